@@ -1,0 +1,39 @@
+# ortune_layer(<folder> [USES <folder>...] [LIBRARIES <target>...])
+#
+# Makes the static library ortune_<folder> from the sources under src/<folder>, less those in
+# ORTUNE_SUBLAYERS. Its build fails if one of its files includes a header from a folder
+# that it does not use, directly or through another.
+function(ortune_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  string(REPLACE "/" "_" name "ortune_${folder}")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  foreach(sublayer IN LISTS ORTUNE_SUBLAYERS)
+    if(NOT sublayer STREQUAL folder)
+      list(FILTER files EXCLUDE REGEX "/src/${sublayer}/")
+    endif()
+  endforeach()
+
+  add_library(${name} STATIC ${files})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
+  set(allowed ${folder})
+  foreach(used IN LISTS arg_USES)
+    string(REPLACE "/" "_" used_name "ortune_${used}")
+    target_link_libraries(${name} PUBLIC ${used_name})
+    get_target_property(inherited ${used_name} ORTUNE_ALLOWED)
+    list(APPEND allowed ${inherited})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_target_properties(${name} PROPERTIES ORTUNE_ALLOWED "${allowed}")
+
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${name}.checked)
+  add_custom_command(
+    OUTPUT ${stamp}
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}"
+            "-DSUBLAYERS=${ORTUNE_SUBLAYERS}" -DSTAMP=${stamp}
+            -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
+    DEPENDS ${files}
+    COMMENT "Checking the includes of src/${folder}"
+    VERBATIM)
+  target_sources(${name} PRIVATE ${stamp})
+endfunction()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "ortune/export.h"
+
+namespace ortune {
+
+enum class ErrorCode {
+  invalid_argument,  ///< An option or argument is wrong in itself.
+  not_found,         ///< A file, repository or revision does not exist.
+  invalid_model,     ///< The model or one of its side files cannot be used.
+  invalid_input,     ///< The data does not fit the model, or its file is malformed.
+  invalid_plan,      ///< A plan is corrupt, too new, or made for something else.
+  unsupported,       ///< Valid, but beyond what ortune can do.
+  network,           ///< A download failed, was refused, or is ruled out by offline mode.
+  integrity,         ///< A download does not match its hash.
+  io,                ///< Reading or writing failed.
+  runtime,           ///< ONNX Runtime could not be loaded, or reported a failure.
+  crashed,           ///< A child process died.
+  timeout,           ///< The time allowed ran out.
+  cancelled,         ///< The context's CancelToken was triggered.
+  internal,          ///< A fault in ortune.
+};
+
+/// The enumerator's name, as it appears in JSON.
+ORTUNE_API std::string_view to_string(ErrorCode code) noexcept;
+
+/// What ortune throws: what failed, why, and what to do about it.
+class ORTUNE_API Error : public std::exception {
+ public:
+  Error(ErrorCode code, std::string message, std::string cause = {}, std::string hint = {});
+
+  [[nodiscard]] ErrorCode code() const noexcept;
+  [[nodiscard]] const std::string& message() const noexcept;
+  [[nodiscard]] const std::string& cause() const noexcept;
+  [[nodiscard]] const std::string& hint() const noexcept;
+  /// Message, cause and hint on one line.
+  [[nodiscard]] const char* what() const noexcept override;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace ortune

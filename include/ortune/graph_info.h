@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ortune/data_type.h"
+#include "ortune/export.h"
+
+namespace ortune {
+
+struct Dimension {
+  std::optional<std::int64_t> size;  ///< Unset for a dynamic dimension.
+  std::string name;                  ///< The symbol of a dynamic dimension, if it has one.
+};
+
+/// An input or output, as the graph declares it.
+struct ValueInfo {
+  enum class Kind { tensor, sequence, map, other };
+
+  std::string name;
+  Kind kind = Kind::tensor;
+  DataType type = DataType::undefined;          ///< Of the elements, or of a map's values.
+  std::optional<std::vector<Dimension>> shape;  ///< Unset when even the rank is unknown.
+  bool optional = false;                        ///< May be left out, or absent from the results.
+};
+
+/// For example `int64 [batch, 128]`.
+ORTUNE_API std::string describe(const ValueInfo& value);
+
+struct GraphInfo {
+  std::int64_t ir_version = 0;
+  std::string producer;
+  std::map<std::string, std::int64_t> opsets;  ///< By domain; the default one is `ai.onnx`.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  /// Nodes by operator, subgraphs included. Other domains are written `domain::Operator`.
+  std::map<std::string, std::int64_t> operators;
+  std::map<DataType, std::int64_t> weights;  ///< Stored elements by type.
+  std::string precision;                     ///< The type of most weights, such as `int8`.
+  std::uint64_t bytes = 0;                   ///< Of the graph and its external weights.
+  std::vector<std::string> external_files;   ///< Relative to the graph's folder.
+};
+
+}  // namespace ortune

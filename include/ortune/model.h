@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ortune/context.h"
+#include "ortune/export.h"
+#include "ortune/graph_info.h"
+
+namespace ortune {
+
+struct ModelOptions {
+  /// The graph to use out of a folder or repository, such as `onnx/model_fp16.onnx`.
+  std::string file;
+};
+
+/// An ONNX graph with its weights and side files. Opening one needs no runtime.
+/// Cheap to copy and safe to share between threads.
+class ORTUNE_API Model {
+ public:
+  /// `source` is an `.onnx` file, a folder or `hf:owner/name[@revision]`. A Hub model is fetched
+  /// into the store once, and stays at the commit that it had then.
+  static Model open(const Context& context, std::string_view source,
+                    const ModelOptions& options = {});
+
+  /// `files` holds side files and external weights, by the names they would have in a folder.
+  static Model from_bytes(std::vector<std::byte> graph,
+                          std::map<std::string, std::string> files = {});
+
+  /// What the model was opened as; `(memory)` for one made from bytes.
+  [[nodiscard]] const std::string& name() const noexcept;
+  /// The graph's file; empty for a model made from bytes.
+  [[nodiscard]] const std::filesystem::path& path() const noexcept;
+  /// The Hub commit; empty for other models.
+  [[nodiscard]] const std::string& commit() const noexcept;
+  [[nodiscard]] const GraphInfo& info() const noexcept;
+  /// A hash of the graph and its external weights, read on first use.
+  [[nodiscard]] const std::string& digest() const;
+
+ private:
+  friend struct ModelAccess;
+  struct Impl;
+  explicit Model(std::shared_ptr<Impl> impl);
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace ortune

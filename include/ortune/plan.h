@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ortune/export.h"
+#include "ortune/settings.h"
+
+namespace ortune {
+
+/// How many times as fast one thing is as another, with a 95% confidence interval.
+struct Ratio {
+  double value = 1;
+  double low = 1;
+  double high = 1;
+};
+
+/// What a plan's settings were timed on. They are used only where all of it is the same.
+struct Machine {
+  std::string platform;
+  std::string cpu;
+  std::vector<std::string> features;
+  int cores = 0;  ///< The least of physical cores, affinity and cgroup quota.
+
+  friend bool operator==(const Machine&, const Machine&) = default;
+};
+
+/// How to run one model for one task. It holds nothing of the inputs it was tuned on.
+struct ORTUNE_API Plan {
+  /// Throws Error (`invalid_plan`) for a corrupt plan, or one from a newer release.
+  static Plan load(const std::filesystem::path& path);
+  /// Replaces `path` in one step.
+  void save(const std::filesystem::path& path) const;
+  [[nodiscard]] std::string to_json() const;
+
+  std::string model_digest;
+  std::string task;  ///< `embed` or `tensors`.
+  std::map<std::string, std::string> task_options;
+  Goal goal = Goal::throughput;
+  Accuracy accuracy = Accuracy::exact;
+
+  std::string runtime;
+  std::vector<std::string> providers;
+  Settings settings;
+  Machine machine;
+
+  std::int64_t tuned_at_ms = 0;  ///< Since the Unix epoch.
+  Ratio speedup;                 ///< Over plain ONNX Runtime.
+  double relative_error = 0;     ///< The worst that the gate saw.
+};
+
+}  // namespace ortune

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ortune/export.h"
+
+namespace ortune {
+
+enum class Goal { throughput, latency };
+
+/// From strictest to loosest.
+enum class Accuracy { exact, close, fast };
+
+/// How far ONNX Runtime rewrites the graph when it loads it.
+enum class Optimization { none, basic, extended, all };
+
+ORTUNE_API std::string_view to_string(Goal goal) noexcept;
+ORTUNE_API std::string_view to_string(Accuracy accuracy) noexcept;
+ORTUNE_API std::string_view to_string(Optimization optimization) noexcept;
+
+/// How a model uses the machine.
+struct Settings {
+  /// Threads that compute, all streams together. 0 leaves the number to ONNX Runtime.
+  int threads = 1;
+  /// Batches in flight at once. Each has a thread; they share the remaining ones as helpers.
+  int streams = 1;
+  bool spinning = true;  ///< Whether idle helper threads spin before they sleep.
+  Optimization optimization = Optimization::all;
+  bool arena = true;           ///< Keep working memory between calls.
+  bool memory_pattern = true;  ///< Remember a memory layout for each input shape.
+  int batch = 0;               ///< The most inputs in a batch; 0 for no limit.
+  int batch_tokens = 0;        ///< The most tokens in a batch, padding included; 0 for no limit.
+
+  friend bool operator==(const Settings&, const Settings&) = default;
+};
+
+/// For example `2 threads, 2 streams, 256 tokens`.
+ORTUNE_API std::string describe(const Settings& settings);
+
+/// Settings that the caller fixes. They beat a plan, and tune() does not search them.
+struct Overrides {
+  std::optional<int> threads;
+  std::optional<int> streams;
+  std::optional<bool> spinning;
+  std::optional<Optimization> optimization;
+  std::optional<bool> arena;
+  std::optional<bool> memory_pattern;
+  std::optional<int> batch;
+  std::optional<int> batch_tokens;
+};
+
+}  // namespace ortune

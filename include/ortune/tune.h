@@ -1,0 +1,95 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ortune/context.h"
+#include "ortune/embedder.h"
+#include "ortune/export.h"
+#include "ortune/model.h"
+#include "ortune/plan.h"
+#include "ortune/settings.h"
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+/// The accuracy that a candidate must keep. NaN and Inf never pass.
+struct Gate {
+  double max_relative_error = 1e-4;             ///< L2, for each output of each checked input.
+  std::map<std::string, double> output_errors;  ///< The same limit, for single outputs.
+  double min_invariance = 0.9999;               ///< Cosine between an input alone and batched.
+};
+
+struct TuneOptions {
+  /// Real inputs: texts for an embedding model, or the tensors of one or more calls. With neither,
+  /// inputs are generated.
+  std::vector<std::string> texts;
+  std::vector<Tensors> calls;
+  std::map<std::string, Shape> shapes;  ///< For generated tensors, by input name.
+
+  Goal goal = Goal::throughput;
+  /// The loosest accuracy to consider. Unset: `close` with real inputs, else `exact`.
+  std::optional<Accuracy> accuracy;
+  Gate gate;
+  /// Wall-clock time for the whole call, less any download of a runtime.
+  std::chrono::duration<double> budget = std::chrono::seconds(60);
+
+  EmbedOptions embed;
+  std::string runtime;
+  std::vector<std::string> providers;
+  Overrides overrides;
+
+  /// A candidate to race beside the defaults. Unset: the saved plan, if `use_saved_plan`.
+  std::filesystem::path plan_file;
+  bool use_saved_plan = true;
+  bool save = true;  ///< Put the plan in the store, where sessions find it.
+};
+
+enum class Verdict {
+  baseline,    ///< Plain ONNX Runtime, which the others are compared with.
+  chosen,      ///< The plan.
+  no_gain,     ///< Not faster than a simpler candidate by more than the noise.
+  slower,      ///< Measurably slower than the plan.
+  inaccurate,  ///< Did not pass the gate.
+  failed,      ///< Reported an error.
+  crashed,     ///< Its process died.
+  hung,        ///< Took many times as long as expected, and was stopped.
+  unfinished,  ///< The budget ran out, or tuning was cancelled.
+};
+
+ORTUNE_API std::string_view to_string(Verdict verdict) noexcept;
+
+/// One candidate, timed and checked in a child process.
+struct Trial {
+  std::string name;
+  Settings settings;
+  Verdict verdict = Verdict::unfinished;
+  std::string detail;                      ///< Why it was rejected, where there is more to say.
+  std::optional<double> items_per_second;  ///< For the latency goal, the inverse of the mean.
+  std::optional<Ratio> speedup;            ///< Over plain ONNX Runtime.
+  std::optional<double> relative_error;
+  int rounds = 0;
+};
+
+struct TuneReport {
+  Plan plan;
+  std::filesystem::path saved_to;  ///< Empty if not saved.
+  std::vector<Trial> trials;       ///< In the order they were started; the baseline is first.
+  std::string items;               ///< What speeds count: `texts`, `rows` or `calls`.
+  std::string baseline;            ///< How plain ONNX Runtime was run.
+  std::vector<std::string> notes;
+  double seconds = 0;
+  bool interrupted = false;
+};
+
+/// Finds the fastest settings that pass the gate on this machine. If the context is cancelled, it
+/// returns the best plan so far, and throws only if nothing has been measured yet.
+ORTUNE_API TuneReport tune(const Context& context, const Model& model,
+                           const TuneOptions& options = {});
+
+}  // namespace ortune

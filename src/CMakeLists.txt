@@ -1,0 +1,56 @@
+# These need HTTP or archive code, which the core library does not link.
+set(ORTUNE_SUBLAYERS store/zip store/fetch)
+
+ortune_layer(base LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc
+                            PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(base/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS ORTUNE_VERSION="${PROJECT_VERSION}")
+ortune_layer(store USES base)
+ortune_layer(hardware USES base LIBRARIES PkgConfig::cpuinfo)
+ortune_layer(config USES base)
+ortune_layer(graph USES base LIBRARIES ortune::onnx_proto)
+ortune_layer(models USES store graph)
+ortune_layer(runtimes USES store hardware)
+ortune_layer(ort USES base)
+ortune_layer(providers USES hardware)
+ortune_layer(session USES config models runtimes ort providers)
+ortune_layer(batch USES session)
+ortune_layer(tasks USES batch)
+ortune_layer(bench USES tasks)
+ortune_layer(tune USES bench)
+ortune_layer(store/zip USES base LIBRARIES PkgConfig::archive)
+ortune_layer(store/fetch USES store store/zip LIBRARIES CURL::libcurl OpenSSL::Crypto)
+ortune_layer(io USES store/zip)
+ortune_layer(worker USES tune store/fetch)
+ortune_layer(cli LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+function(ortune_shared_library name output)
+  add_library(${name} SHARED)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_compile_features(${name} PUBLIC cxx_std_20)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME ${output} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  foreach(layer IN LISTS ARGN)
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:ortune_${layer}>)
+  endforeach()
+endfunction()
+
+get_target_property(core_layers ortune_tune ORTUNE_ALLOWED)
+ortune_shared_library(ortune ortune ${core_layers})
+target_link_libraries(ortune PRIVATE ortune_tune)
+add_library(ortune::ortune ALIAS ortune)
+
+# The core library comes first, so that only hidden helpers are taken from the static layers.
+ortune_shared_library(ortune-io ortune_io io)
+target_link_libraries(ortune-io PUBLIC ortune PRIVATE ortune_io)
+add_library(ortune::io ALIAS ortune-io)
+
+add_executable(ortune-worker $<TARGET_OBJECTS:ortune_worker>)
+target_link_libraries(ortune-worker PRIVATE ortune_worker)
+set_target_properties(ortune-worker PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ortune)
+add_dependencies(ortune ortune-worker)
+
+add_executable(ortune-cli $<TARGET_OBJECTS:ortune_cli>)
+target_link_libraries(ortune-cli PRIVATE ortune_cli ortune::io)
+set_target_properties(ortune-cli PROPERTIES OUTPUT_NAME ortune)

@@ -1,0 +1,40 @@
+#include "ortune/context.h"
+
+#include <mutex>
+#include <utility>
+
+#include "ortune/error.h"
+
+namespace ortune {
+
+struct Context::Impl {
+  ContextOptions options;
+  std::mutex sinks;
+};
+
+Context::Context(ContextOptions options) : impl_(std::make_shared<Impl>()) {
+  impl_->options = std::move(options);
+}
+
+const ContextOptions& Context::options() const noexcept { return impl_->options; }
+
+void Context::log(LogLevel level, std::string_view message) const {
+  if (!impl_->options.log) return;
+  const std::scoped_lock lock(impl_->sinks);
+  impl_->options.log(level, message);
+}
+
+void Context::report(const Progress& progress) const {
+  if (!impl_->options.progress) return;
+  const std::scoped_lock lock(impl_->sinks);
+  impl_->options.progress(progress);
+}
+
+void Context::throw_if_cancelled() const {
+  if (impl_->options.cancel.cancelled()) {
+    throw Error(ErrorCode::cancelled, "stopped before the work was done", "it was interrupted",
+                "run it again; downloads go on from where they stopped");
+  }
+}
+
+}  // namespace ortune

@@ -1,0 +1,52 @@
+#include "ortune/error.h"
+
+#include <utility>
+
+namespace ortune {
+
+std::string_view to_string(ErrorCode code) noexcept {
+  switch (code) {
+    case ErrorCode::invalid_argument: return "invalid_argument";
+    case ErrorCode::not_found: return "not_found";
+    case ErrorCode::invalid_model: return "invalid_model";
+    case ErrorCode::invalid_input: return "invalid_input";
+    case ErrorCode::invalid_plan: return "invalid_plan";
+    case ErrorCode::unsupported: return "unsupported";
+    case ErrorCode::network: return "network";
+    case ErrorCode::integrity: return "integrity";
+    case ErrorCode::io: return "io";
+    case ErrorCode::runtime: return "runtime";
+    case ErrorCode::crashed: return "crashed";
+    case ErrorCode::timeout: return "timeout";
+    case ErrorCode::cancelled: return "cancelled";
+    case ErrorCode::internal: return "internal";
+  }
+  return {};
+}
+
+struct Error::Impl {
+  ErrorCode code;
+  std::string message;
+  std::string cause;
+  std::string hint;
+  std::string summary;
+};
+
+Error::Error(ErrorCode code, std::string message, std::string cause, std::string hint) {
+  std::string summary = message;
+  if (!cause.empty()) summary += ": " + cause;
+  if (!hint.empty()) summary += " (hint: " + hint + ")";
+  impl_ = std::make_shared<const Impl>(Impl{.code = code,
+                                            .message = std::move(message),
+                                            .cause = std::move(cause),
+                                            .hint = std::move(hint),
+                                            .summary = std::move(summary)});
+}
+
+ErrorCode Error::code() const noexcept { return impl_->code; }
+const std::string& Error::message() const noexcept { return impl_->message; }
+const std::string& Error::cause() const noexcept { return impl_->cause; }
+const std::string& Error::hint() const noexcept { return impl_->hint; }
+const char* Error::what() const noexcept { return impl_->summary.c_str(); }
+
+}  // namespace ortune

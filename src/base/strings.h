@@ -1,0 +1,44 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ortune {
+
+std::string_view trim(std::string_view text);
+std::string ascii_lower(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// `1 thread`, `2 threads`.
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// The names in backticks, separated by commas; long lists are cut short.
+std::string quoted_list(std::span<const std::string> names);
+
+/// `text` as a single word of a POSIX shell command.
+std::string shell_quote(std::string_view text);
+
+/// The integer that is all of `text`.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+  Integer value{};
+  const char* end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+inline std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+inline std::string_view text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace ortune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "base/platform/process.h"
+#include "ortune/context.h"
+
+namespace ortune {
+
+/// One running ortune-worker. Destroying it kills the worker and whatever the worker started.
+class WorkerClient {
+ public:
+  explicit WorkerClient(Context context);
+
+  /// Runs an operation and returns its result, passing logs and progress on to the context.
+  /// Throws the worker's own Error; or `crashed`, `timeout` or `cancelled`, after which the client
+  /// must not be used again.
+  Json call(std::string_view operation, Json arguments,
+            double timeout_seconds = std::numeric_limits<double>::infinity());
+
+ private:
+  void relay(const Json& message) const;
+
+  Context context_;
+  platform::Process process_;
+  std::string received_;
+};
+
+}  // namespace ortune

@@ -1,0 +1,27 @@
+#pragma once
+
+// Cutting a call along its first axis.
+
+#include <cstddef>
+
+#include "ortune/graph_info.h"
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+/// Whether the first axis is dynamic, and so may count the inputs of a batch.
+bool has_batch_axis(const ValueInfo& value);
+
+/// The size of the batch axis that the inputs share; 0 if they have none, or it cannot be cut.
+/// Whether the rows are independent of each other is another matter, which only running shows.
+std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs);
+
+/// Views of some rows. Inputs without a batch axis are passed whole.
+Tensors slice_inputs(const GraphInfo& graph, const Tensors& inputs, std::size_t first,
+                     std::size_t count);
+Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t count);
+
+/// Whether each of `outputs` can be cut into `rows` rows.
+bool has_rows(const Tensors& outputs, std::size_t rows);
+
+}  // namespace ortune

@@ -1,0 +1,112 @@
+#include "bench/workload.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "batch/rows.h"
+#include "batch/streams.h"
+
+namespace ortune {
+namespace {
+
+class TextWorkload final : public Workload {
+ public:
+  TextWorkload(Embedder embedder, std::vector<std::string> texts, std::size_t call_size)
+      : embedder_(std::move(embedder)),
+        size_(texts.size()),
+        call_size_(call_size == 0 ? size_ : call_size),
+        twice_(std::move(texts)) {
+    twice_.resize(2 * size_);
+    std::copy_n(twice_.begin(), size_, twice_.begin() + static_cast<std::ptrdiff_t>(size_));
+  }
+
+  std::size_t run(Slice slice) override {
+    for (std::size_t done = 0; done < slice.count; done += size_) {
+      embed(std::span(twice_).subspan(slice.first % size_, std::min(size_, slice.count - done)));
+    }
+    return slice.count;
+  }
+
+  std::vector<Tensors> answer(const std::vector<std::size_t>& units) override {
+    std::vector<std::string> texts(units.size());
+    std::ranges::transform(units, texts.begin(), [&](std::size_t unit) { return twice_[unit]; });
+    std::vector<Tensors> answers;
+    for (const Tensor& vectors : embed(texts)) {
+      for (std::size_t row = 0; std::cmp_less(row, vectors.shape()[0]); ++row) {
+        answers.push_back({{"embedding", vectors.rows(row, 1)}});
+      }
+    }
+    return answers;
+  }
+
+ private:
+  std::vector<Tensor> embed(std::span<const std::string> texts) {
+    std::vector<Tensor> results;
+    for (std::size_t first = 0; first < texts.size(); first += call_size_) {
+      results.push_back(
+          embedder_.embed(texts.subspan(first, std::min(call_size_, texts.size() - first))));
+    }
+    return results;
+  }
+
+  Embedder embedder_;
+  std::size_t size_;
+  std::size_t call_size_;
+  std::vector<std::string> twice_;  ///< So that a slice that goes round is still contiguous.
+};
+
+int callers_of(const Settings& settings) { return settings.batch == 0 ? settings.streams : 1; }
+
+class TensorWorkload final : public Workload {
+ public:
+  TensorWorkload(Session session, const Model& model, std::vector<Tensors> calls, bool count_rows)
+      : session_(std::move(session)),
+        calls_(std::move(calls)),
+        callers_(callers_of(session_.configuration().settings)),
+        threads_(callers_) {
+    for (const Tensors& call : calls_) {
+      items_.push_back(count_rows ? batch_rows(model.info(), call) : 1);
+    }
+  }
+
+  std::size_t run(Slice slice) override {
+    std::atomic<std::size_t> next = 0;
+    std::atomic<std::size_t> items = 0;
+    threads_.run(static_cast<std::size_t>(callers_), [&](std::size_t /*caller*/) {
+      for (std::size_t i = next++; i < slice.count; i = next++) {
+        const std::size_t unit = (slice.first + i) % calls_.size();
+        std::ignore = session_.run(calls_[unit]);
+        items += items_[unit];
+      }
+    });
+    return items;
+  }
+
+  std::vector<Tensors> answer(const std::vector<std::size_t>& units) override {
+    std::vector<Tensors> answers(units.size());
+    threads_.run(units.size(), [&](std::size_t i) { answers[i] = session_.run(calls_[units[i]]); });
+    return answers;
+  }
+
+ private:
+  Session session_;
+  std::vector<Tensors> calls_;
+  std::vector<std::size_t> items_;
+  int callers_;
+  Streams threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> text_workload(const Embedder& embedder, std::vector<std::string> texts,
+                                        std::size_t call_size) {
+  return std::make_unique<TextWorkload>(embedder, std::move(texts), call_size);
+}
+
+std::unique_ptr<Workload> tensor_workload(const Session& session, const Model& model,
+                                          std::vector<Tensors> calls, bool count_rows) {
+  return std::make_unique<TensorWorkload>(session, model, std::move(calls), count_rows);
+}
+
+}  // namespace ortune

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/console.h"
+#include "ortune/io.h"
+#include "ortune/session_options.h"
+#include "ortune/tune.h"
+
+namespace ortune::cli {
+
+struct Invocation;
+
+/// The command line, on top of what the environment gives.
+struct Arguments {
+  std::function<void(const Invocation&)> command;  ///< Unset if only `help` is to be printed.
+  std::string help;
+
+  bool json = false;
+  bool offline = false;
+  Verbosity verbosity = Verbosity::normal;
+
+  std::string model;
+  ModelOptions model_options;
+  SessionOptions session;
+  EmbedOptions embed;
+  TextReaderOptions reader;
+  TuneOptions tune;  ///< Only its goal, accuracy, gate, budget and shapes.
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> texts;
+  std::vector<std::string> output_names;
+  std::string output;
+};
+
+/// Throws Error (`invalid_argument`) for wrong usage.
+Arguments parse_arguments(std::vector<std::string> words);
+
+}  // namespace ortune::cli

@@ -1,0 +1,125 @@
+#include "cli/console.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <system_error>
+
+#include "cli/platform/terminal.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+constexpr std::string_view kRed = "1;31";
+constexpr std::string_view kYellow = "1;33";
+constexpr std::string_view kCyan = "1;36";
+
+void say(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+std::string amount(std::uint64_t value, Progress::Unit unit) {
+  if (unit == Progress::Unit::bytes) return format_bytes(value);
+  return unit == Progress::Unit::items ? format_count(value) : fmt::format("{} s", value / 1000);
+}
+
+std::string bar_line(const Progress& progress) {
+  constexpr std::uint64_t kWidth = 20;
+  std::string tail = " " + amount(progress.done, progress.unit);
+  if (progress.total > 0) {
+    const std::uint64_t filled = std::min(progress.done, progress.total) * kWidth / progress.total;
+    tail =
+        fmt::format(" [{}{}]{} / {}", std::string(filled, '='), std::string(kWidth - filled, ' '),
+                    tail, amount(progress.total, progress.unit));
+  }
+  // A line that wraps cannot be redrawn, so the label gives way.
+  const std::string label = printable(progress.label);
+  const auto room = static_cast<std::size_t>(
+      std::max<std::ptrdiff_t>(0, terminal_columns() - 1 - std::ssize(tail)));
+  return label.substr(label.size() - std::min(room, label.size())) + tail;
+}
+
+}  // namespace
+
+Console::Console(Verbosity verbosity)
+    : verbosity_(verbosity), terminal_(is_terminal(stderr)), colour_(wants_colour(stderr)) {}
+
+std::string Console::styled(std::string_view text, std::string_view style) const {
+  return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
+}
+
+void Console::clear_bar() {
+  if (bar_shown_) say("\r\x1b[K");
+  bar_shown_ = false;
+}
+
+void Console::log(LogLevel level, std::string_view message) {
+  if (level == LogLevel::debug && verbosity_ != Verbosity::verbose) return;
+  if (level == LogLevel::info && verbosity_ == Verbosity::quiet) return;
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  const std::string prefix = level == LogLevel::warning ? styled("warning:", kYellow) + " " : "";
+  say(prefix + printable(message) + '\n');
+}
+
+void Console::progress(const Progress& progress) {
+  constexpr std::uint64_t kWorthALine = 1'000'000;
+  if (verbosity_ == Verbosity::quiet) return;
+  const std::scoped_lock lock(mutex_);
+  const bool is_new = label_ != progress.label;
+  label_ = progress.finished ? "" : progress.label;
+  if (is_new && progress.unit == Progress::Unit::bytes && progress.total >= kWorthALine) {
+    clear_bar();
+    say(fmt::format("fetching {} ({})\n", printable(progress.label), format_bytes(progress.total)));
+  }
+  const auto now = std::chrono::steady_clock::now();
+  if (progress.finished) {
+    clear_bar();
+  } else if (terminal_ && (is_new || now - drawn_at_ > std::chrono::milliseconds(100))) {
+    say("\r" + bar_line(progress) + "\x1b[K");
+    bar_shown_ = true;
+    drawn_at_ = now;
+  }
+}
+
+void Console::report(const Error& error, bool json) {
+  if (json) {
+    try {
+      print_json({{"error",
+                   {{"code", to_string(error.code())},
+                    {"message", error.message()},
+                    {"cause", error.cause()},
+                    {"hint", error.hint()}}}});
+      return;
+    } catch (const Error&) {
+      say("cannot write to standard output\n");
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  say(fmt::format("{} {}\n", styled("error:", kRed), printable(error.message())));
+  if (!error.cause().empty()) say(fmt::format("  cause: {}\n", printable(error.cause(), true)));
+  if (!error.hint().empty()) {
+    say(fmt::format("\n{} {}\n", styled("hint:", kCyan), printable(error.hint(), true)));
+  }
+}
+
+void Console::print(std::string_view text) {
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw Error(ErrorCode::io, "cannot write to standard output",
+                std::generic_category().message(errno), "check where it is redirected to");
+  }
+}
+
+void Console::print_json(const Json& members) {
+  Json document{{"schema", 1}};
+  document.update(members);
+  print(document.dump(is_terminal(stdout) ? 2 : -1, ' ', false, Json::error_handler_t::replace) +
+        '\n');
+}
+
+}  // namespace ortune::cli

@@ -1,0 +1,89 @@
+#include "cli/files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "ortune/error.h"
+#include "ortune/io.h"
+
+namespace ortune::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string name_for(const InputFile& file, const std::vector<ValueInfo>& inputs) {
+  if (!file.name.empty()) return file.name;
+  const auto required = [](const ValueInfo& input) { return !input.optional; };
+  std::string stem = file.path.stem().string();
+  if (std::ranges::count(inputs, stem, &ValueInfo::name) > 0) return stem;
+  if (std::ranges::count_if(inputs, required) == 1) {
+    return std::ranges::find_if(inputs, required)->name;
+  }
+  throw Error(
+      ErrorCode::invalid_input,
+      fmt::format("cannot tell which input `{}` is for", file.path.string()),
+      fmt::format("the model has {} inputs, and an .npy file has no name", inputs.size()),
+      "pass `--inputs NAME=FILE.npy` for each, or one .npz file; `ortune inspect` lists them");
+}
+
+}  // namespace
+
+InputFile::InputFile(const std::string& value) : path(value) {
+  const std::size_t equals = value.find('=');
+  std::error_code ignored;
+  if (equals == std::string::npos || fs::exists(path, ignored)) return;
+  name = value.substr(0, equals);
+  path = value.substr(equals + 1);
+}
+
+bool InputFile::has_arrays() const {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension == ".npy" || extension == ".npz";
+}
+
+Tensors read_call(const std::vector<InputFile>& files, const Model& model) {
+  const std::vector<ValueInfo>& inputs = model.info().inputs;
+  Tensors call;
+  for (const InputFile& file : files) {
+    const auto named = std::ranges::find(
+        inputs, file.name.empty() ? file.path.stem().string() : file.name, &ValueInfo::name);
+    const bool for_one = named != inputs.end() && file.path.extension() != ".npz";
+    Tensors arrays = read_arrays(file.path, for_one ? std::span(&*named, 1) : std::span(inputs));
+    if (!file.name.empty() && arrays.size() != 1) {
+      throw Error(ErrorCode::invalid_input,
+                  fmt::format("cannot use `{}` as the input `{}`", file.path.string(), file.name),
+                  fmt::format("it holds {} arrays", arrays.size()), "pass it without `NAME=`");
+    }
+    // `numpy.savez(file, array)` calls its array arr_0.
+    if (arrays.size() == 1 && (arrays[0].name.empty() || !file.name.empty() ||
+                               (arrays[0].name == "arr_0" && inputs.size() == 1))) {
+      arrays[0].name = name_for(file, inputs);
+    }
+    call.insert(call.end(), arrays.begin(), arrays.end());
+  }
+  return call;
+}
+
+void check_output(const std::string& output, const std::vector<std::string>& inputs) {
+  if (output.empty()) return;
+  std::error_code ignored;
+  const std::string message = fmt::format("cannot write `{}`", output);
+  for (const std::string& input : inputs) {
+    if (fs::equivalent(InputFile(input).path, output, ignored)) {
+      throw Error(ErrorCode::invalid_argument, message, "it is also an input, which would be lost",
+                  "choose another name");
+    }
+  }
+  if (fs::is_directory(output, ignored)) {
+    throw Error(ErrorCode::io, message, "it is a folder", "name a file");
+  }
+  if (!fs::is_directory(fs::absolute(output).parent_path(), ignored)) {
+    throw Error(ErrorCode::not_found, message, "its folder does not exist",
+                "create the folder first");
+  }
+}
+
+}  // namespace ortune::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ortune/model.h"
+#include "ortune/tensor.h"
+
+namespace ortune::cli {
+
+/// The value of `--inputs`: `PATH` or `NAME=PATH`.
+struct InputFile {
+  explicit InputFile(const std::string& value);
+  /// Whether it holds NumPy arrays, going by its name.
+  [[nodiscard]] bool has_arrays() const;
+
+  std::string name;
+  std::filesystem::path path;
+};
+
+/// The arrays of all `files` as one call. An array without a name goes to the model's only input,
+/// or else to the one that its file is named after.
+Tensors read_call(const std::vector<InputFile>& files, const Model& model);
+
+/// Throws if `output` could not be written, or would replace one of `inputs`, so that this is
+/// known before any work is done.
+void check_output(const std::string& output, const std::vector<std::string>& inputs);
+
+}  // namespace ortune::cli

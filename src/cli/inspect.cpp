@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string_view kind_name(ValueInfo::Kind kind) {
+  switch (kind) {
+    case ValueInfo::Kind::tensor: return "tensor";
+    case ValueInfo::Kind::sequence: return "sequence";
+    case ValueInfo::Kind::map: return "map";
+    case ValueInfo::Kind::other: break;
+  }
+  return "other";
+}
+
+Json values_document(const std::vector<ValueInfo>& values) {
+  Json list = Json::array();
+  for (const ValueInfo& value : values) {
+    Json shape = value.shape ? Json::array() : Json();
+    for (const auto& [size, name] : value.shape.value_or(std::vector<Dimension>())) {
+      shape.push_back(size ? Json(*size) : or_null(name));
+    }
+    list.push_back({{"name", value.name},
+                    {"kind", kind_name(value.kind)},
+                    {"type", to_string(value.type)},
+                    {"shape", shape},
+                    {"optional", value.optional}});
+  }
+  return list;
+}
+
+Json inspect_document(const Model& model) {
+  const GraphInfo& info = model.info();
+  Json weights = Json::object();
+  for (const auto& [type, count] : info.weights) weights[std::string(to_string(type))] = count;
+  return {{"model", document(model)},
+          {"bytes", info.bytes},
+          {"precision", info.precision},
+          {"ir_version", info.ir_version},
+          {"producer", or_null(info.producer)},
+          {"opsets", info.opsets},
+          {"inputs", values_document(info.inputs)},
+          {"outputs", values_document(info.outputs)},
+          {"operators", info.operators},
+          {"weights", weights},
+          {"external_files", info.external_files}};
+}
+
+std::string summary_table(const Model& model) {
+  const GraphInfo& info = model.info();
+  std::vector<std::string> opsets;
+  for (const auto& [domain, version] : info.opsets) {
+    opsets.push_back(fmt::format("{} {}", domain, version));
+  }
+  std::vector<std::string> weights;
+  for (const auto& [type, count] : info.weights) {
+    weights.push_back(
+        fmt::format("{} {}", format_count(static_cast<std::uint64_t>(count)), to_string(type)));
+  }
+  Rows rows{{"model", model.name()},
+            {"commit", model.commit()},
+            {"file", model.path().string()},
+            {"external", fmt::to_string(fmt::join(info.external_files, ", "))},
+            {"size", format_bytes(info.bytes)},
+            {"precision", info.precision},
+            {"weights", fmt::to_string(fmt::join(weights, ", "))},
+            {"opsets", fmt::format("{} (IR {})", fmt::join(opsets, ", "), info.ir_version)},
+            {"producer", info.producer}};
+  std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
+  return format_table(rows, "ll");
+}
+
+std::string values_table(const char* title, const std::vector<ValueInfo>& values) {
+  Rows rows;
+  for (const ValueInfo& value : values) rows.push_back({value.name, describe(value)});
+  return fmt::format("\n{}\n{}", title, format_table(rows, "ll", "  "));
+}
+
+std::string operators_table(const GraphInfo& info) {
+  std::vector<std::pair<std::string, std::int64_t>> counts(info.operators.begin(),
+                                                           info.operators.end());
+  std::ranges::stable_sort(counts, std::greater{}, [](const auto& entry) { return entry.second; });
+  Rows rows;
+  std::int64_t nodes = 0;
+  for (const auto& [name, count] : counts) {
+    rows.push_back({std::to_string(count), name});
+    nodes += count;
+  }
+  return fmt::format("\noperators ({} in all)\n{}", nodes, format_table(rows, "rl", "  "));
+}
+
+}  // namespace
+
+void inspect_command(const Invocation& call) {
+  const Model model = Model::open(call.context, call.args.model, call.args.model_options);
+  if (call.args.json) {
+    call.console.print_json(inspect_document(model));
+    return;
+  }
+  call.console.print(summary_table(model) + values_table("inputs", model.info().inputs) +
+                     values_table("outputs", model.info().outputs) + operators_table(model.info()));
+}
+
+}  // namespace ortune::cli

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <filesystem>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/platform/terminal.h"
+
+namespace ortune::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+void execute(const Arguments& args, Console& console) {
+  ContextOptions options = ContextOptions::from_environment();
+  options.offline |= args.offline;
+  options.log = [&](LogLevel level, std::string_view text) { console.log(level, text); };
+  options.progress = [&](const Progress& progress) { console.progress(progress); };
+  cancel_on_interrupt(options.cancel);
+  const Context context(std::move(options));
+  args.command({.args = args, .context = context, .console = console});
+}
+
+/// The exception being handled, in the form that users see.
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::io, "out of memory", "an allocation failed",
+            "use smaller inputs or fewer `--threads`"};
+  } catch (const std::filesystem::filesystem_error& error) {
+    return {ErrorCode::io, "cannot use `" + error.path1().string() + "`", error.code().message(),
+            "check the path and its permissions"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::internal, "ortune has a fault", error.what(), "please report this"};
+  }
+}
+
+int run(const std::vector<std::string>& words) {
+  // Known before parsing, so that wrong usage is reported as JSON too.
+  bool json = std::ranges::count(words, "--json") > 0;
+  std::optional<Console> console(Verbosity::normal);
+  try {
+    const Arguments args = parse_arguments(words);
+    json = args.json;
+    console.emplace(args.verbosity);
+    if (args.command) {
+      execute(args, *console);
+    } else {
+      console->print(args.help);
+    }
+    return 0;
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    console->report(error, json);
+    exit_if_interrupted();
+    return error.code() == ErrorCode::invalid_argument ? kWrongUsage : kFailed;
+  }
+}
+
+}  // namespace
+}  // namespace ortune::cli
+
+int main(int argc, char** argv) { return ortune::cli::run({argv + 1, argv + argc}); }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdio>
+
+#include "ortune/context.h"
+
+namespace ortune::cli {
+
+bool is_terminal(std::FILE* stream);
+/// A terminal, unless NO_COLOR or TERM=dumb says otherwise.
+bool wants_colour(std::FILE* stream);
+/// The width of standard error's terminal.
+int terminal_columns();
+
+/// The first Ctrl-C or termination request triggers `token`; a second one ends the process.
+void cancel_on_interrupt(const CancelToken& token);
+/// If such a signal came, ends the process by it, so that a calling script stops too.
+void exit_if_interrupted();
+
+}  // namespace ortune::cli

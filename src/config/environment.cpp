@@ -1,0 +1,102 @@
+// The only place where the library takes its options from the environment.
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "base/platform/system.h"
+#include "base/strings.h"
+#include "ortune/context.h"
+#include "ortune/error.h"
+#include "ortune/session_options.h"
+
+namespace ortune {
+namespace {
+
+using platform::get_variable;
+
+[[noreturn]] void reject(std::string_view name, std::string_view value, std::string hint) {
+  throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not valid", name),
+              fmt::format("its value is `{}`", value), std::move(hint));
+}
+
+bool is_true(std::string_view value) {
+  const std::string word = ascii_lower(trim(value));
+  return word == "1" || word == "true" || word == "yes" || word == "on";
+}
+
+bool read_switch(const char* name) {
+  const std::string value = get_variable(name).value_or("0");
+  const std::string word = ascii_lower(trim(value));
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  if (!is_true(word)) reject(name, value, "set it to 1 or 0");
+  return true;
+}
+
+/// Expands a leading `~`, which no shell does for a value from a Dockerfile or a `.env` file.
+std::optional<fs::path> read_path(const char* name) {
+  const auto value = get_variable(name);
+  if (!value) return std::nullopt;
+  if (value->starts_with("~/")) return platform::home_folder() / value->substr(2);
+  return *value;
+}
+
+std::string read_token(const fs::path& hub_home) {
+  auto token = get_variable("HF_TOKEN");
+  if (!token) token = get_variable("HUGGING_FACE_HUB_TOKEN");
+  const fs::path file = read_path("HF_TOKEN_PATH").value_or(hub_home / "token");
+  if (!token && is_file(file)) {
+    try {
+      token = read_file(file);
+    } catch (const Error&) {
+      return {};  // Another user's token in a shared cache.
+    }
+  }
+  return std::string(trim(token.value_or("")));
+}
+
+HubOptions read_hub_options() {
+  // huggingface_hub uses ~/.cache on every system.
+  const fs::path cache = read_path("XDG_CACHE_HOME").value_or(platform::home_folder() / ".cache");
+  const fs::path home = read_path("HF_HOME").value_or(cache / "huggingface");
+  HubOptions hub;
+  hub.endpoint = get_variable("HF_ENDPOINT").value_or(hub.endpoint);
+  hub.token = read_token(home);
+  hub.cache =
+      read_path("HF_HUB_CACHE").value_or(read_path("HUGGINGFACE_HUB_CACHE").value_or(home / "hub"));
+  hub.offline = is_true(get_variable("HF_HUB_OFFLINE").value_or(""));
+  return hub;
+}
+
+}  // namespace
+
+ContextOptions ContextOptions::from_environment() {
+  const fs::path cache = platform::cache_folder();
+  return {.home = read_path("ORTUNE_HOME").value_or(cache.empty() ? cache : cache / "ortune"),
+          .offline = read_switch("ORTUNE_OFFLINE"),
+          .hub = read_hub_options()};
+}
+
+Context::Context() : Context(ContextOptions::from_environment()) {}
+
+SessionOptions SessionOptions::from_environment() {
+  SessionOptions options;
+  options.runtime = get_variable("ORTUNE_RUNTIME").value_or("");
+  if (const auto providers = get_variable("ORTUNE_PROVIDER")) {
+    // Spaces separate them, because commas belong to a provider's options.
+    options.providers = split(*providers, ' ');
+    std::erase(options.providers, "");
+  }
+  if (const auto threads = get_variable("ORTUNE_THREADS")) {
+    options.overrides.threads = parse_integer<int>(trim(*threads));
+    if (options.overrides.threads.value_or(0) < 1) {
+      reject("ORTUNE_THREADS", *threads, "set it to a whole number from 1 up");
+    }
+  }
+  if (const auto plan = read_path("ORTUNE_PLAN")) {
+    options.use_saved_plan = false;
+    if (*plan != "none") options.plan_file = *plan;
+  }
+  return options;
+}
+
+}  // namespace ortune

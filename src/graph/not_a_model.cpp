@@ -1,0 +1,46 @@
+#include "graph/not_a_model.h"
+
+#include <fmt/format.h>
+
+#include "base/strings.h"
+
+namespace ortune {
+
+Error not_a_model(std::string_view name, std::string_view content) {
+  const auto error = [&](const char* cause, const char* hint) {
+    return Error(ErrorCode::invalid_model, fmt::format("`{}` is not an ONNX model", name), cause,
+                 hint);
+  };
+  constexpr const char* kFetchAgain = "download or copy the model again";
+  constexpr const char* kExport =
+      "export the model first, with `optimum-cli export onnx` or `torch.onnx.export`";
+  const auto has_at = [&](std::size_t offset, std::string_view magic) {
+    return content.size() >= offset && content.substr(offset).starts_with(magic);
+  };
+
+  if (content.empty()) return error("the file is empty", kFetchAgain);
+  if (content.starts_with("version https://git-lfs")) {
+    return error("it is a Git LFS pointer to the real file",
+                 "run `git lfs pull` in its repository");
+  }
+  if (trim(content.substr(0, 256)).starts_with('<')) {
+    return error("it is a web page",
+                 "download the file itself; for the Hub, pass `hf:owner/name` as the model");
+  }
+  if (content.starts_with("PK\x03\x04") || content.starts_with("\x80\x02")) {
+    return error("it is a ZIP archive or a pickle, as PyTorch checkpoints are", kExport);
+  }
+  if (has_at(8, "{\"")) return error("it is a safetensors file, which holds weights only", kExport);
+  if (content.starts_with("GGUF")) return error("it is a GGUF file", kExport);
+  if (has_at(4, "ORTM")) {
+    return error("it is in ONNX Runtime's own .ort format", "pass the .onnx file it was made from");
+  }
+  // Exporters write field 1, the IR version, first.
+  if (content.starts_with('\x08')) {
+    return error("it starts like one, but is cut off or damaged", kFetchAgain);
+  }
+  return error("it holds no ONNX graph",
+               "pass an .onnx file, a folder that has one, or `hf:owner/name`");
+}
+
+}  // namespace ortune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "ortune/graph_info.h"
+
+namespace ortune {
+
+struct GraphSummary {
+  GraphInfo info;  ///< `bytes` counts the graph alone.
+  /// The least size that each external file must have.
+  std::map<std::string, std::uint64_t> external_sizes;
+};
+
+/// Describes a serialised model without reading its weights. `name` is for errors.
+GraphSummary read_graph(std::string_view name, std::string_view content);
+
+}  // namespace ortune

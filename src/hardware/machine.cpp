@@ -1,0 +1,59 @@
+#include "hardware/machine.h"
+
+#include <cpuinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/platform/system.h"
+#include "hardware/cgroup.h"
+
+namespace ortune {
+namespace {
+
+/// The instruction sets by which ONNX Runtime picks its kernels. Plans record these names.
+std::vector<std::string> cpu_features() {
+  const auto known = std::to_array<std::pair<const char*, bool>>({
+      {"avx", cpuinfo_has_x86_avx()},
+      {"avx2", cpuinfo_has_x86_avx2()},
+      {"fma", cpuinfo_has_x86_fma3()},
+      {"avx512f", cpuinfo_has_x86_avx512f()},
+      {"avx512_vnni", cpuinfo_has_x86_avx512vnni()},
+      {"avx512_bf16", cpuinfo_has_x86_avx512bf16()},
+      {"neon", cpuinfo_has_arm_neon()},
+      {"neon_dot", cpuinfo_has_arm_neon_dot()},
+      {"neon_fp16", cpuinfo_has_arm_neon_fp16_arith()},
+      {"sve", cpuinfo_has_arm_sve()},
+  });
+  std::vector<std::string> features;
+  for (const auto& [name, present] : known) {
+    if (present) features.emplace_back(name);
+  }
+  return features;
+}
+
+}  // namespace
+
+Machine probe_machine() {
+  Machine machine{.platform = std::string(platform::name()),
+                  .cores = platform::allowed_processors()};
+  if (cpuinfo_initialize()) {
+    machine.cpu = std::data(cpuinfo_get_package(0)->name);
+    machine.features = cpu_features();
+    machine.cores = std::min(machine.cores, static_cast<int>(cpuinfo_get_cores_count()));
+  }
+  if (const auto quota = read_cgroup_limits().cpus) {
+    // Rounded down: a thread beyond the quota gets the whole process throttled.
+    machine.cores = std::min(machine.cores, static_cast<int>(*quota));
+  }
+  machine.cores = std::max(machine.cores, 1);
+  return machine;
+}
+
+std::uint64_t usable_memory() {
+  const std::uint64_t free = platform::free_memory();
+  return std::min(free, read_cgroup_limits().memory.value_or(free));
+}
+
+}  // namespace ortune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/platform/file.h"
+#include "ortune/context.h"
+
+namespace ortune {
+
+/// The lines of a text file as valid UTF-8, without their endings (LF, CRLF, or CR throughout).
+class LineReader {
+ public:
+  /// `-` is standard input.
+  LineReader(Context context, const std::filesystem::path& path);
+
+  std::optional<std::string> next();
+  /// Throws an Error about the line that next() gave last.
+  [[noreturn]] void reject(std::string cause, std::string hint) const;
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+ private:
+  enum class Encoding { utf8, utf16_little, utf16_big };
+
+  bool read_more();
+  void detect_format();
+  void decode();
+  void check(const std::string& line) const;
+
+  Context context_;
+  std::string name_;
+  platform::File file_;
+  Encoding encoding_ = Encoding::utf8;
+  char ending_ = '\n';
+  bool started_ = false;
+  bool at_end_ = false;
+  std::string raw_;   ///< Read, but not decoded yet.
+  std::string text_;  ///< Decoded; given out up to `offset_`.
+  std::size_t offset_ = 0;
+  std::size_t line_ = 0;
+};
+
+}  // namespace ortune

@@ -1,0 +1,39 @@
+#pragma once
+
+// The header of NumPy's .npy format, versions 1 to 3.
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+/// Reads some bytes into the buffer and returns how many; 0 at the end.
+using ByteSource = std::function<std::size_t(std::span<char>)>;
+
+/// Up to `count` bytes. Memory grows with what arrives, never with what a header claims.
+std::string read_bytes(const ByteSource& source, std::size_t count);
+
+struct NpyHeader {
+  char order = '<';      ///< `<`, `>`, or `|` where it does not matter.
+  char kind = 'f';       ///< NumPy's letter for the family of types.
+  std::size_t size = 0;  ///< Bytes an element; for `U`, characters.
+  bool fortran = false;
+  Shape shape;
+};
+
+/// `name` is for errors.
+NpyHeader read_npy_header(const ByteSource& source, std::string_view name);
+
+/// Its length does not depend on the first dimension, so a file can be finished in place.
+std::string format_npy_header(const NpyHeader& header);
+
+[[noreturn]] void reject_array(
+    std::string_view name, std::string cause,
+    std::string hint = "save it again with `numpy.save` or `numpy.savez`");
+
+}  // namespace ortune

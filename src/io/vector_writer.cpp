@@ -1,0 +1,64 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/platform/file.h"
+#include "io/extension.h"
+#include "io/npy_header.h"
+#include "ortune/io.h"
+
+namespace ortune {
+
+struct VectorWriter::Impl {
+  explicit Impl(const std::filesystem::path& path)
+      : is_npy(path != "-" && picks_format(path, ".npy", ".jsonl")) {
+    if (path == "-") {
+      standard_output = platform::File::standard_output();
+    } else {
+      output.emplace(path);
+    }
+  }
+
+  [[nodiscard]] const platform::File& file() const {
+    return output ? output->file() : standard_output;
+  }
+
+  void write_header(std::size_t dimensions) const {
+    file().write(format_npy_header(
+        {.size = sizeof(float),
+         .shape = {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(dimensions)}}));
+  }
+
+  bool is_npy;
+  std::optional<platform::AtomicFile> output;
+  platform::File standard_output;
+  std::size_t rows = 0;
+};
+
+VectorWriter::VectorWriter(const std::filesystem::path& path)
+    : impl_(std::make_shared<Impl>(path)) {}
+
+void VectorWriter::append(const Tensor& vectors) {
+  const auto values = vectors.data<float>();
+  if (values.empty()) return;
+  const auto dimensions = static_cast<std::size_t>(vectors.shape().at(1));
+  if (impl_->is_npy) {
+    if (impl_->rows == 0) impl_->write_header(dimensions);
+    impl_->file().write(text_of(vectors.bytes()));
+    impl_->rows += values.size() / dimensions;
+    return;
+  }
+  for (std::size_t offset = 0; offset < values.size(); offset += dimensions) {
+    impl_->file().write(fmt::format("{{\"index\":{},\"embedding\":[{}]}}\n", impl_->rows++,
+                                    fmt::join(values.subspan(offset, dimensions), ",")));
+  }
+}
+
+void VectorWriter::finish(std::size_t dimensions) {
+  if (impl_->is_npy) {
+    impl_->file().rewind();
+    impl_->write_header(dimensions);
+  }
+  if (impl_->output) impl_->output->commit();
+}
+
+}  // namespace ortune

@@ -1,0 +1,104 @@
+#include "models/hub.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/files.h"
+#include "base/platform/file.h"
+#include "graph/read.h"
+#include "models/hub_snapshot.h"
+#include "models/layout.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json"};
+constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
+                                       "config_sentence_transformers.json"};
+
+void fetch_if_listed(HubSnapshot& snapshot, const fs::path& file) {
+  const std::string name = file.lexically_normal().generic_string();
+  if (snapshot.listing().files.contains(name)) snapshot.fetch(name);
+}
+
+void fetch_sentence_files(HubSnapshot& snapshot, const fs::path& folder) {
+  for (const char* file : kSentenceFiles) fetch_if_listed(snapshot, folder / file);
+  for (const auto& [file, entry] : snapshot.listing().files) {
+    if (file.ends_with("_Pooling/config.json")) snapshot.fetch(file);
+  }
+}
+
+/// The repository that the export names as its origin; empty if there is none.
+std::string source_of(const ModelFiles& files, const HubId& id, const HubListing& listing) {
+  std::string name;
+  try {
+    const Json config = parse_json(files.read("config.json").value_or("{}"));
+    name = optional_member<std::string>(config, "_name_or_path").value_or("");
+  } catch (const Json::exception&) {
+    name.clear();  // Whoever needs config.json reports it.
+  }
+  if (!is_repository_id(name) || name == id.repository) name = listing.base_model;
+  return is_repository_id(name) && name != id.repository ? name : "";
+}
+
+SourceModel fetch_source(const Context& context, HubClient& client, const std::string& name,
+                         const fs::path& refusal) {
+  SourceModel source{.name = name};
+  if (is_file(refusal)) {
+    source.problem = read_file(refusal);
+    return source;
+  }
+  try {
+    HubSnapshot snapshot(context, client, {.repository = name});
+    fetch_sentence_files(snapshot, "");
+    fetch_if_listed(snapshot, "tokenizer_config.json");
+    source.folder = snapshot.folder();
+  } catch (const Error& error) {
+    // A passing fault must not lead to other vectors than the next run would give.
+    const bool offline = context.options().offline || context.options().hub.offline;
+    const bool refused = error.code() == ErrorCode::not_found;
+    if (!refused && !(offline && error.code() == ErrorCode::network)) throw;
+    source.problem = error.cause();
+    if (refused) {
+      make_folder(refusal.parent_path());
+      write_file(refusal, source.problem);
+    }
+  }
+  return source;
+}
+
+}  // namespace
+
+ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOptions& options) {
+  HubClient client(context);
+  HubSnapshot snapshot(context, client, id);
+  std::vector<std::string> listed;
+  for (const auto& [file, entry] : snapshot.listing().files) listed.push_back(file);
+  const fs::path graph = choose_graph(id.name(), id.repository, listed, options.file);
+
+  ModelFiles files{.name = id.name(),
+                   .commit = snapshot.listing().commit,
+                   .graph = snapshot.folder() / graph,
+                   .folders = side_folders(snapshot.folder(), graph)};
+  snapshot.fetch(graph.generic_string());
+  const GraphSummary summary = read_graph(files.name, platform::MappedFile(files.graph).content());
+  for (const std::string& file : summary.info.external_files) {
+    fetch_if_listed(snapshot, graph.parent_path() / file);
+  }
+  for (const fs::path& folder : side_folders("", graph)) {
+    for (const char* file : kModelFiles) fetch_if_listed(snapshot, folder / file);
+    fetch_sentence_files(snapshot, folder);
+  }
+
+  const bool takes_text = std::ranges::any_of(
+      files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });
+  if (takes_text && !files.read("modules.json")) {
+    if (const std::string source = source_of(files, id, snapshot.listing()); !source.empty()) {
+      files.source = fetch_source(context, client, source, snapshot.note("source-refused.txt"));
+    }
+  }
+  return files;
+}
+
+}  // namespace ortune

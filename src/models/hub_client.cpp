@@ -1,0 +1,114 @@
+#include "models/hub_client.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/files.h"
+#include "ortune/error.h"
+#include "store/requests.h"
+
+namespace ortune {
+namespace {
+
+std::string base_model_of(const Json& repository) {
+  const Json& declared = member(member(repository, "cardData"), "base_model");
+  const Json& single = declared.is_array() && declared.size() == 1 ? declared[0] : declared;
+  return single.is_string() ? single.get<std::string>() : "";
+}
+
+void add_files(const Json& page, HubListing& listing) {
+  for (const Json& entry : page) {
+    if (entry.at("type") != "file") continue;
+    const std::string path = entry.at("path");
+    // For a file in LFS, the top-level hash is that of its pointer.
+    const Json& content = member(entry, "lfs").is_object() ? entry.at("lfs") : entry;
+    const HubFile file{.size = content.at("size"), .hash = content.at("oid")};
+    if (!is_contained_path(path)) reject_json(fmt::format("`{}` is not a safe file name", path));
+    listing.files[path] = file;
+  }
+}
+
+}  // namespace
+
+HubClient::HubClient(Context context)
+    : context_(std::move(context)), endpoint_(context_.options().hub.endpoint) {
+  while (endpoint_.ends_with('/')) endpoint_.pop_back();
+}
+
+HubListing HubClient::list(const HubId& id) {
+  try {
+    const std::string api = fmt::format("{}/api/models/{}", endpoint_, id.repository);
+    std::string url = fmt::format("{}/revision/{}", api, url_escape(id.revision));
+    const Json repository = get(id, url);
+    HubListing listing{.commit = repository.at("sha"), .base_model = base_model_of(repository)};
+    if (!is_commit(listing.commit)) reject_json("it names no commit");
+    url = fmt::format("{}/tree/{}?recursive=true&expand=false", api, listing.commit);
+    while (!url.empty()) add_files(get(id, url), listing);
+    return listing;
+  } catch (const Json::exception& error) {
+    throw Error(ErrorCode::network, fmt::format("cannot list `{}`", id.name()),
+                fmt::format("the server's answer is not the Hub's: {}", explain(error)),
+                "check HF_ENDPOINT, and whether a proxy or a login page is in the way");
+  }
+}
+
+void HubClient::download(const HubId& id, const HubListing& listing, const std::string& file,
+                         const fs::path& destination, std::vector<std::string> copies) {
+  const HubFile& entry = listing.files.at(file);
+  const std::string subject = fmt::format("`{}` of `{}`", file, id.name());
+  // The Hub hides the hashes of a gated repository from those without access.
+  if (!is_hex(entry.hash, 40) && !is_hex(entry.hash, 64)) check(403, subject);
+  const FileRequest request{.url = fmt::format("{}/{}/resolve/{}/{}", endpoint_, id.repository,
+                                               listing.commit, url_escape(file, "/")),
+                            .token = context_.options().hub.token,
+                            .destination = destination.string(),
+                            .label = fmt::format("{}/{}", id.repository, file),
+                            .size = entry.size,
+                            .hash = entry.hash,
+                            .copies = std::move(copies)};
+  check(call(kFetchFile, request, subject), subject);
+}
+
+Json HubClient::call(std::string_view operation, Json request, const std::string& subject) {
+  if (context_.options().offline || context_.options().hub.offline) {
+    throw Error(ErrorCode::network, fmt::format("cannot fetch {}", subject),
+                "it is not on this machine, and offline mode is on",
+                "run once without `--offline`, ORTUNE_OFFLINE and HF_HUB_OFFLINE");
+  }
+  if (!worker_) worker_.emplace(context_);
+  return worker_->call(operation, std::move(request));
+}
+
+/// Replaces `url` with that of the next page, or clears it.
+Json HubClient::get(const HubId& id, std::string& url) {
+  const std::string subject = fmt::format("`{}`", id.name());
+  const TextRequest request{.url = url, .token = context_.options().hub.token};
+  const TextResponse response = call(kFetchText, request, subject);
+  check(response.status, subject);
+  // Mirrors pass on links to the Hub itself, and the token must not follow those.
+  const std::size_t path = response.next.find("/api/models/");
+  url = path == std::string::npos ? "" : endpoint_ + response.next.substr(path);
+  if (url == request.url) reject_json("its pages go round in a circle");
+  return parse_json(response.body);
+}
+
+void HubClient::check(int status, const std::string& subject) const {
+  if (status == 200) return;
+  const std::string message = fmt::format("cannot fetch {}", subject);
+  const std::string cause = fmt::format("the Hub answered HTTP {}", status);
+  if (status == 404) {
+    throw Error(ErrorCode::not_found, message, cause + ": no such repository, revision or file",
+                "check the spelling of the name and the revision");
+  }
+  if (status == 401 || status == 403) {
+    throw Error(ErrorCode::not_found, message,
+                cause + ": it does not exist, or is private or gated",
+                context_.options().hub.token.empty()
+                    ? "check the name; for a private or gated model, set HF_TOKEN"
+                    : "check the name, and that HF_TOKEN is valid and has been granted access");
+  }
+  throw Error(ErrorCode::network, message, cause, "check HF_ENDPOINT and the proxy settings");
+}
+
+}  // namespace ortune

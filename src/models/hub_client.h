@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/worker_client.h"
+#include "models/hub_id.h"
+#include "ortune/context.h"
+
+namespace ortune {
+
+struct HubFile {
+  std::uint64_t size = 0;
+  std::string hash;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HubFile, size, hash)
+
+/// A repository at one commit.
+struct HubListing {
+  std::string commit;
+  std::string base_model;  ///< From the model card, if it names exactly one.
+  std::map<std::string, HubFile> files;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HubListing, commit, base_model, files)
+
+/// Speaks the Hub's HTTP API, through a worker that starts with the first request. A repository
+/// that is missing or closed to this user is an Error with the code `not_found`.
+class HubClient {
+ public:
+  explicit HubClient(Context context);
+
+  HubListing list(const HubId& id);
+  void download(const HubId& id, const HubListing& listing, const std::string& file,
+                const std::filesystem::path& destination, std::vector<std::string> copies);
+
+ private:
+  Json call(std::string_view operation, Json request, const std::string& subject);
+  Json get(const HubId& id, std::string& url);
+  void check(int status, const std::string& subject) const;
+
+  Context context_;
+  std::string endpoint_;
+  std::optional<WorkerClient> worker_;
+};
+
+}  // namespace ortune

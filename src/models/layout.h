@@ -1,0 +1,26 @@
+#pragma once
+
+// How the files of a model are laid out, in a folder or a repository alike.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/model_files.h"
+
+namespace ortune {
+
+/// Picks the graph out of `files` (relative, with `/`): `wanted` if given, else the conventional
+/// one, else the only one. `origin` is the Hub id or the folder, for the export command.
+std::string choose_graph(std::string_view name, std::string_view origin,
+                         const std::vector<std::string>& files, std::string_view wanted);
+
+/// The folders that may hold the side files of `graph`: its own, then each one up to the root.
+std::vector<std::filesystem::path> side_folders(const std::filesystem::path& root,
+                                                const std::filesystem::path& graph);
+
+/// The files of a model given by the path of a graph or of a folder.
+ModelFiles find_local_model(std::string_view source, const ModelOptions& options);
+
+}  // namespace ortune

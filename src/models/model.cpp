@@ -1,0 +1,104 @@
+#include "ortune/model.h"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/platform/file.h"
+#include "base/strings.h"
+#include "graph/read.h"
+#include "models/hub.h"
+#include "models/hub_id.h"
+#include "models/layout.h"
+#include "models/model_files.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+std::optional<std::uint64_t> external_size(const ModelFiles& files, const std::string& file) {
+  if (files.graph.empty()) {
+    const auto found = files.memory.find(file);
+    return found == files.memory.end() ? std::nullopt : std::optional(found->second.size());
+  }
+  std::error_code error;
+  const std::uint64_t size = fs::file_size(files.graph.parent_path() / file, error);
+  return error ? std::nullopt : std::optional(size);
+}
+
+GraphInfo read_info(const ModelFiles& files) {
+  GraphSummary summary =
+      files.graph.empty()
+          ? read_graph(files.name, text_of(files.graph_bytes))
+          : read_graph(files.graph.string(), platform::MappedFile(files.graph).content());
+  for (const auto& [file, needed] : summary.external_sizes) {
+    const auto size = external_size(files, file);
+    if (!size || *size < needed) {
+      throw Error(ErrorCode::invalid_model,
+                  fmt::format("the weights of `{}` are incomplete", files.name),
+                  size ? fmt::format("`{}` has {} bytes, and {} are needed", file, *size, needed)
+                       : fmt::format("`{}` is missing", file),
+                  files.graph.empty() ? "pass that file's content to Model::from_bytes()"
+                                      : "put the whole file beside the graph, under that name");
+    }
+    summary.info.bytes += *size;
+  }
+  return std::move(summary.info);
+}
+
+}  // namespace
+
+struct Model::Impl {
+  ModelFiles files;
+  GraphInfo info;
+  std::mutex mutex;
+  std::string digest;
+};
+
+Model ModelAccess::load(ModelFiles files) {
+  auto impl = std::make_shared<Model::Impl>();
+  impl->info = read_info(files);
+  impl->files = std::move(files);
+  return Model(std::move(impl));
+}
+
+const ModelFiles& ModelAccess::files(const Model& model) { return model.impl_->files; }
+
+Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Model Model::open(const Context& context, std::string_view source, const ModelOptions& options) {
+  if (const auto id = parse_hub_id(source)) {
+    return ModelAccess::load(find_hub_model(context, *id, options));
+  }
+  return ModelAccess::load(find_local_model(source, options));
+}
+
+Model Model::from_bytes(std::vector<std::byte> graph, std::map<std::string, std::string> files) {
+  return ModelAccess::load(
+      {.name = "(memory)", .graph_bytes = std::move(graph), .memory = std::move(files)});
+}
+
+const std::string& Model::name() const noexcept { return impl_->files.name; }
+const fs::path& Model::path() const noexcept { return impl_->files.graph; }
+const std::string& Model::commit() const noexcept { return impl_->files.commit; }
+const GraphInfo& Model::info() const noexcept { return impl_->info; }
+
+const std::string& Model::digest() const {
+  const std::scoped_lock lock(impl_->mutex);
+  if (!impl_->digest.empty()) return impl_->digest;
+  const ModelFiles& files = impl_->files;
+  Hasher hasher;
+  if (files.graph.empty()) {
+    hasher.add(text_of(files.graph_bytes));
+    for (const auto& file : info().external_files) hasher.add(files.memory.at(file));
+  } else {
+    hasher.add_file(files.graph);
+    for (const auto& file : info().external_files)
+      hasher.add_file(files.graph.parent_path() / file);
+  }
+  return impl_->digest = hasher.hex();
+}
+
+}  // namespace ortune

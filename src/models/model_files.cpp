@@ -1,0 +1,47 @@
+#include "models/model_files.h"
+
+#include "base/channel.h"
+#include "base/files.h"
+#include "base/strings.h"
+
+namespace ortune {
+
+std::optional<std::string> ModelFiles::read(const std::string& file) const {
+  if (const auto found = memory.find(file); found != memory.end()) return found->second;
+  if (!is_contained_path(file)) return std::nullopt;
+  for (const fs::path& folder : folders) {
+    if (is_file(folder / file)) return read_file(folder / file);
+  }
+  return std::nullopt;
+}
+
+Json to_message(const Model& model) {
+  const ModelFiles& files = ModelAccess::files(model);
+  Json memory = Json::object();
+  for (const auto& [name, content] : files.memory) memory[name] = to_message(content);
+  return {{"name", files.name},
+          {"graph", files.graph},
+          {"folders", files.folders},
+          {"source_name", files.source.name},
+          {"source_folder", files.source.folder},
+          {"graph_bytes", to_message(text_of(files.graph_bytes))},
+          {"memory", memory}};
+}
+
+Model model_from(const Json& message) {
+  const auto graph = bytes_of(bytes_from(message.at("graph_bytes")));
+  ModelFiles files{.name = message.at("name"),
+                   .graph = message.at("graph").get<std::string>(),
+                   .source = {.name = message.at("source_name"),
+                              .folder = message.at("source_folder").get<std::string>()},
+                   .graph_bytes = {graph.begin(), graph.end()}};
+  for (const Json& folder : message.at("folders")) {
+    files.folders.emplace_back(folder.get<std::string>());
+  }
+  for (const auto& [name, content] : message.at("memory").items()) {
+    files.memory[name] = bytes_from(content);
+  }
+  return ModelAccess::load(std::move(files));
+}
+
+}  // namespace ortune

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "ortune/model.h"
+
+namespace ortune {
+
+/// The model that a Hub export was made from, which may declare what the export does not.
+struct SourceModel {
+  std::string name;
+  std::filesystem::path folder;  ///< Empty if its files could not be had.
+  std::string problem;           ///< Why not.
+};
+
+/// Where a model's files are: on disk or in memory, with nothing left to fetch.
+struct ModelFiles {
+  /// A side file's content, looked for beside the graph first.
+  [[nodiscard]] std::optional<std::string> read(const std::string& file) const;
+
+  std::string name;
+  std::string commit;
+  std::filesystem::path graph;
+  std::vector<std::filesystem::path> folders;
+  SourceModel source;
+
+  std::vector<std::byte> graph_bytes;
+  std::map<std::string, std::string> memory;
+};
+
+/// The parts of Model that only the library sees.
+struct ModelAccess {
+  static Model load(ModelFiles files);
+  static const ModelFiles& files(const Model& model);
+};
+
+/// For handing a model to the worker.
+Json to_message(const Model& model);
+Model model_from(const Json& message);
+
+}  // namespace ortune

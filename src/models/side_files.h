@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+
+#include "base/json.h"
+#include "models/model_files.h"
+#include "ortune/error.h"
+
+namespace ortune {
+
+/// Parses a JSON side file and passes it to `use`; a missing file is passed as null. Whatever is
+/// wrong with its content becomes an Error that names it.
+template <class Use>
+auto with_side_file(const ModelFiles& files, const std::string& name, Use use) {
+  try {
+    const auto content = files.read(name);
+    return use(content ? parse_json(*content) : Json());
+  } catch (const Json::exception& error) {
+    throw Error(ErrorCode::invalid_model, fmt::format("cannot read `{}` of `{}`", name, files.name),
+                explain(error), "restore the file from where the model came from");
+  }
+}
+
+}  // namespace ortune

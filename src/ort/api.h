@@ -1,0 +1,64 @@
+#pragma once
+
+// ONNX Runtime's C API, declared here because it is loaded at run time and no wheel has its header.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+namespace ortune::ort {
+
+using std::int64_t;
+using std::size_t;
+
+struct OrtAllocator;
+struct OrtEnv;
+struct OrtMemoryInfo;
+struct OrtRunOptions;
+struct OrtSession;
+struct OrtSessionOptions;
+struct OrtStatus;
+struct OrtTensorTypeAndShapeInfo;
+struct OrtValue;
+
+enum class GraphOptimizationLevel : int {};
+enum class ONNXTensorElementDataType : int {};
+enum class ONNXType : int {};
+enum class OrtAllocatorType : int {};
+enum class OrtErrorCode : int {};
+enum class OrtLoggingLevel : int {};
+enum class OrtMemType : int {};
+
+using OrtLoggingFunction = void (*)(void* self, OrtLoggingLevel severity, const char* category,
+                                    const char* id, const char* location, const char* message);
+
+#define ORTUNE_ORT_CONSTANT(type, name, value) inline constexpr auto name = type{value};
+#include "ort/api_constants.inc"
+#undef ORTUNE_ORT_CONSTANT
+
+/// What `OrtGetApiBase` returns.
+struct ApiBase {
+  const void* const* (*get_api)(std::uint32_t version);
+  const char* (*get_version)();
+};
+
+inline constexpr int kOldestVersion = 20;
+
+/// The table of one loaded library. An entry that is newer than the library is null.
+struct Api {
+#define ORTUNE_ORT_ENTRY(name, slot, since, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+#include "ort/api_table.inc"
+#undef ORTUNE_ORT_ENTRY
+
+  /// Release 1.N has API version N.
+  Api(const ApiBase& base, int version);
+
+  /// Throws Error for a failed call, with ONNX Runtime's own text as the cause.
+  void check(OrtStatus* status) const;
+};
+
+/// ONNX Runtime's message without the source positions and C++ signatures that lead it.
+std::string_view tidy_message(std::string_view message);
+
+}  // namespace ortune::ort

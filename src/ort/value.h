@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "ort/library.h"
+#include "ortune/tensor.h"
+
+namespace ortune::ort {
+
+using Value = Handle<OrtValue>;
+
+/// A value over the tensor's own memory. Only strings are copied.
+Value wrap(const Library& library, const Tensor& tensor);
+
+/// A sequence of `parts`, or a map from its keys and values.
+Value combine(const Library& library, ONNXType kind, std::span<const Value> parts);
+
+/// Appends the tensors in `value` to `results`. They keep its memory, and `library`, alive.
+void unwrap(const std::shared_ptr<const Library>& library, Value value, const std::string& name,
+            Tensors& results);
+
+}  // namespace ortune::ort

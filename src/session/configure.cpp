@@ -1,0 +1,45 @@
+#include "session/configure.h"
+
+#include <fmt/format.h>
+
+#include "base/hash.h"
+#include "hardware/machine.h"
+#include "providers/providers.h"
+#include "session/overrides.h"
+
+namespace ortune {
+
+Configuration configure(const Context& context, const Runtime& runtime, const Model& model,
+                        const TaskKey& task, DefaultSettings defaults,
+                        const SessionOptions& options) {
+  const Setup setup{.runtime = runtime.id(),
+                    .providers = resolve_providers(options.providers),
+                    .machine = probe_machine()};
+  auto plan = find_plan(context, model, task, setup, options);
+  const int threads = std::max(1, options.overrides.threads.value_or(setup.machine.cores));
+  const Settings base =
+      plan ? plan->settings : defaults(threads, options.goal.value_or(Goal::throughput));
+  const Settings settings = overridden(base, options.overrides);
+  if (plan) {
+    context.log(LogLevel::info,
+                fmt::format("using the {} plan tuned for {}{}: {}", to_string(plan->accuracy),
+                            to_string(plan->goal), settings == base ? "" : ", with overrides",
+                            describe(settings)));
+  }
+  return {.runtime = setup.runtime,
+          .providers = setup.providers,
+          .settings = settings,
+          .plan = std::move(plan)};
+}
+
+std::string fingerprint_of(const Model& model, const TaskKey& task,
+                           const Configuration& configuration) {
+  Hasher hasher;
+  hasher.add(model.digest()).add(task.name);
+  for (const auto& [key, value] : task.options) hasher.add(key).add(value);
+  hasher.add(configuration.runtime).add(to_string(configuration.settings.optimization));
+  for (const std::string& provider : configuration.providers) hasher.add(provider);
+  return hasher.hex();
+}
+
+}  // namespace ortune

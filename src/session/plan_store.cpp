@@ -1,0 +1,124 @@
+#include "session/plan_store.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/strings.h"
+#include "ortune/error.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+/// What makes the plan's timings void here; empty if nothing does.
+std::string setup_difference(const Plan& plan, const Setup& setup) {
+  if (plan.runtime != setup.runtime) return fmt::format("the runtime {}", plan.runtime);
+  if (plan.providers != setup.providers) return quoted_list(plan.providers);
+  if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
+  if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
+  return {};
+}
+
+std::string option_difference(const Plan& plan, const TaskKey& task) {
+  for (const auto& [key, value] : task.options) {
+    const auto theirs = plan.task_options.find(key);
+    if (theirs == plan.task_options.end() || theirs->second != value) {
+      return fmt::format("another `{}`", key);
+    }
+  }
+  return plan.task_options == task.options ? "" : "other options";
+}
+
+void log_unused(const Context& context, const std::string& difference) {
+  context.log(LogLevel::info, fmt::format("using default settings: the plan was tuned with {}; "
+                                          "run `ortune tune` again",
+                                          difference));
+}
+
+std::optional<Plan> load_named(const Context& context, const Model& model, const TaskKey& task,
+                               const Setup& setup, const fs::path& file) {
+  Plan plan = Plan::load(file);
+  std::string other = option_difference(plan, task);
+  if (plan.task != task.name) other = fmt::format("the task `{}`", plan.task);
+  if (plan.model_digest != model.digest()) other = "another model";
+  if (!other.empty()) {
+    throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
+                fmt::format("it was made for {}", other),
+                "tune this model with these options, or leave out `--plan`");
+  }
+  const std::string difference = setup_difference(plan, setup);
+  if (difference.empty()) return plan;
+  log_unused(context, difference);
+  return std::nullopt;
+}
+
+/// This model's plans for a task, the last tuned first.
+std::vector<Plan> load_saved(const Context& context, const Model& model, const TaskKey& task) {
+  if (context.options().home.empty()) return {};
+  const fs::path root = store_root(context) / "plans";
+  if (!is_folder(root)) return {};  // Spares hashing the model.
+  std::vector<Plan> plans;
+  std::error_code none;
+  for (const auto& entry : fs::directory_iterator(root / model.digest(), none)) {
+    if (entry.path().extension() != ".json") continue;
+    try {
+      Plan plan = Plan::load(entry.path());
+      if (plan.task == task.name && plan.model_digest == model.digest()) {
+        plans.push_back(std::move(plan));
+      }
+    } catch (const Error& error) {
+      context.log(LogLevel::warning, error.what());
+    }
+  }
+  std::ranges::sort(plans, std::greater{}, &Plan::tuned_at_ms);
+  return plans;
+}
+
+}  // namespace
+
+std::optional<Plan> find_plan(const Context& context, const Model& model, const TaskKey& task,
+                              const Setup& setup, const SessionOptions& options) {
+  if (!options.plan_file.empty()) {
+    return load_named(context, model, task, setup, options.plan_file);
+  }
+  if (!options.use_saved_plan) return std::nullopt;
+  std::string nearest;
+  for (Plan& plan : load_saved(context, model, task)) {
+    if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
+    std::string difference = option_difference(plan, task);
+    if (difference.empty()) difference = setup_difference(plan, setup);
+    if (difference.empty()) return std::move(plan);
+    if (nearest.empty()) nearest = difference;
+  }
+  if (!nearest.empty()) log_unused(context, nearest);
+  return std::nullopt;
+}
+
+fs::path reserve_plan_file(const Context& context, const Plan& plan) {
+  // Machines that share a store each keep their own plan.
+  Hasher identity;
+  for (const auto& [key, value] : plan.task_options) identity.add(key).add(value);
+  identity.add(plan.runtime).add(plan.machine.platform).add(plan.machine.cpu);
+  identity.add(std::to_string(plan.machine.cores));
+  for (const std::string& feature : plan.machine.features) identity.add(feature);
+  for (const std::string& provider : plan.providers) identity.add(provider);
+
+  const fs::path folder = store_root(context) / "plans" / plan.model_digest;
+  fs::path file = folder / fmt::format("{}-{}-{}-{:.12}.json", plan.task, to_string(plan.goal),
+                                       to_string(plan.accuracy), identity.hex());
+  make_folder(folder);
+  if (is_file(file)) {
+    try {
+      Plan::load(file);
+    } catch (const Error& error) {
+      throw Error(error.code(), fmt::format("will not overwrite the plan `{}`", file.string()),
+                  error.cause(), "move that file away, or upgrade ortune if it is a newer plan");
+    }
+  }
+  return file;
+}
+
+}  // namespace ortune

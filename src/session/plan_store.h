@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ortune/context.h"
+#include "ortune/model.h"
+#include "ortune/plan.h"
+#include "ortune/session_options.h"
+
+namespace ortune {
+
+/// A task, with the options that affect its results.
+struct TaskKey {
+  std::string name;
+  std::map<std::string, std::string> options;
+};
+
+/// What a model is about to run on.
+struct Setup {
+  std::string runtime;
+  std::vector<std::string> providers;
+  Machine machine;
+};
+
+/// The plan that `options` ask for, if there is one whose settings hold for `setup`. Logs why a
+/// plan that exists is not used. A plan named by its file must be for this model and task.
+std::optional<Plan> find_plan(const Context& context, const Model& model, const TaskKey& task,
+                              const Setup& setup, const SessionOptions& options);
+
+/// Creates the folder for a plan with this identity, and returns its file. Throws if the file
+/// holds something that this release cannot read, since that must not be overwritten.
+std::filesystem::path reserve_plan_file(const Context& context, const Plan& plan);
+
+}  // namespace ortune

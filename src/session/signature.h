@@ -1,0 +1,20 @@
+#pragma once
+
+// Checks a call against what the graph declares, so that a mistake is reported in its own terms.
+
+#include <string_view>
+
+#include "ortune/graph_info.h"
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+void check_inputs(const GraphInfo& graph, const Tensors& inputs);
+
+/// The output with this name. Throws if there is none.
+const ValueInfo& require_output(const GraphInfo& graph, std::string_view name);
+
+/// The tensors that make up a sequence or map, in order; empty if `inputs` has none of them.
+std::vector<const NamedTensor*> parts_of(const ValueInfo& value, const Tensors& inputs);
+
+}  // namespace ortune

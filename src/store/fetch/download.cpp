@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "ortune/error.h"
+#include "store/fetch/checksum.h"
+#include "store/fetch/fetch.h"
+#include "store/fetch/http.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+std::string hash_like(const std::string& expected, const fs::path& path) {
+  constexpr std::size_t kSha256Digits = 64;
+  return expected.size() == kSha256Digits ? sha256_of(path) : git_blob_hash_of(path);
+}
+
+/// Copies rather than links: a link would let either cache damage the other.
+bool copy_local(const FileRequest& request, const fs::path& partial) {
+  for (const std::string& copy : request.copies) {
+    std::error_code error;
+    if (fs::file_size(copy, error) != request.size || error) continue;
+    try {
+      if (hash_like(request.hash, copy) != request.hash) continue;
+    } catch (const Error&) {
+      continue;  // Unreadable; the download still works.
+    }
+    const auto file = platform::File::append(partial);
+    file.truncate();
+    for_each_chunk(copy, [&](std::string_view chunk) { file.write(chunk); });
+    file.sync();
+    return true;
+  }
+  return false;
+}
+
+[[noreturn]] void reject(const FileRequest& request, const fs::path& partial, std::string cause) {
+  std::error_code ignored;
+  fs::remove(partial, ignored);
+  throw Error(ErrorCode::integrity, fmt::format("the download of {} is damaged", request.label),
+              std::move(cause), "run again; if it repeats, a proxy or mirror is changing the file");
+}
+
+/// Appends what `partial` lacks.
+int complete(const Context& context, const FileRequest& request, const fs::path& partial) {
+  const auto file = platform::File::append(partial);
+  Progress progress{.label = request.label,
+                    .unit = Progress::Unit::bytes,
+                    .done = file.size(),
+                    .total = request.size};
+  if (progress.done >= request.size) return kHttpOk;
+  Stopwatch since_report;
+  const HttpBody body{.size = [&] { return progress.done; },
+                      .clear =
+                          [&] {
+                            file.truncate();
+                            progress.done = 0;
+                          },
+                      .append =
+                          [&](std::string_view chunk) {
+                            progress.done += chunk.size();
+                            if (progress.done > request.size) {
+                              reject(request, partial,
+                                     fmt::format("it is longer than {} bytes", request.size));
+                            }
+                            file.write(chunk);
+                            if (since_report.seconds() < 0.05) return;
+                            context.report(progress);
+                            since_report = {};
+                          }};
+  const int status = http_get(context, request.url, request.token, body).status;
+  file.sync();
+  progress.finished = true;
+  if (status == kHttpOk) context.report(progress);
+  return status;
+}
+
+int download(const Context& context, const FileRequest& request, const fs::path& partial) {
+  // An earlier run may have left a bad start, so a mismatch earns one try from the beginning.
+  for (bool last = false;; last = true) {
+    if (const int status = complete(context, request, partial); status != kHttpOk) return status;
+    const std::string actual = hash_like(request.hash, partial);
+    if (actual == request.hash) return kHttpOk;
+    if (last) {
+      reject(request, partial, fmt::format("its hash is {}, not {}", actual, request.hash));
+    }
+    platform::File::append(partial).truncate();
+  }
+}
+
+}  // namespace
+
+TextResponse fetch_text(const Context& context, const TextRequest& request) {
+  constexpr std::size_t kLimit = std::size_t{64} << 20U;
+  TextResponse response;
+  // Reporting a size of 0 makes a retry start again: a generated page cannot be resumed.
+  const HttpBody body{.size =
+                          [&] {
+                            response.body.clear();
+                            return std::uint64_t{0};
+                          },
+                      .clear = [] {},
+                      .append =
+                          [&](std::string_view chunk) {
+                            if ((response.body += chunk).size() <= kLimit) return;
+                            throw Error(ErrorCode::network, "the server's answer is too long",
+                                        "it is over 64 MB", "check HF_ENDPOINT");
+                          }};
+  const HttpResult result = http_get(context, request.url, request.token, body);
+  response.status = result.status;
+  if (const auto end = result.link.find(">; rel=\"next\""); end != std::string::npos) {
+    const std::size_t start = result.link.rfind('<', end) + 1;
+    response.next = result.link.substr(start, end - start);
+  }
+  return response;
+}
+
+int fetch_file(const Context& context, const FileRequest& request) {
+  const fs::path destination = request.destination;
+  const auto lock = lock_path(context, destination);
+  std::error_code missing;
+  if (fs::file_size(destination, missing) == request.size && !missing) return kHttpOk;
+
+  const fs::path partial =
+      destination.parent_path() / ("." + destination.filename().string() + ".partial");
+  const int status = copy_local(request, partial) ? kHttpOk : download(context, request, partial);
+  if (status == kHttpOk) move_path(partial, destination);
+  return status;
+}
+
+}  // namespace ortune

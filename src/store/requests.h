@@ -1,0 +1,56 @@
+#pragma once
+
+// What the library asks the worker to fetch. store/fetch/ holds the code that does it.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace ortune {
+
+inline constexpr std::string_view kFetchText = "fetch_text";
+inline constexpr std::string_view kFetchFile = "fetch_file";
+inline constexpr std::string_view kFetchWheel = "fetch_wheel";
+
+struct TextRequest {
+  std::string url;
+  std::string token;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextRequest, url, token)
+
+/// A final answer from the server: success, or a refusal that is not worth retrying.
+struct TextResponse {
+  int status = 0;
+  std::string body;
+  std::string next;  ///< The next page's URL, from the Link header.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextResponse, status, body, next)
+
+/// Its result is the HTTP status; 200 means that the verified file is in place.
+struct FileRequest {
+  std::string url;
+  std::string token;
+  std::string destination;
+  std::string label;
+  std::uint64_t size = 0;
+  std::string hash;                 ///< SHA-256 (64 digits), or Git's blob hash (40).
+  std::vector<std::string> copies;  ///< Local files to use instead, if they match.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRequest, url, token, destination, label, size, hash, copies)
+
+struct WheelRequest {
+  std::string requirement;  ///< `name==version`.
+  std::string python;       ///< The Python version that the wheel was built for.
+  std::string platform_tag;
+  std::uint64_t size = 0;
+  std::string sha256;
+  std::vector<std::string> members;  ///< What to unpack; each lands under its base name.
+  std::string destination;           ///< A folder, which appears whole or not at all.
+  std::string label;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WheelRequest, requirement, python, platform_tag, size, sha256,
+                                   members, destination, label)
+
+}  // namespace ortune

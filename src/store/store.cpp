@@ -1,0 +1,37 @@
+#include "store/store.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/files.h"
+#include "ortune/error.h"
+
+namespace ortune {
+
+fs::path store_root(const Context& context) {
+  if (context.options().home.empty()) {
+    throw Error(ErrorCode::io, "there is no place for the store",
+                "this user has no home folder, and none was given",
+                "set ORTUNE_HOME to a folder that can be written");
+  }
+  return fs::absolute(context.options().home);
+}
+
+platform::File lock_path(const Context& context, const fs::path& path) {
+  make_folder(path.parent_path());
+  auto lock =
+      platform::File::append(path.parent_path() / ("." + path.filename().string() + ".lock"));
+  for (bool first = true; !lock.try_lock(); first = false) {
+    if (first) {
+      context.log(LogLevel::info,
+                  fmt::format("waiting for another process that is writing `{}`", path.string()));
+    }
+    context.throw_if_cancelled();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return lock;
+}
+
+}  // namespace ortune

@@ -1,0 +1,101 @@
+#include "store/zip/zip.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <fmt/format.h>
+
+#include "base/platform/locale.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+std::string error_text(archive* source) {
+  const char* text = archive_error_string(source);
+  return text != nullptr ? text : "it ends too early";
+}
+
+}  // namespace
+
+ZipReader::ZipReader(const std::filesystem::path& path)
+    : path_(path),
+      file_(platform::File::open(path)),
+      archive_(archive_read_new(), archive_read_free) {
+  // The streaming reader would take an archive that is cut between two files for a whole one.
+  archive_read_support_format_zip_seekable(archive_.get());
+  const platform::Utf8Locale names;
+  if (archive_read_open_fd(archive_.get(), file_.handle(), 1U << 16U) != ARCHIVE_OK) fail();
+}
+
+std::optional<std::string> ZipReader::next() {
+  const platform::Utf8Locale names;
+  while (true) {
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(archive_.get(), &entry);
+    if (status == ARCHIVE_EOF) return std::nullopt;
+    if (status < ARCHIVE_WARN || archive_entry_pathname(entry) == nullptr) fail();
+    if (archive_entry_filetype(entry) == AE_IFREG) return archive_entry_pathname(entry);
+  }
+}
+
+std::size_t ZipReader::read(std::span<char> buffer) {
+  const la_ssize_t length = archive_read_data(archive_.get(), buffer.data(), buffer.size());
+  if (length < 0) fail();
+  return static_cast<std::size_t>(length);
+}
+
+void ZipReader::fail() const {
+  throw Error(ErrorCode::invalid_input, fmt::format("`{}` is damaged or cut off", path_.string()),
+              error_text(archive_.get()), "save or copy the file again");
+}
+
+ZipWriter::ZipWriter(const platform::File& file)
+    : file_(file), archive_(archive_write_new(), archive_write_free) {
+  const auto write = [](archive*, void* self, const void* data, std::size_t size) -> la_ssize_t {
+    auto& writer = *static_cast<ZipWriter*>(self);
+    try {
+      writer.file_.write({static_cast<const char*>(data), size});
+      return static_cast<la_ssize_t>(size);
+    } catch (...) {
+      writer.failure_ = std::current_exception();
+      return -1;
+    }
+  };
+  const platform::Utf8Locale names;
+  archive_write_set_format_zip(archive_.get());
+  archive_write_zip_set_compression_store(archive_.get());
+  archive_write_set_bytes_per_block(archive_.get(), 0);
+  check(archive_write_open(archive_.get(), this, nullptr, write, nullptr) == ARCHIVE_OK);
+}
+
+void ZipWriter::add(const std::string& name, std::initializer_list<std::string_view> parts) {
+  const platform::Utf8Locale names;
+  const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
+                                                                            archive_entry_free);
+  std::size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  archive_entry_set_pathname(entry.get(), name.c_str());
+  archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
+  archive_entry_set_mode(entry.get(), AE_IFREG | 0644U);
+  check(archive_write_header(archive_.get(), entry.get()) >= ARCHIVE_WARN);
+  for (std::string_view part : parts) {
+    while (!part.empty()) {
+      // libarchive's checksum takes 32-bit lengths.
+      const std::string_view piece = part.substr(0, std::size_t{1} << 28U);
+      check(archive_write_data(archive_.get(), piece.data(), piece.size()) == std::ssize(piece));
+      part.remove_prefix(piece.size());
+    }
+  }
+}
+
+void ZipWriter::finish() { check(archive_write_close(archive_.get()) == ARCHIVE_OK); }
+
+void ZipWriter::check(bool success) const {
+  if (failure_) std::rethrow_exception(failure_);
+  if (!success) {
+    throw Error(ErrorCode::io, "cannot write the archive", error_text(archive_.get()),
+                "write the arrays one by one, as .npy files");
+  }
+}
+
+}  // namespace ortune

@@ -1,0 +1,47 @@
+#include "tasks/tensors/distance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace ortune {
+namespace {
+
+constexpr Distance kSame;
+constexpr Distance kUnrelated{.relative_error = std::numeric_limits<double>::infinity(),
+                              .cosine = 0};
+
+}  // namespace
+
+Distance distance(const Tensor& reference, const Tensor& actual) {
+  const DataType type = reference.type();
+  if (actual.type() != type || actual.shape() != reference.shape()) return kUnrelated;
+  if (type == DataType::string) {
+    return std::ranges::equal(reference.strings(), actual.strings()) ? kSame : kUnrelated;
+  }
+  if (!is_floating(type) && type != DataType::complex64 && type != DataType::complex128) {
+    return std::ranges::equal(reference.bytes(), actual.bytes()) ? kSame : kUnrelated;
+  }
+
+  const std::vector<double> expected = reference.to_doubles();
+  const std::vector<double> values = actual.to_doubles();
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+    return {.relative_error = kUnrelated.relative_error, .cosine = 0, .finite = false};
+  }
+  double error = 0;
+  double dot = 0;
+  double expected_norm = 0;
+  double norm = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    error += (values[i] - expected[i]) * (values[i] - expected[i]);
+    dot += values[i] * expected[i];
+    expected_norm += expected[i] * expected[i];
+    norm += values[i] * values[i];
+  }
+  if (error == 0) return kSame;
+  if (!std::isfinite(error) || expected_norm == 0) return kUnrelated;
+  return {.relative_error = std::sqrt(error / expected_norm),
+          .cosine = norm == 0 ? 0 : dot / std::sqrt(expected_norm * norm)};
+}
+
+}  // namespace ortune

@@ -1,0 +1,142 @@
+#include "ortune/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/named.h"
+#include "batch/rows.h"
+#include "batch/streams.h"
+#include "ortune/error.h"
+#include "session/configure.h"
+#include "session/engine.h"
+#include "session/signature.h"
+#include "tasks/tensors/task.h"
+
+namespace ortune {
+namespace {
+
+Configuration configure_tensors(const Context& context, const Runtime& runtime, const Model& model,
+                                const SessionOptions& options, Callers callers) {
+  Configuration configuration =
+      configure(context, runtime, model, {.name = kTensorsTask}, tensor_defaults, options);
+  // Calls that are not cut can fill several streams only by coming from several threads.
+  if (configuration.settings.batch == 0 && callers == Callers::one) {
+    configuration.settings.streams = 1;
+  }
+  return configuration;
+}
+
+/// Buffers for `rows` rows of these outputs; none unless the graph declares the rest of each shape.
+Tensors allocate_declared(const GraphInfo& graph, std::span<const std::string> names,
+                          std::size_t rows) {
+  Tensors outputs;
+  for (const std::string& name : names) {
+    const ValueInfo& declared = require_output(graph, name);
+    if (!has_batch_axis(declared) || !declared.shape || declared.type == DataType::undefined) {
+      return {};
+    }
+    Shape shape;
+    for (const Dimension& dimension : *declared.shape) shape.push_back(dimension.size.value_or(-1));
+    shape[0] = static_cast<std::int64_t>(rows);
+    if (std::ranges::count(shape, -1) > 0) return {};
+    outputs.push_back({name, Tensor(declared.type, std::move(shape))});
+  }
+  return outputs;
+}
+
+}  // namespace
+
+struct Session::Impl {
+  Impl(const Context& context, const Runtime& runtime, const Model& model,
+       const SessionOptions& options, Callers callers)
+      : configuration(configure_tensors(context, runtime, model, options, callers)),
+        engine(context, runtime, model, configuration.settings),
+        streams(configuration.settings.streams) {}
+
+  [[nodiscard]] const GraphInfo& graph() const { return engine.model().info(); }
+
+  /// The rows of a call that is to be cut; 0 for one that runs whole.
+  [[nodiscard]] std::size_t rows_to_cut(const Tensors& inputs) const {
+    if (configuration.settings.batch == 0) return 0;
+    const std::size_t rows = batch_rows(graph(), inputs);
+    return rows > batch_size(rows) ? rows : 0;
+  }
+
+  [[nodiscard]] std::size_t batch_size(std::size_t rows) const {
+    const auto ways = static_cast<std::size_t>(configuration.settings.streams);
+    return std::min(static_cast<std::size_t>(configuration.settings.batch),
+                    (rows + ways - 1) / ways);
+  }
+
+  /// Buffers for the whole result, so that the batches need not be joined afterwards.
+  [[nodiscard]] Tensors allocate(const Tensors& inputs, std::span<const std::string> names,
+                                 std::size_t rows) const {
+    const std::vector<std::string> all = names_of(graph().outputs);
+    Tensors outputs = allocate_declared(graph(), names.empty() ? all : names, rows);
+    if (!outputs.empty()) return outputs;
+    outputs = engine.run(slice_inputs(graph(), inputs, 0, 1), names);
+    if (!has_rows(outputs, 1)) return {};
+    for (auto& [name, tensor] : outputs) {
+      Shape shape = tensor.shape();
+      shape[0] = static_cast<std::int64_t>(rows);
+      tensor = Tensor(tensor.type(), std::move(shape));
+    }
+    return outputs;
+  }
+
+  /// Fills `outputs` batch by batch, allocating them first if there are none. Returns false if
+  /// this call cannot be cut after all, say because a shape depends on the data; running it whole
+  /// then gives either the answer or the true error.
+  bool run_cut(const Tensors& inputs, std::span<const std::string> names, Tensors& outputs) {
+    const std::size_t rows = rows_to_cut(inputs);
+    if (rows == 0) return false;
+    try {
+      if (outputs.empty()) outputs = allocate(inputs, names, rows);
+      if (!has_rows(outputs, rows)) return false;
+      const std::size_t size = batch_size(rows);
+      streams.run((rows + size - 1) / size, [&](std::size_t batch) {
+        engine.context().throw_if_cancelled();
+        const std::size_t first = batch * size;
+        const std::size_t count = std::min(size, rows - first);
+        engine.run_into(slice_inputs(graph(), inputs, first, count),
+                        slice_outputs(outputs, first, count));
+      });
+      return true;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled) throw;
+      return false;
+    }
+  }
+
+  Configuration configuration;
+  Engine engine;
+  Streams streams;
+};
+
+Session::Session(const Context& context, const Model& model, const SessionOptions& options,
+                 Callers callers)
+    : impl_(std::make_shared<Impl>(context, Runtime::open(context, options.runtime), model, options,
+                                   callers)) {}
+
+Tensors Session::run(const Tensors& inputs, std::span<const std::string> outputs) const {
+  Tensors results;
+  if (impl_->run_cut(inputs, outputs, results)) return results;
+  return impl_->engine.run(inputs, outputs);
+}
+
+void Session::run_into(const Tensors& inputs, const Tensors& outputs) const {
+  if (outputs.empty()) return;
+  if (impl_->rows_to_cut(inputs) > 0) {
+    Tensors views = outputs;
+    if (impl_->run_cut(inputs, {}, views)) return;
+  }
+  impl_->engine.run_into(inputs, outputs);
+}
+
+const Configuration& Session::configuration() const noexcept { return impl_->configuration; }
+
+std::string Session::fingerprint() const {
+  return fingerprint_of(impl_->engine.model(), {.name = kTensorsTask}, impl_->configuration);
+}
+
+}  // namespace ortune

@@ -1,0 +1,107 @@
+#include "tasks/text/declared.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "models/side_files.h"
+
+namespace ortune {
+namespace {
+
+/// A positive length. `transformers` writes 1e30 for none.
+std::optional<int> length_member(const Json& config, std::string_view key) {
+  const double length = optional_member<double>(config, key).value_or(0);
+  return length >= 1 && length <= 1e7 ? std::optional(static_cast<int>(length)) : std::nullopt;
+}
+
+std::string pooling_of(const Json& config) {
+  const Json& named = member(config, "pooling_mode");
+  if (named.is_string()) return named;
+  std::vector<std::string> modes;
+  if (named.is_array()) modes = named;
+  constexpr auto kSwitches = std::to_array<std::pair<const char*, const char*>>({
+      {"pooling_mode_cls_token", "cls"},
+      {"pooling_mode_max_tokens", "max"},
+      {"pooling_mode_mean_tokens", "mean"},
+      {"pooling_mode_mean_sqrt_len_tokens", "mean_sqrt_len_tokens"},
+      {"pooling_mode_weightedmean_tokens", "weightedmean"},
+      {"pooling_mode_lasttoken", "lasttoken"},
+  });
+  for (const auto& [key, mode] : kSwitches) {
+    if (optional_member<bool>(config, key).value_or(false)) modes.emplace_back(mode);
+  }
+  return fmt::to_string(fmt::join(modes, "+"));
+}
+
+std::optional<int> positions_of(const Json& config) {
+  const Json& kind = member(config, "position_embedding_type");
+  const auto positions = length_member(config, "max_position_embeddings");
+  if (!positions || (!kind.is_null() && kind != "absolute")) return std::nullopt;
+  // These families count positions from after the padding id, so two rows are never used.
+  constexpr std::array kOffset = {"roberta", "xlm-roberta", "camembert", "mpnet"};
+  const bool offset = std::ranges::count(kOffset, member(config, "model_type")) > 0;
+  return *positions - (offset ? 2 : 0);
+}
+
+std::optional<int> tokenizer_limit_of(const ModelFiles& files) {
+  return with_side_file(files, "tokenizer_config.json", [](const Json& config) {
+    return length_member(config, "model_max_length");
+  });
+}
+
+void read_modules(const ModelFiles& files, Declared& declared) {
+  std::string pooling_folder = "1_Pooling";
+  with_side_file(files, "modules.json", [&](const Json& modules) {
+    if (!modules.is_null()) declared.normalize = false;
+    for (const Json& module : modules) {
+      const std::string type = module.at("type");
+      const std::string name = type.substr(type.rfind('.') + 1);
+      if (name == "Pooling") {
+        pooling_folder = module.at("path");
+      } else if (name == "Normalize") {
+        declared.normalize = true;
+      } else if (name != "Transformer") {
+        declared.other_module = name;
+      }
+    }
+  });
+  declared.pooling = with_side_file(files, pooling_folder + "/config.json", pooling_of);
+}
+
+void read_sentence_files(const ModelFiles& files, Declared& declared) {
+  read_modules(files, declared);
+  with_side_file(files, "sentence_bert_config.json", [&](const Json& config) {
+    declared.max_tokens = length_member(config, "max_seq_length");
+    declared.lowercase = optional_member<bool>(config, "do_lower_case").value_or(false);
+  });
+  with_side_file(files, "config_sentence_transformers.json", [&](const Json& config) {
+    if (const auto name = optional_member<std::string>(config, "default_prompt_name")) {
+      declared.prompt = config.at("prompts").at(*name);
+    }
+  });
+  // Newer releases of sentence-transformers keep the length with the tokenizer.
+  if (!declared.max_tokens && declared.normalize) declared.max_tokens = tokenizer_limit_of(files);
+}
+
+}  // namespace
+
+Declared read_declared(const ModelFiles& files) {
+  Declared declared{.tokenizer_limit = tokenizer_limit_of(files),
+                    .positions = with_side_file(files, "config.json", positions_of)};
+  read_sentence_files(files, declared);
+  if (files.source.folder.empty()) return declared;
+
+  Declared source = declared;
+  read_sentence_files({.name = "hf:" + files.source.name, .folders = {files.source.folder}},
+                      source);
+  // Whatever the export does declare comes first.
+  if (!declared.pooling.empty()) source.pooling = declared.pooling;
+  if (declared.max_tokens) source.max_tokens = declared.max_tokens;
+  source.lowercase |= declared.lowercase;
+  return source;
+}
+
+}  // namespace ortune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "batch/token_batches.h"
+#include "session/engine.h"
+#include "tasks/text/embed_spec.h"
+
+namespace ortune {
+
+/// Turns one batch of token ids into vectors. Safe to call from several threads.
+class Encoder {
+ public:
+  Encoder(const EmbedSpec& spec, const Engine& engine);
+
+  /// Writes the vector of `texts[i]` to row `i` of `vectors`, for each `i` in `batch`.
+  void encode(std::span<const TokenIds> texts, const Batch& batch, const Tensor& vectors) const;
+
+  /// Float32 `[rows, dimensions()]`.
+  [[nodiscard]] Tensor allocate(std::size_t rows) const;
+  [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
+
+  /// Whether a text gets the same vector alone as beside a longer one, found by trying.
+  [[nodiscard]] bool is_invariant() const;
+
+ private:
+  [[nodiscard]] Tensor run(std::span<const TokenIds* const> texts) const;
+  [[nodiscard]] std::size_t find_dimensions() const;
+
+  const EmbedSpec& spec_;
+  const Engine& engine_;
+  std::size_t dimensions_;
+};
+
+}  // namespace ortune

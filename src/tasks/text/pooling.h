@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "ortune/embedder.h"
+
+namespace ortune {
+
+/// Reduces `tokens`, which holds whole vectors of `vector.size()` values and no padding.
+/// With no tokens the result is zero.
+void pool(Pooling pooling, std::span<const float> tokens, std::span<float> vector);
+
+/// Scales to length 1. A zero vector stays zero.
+void normalize(std::span<float> vector);
+
+}  // namespace ortune

@@ -1,0 +1,110 @@
+#include "tasks/text/text_graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/named.h"
+#include "base/strings.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+constexpr std::array kKnownInputs = {"input_ids", "attention_mask", "token_type_ids",
+                                     "position_ids"};
+
+[[noreturn]] void reject(const Model& model, std::string cause) {
+  throw Error(ErrorCode::invalid_model,
+              fmt::format("`{}` is not a text embedding model", model.name()), std::move(cause),
+              "export it for `feature-extraction`, or run it on tensors with `ortune run`");
+}
+
+/// The first of the usual names that the graph has; else its first float output of this rank.
+std::string find_output(const GraphInfo& graph, std::initializer_list<const char*> usual,
+                        std::size_t rank) {
+  for (const char* name : usual) {
+    if (find_named(graph.outputs, name) != nullptr) return name;
+  }
+  for (const ValueInfo& output : graph.outputs) {
+    // A classifier's scores and BERT's pooler have the right shape, but are not embeddings.
+    const bool other = output.name.ends_with("logits") || output.name == "pooler_output";
+    if (!other && is_floating(output.type) && output.shape && output.shape->size() == rank) {
+      return output.name;
+    }
+  }
+  return {};
+}
+
+template <class T>
+void fill(const Tensor& tensor, std::string_view name, std::span<const TokenIds* const> texts,
+          std::int32_t padding_id) {
+  const auto values = tensor.mutable_data<T>();
+  const auto length = static_cast<std::size_t>(tensor.shape()[1]);
+  for (std::size_t row = 0; row * length < values.size(); ++row) {
+    // Rows beyond the texts, in a graph of fixed size, repeat the last one.
+    const TokenIds& ids = *texts[std::min(row, texts.size() - 1)];
+    const auto line = values.subspan(row * length, length);
+    if (name == "input_ids") {
+      std::fill(std::ranges::copy(ids, line.begin()).out, line.end(), padding_id);
+    } else if (name == "attention_mask") {
+      std::fill_n(line.begin(), ids.size(), 1);
+    } else if (name == "position_ids") {
+      for (T position = 0; T& value : line) value = position++;
+    }
+  }
+}
+
+}  // namespace
+
+TextGraph::TextGraph(const Model& model)
+    : token_output(find_output(model.info(), {"last_hidden_state", "token_embeddings"}, 3)),
+      pooled_output(find_output(model.info(), {"sentence_embedding"}, 2)) {
+  const GraphInfo& graph = model.info();
+  const ValueInfo* ids = find_named(graph.inputs, "input_ids");
+  if (ids == nullptr) {
+    reject(model, fmt::format("it has no input `input_ids`, only {}",
+                              quoted_list(names_of(graph.inputs))));
+  }
+  for (const ValueInfo& input : graph.inputs) {
+    const bool known = std::ranges::count(kKnownInputs, input.name) > 0 &&
+                       (input.type == DataType::int64 || input.type == DataType::int32);
+    if (known) {
+      inputs.push_back(input);
+    } else if (!input.optional) {
+      reject(model, fmt::format("it needs the input `{}` ({}), which a text does not give",
+                                input.name, describe(input)));
+    }
+  }
+  if (ids->shape && ids->shape->size() == 2) {
+    fixed_rows = static_cast<std::size_t>((*ids->shape)[0].size.value_or(0));
+    fixed_length = static_cast<std::size_t>((*ids->shape)[1].size.value_or(0));
+  }
+  if (token_output.empty() && pooled_output.empty()) {
+    reject(model, fmt::format("none of its outputs ({}) holds hidden states",
+                              quoted_list(names_of(graph.outputs))));
+  }
+  // An unnamed matrix beside the hidden states is most likely the pooler.
+  if (!token_output.empty() && pooled_output != "sentence_embedding") pooled_output.clear();
+}
+
+Tensors TextGraph::feed(std::span<const TokenIds* const> texts, std::int32_t padding_id) const {
+  std::size_t length = std::max<std::size_t>(fixed_length, 1);
+  for (const TokenIds* ids : texts) length = std::max(length, ids->size());
+  const Shape shape{static_cast<std::int64_t>(std::max(texts.size(), fixed_rows)),
+                    static_cast<std::int64_t>(length)};
+  Tensors tensors;
+  for (const ValueInfo& input : inputs) {
+    const Tensor tensor(input.type, shape);
+    if (input.type == DataType::int64) {
+      fill<std::int64_t>(tensor, input.name, texts, padding_id);
+    } else {
+      fill<std::int32_t>(tensor, input.name, texts, padding_id);
+    }
+    tensors.push_back({input.name, tensor});
+  }
+  return tensors;
+}
+
+}  // namespace ortune

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "ortune/model.h"
+#include "ortune/tensor.h"
+#include "tasks/text/tokenizer/wordpiece.h"
+
+namespace ortune {
+
+/// The inputs and outputs of a text encoder.
+struct TextGraph {
+  /// Throws if the model does not take token ids and give vectors.
+  explicit TextGraph(const Model& model);
+
+  /// The inputs for one batch, padded on the right.
+  [[nodiscard]] Tensors feed(std::span<const TokenIds* const> texts, std::int32_t padding_id) const;
+
+  std::vector<ValueInfo> inputs;
+  std::size_t fixed_rows = 0;    ///< 0 if dynamic.
+  std::size_t fixed_length = 0;  ///< 0 if dynamic.
+  std::string token_output;      ///< A vector for each token; empty if there is none.
+  std::string pooled_output;     ///< A vector for each text; empty if there is none.
+};
+
+}  // namespace ortune

@@ -1,0 +1,69 @@
+#include "tune/child_trials.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/channel.h"
+#include "session/settings_json.h"
+
+namespace ortune {
+
+ChildTrials::ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget)
+    : context_(std::move(context)),
+      job_(std::move(job)),
+      gate_(std::move(gate)),
+      watch_(watch),
+      budget_(budget) {}
+
+const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_rows) {
+  report_progress();
+  // Every candidate repeats the checked units, so they get a small share of the budget.
+  const Json request{{"job", to_message(job_)},
+                     {"settings", settings},
+                     {"seconds", budget_ / 200},
+                     {"latency_rows", latency_rows}};
+  const auto ask = [&] {
+    return WorkerClient(context_).call(kSurvey, request, budget_ - elapsed());
+  };
+  try {
+    survey_ = survey_from(ask());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::crashed) throw;
+    survey_ = survey_from(ask());
+  }
+  job_.calls = survey_.calls;
+  job_.checked = survey_.checked;
+  job_.independent_rows = survey_.independent_rows;
+  return survey_;
+}
+
+Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool baseline,
+                             double timeout) {
+  report_progress();
+  std::size_t call_size = baseline ? baseline_batch_ : 0;
+  if (job_.goal == Goal::latency) call_size = 1;
+  WorkerClient& worker = workers_.try_emplace(id, context_).first->second;
+  const Json reply = worker.call(
+      kStartTrial, {{"job", to_message(job_)}, {"settings", settings}, {"call_size", call_size}},
+      timeout);
+  const Answers answers{.batched = calls_from(reply.at("batched")),
+                        .alone = calls_from(reply.at("alone"))};
+  return survey_.random ? judge_finite(answers.batched) : judge(gate_, survey_.reference, answers);
+}
+
+Timing ChildTrials::time(std::size_t id, Slice slice, double timeout) {
+  report_progress();
+  const Json reply =
+      workers_.at(id).call(kTimeTrial, {{"first", slice.first}, {"count", slice.count}}, timeout);
+  return {.seconds = reply.at("seconds"), .items = reply.at("items")};
+}
+
+void ChildTrials::report_progress(bool finished) const {
+  context_.report({.label = "tuning",
+                   .unit = Progress::Unit::milliseconds,
+                   .done = static_cast<std::uint64_t>(std::min(elapsed(), budget_) * 1000),
+                   .total = static_cast<std::uint64_t>(budget_ * 1000),
+                   .finished = finished});
+}
+
+}  // namespace ortune

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "base/clock.h"
+#include "base/worker_client.h"
+#include "tune/job.h"
+#include "tune/trial_runner.h"
+
+namespace ortune {
+
+/// Runs each trial in an ortune-worker of its own, which stays loaded between rounds.
+class ChildTrials final : public TrialRunner {
+ public:
+  /// `watch` started when the budget did.
+  ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget);
+
+  /// Comes before any trial, and updates job().
+  const Survey& survey(const Settings& settings, std::size_t latency_rows);
+  [[nodiscard]] const Job& job() const { return job_; }
+  /// How many texts the baseline is given at a time.
+  void set_baseline_batch(std::size_t texts) { baseline_batch_ = texts; }
+
+  [[nodiscard]] double elapsed() const override { return watch_.seconds(); }
+  Judgement start(std::size_t id, const Settings& settings, bool baseline, double timeout) override;
+  Timing time(std::size_t id, Slice slice, double timeout) override;
+  void stop(std::size_t id) override { workers_.erase(id); }
+
+  void report_progress(bool finished = false) const;
+
+ private:
+  Context context_;
+  Job job_;
+  Gate gate_;
+  Stopwatch watch_;
+  double budget_;
+  Survey survey_;
+  std::size_t baseline_batch_ = 1;
+  std::map<std::size_t, WorkerClient> workers_;
+};
+
+}  // namespace ortune

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ortune/tensor.h"
+#include "ortune/tune.h"
+
+namespace ortune {
+
+/// What a candidate gave for the inputs under check.
+struct Answers {
+  std::vector<Tensors> batched;
+  std::vector<Tensors> alone;  ///< The first few of the same inputs, each run by itself.
+};
+
+struct Judgement {
+  double relative_error = 0;  ///< The worst of any output of any input.
+  std::string failure;        ///< Why the candidate does not pass; empty if it does.
+};
+
+Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers);
+
+/// For a model that is random by design, whose outputs can only be checked for NaN and Inf.
+Judgement judge_finite(const std::vector<Tensors>& outputs);
+
+}  // namespace ortune

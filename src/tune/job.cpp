@@ -1,0 +1,60 @@
+#include "tune/job.h"
+
+#include "base/channel.h"
+#include "models/model_files.h"
+
+namespace ortune {
+namespace {
+
+template <class T>
+Json nullable(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+}  // namespace
+
+Json to_message(const Job& job) {
+  return {{"model", to_message(job.model)},
+          {"runtime", job.runtime},
+          {"goal", job.goal},
+          {"pooling", nullable(job.embed.pooling)},
+          {"normalize", nullable(job.embed.normalize)},
+          {"max_tokens", nullable(job.embed.max_tokens)},
+          {"texts", job.texts},
+          {"calls", to_message(job.calls)},
+          {"checked", job.checked},
+          {"independent_rows", job.independent_rows}};
+}
+
+Job job_from(const Json& message) {
+  return {.model = model_from(message.at("model")),
+          .runtime = message.at("runtime"),
+          .goal = message.at("goal"),
+          // Whether batching is safe is for the gate to say.
+          .embed = {.pooling = optional_member<Pooling>(message, "pooling"),
+                    .normalize = optional_member<bool>(message, "normalize"),
+                    .max_tokens = optional_member<int>(message, "max_tokens"),
+                    .force_batching = true},
+          .texts = message.at("texts"),
+          .calls = calls_from(message.at("calls")),
+          .checked = message.at("checked"),
+          .independent_rows = message.at("independent_rows")};
+}
+
+Json to_message(const Survey& survey) {
+  return {
+      {"calls", to_message(survey.calls)},           {"checked", survey.checked},
+      {"independent_rows", survey.independent_rows}, {"reference", to_message(survey.reference)},
+      {"unit_seconds", survey.unit_seconds},         {"random", survey.random}};
+}
+
+Survey survey_from(const Json& message) {
+  return {.calls = calls_from(message.at("calls")),
+          .checked = message.at("checked"),
+          .independent_rows = message.at("independent_rows"),
+          .reference = calls_from(message.at("reference")),
+          .unit_seconds = message.at("unit_seconds"),
+          .random = message.at("random")};
+}
+
+}  // namespace ortune

@@ -1,0 +1,54 @@
+#pragma once
+
+// What passes between tune() and its child processes.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "ortune/embedder.h"
+#include "ortune/model.h"
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+inline constexpr std::string_view kSurvey = "survey";
+inline constexpr std::string_view kStartTrial = "start_trial";
+inline constexpr std::string_view kTimeTrial = "time_trial";
+
+/// The model and the inputs that every trial runs. It has either texts or calls.
+struct Job {
+  Model model;
+  std::string runtime;  ///< The library's path.
+  Goal goal = Goal::throughput;
+  EmbedOptions embed;
+  std::vector<std::string> texts;
+  std::vector<Tensors> calls;
+  std::vector<std::size_t> checked;  ///< The units that the gate looks at.
+  bool independent_rows = false;
+
+  [[nodiscard]] bool is_text() const { return !texts.empty(); }
+  [[nodiscard]] std::size_t units() const { return is_text() ? texts.size() : calls.size(); }
+};
+
+/// What running the model as given has shown.
+struct Survey {
+  /// Replace the job's: calls are cut to a size that can be timed, and only as many units are
+  /// checked as there is time for.
+  std::vector<Tensors> calls;
+  std::vector<std::size_t> checked;
+  bool independent_rows = false;
+
+  std::vector<Tensors> reference;  ///< For the checked units, each run by itself.
+  double unit_seconds = 0;
+  bool random = false;  ///< The same input gave different outputs.
+};
+
+Json to_message(const Job& job);
+Job job_from(const Json& message);
+Json to_message(const Survey& survey);
+Survey survey_from(const Json& message);
+
+}  // namespace ortune

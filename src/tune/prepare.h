@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ortune/tune.h"
+#include "session/configure.h"
+#include "tune/job.h"
+
+namespace ortune {
+
+/// Plain ONNX Runtime gets texts in file order, this many at a time.
+inline constexpr std::size_t kPlainBatch = 32;
+
+struct Prepared {
+  Job job;  ///< Lacks only the runtime.
+  TaskKey task;
+  DefaultSettings defaults;
+  std::vector<std::string> notes;
+};
+
+/// Checks the options, decides on the task, and samples or generates the inputs.
+Prepared prepare(const Context& context, const Model& model, const TuneOptions& options);
+
+}  // namespace ortune

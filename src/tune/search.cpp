@@ -1,0 +1,175 @@
+#include "tune/search.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tune/standings.h"
+
+namespace ortune {
+namespace {
+
+using Ids = std::vector<std::size_t>;
+
+// Shares of the budget.
+constexpr double kRacesEnd = 0.58;
+constexpr double kFinalEnd = 0.97;
+constexpr double kRaceSlice = 1.0 / 200;
+
+constexpr int kMostRaceRounds = 12;
+constexpr int kPlannedFinalRounds = 6;
+constexpr int kMostFinalRounds = 30;
+
+class Search {
+ public:
+  Search(TrialRunner& runner, const SearchOptions& options)
+      : options_(options), field_(runner, options.scale, options.budget) {}
+
+  SearchResult run() {
+    open();
+    for (std::size_t i = 0; i < kStages.size() && !field_.stopped(); ++i) {
+      const double left = (options_.budget * kRacesEnd) - field_.elapsed();
+      // The first stage matters most, so on a short budget it gets all that there is.
+      const double share = std::max(left / static_cast<double>(kStages.size() - i),
+                                    std::min(left, 10 * options_.scale.start_seconds));
+      run_stage(kStages[i], field_.elapsed() + share);
+    }
+    const int first_final_round = field_.next_round();
+    run_final(first_final_round);
+    const auto& stopped = field_.stopped();
+    return {
+        .trials = standings(
+            field_, {.anchor = anchor_, .chosen = best_, .first_final_round = first_final_round}),
+        .chosen = best_,
+        .interrupted = stopped && stopped->code() == ErrorCode::cancelled};
+  }
+
+ private:
+  void open() {
+    field_.enter("plain ONNX Runtime", options_.baseline, true);
+    for (const Settings& settings : starting_points(options_.space)) {
+      const bool first = anchor_ == Field::kBaseline;
+      anchor_ = best_ = field_.enter(first ? "default" : describe(settings), settings, true);
+      if (field_[anchor_].running || field_.stopped()) break;
+    }
+    if (!field_[anchor_].running && !field_.stopped()) {
+      throw Error(ErrorCode::runtime, "no settings pass the accuracy gate",
+                  field_[anchor_].trial.detail,
+                  "check any settings that you fixed, or raise `--max-relative-error`");
+    }
+    while (!against(Field::kBaseline, anchor_)) {
+      if (const auto& stopped = field_.stopped()) throw Error(*stopped);
+      field_.play_round(std::array{Field::kBaseline, anchor_}, race_units());
+    }
+  }
+
+  void run_stage(Stage stage, double deadline) {
+    auto waiting = variants(options_.space, stage, field_[best_].trial.settings);
+    if (stage == kStages[0] && options_.earlier) waiting.push_back(*options_.earlier);
+    for (auto next = waiting.begin(); next != waiting.end();) {
+      Ids heat;
+      for (; next != waiting.end() && heat.size() < options_.heat; ++next) {
+        if (field_.has(*next) || !has_time_for_another(heat, deadline)) continue;
+        const std::size_t id = field_.enter(describe(*next), *next);
+        if (field_[id].running) heat.push_back(id);
+      }
+      race(heat, deadline);
+    }
+  }
+
+  /// Whether one more challenger could be loaded and still get the rounds needed to win.
+  [[nodiscard]] bool has_time_for_another(const Ids& heat, double deadline) const {
+    const double round = field_[best_].unit_seconds * static_cast<double>(race_units()) *
+                         static_cast<double>(with_leaders(heat).size() + 1);
+    return !field_.stopped() &&
+           field_.elapsed() + options_.scale.start_seconds + (3 * round) <= deadline;
+  }
+
+  void race(Ids heat, double deadline) {
+    const std::size_t units = race_units();
+    for (int round = 0; round < kMostRaceRounds && !heat.empty(); ++round) {
+      const Ids ids = with_leaders(heat);
+      // A race that has begun may borrow time for the three rounds that a verdict takes.
+      if (!fits(ids, units, round < 3 ? options_.budget * kFinalEnd : deadline)) break;
+      field_.play_round(ids, units);
+      std::erase_if(heat, [&](std::size_t id) { return drop_if_beaten(id, ids); });
+      if (round >= 4 && heat.size() == 1 && is_gain(against(best_, heat[0]))) break;
+    }
+
+    std::vector<const Times*> times(heat.size());
+    std::ranges::transform(heat, times.begin(), [&](std::size_t id) { return &field_[id].times; });
+    if (const auto winner = pick_winner(field_[best_].times, times))
+      std::swap(best_, heat[*winner]);
+    for (const std::size_t id : heat) {
+      if (id != anchor_) field_.retire(id);
+    }
+    fall_back_if_failed();
+  }
+
+  bool drop_if_beaten(std::size_t id, const Ids& rivals) {
+    const bool beaten = std::ranges::any_of(rivals, [&](std::size_t rival) {
+      const bool leads = rival == best_ || (field_[rival].running && is_gain(against(id, rival)));
+      return rival != id && leads && is_hopeless(against(rival, id));
+    });
+    if (beaten) field_.retire(id);
+    return field_[id].trial.verdict != Verdict::unfinished || beaten;
+  }
+
+  void run_final(int first_round) {
+    Ids ids = with_leaders({Field::kBaseline});
+    const double deadline = options_.budget * kFinalEnd;
+    if (field_.stopped()) return;
+    // Long slices sort and fill the streams as a real run does; past the whole workload they add
+    // nothing, and the time goes into more rounds.
+    const double affordable =
+        (deadline - field_.elapsed()) / kPlannedFinalRounds / field_.pace(ids);
+    const std::size_t useful = std::max(options_.scale.units, race_units());
+    const std::size_t units = field_.round_units(std::min(affordable, static_cast<double>(useful)));
+    for (int round = 0; round < kMostFinalRounds && fits(ids, units, deadline); ++round) {
+      field_.play_round(ids, units);
+      const auto claim = against(Field::kBaseline, best_, first_round);
+      if (claim && claim->rounds >= 10 && claim->speedup.high < claim->speedup.value * 1.015) break;
+    }
+    fall_back_if_failed();
+    const auto confirmation = against(anchor_, best_, first_round);
+    if (confirmation && confirmation->rounds >= 3 && !is_gain(confirmation)) best_ = anchor_;
+  }
+
+  /// A winner that crashes or hangs later on is no plan.
+  void fall_back_if_failed() {
+    if (field_[best_].trial.verdict != Verdict::unfinished) best_ = anchor_;
+  }
+
+  [[nodiscard]] Ids with_leaders(Ids ids) const {
+    ids.push_back(anchor_);
+    if (best_ != anchor_) ids.push_back(best_);
+    return ids;
+  }
+
+  [[nodiscard]] bool fits(const Ids& ids, std::size_t units, double deadline) const {
+    return !field_.stopped() &&
+           field_.elapsed() + (field_.pace(ids) * static_cast<double>(units)) <= deadline;
+  }
+
+  [[nodiscard]] std::size_t race_units() const {
+    const double seconds = std::clamp(options_.budget * kRaceSlice, 0.02, 1.0);
+    return field_.round_units(seconds / field_[anchor_].unit_seconds);
+  }
+
+  [[nodiscard]] std::optional<Comparison> against(std::size_t baseline, std::size_t candidate,
+                                                  int first_round = 0) const {
+    return compare(field_[baseline].times, field_[candidate].times, first_round);
+  }
+
+  const SearchOptions& options_;
+  Field field_;
+  std::size_t anchor_ = Field::kBaseline;  ///< The starting point; it runs in every round.
+  std::size_t best_ = Field::kBaseline;
+};
+
+}  // namespace
+
+SearchResult search(TrialRunner& runner, const SearchOptions& options) {
+  return Search(runner, options).run();
+}
+
+}  // namespace ortune

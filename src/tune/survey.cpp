@@ -1,0 +1,103 @@
+#include "tune/survey.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/clock.h"
+#include "batch/rows.h"
+#include "bench/workload.h"
+#include "hardware/machine.h"
+#include "ortune/error.h"
+#include "tune/gate.h"
+
+namespace ortune {
+namespace {
+
+constexpr std::size_t kMostCalls = 32;
+constexpr std::size_t kProbeRows = 4;
+
+bool agree(const Tensors& first, const Tensors& second) {
+  return judge({}, {first}, {.batched = {second}}).failure.empty();
+}
+
+/// The seconds that a row takes, if rows give the same outputs alone as together.
+std::optional<double> probe_rows(const Session& session, const Job& job) {
+  const GraphInfo& graph = job.model.info();
+  const auto rows_of = [&](const Tensors& call) { return batch_rows(graph, call); };
+  const Tensors& call = *std::ranges::max_element(job.calls, {}, rows_of);
+  const std::size_t rows = std::min(rows_of(call), kProbeRows);
+  if (rows < 2 || std::ranges::count(job.calls, 0, rows_of) > 0) return std::nullopt;
+  try {
+    const Tensors together = session.run(slice_inputs(graph, call, 0, rows));
+    if (!has_rows(together, rows)) return std::nullopt;
+    double fastest = INFINITY;
+    for (std::size_t row = 0; row < rows; ++row) {
+      const Stopwatch watch;
+      const Tensors alone = session.run(slice_inputs(graph, call, row, 1));
+      fastest = std::min(fastest, watch.seconds());
+      if (!agree(slice_outputs(together, row, 1), alone)) return std::nullopt;
+    }
+    return fastest;
+  } catch (const Error&) {
+    return std::nullopt;  // If the whole call is at fault too, running it says so.
+  }
+}
+
+std::vector<Tensors> cut_calls(const Job& job, std::size_t size) {
+  std::vector<Tensors> calls;
+  for (const Tensors& call : job.calls) {
+    const std::size_t rows = batch_rows(job.model.info(), call);
+    const std::size_t count = std::min(size, rows);
+    for (std::size_t first = 0; first + count <= rows && calls.size() < kMostCalls;
+         first += count) {
+      calls.push_back(slice_inputs(job.model.info(), call, first, count));
+    }
+  }
+  return calls;
+}
+
+std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
+                                          const SessionOptions& options, double seconds,
+                                          std::size_t latency_rows) {
+  const Session session(context, job.model, options);
+  if (const auto row_seconds = probe_rows(session, job)) {
+    job.independent_rows = true;
+    // At least a row for each core, or streams would have nothing to share.
+    const double rows = std::max<double>(seconds / 2 / *row_seconds, probe_machine().cores);
+    job.calls =
+        cut_calls(job, job.goal == Goal::latency ? latency_rows : static_cast<std::size_t>(rows));
+  }
+  job.checked.resize(std::min<std::size_t>(job.calls.size(), 8));
+  std::iota(job.checked.begin(), job.checked.end(), 0);
+  return tensor_workload(session, job.model, job.calls, false);
+}
+
+}  // namespace
+
+Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
+                  std::size_t latency_rows) {
+  const auto workload =
+      job.is_text() ? text_workload(Embedder(context, job.model, job.embed, options), job.texts, 1)
+                    : prepare_tensors(context, job, options, seconds, latency_rows);
+  Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
+  const Tensors first = workload->answer({job.checked[0]})[0];
+
+  // A batch of one text would show nothing about padding.
+  const std::size_t least = job.is_text() ? 4 : 1;
+  std::vector<double> times;
+  const Stopwatch total;
+  for (const std::size_t unit : job.checked) {
+    if (survey.checked.size() >= least && total.seconds() > seconds) break;
+    const Stopwatch watch;
+    survey.reference.push_back(workload->answer({unit})[0]);
+    times.push_back(watch.seconds());
+    survey.checked.push_back(unit);
+  }
+  std::ranges::sort(times);
+  survey.unit_seconds = times[times.size() / 2];
+  survey.random = !agree(first, survey.reference[0]);
+  return survey;
+}
+
+}  // namespace ortune

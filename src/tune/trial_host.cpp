@@ -1,0 +1,82 @@
+#include "tune/trial_host.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/platform/system.h"
+#include "session/overrides.h"
+#include "session/settings_json.h"
+#include "tune/survey.h"
+
+namespace ortune {
+namespace {
+
+SessionOptions options_for(const Job& job, const Settings& settings) {
+  return {.runtime = job.runtime, .overrides = pin(settings), .use_saved_plan = false};
+}
+
+/// The parent has given the notices about this model already.
+Context quieter(const Context& context) {
+  ContextOptions options = context.options();
+  options.log = [context](LogLevel, std::string_view text) { context.log(LogLevel::debug, text); };
+  return Context(options);
+}
+
+/// Helper threads spin for a while after their last work, and would slow the next trial down.
+void wait_until_idle() {
+  constexpr auto kStep = std::chrono::milliseconds(2);
+  constexpr double kIdleSeconds = 0.0005;
+  for (int step = 0; step < 200; ++step) {
+    const double before = platform::process_cpu_seconds();
+    std::this_thread::sleep_for(kStep);
+    if (platform::process_cpu_seconds() - before < kIdleSeconds) return;
+  }
+}
+
+}  // namespace
+
+TrialHost::TrialHost(const Context& context) : context_(quieter(context)) {}
+
+Json TrialHost::survey(const Json& request) const {
+  const Job job = job_from(request.at("job"));
+  return to_message(run_survey(context_, job, options_for(job, request.at("settings")),
+                               request.at("seconds"), request.at("latency_rows")));
+}
+
+Json TrialHost::start(const Json& request) {
+  constexpr std::size_t kCheckedAlone = 4;
+  const Job job = job_from(request.at("job"));
+  const Settings settings = request.at("settings");
+  const SessionOptions options = options_for(job, settings);
+  std::vector<Tensors> alone;
+  if (job.is_text()) {
+    workload_ = text_workload(Embedder(context_, job.model, job.embed, options), job.texts,
+                              request.at("call_size"));
+    for (std::size_t i = 0; i < std::min(kCheckedAlone, job.checked.size()); ++i) {
+      alone.push_back(workload_->answer({job.checked[i]})[0]);
+    }
+  } else {
+    workload_ = tensor_workload(Session(context_, job.model, options, Callers::many), job.model,
+                                job.calls, job.independent_rows && job.goal == Goal::throughput);
+    // The first call of each stream sets up its memory.
+    workload_->run({.count = static_cast<std::size_t>(settings.batch == 0 ? settings.streams : 1)});
+  }
+  Json answers{{"batched", to_message(workload_->answer(job.checked))},
+               {"alone", to_message(alone)}};
+  wait_until_idle();
+  return answers;
+}
+
+Json TrialHost::time(const Json& request) {
+  const Slice slice{.first = request.at("first"), .count = request.at("count")};
+  const Stopwatch watch;
+  const std::size_t items = workload_->run(slice);
+  const double seconds = watch.seconds();
+  wait_until_idle();
+  return {{"seconds", seconds}, {"items", items}};
+}
+
+}  // namespace ortune

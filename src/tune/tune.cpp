@@ -1,0 +1,234 @@
+#include "ortune/tune.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/strings.h"
+#include "batch/rows.h"
+#include "hardware/machine.h"
+#include "providers/providers.h"
+#include "session/overrides.h"
+#include "tune/child_trials.h"
+#include "tune/prepare.h"
+#include "tune/search.h"
+
+namespace ortune {
+namespace {
+
+/// ONNX Runtime with every option left alone, but for an optimisation level that the user had to
+/// fix: some models do not load without that.
+Settings plain_settings(const Overrides& fixed) {
+  return {.threads = 0, .optimization = fixed.optimization.value_or(Optimization::all)};
+}
+
+/// The usual batch, unless the budget would not allow a few of them.
+std::size_t baseline_batch(const Job& job, double unit_seconds, double budget) {
+  if (!job.is_text() || job.goal == Goal::latency) return 1;
+  const auto affordable = static_cast<std::size_t>(budget / 12 / unit_seconds);
+  return std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
+}
+
+std::size_t heat_size(const Model& model) {
+  constexpr std::uint64_t kOverhead = std::uint64_t{150} << 20U;
+  constexpr std::uint64_t kAlwaysLoaded = 3;  // Baseline, defaults and leader.
+  const std::uint64_t room = usable_memory() / ((3 * model.info().bytes) + kOverhead);
+  return std::clamp<std::uint64_t>(room, kAlwaysLoaded + 1, kAlwaysLoaded + 8) - kAlwaysLoaded;
+}
+
+std::size_t rows_a_call(const Job& job) {
+  return job.independent_rows ? batch_rows(job.model.info(), job.calls[0]) : 0;
+}
+
+Space space_for(const Prepared& prepared, const Job& job, const Survey& survey,
+                const TuneOptions& options, int cores) {
+  Space space{.defaults = prepared.defaults(options.overrides.threads.value_or(cores), job.goal),
+              .fixed = options.overrides,
+              .goal = job.goal,
+              .rows = rows_a_call(job),
+              .tiny = survey.unit_seconds < 0.002,
+              .keep_graph = survey.random};
+  if (job.is_text()) {
+    space.batching = Batching::tokens;
+  } else if (job.goal == Goal::latency) {
+    space.fixed.batch.reset();  // It gave the size of a call, which is not to be cut further.
+  } else if (space.rows > 1) {
+    space.batching = Batching::rows;
+  }
+  return space;
+}
+
+void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
+  const std::size_t rows = rows_a_call(job);
+  if (job.is_text()) {
+    report.items = "texts";
+    report.baseline = batch == 1
+                          ? "default options, one text at a time"
+                          : fmt::format("default options, batches of {} in file order", batch);
+  } else {
+    report.items = rows > 0 && job.goal == Goal::throughput ? "rows" : "calls";
+    report.baseline = "default options, one call at a time";
+    if (rows > 0)
+      report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
+  }
+}
+
+void add_notes(const Job& job, bool random, TuneReport& report) {
+  const Settings& settings = report.plan.settings;
+  if (random) {
+    report.notes.emplace_back(
+        "The model gives other outputs on every run, so they were only checked for NaN and Inf, "
+        "and "
+        "its graph was left alone.");
+    for (Trial& trial : report.trials) trial.relative_error.reset();
+  }
+  if (job.is_text() && !report.trials[0].detail.empty() && settings.batch == 1) {
+    report.notes.emplace_back(
+        "This model's vector for a text changes with its batch, so the plan runs one at a time.");
+  }
+  if (!job.is_text() && settings.batch == 0 && settings.streams > 1) {
+    report.notes.push_back(
+        fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
+                    "the threads.",
+                    settings.streams));
+  }
+}
+
+/// Whether an interrupted run got far enough to have beaten the earlier plan.
+bool has_judged(const std::vector<Trial>& trials, const Settings& earlier) {
+  return std::ranges::any_of(trials, [&](const Trial& trial) {
+    return trial.settings == earlier && trial.verdict != Verdict::unfinished;
+  });
+}
+
+std::optional<Plan> find_earlier(const Context& context, const Model& model, const TaskKey& task,
+                                 const Setup& setup, const TuneOptions& options) {
+  ContextOptions silent = context.options();
+  silent.log = {};
+  auto plan = find_plan(Context(silent), model, task, setup,
+                        {.plan_file = options.plan_file,
+                         .use_saved_plan = options.use_saved_plan,
+                         .goal = options.goal});
+  if (plan && overridden(plan->settings, options.overrides) != plan->settings) plan.reset();
+  return plan;
+}
+
+TuneReport run_search(const Context& context, const Prepared& prepared, const TuneOptions& options,
+                      Plan plan, const std::optional<Plan>& earlier, Stopwatch watch) {
+  const double budget = options.budget.count();
+  const Settings plain = plain_settings(options.overrides);
+  ChildTrials trials(context, prepared.job, options.gate, watch, budget);
+  const double before = trials.elapsed();
+  const auto latency_rows =
+      static_cast<std::size_t>(std::max(1, options.overrides.batch.value_or(1)));
+  const Survey& survey = trials.survey(plain, latency_rows);
+  if (const Judgement finite = judge_finite(survey.reference); !finite.failure.empty()) {
+    throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
+                finite.failure, "pass `--inputs` that it gives finite outputs for");
+  }
+  const Job& job = trials.job();
+  const std::size_t batch = baseline_batch(job, survey.unit_seconds, budget);
+  trials.set_baseline_batch(batch);
+
+  SearchResult result =
+      search(trials, {.space = space_for(prepared, job, survey, options, plan.machine.cores),
+                      .baseline = plain,
+                      .earlier = earlier ? std::optional(earlier->settings) : std::nullopt,
+                      .scale = {.units = job.units(),
+                                .block = batch,
+                                .unit_seconds = survey.unit_seconds,
+                                .start_seconds = trials.elapsed() - before},
+                      .budget = budget,
+                      .heat = heat_size(job.model)});
+  trials.report_progress(true);
+
+  const Trial& chosen = result.trials[result.chosen];
+  plan.settings = chosen.settings;
+  plan.speedup = chosen.speedup.value_or(Ratio{});
+  plan.relative_error = chosen.relative_error.value_or(0);
+  plan.tuned_at_ms =
+      std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  TuneReport report{.plan = std::move(plan),
+                    .trials = std::move(result.trials),
+                    .notes = prepared.notes,
+                    .interrupted = result.interrupted};
+  describe_work(job, batch, report);
+  add_notes(job, survey.random, report);
+  return report;
+}
+
+[[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, bool generated) {
+  if (error.code() == ErrorCode::cancelled) {
+    throw Error(
+        error.code(), "tuning was interrupted", "nothing had been measured yet",
+        "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
+  }
+  if (error.code() == ErrorCode::timeout) {
+    throw Error(error.code(), "the budget is too short for this model",
+                fmt::format("{:g} s did not allow loading, checking and timing it twice",
+                            options.budget.count()),
+                "raise `--budget`, or pass smaller inputs");
+  }
+  if (generated &&
+      (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {
+    throw Error(error.code(), "the model does not work on generated inputs", error.cause(),
+                "pass real ones with `--inputs`, or other shapes with `--shapes`");
+  }
+  throw Error(error);
+}
+
+}  // namespace
+
+std::string_view to_string(Verdict verdict) noexcept {
+  switch (verdict) {
+    case Verdict::baseline: return "baseline";
+    case Verdict::chosen: return "chosen";
+    case Verdict::no_gain: return "no_gain";
+    case Verdict::slower: return "slower";
+    case Verdict::inaccurate: return "inaccurate";
+    case Verdict::failed: return "failed";
+    case Verdict::crashed: return "crashed";
+    case Verdict::hung: return "hung";
+    case Verdict::unfinished: return "unfinished";
+  }
+  return {};
+}
+
+TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {
+  const std::vector<std::string> providers = resolve_providers(options.providers);
+  overridden({}, options.overrides);
+  Prepared prepared = prepare(context, model, options);
+  const Runtime runtime = Runtime::open(context, options.runtime);
+  const Stopwatch watch;
+  prepared.job.runtime = runtime.path().string();
+
+  const Setup setup{.runtime = runtime.id(), .providers = providers, .machine = probe_machine()};
+  const Plan identity{.model_digest = model.digest(),
+                      .task = prepared.task.name,
+                      .task_options = prepared.task.options,
+                      .goal = options.goal,
+                      .runtime = setup.runtime,
+                      .providers = setup.providers,
+                      .machine = setup.machine};
+  // A store that cannot take the plan should be known before the budget is spent.
+  const auto file = options.save ? reserve_plan_file(context, identity) : std::filesystem::path();
+  const auto earlier = find_earlier(context, model, prepared.task, setup, options);
+
+  TuneReport report;
+  try {
+    report = run_search(context, prepared, options, identity, earlier, watch);
+  } catch (const Error& error) {
+    rethrow_for_user(error, options, options.texts.empty() && options.calls.empty());
+  }
+  if (report.interrupted && earlier && !has_judged(report.trials, earlier->settings)) {
+    report.plan = *earlier;
+    report.notes.emplace_back("The earlier plan had not been raced yet, so it stays.");
+  }
+  if (options.save) report.plan.save(file);
+  report.saved_to = file;
+  report.seconds = watch.seconds();
+  return report;
+}
+
+}  // namespace ortune
