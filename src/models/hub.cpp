@@ -53,6 +53,7 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
     HubSnapshot snapshot(context, client, {.repository = name});
     fetch_sentence_files(snapshot, "");
     fetch_if_listed(snapshot, "tokenizer_config.json");
+    snapshot.pin();
     source.folder = snapshot.folder();
   } catch (const Error& error) {
     // A passing fault must not lead to other vectors than the next run would give.
@@ -90,6 +91,7 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
     for (const char* file : kModelFiles) fetch_if_listed(snapshot, folder / file);
     fetch_sentence_files(snapshot, folder);
   }
+  snapshot.pin();
 
   const bool takes_text = std::ranges::any_of(
       files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });

@@ -91,7 +91,11 @@ void HubSnapshot::load_from_hub() {
   folder_ = note("files");
   make_folder(folder_);
   write_file(note("listing.json"), Json(listing_).dump());
-  if (is_commit(id_.revision)) return;
+  newly_resolved_ = !is_commit(id_.revision);
+}
+
+void HubSnapshot::pin() const {
+  if (!newly_resolved_) return;
   make_folder(home_ / "refs");
   write_file(home_ / "refs" / url_escape(id_.revision), listing_.commit);
 }

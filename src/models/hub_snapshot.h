@@ -20,6 +20,9 @@ class HubSnapshot {
 
   /// Makes sure that `file`, which must be listed, is in folder().
   void fetch(const std::string& file);
+  /// Makes the revision mean this commit from now on. Call it once the files have arrived, so that
+  /// a repository that could not be used is looked at afresh next time.
+  void pin() const;
 
  private:
   bool load_from_store();
@@ -32,6 +35,7 @@ class HubSnapshot {
   std::filesystem::path hub_cache_;
   std::filesystem::path folder_;
   HubListing listing_;
+  bool newly_resolved_ = false;
 };
 
 }  // namespace ortune

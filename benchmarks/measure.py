@@ -1,0 +1,53 @@
+"""Running programs, and comparing their times."""
+
+import json
+import math
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# A child's peak memory starts at that of the process that forked it, so a small one does the fork.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+Command = Sequence[str | Path]
+
+
+def run_json(command: Command) -> Any:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
+    return json.loads(result.stdout)
+
+
+def peak_megabytes(command: Command) -> float:
+    return float(run_json([sys.executable, "-c", PEAK_MEMORY, *command])) / 1e6
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.2f}x ({self.low:.2f} to {self.high:.2f})"
+
+
+def speedup(baseline: Sequence[float], candidate: Sequence[float]) -> Ratio:
+    """The geometric mean of the rounds' ratios, with a 95% interval."""
+    logs = [math.log(theirs / ours) for theirs, ours in zip(baseline, candidate, strict=True)]
+    freedom = len(logs) - 1
+    student = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}.get(
+        freedom, 1.96 + 2.3723 / freedom + 2.8225 / freedom**2
+    )
+    mean = statistics.fmean(logs)
+    margin = student * statistics.stdev(logs) / math.sqrt(len(logs))
+    return Ratio(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))

@@ -1,0 +1,2 @@
+add_executable(example-nearest nearest.cpp)
+target_link_libraries(example-nearest PRIVATE ortune::io)

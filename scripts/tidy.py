@@ -1,0 +1,67 @@
+"""Runs clang-tidy on every compiled file that has changed since it last passed.
+
+A file counts as changed if it, a project header that it includes, its compiler flags, the
+configuration or clang-tidy itself has. Results are kept by content, so other checkouts share them.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/tidy"
+INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
+
+
+@functools.cache
+def includes_of(file: Path) -> list[Path]:
+    names = INCLUDE.findall(file.read_text())
+    paths = (ROOT / folder / name for name in names for folder in ("include", "src", "tests"))
+    return [path for path in paths if path.is_file()]
+
+
+def key_of(file: Path, command: str, version: str) -> str:
+    files, pending = {file}, [file]
+    while pending:
+        fresh = set(includes_of(pending.pop())) - files
+        files |= fresh
+        pending += fresh
+    files |= {folder / ".clang-tidy" for folder in file.parents if folder.is_relative_to(ROOT)}
+    flags = command.replace(str(ROOT), "").replace(" -Werror", "")
+    contents = [path.read_text() for path in sorted(files) if path.is_file()]
+    return hashlib.sha256(json.dumps([version, flags, contents]).encode()).hexdigest()
+
+
+def check(file: Path, key: str) -> bool:
+    if (PASSED / key).exists():
+        return True
+    command = ["clang-tidy", "--quiet", f"-p={BUILD}", str(file)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, end="", flush=True)
+        return False
+    (PASSED / key).touch()
+    return True
+
+
+def main() -> int:
+    PASSED.mkdir(parents=True, exist_ok=True)
+    version = subprocess.check_output(["clang-tidy", "--version"], text=True)
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    files = [Path(entry["file"]) for entry in entries]
+    keys = [key_of(Path(entry["file"]), entry["command"], version) for entry in entries]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(check, files, keys))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,24 @@
+ortune_find_package(GTest "libgtest-dev libgmock-dev" googletest CONFIG)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+find_package(rapidcheck QUIET)
+if(NOT rapidcheck_FOUND)
+  if("$ENV{CI}" STREQUAL "true")
+    message(FATAL_ERROR "RapidCheck was not found; install librapidcheck-dev")
+  endif()
+  message(WARNING "RapidCheck was not found, so the property tests are left out")
+  list(FILTER sources EXCLUDE REGEX "_property_test.cpp$")
+endif()
+
+add_executable(ortune-tests ${sources} support/fixtures.cpp)
+target_include_directories(ortune-tests PRIVATE .)
+target_compile_definitions(ortune-tests PRIVATE ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(ortune-tests PRIVATE ortune_tune ortune_io GTest::gmock_main
+                                           $<TARGET_NAME_IF_EXISTS:rapidcheck>)
+add_dependencies(ortune-tests ortune-worker)
+gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
+                                                                     ENVIRONMENT RC_PARAMS=seed=1)
+
+add_executable(ortune-token-ids tasks/token_ids.cpp)
+target_link_libraries(ortune-token-ids PRIVATE ortune::io)

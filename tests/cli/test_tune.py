@@ -1,0 +1,165 @@
+"""What `tune` reports and saves. Which candidate wins is up to the machine, and never asserted."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx.helper import make_node as node
+
+from support import graphs
+from support.cli import require
+
+BUDGET = ["--budget", "4s"]
+
+
+def chosen(report):
+    (trial,) = [trial for trial in report["trials"] if trial["verdict"] == "chosen"]
+    return trial
+
+
+def children_of(process):
+    found = subprocess.run([require("pgrep"), "-P", str(process.pid)], capture_output=True)
+    return sorted(map(int, found.stdout.split()))
+
+
+def wait_for_workers(process, count):
+    """Baseline and defaults are the first two; a third means that both have been timed."""
+    while len(workers := children_of(process)) < count:
+        assert process.poll() is None
+        time.sleep(0.01)
+    return workers
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def test_tensors_from_tuning_to_running(ortune, dense, tmp_path):
+    x, inputs = graphs.normal(200, 64), tmp_path / "in.npz"
+    np.savez(inputs, x=x)
+    report = ortune.json("tune", dense, "--inputs", inputs, *BUDGET, "-o", tmp_path / "plan.json")
+    plan = report["plan"]
+    assert (plan["task"], plan["accuracy"], report["items"]) == ("tensors", "exact", "rows")
+    assert report["trials"][0]["verdict"] == "baseline"
+    assert chosen(report)["speedup"] == plan["measured"]["speedup"]
+    assert chosen(report)["relative_error"] <= 1e-4
+    for file in (report["saved_to"], tmp_path / "plan.json"):
+        assert json.loads(Path(file).read_text()) == plan
+
+    # The plan belongs to the content, whatever the file is called.
+    moved = dense.rename(tmp_path / "moved.onnx")
+    command = ["run", moved, "--inputs", inputs, "-o", tmp_path / "out.npz"]
+    result = ortune.json(*command)
+    assert (result["plan"], result["settings"]) == (plan, chosen(report)["settings"])
+    expected = graphs.run_reference(moved, {"x": x})["y"]
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")["y"], expected, atol=1e-5)
+    assert ortune.json(*command, "--plan", "none")["plan"] is None
+    assert ortune.json(*command, "--threads", 7)["settings"]["threads"] == 7
+
+    graphs.dense(moved, seed=1)
+    assert ortune.json(*command)["plan"] is None
+    assert "another model" in ortune.fails("invalid_plan", *command, "--plan", tmp_path / "plan.json")
+
+
+def test_latency_with_generated_texts(ortune, encoder):
+    table = ortune("tune", encoder, "--goal", "latency", *BUDGET).stdout
+    assert "mean ms" in table
+    assert "one text at a time" in table
+    assert "random words" in table
+    result = ortune.json("embed", encoder, "--text", "a")
+    assert (result["plan"]["goal"], result["settings"]["streams"]) == ("latency", 1)
+    assert ortune.json("embed", encoder, "--text", "a", "--goal", "throughput")["plan"] is None
+
+
+def test_the_plan_holds_nothing_of_the_inputs(ortune, encoder, tmp_path):
+    texts = graphs.write_texts(tmp_path / "texts.jsonl", ["confidential words", "more"])
+    report = ortune.json("tune", encoder, "--inputs", texts, *BUDGET)
+    assert "needs 100 real inputs, not 2" in report["notes"][0]
+    stored = [path.read_text() for path in (ortune.home / "plans").rglob("*") if path.is_file()]
+    assert len(stored) == 1
+    assert "confidential" not in stored[0]
+
+
+def test_a_model_that_sees_its_padding_gets_a_plan_without_batches(ortune, tmp_path):
+    report = ortune.json("tune", graphs.encoder(tmp_path / "leaky", masked=False), *BUDGET)
+    assert report["trials"][1]["verdict"] == "inaccurate"
+    assert report["plan"]["settings"]["batch"] == 1
+
+
+def test_rows_that_depend_on_each_other_are_never_cut(ortune, tmp_path):
+    model = graphs.unary(tmp_path / "m.onnx", "Softmax", axis=0)
+    report = ortune.json("tune", model, "--shapes", "x:[500,4]", *BUDGET)
+    assert report["items"] == "calls"
+    assert {trial["settings"]["batch"] for trial in report["trials"]} == {0}
+    assert "`x` [500, 4]" in report["notes"][0]
+
+
+def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):
+    (tmp_path / "calls").mkdir()
+    for seed in range(3):
+        np.save(tmp_path / f"calls/{seed}.npy", graphs.normal(1, 64, seed=seed))
+    model = graphs.dense(tmp_path / "m.onnx", rows=1)
+    report = ortune.json("tune", model, "--inputs", tmp_path / "calls", *BUDGET, "--no-arena")
+    assert "not 3" in report["notes"][0]
+    assert not any(trial["settings"]["arena"] for trial in report["trials"][1:])
+
+
+def test_a_random_model_keeps_its_graph(ortune, tmp_path):
+    report = ortune.json("tune", graphs.unary(tmp_path / "m.onnx", "RandomNormalLike"), *BUDGET)
+    assert "other outputs on every run" in report["notes"][-1] + report["notes"][-2]
+    assert {trial["settings"]["optimization"] for trial in report["trials"]} == {"all"}
+
+
+def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_path):
+    assert "--budget" in ortune.fails("timeout", "tune", dense, "--budget", "1ms")
+    assert "no input `z`" in ortune.fails("invalid_input", "tune", dense, "--shapes", "z:1x64")
+    assert "wrong shape" in ortune.fails("invalid_input", "tune", dense, "--shapes", "x:1x63")
+    (tmp_path / "texts.txt").write_text("")
+    assert "empty" in ortune.fails("invalid_input", "tune", dense, "--inputs", tmp_path / "texts.txt")
+    (tmp_path / "texts.txt").write_text("hello")
+    assert "input_ids" in ortune.fails("invalid_model", "tune", dense, "--inputs", tmp_path / "texts.txt")
+    assert "NaN" in ortune.fails("invalid_input", "tune", graphs.unary(tmp_path / "n.onnx", "Acosh"))
+
+    nodes, shape = [node("Reshape", ["x", "s"], ["y"])], {"s": np.array([7])}
+    values = [graphs.value("x", ["n"])], [graphs.value("y", [7])]
+    picky = graphs.save(tmp_path / "picky.onnx", nodes, *values, shape)
+    assert "--shapes" in ortune.fails("runtime", "tune", picky)
+    assert list(ortune.home.glob("plans/*/*")) == []
+
+
+@pytest.mark.parametrize(("how", "verdict"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")])
+def test_a_trial_that_dies_or_hangs_is_a_row(ortune, dense, how, verdict):
+    with ortune.start("tune", dense, "--budget", "15s", "--json") as process:
+        os.kill(wait_for_workers(process, 3)[-1], how)
+        report = json.loads(process.communicate()[0])
+    assert process.returncode == 0
+    (failed,) = [trial for trial in report["trials"] if trial["verdict"] == verdict]
+    assert failed["detail"]
+    assert Path(report["saved_to"]).exists()
+
+
+def test_ctrl_c_keeps_the_best_plan_so_far(ortune, encoder):
+    with ortune.start("tune", encoder, "--budget", "100s", "--json") as process:
+        workers = wait_for_workers(process, 3)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate()[0])
+    assert (process.returncode, report["interrupted"]) == (0, True)
+    assert ortune.json("embed", encoder, "--text", "a")["plan"] == report["plan"]
+    assert not any(map(is_running, workers))
+
+
+def test_workers_die_with_a_killed_parent(ortune, dense):
+    with ortune.start("tune", dense, "--budget", "100s") as process:
+        workers = wait_for_workers(process, 3)
+        process.kill()
+    for _ in range(600):
+        if not any(map(is_running, workers)):
+            return
+        time.sleep(0.05)
+    pytest.fail("a worker is still running")

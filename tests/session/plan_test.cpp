@@ -1,0 +1,117 @@
+#include "ortune/plan.h"
+
+#include "base/files.h"
+#include "session/overrides.h"
+#include "session/plan_store.h"
+#include "support/fixtures.h"
+
+namespace ortune::test {
+namespace {
+
+constexpr const char* kSample = ORTUNE_TESTS_DIR "/session/plan-format-1.json";
+
+std::string sample_with(const std::string& from, const std::string& to) {
+  std::string text = read_file(kSample);
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TEST(Plan, Format1OpensWhole) {
+  const Plan plan = Plan::load(kSample);
+  EXPECT_EQ(
+      describe(plan.settings),
+      "4 threads, 2 streams, batch 3, 512 tokens, no spin, no arena, no pattern, opt extended");
+  EXPECT_EQ(plan.to_json() + "\n", read_file(kSample));
+}
+
+TEST(Plan, ACorruptOrNewerOneIsRefused) {
+  Scratch scratch;
+  const auto refuses = [&](const std::string& text, const std::string& reason) {
+    expect_error(ErrorCode::invalid_plan, reason, [&] { Plan::load(scratch.write("p", text)); });
+  };
+  refuses("{}", "not a plan");
+  refuses(read_file(kSample).substr(0, 200), "parse error");
+  refuses(sample_with("\"ortune_plan\": 1", "\"ortune_plan\": 2"), "newer release");
+  refuses(sample_with("\"rewrites\": []", R"("rewrites": ["int8"])"), "newer release");
+  refuses(sample_with("\"streams\": 2", "\"streams\": 0"), "streams");
+  refuses(sample_with("\"threads\": 4", "\"threads\": 4.5"), "threads");
+  refuses(sample_with("extended", "most"), "most");
+}
+
+TEST(Overrides, MoreThreadsKeepTheThreadsAStream) {
+  EXPECT_EQ(overridden({.threads = 4, .streams = 2}, {.threads = 16}).streams, 8);
+  EXPECT_EQ(overridden({.threads = 4, .streams = 2}, {.threads = 1}).streams, 1);
+  EXPECT_EQ(overridden({.threads = 4}, {.threads = 16}).streams, 1);
+  EXPECT_EQ(overridden({.threads = 2}, {.streams = 4}).threads, 4);
+  expect_error(ErrorCode::invalid_argument, "more streams",
+               [] { overridden({}, {.threads = 2, .streams = 4}); });
+}
+
+class PlanStore : public testing::Test {
+ public:
+  Plan plan_for(Goal goal, Accuracy accuracy, std::int64_t time) {
+    Plan plan = Plan::load(kSample);
+    plan.model_digest = model.digest();
+    plan.goal = goal;
+    plan.accuracy = accuracy;
+    plan.tuned_at_ms = time;
+    plan.save(reserve_plan_file(context, plan));
+    return plan;
+  }
+
+  std::int64_t time_of_plan(const SessionOptions& options) {
+    return find_plan(context, model, task, setup, options).value_or(Plan{}).tuned_at_ms;
+  }
+
+  Scratch scratch;
+  std::string log;
+  Context context{
+      {.home = scratch.path(), .log = [this](LogLevel, std::string_view text) { log += text; }}};
+  Model model = Model::from_bytes(unary_graph("Relu"));
+  Plan sample = Plan::load(kSample);
+  TaskKey task{.name = sample.task, .options = sample.task_options};
+  ortune::Setup setup{
+      .runtime = sample.runtime, .providers = sample.providers, .machine = sample.machine};
+};
+
+TEST_F(PlanStore, GivesTheLastTunedPlanThatTheCallerAllows) {
+  plan_for(Goal::throughput, Accuracy::exact, 1);
+  plan_for(Goal::latency, Accuracy::exact, 2);
+  plan_for(Goal::throughput, Accuracy::close, 3);
+  EXPECT_EQ(time_of_plan({}), 2);
+  EXPECT_EQ(time_of_plan({.goal = Goal::throughput}), 1);
+  EXPECT_EQ(time_of_plan({.accuracy = Accuracy::fast}), 3);
+  EXPECT_EQ(time_of_plan({.use_saved_plan = false}), 0);
+}
+
+TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
+  plan_for(Goal::throughput, Accuracy::exact, 1);
+  setup.machine.features.emplace_back("avx512_vnni");
+  EXPECT_EQ(time_of_plan({}), 0);
+  EXPECT_THAT(log, HasSubstr("another CPU"));
+  setup.runtime = "cpu@1.20.1";
+  EXPECT_EQ(time_of_plan({}), 0);
+  EXPECT_THAT(log, HasSubstr("the runtime cpu@1.32.0"));
+}
+
+TEST_F(PlanStore, APlanIsForOneModelAndOneSetOfOptions) {
+  const fs::path file = reserve_plan_file(context, plan_for(Goal::throughput, Accuracy::exact, 1));
+  task.options["pooling"] = "cls";
+  EXPECT_EQ(time_of_plan({}), 0);
+  expect_error(ErrorCode::invalid_plan, "another `pooling`",
+               [&] { time_of_plan({.plan_file = file}); });
+  model = Model::from_bytes(unary_graph("Tanh"));
+  expect_error(ErrorCode::invalid_plan, "another model",
+               [&] { time_of_plan({.plan_file = file}); });
+}
+
+TEST_F(PlanStore, ACorruptPlanIsReportedAndNeverOverwritten) {
+  const Plan plan = plan_for(Goal::throughput, Accuracy::exact, 1);
+  write_file(reserve_plan_file(context, plan), "{");
+  EXPECT_EQ(time_of_plan({}), 0);
+  EXPECT_THAT(log, HasSubstr("cannot use the plan"));
+  expect_error(ErrorCode::invalid_plan, "will not overwrite",
+               [&] { reserve_plan_file(context, plan); });
+}
+
+}  // namespace
+}  // namespace ortune::test

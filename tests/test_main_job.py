@@ -1,0 +1,70 @@
+"""The real all-MiniLM-L6-v2, against `tokenizers` and Python ONNX Runtime."""
+
+import subprocess
+
+import numpy as np
+
+from support import graphs
+from support.cli import BUILD, MINILM, SENTENCES
+
+HARD_TEXTS = [
+    "",
+    " \t ",
+    "word " * 254,
+    "word " * 255,
+    "A long report goes on, and on; it never gets to the point. " * 400,
+    "x" * 5000,
+    "机器学习模型在不同的硬件上运行速度不同。" * 30,
+    "Съешь ещё этих мягких французских булок",
+    "مرحبا بالعالم",
+    "नमस्ते दुनिया",
+    "한국어 문장입니다",
+    "Ångström naïve café İstanbul ΟΔΟΣ",
+    "👩‍👩‍👧 emoji 🙂 and a [SEP] in the middle",
+    "def f(x):\n\treturn x ** 2  # square\r\n",
+    "zero\x00byte, soft\u00adhyphen, \ufffd",
+]
+
+
+def assert_same(vectors, expected):
+    assert vectors.dtype == np.float32
+    assert vectors.shape == expected.shape
+    assert np.sum(vectors * expected, axis=1).min() >= 0.9999
+    assert np.linalg.norm(vectors - expected, axis=1).max() <= 1e-4
+
+
+def test_vectors_match_the_reference(ortune, minilm, tmp_path):
+    texts = HARD_TEXTS + SENTENCES.read_text().splitlines()
+    corpus = graphs.write_texts(tmp_path / "texts.jsonl", texts)
+    result = ortune("embed", MINILM, corpus, "-o", tmp_path / "vectors.npy")
+    # 256 tokens and mean pooling are declared only by the source model.
+    assert_same(np.load(tmp_path / "vectors.npy"), graphs.embed_reference(minilm, texts, 256))
+    assert f"3 of {len(texts)} texts were truncated to 256 tokens" in result.stderr
+    assert "assuming" not in result.stderr
+    assert result.stdout == ""
+
+
+def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
+    report = ortune("tune", MINILM, "--inputs", SENTENCES, "--budget", "20s").stdout
+    assert "batches of 32 in file order" in report
+    assert report.count("chosen") == 1
+
+    result = ortune("embed", MINILM, SENTENCES, "-o", tmp_path / "vectors.npy", "--offline")
+    assert "using the exact plan tuned for throughput" in result.stderr
+    expected = graphs.embed_reference(minilm, SENTENCES.read_text().splitlines(), 256)
+    assert_same(np.load(tmp_path / "vectors.npy"), expected)
+
+
+def test_the_quantized_file_runs_one_text_at_a_time(ortune, minilm, tmp_path):
+    texts, file = SENTENCES.read_text().splitlines(), "model_quantized.onnx"
+    result = ortune("embed", MINILM, "--file", file, SENTENCES, "-o", tmp_path / "vectors.npy")
+    assert "one at a time" in result.stderr
+    expected = graphs.embed_reference(minilm, texts, 256, file=file)
+    assert_same(np.load(tmp_path / "vectors.npy"), expected)
+    assert ortune.json("inspect", MINILM, "--file", file)["precision"] == "int8"
+
+
+def test_the_example_finds_the_nearest_line(ortune, minilm):
+    command = [BUILD / "bin/example-nearest", MINILM, SENTENCES, "I forgot my password"]
+    lines = subprocess.check_output(command, env=ortune.env, text=True).splitlines()
+    assert lines[0].endswith("How do I reset my password?")
