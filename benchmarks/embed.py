@@ -25,7 +25,12 @@ ORTUNE = HERE.parent / "build/bin/ortune"
 STORE = HERE.parent / ".cache/bench-store"
 MODEL = "hf:Xenova/all-MiniLM-L6-v2"
 
-PLAIN, FASTEMBED, DEFAULTS, TUNED = "plain ONNX Runtime", "fastembed", "ortune, no plan", "ortune, tuned"
+PLAIN, FASTEMBED, DEFAULTS, TUNED = (
+    "plain ONNX Runtime",
+    "fastembed",
+    "ortune, no plan",
+    "ortune, tuned",
+)
 TARGET_OVER_PLAIN = {"short": 4.0, "code": 2.7}
 TARGET_OVER_FASTEMBED = 1.1
 SHARE_WITHOUT_PLAN = 0.9

@@ -30,7 +30,9 @@ def bert_step(step: str) -> Callable[[str], str]:
 
 
 def main() -> None:
-    clean, space_out, strip = map(bert_step, ("clean_text", "handle_chinese_chars", "strip_accents"))
+    clean, space_out, strip = map(
+        bert_step, ("clean_text", "handle_chinese_chars", "strip_accents")
+    )
     splitter = pre_tokenizers.BertPreTokenizer()
 
     def pieces(char: str) -> int:

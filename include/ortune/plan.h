@@ -19,6 +19,13 @@ struct Ratio {
   double high = 1;
 };
 
+/// The accuracy that a candidate must keep. NaN and Inf never pass.
+struct Gate {
+  double max_relative_error = 1e-4;             ///< L2, for each output of each checked input.
+  std::map<std::string, double> output_errors;  ///< The same limit, for single outputs.
+  double min_invariance = 0.9999;               ///< Cosine between an input alone and batched.
+};
+
 /// What a plan's settings were timed on. They are used only where all of it is the same.
 struct Machine {
   std::string platform;
@@ -42,6 +49,7 @@ struct ORTUNE_API Plan {
   std::map<std::string, std::string> task_options;
   Goal goal = Goal::throughput;
   Accuracy accuracy = Accuracy::exact;
+  Gate gate;  ///< The limits that it passed.
 
   std::string runtime;
   std::vector<std::string> providers;

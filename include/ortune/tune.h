@@ -18,13 +18,6 @@
 
 namespace ortune {
 
-/// The accuracy that a candidate must keep. NaN and Inf never pass.
-struct Gate {
-  double max_relative_error = 1e-4;             ///< L2, for each output of each checked input.
-  std::map<std::string, double> output_errors;  ///< The same limit, for single outputs.
-  double min_invariance = 0.9999;               ///< Cosine between an input alone and batched.
-};
-
 struct TuneOptions {
   /// Real inputs: texts for an embedding model, or the tensors of one or more calls. With neither,
   /// inputs are generated.

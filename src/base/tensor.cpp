@@ -56,7 +56,7 @@ Tensor::Tensor(DataType type, Shape shape) {
     *this = from_strings(std::vector<std::string>(count), std::move(shape));
     return;
   }
-  auto memory = std::make_shared<std::vector<std::byte>>(byte_count(type, count));
+  const auto memory = std::make_shared<std::vector<std::byte>>(byte_count(type, count));
   *this = view(type, std::move(shape), std::span<std::byte>(*memory), memory);
 }
 

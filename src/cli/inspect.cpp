@@ -58,10 +58,12 @@ Json inspect_document(const Model& model) {
 std::string summary_table(const Model& model) {
   const GraphInfo& info = model.info();
   std::vector<std::string> opsets;
+  opsets.reserve(info.opsets.size());
   for (const auto& [domain, version] : info.opsets) {
     opsets.push_back(fmt::format("{} {}", domain, version));
   }
   std::vector<std::string> weights;
+  weights.reserve(info.weights.size());
   for (const auto& [type, count] : info.weights) {
     weights.push_back(
         fmt::format("{} {}", format_count(static_cast<std::uint64_t>(count)), to_string(type)));

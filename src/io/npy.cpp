@@ -110,7 +110,7 @@ Tensor read_npy(const ByteSource& source, std::string_view name, DataType untype
   const auto length = element_count(in_bytes);
   if (!length || width == 0) reject_array(name, "its header gives an impossible shape or type");
 
-  auto data = std::make_shared<std::string>(read_bytes(source, *length));
+  const auto data = std::make_shared<std::string>(read_bytes(source, *length));
   if (data->size() < *length) {
     reject_array(name, fmt::format("it is cut off after {} of {} bytes", data->size(), *length));
   }

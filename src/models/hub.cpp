@@ -1,9 +1,12 @@
 #include "models/hub.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/platform/file.h"
 #include "graph/read.h"
 #include "models/hub_snapshot.h"
@@ -29,6 +32,24 @@ void fetch_sentence_files(HubSnapshot& snapshot, const fs::path& folder) {
   }
 }
 
+std::string choose_hub_graph(const HubId& id, const HubSnapshot& snapshot,
+                             const std::string& wanted) {
+  std::vector<std::string> listed;
+  for (const auto& [file, entry] : snapshot.listing().files) listed.push_back(file);
+  if (!snapshot.is_partial()) return choose_graph(id.name(), id.repository, listed, wanted);
+  // The only graph in a cache need not be the one that the whole repository would give.
+  const std::string file = wanted.empty() ? "model.onnx" : wanted;
+  try {
+    return choose_graph(id.name(), id.repository, listed, file);
+  } catch (const Error&) {
+    throw Error(
+        ErrorCode::network, fmt::format("cannot fetch `{}`", id.name()),
+        fmt::format("the Hub is out of reach or ruled out, and the Hugging Face cache lacks `{}`",
+                    file),
+        "run once online, or name a graph that is cached with `--file`");
+  }
+}
+
 /// The repository that the export names as its origin; empty if there is none.
 std::string source_of(const ModelFiles& files, const HubId& id, const HubListing& listing) {
   std::string name;
@@ -43,8 +64,11 @@ std::string source_of(const ModelFiles& files, const HubId& id, const HubListing
 }
 
 SourceModel fetch_source(const Context& context, HubClient& client, const std::string& name,
-                         const fs::path& refusal) {
+                         const HubSnapshot& exported) {
   SourceModel source{.name = name};
+  // A refusal is remembered, so that later loads need no network, until the token changes.
+  const std::string token = Hasher().add(context.options().hub.token).hex().substr(0, 6);
+  const fs::path refusal = exported.note("source-refused-" + token);
   if (is_file(refusal)) {
     source.problem = read_file(refusal);
     return source;
@@ -57,9 +81,11 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
     source.folder = snapshot.folder();
   } catch (const Error& error) {
     // A passing fault must not lead to other vectors than the next run would give.
-    const bool offline = context.options().offline || context.options().hub.offline;
+    const bool offline =
+        context.options().offline || context.options().hub.offline || exported.is_partial();
     const bool refused = error.code() == ErrorCode::not_found;
-    if (!refused && !(offline && error.code() == ErrorCode::network)) throw;
+    const bool ruled_out = offline && error.code() == ErrorCode::network;
+    if (!refused && !ruled_out) throw;
     source.problem = error.cause();
     if (refused) {
       make_folder(refusal.parent_path());
@@ -74,9 +100,7 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
 ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOptions& options) {
   HubClient client(context);
   HubSnapshot snapshot(context, client, id);
-  std::vector<std::string> listed;
-  for (const auto& [file, entry] : snapshot.listing().files) listed.push_back(file);
-  const fs::path graph = choose_graph(id.name(), id.repository, listed, options.file);
+  const fs::path graph = choose_hub_graph(id, snapshot, options.file);
 
   ModelFiles files{.name = id.name(),
                    .commit = snapshot.listing().commit,
@@ -97,7 +121,7 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
       files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });
   if (takes_text && !files.read("modules.json")) {
     if (const std::string source = source_of(files, id, snapshot.listing()); !source.empty()) {
-      files.source = fetch_source(context, client, source, snapshot.note("source-refused.txt"));
+      files.source = fetch_source(context, client, source, snapshot);
     }
   }
   return files;

@@ -83,19 +83,21 @@ bool HubSnapshot::load_from_hub_cache() {
     const std::string file = entry.path().lexically_relative(folder_).generic_string();
     listing_.files[file] = {.size = entry.file_size()};
   }
+  origin_ = Origin::hub_cache;
   return true;
 }
 
 void HubSnapshot::load_from_hub() {
   listing_ = client_.list(id_);
   folder_ = note("files");
-  make_folder(folder_);
-  write_file(note("listing.json"), Json(listing_).dump());
-  newly_resolved_ = !is_commit(id_.revision);
+  origin_ = Origin::hub;
 }
 
 void HubSnapshot::pin() const {
-  if (!newly_resolved_) return;
+  if (origin_ != Origin::hub) return;
+  make_folder(folder_);
+  write_file(note("listing.json"), Json(listing_).dump());
+  if (is_commit(id_.revision)) return;
   make_folder(home_ / "refs");
   write_file(home_ / "refs" / url_escape(id_.revision), listing_.commit);
 }

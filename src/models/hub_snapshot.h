@@ -15,6 +15,8 @@ class HubSnapshot {
 
   [[nodiscard]] const HubListing& listing() const { return listing_; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  /// Whether it is in the Hugging Face cache, where listing() is only what happens to be there.
+  [[nodiscard]] bool is_partial() const { return origin_ == Origin::hub_cache; }
   /// A place in the store for a small fact about this commit.
   [[nodiscard]] std::filesystem::path note(const std::string& name) const;
 
@@ -25,6 +27,8 @@ class HubSnapshot {
   void pin() const;
 
  private:
+  enum class Origin { store, hub, hub_cache };
+
   bool load_from_store();
   bool load_from_hub_cache();
   void load_from_hub();
@@ -35,7 +39,7 @@ class HubSnapshot {
   std::filesystem::path hub_cache_;
   std::filesystem::path folder_;
   HubListing listing_;
-  bool newly_resolved_ = false;
+  Origin origin_ = Origin::store;
 };
 
 }  // namespace ortune

@@ -33,6 +33,7 @@ enum class OrtMemType : int {};
 using OrtLoggingFunction = void (*)(void* self, OrtLoggingLevel severity, const char* category,
                                     const char* id, const char* location, const char* message);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared.
 #define ORTUNE_ORT_CONSTANT(type, name, value) inline constexpr auto name = type{value};
 #include "ort/api_constants.inc"
 #undef ORTUNE_ORT_CONSTANT
@@ -50,6 +51,7 @@ struct Api {
 #define ORTUNE_ORT_ENTRY(name, slot, since, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
 #include "ort/api_table.inc"
 #undef ORTUNE_ORT_ENTRY
+  // NOLINTEND(bugprone-macro-parentheses)
 
   /// Release 1.N has API version N.
   Api(const ApiBase& base, int version);

@@ -37,7 +37,12 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
   Hasher hasher;
   hasher.add(model.digest()).add(task.name);
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
-  hasher.add(configuration.runtime).add(to_string(configuration.settings.optimization));
+  // A level that an exact plan chose has been shown to give the numbers of the default one.
+  const auto& plan = configuration.plan;
+  const Optimization level = configuration.settings.optimization;
+  const bool proven =
+      plan && plan->accuracy == Accuracy::exact && plan->settings.optimization == level;
+  hasher.add(configuration.runtime).add(to_string(proven ? Optimization::all : level));
   for (const std::string& provider : configuration.providers) hasher.add(provider);
   return hasher.hex();
 }

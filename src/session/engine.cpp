@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/named.h"
@@ -40,6 +41,19 @@ void add_weights_in_memory(const ort::Api& api, ort::OrtSessionOptions* options,
     const std::size_t size = content.size();
     api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
   }
+}
+
+// For an output that is an input too, ONNX Runtime hands back the input's own memory and leaves any
+// buffer unwritten, so that one is copied here.
+void pass_through(const NamedTensor& input, const Tensor& output) {
+  if (input.tensor.shape() != output.shape()) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("the buffer for `{}` does not fit", input.name),
+                fmt::format("its shape is {}, not {}", to_string(output.shape()),
+                            to_string(input.tensor.shape())),
+                "pass a tensor of that shape, or let run() allocate it");
+  }
+  std::ranges::copy(input.tensor.bytes(), output.mutable_bytes().begin());
 }
 
 /// The inputs of one call in ONNX Runtime's form.
@@ -162,6 +176,12 @@ Tensors Engine::run(const Tensors& inputs, std::span<const std::string> outputs)
   for (std::size_t i = 0; i < values.size(); ++i) {
     ort::unwrap(library_, std::move(values[i]), outputs[i], results);
   }
+  for (auto& [name, tensor] : results) {
+    const NamedTensor* input = find_named(inputs, name);
+    if (input == nullptr || tensor.type() == DataType::string) continue;
+    tensor = Tensor(tensor.type(), tensor.shape());
+    pass_through(*input, tensor);
+  }
   return results;
 }
 
@@ -183,6 +203,9 @@ void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
     raw.push_back(values.back().get());
   }
   execute(inputs, names, raw);
+  for (const auto& [name, tensor] : outputs) {
+    if (const NamedTensor* input = find_named(inputs, name)) pass_through(*input, tensor);
+  }
 }
 
 }  // namespace ortune

@@ -8,6 +8,7 @@
 
 namespace ortune {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gate, max_relative_error, output_errors, min_invariance)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ratio, value, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, platform, cpu, features, cores)
 
@@ -23,11 +24,12 @@ Plan plan_from(const Json& json) {
             .task_options = json.at("task_options"),
             .goal = enum_member<Goal>(json, "goal"),
             .accuracy = enum_member<Accuracy>(json, "accuracy"),
+            .gate = json.at("gate"),
             .runtime = settings.at("runtime"),
             .providers = settings.at("providers"),
             .settings = settings,
             .machine = json.at("machine"),
-            .tuned_at_ms = measured.at("time_ms"),
+            .tuned_at_ms = measured.at("tuned_at_ms"),
             .speedup = measured.at("speedup"),
             .relative_error = measured.at("relative_error")};
   try {
@@ -62,18 +64,20 @@ std::string Plan::to_json() const {
   Json all_settings = settings;
   all_settings["runtime"] = runtime;
   all_settings["providers"] = providers;
-  const nlohmann::ordered_json json{
-      {"ortune_plan", kFormat},
-      {"model", model_digest},
-      {"task", task},
-      {"task_options", task_options},
-      {"goal", to_string(goal)},
-      {"accuracy", to_string(accuracy)},
-      {"recipe", {{"rewrites", Json::array()}}},
-      {"settings", all_settings},
-      {"machine", Json(machine)},
-      {"measured",
-       {{"time_ms", tuned_at_ms}, {"speedup", Json(speedup)}, {"relative_error", relative_error}}}};
+  const nlohmann::ordered_json json{{"ortune_plan", kFormat},
+                                    {"model", model_digest},
+                                    {"task", task},
+                                    {"task_options", task_options},
+                                    {"goal", to_string(goal)},
+                                    {"accuracy", to_string(accuracy)},
+                                    {"gate", Json(gate)},
+                                    {"recipe", {{"rewrites", Json::array()}}},
+                                    {"settings", all_settings},
+                                    {"machine", Json(machine)},
+                                    {"measured",
+                                     {{"tuned_at_ms", tuned_at_ms},
+                                      {"speedup", Json(speedup)},
+                                      {"relative_error", relative_error}}}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -43,12 +43,28 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
   std::size_t call_size = baseline ? baseline_batch_ : 0;
   if (job_.goal == Goal::latency) call_size = 1;
   WorkerClient& worker = workers_.try_emplace(id, context_).first->second;
-  const Json reply = worker.call(
-      kStartTrial, {{"job", to_message(job_)}, {"settings", settings}, {"call_size", call_size}},
-      timeout);
+  Json request{{"job", to_message(job_)}, {"settings", settings}, {"call_size", call_size}};
+  // The baseline would pad every checked text to the longest, and it is no candidate anyway.
+  const std::size_t count =
+      std::min(job_.checked.size(), baseline ? kPaddedTexts : job_.checked.size());
+  request["job"]["checked"].get_ref<Json::array_t&>().resize(count);
+  const Json reply = worker.call(kStartTrial, std::move(request), timeout);
   const Answers answers{.batched = calls_from(reply.at("batched")),
                         .alone = calls_from(reply.at("alone"))};
-  return survey_.random ? judge_finite(answers.batched) : judge(gate_, survey_.reference, answers);
+  return judged(answers);
+}
+
+Judgement ChildTrials::judge_batching() const {
+  std::vector<Tensors> alone = survey_.reference;
+  alone.resize(survey_.padded.size());
+  return judged({.batched = survey_.padded, .alone = alone});
+}
+
+Judgement ChildTrials::judged(const Answers& answers) const {
+  if (survey_.random) return judge_finite(answers.batched);
+  std::vector<Tensors> reference = survey_.reference;
+  reference.resize(answers.batched.size());
+  return judge(gate_, reference, answers);
 }
 
 Timing ChildTrials::time(std::size_t id, Slice slice, double timeout) {

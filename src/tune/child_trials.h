@@ -18,6 +18,9 @@ class ChildTrials final : public TrialRunner {
   /// Comes before any trial, and updates job().
   const Survey& survey(const Settings& settings, std::size_t latency_rows);
   [[nodiscard]] const Job& job() const { return job_; }
+  /// Whether the model as given may be batched. A candidate's own check cannot settle that: with
+  /// many streams, so few texts may each get a batch to themselves.
+  [[nodiscard]] Judgement judge_batching() const;
   /// How many texts the baseline is given at a time.
   void set_baseline_batch(std::size_t texts) { baseline_batch_ = texts; }
 
@@ -29,6 +32,8 @@ class ChildTrials final : public TrialRunner {
   void report_progress(bool finished = false) const;
 
  private:
+  [[nodiscard]] Judgement judged(const Answers& answers) const;
+
   Context context_;
   Job job_;
   Gate gate_;

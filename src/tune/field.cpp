@@ -9,8 +9,6 @@ namespace ortune {
 namespace {
 
 constexpr int kMostRestarts = 2;
-/// Plain ONNX Runtime may be this many times slower than the rough estimate.
-constexpr double kBaselineSlowness = 3;
 
 Verdict verdict_for(const Error& error) {
   if (error.code() == ErrorCode::crashed) return Verdict::crashed;
@@ -39,7 +37,10 @@ bool Field::attempt(std::size_t id, double patience, Step step) {
     Trial& trial = entries_[id].trial;
     trial.verdict = verdict_for(error);
     trial.detail = error.cause();
-    if (entries_[id].essential && !restart(id, error) && !stopped_) stopped_ = error;
+    if (!entries_[id].essential || restart(id, error)) return false;
+    // Once the baseline has been timed twice, the search can do without it.
+    const bool dispensable = id == kBaseline && entries_[id].times.size() >= 2;
+    if (!dispensable && !stopped_) stopped_ = error;
     return false;
   }
 }
@@ -71,7 +72,7 @@ void Field::start(std::size_t id) {
 
 std::size_t Field::enter(std::string name, const Settings& settings, bool essential) {
   const std::size_t id = entries_.size();
-  const double pace = scale_.unit_seconds * (id == kBaseline ? kBaselineSlowness : 1);
+  const double pace = id == kBaseline ? scale_.baseline_seconds : scale_.unit_seconds;
   entries_.push_back({.trial = {.name = std::move(name), .settings = settings},
                       .unit_seconds = pace,
                       .essential = essential});
@@ -95,8 +96,9 @@ void Field::play_round(std::span<const std::size_t> ids, std::size_t units) {
   if (round % 2 == 1) std::ranges::reverse(order);
   for (const std::size_t id : order) {
     if (stopped_ || !entries_[id].running) continue;
-    const double expected = entries_[id].unit_seconds * static_cast<double>(units);
-    attempt(id, 1.5 + (10 * expected), [&](double timeout) {
+    // A slice may hold nothing but the slowest kind of unit, and that is no hang.
+    const double worst = std::max(10 * entries_[id].unit_seconds, 2 * scale_.slowest_seconds);
+    attempt(id, 1.5 + (worst * static_cast<double>(units)), [&](double timeout) {
       const Timing timing = runner_.time(id, slice, timeout);
       Entry& entry = entries_[id];
       entry.times[round] = timing.seconds;
@@ -112,6 +114,7 @@ std::size_t Field::round_units(double wanted) const {
     return step *
            static_cast<std::size_t>(std::max(1.0, std::round(wanted / static_cast<double>(step))));
   };
+  if (scale_.block > scale_.units) return whole(scale_.block);
   // Most of the workload might as well be all of it, which leaves no error from sampling.
   if (wanted >= 0.7 * static_cast<double>(scale_.units)) return whole(scale_.units);
   return std::min(whole(scale_.block), scale_.units);

@@ -16,10 +16,14 @@ namespace ortune {
 
 /// What is known about the work before any candidate has been timed.
 struct Scale {
-  std::size_t units = 1;     ///< Texts or calls in the workload.
-  std::size_t block = 1;     ///< Slices are whole multiples of this many units.
-  double unit_seconds = 0;   ///< A rough time for one unit.
-  double start_seconds = 0;  ///< A rough time to start a trial.
+  std::size_t units = 1;  ///< Texts or calls in the workload.
+  std::size_t block = 1;  ///< Slices are whole multiples of this many units.
+  // Rough times: for a typical unit, for one in the baseline's padded batches, for the slowest
+  // unit, and for starting a trial.
+  double unit_seconds = 0;
+  double baseline_seconds = 0;
+  double slowest_seconds = 0;
+  double start_seconds = 0;
 };
 
 struct Entry {

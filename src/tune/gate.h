@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "ortune/plan.h"
 #include "ortune/tensor.h"
-#include "ortune/tune.h"
 
 namespace ortune {
 

@@ -42,10 +42,13 @@ Job job_from(const Json& message) {
 }
 
 Json to_message(const Survey& survey) {
-  return {
-      {"calls", to_message(survey.calls)},           {"checked", survey.checked},
-      {"independent_rows", survey.independent_rows}, {"reference", to_message(survey.reference)},
-      {"unit_seconds", survey.unit_seconds},         {"random", survey.random}};
+  return {{"calls", to_message(survey.calls)},
+          {"checked", survey.checked},
+          {"independent_rows", survey.independent_rows},
+          {"reference", to_message(survey.reference)},
+          {"padded", to_message(survey.padded)},
+          {"seconds", survey.seconds},
+          {"random", survey.random}};
 }
 
 Survey survey_from(const Json& message) {
@@ -53,7 +56,8 @@ Survey survey_from(const Json& message) {
           .checked = message.at("checked"),
           .independent_rows = message.at("independent_rows"),
           .reference = calls_from(message.at("reference")),
-          .unit_seconds = message.at("unit_seconds"),
+          .padded = calls_from(message.at("padded")),
+          .seconds = message.at("seconds"),
           .random = message.at("random")};
 }
 

@@ -18,6 +18,9 @@ inline constexpr std::string_view kSurvey = "survey";
 inline constexpr std::string_view kStartTrial = "start_trial";
 inline constexpr std::string_view kTimeTrial = "time_trial";
 
+/// How many texts it takes to show whether padding matters.
+inline constexpr std::size_t kPaddedTexts = 4;
+
 /// The model and the inputs that every trial runs. It has either texts or calls.
 struct Job {
   Model model;
@@ -26,7 +29,9 @@ struct Job {
   EmbedOptions embed;
   std::vector<std::string> texts;
   std::vector<Tensors> calls;
-  std::vector<std::size_t> checked;  ///< The units that the gate looks at.
+  /// The units that the gate looks at. Of texts, the first is as long as a plain batch usually
+  /// gets.
+  std::vector<std::size_t> checked;
   bool independent_rows = false;
 
   [[nodiscard]] bool is_text() const { return !texts.empty(); }
@@ -42,8 +47,9 @@ struct Survey {
   bool independent_rows = false;
 
   std::vector<Tensors> reference;  ///< For the checked units, each run by itself.
-  double unit_seconds = 0;
-  bool random = false;  ///< The same input gave different outputs.
+  std::vector<Tensors> padded;     ///< For the first few checked texts, run as one batch.
+  std::vector<double> seconds;     ///< What each unit of `reference` took.
+  bool random = false;             ///< The same input gave different outputs.
 };
 
 Json to_message(const Job& job);

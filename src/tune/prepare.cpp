@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -38,6 +39,10 @@ void check_options(const TuneOptions& options) {
                     static_cast<int>(!options.shapes.empty());
   require(kinds <= 1, "there is more than one kind of input",
           "texts, tensors and `--shapes` exclude each other", "pass just one of them");
+  bool finite = std::isfinite(options.gate.max_relative_error + options.gate.min_invariance);
+  for (const auto& [name, limit] : options.gate.output_errors) finite &= std::isfinite(limit);
+  require(finite, "the gate's limits are not valid", "a plan cannot record NaN or Inf",
+          "use a large number to lift a limit");
   require(options.overrides.threads != 0, "cannot tune for 0 threads",
           "a plan has a definite number", "pass `--threads` 1 or more");
 }
@@ -62,12 +67,21 @@ std::vector<std::string> sample_texts(const std::vector<std::string>& texts, int
   return sample;
 }
 
-/// A typical text, the shortest, the longest, then others from all over.
+/// The longest text of a typical block; the shortest, the longest and the median text; then others
+/// from all over.
 std::vector<std::size_t> texts_to_check(const std::vector<std::string>& texts) {
+  const auto length = [&](std::size_t i) { return texts[i].size(); };
   std::vector<std::size_t> order(texts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return texts[i].size(); });
-  std::vector<std::size_t> checked{order[order.size() / 2], order.front(), order.back()};
+  std::vector<std::size_t> widest;
+  for (std::size_t first = 0; first < order.size(); first += kPlainBatch) {
+    const auto block = std::span(order).subspan(first, std::min(kPlainBatch, order.size() - first));
+    widest.push_back(std::ranges::max(block, {}, length));
+  }
+  std::ranges::stable_sort(widest, {}, length);
+  std::ranges::stable_sort(order, {}, length);
+  std::vector<std::size_t> checked{widest[widest.size() / 2], order.front(), order.back(),
+                                   order[order.size() / 2]};
   std::ranges::shuffle(order, std::mt19937());
   for (const std::size_t i : order) {
     if (checked.size() < kCheckedTexts && std::ranges::count(checked, i) == 0) checked.push_back(i);

@@ -13,6 +13,7 @@ using Ids = std::vector<std::size_t>;
 // Shares of the budget.
 constexpr double kRacesEnd = 0.58;
 constexpr double kFinalEnd = 0.97;
+constexpr double kOpeningRound = 1.0 / 40;
 constexpr double kRaceSlice = 1.0 / 200;
 
 constexpr int kMostRaceRounds = 12;
@@ -36,6 +37,7 @@ class Search {
     const int first_final_round = field_.next_round();
     run_final(first_final_round);
     const auto& stopped = field_.stopped();
+    if (stopped && field_[anchor_].trial.verdict != Verdict::unfinished) throw Error(*stopped);
     return {
         .trials = standings(
             field_, {.anchor = anchor_, .chosen = best_, .first_final_round = first_final_round}),
@@ -58,13 +60,20 @@ class Search {
     }
     while (!against(Field::kBaseline, anchor_)) {
       if (const auto& stopped = field_.stopped()) throw Error(*stopped);
-      field_.play_round(std::array{Field::kBaseline, anchor_}, race_units());
+      if (!field_[Field::kBaseline].running || !field_[anchor_].running) break;
+      const std::array pair{Field::kBaseline, anchor_};
+      const double affordable = options_.budget * kOpeningRound / field_.pace(pair);
+      field_.play_round(pair, std::min(race_units(), field_.round_units(affordable)));
+    }
+    if (!against(Field::kBaseline, anchor_)) {
+      throw Error(ErrorCode::runtime, "the defaults could not be timed",
+                  "their process kept failing", "try again; the machine may be short of memory");
     }
   }
 
   void run_stage(Stage stage, double deadline) {
     auto waiting = variants(options_.space, stage, field_[best_].trial.settings);
-    if (stage == kStages[0] && options_.earlier) waiting.push_back(*options_.earlier);
+    if (stage == kStages[0] && options_.earlier) waiting.insert(waiting.begin(), *options_.earlier);
     for (auto next = waiting.begin(); next != waiting.end();) {
       Ids heat;
       for (; next != waiting.end() && heat.size() < options_.heat; ++next) {

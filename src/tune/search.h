@@ -26,8 +26,8 @@ struct SearchResult {
 };
 
 /// Times the defaults against the baseline; races their neighbours stage by stage, each winner
-/// going on to the next; then times winner, defaults and baseline afresh. Throws only if that first
-/// comparison cannot be made.
+/// going on to the next; then times winner, defaults and baseline afresh. Throws if that first
+/// comparison cannot be made, or the defaults keep failing.
 SearchResult search(TrialRunner& runner, const SearchOptions& options);
 
 }  // namespace ortune

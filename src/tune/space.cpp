@@ -90,6 +90,7 @@ std::vector<Settings> starting_points(const Space& space) {
   const Settings defaults = overridden(space.defaults, space.fixed);
   Collector safer(space, defaults);
   if (space.batching == Batching::tokens) safer.add([](Settings& s) { s.batch = 1; });
+  if (!space.invariant && !safer.found().empty()) return safer.found();
   std::vector<Settings> points{defaults};
   points.insert(points.end(), safer.found().begin(), safer.found().end());
   return points;

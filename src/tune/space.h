@@ -22,6 +22,7 @@ struct Space {
   Batching batching = Batching::none;
   std::size_t rows = 0;     ///< Of a call, for Batching::rows.
   bool tiny = false;        ///< A call is so short that waking threads may cost more than it gains.
+  bool invariant = true;    ///< A text gets the same vector in any batch.
   bool keep_graph = false;  ///< The outputs cannot be checked, so the graph must stay as it is.
 };
 

@@ -21,7 +21,7 @@ class Standings {
     if (id == outcome_.chosen) {
       trial.verdict = Verdict::chosen;
     } else if (id == Field::kBaseline) {
-      trial.verdict = Verdict::baseline;
+      if (!failed) trial.verdict = Verdict::baseline;
     } else if (const auto over_chosen = speed(id, outcome_.chosen); over_chosen && !failed) {
       const bool behind = over_chosen->high < 1 || over_chosen->value < 0.85;
       if (behind) {

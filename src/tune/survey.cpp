@@ -78,24 +78,24 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
 Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
                   std::size_t latency_rows) {
   const auto workload =
-      job.is_text() ? text_workload(Embedder(context, job.model, job.embed, options), job.texts, 1)
+      job.is_text() ? text_workload(Embedder(context, job.model, job.embed, options), job.texts, 0)
                     : prepare_tensors(context, job, options, seconds, latency_rows);
   Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
   const Tensors first = workload->answer({job.checked[0]})[0];
 
-  // A batch of one text would show nothing about padding.
-  const std::size_t least = job.is_text() ? 4 : 1;
-  std::vector<double> times;
+  const std::size_t least = job.is_text() ? kPaddedTexts : 1;
   const Stopwatch total;
   for (const std::size_t unit : job.checked) {
     if (survey.checked.size() >= least && total.seconds() > seconds) break;
     const Stopwatch watch;
     survey.reference.push_back(workload->answer({unit})[0]);
-    times.push_back(watch.seconds());
+    survey.seconds.push_back(watch.seconds());
     survey.checked.push_back(unit);
   }
-  std::ranges::sort(times);
-  survey.unit_seconds = times[times.size() / 2];
+  if (job.is_text()) {
+    job.checked.resize(std::min(kPaddedTexts, job.checked.size()));
+    survey.padded = workload->answer(job.checked);
+  }
   survey.random = !agree(first, survey.reference[0]);
   return survey;
 }

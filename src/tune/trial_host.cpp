@@ -47,7 +47,6 @@ Json TrialHost::survey(const Json& request) const {
 }
 
 Json TrialHost::start(const Json& request) {
-  constexpr std::size_t kCheckedAlone = 4;
   const Job job = job_from(request.at("job"));
   const Settings settings = request.at("settings");
   const SessionOptions options = options_for(job, settings);
@@ -55,7 +54,7 @@ Json TrialHost::start(const Json& request) {
   if (job.is_text()) {
     workload_ = text_workload(Embedder(context_, job.model, job.embed, options), job.texts,
                               request.at("call_size"));
-    for (std::size_t i = 0; i < std::min(kCheckedAlone, job.checked.size()); ++i) {
+    for (std::size_t i = 0; i < std::min(kPaddedTexts, job.checked.size()); ++i) {
       alone.push_back(workload_->answer({job.checked[i]})[0]);
     }
   } else {

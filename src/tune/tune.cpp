@@ -23,11 +23,23 @@ Settings plain_settings(const Overrides& fixed) {
   return {.threads = 0, .optimization = fixed.optimization.value_or(Optimization::all)};
 }
 
-/// The usual batch, unless the budget would not allow a few of them.
-std::size_t baseline_batch(const Job& job, double unit_seconds, double budget) {
-  if (!job.is_text() || job.goal == Goal::latency) return 1;
-  const auto affordable = static_cast<std::size_t>(budget / 12 / unit_seconds);
-  return std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
+Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) {
+  std::vector<double> sorted = survey.seconds;
+  std::ranges::sort(sorted);
+  Scale scale{.units = job.units(),
+              .unit_seconds = sorted[(sorted.size() - 1) / 2],
+              .slowest_seconds = sorted.back()};
+  scale.baseline_seconds = scale.unit_seconds;
+  if (job.goal == Goal::latency) return scale;
+  if (job.is_text()) {
+    // The usual plain batch, unless the budget would not allow a few of them.
+    scale.baseline_seconds = survey.seconds[0];
+    const auto affordable = static_cast<std::size_t>(budget / 10 / scale.baseline_seconds);
+    scale.block = std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
+  } else if (!job.independent_rows && cores * scale.unit_seconds < budget / 20) {
+    scale.block = static_cast<std::size_t>(cores);  // A call for each of the most streams.
+  }
+  return scale;
 }
 
 std::size_t heat_size(const Model& model) {
@@ -41,14 +53,13 @@ std::size_t rows_a_call(const Job& job) {
   return job.independent_rows ? batch_rows(job.model.info(), job.calls[0]) : 0;
 }
 
-Space space_for(const Prepared& prepared, const Job& job, const Survey& survey,
+Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
                 const TuneOptions& options, int cores) {
   Space space{.defaults = prepared.defaults(options.overrides.threads.value_or(cores), job.goal),
               .fixed = options.overrides,
               .goal = job.goal,
               .rows = rows_a_call(job),
-              .tiny = survey.unit_seconds < 0.002,
-              .keep_graph = survey.random};
+              .tiny = scale.unit_seconds < 0.002};
   if (job.is_text()) {
     space.batching = Batching::tokens;
   } else if (job.goal == Goal::latency) {
@@ -74,7 +85,7 @@ void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
   }
 }
 
-void add_notes(const Job& job, bool random, TuneReport& report) {
+void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report) {
   const Settings& settings = report.plan.settings;
   if (random) {
     report.notes.emplace_back(
@@ -83,9 +94,14 @@ void add_notes(const Job& job, bool random, TuneReport& report) {
         "its graph was left alone.");
     for (Trial& trial : report.trials) trial.relative_error.reset();
   }
-  if (job.is_text() && !report.trials[0].detail.empty() && settings.batch == 1) {
+  if (!variance.empty()) {
+    report.notes.push_back(fmt::format(
+        "The plan runs one text at a time, since batching changes this model's vectors: {}.",
+        variance));
+  }
+  if (report.plan.accuracy != Accuracy::exact) {
     report.notes.emplace_back(
-        "This model's vector for a text changes with its batch, so the plan runs one at a time.");
+        "The plan passed only the limits that you set, so it counts as `fast`.");
   }
   if (!job.is_text() && settings.batch == 0 && settings.streams > 1) {
     report.notes.push_back(
@@ -95,7 +111,7 @@ void add_notes(const Job& job, bool random, TuneReport& report) {
   }
 }
 
-/// Whether an interrupted run got far enough to have beaten the earlier plan.
+/// Whether a run got far enough to have beaten the earlier plan.
 bool has_judged(const std::vector<Trial>& trials, const Settings& earlier) {
   return std::ranges::any_of(trials, [&](const Trial& trial) {
     return trial.settings == earlier && trial.verdict != Verdict::unfinished;
@@ -128,17 +144,23 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
                 finite.failure, "pass `--inputs` that it gives finite outputs for");
   }
   const Job& job = trials.job();
-  const std::size_t batch = baseline_batch(job, survey.unit_seconds, budget);
-  trials.set_baseline_batch(batch);
+  Scale scale = scale_for(job, survey, budget, plan.machine.cores);
+  scale.start_seconds = trials.elapsed() - before;
+  trials.set_baseline_batch(scale.block);
+  const std::string variance = trials.judge_batching().failure;
+  if (!variance.empty() && options.overrides.batch.value_or(1) != 1) {
+    throw Error(ErrorCode::invalid_argument, "batching changes this model's vectors", variance,
+                "leave out `--batch`");
+  }
+  Space space = space_for(prepared, job, scale, options, plan.machine.cores);
+  space.invariant = variance.empty();
+  space.keep_graph = survey.random;
 
   SearchResult result =
-      search(trials, {.space = space_for(prepared, job, survey, options, plan.machine.cores),
+      search(trials, {.space = space,
                       .baseline = plain,
                       .earlier = earlier ? std::optional(earlier->settings) : std::nullopt,
-                      .scale = {.units = job.units(),
-                                .block = batch,
-                                .unit_seconds = survey.unit_seconds,
-                                .start_seconds = trials.elapsed() - before},
+                      .scale = scale,
                       .budget = budget,
                       .heat = heat_size(job.model)});
   trials.report_progress(true);
@@ -147,24 +169,26 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
   plan.settings = chosen.settings;
   plan.speedup = chosen.speedup.value_or(Ratio{});
   plan.relative_error = chosen.relative_error.value_or(0);
+  if (plan.relative_error > Gate().max_relative_error) plan.accuracy = Accuracy::fast;
   plan.tuned_at_ms =
       std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
   TuneReport report{.plan = std::move(plan),
                     .trials = std::move(result.trials),
                     .notes = prepared.notes,
                     .interrupted = result.interrupted};
-  describe_work(job, batch, report);
-  add_notes(job, survey.random, report);
+  describe_work(job, scale.block, report);
+  add_notes(job, survey.random, variance, report);
   return report;
 }
 
-[[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, bool generated) {
+[[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
+  const bool generated = options.texts.empty() && options.calls.empty();
   if (error.code() == ErrorCode::cancelled) {
     throw Error(
         error.code(), "tuning was interrupted", "nothing had been measured yet",
         "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
   }
-  if (error.code() == ErrorCode::timeout) {
+  if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
     throw Error(error.code(), "the budget is too short for this model",
                 fmt::format("{:g} s did not allow loading, checking and timing it twice",
                             options.budget.count()),
@@ -208,25 +232,28 @@ TuneReport tune(const Context& context, const Model& model, const TuneOptions& o
                       .task = prepared.task.name,
                       .task_options = prepared.task.options,
                       .goal = options.goal,
+                      .gate = options.gate,
                       .runtime = setup.runtime,
                       .providers = setup.providers,
                       .machine = setup.machine};
   // A store that cannot take the plan should be known before the budget is spent.
-  const auto file = options.save ? reserve_plan_file(context, identity) : std::filesystem::path();
+  if (options.save) reserve_plan_file(context, identity);
   const auto earlier = find_earlier(context, model, prepared.task, setup, options);
 
   TuneReport report;
   try {
     report = run_search(context, prepared, options, identity, earlier, watch);
   } catch (const Error& error) {
-    rethrow_for_user(error, options, options.texts.empty() && options.calls.empty());
+    rethrow_for_user(error, options, watch.seconds());
   }
-  if (report.interrupted && earlier && !has_judged(report.trials, earlier->settings)) {
+  if (earlier && !has_judged(report.trials, earlier->settings)) {
     report.plan = *earlier;
-    report.notes.emplace_back("The earlier plan had not been raced yet, so it stays.");
+    report.notes.emplace_back("There was no time to race the earlier plan, so it stays.");
   }
-  if (options.save) report.plan.save(file);
-  report.saved_to = file;
+  if (options.save) {
+    report.saved_to = reserve_plan_file(context, report.plan);
+    report.plan.save(report.saved_to);
+  }
   report.seconds = watch.seconds();
   return report;
 }

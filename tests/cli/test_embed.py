@@ -49,7 +49,9 @@ def test_newer_sentence_transformers_files(ortune, encoder):
 
 def test_assumptions_are_named_with_their_flags(ortune, encoder):
     graphs.write_json(encoder / "tokenizer_config.json", {"model_max_length": 1e30})
-    graphs.write_json(encoder / "config.json", {"model_type": "mpnet", "max_position_embeddings": 22})
+    graphs.write_json(
+        encoder / "config.json", {"model_type": "mpnet", "max_position_embeddings": 22}
+    )
     vectors, notices = embed(ortune, encoder)
     assert_close(vectors, graphs.embed_reference(encoder, TEXTS, 20))
     for part in ("mean pooling (`--pooling`)", "`--no-normalize`", "20 tokens (`--max-tokens`)"):
@@ -74,7 +76,9 @@ def test_a_graph_that_pools_itself(ortune, tmp_path):
     assert_close(embed(ortune, model)[0][2], expected["sentence_embedding"][0])
 
 
-@pytest.mark.parametrize("options", [{"shape": (2, 12)}, {"shape": (1, "n")}, {"kind": TensorProto.INT32}])
+@pytest.mark.parametrize(
+    "options", [{"shape": (2, 12)}, {"shape": (1, "n")}, {"kind": TensorProto.INT32}]
+)
 def test_fixed_shapes_and_narrow_ids(ortune, encoder, tmp_path, options):
     vectors, _ = embed(ortune, graphs.encoder(tmp_path / "other", **options), "--max-tokens", 12)
     assert_close(vectors, graphs.embed_reference(encoder, TEXTS, 12))
@@ -115,7 +119,9 @@ def test_a_late_failure_leaves_the_old_output(ortune, encoder, tmp_path):
     folder.mkdir()
     (folder / "v.npy").write_text("old")
     (tmp_path / "bad.txt").write_bytes(b"fine\n" * 9000 + b"caf\xe9\n")
-    error = ortune.fails("invalid_input", "embed", encoder, tmp_path / "bad.txt", "-o", folder / "v.npy")
+    error = ortune.fails(
+        "invalid_input", "embed", encoder, tmp_path / "bad.txt", "-o", folder / "v.npy"
+    )
     assert "line 9001" in error
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"v.npy": "old"}
 
@@ -137,7 +143,9 @@ def test_bad_paths_and_models(ortune, encoder, dense, tmp_path):
     texts = graphs.write_texts(tmp_path / "texts.jsonl", ["a"])
     assert "absent.txt" in ortune.fails("not_found", "embed", encoder, texts, "absent.txt")
     assert "folder" in ortune.fails("not_found", "embed", encoder, texts, "-o", "absent/v.npy")
-    assert ".npy" in ortune.fails("invalid_argument", "embed", encoder, texts, "-o", tmp_path / "v.csv")
+    assert ".npy" in ortune.fails(
+        "invalid_argument", "embed", encoder, texts, "-o", tmp_path / "v.csv"
+    )
     assert "also an input" in ortune.fails("invalid_argument", "embed", encoder, texts, "-o", texts)
     assert "input_ids" in ortune.fails("invalid_model", "embed", dense, texts)
     (encoder / "tokenizer.json").write_text('{"model": ')

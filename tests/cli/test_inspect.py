@@ -76,11 +76,15 @@ def test_what_is_no_model_is_called_by_its_name(ortune, tmp_path, content, calle
 def test_choosing_a_graph_in_a_folder(ortune, tmp_path):
     folder = tmp_path / "my model"
     folder.mkdir()
-    assert f"optimum-cli export onnx --model '{folder}'" in ortune.fails("not_found", "inspect", folder)
+    assert f"optimum-cli export onnx --model '{folder}'" in ortune.fails(
+        "not_found", "inspect", folder
+    )
     graphs.unary(folder / "onnx/a.onnx", "Abs")
     assert ortune.json("inspect", folder)["operators"] == {"Abs": 1}
     graphs.unary(folder / "b.onnx", "Neg")
     assert "--file" in ortune.fails("invalid_argument", "inspect", folder)
     assert ortune.json("inspect", folder, "--file", "a.onnx")["operators"] == {"Abs": 1}
-    assert "`b.onnx`, `onnx/a.onnx`" in ortune.fails("not_found", "inspect", folder, "--file", "c.onnx")
+    assert "`b.onnx`, `onnx/a.onnx`" in ortune.fails(
+        "not_found", "inspect", folder, "--file", "c.onnx"
+    )
     assert "hf:owner/name" in ortune.fails("not_found", "inspect", "owner/name")

@@ -40,13 +40,26 @@ def test_a_call_that_cannot_be_cut_after_all_runs_whole(run, tmp_path):
     assert run(model, "--batch", 1, x=np.float32([1, 0, 1, 1]))["y"].tolist() == [[0, 2, 3]]
 
 
+@pytest.mark.parametrize("flags", [[], ["--batch", 2]])
+def test_an_output_that_is_an_input_too(run, tmp_path, flags):
+    x, y = (graphs.value(name, ["n"]) for name in "xy")
+    model = graphs.save(tmp_path / "m.onnx", [node("Neg", ["x"], ["y"])], [x], [y, x])
+    outputs = run(model, *flags, x=np.float32([1, 2, 3]))
+    assert (outputs["x"].tolist(), outputs["y"].tolist()) == ([1, 2, 3], [-1, -2, -3])
+
+
 def test_npy_files_go_to_inputs_by_name(ortune, adder, tmp_path):
     np.save(tmp_path / "b.npy", np.float32([1, 1]))
     np.save(tmp_path / "other.npy", np.float32([5, 0.1]))
     given = ["--inputs", tmp_path / "b.npy", "--inputs"]
     result = ortune.json("run", adder, *given, f"a={tmp_path / 'other.npy'}")
-    assert result["outputs"] == [{"name": "y", "type": "float32", "shape": [2], "values": [4, -0.9]}]
-    assert ortune("run", adder, *given, f"a={tmp_path / 'other.npy'}").stdout == "y  float32 [2]  4, -0.9\n"
+    assert result["outputs"] == [
+        {"name": "y", "type": "float32", "shape": [2], "values": [4, -0.9]}
+    ]
+    assert (
+        ortune("run", adder, *given, f"a={tmp_path / 'other.npy'}").stdout
+        == "y  float32 [2]  4, -0.9\n"
+    )
     assert "NAME=" in ortune.fails("invalid_input", "run", adder, *given, tmp_path / "other.npy")
 
 
@@ -60,7 +73,9 @@ def test_one_output_of_several(ortune, run, dense, tmp_path):
 
 def test_sequences_and_maps_travel_as_their_parts(run, tmp_path):
     sequence = helper.make_tensor_sequence_value_info("s", graphs.FLOAT, None)
-    pair = helper.make_map_type_proto(TensorProto.INT64, helper.make_tensor_type_proto(graphs.FLOAT, []))
+    pair = helper.make_map_type_proto(
+        TensorProto.INT64, helper.make_tensor_type_proto(graphs.FLOAT, [])
+    )
     maps = helper.make_value_info("p", helper.make_sequence_type_proto(pair))
     nodes = [
         node("ConcatFromSequence", ["s"], ["rows"], axis=0),

@@ -64,7 +64,9 @@ def test_tensors_from_tuning_to_running(ortune, dense, tmp_path):
 
     graphs.dense(moved, seed=1)
     assert ortune.json(*command)["plan"] is None
-    assert "another model" in ortune.fails("invalid_plan", *command, "--plan", tmp_path / "plan.json")
+    assert "another model" in ortune.fails(
+        "invalid_plan", *command, "--plan", tmp_path / "plan.json"
+    )
 
 
 def test_latency_with_generated_texts(ortune, encoder):
@@ -87,9 +89,31 @@ def test_the_plan_holds_nothing_of_the_inputs(ortune, encoder, tmp_path):
 
 
 def test_a_model_that_sees_its_padding_gets_a_plan_without_batches(ortune, tmp_path):
-    report = ortune.json("tune", graphs.encoder(tmp_path / "leaky", masked=False), *BUDGET)
-    assert report["trials"][1]["verdict"] == "inaccurate"
-    assert report["plan"]["settings"]["batch"] == 1
+    # With this many streams and such long texts, no check of a candidate would ever batch.
+    model = graphs.encoder(tmp_path / "leaky", masked=False)
+    texts = graphs.write_texts(tmp_path / "texts.jsonl", ["a" * n for n in range(30, 70)])
+    command = ["tune", model, "--inputs", texts, "--threads", 16, *BUDGET]
+    report = ortune.json(*command)
+    assert {trial["settings"]["batch"] for trial in report["trials"][1:]} == {1}
+    assert "one text at a time" in report["notes"][-1]
+    assert "batching changes" in ortune.fails("invalid_argument", *command, "--batch", 8)
+
+
+def test_a_plan_that_needed_a_looser_gate_is_not_called_exact(ortune, tmp_path):
+    model = graphs.encoder(tmp_path / "leaky", masked=False)
+    texts = graphs.write_texts(tmp_path / "texts.jsonl", ["a", "abc", "ab"])
+    loose = ["--max-relative-error", 100, "--min-invariance", 0, "--threads", 1]
+    plan = ortune.json("tune", model, "--inputs", texts, *loose, *BUDGET)["plan"]
+    assert (plan["accuracy"], plan["gate"]["max_relative_error"]) == ("fast", 100)
+
+
+def test_an_exact_plan_leaves_the_fingerprint_alone(ortune, encoder):
+    command = ["embed", encoder, "--text", "a"]
+    before = ortune.json(*command)["fingerprint"]
+    assert ortune.json(*command, "--optimization", "basic")["fingerprint"] != before
+    ortune("tune", encoder, "--optimization", "basic", *BUDGET)
+    after = ortune.json(*command)
+    assert (after["settings"]["optimization"], after["fingerprint"]) == ("basic", before)
 
 
 def test_rows_that_depend_on_each_other_are_never_cut(ortune, tmp_path):
@@ -121,10 +145,16 @@ def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_p
     assert "no input `z`" in ortune.fails("invalid_input", "tune", dense, "--shapes", "z:1x64")
     assert "wrong shape" in ortune.fails("invalid_input", "tune", dense, "--shapes", "x:1x63")
     (tmp_path / "texts.txt").write_text("")
-    assert "empty" in ortune.fails("invalid_input", "tune", dense, "--inputs", tmp_path / "texts.txt")
+    assert "empty" in ortune.fails(
+        "invalid_input", "tune", dense, "--inputs", tmp_path / "texts.txt"
+    )
     (tmp_path / "texts.txt").write_text("hello")
-    assert "input_ids" in ortune.fails("invalid_model", "tune", dense, "--inputs", tmp_path / "texts.txt")
-    assert "NaN" in ortune.fails("invalid_input", "tune", graphs.unary(tmp_path / "n.onnx", "Acosh"))
+    assert "input_ids" in ortune.fails(
+        "invalid_model", "tune", dense, "--inputs", tmp_path / "texts.txt"
+    )
+    assert "NaN" in ortune.fails(
+        "invalid_input", "tune", graphs.unary(tmp_path / "n.onnx", "Acosh")
+    )
 
     nodes, shape = [node("Reshape", ["x", "s"], ["y"])], {"s": np.array([7])}
     values = [graphs.value("x", ["n"])], [graphs.value("y", [7])]
@@ -133,7 +163,9 @@ def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_p
     assert list(ortune.home.glob("plans/*/*")) == []
 
 
-@pytest.mark.parametrize(("how", "verdict"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")])
+@pytest.mark.parametrize(
+    ("how", "verdict"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")]
+)
 def test_a_trial_that_dies_or_hangs_is_a_row(ortune, dense, how, verdict):
     with ortune.start("tune", dense, "--budget", "15s", "--json") as process:
         os.kill(wait_for_workers(process, 3)[-1], how)

@@ -72,7 +72,9 @@ def test_the_manual_has_every_flag(ortune, command):
     manual = (ROOT / "docs/commands.md").read_text()
     flags = set(re.findall(r"--(?!no-|help)[a-z-]+", ortune(command, "--help").stdout))
     assert "--json" in flags
-    assert {flag for flag in flags if f"`{flag}" not in manual and f" {flag}" not in manual} == set()
+    assert {
+        flag for flag in flags if f"`{flag}" not in manual and f" {flag}" not in manual
+    } == set()
 
 
 def test_the_core_library_loads_no_network_or_archive_code():

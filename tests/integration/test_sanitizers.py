@@ -21,7 +21,9 @@ def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
     folders = [ROOT / "tests" / name for name in ("cli", "io", "models", "tasks")]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}
-    passes([sys.executable, "-m", "pytest", "-q", *folders], TEST_BUILD=str(BUILD / "asan"), **status)
+    passes(
+        [sys.executable, "-m", "pytest", "-q", *folders], TEST_BUILD=str(BUILD / "asan"), **status
+    )
 
 
 def test_threads_under_thread_sanitizer(kept_store):

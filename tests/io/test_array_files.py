@@ -6,7 +6,20 @@ from onnx.helper import make_node as node
 
 from support import graphs
 
-NATIVE = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+NATIVE = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+]
 EXTENDED = "bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu"
 EXTENDED = [*EXTENDED.split(), "int4", "uint4", "int2", "uint2"]
 
@@ -64,7 +77,9 @@ def test_archives(ortune, tmp_path, save):
 def test_names_with_slashes_and_accents_in_any_locale(ortune, tmp_path):
     given, made = "entrée/x:0", "/sortie/é"
     values = [graphs.value(name, [2]) for name in (given, made)]
-    model = graphs.save(tmp_path / "m é.onnx", [node("Neg", [given], [made])], values[:1], values[1:])
+    model = graphs.save(
+        tmp_path / "m é.onnx", [node("Neg", [given], [made])], values[:1], values[1:]
+    )
     np.savez(tmp_path / "in.npz", **{given: np.float32([1, 2])})
     ortune.env["LC_ALL"] = "C"
     ortune("run", model, "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")

@@ -136,7 +136,7 @@ def test_proxies(ortune, hub, folder, variable):
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"])
 def test_a_private_certificate_authority(ortune, hub, folder, tmp_path, variable):
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    subject = "-subj /CN=test -addext subjectAltName=IP:127.0.0.1".split()
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
     make = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
     subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -176,8 +176,26 @@ def test_offline_the_hugging_face_cache_is_enough(ortune, hub, folder, tmp_path)
     hub.publish("acme/model", folder)
     fill_hub_cache(hub, tmp_path, GRAPH, "onnx/weights.bin")
     np.save(tmp_path / "x.npy", graphs.normal(2, 64))
-    assert ortune.json("run", MODEL, "--inputs", tmp_path / "x.npy")["outputs"][0]["shape"] == [2, 256]
+    assert ortune.json("run", MODEL, "--inputs", tmp_path / "x.npy")["outputs"][0]["shape"] == [
+        2,
+        256,
+    ]
     assert hub.requests == []
+
+
+def test_offline_a_cached_variant_does_not_stand_in_for_the_model(ortune, hub, folder, tmp_path):
+    graphs.dense(folder / "onnx/model_int8.onnx", seed=1)
+    hub.publish("acme/model", folder)
+    fill_hub_cache(hub, tmp_path, "onnx/model_int8.onnx")
+    assert "lacks `model.onnx`" in ortune.fails("network", "inspect", MODEL, "--offline")
+    assert ortune.json("inspect", MODEL, "--offline", "--file", "model_int8.onnx")["bytes"] > 0
+
+
+def test_a_gated_model_opens_once_access_is_granted(ortune, hub, folder):
+    pinned, hub.gated = f"{MODEL}@{hub.refs['acme/model', 'main']}", True
+    assert "gated" in ortune.fails("not_found", "inspect", pinned)
+    hub.gated = False
+    assert ortune.json("inspect", pinned)["bytes"] == (folder / GRAPH).stat().st_size
 
 
 def test_failures_say_what_to_do(ortune, hub, folder):
@@ -224,10 +242,14 @@ def test_an_export_takes_what_it_lacks_from_its_source(ortune, hub, export, tmp_
     assert hub.requests == []
 
 
-def test_a_source_that_is_gone_is_asked_for_once(ortune, hub, export):
+def test_a_source_that_is_refused_is_asked_for_once_a_token(ortune, hub, export, tmp_path):
     ortune(*export)
     hub.requests.clear()
     notices = ortune(*export).stderr
     assert "`acme/source` cannot be read" in notices
     assert "assuming mean pooling" in notices
     assert hub.requests == []
+
+    hub.publish("acme/source", graphs.declare(tmp_path / "source", "cls_token"))
+    ortune.env["HF_TOKEN"] = "hf_new"
+    assert ortune.json(*export)["pooling"] == "cls"

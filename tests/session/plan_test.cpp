@@ -48,7 +48,7 @@ TEST(Overrides, MoreThreadsKeepTheThreadsAStream) {
 
 class PlanStore : public testing::Test {
  public:
-  Plan plan_for(Goal goal, Accuracy accuracy, std::int64_t time) {
+  Plan plan_for(Goal goal, Accuracy accuracy, std::int64_t time) const {
     Plan plan = Plan::load(kSample);
     plan.model_digest = model.digest();
     plan.goal = goal;
@@ -58,7 +58,7 @@ class PlanStore : public testing::Test {
     return plan;
   }
 
-  std::int64_t time_of_plan(const SessionOptions& options) {
+  std::int64_t time_of_plan(const SessionOptions& options) const {
     return find_plan(context, model, task, setup, options).value_or(Plan{}).tuned_at_ms;
   }
 

@@ -53,6 +53,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, json.dumps({"sha": commit}).encode())
         start = int(parse_qs(url.query).get("cursor", ["0"])[0])
         page = [entry_for(*item) for item in list(files.items())[start : start + PAGE]]
+        for entry in page if hub.gated else []:
+            entry.get("lfs", {})["oid"] = "*" * 64
         link = {"Link": f'<{hub.url}{url.path}?cursor={start + PAGE}>; rel="next"'}
         return self.reply(200, json.dumps(page).encode(), link if start + PAGE < len(files) else {})
 
@@ -86,6 +88,7 @@ class Hub(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.refs, self.commits, self.requests, self.token = {}, {}, [], None
+        self.gated = False
         # By file or repository: what happens to its next requests.
         self.faults = defaultdict(deque)
         self.closing = threading.Event()

@@ -11,8 +11,41 @@ from support import graphs
 from support.cli import BUILD, ROOT
 
 FRAGMENTS = [
-    *"hello World unaffable DON'T e-mail 3.14 x_y foo::bar() İ ß ǅ ΟΔΟΣ ﬁ ① Å é".split(),
-    *"中文 ひらがな 한글 עברית ไทย हिन्दी 👍🏽 \u0301 \u0323\u0307 [SEP] [sep] [MASK] [CLS new york".split(),
+    *[
+        "hello",
+        "World",
+        "unaffable",
+        "DON'T",
+        "e-mail",
+        "3.14",
+        "x_y",
+        "foo::bar()",
+        "İ",
+        "ß",
+        "ǅ",
+        "ΟΔΟΣ",
+        "ﬁ",
+        "①",
+        "Å",
+        "é",
+    ],
+    *[
+        "中文",
+        "ひらがな",
+        "한글",
+        "עברית",
+        "ไทย",
+        "हिन्दी",
+        "👍🏽",
+        "́",
+        "̣̇",
+        "[SEP]",
+        "[sep]",
+        "[MASK]",
+        "[CLS",
+        "new",
+        "york",
+    ],
     *" \t\n\r\x00\x0b\x1f\x85\xa0\u200b\u2028\u3000\ufeff\ufffd",
     *[" "] * 12,
     "new york",
@@ -80,7 +113,9 @@ VARIANTS = {
     "whitespace": {"pre_tokenizer": {"type": "Whitespace"}},
     "whitespace split": {"pre_tokenizer": {"type": "WhitespaceSplit"}},
     "no template": {"post_processor": None},
-    "roberta": {"post_processor": {"type": "RobertaProcessing", "add_prefix_space": False} | ROBERTA},
+    "roberta": {
+        "post_processor": {"type": "RobertaProcessing", "add_prefix_space": False} | ROBERTA
+    },
     "cut on the left": {"truncation": {"direction": "Left"}},
 }
 
@@ -105,7 +140,9 @@ def test_added_tokens(check, settings, flag):
     [("model", "BPE"), ("normalizer", "Precompiled"), ("pre_tokenizer", "ByteLevel")],
 )
 def test_an_unsupported_part_is_refused_by_name(ortune, encoder, part, kind):
-    graphs.write_json(encoder / "tokenizer.json", graphs.letter_tokenizer() | {part: {"type": kind}})
+    graphs.write_json(
+        encoder / "tokenizer.json", graphs.letter_tokenizer() | {part: {"type": kind}}
+    )
     assert f"`{kind}`" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
 
 

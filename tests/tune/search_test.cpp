@@ -29,7 +29,7 @@ class Simulation final : public TrialRunner {
 
   Timing time(std::size_t id, Slice slice, double timeout) override {
     const Settings& settings = loaded.at(id);
-    const double cost = settings.threads == 0 ? 4 : relative_cost(settings);
+    const double cost = settings.threads == 0 ? baseline_cost : relative_cost(settings);
     const double seconds = 0.003 * cost * static_cast<double>(slice.count) *
                            std::lognormal_distribution(0.0, noise)(random_);
     spend(seconds, timeout);
@@ -39,16 +39,21 @@ class Simulation final : public TrialRunner {
   void stop(std::size_t id) override { loaded.erase(id); }
 
   SearchResult run(double budget = 60, std::size_t heat = 8) {
-    return search(
-        *this, {.space = {.defaults = kDefaults, .batching = Batching::tokens},
-                .baseline = {.threads = 0},
-                .scale = {.units = 2000, .block = 32, .unit_seconds = 0.004, .start_seconds = 0.5},
-                .budget = budget,
-                .heat = heat});
+    return search(*this, {.space = {.defaults = kDefaults, .batching = Batching::tokens},
+                          .baseline = {.threads = 0},
+                          .scale = {.units = 2000,
+                                    .block = 32,
+                                    .unit_seconds = 0.004,
+                                    .baseline_seconds = 0.004 * baseline_cost,
+                                    .slowest_seconds = 0.004 * baseline_cost,
+                                    .start_seconds = 0.5},
+                          .budget = budget,
+                          .heat = heat});
   }
 
   std::function<double(const Settings&)> relative_cost = [](const Settings&) { return 1.0; };
   std::function<bool(const Settings&)> inaccurate = [](const Settings&) { return false; };
+  double baseline_cost = 4;
   double noise = 0.02;
   double cancel_at = INFINITY;
   std::map<std::size_t, Settings> loaded;
@@ -170,6 +175,23 @@ TEST(Search, RestartsTheDefaultsIfTheyCrashOnce) {
   const SearchResult result = machine.run();
   EXPECT_EQ(chosen(result).name, "default");
   EXPECT_EQ(std::ranges::count(result.trials, Verdict::crashed, &Trial::verdict), 1);
+}
+
+TEST(Search, DefaultsThatFailLaterAreAnError) {
+  Simulation machine;
+  machine.relative_cost = [&](const Settings&) {
+    if (machine.elapsed() > 10) throw Error(ErrorCode::runtime, "bad index", "cause", "hint");
+    return 1.0;
+  };
+  expect_error(ErrorCode::runtime, "bad index", [&] { machine.run(); });
+}
+
+TEST(Search, AVerySlowBaselineIsNoHang) {
+  Simulation machine;
+  machine.baseline_cost = 40;
+  const SearchResult result = machine.run();
+  EXPECT_EQ(result.trials[0].verdict, Verdict::baseline);
+  EXPECT_NEAR(chosen(result).speedup.value_or(Ratio{}).value, 40, 2);
 }
 
 TEST(Search, KeepsToEveryBudget) {

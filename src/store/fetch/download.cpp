@@ -103,7 +103,8 @@ TextResponse fetch_text(const Context& context, const TextRequest& request) {
                       .clear = [] {},
                       .append =
                           [&](std::string_view chunk) {
-                            if ((response.body += chunk).size() <= kLimit) return;
+                            response.body += chunk;
+                            if (response.body.size() <= kLimit) return;
                             throw Error(ErrorCode::network, "the server's answer is too long",
                                         "it is over 64 MB", "check HF_ENDPOINT");
                           }};

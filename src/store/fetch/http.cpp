@@ -150,7 +150,7 @@ int patience(CURLcode code) {
   }
 }
 
-std::string hint_for(CURLcode code) {
+const char* hint_for(CURLcode code) {
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
     return "if a proxy inspects TLS, point SSL_CERT_FILE at its certificate";
   }

@@ -27,9 +27,10 @@ Symbols bind_symbols(const GraphInfo& graph, const std::map<std::string, Shape>&
                   fmt::format("its inputs are {}", quoted_list(names_of(graph.inputs))),
                   "use those names in `--shapes`");
     }
-    if (!input->shape || input->shape->size() != shape.size()) continue;
+    const auto declared = input->shape.value_or(std::vector<Dimension>());
+    if (declared.size() != shape.size()) continue;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      symbols[(*input->shape)[axis].name] = shape[axis];
+      symbols[declared[axis].name] = shape[axis];
     }
   }
   symbols.erase("");
