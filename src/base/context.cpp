@@ -33,7 +33,7 @@ void Context::report(const Progress& progress) const {
 void Context::throw_if_cancelled() const {
   if (impl_->options.cancel.cancelled()) {
     throw Error(ErrorCode::cancelled, "stopped before the work was done", "it was interrupted",
-                "run it again; downloads go on from where they stopped");
+                "run it again");
   }
 }
 

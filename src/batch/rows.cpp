@@ -50,6 +50,12 @@ Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t cou
   return slice;
 }
 
+std::size_t bytes_in(const Tensors& call) {
+  std::size_t bytes = 0;
+  for (const NamedTensor& input : call) bytes += input.tensor.bytes().size();
+  return bytes;
+}
+
 bool has_rows(const Tensors& outputs, std::size_t rows) {
   return !outputs.empty() && std::ranges::all_of(outputs, [&](const NamedTensor& output) {
     return can_cut(output.tensor, rows);

@@ -21,6 +21,8 @@ Tensors slice_inputs(const GraphInfo& graph, const Tensors& inputs, std::size_t 
                      std::size_t count);
 Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t count);
 
+std::size_t bytes_in(const Tensors& call);
+
 /// Whether each of `outputs` can be cut into `rows` rows.
 bool has_rows(const Tensors& outputs, std::size_t rows);
 

@@ -253,9 +253,32 @@ void reject_extras(const CLI::App& scope, const std::string& usage) {
                             : fmt::format("did you mean `{}`?", meant));
 }
 
+/// CLI11 would take the word after `--flag=` as its value, and wants the words last to first.
+Words for_parser(const Words& words) {
+  Words split;
+  for (const std::string& word : words) {
+    const bool is_value = !split.empty() && split.back() == "--text";
+    if (!is_value && word.starts_with("--") && word.find('=') == word.size() - 1) {
+      split.insert(split.end(), {word.substr(0, word.size() - 1), ""});
+    } else {
+      split.push_back(word);
+    }
+  }
+  return {split.rbegin(), split.rend()};
+}
+
+std::string help_of(const CLI::App& app) {
+  constexpr std::string_view kNegation = "{false}";  // CLI11's mark on `--no-` flags.
+  std::string help = app.help();
+  for (auto at = help.find(kNegation); at != std::string::npos; at = help.find(kNegation)) {
+    help.replace(at, kNegation.size(), kNegation.size(), ' ');
+  }
+  return help;
+}
+
 }  // namespace
 
-Arguments parse_arguments(Words words) {
+Arguments parse_arguments(const Words& words) {
   Arguments args{.session = SessionOptions::from_environment()};
   args.session.accuracy = Accuracy::fast;  // The command line follows the last plan tuned.
   CLI::App app("Finds the fastest correct way to run an ONNX model on this machine.", "ortune");
@@ -276,12 +299,12 @@ Arguments parse_arguments(Words words) {
     for (const CLI::App* command : app.get_subcommands()) reject_extras(*command, usage());
   };
   try {
-    std::ranges::reverse(words);  // As CLI11 wants them.
-    app.parse(words);
+    Words reversed = for_parser(words);
+    app.parse(reversed);
   } catch (const CLI::CallForVersion& request) {
     return {.help = fmt::format("{}\n", request.what())};
   } catch (const CLI::Success&) {
-    return {.help = app.help()};
+    return {.help = help_of(app)};
   } catch (const CLI::ParseError& error) {
     check_extras();
     throw Error(ErrorCode::invalid_argument, "wrong usage", error.what(),

@@ -37,6 +37,6 @@ struct Arguments {
 };
 
 /// Throws Error (`invalid_argument`) for wrong usage.
-Arguments parse_arguments(std::vector<std::string> words);
+Arguments parse_arguments(const std::vector<std::string>& words);
 
 }  // namespace ortune::cli

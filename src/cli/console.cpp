@@ -94,7 +94,7 @@ void Console::report(const Error& error, bool json) {
                     {"hint", error.hint()}}}});
       return;
     } catch (const Error&) {
-      say("cannot write to standard output\n");
+      say("The error could not be written as JSON.\n");
     }
   }
   const std::scoped_lock lock(mutex_);

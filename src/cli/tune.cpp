@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 
 #include "cli/commands.h"
@@ -94,10 +95,14 @@ void tune_command(const Invocation& call) {
   options.overrides = args.session.overrides;
   options.plan_file = args.session.plan_file;
   options.use_saved_plan = args.session.use_saved_plan;
+  const auto start = std::chrono::steady_clock::now();
   InputReader(call, model, options).read_all();
 
   call.console.log(LogLevel::info, fmt::format("tuning {} for {}, for up to {:g} s", model.name(),
                                                to_string(options.goal), options.budget.count()));
+  // Reading counts against the budget, but a slow pipe must not use all of it up.
+  options.budget -= std::min<std::chrono::duration<double>>(
+      std::chrono::steady_clock::now() - start, options.budget / 2);
   const TuneReport report = tune(call.context, model, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!args.output.empty()) report.plan.save(args.output);

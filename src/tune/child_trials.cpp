@@ -4,9 +4,27 @@
 #include <utility>
 
 #include "base/channel.h"
+#include "batch/rows.h"
+#include "hardware/machine.h"
 #include "session/settings_json.h"
 
 namespace ortune {
+namespace {
+
+bool trim_calls(Job& job, std::size_t least_rows) {
+  bool trimmed = false;
+  for (Tensors& call : job.calls) {
+    const std::size_t rows = batch_rows(job.model.info(), call);
+    const std::size_t fitting = rows * kMostJobBytes / std::max(bytes_in(call), kMostJobBytes);
+    const std::size_t kept = std::max({fitting, least_rows, std::size_t{2}});
+    if (kept >= rows) continue;
+    call = slice_inputs(job.model.info(), call, 0, kept);
+    trimmed = true;
+  }
+  return trimmed;
+}
+
+}  // namespace
 
 ChildTrials::ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget)
     : context_(std::move(context)),
@@ -15,22 +33,30 @@ ChildTrials::ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, d
       watch_(watch),
       budget_(budget) {}
 
-const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_rows) {
-  report_progress();
+Survey ChildTrials::ask_survey(const Job& job, const Settings& settings,
+                               std::size_t latency_rows) const {
   // Every candidate repeats the checked units, so they get a small share of the budget.
-  const Json request{{"job", to_message(job_)},
+  const Json request{{"job", to_message(job)},
                      {"settings", settings},
                      {"seconds", budget_ / 200},
                      {"latency_rows", latency_rows}};
-  const auto ask = [&] {
-    return WorkerClient(context_).call(kSurvey, request, budget_ - elapsed());
-  };
-  try {
-    survey_ = survey_from(ask());
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::crashed) throw;
-    survey_ = survey_from(ask());
+  for (bool last = false;; last = true) {
+    try {
+      return survey_from(WorkerClient(context_).call(kSurvey, request, budget_ - elapsed()));
+    } catch (const Error& error) {
+      if (last || error.code() != ErrorCode::crashed) throw;
+    }
   }
+}
+
+const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_rows) {
+  report_progress();
+  // The first rows of a large call will do, but only if the rows turn out to be independent.
+  const auto cores = static_cast<std::size_t>(probe_machine().cores);
+  Job trimmed = job_;
+  const bool was_trimmed = trim_calls(trimmed, std::max(latency_rows, cores));
+  survey_ = ask_survey(trimmed, settings, latency_rows);
+  if (was_trimmed && !survey_.independent_rows) survey_ = ask_survey(job_, settings, latency_rows);
   job_.calls = survey_.calls;
   job_.checked = survey_.checked;
   job_.independent_rows = survey_.independent_rows;

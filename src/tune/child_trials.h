@@ -32,6 +32,8 @@ class ChildTrials final : public TrialRunner {
   void report_progress(bool finished = false) const;
 
  private:
+  [[nodiscard]] Survey ask_survey(const Job& job, const Settings& settings,
+                                  std::size_t latency_rows) const;
   [[nodiscard]] Judgement judged(const Answers& answers) const;
 
   Context context_;

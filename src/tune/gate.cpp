@@ -73,4 +73,8 @@ Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const A
   return judgement;
 }
 
+bool agree(const Tensors& first, const Tensors& second) {
+  return judge({}, {first}, {.batched = {second}}).failure.empty();
+}
+
 }  // namespace ortune

@@ -21,6 +21,9 @@ struct Judgement {
 
 Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers);
 
+/// Whether two results are the same within the `exact` tolerance.
+bool agree(const Tensors& first, const Tensors& second);
+
 /// For a model that is random by design, whose outputs can only be checked for NaN and Inf.
 Judgement judge_finite(const std::vector<Tensors>& outputs);
 

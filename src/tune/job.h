@@ -18,6 +18,9 @@ inline constexpr std::string_view kSurvey = "survey";
 inline constexpr std::string_view kStartTrial = "start_trial";
 inline constexpr std::string_view kTimeTrial = "time_trial";
 
+/// Every child is sent the inputs, so they are kept to about this size where they can be.
+inline constexpr std::size_t kMostJobBytes = std::size_t{16} << 20U;
+
 /// How many texts it takes to show whether padding matters.
 inline constexpr std::size_t kPaddedTexts = 4;
 

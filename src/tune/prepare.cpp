@@ -23,7 +23,7 @@ namespace {
 constexpr std::size_t kMostTexts = 4096;
 constexpr std::size_t kCheckedTexts = 32;
 constexpr std::size_t kMostCalls = 64;
-constexpr std::size_t kMostBytes = std::size_t{32} << 20U;
+
 constexpr std::size_t kEnoughForLossy = 100;
 
 void require(bool holds, const char* message, const char* cause, const char* hint) {
@@ -109,12 +109,6 @@ Prepared prepare_texts(const Model& model, const EmbedSpec& spec, const TuneOpti
   return prepared;
 }
 
-std::size_t bytes_in(const Tensors& call) {
-  return std::transform_reduce(
-      call.begin(), call.end(), std::size_t{0}, std::plus{},
-      [](const NamedTensor& input) { return input.tensor.bytes().size(); });
-}
-
 Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
   Prepared prepared{.job = {.model = model, .goal = options.goal},
                     .task = {.name = kTensorsTask},
@@ -123,7 +117,7 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
   std::size_t bytes = 0;
   for (const Tensors& call : options.calls) {
     check_inputs(model.info(), call);
-    if (calls.size() < kMostCalls && bytes < kMostBytes)
+    if (calls.size() < kMostCalls && bytes < kMostJobBytes)
       bytes += bytes_in(calls.emplace_back(call));
   }
   if (calls.empty()) {
@@ -179,8 +173,8 @@ Prepared prepare(const Context& context, const Model& model, const TuneOptions& 
       options.accuracy.value_or(real_inputs > 0 ? Accuracy::close : Accuracy::exact);
   if (asked != Accuracy::exact && real_inputs < kEnoughForLossy) {
     prepared.notes.push_back(
-        fmt::format("Only exact candidates were tried: `{}` needs {} real inputs, not {}.",
-                    to_string(asked), kEnoughForLossy, real_inputs));
+        fmt::format("With under {} real inputs (here {}), only exact candidates are tried.",
+                    kEnoughForLossy, real_inputs));
   } else if (options.accuracy.value_or(Accuracy::exact) != Accuracy::exact) {
     prepared.notes.push_back(fmt::format(
         "No candidate trades accuracy for speed, so the plan is exact, which also meets `{}`.",

@@ -42,6 +42,7 @@ class Search {
         .trials = standings(
             field_, {.anchor = anchor_, .chosen = best_, .first_final_round = first_final_round}),
         .chosen = best_,
+        .skipped = skipped_,
         .interrupted = stopped && stopped->code() == ErrorCode::cancelled};
   }
 
@@ -77,7 +78,11 @@ class Search {
     for (auto next = waiting.begin(); next != waiting.end();) {
       Ids heat;
       for (; next != waiting.end() && heat.size() < options_.heat; ++next) {
-        if (field_.has(*next) || !has_time_for_another(heat, deadline)) continue;
+        if (field_.has(*next)) continue;
+        if (!has_time_for_another(heat, deadline)) {
+          ++skipped_;
+          continue;
+        }
         const std::size_t id = field_.enter(describe(*next), *next);
         if (field_[id].running) heat.push_back(id);
       }
@@ -173,6 +178,7 @@ class Search {
   Field field_;
   std::size_t anchor_ = Field::kBaseline;  ///< The starting point; it runs in every round.
   std::size_t best_ = Field::kBaseline;
+  int skipped_ = 0;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ struct SearchOptions {
 struct SearchResult {
   std::vector<Trial> trials;
   std::size_t chosen = 0;
+  int skipped = 0;  ///< Candidates that there was no time for.
   bool interrupted = false;
 };
 

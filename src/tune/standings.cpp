@@ -23,8 +23,10 @@ class Standings {
     } else if (id == Field::kBaseline) {
       if (!failed) trial.verdict = Verdict::baseline;
     } else if (const auto over_chosen = speed(id, outcome_.chosen); over_chosen && !failed) {
-      const bool behind = over_chosen->high < 1 || over_chosen->value < 0.85;
-      if (behind) {
+      // The speeds shown come from other rounds too, and the verdict must not contradict them.
+      const double shown = over_anchor.value_or(Ratio{}).value /
+                           speed(outcome_.chosen, outcome_.anchor).value_or(Ratio{}).value;
+      if (shown < 1 && (over_chosen->high < 1 || over_chosen->value < 0.85)) {
         trial.verdict = Verdict::slower;
       } else if (trial.rounds > 2) {
         trial.verdict = Verdict::no_gain;

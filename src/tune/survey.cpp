@@ -1,48 +1,19 @@
 #include "tune/survey.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/clock.h"
 #include "batch/rows.h"
 #include "bench/workload.h"
 #include "hardware/machine.h"
-#include "ortune/error.h"
 #include "tune/gate.h"
+#include "tune/independence.h"
 
 namespace ortune {
 namespace {
 
 constexpr std::size_t kMostCalls = 32;
-constexpr std::size_t kProbeRows = 4;
-
-bool agree(const Tensors& first, const Tensors& second) {
-  return judge({}, {first}, {.batched = {second}}).failure.empty();
-}
-
-/// The seconds that a row takes, if rows give the same outputs alone as together.
-std::optional<double> probe_rows(const Session& session, const Job& job) {
-  const GraphInfo& graph = job.model.info();
-  const auto rows_of = [&](const Tensors& call) { return batch_rows(graph, call); };
-  const Tensors& call = *std::ranges::max_element(job.calls, {}, rows_of);
-  const std::size_t rows = std::min(rows_of(call), kProbeRows);
-  if (rows < 2 || std::ranges::count(job.calls, 0, rows_of) > 0) return std::nullopt;
-  try {
-    const Tensors together = session.run(slice_inputs(graph, call, 0, rows));
-    if (!has_rows(together, rows)) return std::nullopt;
-    double fastest = INFINITY;
-    for (std::size_t row = 0; row < rows; ++row) {
-      const Stopwatch watch;
-      const Tensors alone = session.run(slice_inputs(graph, call, row, 1));
-      fastest = std::min(fastest, watch.seconds());
-      if (!agree(slice_outputs(together, row, 1), alone)) return std::nullopt;
-    }
-    return fastest;
-  } catch (const Error&) {
-    return std::nullopt;  // If the whole call is at fault too, running it says so.
-  }
-}
 
 std::vector<Tensors> cut_calls(const Job& job, std::size_t size) {
   std::vector<Tensors> calls;
@@ -61,7 +32,7 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
                                           const SessionOptions& options, double seconds,
                                           std::size_t latency_rows) {
   const Session session(context, job.model, options);
-  if (const auto row_seconds = probe_rows(session, job)) {
+  if (const auto row_seconds = probe_rows(session, job.model.info(), job.calls)) {
     job.independent_rows = true;
     // At least a row for each core, or streams would have nothing to share.
     const double rows = std::max<double>(seconds / 2 / *row_seconds, probe_machine().cores);

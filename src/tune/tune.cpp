@@ -70,6 +70,20 @@ Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
   return space;
 }
 
+/// A batch size in a plan applies to all later inputs, so it must be known to be harmless.
+void check_fixed_batch(const Job& job, const std::string& variance, std::optional<int> batch) {
+  if (!variance.empty() && batch.value_or(1) != 1) {
+    throw Error(ErrorCode::invalid_argument, "batching changes this model's vectors", variance,
+                "leave out `--batch`");
+  }
+  if (!job.is_text() && !job.independent_rows &&
+      batch.value_or(0) > (job.goal == Goal::latency ? 1 : 0)) {
+    throw Error(ErrorCode::invalid_argument, "cannot tune this model with a batch size",
+                "its rows have not proved independent of each other",
+                "leave out `--batch`, or pass inputs of several rows");
+  }
+}
+
 void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
   const std::size_t rows = rows_a_call(job);
   if (job.is_text()) {
@@ -148,10 +162,7 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
   scale.start_seconds = trials.elapsed() - before;
   trials.set_baseline_batch(scale.block);
   const std::string variance = trials.judge_batching().failure;
-  if (!variance.empty() && options.overrides.batch.value_or(1) != 1) {
-    throw Error(ErrorCode::invalid_argument, "batching changes this model's vectors", variance,
-                "leave out `--batch`");
-  }
+  check_fixed_batch(job, variance, options.overrides.batch);
   Space space = space_for(prepared, job, scale, options, plan.machine.cores);
   space.invariant = variance.empty();
   space.keep_graph = survey.random;
@@ -178,6 +189,10 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
                     .interrupted = result.interrupted};
   describe_work(job, scale.block, report);
   add_notes(job, survey.random, variance, report);
+  if (result.skipped > 0 && !result.interrupted) {
+    report.notes.push_back(fmt::format("The budget left {} untried; raise `--budget` to race more.",
+                                       counted(result.skipped, "candidate")));
+  }
   return report;
 }
 
@@ -190,7 +205,7 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
   }
   if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
     throw Error(error.code(), "the budget is too short for this model",
-                fmt::format("{:g} s did not allow loading, checking and timing it twice",
+                fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
                             options.budget.count()),
                 "raise `--budget`, or pass smaller inputs");
   }

@@ -109,6 +109,13 @@ def test_sources_and_outputs_keep_their_order(ortune, encoder, tmp_path):
     assert np.array_equal(np.float32([row["embedding"] for row in rows]), vectors)
 
 
+def test_any_word_can_be_a_text(ortune, encoder):
+    texts = ["-a", "--json", "--b=", "--", "[a,b]", "{}", "%%", "++", "run", "a=b"]
+    flags = [word for text in texts for word in ("--text", text)]
+    result = ortune.json("embed", encoder, *flags, "--text=", "-", stdin="c")
+    assert_close(result["embeddings"], graphs.embed_reference(encoder, [*texts, "", "c"], 512))
+
+
 def test_no_texts_give_an_array_with_no_rows(ortune, encoder, tmp_path):
     ortune("embed", encoder, "-o", tmp_path / "v.npy")
     assert np.load(tmp_path / "v.npy").shape == (0, graphs.WIDTH)

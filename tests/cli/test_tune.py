@@ -22,8 +22,13 @@ def chosen(report):
     return trial
 
 
+def notes(report):
+    return " ".join(report["notes"])
+
+
 def children_of(process):
-    found = subprocess.run([require("pgrep"), "-P", str(process.pid)], capture_output=True)
+    command = [require("pgrep"), "-x", "-P", str(process.pid), "ortune-worker"]
+    found = subprocess.run(command, capture_output=True)
     return sorted(map(int, found.stdout.split()))
 
 
@@ -82,7 +87,7 @@ def test_latency_with_generated_texts(ortune, encoder):
 def test_the_plan_holds_nothing_of_the_inputs(ortune, encoder, tmp_path):
     texts = graphs.write_texts(tmp_path / "texts.jsonl", ["confidential words", "more"])
     report = ortune.json("tune", encoder, "--inputs", texts, *BUDGET)
-    assert "needs 100 real inputs, not 2" in report["notes"][0]
+    assert "under 100 real inputs (here 2)" in notes(report)
     stored = [path.read_text() for path in (ortune.home / "plans").rglob("*") if path.is_file()]
     assert len(stored) == 1
     assert "confidential" not in stored[0]
@@ -95,7 +100,7 @@ def test_a_model_that_sees_its_padding_gets_a_plan_without_batches(ortune, tmp_p
     command = ["tune", model, "--inputs", texts, "--threads", 16, *BUDGET]
     report = ortune.json(*command)
     assert {trial["settings"]["batch"] for trial in report["trials"][1:]} == {1}
-    assert "one text at a time" in report["notes"][-1]
+    assert "one text at a time" in notes(report)
     assert "batching changes" in ortune.fails("invalid_argument", *command, "--batch", 8)
 
 
@@ -121,7 +126,48 @@ def test_rows_that_depend_on_each_other_are_never_cut(ortune, tmp_path):
     report = ortune.json("tune", model, "--shapes", "x:[500,4]", *BUDGET)
     assert report["items"] == "calls"
     assert {trial["settings"]["batch"] for trial in report["trials"]} == {0}
-    assert "`x` [500, 4]" in report["notes"][0]
+    assert "`x` [500, 4]" in notes(report)
+
+
+HIDDEN_DEPENDENCE = {
+    "largest": [
+        node("ReduceMax", ["x"], ["most"]),
+        node("Max", ["most", "one"], ["scale"]),
+        node("Div", ["x", "scale"], ["y"]),
+    ],
+    "smallest": [
+        node("ReduceMin", ["x"], ["least"]),
+        node("Neg", ["least"], ["depth"]),
+        node("Max", ["depth", "one"], ["scale"]),
+        node("Div", ["x", "scale"], ["y"]),
+    ],
+    "quantized": [
+        node("DynamicQuantizeLinear", ["x"], ["q", "scale", "zero"]),
+        node("DequantizeLinear", ["q", "scale", "zero"], ["y"]),
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", HIDDEN_DEPENDENCE)
+def test_a_dependence_that_similar_rows_hide_is_found(ortune, tmp_path, kind):
+    x, y = (graphs.value(name, ["batch", 50000]) for name in "xy")
+    one = {"one": np.float32([1])}
+    model = graphs.save(tmp_path / "m.onnx", HIDDEN_DEPENDENCE[kind], [x], [y], one)
+    assert "independent" in ortune.fails("invalid_argument", "tune", model, "--batch", 4)
+
+
+def test_one_row_proves_nothing_about_batches(ortune, dense):
+    command = ["tune", dense, "--shapes", "x:1x64", "--batch", 8]
+    assert "independent" in ortune.fails("invalid_argument", *command)
+
+
+@pytest.mark.parametrize(("axis", "items"), [(0, "calls"), (1, "rows")])
+def test_a_large_call_is_shortened_only_if_its_rows_are_independent(ortune, tmp_path, axis, items):
+    model = graphs.unary(tmp_path / "m.onnx", "Softmax", ("batch", 1000), axis=axis)
+    np.save(tmp_path / "x.npy", graphs.normal(4300, 1000))
+    report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "15s")
+    assert report["items"] == items
+    assert "4300 rows" not in report["baseline"]
 
 
 def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):
@@ -130,13 +176,13 @@ def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):
         np.save(tmp_path / f"calls/{seed}.npy", graphs.normal(1, 64, seed=seed))
     model = graphs.dense(tmp_path / "m.onnx", rows=1)
     report = ortune.json("tune", model, "--inputs", tmp_path / "calls", *BUDGET, "--no-arena")
-    assert "not 3" in report["notes"][0]
+    assert "(here 3)" in notes(report)
     assert not any(trial["settings"]["arena"] for trial in report["trials"][1:])
 
 
 def test_a_random_model_keeps_its_graph(ortune, tmp_path):
     report = ortune.json("tune", graphs.unary(tmp_path / "m.onnx", "RandomNormalLike"), *BUDGET)
-    assert "other outputs on every run" in report["notes"][-1] + report["notes"][-2]
+    assert "other outputs on every run" in notes(report)
     assert {trial["settings"]["optimization"] for trial in report["trials"]} == {"all"}
 
 

@@ -201,6 +201,8 @@ TEST(Search, KeepsToEveryBudget) {
     EXPECT_TRUE(chosen(machine.run(budget)).speedup) << budget;
     EXPECT_LE(machine.elapsed(), budget);
   }
+  EXPECT_GT(Simulation().run(3).skipped, 0);
+  EXPECT_EQ(Simulation().run(60).skipped, 0);
   Simulation machine;
   EXPECT_THROW(machine.run(0.7), Error);
   EXPECT_LE(machine.elapsed(), 0.7);

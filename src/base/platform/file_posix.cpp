@@ -40,6 +40,7 @@ std::string_view hint_for(std::string_view action, std::error_code error) {
   if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory) {
     return action == "read" ? "check the path" : "create its folder first, or choose another path";
   }
+  if (error == std::errc::bad_file_descriptor) return "check the redirections of the command";
   if (error == std::errc::is_a_directory) return "name a file, not a folder";
   if (error == std::errc::no_space_on_device) return "free some space, or use another disk";
   return "check the path and its permissions; ORTUNE_HOME moves the store";

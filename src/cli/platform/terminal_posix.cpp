@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <string_view>
+#include <tuple>
 
 #include "cli/platform/terminal.h"
 
@@ -33,6 +34,11 @@ void on_interrupt(int signal) {
   if (received_signal.exchange(signal) == 0) {
     received_at_ms = now_ms;
     token_to_cancel.load()->cancel();
+    // A call into the model cannot be cut short, so stopping may take a while.
+    constexpr std::string_view kNotice = "\nstopping; press Ctrl-C again to quit at once\n";
+    if (signal == SIGINT && ::isatty(STDERR_FILENO) != 0) {
+      std::ignore = ::write(STDERR_FILENO, kNotice.data(), kNotice.size());
+    }
   } else if (now_ms - received_at_ms > 300) {
     // `timeout` and wrapper scripts deliver one interrupt twice, in quick succession.
     die_by(signal);
