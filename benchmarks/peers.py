@@ -5,6 +5,7 @@ The clock covers tokenising, inference and pooling. Loading and a warm-up come b
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -18,6 +19,12 @@ Vectors = npt.NDArray[np.float32]
 Embed = Callable[[list[str]], Vectors]
 
 
+def confined_threads() -> int | None:
+    """Under `taskset`, ONNX Runtime must be told a count, or it pins threads to the other cores."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return allowed if allowed != os.cpu_count() else None
+
+
 def plain_ort(folder: Path, max_tokens: int) -> Embed:
     """What a first script does: default options, and batches of 32 in file order."""
     import onnxruntime
@@ -26,7 +33,9 @@ def plain_ort(folder: Path, max_tokens: int) -> Embed:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.enable_truncation(max_tokens)
     tokenizer.enable_padding()
-    session = onnxruntime.InferenceSession(str(folder / "onnx/model.onnx"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = confined_threads() or 0
+    session = onnxruntime.InferenceSession(str(folder / "onnx/model.onnx"), options)
 
     def embed_batch(texts: list[str]) -> Vectors:
         encodings = tokenizer.encode_batch(texts)
@@ -57,7 +66,9 @@ def fastembed(folder: Path, max_tokens: int) -> Embed:
         settings = copy / "tokenizer_config.json"
         limited = json.loads(settings.read_text()) | {"model_max_length": max_tokens}
         settings.write_text(json.dumps(limited))
-        model = TextEmbedding(name, specific_model_path=str(copy), cache_dir=scratch)
+        model = TextEmbedding(
+            name, specific_model_path=str(copy), cache_dir=scratch, threads=confined_threads()
+        )
         list(model.embed(["load it now"]))
     return lambda texts: np.stack(list(model.embed(texts)))
 

@@ -51,6 +51,11 @@ Machine probe_machine() {
   return machine;
 }
 
+bool is_confined() {
+  return cpuinfo_initialize() &&
+         std::cmp_less(platform::allowed_processors(), cpuinfo_get_processors_count());
+}
+
 std::uint64_t usable_memory() {
   const std::uint64_t free = platform::free_memory();
   return std::min(free, read_cgroup_limits().memory.value_or(free));

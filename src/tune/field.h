@@ -24,6 +24,8 @@ struct Scale {
   double baseline_seconds = 0;
   double slowest_seconds = 0;
   double start_seconds = 0;
+  /// In a shorter slice, one slow unit would leave the other streams idle, as no real run does.
+  double least_slice_seconds = 0;
 };
 
 struct Entry {

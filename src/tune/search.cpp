@@ -15,6 +15,7 @@ constexpr double kRacesEnd = 0.58;
 constexpr double kFinalEnd = 0.97;
 constexpr double kOpeningRound = 1.0 / 40;
 constexpr double kRaceSlice = 1.0 / 200;
+constexpr double kLongestRaceSlice = 1.0 / 50;
 
 constexpr int kMostRaceRounds = 12;
 constexpr int kPlannedFinalRounds = 6;
@@ -34,8 +35,7 @@ class Search {
                                     std::min(left, 10 * options_.scale.start_seconds));
       run_stage(kStages[i], field_.elapsed() + share);
     }
-    const int first_final_round = field_.next_round();
-    run_final(first_final_round);
+    const int first_final_round = field_.stopped() ? field_.next_round() : run_final();
     const auto& stopped = field_.stopped();
     if (stopped && field_[anchor_].trial.verdict != Verdict::unfinished) throw Error(*stopped);
     return {
@@ -128,24 +128,48 @@ class Search {
     return field_[id].trial.verdict != Verdict::unfinished || beaten;
   }
 
-  void run_final(int first_round) {
-    Ids ids = with_leaders({Field::kBaseline});
+  /// Returns the number of its first round.
+  int run_final() {
     const double deadline = options_.budget * kFinalEnd;
-    if (field_.stopped()) return;
-    // Long slices sort and fill the streams as a real run does; past the whole workload they add
-    // nothing, and the time goes into more rounds.
-    const double affordable =
-        (deadline - field_.elapsed()) / kPlannedFinalRounds / field_.pace(ids);
-    const std::size_t useful = std::max(options_.scale.units, race_units());
-    const std::size_t units = field_.round_units(std::min(affordable, static_cast<double>(useful)));
+    // A slow baseline can force slices too short to fill the streams, so then the winner has to
+    // repeat its gain in rounds of its own.
+    const bool apart = best_ != anchor_ && 2 * final_units(deadline) < race_units();
+    if (apart) {
+      const int first_round = field_.next_round();
+      const double halfway = (field_.elapsed() + deadline) / 2;
+      const Ids pair = with_leaders({});
+      for (int round = 0; round < kPlannedFinalRounds && fits(pair, race_units(), halfway);
+           ++round) {
+        field_.play_round(pair, race_units());
+      }
+      confirm(first_round);
+    }
+
+    const int first_round = field_.next_round();
+    const Ids ids = with_leaders({Field::kBaseline});
+    const std::size_t units = final_units(deadline);
     for (int round = 0; round < kMostFinalRounds && fits(ids, units, deadline); ++round) {
       field_.play_round(ids, units);
       const auto claim = against(Field::kBaseline, best_, first_round);
       if (claim && claim->rounds >= 10 && claim->speedup.high < claim->speedup.value * 1.015) break;
     }
     fall_back_if_failed();
-    const auto confirmation = against(anchor_, best_, first_round);
-    if (confirmation && confirmation->rounds >= 3 && !is_gain(confirmation)) best_ = anchor_;
+    if (!apart) confirm(first_round);
+    return first_round;
+  }
+
+  /// Long slices sort and fill the streams as a real run does; past the whole workload they add
+  /// nothing, and the time goes into more rounds.
+  [[nodiscard]] std::size_t final_units(double deadline) const {
+    const double round = (deadline - field_.elapsed()) / kPlannedFinalRounds;
+    const double affordable = round / field_.pace(with_leaders({Field::kBaseline}));
+    const auto useful = static_cast<double>(std::max(options_.scale.units, race_units()));
+    return field_.round_units(std::min(useful, affordable));
+  }
+
+  void confirm(int first_round) {
+    const auto again = against(anchor_, best_, first_round);
+    if (again && again->rounds >= 3 && !is_gain(again)) best_ = anchor_;
   }
 
   /// A winner that crashes or hangs later on is no plan.
@@ -165,7 +189,9 @@ class Search {
   }
 
   [[nodiscard]] std::size_t race_units() const {
-    const double seconds = std::clamp(options_.budget * kRaceSlice, 0.02, 1.0);
+    const double seconds =
+        std::max(std::clamp(options_.budget * kRaceSlice, 0.02, 1.0),
+                 std::min(options_.scale.least_slice_seconds, options_.budget * kLongestRaceSlice));
     return field_.round_units(seconds / field_[anchor_].unit_seconds);
   }
 

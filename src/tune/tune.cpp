@@ -17,10 +17,11 @@
 namespace ortune {
 namespace {
 
-/// ONNX Runtime with every option left alone, but for an optimisation level that the user had to
-/// fix: some models do not load without that.
-Settings plain_settings(const Overrides& fixed) {
-  return {.threads = 0, .optimization = fixed.optimization.value_or(Optimization::all)};
+/// ONNX Runtime with its options left alone, but for two. Left to count its own threads it would
+/// pin them to cores that the candidates may not use, and some models load only at a lower level.
+Settings plain_settings(const Overrides& fixed, int cores) {
+  return {.threads = fixed.threads.value_or(is_confined() ? cores : 0),
+          .optimization = fixed.optimization.value_or(Optimization::all)};
 }
 
 Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) {
@@ -34,6 +35,7 @@ Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) 
   if (job.is_text()) {
     // The usual plain batch, unless the budget would not allow a few of them.
     scale.baseline_seconds = survey.seconds[0];
+    scale.least_slice_seconds = 4 * cores * scale.slowest_seconds;
     const auto affordable = static_cast<std::size_t>(budget / 10 / scale.baseline_seconds);
     scale.block = std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
   } else if (!job.independent_rows && cores * scale.unit_seconds < budget / 20) {
@@ -97,6 +99,9 @@ void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
     if (rows > 0)
       report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
   }
+  if (const int threads = report.trials[0].settings.threads; threads > 0) {
+    report.baseline += ", on " + counted(threads, "thread");
+  }
 }
 
 void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report) {
@@ -147,7 +152,7 @@ std::optional<Plan> find_earlier(const Context& context, const Model& model, con
 TuneReport run_search(const Context& context, const Prepared& prepared, const TuneOptions& options,
                       Plan plan, const std::optional<Plan>& earlier, Stopwatch watch) {
   const double budget = options.budget.count();
-  const Settings plain = plain_settings(options.overrides);
+  const Settings plain = plain_settings(options.overrides, plan.machine.cores);
   ChildTrials trials(context, prepared.job, options.gate, watch, budget);
   const double before = trials.elapsed();
   const auto latency_rows =

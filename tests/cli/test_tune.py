@@ -84,6 +84,17 @@ def test_latency_with_generated_texts(ortune, encoder):
     assert ortune.json("embed", encoder, "--text", "a", "--goal", "throughput")["plan"] is None
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no affinity")
+@pytest.mark.skipif(os.cpu_count() == 1, reason="there is only one core to choose from")
+def test_the_baseline_gets_the_same_cores(ortune, dense):
+    one_core = {min(os.sched_getaffinity(0))}
+    confine = {"preexec_fn": lambda: os.sched_setaffinity(0, one_core)}
+    with ortune.start("tune", dense, *BUDGET, "--json", **confine) as process:
+        report = json.loads(process.communicate()[0])
+    assert report["plan"]["machine"]["cores"] == 1
+    assert {trial["settings"]["threads"] for trial in report["trials"]} == {1}
+
+
 def test_the_plan_holds_nothing_of_the_inputs(ortune, encoder, tmp_path):
     texts = graphs.write_texts(tmp_path / "texts.jsonl", ["confidential words", "more"])
     report = ortune.json("tune", encoder, "--inputs", texts, *BUDGET)

@@ -48,17 +48,16 @@ TEST(Overrides, MoreThreadsKeepTheThreadsAStream) {
 
 class PlanStore : public testing::Test {
  public:
-  Plan plan_for(Goal goal, Accuracy accuracy, std::int64_t time) const {
-    Plan plan = Plan::load(kSample);
+  void save(Goal goal, Accuracy accuracy, std::int64_t time) {
     plan.model_digest = model.digest();
     plan.goal = goal;
     plan.accuracy = accuracy;
     plan.tuned_at_ms = time;
-    plan.save(reserve_plan_file(context, plan));
-    return plan;
+    file = reserve_plan_file(context, plan);
+    plan.save(file);
   }
 
-  std::int64_t time_of_plan(const SessionOptions& options) const {
+  [[nodiscard]] std::int64_t time_of_plan(const SessionOptions& options) const {
     return find_plan(context, model, task, setup, options).value_or(Plan{}).tuned_at_ms;
   }
 
@@ -67,16 +66,17 @@ class PlanStore : public testing::Test {
   Context context{
       {.home = scratch.path(), .log = [this](LogLevel, std::string_view text) { log += text; }}};
   Model model = Model::from_bytes(unary_graph("Relu"));
-  Plan sample = Plan::load(kSample);
-  TaskKey task{.name = sample.task, .options = sample.task_options};
+  Plan plan = Plan::load(kSample);
+  fs::path file;
+  TaskKey task{.name = plan.task, .options = plan.task_options};
   ortune::Setup setup{
-      .runtime = sample.runtime, .providers = sample.providers, .machine = sample.machine};
+      .runtime = plan.runtime, .providers = plan.providers, .machine = plan.machine};
 };
 
 TEST_F(PlanStore, GivesTheLastTunedPlanThatTheCallerAllows) {
-  plan_for(Goal::throughput, Accuracy::exact, 1);
-  plan_for(Goal::latency, Accuracy::exact, 2);
-  plan_for(Goal::throughput, Accuracy::close, 3);
+  save(Goal::throughput, Accuracy::exact, 1);
+  save(Goal::latency, Accuracy::exact, 2);
+  save(Goal::throughput, Accuracy::close, 3);
   EXPECT_EQ(time_of_plan({}), 2);
   EXPECT_EQ(time_of_plan({.goal = Goal::throughput}), 1);
   EXPECT_EQ(time_of_plan({.accuracy = Accuracy::fast}), 3);
@@ -84,7 +84,7 @@ TEST_F(PlanStore, GivesTheLastTunedPlanThatTheCallerAllows) {
 }
 
 TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
-  plan_for(Goal::throughput, Accuracy::exact, 1);
+  save(Goal::throughput, Accuracy::exact, 1);
   setup.machine.features.emplace_back("avx512_vnni");
   EXPECT_EQ(time_of_plan({}), 0);
   EXPECT_THAT(log, HasSubstr("another CPU"));
@@ -94,19 +94,19 @@ TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
 }
 
 TEST_F(PlanStore, APlanIsForOneModelAndOneSetOfOptions) {
-  const fs::path file = reserve_plan_file(context, plan_for(Goal::throughput, Accuracy::exact, 1));
+  save(Goal::throughput, Accuracy::exact, 1);
   task.options["pooling"] = "cls";
   EXPECT_EQ(time_of_plan({}), 0);
   expect_error(ErrorCode::invalid_plan, "another `pooling`",
-               [&] { time_of_plan({.plan_file = file}); });
+               [&] { std::ignore = time_of_plan({.plan_file = file}); });
   model = Model::from_bytes(unary_graph("Tanh"));
   expect_error(ErrorCode::invalid_plan, "another model",
-               [&] { time_of_plan({.plan_file = file}); });
+               [&] { std::ignore = time_of_plan({.plan_file = file}); });
 }
 
 TEST_F(PlanStore, ACorruptPlanIsReportedAndNeverOverwritten) {
-  const Plan plan = plan_for(Goal::throughput, Accuracy::exact, 1);
-  write_file(reserve_plan_file(context, plan), "{");
+  save(Goal::throughput, Accuracy::exact, 1);
+  write_file(file, "{");
   EXPECT_EQ(time_of_plan({}), 0);
   EXPECT_THAT(log, HasSubstr("cannot use the plan"));
   expect_error(ErrorCode::invalid_plan, "will not overwrite",

@@ -29,6 +29,7 @@ class Simulation final : public TrialRunner {
 
   Timing time(std::size_t id, Slice slice, double timeout) override {
     const Settings& settings = loaded.at(id);
+    slice_size = slice.count;
     const double cost = settings.threads == 0 ? baseline_cost : relative_cost(settings);
     const double seconds = 0.003 * cost * static_cast<double>(slice.count) *
                            std::lognormal_distribution(0.0, noise)(random_);
@@ -46,7 +47,8 @@ class Simulation final : public TrialRunner {
                                     .unit_seconds = 0.004,
                                     .baseline_seconds = 0.004 * baseline_cost,
                                     .slowest_seconds = 0.004 * baseline_cost,
-                                    .start_seconds = 0.5},
+                                    .start_seconds = 0.5,
+                                    .least_slice_seconds = least_slice},
                           .budget = budget,
                           .heat = heat});
   }
@@ -54,6 +56,8 @@ class Simulation final : public TrialRunner {
   std::function<double(const Settings&)> relative_cost = [](const Settings&) { return 1.0; };
   std::function<bool(const Settings&)> inaccurate = [](const Settings&) { return false; };
   double baseline_cost = 4;
+  double least_slice = 0;
+  std::size_t slice_size = 0;  ///< Of the slice being timed.
   double noise = 0.02;
   double cancel_at = INFINITY;
   std::map<std::size_t, Settings> loaded;
@@ -192,6 +196,17 @@ TEST(Search, AVerySlowBaselineIsNoHang) {
   const SearchResult result = machine.run();
   EXPECT_EQ(result.trials[0].verdict, Verdict::baseline);
   EXPECT_NEAR(chosen(result).speedup.value_or(Ratio{}).value, 40, 2);
+}
+
+TEST(Search, StreamsAreNotJudgedOnSlicesTooShortToFillThem) {
+  Simulation machine;
+  machine.least_slice = 0.9;
+  machine.baseline_cost = 30;
+  machine.relative_cost = [&](const Settings& s) {
+    if (s.streams == 1) return 1.2;
+    return machine.slice_size < 128 ? 2.0 : 1.0;
+  };
+  EXPECT_EQ(chosen(machine.run()).settings, kDefaults);
 }
 
 TEST(Search, KeepsToEveryBudget) {
