@@ -19,8 +19,9 @@ std::vector<std::string> row_of(const Trial& trial, Goal goal) {
   if (const auto rate = trial.items_per_second) {
     row[1] = format_number(goal == Goal::latency ? 1000 / *rate : *rate);
   }
-  if (trial.speedup)
+  if (trial.speedup) {
     row[2] = trial.verdict == Verdict::baseline ? "1.00x" : ratio_text(*trial.speedup);
+  }
   if (const auto error = trial.relative_error) {
     row[3] = *error == 0 ? "0" : fmt::format("{:.0e}", *error);
   }

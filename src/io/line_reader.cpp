@@ -103,8 +103,9 @@ std::optional<std::string> LineReader::next() {
   while (end == std::string::npos && !at_end_) {
     text_.erase(0, std::exchange(offset_, 0));
     const std::size_t searched = text_.size();
-    if (searched > kLongestLine)
+    if (searched > kLongestLine) {
       reject("it is longer than 16 MB", "put each text on a line of its own");
+    }
     read_more();
     decode();
     end = text_.find(ending_, searched);

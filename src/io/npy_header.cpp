@@ -84,8 +84,9 @@ NpyHeader read_npy_header(const ByteSource& source, std::string_view name) {
     reject_array(name, start.empty() ? "the file is empty" : "it is not in NumPy's format");
   }
   const int version = static_cast<unsigned char>(start[kMagic.size()]);
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     reject_array(name, fmt::format("its format is version {}", version));
+  }
 
   std::size_t length = 0;
   for (unsigned shift = 0; const char byte : read_bytes(source, version == 1 ? 2 : 4)) {

@@ -95,8 +95,9 @@ const std::string& Model::digest() const {
     for (const auto& file : info().external_files) hasher.add(files.memory.at(file));
   } else {
     hasher.add_file(files.graph);
-    for (const auto& file : info().external_files)
+    for (const auto& file : info().external_files) {
       hasher.add_file(files.graph.parent_path() / file);
+    }
   }
   return impl_->digest = hasher.hex();
 }

@@ -117,8 +117,9 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
   std::size_t bytes = 0;
   for (const Tensors& call : options.calls) {
     check_inputs(model.info(), call);
-    if (calls.size() < kMostCalls && bytes < kMostJobBytes)
+    if (calls.size() < kMostCalls && bytes < kMostJobBytes) {
       bytes += bytes_in(calls.emplace_back(call));
+    }
   }
   if (calls.empty()) {
     const auto rows = options.goal == Goal::latency ? options.overrides.batch.value_or(1) : 32;
@@ -149,8 +150,9 @@ Prepared prepare_task(const Context& context, const Model& model, const TuneOpti
   try {
     return prepare_texts(model, EmbedSpec::resolve(context, model, embed), options);
   } catch (const Error& error) {
-    if (!options.texts.empty() || asks_for_text || error.code() == ErrorCode::invalid_argument)
+    if (!options.texts.empty() || asks_for_text || error.code() == ErrorCode::invalid_argument) {
       throw;
+    }
     Prepared prepared = prepare_tensors(model, options);
     if (ModelAccess::files(model).read("tokenizer.json")) {
       prepared.notes.push_back(fmt::format("The plan is for raw tensors, not for `embed`: {}: {}.",

@@ -111,8 +111,9 @@ class Search {
 
     std::vector<const Times*> times(heat.size());
     std::ranges::transform(heat, times.begin(), [&](std::size_t id) { return &field_[id].times; });
-    if (const auto winner = pick_winner(field_[best_].times, times))
+    if (const auto winner = pick_winner(field_[best_].times, times)) {
       std::swap(best_, heat[*winner]);
+    }
     for (const std::size_t id : heat) {
       if (id != anchor_) field_.retire(id);
     }

@@ -3,74 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "base/strings.h"
-#include "batch/rows.h"
 #include "hardware/machine.h"
 #include "providers/providers.h"
 #include "session/overrides.h"
 #include "tune/child_trials.h"
 #include "tune/prepare.h"
+#include "tune/report.h"
 #include "tune/search.h"
+#include "tune/sizing.h"
 
 namespace ortune {
 namespace {
-
-/// ONNX Runtime with its options left alone, but for two. Left to count its own threads it would
-/// pin them to cores that the candidates may not use, and some models load only at a lower level.
-Settings plain_settings(const Overrides& fixed, int cores) {
-  return {.threads = fixed.threads.value_or(is_confined() ? cores : 0),
-          .optimization = fixed.optimization.value_or(Optimization::all)};
-}
-
-Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) {
-  std::vector<double> sorted = survey.seconds;
-  std::ranges::sort(sorted);
-  Scale scale{.units = job.units(),
-              .unit_seconds = sorted[(sorted.size() - 1) / 2],
-              .slowest_seconds = sorted.back()};
-  scale.baseline_seconds = scale.unit_seconds;
-  if (job.goal == Goal::latency) return scale;
-  if (job.is_text()) {
-    // The usual plain batch, unless the budget would not allow a few of them.
-    scale.baseline_seconds = survey.seconds[0];
-    scale.least_slice_seconds = 4 * cores * scale.slowest_seconds;
-    const auto affordable = static_cast<std::size_t>(budget / 10 / scale.baseline_seconds);
-    scale.block = std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
-  } else if (!job.independent_rows && cores * scale.unit_seconds < budget / 20) {
-    scale.block = static_cast<std::size_t>(cores);  // A call for each of the most streams.
-  }
-  return scale;
-}
-
-std::size_t heat_size(const Model& model) {
-  constexpr std::uint64_t kOverhead = std::uint64_t{150} << 20U;
-  constexpr std::uint64_t kAlwaysLoaded = 3;  // Baseline, defaults and leader.
-  const std::uint64_t room = usable_memory() / ((3 * model.info().bytes) + kOverhead);
-  return std::clamp<std::uint64_t>(room, kAlwaysLoaded + 1, kAlwaysLoaded + 8) - kAlwaysLoaded;
-}
-
-std::size_t rows_a_call(const Job& job) {
-  return job.independent_rows ? batch_rows(job.model.info(), job.calls[0]) : 0;
-}
-
-Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
-                const TuneOptions& options, int cores) {
-  Space space{.defaults = prepared.defaults(options.overrides.threads.value_or(cores), job.goal),
-              .fixed = options.overrides,
-              .goal = job.goal,
-              .rows = rows_a_call(job),
-              .tiny = scale.unit_seconds < 0.002};
-  if (job.is_text()) {
-    space.batching = Batching::tokens;
-  } else if (job.goal == Goal::latency) {
-    space.fixed.batch.reset();  // It gave the size of a call, which is not to be cut further.
-  } else if (space.rows > 1) {
-    space.batching = Batching::rows;
-  }
-  return space;
-}
 
 /// A batch size in a plan applies to all later inputs, so it must be known to be harmless.
 void check_fixed_batch(const Job& job, const std::string& variance, std::optional<int> batch) {
@@ -83,50 +28,6 @@ void check_fixed_batch(const Job& job, const std::string& variance, std::optiona
     throw Error(ErrorCode::invalid_argument, "cannot tune this model with a batch size",
                 "its rows have not proved independent of each other",
                 "leave out `--batch`, or pass inputs of several rows");
-  }
-}
-
-void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
-  const std::size_t rows = rows_a_call(job);
-  if (job.is_text()) {
-    report.items = "texts";
-    report.baseline = batch == 1
-                          ? "default options, one text at a time"
-                          : fmt::format("default options, batches of {} in file order", batch);
-  } else {
-    report.items = rows > 0 && job.goal == Goal::throughput ? "rows" : "calls";
-    report.baseline = "default options, one call at a time";
-    if (rows > 0)
-      report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
-  }
-  if (const int threads = report.trials[0].settings.threads; threads > 0) {
-    report.baseline += ", on " + counted(threads, "thread");
-  }
-}
-
-void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report) {
-  const Settings& settings = report.plan.settings;
-  if (random) {
-    report.notes.emplace_back(
-        "The model gives other outputs on every run, so they were only checked for NaN and Inf, "
-        "and "
-        "its graph was left alone.");
-    for (Trial& trial : report.trials) trial.relative_error.reset();
-  }
-  if (!variance.empty()) {
-    report.notes.push_back(fmt::format(
-        "The plan runs one text at a time, since batching changes this model's vectors: {}.",
-        variance));
-  }
-  if (report.plan.accuracy != Accuracy::exact) {
-    report.notes.emplace_back(
-        "The plan passed only the limits that you set, so it counts as `fast`.");
-  }
-  if (!job.is_text() && settings.batch == 0 && settings.streams > 1) {
-    report.notes.push_back(
-        fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
-                    "the threads.",
-                    settings.streams));
   }
 }
 
@@ -201,47 +102,11 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
   return report;
 }
 
-[[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
-  const bool generated = options.texts.empty() && options.calls.empty();
-  if (error.code() == ErrorCode::cancelled) {
-    throw Error(
-        error.code(), "tuning was interrupted", "nothing had been measured yet",
-        "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
-  }
-  if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
-    throw Error(error.code(), "the budget is too short for this model",
-                fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
-                            options.budget.count()),
-                "raise `--budget`, or pass smaller inputs");
-  }
-  if (generated &&
-      (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {
-    throw Error(error.code(), "the model does not work on generated inputs", error.cause(),
-                "pass real ones with `--inputs`, or other shapes with `--shapes`");
-  }
-  throw Error(error);
-}
-
 }  // namespace
-
-std::string_view to_string(Verdict verdict) noexcept {
-  switch (verdict) {
-    case Verdict::baseline: return "baseline";
-    case Verdict::chosen: return "chosen";
-    case Verdict::no_gain: return "no_gain";
-    case Verdict::slower: return "slower";
-    case Verdict::inaccurate: return "inaccurate";
-    case Verdict::failed: return "failed";
-    case Verdict::crashed: return "crashed";
-    case Verdict::hung: return "hung";
-    case Verdict::unfinished: return "unfinished";
-  }
-  return {};
-}
 
 TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {
   const std::vector<std::string> providers = resolve_providers(options.providers);
-  overridden({}, options.overrides);
+  overridden({}, options.overrides);  // Throws for values out of range.
   Prepared prepared = prepare(context, model, options);
   const Runtime runtime = Runtime::open(context, options.runtime);
   const Stopwatch watch;

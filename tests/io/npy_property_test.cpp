@@ -30,8 +30,9 @@ TEST(Npy, EveryTypeAndShapeComesBack) {
     const auto rank = *rc::gen::inRange<std::size_t>(0, 4);
     const Tensor tensor(type,
                         *rc::gen::container<Shape>(rank, rc::gen::inRange<std::int64_t>(0, 5)));
-    for (std::byte& byte : tensor.mutable_bytes())
+    for (std::byte& byte : tensor.mutable_bytes()) {
       byte = std::byte{*rc::gen::arbitrary<std::uint8_t>()};
+    }
     const Tensor again = parse(serialize(tensor), type);
     RC_ASSERT(again.type() == type && again.shape() == tensor.shape());
     RC_ASSERT(serialize(again) == serialize(tensor));

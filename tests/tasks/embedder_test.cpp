@@ -68,8 +68,9 @@ TEST(Embedder, ServesManyThreads) {
     return in_order(embedder.embed(texts), first);
   };
   std::vector<std::future<bool>> callers(6);
-  for (std::size_t id = 0; auto& each : callers)
+  for (std::size_t id = 0; auto& each : callers) {
     each = std::async(std::launch::async, caller, id++);
+  }
   for (auto& each : callers) EXPECT_TRUE(each.get());
 }
 

@@ -121,8 +121,9 @@ struct Embedder::Impl {
     }
     while (current) {
       auto following = current->last ? nullptr : read_window(next, stats);
-      if (following)
+      if (following) {
         following->job.emplace(streams, following->batches.size(), work_on(*following));
+      }
       if (current->job) current->job->wait();
       if (!current->texts.empty()) sink(current->vectors);
       current = std::move(following);

@@ -1,0 +1,90 @@
+#include "tune/report.h"
+
+#include <fmt/format.h>
+
+#include "base/strings.h"
+#include "tune/sizing.h"
+
+namespace ortune {
+
+std::string_view to_string(Verdict verdict) noexcept {
+  switch (verdict) {
+    case Verdict::baseline: return "baseline";
+    case Verdict::chosen: return "chosen";
+    case Verdict::no_gain: return "no_gain";
+    case Verdict::slower: return "slower";
+    case Verdict::inaccurate: return "inaccurate";
+    case Verdict::failed: return "failed";
+    case Verdict::crashed: return "crashed";
+    case Verdict::hung: return "hung";
+    case Verdict::unfinished: return "unfinished";
+  }
+  return {};
+}
+
+void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
+  const std::size_t rows = rows_a_call(job);
+  if (job.is_text()) {
+    report.items = "texts";
+    report.baseline = batch == 1
+                          ? "default options, one text at a time"
+                          : fmt::format("default options, batches of {} in file order", batch);
+  } else {
+    report.items = rows > 0 && job.goal == Goal::throughput ? "rows" : "calls";
+    report.baseline = "default options, one call at a time";
+    if (rows > 0) {
+      report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
+    }
+  }
+  if (const int threads = report.trials[0].settings.threads; threads > 0) {
+    report.baseline += ", on " + counted(threads, "thread");
+  }
+}
+
+void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report) {
+  const Settings& settings = report.plan.settings;
+  if (random) {
+    report.notes.emplace_back(
+        "The model gives other outputs on every run, so they were only checked for NaN and Inf, "
+        "and its graph was left alone.");
+    for (Trial& trial : report.trials) trial.relative_error.reset();
+  }
+  if (!variance.empty()) {
+    report.notes.push_back(fmt::format(
+        "The plan runs one text at a time, since batching changes this model's vectors: {}.",
+        variance));
+  }
+  if (report.plan.accuracy != Accuracy::exact) {
+    report.notes.emplace_back(
+        "The plan passed only the limits that you set, so it counts as `fast`.");
+  }
+  if (!job.is_text() && settings.batch == 0 && settings.streams > 1) {
+    report.notes.push_back(
+        fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
+                    "the threads.",
+                    settings.streams));
+  }
+}
+
+void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
+  const bool generated = options.texts.empty() && options.calls.empty();
+  if (error.code() == ErrorCode::cancelled) {
+    throw Error(
+        error.code(), "tuning was interrupted", "nothing had been measured yet",
+        "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
+  }
+  if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
+    throw Error(error.code(), "the budget is too short for this model",
+                fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
+                            options.budget.count()),
+                "raise `--budget`, or pass smaller inputs");
+  }
+  if (generated &&
+      (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {
+    throw Error(error.code(), "the model does not work on generated inputs", error.cause(),
+                "pass real ones with `--inputs`, or other shapes with `--shapes`");
+  }
+  throw Error(error);
+}
+
+}  // namespace ortune

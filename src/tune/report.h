@@ -1,0 +1,22 @@
+#pragma once
+
+// Puts what tuning did, or why it could not, into words.
+
+#include <cstddef>
+#include <string>
+
+#include "ortune/error.h"
+#include "ortune/tune.h"
+#include "tune/job.h"
+
+namespace ortune {
+
+/// Sets `items` and `baseline`. `batch` is the baseline's, for texts.
+void describe_work(const Job& job, std::size_t batch, TuneReport& report);
+
+/// `variance` says how batching changes the model's vectors; it is empty if it does not.
+void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report);
+
+[[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed);
+
+}  // namespace ortune
