@@ -81,8 +81,7 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
     source.folder = snapshot.folder();
   } catch (const Error& error) {
     // A passing fault must not lead to other vectors than the next run would give.
-    const bool offline =
-        context.options().offline || context.options().hub.offline || exported.is_partial();
+    const bool offline = client.offline() || exported.is_partial();
     const bool refused = error.code() == ErrorCode::not_found;
     const bool ruled_out = offline && error.code() == ErrorCode::network;
     if (!refused && !ruled_out) throw;

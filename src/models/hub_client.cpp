@@ -36,6 +36,10 @@ HubClient::HubClient(Context context)
   while (endpoint_.ends_with('/')) endpoint_.pop_back();
 }
 
+bool HubClient::offline() const {
+  return context_.options().offline || context_.options().hub.offline;
+}
+
 HubListing HubClient::list(const HubId& id) {
   try {
     const std::string api = fmt::format("{}/api/models/{}", endpoint_, id.repository);
@@ -71,7 +75,7 @@ void HubClient::download(const HubId& id, const HubListing& listing, const std::
 }
 
 Json HubClient::call(std::string_view operation, Json request, const std::string& subject) {
-  if (context_.options().offline || context_.options().hub.offline) {
+  if (offline()) {
     throw Error(ErrorCode::network, fmt::format("cannot fetch {}", subject),
                 "it is not on this machine, and offline mode is on",
                 "run once without `--offline`, ORTUNE_OFFLINE and HF_HUB_OFFLINE");

@@ -34,6 +34,9 @@ class HubClient {
  public:
   explicit HubClient(Context context);
 
+  /// Whether the context rules out the Hub.
+  [[nodiscard]] bool offline() const;
+
   HubListing list(const HubId& id);
   void download(const HubId& id, const HubListing& listing, const std::string& file,
                 const std::filesystem::path& destination, std::vector<std::string> copies);

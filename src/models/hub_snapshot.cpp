@@ -37,8 +37,7 @@ HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
     load_from_hub();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::network || !load_from_hub_cache()) throw;
-    const bool expected = context.options().offline || context.options().hub.offline;
-    context.log(expected ? LogLevel::debug : LogLevel::warning,
+    context.log(client.offline() ? LogLevel::debug : LogLevel::warning,
                 fmt::format("using `{}` from the Hugging Face cache, as the Hub is out of reach",
                             id_.name()));
   }

@@ -37,7 +37,7 @@ bool is_hopeless(const std::optional<Comparison>& comparison) {
   if (ratio.value < 0.5) return true;
   if (rounds < kLeastRounds) return false;
   // On a noisy machine the interval closes slowly; by then a loser is plain enough without it.
-  return ratio.high < kLeastGain || ratio.value < 0.85 ||
+  return ratio.high < kLeastGain || ratio.value < kClearLoss ||
          (rounds >= 2 * kLeastRounds && ratio.value < 1);
 }
 

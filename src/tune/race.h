@@ -11,6 +11,9 @@
 
 namespace ortune {
 
+/// Under this ratio a candidate has lost, however wide its interval still is.
+inline constexpr double kClearLoss = 0.85;
+
 /// One candidate's seconds, by round. Every candidate in a round does the same work.
 using Times = std::map<int, double>;
 

@@ -26,7 +26,7 @@ class Standings {
       // The speeds shown come from other rounds too, and the verdict must not contradict them.
       const double shown = over_anchor.value_or(Ratio{}).value /
                            speed(outcome_.chosen, outcome_.anchor).value_or(Ratio{}).value;
-      if (shown < 1 && (over_chosen->high < 1 || over_chosen->value < 0.85)) {
+      if (shown < 1 && (over_chosen->high < 1 || over_chosen->value < kClearLoss)) {
         trial.verdict = Verdict::slower;
       } else if (trial.rounds > 2) {
         trial.verdict = Verdict::no_gain;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ortune/error.h"
+#include "ortune/plan.h"
 #include "session/signature.h"
 #include "tasks/tensors/distance.h"
 #include "tasks/text/pooling.h"
@@ -91,14 +92,13 @@ Tensor Encoder::allocate(std::size_t rows) const {
 }
 
 bool Encoder::is_invariant() const {
-  constexpr double kLeastCosine = 0.9999;
   const std::array texts{sample(spec_, "a small test"),
                          sample(spec_, "Then 2 longer lines: what's [next] to it, and why?")};
   const Tensor alone = allocate(1);
   const Tensor together = allocate(2);
   encode(texts, {0}, alone);
   encode(texts, {0, 1}, together);
-  return distance(alone, together.rows(0, 1)).cosine >= kLeastCosine;
+  return distance(alone, together.rows(0, 1)).cosine >= Gate().min_invariance;
 }
 
 }  // namespace ortune
