@@ -1,8 +1,8 @@
 # ortune_layer(<folder> [USES <folder>...] [LIBRARIES <target>...])
 #
 # Makes the static library ortune_<folder> from the sources under src/<folder>, less those in
-# ORTUNE_SUBLAYERS. Its build fails if one of its files includes a header from a folder
-# that it does not use, directly or through another.
+# ORTUNE_SUBLAYERS and those for other systems. Its build fails if one of its files includes a
+# header from a folder that it does not use, directly or through another.
 function(ortune_layer folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
   string(REPLACE "/" "_" name "ortune_${folder}")
@@ -12,6 +12,11 @@ function(ortune_layer folder)
       list(FILTER files EXCLUDE REGEX "/src/${sublayer}/")
     endif()
   endforeach()
+  if(WIN32)
+    list(FILTER files EXCLUDE REGEX "_posix\\.cpp$")
+  else()
+    list(FILTER files EXCLUDE REGEX "_windows\\.cpp$")
+  endif()
 
   add_library(${name} STATIC ${files})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
@@ -25,6 +30,13 @@ function(ortune_layer folder)
   endforeach()
   list(REMOVE_DUPLICATES allowed)
   set_target_properties(${name} PROPERTIES ORTUNE_ALLOWED "${allowed}")
+  if(WIN32)
+    target_compile_definitions(${name} PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
+    # A layer that does not stand on base is a client of the DLLs, and imports their API.
+    if("base" IN_LIST allowed)
+      target_compile_definitions(${name} PUBLIC ORTUNE_BUILDING)
+    endif()
+  endif()
 
   set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${name}.checked)
   add_custom_command(

@@ -27,12 +27,18 @@ def includes_of(file: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
-def key_of(file: Path, command: str, version: str) -> str:
+def with_includes(file: Path) -> set[Path]:
+    """The file, and every project header that it includes, directly or through another."""
     files, pending = {file}, [file]
     while pending:
         fresh = set(includes_of(pending.pop())) - files
         files |= fresh
         pending += fresh
+    return files
+
+
+def key_of(file: Path, command: str, version: str) -> str:
+    files = with_includes(file)
     files |= {folder / ".clang-tidy" for folder in file.parents if folder.is_relative_to(ROOT)}
     flags = command.replace(str(ROOT), "").replace(" -Werror", "")
     contents = [path.read_text() for path in sorted(files) if path.is_file()]

@@ -13,6 +13,8 @@ namespace ortune::platform {
 [[noreturn]] void throw_file_error(std::string_view action, const std::filesystem::path& path,
                                    std::error_code error);
 
+enum class Lock { exclusive, shared };
+
 /// An open file. Every failure is an Error that names it.
 class File {
  public:
@@ -23,7 +25,7 @@ class File {
   static File standard_output();
 
   File() = default;
-  /// Takes ownership of an operating-system handle.
+  /// Takes ownership of a file descriptor; on Windows, one of the C runtime's.
   File(int handle, std::filesystem::path name);
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -38,8 +40,8 @@ class File {
   void truncate() const;
   void sync() const;
   [[nodiscard]] std::uint64_t size() const;
-  /// Takes an exclusive lock that lasts until the file is closed, if nobody else holds it.
-  [[nodiscard]] bool try_lock() const;
+  /// Takes a lock that lasts until the file is closed, if nobody holds one that rules it out.
+  [[nodiscard]] bool try_lock(Lock kind = Lock::exclusive) const;
 
   [[nodiscard]] int handle() const { return handle_; }
 
@@ -58,6 +60,7 @@ class AtomicFile {
   ~AtomicFile();
 
   [[nodiscard]] const File& file() const { return file_; }
+  /// Ends the use of file().
   void commit();
 
  private:

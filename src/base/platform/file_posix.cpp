@@ -3,20 +3,18 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <random>
-#include <utility>
 
+#include "base/platform/common.h"
 #include "base/platform/file.h"
-#include "ortune/error.h"
 
 namespace ortune::platform {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr mode_t kNewFileMode = 0666;
 
@@ -36,24 +34,26 @@ File duplicate(int handle, std::string_view action, const char* name) {
   return {copy, name};
 }
 
-std::string_view hint_for(std::string_view action, std::error_code error) {
-  if (error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory) {
-    return action == "read" ? "check the path" : "create its folder first, or choose another path";
+bool becomes_readable(int handle) {
+  pollfd readable{.fd = handle, .events = POLLIN};
+  const bool answered = ::poll(&readable, 1, kReadWaitMs) > 0;
+#ifdef __APPLE__
+  // Here poll refuses some devices, terminals among them, which select accepts.
+  if ((readable.revents & POLLNVAL) != 0 && handle >= 0 && handle < FD_SETSIZE) {
+    fd_set handles{};
+    FD_SET(handle, &handles);
+    timeval limit{.tv_usec = kReadWaitMs * 1000};
+    const int ready = ::select(handle + 1, &handles, nullptr, nullptr, &limit);
+    return ready > 0 || (ready < 0 && errno != EINTR);
   }
-  if (error == std::errc::bad_file_descriptor) return "check the redirections of the command";
-  if (error == std::errc::is_a_directory) return "name a file, not a folder";
-  if (error == std::errc::no_space_on_device) return "free some space, or use another disk";
-  return "check the path and its permissions; ORTUNE_HOME moves the store";
+#endif
+  return answered;
 }
 
 }  // namespace
 
-void throw_file_error(std::string_view action, const fs::path& path, std::error_code error) {
-  const bool missing = error == std::errc::no_such_file_or_directory;
-  throw Error(missing ? ErrorCode::not_found : ErrorCode::io,
-              fmt::format("cannot {} `{}`", action, path.string()), error.message(),
-              std::string(hint_for(action, error)));
-}
+std::string to_text(const fs::path& path) { return path.string(); }
+fs::path to_path(std::string_view text) { return text; }
 
 File File::open(const fs::path& path) {
   File file = open_file(path, O_RDONLY, "read", path);
@@ -71,30 +71,18 @@ File File::append(const fs::path& path) {
 File File::standard_input() { return duplicate(STDIN_FILENO, "read", "standard input"); }
 File File::standard_output() { return duplicate(STDOUT_FILENO, "write", "standard output"); }
 
-File::File(int handle, fs::path name) : handle_(handle), name_(std::move(name)) {}
-
-File::File(File&& other) noexcept
-    : handle_(std::exchange(other.handle_, -1)), name_(std::move(other.name_)) {}
-
-File& File::operator=(File&& other) noexcept {
-  std::swap(handle_, other.handle_);
-  std::swap(name_, other.name_);
-  return *this;
-}
-
 File::~File() {
   if (handle_ >= 0) ::close(handle_);
 }
 
 std::size_t File::read(std::span<char> buffer, const std::function<void()>& while_waiting) const {
-  constexpr int kWaitMs = 100;
   while (true) {
-    pollfd readable{.fd = handle_, .events = POLLIN};
-    if (while_waiting && ::poll(&readable, 1, kWaitMs) <= 0) {
+    if (while_waiting && !becomes_readable(handle_)) {
       while_waiting();
       continue;
     }
-    const ssize_t length = ::read(handle_, buffer.data(), buffer.size());
+    const ssize_t length =
+        ::read(handle_, buffer.data(), std::min(buffer.size(), kLargestTransfer));
     if (length >= 0) return static_cast<std::size_t>(length);
     if (errno != EINTR) fail("read", name_);
   }
@@ -102,7 +90,7 @@ std::size_t File::read(std::span<char> buffer, const std::function<void()>& whil
 
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t length = ::write(handle_, bytes.data(), bytes.size());
+    const ssize_t length = ::write(handle_, bytes.data(), std::min(bytes.size(), kLargestTransfer));
     if (length >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(length));
     } else if (errno == EAGAIN) {
@@ -124,7 +112,11 @@ void File::truncate() const {
 }
 
 void File::sync() const {
-  if (::fsync(handle_) != 0 && errno != EINVAL) fail("write", name_);
+#ifdef F_BARRIERFSYNC
+  // After macOS's fsync, the drive may still store a later rename before the content.
+  if (::fcntl(handle_, F_BARRIERFSYNC) == 0) return;
+#endif
+  if (::fsync(handle_) != 0 && errno != EINVAL && errno != ENOTSUP) fail("write", name_);
 }
 
 std::uint64_t File::size() const {
@@ -133,8 +125,8 @@ std::uint64_t File::size() const {
   return static_cast<std::uint64_t>(status.st_size);
 }
 
-bool File::try_lock() const {
-  if (::flock(handle_, LOCK_EX | LOCK_NB) == 0) return true;
+bool File::try_lock(Lock kind) const {
+  if (::flock(handle_, (kind == Lock::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK && errno != EINTR) fail("lock", name_);
   return false;
 }
@@ -150,7 +142,7 @@ AtomicFile::AtomicFile(const fs::path& path) {
   std::error_code error;
   target_ = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error) throw_file_error("write", path, error);
-  temporary_ = target_.parent_path() / fmt::format(".ortune-{:08x}.tmp", std::random_device()());
+  temporary_ = temporary_beside(target_);
 
 #ifdef O_TMPFILE
   // A file with no name leaves nothing behind even after SIGKILL. Naming it later needs /proc.

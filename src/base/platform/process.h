@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,7 +14,8 @@ namespace ortune::platform {
 struct Command {
   std::vector<std::string> arguments;    ///< The first is a path, or a name to find on PATH.
   std::vector<std::string> environment;  ///< `NAME=value`, on top of this process's.
-  /// Keeps the terminal's Ctrl-C away from it, and lets its own children be killed with it.
+  /// Keeps the terminal's Ctrl-C away from it, and lets its own children be killed with it, as
+  /// on Windows they always are.
   bool own_group = false;
 };
 
@@ -41,12 +43,9 @@ class Process {
   [[nodiscard]] const std::string& output() const { return output_; }
 
  private:
-  void drain_output();
+  struct Child;
 
-  int id_ = -1;
-  bool own_group_;
-  File channel_;
-  File printed_;
+  std::unique_ptr<Child> child_;
   std::string output_;
   std::optional<Exit> exit_;
 };

@@ -15,11 +15,11 @@
 #include <cstring>
 #include <thread>
 
+#include "base/platform/common.h"
 #include "base/platform/process.h"
-#include "ortune/error.h"
 
 #ifdef __APPLE__
-#include <crt_externs.h>
+#include <sys/event.h>
 #endif
 
 namespace ortune::platform {
@@ -27,10 +27,19 @@ namespace {
 
 constexpr int kChannelHandle = 3;
 
+#ifdef __APPLE__
+// A socket cannot be made close-on-exec from the start, so the child takes only what it is given.
+constexpr int kSocketType = SOCK_STREAM;
+constexpr short kSpawnFlags = POSIX_SPAWN_CLOEXEC_DEFAULT;
+constexpr int kSendFlags = 0;
+#else
+constexpr int kSocketType = SOCK_STREAM | SOCK_CLOEXEC;
+constexpr short kSpawnFlags = 0;
+constexpr int kSendFlags = MSG_NOSIGNAL;
+#endif
+
 [[noreturn]] void fail(const std::string& program, int error) {
-  throw Error(error == ENOENT ? ErrorCode::not_found : ErrorCode::io,
-              fmt::format("cannot start `{}`", program), std::generic_category().message(error),
-              "check that it is installed, and the limits on processes and open files");
+  throw_start_error(program, {error, std::generic_category()});
 }
 
 struct SocketPair {
@@ -39,13 +48,8 @@ struct SocketPair {
 };
 
 SocketPair make_socket_pair(const std::string& program) {
-#ifdef SOCK_CLOEXEC
-  constexpr int kType = SOCK_STREAM | SOCK_CLOEXEC;
-#else
-  constexpr int kType = SOCK_STREAM;
-#endif
   std::array<int, 2> handles{};
-  if (::socketpair(AF_UNIX, kType, 0, handles.data()) != 0) fail(program, errno);
+  if (::socketpair(AF_UNIX, kSocketType, 0, handles.data()) != 0) fail(program, errno);
   // Both ends move above the numbers that the child's ends are about to take.
   const auto lift = [&](const File& low) {
     const int handle = ::fcntl(low.handle(), F_DUPFD_CLOEXEC, kChannelHandle + 1);
@@ -56,24 +60,18 @@ SocketPair make_socket_pair(const std::string& program) {
   const File second(handles[1], program);
   SocketPair pair{.ours = lift(first), .theirs = lift(second)};
   ::fcntl(pair.ours.handle(), F_SETFL, O_NONBLOCK);
-  return pair;
-}
-
-std::vector<std::string> merged_environment(const std::vector<std::string>& extra) {
 #ifdef __APPLE__
-  char** inherited = *_NSGetEnviron();
-#else
-  char** inherited = environ;
-#endif
-  std::vector<std::string> merged = extra;
-  for (; inherited != nullptr && *inherited != nullptr; ++inherited) {
-    const std::string_view entry = *inherited;
-    const std::string_view name = entry.substr(0, entry.find('=') + 1);
-    if (std::ranges::none_of(extra, [&](const auto& own) { return own.starts_with(name); })) {
-      merged.emplace_back(entry);
+  const int on = 1;
+  ::setsockopt(pair.ours.handle(), SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof(on));
+  // The default of 8 KB would cut a large message into many turns.
+  const int size = 256 * 1024;
+  for (const int handle : {pair.ours.handle(), pair.theirs.handle()}) {
+    for (const int buffer : {SO_SNDBUF, SO_RCVBUF}) {
+      ::setsockopt(handle, SOL_SOCKET, buffer, &size, sizeof(size));
     }
   }
-  return merged;
+#endif
+  return pair;
 }
 
 std::vector<char*> pointers(std::vector<std::string>& strings) {
@@ -92,9 +90,40 @@ bool receive(const File& socket, std::string& received) {
   return length > 0 || (length < 0 && would_block());
 }
 
+void drain(File& printed, std::string& output) {
+  if (!receive(printed, output)) printed = File();
+  keep_tail(output);
+}
+
+void wait_until_closed(int socket) {
+#ifdef __APPLE__
+  // Here a poll for POLLHUP stops watching once any data has arrived.
+  const int queue = ::kqueue();
+  struct kevent event{};
+  EV_SET(&event, static_cast<std::uintptr_t>(socket), EVFILT_READ, EV_ADD | EV_CLEAR, 0, 0,
+         nullptr);
+  if (::kevent(queue, &event, 1, nullptr, 0, nullptr) == 0) {
+    while (::kevent(queue, nullptr, 0, &event, 1, nullptr) <= 0 || (event.flags & EV_EOF) == 0) {
+    }
+    return;
+  }
+#endif
+  // Asking for POLLHUP alone wakes this thread for nothing else, so it cannot disturb timings.
+  pollfd closed{.fd = socket, .events = POLLHUP};
+  while (::poll(&closed, 1, -1) <= 0) {
+  }
+}
+
 }  // namespace
 
-Process::Process(const Command& command) : own_group_(command.own_group) {
+struct Process::Child {
+  pid_t id = -1;
+  bool own_group = false;
+  File channel;
+  File printed;
+};
+
+Process::Process(const Command& command) : child_(std::make_unique<Child>()) {
   const std::string& program = command.arguments.front();
   SocketPair channel = make_socket_pair(program);
   SocketPair printed = make_socket_pair(program);
@@ -111,53 +140,50 @@ Process::Process(const Command& command) : own_group_(command.own_group) {
   ::posix_spawn_file_actions_adddup2(&actions, channel.theirs.handle(), kChannelHandle);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
-  if (own_group_) ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  ::posix_spawnattr_setflags(&attributes,
+                             command.own_group ? kSpawnFlags | POSIX_SPAWN_SETPGROUP : kSpawnFlags);
   const int error =
-      ::posix_spawnp(&id_, program.c_str(), &actions, &attributes, argv.data(), envp.data());
+      ::posix_spawnp(&child_->id, program.c_str(), &actions, &attributes, argv.data(), envp.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail(program, error);
 
-  channel_ = std::move(channel.ours);
-  printed_ = std::move(printed.ours);
+  child_->own_group = command.own_group;
+  child_->channel = std::move(channel.ours);
+  child_->printed = std::move(printed.ours);
 }
 
 Process::~Process() {
   if (exit_) return;
-  ::kill(own_group_ ? -id_ : id_, SIGKILL);
-  while (::waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  ::kill(child_->own_group ? -child_->id : child_->id, SIGKILL);
+  while (::waitpid(child_->id, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
 
 bool Process::exchange(std::string_view& unsent, std::string& received, double seconds) {
   const auto events = static_cast<short>(unsent.empty() ? POLLIN : POLLIN | POLLOUT);
-  std::array<pollfd, 2> watched{
-      {{.fd = channel_.handle(), .events = events}, {.fd = printed_.handle(), .events = POLLIN}}};
+  std::array<pollfd, 2> watched{{{.fd = child_->channel.handle(), .events = events},
+                                 {.fd = child_->printed.handle(), .events = POLLIN}}};
   ::poll(watched.data(), watched.size(), static_cast<int>(std::ceil(seconds * 1000)));
-  if (watched[1].revents != 0) drain_output();
+  if (watched[1].revents != 0) drain(child_->printed, output_);
   if (!unsent.empty()) {
-    const ssize_t sent = ::send(channel_.handle(), unsent.data(), unsent.size(), MSG_NOSIGNAL);
+    const ssize_t sent = ::send(child_->channel.handle(), unsent.data(),
+                                std::min(unsent.size(), kLargestTransfer), kSendFlags);
     if (sent > 0) unsent.remove_prefix(static_cast<std::size_t>(sent));
   }
-  return receive(channel_, received);
-}
-
-void Process::drain_output() {
-  constexpr std::size_t kKept = 4096;
-  if (!receive(printed_, output_)) printed_ = File();
-  if (output_.size() > kKept) output_.erase(0, output_.size() - kKept);
+  return receive(child_->channel, received);
 }
 
 const Exit& Process::wait() {
   if (exit_) return *exit_;
   siginfo_t ended{};
-  const auto id = static_cast<id_t>(id_);
+  const auto id = static_cast<id_t>(child_->id);
   while (::waitid(P_PID, id, &ended, WEXITED | WNOWAIT) < 0 && errno == EINTR) {
   }
   // Until the process is reaped its group's number cannot be reused, so this is safe.
-  if (own_group_ && ended.si_pid == id_) ::kill(-id_, SIGKILL);
-  ::waitpid(id_, nullptr, WNOHANG);
-  drain_output();
+  if (child_->own_group && ended.si_pid == child_->id) ::kill(-child_->id, SIGKILL);
+  ::waitpid(child_->id, nullptr, WNOHANG);
+  drain(child_->printed, output_);
 
   const int status = ended.si_status;
   if (ended.si_code == CLD_KILLED || ended.si_code == CLD_DUMPED) {
@@ -172,10 +198,7 @@ std::optional<File> connect_to_parent() {
   if (::fstat(kChannelHandle, &status) != 0 || !S_ISSOCK(status.st_mode)) return std::nullopt;
   ::fcntl(kChannelHandle, F_SETFD, FD_CLOEXEC);
   std::thread([] {
-    // Asking for POLLHUP alone wakes this thread for nothing else, so it cannot disturb timings.
-    pollfd closed{.fd = kChannelHandle, .events = POLLHUP};
-    while (::poll(&closed, 1, -1) <= 0) {
-    }
+    wait_until_closed(kChannelHandle);
     if (::getpgrp() == ::getpid()) ::kill(0, SIGKILL);
     ::_exit(1);
   }).detach();

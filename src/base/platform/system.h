@@ -5,22 +5,32 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ortune::platform {
 
 /// Nothing for a variable that is unset or empty.
 std::optional<std::string> get_variable(const char* name);
+/// Whether a variable is set, even to nothing.
+bool has_variable(const char* name);
+/// The absolute folders in a variable such as PATH.
+std::vector<std::filesystem::path> path_list(const char* name);
 void set_variable(const char* name, const char* value);
 
 /// The user's home folder, and the folder where this system keeps caches. Empty if unknown.
 std::filesystem::path home_folder();
 std::filesystem::path cache_folder();
 
-/// For example `linux-x64` or `macos-arm64`.
+/// For example `linux-x64`, `macos-arm64` or `windows-x64`.
 std::string_view name();
+
+/// The version of glibc, macOS or Windows, which prebuilt libraries need a least value of.
+std::string system_version();
 
 /// The logical processors that this process may run on.
 int allowed_processors();
+
+std::uint64_t total_memory();
 
 /// Memory that can be taken without swapping, before any container's limit.
 std::uint64_t free_memory();

@@ -10,19 +10,40 @@
 #include <limits>
 #include <thread>
 
+#include "base/platform/common.h"
 #include "base/platform/system.h"
 
 #ifdef __GLIBC__
+#include <gnu/libc-version.h>
 #include <malloc.h>
+#endif
+#ifdef __APPLE__
+#include <crt_externs.h>
+#include <mach/mach.h>
+#include <malloc/malloc.h>
+#include <sys/sysctl.h>
 #endif
 
 namespace ortune::platform {
 
-std::optional<std::string> get_variable(const char* name) {
+std::optional<std::string> raw_variable(const char* name) {
   const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
+  if (value == nullptr) return std::nullopt;
   return value;
 }
+
+std::vector<std::string> all_variables() {
+#ifdef __APPLE__
+  char** entry = *_NSGetEnviron();
+#else
+  char** entry = environ;
+#endif
+  std::vector<std::string> variables;
+  for (; entry != nullptr && *entry != nullptr; ++entry) variables.emplace_back(*entry);
+  return variables;
+}
+
+bool is_same_variable(std::string_view name, std::string_view other) { return name == other; }
 
 void set_variable(const char* name, const char* value) { ::setenv(name, value, 1); }
 
@@ -46,17 +67,16 @@ std::filesystem::path cache_folder() {
   return home.empty() ? home : home / kUnderHome;
 }
 
-std::string_view name() {
-#if defined(__linux__) && defined(__x86_64__)
-  return "linux-x64";
-#elif defined(__linux__) && defined(__aarch64__)
-  return "linux-arm64";
-#elif defined(__APPLE__) && defined(__aarch64__)
-  return "macos-arm64";
+std::string system_version() {
+#ifdef __GLIBC__
+  return ::gnu_get_libc_version();
 #elif defined(__APPLE__)
-  return "macos-x64";
+  std::array<char, 64> text{};
+  std::size_t size = text.size() - 1;
+  ::sysctlbyname("kern.osproductversion", text.data(), &size, nullptr, 0);
+  return text.data();
 #else
-  return "unknown";
+  return {};
 #endif
 }
 
@@ -68,7 +88,23 @@ int allowed_processors() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+std::uint64_t total_memory() {
+  return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+}
+
 std::uint64_t free_memory() {
+#ifdef __APPLE__
+  static const host_t host = ::mach_host_self();
+  vm_statistics64_data_t pages{};
+  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+  if (::host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) ==
+      KERN_SUCCESS) {
+    // Pages that were read ahead count both as free and as backed by files.
+    const std::uint64_t available = std::uint64_t{pages.free_count} + pages.external_page_count +
+                                    pages.purgeable_count - pages.speculative_count;
+    return available * vm_kernel_page_size;
+  }
+#else
   std::ifstream meminfo("/proc/meminfo");
   std::string key;
   std::uint64_t kilobytes = 0;
@@ -76,8 +112,9 @@ std::uint64_t free_memory() {
     if (key == "MemAvailable:") return kilobytes * 1024;
     meminfo.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
-  // Other systems have no such figure; half of the memory is a cautious guess.
-  return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 2);
+#endif
+  // Without such a figure, half of the memory is a cautious guess.
+  return total_memory() / 2;
 }
 
 double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
@@ -85,6 +122,8 @@ double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS
 void release_free_memory() {
 #ifdef __GLIBC__
   ::malloc_trim(0);
+#elif defined(__APPLE__)
+  ::malloc_zone_pressure_relief(nullptr, 0);
 #endif
 }
 

@@ -1,0 +1,52 @@
+#include "base/platform/system.h"
+
+#include <utility>
+
+#include "base/platform/common.h"
+#include "base/strings.h"
+
+namespace ortune::platform {
+
+std::optional<std::string> get_variable(const char* name) {
+  auto value = raw_variable(name);
+  if (value && value->empty()) return std::nullopt;
+  return value;
+}
+
+bool has_variable(const char* name) { return raw_variable(name).has_value(); }
+
+std::vector<fs::path> path_list(const char* name) {
+#ifdef _WIN32
+  constexpr bool kWindows = true;
+#else
+  constexpr bool kWindows = false;
+#endif
+  std::vector<fs::path> folders;
+  for (std::string& entry : split(get_variable(name).value_or(""), kWindows ? ';' : ':')) {
+    // Windows allows quotes around an entry, and none in a file's name.
+    if constexpr (kWindows) std::erase(entry, '"');
+    fs::path folder = to_path(entry);
+    if (folder.is_absolute()) folders.push_back(std::move(folder));
+  }
+  return folders;
+}
+
+std::string_view name() {
+#if defined(__linux__) && defined(__x86_64__)
+  return "linux-x64";
+#elif defined(__linux__) && defined(__aarch64__)
+  return "linux-arm64";
+#elif defined(__APPLE__) && defined(__aarch64__)
+  return "macos-arm64";
+#elif defined(__APPLE__)
+  return "macos-x64";
+#elif defined(_WIN32) && defined(__aarch64__)
+  return "windows-arm64";
+#elif defined(_WIN64)
+  return "windows-x64";
+#else
+  return "unknown";
+#endif
+}
+
+}  // namespace ortune::platform
