@@ -1,8 +1,9 @@
 # These need HTTP or archive code, which the core library does not link.
-set(ORTUNE_SUBLAYERS store/zip store/fetch)
+set(ORTUNE_SUBLAYERS store/archive store/fetch runtimes/install)
 
 ortune_layer(base LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc
-                            PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+                            PkgConfig::xxhash tomlplusplus::tomlplusplus Threads::Threads
+                            ${CMAKE_DL_LIBS})
 set_source_files_properties(base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ORTUNE_VERSION="${PROJECT_VERSION}")
 ortune_layer(store USES base)
@@ -18,10 +19,12 @@ ortune_layer(batch USES session)
 ortune_layer(tasks USES batch)
 ortune_layer(bench USES tasks)
 ortune_layer(tune USES bench)
-ortune_layer(store/zip USES base LIBRARIES PkgConfig::archive)
-ortune_layer(store/fetch USES store store/zip LIBRARIES CURL::libcurl OpenSSL::Crypto)
-ortune_layer(io USES store/zip)
-ortune_layer(worker USES tune store/fetch)
+ortune_layer(workflows USES tune)
+ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
+ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)
+ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
+ortune_layer(io USES store/archive)
+ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(cli LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 function(ortune_shared_library name output)
@@ -35,9 +38,9 @@ function(ortune_shared_library name output)
   endforeach()
 endfunction()
 
-get_target_property(core_layers ortune_tune ORTUNE_ALLOWED)
+get_target_property(core_layers ortune_workflows ORTUNE_ALLOWED)
 ortune_shared_library(ortune ortune ${core_layers})
-target_link_libraries(ortune PRIVATE ortune_tune)
+target_link_libraries(ortune PRIVATE ortune_workflows)
 add_library(ortune::ortune ALIAS ortune)
 
 # The core library comes first, so that only hidden helpers are taken from the static layers.

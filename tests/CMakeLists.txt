@@ -14,7 +14,7 @@ endif()
 add_executable(ortune-tests ${sources} support/fixtures.cpp)
 target_include_directories(ortune-tests PRIVATE .)
 target_compile_definitions(ortune-tests PRIVATE ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ortune-tests PRIVATE ortune_tune ortune_io GTest::gmock_main
+target_link_libraries(ortune-tests PRIVATE ortune_workflows ortune_io GTest::gmock_main
                                            $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 add_dependencies(ortune-tests ortune-worker)
 gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300

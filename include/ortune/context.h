@@ -50,6 +50,11 @@ struct ORTUNE_API ContextOptions {
   std::filesystem::path home;  ///< The store: runtimes, models and plans.
   bool offline = false;        ///< Rules out every download.
   HubOptions hub;
+  /// Pins runtimes. From the environment it is the nearest `ortune.lock`, or where a new one would
+  /// go; empty means that nothing is pinned.
+  std::filesystem::path lock_file;
+  /// Holds ONNX Runtime's release archives, in a folder for each tag.
+  std::string releases_url = "https://github.com/microsoft/onnxruntime/releases/download";
   /// The sinks may be called from any thread, one call at a time, and must not call ortune.
   std::function<void(LogLevel, std::string_view)> log;
   std::function<void(const Progress&)> progress;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ortune/export.h"
 
@@ -15,11 +16,13 @@ enum class ErrorCode {
   invalid_model,     ///< The model or one of its side files cannot be used.
   invalid_input,     ///< The data does not fit the model, or its file is malformed.
   invalid_plan,      ///< A plan is corrupt, too new, or made for something else.
+  invalid_lock,      ///< A lock file is corrupt, too new, or does not pin what is needed.
   unsupported,       ///< Valid, but beyond what ortune can do.
   network,           ///< A download failed, was refused, or is ruled out by offline mode.
   integrity,         ///< A download does not match its hash.
   io,                ///< Reading or writing failed.
   runtime,           ///< ONNX Runtime could not be loaded, or reported a failure.
+  provider,          ///< A provider that was asked for cannot start.
   crashed,           ///< A child process died.
   timeout,           ///< The time allowed ran out.
   cancelled,         ///< The context's CancelToken was triggered.
@@ -45,5 +48,8 @@ class ORTUNE_API Error : public std::exception {
   struct Impl;
   std::shared_ptr<const Impl> impl_;
 };
+
+/// For hints: the entry of `known` that `word` is most likely a slip for; empty if none is close.
+ORTUNE_API std::string nearest_match(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace ortune

@@ -14,8 +14,9 @@ namespace ortune {
 /// Cheap to copy and safe to share between threads. Do not keep one past the end of `main`.
 class ORTUNE_API Runtime {
  public:
-  /// `spec` is `FLAVOUR[@VERSION]`, or the path of an ONNX Runtime library (1.20 or newer). Empty
-  /// means the pinned CPU runtime. One that the store lacks is fetched and checked first.
+  /// `spec` is `FLAVOUR[@VERSION]`, `auto`, `system`, or the path of an ONNX Runtime library (1.20
+  /// or newer). Empty means the pinned runtime, else the newest CPU one. An official one that the
+  /// store lacks is fetched and checked first. Its files stay in place until the process ends.
   static Runtime open(const Context& context, std::string_view spec = {});
 
   /// For example `cpu@1.32.0`. A library given by its path has the flavour `custom`.

@@ -11,11 +11,13 @@ std::string_view to_string(ErrorCode code) noexcept {
     case ErrorCode::invalid_model: return "invalid_model";
     case ErrorCode::invalid_input: return "invalid_input";
     case ErrorCode::invalid_plan: return "invalid_plan";
+    case ErrorCode::invalid_lock: return "invalid_lock";
     case ErrorCode::unsupported: return "unsupported";
     case ErrorCode::network: return "network";
     case ErrorCode::integrity: return "integrity";
     case ErrorCode::io: return "io";
     case ErrorCode::runtime: return "runtime";
+    case ErrorCode::provider: return "provider";
     case ErrorCode::crashed: return "crashed";
     case ErrorCode::timeout: return "timeout";
     case ErrorCode::cancelled: return "cancelled";

@@ -1,11 +1,19 @@
 #include "base/files.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <random>
+#include <set>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "base/platform/file.h"
+#include "base/platform/system.h"
 #include "base/strings.h"
+#include "base/utf8.h"
+#include "ortune/error.h"
 
 namespace ortune {
 
@@ -19,6 +27,22 @@ void for_each_chunk(const fs::path& path, const std::function<void(std::string_v
   const auto file = platform::File::open(path);
   std::vector<char> buffer(std::size_t{256} * 1024);
   while (const std::size_t length = file.read(buffer)) visit({buffer.data(), length});
+}
+
+std::string read_text_file(const fs::path& path) {
+  constexpr std::size_t kLargest = std::size_t{4} << 20U;
+  std::string text;
+  for_each_chunk(path, [&](std::string_view chunk) {
+    if ((text += chunk).size() <= kLargest) return;
+    throw Error(ErrorCode::invalid_input, fmt::format("`{}` is too large", path.string()),
+                "it has over 4 MB", "check that it is the right file");
+  });
+  if (text.starts_with("\xEF\xBB\xBF")) return text.substr(3);
+  const bool big_endian = text.starts_with("\xFE\xFF");
+  if (!big_endian && !text.starts_with("\xFF\xFE")) return text;
+  std::string converted;
+  append_utf16(converted, std::string_view(text).substr(2), big_endian);
+  return converted;
 }
 
 void write_file(const fs::path& path, std::string_view content) {
@@ -39,6 +63,51 @@ void move_path(const fs::path& from, const fs::path& to) {
   if (error) platform::throw_file_error("write", to, error);
 }
 
+void discard(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::vector<fs::path> distinct_folders(const std::vector<fs::path>& paths) {
+  std::vector<fs::path> folders;
+  std::set<fs::path> seen;
+  for (const fs::path& path : paths) {
+    std::error_code ignored;
+    if (is_folder(path) && seen.insert(fs::canonical(path, ignored)).second)
+      folders.push_back(path);
+  }
+  return folders;
+}
+
+fs::path hidden_sibling(const fs::path& path, std::string_view suffix) {
+  const std::string name = path.filename().string();
+  return path.parent_path() / fmt::format("{}{}{}", name.starts_with('.') ? "" : ".", name, suffix);
+}
+
+ScratchFolder::ScratchFolder() {
+  std::random_device random;
+  std::error_code error;
+  path_ = fs::temp_directory_path(error) / fmt::format("ortune-{:08x}{:08x}", random(), random());
+  if (error) platform::throw_file_error("use", "TMPDIR", error);
+  make_folder(path_);
+}
+
+ScratchFolder::ScratchFolder(fs::path path) : path_(std::move(path)) {
+  discard(path_);
+  make_folder(path_);
+}
+
 bool is_file(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -53,6 +122,8 @@ bool is_contained_path(std::string_view name) {
   using namespace std::string_view_literals;
   if (name.empty() || name.front() == '/') return false;
   if (name.find_first_of("\\\0"sv) != std::string_view::npos) return false;
+  // On Windows a colon starts a drive or a stream.
+  if (platform::name().starts_with("windows") && contains(name, ":")) return false;
   const auto parts = split(name, '/');
   return std::ranges::find(parts, "..") == parts.end();
 }

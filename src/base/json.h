@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/names.h"
+
 namespace ortune {
 
 using Json = nlohmann::json;
@@ -26,7 +28,20 @@ std::optional<T> optional_member(const Json& object, std::string_view key) {
   return value.get<T>();
 }
 
+template <class T>
+Json nullable(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 /// A Json::exception, for a document that parses but is wrong.
 [[noreturn]] void reject_json(const std::string& reason);
+
+/// The enumerator that a member names. Throws Json::exception if there is none.
+template <class Enum>
+Enum enum_member(const Json& object, const char* key) {
+  const std::string name = object.at(key);
+  if (const auto value = from_name<Enum>(name)) return *value;
+  reject_json("`" + std::string(key) + "` cannot be `" + name + "`");
+}
 
 }  // namespace ortune

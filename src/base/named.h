@@ -8,8 +8,8 @@
 namespace ortune {
 
 /// The entry of `items` with this name, or null.
-template <class Named>
-const Named* find_named(const std::vector<Named>& items, std::string_view name) {
+template <class Range, class Named = typename Range::value_type>
+const Named* find_named(const Range& items, std::string_view name) {
   const auto found = std::ranges::find(items, name, &Named::name);
   return found == items.end() ? nullptr : &*found;
 }

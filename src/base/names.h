@@ -1,9 +1,17 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
 namespace ortune {
+
+/// For a `to_string`: the names are in the order of the enumerators.
+template <class Enum>
+constexpr std::string_view name_at(Enum value, std::initializer_list<std::string_view> names) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < names.size() ? names.begin()[index] : std::string_view();
+}
 
 /// The inverse of `to_string`, for an enum that counts from 0 and whose `to_string` is empty past
 /// the last enumerator.

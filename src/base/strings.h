@@ -23,6 +23,19 @@ std::string quoted_list(std::span<const std::string> names);
 /// `text` as a single word of a POSIX shell command.
 std::string shell_quote(std::string_view text);
 
+/// A URL without the user and password that it may hold, which must stay out of messages and files.
+std::string without_credentials(std::string url);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// `1`, `true`, `yes` and `on`, or their opposites, in any case.
+std::optional<bool> parse_flag(std::string_view text);
+
+/// `1024`, `2GB` (powers of 1000), or `2GiB` and `2G` (powers of 1024).
+std::optional<std::int64_t> parse_bytes(std::string_view text);
+
 /// The integer that is all of `text`.
 template <class Integer>
 std::optional<Integer> parse_integer(std::string_view text) {

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/platform/library.h"
+#include "base/platform/system.h"
 #include "base/strings.h"
 
 namespace ortune {
@@ -17,8 +18,10 @@ namespace {
 /// Only places beside the library count: a worker from PATH could be of another version.
 fs::path find_worker() {
   const fs::path folder = platform::own_binary().parent_path();
-  const fs::path installed = folder.parent_path() / "libexec" / "ortune" / "ortune-worker";
-  for (const fs::path& candidate : {folder / "ortune-worker", installed}) {
+  const char* name =
+      platform::name().starts_with("windows") ? "ortune-worker.exe" : "ortune-worker";
+  const fs::path installed = folder.parent_path() / "libexec" / "ortune" / name;
+  for (const fs::path& candidate : {folder / name, installed}) {
     if (is_file(candidate)) return candidate;
   }
   throw Error(ErrorCode::not_found, "cannot find `ortune-worker`",
@@ -45,8 +48,12 @@ WorkerClient::WorkerClient(Context context)
 Json WorkerClient::call(std::string_view operation, Json arguments, double timeout_seconds) {
   constexpr double kCancelCheckSeconds = 0.05;
   const Stopwatch watch;
-  const std::string request =
-      encode_message({{"operation", operation}, {"arguments", std::move(arguments)}});
+  const std::string request = encode_message({{"operation", operation},
+                                              {"arguments", std::move(arguments)},
+                                              {"home", context_.options().home.string()},
+                                              {"lock_file", context_.options().lock_file.string()},
+                                              {"releases_url", context_.options().releases_url},
+                                              {"offline", context_.options().offline}});
   std::string_view unsent = request;
   bool alive = true;
   while (true) {

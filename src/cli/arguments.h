@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/console.h"
 #include "ortune/io.h"
+#include "ortune/runtime_update.h"
 #include "ortune/session_options.h"
 #include "ortune/tune.h"
 
@@ -14,9 +14,12 @@ namespace ortune::cli {
 
 struct Invocation;
 
+enum class Outcome { done, check_failed };
+using Command = Outcome (*)(const Invocation&);
+
 /// The command line, on top of what the environment gives.
 struct Arguments {
-  std::function<void(const Invocation&)> command;  ///< Unset if only `help` is to be printed.
+  Command command = nullptr;  ///< Unset if only `help` is to be printed.
   std::string help;
 
   bool json = false;
@@ -34,6 +37,16 @@ struct Arguments {
   std::vector<std::string> texts;
   std::vector<std::string> output_names;
   std::string output;
+
+  std::vector<std::string> names;  ///< The runtimes, models or providers that a command is about.
+  InstallOptions install;          ///< Its platform is for every `runtime` command.
+  UpdateOptions update;
+  bool available = false;
+  bool cache_key = false;
+  bool unpin = false;
+  bool fix = false;
+  bool markdown = false;
+  std::vector<std::string> required;
 };
 
 /// Throws Error (`invalid_argument`) for wrong usage.

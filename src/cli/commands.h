@@ -12,9 +12,18 @@ struct Invocation {
   Console& console;
 };
 
-void tune_command(const Invocation& call);
-void embed_command(const Invocation& call);
-void run_command(const Invocation& call);
-void inspect_command(const Invocation& call);
+Outcome tune_command(const Invocation& call);
+Outcome embed_command(const Invocation& call);
+Outcome run_command(const Invocation& call);
+Outcome inspect_command(const Invocation& call);
+Outcome doctor_command(const Invocation& call);
+Outcome providers_command(const Invocation& call);
+
+Outcome runtime_list_command(const Invocation& call);
+Outcome runtime_install_command(const Invocation& call);
+Outcome runtime_verify_command(const Invocation& call);
+Outcome runtime_update_command(const Invocation& call);
+Outcome runtime_remove_command(const Invocation& call);
+Outcome runtime_path_command(const Invocation& call);
 
 }  // namespace ortune::cli

@@ -28,6 +28,39 @@ Json document(const Configuration& configuration) {
           {"plan", configuration.plan ? document(*configuration.plan) : Json()}};
 }
 
+Json document(const std::optional<Ratio>& ratio) {
+  if (!ratio) return {};
+  return {{"value", ratio->value}, {"low", ratio->low}, {"high", ratio->high}};
+}
+
+Json document(const RuntimeBuild& build) {
+  return {{"id", build.id()},
+          {"flavour", build.flavour},
+          {"version", build.version},
+          {"platform", build.platform},
+          {"kind", to_string(build.kind())},
+          {"source", to_string(build.source)},
+          {"origin", or_null(build.origin)},
+          {"sha256", or_null(build.sha256)},
+          {"compute_capabilities", build.compute_capabilities}};
+}
+
+Json document(const RuntimeInfo& runtime) {
+  Json members = document(runtime.build);
+  members.update({{"trust", to_string(runtime.trust)},
+                  {"path", or_null(runtime.path.string())},
+                  {"bytes", runtime.bytes},
+                  {"pinned", runtime.pinned},
+                  {"damage", or_null(runtime.damage)}});
+  return members;
+}
+
+Json document(const Installation& installation) {
+  Json members = document(installation.runtime);
+  members["changed"] = installation.changed;
+  return members;
+}
+
 double shortest(float value) { return std::strtod(fmt::to_string(value).c_str(), nullptr); }
 
 }  // namespace ortune::cli

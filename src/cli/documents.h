@@ -6,6 +6,7 @@
 
 #include "cli/console.h"
 #include "ortune/model.h"
+#include "ortune/runtime_store.h"
 #include "ortune/session_options.h"
 
 namespace ortune::cli {
@@ -21,6 +22,22 @@ Json document(const Model& model);
 Json document(const Settings& settings);
 Json document(const Plan& plan);
 Json document(const Configuration& configuration);
+Json document(const std::optional<Ratio>& ratio);
+Json document(const RuntimeBuild& build);
+Json document(const RuntimeInfo& runtime);
+Json document(const Installation& installation);
+
+template <class T, class Describe>
+Json list_of(const std::vector<T>& items, Describe describe) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(describe(item));
+  return list;
+}
+
+template <class T>
+Json documents(const std::vector<T>& items) {
+  return list_of(items, [](const T& item) { return document(item); });
+}
 
 /// A float32 with the few digits that identify it, where widening it would print seventeen.
 double shortest(float value);

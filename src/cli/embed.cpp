@@ -79,7 +79,7 @@ void log_summary(const Invocation& call, const Embedder& embedder, const EmbedSt
 
 }  // namespace
 
-void embed_command(const Invocation& call) {
+Outcome embed_command(const Invocation& call) {
   const Arguments& args = call.args;
   const bool to_file = !args.output.empty() && args.output != "-";
   Texts texts(call);
@@ -105,7 +105,7 @@ void embed_command(const Invocation& call) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
   log_summary(call, embedder, stats, time.count());
-  if (!args.json) return;
+  if (!args.json) return Outcome::done;
   Json result{{"model", document(model)},
               {"output", to_file ? Json(args.output) : Json()},
               {"texts", stats.texts},
@@ -120,6 +120,7 @@ void embed_command(const Invocation& call) {
   result.update(document(embedder.configuration()));
   if (!writer) result["embeddings"] = std::move(rows);
   call.console.print_json(result);
+  return Outcome::done;
 }
 
 }  // namespace ortune::cli

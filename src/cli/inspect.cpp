@@ -10,8 +10,6 @@
 namespace ortune::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string_view kind_name(ValueInfo::Kind kind) {
   switch (kind) {
     case ValueInfo::Kind::tensor: return "tensor";
@@ -102,14 +100,15 @@ std::string operators_table(const GraphInfo& info) {
 
 }  // namespace
 
-void inspect_command(const Invocation& call) {
+Outcome inspect_command(const Invocation& call) {
   const Model model = Model::open(call.context, call.args.model, call.args.model_options);
   if (call.args.json) {
     call.console.print_json(inspect_document(model));
-    return;
+    return Outcome::done;
   }
   call.console.print(summary_table(model) + values_table("inputs", model.info().inputs) +
                      values_table("outputs", model.info().outputs) + operators_table(model.info()));
+  return Outcome::done;
 }
 
 }  // namespace ortune::cli

@@ -12,15 +12,16 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kCheckFailed = 3;
 
-void execute(const Arguments& args, Console& console) {
+Outcome execute(const Arguments& args, Console& console) {
   ContextOptions options = ContextOptions::from_environment();
   options.offline |= args.offline;
   options.log = [&](LogLevel level, std::string_view text) { console.log(level, text); };
   options.progress = [&](const Progress& progress) { console.progress(progress); };
   cancel_on_interrupt(options.cancel);
   const Context context(std::move(options));
-  args.command({.args = args, .context = context, .console = console});
+  return args.command({.args = args, .context = context, .console = console});
 }
 
 /// The exception being handled, in the form that users see.
@@ -48,11 +49,8 @@ int run(const std::vector<std::string>& words) {
     const Arguments args = parse_arguments(words);
     json = args.json;
     console.emplace(args.verbosity);
-    if (args.command) {
-      execute(args, *console);
-    } else {
-      console->print(args.help);
-    }
+    if (args.command) return execute(args, *console) == Outcome::done ? 0 : kCheckFailed;
+    console->print(args.help);
     return 0;
   } catch (const std::exception&) {
     const Error error = current_error();

@@ -66,7 +66,7 @@ Json outputs_document(const Tensors& outputs, bool with_values) {
 
 }  // namespace
 
-void run_command(const Invocation& call) {
+Outcome run_command(const Invocation& call) {
   const Arguments& args = call.args;
   check_output(args.output, args.inputs);
   std::optional<ArrayWriter> writer;
@@ -101,6 +101,7 @@ void run_command(const Invocation& call) {
     }
     call.console.print(format_table(rows, "lll"));
   }
+  return Outcome::done;
 }
 
 }  // namespace ortune::cli

@@ -55,8 +55,15 @@ std::string format_number(double value) {
   return fmt::format("{:.{}f}", value, decimals);
 }
 
-std::string format_table(const std::vector<std::vector<std::string>>& rows,
-                         std::string_view alignment, std::string_view indent) {
+std::string format_ratio(const Ratio& ratio) {
+  return fmt::format("{:.2f}x ({:.2f} to {:.2f})", ratio.value, ratio.low, ratio.high);
+}
+
+std::string format_error(double relative_error) {
+  return relative_error == 0 ? "0" : fmt::format("{:.0e}", relative_error);
+}
+
+std::string format_table(const Rows& rows, std::string_view alignment, std::string_view indent) {
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {

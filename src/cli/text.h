@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ortune/plan.h"
+
 namespace ortune::cli {
 
 /// Escapes control characters, so that a name from a file cannot command the terminal.
@@ -16,9 +18,15 @@ std::string format_bytes(std::uint64_t bytes);
 std::string format_count(std::uint64_t count);
 /// At least three significant digits, and no exponent.
 std::string format_number(double value);
+/// `1.52x (1.40 to 1.66)`.
+std::string format_ratio(const Ratio& ratio);
+/// `3e-07`, or `0`.
+std::string format_error(double relative_error);
+
+using Rows = std::vector<std::vector<std::string>>;
 
 /// Rows of cells in aligned columns. `alignment` has an `l` or an `r` for each column.
-std::string format_table(const std::vector<std::vector<std::string>>& rows,
-                         std::string_view alignment, std::string_view indent = "");
+std::string format_table(const Rows& rows, std::string_view alignment,
+                         std::string_view indent = "");
 
 }  // namespace ortune::cli

@@ -10,21 +10,15 @@
 namespace ortune::cli {
 namespace {
 
-std::string ratio_text(const Ratio& ratio) {
-  return fmt::format("{:.2f}x ({:.2f} to {:.2f})", ratio.value, ratio.low, ratio.high);
-}
-
 std::vector<std::string> row_of(const Trial& trial, Goal goal) {
   std::vector<std::string> row{trial.name, "-", "-", "-", std::string(to_string(trial.verdict))};
   if (const auto rate = trial.items_per_second) {
     row[1] = format_number(goal == Goal::latency ? 1000 / *rate : *rate);
   }
   if (trial.speedup) {
-    row[2] = trial.verdict == Verdict::baseline ? "1.00x" : ratio_text(*trial.speedup);
+    row[2] = trial.verdict == Verdict::baseline ? "1.00x" : format_ratio(*trial.speedup);
   }
-  if (const auto error = trial.relative_error) {
-    row[3] = *error == 0 ? "0" : fmt::format("{:.0e}", *error);
-  }
+  if (trial.relative_error) row[3] = format_error(*trial.relative_error);
   std::ranges::replace(row[4], '_', ' ');
   if (!trial.detail.empty()) row[4] += ": " + trial.detail;
   return row;
@@ -42,8 +36,8 @@ std::string report_text(const TuneReport& report) {
   std::string text = format_table(rows, "lrlrl") + '\n';
   text += fmt::format("plan:  {} ({}, {})\n", describe(plan.settings), to_string(plan.accuracy),
                       plan.runtime);
-  text +=
-      fmt::format("speed: {} plain ONNX Runtime ({})\n", ratio_text(plan.speedup), report.baseline);
+  text += fmt::format("speed: {} plain ONNX Runtime ({})\n", format_ratio(plan.speedup),
+                      report.baseline);
   if (report.interrupted) text += "note:  Interrupted; this is the best plan so far.\n";
   for (const std::string& note : report.notes) text += fmt::format("note:  {}\n", printable(note));
   return text;
@@ -52,15 +46,11 @@ std::string report_text(const TuneReport& report) {
 Json report_document(const TuneReport& report) {
   Json trials = Json::array();
   for (const Trial& trial : report.trials) {
-    Json speedup;
-    if (const auto& ratio = trial.speedup) {
-      speedup = {{"value", ratio->value}, {"low", ratio->low}, {"high", ratio->high}};
-    }
     trials.push_back({{"name", trial.name},
                       {"verdict", to_string(trial.verdict)},
                       {"detail", or_null(trial.detail)},
                       {"items_per_second", or_null(trial.items_per_second)},
-                      {"speedup", speedup},
+                      {"speedup", document(trial.speedup)},
                       {"relative_error", or_null(trial.relative_error)},
                       {"rounds", trial.rounds},
                       {"settings", document(trial.settings)}});

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -47,28 +46,15 @@ std::optional<Shape> parse_shape(std::string_view text) {
   return shape.empty() && !bracketed ? std::nullopt : std::optional(shape);
 }
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (c == to[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
 }  // namespace
 
-std::chrono::duration<double> parse_duration(std::string_view text) {
+std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text) {
   const std::map<std::string_view, double> units{{"", 1},   {"ms", 0.001}, {"s", 1},
                                                  {"m", 60}, {"min", 60},   {"h", 3600}};
   std::string_view unit = text;
   const auto number = take_number(unit);
   if (!number || *number == 0 || !units.contains(unit)) {
-    reject("--budget", text, "write a time such as `60s`, `2m` or `500ms`");
+    reject(flag, text, "write a time such as `60s`, `2m` or `500ms`");
   }
   return std::chrono::duration<double>(*number * units.at(unit));
 }
@@ -91,6 +77,14 @@ void parse_shapes(std::string_view text, std::map<std::string, Shape>& shapes) {
   }
 }
 
+void split_commas(std::string_view text, std::vector<std::string>& words) {
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    words.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+}
+
 void parse_error_limit(std::string_view text, Gate& gate) {
   const std::size_t equals = text.rfind('=');
   std::string_view rest = text.substr(equals + 1);
@@ -103,13 +97,6 @@ void parse_error_limit(std::string_view text, Gate& gate) {
   } else {
     gate.output_errors[std::string(text.substr(0, equals))] = *limit;
   }
-}
-
-std::string nearest(std::string_view word, const std::vector<std::string>& known) {
-  const auto distance = [&](const std::string& each) { return edit_distance(word, each); };
-  const auto best = std::ranges::min_element(known, {}, distance);
-  const std::size_t slips = std::max<std::size_t>(2, word.size() / 3);
-  return best != known.end() && distance(*best) <= std::min(slips, word.size() / 2) ? *best : "";
 }
 
 }  // namespace ortune::cli

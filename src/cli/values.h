@@ -14,15 +14,15 @@
 namespace ortune::cli {
 
 /// `90`, `90s`, `500ms`, `2m` or `1h`.
-std::chrono::duration<double> parse_duration(std::string_view text);
+std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text);
 
 /// `x:1x3x224x224,mask:[1,64]`; adds to `shapes`.
 void parse_shapes(std::string_view text, std::map<std::string, Shape>& shapes);
 
+/// `6.1,7.0`; adds to `words`.
+void split_commas(std::string_view text, std::vector<std::string>& words);
+
 /// `1e-3` for every output, or `NAME=1e-3` for one.
 void parse_error_limit(std::string_view text, Gate& gate);
-
-/// The entry of `known` that `word` is most likely a slip for; empty if none is close.
-std::string nearest(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace ortune::cli

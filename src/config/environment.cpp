@@ -19,17 +19,11 @@ using platform::get_variable;
               fmt::format("its value is `{}`", value), std::move(hint));
 }
 
-bool is_true(std::string_view value) {
-  const std::string word = ascii_lower(trim(value));
-  return word == "1" || word == "true" || word == "yes" || word == "on";
-}
-
 bool read_switch(const char* name) {
   const std::string value = get_variable(name).value_or("0");
-  const std::string word = ascii_lower(trim(value));
-  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
-  if (!is_true(word)) reject(name, value, "set it to 1 or 0");
-  return true;
+  const auto flag = parse_flag(value);
+  if (!flag) reject(name, value, "set it to 1 or 0");
+  return *flag;
 }
 
 /// Expands a leading `~`, which no shell does for a value from a Dockerfile or a `.env` file.
@@ -63,17 +57,34 @@ HubOptions read_hub_options() {
   hub.token = read_token(home);
   hub.cache =
       read_path("HF_HUB_CACHE").value_or(read_path("HUGGINGFACE_HUB_CACHE").value_or(home / "hub"));
-  hub.offline = is_true(get_variable("HF_HUB_OFFLINE").value_or(""));
+  hub.offline = parse_flag(get_variable("HF_HUB_OFFLINE").value_or("")).value_or(false);
   return hub;
+}
+
+fs::path find_lock_file() {
+  constexpr const char* kName = "ortune.lock";
+  if (const auto named = read_path("ORTUNE_LOCK")) return *named == "none" ? fs::path() : *named;
+  std::error_code gone;
+  const fs::path start = fs::current_path(gone);
+  if (gone) return {};
+  for (fs::path folder = start;; folder = folder.parent_path()) {
+    if (is_file(folder / kName)) return folder / kName;
+    // A lock file outside a repository does not speak for it.
+    if (!folder.has_relative_path() || fs::exists(folder / ".git", gone)) return start / kName;
+  }
 }
 
 }  // namespace
 
 ContextOptions ContextOptions::from_environment() {
   const fs::path cache = platform::cache_folder();
-  return {.home = read_path("ORTUNE_HOME").value_or(cache.empty() ? cache : cache / "ortune"),
-          .offline = read_switch("ORTUNE_OFFLINE"),
-          .hub = read_hub_options()};
+  ContextOptions options{
+      .home = read_path("ORTUNE_HOME").value_or(cache.empty() ? cache : cache / "ortune"),
+      .offline = read_switch("ORTUNE_OFFLINE"),
+      .hub = read_hub_options(),
+      .lock_file = find_lock_file()};
+  options.releases_url = get_variable("ORTUNE_RELEASES_URL").value_or(options.releases_url);
+  return options;
 }
 
 Context::Context() : Context(ContextOptions::from_environment()) {}

@@ -9,6 +9,7 @@
 #include "base/elements.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "graph/find_traits.h"
 #include "graph/not_a_model.h"
 #include "graph/skeleton.h"
 
@@ -170,6 +171,7 @@ GraphSummary read_graph(std::string_view name, std::string_view content) {
     for (const auto& node : function.node()) census.add(node);
   }
   info.precision = census.precision();
+  summary.traits = find_traits(model.graph());
   for (const auto& [file, size] : summary.external_sizes) info.external_files.push_back(file);
   return summary;
 }

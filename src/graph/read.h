@@ -5,12 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "graph/traits.h"
 #include "ortune/graph_info.h"
 
 namespace ortune {
 
 struct GraphSummary {
   GraphInfo info;  ///< `bytes` counts the graph alone.
+  GraphTraits traits;
   /// The least size that each external file must have.
   std::map<std::string, std::uint64_t> external_sizes;
 };

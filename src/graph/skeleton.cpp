@@ -48,6 +48,7 @@ constexpr auto kDataFields = std::to_array<std::uint64_t>({
 enum class Wire { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
 
 constexpr std::size_t kLongestVarint = 10;
+constexpr std::size_t kSampleBytes = 256;
 
 std::optional<std::uint64_t> take_varint(std::string_view& input) {
   google::protobuf::io::CodedInputStream stream(
@@ -63,6 +64,12 @@ void put_varint(std::string& output, std::uint64_t value) {
   std::array<std::uint8_t, kLongestVarint> bytes{};
   auto* end = google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data());
   output.append(bytes.data(), end);
+}
+
+void put_field(std::string& output, std::uint64_t tag, std::string_view content) {
+  put_varint(output, tag);
+  put_varint(output, content.size());
+  output += content;
 }
 
 /// Moves past a field's value, and returns its bytes if it has a length.
@@ -91,7 +98,12 @@ bool copy_message(std::string_view input, Message kind, int depth, std::string& 
     const auto wire = static_cast<Wire>(*tag & 7U);
     const auto value = take_value(input, wire);
     if (!value || field == 0) return false;
-    if (kind == Message::tensor && std::ranges::count(kDataFields, field) > 0) continue;
+    if (kind == Message::tensor && std::ranges::count(kDataFields, field) > 0) {
+      if (field == onnx::TensorProto::kRawDataFieldNumber && wire == Wire::delimited) {
+        put_field(output, *tag, value->substr(0, kSampleBytes));
+      }
+      continue;
+    }
 
     const auto* edge = std::ranges::find_if(
         kEdges, [&](const Edge& each) { return each.parent == kind && each.field == field; });
@@ -101,9 +113,7 @@ bool copy_message(std::string_view input, Message kind, int depth, std::string& 
     }
     std::string child;
     if (!copy_message(*value, edge->child, depth + 1, child)) return false;
-    put_varint(output, *tag);
-    put_varint(output, child.size());
-    output += child;
+    put_field(output, *tag, child);
   }
   return true;
 }

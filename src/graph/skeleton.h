@@ -6,9 +6,9 @@
 
 namespace ortune {
 
-/// A serialised ONNX model without the contents of its tensors, which are skipped and not read, so
-/// that describing a large model takes little time or memory. Nothing if `model` is not
-/// well-formed protobuf.
+/// A serialised ONNX model with only the first few bytes of each tensor. The rest is skipped and
+/// not read, so that describing a large model takes little time or memory. Nothing if `model` is
+/// not well-formed protobuf.
 std::optional<std::string> strip_tensor_data(std::string_view model);
 
 }  // namespace ortune

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "base/platform/processor.h"
 #include "base/platform/system.h"
 #include "hardware/cgroup.h"
 
@@ -18,6 +19,7 @@ std::vector<std::string> cpu_features() {
       {"avx", cpuinfo_has_x86_avx()},
       {"avx2", cpuinfo_has_x86_avx2()},
       {"fma", cpuinfo_has_x86_fma3()},
+      {"avx_vnni", cpuinfo_has_x86_avx2() && platform::has_avx_vnni()},
       {"avx512f", cpuinfo_has_x86_avx512f()},
       {"avx512_vnni", cpuinfo_has_x86_avx512vnni()},
       {"avx512_bf16", cpuinfo_has_x86_avx512bf16()},
@@ -35,19 +37,25 @@ std::vector<std::string> cpu_features() {
 
 }  // namespace
 
+int physical_cores() {
+  return cpuinfo_initialize() ? static_cast<int>(cpuinfo_get_cores_count())
+                              : platform::allowed_processors();
+}
+
+int usable_cores(int physical, int allowed, std::optional<double> quota) {
+  const int cores = std::min(physical, allowed);
+  // Rounded down: a thread beyond the quota gets the whole process throttled.
+  return std::max(1, static_cast<int>(std::min<double>(cores, quota.value_or(cores))));
+}
+
 Machine probe_machine() {
   Machine machine{.platform = std::string(platform::name()),
-                  .cores = platform::allowed_processors()};
+                  .cores = usable_cores(physical_cores(), platform::allowed_processors(),
+                                        read_cgroup_limits().cpus)};
   if (cpuinfo_initialize()) {
     machine.cpu = std::data(cpuinfo_get_package(0)->name);
     machine.features = cpu_features();
-    machine.cores = std::min(machine.cores, static_cast<int>(cpuinfo_get_cores_count()));
   }
-  if (const auto quota = read_cgroup_limits().cpus) {
-    // Rounded down: a thread beyond the quota gets the whole process throttled.
-    machine.cores = std::min(machine.cores, static_cast<int>(*quota));
-  }
-  machine.cores = std::max(machine.cores, 1);
   return machine;
 }
 

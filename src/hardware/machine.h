@@ -1,10 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ortune/plan.h"
 
 namespace ortune {
+
+int physical_cores();
+
+/// The least of physical cores, allowed processors and a cgroup's quota.
+int usable_cores(int physical, int allowed, std::optional<double> quota);
 
 Machine probe_machine();
 

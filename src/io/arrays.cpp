@@ -7,7 +7,7 @@
 #include "io/extension.h"
 #include "io/npy.h"
 #include "ortune/io.h"
-#include "store/zip/zip.h"
+#include "store/archive/archive.h"
 
 namespace ortune {
 namespace {
@@ -22,13 +22,14 @@ DataType declared_type(std::span<const ValueInfo> inputs, std::string_view name)
 
 Tensors read_npz(const std::filesystem::path& path, std::span<const ValueInfo> inputs) {
   Tensors arrays;
-  ZipReader zip(path);
-  while (auto name = zip.next()) {
-    if (name->starts_with("__MACOSX/")) continue;
-    if (name->ends_with(kSuffix)) name->resize(name->size() - kSuffix.size());
-    arrays.push_back({*name, read_npy([&](std::span<char> buffer) { return zip.read(buffer); },
-                                      fmt::format("`{}` in `{}`", *name, path.string()),
-                                      declared_type(inputs, *name))});
+  ArchiveReader zip(path, ArchiveReader::Formats::zip);
+  while (auto entry = zip.next()) {
+    std::string& name = entry->name;
+    if (!entry->is_file || name.starts_with("__MACOSX/")) continue;
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    arrays.push_back({name, read_npy([&](std::span<char> buffer) { return zip.read(buffer); },
+                                     fmt::format("`{}` in `{}`", name, path.string()),
+                                     declared_type(inputs, name))});
   }
   return arrays;
 }

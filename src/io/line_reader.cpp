@@ -63,24 +63,8 @@ void LineReader::decode() {
     text_ += std::exchange(raw_, {});
     return;
   }
-  const auto unit_at = [&](std::size_t i) -> char32_t {
-    const unsigned first = static_cast<unsigned char>(raw_[i]);
-    const unsigned second = static_cast<unsigned char>(raw_[i + 1]);
-    return encoding_ == Encoding::utf16_big ? (first << 8U) | second : (second << 8U) | first;
-  };
-  std::size_t i = 0;
-  for (; i + 2 <= raw_.size(); i += 2) {
-    char32_t code = unit_at(i);
-    if ((code & 0xFC00U) == 0xD800) {
-      if (i + 4 > raw_.size()) break;
-      if (const char32_t low = unit_at(i + 2); (low & 0xFC00U) == 0xDC00) {
-        code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
-        i += 2;
-      }
-    }
-    append_utf8(text_, code);  // A lone surrogate stays invalid, and check() reports its line.
-  }
-  raw_.erase(0, i);
+  // A lone surrogate stays invalid, and check() reports its line.
+  raw_.erase(0, append_utf16(text_, raw_, encoding_ == Encoding::utf16_big));
   if (at_end_ && !std::exchange(raw_, {}).empty()) text_ += '\xFF';
 }
 

@@ -28,7 +28,7 @@ std::optional<std::uint64_t> external_size(const ModelFiles& files, const std::s
   return error ? std::nullopt : std::optional(size);
 }
 
-GraphInfo read_info(const ModelFiles& files) {
+GraphSummary read_summary(const ModelFiles& files) {
   GraphSummary summary =
       files.graph.empty()
           ? read_graph(files.name, text_of(files.graph_bytes))
@@ -45,26 +45,27 @@ GraphInfo read_info(const ModelFiles& files) {
     }
     summary.info.bytes += *size;
   }
-  return std::move(summary.info);
+  return summary;
 }
 
 }  // namespace
 
 struct Model::Impl {
   ModelFiles files;
-  GraphInfo info;
+  GraphSummary summary;
   std::mutex mutex;
   std::string digest;
 };
 
 Model ModelAccess::load(ModelFiles files) {
   auto impl = std::make_shared<Model::Impl>();
-  impl->info = read_info(files);
+  impl->summary = read_summary(files);
   impl->files = std::move(files);
   return Model(std::move(impl));
 }
 
 const ModelFiles& ModelAccess::files(const Model& model) { return model.impl_->files; }
+const GraphTraits& ModelAccess::traits(const Model& model) { return model.impl_->summary.traits; }
 
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
@@ -83,7 +84,7 @@ Model Model::from_bytes(std::vector<std::byte> graph, std::map<std::string, std:
 const std::string& Model::name() const noexcept { return impl_->files.name; }
 const fs::path& Model::path() const noexcept { return impl_->files.graph; }
 const std::string& Model::commit() const noexcept { return impl_->files.commit; }
-const GraphInfo& Model::info() const noexcept { return impl_->info; }
+const GraphInfo& Model::info() const noexcept { return impl_->summary.info; }
 
 const std::string& Model::digest() const {
   const std::scoped_lock lock(impl_->mutex);

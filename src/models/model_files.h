@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "graph/traits.h"
 #include "ortune/model.h"
 
 namespace ortune {
@@ -38,6 +39,7 @@ struct ModelFiles {
 struct ModelAccess {
   static Model load(ModelFiles files);
   static const ModelFiles& files(const Model& model);
+  static const GraphTraits& traits(const Model& model);
 };
 
 /// For handing a model to the worker.

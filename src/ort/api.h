@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
 #include <type_traits>
 
@@ -12,13 +13,23 @@ namespace ortune::ort {
 using std::int64_t;
 using std::size_t;
 
+/// UTF-16 on Windows.
+using PathChar = std::filesystem::path::value_type;
+
 struct OrtAllocator;
+struct OrtCANNProviderOptions;
+struct OrtCUDAProviderOptionsV2;
+struct OrtDnnlProviderOptions;
 struct OrtEnv;
+struct OrtEpDevice;
+struct OrtHardwareDevice;
+struct OrtIoBinding;
 struct OrtMemoryInfo;
 struct OrtRunOptions;
 struct OrtSession;
 struct OrtSessionOptions;
 struct OrtStatus;
+struct OrtTensorRTProviderOptionsV2;
 struct OrtTensorTypeAndShapeInfo;
 struct OrtValue;
 
@@ -27,6 +38,7 @@ enum class ONNXTensorElementDataType : int {};
 enum class ONNXType : int {};
 enum class OrtAllocatorType : int {};
 enum class OrtErrorCode : int {};
+enum class OrtHardwareDeviceType : int {};
 enum class OrtLoggingLevel : int {};
 enum class OrtMemType : int {};
 
@@ -49,6 +61,7 @@ inline constexpr int kOldestVersion = 20;
 /// The table of one loaded library. An entry that is newer than the library is null.
 struct Api {
 #define ORTUNE_ORT_ENTRY(name, slot, since, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
+
 #include "ort/api_table.inc"
 #undef ORTUNE_ORT_ENTRY
   // NOLINTEND(bugprone-macro-parentheses)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -20,6 +21,9 @@ constexpr const char* kTelemetrySwitch = "ORT_DISABLE_TELEMETRY";
 void discard_log(void* /*self*/, OrtLoggingLevel /*severity*/, const char* /*category*/,
                  const char* /*id*/, const char* /*location*/, const char* /*message*/) {}
 
+/// Some plugins name their provider after this, so it is the one that the file's name suggests.
+std::string registration_of(const std::filesystem::path& plugin) { return plugin.stem().string(); }
+
 std::shared_ptr<const Library> open_library(const std::filesystem::path& path) {
   // Official builds upload telemetry from 1.29 on. Only this variable stops the first event.
   if (!platform::get_variable(kTelemetrySwitch)) platform::set_variable(kTelemetrySwitch, "1");
@@ -35,7 +39,7 @@ std::shared_ptr<const Library> open_library(const std::filesystem::path& path) {
   const auto parts = split(version, '.');
   const int minor = parts.size() >= 2 ? parse_integer<int>(parts[1]).value_or(0) : 0;
   if (parts[0] != "1" || minor < kOldestVersion) throw reject("its version is " + version);
-  return std::make_shared<const Library>(base, version, minor);
+  return std::make_shared<const Library>(base, path, version, minor);
 }
 
 }  // namespace
@@ -49,9 +53,12 @@ std::shared_ptr<const Library> Library::load(const std::filesystem::path& path) 
   return library;
 }
 
-Library::Library(const ApiBase& base, std::string version, int api_version)
+Library::Library(const ApiBase& base, std::filesystem::path path, std::string version,
+                 int api_version)
     : api_(base, api_version),
+      path_(std::move(path)),
       version_(std::move(version)),
+      api_version_(api_version),
       env_(create(api_.ReleaseEnv, api_.CreateEnvWithCustomLogger, discard_log, nullptr,
                   ORT_LOGGING_LEVEL_FATAL, "ortune")),
       host_memory_(create(api_.ReleaseMemoryInfo, api_.CreateCpuMemoryInfo, OrtDeviceAllocator,
@@ -60,6 +67,42 @@ Library::Library(const ApiBase& base, std::string version, int api_version)
   if (platform::get_variable(kTelemetrySwitch) != "0") {
     api_.check(api_.DisableTelemetryEvents(env_.get()));
   }
+}
+
+Library::~Library() {
+  for (const auto& [plugin, devices] : plugins_) {
+    OrtStatus* status =
+        api_.UnregisterExecutionProviderLibrary(env(), registration_of(plugin).c_str());
+    if (status != nullptr) api_.ReleaseStatus(status);
+  }
+}
+
+std::vector<std::string> Library::providers() const {
+  char** names = nullptr;
+  int count = 0;
+  api_.check(api_.GetAvailableProviders(&names, &count));
+  std::vector<std::string> providers(names, names + count);
+  api_.check(api_.ReleaseAvailableProviders(names, count));
+  return providers;
+}
+
+std::vector<const OrtEpDevice*> Library::devices() const {
+  const OrtEpDevice* const* all = nullptr;
+  std::size_t count = 0;
+  api_.check(api_.GetEpDevices(env(), &all, &count));
+  return {all, all + count};
+}
+
+std::vector<const OrtEpDevice*> Library::plugin_devices(const std::filesystem::path& plugin) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = plugins_.find(plugin); known != plugins_.end()) return known->second;
+  const std::vector<const OrtEpDevice*> before = devices();
+  api_.check(api_.RegisterExecutionProviderLibrary(env(), registration_of(plugin).c_str(),
+                                                   plugin.c_str()));
+  std::vector<const OrtEpDevice*> added = devices();
+  std::erase_if(added,
+                [&](const OrtEpDevice* device) { return std::ranges::count(before, device) > 0; });
+  return plugins_[plugin] = added;
 }
 
 }  // namespace ortune::ort

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
 #include "ort/api.h"
 
@@ -18,7 +21,16 @@ class Library {
   /// of them: one that lives until static destructors run can abort the process.
   static std::shared_ptr<const Library> load(const std::filesystem::path& path);
 
-  Library(const ApiBase& base, std::string version, int api_version);
+  Library(const ApiBase& base, std::filesystem::path path, std::string version, int api_version);
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library();
+
+  /// ONNX Runtime's names for the providers that are compiled in, whether or not they can start.
+  [[nodiscard]] std::vector<std::string> providers() const;
+  /// Loads a plugin, once, and returns the devices that it offers. Needs API version 22.
+  [[nodiscard]] std::vector<const OrtEpDevice*> plugin_devices(
+      const std::filesystem::path& plugin) const;
 
   /// Calls an entry whose last parameter receives a new object.
   template <class T, class Create, class... Arguments>
@@ -30,16 +42,24 @@ class Library {
 
   [[nodiscard]] const Api& api() const { return api_; }
   [[nodiscard]] const std::string& version() const { return version_; }
-  [[nodiscard]] const OrtEnv* env() const { return env_.get(); }
+  [[nodiscard]] int api_version() const { return api_version_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] OrtEnv* env() const { return env_.get(); }
   [[nodiscard]] const OrtMemoryInfo* host_memory() const { return host_memory_.get(); }
   [[nodiscard]] OrtAllocator* allocator() const { return allocator_; }
 
  private:
+  [[nodiscard]] std::vector<const OrtEpDevice*> devices() const;
+
   Api api_;
+  std::filesystem::path path_;
   std::string version_;
+  int api_version_;
   Handle<OrtEnv> env_;
   Handle<OrtMemoryInfo> host_memory_;
   OrtAllocator* allocator_ = nullptr;
+  mutable std::mutex mutex_;
+  mutable std::map<std::filesystem::path, std::vector<const OrtEpDevice*>> plugins_;
 };
 
 }  // namespace ortune::ort

@@ -1,42 +1,69 @@
 #include "runtimes/catalogue.h"
 
-#include <array>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "base/version_number.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kEntries = std::to_array<CatalogueEntry>({
-    {.flavour = "cpu",
-     .version = "1.32.0",
-     .platform = "linux-x64",
-     .package = "onnxruntime",
-     .python = "3.12",
-     .platform_tag = "manylinux_2_28_x86_64",
-     .size = 27780211,
-     .sha256 = "99e1074c4b2197accd5073052a465361be17b89c093b8ffb6e6bd8f986c52df8",
-     .library = "libonnxruntime.so.1.32.0"},
-    {.flavour = "cpu",
-     .version = "1.32.0",
-     .platform = "linux-arm64",
-     .package = "onnxruntime",
-     .python = "3.12",
-     .platform_tag = "manylinux_2_28_aarch64",
-     .size = 23196724,
-     .sha256 = "e36c187006e7a7c8b8d6d57f1a209dd63f52430dca6c282b177718ad6b841054",
-     .library = "libonnxruntime.so.1.32.0"},
-    {.flavour = "cpu",
-     .version = "1.32.0",
-     .platform = "macos-arm64",
-     .package = "onnxruntime",
-     .python = "3.12",
-     .platform_tag = "macosx_14_0_arm64",
-     .size = 22519308,
-     .sha256 = "d52510bbbcc880c13b826f7d75cdf33ac5cf0bb864d960000fc29ce73f0cb83e",
-     .library = "libonnxruntime.1.32.0.dylib"},
-});
+// NOLINTNEXTLINE(*-avoid-c-arrays): the compiler counts the rows.
+constexpr CatalogueEntry kEntries[] = {
+#include "runtimes/catalogue.inc"
+};
 
 }  // namespace
 
+RuntimeBuild CatalogueEntry::build() const {
+  return {.flavour = std::string(flavour),
+          .version = std::string(version),
+          .platform = std::string(platform),
+          .origin = std::string(file),
+          .sha256 = std::string(sha256)};
+}
+
+bool CatalogueEntry::installable() const {
+  return !flavour.starts_with("cuda") || !is_older(version, kOldestRuntime);
+}
+
+std::string CatalogueEntry::least_system() const {
+  // The tags look like `manylinux_2_27_x86_64` and `macosx_14_0_arm64`.
+  for (const std::string& tag : split(file.substr(file.rfind('-') + 1), '.')) {
+    const std::vector<std::string> words = split(tag, '_');
+    if (words[0] == "manylinux" || words[0] == "macosx") {
+      return fmt::format("{}.{}", words[1], words[2]);
+    }
+  }
+  return {};
+}
+
 std::span<const CatalogueEntry> catalogue() { return kEntries; }
+
+const CatalogueEntry* find_entry(const RuntimeSpec& spec, std::string_view platform) {
+  const CatalogueEntry* newest = nullptr;
+  for (const CatalogueEntry& entry : kEntries) {
+    if (entry.platform != platform || entry.flavour != spec.flavour) continue;
+    if (entry.installable() && spec.matches(entry.build())) newest = &entry;
+  }
+  return newest;
+}
+
+const CatalogueEntry* find_entry(const RuntimeBuild& build) {
+  const CatalogueEntry* entry = find_entry({build.flavour, build.version}, build.platform);
+  return entry != nullptr && entry->sha256 == build.sha256 ? entry : nullptr;
+}
+
+std::vector<RuntimeInfo> available_runtimes(std::string_view platform) {
+  const std::string wanted = canonical_platform(platform);
+  std::vector<RuntimeInfo> available;
+  for (const CatalogueEntry& entry : kEntries) {
+    if (entry.platform != wanted || !entry.installable()) continue;
+    available.push_back({.build = entry.build(), .trust = Trust::catalogue, .bytes = entry.size});
+  }
+  return available;
+}
 
 }  // namespace ortune

@@ -2,71 +2,140 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
-#include "base/worker_client.h"
 #include "ortune/error.h"
-#include "runtimes/catalogue.h"
-#include "store/requests.h"
-#include "store/store.h"
+#include "runtimes/binary/binary.h"
+#include "runtimes/choose.h"
+#include "runtimes/lease.h"
+#include "runtimes/resolve.h"
 
 namespace ortune {
 namespace {
 
-std::string id_of(const CatalogueEntry& entry) {
-  return fmt::format("{}@{}", entry.flavour, entry.version);
+Installed at_path(const Context& context, const fs::path& path) {
+  if (!is_file(path)) {
+    throw Error(ErrorCode::not_found, fmt::format("cannot find the runtime `{}`", path.string()),
+                "there is no such file",
+                "pass the path of the libonnxruntime file itself; `ortune runtime install NAME "
+                "--from PATH` takes a folder or an archive");
+  }
+  const fs::path library = fs::canonical(path);
+  const fs::path folder = library.parent_path();
+  // This is how a child process is told which of the store's runtimes to use.
+  if (is_file(folder / kManifest) || is_file(folder / kRemovedManifest)) {
+    auto stored = hold(context, folder);
+    if (!stored) stored = read_installed(folder, kRemovedManifest);
+    if (stored && !stored->damage && stored->library == library.filename()) return *stored;
+  }
+  return {.build = {.flavour = std::string(kCustomFlavour),
+                    .platform = std::string(platform::name()),
+                    .source = RuntimeSource::path,
+                    .origin = library.string()},
+          .folder = folder,
+          .library = library.filename().string()};
 }
 
-const CatalogueEntry& find_entry(std::string_view spec) {
-  std::string id(spec.empty() ? kDefaultFlavour : spec);
-  if (id.find('@') == std::string::npos) id += fmt::format("@{}", kDefaultVersion);
-  std::vector<std::string> known;
-  for (const CatalogueEntry& entry : catalogue()) {
-    if (entry.platform != platform::name()) continue;
-    if (id_of(entry) == id) return entry;
-    known.push_back(id_of(entry));
-  }
-  throw Error(ErrorCode::unsupported, fmt::format("there is no runtime `{}`", id),
-              fmt::format("the catalogue for {} has {}", platform::name(), quoted_list(known)),
-              "pass `--runtime` one of those, or the path of an ONNX Runtime library");
+RuntimeSpec spec_for(const Context& context, std::string_view text, const std::string& platform) {
+  if (text != "auto") return RuntimeSpec::parse(text);
+  const Choice choice = choose_runtime(Hardware::probe(context), offers_for(context, platform));
+  return choice.builds.empty() ? RuntimeSpec()
+                               : RuntimeSpec{choice.builds[0].flavour, choice.builds[0].version};
 }
 
-void install(const Context& context, const CatalogueEntry& entry, const fs::path& folder) {
-  const std::string label = fmt::format("ONNX Runtime {}", id_of(entry));
-  if (context.options().offline) {
-    throw Error(ErrorCode::network, fmt::format("cannot fetch {}", label),
-                "it is not in the store, and offline mode is on",
-                "run once without `--offline` and ORTUNE_OFFLINE, or pass `--runtime` the path of "
-                "an ONNX Runtime library");
+void check_against_pin(const Context& context, const Installed& found, const RuntimeBuild& wanted) {
+  if (found.build.sha256.empty() || wanted.sha256.empty() || found.build.sha256 == wanted.sha256)
+    return;
+  throw Error(ErrorCode::integrity,
+              fmt::format("the {} in the store is not the one that `{}` pins", wanted.id(),
+                          context.options().lock_file.string()),
+              fmt::format("its SHA-256 is {}, not {}", found.build.sha256, wanted.sha256),
+              "run `ortune runtime install --locked`");
+}
+
+/// With nothing pinned and no way to fetch the default, what the user has installed will do.
+std::optional<Installed> stand_in(const std::vector<Installed>& installed) {
+  std::optional<Installed> best;
+  for (const Installed& each : installed) {
+    if (each.damage || each.build.kind() != RuntimeKind::runtime) continue;
+    if (!best || best->build.flavour != kDefaultFlavour || each.build.flavour == kDefaultFlavour)
+      best = each;
   }
-  const WheelRequest request{
-      .requirement = fmt::format("{}=={}", entry.package, entry.version),
-      .python = std::string(entry.python),
-      .platform_tag = std::string(entry.platform_tag),
-      .size = entry.size,
-      .sha256 = std::string(entry.sha256),
-      .members = {fmt::format("onnxruntime/capi/{}", entry.library), "onnxruntime/LICENSE",
-                  "onnxruntime/ThirdPartyNotices.txt"},
-      .destination = folder.string(),
-      .label = label};
-  WorkerClient(context).call(kFetchWheel, request);
+  return best;
+}
+
+Installed fetch(const Context& context, const InstallRequest& request,
+                const std::optional<Installed>& damaged) {
+  const RuntimeBuild& build = request.build;
+  // A lock file is someone's text: it does not get to have a URL fetched and run unasked.
+  if (!is_official(build) && (build.source != RuntimeSource::system || !build.sha256.empty())) {
+    throw Error(damaged ? ErrorCode::integrity : ErrorCode::not_found,
+                fmt::format("cannot use the runtime {}", build.id()),
+                damaged ? damaged->info().damage : "it is pinned, but not installed",
+                fmt::format("run `{}`",
+                            damaged ? repair_command(build) : "ortune runtime install --locked"));
+  }
+  if (damaged) {
+    context.log(LogLevel::warning, fmt::format("{} is damaged ({}), so it is installed again",
+                                               build.id(), damaged->info().damage));
+  }
+  const auto installed = hold(context, folder_of(context, perform(context, request).runtime.build));
+  if (installed && !installed->damage) return *installed;
+  throw Error(ErrorCode::io, fmt::format("cannot use the runtime {}", build.id()),
+              "another process removed or changed it at once", "run again");
 }
 
 }  // namespace
 
-RuntimeFile locate_runtime(const Context& context, std::string_view spec) {
-  if (spec.find('/') != std::string_view::npos || spec.starts_with("libonnxruntime")) {
-    if (!is_file(spec)) {
-      throw Error(ErrorCode::not_found, fmt::format("cannot find the runtime `{}`", spec),
-                  "there is no such file", "pass the path of the libonnxruntime file itself");
-    }
-    return {.flavour = "custom", .library = fs::canonical(spec)};
+bool is_runtime_path(std::string_view spec) {
+  return spec.find_first_of("/\\") != std::string_view::npos || is_library_name(spec) ||
+         spec.starts_with("libonnxruntime");
+}
+
+Installed locate_runtime(const Context& context, std::string_view spec) {
+  if (is_runtime_path(spec)) return at_path(context, spec);
+  const std::string platform(platform::name());
+  const Pins pins = read_pins(context, platform);
+  const std::vector<Installed> usable = list_usable(context);
+  const InstallRequest request = resolve(spec_for(context, spec, platform), platform, pins, usable);
+  const auto found = hold(context, folder_of(context, request.build));
+  if (found && is_pinned(pins, request.build)) check_against_pin(context, *found, request.build);
+  if (found && !found->damage) return *found;
+  try {
+    return fetch(context, request, found);
+  } catch (const Error& error) {
+    if (!spec.empty() || is_pinned(pins, request.build) || error.code() != ErrorCode::network)
+      throw;
+    auto other = stand_in(usable);
+    if (other) other = hold(context, other->folder);
+    if (!other) throw;
+    context.log(
+        LogLevel::warning,
+        fmt::format("using {0}, because the default, {1}, cannot be fetched; `--runtime {0}` "
+                    "or a pin makes that a choice",
+                    other->build.id(), request.build.id()));
+    return *other;
   }
-  const CatalogueEntry& entry = find_entry(spec);
-  const fs::path folder = store_root(context) / "runtimes" / entry.platform / id_of(entry);
-  if (!is_file(folder / entry.library)) install(context, entry, folder);
-  return {.flavour = std::string(entry.flavour), .library = folder / entry.library};
+}
+
+std::optional<Installed> find_installed(const Context& context, std::string_view spec,
+                                        const std::string& platform) {
+  if (is_runtime_path(spec)) return at_path(context, spec);
+  const Pins pins = read_pins(context, platform);
+  const auto installed =
+      platform == platform::name() ? list_usable(context) : list_installed(context, platform);
+  const RuntimeBuild build =
+      resolve(spec_for(context, spec, platform), platform, pins, installed).build;
+  const auto found =
+      std::ranges::find(installed, build.id(), [](const auto& each) { return each.build.id(); });
+  if (found == installed.end()) {
+    return spec.empty() && !is_pinned(pins, build) ? stand_in(installed) : std::nullopt;
+  }
+  if (is_pinned(pins, build)) check_against_pin(context, *found, build);
+  return *found;
 }
 
 }  // namespace ortune

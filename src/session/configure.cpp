@@ -4,17 +4,30 @@
 
 #include "base/hash.h"
 #include "hardware/machine.h"
-#include "providers/providers.h"
+#include "session/known_issues.h"
 #include "session/overrides.h"
+#include "session/provider_source.h"
 
 namespace ortune {
+
+Runtime open_runtime(const Context& context, const std::string& runtime,
+                     std::span<const std::string> providers) {
+  const Providers parsed = parse_providers(providers);
+  return Runtime::open(context, runtime.empty() ? runtime_for(context, parsed) : runtime);
+}
+
+EngineOptions engine_options(const Configuration& configuration) {
+  return {.settings = configuration.settings,
+          .providers = parse_providers(configuration.providers)};
+}
 
 Configuration configure(const Context& context, const Runtime& runtime, const Model& model,
                         const TaskKey& task, DefaultSettings defaults,
                         const SessionOptions& options) {
-  const Setup setup{.runtime = runtime.id(),
-                    .providers = resolve_providers(options.providers),
-                    .machine = probe_machine()};
+  const Providers providers = parse_providers(options.providers);
+  const Setup setup{
+      .runtime = runtime.id(), .providers = texts_of(providers), .machine = probe_machine()};
+  warn_of_known_issues(context, model, providers, runtime.version(), setup.machine);
   auto plan = find_plan(context, model, task, setup, options);
   const int threads = std::max(1, options.overrides.threads.value_or(setup.machine.cores));
   const Settings base =

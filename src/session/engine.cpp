@@ -10,6 +10,7 @@
 #include "models/model_files.h"
 #include "ort/value.h"
 #include "ortune/error.h"
+#include "session/attach.h"
 #include "session/runtime_access.h"
 #include "session/signature.h"
 
@@ -36,7 +37,8 @@ void add_weights_in_memory(const ort::Api& api, ort::OrtSessionOptions* options,
                            const Model& model) {
   for (const std::string& file : model.info().external_files) {
     const std::string& content = ModelAccess::files(model).memory.at(file);
-    const char* name = file.c_str();
+    const fs::path path = file;
+    const ort::PathChar* name = path.c_str();
     auto* data = const_cast<char*>(content.data());
     const std::size_t size = content.size();
     api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
@@ -91,17 +93,19 @@ struct Feed {
 
 }  // namespace
 
-Engine::Engine(Context context, const Runtime& runtime, Model model, const Settings& settings)
+Engine::Engine(Context context, const Runtime& runtime, Model model, const EngineOptions& options)
     : context_(std::move(context)),
       model_(std::move(model)),
       library_(RuntimeAccess::library(runtime)),
       all_outputs_(names_of(model_.info().outputs)),
-      session_(load(settings)) {
+      session_(load(runtime, options)) {
   // Loading frees a copy of the weights, which the allocator would otherwise sit on.
   platform::release_free_memory();
 }
 
-ort::Handle<ort::OrtSessionOptions> Engine::make_options(const Settings& settings) {
+ort::Handle<ort::OrtSessionOptions> Engine::make_options(const Runtime& runtime,
+                                                         const EngineOptions& wanted) {
+  const Settings& settings = wanted.settings;
   const ort::Api& api = library_->api();
   auto handle = library_->create(api.ReleaseSessionOptions, api.CreateSessionOptions);
   ort::OrtSessionOptions* options = handle.get();
@@ -117,14 +121,24 @@ ort::Handle<ort::OrtSessionOptions> Engine::make_options(const Settings& setting
     api.check(api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
   }
   if (!settings.arena) api.check(api.DisableCpuMemArena(options));
-  if (!settings.memory_pattern) api.check(api.DisableMemPattern(options));
+  bool memory_pattern = settings.memory_pattern;
+  for (const ProviderChoice& provider : wanted.providers) {
+    Supplied supplied;
+    if (settings.threads > 0) supplied[Role::threads] = std::to_string(settings.threads);
+    attach_provider(context_, runtime, options, provider, supplied);
+    memory_pattern &= provider.spec->memory_pattern;
+    if (!provider.spec->concurrent) one_at_a_time_ = std::make_unique<std::mutex>();
+  }
+  if (!memory_pattern) api.check(api.DisableMemPattern(options));
+  if (wanted.profile)
+    api.check(api.EnableProfiling(options, (profile_folder_.emplace().path() / "profile").c_str()));
   return handle;
 }
 
-ort::Handle<ort::OrtSession> Engine::load(const Settings& settings) {
+ort::Handle<ort::OrtSession> Engine::load(const Runtime& runtime, const EngineOptions& wanted) {
   context_.throw_if_cancelled();
   const ort::Api& api = library_->api();
-  const auto options = make_options(settings);
+  const auto options = make_options(runtime, wanted);
   try {
     if (!model_.path().empty()) {
       return library_->create(api.ReleaseSession, api.CreateSession, library_->env(),
@@ -148,6 +162,8 @@ void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
   check_inputs(model_.info(), inputs);
   const ort::Api& api = library_->api();
   try {
+    const auto turn =
+        one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
     const Feed feed(*library_, model_.info(), inputs);
     api.check(api.Run(session_.get(), nullptr, feed.names.data(), feed.values.data(),
                       feed.values.size(), names.data(), names.size(), results.data()));
@@ -206,6 +222,15 @@ void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
   for (const auto& [name, tensor] : outputs) {
     if (const NamedTensor* input = find_named(inputs, name)) pass_through(*input, tensor);
   }
+}
+
+std::vector<std::vector<NodeRun>> Engine::end_profile() {
+  const ort::Api& api = library_->api();
+  char* name = nullptr;
+  api.check(api.SessionEndProfiling(session_.get(), library_->allocator(), &name));
+  const fs::path file = name;
+  api.check(api.AllocatorFree(library_->allocator(), name));
+  return parse_profile(read_file(file));
 }
 
 }  // namespace ortune

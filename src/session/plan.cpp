@@ -1,5 +1,7 @@
 #include "ortune/plan.h"
 
+#include <fmt/format.h>
+
 #include "base/files.h"
 #include "base/strings.h"
 #include "ortune/error.h"

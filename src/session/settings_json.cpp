@@ -1,5 +1,7 @@
 #include "session/settings_json.h"
 
+#include <fmt/format.h>
+
 namespace ortune {
 namespace {
 

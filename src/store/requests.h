@@ -12,7 +12,6 @@ namespace ortune {
 
 inline constexpr std::string_view kFetchText = "fetch_text";
 inline constexpr std::string_view kFetchFile = "fetch_file";
-inline constexpr std::string_view kFetchWheel = "fetch_wheel";
 
 struct TextRequest {
   std::string url;
@@ -39,18 +38,5 @@ struct FileRequest {
   std::vector<std::string> copies;  ///< Local files to use instead, if they match.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRequest, url, token, destination, label, size, hash, copies)
-
-struct WheelRequest {
-  std::string requirement;  ///< `name==version`.
-  std::string python;       ///< The Python version that the wheel was built for.
-  std::string platform_tag;
-  std::uint64_t size = 0;
-  std::string sha256;
-  std::vector<std::string> members;  ///< What to unpack; each lands under its base name.
-  std::string destination;           ///< A folder, which appears whole or not at all.
-  std::string label;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WheelRequest, requirement, python, platform_tag, size, sha256,
-                                   members, destination, label)
 
 }  // namespace ortune

@@ -19,19 +19,23 @@ fs::path store_root(const Context& context) {
   return fs::absolute(context.options().home);
 }
 
-platform::File lock_path(const Context& context, const fs::path& path) {
+std::optional<platform::File> try_lock_path(const fs::path& path) {
   make_folder(path.parent_path());
-  auto lock =
-      platform::File::append(path.parent_path() / ("." + path.filename().string() + ".lock"));
-  for (bool first = true; !lock.try_lock(); first = false) {
+  auto lock = platform::File::append(hidden_sibling(path, ".lock"));
+  if (!lock.try_lock()) return std::nullopt;
+  return lock;
+}
+
+platform::File lock_path(const Context& context, const fs::path& path, std::string_view label) {
+  for (bool first = true;; first = false) {
+    if (auto lock = try_lock_path(path)) return std::move(*lock);
     if (first) {
-      context.log(LogLevel::info,
-                  fmt::format("waiting for another process that is writing `{}`", path.string()));
+      context.log(LogLevel::info, fmt::format("waiting for another process that is writing `{}`",
+                                              label.empty() ? path.string() : label));
     }
     context.throw_if_cancelled();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  return lock;
 }
 
 }  // namespace ortune

@@ -26,15 +26,17 @@ bool trim_calls(Job& job, std::size_t least_rows) {
 
 }  // namespace
 
-ChildTrials::ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget)
+ChildTrials::ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget,
+                         std::string label)
     : context_(std::move(context)),
       job_(std::move(job)),
       gate_(std::move(gate)),
       watch_(watch),
-      budget_(budget) {}
+      budget_(budget),
+      label_(std::move(label)) {}
 
-Survey ChildTrials::ask_survey(const Job& job, const Settings& settings,
-                               std::size_t latency_rows) const {
+Survey ChildTrials::ask_survey(const Job& job, const Settings& settings, std::size_t latency_rows,
+                               double deadline) const {
   // Every candidate repeats the checked units, so they get a small share of the budget.
   const Json request{{"job", to_message(job)},
                      {"settings", settings},
@@ -42,21 +44,23 @@ Survey ChildTrials::ask_survey(const Job& job, const Settings& settings,
                      {"latency_rows", latency_rows}};
   for (bool last = false;; last = true) {
     try {
-      return survey_from(WorkerClient(context_).call(kSurvey, request, budget_ - elapsed()));
+      return survey_from(WorkerClient(context_).call(kSurvey, request, deadline - elapsed()));
     } catch (const Error& error) {
       if (last || error.code() != ErrorCode::crashed) throw;
     }
   }
 }
 
-const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_rows) {
+const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_rows,
+                                  double deadline) {
   report_progress();
   // The first rows of a large call will do, but only if the rows turn out to be independent.
   const auto cores = static_cast<std::size_t>(probe_machine().cores);
   Job trimmed = job_;
   const bool was_trimmed = trim_calls(trimmed, std::max(latency_rows, cores));
-  survey_ = ask_survey(trimmed, settings, latency_rows);
-  if (was_trimmed && !survey_.independent_rows) survey_ = ask_survey(job_, settings, latency_rows);
+  survey_ = ask_survey(trimmed, settings, latency_rows, deadline);
+  if (was_trimmed && !survey_.independent_rows)
+    survey_ = ask_survey(job_, settings, latency_rows, deadline);
   job_.calls = survey_.calls;
   job_.checked = survey_.checked;
   job_.independent_rows = survey_.independent_rows;
@@ -69,12 +73,12 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
   std::size_t call_size = baseline ? baseline_batch_ : 0;
   if (job_.goal == Goal::latency) call_size = 1;
   WorkerClient& worker = workers_.try_emplace(id, context_).first->second;
-  Json request{{"job", to_message(job_)}, {"settings", settings}, {"call_size", call_size}};
+  Job job = job_;
   // The baseline would pad every checked text to the longest, and it is no candidate anyway.
-  const std::size_t count =
-      std::min(job_.checked.size(), baseline ? kPaddedTexts : job_.checked.size());
-  request["job"]["checked"].get_ref<Json::array_t&>().resize(count);
-  const Json reply = worker.call(kStartTrial, std::move(request), timeout);
+  if (baseline) job.checked.resize(std::min(job.checked.size(), kPaddedTexts));
+  const Json reply = worker.call(
+      kStartTrial, {{"job", to_message(job)}, {"settings", settings}, {"call_size", call_size}},
+      timeout);
   const Answers answers{.batched = calls_from(reply.at("batched")),
                         .alone = calls_from(reply.at("alone"))};
   return judged(answers);
@@ -101,7 +105,7 @@ Timing ChildTrials::time(std::size_t id, Slice slice, double timeout) {
 }
 
 void ChildTrials::report_progress(bool finished) const {
-  context_.report({.label = "tuning",
+  context_.report({.label = label_,
                    .unit = Progress::Unit::milliseconds,
                    .done = static_cast<std::uint64_t>(std::min(elapsed(), budget_) * 1000),
                    .total = static_cast<std::uint64_t>(budget_ * 1000),

@@ -13,10 +13,13 @@ namespace ortune {
 class ChildTrials final : public TrialRunner {
  public:
   /// `watch` started when the budget did.
-  ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget);
+  ChildTrials(Context context, Job job, Gate gate, Stopwatch watch, double budget,
+              std::string label);
 
   /// Comes before any trial, and updates job().
-  const Survey& survey(const Settings& settings, std::size_t latency_rows);
+  const Survey& survey(const Settings& settings, std::size_t latency_rows, double deadline);
+  /// What the trials that start from now on run on.
+  void aim(Target target) { job_.target = std::move(target); }
   [[nodiscard]] const Job& job() const { return job_; }
   /// Whether the model as given may be batched. A candidate's own check cannot settle that: with
   /// many streams, so few texts may each get a batch to themselves.
@@ -33,7 +36,7 @@ class ChildTrials final : public TrialRunner {
 
  private:
   [[nodiscard]] Survey ask_survey(const Job& job, const Settings& settings,
-                                  std::size_t latency_rows) const;
+                                  std::size_t latency_rows, double deadline) const;
   [[nodiscard]] Judgement judged(const Answers& answers) const;
 
   Context context_;
@@ -41,6 +44,7 @@ class ChildTrials final : public TrialRunner {
   Gate gate_;
   Stopwatch watch_;
   double budget_;
+  std::string label_;
   Survey survey_;
   std::size_t baseline_batch_ = 1;
   std::map<std::size_t, WorkerClient> workers_;

@@ -4,18 +4,9 @@
 #include "models/model_files.h"
 
 namespace ortune {
-namespace {
-
-template <class T>
-Json nullable(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-}  // namespace
-
 Json to_message(const Job& job) {
   return {{"model", to_message(job.model)},
-          {"runtime", job.runtime},
+          {"target", job.target},
           {"goal", job.goal},
           {"pooling", nullable(job.embed.pooling)},
           {"normalize", nullable(job.embed.normalize)},
@@ -28,7 +19,7 @@ Json to_message(const Job& job) {
 
 Job job_from(const Json& message) {
   return {.model = model_from(message.at("model")),
-          .runtime = message.at("runtime"),
+          .target = message.at("target"),
           .goal = message.at("goal"),
           // Whether batching is safe is for the gate to say.
           .embed = {.pooling = optional_member<Pooling>(message, "pooling"),

@@ -24,10 +24,19 @@ inline constexpr std::size_t kMostJobBytes = std::size_t{16} << 20U;
 /// How many texts it takes to show whether padding matters.
 inline constexpr std::size_t kPaddedTexts = 4;
 
+/// What a trial runs on.
+struct Target {
+  std::string runtime;  ///< The library's path.
+  std::vector<std::string> providers;
+
+  friend bool operator==(const Target&, const Target&) = default;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers)
+
 /// The model and the inputs that every trial runs. It has either texts or calls.
 struct Job {
   Model model;
-  std::string runtime;  ///< The library's path.
+  Target target;
   Goal goal = Goal::throughput;
   EmbedOptions embed;
   std::vector<std::string> texts;

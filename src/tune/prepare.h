@@ -13,7 +13,7 @@ namespace ortune {
 inline constexpr std::size_t kPlainBatch = 32;
 
 struct Prepared {
-  Job job;  ///< Lacks only the runtime.
+  Job job;  ///< Lacks only the target.
   TaskKey task;
   DefaultSettings defaults;
   std::vector<std::string> notes;

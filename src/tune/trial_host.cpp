@@ -15,7 +15,10 @@ namespace ortune {
 namespace {
 
 SessionOptions options_for(const Job& job, const Settings& settings) {
-  return {.runtime = job.runtime, .overrides = pin(settings), .use_saved_plan = false};
+  return {.runtime = job.target.runtime,
+          .providers = job.target.providers,
+          .overrides = pin(settings),
+          .use_saved_plan = false};
 }
 
 /// The parent has given the notices about this model already.
@@ -38,28 +41,27 @@ void wait_until_idle() {
 
 }  // namespace
 
-TrialHost::TrialHost(const Context& context) : context_(quieter(context)) {}
-
-Json TrialHost::survey(const Json& request) const {
+Json TrialHost::survey(const Context& context, const Json& request) {
   const Job job = job_from(request.at("job"));
-  return to_message(run_survey(context_, job, options_for(job, request.at("settings")),
+  return to_message(run_survey(quieter(context), job, options_for(job, request.at("settings")),
                                request.at("seconds"), request.at("latency_rows")));
 }
 
-Json TrialHost::start(const Json& request) {
+Json TrialHost::start(const Context& context, const Json& request) {
   const Job job = job_from(request.at("job"));
   const Settings settings = request.at("settings");
   const SessionOptions options = options_for(job, settings);
   std::vector<Tensors> alone;
   if (job.is_text()) {
-    workload_ = text_workload(Embedder(context_, job.model, job.embed, options), job.texts,
+    workload_ = text_workload(Embedder(quieter(context), job.model, job.embed, options), job.texts,
                               request.at("call_size"));
     for (std::size_t i = 0; i < std::min(kPaddedTexts, job.checked.size()); ++i) {
       alone.push_back(workload_->answer({job.checked[i]})[0]);
     }
   } else {
-    workload_ = tensor_workload(Session(context_, job.model, options, Callers::many), job.model,
-                                job.calls, job.independent_rows && job.goal == Goal::throughput);
+    workload_ =
+        tensor_workload(Session(quieter(context), job.model, options, Callers::many), job.model,
+                        job.calls, job.independent_rows && job.goal == Goal::throughput);
     // The first call of each stream sets up its memory.
     workload_->run({.count = static_cast<std::size_t>(settings.batch == 0 ? settings.streams : 1)});
   }

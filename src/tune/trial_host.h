@@ -11,14 +11,11 @@ namespace ortune {
 /// The child's side of a trial; ChildTrials is the parent's.
 class TrialHost {
  public:
-  explicit TrialHost(const Context& context);
-
-  [[nodiscard]] Json survey(const Json& request) const;
-  Json start(const Json& request);
+  static Json survey(const Context& context, const Json& request);
+  Json start(const Context& context, const Json& request);
   Json time(const Json& request);
 
  private:
-  Context context_;
   std::unique_ptr<Workload> workload_;
 };
 

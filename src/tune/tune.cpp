@@ -6,7 +6,7 @@
 
 #include "base/strings.h"
 #include "hardware/machine.h"
-#include "providers/providers.h"
+#include "session/known_issues.h"
 #include "session/overrides.h"
 #include "tune/child_trials.h"
 #include "tune/prepare.h"
@@ -54,11 +54,11 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
                       Plan plan, const std::optional<Plan>& earlier, Stopwatch watch) {
   const double budget = options.budget.count();
   const Settings plain = plain_settings(options.overrides, plan.machine.cores);
-  ChildTrials trials(context, prepared.job, options.gate, watch, budget);
+  ChildTrials trials(context, prepared.job, options.gate, watch, budget, "tuning");
   const double before = trials.elapsed();
   const auto latency_rows =
       static_cast<std::size_t>(std::max(1, options.overrides.batch.value_or(1)));
-  const Survey& survey = trials.survey(plain, latency_rows);
+  const Survey& survey = trials.survey(plain, latency_rows, budget);
   if (const Judgement finite = judge_finite(survey.reference); !finite.failure.empty()) {
     throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
                 finite.failure, "pass `--inputs` that it gives finite outputs for");
@@ -105,14 +105,16 @@ TuneReport run_search(const Context& context, const Prepared& prepared, const Tu
 }  // namespace
 
 TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {
-  const std::vector<std::string> providers = resolve_providers(options.providers);
+  const std::vector<std::string> providers = texts_of(parse_providers(options.providers));
   overridden({}, options.overrides);  // Throws for values out of range.
   Prepared prepared = prepare(context, model, options);
-  const Runtime runtime = Runtime::open(context, options.runtime);
+  const Runtime runtime = open_runtime(context, options.runtime, providers);
   const Stopwatch watch;
-  prepared.job.runtime = runtime.path().string();
+  prepared.job.target = {runtime.path().string(), providers};
 
   const Setup setup{.runtime = runtime.id(), .providers = providers, .machine = probe_machine()};
+  warn_of_known_issues(context, model, parse_providers(providers), runtime.version(),
+                       setup.machine);
   const Plan identity{.model_digest = model.digest(),
                       .task = prepared.task.name,
                       .task_options = prepared.task.options,

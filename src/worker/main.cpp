@@ -7,17 +7,19 @@
 
 #include "base/channel.h"
 #include "base/platform/process.h"
+#include "hardware/nvml.h"
+#include "runtimes/install/install.h"
 #include "store/fetch/fetch.h"
 #include "tune/job.h"
 #include "tune/trial_host.h"
+#include "workflows/probe.h"
 
 namespace ortune {
 namespace {
 
 class Worker {
  public:
-  explicit Worker(const platform::File& parent)
-      : parent_(parent), context_(relaying_options()), trial_(context_) {}
+  explicit Worker(const platform::File& parent) : parent_(parent) {}
 
   void serve() {
     std::string received;
@@ -29,9 +31,13 @@ class Worker {
   }
 
  private:
-  /// Everything else comes with each request, so the environment is not consulted again.
-  [[nodiscard]] ContextOptions relaying_options() const {
-    return {.log = [this](LogLevel level,
+  /// The parent's options, whatever the environment says.
+  [[nodiscard]] ContextOptions relaying_options(const Json& request) const {
+    return {.home = request.at("home").get<std::string>(),
+            .offline = request.at("offline"),
+            .lock_file = request.at("lock_file").get<std::string>(),
+            .releases_url = request.at("releases_url"),
+            .log = [this](LogLevel level,
                           std::string_view text) { send({{"log", text}, {"level", level}}); },
             .progress =
                 [this](const Progress& progress) {
@@ -47,7 +53,8 @@ class Worker {
 
   Json answer(const Json& request) {
     try {
-      return {{"result", perform(request.at("operation"), request.at("arguments"))}};
+      const Context context(relaying_options(request));
+      return {{"result", perform(context, request.at("operation"), request.at("arguments"))}};
     } catch (const Error& error) {
       return {{"error", to_message(error)}};
     } catch (const std::exception& error) {
@@ -56,15 +63,18 @@ class Worker {
     }
   }
 
-  Json perform(const std::string& operation, const Json& arguments) {
-    if (operation == kFetchText) return fetch_text(context_, arguments);
-    if (operation == kFetchFile) return fetch_file(context_, arguments);
-    if (operation == kFetchWheel) {
-      fetch_wheel(context_, arguments);
-      return {};
+  Json perform(const Context& context, const std::string& operation, const Json& arguments) {
+    if (operation == kFetchText) return fetch_text(context, arguments);
+    if (operation == kFetchFile) return fetch_file(context, arguments);
+    if (operation == kInstallRuntime) return install_build(context, arguments);
+    if (operation == kCheckHashes) {
+      const auto installed = read_installed(arguments.get<std::string>());
+      return installed ? check_hashes(context, *installed) : std::vector<FileProblem>();
     }
-    if (operation == kSurvey) return trial_.survey(arguments);
-    if (operation == kStartTrial) return trial_.start(arguments);
+    if (operation == kProbe) return run_probe(context, arguments);
+    if (operation == kAskNvml) return ask_nvml();
+    if (operation == kSurvey) return TrialHost::survey(context, arguments);
+    if (operation == kStartTrial) return trial_.start(context, arguments);
     if (operation == kTimeTrial) return trial_.time(arguments);
     throw Error(ErrorCode::internal, "`ortune-worker` does not match the library",
                 fmt::format("it has no operation `{}`", operation),
@@ -72,7 +82,7 @@ class Worker {
   }
 
   const platform::File& parent_;
-  Context context_;
+
   TrialHost trial_;
 };
 

@@ -9,6 +9,8 @@
 #include "ort/api.h"
 #include "ort/element_types.h"
 
+using ortune::ort::PathChar;
+
 // Convertible, because the official pointers are also noexcept.
 #define ORTUNE_ORT_ENTRY(name, slot, since, ...)                   \
   static_assert(offsetof(OrtApi, name) == (slot) * sizeof(void*)); \

@@ -25,7 +25,7 @@ std::string digest(const EVP_MD* algorithm, std::string_view prefix, const fs::p
     EVP_DigestUpdate(state.get(), bytes.data(), bytes.size());
   };
   update(prefix);
-  for_each_chunk(path, update);
+  if (!path.empty()) for_each_chunk(path, update);
   std::vector<unsigned char> hash(static_cast<std::size_t>(EVP_MD_size(algorithm)));
   EVP_DigestFinal_ex(state.get(), hash.data(), nullptr);
   return fmt::format("{:02x}", fmt::join(hash, ""));
@@ -34,6 +34,8 @@ std::string digest(const EVP_MD* algorithm, std::string_view prefix, const fs::p
 }  // namespace
 
 std::string sha256_of(const fs::path& path) { return digest(EVP_sha256(), {}, path); }
+
+std::string sha256_of_text(std::string_view text) { return digest(EVP_sha256(), text, {}); }
 
 std::string git_blob_hash_of(const fs::path& path) {
   const std::string header = fmt::format("blob {}", platform::File::open(path).size()) + '\0';

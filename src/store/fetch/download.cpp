@@ -42,14 +42,15 @@ bool copy_local(const FileRequest& request, const fs::path& partial) {
               std::move(cause), "run again; if it repeats, a proxy or mirror is changing the file");
 }
 
-/// Appends what `partial` lacks.
+/// Appends what `partial` lacks. Without a hash, the size is not known either.
 int complete(const Context& context, const FileRequest& request, const fs::path& partial) {
+  const bool sized = !request.hash.empty();
   const auto file = platform::File::append(partial);
   Progress progress{.label = request.label,
                     .unit = Progress::Unit::bytes,
                     .done = file.size(),
                     .total = request.size};
-  if (progress.done >= request.size) return kHttpOk;
+  if (sized && progress.done >= request.size) return kHttpOk;
   Stopwatch since_report;
   const HttpBody body{.size = [&] { return progress.done; },
                       .clear =
@@ -60,7 +61,7 @@ int complete(const Context& context, const FileRequest& request, const fs::path&
                       .append =
                           [&](std::string_view chunk) {
                             progress.done += chunk.size();
-                            if (progress.done > request.size) {
+                            if (sized && progress.done > request.size) {
                               reject(request, partial,
                                      fmt::format("it is longer than {} bytes", request.size));
                             }
@@ -117,14 +118,18 @@ TextResponse fetch_text(const Context& context, const TextRequest& request) {
   return response;
 }
 
+int fetch_unknown(const Context& context, const std::string& url, const fs::path& file,
+                  const std::string& label) {
+  return complete(context, {.url = url, .label = label}, file);
+}
+
 int fetch_file(const Context& context, const FileRequest& request) {
   const fs::path destination = request.destination;
   const auto lock = lock_path(context, destination);
   std::error_code missing;
   if (fs::file_size(destination, missing) == request.size && !missing) return kHttpOk;
 
-  const fs::path partial =
-      destination.parent_path() / ("." + destination.filename().string() + ".partial");
+  const fs::path partial = hidden_sibling(destination, ".partial");
   const int status = copy_local(request, partial) ? kHttpOk : download(context, request, partial);
   if (status == kHttpOk) move_path(partial, destination);
   return status;

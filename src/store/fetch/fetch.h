@@ -7,6 +7,9 @@ namespace ortune {
 
 TextResponse fetch_text(const Context& context, const TextRequest& request);
 int fetch_file(const Context& context, const FileRequest& request);
-void fetch_wheel(const Context& context, const WheelRequest& request);
+
+/// Downloads a file whose size and hash are not known. Returns the HTTP status.
+int fetch_unknown(const Context& context, const std::string& url, const std::filesystem::path& file,
+                  const std::string& label);
 
 }  // namespace ortune

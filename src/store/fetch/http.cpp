@@ -154,15 +154,7 @@ const char* hint_for(CURLcode code) {
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
     return "if a proxy inspects TLS, point SSL_CERT_FILE at its certificate";
   }
-  return "check the connection, HTTPS_PROXY and HF_ENDPOINT; running again resumes the download";
-}
-
-/// A URL may hold a password, which must stay out of messages.
-std::string without_credentials(std::string url) {
-  const std::size_t scheme = url.find("://");
-  const std::size_t host = scheme == std::string::npos ? 0 : scheme + 3;
-  const std::size_t at = url.rfind('@', url.find('/', host));
-  return at == std::string::npos ? url : url.erase(host, at + 1 - host);
+  return "check the address, the connection and HTTPS_PROXY, then run again";
 }
 
 double backoff_seconds(int failures, double asked) {

@@ -50,7 +50,7 @@ struct Session::Impl {
   Impl(const Context& context, const Runtime& runtime, const Model& model,
        const SessionOptions& options, Callers callers)
       : configuration(configure_tensors(context, runtime, model, options, callers)),
-        engine(context, runtime, model, configuration.settings),
+        engine(context, runtime, model, engine_options(configuration)),
         streams(configuration.settings.streams) {}
 
   [[nodiscard]] const GraphInfo& graph() const { return engine.model().info(); }
@@ -115,8 +115,9 @@ struct Session::Impl {
 
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
-    : impl_(std::make_shared<Impl>(context, Runtime::open(context, options.runtime), model, options,
-                                   callers)) {}
+    : impl_(std::make_shared<Impl>(context,
+                                   open_runtime(context, options.runtime, options.providers), model,
+                                   options, callers)) {}
 
 Tensors Session::run(const Tensors& inputs, std::span<const std::string> outputs) const {
   Tensors results;

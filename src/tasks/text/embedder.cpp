@@ -54,7 +54,7 @@ struct Embedder::Impl {
       : spec(std::move(resolved)),
         force_batching(options.force_batching),
         configuration(configure_embedder(context, runtime, model, spec, options, session)),
-        engine(context, runtime, model, configuration.settings),
+        engine(context, runtime, model, engine_options(configuration)),
         encoder(spec, engine),
         streams(configuration.settings.streams) {}
 
@@ -145,8 +145,9 @@ Embedder::Embedder(const Context& context, const Model& model, const EmbedOption
                    const SessionOptions& session) {
   // A model that cannot embed is turned away before any runtime is fetched.
   EmbedSpec spec = EmbedSpec::resolve(context, model, options);
-  impl_ = std::make_shared<Impl>(context, std::move(spec), Runtime::open(context, session.runtime),
-                                 model, options, session);
+  impl_ = std::make_shared<Impl>(context, std::move(spec),
+                                 open_runtime(context, session.runtime, session.providers), model,
+                                 options, session);
 }
 
 Tensor Embedder::embed(std::span<const std::string> texts, EmbedStats* stats) const {

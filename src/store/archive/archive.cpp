@@ -1,8 +1,12 @@
-#include "store/zip/zip.h"
+#include "store/archive/archive.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/format.h>
+#include <zlib.h>
+
+#include <utility>
+#include <vector>
 
 #include "base/platform/locale.h"
 #include "ortune/error.h"
@@ -17,36 +21,60 @@ std::string error_text(archive* source) {
 
 }  // namespace
 
-ZipReader::ZipReader(const std::filesystem::path& path)
+ArchiveReader::ArchiveReader(const std::filesystem::path& path, Formats formats)
     : path_(path),
       file_(platform::File::open(path)),
       archive_(archive_read_new(), archive_read_free) {
   // The streaming reader would take an archive that is cut between two files for a whole one.
   archive_read_support_format_zip_seekable(archive_.get());
+  if (formats == Formats::any) {
+    archive_read_support_format_tar(archive_.get());
+    archive_read_support_filter_gzip(archive_.get());
+    archive_read_support_filter_xz(archive_.get());
+    archive_read_support_filter_zstd(archive_.get());
+  }
   const platform::Utf8Locale names;
   if (archive_read_open_fd(archive_.get(), file_.handle(), 1U << 16U) != ARCHIVE_OK) fail();
+  if (archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_GZIP) check_gzip();
 }
 
-std::optional<std::string> ZipReader::next() {
-  const platform::Utf8Locale names;
-  while (true) {
-    archive_entry* entry = nullptr;
-    const int status = archive_read_next_header(archive_.get(), &entry);
-    if (status == ARCHIVE_EOF) return std::nullopt;
-    if (status < ARCHIVE_WARN || archive_entry_pathname(entry) == nullptr) fail();
-    if (archive_entry_filetype(entry) == AE_IFREG) return archive_entry_pathname(entry);
+// libarchive skips gzip's checksum, so damage that still inflates would go unnoticed.
+void ArchiveReader::check_gzip() const {
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path_.string().c_str(), "rb"),
+                                                           gzclose);
+  std::vector<char> buffer(std::size_t{1} << 18U);
+  while (gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size())) > 0) {
   }
+  int status = Z_ERRNO;
+  gzerror(file.get(), &status);
+  if (status != Z_OK) fail(status == Z_BUF_ERROR ? "it ends too early" : "its checksum is wrong");
 }
 
-std::size_t ZipReader::read(std::span<char> buffer) {
+std::optional<ArchiveEntry> ArchiveReader::next() {
+  const platform::Utf8Locale names;
+  archive_entry* entry = nullptr;
+  const int status = archive_read_next_header(archive_.get(), &entry);
+  if (status == ARCHIVE_EOF) return std::nullopt;
+  if (status < ARCHIVE_WARN || status == ARCHIVE_RETRY || archive_entry_pathname(entry) == nullptr)
+    fail();
+  const char* hard = archive_entry_hardlink(entry);
+  const char* link = hard != nullptr ? hard : archive_entry_symlink(entry);
+  return ArchiveEntry{.name = archive_entry_pathname(entry),
+                      .is_file = link == nullptr && archive_entry_filetype(entry) == AE_IFREG,
+                      .link = link != nullptr ? link : "",
+                      .hard_link = hard != nullptr};
+}
+
+std::size_t ArchiveReader::read(std::span<char> buffer) {
   const la_ssize_t length = archive_read_data(archive_.get(), buffer.data(), buffer.size());
   if (length < 0) fail();
   return static_cast<std::size_t>(length);
 }
 
-void ZipReader::fail() const {
+void ArchiveReader::fail(std::string cause) const {
   throw Error(ErrorCode::invalid_input, fmt::format("`{}` is damaged or cut off", path_.string()),
-              error_text(archive_.get()), "save or copy the file again");
+              cause.empty() ? error_text(archive_.get()) : std::move(cause),
+              "save or copy the file again");
 }
 
 ZipWriter::ZipWriter(const platform::File& file)

@@ -15,17 +15,27 @@ struct archive;
 
 namespace ortune {
 
-/// Reads the files of a ZIP archive in order. Damage is an Error (`invalid_input`).
-class ZipReader {
+struct ArchiveEntry {
+  std::string name;  ///< In UTF-8.
+  bool is_file = false;
+  std::string link;  ///< What it points to, if it is a link.
+  bool hard_link = false;
+};
+
+/// Reads the entries of an archive in order. Damage is an Error (`invalid_input`).
+class ArchiveReader {
  public:
-  explicit ZipReader(const std::filesystem::path& path);
-  /// Moves to the next regular file and returns its name, in UTF-8.
-  std::optional<std::string> next();
+  enum class Formats { zip, any };
+
+  /// `any` adds tar, plain or compressed.
+  ArchiveReader(const std::filesystem::path& path, Formats formats);
+  std::optional<ArchiveEntry> next();
   /// Reads from the current file; 0 at its end.
   std::size_t read(std::span<char> buffer);
 
  private:
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(std::string cause = {}) const;
+  void check_gzip() const;
 
   std::filesystem::path path_;
   platform::File file_;

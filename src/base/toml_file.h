@@ -1,0 +1,44 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "ortune/error.h"
+
+namespace ortune {
+
+/// A parsed TOML file, whose mistakes are reported with its path and their line.
+class TomlFile {
+ public:
+  /// `hint` goes with every error that has no better one.
+  TomlFile(std::filesystem::path path, ErrorCode code, std::string hint);
+
+  [[nodiscard]] const toml::table& root() const { return root_; }
+
+  [[noreturn]] void reject(const toml::node& where, std::string_view problem,
+                           std::string hint = {}) const;
+  void allow_only(const toml::table& table, std::initializer_list<std::string_view> keys) const;
+
+  /// These throw for a value of another type. `name` is for that error.
+  [[nodiscard]] const toml::table& table(const toml::node& value, std::string_view name) const;
+  [[nodiscard]] const toml::array& array(const toml::node& value, std::string_view name) const;
+  [[nodiscard]] std::string text(const toml::node& value, std::string_view name) const;
+
+ private:
+  [[noreturn]] void reject_at(const toml::source_region& where, std::string_view problem,
+                              std::string hint) const;
+
+  std::filesystem::path path_;
+  ErrorCode code_;
+  std::string hint_;
+  toml::table root_;
+};
+
+/// `text` as a TOML string.
+std::string toml_quote(std::string_view text);
+
+}  // namespace ortune

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace ortune {
+
+/// The numbers that a version starts with: 1, 24 and 0 for `1.24.0.dev3`. They compare as versions.
+std::vector<int> version_numbers(std::string_view version);
+
+/// Missing numbers count as 0, so `580` is not older than `580.0`.
+bool is_older(std::string_view version, std::string_view other);
+
+}  // namespace ortune

@@ -1,0 +1,156 @@
+#include "ortune/doctor.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/runtime_report.h"
+#include "cli/text.h"
+#include "ortune/providers.h"
+
+namespace ortune::cli {
+namespace {
+
+Json finding_document(const Finding& finding) {
+  return {{"problem", finding.problem}, {"remedy", finding.remedy}};
+}
+
+Json provider_document(const ProviderReport& provider) {
+  const auto describe = [](const Dependency& each) {
+    return Json{{"name", each.name},
+                {"path", or_null(each.path.string())},
+                {"place", or_null(each.place)},
+                {"other_version", or_null(each.other_version.string())}};
+  };
+  return {{"name", provider.name},
+          {"status", to_string(provider.status)},
+          {"runtime", or_null(provider.runtime)},
+          {"reason", or_null(provider.reason)},
+          {"remedy", or_null(provider.remedy)},
+          {"libraries", list_of(provider.libraries, describe)},
+          {"model_findings", list_of(provider.model_findings, finding_document)}};
+}
+
+Json doctor_document(const DoctorReport& report) {
+  return {{"hardware", Json::parse(report.hardware.to_json())},
+          {"runtimes", documents(report.runtimes)},
+          {"recommended", or_null(report.recommended)},
+          {"reasons", report.reasons},
+          {"providers", list_of(report.providers, provider_document)},
+          {"findings", list_of(report.findings, finding_document)},
+          {"searched", list_of(report.searched, [](const auto& path) { return path.string(); })},
+          {"installed", documents(report.installed)}};
+}
+
+std::string hardware_table(const Hardware& hardware) {
+  const Machine& machine = hardware.machine;
+  Rows rows{
+      {"system",
+       fmt::format("{}{}{}{}", machine.platform,
+                   machine.platform.starts_with("linux") ? ", glibc " : " ",
+                   hardware.system_version, hardware.container ? ", in a container" : "")},
+      {"cpu", fmt::format("{} ({})", machine.cpu, fmt::join(machine.features, " "))},
+      {"cores", fmt::format("{} usable ({} physical, {} allowed by affinity, {})", machine.cores,
+                            hardware.physical_cores, hardware.allowed_processors,
+                            hardware.cpu_quota ? fmt::format("a quota of {:g}", *hardware.cpu_quota)
+                                               : "no quota")},
+      {"memory",
+       fmt::format(
+           "{}, {} free{}", format_bytes(hardware.memory), format_bytes(hardware.free_memory),
+           hardware.memory_limit ? ", limited to " + format_bytes(*hardware.memory_limit) : "")}};
+  for (const Gpu& gpu : hardware.gpus) {
+    rows.push_back({"gpu", gpu.name});
+    if (gpu.memory > 0) rows.back()[1] += ", " + format_bytes(gpu.memory);
+    if (!gpu.compute_capability.empty())
+      rows.back()[1] += ", compute capability " + gpu.compute_capability;
+    if (!gpu.kernel_driver.empty()) rows.back()[1] += ", kernel driver " + gpu.kernel_driver;
+  }
+  if (hardware.gpus.empty()) rows.push_back({"gpu", "none found"});
+  if (!hardware.nvidia_driver.empty())
+    rows.push_back({"driver", "NVIDIA " + hardware.nvidia_driver});
+  if (!hardware.rocm.empty()) rows.push_back({"driver", "ROCm " + hardware.rocm});
+  return format_table(rows, "ll", "  ");
+}
+
+/// With `all`, also where the libraries that were found are.
+void add_provider(const ProviderReport& provider, bool all, Rows& rows) {
+  std::string status(to_string(provider.status));
+  std::ranges::replace(status, '_', ' ');
+  std::vector<std::string> lines;
+  if (!provider.runtime.empty()) lines.push_back("with " + provider.runtime);
+  if (!provider.reason.empty()) lines.push_back(provider.reason);
+  // There is nothing to be done about hardware that was never there.
+  const bool absent = provider.status == ProviderStatus::other_system ||
+                      provider.status == ProviderStatus::no_device;
+  if (!provider.remedy.empty() && (all || !absent || !provider.runtime.empty()))
+    lines.push_back("remedy: " + provider.remedy);
+  for (const Dependency& each : provider.libraries) {
+    if (all && !each.path.empty())
+      lines.push_back(fmt::format("found {} ({})", each.path.string(), each.place));
+  }
+  for (const auto& [problem, remedy] : provider.model_findings) {
+    lines.insert(lines.end(), {"this model: " + problem, "remedy: " + remedy});
+  }
+  for (std::size_t i = 0; i < lines.size(); ++i)
+    rows.push_back({i == 0 ? provider.name : "", i == 0 ? status : "", lines[i]});
+}
+
+std::string doctor_text(const DoctorReport& report, bool details) {
+  std::string text;
+  for (const Installation& each : report.installed) text += installation_line(each);
+  text += fmt::format(
+      "{}machine\n{}\nruntimes\n{}", text.empty() ? "" : "\n", hardware_table(report.hardware),
+      report.runtimes.empty() ? "  none is installed\n" : runtimes_table(report.runtimes, "  "));
+  text += fmt::format("  best for this machine: {}. {}\n",
+                      report.recommended.empty() ? "none" : printable(report.recommended),
+                      printable(fmt::to_string(fmt::join(report.reasons, " "))));
+  Rows rows;
+  for (const ProviderReport& provider : report.providers) add_provider(provider, details, rows);
+  text += "\nproviders\n" + format_table(rows, "lll", "  ");
+  if (!report.findings.empty()) text += "\nproblems\n";
+  for (const auto& [problem, remedy] : report.findings)
+    text += fmt::format("  {}\n  remedy: {}\n", printable(problem), printable(remedy));
+  if (!details) return text;
+  text += "\nfolders searched for libraries\n";
+  for (const auto& folder : report.searched)
+    text += fmt::format("  {}\n", printable(folder.string()));
+  return text;
+}
+
+}  // namespace
+
+Outcome doctor_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  DoctorOptions options{
+      .runtime = args.session.runtime, .providers = args.session.providers, .fix = args.fix};
+  std::erase(options.providers, "auto");
+  std::vector<std::string> required;
+  for (const std::string& name : args.required) {
+    required.push_back(provider_info(name).name);
+    const auto is_it = [&](const std::string& each) {
+      return provider_info(each).name == required.back();
+    };
+    if (!options.providers.empty() && std::ranges::none_of(options.providers, is_it))
+      options.providers.push_back(name);
+  }
+  if (!args.model.empty())
+    options.model = Model::open(call.context, args.model, args.model_options);
+  const DoctorReport report = doctor(call.context, options);
+  if (args.json) {
+    call.console.print_json(doctor_document(report));
+  } else {
+    call.console.print(
+        doctor_text(report, args.verbosity == Verbosity::verbose || !options.providers.empty()));
+  }
+  const bool held = std::ranges::all_of(required, [&](const std::string& name) {
+    return std::ranges::any_of(report.providers, [&](const auto& each) {
+      return each.name == name && each.status == ProviderStatus::ready;
+    });
+  });
+  return held ? Outcome::done : Outcome::check_failed;
+}
+
+}  // namespace ortune::cli

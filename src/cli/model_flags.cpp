@@ -1,0 +1,87 @@
+// The commands that take a model.
+
+#include "cli/commands.h"
+#include "cli/common_flags.h"
+#include "cli/values.h"
+
+namespace ortune::cli {
+namespace {
+
+Flags add_model_command(const Flags& program, Arguments& args, const std::string& name, Command run,
+                        const std::string& help) {
+  Flags command = add_command(program, args, name, run, help);
+  command.positional("MODEL", args.model, true, kModelHelp);
+  add_file_flag(command, args);
+  return command;
+}
+
+void add_plan_goal(const Flags& command, Arguments& args) {
+  command.under(kLoading).choice<Goal>("--goal", args.session.goal,
+                                       {Goal::throughput, Goal::latency},
+                                       "Which saved plan to use (default: the last tuned)");
+}
+
+void add_tune(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args, "tune", tune_command,
+                        "Find the fastest correct settings, and save them as a plan");
+  TuneOptions& tune = args.tune;
+  add_real_inputs_flag(command, args);
+  command.list(
+      "--shapes", "NAME:1x3x224x224",
+      [&tune](const std::string& value) { parse_shapes(value, tune.shapes); },
+      "The shapes of generated inputs");
+  command.choice<Goal>("--goal", tune.goal, {Goal::throughput, Goal::latency},
+                       "Default: throughput");
+  command.choice<Accuracy>("--accuracy", tune.accuracy,
+                           {Accuracy::exact, Accuracy::close, Accuracy::fast},
+                           "The loosest to consider");
+  command.value(
+      "--budget", "TIME",
+      [&tune](const std::string& text) { tune.budget = parse_duration("--budget", text); },
+      "How long to take (default: 60s)");
+  add_error_limit_flag(command, tune.gate);
+  command.share("--min-invariance", tune.gate.min_invariance,
+                "The least cosine between a text alone and batched (default: 0.9999)");
+  command.value("-o,--output", "FILE", args.output, "Also write the plan here");
+  add_session_flags(command, args);
+  add_text_flags(command, args);
+}
+
+void add_embed(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args, "embed", embed_command, "Turn texts into vectors");
+  command.positional("FILE", args.inputs, false,
+                     "One text a line, or JSON Lines; - is standard input");
+  command.list("--text", "TEXT", args.texts, "A text to embed, before those of any file");
+  command.value("-o,--output", "FILE", args.output,
+                ".npy or .jsonl (default: JSON Lines on stdout)");
+  add_session_flags(command, args);
+  add_plan_goal(command, args);
+  add_text_flags(command, args);
+  command.under(kTexts).toggle("--force-batching", args.embed.force_batching,
+                               "Batch even if that changes this model's vectors");
+}
+
+void add_run(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args, "run", run_command, "Run any model on NumPy arrays");
+  command.list("--inputs", "[NAME=]PATH", args.inputs,
+               "An .npz file, or an .npy file for each input");
+  command.value("-o,--output", "FILE", args.output, ".npz or .npy (default: print the outputs)");
+  command.list("--output-name", "NAME", args.output_names, "Compute only this output");
+  add_session_flags(command, args);
+  add_plan_goal(command, args);
+}
+
+}  // namespace
+
+void add_model_commands(const Flags& program, Arguments& args) {
+  add_tune(program, args);
+  add_embed(program, args);
+  add_run(program, args);
+  add_model_command(program, args, "inspect", inspect_command,
+                    "Describe a model without running it");
+}
+
+}  // namespace ortune::cli

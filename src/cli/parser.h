@@ -1,0 +1,80 @@
+#pragma once
+
+// The only part of the command line that knows CLI11.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace ortune::cli {
+
+using Words = std::vector<std::string>;
+
+/// Declares the flags of one command, under one heading of its help.
+class Flags {
+ public:
+  using Take = std::function<void(const std::string&)>;
+
+  Flags(CLI::App* app, std::string group) : app_(app), group_(std::move(group)) {}
+
+  [[nodiscard]] Flags command(const std::string& name, const std::string& help,
+                              const std::function<void()>& chosen = {}) const;
+  [[nodiscard]] Flags under(std::string heading) const { return {app_, std::move(heading)}; }
+
+  void positional(const std::string& name, std::string& target, bool required,
+                  const std::string& help) const;
+  void positional(const std::string& name, Words& target, bool required,
+                  const std::string& help) const;
+
+  void toggle(const std::string& flag, const std::function<void()>& given,
+              const std::string& help) const;
+  void toggle(const std::string& flag, bool& target, const std::string& help) const;
+  /// `--NAME` and `--no-NAME`.
+  void on_off(const std::string& name, std::optional<bool>& target, const std::string& help) const;
+
+  /// `type` stands for the value in the help.
+  void value(const std::string& flag, const std::string& type, const Take& take,
+             const std::string& help) const;
+  void value(const std::string& flag, const std::string& type, std::string& target,
+             const std::string& help) const;
+  void count(const std::string& flag, std::optional<int>& target, int least,
+             const std::string& help) const;
+  /// A number from 0 to 1.
+  void share(const std::string& flag, double& target, const std::string& help) const;
+
+  /// A flag that may be given several times, with one value each time.
+  void list(const std::string& flag, const std::string& type, const Take& take,
+            const std::string& help) const;
+  /// The values replace what `target` holds.
+  void list(const std::string& flag, const std::string& type, Words& target,
+            const std::string& help) const;
+
+  void one_of(const std::string& flag, const Words& names,
+              const std::function<void(std::size_t)>& take, const std::string& help) const;
+
+  template <class Enum, class Target>
+  void choice(const std::string& flag, Target& target, const std::vector<Enum>& choices,
+              const std::string& help) const {
+    Words names;
+    names.reserve(choices.size());
+    for (const Enum each : choices) names.emplace_back(to_string(each));
+    one_of(flag, names, [&target, choices](std::size_t index) { target = choices[index]; }, help);
+  }
+
+ private:
+  CLI::App* app_;
+  std::string group_;
+};
+
+/// Returns the help or the version if that is all that was asked for, and otherwise nothing.
+/// Throws Error (`invalid_argument`) for wrong usage.
+std::string parse(const Words& words, const std::string& description,
+                  const std::function<void(const Flags&)>& declare);
+
+}  // namespace ortune::cli

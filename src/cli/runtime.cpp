@@ -1,0 +1,154 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/runtime_report.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+/// No name means what an empty one does.
+std::vector<std::string> specs_of(const Arguments& args) {
+  return args.names.empty() ? std::vector<std::string>(1) : args.names;
+}
+
+bool is_named(const Arguments& args, const RuntimeBuild& build) {
+  return std::ranges::any_of(specs_of(args), [&](const std::string& spec) {
+    return spec.empty() || spec == build.flavour || (build.id() + ".").starts_with(spec + ".");
+  });
+}
+
+std::string versions_table(const std::vector<RuntimeInfo>& runtimes) {
+  Rows rows;
+  for (const RuntimeInfo& each : runtimes) {
+    if (rows.empty() || rows.back()[0] != each.build.flavour)
+      rows.push_back({each.build.flavour, ""});
+    rows.back()[1].insert(0, each.build.version + " ");
+  }
+  return format_table(rows, "ll");
+}
+
+Json verification_document(const Verification& result) {
+  Json members = document(result.runtime);
+  members.update({{"ok", result.problems.empty()},
+                  {"ran", result.ran},
+                  {"problems", list_of(result.problems, [](const FileProblem& each) {
+                     return Json{{"file", each.file.string()}, {"problem", each.problem}};
+                   })}});
+  return members;
+}
+
+std::string verification_text(const Verification& result) {
+  const RuntimeBuild& build = result.runtime.build;
+  std::string_view state = result.ran ? "ok: hashes, format and symbols; loaded and ran"
+                                      : "ok: hashes, format and symbols";
+  if (!result.problems.empty()) state = "FAILED";
+  std::string text =
+      fmt::format("{} for {}: {}\n", printable(build.id()), printable(build.platform), state);
+  for (const auto& [file, problem] : result.problems)
+    text += fmt::format("  {}: {}\n", printable(file.string()), printable(problem));
+  return text;
+}
+
+}  // namespace
+
+Outcome runtime_list_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  const std::string& platform = args.install.platform;
+  std::vector<RuntimeInfo> runtimes =
+      args.available ? available_runtimes(platform) : installed_runtimes(call.context, platform);
+  std::erase_if(runtimes, [&](const RuntimeInfo& each) { return !is_named(args, each.build); });
+  if (args.json) {
+    call.console.print_json({{"runtimes", documents(runtimes)}});
+  } else if (runtimes.empty()) {
+    call.console.log(LogLevel::info,
+                     args.available ? "the catalogue has none"
+                                    : "none is installed; `ortune runtime install auto` picks one");
+  } else {
+    call.console.print(args.available ? versions_table(runtimes) : runtimes_table(runtimes));
+  }
+  return Outcome::done;
+}
+
+Outcome runtime_install_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  InstallReport all;
+  for (const std::string& spec : specs_of(args)) {
+    const InstallReport report = install_runtime(call.context, spec, args.install);
+    all.installed.insert(all.installed.end(), report.installed.begin(), report.installed.end());
+    all.reasons.insert(all.reasons.end(), report.reasons.begin(), report.reasons.end());
+    all.lock_file = report.lock_file;
+    if (args.json) continue;
+    for (const std::string& reason : report.reasons) call.console.print(printable(reason) + '\n');
+    for (const Installation& each : report.installed)
+      call.console.print(installation_line(each, args.install.dry_run));
+  }
+  if (args.json) {
+    call.console.print_json({{"runtimes", documents(all.installed)},
+                             {"reasons", all.reasons},
+                             {"lock_file", or_null(all.lock_file.string())},
+                             {"dry_run", args.install.dry_run}});
+  } else if (!all.lock_file.empty()) {
+    call.console.print(fmt::format("pinned in {}\n", printable(all.lock_file.string())));
+  }
+  return Outcome::done;
+}
+
+Outcome runtime_verify_command(const Invocation& call) {
+  std::vector<Verification> results;
+  for (const std::string& spec : specs_of(call.args)) {
+    std::ranges::move(verify_runtimes(call.context, spec, call.args.install.platform),
+                      std::back_inserter(results));
+  }
+  const bool ok =
+      std::ranges::all_of(results, [](const Verification& each) { return each.problems.empty(); });
+  if (call.args.json) {
+    call.console.print_json({{"ok", ok}, {"runtimes", list_of(results, verification_document)}});
+  } else {
+    for (const Verification& each : results) call.console.print(verification_text(each));
+    if (results.empty()) call.console.log(LogLevel::info, "none is installed");
+    if (!ok) call.console.log(LogLevel::info, "`ortune runtime install RUNTIME` repairs one");
+  }
+  return ok ? Outcome::done : Outcome::check_failed;
+}
+
+Outcome runtime_remove_command(const Invocation& call) {
+  Json removed = Json::array();
+  for (const std::string& spec : call.args.names) {
+    const auto [build, in_use] =
+        remove_runtime(call.context, spec, call.args.install.platform, call.args.unpin);
+    removed.push_back(document(build));
+    removed.back()["in_use"] = in_use;
+    if (call.args.json) continue;
+    call.console.print(fmt::format(
+        "removed {} for {}{}\n", printable(build.id()), build.platform,
+        in_use ? "; a process is using it, so its files go at a later install or removal" : ""));
+  }
+  if (call.args.json) call.console.print_json({{"runtimes", removed}});
+  return Outcome::done;
+}
+
+Outcome runtime_path_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  if (args.names.size() > 1) {
+    throw Error(ErrorCode::invalid_argument, "wrong usage",
+                "`ortune runtime path` takes one runtime", "run it once for each");
+  }
+  const std::string spec = args.names.empty() ? args.session.runtime : args.names[0];
+  const std::string& platform = args.install.platform;
+  const Json result = args.cache_key
+                          ? Json{{"cache_key", runtime_cache_key(call.context, spec, platform)}}
+                          : document(find_runtime(call.context, spec, platform));
+  if (args.json) {
+    call.console.print_json(result);
+  } else {
+    call.console.print(result.at(args.cache_key ? "cache_key" : "path").get<std::string>() + '\n');
+  }
+  return Outcome::done;
+}
+
+}  // namespace ortune::cli

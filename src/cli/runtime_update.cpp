@@ -1,0 +1,87 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/inputs.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+/// `update cpu@1.24 model.onnx` reads well, so a runtime may stand among the models.
+bool names_runtime(const std::string& word) {
+  std::error_code ignored;
+  if (word.find_first_of("/:") != std::string::npos || std::filesystem::exists(word, ignored))
+    return false;
+  return word.find('@') != std::string::npos ||
+         std::ranges::any_of(available_runtimes(),
+                             [&](const RuntimeInfo& each) { return each.build.flavour == word; });
+}
+
+Json update_document(const UpdateReport& report) {
+  const auto describe = [](const ModelChange& change) {
+    return Json{{"model", change.model},
+                {"held", change.failure.empty()},
+                {"relative_error", or_null(change.relative_error)},
+                {"speedup", document(change.speedup)},
+                {"failure", or_null(change.failure)}};
+  };
+  return {{"from", document(report.from)},
+          {"to", document(report.to)},
+          {"providers", report.providers},
+          {"models", list_of(report.models, describe)},
+          {"held", report.held},
+          {"moved", report.moved},
+          {"lock_file", report.lock_file.string()},
+          {"notes", report.notes}};
+}
+
+std::string update_text(const UpdateReport& report) {
+  const std::string from = printable(report.from.id());
+  if (report.models.empty())
+    return fmt::format("{} is pinned, and there is nothing to move to\n", from);
+  Rows rows{{"model", "change in output", "speed (95% interval)", "verdict"}};
+  for (const ModelChange& change : report.models) {
+    rows.push_back({change.model,
+                    change.relative_error ? format_error(*change.relative_error) : "-",
+                    change.speedup ? format_ratio(*change.speedup) : "-",
+                    change.failure.empty() ? "holds" : change.failure});
+  }
+  std::string text = fmt::format("{} against {}, on {}\n\n{}\n", printable(report.to.id()), from,
+                                 printable(fmt::to_string(fmt::join(report.providers, " + "))),
+                                 format_table(rows, "lrll"));
+  for (const std::string& note : report.notes) text += printable(note) + '\n';
+  if (report.moved)
+    return text + fmt::format("{} now pins {}\n", printable(report.lock_file.string()),
+                              printable(report.to.id()));
+  return text + fmt::format("the pin stays at {}\n", from);
+}
+
+}  // namespace
+
+Outcome runtime_update_command(const Invocation& call) {
+  UpdateOptions options = call.args.update;
+  options.providers = call.args.session.providers;
+  for (const std::string& name : call.args.names) {
+    if (options.to.empty() && names_runtime(name)) {
+      options.to = name;
+      continue;
+    }
+    const Model model = Model::open(call.context, name, call.args.model_options);
+    RealInputs inputs = read_inputs(call, model);
+    options.models.push_back({model, std::move(inputs.texts), std::move(inputs.calls)});
+  }
+  const UpdateReport report = update_runtime(call.context, options);
+  if (call.args.json) {
+    call.console.print_json(update_document(report));
+  } else {
+    call.console.print(update_text(report));
+  }
+  return report.held ? Outcome::done : Outcome::check_failed;
+}
+
+}  // namespace ortune::cli

@@ -1,0 +1,51 @@
+#include "providers/list.h"
+
+namespace ortune {
+namespace {
+
+constexpr auto kOptions = std::to_array<OptionSpec>({
+    {.key = "device_id",
+     .type = integer(0),
+     .help = "The index of the adapter; default: by `performance_preference`",
+     .role = Role::device_index},
+    {.key = "performance_preference",
+     .type = one_of("high_performance|minimum_power|default"),
+     .value = "high_performance",
+     .help = "Which adapter to take; the first is often not the fastest",
+     .always = true},
+    {.key = "device_filter",
+     .type = one_of("gpu|npu|any"),
+     .value = "gpu",
+     .help = "The kinds of adapter to choose from"},
+    {.key = "disable_metacommands",
+     .type = kFlag,
+     .value = "false",
+     .help = "Do not use the driver's own kernels",
+     .tuning = "true"},
+    {.key = "disable_graph_fusion",
+     .type = kFlag,
+     .value = "false",
+     .help = "Run nodes one by one, which suits shapes that change",
+     .tuning = "true",
+     .session_key = "ep.dml.disable_graph_fusion"},
+});
+
+}  // namespace
+
+const ProviderSpec kDirectMl{
+    .name = "directml",
+    .title = "DirectML",
+    .ort_name = "DmlExecutionProvider",
+    .systems = "windows",
+    .flavours = "directml",
+    .short_name = "DML",
+    .booleans = Booleans::capitalised,
+    .on_use = "DirectML.dll",
+    .remedy = "it needs Windows 10 1903 and a GPU with DirectX 12; update the GPU's driver",
+    .concurrent = false,
+    .memory_pattern = false,
+    .device_memory = "DML",
+    .options = kOptions,
+};
+
+}  // namespace ortune

@@ -1,0 +1,71 @@
+#include "providers/list.h"
+
+namespace ortune {
+namespace {
+
+constexpr auto kOptions = std::to_array<OptionSpec>({
+    {.key = "device_id",
+     .type = integer(0),
+     .value = "0",
+     .help = "The index of the device",
+     .always = true,
+     .role = Role::device_index,
+     .bits = {1}},
+    {.key = "migraphx_fp16_enable",
+     .type = kFlag,
+     .value = "false",
+     .help = "Compute in FP16",
+     .since = 23,
+     .lossy = true,
+     .tuning = "true"},
+    {.key = "migraphx_bf16_enable",
+     .type = kFlag,
+     .value = "false",
+     .help = "Compute in BF16",
+     .since = 23,
+     .lossy = true},
+    {.key = "migraphx_fp8_enable",
+     .type = kFlag,
+     .value = "false",
+     .help = "Compute in FP8",
+     .since = 23,
+     .lossy = true},
+    {.key = "migraphx_int8_enable",
+     .type = kFlag,
+     .value = "false",
+     .help = "Compute in INT8",
+     .since = 23,
+     .lossy = true},
+    {.key = "migraphx_exhaustive_tune",
+     .type = kFlag,
+     .value = "false",
+     .help = "Time every kernel when compiling",
+     .since = 23,
+     .tuning = "true"},
+    {.key = "migraphx_model_cache_dir",
+     .type = kText,
+     .help = "The folder for compiled models; default: in the store",
+     .since = 23,
+     .role = Role::cache_folder},
+});
+
+}  // namespace
+
+// Its options struct changed in the middle in 1.23, so older releases get the plain symbol.
+const ProviderSpec kMiGraphX{
+    .name = "migraphx",
+    .title = "MIGraphX",
+    .ort_name = "MIGraphXExecutionProvider",
+    .systems = "linux",
+    .vendor = Vendor::amd,
+    .flavours = "migraphx",
+    .short_name = "MIGraphX",
+    .route_since = 23,
+    .symbol = "MIGraphX",
+    .library = "migraphx",
+    .remedy = "install ROCm with its `migraphx` package, and join the `render` group",
+    .compiles = true,
+    .options = kOptions,
+};
+
+}  // namespace ortune

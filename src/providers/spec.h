@@ -1,0 +1,113 @@
+#pragma once
+
+// A provider is one file of these rows. Validation, help, the manual and the tuner all read them.
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "ortune/hardware.h"
+
+namespace ortune {
+
+struct OptionType {
+  enum class Kind { flag, integer, bytes, choice, text };
+
+  Kind kind = Kind::text;
+  std::int64_t least = 0;
+  std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  std::string_view choices;  ///< Separated by `|`.
+};
+
+inline constexpr OptionType kFlag{OptionType::Kind::flag};
+inline constexpr OptionType kBytes{OptionType::Kind::bytes};
+inline constexpr OptionType kText{OptionType::Kind::text};
+
+constexpr OptionType integer(std::int64_t least,
+                             std::int64_t most = std::numeric_limits<std::int32_t>::max()) {
+  return {OptionType::Kind::integer, least, most};
+}
+
+constexpr OptionType one_of(std::string_view choices) {
+  return {.kind = OptionType::Kind::choice, .choices = choices};
+}
+
+/// What an option means to ortune itself.
+enum class Role {
+  none,
+  // Filled in unless the user sets them.
+  cache_folder,
+  min_shapes,
+  opt_shapes,
+  max_shapes,
+  threads,
+  // Read.
+  device_index,
+  device_kind,
+  graph_capture,
+  static_shapes,
+  plugin_library,
+  plugin_name,
+};
+
+struct OptionSpec {
+  std::string_view key;
+  OptionType type;
+  std::string_view value;  ///< The default; empty if there is none.
+  std::string_view help;
+  int since = 20;  ///< The first release 1.N that has it.
+  /// Sent even when it is not set, because ONNX Runtime's own default is another, or varies.
+  bool always = false;
+  bool lossy = false;       ///< Another value than the default may lower precision.
+  std::string_view tuning;  ///< The values that `tune` tries, separated by `|`.
+  Role role = Role::none;
+  std::string_view session_key;  ///< It is sent as this entry of the session's configuration.
+  /// Its part in the one argument of Route::symbol: a number is multiplied by the first, and a
+  /// choice picks one.
+  std::array<std::uint32_t, 4> bits{};
+};
+
+/// The call that attaches a provider which is compiled into a runtime.
+enum class Route { none, by_name, cuda, tensorrt, cann, dnnl, openvino, symbol, plugin };
+
+/// How a provider wants `true` written. Some take any other spelling for `false`.
+enum class Booleans { digits, lower_case, capitalised };
+
+/// Lists are separated by spaces.
+struct ProviderSpec {
+  std::string_view name;
+  std::string_view title;
+  std::string_view ort_name;
+  std::string_view systems;
+  std::optional<Vendor> vendor;  ///< It needs a device of this vendor.
+  std::string_view flavours;     ///< The official runtimes and plugins that hold it, best first.
+  int until = 0;                 ///< The first release 1.N that no longer has it.
+
+  Route route = Route::by_name;
+  std::string_view short_name;  ///< For Route::by_name.
+  int route_since = 20;         ///< Before that, Route::symbol is used.
+  std::string_view symbol;
+  Booleans booleans = Booleans::digits;
+
+  std::string_view library;  ///< The end of the name of its provider library.
+  std::string_view driver;   ///< File names, for any system; as in Needs.
+  std::string_view on_use;
+  std::string_view optional;
+  std::string_view remedy;  ///< For a missing toolkit, and for a failure to start.
+
+  bool concurrent = true;      ///< Several calls may run on one session at once.
+  bool memory_pattern = true;  ///< It works with ONNX Runtime's memory patterns.
+  bool compiles = false;       ///< It turns its nodes into a program, which can take minutes.
+  bool ep_context = false;     ///< That program is cached as an EPContext model.
+  bool reads_external_weights = true;
+  std::string_view device_memory;  ///< ONNX Runtime's name for its allocator.
+  /// An environment variable that must be 0 for it to keep float32's precision.
+  std::string_view precision_variable;
+
+  std::span<const OptionSpec> options;
+};
+
+}  // namespace ortune

@@ -1,0 +1,79 @@
+#include "providers/list.h"
+
+namespace ortune {
+namespace {
+
+constexpr auto kOptions = std::to_array<OptionSpec>({
+    {.key = "device_id",
+     .type = integer(0),
+     .value = "0",
+     .help = "The index of the device",
+     .role = Role::device_index},
+    {.key = "enable_cuda_graph",
+     .type = kFlag,
+     .value = "false",
+     .help = "Record each shape once and replay it",
+     .always = true,
+     .role = Role::graph_capture},
+    {.key = "nv_max_workspace_size",
+     .type = kBytes,
+     .value = "0",
+     .help = "The builder's working memory; 0 leaves it to TensorRT"},
+    {.key = "nv_max_shared_mem_size",
+     .type = kBytes,
+     .value = "0",
+     .help = "The shared memory that a kernel may use; 0 leaves it to TensorRT"},
+    {.key = "nv_profile_min_shapes",
+     .type = kText,
+     .help = "The smallest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
+             "`--min-shapes`",
+     .role = Role::min_shapes},
+    {.key = "nv_profile_opt_shapes",
+     .type = kText,
+     .help = "The usual shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
+             "`--opt-shapes`",
+     .role = Role::opt_shapes},
+    {.key = "nv_profile_max_shapes",
+     .type = kText,
+     .help = "The largest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
+             "`--max-shapes`",
+     .role = Role::max_shapes},
+    {.key = "nv_multi_profile_enable",
+     .type = kFlag,
+     .value = "false",
+     .help = "Allow several shape profiles"},
+    {.key = "nv_runtime_cache_path",
+     .type = kText,
+     .help = "The folder for compiled kernels; default: in the store",
+     .role = Role::cache_folder},
+    {.key = "nv_dump_subgraphs",
+     .type = kFlag,
+     .value = "false",
+     .help = "Write the parts that it takes as ONNX files"},
+    {.key = "nv_detailed_build_log",
+     .type = kFlag,
+     .value = "false",
+     .help = "Log each step of a build"},
+});
+
+}  // namespace
+
+const ProviderSpec kTensorRtRtx{
+    .name = "tensorrt-rtx",
+    .title = "TensorRT-RTX",
+    .ort_name = "NvTensorRTRTXExecutionProvider",
+    .systems = "linux windows",
+    .vendor = Vendor::nvidia,
+    .flavours = "plugin-tensorrt-rtx-cuda13 plugin-tensorrt-rtx-cuda12",
+    .short_name = "NvTensorRtRtx",
+    .library = "nv_tensorrt_rtx",
+    .driver = "libcuda.so.1 nvcuda.dll",
+    .remedy = "it needs an RTX GPU of the 30 series or newer; on others, use `tensorrt` or `cuda`",
+    .compiles = true,
+    .ep_context = true,
+    .device_memory = "Cuda",
+    .precision_variable = "NVIDIA_TF32_OVERRIDE",
+    .options = kOptions,
+};
+
+}  // namespace ortune

@@ -1,0 +1,25 @@
+#include "providers/list.h"
+
+namespace ortune {
+namespace {
+
+constexpr auto kOptions = std::to_array<OptionSpec>({
+    {.key = "intra_op_num_threads",
+     .type = integer(1),
+     .help = "The threads of its own pool; default: `--threads`",
+     .role = Role::threads},
+});
+
+}  // namespace
+
+const ProviderSpec kXnnpack{
+    .name = "xnnpack",
+    .title = "XNNPACK",
+    .ort_name = "XnnpackExecutionProvider",
+    .systems = "linux macos windows android",
+    .short_name = "XNNPACK",
+    .remedy = "use `--provider cpu`",
+    .options = kOptions,
+};
+
+}  // namespace ortune

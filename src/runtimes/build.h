@@ -1,0 +1,50 @@
+#pragma once
+
+// The names of builds: flavours, versions and platforms.
+
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "ortune/runtime_store.h"
+
+namespace ortune {
+
+inline constexpr std::string_view kDefaultFlavour = "cpu";
+inline constexpr std::string_view kCustomFlavour = "custom";
+inline constexpr std::string_view kSystem = "system";
+inline constexpr std::string_view kOldestRuntime = "1.20";
+
+/// `FLAVOUR[@VERSION]`, taken apart. What is empty matches anything.
+struct RuntimeSpec {
+  /// A bare version means the CPU flavour. Throws Error (`invalid_argument`).
+  static RuntimeSpec parse(std::string_view text);
+
+  [[nodiscard]] bool matches(const RuntimeBuild& build) const;
+  [[nodiscard]] std::string text() const;
+
+  std::string flavour;
+  std::string version;  ///< May be partial.
+  bool latest = false;
+};
+
+/// This machine's for an empty name; also takes the spellings of other tools, such as `osx-arm64`.
+/// Throws Error (`invalid_argument`).
+std::string canonical_platform(std::string_view name);
+
+/// `8.6` for `8.6`, `86` and `sm_86`. Throws Error (`invalid_argument`).
+std::string canonical_capability(std::string_view text);
+
+bool is_sha256(std::string_view text);
+
+/// What makes a build that was read from a file unfit for use; empty if nothing does. Its names
+/// become a path, so they must be checked.
+std::string problem_with(const RuntimeBuild& build);
+
+/// Whether ortune may fetch it without being asked to.
+bool is_official(const RuntimeBuild& build);
+
+void to_json(Json& json, const RuntimeBuild& build);
+void from_json(const Json& json, RuntimeBuild& build);
+
+}  // namespace ortune

@@ -1,0 +1,19 @@
+#pragma once
+
+// The worker's side of installing and checking runtimes.
+
+#include <filesystem>
+#include <vector>
+
+#include "runtimes/resolve.h"
+
+namespace ortune {
+
+/// Fetches, checks and unpacks a build, which then appears in the store in one step. Returns the
+/// `build` in full, and whether anything `changed`.
+Json install_build(const Context& context, const InstallRequest& request);
+
+/// Compares every file with the manifest, and looks for files that it does not list.
+std::vector<FileProblem> check_hashes(const Context& context, const Installed& installed);
+
+}  // namespace ortune

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "runtimes/resolve.h"
+
+namespace ortune {
+
+struct Obtained {
+  std::filesystem::path path;  ///< An archive, a library or a folder.
+  RuntimeBuild build;          ///< With the source and origin that it came from in the end.
+  Trust trust = Trust::first_use;
+};
+
+/// Downloads into `staging`, or finds what is on this machine. Nothing is checked yet.
+Obtained obtain(const Context& context, const InstallRequest& request,
+                const std::filesystem::path& staging);
+
+/// What to call a build in progress reports.
+std::string label_of(const RuntimeBuild& build);
+
+}  // namespace ortune

@@ -1,0 +1,86 @@
+#include "session/attach.h"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "base/platform/library.h"
+#include "base/platform/system.h"
+#include "ortune/error.h"
+#include "runtimes/lease.h"
+#include "session/append.h"
+#include "session/diagnose.h"
+#include "session/provider_source.h"
+#include "session/runtime_access.h"
+
+namespace ortune {
+namespace {
+
+std::string failure_of(const ProviderChoice& provider) {
+  return fmt::format("the provider `{}` could not start", provider.spec->name);
+}
+
+[[noreturn]] void reject(const Context& context, const ProviderChoice& provider,
+                         const Evidence& evidence) {
+  const ProviderReport report = diagnose(Hardware::probe(context), *provider.spec, evidence);
+  throw Error(ErrorCode::provider, failure_of(provider), report.reason, report.remedy);
+}
+
+/// Provider libraries find their runtime through one global symbol, so those of a second runtime
+/// would call into the first.
+void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& provider) {
+  static std::mutex mutex;
+  static std::pair<std::filesystem::path, std::string> owner;
+  const std::scoped_lock lock(mutex);
+  if (owner.first.empty()) owner = {runtime.path(), runtime.id()};
+  if (owner.first == runtime.path()) return;
+  throw Error(
+      ErrorCode::provider, failure_of(provider),
+      fmt::format(
+          "this process has loaded the provider libraries of {}, so it cannot load those of {}",
+          owner.second, runtime.id()),
+      "use one of the two, or a process for each");
+}
+
+void keep_precision(const ProviderChoice& provider) {
+  const std::string variable(provider.spec->precision_variable);
+  if (!variable.empty() && !provider.is_lossy() && !platform::get_variable(variable.c_str())) {
+    platform::set_variable(variable.c_str(), "0");
+  }
+}
+
+}  // namespace
+
+void attach_provider(const Context& context, const Runtime& runtime,
+                     ort::OrtSessionOptions* options, const ProviderChoice& provider,
+                     const Supplied& supplied) {
+  const ort::Library& library = *RuntimeAccess::library(runtime);
+  Evidence evidence{.runtime = runtime.id()};
+  const auto source = find_source(context, provider, RuntimeAccess::installed(runtime));
+  if (!source) reject(context, provider, evidence);
+  evidence.source = source->build;
+  const Wiring wiring = wire(provider, library.api_version(), source->as_plugin, supplied);
+
+  const Needs needs = needs_of(*provider.spec, *source);
+  if (!needs.library.empty() || !needs.driver.empty()) {
+    evidence.dependencies = find_dependencies(needs, library_folders(context));
+  }
+  // The loader has the last word on the driver. Without one, loading a toolkit is wasted time.
+  if (std::string failure = needs.driver.empty() ? "" : platform::preload(needs.driver);
+      !failure.empty()) {
+    evidence.failure = std::move(failure);
+    reject(context, provider, evidence);
+  }
+  if (source->build.kind() == RuntimeKind::plugin) hold(context, source->library.parent_path());
+  if (!source->library.empty() && !source->as_plugin) claim_provider_libraries(runtime, provider);
+  keep_precision(provider);
+  preload(context, evidence.dependencies.libraries);
+  try {
+    append_provider(library, options, provider, wiring, source->library);
+  } catch (const Error& error) {
+    evidence.failure = error.cause();
+    reject(context, provider, evidence);
+  }
+}
+
+}  // namespace ortune

@@ -1,0 +1,129 @@
+#include "session/known_issues.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/platform/system.h"
+#include "base/strings.h"
+#include "base/version_number.h"
+#include "models/model_files.h"
+
+namespace ortune {
+namespace {
+
+const GraphTraits& traits(const Situation& at) { return ModelAccess::traits(at.model); }
+
+bool has_operator(const Situation& at, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(at.model.info().operators, [&](const auto& entry) {
+    return std::ranges::any_of(parts,
+                               [&](std::string_view part) { return contains(entry.first, part); });
+  });
+}
+
+bool is_fp16(const Situation& at) { return at.model.info().precision == "float16"; }
+
+bool has_dynamic_input(const Situation& at) {
+  return std::ranges::any_of(at.model.info().inputs, [](const ValueInfo& input) {
+    return !input.shape ||
+           std::ranges::any_of(*input.shape, [](const Dimension& each) { return !each.size; });
+  });
+}
+
+bool saturates(const Situation& at) {
+  const auto has = [&](const char* feature) {
+    return std::ranges::count(at.machine.features, feature) > 0;
+  };
+  const auto precise = at.provider.options.find("x64quantprecision");
+  return traits(at).full_range_int8 && has("avx2") && !has("avx_vnni") && !has("avx512_vnni") &&
+         (precise == at.provider.options.end() || precise->second != "true");
+}
+
+struct KnownIssue {
+  std::string_view provider;  ///< Empty for any.
+  std::string_view from;      ///< The first release that has it; empty for all.
+  std::string_view fixed_in;
+  bool (*applies)(const Situation&);
+  std::string_view problem;
+  std::string_view remedy;
+};
+
+// The numbers are those of microsoft/onnxruntime on GitHub. A GPU that a build has no code for is
+// told from the catalogue, and shared engine caches are avoided by their keys.
+constexpr auto kIssues = std::to_array<KnownIssue>({
+    {"", "1.23.0", "1.23.2", [](const Situation& at) { return traits(at).large_shape_constant; },
+     "this release cannot load a model that has a shape in a constant of over 127 bytes "
+     "(onnxruntime#26261)",
+     "use 1.23.2 or newer"},
+    {"", "", "1.24", [](const Situation& at) { return traits(at).int8_conv_integer; },
+     "this release has no kernel for ConvInteger with int8 weights (onnxruntime#26585)",
+     "use 1.24 or newer, or quantise the weights to uint8"},
+    {"cpu", "", "", saturates,
+     "without VNNI, this CPU's sums of 8-bit weights can saturate, so its results differ from "
+     "other machines'",
+     "pass `--provider cpu:x64quantprecision=true`, or quantise with `reduce_range`"},
+    {"coreml", "", "", [](const Situation& at) { return !at.model.info().external_files.empty(); },
+     "CoreML can fail or crash on external weights (onnxruntime#28005, #28702)",
+     "save the model as one file"},
+    {"coreml", "", "",
+     [](const Situation& at) { return has_dynamic_input(at) && has_operator(at, {"Reshape"}); },
+     "CoreML leaves a Reshape of a dynamic shape to the CPU, which splits the graph "
+     "(onnxruntime#26328)",
+     "fix the dimensions"},
+    {"coreml", "", "1.24", is_fp16,
+     "CoreML in this release leaves most FP16 operators to the CPU (onnxruntime#26443)",
+     "use 1.24 or newer, or the FP32 model"},
+    {"coreml", "", "",
+     [](const Situation& at) {
+       return is_fp16(at) && at.provider.value_of(Role::static_shapes) == "true";
+     },
+     "CoreML has given wrong numbers for FP16 with RequireStaticInputShapes on macOS 15 "
+     "(onnxruntime#32569)",
+     "leave that option off, or let `ortune tune` check the outputs"},
+    {"coreml", "", "",
+     [](const Situation& at) { return has_operator(at, {"Integer", "QLinear", "uantize"}); },
+     "CoreML takes no quantised operator, so those run on the CPU", "use the FP32 or FP16 model"},
+    {"cuda", "", "",
+     [](const Situation& at) {
+       return has_operator(at, {"DynamicQuantize", "ConvInteger", "QLinear"});
+     },
+     "CUDA has no kernels for this kind of INT8, so it copies around each such node, and is slower "
+     "than FP32",
+     "use the FP32 or FP16 model, or a QDQ model on TensorRT"},
+    {"cuda", "", "1.21",
+     [](const Situation& at) {
+       return has_operator(at, {"Conv"}) && !at.provider.is_lossy() &&
+              platform::get_variable("NVIDIA_TF32_OVERRIDE") != "0";
+     },
+     "convolutions in this release use TF32 even when it is off (onnxruntime#19470)",
+     "set NVIDIA_TF32_OVERRIDE=0"},
+});
+
+}  // namespace
+
+std::vector<Finding> known_issues(const Situation& situation) {
+  std::vector<Finding> findings;
+  for (const KnownIssue& issue : kIssues) {
+    if (!issue.provider.empty() && issue.provider != situation.provider.spec->name) continue;
+    if (is_older(situation.version, issue.from)) continue;
+    if (!issue.fixed_in.empty() && !is_older(situation.version, issue.fixed_in)) continue;
+    if (issue.applies(situation))
+      findings.push_back({std::string(issue.problem), std::string(issue.remedy)});
+  }
+  return findings;
+}
+
+void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
+                          std::string_view version, const Machine& machine) {
+  std::vector<std::string> said;
+  for (const ProviderChoice& provider : providers) {
+    for (const auto& [problem, remedy] : known_issues({model, provider, version, machine})) {
+      if (std::ranges::count(said, problem) > 0) continue;
+      said.push_back(problem);
+      context.log(LogLevel::warning, fmt::format("{}; {}", problem, remedy));
+    }
+  }
+}
+
+}  // namespace ortune

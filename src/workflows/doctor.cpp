@@ -1,0 +1,154 @@
+#include "ortune/doctor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/platform/system.h"
+#include "hardware/devices.h"
+#include "ortune/error.h"
+#include "runtimes/choose.h"
+#include "runtimes/locate.h"
+#include "runtimes/lock_file.h"
+#include "runtimes/python_environments.h"
+#include "session/diagnose.h"
+#include "session/known_issues.h"
+#include "session/provider_source.h"
+#include "workflows/fix.h"
+#include "workflows/probe.h"
+
+namespace ortune {
+namespace {
+
+/// What would make the probe slow, or would try a lesser device than the machine has.
+ProviderChoice for_probe(ProviderChoice provider, const Hardware& hardware) {
+  if (provider.spec == &kTensorRt)
+    provider.options.try_emplace("trt_builder_optimization_level", "0");
+  if (provider.spec == &kQnn) provider.options.try_emplace("enable_htp_fp16_precision", "true");
+  if (provider.spec == &kOpenVino && has_gpu(hardware, Vendor::intel))
+    provider.options.try_emplace("device_type", "GPU");
+  return provider;
+}
+
+class Examination {
+ public:
+  Examination(const Context& context, const DoctorOptions& options, const Hardware& hardware)
+      : context_(context),
+        options_(options),
+        hardware_(hardware),
+        folders_(library_folders(context)) {}
+
+  [[nodiscard]] const std::vector<LibraryFolder>& folders() const { return folders_; }
+
+  [[nodiscard]] ProviderReport examine(const ProviderChoice& provider) const {
+    const std::string spec =
+        options_.runtime.empty() ? runtime_for(context_, {provider}) : options_.runtime;
+    const auto runtime = find_installed(context_, spec, hardware_.machine.platform);
+    const auto source = runtime ? find_source(context_, provider, *runtime) : std::nullopt;
+    Evidence evidence;
+    if (runtime && (source || !options_.runtime.empty())) evidence.runtime = runtime->build.id();
+    if (runtime && source) {
+      evidence.source = source->build;
+      evidence.dependencies = find_dependencies(needs_of(*provider.spec, *source), folders_);
+      evidence.failure =
+          runtime->damage ? "the runtime is damaged: " + runtime->info().damage
+                          : probe(context_, runtime->info().path, for_probe(provider, hardware_));
+    }
+    ProviderReport report = diagnose(hardware_, *provider.spec, evidence);
+    if (runtime && source && runtime->damage)
+      report.remedy = fmt::format("run `{}`", repair_command(runtime->build));
+    if (options_.model && runtime && source) {
+      report.model_findings =
+          known_issues({*options_.model, provider, runtime->build.version, hardware_.machine});
+    }
+    return report;
+  }
+
+ private:
+  const Context& context_;
+  const DoctorOptions& options_;
+  const Hardware& hardware_;
+  std::vector<LibraryFolder> folders_;
+};
+
+Providers providers_to_try(const DoctorOptions& options) {
+  Providers providers;
+  if (is_auto(options.providers)) {
+    for (const ProviderSpec* spec : all_providers()) {
+      if (spec != &kPlugin) providers.push_back({.spec = spec});
+    }
+    return providers;
+  }
+  for (const std::string& text : options.providers)
+    providers.push_back(ProviderChoice::parse(text));
+  return providers;
+}
+
+/// A lock file that cannot be read is a finding, and must not keep the rest from being found.
+Context with_usable_lock(const Context& context, std::vector<Finding>& findings) {
+  try {
+    read_pins(context);
+    return context;
+  } catch (const Error& error) {
+    findings.push_back({fmt::format("{}: {}", error.message(), error.cause()), error.hint()});
+    ContextOptions options = context.options();
+    options.lock_file.clear();
+    return Context(options);
+  }
+}
+
+/// Returns whether the store holds another build under a pinned name.
+bool add_store_findings(const Context& context, DoctorReport& report) {
+  for (const RuntimeInfo& each : installed_runtimes(context, platform::name())) {
+    report.runtimes.push_back(each);
+    if (each.damage.empty()) continue;
+    report.findings.push_back({fmt::format("{} is damaged: {}", each.build.id(), each.damage),
+                               fmt::format("run `{}`", repair_command(each.build))});
+  }
+  bool conflict = false;
+  for (const RuntimeBuild& pin : read_pins(context, platform::name())) {
+    const auto installed = read_installed(folder_of(context, pin));
+    if (installed && (installed->damage || installed->build.sha256 == pin.sha256)) continue;
+    conflict |= installed.has_value();
+    report.findings.push_back(
+        {fmt::format("{} is pinned, but {}", pin.id(),
+                     installed ? "the store has another build of that name" : "not installed"),
+         "run `ortune runtime install --locked`"});
+  }
+  return conflict;
+}
+
+}  // namespace
+
+DoctorReport doctor(const Context& given, const DoctorOptions& options) {
+  const Providers providers = providers_to_try(options);
+  DoctorReport report{.hardware = Hardware::probe(given)};
+  Context context = with_usable_lock(given, report.findings);
+  if (options.fix) report.installed = fix_store(context, report.hardware, providers);
+  if (add_store_findings(context, report)) {
+    ContextOptions unpinned = context.options();
+    unpinned.lock_file.clear();
+    context = Context(unpinned);
+  }
+  if (!options.runtime.empty())
+    find_runtime(context, options.runtime);  // Throws if it is not there.
+
+  const Examination examination(context, options, report.hardware);
+  std::vector<std::future<ProviderReport>> pending;
+  for (const ProviderChoice& provider : providers) {
+    pending.push_back(
+        std::async(std::launch::async, [&] { return examination.examine(provider); }));
+  }
+  const Choice choice = choose_runtime(report.hardware, offers_for(context, platform::name()));
+  if (!choice.builds.empty()) report.recommended = choice.builds[0].id();
+  report.reasons = choice.reasons;
+  for (const std::filesystem::path& site : site_packages()) {
+    if (auto conflict = find_wheel_conflict(site)) report.findings.push_back(std::move(*conflict));
+  }
+  for (const LibraryFolder& folder : examination.folders()) report.searched.push_back(folder.path);
+  for (auto& each : pending) report.providers.push_back(each.get());
+  return report;
+}
+
+}  // namespace ortune
