@@ -22,3 +22,9 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
 
 add_executable(ortune-token-ids tasks/token_ids.cpp)
 target_link_libraries(ortune-token-ids PRIVATE ortune::io)
+
+# Stand-ins for the providers and the hardware that the machine lacks.
+add_library(stand-in-runtime MODULE providers/stand_in/runtime.cpp)
+target_link_libraries(stand-in-runtime PRIVATE ortune_ort)
+add_library(stand-in-nvidia SHARED providers/stand_in/nvidia.cpp)
+set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13)

@@ -50,6 +50,8 @@ struct ORTUNE_API ContextOptions {
   std::filesystem::path home;  ///< The store: runtimes, models and plans.
   bool offline = false;        ///< Rules out every download.
   HubOptions hub;
+  /// The most that compiled and optimised graphs may take up in the store; 0 keeps none.
+  std::uint64_t cache_limit = 10'000'000'000;
   /// Pins runtimes. From the environment it is the nearest `ortune.lock`, or where a new one would
   /// go; empty means that nothing is pinned.
   std::filesystem::path lock_file;

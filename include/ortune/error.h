@@ -17,12 +17,13 @@ enum class ErrorCode {
   invalid_input,     ///< The data does not fit the model, or its file is malformed.
   invalid_plan,      ///< A plan is corrupt, too new, or made for something else.
   invalid_lock,      ///< A lock file is corrupt, too new, or does not pin what is needed.
+  invalid_config,    ///< An `ortune.toml` has a mistake, or does not fit the model.
   unsupported,       ///< Valid, but beyond what ortune can do.
   network,           ///< A download failed, was refused, or is ruled out by offline mode.
   integrity,         ///< A download does not match its hash.
   io,                ///< Reading or writing failed.
   runtime,           ///< ONNX Runtime could not be loaded, or reported a failure.
-  provider,          ///< A provider that was asked for cannot start.
+  provider,          ///< A provider that was asked for cannot start, or cannot take the model.
   crashed,           ///< A child process died.
   timeout,           ///< The time allowed ran out.
   cancelled,         ///< The context's CancelToken was triggered.

@@ -17,6 +17,8 @@ namespace ortune {
 struct ModelOptions {
   /// The graph to use out of a folder or repository, such as `onnx/model_fp16.onnx`.
   std::string file;
+  /// The same by the name of a module: `encoder` is `encoder.onnx` or `onnx/encoder_model.onnx`.
+  std::string module;
 };
 
 /// An ONNX graph with its weights and side files. Opening one needs no runtime.
@@ -28,6 +30,12 @@ class ORTUNE_API Model {
   static Model open(const Context& context, std::string_view source,
                     const ModelOptions& options = {});
 
+  /// The names of the graphs in a folder or repository. Fetches none of them.
+  static std::vector<std::string> list_modules(const Context& context, std::string_view source);
+
+  /// `encoder` for `encoder.onnx`, `onnx/encoder_model.onnx` and `encoder_model`.
+  static std::string module_name(std::string_view graph);
+
   /// `files` holds side files and external weights, by the names they would have in a folder.
   static Model from_bytes(std::vector<std::byte> graph,
                           std::map<std::string, std::string> files = {});
@@ -38,6 +46,9 @@ class ORTUNE_API Model {
   [[nodiscard]] const std::filesystem::path& path() const noexcept;
   /// The Hub commit; empty for other models.
   [[nodiscard]] const std::string& commit() const noexcept;
+  /// Which of its source's modules this graph is, and all of those.
+  [[nodiscard]] const std::string& module() const noexcept;
+  [[nodiscard]] const std::vector<std::string>& modules() const noexcept;
   [[nodiscard]] const GraphInfo& info() const noexcept;
   /// A hash of the graph and its external weights, read on first use.
   [[nodiscard]] const std::string& digest() const;

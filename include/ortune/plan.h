@@ -55,6 +55,7 @@ struct ORTUNE_API Plan {
   std::vector<std::string> providers;
   Settings settings;
   Machine machine;
+  std::string device;  ///< The accelerators and drivers; empty for a plan on the CPU provider.
 
   std::int64_t tuned_at_ms = 0;  ///< Since the Unix epoch.
   Ratio speedup;                 ///< Over plain ONNX Runtime.

@@ -14,6 +14,7 @@
 #include "ortune/model.h"
 #include "ortune/plan.h"
 #include "ortune/settings.h"
+#include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
 
 namespace ortune {
@@ -31,10 +32,16 @@ struct TuneOptions {
   Gate gate;
   /// Wall-clock time for the whole call, less any download of a runtime.
   std::chrono::duration<double> budget = std::chrono::seconds(60);
+  /// On top of that, for providers other than the CPU to load and compile the model.
+  std::chrono::duration<double> compile_budget = std::chrono::minutes(5);
 
   EmbedOptions embed;
+  /// Empty: every runtime that is installed, or that is pinned if any is.
   std::string runtime;
+  /// Empty: every provider that works here. Ones that are named are only compared with the CPU.
   std::vector<std::string> providers;
+  std::optional<bool> cache;  ///< As in SessionOptions.
+  ShapeRanges ranges;
   Overrides overrides;
 
   /// A candidate to race beside the defaults. Unset: the saved plan, if `use_saved_plan`.
@@ -61,6 +68,8 @@ ORTUNE_API std::string_view to_string(Verdict verdict) noexcept;
 struct Trial {
   std::string name;
   Settings settings;
+  std::string runtime;
+  std::vector<std::string> providers;
   Verdict verdict = Verdict::unfinished;
   std::string detail;                      ///< Why it was rejected, where there is more to say.
   std::optional<double> items_per_second;  ///< For the latency goal, the inverse of the mean.
@@ -76,6 +85,8 @@ struct TuneReport {
   std::string items;               ///< What speeds count: `texts`, `rows` or `calls`.
   std::string baseline;            ///< How plain ONNX Runtime was run.
   std::vector<std::string> notes;
+  std::string worth_installing;  ///< A runtime that might be faster; empty if none is likely to be.
+  double compile_seconds = 0;    ///< The part of `seconds` that the compile budget paid for.
   double seconds = 0;
   bool interrupted = false;
 };

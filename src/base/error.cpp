@@ -12,6 +12,7 @@ std::string_view to_string(ErrorCode code) noexcept {
     case ErrorCode::invalid_input: return "invalid_input";
     case ErrorCode::invalid_plan: return "invalid_plan";
     case ErrorCode::invalid_lock: return "invalid_lock";
+    case ErrorCode::invalid_config: return "invalid_config";
     case ErrorCode::unsupported: return "unsupported";
     case ErrorCode::network: return "network";
     case ErrorCode::integrity: return "integrity";

@@ -53,7 +53,8 @@ Json WorkerClient::call(std::string_view operation, Json arguments, double timeo
                                               {"home", context_.options().home.string()},
                                               {"lock_file", context_.options().lock_file.string()},
                                               {"releases_url", context_.options().releases_url},
-                                              {"offline", context_.options().offline}});
+                                              {"offline", context_.options().offline},
+                                              {"cache_limit", context_.options().cache_limit}});
   std::string_view unsent = request;
   bool alive = true;
   while (true) {

@@ -24,6 +24,9 @@ std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Sett
   const auto streams = static_cast<std::size_t>(settings.streams);
   const std::size_t threads_a_stream =
       std::max<std::size_t>(1, static_cast<std::size_t>(settings.threads) / streams);
+  // A budget far beyond the threads is one for an accelerator, where calls cost more.
+  const std::size_t most_padding =
+      std::max(kCallOverheadTokens * threads_a_stream, most_tokens / 32);
   std::size_t remaining = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
   std::vector<Batch> batches;
@@ -36,8 +39,7 @@ std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Sett
     const auto fits = [&](std::size_t length) {
       if (most_rows > 0 && batch.size() == most_rows) return false;
       return most_tokens == 0 ||
-             ((batch.size() + 1) * width <= budget &&
-              padding + width - length <= kCallOverheadTokens * threads_a_stream);
+             ((batch.size() + 1) * width <= budget && padding + width - length <= most_padding);
     };
     while (next != order.end() && (batch.empty() || fits(lengths[*next]))) {
       padding += width - lengths[*next];

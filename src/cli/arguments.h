@@ -27,11 +27,12 @@ struct Arguments {
   Verbosity verbosity = Verbosity::normal;
 
   std::string model;
+  std::string config;
   ModelOptions model_options;
   SessionOptions session;
   EmbedOptions embed;
   TextReaderOptions reader;
-  TuneOptions tune;  ///< Only its goal, accuracy, gate, budget and shapes.
+  TuneOptions tune;  ///< Only its accuracy, gate and budgets.
 
   std::vector<std::string> inputs;
   std::vector<std::string> texts;
@@ -46,6 +47,7 @@ struct Arguments {
   bool unpin = false;
   bool fix = false;
   bool markdown = false;
+  std::optional<std::uint64_t> max_size;
   std::vector<std::string> required;
 };
 

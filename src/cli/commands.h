@@ -16,8 +16,13 @@ Outcome tune_command(const Invocation& call);
 Outcome embed_command(const Invocation& call);
 Outcome run_command(const Invocation& call);
 Outcome inspect_command(const Invocation& call);
+Outcome explain_command(const Invocation& call);
 Outcome doctor_command(const Invocation& call);
 Outcome providers_command(const Invocation& call);
+
+Outcome cache_list_command(const Invocation& call);
+Outcome cache_prune_command(const Invocation& call);
+Outcome cache_clear_command(const Invocation& call);
 
 Outcome runtime_list_command(const Invocation& call);
 Outcome runtime_install_command(const Invocation& call);

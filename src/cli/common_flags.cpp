@@ -7,6 +7,22 @@ namespace {
 
 constexpr const char* kSettings = "Settings (fixed, whatever a plan says)";
 
+void add_shape_flags(const Flags& command, ShapeRanges& ranges) {
+  command.list(
+      "--dim", "NAME=MIN:OPT:MAX",
+      [&ranges](const std::string& value) { parse_dims(value, ranges.dims); },
+      "The sizes of a named dimension");
+  const auto add = [&](const char* flag, std::map<std::string, Shape>& shapes, const char* help) {
+    command.list(
+        flag, "INPUT:1x3x224x224",
+        [flag, &shapes](const std::string& value) { parse_shapes(flag, value, shapes); }, help);
+  };
+  add("--shapes", ranges.shapes, "The shapes of inputs");
+  add("--min-shapes", ranges.min_shapes, "Their smallest");
+  add("--opt-shapes", ranges.opt_shapes, "Their usual");
+  add("--max-shapes", ranges.max_shapes, "Their largest");
+}
+
 }  // namespace
 
 Flags add_command(const Flags& parent, Arguments& args, const std::string& name, Command run,
@@ -26,6 +42,8 @@ Flags add_command(const Flags& parent, Arguments& args, const std::string& name,
 void add_file_flag(const Flags& command, Arguments& args) {
   command.under(kLoading).value("--file", "NAME", args.model_options.file,
                                 "The graph to use, out of several");
+  command.under(kLoading).value("--module", "NAME", args.model_options.module,
+                                "The same by its name, such as encoder");
 }
 
 void add_target_flags(const Flags& command, Arguments& args) {
@@ -43,8 +61,12 @@ void add_session_flags(const Flags& command, Arguments& args) {
     session.use_saved_plan = false;
     session.plan_file = plan == "none" ? "" : plan;
   };
-  command.under(kLoading).value("--plan", "FILE|none", set_plan,
-                                "Use this plan, not the saved one");
+  const Flags loading = command.under(kLoading);
+  loading.value("--plan", "FILE|none", set_plan, "Use this plan, not the saved one");
+  loading.value("--config", "FILE|none", args.config, "Use this file, not the nearest ortune.toml");
+  loading.on_off("cache", session.cache, "Keep compiled and optimised graphs in the store");
+  add_shape_flags(command.under("Shapes (for profiles and warm-up; one size fixes a dimension)"),
+                  session.ranges);
 
   const Flags settings = command.under(kSettings);
   Overrides& fixed = session.overrides;

@@ -7,8 +7,10 @@
 namespace ortune::cli {
 
 Json document(const Model& model) {
-  return {
-      {"name", model.name()}, {"path", model.path().string()}, {"commit", or_null(model.commit())}};
+  return {{"name", model.name()},
+          {"path", model.path().string()},
+          {"commit", or_null(model.commit())},
+          {"module", model.module()}};
 }
 
 Json document(const Settings& settings) {
@@ -24,6 +26,11 @@ Json document(const Plan& plan) { return Json::parse(plan.to_json()); }
 Json document(const Configuration& configuration) {
   return {{"runtime", configuration.runtime},
           {"providers", configuration.providers},
+          {"passed_over", list_of(configuration.passed_over,
+                                  [](const PassedOver& each) {
+                                    return Json{{"provider", each.provider},
+                                                {"reason", each.reason}};
+                                  })},
           {"settings", document(configuration.settings)},
           {"plan", configuration.plan ? document(*configuration.plan) : Json()}};
 }

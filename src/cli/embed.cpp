@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/documents.h"
 #include "cli/files.h"
+#include "cli/inputs.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
 
@@ -87,7 +88,7 @@ Outcome embed_command(const Invocation& call) {
   std::optional<VectorWriter> writer;
   if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
   const Model model = Model::open(call.context, args.model, args.model_options);
-  const Embedder embedder(call.context, model, args.embed, args.session);
+  const Embedder embedder(call.context, model, args.embed, session_options(call, model));
 
   Json rows = Json::array();
   const auto start = std::chrono::steady_clock::now();

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "cli/files.h"
+#include "ortune/model_config.h"
 
 namespace ortune::cli {
 namespace {
@@ -37,8 +38,12 @@ class InputReader {
   /// Arrays that are named one by one make one call, as for `run`; in a folder, each file is one.
   void read_all() {
     std::vector<InputFile> one_call;
+    bool any = false;
     for (const std::string& value : call_.args.inputs) {
-      const InputFile file(value);
+      const std::string module = module_fed_by(value, model_.modules());
+      if (!module.empty() && module != model_.module()) continue;
+      any = true;
+      const InputFile file(module.empty() ? value : value.substr(value.find('=') + 1));
       std::error_code ignored;
       if (fs::is_directory(file.path, ignored)) {
         for (const InputFile& each : files_in(file.path)) read(each);
@@ -49,7 +54,7 @@ class InputReader {
       }
     }
     if (!one_call.empty()) inputs_.calls.push_back(read_call(one_call, model_));
-    if (!call_.args.inputs.empty() && inputs_.texts.empty() && inputs_.calls.empty()) {
+    if (any && inputs_.texts.empty() && inputs_.calls.empty()) {
       throw Error(ErrorCode::invalid_input, "there are no inputs",
                   fmt::format("`{}` is empty", fmt::join(call_.args.inputs, "`, `")),
                   "pass some, or leave out `--inputs` to have them generated");
@@ -78,6 +83,20 @@ class InputReader {
 };
 
 }  // namespace
+
+std::string module_fed_by(const std::string& value, const std::vector<std::string>& modules) {
+  const std::size_t equals = value.find('=');
+  if (modules.size() < 2 || equals == std::string::npos || InputFile(value).name.empty()) return {};
+  const std::string name = Model::module_name(value.substr(0, equals));
+  return std::ranges::count(modules, name) > 0 ? name : "";
+}
+
+SessionOptions session_options(const Invocation& call, const Model& model) {
+  const std::string& file = call.args.config;
+  if (file == "none") return call.args.session;
+  return (file.empty() ? ModelConfig::find(model) : ModelConfig::load(file))
+      .options_for(call.context, model, call.args.session);
+}
 
 RealInputs read_inputs(const Invocation& call, const Model& model) {
   RealInputs inputs;

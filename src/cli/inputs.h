@@ -15,4 +15,10 @@ struct RealInputs {
 /// What `--inputs` names, up to as much as is of use for timing a model.
 RealInputs read_inputs(const Invocation& call, const Model& model);
 
+/// The module that a value of `--inputs` is for, as in `encoder=audio.npz`; empty if it names none.
+std::string module_fed_by(const std::string& value, const std::vector<std::string>& modules);
+
+/// The flags and variables, on top of what `ortune.toml` says about this module.
+SessionOptions session_options(const Invocation& call, const Model& model);
+
 }  // namespace ortune::cli

@@ -41,6 +41,7 @@ Json inspect_document(const Model& model) {
   Json weights = Json::object();
   for (const auto& [type, count] : info.weights) weights[std::string(to_string(type))] = count;
   return {{"model", document(model)},
+          {"modules", model.modules()},
           {"bytes", info.bytes},
           {"precision", info.precision},
           {"ir_version", info.ir_version},
@@ -69,6 +70,8 @@ std::string summary_table(const Model& model) {
   Rows rows{{"model", model.name()},
             {"commit", model.commit()},
             {"file", model.path().string()},
+            {"modules",
+             model.modules().size() > 1 ? fmt::to_string(fmt::join(model.modules(), ", ")) : ""},
             {"external", fmt::to_string(fmt::join(info.external_files, ", "))},
             {"size", format_bytes(info.bytes)},
             {"precision", info.precision},

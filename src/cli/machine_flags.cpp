@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/values.h"
+#include "ortune/cache.h"
 
 namespace ortune::cli {
 namespace {
@@ -104,12 +105,26 @@ void add_runtime(const Flags& program, Arguments& args) {
       .toggle("--cache-key", args.cache_key, "Print a key for CI caches instead");
 }
 
+void add_cache(const Flags& program, Arguments& args) {
+  const Flags cache = program.command("cache", "List and prune compiled and optimised graphs");
+  add_command(cache, args, "list", cache_list_command, "Show the entries, the last used first");
+  add_command(cache, args, "prune", cache_prune_command,
+              "Remove the oldest entries until the rest fit")
+      .value(
+          "--max-size", "SIZE",
+          [&args](const std::string& text) { args.max_size = parse_size(text); },
+          "Default: ORTUNE_CACHE_LIMIT, else 10GB");
+  add_command(cache, args, "clear", cache_clear_command,
+              "Remove all entries; plans, models and runtimes stay");
+}
+
 }  // namespace
 
 void add_machine_commands(const Flags& program, Arguments& args) {
   add_doctor(program, args);
   add_providers(program, args);
   add_runtime(program, args);
+  add_cache(program, args);
 }
 
 }  // namespace ortune::cli

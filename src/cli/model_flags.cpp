@@ -15,7 +15,10 @@ Flags add_model_command(const Flags& program, Arguments& args, const std::string
   return command;
 }
 
-void add_plan_goal(const Flags& command, Arguments& args) {
+/// For the commands that use a plan, and do not make one.
+void add_use_flags(const Flags& command, Arguments& args) {
+  command.under(kLoading).on_off("fallback", args.session.fallback,
+                                 "If a provider cannot start, try the next, then the CPU");
   command.under(kLoading).choice<Goal>("--goal", args.session.goal,
                                        {Goal::throughput, Goal::latency},
                                        "Which saved plan to use (default: the last tuned)");
@@ -27,11 +30,7 @@ void add_tune(const Flags& program, Arguments& args) {
                         "Find the fastest correct settings, and save them as a plan");
   TuneOptions& tune = args.tune;
   add_real_inputs_flag(command, args);
-  command.list(
-      "--shapes", "NAME:1x3x224x224",
-      [&tune](const std::string& value) { parse_shapes(value, tune.shapes); },
-      "The shapes of generated inputs");
-  command.choice<Goal>("--goal", tune.goal, {Goal::throughput, Goal::latency},
+  command.choice<Goal>("--goal", args.session.goal, {Goal::throughput, Goal::latency},
                        "Default: throughput");
   command.choice<Accuracy>("--accuracy", tune.accuracy,
                            {Accuracy::exact, Accuracy::close, Accuracy::fast},
@@ -40,6 +39,12 @@ void add_tune(const Flags& program, Arguments& args) {
       "--budget", "TIME",
       [&tune](const std::string& text) { tune.budget = parse_duration("--budget", text); },
       "How long to take (default: 60s)");
+  command.value(
+      "--compile-budget", "TIME",
+      [&tune](const std::string& text) {
+        tune.compile_budget = parse_duration("--compile-budget", text);
+      },
+      "How long providers may compile, on top of that (default: 5m)");
   add_error_limit_flag(command, tune.gate);
   command.share("--min-invariance", tune.gate.min_invariance,
                 "The least cosine between a text alone and batched (default: 0.9999)");
@@ -57,7 +62,7 @@ void add_embed(const Flags& program, Arguments& args) {
   command.value("-o,--output", "FILE", args.output,
                 ".npy or .jsonl (default: JSON Lines on stdout)");
   add_session_flags(command, args);
-  add_plan_goal(command, args);
+  add_use_flags(command, args);
   add_text_flags(command, args);
   command.under(kTexts).toggle("--force-batching", args.embed.force_batching,
                                "Batch even if that changes this model's vectors");
@@ -71,7 +76,18 @@ void add_run(const Flags& program, Arguments& args) {
   command.value("-o,--output", "FILE", args.output, ".npz or .npy (default: print the outputs)");
   command.list("--output-name", "NAME", args.output_names, "Compute only this output");
   add_session_flags(command, args);
-  add_plan_goal(command, args);
+  add_use_flags(command, args);
+}
+
+void add_explain(const Flags& program, Arguments& args) {
+  const Flags command = add_model_command(program, args, "explain", explain_command,
+                                          "Show where each node ran, and why");
+  add_real_inputs_flag(command, args);
+  command.list("--require-provider", "NAME[:SHARE]", args.required,
+               "Exit with status 3 if less of the time ran there (default: 95%)");
+  add_session_flags(command, args);
+  add_use_flags(command, args);
+  add_text_flags(command, args);
 }
 
 }  // namespace
@@ -80,6 +96,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_tune(program, args);
   add_embed(program, args);
   add_run(program, args);
+  add_explain(program, args);
   add_model_command(program, args, "inspect", inspect_command,
                     "Describe a model without running it");
 }

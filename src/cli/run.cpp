@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/documents.h"
 #include "cli/files.h"
+#include "cli/inputs.h"
 #include "cli/text.h"
 #include "ortune/session.h"
 
@@ -73,7 +74,7 @@ Outcome run_command(const Invocation& call) {
   if (!args.output.empty()) writer.emplace(args.output);
   const Model model = Model::open(call.context, args.model, args.model_options);
   const Tensors inputs = read_call({args.inputs.begin(), args.inputs.end()}, model);
-  const Session session(call.context, model, args.session);
+  const Session session(call.context, model, session_options(call, model));
 
   const auto start = std::chrono::steady_clock::now();
   const Tensors outputs = session.run(inputs, args.output_names);

@@ -2,46 +2,126 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 
 #include "cli/commands.h"
 #include "cli/documents.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
+#include "cli/text.h"
 #include "cli/tune_report.h"
 
 namespace ortune::cli {
+namespace {
 
-Outcome tune_command(const Invocation& call) {
+/// The modules to tune in turn: those that `--inputs` feeds by name, else all of a folder that has
+/// no main graph. Empty if the model is just one graph.
+std::vector<std::string> modules_to_tune(const Invocation& call) {
   const Arguments& args = call.args;
-  const Model model = Model::open(call.context, args.model, args.model_options);
+  const bool is_folder = std::filesystem::is_directory(args.model);
+  const bool any_named = std::ranges::any_of(
+      args.inputs, [](const std::string& each) { return !InputFile(each).name.empty(); });
+  if (!args.model_options.file.empty() || !args.model_options.module.empty() ||
+      (!is_folder && (!any_named || !args.model.starts_with("hf:"))))
+    return {};
+  std::vector<std::string> all = Model::list_modules(call.context, args.model);
+  if (all.size() < 2) return {};
+  std::vector<std::string> fed = all;
+  std::erase_if(fed, [&](const std::string& module) {
+    return std::ranges::none_of(
+        args.inputs, [&](const std::string& each) { return module_fed_by(each, all) == module; });
+  });
+  if (!fed.empty()) return fed;
+  return is_folder && args.inputs.empty() && std::ranges::count(all, "model") == 0 ? all : fed;
+}
+
+TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shares,
+                    const std::string& output) {
+  const Arguments& args = call.args;
   std::vector<std::string> read_files = args.inputs;
   read_files.push_back(model.path().string());
-  check_output(args.output, read_files);
+  check_output(output, read_files);
 
+  const SessionOptions session = session_options(call, model);
   TuneOptions options = args.tune;
+  options.goal = session.goal.value_or(Goal::throughput);
   options.embed = args.embed;
-  options.runtime = args.session.runtime;
-  options.providers = args.session.providers;
-  options.overrides = args.session.overrides;
-  options.plan_file = args.session.plan_file;
-  options.use_saved_plan = args.session.use_saved_plan;
+  options.runtime = session.runtime;
+  options.providers = session.providers;
+  options.cache = session.cache;
+  options.ranges = session.ranges;
+  options.overrides = session.overrides;
+  options.plan_file = session.plan_file;
+  options.use_saved_plan = session.use_saved_plan;
+  options.budget /= static_cast<double>(shares);
+  options.compile_budget /= static_cast<double>(shares);
   const auto start = std::chrono::steady_clock::now();
   RealInputs inputs = read_inputs(call, model);
   options.texts = std::move(inputs.texts);
   options.calls = std::move(inputs.calls);
 
-  call.console.log(LogLevel::info, fmt::format("tuning {} for {}, for up to {:g} s", model.name(),
-                                               to_string(options.goal), options.budget.count()));
+  call.console.log(
+      LogLevel::info,
+      fmt::format("tuning {}{} for {}, for up to {:g} s", shares > 1 ? model.module() + " of " : "",
+                  model.name(), to_string(options.goal), options.budget.count()));
   // Reading counts against the budget, but a slow pipe must not use all of it up.
   options.budget -= std::min<std::chrono::duration<double>>(
       std::chrono::steady_clock::now() - start, options.budget / 2);
-  const TuneReport report = tune(call.context, model, options);
+  TuneReport report = tune(call.context, model, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
-  if (!args.output.empty()) report.plan.save(args.output);
+  if (!output.empty()) report.plan.save(output);
+  return report;
+}
+
+Json result_document(const Model& model, const TuneReport& report) {
+  Json result{{"model", document(model)}};
+  result.update(report_document(report));
+  return result;
+}
+
+void tune_modules(const Invocation& call, const std::vector<std::string>& modules) {
+  const Arguments& args = call.args;
+  if (!args.output.empty() && !std::filesystem::is_directory(args.output)) {
+    throw Error(ErrorCode::invalid_argument, "`-o` must be a folder",
+                "each module gets a plan of its own",
+                "create the folder, or pick one module with `--module`");
+  }
+  std::vector<Model> models;
+  for (const std::string& module : modules) {
+    models.push_back(Model::open(call.context, args.model, {.module = module}));
+    session_options(call, models.back());  // A mistake should show before any budget is spent.
+  }
+  Json results = Json::array();
+  for (const Model& model : models) {
+    std::string name = model.module() + ".json";
+    std::ranges::replace(name, '/', '-');
+    const TuneReport report =
+        tune_one(call, model, models.size(),
+                 args.output.empty() ? "" : (std::filesystem::path(args.output) / name).string());
+    results.push_back(result_document(model, report));
+    if (!args.json)
+      call.console.print(fmt::format("{}module {}\n{}", results.size() > 1 ? "\n" : "",
+                                     printable(model.module()), report_text(report)));
+    if (report.interrupted) break;
+  }
+  if (args.json) call.console.print_json({{"modules", results}});
+}
+
+}  // namespace
+
+Outcome tune_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  const std::vector<std::string> modules = modules_to_tune(call);
+  if (modules.size() > 1) {
+    tune_modules(call, modules);
+    return Outcome::done;
+  }
+  const Model model =
+      Model::open(call.context, args.model,
+                  modules.empty() ? args.model_options : ModelOptions{.module = modules[0]});
+  const TuneReport report = tune_one(call, model, 1, args.output);
   if (args.json) {
-    Json result{{"model", document(model)}};
-    result.update(report_document(report));
-    call.console.print_json(result);
+    call.console.print_json(result_document(model, report));
   } else {
     call.console.print(report_text(report));
   }

@@ -1,6 +1,7 @@
 #include "cli/tune_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -34,8 +35,9 @@ std::string report_text(const TuneReport& report) {
   for (const Trial& trial : report.trials) rows.push_back(row_of(trial, plan.goal));
 
   std::string text = format_table(rows, "lrlrl") + '\n';
-  text += fmt::format("plan:  {} ({}, {})\n", describe(plan.settings), to_string(plan.accuracy),
-                      plan.runtime);
+  text += fmt::format("plan:  {}, {} ({}, {})\n",
+                      printable(fmt::to_string(fmt::join(plan.providers, " + "))),
+                      describe(plan.settings), to_string(plan.accuracy), printable(plan.runtime));
   text += fmt::format("speed: {} plain ONNX Runtime ({})\n", format_ratio(plan.speedup),
                       report.baseline);
   if (report.interrupted) text += "note:  Interrupted; this is the best plan so far.\n";
@@ -53,6 +55,8 @@ Json report_document(const TuneReport& report) {
                       {"speedup", document(trial.speedup)},
                       {"relative_error", or_null(trial.relative_error)},
                       {"rounds", trial.rounds},
+                      {"runtime", trial.runtime},
+                      {"providers", trial.providers},
                       {"settings", document(trial.settings)}});
   }
   return {{"plan", document(report.plan)},
@@ -61,7 +65,9 @@ Json report_document(const TuneReport& report) {
           {"baseline", report.baseline},
           {"trials", trials},
           {"notes", report.notes},
+          {"worth_installing", or_null(report.worth_installing)},
           {"seconds", report.seconds},
+          {"compile_seconds", report.compile_seconds},
           {"interrupted", report.interrupted}};
 }
 

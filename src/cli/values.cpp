@@ -28,24 +28,6 @@ std::optional<double> take_number(std::string_view& text) {
   return value;
 }
 
-std::optional<Shape> parse_shape(std::string_view text) {
-  const bool bracketed = text.starts_with('[') && text.ends_with(']');
-  if (bracketed) text = text.substr(1, text.size() - 2);
-  Shape shape;
-  while (!text.empty()) {
-    std::string digits(text.substr(0, text.find(bracketed ? ',' : 'x')));
-    if (digits.size() + 1 == text.size()) return std::nullopt;
-    text.remove_prefix(std::min(text.size(), digits.size() + 1));
-    std::erase(digits, ' ');
-    if (digits.empty() || digits.size() > 12 ||
-        digits.find_first_not_of("0123456789") != std::string::npos) {
-      return std::nullopt;
-    }
-    shape.push_back(std::stoll(digits));
-  }
-  return shape.empty() && !bracketed ? std::nullopt : std::optional(shape);
-}
-
 }  // namespace
 
 std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text) {
@@ -59,7 +41,8 @@ std::chrono::duration<double> parse_duration(std::string_view flag, std::string_
   return std::chrono::duration<double>(*number * units.at(unit));
 }
 
-void parse_shapes(std::string_view text, std::map<std::string, Shape>& shapes) {
+void parse_shapes(std::string_view flag, std::string_view text,
+                  std::map<std::string, Shape>& shapes) {
   for (std::string_view rest = text; !rest.empty();) {
     std::size_t end = rest.find(',');
     if (rest.find('[') < end) end = rest.find(',', rest.find(']'));
@@ -67,14 +50,35 @@ void parse_shapes(std::string_view text, std::map<std::string, Shape>& shapes) {
     rest.remove_prefix(std::min(rest.size(), entry.size() + 1));
     // Names from TensorFlow end in `:0`, so the last colon is the one that counts.
     const std::size_t colon = entry.rfind(':');
-    const auto shape =
-        colon == std::string_view::npos ? std::nullopt : parse_shape(entry.substr(colon + 1));
-    if (!shape || colon == 0) {
-      reject("--shapes", text,
+    if (colon == std::string_view::npos || colon == 0) {
+      reject(flag, text,
              "write `NAME:1x3x224x224` or `NAME:[1,3,224,224]`, with commas between inputs");
     }
-    shapes[std::string(entry.substr(0, colon))] = *shape;
+    shapes[std::string(entry.substr(0, colon))] = parse_shape(entry.substr(colon + 1));
   }
+}
+
+void parse_dims(std::string_view text, std::map<std::string, DimensionRange>& dims) {
+  std::vector<std::string> entries;
+  split_commas(text, entries);
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.rfind('=');
+    if (equals == std::string::npos || equals == 0)
+      reject("--dim", text, "write `NAME=MIN:OPT:MAX`, such as `batch=1:8:64`, or `NAME=SIZE`");
+    dims[entry.substr(0, equals)] = parse_range(entry.substr(equals + 1));
+  }
+}
+
+std::pair<std::string, double> parse_requirement(std::string_view text) {
+  constexpr double kUsualShare = 0.95;
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return {std::string(text), kUsualShare};
+  std::string_view rest = text.substr(colon + 1);
+  double share = take_number(rest).value_or(-1);
+  if (rest == "%" || share > 1) share /= 100;
+  if (share < 0 || share > 1 || (!rest.empty() && rest != "%"))
+    reject("--require-provider", text, "write `NAME`, `NAME:90%` or `NAME:0.9`");
+  return {std::string(text.substr(0, colon)), share};
 }
 
 void split_commas(std::string_view text, std::vector<std::string>& words) {

@@ -17,7 +17,14 @@ namespace ortune::cli {
 std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text);
 
 /// `x:1x3x224x224,mask:[1,64]`; adds to `shapes`.
-void parse_shapes(std::string_view text, std::map<std::string, Shape>& shapes);
+void parse_shapes(std::string_view flag, std::string_view text,
+                  std::map<std::string, Shape>& shapes);
+
+/// `batch=1:8:64,length=128`; adds to `dims`.
+void parse_dims(std::string_view text, std::map<std::string, DimensionRange>& dims);
+
+/// `cuda`, `cuda:90%` or `cuda:0.9`.
+std::pair<std::string, double> parse_requirement(std::string_view text);
 
 /// `6.1,7.0`; adds to `words`.
 void split_commas(std::string_view text, std::vector<std::string>& words);

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
+#include "config/search.h"
 #include "ortune/context.h"
 #include "ortune/error.h"
 #include "ortune/session_options.h"
@@ -24,14 +25,6 @@ bool read_switch(const char* name) {
   const auto flag = parse_flag(value);
   if (!flag) reject(name, value, "set it to 1 or 0");
   return *flag;
-}
-
-/// Expands a leading `~`, which no shell does for a value from a Dockerfile or a `.env` file.
-std::optional<fs::path> read_path(const char* name) {
-  const auto value = get_variable(name);
-  if (!value) return std::nullopt;
-  if (value->starts_with("~/")) return platform::home_folder() / value->substr(2);
-  return *value;
 }
 
 std::string read_token(const fs::path& hub_home) {
@@ -62,16 +55,8 @@ HubOptions read_hub_options() {
 }
 
 fs::path find_lock_file() {
-  constexpr const char* kName = "ortune.lock";
   if (const auto named = read_path("ORTUNE_LOCK")) return *named == "none" ? fs::path() : *named;
-  std::error_code gone;
-  const fs::path start = fs::current_path(gone);
-  if (gone) return {};
-  for (fs::path folder = start;; folder = folder.parent_path()) {
-    if (is_file(folder / kName)) return folder / kName;
-    // A lock file outside a repository does not speak for it.
-    if (!folder.has_relative_path() || fs::exists(folder / ".git", gone)) return start / kName;
-  }
+  return find_project_file("ortune.lock");
 }
 
 }  // namespace
@@ -83,6 +68,11 @@ ContextOptions ContextOptions::from_environment() {
       .offline = read_switch("ORTUNE_OFFLINE"),
       .hub = read_hub_options(),
       .lock_file = find_lock_file()};
+  if (const auto limit = get_variable("ORTUNE_CACHE_LIMIT")) {
+    const auto bytes = parse_bytes(*limit);
+    if (!bytes) reject("ORTUNE_CACHE_LIMIT", *limit, "set it to a size such as `500MB` or `2GiB`");
+    options.cache_limit = static_cast<std::uint64_t>(*bytes);
+  }
   options.releases_url = get_variable("ORTUNE_RELEASES_URL").value_or(options.releases_url);
   return options;
 }

@@ -32,10 +32,16 @@ void fetch_sentence_files(HubSnapshot& snapshot, const fs::path& folder) {
   }
 }
 
-std::string choose_hub_graph(const HubId& id, const HubSnapshot& snapshot,
-                             const std::string& wanted) {
+std::vector<std::string> files_in(const HubSnapshot& snapshot) {
   std::vector<std::string> listed;
   for (const auto& [file, entry] : snapshot.listing().files) listed.push_back(file);
+  return listed;
+}
+
+std::string choose_hub_graph(const HubId& id, const HubSnapshot& snapshot,
+                             const ModelOptions& options) {
+  const std::vector<std::string> listed = files_in(snapshot);
+  const std::string wanted = wanted_graph(id.name(), listed, options);
   if (!snapshot.is_partial()) return choose_graph(id.name(), id.repository, listed, wanted);
   // The only graph in a cache need not be the one that the whole repository would give.
   const std::string file = wanted.empty() ? "model.onnx" : wanted;
@@ -96,14 +102,21 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
 
 }  // namespace
 
+std::vector<std::string> list_hub_files(const Context& context, const HubId& id) {
+  HubClient client(context);
+  return files_in(HubSnapshot(context, client, id));
+}
+
 ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOptions& options) {
   HubClient client(context);
   HubSnapshot snapshot(context, client, id);
-  const fs::path graph = choose_hub_graph(id, snapshot, options.file);
+  const fs::path graph = choose_hub_graph(id, snapshot, options);
 
   ModelFiles files{.name = id.name(),
                    .commit = snapshot.listing().commit,
                    .graph = snapshot.folder() / graph,
+                   .module = Model::module_name(graph.generic_string()),
+                   .modules = module_names(files_in(snapshot)),
                    .folders = side_folders(snapshot.folder(), graph)};
   snapshot.fetch(graph.generic_string());
   const GraphSummary summary = read_graph(files.name, platform::MappedFile(files.graph).content());

@@ -9,4 +9,6 @@ namespace ortune {
 /// text model without sentence-transformers files, those of its source model too.
 ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOptions& options);
 
+std::vector<std::string> list_hub_files(const Context& context, const HubId& id);
+
 }  // namespace ortune

@@ -7,12 +7,23 @@
 #include "base/files.h"
 #include "base/platform/file.h"
 #include "base/strings.h"
+#include "base/suggest.h"
 #include "ortune/error.h"
 
 namespace ortune {
 namespace {
 
-/// Graphs down to two folders deep, so that a mistaken `/` is not searched to its end.
+[[noreturn]] void throw_missing(std::string_view source) {
+  const bool like_hub_id = std::ranges::count(source, '/') == 1 && !source.starts_with('.') &&
+                           !source.starts_with('/') && !source.ends_with(".onnx");
+  throw Error(ErrorCode::not_found, fmt::format("cannot find the model `{}`", source),
+              "there is no such file or folder",
+              like_hub_id ? fmt::format("for a model on the Hub, write `hf:{}`", source)
+                          : "pass an .onnx file, a folder that has one, or `hf:owner/name`");
+}
+
+}  // namespace
+
 std::vector<std::string> list_graphs(const fs::path& root) {
   std::vector<std::string> files;
   std::error_code error;
@@ -30,16 +41,45 @@ std::vector<std::string> list_graphs(const fs::path& root) {
   return files;
 }
 
-[[noreturn]] void throw_missing(std::string_view source) {
-  const bool like_hub_id = std::ranges::count(source, '/') == 1 && !source.starts_with('.') &&
-                           !source.starts_with('/') && !source.ends_with(".onnx");
-  throw Error(ErrorCode::not_found, fmt::format("cannot find the model `{}`", source),
-              "there is no such file or folder",
-              like_hub_id ? fmt::format("for a model on the Hub, write `hf:{}`", source)
-                          : "pass an .onnx file, a folder that has one, or `hf:owner/name`");
+std::string Model::module_name(std::string_view graph) {
+  constexpr std::string_view kFiller = "_model";
+  if (graph.starts_with("onnx/")) graph.remove_prefix(5);
+  if (graph.ends_with(".onnx")) graph.remove_suffix(5);
+  // Pipelines keep each module in a folder of its own.
+  if (graph.ends_with("/model")) graph.remove_suffix(6);
+  std::string name(graph);
+  const std::size_t at = name.rfind(kFiller);
+  const std::size_t end = at + kFiller.size();
+  return at != std::string::npos && at > 0 && (end == name.size() || name[end] == '_')
+             ? name.erase(at, kFiller.size())
+             : name;
 }
 
-}  // namespace
+std::vector<std::string> module_names(const std::vector<std::string>& files) {
+  std::vector<std::string> names;
+  for (const std::string& file : files) {
+    if (file.ends_with(".onnx") && std::ranges::count(names, Model::module_name(file)) == 0)
+      names.push_back(Model::module_name(file));
+  }
+  return names;
+}
+
+std::string wanted_graph(std::string_view name, const std::vector<std::string>& files,
+                         const ModelOptions& options) {
+  if (options.module.empty()) return options.file;
+  if (!options.file.empty()) {
+    throw Error(ErrorCode::invalid_argument, "`--module` and `--file` both pick a graph",
+                "only one can be used", "leave out one of them");
+  }
+  if (std::ranges::count(files, options.module + ".onnx") > 0) return options.module + ".onnx";
+  for (const std::string& file : files) {
+    if (file.ends_with(".onnx") && Model::module_name(file) == Model::module_name(options.module))
+      return file;
+  }
+  const std::vector<std::string> modules = module_names(files);
+  throw Error(ErrorCode::not_found, fmt::format("`{}` has no module `{}`", name, options.module),
+              fmt::format("it has {}", quoted_list(modules)), suggest(options.module, modules));
+}
 
 std::string choose_graph(std::string_view name, std::string_view origin,
                          const std::vector<std::string>& files, std::string_view wanted) {
@@ -64,7 +104,7 @@ std::string choose_graph(std::string_view name, std::string_view origin,
   const std::string choices = fmt::format("it has {}", quoted_list(graphs));
   if (wanted.empty()) {
     throw Error(ErrorCode::invalid_argument, fmt::format("`{}` has several graphs", name), choices,
-                "pick one with `--file`");
+                "pick one with `--module` or `--file`");
   }
   throw Error(ErrorCode::not_found, fmt::format("`{}` has no graph `{}`", name, wanted), choices,
               "pass one of those to `--file`");
@@ -88,13 +128,18 @@ ModelFiles find_local_model(std::string_view source, const ModelOptions& options
   const fs::path path = fs::absolute(source);
 
   if (fs::is_directory(status)) {
-    const bool named = is_contained_path(options.file) && is_file(path / options.file);
+    const std::vector<std::string> graphs = list_graphs(path);
+    const std::string wanted = wanted_graph(source, graphs, options);
+    const bool named = is_contained_path(wanted) && is_file(path / wanted);
     const std::string graph =
-        named ? options.file
-              : choose_graph(source, fs::canonical(path).string(), list_graphs(path), options.file);
-    return {
-        .name = std::string(source), .graph = path / graph, .folders = side_folders(path, graph)};
+        named ? wanted : choose_graph(source, fs::canonical(path).string(), graphs, wanted);
+    return {.name = std::string(source),
+            .graph = path / graph,
+            .module = Model::module_name(graph),
+            .modules = module_names(graphs),
+            .folders = side_folders(path, graph)};
   }
+  wanted_graph(source, {path.filename().string()}, options);  // A file is its own only module.
   if (!options.file.empty()) {
     throw Error(ErrorCode::invalid_argument, "`--file` picks a graph out of a folder or repository",
                 fmt::format("`{}` is a file already", source), "leave out `--file`");

@@ -11,6 +11,15 @@
 
 namespace ortune {
 
+/// The graphs down to two folders deep, so that a mistaken `/` is not searched to its end.
+std::vector<std::string> list_graphs(const std::filesystem::path& root);
+
+std::vector<std::string> module_names(const std::vector<std::string>& files);
+
+/// The file that `options` pick, by its name or by its module's; empty if they pick none.
+std::string wanted_graph(std::string_view name, const std::vector<std::string>& files,
+                         const ModelOptions& options);
+
 /// Picks the graph out of `files` (relative, with `/`): `wanted` if given, else the conventional
 /// one, else the only one. `origin` is the Hub id or the folder, for the export command.
 std::string choose_graph(std::string_view name, std::string_view origin,

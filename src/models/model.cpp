@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/files.h"
@@ -51,7 +52,7 @@ GraphSummary read_summary(const ModelFiles& files) {
 }  // namespace
 
 struct Model::Impl {
-  ModelFiles files;
+  std::shared_ptr<const ModelFiles> files;
   GraphSummary summary;
   std::mutex mutex;
   std::string digest;
@@ -60,12 +61,24 @@ struct Model::Impl {
 Model ModelAccess::load(ModelFiles files) {
   auto impl = std::make_shared<Model::Impl>();
   impl->summary = read_summary(files);
-  impl->files = std::move(files);
+  if (files.module.empty())
+    files.module =
+        Model::module_name(files.graph.empty() ? "model" : files.graph.filename().string());
+  if (std::ranges::count(files.modules, files.module) == 0) files.modules.push_back(files.module);
+  impl->files = std::make_shared<const ModelFiles>(std::move(files));
   return Model(std::move(impl));
 }
 
-const ModelFiles& ModelAccess::files(const Model& model) { return model.impl_->files; }
+const ModelFiles& ModelAccess::files(const Model& model) { return *model.impl_->files; }
 const GraphTraits& ModelAccess::traits(const Model& model) { return model.impl_->summary.traits; }
+
+Model ModelAccess::with_info(const Model& model, GraphInfo info) {
+  auto impl = std::make_shared<Model::Impl>();
+  impl->files = model.impl_->files;
+  impl->summary = model.impl_->summary;
+  impl->summary.info = std::move(info);
+  return Model(std::move(impl));
+}
 
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
@@ -76,20 +89,28 @@ Model Model::open(const Context& context, std::string_view source, const ModelOp
   return ModelAccess::load(find_local_model(source, options));
 }
 
+std::vector<std::string> Model::list_modules(const Context& context, std::string_view source) {
+  if (const auto id = parse_hub_id(source)) return module_names(list_hub_files(context, *id));
+  return module_names(is_folder(source) ? list_graphs(source)
+                                        : std::vector{fs::path(source).filename().string()});
+}
+
 Model Model::from_bytes(std::vector<std::byte> graph, std::map<std::string, std::string> files) {
   return ModelAccess::load(
       {.name = "(memory)", .graph_bytes = std::move(graph), .memory = std::move(files)});
 }
 
-const std::string& Model::name() const noexcept { return impl_->files.name; }
-const fs::path& Model::path() const noexcept { return impl_->files.graph; }
-const std::string& Model::commit() const noexcept { return impl_->files.commit; }
+const std::string& Model::name() const noexcept { return impl_->files->name; }
+const fs::path& Model::path() const noexcept { return impl_->files->graph; }
+const std::string& Model::commit() const noexcept { return impl_->files->commit; }
+const std::string& Model::module() const noexcept { return impl_->files->module; }
+const std::vector<std::string>& Model::modules() const noexcept { return impl_->files->modules; }
 const GraphInfo& Model::info() const noexcept { return impl_->summary.info; }
 
 const std::string& Model::digest() const {
   const std::scoped_lock lock(impl_->mutex);
   if (!impl_->digest.empty()) return impl_->digest;
-  const ModelFiles& files = impl_->files;
+  const ModelFiles& files = *impl_->files;
   Hasher hasher;
   if (files.graph.empty()) {
     hasher.add(text_of(files.graph_bytes));

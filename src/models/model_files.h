@@ -28,6 +28,8 @@ struct ModelFiles {
   std::string name;
   std::string commit;
   std::filesystem::path graph;
+  std::string module;
+  std::vector<std::string> modules;
   std::vector<std::filesystem::path> folders;
   SourceModel source;
 
@@ -40,6 +42,8 @@ struct ModelAccess {
   static Model load(ModelFiles files);
   static const ModelFiles& files(const Model& model);
   static const GraphTraits& traits(const Model& model);
+  /// The same files, described otherwise.
+  static Model with_info(const Model& model, GraphInfo info);
 };
 
 /// For handing a model to the worker.

@@ -28,15 +28,7 @@ std::vector<std::string> copy_strings(const Api& api, const OrtValue* value, std
 
 Tensor to_tensor(const std::shared_ptr<const Library>& library, Value value) {
   const Api& api = library->api();
-  const auto info =
-      library->create(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value.get());
-  ONNXTensorElementDataType element{};
-  std::size_t rank = 0;
-  api.check(api.GetTensorElementType(info.get(), &element));
-  api.check(api.GetDimensionsCount(info.get(), &rank));
-  Shape shape(rank);
-  api.check(api.GetDimensions(info.get(), shape.data(), rank));
-  const DataType type = from_element_type(static_cast<int>(element));
+  auto [type, shape] = type_and_shape(*library, value.get());
   const std::size_t count = element_count(shape).value_or(0);
   if (type == DataType::string) {
     return Tensor::from_strings(copy_strings(api, value.get(), count), std::move(shape));
@@ -51,6 +43,19 @@ Tensor to_tensor(const std::shared_ptr<const Library>& library, Value value) {
 }
 
 }  // namespace
+
+std::pair<DataType, Shape> type_and_shape(const Library& library, const OrtValue* tensor) {
+  const Api& api = library.api();
+  const auto info =
+      library.create(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, tensor);
+  ONNXTensorElementDataType element{};
+  std::size_t rank = 0;
+  api.check(api.GetTensorElementType(info.get(), &element));
+  api.check(api.GetDimensionsCount(info.get(), &rank));
+  Shape shape(rank);
+  api.check(api.GetDimensions(info.get(), shape.data(), rank));
+  return {from_element_type(static_cast<int>(element)), std::move(shape)};
+}
 
 Value wrap(const Library& library, const Tensor& tensor) {
   const Api& api = library.api();

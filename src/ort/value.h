@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "ort/library.h"
 #include "ortune/tensor.h"
@@ -13,6 +14,8 @@ using Value = Handle<OrtValue>;
 
 /// A value over the tensor's own memory. Only strings are copied.
 Value wrap(const Library& library, const Tensor& tensor);
+
+std::pair<DataType, Shape> type_and_shape(const Library& library, const OrtValue* tensor);
 
 /// A sequence of `parts`, or a map from its keys and values.
 Value combine(const Library& library, ONNXType kind, std::span<const Value> parts);

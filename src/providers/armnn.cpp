@@ -22,6 +22,7 @@ const ProviderSpec kArmNn{
     .route = Route::symbol,
     .symbol = "ArmNN",
     .remedy = "keep the Arm NN libraries that it was built with beside it",
+    .on_cpu = true,
     .options = kOptions,
 };
 

@@ -60,7 +60,7 @@ const ProviderSpec kCann{
     .library = "cann",
     .remedy = "install Huawei's CANN toolkit, and source its `set_env.sh`",
     .compiles = true,
-    .device_memory = "Cann",
+
     .options = kOptions,
 };
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/named.h"
 #include "base/strings.h"
@@ -112,6 +113,14 @@ std::string ProviderChoice::value_of(Role role) const {
   return set == options.end() ? std::string(option->value) : set->second;
 }
 
+bool ProviderChoice::has(Role role) const {
+  return std::ranges::count(spec->options, role, &OptionSpec::role) > 0;
+}
+
+bool ProviderChoice::is_accelerator() const {
+  return has(Role::device_kind) ? value_of(Role::device_kind) != "CPU" : !spec->on_cpu;
+}
+
 bool ProviderChoice::is_lossy() const {
   return std::ranges::any_of(spec->options, [&](const OptionSpec& option) {
     const auto set = options.find(std::string(option.key));
@@ -152,6 +161,10 @@ Providers parse_providers(std::span<const std::string> requested) {
     providers.push_back(std::move(choice));
   }
   return providers;
+}
+
+bool is_cpu_only(const Providers& providers) {
+  return providers.empty() || providers[0].spec == &kCpu;
 }
 
 std::vector<std::string> texts_of(const Providers& providers) {

@@ -24,6 +24,8 @@ struct ProviderChoice {
   void set(std::string_view key, std::string_view value);
   /// The value that is set, else the default; empty if the provider has no such option.
   [[nodiscard]] std::string value_of(Role role) const;
+  [[nodiscard]] bool has(Role role) const;
+  [[nodiscard]] bool is_accelerator() const;
   [[nodiscard]] bool is_lossy() const;
   /// What parse() reads back. Equal choices have equal texts.
   [[nodiscard]] std::string text() const;
@@ -39,6 +41,8 @@ bool is_auto(std::span<const std::string> requested);
 
 /// In order; the CPU alone for `auto`. Throws for a list that cannot be followed.
 Providers parse_providers(std::span<const std::string> requested);
+
+bool is_cpu_only(const Providers& providers);
 
 std::vector<std::string> texts_of(const Providers& providers);
 

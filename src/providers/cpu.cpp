@@ -81,6 +81,7 @@ const ProviderSpec kCpu{
     .flavours = "cpu",
     .route = Route::none,
     .remedy = "run `ortune runtime verify`",
+    .on_cpu = true,
     .options = kOptions,
 };
 

@@ -44,7 +44,7 @@ const ProviderSpec kDirectMl{
     .remedy = "it needs Windows 10 1903 and a GPU with DirectX 12; update the GPU's driver",
     .concurrent = false,
     .memory_pattern = false,
-    .device_memory = "DML",
+
     .options = kOptions,
 };
 

@@ -22,6 +22,7 @@ const ProviderSpec kOneDnn{
     .library = "dnnl",
     .remedy = "keep the oneDNN library that it was built with beside it",
     .compiles = true,
+    .on_cpu = true,
     .options = kOptions,
 };
 

@@ -71,6 +71,7 @@ const ProviderSpec kOpenVino{
     .remedy =
         "a GPU or NPU needs Intel's compute driver; the `openvino` runtime works on any x86 CPU",
     .compiles = true,
+    .on_cpu = true,
     .options = kOptions,
 };
 

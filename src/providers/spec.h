@@ -40,6 +40,7 @@ enum class Role {
   none,
   // Filled in unless the user sets them.
   cache_folder,
+  cache_switch,
   min_shapes,
   opt_shapes,
   max_shapes,
@@ -103,7 +104,10 @@ struct ProviderSpec {
   bool compiles = false;       ///< It turns its nodes into a program, which can take minutes.
   bool ep_context = false;     ///< That program is cached as an EPContext model.
   bool reads_external_weights = true;
-  std::string_view device_memory;  ///< ONNX Runtime's name for its allocator.
+  bool on_cpu = false;           ///< It computes on the CPU, unless an option picks another device.
+  bool numbered_graphs = false;  ///< It can keep a captured graph for each shape.
+  std::string_view
+      device_memory;  ///< ONNX Runtime's name for its memory, where graphs are captured.
   /// An environment variable that must be 0 for it to keep float32's precision.
   std::string_view precision_variable;
 

@@ -10,20 +10,17 @@
 #include "runtimes/lease.h"
 #include "session/append.h"
 #include "session/diagnose.h"
+#include "session/engine_options.h"
 #include "session/provider_source.h"
 #include "session/runtime_access.h"
 
 namespace ortune {
 namespace {
 
-std::string failure_of(const ProviderChoice& provider) {
-  return fmt::format("the provider `{}` could not start", provider.spec->name);
-}
-
 [[noreturn]] void reject(const Context& context, const ProviderChoice& provider,
                          const Evidence& evidence) {
   const ProviderReport report = diagnose(Hardware::probe(context), *provider.spec, evidence);
-  throw Error(ErrorCode::provider, failure_of(provider), report.reason, report.remedy);
+  throw ProviderError(provider, start_failure(provider), report.reason, report.remedy);
 }
 
 /// Provider libraries find their runtime through one global symbol, so those of a second runtime
@@ -34,8 +31,8 @@ void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& prov
   const std::scoped_lock lock(mutex);
   if (owner.first.empty()) owner = {runtime.path(), runtime.id()};
   if (owner.first == runtime.path()) return;
-  throw Error(
-      ErrorCode::provider, failure_of(provider),
+  throw ProviderError(
+      provider, start_failure(provider),
       fmt::format(
           "this process has loaded the provider libraries of {}, so it cannot load those of {}",
           owner.second, runtime.id()),

@@ -1,48 +1,83 @@
 #include "session/configure.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/hash.h"
 #include "hardware/machine.h"
+#include "session/auto_provider.h"
 #include "session/known_issues.h"
 #include "session/overrides.h"
 #include "session/provider_source.h"
 
 namespace ortune {
 
+namespace {
+
+void log_plan(const Context& context, const Plan& plan, const Settings& settings,
+              bool usual_target) {
+  context.log(
+      LogLevel::info,
+      fmt::format(
+          "using the {} plan tuned for {}{}: {}{}", to_string(plan.accuracy), to_string(plan.goal),
+          settings == plan.settings ? "" : ", with overrides", describe(settings),
+          usual_target
+              ? ""
+              : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
+}
+
+}  // namespace
+
+Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal) {
+  constexpr int kTokensOnDevice = 8192;
+  if (is_cpu_only(providers)) return defaults(threads, goal);
+  // Other providers spread one call over their device by themselves.
+  Settings settings = defaults(threads, Goal::latency);
+  if (settings.batch_tokens > 0 && providers[0].is_accelerator())
+    settings.batch_tokens = kTokensOnDevice;
+  return settings;
+}
+
 Runtime open_runtime(const Context& context, const std::string& runtime,
-                     std::span<const std::string> providers) {
-  const Providers parsed = parse_providers(providers);
-  return Runtime::open(context, runtime.empty() ? runtime_for(context, parsed) : runtime);
+                     const Providers& providers) {
+  return Runtime::open(context, runtime.empty() ? runtime_for(context, providers) : runtime);
 }
 
-EngineOptions engine_options(const Configuration& configuration) {
-  return {.settings = configuration.settings,
-          .providers = parse_providers(configuration.providers)};
-}
-
-Configuration configure(const Context& context, const Runtime& runtime, const Model& model,
-                        const TaskKey& task, DefaultSettings defaults,
-                        const SessionOptions& options) {
-  const Providers providers = parse_providers(options.providers);
-  const Setup setup{
-      .runtime = runtime.id(), .providers = texts_of(providers), .machine = probe_machine()};
-  warn_of_known_issues(context, model, providers, runtime.version(), setup.machine);
-  auto plan = find_plan(context, model, task, setup, options);
-  const int threads = std::max(1, options.overrides.threads.value_or(setup.machine.cores));
-  const Settings base =
-      plan ? plan->settings : defaults(threads, options.goal.value_or(Goal::throughput));
-  const Settings settings = overridden(base, options.overrides);
+Configured configure(const Context& context, const Model& model, const Task& task,
+                     const SessionOptions& options) {
+  Providers providers = parse_providers(options.providers);
+  const bool automatic = is_auto(options.providers);
+  const Setup wanted{
+      .runtime = options.runtime.empty() ? "" : Runtime::open(context, options.runtime).id(),
+      .providers = automatic ? std::vector<std::string>() : texts_of(providers),
+      .machine = probe_machine()};
+  Configuration configuration{.plan = find_plan(context, model, task.key, wanted, options)};
+  const auto& plan = configuration.plan;
+  std::string spec = options.runtime;
   if (plan) {
-    context.log(LogLevel::info,
-                fmt::format("using the {} plan tuned for {}{}: {}", to_string(plan->accuracy),
-                            to_string(plan->goal), settings == base ? "" : ", with overrides",
-                            describe(settings)));
+    providers = parse_providers(plan->providers);
+    if (spec.empty()) spec = plan->runtime;
+  } else if (automatic) {
+    AutoChoice choice = choose_provider(context, model, options, task.sample);
+    providers = {choice.provider};
+    spec = choice.runtime;
+    configuration.passed_over = std::move(choice.passed_over);
   }
-  return {.runtime = setup.runtime,
-          .providers = setup.providers,
-          .settings = settings,
-          .plan = std::move(plan)};
+  const Runtime runtime = open_runtime(context, spec, providers);
+  warn_of_known_issues(context, model, providers, runtime.version(), wanted.machine);
+
+  const int threads = std::max(1, options.overrides.threads.value_or(wanted.machine.cores));
+  configuration.runtime = runtime.id();
+  configuration.providers = texts_of(providers);
+  configuration.settings = overridden(plan ? plan->settings
+                                           : defaults_on(providers, task.defaults, threads,
+                                                         options.goal.value_or(Goal::throughput)),
+                                      options.overrides);
+  if (plan)
+    log_plan(context, *plan, configuration.settings,
+             is_cpu_only(providers) &&
+                 (!options.runtime.empty() || plan->runtime == default_runtime(context)));
+  return {runtime, std::move(configuration)};
 }
 
 std::string fingerprint_of(const Model& model, const TaskKey& task,

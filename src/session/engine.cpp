@@ -7,43 +7,13 @@
 
 #include "base/named.h"
 #include "base/platform/system.h"
-#include "models/model_files.h"
 #include "ort/value.h"
 #include "ortune/error.h"
-#include "session/attach.h"
 #include "session/runtime_access.h"
 #include "session/signature.h"
 
 namespace ortune {
 namespace {
-
-ort::GraphOptimizationLevel level_of(Optimization optimization) {
-  switch (optimization) {
-    case Optimization::none: return ort::ORT_DISABLE_ALL;
-    case Optimization::basic: return ort::ORT_ENABLE_BASIC;
-    case Optimization::extended: return ort::ORT_ENABLE_EXTENDED;
-    case Optimization::all: break;
-  }
-  return ort::ORT_ENABLE_ALL;
-}
-
-void forward_log(void* context, ort::OrtLoggingLevel /*severity*/, const char* /*category*/,
-                 const char* /*id*/, const char* /*location*/, const char* message) {
-  static_cast<const Context*>(context)->log(LogLevel::debug,
-                                            fmt::format("ONNX Runtime: {}", message));
-}
-
-void add_weights_in_memory(const ort::Api& api, ort::OrtSessionOptions* options,
-                           const Model& model) {
-  for (const std::string& file : model.info().external_files) {
-    const std::string& content = ModelAccess::files(model).memory.at(file);
-    const fs::path path = file;
-    const ort::PathChar* name = path.c_str();
-    auto* data = const_cast<char*>(content.data());
-    const std::size_t size = content.size();
-    api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
-  }
-}
 
 // For an output that is an input too, ONNX Runtime hands back the input's own memory and leaves any
 // buffer unwritten, so that one is copied here.
@@ -98,75 +68,23 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
       model_(std::move(model)),
       library_(RuntimeAccess::library(runtime)),
       all_outputs_(names_of(model_.info().outputs)),
-      session_(load(runtime, options)) {
+      session_(open_session(context_, runtime, model_, options)),
+      device_(DeviceIo::create(context_, *library_, session_.handle.get(), model_, options)) {
+  if (std::ranges::any_of(options.providers, [](const ProviderChoice& each) {
+        return !each.spec->concurrent || each.value_of(Role::graph_capture) == "true";
+      })) {
+    one_at_a_time_ = std::make_unique<std::mutex>();
+  }
   // Loading frees a copy of the weights, which the allocator would otherwise sit on.
   platform::release_free_memory();
 }
 
-ort::Handle<ort::OrtSessionOptions> Engine::make_options(const Runtime& runtime,
-                                                         const EngineOptions& wanted) {
-  const Settings& settings = wanted.settings;
-  const ort::Api& api = library_->api();
-  auto handle = library_->create(api.ReleaseSessionOptions, api.CreateSessionOptions);
-  ort::OrtSessionOptions* options = handle.get();
-  api.check(api.SetUserLoggingFunction(options, forward_log, &context_));
-  api.check(
-      api.SetSessionLogSeverityLevel(options, static_cast<int>(ort::ORT_LOGGING_LEVEL_WARNING)));
-  api.check(api.SetSessionGraphOptimizationLevel(options, level_of(settings.optimization)));
-  if (settings.threads > 0) {
-    // ONNX Runtime's count includes one caller; the other streams bring their own threads.
-    api.check(api.SetIntraOpNumThreads(options, settings.threads - settings.streams + 1));
-  }
-  if (!settings.spinning) {
-    api.check(api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
-  }
-  if (!settings.arena) api.check(api.DisableCpuMemArena(options));
-  bool memory_pattern = settings.memory_pattern;
-  for (const ProviderChoice& provider : wanted.providers) {
-    Supplied supplied;
-    if (settings.threads > 0) supplied[Role::threads] = std::to_string(settings.threads);
-    attach_provider(context_, runtime, options, provider, supplied);
-    memory_pattern &= provider.spec->memory_pattern;
-    if (!provider.spec->concurrent) one_at_a_time_ = std::make_unique<std::mutex>();
-  }
-  if (!memory_pattern) api.check(api.DisableMemPattern(options));
-  if (wanted.profile)
-    api.check(api.EnableProfiling(options, (profile_folder_.emplace().path() / "profile").c_str()));
-  return handle;
-}
-
-ort::Handle<ort::OrtSession> Engine::load(const Runtime& runtime, const EngineOptions& wanted) {
-  context_.throw_if_cancelled();
-  const ort::Api& api = library_->api();
-  const auto options = make_options(runtime, wanted);
+template <class Call>
+auto Engine::guarded(Call call) const {
+  const auto turn =
+      one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
   try {
-    if (!model_.path().empty()) {
-      return library_->create(api.ReleaseSession, api.CreateSession, library_->env(),
-                              model_.path().c_str(), options.get());
-    }
-    add_weights_in_memory(api, options.get(), model_);
-    const auto& graph = ModelAccess::files(model_).graph_bytes;
-    return library_->create(api.ReleaseSession, api.CreateSessionFromArray, library_->env(),
-                            graph.data(), graph.size(), options.get());
-  } catch (const Error& error) {
-    throw Error(ErrorCode::invalid_model,
-                fmt::format("ONNX Runtime {} cannot load `{}`", library_->version(), model_.name()),
-                error.cause(),
-                "`ortune inspect` shows its opsets and operators; try `--optimization none`, or "
-                "export it again");
-  }
-}
-
-void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
-                     std::span<ort::OrtValue*> results) const {
-  check_inputs(model_.info(), inputs);
-  const ort::Api& api = library_->api();
-  try {
-    const auto turn =
-        one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
-    const Feed feed(*library_, model_.info(), inputs);
-    api.check(api.Run(session_.get(), nullptr, feed.names.data(), feed.values.data(),
-                      feed.values.size(), names.data(), names.size(), results.data()));
+    return call();
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("`{}` failed on these inputs", model_.name()),
                 error.cause(),
@@ -175,11 +93,33 @@ void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
   }
 }
 
+bool Engine::run_on_device(const Tensors& inputs, Tensors& outputs) const {
+  check_inputs(model_.info(), inputs);
+  return guarded([&] { return device_->run(inputs, outputs); });
+}
+
+void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
+                     std::span<ort::OrtValue*> results) const {
+  check_inputs(model_.info(), inputs);
+  const ort::Api& api = library_->api();
+  guarded([&] {
+    const Feed feed(*library_, model_.info(), inputs);
+    api.check(api.Run(session_.handle.get(), device_ ? device_->plain_options() : nullptr,
+                      feed.names.data(), feed.values.data(), feed.values.size(), names.data(),
+                      names.size(), results.data()));
+  });
+}
+
 Tensors Engine::run(const Tensors& inputs, std::span<const std::string> outputs) const {
   if (outputs.empty()) outputs = all_outputs_;
   std::vector<const char*> names(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     names[i] = require_output(model_.info(), outputs[i]).name.c_str();
+  }
+  if (device_) {
+    Tensors results;
+    for (const std::string& name : outputs) results.push_back({name});
+    if (run_on_device(inputs, results)) return results;
   }
   std::vector<ort::OrtValue*> raw(outputs.size(), nullptr);
   std::vector<ort::Value> values;
@@ -218,19 +158,38 @@ void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
     values.push_back(ort::wrap(*library_, tensor));
     raw.push_back(values.back().get());
   }
+  if (Tensors views = device_ ? outputs : Tensors(); device_ && run_on_device(inputs, views))
+    return;
   execute(inputs, names, raw);
   for (const auto& [name, tensor] : outputs) {
     if (const NamedTensor* input = find_named(inputs, name)) pass_through(*input, tensor);
   }
 }
 
-std::vector<std::vector<NodeRun>> Engine::end_profile() {
+std::vector<CallProfile> Engine::end_profile() {
   const ort::Api& api = library_->api();
   char* name = nullptr;
-  api.check(api.SessionEndProfiling(session_.get(), library_->allocator(), &name));
+  api.check(api.SessionEndProfiling(session_.handle.get(), library_->allocator(), &name));
   const fs::path file = name;
   api.check(api.AllocatorFree(library_->allocator(), name));
   return parse_profile(read_file(file));
+}
+
+std::map<std::string, std::size_t> Engine::assigned_nodes() const {
+  const ort::Api& api = library_->api();
+  std::map<std::string, std::size_t> counts;
+  if (api.Session_GetEpGraphAssignmentInfo == nullptr) return counts;
+  const ort::OrtEpAssignedSubgraph* const* parts = nullptr;
+  std::size_t count = 0;
+  api.check(api.Session_GetEpGraphAssignmentInfo(session_.handle.get(), &parts, &count));
+  for (const auto* part : std::span(parts, count)) {
+    const char* provider = nullptr;
+    const ort::OrtEpAssignedNode* const* nodes = nullptr;
+    api.check(api.EpAssignedSubgraph_GetEpName(part, &provider));
+    api.check(api.EpAssignedSubgraph_GetNodes(part, &nodes, &count));
+    counts[provider_named(provider)] += count;
+  }
+  return counts;
 }
 
 }  // namespace ortune

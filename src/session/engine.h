@@ -1,28 +1,22 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 
-#include "base/files.h"
 #include "ort/library.h"
 #include "ortune/context.h"
 #include "ortune/model.h"
 #include "ortune/runtime.h"
 #include "ortune/settings.h"
 #include "ortune/tensor.h"
-#include "providers/choice.h"
+#include "session/device_io.h"
+#include "session/open_session.h"
 #include "session/profile.h"
 
 namespace ortune {
-
-struct EngineOptions {
-  Settings settings;
-  Providers providers;  ///< The CPU takes what they leave.
-  bool profile = false;
-};
 
 /// One graph loaded into ONNX Runtime. All streams share it, and so share its weights. It runs each
 /// call as given; cutting work into batches is left to the layers above.
@@ -36,17 +30,21 @@ class Engine {
   /// No names means every output.
   [[nodiscard]] Tensors run(const Tensors& inputs, std::span<const std::string> outputs) const;
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
-  /// The nodes of each call so far. Needs EngineOptions::profile, and ends it.
-  std::vector<std::vector<NodeRun>> end_profile();
+
+  // These need EngineOptions::profile.
+  /// The calls so far. Later ones are not recorded.
+  std::vector<CallProfile> end_profile();
+  /// How many of the graph's nodes each provider was given; empty before 1.24. It can be too few.
+  [[nodiscard]] std::map<std::string, std::size_t> assigned_nodes() const;
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
 
  private:
-  [[nodiscard]] ort::Handle<ort::OrtSessionOptions> make_options(const Runtime& runtime,
-                                                                 const EngineOptions& wanted);
-  [[nodiscard]] ort::Handle<ort::OrtSession> load(const Runtime& runtime,
-                                                  const EngineOptions& wanted);
+  /// Throws the error of a call in the user's terms.
+  template <class Call>
+  auto guarded(Call call) const;
+  bool run_on_device(const Tensors& inputs, Tensors& outputs) const;
   void execute(const Tensors& inputs, std::span<const char* const> names,
                std::span<ort::OrtValue*> results) const;
 
@@ -54,9 +52,9 @@ class Engine {
   Model model_;
   std::shared_ptr<const ort::Library> library_;
   std::vector<std::string> all_outputs_;
-  std::optional<ScratchFolder> profile_folder_;
-  std::unique_ptr<std::mutex> one_at_a_time_;  ///< For a provider that needs it.
-  ort::Handle<ort::OrtSession> session_;
+  OpenSession session_;
+  std::unique_ptr<DeviceIo> device_;
+  std::unique_ptr<std::mutex> one_at_a_time_;  ///< For providers that need it.
 };
 
 }  // namespace ortune

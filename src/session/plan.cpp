@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "providers/choice.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
 
@@ -31,11 +32,13 @@ Plan plan_from(const Json& json) {
             .providers = settings.at("providers"),
             .settings = settings,
             .machine = json.at("machine"),
+            .device = optional_member<std::string>(json.at("machine"), "device").value_or(""),
             .tuned_at_ms = measured.at("tuned_at_ms"),
             .speedup = measured.at("speedup"),
             .relative_error = measured.at("relative_error")};
   try {
     overridden({}, pin(plan.settings));
+    parse_providers(plan.providers);
   } catch (const Error& error) {
     reject_json(error.message());
   }
@@ -66,6 +69,8 @@ std::string Plan::to_json() const {
   Json all_settings = settings;
   all_settings["runtime"] = runtime;
   all_settings["providers"] = providers;
+  Json timed_on = machine;
+  if (!device.empty()) timed_on["device"] = device;
   const nlohmann::ordered_json json{{"ortune_plan", kFormat},
                                     {"model", model_digest},
                                     {"task", task},
@@ -75,7 +80,7 @@ std::string Plan::to_json() const {
                                     {"gate", Json(gate)},
                                     {"recipe", {{"rewrites", Json::array()}}},
                                     {"settings", all_settings},
-                                    {"machine", Json(machine)},
+                                    {"machine", timed_on},
                                     {"measured",
                                      {{"tuned_at_ms", tuned_at_ms},
                                       {"speedup", Json(speedup)},

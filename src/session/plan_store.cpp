@@ -8,17 +8,34 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "session/cache_key.h"
+#include "session/provider_source.h"
 #include "store/store.h"
 
 namespace ortune {
 namespace {
 
+/// A plan may add the options that tuning found, but not change those that were asked for.
+bool extends(const Providers& tuned, const Providers& asked) {
+  return std::ranges::equal(
+      tuned, asked, [](const ProviderChoice& theirs, const ProviderChoice& ours) {
+        return theirs.spec == ours.spec && std::ranges::includes(theirs.options, ours.options);
+      });
+}
+
 /// What makes the plan's timings void here; empty if nothing does.
-std::string setup_difference(const Plan& plan, const Setup& setup) {
-  if (plan.runtime != setup.runtime) return fmt::format("the runtime {}", plan.runtime);
-  if (plan.providers != setup.providers) return quoted_list(plan.providers);
+std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup) {
+  if (setup.runtime.empty() ? !is_available(context, plan.runtime)
+                            : plan.runtime != setup.runtime) {
+    return fmt::format("the runtime {}", plan.runtime);
+  }
+  const Providers providers = parse_providers(plan.providers);
+  if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers)))
+    return quoted_list(plan.providers);
   if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
   if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
+  if (plan.device != device_identity(context, providers))
+    return fmt::format("another device or driver ({})", plan.device);
   return {};
 }
 
@@ -49,7 +66,7 @@ std::optional<Plan> load_named(const Context& context, const Model& model, const
                 fmt::format("it was made for {}", other),
                 "tune this model with these options, or leave out `--plan`");
   }
-  const std::string difference = setup_difference(plan, setup);
+  const std::string difference = setup_difference(context, plan, setup);
   if (difference.empty()) return plan;
   log_unused(context, difference);
   return std::nullopt;
@@ -89,7 +106,7 @@ std::optional<Plan> find_plan(const Context& context, const Model& model, const 
   for (Plan& plan : load_saved(context, model, task)) {
     if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
     std::string difference = option_difference(plan, task);
-    if (difference.empty()) difference = setup_difference(plan, setup);
+    if (difference.empty()) difference = setup_difference(context, plan, setup);
     if (difference.empty()) return std::move(plan);
     if (nearest.empty()) nearest = difference;
   }
@@ -103,6 +120,7 @@ fs::path reserve_plan_file(const Context& context, const Plan& plan) {
   for (const auto& [key, value] : plan.task_options) identity.add(key).add(value);
   identity.add(plan.runtime).add(plan.machine.platform).add(plan.machine.cpu);
   identity.add(std::to_string(plan.machine.cores));
+  if (!plan.device.empty()) identity.add(plan.device);
   for (const std::string& feature : plan.machine.features) identity.add(feature);
   for (const std::string& provider : plan.providers) identity.add(provider);
 

@@ -19,7 +19,7 @@ struct TaskKey {
   std::map<std::string, std::string> options;
 };
 
-/// What a model is about to run on.
+/// What a model is about to run on. A runtime or providers that are empty are left to the plan.
 struct Setup {
   std::string runtime;
   std::vector<std::string> providers;

@@ -12,9 +12,16 @@ struct NodeRun {
   std::string op;
   std::string provider;  ///< ortune's name for it.
   double seconds = 0;
+  std::vector<std::string> types;  ///< Of its inputs, each once.
+  /// All that it reads and writes is as small as a shape. The input of a Shape does not count.
+  bool shape_sized = false;
 };
 
-/// The nodes of each call, in the order they ran.
-std::vector<std::vector<NodeRun>> parse_profile(std::string_view text);
+struct CallProfile {
+  std::vector<NodeRun> nodes;  ///< In the order they ran.
+  double seconds = 0;          ///< Of the whole call.
+};
+
+std::vector<CallProfile> parse_profile(std::string_view text);
 
 }  // namespace ortune

@@ -12,6 +12,7 @@
 #include "runtimes/lease.h"
 #include "runtimes/locate.h"
 #include "runtimes/lock_file.h"
+#include "runtimes/resolve.h"
 
 namespace ortune {
 namespace {
@@ -136,6 +137,20 @@ std::string runtime_for(const Context& context, const Providers& providers) {
       builds.push_back(each.build);
   }
   return builds.empty() ? "" : best_of(context, builds);
+}
+
+std::string default_runtime(const Context& context) {
+  const std::string platform(platform::name());
+  return resolve({}, platform, read_pins(context, platform)).build.id();
+}
+
+bool is_available(const Context& context, const std::string& id) {
+  const Pins pins = read_pins(context, platform::name());
+  if (!pins.empty()) return std::ranges::count(pins, id, &RuntimeBuild::id) > 0;
+  return id == default_runtime(context) ||
+         std::ranges::any_of(list_usable(context), [&](const Installed& each) {
+           return each.build.id() == id && !each.damage;
+         });
 }
 
 }  // namespace ortune

@@ -29,4 +29,10 @@ Needs needs_of(const ProviderSpec& provider, const ProviderSource& source);
 /// one that holds them, else the default if a plugin does, else the best that is installed.
 std::string runtime_for(const Context& context, const Providers& providers);
 
+/// The id of the runtime that is used when nothing else decides.
+std::string default_runtime(const Context& context);
+
+/// Whether a plan may bring this runtime into use: it is at hand, and no lock file rules it out.
+bool is_available(const Context& context, const std::string& id);
+
 }  // namespace ortune

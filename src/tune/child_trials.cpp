@@ -1,11 +1,14 @@
 #include "tune/child_trials.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/channel.h"
 #include "batch/rows.h"
 #include "hardware/machine.h"
+#include "providers/choice.h"
 #include "session/settings_json.h"
 
 namespace ortune {
@@ -76,12 +79,30 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
   Job job = job_;
   // The baseline would pad every checked text to the longest, and it is no candidate anyway.
   if (baseline) job.checked.resize(std::min(job.checked.size(), kPaddedTexts));
-  const Json reply = worker.call(
-      kStartTrial, {{"job", to_message(job)}, {"settings", settings}, {"call_size", call_size}},
-      timeout);
+  if (!baseline) job.target = target_;
+  Json request{{"job", to_message(job)}, {"settings", settings}, {"call_size", call_size}};
+  const bool compiles = compile_budget_ && !is_cpu_only(parse_providers(job.target.providers));
+  const Json reply = compiles ? compile(worker, std::move(request))
+                              : worker.call(kStartTrial, std::move(request), timeout);
   const Answers answers{.batched = calls_from(reply.at("batched")),
                         .alone = calls_from(reply.at("alone"))};
   return judged(answers);
+}
+
+Json ChildTrials::compile(WorkerClient& worker, Json request) {
+  const double budget = compile_budget_.value_or(0);
+  const Stopwatch watch;
+  try {
+    Json reply = worker.call(kStartTrial, std::move(request), budget - compile_seconds_);
+    compile_seconds_ += watch.seconds();
+    return reply;
+  } catch (const Error& error) {
+    compile_seconds_ += watch.seconds();
+    if (error.code() != ErrorCode::timeout) throw;
+    throw Error(error.code(), "a provider was not ready in time",
+                fmt::format("the compile budget of {:g} s ran out", budget),
+                "raise `--compile-budget`");
+  }
 }
 
 Judgement ChildTrials::judge_batching() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "base/clock.h"
 #include "base/worker_client.h"
@@ -18,8 +19,11 @@ class ChildTrials final : public TrialRunner {
 
   /// Comes before any trial, and updates job().
   const Survey& survey(const Settings& settings, std::size_t latency_rows, double deadline);
-  /// What the trials that start from now on run on.
-  void aim(Target target) { job_.target = std::move(target); }
+  /// What the trials that start from now on run on. The survey and the baseline keep the job's.
+  void aim(Target target) { target_ = std::move(target); }
+  /// From now on, starting a trial on another provider than the CPU is paid for out of this.
+  void set_compile_budget(double seconds) { compile_budget_ = seconds; }
+  [[nodiscard]] double compile_seconds() const { return compile_seconds_; }
   [[nodiscard]] const Job& job() const { return job_; }
   /// Whether the model as given may be batched. A candidate's own check cannot settle that: with
   /// many streams, so few texts may each get a batch to themselves.
@@ -27,7 +31,7 @@ class ChildTrials final : public TrialRunner {
   /// How many texts the baseline is given at a time.
   void set_baseline_batch(std::size_t texts) { baseline_batch_ = texts; }
 
-  [[nodiscard]] double elapsed() const override { return watch_.seconds(); }
+  [[nodiscard]] double elapsed() const override { return watch_.seconds() - compile_seconds_; }
   Judgement start(std::size_t id, const Settings& settings, bool baseline, double timeout) override;
   Timing time(std::size_t id, Slice slice, double timeout) override;
   void stop(std::size_t id) override { workers_.erase(id); }
@@ -37,13 +41,17 @@ class ChildTrials final : public TrialRunner {
  private:
   [[nodiscard]] Survey ask_survey(const Job& job, const Settings& settings,
                                   std::size_t latency_rows, double deadline) const;
+  Json compile(WorkerClient& worker, Json request);
   [[nodiscard]] Judgement judged(const Answers& answers) const;
 
   Context context_;
   Job job_;
+  Target target_ = job_.target;
   Gate gate_;
   Stopwatch watch_;
   double budget_;
+  std::optional<double> compile_budget_;
+  double compile_seconds_ = 0;
   std::string label_;
   Survey survey_;
   std::size_t baseline_batch_ = 1;

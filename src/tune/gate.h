@@ -21,6 +21,8 @@ struct Judgement {
 
 Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers);
 
+bool is_looser_than_exact(const Gate& gate);
+
 /// Whether two results are the same within the `exact` tolerance.
 bool agree(const Tensors& first, const Tensors& second);
 

@@ -2,11 +2,14 @@
 
 #include "base/channel.h"
 #include "models/model_files.h"
+#include "session/ranges.h"
 
 namespace ortune {
 Json to_message(const Job& job) {
   return {{"model", to_message(job.model)},
           {"target", job.target},
+          {"ranges", job.ranges},
+          {"cache", job.cache},
           {"goal", job.goal},
           {"pooling", nullable(job.embed.pooling)},
           {"normalize", nullable(job.embed.normalize)},
@@ -18,8 +21,10 @@ Json to_message(const Job& job) {
 }
 
 Job job_from(const Json& message) {
-  return {.model = model_from(message.at("model")),
+  return {.model = with_fixed_dimensions(model_from(message.at("model")), message.at("ranges")),
           .target = message.at("target"),
+          .ranges = message.at("ranges"),
+          .cache = message.at("cache"),
           .goal = message.at("goal"),
           // Whether batching is safe is for the gate to say.
           .embed = {.pooling = optional_member<Pooling>(message, "pooling"),

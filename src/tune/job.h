@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "ortune/embedder.h"
 #include "ortune/model.h"
+#include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
 
 namespace ortune {
@@ -37,6 +38,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers)
 struct Job {
   Model model;
   Target target;
+  ShapeRanges ranges;
+  bool cache = true;
   Goal goal = Goal::throughput;
   EmbedOptions embed;
   std::vector<std::string> texts;

@@ -123,7 +123,10 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
   }
   if (calls.empty()) {
     const auto rows = options.goal == Goal::latency ? options.overrides.batch.value_or(1) : 32;
-    calls = {generate_inputs(model.info(), options.shapes, std::max(rows, 1))};
+    calls = {options.shapes.empty()
+                 ? generate_inputs(model.info(), Ranges::resolve(model.info(), options.ranges),
+                                   std::max(rows, 1))
+                 : generate_inputs(model.info(), options.shapes, std::max(rows, 1))};
     check_inputs(model.info(), calls[0]);
     std::vector<std::string> shapes;
     for (const auto& [name, tensor] : calls[0]) {
@@ -164,9 +167,12 @@ Prepared prepare_task(const Context& context, const Model& model, const TuneOpti
 
 }  // namespace
 
-Prepared prepare(const Context& context, const Model& model, const TuneOptions& options) {
+Prepared prepare(const Context& context, const Model& given, const TuneOptions& options) {
   check_options(options);
+  const Model model = with_fixed_dimensions(given, options.ranges);
   Prepared prepared = prepare_task(context, model, options);
+  prepared.job.ranges = options.ranges;
+  prepared.job.cache = options.cache.value_or(true);
   std::size_t real_inputs = options.texts.size();
   for (const Tensors& call : options.calls) {
     real_inputs += std::max<std::size_t>(1, batch_rows(model.info(), call));

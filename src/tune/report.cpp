@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/strings.h"
+#include "bench/statistics.h"
 #include "tune/sizing.h"
 
 namespace ortune {
@@ -20,6 +23,26 @@ std::string_view to_string(Verdict verdict) noexcept {
     case Verdict::unfinished: return "unfinished";
   }
   return {};
+}
+
+void add_provider_rows(const ProviderRace& race, TuneReport& report) {
+  for (Trial& trial : report.trials) {
+    trial.runtime = report.plan.runtime;
+    trial.providers = report.plan.providers;
+  }
+  // The search began with the winner at its defaults.
+  Trial& start = report.trials.at(1);
+  if (race.winning_row != 0 && start.name == "default") start.name = race.winner.name();
+  std::vector<Trial> rows;
+  for (std::size_t i = 0; i < race.trials.size(); ++i) {
+    if (i == race.winning_row) continue;
+    Trial& row = rows.emplace_back(race.trials[i]);
+    const std::optional<Ratio> over_winner = std::exchange(row.speedup, std::nullopt);
+    if (!over_winner || !start.speedup || !start.items_per_second) continue;
+    row.items_per_second = *start.items_per_second * over_winner->value;
+    row.speedup = chain(*over_winner, *start.speedup);
+  }
+  report.trials.insert(report.trials.begin() + 1, rows.begin(), rows.end());
 }
 
 void describe_work(const Job& job, std::size_t batch, TuneReport& report) {

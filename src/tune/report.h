@@ -8,6 +8,7 @@
 #include "ortune/error.h"
 #include "ortune/tune.h"
 #include "tune/job.h"
+#include "tune/provider_race.h"
 
 namespace ortune {
 
@@ -18,5 +19,8 @@ void describe_work(const Job& job, std::size_t batch, TuneReport& report);
 void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report);
 
 [[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed);
+
+/// Puts the rows of the race behind the baseline's, on the scale of the search that followed it.
+void add_provider_rows(const ProviderRace& race, TuneReport& report);
 
 }  // namespace ortune

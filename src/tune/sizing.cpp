@@ -45,8 +45,9 @@ std::size_t rows_a_call(const Job& job) {
 }
 
 Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
-                const TuneOptions& options, int cores) {
-  Space space{.defaults = prepared.defaults(options.overrides.threads.value_or(cores), job.goal),
+                const TuneOptions& options, int cores, const Providers& providers) {
+  Space space{.defaults = defaults_on(providers, prepared.defaults,
+                                      options.overrides.threads.value_or(cores), job.goal),
               .fixed = options.overrides,
               .goal = job.goal,
               .rows = rows_a_call(job),
@@ -59,6 +60,13 @@ Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
     space.batching = Batching::rows;
   }
   return space;
+}
+
+Scale at_pace(Scale scale, double unit_seconds) {
+  // The baseline still runs on the CPU, so the slowest unit can only grow.
+  scale.slowest_seconds *= std::max(1.0, unit_seconds / scale.unit_seconds);
+  scale.unit_seconds = unit_seconds;
+  return scale;
 }
 
 }  // namespace ortune

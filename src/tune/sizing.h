@@ -24,6 +24,9 @@ std::size_t heat_size(const Model& model);
 std::size_t rows_a_call(const Job& job);
 
 Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
-                const TuneOptions& options, int cores);
+                const TuneOptions& options, int cores, const Providers& providers);
+
+/// The scale for a provider that takes this long for a typical unit.
+Scale at_pace(Scale scale, double unit_seconds);
 
 }  // namespace ortune

@@ -7,6 +7,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/platform/system.h"
+#include "providers/choice.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
 #include "tune/survey.h"
@@ -17,6 +18,9 @@ namespace {
 SessionOptions options_for(const Job& job, const Settings& settings) {
   return {.runtime = job.target.runtime,
           .providers = job.target.providers,
+          // On the CPU, each level of optimisation would leave a copy of the model behind.
+          .cache = job.cache && !is_cpu_only(parse_providers(job.target.providers)),
+          .ranges = job.ranges,
           .overrides = pin(settings),
           .use_saved_plan = false};
 }

@@ -6,10 +6,12 @@
 
 #include "base/strings.h"
 #include "hardware/machine.h"
+#include "session/cache_key.h"
 #include "session/known_issues.h"
 #include "session/overrides.h"
 #include "tune/child_trials.h"
 #include "tune/prepare.h"
+#include "tune/provider_race.h"
 #include "tune/report.h"
 #include "tune/search.h"
 #include "tune/sizing.h"
@@ -50,93 +52,169 @@ std::optional<Plan> find_earlier(const Context& context, const Model& model, con
   return plan;
 }
 
-TuneReport run_search(const Context& context, const Prepared& prepared, const TuneOptions& options,
-                      Plan plan, const std::optional<Plan>& earlier, Stopwatch watch) {
-  const double budget = options.budget.count();
-  const Settings plain = plain_settings(options.overrides, plan.machine.cores);
-  ChildTrials trials(context, prepared.job, options.gate, watch, budget, "tuning");
-  const double before = trials.elapsed();
-  const auto latency_rows =
-      static_cast<std::size_t>(std::max(1, options.overrides.batch.value_or(1)));
-  const Survey& survey = trials.survey(plain, latency_rows, budget);
-  if (const Judgement finite = judge_finite(survey.reference); !finite.failure.empty()) {
-    throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
-                finite.failure, "pass `--inputs` that it gives finite outputs for");
-  }
-  const Job& job = trials.job();
-  Scale scale = scale_for(job, survey, budget, plan.machine.cores);
-  scale.start_seconds = trials.elapsed() - before;
-  trials.set_baseline_batch(scale.block);
-  const std::string variance = trials.judge_batching().failure;
-  check_fixed_batch(job, variance, options.overrides.batch);
-  Space space = space_for(prepared, job, scale, options, plan.machine.cores);
-  space.invariant = variance.empty();
-  space.keep_graph = survey.random;
+/// One run of tune(): the survey, the race of providers, then the search for the winner's settings.
+class Tuner {
+ public:
+  Tuner(const Context& context, const Prepared& prepared, const TuneOptions& options, Plan plan,
+        Stopwatch watch)
+      : context_(context),
+        prepared_(prepared),
+        options_(options),
+        plan_(std::move(plan)),
+        plain_(plain_settings(options.overrides, plan_.machine.cores)),
+        budget_(options.budget.count()),
+        trials_(context, prepared.job, options.gate, watch, budget_, "tuning") {}
 
-  SearchResult result =
-      search(trials, {.space = space,
-                      .baseline = plain,
-                      .earlier = earlier ? std::optional(earlier->settings) : std::nullopt,
-                      .scale = scale,
-                      .budget = budget,
-                      .heat = heat_size(job.model)});
-  trials.report_progress(true);
+  TuneReport run(const Lineup& lineup) {
+    survey();
+    ProviderRace race{.winner = {plan_.runtime, job().target.runtime, {{}}}};
+    if (!lineup.contenders.empty()) race = run_race(race.winner, lineup.contenders);
+    const Providers& providers = race.winner.providers;
+    plan_.runtime = race.winner.runtime;
+    plan_.providers = texts_of(providers);
+    plan_.device = device_identity(context_, providers);
+    const auto earlier = find_earlier(context_, job().model, prepared_.task,
+                                      {plan_.runtime, plan_.providers, plan_.machine}, options_);
+    if (race.winning_row != 0 && race.unit_seconds > 0) scale_ = at_pace(scale_, race.unit_seconds);
 
-  const Trial& chosen = result.trials[result.chosen];
-  plan.settings = chosen.settings;
-  plan.speedup = chosen.speedup.value_or(Ratio{});
-  plan.relative_error = chosen.relative_error.value_or(0);
-  if (plan.relative_error > Gate().max_relative_error) plan.accuracy = Accuracy::fast;
-  plan.tuned_at_ms =
-      std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
-  TuneReport report{.plan = std::move(plan),
-                    .trials = std::move(result.trials),
-                    .notes = prepared.notes,
-                    .interrupted = result.interrupted};
-  describe_work(job, scale.block, report);
-  add_notes(job, survey.random, variance, report);
-  if (result.skipped > 0 && !result.interrupted) {
-    report.notes.push_back(fmt::format("The budget left {} untried; raise `--budget` to race more.",
-                                       counted(result.skipped, "candidate")));
+    trials_.aim({race.winner.path, plan_.providers});
+    SearchResult result =
+        search(trials_, {.space = space_on(providers),
+                         .baseline = plain_,
+                         .earlier = earlier ? std::optional(earlier->settings) : std::nullopt,
+                         .scale = scale_,
+                         .budget = budget_,
+                         .heat = providers[0].is_accelerator() ? 1 : heat_size(job().model)});
+    trials_.report_progress(true);
+    TuneReport report = make_report(result, race, lineup);
+    if (earlier && !has_judged(result.trials, earlier->settings)) {
+      report.plan = *earlier;
+      report.notes.emplace_back("There was no time to race the earlier plan, so it stays.");
+    }
+    return report;
   }
-  return report;
-}
+
+  [[nodiscard]] double elapsed() const { return trials_.elapsed(); }
+
+ private:
+  [[nodiscard]] const Job& job() const { return trials_.job(); }
+
+  void survey() {
+    const double before = trials_.elapsed();
+    const auto latency_rows =
+        static_cast<std::size_t>(std::max(1, options_.overrides.batch.value_or(1)));
+    const Survey& survey = trials_.survey(plain_, latency_rows, budget_);
+    if (const Judgement finite = judge_finite(survey.reference); !finite.failure.empty()) {
+      throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
+                  finite.failure, "pass `--inputs` that it gives finite outputs for");
+    }
+    random_ = survey.random;
+    scale_ = scale_for(job(), survey, budget_, plan_.machine.cores);
+    scale_.start_seconds = trials_.elapsed() - before;
+    trials_.set_baseline_batch(scale_.block);
+    trials_.set_compile_budget(options_.compile_budget.count());
+    variance_ = trials_.judge_batching().failure;
+    check_fixed_batch(job(), variance_, options_.overrides.batch);
+  }
+
+  [[nodiscard]] Space space_on(const Providers& providers) const {
+    Space space = space_for(prepared_, job(), scale_, options_, plan_.machine.cores, providers);
+    space.invariant = variance_.empty();
+    space.keep_graph = random_ || providers[0].spec->compiles;
+    return space;
+  }
+
+  ProviderRace run_race(const Contender& reference, std::vector<Contender> contenders) {
+    const bool named = !is_auto(options_.providers);
+    // Outputs that cannot be compared cannot vouch for another provider.
+    if (random_ && !named) return {.winner = reference};
+    const auto aim = [&](const Contender& contender) {
+      trials_.aim({contender.path, texts_of(contender.providers)});
+      return starting_points(space_on(contender.providers)).front();
+    };
+    return race_providers(trials_, {.reference = reference,
+                                    .contenders = std::move(contenders),
+                                    .named = named,
+                                    .lossy = !random_ && is_looser_than_exact(options_.gate),
+                                    .scale = scale_,
+                                    .budget = budget_,
+                                    .aim = aim});
+  }
+
+  TuneReport make_report(const SearchResult& result, const ProviderRace& race,
+                         const Lineup& lineup) {
+    const Trial& chosen = result.trials[result.chosen];
+    plan_.settings = chosen.settings;
+    plan_.speedup = chosen.speedup.value_or(Ratio{});
+    plan_.relative_error = chosen.relative_error.value_or(0);
+    if (plan_.relative_error > Gate().max_relative_error) plan_.accuracy = Accuracy::fast;
+    plan_.tuned_at_ms =
+        std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+    TuneReport report{.plan = plan_,
+                      .trials = result.trials,
+                      .notes = prepared_.notes,
+                      .worth_installing = lineup.worth_installing,
+                      .compile_seconds = trials_.compile_seconds(),
+                      .interrupted = result.interrupted || race.interrupted};
+    add_provider_rows(race, report);
+    describe_work(job(), scale_.block, report);
+    add_notes(job(), random_, variance_, report);
+    report.notes.insert(report.notes.end(), lineup.notes.begin(), lineup.notes.end());
+    if (result.skipped > 0 && !result.interrupted) {
+      report.notes.push_back(
+          fmt::format("The budget left {} untried; raise `--budget` to race more.",
+                      counted(result.skipped, "candidate")));
+    }
+    return report;
+  }
+
+  const Context& context_;
+  const Prepared& prepared_;
+  const TuneOptions& options_;
+  Plan plan_;
+  Settings plain_;
+  double budget_;
+  ChildTrials trials_;
+  Scale scale_;
+  std::string variance_;  ///< Why the model cannot be batched; empty if it can.
+  bool random_ = false;
+};
 
 }  // namespace
 
 TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {
-  const std::vector<std::string> providers = texts_of(parse_providers(options.providers));
+  const Providers providers = parse_providers(options.providers);
   overridden({}, options.overrides);  // Throws for values out of range.
   Prepared prepared = prepare(context, model, options);
-  const Runtime runtime = open_runtime(context, options.runtime, providers);
+  const Runtime reference = Runtime::open(context, options.runtime);
+  const Lineup lineup = line_up(context, prepared.job.model, reference, options);
   const Stopwatch watch;
-  prepared.job.target = {runtime.path().string(), providers};
+  prepared.job.target = {reference.path().string(), texts_of({{}})};
 
-  const Setup setup{.runtime = runtime.id(), .providers = providers, .machine = probe_machine()};
-  warn_of_known_issues(context, model, parse_providers(providers), runtime.version(),
-                       setup.machine);
   const Plan identity{.model_digest = model.digest(),
                       .task = prepared.task.name,
                       .task_options = prepared.task.options,
                       .goal = options.goal,
                       .gate = options.gate,
-                      .runtime = setup.runtime,
-                      .providers = setup.providers,
-                      .machine = setup.machine};
-  // A store that cannot take the plan should be known before the budget is spent.
+                      .runtime = reference.id(),
+                      .providers = prepared.job.target.providers,
+                      .machine = probe_machine()};
+  warn_of_known_issues(context, prepared.job.model, providers, reference.version(),
+                       identity.machine);
+  // A store that cannot take the plan, or a plan file that does not fit, should be known before
+  // the budget is spent.
   if (options.save) reserve_plan_file(context, identity);
-  const auto earlier = find_earlier(context, model, prepared.task, setup, options);
+  find_earlier(context, model, prepared.task, {.machine = identity.machine}, options);
 
+  Tuner tuner(context, prepared, options, identity, watch);
   TuneReport report;
   try {
-    report = run_search(context, prepared, options, identity, earlier, watch);
+    report = tuner.run(lineup);
   } catch (const Error& error) {
-    rethrow_for_user(error, options, watch.seconds());
+    rethrow_for_user(error, options, tuner.elapsed());
   }
-  if (earlier && !has_judged(report.trials, earlier->settings)) {
-    report.plan = *earlier;
-    report.notes.emplace_back("There was no time to race the earlier plan, so it stays.");
-  }
+  report.trials[0].runtime = identity.runtime;
+  report.trials[0].providers = identity.providers;
   if (options.save) {
     report.saved_to = reserve_plan_file(context, report.plan);
     report.plan.save(report.saved_to);

@@ -9,9 +9,12 @@
 #include "base/platform/process.h"
 #include "hardware/nvml.h"
 #include "runtimes/install/install.h"
+#include "session/auto_provider.h"
 #include "store/fetch/fetch.h"
+#include "tune/first_use.h"
 #include "tune/job.h"
 #include "tune/trial_host.h"
+#include "workflows/explain_host.h"
 #include "workflows/probe.h"
 
 namespace ortune {
@@ -35,6 +38,7 @@ class Worker {
   [[nodiscard]] ContextOptions relaying_options(const Json& request) const {
     return {.home = request.at("home").get<std::string>(),
             .offline = request.at("offline"),
+            .cache_limit = request.at("cache_limit"),
             .lock_file = request.at("lock_file").get<std::string>(),
             .releases_url = request.at("releases_url"),
             .log = [this](LogLevel level,
@@ -73,6 +77,8 @@ class Worker {
     }
     if (operation == kProbe) return run_probe(context, arguments);
     if (operation == kAskNvml) return ask_nvml();
+    if (operation == kFirstUseCheck) return check_first_use(context, arguments);
+    if (operation == kExplain) return run_explain(context, arguments);
     if (operation == kSurvey) return TrialHost::survey(context, arguments);
     if (operation == kStartTrial) return trial_.start(context, arguments);
     if (operation == kTimeTrial) return trial_.time(arguments);

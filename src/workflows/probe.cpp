@@ -40,7 +40,7 @@ Json run_probe(const Context& context, const Json& request) {
       judge({.max_relative_error = 1e-3}, {graph.expected}, {.batched = {outputs}});
   if (!judgement.failure.empty()) throw fail("it gave wrong numbers: " + judgement.failure);
   for (const auto& call : engine.end_profile()) {
-    for (const NodeRun& node : call) {
+    for (const NodeRun& node : call.nodes) {
       const bool computes = contains(node.op, "Conv") || contains(node.op, "MatMul");
       if (computes && node.provider == kCpu.name && provider.spec != &kCpu) {
         throw fail(fmt::format("it starts, but left {} to the CPU", node.op));

@@ -88,7 +88,8 @@ ModelChange try_model(const Context& context, const UpdateOptions& options,
   prepared.job.target = targets[kOld];
   // The budget is for timing; loading and checking take what they take.
   ChildTrials trials(context, prepared.job, options.gate, {}, budget, "comparing");
-  Settings settings = prepared.defaults(probe_machine().cores, Goal::throughput);
+  Settings settings = defaults_on(parse_providers(targets[kOld].providers), prepared.defaults,
+                                  probe_machine().cores, Goal::throughput);
   const Survey& survey = trials.survey({.threads = settings.threads}, 1, INFINITY);
   if (!trials.judge_batching().failure.empty()) settings.batch = 1;
   if (!trials.job().is_text()) settings = {.threads = settings.threads};

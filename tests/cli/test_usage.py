@@ -7,7 +7,13 @@ import pytest
 
 from support.cli import BUILD, ROOT, require
 
-COMMANDS = ["tune", "embed", "run", "inspect"]
+PAGES = {
+    "commands": ["tune", "embed", "run", "inspect", "explain", "providers", "cache prune"],
+    "doctor": ["doctor"],
+    "runtimes": [
+        f"runtime {name}" for name in ("list", "install", "verify", "update", "remove", "path")
+    ],
+}
 
 
 @pytest.mark.parametrize(
@@ -26,7 +32,10 @@ COMMANDS = ["tune", "embed", "run", "inspect"]
         (["tune", "m", "--goal", "speed"], "throughput, latency"),
         (["tune", "m", "--budget", "soon"], "`60s`"),
         (["tune", "m", "--budget", "0"], "`60s`"),
-        (["tune", "m", "--shapes", "x:1x"], "NAME:1x3x224x224"),
+        (["tune", "m", "--shapes", "x:1x"], "`1x3x224x224`"),
+        (["run", "m", "--dim", "batch"], "NAME=MIN:OPT:MAX"),
+        (["runtime", "instal"], "did you mean `install`?"),
+        (["cache"], "unknown flag `--json`"),
         (["tune", "m", "--max-relative-error", "y=big"], "OUTPUT="),
     ],
 )
@@ -46,7 +55,7 @@ def test_an_error_has_a_cause_and_a_hint(ortune):
 def test_a_flag_beats_a_variable(ortune, encoder):
     command = ["embed", encoder, "--text", "a"]
     ortune.env |= {"ORTUNE_THREADS": "3", "ORTUNE_PROVIDER": "cuda"}
-    assert "`cuda`" in ortune.fails("unsupported", *command)
+    assert "`cuda`" in ortune.fails("provider", *command)
     command += ["--provider", "cpu"]
     assert ortune.json(*command)["settings"]["threads"] == 3
     assert ortune.json(*command, "--threads", 5)["settings"]["threads"] == 5
@@ -67,14 +76,14 @@ def test_bars_and_colour_are_for_terminals(ortune, encoder, no_color):
     assert ("\x1b[1;33mwarning:" in shown) == (not no_color)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_the_manual_has_every_flag(ortune, command):
-    manual = (ROOT / "docs/commands.md").read_text()
-    flags = set(re.findall(r"--(?!no-|help)[a-z-]+", ortune(command, "--help").stdout))
+@pytest.mark.parametrize(
+    ("page", "command"), [(page, each) for page, all in PAGES.items() for each in all]
+)
+def test_the_manual_has_every_flag(ortune, page, command):
+    manual = "".join((ROOT / f"docs/{name}.md").read_text() for name in {page, "commands"})
+    flags = set(re.findall(r"--(?!no-|help)[a-z-]+", ortune(*command.split(), "--help").stdout))
     assert "--json" in flags
-    assert {
-        flag for flag in flags if f"`{flag}" not in manual and f" {flag}" not in manual
-    } == set()
+    assert {flag for flag in flags if not re.search(f"[`[ ]{flag}", manual)} == set()
 
 
 def test_the_core_library_loads_no_network_or_archive_code():

@@ -88,7 +88,7 @@ TEST(Session, GivesEachOfManyThreadsItsOwnAnswer) {
 }
 
 TEST(Session, NeverSubstitutesAProvider) {
-  expect_error(ErrorCode::unsupported, "`cuda`", [] {
+  expect_error(ErrorCode::provider, "`cuda`", [] {
     Session(Context(), Model::from_bytes(unary_graph("Neg")), {.providers = {"cuda", "cpu"}});
   });
 }

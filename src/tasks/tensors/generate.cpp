@@ -120,4 +120,15 @@ Tensors generate_inputs(const GraphInfo& graph, const std::map<std::string, Shap
   return inputs;
 }
 
+Tensors generate_inputs(const GraphInfo& graph, const Ranges& ranges, std::int64_t rows) {
+  Symbols symbols;
+  for (const auto& [name, range] : ranges.dims) symbols[name] = range.opt;
+  Shapes shapes = ranges.opt;
+  for (const ValueInfo& input : graph.inputs) {
+    if (!input.optional && !shapes.contains(input.name))
+      shapes[input.name] = guess_shape(input, symbols, rows);
+  }
+  return generate_inputs(graph, shapes, rows);
+}
+
 }  // namespace ortune

@@ -6,6 +6,7 @@
 
 #include "ortune/graph_info.h"
 #include "ortune/tensor.h"
+#include "session/ranges.h"
 
 namespace ortune {
 
@@ -13,5 +14,8 @@ namespace ortune {
 /// from `shapes` where that says, is `rows` for a batch axis, and is otherwise a guess.
 Tensors generate_inputs(const GraphInfo& graph, const std::map<std::string, Shape>& shapes,
                         std::int64_t rows);
+
+/// The same, at the usual sizes of `ranges`.
+Tensors generate_inputs(const GraphInfo& graph, const Ranges& ranges, std::int64_t rows);
 
 }  // namespace ortune

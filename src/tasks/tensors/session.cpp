@@ -7,23 +7,22 @@
 #include "batch/rows.h"
 #include "batch/streams.h"
 #include "ortune/error.h"
-#include "session/configure.h"
-#include "session/engine.h"
 #include "session/signature.h"
+#include "tasks/loading.h"
 #include "tasks/tensors/task.h"
 
 namespace ortune {
 namespace {
 
-Configuration configure_tensors(const Context& context, const Runtime& runtime, const Model& model,
-                                const SessionOptions& options, Callers callers) {
-  Configuration configuration =
-      configure(context, runtime, model, {.name = kTensorsTask}, tensor_defaults, options);
-  // Calls that are not cut can fill several streams only by coming from several threads.
-  if (configuration.settings.batch == 0 && callers == Callers::one) {
-    configuration.settings.streams = 1;
-  }
-  return configuration;
+Loaded load_tensors(const Context& context, const Model& given, const SessionOptions& options,
+                    Callers callers) {
+  const Model model = with_fixed_dimensions(given, options.ranges);
+  return load(context, model, tensors_task(model, options.ranges), options,
+              [&](Settings& settings, ShapeRanges&, const Providers&) {
+                // Calls that are not cut can fill several streams only by coming from several
+                // threads.
+                if (settings.batch == 0 && callers == Callers::one) settings.streams = 1;
+              });
 }
 
 /// Buffers for `rows` rows of these outputs; none unless the graph declares the rest of each shape.
@@ -47,11 +46,7 @@ Tensors allocate_declared(const GraphInfo& graph, std::span<const std::string> n
 }  // namespace
 
 struct Session::Impl {
-  Impl(const Context& context, const Runtime& runtime, const Model& model,
-       const SessionOptions& options, Callers callers)
-      : configuration(configure_tensors(context, runtime, model, options, callers)),
-        engine(context, runtime, model, engine_options(configuration)),
-        streams(configuration.settings.streams) {}
+  explicit Impl(Loaded given) : loaded(std::move(given)), streams(configuration.settings.streams) {}
 
   [[nodiscard]] const GraphInfo& graph() const { return engine.model().info(); }
 
@@ -108,16 +103,15 @@ struct Session::Impl {
     }
   }
 
-  Configuration configuration;
-  Engine engine;
+  Loaded loaded;
+  const Configuration& configuration = loaded.configuration;
+  const Engine& engine = *loaded.engine;
   Streams streams;
 };
 
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
-    : impl_(std::make_shared<Impl>(context,
-                                   open_runtime(context, options.runtime, options.providers), model,
-                                   options, callers)) {}
+    : impl_(std::make_shared<Impl>(load_tensors(context, model, options, callers))) {}
 
 Tensors Session::run(const Tensors& inputs, std::span<const std::string> outputs) const {
   Tensors results;

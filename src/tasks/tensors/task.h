@@ -1,6 +1,8 @@
 #pragma once
 
-#include "ortune/settings.h"
+#include "session/configure.h"
+#include "session/ranges.h"
+#include "tasks/tensors/generate.h"
 
 namespace ortune {
 
@@ -8,5 +10,11 @@ inline constexpr const char* kTensorsTask = "tensors";
 
 /// Nothing is known about the model's rows, so each call runs whole, on all of the threads.
 inline Settings tensor_defaults(int threads, Goal /*goal*/) { return {.threads = threads}; }
+
+inline Task tensors_task(const Model& model, const ShapeRanges& ranges) {
+  return {{.name = kTensorsTask}, tensor_defaults, [=] {
+            return generate_inputs(model.info(), Ranges::resolve(model.info(), ranges), 1);
+          }};
+}
 
 }  // namespace ortune

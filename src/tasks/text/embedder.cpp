@@ -11,8 +11,9 @@
 #include "batch/streams.h"
 #include "batch/token_batches.h"
 #include "ortune/error.h"
-#include "session/configure.h"
+#include "tasks/loading.h"
 #include "tasks/text/encoder.h"
+#include "tasks/text/task.h"
 
 namespace ortune {
 namespace {
@@ -31,17 +32,15 @@ struct Window {
   std::optional<Streams::Job> job;  // Last, so that it ends before what it uses.
 };
 
-Configuration configure_embedder(const Context& context, const Runtime& runtime, const Model& model,
-                                 const EmbedSpec& spec, const EmbedOptions& options,
-                                 const SessionOptions& session) {
-  Configuration configuration =
-      configure(context, runtime, model, spec.key(), embed_defaults, session);
-  int& batch = configuration.settings.batch;
-  if (options.force_batching && !session.overrides.batch) batch = 0;
-  if (const auto fixed = static_cast<int>(spec.graph.fixed_rows); fixed > 0) {
-    batch = batch == 0 ? fixed : std::min(batch, fixed);
-  }
-  return configuration;
+Loaded load_embedder(const Context& context, const Model& model, const EmbedSpec& spec,
+                     const EmbedOptions& options, const SessionOptions& session) {
+  return load(context, model, embed_task(spec), session,
+              [&](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
+                if (options.force_batching && !session.overrides.batch) settings.batch = 0;
+                add_text_ranges(model, spec, providers, ranges);
+                if (const int most = most_rows(model, spec, ranges); most > 0)
+                  settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
+              });
 }
 
 }  // namespace
@@ -49,12 +48,12 @@ Configuration configure_embedder(const Context& context, const Runtime& runtime,
 struct Embedder::Impl {
   using NextText = std::function<std::optional<std::string_view>()>;
 
-  Impl(const Context& context, EmbedSpec resolved, const Runtime& runtime, const Model& model,
-       const EmbedOptions& options, const SessionOptions& session)
-      : spec(std::move(resolved)),
+  Impl(const Context& context, const Model& model, const EmbedOptions& options,
+       const SessionOptions& session)
+      // A model that cannot embed is turned away before any runtime is fetched.
+      : spec(EmbedSpec::resolve(context, model, options)),
         force_batching(options.force_batching),
-        configuration(configure_embedder(context, runtime, model, spec, options, session)),
-        engine(context, runtime, model, engine_options(configuration)),
+        loaded(load_embedder(context, model, spec, options, session)),
         encoder(spec, engine),
         streams(configuration.settings.streams) {}
 
@@ -133,8 +132,9 @@ struct Embedder::Impl {
 
   EmbedSpec spec;
   bool force_batching;
-  Configuration configuration;
-  Engine engine;
+  Loaded loaded;
+  const Configuration& configuration = loaded.configuration;
+  const Engine& engine = *loaded.engine;
   Encoder encoder;
   Streams streams;
   std::mutex mutex;
@@ -142,13 +142,9 @@ struct Embedder::Impl {
 };
 
 Embedder::Embedder(const Context& context, const Model& model, const EmbedOptions& options,
-                   const SessionOptions& session) {
-  // A model that cannot embed is turned away before any runtime is fetched.
-  EmbedSpec spec = EmbedSpec::resolve(context, model, options);
-  impl_ = std::make_shared<Impl>(context, std::move(spec),
-                                 open_runtime(context, session.runtime, session.providers), model,
-                                 options, session);
-}
+                   const SessionOptions& session)
+    : impl_(std::make_shared<Impl>(context, with_fixed_dimensions(model, session.ranges), options,
+                                   session)) {}
 
 Tensor Embedder::embed(std::span<const std::string> texts, EmbedStats* stats) const {
   Tensor result = impl_->encoder.allocate(texts.size());

@@ -1,0 +1,85 @@
+#include "ortune/cache.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chrono>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+Json entry_document(const CacheEntry& entry) {
+  return {{"path", entry.path.string()},
+          {"model", or_null(entry.model)},
+          {"runtime", or_null(entry.runtime)},
+          {"providers", entry.providers},
+          {"bytes", entry.bytes},
+          {"used_at_ms", entry.used_at_ms}};
+}
+
+std::uint64_t total_of(const std::vector<CacheEntry>& entries) {
+  std::uint64_t total = 0;
+  for (const CacheEntry& entry : entries) total += entry.bytes;
+  return total;
+}
+
+std::string age_of(const CacheEntry& entry) {
+  using std::chrono::minutes;
+  const auto age = std::chrono::system_clock::now().time_since_epoch() -
+                   std::chrono::milliseconds(entry.used_at_ms);
+  if (age < minutes(120))
+    return fmt::format("{} min ago", std::max<std::int64_t>(0, age / minutes(1)));
+  return age < std::chrono::days(2) ? fmt::format("{} h ago", age / minutes(60))
+                                    : fmt::format("{} days ago", age / std::chrono::days(1));
+}
+
+Outcome report_removal(const Invocation& call, const std::vector<CacheEntry>& removed) {
+  const std::uint64_t left = total_of(list_cache(call.context));
+  if (call.args.json) {
+    call.console.print_json({{"removed", list_of(removed, entry_document)},
+                             {"freed", total_of(removed)},
+                             {"bytes", left}});
+  } else {
+    call.console.print(
+        fmt::format("freed {}; {} is left\n", format_bytes(total_of(removed)), format_bytes(left)));
+  }
+  return Outcome::done;
+}
+
+}  // namespace
+
+Outcome cache_list_command(const Invocation& call) {
+  const std::vector<CacheEntry> entries = list_cache(call.context);
+  const std::uint64_t limit = call.context.options().cache_limit;
+  if (call.args.json) {
+    call.console.print_json({{"entries", list_of(entries, entry_document)},
+                             {"bytes", total_of(entries)},
+                             {"limit", limit}});
+    return Outcome::done;
+  }
+  Rows rows;
+  for (const CacheEntry& entry : entries) {
+    rows.push_back({entry.model, fmt::to_string(fmt::join(entry.providers, " + ")), entry.runtime,
+                    format_bytes(entry.bytes), age_of(entry)});
+  }
+  call.console.print(format_table(rows, "lllrl") + fmt::format("{} of at most {}\n",
+                                                               format_bytes(total_of(entries)),
+                                                               format_bytes(limit)));
+  return Outcome::done;
+}
+
+Outcome cache_prune_command(const Invocation& call) {
+  return report_removal(
+      call,
+      prune_cache(call.context, call.args.max_size.value_or(call.context.options().cache_limit)));
+}
+
+Outcome cache_clear_command(const Invocation& call) {
+  return report_removal(call, clear_cache(call.context));
+}
+
+}  // namespace ortune::cli

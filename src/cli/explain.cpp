@@ -1,0 +1,139 @@
+#include "ortune/explain.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "cli/commands.h"
+#include "cli/documents.h"
+#include "cli/inputs.h"
+#include "cli/text.h"
+#include "cli/values.h"
+#include "ortune/providers.h"
+
+namespace ortune::cli {
+namespace {
+
+std::string milliseconds(double seconds) { return format_number(seconds * 1000) + " ms"; }
+std::string percent(double share) { return fmt::format("{:.1f}%", share * 100); }
+
+Json group_document(const NodeGroup& group) {
+  return {{"op", group.op},
+          {"provider", group.provider},
+          {"nodes", group.nodes},
+          {"seconds", group.seconds},
+          {"share", group.share},
+          {"reason", or_null(group.reason)},
+          {"remedy", or_null(group.remedy)}};
+}
+
+Json placement_document(const Placement& placement) {
+  const auto describe = [](const ProviderShare& each) {
+    return Json{{"provider", each.provider},
+                {"nodes", each.nodes},
+                {"compiled_from", or_null(each.compiled_from)},
+                {"partitions", each.partitions},
+                {"seconds", each.seconds},
+                {"share", each.share}};
+  };
+  Json members = document(placement.configuration);
+  members.update({{"inputs", placement.inputs},
+                  {"seconds", placement.seconds},
+                  {"placement", list_of(placement.providers, describe)},
+                  {"unattributed_seconds", placement.unattributed_seconds},
+                  {"operators", list_of(placement.operators, group_document)},
+                  {"copies", list_of(placement.copies, group_document)},
+                  {"left_on_cpu", list_of(placement.left_on_cpu, group_document)},
+                  {"shape_arithmetic", list_of(placement.shape_arithmetic, group_document)},
+                  {"compute_plan", placement.compute_plan},
+                  {"notes", placement.notes}});
+  return members;
+}
+
+std::string groups_table(const char* title, std::span<const NodeGroup> groups) {
+  if (groups.empty()) return {};
+  Rows rows;
+  for (const NodeGroup& group : groups) {
+    rows.push_back({group.op, group.provider, "x" + std::to_string(group.nodes.size()),
+                    milliseconds(group.seconds), percent(group.share), group.reason});
+    if (!group.remedy.empty()) rows.push_back({"", "", "", "", "", "remedy: " + group.remedy});
+  }
+  return fmt::format("\n{}\n{}", title, format_table(rows, "llrrrl", "  "));
+}
+
+std::string placement_text(const Placement& placement) {
+  constexpr std::size_t kCostliest = 10;
+  const Configuration& configuration = placement.configuration;
+  Rows head{{"runtime", configuration.runtime},
+            {"provider", fmt::to_string(fmt::join(configuration.providers, " + "))}};
+  for (const auto& [provider, reason] : configuration.passed_over)
+    head.push_back({"", fmt::format("not {}: {}", provider, reason)});
+  head.push_back({"inputs", placement.inputs});
+  head.push_back(
+      {"one call", fmt::format("{}, of which {} outside any node", milliseconds(placement.seconds),
+                               milliseconds(placement.unattributed_seconds))});
+  Rows rows{{"provider", "nodes", "partitions", "time", "share"}};
+  for (const ProviderShare& each : placement.providers) {
+    rows.push_back(
+        {each.provider,
+         each.compiled_from ? fmt::format("{} (from {})", each.nodes, *each.compiled_from)
+                            : std::to_string(each.nodes),
+         std::to_string(each.partitions), milliseconds(each.seconds), percent(each.share)});
+  }
+  std::string text = format_table(head, "ll") + '\n' + format_table(rows, "lrrrr");
+  text += groups_table(
+      "costliest operators",
+      std::span(placement.operators).first(std::min(kCostliest, placement.operators.size())));
+  text += groups_table("copies between devices", placement.copies);
+  text += groups_table("left on the CPU", placement.left_on_cpu);
+  text +=
+      groups_table("shape arithmetic on the CPU, which is harmless", placement.shape_arithmetic);
+  if (!placement.compute_plan.empty())
+    text += "\nCoreML's compute plan, by its estimate of the cost\n";
+  for (const auto& [device, share] : placement.compute_plan)
+    text += fmt::format("  {:<14}{:>6}\n", device, percent(share));
+  if (!placement.notes.empty()) text += '\n';
+  for (const std::string& note : placement.notes)
+    text += fmt::format("note: {}\n", printable(note));
+  return text;
+}
+
+}  // namespace
+
+Outcome explain_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  std::vector<std::pair<std::string, double>> required;
+  for (const std::string& text : args.required) {
+    required.push_back(parse_requirement(text));
+    required.back().first = provider_info(required.back().first).name;
+  }
+  const Model model = Model::open(call.context, args.model, args.model_options);
+  RealInputs inputs = read_inputs(call, model);
+  const Placement placement = explain(call.context, model,
+                                      {.session = session_options(call, model),
+                                       .embed = args.embed,
+                                       .texts = std::move(inputs.texts),
+                                       .calls = std::move(inputs.calls)});
+  if (!args.json) call.console.print(placement_text(placement));
+  Json checks = Json::array();
+  Outcome outcome = Outcome::done;
+  for (const auto& [provider, least] : required) {
+    const double share = placement.share_of(provider);
+    const bool held = share > 0 && share >= least - 1e-9;
+    checks.push_back(
+        {{"provider", provider}, {"required", least}, {"share", share}, {"held", held}});
+    if (held) continue;
+    outcome = Outcome::check_failed;
+    call.console.log(LogLevel::warning,
+                     fmt::format("{} of the time ran on `{}`, and {} is required", percent(share),
+                                 provider, percent(least)));
+  }
+  if (args.json) {
+    Json result{{"model", document(model)}};
+    result.update(placement_document(placement));
+    result["required"] = checks;
+    call.console.print_json(result);
+  }
+  return outcome;
+}
+
+}  // namespace ortune::cli

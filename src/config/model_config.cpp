@@ -1,0 +1,139 @@
+#include "ortune/model_config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/strings.h"
+#include "base/suggest.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+template <class T>
+void fill(std::optional<T>& value, const std::optional<T>& below) {
+  if (!value) value = below;
+}
+
+template <class Ranges, class Visit>
+void for_each_table(Ranges& ranges, Visit visit) {
+  visit(ranges.dims);
+  for (auto* shapes : {&ranges.shapes, &ranges.min_shapes, &ranges.opt_shapes, &ranges.max_shapes})
+    visit(*shapes);
+}
+
+void fill(SessionOptions& options, SessionOptions below) {
+  if (options.runtime.empty()) options.runtime = below.runtime;
+  if (options.providers.empty()) options.providers = below.providers;
+  if (options.plan_file.empty() && options.use_saved_plan) {
+    options.plan_file = below.plan_file;
+    options.use_saved_plan = below.use_saved_plan;
+  }
+  fill(options.fallback, below.fallback);
+  fill(options.cache, below.cache);
+  fill(options.goal, below.goal);
+  Overrides& fixed = options.overrides;
+  fill(fixed.threads, below.overrides.threads);
+  fill(fixed.streams, below.overrides.streams);
+  fill(fixed.spinning, below.overrides.spinning);
+  fill(fixed.optimization, below.overrides.optimization);
+  fill(fixed.arena, below.overrides.arena);
+  fill(fixed.memory_pattern, below.overrides.memory_pattern);
+  fill(fixed.batch, below.overrides.batch);
+  fill(fixed.batch_tokens, below.overrides.batch_tokens);
+  ShapeRanges& ranges = options.ranges;
+  // An input's shapes are taken from one place, so that a flag cannot be half overruled.
+  std::set<std::string> given;
+  for_each_table(ranges, [&](const auto& table) {
+    for (const auto& [name, sizes] : table) given.insert(name);
+  });
+  for_each_table(below.ranges, [&](auto& table) {
+    std::erase_if(table, [&](const auto& each) { return given.contains(each.first); });
+  });
+  ranges.dims.merge(below.ranges.dims);
+  ranges.shapes.merge(below.ranges.shapes);
+  ranges.min_shapes.merge(below.ranges.min_shapes);
+  ranges.opt_shapes.merge(below.ranges.opt_shapes);
+  ranges.max_shapes.merge(below.ranges.max_shapes);
+}
+
+std::vector<std::string> names_in(const Model& model) {
+  std::vector<std::string> names;
+  for (const ValueInfo& input : model.info().inputs) {
+    names.push_back(input.name);
+    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
+      if (!each.name.empty() && std::ranges::count(names, each.name) == 0)
+        names.push_back(each.name);
+    }
+  }
+  return names;
+}
+
+/// The other modules of a model on the Hub are not fetched just to ask.
+bool is_in_another_module(const Context& context, const Model& model, const std::string& name) {
+  if (model.modules().size() <= 1) return false;
+  return !model.commit().empty() ||
+         std::ranges::any_of(model.modules(), [&](const std::string& module) {
+           return std::ranges::count(
+                      names_in(Model::open(context, model.name(), {.module = module})), name) > 0;
+         });
+}
+
+[[noreturn]] void reject(const std::map<std::string, std::string>& places, const std::string& key,
+                         const Model& model, const std::string& problem, std::string hint) {
+  const auto place = places.find(key);
+  throw Error(ErrorCode::invalid_config,
+              fmt::format("the configuration does not fit `{}`", model.name()),
+              place == places.end() ? problem : fmt::format("{}: {}", place->second, problem),
+              std::move(hint));
+}
+
+}  // namespace
+
+ModelConfig& ModelConfig::all(SessionOptions options) { return module("", std::move(options)); }
+
+ModelConfig& ModelConfig::module(std::string name, SessionOptions options) {
+  sections_.push_back({.module = std::move(name), .options = std::move(options)});
+  return *this;
+}
+
+SessionOptions ModelConfig::options_for(const Context& context, const Model& model,
+                                        SessionOptions above) const {
+  const std::vector<std::string>& modules = model.modules();
+  const auto is_known = [&](const Section& each) {
+    return std::ranges::count(modules, Model::module_name(each.module)) > 0;
+  };
+  const bool about_this_model = std::ranges::any_of(sections_, is_known);
+  for (const Section& section : sections_) {
+    if (section.module.empty() || is_known(section)) continue;
+    if (section.any_model && !about_this_model && nearest_match(section.module, modules).empty())
+      continue;
+    reject(section.places, "", model, fmt::format("it has no module `{}`", section.module),
+           suggest(section.module, modules));
+  }
+
+  const std::vector<std::string> names = names_in(model);
+  for (const bool shared : {false, true}) {
+    for (const Section& section : std::views::reverse(sections_)) {
+      if (shared ? !section.module.empty()
+                 : section.module.empty() || Model::module_name(section.module) != model.module())
+        continue;
+      SessionOptions options = section.options;
+      const auto is_for_another = [&](const auto& entry) {
+        const std::string& name = entry.first;
+        if (std::ranges::count(names, name) > 0) return false;
+        if (shared && is_in_another_module(context, model, name)) return true;
+        reject(section.places, name, model, fmt::format("it has no dimension or input `{}`", name),
+               suggest(name, names));
+      };
+      for_each_table(options.ranges, [&](auto& table) { std::erase_if(table, is_for_another); });
+      fill(above, std::move(options));
+    }
+  }
+  return above;
+}
+
+}  // namespace ortune

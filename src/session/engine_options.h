@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ortune/error.h"
+#include "ortune/settings.h"
+#include "providers/choice.h"
+#include "session/ranges.h"
+
+namespace ortune {
+
+struct EngineOptions {
+  Settings settings;
+  Providers providers;  ///< The CPU takes what they leave.
+  Ranges ranges;
+  bool cache = false;
+  /// Record every node that runs, and pass all of ONNX Runtime's log on.
+  bool profile = false;
+};
+
+/// An Error (`provider`) that tells which provider could not start, or could not take the model.
+class ProviderError : public Error {
+ public:
+  ProviderError(const ProviderChoice& provider, std::string message, std::string cause,
+                std::string hint)
+      : Error(ErrorCode::provider, std::move(message), std::move(cause), std::move(hint)),
+        spec_(provider.spec) {}
+
+  [[nodiscard]] const ProviderSpec* spec() const { return spec_; }
+
+ private:
+  const ProviderSpec* spec_;
+};
+
+inline std::string start_failure(const ProviderChoice& provider) {
+  return "the provider `" + std::string(provider.spec->name) + "` could not start";
+}
+
+}  // namespace ortune

@@ -1,0 +1,255 @@
+#include "session/open_session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/single_file.h"
+#include "models/model_files.h"
+#include "session/cache_key.h"
+#include "session/device_io.h"
+#include "session/ort_options.h"
+#include "session/runtime_access.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+// In a cache entry. The folder is written under a lock, and counts once the first mark is there.
+constexpr const char* kDerived = "graph";
+constexpr const char* kComplete = "complete";
+constexpr const char* kUnusable = "unusable";
+
+/// Optimising a smaller graph takes no longer than looking it up.
+constexpr std::uint64_t kWorthCaching = 4'000'000;
+
+void add_weights_in_memory(const ort::Api& api, ort::OrtSessionOptions* options,
+                           const Model& model) {
+  for (const std::string& file : model.info().external_files) {
+    const std::string& content = ModelAccess::files(model).memory.at(file);
+    const fs::path path = file;
+    const ort::PathChar* name = path.c_str();
+    auto* data = const_cast<char*>(content.data());
+    const std::size_t size = content.size();
+    api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
+  }
+}
+
+class Opener {
+ public:
+  Opener(const Context& context, const Runtime& runtime, const Model& model,
+         const EngineOptions& options)
+      : context_(context),
+        runtime_(runtime),
+        model_(model),
+        options_(options),
+        cpu_only_(is_cpu_only(options.providers)) {
+    session_.log = std::make_unique<SessionLog>(context, options.profile);
+    if (options.profile) extras_.profile_prefix = scratch() / "profile";
+  }
+
+  OpenSession open() && {
+    // What came from memory may be a secret, and is never written to disk.
+    if (options_.cache && !model_.path().empty() && !context_.options().home.empty() &&
+        has_anything_to_cache()) {
+      session_.cache = CacheSlot::open(context_, cache_key(context_, runtime_, model_, options_),
+                                       {.model = model_.name(),
+                                        .runtime = runtime_.id(),
+                                        .providers = texts_of(options_.providers)});
+    }
+    if (session_.cache) {
+      load_cached(*session_.cache);
+    } else {
+      load(source(), extras_);
+    }
+    check_placement();
+    return std::move(session_);
+  }
+
+ private:
+  template <class Holds>
+  [[nodiscard]] bool any(Holds holds) const {
+    return std::ranges::any_of(options_.providers, holds);
+  }
+
+  const fs::path& scratch() {
+    if (!session_.scratch) session_.scratch = std::make_unique<ScratchFolder>();
+    return session_.scratch->path();
+  }
+
+  [[nodiscard]] bool saves_optimised() const {
+    return cpu_only_ && !options_.profile && options_.settings.optimization != Optimization::none &&
+           model_.info().bytes >= kWorthCaching &&
+           model_.info().bytes < context_.options().cache_limit / 2;
+  }
+
+  [[nodiscard]] bool saves_context() const {
+    return any([](const auto& each) { return each.spec->ep_context; });
+  }
+
+  [[nodiscard]] bool has_anything_to_cache() const {
+    return context_.options().cache_limit > 0 &&
+           (saves_optimised() || saves_context() ||
+            any([](const auto& each) { return each.has(Role::cache_folder); }));
+  }
+
+  fs::path source() {
+    const bool inline_weights =
+        any([](const auto& each) { return !each.spec->reads_external_weights; });
+    const GraphInfo& info = model_.info();
+    if (!inline_weights || model_.path().empty() || info.external_files.empty() ||
+        info.bytes >= kLargestSingleFile)
+      return model_.path();
+    fs::path copy = (session_.cache ? session_.cache->folder() : scratch()) / "single.onnx";
+    if (!is_file(copy)) write_single_file(model_.path(), copy);
+    return copy;
+  }
+
+  void load_cached(const CacheSlot& cache) {
+    extras_.cache_folder = cache.folder();
+    const bool warm = cache.is_warm();
+    if (!(saves_optimised() || saves_context()) || !load_derived(cache.folder() / kDerived)) {
+      try {
+        load(source(), extras_);
+      } catch (const Error& error) {
+        // A provider that was killed as it wrote may now choke on its own files.
+        if (!warm || !created_options_ || cpu_only_ || error.code() == ErrorCode::cancelled) throw;
+        cache.empty();
+        load(source(), extras_);
+      }
+    }
+    if (!warm || !cpu_only_) prune_cache(context_, context_.options().cache_limit);
+  }
+
+  /// Loads the optimised or compiled form of the graph, or makes it. Returns whether that worked.
+  bool load_derived(const fs::path& folder) {
+    if (is_file(folder / kUnusable)) return false;
+    LoadExtras extras = extras_;
+    const fs::path graph = folder / "model.onnx";
+    const bool made = is_file(folder / kComplete);
+    try {
+      if (made) {
+        extras.already_optimised = cpu_only_;
+        load(graph, extras);
+        return true;
+      }
+      const auto lock = try_lock_path(folder);
+      if (!lock || is_file(folder / kComplete)) return false;
+      discard(folder);
+      make_folder(folder);
+      (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
+      load(source(), extras);
+      seal(folder);
+      return true;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled || !created_options_) throw;
+      context_.log(LogLevel::debug, fmt::format("the cached graph is not used: {}", error.cause()));
+      // Some graphs save, but do not load again. Saving those at every start would be a waste.
+      const bool intact = made && read_file(folder / kComplete) == listing(folder);
+      discard(folder);
+      if (intact) {
+        make_folder(folder);
+        write_file(folder / kUnusable, error.cause());
+      }
+      return false;
+    }
+  }
+
+  static std::string listing(const fs::path& folder) {
+    std::string text;
+    for (const fs::path& file : list_folder(folder)) {
+      std::error_code ignored;
+      if (file.filename() != kComplete)
+        text += fmt::format("{} {}\n", file.filename().string(), fs::file_size(file, ignored));
+    }
+    return text;
+  }
+
+  /// The mark must not reach the disk before the files do.
+  static void seal(const fs::path& folder) {
+    for (const fs::path& file : list_folder(folder)) {
+      if (is_file(file)) platform::File::append(file).sync();
+    }
+    write_file(folder / kComplete, listing(folder));
+  }
+
+  void load(const fs::path& graph, const LoadExtras& extras) {
+    context_.throw_if_cancelled();
+    const ort::Library& library = *RuntimeAccess::library(runtime_);
+    const ort::Api& api = library.api();
+    session_.handle.reset();
+    created_options_ = false;
+    const auto options = make_ort_options(context_, runtime_, options_, extras, *session_.log);
+    created_options_ = true;
+    try {
+      if (!graph.empty()) {
+        session_.handle = library.create(api.ReleaseSession, api.CreateSession, library.env(),
+                                         graph.c_str(), options.get());
+        return;
+      }
+      add_weights_in_memory(api, options.get(), model_);
+      const auto& bytes = ModelAccess::files(model_).graph_bytes;
+      session_.handle = library.create(api.ReleaseSession, api.CreateSessionFromArray,
+                                       library.env(), bytes.data(), bytes.size(), options.get());
+    } catch (const Error& error) {
+      reject(error.cause());
+    }
+  }
+
+  [[noreturn]] void reject(const std::string& cause) const {
+    if (cpu_only_) {
+      throw Error(
+          ErrorCode::invalid_model,
+          fmt::format("ONNX Runtime {} cannot load `{}`", runtime_.version(), model_.name()), cause,
+          "`ortune inspect` shows its opsets and operators; try `--optimization none`, or export "
+          "it again");
+    }
+    const ProviderChoice& first = options_.providers.front();
+    throw ProviderError(
+        first, fmt::format("the provider `{}` cannot load `{}`", first.spec->name, model_.name()),
+        cause,
+        fmt::format("`ortune doctor --provider {}` tries it on a small model; check its options, "
+                    "or fix the "
+                    "dimensions with `--dim`",
+                    first.spec->name));
+  }
+
+  /// ONNX Runtime would run such a model on the CPU without a word.
+  void check_placement() const {
+    const std::vector<std::string> placed = session_.log->placed();
+    if (cpu_only_ || placed.empty() || options_.profile) return;
+    const ProviderChoice& first = options_.providers.front();
+    if (placed == std::vector<std::string>{"cpu"}) {
+      throw ProviderError(first,
+                          fmt::format("the provider `{}` would run nothing of `{}`",
+                                      first.spec->name, model_.name()),
+                          "it starts, but leaves every node to the CPU",
+                          "`ortune explain` with the same flags says why");
+    }
+    if (first.spec != &kPlugin && options_.providers.size() > 1 &&
+        std::ranges::count(placed, first.spec->name) == 0) {
+      context_.log(LogLevel::warning,
+                   fmt::format("`{}` takes no node of this model; `ortune explain` says more",
+                               first.spec->name));
+    }
+  }
+
+  const Context& context_;
+  const Runtime& runtime_;
+  const Model& model_;
+  const EngineOptions& options_;
+  bool cpu_only_;
+  bool created_options_ = true;  ///< If not, the last failure had nothing to do with the cache.
+  LoadExtras extras_;
+  OpenSession session_;
+};
+
+}  // namespace
+
+OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
+                         const EngineOptions& options) {
+  DeviceIo::check_capture(model, options.providers);
+  return Opener(context, runtime, model, options).open();
+}
+
+}  // namespace ortune

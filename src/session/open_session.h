@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/files.h"
+#include "ortune/runtime.h"
+#include "session/engine_options.h"
+#include "session/session_log.h"
+#include "store/cache_slot.h"
+
+namespace ortune {
+
+/// A session, after what it must not outlive.
+struct OpenSession {
+  std::unique_ptr<SessionLog> log;
+  std::optional<CacheSlot> cache;
+  std::unique_ptr<ScratchFolder> scratch;
+  ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
+};
+
+/// Loads a model through its cache. A cache that cannot be read or written only costs time. Throws
+/// ProviderError if the providers cannot start, cannot take the model, or take none of its nodes.
+OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
+                         const EngineOptions& options);
+
+}  // namespace ortune

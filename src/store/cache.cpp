@@ -1,0 +1,120 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/strings.h"
+#include "ortune/error.h"
+#include "store/cache_slot.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+/// It describes the entry, its time is that of the last use, and users hold a shared lock on it.
+constexpr const char* kAbout = "entry.json";
+
+fs::path cache_root(const Context& context) { return store_root(context) / "cache"; }
+
+CacheEntry read_entry(const fs::path& folder) {
+  CacheEntry entry{.path = folder};
+  std::error_code error;
+  for (fs::recursive_directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
+    std::error_code other;
+    if (const std::uint64_t size = file->file_size(other); !other) entry.bytes += size;
+  }
+  const auto written = fs::last_write_time(folder / kAbout, error);
+  if (error) return entry;
+  const auto used = std::chrono::system_clock::now() - (fs::file_time_type::clock::now() - written);
+  entry.used_at_ms = used.time_since_epoch() / std::chrono::milliseconds(1);
+  try {
+    const Json about = parse_json(read_file(folder / kAbout));
+    entry.model = about.at("model");
+    entry.runtime = about.at("runtime");
+    entry.providers = about.at("providers");
+  } catch (const std::exception&) {
+    entry.model.clear();  // It can still be pruned.
+  }
+  return entry;
+}
+
+bool remove_if_unused(const fs::path& folder) {
+  const auto about = platform::File::append(folder / kAbout);
+  if (!about.try_lock()) return false;
+  discard(folder);
+  return true;
+}
+
+}  // namespace
+
+std::optional<CacheSlot> CacheSlot::open(const Context& context, const std::string& key,
+                                         const CacheEntry& about) try {
+  const fs::path folder = cache_root(context) / key;
+  // Pruning takes this lock too, so an entry cannot vanish between being found and being leased.
+  const auto lock = lock_path(context, cache_root(context));
+  make_folder(folder);
+  auto file = platform::File::append(folder / kAbout);
+  if (file.size() == 0) {
+    const Json json{
+        {"model", about.model}, {"runtime", about.runtime}, {"providers", about.providers}};
+    file.write(json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  }
+  std::error_code ignored;
+  fs::last_write_time(folder / kAbout, fs::file_time_type::clock::now(), ignored);
+  if (!file.try_lock(platform::Lock::shared)) return std::nullopt;
+  return CacheSlot(folder, std::move(file));
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::cancelled) throw;
+  context.log(LogLevel::debug, fmt::format("nothing is cached: {}", error.what()));
+  return std::nullopt;
+}
+
+bool CacheSlot::is_warm() const { return list_folder(folder_).size() > 1; }
+
+void CacheSlot::empty() const {
+  for (const fs::path& file : list_folder(folder_)) {
+    if (file.filename() != kAbout && file.extension() != ".lock") discard(file);
+  }
+}
+
+fs::path checks_folder(const Context& context) { return store_root(context) / "checks"; }
+
+std::vector<CacheEntry> list_cache(const Context& context) {
+  std::vector<CacheEntry> entries;
+  for (const fs::path& folder : list_folder(cache_root(context))) {
+    if (is_folder(folder) && !fs::is_symlink(folder)) entries.push_back(read_entry(folder));
+  }
+  std::ranges::stable_sort(entries, std::greater{}, &CacheEntry::used_at_ms);
+  return entries;
+}
+
+std::vector<CacheEntry> prune_cache(const Context& context, std::uint64_t limit) {
+  std::vector<CacheEntry> removed;
+  if (!is_folder(cache_root(context))) return removed;
+  const auto lock = lock_path(context, cache_root(context));
+  std::vector<CacheEntry> entries = list_cache(context);
+  std::uint64_t total = 0;
+  for (const CacheEntry& entry : entries) total += entry.bytes;
+  for (; !entries.empty() && (total > limit || limit == 0); entries.pop_back()) {
+    if (!remove_if_unused(entries.back().path)) continue;
+    total -= entries.back().bytes;
+    removed.push_back(entries.back());
+  }
+  return removed;
+}
+
+std::vector<CacheEntry> clear_cache(const Context& context) {
+  discard(checks_folder(context));
+  return prune_cache(context, 0);
+}
+
+std::uint64_t parse_size(std::string_view text) {
+  if (const auto bytes = parse_bytes(text)) return static_cast<std::uint64_t>(*bytes);
+  throw Error(ErrorCode::invalid_argument, "a size is not valid", fmt::format("it is `{}`", text),
+              "write it like `500MB` or `2GiB`");
+}
+
+}  // namespace ortune

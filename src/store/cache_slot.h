@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/platform/file.h"
+#include "ortune/cache.h"
+
+namespace ortune {
+
+/// The folder of one cache entry, which pruning leaves alone while this lives.
+class CacheSlot {
+ public:
+  /// Creates the entry if need be, and marks it as used. Nothing if the store cannot take it.
+  static std::optional<CacheSlot> open(const Context& context, const std::string& key,
+                                       const CacheEntry& about);
+
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  /// Whether an earlier load has left anything in it.
+  [[nodiscard]] bool is_warm() const;
+  /// Deletes what was left in it.
+  void empty() const;
+
+ private:
+  CacheSlot(std::filesystem::path folder, platform::File lease)
+      : folder_(std::move(folder)), lease_(std::move(lease)) {}
+
+  std::filesystem::path folder_;
+  platform::File lease_;
+};
+
+/// Where the verdicts of first-use checks are kept.
+std::filesystem::path checks_folder(const Context& context);
+
+}  // namespace ortune

@@ -1,0 +1,78 @@
+#include "tasks/loading.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tasks/tensors/generate.h"
+
+namespace ortune {
+namespace {
+
+/// The largest call sizes the memory, and the usual one leaves its kernels ready.
+void warm_up(const Engine& engine, const Ranges& ranges) {
+  if (!ranges.open.empty()) return;
+  try {
+    std::ignore = engine.run(generate_inputs(engine.model().info(), ranges.max, 1), {});
+    if (ranges.opt != ranges.max)
+      std::ignore = engine.run(generate_inputs(engine.model().info(), ranges.opt, 1), {});
+  } catch (const Error& error) {
+    engine.context().log(LogLevel::warning,
+                         fmt::format("the warm-up on generated inputs failed: {}", error.cause()));
+  }
+}
+
+Loaded load_as(const Context& context, const Model& model, Configured configured,
+               const SessionOptions& options, const Adjust& adjust) {
+  Configuration& configuration = configured.configuration;
+  const Providers providers = parse_providers(configuration.providers);
+  ShapeRanges given = options.ranges;
+  adjust(configuration.settings, given, providers);
+  const Ranges ranges = Ranges::resolve(model.info(), given);
+  auto engine = std::make_unique<Engine>(
+      context, configured.runtime, model,
+      EngineOptions{configuration.settings, providers, ranges, options.cache.value_or(true)});
+  if (!options.ranges.empty()) warm_up(*engine, ranges);
+  return {std::move(configuration), std::move(engine)};
+}
+
+}  // namespace
+
+void with_fallback(const Context& context, const Model& model, const Task& task,
+                   const SessionOptions& options, const std::function<void(Configured)>& attempt) {
+  SessionOptions current = options;
+  std::vector<PassedOver> failed;
+  while (true) {
+    Configured configured = configure(context, model, task, current);
+    Providers providers = parse_providers(configured.configuration.providers);
+    std::vector<PassedOver>& passed = configured.configuration.passed_over;
+    passed.insert(passed.begin(), failed.begin(), failed.end());
+    try {
+      attempt(std::move(configured));
+      return;
+    } catch (const ProviderError& error) {
+      if (error.spec() == &kCpu ||
+          (!is_auto(options.providers) && !options.fallback.value_or(false)))
+        throw;
+      std::erase_if(providers,
+                    [&](const ProviderChoice& each) { return each.spec == error.spec(); });
+      if (providers.empty()) providers.emplace_back();
+      current.providers = texts_of(providers);
+      failed.push_back({std::string(error.spec()->name), error.cause()});
+      context.log(LogLevel::warning,
+                  fmt::format("falling back to `{}`: {}: {}", providers[0].spec->name,
+                              error.message(), error.cause()));
+    }
+  }
+}
+
+Loaded load(const Context& context, const Model& model, const Task& task,
+            const SessionOptions& options, const Adjust& adjust) {
+  Loaded loaded;
+  with_fallback(context, model, task, options, [&](Configured configured) {
+    loaded = load_as(context, model, std::move(configured), options, adjust);
+  });
+  return loaded;
+}
+
+}  // namespace ortune

@@ -1,0 +1,68 @@
+#include "tasks/text/task.h"
+
+#include <algorithm>
+
+#include "base/named.h"
+#include "session/ranges.h"
+#include "tasks/text/generate.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kIds = "input_ids";
+
+std::vector<Dimension> axes_of(const ValueInfo& input) {
+  return input.shape.value_or(std::vector<Dimension>(2));
+}
+
+}  // namespace
+
+Task embed_task(const EmbedSpec& spec) {
+  constexpr std::size_t kSampleTexts = 8;
+  return {spec.key(), embed_defaults,
+          [&spec] { return feed_texts(spec, generate_texts(spec, kSampleTexts)); }};
+}
+
+Tensors feed_texts(const EmbedSpec& spec, std::span<const std::string> texts) {
+  if (spec.graph.fixed_rows > 0) texts = texts.first(std::min(texts.size(), spec.graph.fixed_rows));
+  std::vector<TokenIds> ids;
+  for (const std::string& text : texts)
+    ids.push_back(spec.tokenizer.encode(text, static_cast<std::size_t>(spec.max_tokens)).ids);
+  std::vector<const TokenIds*> rows(ids.size());
+  std::ranges::transform(ids, rows.begin(), [](const TokenIds& each) { return &each; });
+  return spec.graph.feed(rows, spec.tokenizer.padding_id());
+}
+
+void add_text_ranges(const Model& model, const EmbedSpec& spec, const Providers& providers,
+                     ShapeRanges& ranges) {
+  if (std::ranges::none_of(providers,
+                           [](const ProviderChoice& each) { return each.has(Role::min_shapes); }))
+    return;
+  const Ranges known = Ranges::resolve(model.info(), ranges);
+  const std::array<DimensionRange, 2> usual{
+      {{1, 32, 64}, {1, std::min(64, spec.max_tokens), spec.max_tokens}}};
+  for (const ValueInfo& input : spec.graph.inputs) {
+    const std::vector<Dimension> axes = axes_of(input);
+    if (known.min.contains(input.name) || axes.size() != usual.size()) continue;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      DimensionRange range =
+          known.dims.contains(axes[i].name) ? known.dims.at(axes[i].name) : usual[i];
+      if (const auto size = axes[i].size) range = {*size, *size, *size};
+      ranges.min_shapes[input.name].push_back(range.min);
+      ranges.opt_shapes[input.name].push_back(range.opt);
+      ranges.max_shapes[input.name].push_back(range.max);
+    }
+  }
+}
+
+int most_rows(const Model& model, const EmbedSpec& spec, const ShapeRanges& ranges) {
+  if (spec.graph.fixed_rows > 0 || ranges.empty()) return static_cast<int>(spec.graph.fixed_rows);
+  const Ranges known = Ranges::resolve(model.info(), ranges);
+  const std::vector<Dimension> axes = axes_of(*find_named(model.info().inputs, kIds));
+  std::int64_t rows =
+      !axes.empty() && known.dims.contains(axes[0].name) ? known.dims.at(axes[0].name).max : 0;
+  if (known.max.contains(kIds)) rows = known.max.at(kIds).at(0);
+  return static_cast<int>(std::min<std::int64_t>(rows, 1 << 20));
+}
+
+}  // namespace ortune

@@ -1,0 +1,192 @@
+#include "tune/provider_race.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "bench/statistics.h"
+
+namespace ortune {
+namespace {
+
+/// The share of the budget that goes to this race.
+constexpr double kShare = 0.4;
+constexpr int kMostRounds = 8;
+/// Options do not make up for more than this.
+constexpr double kWorthVarying = 0.5;
+
+struct Runner {
+  Contender contender;
+  Trial trial;
+  std::optional<Ratio> over_reference;
+  double unit_seconds = 0;
+};
+
+class Race {
+ public:
+  Race(TrialRunner& runner, const ProviderRaceOptions& options)
+      : runner_(runner), options_(options) {}
+
+  ProviderRace run() && {
+    ProviderRace result;
+    try {
+      start(options_.reference, true);
+      rows_[0].over_reference = Ratio{};
+      std::vector<std::size_t> bases;
+      for (const Contender& contender : options_.contenders) bases.push_back(challenge(contender));
+      for (const std::size_t base : bases) vary(base);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::cancelled || (options_.named && leader_ == 0)) throw;
+      result.interrupted = true;
+    }
+    runner_.stop(leader_);
+    const Runner& winner = rows_[leader_];
+    for (Runner& row : rows_) {
+      if (row.over_reference && winner.over_reference)
+        row.trial.speedup = chain(*row.over_reference, inverse(*winner.over_reference));
+      result.trials.push_back(row.trial);
+    }
+    result.winner = winner.contender;
+    result.winning_row = leader_;
+    result.unit_seconds = winner.unit_seconds;
+    return result;
+  }
+
+ private:
+  static Ratio inverse(const Ratio& ratio) {
+    return {1 / ratio.value, 1 / ratio.high, 1 / ratio.low};
+  }
+
+  [[nodiscard]] double left() const { return (options_.budget * kShare) - runner_.elapsed(); }
+  [[nodiscard]] double patience() const {
+    return std::max(0.0, (options_.budget * 0.6) - runner_.elapsed());
+  }
+
+  /// Returns whether it is loaded and passed the gate. The race cannot do without an `essential`
+  /// one.
+  bool start(const Contender& contender, bool essential) {
+    const std::size_t id = rows_.size();
+    const Settings settings = options_.aim(contender);
+    rows_.push_back({contender,
+                     {.name = contender.name(),
+                      .settings = settings,
+                      .runtime = contender.runtime,
+                      .providers = texts_of(contender.providers)}});
+    if (!essential && left() <= 0) {
+      rows_[id].trial.detail = "there was no time left for it";
+      return false;
+    }
+    return attempt(id, essential, [&] {
+      const Judgement judgement = runner_.start(
+          id, settings, false, essential ? options_.budget - runner_.elapsed() : patience());
+      rows_[id].trial.relative_error = judgement.relative_error;
+      if (judgement.failure.empty() || id == 0) return true;
+      if (essential) {
+        throw Error(
+            ErrorCode::provider,
+            fmt::format("{} does not pass the accuracy gate", contender.name()), judgement.failure,
+            "leave out the options that lower its precision, or raise `--max-relative-error`");
+      }
+      rows_[id].trial.verdict = Verdict::inaccurate;
+      rows_[id].trial.detail = judgement.failure;
+      return false;
+    });
+  }
+
+  template <class Step>
+  bool attempt(std::size_t id, bool essential, Step step) {
+    try {
+      if (step()) return true;
+    } catch (const Error& error) {
+      if (essential || error.code() == ErrorCode::cancelled) {
+        runner_.stop(id);
+        throw;
+      }
+      Trial& trial = rows_[id].trial;
+      trial.detail = error.cause();
+      if (error.code() != ErrorCode::timeout)
+        trial.verdict = error.code() == ErrorCode::crashed ? Verdict::crashed : Verdict::failed;
+    }
+    runner_.stop(id);
+    return false;
+  }
+
+  double time(std::size_t id, std::size_t units) {
+    const double seconds =
+        runner_.time(id, {.first = next_unit_, .count = units}, patience()).seconds;
+    rows_[id].unit_seconds = seconds / static_cast<double>(units);
+    return seconds;
+  }
+
+  /// The challenger's speed over the leader's.
+  std::optional<Comparison> duel(std::size_t id) {
+    const Scale& scale = options_.scale;
+    // Its pace is not known, and may be a hundred times the leader's.
+    time(id, 1);
+    const double aim = std::clamp(options_.budget / 200, 0.02, 0.5);
+    std::array<Times, 2> times;
+    std::size_t units = 0;
+    for (int round = 0; round < kMostRounds; ++round) {
+      const double pace = std::max(rows_[id].unit_seconds, rows_[leader_].unit_seconds);
+      if (round < 2) units = static_cast<std::size_t>(std::clamp(aim / pace, 1.0, 1e5));
+      next_unit_ = (next_unit_ + units) % scale.units;
+      for (const int side : {round % 2, 1 - (round % 2)})
+        times[side][round] = time(side == 0 ? leader_ : id, units);
+      const auto so_far = compare(times[0], times[1]);
+      if (is_hopeless(so_far) || (round >= 3 && is_gain(so_far)) || (round >= 2 && left() <= 0))
+        break;
+    }
+    rows_[id].trial.rounds = static_cast<int>(times[1].size());
+    rows_[leader_].trial.rounds += rows_[id].trial.rounds;
+    return compare(times[0], times[1]);
+  }
+
+  std::size_t challenge(const Contender& contender) {
+    const std::size_t id = rows_.size();
+    const bool chosen = options_.named && leader_ == 0;
+    std::optional<Comparison> result;
+    if (!start(contender, chosen) ||
+        !attempt(id, chosen, [&] { return (result = duel(id)).has_value(); }) || !result)
+      return id;
+    rows_[id].over_reference =
+        chain(result->speedup, rows_[leader_].over_reference.value_or(Ratio{}));
+    const bool wins = chosen || is_gain(result);
+    const std::size_t loser = wins ? std::exchange(leader_, id) : id;
+    const Ratio ratio = wins ? inverse(result->speedup) : result->speedup;
+    rows_[loser].trial.verdict =
+        ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
+    if (chosen && is_gain(Comparison{ratio, result->rounds}))
+      rows_[loser].trial.detail = "faster, but not the provider that was asked for";
+    runner_.stop(loser);
+    return id;
+  }
+
+  [[nodiscard]] double speed(std::size_t id) const {
+    return rows_[id].over_reference.value_or(Ratio{0, 0, 0}).value;
+  }
+
+  void vary(std::size_t best) {
+    if (speed(best) < kWorthVarying * speed(leader_)) return;
+    for (const auto& [key, value] : option_changes(rows_[best].contender, options_.lossy)) {
+      Contender variant = rows_[best].contender;
+      variant.providers[0].set(key, value);
+      const std::size_t id = challenge(variant);
+      if (id == leader_ || (best != leader_ && speed(id) > speed(best))) best = id;
+    }
+  }
+
+  TrialRunner& runner_;
+  const ProviderRaceOptions& options_;
+  std::vector<Runner> rows_;
+  std::size_t leader_ = 0;
+  std::size_t next_unit_ = 0;
+};
+
+}  // namespace
+
+ProviderRace race_providers(TrialRunner& runner, const ProviderRaceOptions& options) {
+  return Race(runner, options).run();
+}
+
+}  // namespace ortune

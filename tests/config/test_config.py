@@ -1,0 +1,104 @@
+"""`ortune.toml`, and models of several modules."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support import graphs
+
+
+@pytest.fixture
+def pair(ortune, tmp_path, monkeypatch):
+    """A folder with an encoder and a decoder, and inputs for each in the working folder."""
+    graphs.dense(tmp_path / "pair/encoder_model.onnx")
+    graphs.unary(tmp_path / "pair/decoder_model.onnx", "Tanh", ("steps", 4))
+    np.save(tmp_path / "audio.npy", graphs.normal(2, 64))
+    np.save(tmp_path / "state.npy", graphs.normal(2, 4))
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    ortune.env.pop("ORTUNE_CONFIG", None)
+    return tmp_path / "pair"
+
+
+ENCODER = ["run", "pair", "--module", "encoder", "--inputs", "audio.npy"]
+DECODER = ["run", "pair", "--module", "decoder", "--inputs", "state.npy"]
+
+
+def test_a_module_overrides_what_is_set_for_all(ortune, pair):
+    (pair / "ortune.toml").write_text(
+        "threads = 3\narena = false\n[dims]\nsteps = [1, 2, 8]\n"
+        '[modules.encoder]\nthreads = 1\nprovider = { name = "cpu", disable_prepacking = true }\n'
+    )
+    encoder, decoder = ortune.json(*ENCODER), ortune.json(*DECODER)
+    assert encoder["providers"] == ["cpu:disable_prepacking=true"]
+    assert [each["settings"]["threads"] for each in (encoder, decoder)] == [1, 3]
+    assert [each["settings"]["arena"] for each in (encoder, decoder)] == [False, False]
+
+
+def test_precedence(ortune, pair):
+    def threads(*flags):
+        return ortune.json(*ENCODER, *flags)["settings"]["threads"]
+
+    (pair / "ortune.toml").write_text("threads = 3")
+    assert threads() == 3
+    (pair.parent / "ortune.toml").write_text("threads = 4")
+    assert threads() == 4
+    assert threads("--config", pair / "ortune.toml") == 3
+    ortune.env["ORTUNE_THREADS"] = "5"
+    assert (threads(), threads("--threads", 6)) == (5, 6)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("treads = 2", "did you mean `threads`?"),
+        ('threads = "two"', "whole number"),
+        ("threads = = 2", "ortune.toml:3"),
+        ('provider = "cuda:devise_id=1"', "did you mean `device_id`?"),
+        ('provider = ["cpu", "cuda"]', "put `cpu` last"),
+        ('provider = { name = "cuda", use_tf32 = 7 }', "true or false"),
+        ('optimization = "most"', "none, basic"),
+        ('dims.batch = "9:1"', "MIN:OPT:MAX"),
+        ("dims.bacth = 2", "did you mean `batch`?"),
+        ("[modules.encodr]", "did you mean `encoder`?"),
+        ("modules.encoder.dims.steps = 2", "no dimension or input `steps`"),
+        ('runtime = "./libevil.so"', "`--config`"),
+        ('provider = "plugin:library=./libevil.so"', "`--config`"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_line(ortune, pair, text, expected):
+    (pair / "ortune.toml").write_text(f"# Settings\n\n{text}\n")
+    error = ortune.fails("invalid_config", *ENCODER)
+    assert expected in error
+    assert "ortune.toml:3" in error
+
+
+def test_a_projects_file_may_be_about_another_model(ortune, pair, dense):
+    (pair.parent / "ortune.toml").write_text("threads = 3\n[modules.encoder]\nthreads = 1")
+    other = graphs.dense(pair.parent / "other/net.onnx")
+    assert ortune.json("run", other, "--inputs", "audio.npy")["settings"]["threads"] == 3
+
+
+def test_several_graphs_need_a_choice(ortune, pair):
+    assert "--module" in ortune.fails("invalid_argument", "run", "pair", "--inputs", "audio.npy")
+    assert ortune.json("inspect", "pair", "--module", "encoder")["modules"] == [
+        "decoder",
+        "encoder",
+    ]
+
+
+def test_tune_feeds_each_module_its_inputs(ortune, pair):
+    (pair.parent / "plans").mkdir()
+    inputs = ["--inputs", "encoder=audio.npy", "--inputs", "decoder=x=state.npy"]
+    report = ortune.json("tune", "pair", *inputs, "--budget", "5s", "-o", "plans")
+    assert [each["model"]["module"] for each in report["modules"]] == ["decoder", "encoder"]
+    assert not any(
+        "generated" in note or "random" in note
+        for each in report["modules"]
+        for note in each["notes"]
+    )
+    for command, name in ((ENCODER, "encoder"), (DECODER, "decoder")):
+        assert ortune.json(*command)["plan"] == json.loads(
+            (pair.parent / f"plans/{name}.json").read_text()
+        )
