@@ -52,6 +52,7 @@ struct ProviderReport {
   std::string remedy;                 ///< Empty for a ready one.
   std::vector<Dependency> libraries;  ///< In the order they are loaded.
   std::vector<Finding> model_findings;
+  std::string plugin;  ///< The plugin that it came from; empty if the runtime itself holds it.
 };
 
 struct DoctorOptions {

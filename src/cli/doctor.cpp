@@ -28,6 +28,7 @@ Json provider_document(const ProviderReport& provider) {
   return {{"name", provider.name},
           {"status", to_string(provider.status)},
           {"runtime", or_null(provider.runtime)},
+          {"plugin", or_null(provider.plugin)},
           {"reason", or_null(provider.reason)},
           {"remedy", or_null(provider.remedy)},
           {"libraries", list_of(provider.libraries, describe)},
@@ -64,13 +65,18 @@ std::string hardware_table(const Hardware& hardware) {
   for (const Gpu& gpu : hardware.gpus) {
     rows.push_back({"gpu", gpu.name});
     if (gpu.memory > 0) rows.back()[1] += ", " + format_bytes(gpu.memory);
-    if (!gpu.compute_capability.empty())
+    if (!gpu.compute_capability.empty()) {
       rows.back()[1] += ", compute capability " + gpu.compute_capability;
+    }
     if (!gpu.kernel_driver.empty()) rows.back()[1] += ", kernel driver " + gpu.kernel_driver;
   }
   if (hardware.gpus.empty()) rows.push_back({"gpu", "none found"});
-  if (!hardware.nvidia_driver.empty())
+  if (!hardware.nvidia_driver.empty()) {
     rows.push_back({"driver", "NVIDIA " + hardware.nvidia_driver});
+  }
+  if (!hardware.nvidia_problem.empty()) {
+    rows.push_back({"driver", "NVIDIA's does not answer: " + hardware.nvidia_problem});
+  }
   if (!hardware.rocm.empty()) rows.push_back({"driver", "ROCm " + hardware.rocm});
   return format_table(rows, "ll", "  ");
 }
@@ -81,21 +87,25 @@ void add_provider(const ProviderReport& provider, bool all, Rows& rows) {
   std::ranges::replace(status, '_', ' ');
   std::vector<std::string> lines;
   if (!provider.runtime.empty()) lines.push_back("with " + provider.runtime);
+  if (!provider.plugin.empty() && !lines.empty()) lines[0] += " and " + provider.plugin;
   if (!provider.reason.empty()) lines.push_back(provider.reason);
   // There is nothing to be done about hardware that was never there.
   const bool absent = provider.status == ProviderStatus::other_system ||
                       provider.status == ProviderStatus::no_device;
-  if (!provider.remedy.empty() && (all || !absent || !provider.runtime.empty()))
+  if (!provider.remedy.empty() && (all || !absent || !provider.runtime.empty())) {
     lines.push_back("remedy: " + provider.remedy);
+  }
   for (const Dependency& each : provider.libraries) {
-    if (all && !each.path.empty())
+    if (all && !each.path.empty()) {
       lines.push_back(fmt::format("found {} ({})", each.path.string(), each.place));
+    }
   }
   for (const auto& [problem, remedy] : provider.model_findings) {
     lines.insert(lines.end(), {"this model: " + problem, "remedy: " + remedy});
   }
-  for (std::size_t i = 0; i < lines.size(); ++i)
+  for (std::size_t i = 0; i < lines.size(); ++i) {
     rows.push_back({i == 0 ? provider.name : "", i == 0 ? status : "", lines[i]});
+  }
 }
 
 std::string doctor_text(const DoctorReport& report, bool details) {
@@ -111,12 +121,14 @@ std::string doctor_text(const DoctorReport& report, bool details) {
   for (const ProviderReport& provider : report.providers) add_provider(provider, details, rows);
   text += "\nproviders\n" + format_table(rows, "lll", "  ");
   if (!report.findings.empty()) text += "\nproblems\n";
-  for (const auto& [problem, remedy] : report.findings)
+  for (const auto& [problem, remedy] : report.findings) {
     text += fmt::format("  {}\n  remedy: {}\n", printable(problem), printable(remedy));
+  }
   if (!details) return text;
   text += "\nfolders searched for libraries\n";
-  for (const auto& folder : report.searched)
+  for (const auto& folder : report.searched) {
     text += fmt::format("  {}\n", printable(folder.string()));
+  }
   return text;
 }
 
@@ -133,11 +145,13 @@ Outcome doctor_command(const Invocation& call) {
     const auto is_it = [&](const std::string& each) {
       return provider_info(each).name == required.back();
     };
-    if (!options.providers.empty() && std::ranges::none_of(options.providers, is_it))
+    if (!options.providers.empty() && std::ranges::none_of(options.providers, is_it)) {
       options.providers.push_back(name);
+    }
   }
-  if (!args.model.empty())
+  if (!args.model.empty()) {
     options.model = Model::open(call.context, args.model, args.model_options);
+  }
   const DoctorReport report = doctor(call.context, options);
   if (args.json) {
     call.console.print_json(doctor_document(report));

@@ -25,8 +25,9 @@ bool is_named(const Arguments& args, const RuntimeBuild& build) {
 std::string versions_table(const std::vector<RuntimeInfo>& runtimes) {
   Rows rows;
   for (const RuntimeInfo& each : runtimes) {
-    if (rows.empty() || rows.back()[0] != each.build.flavour)
+    if (rows.empty() || rows.back()[0] != each.build.flavour) {
       rows.push_back({each.build.flavour, ""});
+    }
     rows.back()[1].insert(0, each.build.version + " ");
   }
   return format_table(rows, "ll");
@@ -49,8 +50,9 @@ std::string verification_text(const Verification& result) {
   if (!result.problems.empty()) state = "FAILED";
   std::string text =
       fmt::format("{} for {}: {}\n", printable(build.id()), printable(build.platform), state);
-  for (const auto& [file, problem] : result.problems)
+  for (const auto& [file, problem] : result.problems) {
     text += fmt::format("  {}: {}\n", printable(file.string()), printable(problem));
+  }
   return text;
 }
 
@@ -84,8 +86,9 @@ Outcome runtime_install_command(const Invocation& call) {
     all.lock_file = report.lock_file;
     if (args.json) continue;
     for (const std::string& reason : report.reasons) call.console.print(printable(reason) + '\n');
-    for (const Installation& each : report.installed)
+    for (const Installation& each : report.installed) {
       call.console.print(installation_line(each, args.install.dry_run));
+    }
   }
   if (args.json) {
     call.console.print_json({{"runtimes", documents(all.installed)},

@@ -22,9 +22,10 @@ std::string runtimes_table(const std::vector<RuntimeInfo>& runtimes, std::string
     std::vector<std::string> notes{std::string(trust_text(each.trust))};
     if (!each.damage.empty()) notes = {"damaged: " + each.damage};
     if (each.pinned) notes.emplace_back("pinned");
-    if (!build.compute_capabilities.empty())
+    if (!build.compute_capabilities.empty()) {
       notes.push_back(
           fmt::format("for compute capability {}", fmt::join(build.compute_capabilities, ", ")));
+    }
     rows.push_back({build.id(), build.platform, format_bytes(each.bytes),
                     std::string(to_string(build.source)), fmt::to_string(fmt::join(notes, "; "))});
   }

@@ -15,8 +15,9 @@ namespace {
 /// `update cpu@1.24 model.onnx` reads well, so a runtime may stand among the models.
 bool names_runtime(const std::string& word) {
   std::error_code ignored;
-  if (word.find_first_of("/:") != std::string::npos || std::filesystem::exists(word, ignored))
+  if (word.find_first_of("/:") != std::string::npos || std::filesystem::exists(word, ignored)) {
     return false;
+  }
   return word.find('@') != std::string::npos ||
          std::ranges::any_of(available_runtimes(),
                              [&](const RuntimeInfo& each) { return each.build.flavour == word; });
@@ -42,8 +43,9 @@ Json update_document(const UpdateReport& report) {
 
 std::string update_text(const UpdateReport& report) {
   const std::string from = printable(report.from.id());
-  if (report.models.empty())
+  if (report.models.empty()) {
     return fmt::format("{} is pinned, and there is nothing to move to\n", from);
+  }
   Rows rows{{"model", "change in output", "speed (95% interval)", "verdict"}};
   for (const ModelChange& change : report.models) {
     rows.push_back({change.model,
@@ -55,9 +57,10 @@ std::string update_text(const UpdateReport& report) {
                                  printable(fmt::to_string(fmt::join(report.providers, " + "))),
                                  format_table(rows, "lrll"));
   for (const std::string& note : report.notes) text += printable(note) + '\n';
-  if (report.moved)
+  if (report.moved) {
     return text + fmt::format("{} now pins {}\n", printable(report.lock_file.string()),
                               printable(report.to.id()));
+  }
   return text + fmt::format("the pin stays at {}\n", from);
 }
 

@@ -28,8 +28,9 @@ bool uses_all_bits(const onnx::TensorProto& tensor) {
 /// The input that holds a quantised operator's weights; -1 for other operators.
 int weights_input(std::string_view op) {
   if (is_one_of(op, {"MatMulInteger", "ConvInteger", "DynamicQuantizeMatMul",
-                     "MatMulIntegerToFloat", "QAttention"}))
+                     "MatMulIntegerToFloat", "QAttention"})) {
     return 1;
+  }
   if (is_one_of(op, {"QLinearConv", "QLinearMatMul", "QGemm"})) return 3;
   return op == "DequantizeLinear" ? 0 : -1;
 }
@@ -57,8 +58,9 @@ class Finder {
   void add(const onnx::NodeProto& node) {
     const std::string& op = node.op_type();
     for (const auto& attribute : node.attribute()) {
-      if (op == "Constant" && attribute.has_t() && node.output_size() > 0)
+      if (op == "Constant" && attribute.has_t() && node.output_size() > 0) {
         constants_[node.output(0)] = &attribute.t();
+      }
       if (!attribute.has_g()) continue;
       traits_.control_flow = true;
       add(attribute.g());

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/names.h"
 #include "base/strings.h"
+#include "base/suggest.h"
 #include "base/version_number.h"
 #include "ortune/error.h"
 
@@ -59,6 +60,21 @@ void read(const Json& object, const char* name, std::optional<T>& field) {
   if (!member(object, name).is_null()) read(object, name, field.emplace());
 }
 
+/// A misspelt member would silently describe another machine. Others may be from a newer release.
+void reject_misspelt(const Json& object, const Json& known) {
+  if (!object.is_object()) return;
+  std::vector<std::string> absent;
+  for (const auto& each : known.items()) {
+    if (!object.contains(each.key())) absent.push_back(each.key());
+  }
+  for (const auto& each : object.items()) {
+    if (known.contains(each.key())) continue;
+    if (const std::string meant = nearest_match(each.key(), absent); !meant.empty()) {
+      reject_json(fmt::format("there is no member `{}`; did you mean `{}`?", each.key(), meant));
+    }
+  }
+}
+
 }  // namespace
 
 void to_json(Json& json, const Gpu& gpu) {
@@ -70,11 +86,13 @@ void to_json(Json& json, const Gpu& gpu) {
 }
 
 void from_json(const Json& json, Gpu& gpu) {
+  reject_misspelt(json, Gpu());
   const std::string name = json.at("vendor");
   const auto vendor = from_name<Vendor>(ascii_lower(name));
   if (!vendor) reject_json(fmt::format("there is no vendor `{}`", name));
-  gpu = {.vendor = *vendor, .name = name + " GPU"};
+  gpu = {.vendor = *vendor};
   read(json, "name", gpu.name);
+  if (gpu.name.empty()) gpu.name = name + " GPU";
   read(json, "memory", gpu.memory);
   read(json, "compute_capability", gpu.compute_capability);
   read(json, "kernel_driver", gpu.kernel_driver);
@@ -95,8 +113,14 @@ Hardware Hardware::load(const fs::path& path) {
     const Json document = parse_json(read_text_file(path));
     const Json& json = document.contains("hardware") ? document.at("hardware") : document;
     Hardware hardware;
+    reject_misspelt(json, parse_json(hardware.to_json()));
     for_each_member(hardware, [&](const char* name, auto& field) { read(json, name, field); });
     if (hardware.machine.platform.empty()) reject_json("it has no `platform`");
+    for (const std::string* version : {&hardware.nvidia_driver, &hardware.system_version}) {
+      if (!version->empty() && version_numbers(*version).empty()) {
+        reject_json(fmt::format("`{}` is not a version number", *version));
+      }
+    }
     return hardware;
   } catch (const Json::exception& error) {
     throw Error(ErrorCode::invalid_input,

@@ -81,7 +81,7 @@ class Chooser {
 
   bool for_nvidia() {
     if (platform_.starts_with("macos")) return false;
-    if (!has_gpu(hardware_, Vendor::nvidia) && hardware_.nvidia_driver.empty()) return false;
+    if (!has_gpu(hardware_, Vendor::nvidia)) return false;
     if (hardware_.nvidia_driver.empty()) {
       say("There is an NVIDIA GPU, but its driver does not answer; `ortune doctor` says more.");
       return false;
@@ -143,7 +143,8 @@ class Chooser {
       }
     }
     if (fit_of(*newest(build.flavour), gpu) < fit) {
-      say("It is the last {} build with machine code for this GPU.", build.flavour);
+      say("It is the last {} build with {}code for this GPU.", build.flavour,
+          fit == GpuFit::native ? "machine " : "");
     }
     if (fit == GpuFit::compiled_on_use) {
       say("That code is PTX, which the driver compiles on first use; that can take minutes.");
@@ -223,8 +224,9 @@ std::vector<RuntimeBuild> offers_for(const Context& context, std::string_view pl
   std::vector<RuntimeBuild> offers = pins;
   if (locked) return offers;
   const auto add = [&](const RuntimeBuild& build) {
-    if (std::ranges::count(pins, build.flavour, &RuntimeBuild::flavour) == 0)
+    if (std::ranges::count(pins, build.flavour, &RuntimeBuild::flavour) == 0) {
       offers.push_back(build);
+    }
   };
   for (const Installed& each : list_installed(context, platform)) {
     if (!each.build.compute_capabilities.empty()) add(each.build);
@@ -237,8 +239,9 @@ std::string last_build_for(const Gpu& gpu, std::string_view platform) {
   const CatalogueEntry* last = nullptr;
   for (const CatalogueEntry& entry : catalogue()) {
     if (entry.platform != platform ||
-        gpu_fit(entry.targets, gpu.compute_capability) == GpuFit::none)
+        gpu_fit(entry.targets, gpu.compute_capability) == GpuFit::none) {
       continue;
+    }
     if (last == nullptr || is_older(last->version, entry.version)) last = &entry;
   }
   return last == nullptr ? "" : last->build().id();

@@ -54,12 +54,14 @@ class Search {
 
   [[nodiscard]] Dependency locate(const std::string& name,
                                   const std::vector<fs::path>& near) const {
-    const bool driver = name == needs_.driver;
-    if (const fs::path loaded = platform::loaded_library(name); !loaded.empty())
+    const bool driver = name == needs_.driver || is_nvidia_driver(name);
+    if (const fs::path loaded = platform::loaded_library(name); !loaded.empty()) {
       return {name, loaded, "loaded"};
+    }
     for (const fs::path& folder : near) {
-      if (!driver && is_loadable(folder / name))
+      if (!driver && is_loadable(folder / name)) {
         return {name, (folder / name).lexically_normal(), place_of(folder)};
+      }
     }
     for (const LibraryFolder& folder : folders_) {
       if ((driver ? folder.by_loader : suits(folder)) && is_loadable(folder.path / name)) {
@@ -84,7 +86,9 @@ class Search {
       if (suited && (folder.cuda == 0 || !suits(folder))) continue;
       for (const fs::path& file : list_folder(folder.path)) {
         const std::string name = file.filename().string();
-        const bool versioned = is_library_name(name) && !name.ends_with(".so");
+        // NVIDIA ships a `libnvrtc.alt.so.N` beside the one that is asked for.
+        const bool versioned =
+            is_library_name(name) && !name.ends_with(".so") && !contains(name, ".alt.");
         if (versioned && library_stem(name) == stem && is_loadable(file)) return file;
       }
     }
@@ -105,11 +109,13 @@ class Search {
     std::vector<fs::path> near{library.parent_path()};
     for (const std::string& path : binary.run_paths) {
       if (path.starts_with('/')) near.emplace_back(path);
-      if (path.starts_with(kOrigin))
+      if (path.starts_with(kOrigin)) {
         near.emplace_back(near[0].string() + path.substr(kOrigin.size()));
+      }
     }
-    for (const std::string& name : binary.needed)
+    for (const std::string& name : binary.needed) {
       visit(name.substr(name.starts_with('@') ? name.rfind('/') + 1 : 0), near);
+    }
   }
 
   void visit(const std::string& name, const std::vector<fs::path>& near) {
@@ -131,6 +137,11 @@ class Search {
 };
 
 }  // namespace
+
+bool is_nvidia_driver(std::string_view library) {
+  const std::string stem = library_stem(library);
+  return stem == "cuda" || stem == "nvcuda" || stem == "nvml" || stem.starts_with("nvidia-");
+}
 
 Dependencies find_dependencies(const Needs& needs, const std::vector<LibraryFolder>& folders) {
   return Search(needs, folders).run();

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ortune/doctor.h"
@@ -25,6 +26,9 @@ struct Dependencies {
   std::vector<Dependency> libraries;
   int cuda = 0;  ///< The major version that the library was built for.
 };
+
+/// Whether a library is part of NVIDIA's driver, which no toolkit or wheel can supply.
+bool is_nvidia_driver(std::string_view library);
 
 Dependencies find_dependencies(const Needs& needs, const std::vector<LibraryFolder>& folders);
 

@@ -72,8 +72,9 @@ RuntimeInfo Installed::info() const {
   RuntimeInfo info{
       .build = build, .trust = trust, .path = library.empty() ? content() : content() / library};
   for (const StoredFile& file : files) info.bytes += file.size;
-  if (damage)
+  if (damage) {
     info.damage = fmt::format("{}: {}", damage->file.filename().string(), damage->problem);
+  }
   return info;
 }
 

@@ -72,8 +72,9 @@ std::vector<Installed> list_usable(const Context& context) {
   const std::scoped_lock lock(held().mutex);
   for (const auto& [folder, lease] : held().leases) {
     if (folder.parent_path() != parent || is_file(folder / kManifest)) continue;
-    if (auto removed = read_installed(folder, kRemovedManifest))
+    if (auto removed = read_installed(folder, kRemovedManifest)) {
       usable.push_back(std::move(*removed));
+    }
   }
   return usable;
 }

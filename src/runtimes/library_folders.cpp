@@ -62,8 +62,9 @@ class Folders {
     for (const char* part : {"lib64", "lib", "bin/x86_64", "bin/x64", "Library/bin"}) {
       add({.path = prefix / part, .place = place, .cuda = cuda});
     }
-    if (platform::name().starts_with("windows"))
+    if (platform::name().starts_with("windows")) {
       add({.path = prefix / "bin", .place = place, .cuda = cuda});
+    }
   }
 
   void add_store(const Context& context) {
@@ -122,14 +123,17 @@ class Folders {
 std::vector<LibraryFolder> library_folders(const Context& context) {
   Folders folders;
   folders.add_store(context);
-  for (const fs::path& each : platform::user_library_folders())
+  for (const fs::path& each : platform::user_library_folders()) {
     folders.add({each, "library path", true});
+  }
   for (const fs::path& site : site_packages()) folders.add_python(site);
-  for (const fs::path& prefix : platform::path_list("CONDA_PREFIX"))
+  for (const fs::path& prefix : platform::path_list("CONDA_PREFIX")) {
     folders.add_prefix(prefix, "conda");
+  }
   folders.add_toolkits();
-  for (const fs::path& each : platform::system_library_folders())
+  for (const fs::path& each : platform::system_library_folders()) {
     folders.add({each, "system", true});
+  }
   return std::move(folders).take();
 }
 
@@ -143,8 +147,9 @@ fs::path find_system_runtime(const Context& context) {
     for (const fs::path& file : list_folder(folder)) {
       if (!is_runtime_library(file.filename().string())) continue;
       const auto binary = read_binary(file);
-      if (binary && std::ranges::count(binary->platforms, platform::name()) > 0)
+      if (binary && std::ranges::count(binary->platforms, platform::name()) > 0) {
         return fs::canonical(file);
+      }
     }
   }
   throw Error(ErrorCode::not_found, "there is no ONNX Runtime on this system",

@@ -47,8 +47,9 @@ RuntimeSpec spec_for(const Context& context, std::string_view text, const std::s
 }
 
 void check_against_pin(const Context& context, const Installed& found, const RuntimeBuild& wanted) {
-  if (found.build.sha256.empty() || wanted.sha256.empty() || found.build.sha256 == wanted.sha256)
+  if (found.build.sha256.empty() || wanted.sha256.empty() || found.build.sha256 == wanted.sha256) {
     return;
+  }
   throw Error(ErrorCode::integrity,
               fmt::format("the {} in the store is not the one that `{}` pins", wanted.id(),
                           context.options().lock_file.string()),
@@ -61,8 +62,9 @@ std::optional<Installed> stand_in(const std::vector<Installed>& installed) {
   std::optional<Installed> best;
   for (const Installed& each : installed) {
     if (each.damage || each.build.kind() != RuntimeKind::runtime) continue;
-    if (!best || best->build.flavour != kDefaultFlavour || each.build.flavour == kDefaultFlavour)
+    if (!best || best->build.flavour != kDefaultFlavour || each.build.flavour == kDefaultFlavour) {
       best = each;
+    }
   }
   return best;
 }
@@ -107,8 +109,9 @@ Installed locate_runtime(const Context& context, std::string_view spec) {
   try {
     return fetch(context, request, found);
   } catch (const Error& error) {
-    if (!spec.empty() || is_pinned(pins, request.build) || error.code() != ErrorCode::network)
+    if (!spec.empty() || is_pinned(pins, request.build) || error.code() != ErrorCode::network) {
       throw;
+    }
     auto other = stand_in(usable);
     if (other) other = hold(context, other->folder);
     if (!other) throw;

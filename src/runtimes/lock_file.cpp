@@ -12,6 +12,7 @@
 #include "base/strings.h"
 #include "base/toml_file.h"
 #include "runtimes/build.h"
+#include "runtimes/flavours.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -33,8 +34,9 @@ RuntimeBuild read_pin(const TomlFile& file, const toml::table& table) {
     return file.text(*table.get(key), key);
   };
   const auto source = from_name<RuntimeSource>(text("source"));
-  if (!source)
+  if (!source) {
     file.reject(*table.get("source"), fmt::format("there is no source `{}`", text("source")));
+  }
   RuntimeBuild build{.flavour = text("flavour"),
                      .version = text("version"),
                      .platform = text("platform"),
@@ -46,8 +48,15 @@ RuntimeBuild read_pin(const TomlFile& file, const toml::table& table) {
       build.compute_capabilities.push_back(file.text(each, "a compute capability"));
     }
   }
-  if (const std::string problem = problem_with(build); !problem.empty())
+  if (const std::string problem = problem_with(build); !problem.empty()) {
     file.reject(table, problem);
+  }
+  if (is_official(build) && build.kind() != RuntimeKind::library &&
+      find_flavour(build.flavour) == nullptr) {
+    file.reject(*table.get("flavour"),
+                fmt::format("there is no official flavour `{}`", build.flavour),
+                "correct it, or upgrade ortune if the flavour is newer");
+  }
   return build;
 }
 

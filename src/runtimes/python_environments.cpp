@@ -32,7 +32,8 @@ struct Wheel {
   std::string package;
   std::string version;
   bool owns_folder = false;
-  bool intact = true;  ///< Its native libraries are there, at the sizes that it recorded.
+  bool complete = true;  ///< Its files are all there.
+  bool intact = true;    ///< They also have the sizes that it recorded.
 };
 
 Wheel read_wheel(const fs::path& site, const std::string& name) {
@@ -47,6 +48,7 @@ Wheel read_wheel(const fs::path& site, const std::string& name) {
     std::error_code error;
     const auto size = parse_integer<std::uintmax_t>(cells[2]);
     if (size && fs::file_size(site / cells[0], error) != size) wheel.intact = false;
+    if (error) wheel.complete = false;
   }
   return wheel;
 }
@@ -85,6 +87,7 @@ std::optional<Finding> find_wheel_conflict(const fs::path& site) {
   std::vector<std::string> packages;
   std::vector<std::string> labels;
   std::string winner;
+  bool complete = true;
   for (const std::string& name : packages_in(site)) {
     if (!name.starts_with("onnxruntime")) continue;
     const Wheel wheel = read_wheel(site, name);
@@ -92,8 +95,10 @@ std::optional<Finding> find_wheel_conflict(const fs::path& site) {
     packages.push_back(shell_quote(wheel.package));
     labels.push_back(wheel.package + " " + wheel.version);
     if (wheel.intact) winner = labels.back();
+    complete &= wheel.complete;
   }
-  if (packages.empty() || (packages.size() == 1 && !winner.empty())) return std::nullopt;
+  // Packagers strip and patch files, so another size alone is no sign of a conflict.
+  if (packages.size() < 2 && complete) return std::nullopt;
   std::string problem = fmt::format("in `{}`, {} ", site.string(), fmt::join(labels, " and "));
   if (packages.size() == 1) {
     problem += "has lost files, as happens when another onnxruntime wheel is uninstalled";

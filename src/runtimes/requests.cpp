@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.h"
 #include "base/strings.h"
@@ -64,10 +65,34 @@ std::string location_of(const std::string& from) {
   return (path.has_filename() ? path : path.parent_path()).string();
 }
 
+/// A URL goes into the lock file, which is committed, so a query that signs it is left out.
+std::string origin_of(const std::string& location) {
+  if (!is_url(location)) return location;
+  const std::string url = without_credentials(location);
+  const std::size_t mark = std::min(url.find('?'), url.size());
+  const std::string query = ascii_lower(url.substr(mark));
+  constexpr auto kSigns = std::to_array<std::string_view>(
+      {"auth", "credential", "key", "pass", "secret", "sig", "token"});
+  const bool secret = std::ranges::any_of(kSigns, [&](auto word) { return contains(query, word); });
+  return url.substr(0, secret ? mark : url.size());
+}
+
 std::string file_name_in(const std::string& location) {
   if (!is_url(location)) return fs::path(location).filename().string();
   const std::string path = location.substr(0, location.find_first_of("?#"));
   return path.substr(path.rfind('/') + 1);
+}
+
+bool holds_downloads(const fs::path& folder) {
+  return std::ranges::any_of(list_folder(folder), [](const fs::path& file) {
+    return build_named(file.filename().string()).has_value();
+  });
+}
+
+bool is_for(const RuntimeBuild& named, const std::string& platform) {
+  if (contains(named.origin, "-macosx_") && !platform.starts_with("macos")) return false;
+  // A universal wheel names no processor.
+  return named.platform.empty() || named.platform == platform;
 }
 
 /// In a folder of downloads, the newest archive whose name says that it matches.
@@ -76,9 +101,10 @@ std::string archive_in(const fs::path& folder, const RuntimeSpec& spec,
   std::optional<RuntimeBuild> best;
   for (const fs::path& file : list_folder(folder)) {
     const auto named = build_named(file.filename().string());
-    if (!named || (!named->platform.empty() && named->platform != platform)) continue;
-    if (!spec.matches(*named) || (spec.flavour.empty() && named->kind() != RuntimeKind::runtime))
+    if (!named || !is_for(*named, platform)) continue;
+    if (!spec.matches(*named) || (spec.flavour.empty() && named->kind() != RuntimeKind::runtime)) {
       continue;
+    }
     if (!best || is_older(best->version, named->version)) best = named;
   }
   return (best ? folder / best->origin : folder).string();
@@ -96,9 +122,15 @@ InstallRequest request_from(std::string location, const RuntimeSpec& spec,
     return request;
   }
   if (is_folder(location)) location = archive_in(location, spec, platform);
+  if (find_flavour(spec.flavour) != nullptr && holds_downloads(location)) {
+    throw Error(ErrorCode::not_found,
+                fmt::format("cannot install {} from `{}`", spec.text(), location),
+                fmt::format("none of the downloads there is of that runtime for {}", platform),
+                "copy its wheel or release archive there, under its official name");
+  }
   request.location = location;
   build.source = is_url(location) ? RuntimeSource::url : RuntimeSource::path;
-  build.origin = without_credentials(location);
+  build.origin = origin_of(location);
   const auto named = build_named(file_name_in(location));
   if (named && spec.matches(*named)) {
     build.flavour = named->flavour;
@@ -171,6 +203,7 @@ InstallRequest request_named(const Context& context, const RuntimeSpec& spec,
 
 void add_auto(const Context& context, const InstallOptions& options, InstallPlan& plan) {
   Hardware hardware = options.hardware ? *options.hardware : Hardware::probe(context);
+  hardware.machine.platform = canonical_platform(hardware.machine.platform);
   if (hardware.machine.platform != plan.platform) {
     hardware = {.machine = {.platform = plan.platform}};
     plan.reasons.emplace_back(
@@ -243,16 +276,18 @@ std::vector<InstallRequest> plan_cuda_libraries(const Context& context, int cuda
   std::vector<RuntimeSpec> specs;
   for (const RuntimeInfo& each : available_runtimes(platform)) {
     const RuntimeBuild& build = each.build;
-    if (build.kind() == RuntimeKind::library && cuda_major_of(build.flavour) == cuda)
+    if (build.kind() == RuntimeKind::library && cuda_major_of(build.flavour) == cuda) {
       specs.push_back({build.flavour});
+    }
   }
   const Pins pins = read_pins(context, platform);
   const std::string tensorrt = fmt::format("tensorrt-cu{}-libs", cuda);
   const bool pinned = std::ranges::count(pins, tensorrt, &RuntimeBuild::flavour) > 0;
-  if (options.tensorrt && (pinned || !options.locked))
+  if (options.tensorrt && (pinned || !options.locked)) {
     specs.push_back({tensorrt, pinned ? "" : kTensorRtVersion});
+  }
 
-  const bool from_folder = is_folder(options.from);
+  const bool from_folder = holds_downloads(options.from);
   std::vector<InstallRequest> requests;
   for (const RuntimeSpec& spec : specs) {
     InstallRequest request =

@@ -28,8 +28,9 @@ RuntimeSpec default_spec(const std::string& platform, const Pins& pins) {
 [[noreturn]] void reject_unknown(const RuntimeSpec& spec, const std::string& platform) {
   std::vector<std::string> known;
   for (const Flavour& flavour : flavours()) {
-    if (find_entry({std::string(flavour.name)}, platform) != nullptr)
+    if (find_entry({std::string(flavour.name)}, platform) != nullptr) {
       known.emplace_back(flavour.name);
+    }
   }
   const std::string meant = nearest_match(spec.flavour, known);
   throw Error(

@@ -21,8 +21,9 @@ namespace {
 
 Installation foresee(const Context& context, const InstallRequest& request) {
   const auto installed = read_installed(folder_of(context, request.build));
-  if (installed && installed->build.sha256 == request.build.sha256)
+  if (installed && installed->build.sha256 == request.build.sha256) {
     return {.runtime = installed->info()};
+  }
   const CatalogueEntry* entry = find_entry(request.build);
   return {.runtime = {.build = request.build,
                       .trust = request.trust,
@@ -52,8 +53,9 @@ class Installer {
       report_.lock_file = add_pins(context_, builds);
     }
     const Pins pins = read_pins(context_, plan.platform);
-    for (Installation& each : report_.installed)
+    for (Installation& each : report_.installed) {
       each.runtime.pinned = is_pinned(pins, each.runtime.build);
+    }
     return std::move(report_);
   }
 
@@ -87,8 +89,9 @@ class Installer {
       install(request);
     } catch (const Error& error) {
       if (options_.locked || !is_tensorrt_package(request.build) ||
-          error.code() != ErrorCode::network)
+          error.code() != ErrorCode::network) {
         throw;
+      }
       context_.log(
           LogLevel::warning,
           fmt::format("TensorRT is left out, which CUDA does not need: {}", error.cause()));

@@ -31,8 +31,9 @@ constexpr const char* kUseAnother = "use another provider";
 
 Choice official_choice(const Hardware& hardware) {
   std::vector<RuntimeBuild> offers;
-  for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform))
+  for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform)) {
     offers.push_back(each.build);
+  }
   return choose_runtime(hardware, offers);
 }
 
@@ -47,10 +48,10 @@ class Diagnosis {
     const std::vector<std::string> drivers = words_of(provider.driver);
     for (const Dependency& each : evidence.dependencies.libraries) {
       if (!each.path.empty()) continue;
-      if (std::ranges::count(drivers, each.name) > 0) {
-        missing_driver_ = each.name;
-      } else {
+      if (std::ranges::count(drivers, each.name) == 0 && !is_nvidia_driver(each.name)) {
         missing_.push_back(each);
+      } else if (missing_driver_.empty()) {
+        missing_driver_ = each.name;
       }
     }
   }
@@ -102,8 +103,9 @@ class Diagnosis {
     }
     const std::string install = fmt::format("install NVIDIA's driver, version {} or newer",
                                             least_driver(cuda_ == 0 ? 13 : cuda_));
-    if (std::ranges::count(hardware_.gpus, "nouveau", &Gpu::kernel_driver) > 0)
+    if (std::ranges::count(hardware_.gpus, "nouveau", &Gpu::kernel_driver) > 0) {
       return install + ", in place of nouveau";
+    }
     return has_gpu(hardware_, Vendor::nvidia) ? install
                                               : "on a machine with an NVIDIA GPU, " + install;
   }
@@ -111,12 +113,13 @@ class Diagnosis {
   [[nodiscard]] Verdict driver() const {
     const bool has_device = !is_nvidia() || has_gpu(hardware_, Vendor::nvidia);
     if (!missing_driver_.empty()) {
-      std::string reason =
-          fmt::format("`{}` was not found; it comes with the {}driver, and with no toolkit",
-                      missing_driver_, is_nvidia() ? "NVIDIA " : "Vulkan loader and a GPU's ");
+      std::string reason = fmt::format(
+          "`{}` was not found; it is {}", missing_driver_,
+          is_nvidia() ? "part of the NVIDIA driver, not of a toolkit" : "the Vulkan loader");
       if (!has_device) reason += "; no NVIDIA GPU was found either";
-      if (!missing_.empty())
-        reason += fmt::format("; also missing: {}", quoted_list(names_of(missing_)));
+      if (!missing_.empty()) {
+        reason += fmt::format("; besides the driver, it needs {}", quoted_list(names_of(missing_)));
+      }
       return Obstacle{ProviderStatus::no_driver, reason,
                       is_nvidia() ? nvidia_driver_remedy() : std::string(provider_.remedy)};
     }
@@ -152,9 +155,20 @@ class Diagnosis {
     return fmt::format("run `ortune runtime install {}`", id);
   }
 
+  /// The oldest CUDA that an official build could run the GPU with; 0 if no driver would help.
+  [[nodiscard]] int least_cuda() const {
+    Hardware updated = hardware_;
+    for (const int cuda : {12, 13}) {
+      updated.nvidia_driver = least_driver(cuda);
+      if (!runtime_to_install(updated, kCuda).empty()) return cuda;
+    }
+    return 0;
+  }
+
   [[nodiscard]] Verdict driver_version() const {
-    const int cuda = evidence_.source ? cuda_ : 12;
-    if (!is_nvidia() || !is_older(hardware_.nvidia_driver, least_driver(cuda))) return {};
+    if (!is_nvidia()) return {};
+    const int cuda = evidence_.source ? cuda_ : least_cuda();
+    if (!is_older(hardware_.nvidia_driver, least_driver(cuda))) return {};
     return Obstacle{
         ProviderStatus::old_driver,
         fmt::format("driver {} is too old for CUDA {}, which needs {}", hardware_.nvidia_driver,
@@ -175,8 +189,9 @@ class Diagnosis {
                                   last.empty() ? "" : "; the last with code for it is " + last),
                       own};
     }
-    if (!std::ranges::all_of(gpus, [&](const Gpu& gpu) { return fit(gpu) == GpuFit::none; }))
+    if (!std::ranges::all_of(gpus, [&](const Gpu& gpu) { return fit(gpu) == GpuFit::none; })) {
       return {};
+    }
     return Obstacle{ProviderStatus::unsupported_gpu,
                     fmt::format("{} has no code for {}", evidence_.runtime, describe(gpus[0])),
                     other_build_or(own)};
@@ -211,13 +226,18 @@ class Diagnosis {
                       std::string(provider_.remedy)};
     if (!others.empty()) {
       obstacle.status = ProviderStatus::wrong_version;
-      obstacle.reason += fmt::format("; of another major version{}: {}",
-                                     cuda_ == 0 ? "" : fmt::format(", or not for CUDA {}", cuda_),
-                                     quoted_list(others));
+      obstacle.reason +=
+          fmt::format("; found only for another major version{}: {}",
+                      cuda_ == 0 ? "" : fmt::format(" (this build is for CUDA {})", cuda_),
+                      quoted_list(others));
     }
-    if (is_nvidia())
-      obstacle.remedy =
-          fmt::format("run `ortune runtime install {} --with-cuda-libs`", evidence_.source->id());
+    if (is_nvidia()) {
+      // A library that is given by its path has no name to install it by.
+      const bool named = !evidence_.source->version.empty();
+      obstacle.remedy = fmt::format(
+          "run `ortune runtime install {} --with-cuda-libs`",
+          named ? evidence_.source->id() : fmt::format("cuda{}", cuda_ == 0 ? 13 : cuda_));
+    }
     return obstacle;
   }
 
@@ -240,12 +260,14 @@ std::string_view to_string(ProviderStatus status) noexcept {
 ProviderReport diagnose(const Hardware& hardware, const ProviderSpec& provider,
                         const Evidence& evidence) {
   Obstacle obstacle = Diagnosis(hardware, provider, evidence).first();
+  const bool plugin = evidence.source && evidence.source->kind() == RuntimeKind::plugin;
   return {.name = std::string(provider.name),
           .status = obstacle.status,
           .runtime = evidence.source ? evidence.runtime : "",
           .reason = std::move(obstacle.reason),
           .remedy = std::move(obstacle.remedy),
-          .libraries = evidence.dependencies.libraries};
+          .libraries = evidence.dependencies.libraries,
+          .plugin = plugin ? evidence.source->id() : ""};
 }
 
 std::string runtime_to_install(const Hardware& hardware, const ProviderSpec& provider) {

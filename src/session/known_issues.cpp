@@ -53,9 +53,9 @@ struct KnownIssue {
 // told from the catalogue, and shared engine caches are avoided by their keys.
 constexpr auto kIssues = std::to_array<KnownIssue>({
     {"", "1.23.0", "1.23.2", [](const Situation& at) { return traits(at).large_shape_constant; },
-     "this release cannot load a model that has a shape in a constant of over 127 bytes "
-     "(onnxruntime#26261)",
-     "use 1.23.2 or newer"},
+     "this release fails to load a model that has a shape in a constant of over 127 bytes, if it "
+     "fuses any of the model's operators (onnxruntime#26261)",
+     "use 1.23.2 or newer, or pass `--optimization basic`"},
     {"", "", "1.24", [](const Situation& at) { return traits(at).int8_conv_integer; },
      "this release has no kernel for ConvInteger with int8 weights (onnxruntime#26585)",
      "use 1.24 or newer, or quantise the weights to uint8"},
@@ -106,10 +106,13 @@ std::vector<Finding> known_issues(const Situation& situation) {
   std::vector<Finding> findings;
   for (const KnownIssue& issue : kIssues) {
     if (!issue.provider.empty() && issue.provider != situation.provider.spec->name) continue;
+    // A library that is given by its path has no version until it is loaded.
+    if (situation.version.empty() && !issue.fixed_in.empty()) continue;
     if (is_older(situation.version, issue.from)) continue;
     if (!issue.fixed_in.empty() && !is_older(situation.version, issue.fixed_in)) continue;
-    if (issue.applies(situation))
+    if (issue.applies(situation)) {
       findings.push_back({std::string(issue.problem), std::string(issue.remedy)});
+    }
   }
   return findings;
 }

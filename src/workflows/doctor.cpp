@@ -23,11 +23,13 @@ namespace {
 
 /// What would make the probe slow, or would try a lesser device than the machine has.
 ProviderChoice for_probe(ProviderChoice provider, const Hardware& hardware) {
-  if (provider.spec == &kTensorRt)
+  if (provider.spec == &kTensorRt) {
     provider.options.try_emplace("trt_builder_optimization_level", "0");
+  }
   if (provider.spec == &kQnn) provider.options.try_emplace("enable_htp_fp16_precision", "true");
-  if (provider.spec == &kOpenVino && has_gpu(hardware, Vendor::intel))
+  if (provider.spec == &kOpenVino && has_gpu(hardware, Vendor::intel)) {
     provider.options.try_emplace("device_type", "GPU");
+  }
   return provider;
 }
 
@@ -56,8 +58,9 @@ class Examination {
                           : probe(context_, runtime->info().path, for_probe(provider, hardware_));
     }
     ProviderReport report = diagnose(hardware_, *provider.spec, evidence);
-    if (runtime && source && runtime->damage)
+    if (runtime && source && runtime->damage) {
       report.remedy = fmt::format("run `{}`", repair_command(runtime->build));
+    }
     if (options_.model && runtime && source) {
       report.model_findings =
           known_issues({*options_.model, provider, runtime->build.version, hardware_.machine});
@@ -80,8 +83,9 @@ Providers providers_to_try(const DoctorOptions& options) {
     }
     return providers;
   }
-  for (const std::string& text : options.providers)
+  for (const std::string& text : options.providers) {
     providers.push_back(ProviderChoice::parse(text));
+  }
   return providers;
 }
 
@@ -131,8 +135,9 @@ DoctorReport doctor(const Context& given, const DoctorOptions& options) {
     unpinned.lock_file.clear();
     context = Context(unpinned);
   }
-  if (!options.runtime.empty())
+  if (!options.runtime.empty()) {
     find_runtime(context, options.runtime);  // Throws if it is not there.
+  }
 
   const Examination examination(context, options, report.hardware);
   std::vector<std::future<ProviderReport>> pending;

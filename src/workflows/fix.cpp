@@ -15,10 +15,9 @@ bool lacks_toolkit(const Context& context, const ProviderSpec& provider,
   const auto runtime = find_installed(context, build.id(), build.platform);
   const auto source = runtime ? find_source(context, {.spec = &provider}, *runtime) : std::nullopt;
   if (!source) return false;
-  const Needs needs = needs_of(provider, *source);
   return std::ranges::any_of(
-      find_dependencies(needs, library_folders(context)).libraries,
-      [&](const Dependency& each) { return each.path.empty() && each.name != needs.driver; });
+      find_dependencies(needs_of(provider, *source), library_folders(context)).libraries,
+      [&](const Dependency& each) { return each.path.empty() && !is_nvidia_driver(each.name); });
 }
 
 }  // namespace

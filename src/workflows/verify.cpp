@@ -34,15 +34,17 @@ Verification verify(const Context& context, const Installed& installed, const Pi
   }
   result.problems = WorkerClient(context).call(kCheckHashes, installed.folder.string());
   for (FileProblem& problem : check_structure(installed)) {
-    if (std::ranges::count(result.problems, problem.file, &FileProblem::file) == 0)
+    if (std::ranges::count(result.problems, problem.file, &FileProblem::file) == 0) {
       result.problems.push_back(std::move(problem));
+    }
   }
   add_pin_problem(context, pins, result);
   // Code that has been changed is not run.
   const RuntimeBuild& build = installed.build;
   if (!result.problems.empty() || build.kind() != RuntimeKind::runtime ||
-      build.platform != platform::name())
+      build.platform != platform::name()) {
     return result;
+  }
   std::string failure = probe(context, result.runtime.path, {});
   result.ran = failure.empty();
   if (!result.ran) result.problems.push_back({result.runtime.path, std::move(failure)});
@@ -60,13 +62,15 @@ std::vector<Verification> verify_runtimes(const Context& context, std::string_vi
        list_installed(context, platform.empty() ? "" : canonical_platform(platform))) {
     if (!wanted.matches(listed.build)) continue;
     const auto lease = take_lease(context, listed.folder);
-    if (const auto installed = read_installed(listed.folder))
+    if (const auto installed = read_installed(listed.folder)) {
       results.push_back(verify(context, *installed, pins));
+    }
   }
   const std::string own = canonical_platform(platform);
   for (const RuntimeBuild& pin : pins) {
-    if (pin.platform != own || !wanted.matches(pin) || read_installed(folder_of(context, pin)))
+    if (pin.platform != own || !wanted.matches(pin) || read_installed(folder_of(context, pin))) {
       continue;
+    }
     results.push_back(
         {.runtime = {.build = pin, .trust = request_for_pin(pin).trust, .pinned = true},
          .problems = {{folder_of(context, pin), "it is pinned, but not installed"}}});

@@ -41,8 +41,9 @@ std::string library_stem(std::string_view name) {
   const bool windows = ascii_lower(name).ends_with(".dll");
   if (!windows && name.starts_with("lib")) name.remove_prefix(3);
   name = name.substr(0, name.find('.'));
-  if (windows && contains(name, "_"))
+  if (windows && contains(name, "_")) {
     name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
+  }
   return std::string(name);
 }
 

@@ -65,8 +65,9 @@ void name_by_soname(const fs::path& folder) {
   for (const auto& [soname, file] : offered) {
     const bool plain =
         is_library_name(soname) && is_contained_path(soname) && !contains(soname, "/");
-    if (plain && needed.contains(soname) && !is_file(folder / soname))
+    if (plain && needed.contains(soname) && !is_file(folder / soname)) {
       move_path(file, folder / soname);
+    }
   }
 }
 
@@ -93,8 +94,9 @@ void unpack(const Context& context, const fs::path& archive, const Installed& st
     const fs::path target = staged.folder / fs::path(name).filename();
     if (!entry->is_file || !is_wanted(name)) continue;
     // Some packages have a folder for each of several processors.
-    if (is_file(target) && (!is_library_name(name) || is_for(target, staged.build.platform)))
+    if (is_file(target) && (!is_library_name(name) || is_for(target, staged.build.platform))) {
       continue;
+    }
     discard(target);
     const auto file = platform::File::append(target);
     while (const std::size_t length = reader.read(buffer)) file.write({buffer.data(), length});
@@ -109,8 +111,9 @@ fs::path library_folder(const fs::path& root, RuntimeKind kind) {
     const auto& [folder, depth] = queue.front();
     for (const fs::path& entry : list_folder(folder)) {
       const std::string name = entry.filename().string();
-      if (kind == RuntimeKind::runtime ? is_runtime_library(name) : is_library_name(name))
+      if (kind == RuntimeKind::runtime ? is_runtime_library(name) : is_library_name(name)) {
         return folder;
+      }
       if (depth < kDeepest && is_folder(entry)) queue.emplace_back(entry, depth + 1);
     }
   }
@@ -181,8 +184,9 @@ void gather_folder(const Context& context, const fs::path& source, Installed& st
 
 std::string listing_hash(const Installed& staged) {
   std::string listing;
-  for (const StoredFile& file : staged.files)
+  for (const StoredFile& file : staged.files) {
     listing += fmt::format("{}  {}\n", file.sha256, file.name);
+  }
   return sha256_of_text(listing);
 }
 

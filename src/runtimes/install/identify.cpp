@@ -76,8 +76,9 @@ void identify(Installed& staged) {
     }
     build.version = actual;
   }
-  if (build.version.empty())
+  if (build.version.empty()) {
     reject(build, "its files do not tell its version", "name it like `NAME@1.24.0`");
+  }
   if (const std::string problem = problem_with(build); !problem.empty()) {
     reject(build, problem, "give it a plain name and version");
   }

@@ -75,8 +75,9 @@ bool commit(const Context& context, const Installed& staged, bool replace) {
   move_path(staged.folder / kManifest, folder / kManifest);
   for (const fs::path& file : list_folder(folder)) {
     if (file.filename() != kManifest &&
-        find_named(staged.files, file.filename().string()) == nullptr)
+        find_named(staged.files, file.filename().string()) == nullptr) {
       discard(file);
+    }
   }
   return true;
 }
@@ -109,8 +110,9 @@ Json install_build(const Context& context, const InstallRequest& request) {
     gather_folder(context, obtained.path, staged);
     check_hash(context, request, listing_hash(staged), staged);
   }
-  identify(staged);
+  // Before identify(), which loads the library.
   check_first_use(context, request, staged);
+  identify(staged);
   write_manifest(staged, staged.folder);
   const bool changed = commit(context, staged, request.replace);
   if (staged.trust == Trust::first_use) record_first_use(context, staged.build);
@@ -124,8 +126,9 @@ std::vector<FileProblem> check_hashes(const Context& context, const Installed& i
     const fs::path path = installed.content() / file.name;
     try {
       const std::string actual = sha256_of(path);
-      if (actual != file.sha256)
+      if (actual != file.sha256) {
         problems.push_back({path, fmt::format("its SHA-256 is {}, not {}", actual, file.sha256)});
+      }
     } catch (const Error& error) {
       problems.push_back(
           {path, error.code() == ErrorCode::not_found ? "it is missing" : error.cause()});

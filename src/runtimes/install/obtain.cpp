@@ -59,8 +59,9 @@ Obtained from_wheel(const Context& context, const InstallRequest& request,
     build.origin = wheel.filename().string();
     return {wheel, build, request.trust};
   } catch (const Error& pip) {
-    if (!request.any_source || pip.code() != ErrorCode::network || release_asset(build).empty())
+    if (!request.any_source || pip.code() != ErrorCode::network || release_asset(build).empty()) {
       throw;
+    }
     context.log(LogLevel::warning,
                 fmt::format("trying the release archive, since {}", pip.cause()));
     build.origin.clear();
@@ -96,8 +97,9 @@ Obtained obtain(const Context& context, const InstallRequest& request, const fs:
                ? from_wheel(context, request, staging)
                : from_release(context, build, request.trust, staging);
   }
-  if (contains(location, "://"))
+  if (contains(location, "://")) {
     return {download(context, location, build, staging), build, request.trust};
+  }
   if (!is_file(location) && !is_folder(location)) {
     throw Error(ErrorCode::not_found, fmt::format("cannot install {}", build.id()),
                 fmt::format("it came from `{}`, which is not there", location),

@@ -38,8 +38,9 @@ Words usual_tags(const std::string& platform) {
 /// Makes pip pick the very file that the build names, or else the usual one.
 Words selection(const RuntimeBuild& build) {
   // The index has only a small source package for TensorRT, whose build fetches NVIDIA's wheel.
-  if (is_tensorrt_package(build) && build.platform == platform::name())
+  if (is_tensorrt_package(build) && build.platform == platform::name()) {
     return {"wheel", "--wheel-dir"};
+  }
   std::string python = "3.12";
   Words tags = usual_tags(build.platform);
   if (const Words parts = split(build.origin.substr(0, build.origin.rfind('.')), '-');

@@ -31,8 +31,9 @@ void check_hash(const Context& context, const InstallRequest& request, const std
   if (!build.sha256.empty() && build.sha256 != actual) {
     const bool local = !request.location.empty() && !contains(request.location, "://");
     std::string hint = "run again; if it repeats, a mirror or proxy is changing the file";
-    if (local || !is_download(build))
+    if (local || !is_download(build)) {
       hint = "copy the file again; a build of your own needs a name of its own, and a new pin";
+    }
     throw Error(
         ErrorCode::integrity,
         fmt::format("`{}` is not the {} that {}", build.origin, label_of(build),

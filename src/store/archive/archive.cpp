@@ -55,8 +55,10 @@ std::optional<ArchiveEntry> ArchiveReader::next() {
   archive_entry* entry = nullptr;
   const int status = archive_read_next_header(archive_.get(), &entry);
   if (status == ARCHIVE_EOF) return std::nullopt;
-  if (status < ARCHIVE_WARN || status == ARCHIVE_RETRY || archive_entry_pathname(entry) == nullptr)
+  if (status < ARCHIVE_WARN || status == ARCHIVE_RETRY ||
+      archive_entry_pathname(entry) == nullptr) {
     fail();
+  }
   const char* hard = archive_entry_hardlink(entry);
   const char* link = hard != nullptr ? hard : archive_entry_symlink(entry);
   return ArchiveEntry{.name = archive_entry_pathname(entry),
