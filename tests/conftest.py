@@ -1,16 +1,30 @@
 import os
+import socket
+import sys
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import pytest
 
-from support import graphs
+from support import graphs, stand_ins
 from support.cli import CACHE, MINILM, Ortune
 
 
+@pytest.fixture(scope="session", autouse=True)
+def isolation():
+    """No lock file around the checkout counts, and release archives come from a closed port."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("ORTUNE_RELEASES_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("ORTUNE_LOCK", "none")
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
+        patch.setenv("no_proxy", direct if direct == "*" else f"{direct},127.0.0.1")
+        yield
+
+
 @pytest.fixture(scope="session")
-def kept_store(tmp_path_factory):
+def kept_store(isolation, tmp_path_factory):
     """A store that outlives the run, so that downloads happen once. It has the runtime."""
     ortune = Ortune(CACHE / "store")
     ortune("embed", graphs.encoder(tmp_path_factory.mktemp("first")), "--text", "a")
@@ -46,3 +60,24 @@ def encoder(tmp_path):
 @pytest.fixture
 def dense(tmp_path):
     return graphs.dense(tmp_path / "dense.onnx")
+
+
+@pytest.fixture(scope="session")
+def libraries(kept_store, tmp_path_factory):
+    if sys.platform != "linux":
+        pytest.skip("the stand-in libraries are ELF files")
+    real = kept_store.json("runtime", "path")["path"]
+    return stand_ins.Libraries(tmp_path_factory.mktemp("libraries"), real)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return stand_ins.Project(tmp_path / "project")
+
+
+@pytest.fixture
+def releases(project):
+    """`project` is pointed at it."""
+    with stand_ins.Releases() as server:
+        project.env["ORTUNE_RELEASES_URL"] = server.url
+        yield server
