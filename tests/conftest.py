@@ -13,11 +13,12 @@ from support.cli import CACHE, MINILM, Ortune
 
 @pytest.fixture(scope="session", autouse=True)
 def isolation():
-    """No lock file around the checkout counts, and release archives come from a closed port."""
+    """No file around the checkout counts, and release archives come from a closed port."""
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))
         patch.setenv("ORTUNE_RELEASES_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("ORTUNE_LOCK", "none")
+        patch.setenv("ORTUNE_CONFIG", "none")
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
         patch.setenv("no_proxy", direct if direct == "*" else f"{direct},127.0.0.1")
         yield

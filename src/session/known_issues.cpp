@@ -8,6 +8,7 @@
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "base/version_number.h"
+#include "graph/single_file.h"
 #include "models/model_files.h"
 
 namespace ortune {
@@ -29,6 +30,13 @@ bool has_dynamic_input(const Situation& at) {
     return !input.shape ||
            std::ranges::any_of(*input.shape, [](const Dimension& each) { return !each.size; });
   });
+}
+
+/// Any other model is copied into one file first.
+bool keeps_external_weights(const Situation& at) {
+  const GraphInfo& info = at.model.info();
+  return !info.external_files.empty() &&
+         (at.model.path().empty() || info.bytes >= kLargestSingleFile);
 }
 
 bool saturates(const Situation& at) {
@@ -63,14 +71,14 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      "without VNNI, this CPU's sums of 8-bit weights can saturate, so its results differ from "
      "other machines'",
      "pass `--provider cpu:x64quantprecision=true`, or quantise with `reduce_range`"},
-    {"coreml", "", "", [](const Situation& at) { return !at.model.info().external_files.empty(); },
+    {"coreml", "", "", keeps_external_weights,
      "CoreML can fail or crash on external weights (onnxruntime#28005, #28702)",
-     "save the model as one file"},
+     "use a model that fits one file, which is under 2 GB"},
     {"coreml", "", "",
      [](const Situation& at) { return has_dynamic_input(at) && has_operator(at, {"Reshape"}); },
      "CoreML leaves a Reshape of a dynamic shape to the CPU, which splits the graph "
      "(onnxruntime#26328)",
-     "fix the dimensions"},
+     "fix the dimensions with `--dim` or `--shapes`"},
     {"coreml", "", "1.24", is_fp16,
      "CoreML in this release leaves most FP16 operators to the CPU (onnxruntime#26443)",
      "use 1.24 or newer, or the FP32 model"},

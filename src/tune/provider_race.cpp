@@ -156,7 +156,7 @@ class Race {
     const Ratio ratio = wins ? inverse(result->speedup) : result->speedup;
     rows_[loser].trial.verdict =
         ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
-    if (chosen && is_gain(Comparison{ratio, result->rounds}))
+    if (chosen && ratio.low > 1)
       rows_[loser].trial.detail = "faster, but not the provider that was asked for";
     runner_.stop(loser);
     return id;

@@ -43,14 +43,13 @@ def lavapipe():
         "VK_ICD_FILENAMES": str(next(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))),
         "XDG_RUNTIME_DIR": str(prefix),
         "LD_LIBRARY_PATH": str(link.parent),
-        "LD_PRELOAD": str(prefix / "lib/libstdc++.so.6"),
     }
 
 
 @pytest.fixture(scope="module")
 def equipped(kept_store, minilm_folder):
     """A store of its own, since `tune` races every runtime in it."""
-    ortune = Ortune(CACHE / "providers-store")
+    ortune = Ortune(kept_store.home / "with-providers")
     ortune("runtime", "install", "cpu", "auto")
     if (sys.platform, platform.machine()) == ("linux", "x86_64"):
         ortune.env |= lavapipe()

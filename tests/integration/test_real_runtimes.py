@@ -1,4 +1,4 @@
-"""Official builds, which stay in the kept store between runs."""
+"""Official builds, which are kept between runs."""
 
 import ctypes
 import re
@@ -18,8 +18,22 @@ def install(ortune, *args):
 
 
 @pytest.fixture(scope="module")
-def side_by_side(kept_store):
-    return dict(zip(VERSIONS, install(kept_store, *VERSIONS), strict=True))
+def many(kept_store):
+    """Apart from the store of other tests, where `tune` would race all of these."""
+    return Ortune(kept_store.home / "with-many")
+
+
+@pytest.fixture
+def ortune(ortune, many):
+    (many.home / "runtimes").mkdir(parents=True, exist_ok=True)
+    (ortune.home / "runtimes").unlink()
+    (ortune.home / "runtimes").symlink_to(many.home / "runtimes")
+    return ortune
+
+
+@pytest.fixture(scope="module")
+def side_by_side(many):
+    return dict(zip(VERSIONS, install(many, *VERSIONS), strict=True))
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -52,9 +66,9 @@ def test_a_plan_holds_for_the_runtime_that_it_was_tuned_with(ortune, side_by_sid
         ("cpu@1.32.0", "linux-arm64"),
     ],
 )
-def test_other_systems_libraries_verify_from_here(kept_store, runtime, platform):
-    install(kept_store, runtime, "--platform", platform)
-    (result,) = kept_store.json("runtime", "verify", runtime, "--platform", platform)["runtimes"]
+def test_other_systems_libraries_verify_from_here(many, runtime, platform):
+    install(many, runtime, "--platform", platform)
+    (result,) = many.json("runtime", "verify", runtime, "--platform", platform)["runtimes"]
     assert (result["ok"], result["trust"]) == (True, "catalogue")
 
 
