@@ -84,8 +84,9 @@ std::vector<fs::path> distinct_folders(const std::vector<fs::path>& paths) {
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
     std::error_code ignored;
-    if (is_folder(path) && seen.insert(fs::canonical(path, ignored)).second)
+    if (is_folder(path) && seen.insert(fs::canonical(path, ignored)).second) {
       folders.push_back(path);
+    }
   }
   return folders;
 }

@@ -34,8 +34,9 @@ DimensionRange parse_range(std::string_view text) {
 Shape parse_shape(std::string_view text) {
   if (text == "[]") return {};
   const bool listed = text.starts_with('[') && text.ends_with(']');
-  if (auto sizes = listed ? sizes_in(text.substr(1, text.size() - 2), ',') : sizes_in(text, 'x'))
+  if (auto sizes = listed ? sizes_in(text.substr(1, text.size() - 2), ',') : sizes_in(text, 'x')) {
     return *sizes;
+  }
   throw Error(ErrorCode::invalid_argument, "a shape is not valid", fmt::format("it is `{}`", text),
               "write it as `1x3x224x224` or `[1,3,224,224]`");
 }

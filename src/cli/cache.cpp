@@ -31,8 +31,9 @@ std::string age_of(const CacheEntry& entry) {
   using std::chrono::minutes;
   const auto age = std::chrono::system_clock::now().time_since_epoch() -
                    std::chrono::milliseconds(entry.used_at_ms);
-  if (age < minutes(120))
+  if (age < minutes(120)) {
     return fmt::format("{} min ago", std::max<std::int64_t>(0, age / minutes(1)));
+  }
   return age < std::chrono::days(2) ? fmt::format("{} h ago", age / minutes(60))
                                     : fmt::format("{} days ago", age / std::chrono::days(1));
 }

@@ -65,8 +65,9 @@ std::string placement_text(const Placement& placement) {
   const Configuration& configuration = placement.configuration;
   Rows head{{"runtime", configuration.runtime},
             {"provider", fmt::to_string(fmt::join(configuration.providers, " + "))}};
-  for (const auto& [provider, reason] : configuration.passed_over)
+  for (const auto& [provider, reason] : configuration.passed_over) {
     head.push_back({"", fmt::format("not {}: {}", provider, reason)});
+  }
   head.push_back({"inputs", placement.inputs});
   head.push_back(
       {"one call", fmt::format("{}, of which {} outside any node", milliseconds(placement.seconds),
@@ -87,13 +88,16 @@ std::string placement_text(const Placement& placement) {
   text += groups_table("left on the CPU", placement.left_on_cpu);
   text +=
       groups_table("shape arithmetic on the CPU, which is harmless", placement.shape_arithmetic);
-  if (!placement.compute_plan.empty())
+  if (!placement.compute_plan.empty()) {
     text += "\nCoreML's compute plan, by its estimate of the cost\n";
-  for (const auto& [device, share] : placement.compute_plan)
+  }
+  for (const auto& [device, share] : placement.compute_plan) {
     text += fmt::format("  {:<14}{:>6}\n", device, percent(share));
+  }
   if (!placement.notes.empty()) text += '\n';
-  for (const std::string& note : placement.notes)
+  for (const std::string& note : placement.notes) {
     text += fmt::format("note: {}\n", printable(note));
+  }
   return text;
 }
 

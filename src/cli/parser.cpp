@@ -61,8 +61,9 @@ std::string help_of(const CLI::App& app) {
 /// The program, then each command that was named.
 std::vector<const CLI::App*> chain_of(const CLI::App& app) {
   std::vector<const CLI::App*> chain{&app};
-  while (!chain.back()->get_subcommands().empty())
+  while (!chain.back()->get_subcommands().empty()) {
     chain.push_back(chain.back()->get_subcommands()[0]);
+  }
   return chain;
 }
 
@@ -191,8 +192,9 @@ std::string parse(const Words& words, const std::string& description,
   }
   const std::string usage = check_extras(app);
   Words commands;
-  for (const CLI::App* command : chain_of(app).back()->get_subcommands({}))
+  for (const CLI::App* command : chain_of(app).back()->get_subcommands({})) {
     commands.push_back(command->get_name());
+  }
   if (commands.empty()) return {};
   throw Error(ErrorCode::invalid_argument, "no command was given",
               fmt::format("`{}` needs one of {}", usage, fmt::join(commands, ", ")),

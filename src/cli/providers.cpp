@@ -80,8 +80,9 @@ Outcome providers_command(const Invocation& call) {
     for (const ProviderInfo& provider : providers) call.console.print(options_text(provider));
   } else {
     Rows rows{{"provider", "systems", "official builds"}};
-    for (const ProviderInfo& each : providers)
+    for (const ProviderInfo& each : providers) {
       rows.push_back({each.name, joined(each.systems, ""), joined(each.flavours, "none")});
+    }
     call.console.print(format_table(rows, "lll"));
   }
   return Outcome::done;

@@ -22,8 +22,9 @@ std::vector<std::string> modules_to_tune(const Invocation& call) {
   const bool any_named = std::ranges::any_of(
       args.inputs, [](const std::string& each) { return !InputFile(each).name.empty(); });
   if (!args.model_options.file.empty() || !args.model_options.module.empty() ||
-      (!is_folder && (!any_named || !args.model.starts_with("hf:"))))
+      (!is_folder && (!any_named || !args.model.starts_with("hf:")))) {
     return {};
+  }
   std::vector<std::string> all = Model::list_modules(call.context, args.model);
   if (all.size() < 2) return {};
   std::vector<std::string> fed = all;
@@ -99,9 +100,10 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
         tune_one(call, model, models.size(),
                  args.output.empty() ? "" : (std::filesystem::path(args.output) / name).string());
     results.push_back(result_document(model, report));
-    if (!args.json)
+    if (!args.json) {
       call.console.print(fmt::format("{}module {}\n{}", results.size() > 1 ? "\n" : "",
                                      printable(model.module()), report_text(report)));
+    }
     if (report.interrupted) break;
   }
   if (args.json) call.console.print_json({{"modules", results}});

@@ -63,8 +63,9 @@ void parse_dims(std::string_view text, std::map<std::string, DimensionRange>& di
   split_commas(text, entries);
   for (const std::string& entry : entries) {
     const std::size_t equals = entry.rfind('=');
-    if (equals == std::string::npos || equals == 0)
+    if (equals == std::string::npos || equals == 0) {
       reject("--dim", text, "write `NAME=MIN:OPT:MAX`, such as `batch=1:8:64`, or `NAME=SIZE`");
+    }
     dims[entry.substr(0, equals)] = parse_range(entry.substr(equals + 1));
   }
 }
@@ -76,8 +77,9 @@ std::pair<std::string, double> parse_requirement(std::string_view text) {
   std::string_view rest = text.substr(colon + 1);
   double share = take_number(rest).value_or(-1);
   if (rest == "%" || share > 1) share /= 100;
-  if (share < 0 || share > 1 || (!rest.empty() && rest != "%"))
+  if (share < 0 || share > 1 || (!rest.empty() && rest != "%")) {
     reject("--require-provider", text, "write `NAME`, `NAME:90%` or `NAME:0.9`");
+  }
   return {std::string(text.substr(0, colon)), share};
 }
 

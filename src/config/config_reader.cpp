@@ -69,8 +69,9 @@ class ConfigReader {
     if (const toml::node* value = table.get("provider")) options.providers = providers(*value);
     if (const toml::node* value = table.get("plan")) {
       options.use_saved_plan = false;
-      if (const std::string plan = file_.text(*value, "plan"); plan != "none")
+      if (const std::string plan = file_.text(*value, "plan"); plan != "none") {
         options.plan_file = path_.parent_path() / plan;
+      }
     }
     options.fallback = flag(table, "fallback");
     options.cache = flag(table, "cache");
@@ -123,8 +124,9 @@ class ConfigReader {
       ProviderChoice made{
           .spec = checked(name, [&] { return &find_provider(file_.text(name, "name")); })};
       for (const auto& [key, option] : *table) {
-        if (key != "name")
+        if (key != "name") {
           checked(option, [&, k = key.str(), o = &option] { made.set(k, scalar(*o, k)); });
+        }
       }
       text = made.text();
     } else {
@@ -152,8 +154,9 @@ class ConfigReader {
 
   [[nodiscard]] std::optional<bool> flag(const toml::table& table, const char* key) const {
     const toml::node* value = table.get(key);
-    if (value != nullptr && !value->is_boolean())
+    if (value != nullptr && !value->is_boolean()) {
       file_.reject(*value, fmt::format("`{}` must be true or false", key));
+    }
     return value == nullptr ? std::nullopt : value->value<bool>();
   }
 
@@ -163,9 +166,10 @@ class ConfigReader {
     const toml::node* value = table.get(key);
     if (value == nullptr) return std::nullopt;
     const std::int64_t number = value->value_exact<std::int64_t>().value_or(-1);
-    if (number < least || number > most)
+    if (number < least || number > most) {
       file_.reject(*value,
                    fmt::format("`{}` must be a whole number from {} to {}", key, least, most));
+    }
     return static_cast<int>(number);
   }
 
@@ -188,8 +192,9 @@ class ConfigReader {
     for (const auto& [name, value] : file_.table(*table.get(key), key)) {
       std::vector<std::string> parts;
       if (!value.is_array()) parts.push_back(scalar(value, name.str()));
-      for (std::size_t i = 0; value.is_array() && i < value.as_array()->size(); ++i)
+      for (std::size_t i = 0; value.is_array() && i < value.as_array()->size(); ++i) {
         parts.push_back(scalar((*value.as_array())[i], name.str()));
+      }
       const std::string text =
           parts.empty() ? "[]" : fmt::to_string(fmt::join(parts, std::string_view(&separator, 1)));
       sizes[std::string(name.str())] = checked(value, [&] { return parse(text); });
@@ -210,8 +215,9 @@ ModelConfig ModelConfig::load(const fs::path& file) {
 
 ModelConfig ModelConfig::find(const Model& model) {
   constexpr const char* kName = "ortune.toml";
-  if (const auto named = read_path("ORTUNE_CONFIG"))
+  if (const auto named = read_path("ORTUNE_CONFIG")) {
     return *named == "none" ? ModelConfig() : load(*named);
+  }
   ModelConfig config;
   const fs::path project = find_project_file(kName);
   bool same = false;
@@ -223,8 +229,9 @@ ModelConfig ModelConfig::find(const Model& model) {
     break;
   }
   // The project's file is also the model's own if it lies in the model's folder.
-  if (is_file(project))
+  if (is_file(project)) {
     ConfigReader(project, false).add_to(config, !same || model.modules().size() == 1);
+  }
   return config;
 }
 

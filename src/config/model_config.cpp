@@ -21,8 +21,10 @@ void fill(std::optional<T>& value, const std::optional<T>& below) {
 template <class Ranges, class Visit>
 void for_each_table(Ranges& ranges, Visit visit) {
   visit(ranges.dims);
-  for (auto* shapes : {&ranges.shapes, &ranges.min_shapes, &ranges.opt_shapes, &ranges.max_shapes})
+  for (auto* shapes :
+       {&ranges.shapes, &ranges.min_shapes, &ranges.opt_shapes, &ranges.max_shapes}) {
     visit(*shapes);
+  }
 }
 
 void fill(SessionOptions& options, SessionOptions below) {
@@ -65,8 +67,9 @@ std::vector<std::string> names_in(const Model& model) {
   for (const ValueInfo& input : model.info().inputs) {
     names.push_back(input.name);
     for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
-      if (!each.name.empty() && std::ranges::count(names, each.name) == 0)
+      if (!each.name.empty() && std::ranges::count(names, each.name) == 0) {
         names.push_back(each.name);
+      }
     }
   }
   return names;
@@ -109,8 +112,9 @@ SessionOptions ModelConfig::options_for(const Context& context, const Model& mod
   const bool about_this_model = std::ranges::any_of(sections_, is_known);
   for (const Section& section : sections_) {
     if (section.module.empty() || is_known(section)) continue;
-    if (section.any_model && !about_this_model && nearest_match(section.module, modules).empty())
+    if (section.any_model && !about_this_model && nearest_match(section.module, modules).empty()) {
       continue;
+    }
     reject(section.places, "", model, fmt::format("it has no module `{}`", section.module),
            suggest(section.module, modules));
   }
@@ -119,8 +123,9 @@ SessionOptions ModelConfig::options_for(const Context& context, const Model& mod
   for (const bool shared : {false, true}) {
     for (const Section& section : std::views::reverse(sections_)) {
       if (shared ? !section.module.empty()
-                 : section.module.empty() || Model::module_name(section.module) != model.module())
+                 : section.module.empty() || Model::module_name(section.module) != model.module()) {
         continue;
+      }
       SessionOptions options = section.options;
       const auto is_for_another = [&](const auto& entry) {
         const std::string& name = entry.first;

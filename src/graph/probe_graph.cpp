@@ -45,8 +45,9 @@ Tensor multiply(std::span<const float> left, std::span<const float> right) {
   Tensor result = zeros({kWidth, kWidth});
   const std::span<float> sums = result.mutable_data<float>();
   for (std::size_t i = 0; i < sums.size(); ++i) {
-    for (std::size_t k = 0; k < kWidth; ++k)
+    for (std::size_t k = 0; k < kWidth; ++k) {
       sums[i] += left[(i / kWidth * kWidth) + k] * right[(k * kWidth) + (i % kWidth)];
+    }
   }
   return result;
 }
@@ -55,8 +56,9 @@ void declare(onnx::ValueInfoProto& value, const NamedTensor& like) {
   value.set_name(like.name);
   auto& type = *value.mutable_type()->mutable_tensor_type();
   type.set_elem_type(onnx::TensorProto::FLOAT);
-  for (const std::int64_t size : like.tensor.shape())
+  for (const std::int64_t size : like.tensor.shape()) {
     type.mutable_shape()->add_dim()->set_dim_value(size);
+  }
 }
 
 void add_node(onnx::GraphProto& graph, const NamedTensor& input, const Tensor& weights,

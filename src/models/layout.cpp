@@ -58,8 +58,9 @@ std::string Model::module_name(std::string_view graph) {
 std::vector<std::string> module_names(const std::vector<std::string>& files) {
   std::vector<std::string> names;
   for (const std::string& file : files) {
-    if (file.ends_with(".onnx") && std::ranges::count(names, Model::module_name(file)) == 0)
+    if (file.ends_with(".onnx") && std::ranges::count(names, Model::module_name(file)) == 0) {
       names.push_back(Model::module_name(file));
+    }
   }
   return names;
 }
@@ -73,8 +74,9 @@ std::string wanted_graph(std::string_view name, const std::vector<std::string>& 
   }
   if (std::ranges::count(files, options.module + ".onnx") > 0) return options.module + ".onnx";
   for (const std::string& file : files) {
-    if (file.ends_with(".onnx") && Model::module_name(file) == Model::module_name(options.module))
+    if (file.ends_with(".onnx") && Model::module_name(file) == Model::module_name(options.module)) {
       return file;
+    }
   }
   const std::vector<std::string> modules = module_names(files);
   throw Error(ErrorCode::not_found, fmt::format("`{}` has no module `{}`", name, options.module),

@@ -61,9 +61,10 @@ struct Model::Impl {
 Model ModelAccess::load(ModelFiles files) {
   auto impl = std::make_shared<Model::Impl>();
   impl->summary = read_summary(files);
-  if (files.module.empty())
+  if (files.module.empty()) {
     files.module =
         Model::module_name(files.graph.empty() ? "model" : files.graph.filename().string());
+  }
   if (std::ranges::count(files.modules, files.module) == 0) files.modules.push_back(files.module);
   impl->files = std::make_shared<const ModelFiles>(std::move(files));
   return Model(std::move(impl));

@@ -37,8 +37,9 @@ std::vector<std::string_view> split_options(std::string_view text) {
 }
 
 std::optional<std::string> canonical(const OptionType& type, std::string_view value) {
-  if (type.kind == Kind::text)
+  if (type.kind == Kind::text) {
     return value.empty() ? std::nullopt : std::optional(std::string(value));
+  }
   if (type.kind == Kind::flag) {
     const auto flag = parse_flag(value);
     return flag ? std::optional<std::string>(*flag ? "true" : "false") : std::nullopt;
@@ -145,8 +146,9 @@ Providers parse_providers(std::span<const std::string> requested) {
   if (is_auto(requested)) return {ProviderChoice()};
   Providers providers;
   for (const std::string& text : requested) {
-    if (text == kAuto)
+    if (text == kAuto) {
       reject_list("`auto` makes the whole choice", "leave out `auto`, or the others");
+    }
     ProviderChoice choice = ProviderChoice::parse(text);
     if (choice.spec != &kPlugin &&
         std::ranges::count(providers, choice.spec, &ProviderChoice::spec) > 0) {

@@ -34,8 +34,9 @@ const ProviderSpec& find_provider(std::string_view name) {
 
 std::string provider_named(std::string_view ort_name) {
   for (const ProviderSpec* provider : all_providers()) {
-    if (provider != &kPlugin && ort_name.starts_with(provider->ort_name))
+    if (provider != &kPlugin && ort_name.starts_with(provider->ort_name)) {
       return std::string(provider->name);
+    }
   }
   return std::string(ort_name);
 }

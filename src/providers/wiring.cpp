@@ -22,8 +22,9 @@ std::string spelled(const OptionSpec& option, const std::string& value, Booleans
 
 std::uint32_t bits_of(const OptionSpec& option, const std::string& value) {
   if (option.type.kind == Kind::flag) return value == "true" ? option.bits[0] : 0;
-  if (option.type.kind != Kind::choice)
+  if (option.type.kind != Kind::choice) {
     return parse_integer<std::uint32_t>(value).value_or(0) * option.bits[0];
+  }
   const std::vector<std::string> choices = split(option.type.choices, '|');
   const auto index = static_cast<std::size_t>(std::ranges::find(choices, value) - choices.begin());
   return index < option.bits.size() ? option.bits[index] : 0;
@@ -48,8 +49,9 @@ void add_escapes(const ProviderChoice& choice, int version, Wiring& wiring) {
   for (const auto& [key, value] : choice.options) {
     if (key.starts_with(kConfigPrefix)) wiring.config[key.substr(kConfigPrefix.size())] = value;
     if (!key.starts_with(kRawPrefix)) continue;
-    if (choice.spec->route_since > version)
+    if (choice.spec->route_since > version) {
       reject_too_new(choice, key, choice.spec->route_since, version);
+    }
     if (wiring.route == Route::none || wiring.route == Route::symbol) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("the provider `{}` cannot take `{}`", choice.spec->name, key),

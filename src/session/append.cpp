@@ -38,8 +38,9 @@ void append_by_symbol(const ort::Library& library, ort::OrtSessionOptions* optio
                       std::string_view suffix, std::uint32_t argument) {
   const std::string name = fmt::format("OrtSessionOptionsAppendExecutionProvider_{}", suffix);
   void* function = platform::load_symbol(library.path(), name.c_str());
-  if (function == nullptr)
+  if (function == nullptr) {
     throw Error(ErrorCode::runtime, {}, fmt::format("the runtime does not export `{}`", name));
+  }
   library.api().check(reinterpret_cast<ort::OrtStatus* (*)(ort::OrtSessionOptions*, std::uint32_t)>(
       function)(options, argument));
 }
@@ -56,8 +57,9 @@ const ort::OrtEpDevice* pick_device(const ort::Library& library, const ProviderC
   std::vector<const ort::OrtEpDevice*> devices = library.plugin_devices(plugin);
   std::vector<std::string> offered;
   offered.reserve(devices.size());
-  for (const auto* device : devices)
+  for (const auto* device : devices) {
     offered.push_back(fmt::format("{} {}", api.EpDevice_EpName(device), kind_of(api, device)));
+  }
 
   const std::vector<std::string> kind =
       split(provider.value_of(Role::device_kind), '.');  // As in `GPU.1`.
@@ -85,8 +87,9 @@ void append_provider(const ort::Library& library, ort::OrtSessionOptions* option
                      const ProviderChoice& provider, const Wiring& wiring,
                      const std::filesystem::path& plugin) {
   const ort::Api& api = library.api();
-  for (const auto& [key, value] : wiring.config)
+  for (const auto& [key, value] : wiring.config) {
     api.check(api.AddSessionConfigEntry(options, key.c_str(), value.c_str()));
+  }
   const Pairs pairs(wiring.options);
   const auto& [keys, values] = pairs;
   switch (wiring.route) {

@@ -42,8 +42,9 @@ class Chooser {
     add_others();
     std::string line = fmt::format("provider: {}", choice_.provider.spec->name);
     for (const auto& [provider, reason] : choice_.passed_over) {
-      if (std::ranges::count(notable_, provider) > 0)
+      if (std::ranges::count(notable_, provider) > 0) {
         line += fmt::format("; not {}: {}", provider, reason);
+      }
     }
     context_.log(notable_.empty() ? LogLevel::debug : LogLevel::info, line);
     return std::move(choice_);
@@ -62,16 +63,18 @@ class Chooser {
     spec = options_.runtime.empty() ? runtime_for(context_, {provider}) : options_.runtime;
     if (spec.empty() && provider.spec != &kCoreMl) return std::nullopt;
     Installed runtime = locate_runtime(context_, spec);
-    if (runtime.build.version.empty())
+    if (runtime.build.version.empty()) {
       runtime = RuntimeAccess::installed(Runtime::open(context_, spec));
+    }
     return find_source(context_, provider, runtime) ? std::optional(runtime) : std::nullopt;
   }
 
   bool consider(const ProviderChoice& provider) {
     const ProviderSpec& spec = *provider.spec;
     // A build of the user's own may have it on any system.
-    if (!runs_on(spec, platform::name()) && options_.runtime.empty())
+    if (!runs_on(spec, platform::name()) && options_.runtime.empty()) {
       return pass_over(spec, "it does not exist for this system");
+    }
     std::string name;
     const auto runtime = runtime_with(provider, name);
     if (!runtime) {
@@ -91,8 +94,9 @@ class Chooser {
       return pass_over(
           spec, fmt::format("the driver (`{}`) was not found; `ortune doctor` says more", driver));
     }
-    if (std::string failure = verdict(provider, *runtime); !failure.empty())
+    if (std::string failure = verdict(provider, *runtime); !failure.empty()) {
       return pass_over(spec, std::move(failure));
+    }
     choice_.runtime = name;
     choice_.provider = provider;
     return true;
@@ -133,8 +137,9 @@ class Chooser {
     constexpr std::string_view kPassed = "passed";
     constexpr double kPatience = 120;
     const fs::path file = verdict_file(provider, runtime);
-    if (const std::string kept = is_file(file) ? read_file(file) : ""; !kept.empty())
+    if (const std::string kept = is_file(file) ? read_file(file) : ""; !kept.empty()) {
       return kept == kPassed ? "" : kept;
+    }
     std::string failure;
     try {
       const Json request{{"model", to_message(model_)},

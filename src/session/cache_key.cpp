@@ -33,8 +33,9 @@ std::string device_identity(const Context& context, const Providers& providers) 
   if (parts.empty()) parts.emplace_back("no GPU");
   if (!hardware.nvidia_driver.empty()) parts.push_back("driver " + hardware.nvidia_driver);
   if (!hardware.rocm.empty()) parts.push_back("ROCm " + hardware.rocm);
-  if (hardware.machine.platform.starts_with("macos"))
+  if (hardware.machine.platform.starts_with("macos")) {
     parts.push_back("macOS " + hardware.system_version);
+  }
   // Among equal GPUs it does not matter which ones are visible.
   const bool mixed =
       std::ranges::count(hardware.gpus, parts[0], &Gpu::name) != std::ssize(hardware.gpus);
@@ -70,8 +71,9 @@ std::string cache_key(const Context& context, const Runtime& runtime, const Mode
          find_dependencies(needs_of(*provider.spec, *source), library_folders(context)).libraries) {
       // These are the compilers.
       if (contains(each.name, "nvinfer") || contains(each.name, "openvino") ||
-          contains(each.name, "migraphx"))
+          contains(each.name, "migraphx")) {
         add_library(hasher, each.path);
+      }
     }
   }
   return hasher.hex();

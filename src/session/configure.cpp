@@ -33,8 +33,9 @@ Settings defaults_on(const Providers& providers, DefaultSettings defaults, int t
   if (is_cpu_only(providers)) return defaults(threads, goal);
   // Other providers spread one call over their device by themselves.
   Settings settings = defaults(threads, Goal::latency);
-  if (settings.batch_tokens > 0 && providers[0].is_accelerator())
+  if (settings.batch_tokens > 0 && providers[0].is_accelerator()) {
     settings.batch_tokens = kTokensOnDevice;
+  }
   return settings;
 }
 
@@ -73,10 +74,11 @@ Configured configure(const Context& context, const Model& model, const Task& tas
                                            : defaults_on(providers, task.defaults, threads,
                                                          options.goal.value_or(Goal::throughput)),
                                       options.overrides);
-  if (plan)
+  if (plan) {
     log_plan(context, *plan, configuration.settings,
              is_cpu_only(providers) &&
                  (!options.runtime.empty() || plan->runtime == default_runtime(context)));
+  }
   return {runtime, std::move(configuration)};
 }
 

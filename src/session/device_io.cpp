@@ -50,11 +50,13 @@ void DeviceIo::check_capture(const Model& model, const Providers& providers) {
   const ProviderChoice* provider = capturing(providers);
   if (provider == nullptr) return;
   const char* off = "leave that option off";
-  if (ModelAccess::traits(model).control_flow)
+  if (ModelAccess::traits(model).control_flow) {
     reject_capture(*provider, model, "it has an If, a Loop or a Scan", off);
-  if (!has_only_numbers(model.info()))
+  }
+  if (!has_only_numbers(model.info())) {
     reject_capture(*provider, model,
                    "not all of its inputs and outputs are plain tensors of numbers", off);
+  }
   const Ranges ranges = Ranges::resolve(model.info(), {});
   if (!provider->spec->numbered_graphs && !ranges.open.empty()) {
     reject_capture(*provider, model,
@@ -70,8 +72,9 @@ std::unique_ptr<DeviceIo> DeviceIo::create(const Context& context, const ort::Li
   const ProviderChoice* provider =
       capture != nullptr || options.providers.empty() ? capture : options.providers.data();
   if (provider == nullptr || (capture == nullptr && (provider->spec->vendor != Vendor::nvidia ||
-                                                     !has_only_numbers(model.info()))))
+                                                     !has_only_numbers(model.info())))) {
     return nullptr;
+  }
   try {
     return std::make_unique<DeviceIo>(library, session, model, *provider, capture != nullptr);
   } catch (const Error& error) {
@@ -95,8 +98,9 @@ DeviceIo::DeviceIo(const ort::Library& library, ort::OrtSession* session, const 
 ort::Handle<ort::OrtRunOptions> DeviceIo::options_for_graph(int id) const {
   const ort::Api& api = library_.api();
   auto options = library_.create(api.ReleaseRunOptions, api.CreateRunOptions);
-  if (numbered_)
+  if (numbered_) {
     api.check(api.AddRunConfigEntry(options.get(), "gpu_graph_id", std::to_string(id).c_str()));
+  }
   return options;
 }
 
@@ -124,8 +128,9 @@ DeviceIo::Slot* DeviceIo::slot_for(const Tensors& inputs, const Tensors& outputs
 // The first run allocates them, and the binding keeps them for later ones.
 void DeviceIo::bind_outputs(const Slot& slot) const {
   const ort::Api& api = library_.api();
-  for (const std::string& name : slot.outputs)
+  for (const std::string& name : slot.outputs) {
     api.check(api.BindOutputToDevice(slot.binding.get(), name.c_str(), memory_.info()));
+  }
 }
 
 bool DeviceIo::run(const Tensors& given, Tensors& outputs) {

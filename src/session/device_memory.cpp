@@ -61,9 +61,10 @@ void DeviceMemory::copy_with_cuda(void* to, const void* from, std::size_t size) 
   if (status == 0) status = cuda_.copy(to, from, size, kEitherDirection);
   // A copy from ordinary memory may return early, and the provider's stream does not wait for it.
   if (status == 0) status = cuda_.wait(nullptr);
-  if (status != 0)
+  if (status != 0) {
     throw Error(ErrorCode::runtime, {},
                 fmt::format("a copy to or from the GPU failed with CUDA error {}", status));
+  }
 }
 
 void DeviceMemory::upload(const Tensor& from, ort::OrtValue* to) const {

@@ -158,8 +158,9 @@ void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
     values.push_back(ort::wrap(*library_, tensor));
     raw.push_back(values.back().get());
   }
-  if (Tensors views = device_ ? outputs : Tensors(); device_ && run_on_device(inputs, views))
+  if (Tensors views = device_ ? outputs : Tensors(); device_ && run_on_device(inputs, views)) {
     return;
+  }
   execute(inputs, names, raw);
   for (const auto& [name, tensor] : outputs) {
     if (const NamedTensor* input = find_named(inputs, name)) pass_through(*input, tensor);

@@ -98,8 +98,9 @@ class Opener {
         any([](const auto& each) { return !each.spec->reads_external_weights; });
     const GraphInfo& info = model_.info();
     if (!inline_weights || model_.path().empty() || info.external_files.empty() ||
-        info.bytes >= kLargestSingleFile)
+        info.bytes >= kLargestSingleFile) {
       return model_.path();
+    }
     fs::path copy = (session_.cache ? session_.cache->folder() : scratch()) / "single.onnx";
     if (!is_file(copy)) write_single_file(model_.path(), copy);
     return copy;
@@ -159,8 +160,9 @@ class Opener {
     std::string text;
     for (const fs::path& file : list_folder(folder)) {
       std::error_code ignored;
-      if (file.filename() != kComplete)
+      if (file.filename() != kComplete) {
         text += fmt::format("{} {}\n", file.filename().string(), fs::file_size(file, ignored));
+      }
     }
     return text;
   }

@@ -40,8 +40,9 @@ void apply_settings(const ort::Api& api, ort::OrtSessionOptions* options,
     api.check(api.DisableMemPattern(options));
   }
   for (const auto& [name, range] : wanted.ranges.dims) {
-    if (range.min == range.max)
+    if (range.min == range.max) {
       api.check(api.AddFreeDimensionOverrideByName(options, name.c_str(), range.min));
+    }
   }
 }
 
@@ -49,8 +50,9 @@ void apply_extras(const ort::Api& api, ort::OrtSessionOptions* options, const Lo
   const auto set = [&](const char* key, const std::string& value) {
     api.check(api.AddSessionConfigEntry(options, key, value.c_str()));
   };
-  if (!extras.profile_prefix.empty())
+  if (!extras.profile_prefix.empty()) {
     api.check(api.EnableProfiling(options, extras.profile_prefix.c_str()));
+  }
   if (!extras.optimised_copy.empty()) {
     api.check(api.SetOptimizedModelFilePath(options, extras.optimised_copy.c_str()));
     // Weights in a file of their own are mapped, not parsed. Shapes must stay in the graph.
@@ -67,15 +69,17 @@ void apply_extras(const ort::Api& api, ort::OrtSessionOptions* options, const Lo
 Supplied supplied_for(const ProviderChoice& provider, const EngineOptions& wanted,
                       const LoadExtras& extras) {
   Supplied supplied;
-  if (wanted.settings.threads > 0)
+  if (wanted.settings.threads > 0) {
     supplied[Role::threads] = std::to_string(wanted.settings.threads);
+  }
   if (!extras.cache_folder.empty()) {
     supplied[Role::cache_folder] = extras.cache_folder.string();
     supplied[Role::cache_switch] = "true";
   }
   const Ranges& ranges = wanted.ranges;
-  if (!provider.has(Role::min_shapes) || (ranges.dims.empty() && ranges.min.empty()))
+  if (!provider.has(Role::min_shapes) || (ranges.dims.empty() && ranges.min.empty())) {
     return supplied;
+  }
   if (!ranges.open.empty()) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("the shape profile for `{}` is incomplete", provider.spec->name),

@@ -30,12 +30,14 @@ std::string setup_difference(const Context& context, const Plan& plan, const Set
     return fmt::format("the runtime {}", plan.runtime);
   }
   const Providers providers = parse_providers(plan.providers);
-  if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers)))
+  if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers))) {
     return quoted_list(plan.providers);
+  }
   if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
   if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
-  if (plan.device != device_identity(context, providers))
+  if (plan.device != device_identity(context, providers)) {
     return fmt::format("another device or driver ({})", plan.device);
+  }
   return {};
 }
 

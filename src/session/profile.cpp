@@ -42,8 +42,9 @@ NodeRun read_node(std::string name, const Json& event) {
 void subtract_inner(NodeRun& outer, double start, const std::vector<double>& starts,
                     const std::vector<NodeRun>& nodes) {
   if (outer.op != "If" && outer.op != "Loop" && outer.op != "Scan") return;
-  for (std::size_t i = nodes.size(); i-- > 0 && starts[i] >= start;)
+  for (std::size_t i = nodes.size(); i-- > 0 && starts[i] >= start;) {
     outer.seconds -= nodes[i].seconds;
+  }
   outer.seconds = std::max(0.0, outer.seconds);
 }
 

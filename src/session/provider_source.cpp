@@ -40,8 +40,10 @@ std::optional<ProviderSource> in_runtime(const ProviderSpec& provider, const Ins
   // A library given by its path says what it has only once it is loaded.
   const bool unknown = runtime.build.version.empty() && runs_on(provider, runtime.build.platform);
   const bool compiled_in = std::ranges::count(runtime.providers, provider.ort_name) > 0;
-  if (compiled_in || (runtime.providers.empty() && (unknown || is_listed(provider, runtime.build))))
+  if (compiled_in ||
+      (runtime.providers.empty() && (unknown || is_listed(provider, runtime.build)))) {
     return source;
+  }
   return std::nullopt;
 }
 
@@ -62,8 +64,9 @@ std::vector<Installed> by_preference(const Context& context, const Pins& pins) {
 std::optional<ProviderSource> in_plugin(const Context& context, const ProviderChoice& provider) {
   if (provider.spec == &kPlugin) {
     const std::string name = provider.value_of(Role::plugin_library);
-    if (is_runtime_path(name))
+    if (is_runtime_path(name)) {
       return ProviderSource{{.flavour = "plugin"}, fs::absolute(name), true};
+    }
     const auto plugin = find_installed(context, name, std::string(platform::name()));
     return plugin ? std::optional(ProviderSource{plugin->build, plugin->info().path, true})
                   : std::nullopt;
@@ -101,10 +104,13 @@ std::string best_of(const Context& context, const std::vector<RuntimeBuild>& bui
 std::optional<ProviderSource> find_source(const Context& context, const ProviderChoice& provider,
                                           const Installed& runtime) {
   if (provider.spec == &kCpu) return ProviderSource{.build = runtime.build};
-  if (auto source = provider.spec == &kPlugin ? std::nullopt : in_runtime(*provider.spec, runtime))
+  if (auto source =
+          provider.spec == &kPlugin ? std::nullopt : in_runtime(*provider.spec, runtime)) {
     return source;
-  if (!runtime.build.version.empty() && is_older(runtime.build.version, kFirstWithPlugins))
+  }
+  if (!runtime.build.version.empty() && is_older(runtime.build.version, kFirstWithPlugins)) {
     return std::nullopt;
+  }
   return in_plugin(context, provider);
 }
 
@@ -130,11 +136,13 @@ std::string runtime_for(const Context& context, const Providers& providers) {
   }
   for (const Installed& each : by_preference(context, pins)) {
     if (each.build.kind() != RuntimeKind::runtime ||
-        (!builds.empty() && is_pinned(pins, builds[0]) && !is_pinned(pins, each.build)))
+        (!builds.empty() && is_pinned(pins, builds[0]) && !is_pinned(pins, each.build))) {
       continue;
+    }
     if (each.damage ? is_listed(*special->spec, each.build)
-                    : in_runtime(*special->spec, each).has_value())
+                    : in_runtime(*special->spec, each).has_value()) {
       builds.push_back(each.build);
+    }
   }
   return builds.empty() ? "" : best_of(context, builds);
 }

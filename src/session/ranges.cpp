@@ -115,8 +115,9 @@ void add_input(const ValueInfo& input, Axes axes, Ranges& ranges) {
     if (axes.back()) continue;
     complete = false;
     const std::string label = name.empty() ? fmt::format("{}[{}]", input.name, i) : name;
-    if (!input.optional && std::ranges::count(ranges.open, label) == 0)
+    if (!input.optional && std::ranges::count(ranges.open, label) == 0) {
       ranges.open.push_back(label);
+    }
   }
   const bool is_static = input.shape && std::ranges::all_of(declared, [](const Dimension& each) {
                            return each.size.has_value();
@@ -137,8 +138,9 @@ Ranges Ranges::resolve(const GraphInfo& graph, const ShapeRanges& given) {
   Ranges ranges{.dims = given.dims};
   for (const auto& [name, range] : given.dims) check_order(range, name);
   std::vector<Axes> axes;
-  for (const ValueInfo& input : graph.inputs)
+  for (const ValueInfo& input : graph.inputs) {
     bind_names(input, axes.emplace_back(axes_from_shapes(input, given)), ranges);
+  }
   for (std::size_t i = 0; i < axes.size(); ++i) add_input(graph.inputs[i], axes[i], ranges);
   return ranges;
 }
@@ -152,8 +154,9 @@ Model with_fixed_dimensions(const Model& model, const ShapeRanges& given) {
       if (!value.shape) continue;
       for (Dimension& each : *value.shape) {
         const auto range = ranges.dims.find(each.name);
-        if (range != ranges.dims.end() && range->second.min == range->second.max)
+        if (range != ranges.dims.end() && range->second.min == range->second.max) {
           each.size = range->second.min;
+        }
       }
     }
   }
@@ -162,8 +165,9 @@ Model with_fixed_dimensions(const Model& model, const ShapeRanges& given) {
 
 std::string profile_text(const Shapes& shapes) {
   std::vector<std::string> parts;
-  for (const auto& [name, shape] : shapes)
+  for (const auto& [name, shape] : shapes) {
     parts.push_back(fmt::format("{}:{}", name, fmt::join(shape, "x")));
+  }
   return fmt::to_string(fmt::join(parts, ","));
 }
 

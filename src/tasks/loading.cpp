@@ -14,8 +14,9 @@ void warm_up(const Engine& engine, const Ranges& ranges) {
   if (!ranges.open.empty()) return;
   try {
     std::ignore = engine.run(generate_inputs(engine.model().info(), ranges.max, 1), {});
-    if (ranges.opt != ranges.max)
+    if (ranges.opt != ranges.max) {
       std::ignore = engine.run(generate_inputs(engine.model().info(), ranges.opt, 1), {});
+    }
   } catch (const Error& error) {
     engine.context().log(LogLevel::warning,
                          fmt::format("the warm-up on generated inputs failed: {}", error.cause()));
@@ -52,8 +53,9 @@ void with_fallback(const Context& context, const Model& model, const Task& task,
       return;
     } catch (const ProviderError& error) {
       if (error.spec() == &kCpu ||
-          (!is_auto(options.providers) && !options.fallback.value_or(false)))
+          (!is_auto(options.providers) && !options.fallback.value_or(false))) {
         throw;
+      }
       std::erase_if(providers,
                     [&](const ProviderChoice& each) { return each.spec == error.spec(); });
       if (providers.empty()) providers.emplace_back();

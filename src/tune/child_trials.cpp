@@ -62,8 +62,9 @@ const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_
   Job trimmed = job_;
   const bool was_trimmed = trim_calls(trimmed, std::max(latency_rows, cores));
   survey_ = ask_survey(trimmed, settings, latency_rows, deadline);
-  if (was_trimmed && !survey_.independent_rows)
+  if (was_trimmed && !survey_.independent_rows) {
     survey_ = ask_survey(job_, settings, latency_rows, deadline);
+  }
   job_.calls = survey_.calls;
   job_.checked = survey_.checked;
   job_.independent_rows = survey_.independent_rows;

@@ -31,8 +31,9 @@ std::vector<Installed> runtimes_to_race(const Context& context, const Runtime& r
   const std::vector<Installed> usable = list_usable(context);
   for (const Installed& each : std::views::reverse(usable)) {
     if (each.build.kind() != RuntimeKind::runtime || each.damage ||
-        each.build.id() == reference.id())
+        each.build.id() == reference.id()) {
       continue;
+    }
     if (!pins.empty() && !is_pinned(pins, each.build)) continue;
     if (auto held = hold(context, each.folder)) runtimes.push_back(std::move(*held));
   }
@@ -121,8 +122,9 @@ Lineup line_up(const Context& context, const Model& model, const Runtime& refere
   if (!is_auto(options.providers)) {
     const Providers providers = parse_providers(options.providers);
     const Runtime runtime = open_runtime(context, options.runtime, providers);
-    if (texts_of(providers) != texts_of({{}}))
+    if (texts_of(providers) != texts_of({{}})) {
       lineup.contenders.push_back({runtime.id(), runtime.path().string(), providers});
+    }
     return lineup;
   }
   const Hardware hardware = Hardware::probe(context);
@@ -148,11 +150,13 @@ std::vector<OptionChange> option_changes(const Contender& contender, bool lossy)
   for (const OptionSpec& option : provider.spec->options) {
     // Another device is a contender of its own.
     if (option.tuning.empty() || option.role == Role::device_kind || option.since > release ||
-        (option.lossy && !lossy))
+        (option.lossy && !lossy)) {
       continue;
+    }
     if (provider.options.contains(std::string(option.key))) continue;
-    for (const std::string& value : split(option.tuning, '|'))
+    for (const std::string& value : split(option.tuning, '|')) {
       changes.push_back({std::string(option.key), value});
+    }
   }
   return changes;
 }

@@ -55,8 +55,9 @@ Json check_first_use(const Context& context, const Json& request) {
   const Tensors reference = cpu.run(inputs, {});
   try {
     const Judgement judgement = judge({}, {reference}, {.batched = {other->run(inputs, {})}});
-    if (!judgement.failure.empty())
+    if (!judgement.failure.empty()) {
       return fmt::format("its numbers are not the CPU's: {}", judgement.failure);
+    }
   } catch (const Error& error) {
     return fmt::format("it fails on this model: {}", error.cause());
   }

@@ -43,8 +43,9 @@ class Race {
     runner_.stop(leader_);
     const Runner& winner = rows_[leader_];
     for (Runner& row : rows_) {
-      if (row.over_reference && winner.over_reference)
+      if (row.over_reference && winner.over_reference) {
         row.trial.speedup = chain(*row.over_reference, inverse(*winner.over_reference));
+      }
       result.trials.push_back(row.trial);
     }
     result.winner = winner.contender;
@@ -105,8 +106,9 @@ class Race {
       }
       Trial& trial = rows_[id].trial;
       trial.detail = error.cause();
-      if (error.code() != ErrorCode::timeout)
+      if (error.code() != ErrorCode::timeout) {
         trial.verdict = error.code() == ErrorCode::crashed ? Verdict::crashed : Verdict::failed;
+      }
     }
     runner_.stop(id);
     return false;
@@ -131,11 +133,13 @@ class Race {
       const double pace = std::max(rows_[id].unit_seconds, rows_[leader_].unit_seconds);
       if (round < 2) units = static_cast<std::size_t>(std::clamp(aim / pace, 1.0, 1e5));
       next_unit_ = (next_unit_ + units) % scale.units;
-      for (const int side : {round % 2, 1 - (round % 2)})
+      for (const int side : {round % 2, 1 - (round % 2)}) {
         times[side][round] = time(side == 0 ? leader_ : id, units);
+      }
       const auto so_far = compare(times[0], times[1]);
-      if (is_hopeless(so_far) || (round >= 3 && is_gain(so_far)) || (round >= 2 && left() <= 0))
+      if (is_hopeless(so_far) || (round >= 3 && is_gain(so_far)) || (round >= 2 && left() <= 0)) {
         break;
+      }
     }
     rows_[id].trial.rounds = static_cast<int>(times[1].size());
     rows_[leader_].trial.rounds += rows_[id].trial.rounds;
@@ -147,8 +151,9 @@ class Race {
     const bool chosen = options_.named && leader_ == 0;
     std::optional<Comparison> result;
     if (!start(contender, chosen) ||
-        !attempt(id, chosen, [&] { return (result = duel(id)).has_value(); }) || !result)
+        !attempt(id, chosen, [&] { return (result = duel(id)).has_value(); }) || !result) {
       return id;
+    }
     rows_[id].over_reference =
         chain(result->speedup, rows_[leader_].over_reference.value_or(Ratio{}));
     const bool wins = chosen || is_gain(result);
@@ -156,8 +161,9 @@ class Race {
     const Ratio ratio = wins ? inverse(result->speedup) : result->speedup;
     rows_[loser].trial.verdict =
         ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
-    if (chosen && ratio.low > 1)
+    if (chosen && ratio.low > 1) {
       rows_[loser].trial.detail = "faster, but not the provider that was asked for";
+    }
     runner_.stop(loser);
     return id;
   }

@@ -18,8 +18,9 @@ bool is_quantised(std::string_view op) {
 /// Providers that compile for one shape leave out what depends on a dynamic one.
 bool wants_fixed_shapes(const ProviderChoice& provider, const NodeRun& node, std::string_view log) {
   if (provider.spec == &kQnn || provider.spec == &kNnapi ||
-      provider.value_of(Role::static_shapes) == "true")
+      provider.value_of(Role::static_shapes) == "true") {
     return true;
+  }
   return provider.spec == &kCoreMl &&
          (node.op == "Reshape" || contains(log, "has a dynamic shape"));
 }

@@ -31,8 +31,9 @@ std::optional<EmbedSpec> as_embedder(const Context& context, const Model& model,
 
 std::string shapes_text(const Tensors& inputs) {
   std::vector<std::string> parts;
-  for (const auto& [name, tensor] : inputs)
+  for (const auto& [name, tensor] : inputs) {
     parts.push_back(fmt::format("{} {}", name, to_string(tensor.shape())));
+  }
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -62,9 +63,10 @@ Placement explain(const Context& context, const Model& given, const ExplainOptio
   const auto spec = as_embedder(context, model, options);
   const Task task = spec ? embed_task(*spec) : tensors_task(model, options.session.ranges);
   Tensors inputs = options.calls.empty() ? Tensors() : options.calls[0];
-  if (spec && !options.texts.empty())
+  if (spec && !options.texts.empty()) {
     inputs = feed_texts(*spec,
                         std::span(options.texts).first(std::min(kMostTexts, options.texts.size())));
+  }
   if (options.texts.empty() && options.calls.empty()) inputs = task.sample();
   check_inputs(model.info(), inputs);
 

@@ -28,8 +28,9 @@ CallProfile typical_call(Engine& engine, const Tensors& inputs) {
   constexpr int kLeastCalls = 2;
   constexpr int kMostCalls = 10;
   const Stopwatch watch;
-  for (int call = 0; call < kLeastCalls || (call < kMostCalls && watch.seconds() < 2); ++call)
+  for (int call = 0; call < kLeastCalls || (call < kMostCalls && watch.seconds() < 2); ++call) {
     std::ignore = engine.run(inputs, {});
+  }
   std::vector<CallProfile> calls = engine.end_profile();
   if (calls.empty()) {
     throw Error(ErrorCode::runtime, "ONNX Runtime's profile has no whole call",
@@ -62,8 +63,9 @@ Json run_explain(const Context& context, const Json& request) {
     }
     if (provider.spec != &kCoreMl || is_older(runtime.version(), "1.21")) continue;
     // CoreML prints its compute plan, and does not log it.
-    if (std::freopen(printed.string().c_str(), "w", stderr) != nullptr)
+    if (std::freopen(printed.string().c_str(), "w", stderr) != nullptr) {
       provider.options.try_emplace("ProfileComputePlan", "true");
+    }
   }
 
   Observation seen;

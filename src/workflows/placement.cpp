@@ -26,9 +26,10 @@ void add_to(std::vector<NodeGroup>& groups, const NodeRun& node, const Finding& 
   auto group = std::ranges::find_if(groups, [&](const NodeGroup& each) {
     return each.op == op && each.provider == node.provider && each.reason == why.problem;
   });
-  if (group == groups.end())
+  if (group == groups.end()) {
     group = groups.insert(
         group, {.op = op, .provider = node.provider, .reason = why.problem, .remedy = why.remedy});
+  }
   // A node inside a loop runs many times.
   if (std::ranges::count(group->nodes, node.name) == 0) group->nodes.push_back(node.name);
   group->seconds += node.seconds;
@@ -64,10 +65,12 @@ std::map<std::string, double> read_compute_plan(std::string_view log) {
 }
 
 void count_nodes(const Observation& seen, Placement& placement) {
-  for (const NodeGroup& group : placement.operators)
+  for (const NodeGroup& group : placement.operators) {
     share_for(placement, group.provider).nodes += group.nodes.size();
-  for (const NodeGroup& group : placement.shape_arithmetic)
+  }
+  for (const NodeGroup& group : placement.shape_arithmetic) {
     share_for(placement, group.provider).nodes += group.nodes.size();
+  }
   std::string_view last;
   std::set<std::string_view> counted;
   for (const NodeRun& node : seen.call.nodes) {
@@ -75,10 +78,12 @@ void count_nodes(const Observation& seen, Placement& placement) {
         is_copy(node) || (node.shape_sized && placement.providers.size() > 1 && !is_compiled(node));
     if (aside || !counted.insert(node.name).second) continue;
     ProviderShare& share = share_for(placement, node.provider);
-    if (std::exchange(last, node.provider) != node.provider || is_compiled(node))
+    if (std::exchange(last, node.provider) != node.provider || is_compiled(node)) {
       ++share.partitions;
-    if (is_compiled(node) && seen.assigned.contains(node.provider))
+    }
+    if (is_compiled(node) && seen.assigned.contains(node.provider)) {
       share.compiled_from = seen.assigned.at(node.provider);
+    }
   }
 }
 
@@ -114,8 +119,9 @@ Placement make_placement(const Observation& seen, const Providers& providers,
       add_to(placement.shape_arithmetic, node);
     } else {
       add_to(placement.operators, node);
-      if (left)
+      if (left) {
         add_to(placement.left_on_cpu, node, why_on_cpu(node, providers, open_dimensions, seen.log));
+      }
     }
   }
   // A device works on after its nodes have returned, and the call then waits for it.

@@ -130,8 +130,9 @@ UpdateReport update_runtime(const Context& context, const UpdateOptions& options
                   : list_installed(context, report.from.platform));
   report.to = report.from;
   if (request.build.version == report.from.version ||
-      (spec.version.empty() && is_older(request.build.version, report.from.version)))
+      (spec.version.empty() && is_older(request.build.version, report.from.version))) {
     return report;
+  }
 
   const Installed before = locate_runtime(context, report.from.id());
   const RuntimeInfo after = perform(context, request).runtime;
@@ -140,8 +141,9 @@ UpdateReport update_runtime(const Context& context, const UpdateOptions& options
       is_auto(options.providers) ? providers_for(context, before, report) : options.providers;
   const std::array targets{Target{before.info().path.string(), report.providers},
                            Target{after.path.string(), report.providers}};
-  for (const UpdateModel& model : options.models)
+  for (const UpdateModel& model : options.models) {
     report.models.push_back(try_model(context, options, model, targets));
+  }
   if (options.models.empty()) {
     report.notes.emplace_back("No model was named, so only a Conv and a MatMul were checked.");
     report.models.push_back(

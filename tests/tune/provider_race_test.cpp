@@ -36,8 +36,9 @@ class Machines final : public TrialRunner {
                     bool lossy = false) {
     std::vector<Contender> contenders;
     contenders.reserve(providers.size());
-    for (const std::string& each : providers)
+    for (const std::string& each : providers) {
       contenders.push_back({"x@1.32.0", "", {ProviderChoice::parse(each)}});
+    }
     const auto aim = [this](const Contender& contender) {
       aimed_ = contender.providers[0].text();
       return Settings();

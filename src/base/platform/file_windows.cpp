@@ -136,8 +136,9 @@ std::vector<char> access_list_of(const fs::path& path) {
   DWORD size = 0;
   ::GetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, nullptr, 0, &size);
   std::vector<char> list(size);
-  if (!::GetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, list.data(), size, &size))
+  if (!::GetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, list.data(), size, &size)) {
     return {};
+  }
   return list;
 }
 

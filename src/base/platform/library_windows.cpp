@@ -13,8 +13,9 @@ struct Loaded {
 std::string explain(DWORD error) {
   // Windows words the first as if the library itself were missing, and the second with a `%1`.
   if (error == ERROR_MOD_NOT_FOUND) return "it, or a library that it needs, was not found";
-  if (error == ERROR_BAD_EXE_FORMAT)
+  if (error == ERROR_BAD_EXE_FORMAT) {
     return "it, or a library that it needs, is not for this system";
+  }
   return windows_error(error).message();
 }
 

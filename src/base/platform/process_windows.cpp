@@ -43,8 +43,9 @@ std::wstring find_program(const std::string& program) {
 
 /// The C runtime takes backslashes literally, except for a run of them that comes before a quote.
 std::string quote(std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\n\v\"") == std::string_view::npos)
+  if (!word.empty() && word.find_first_of(" \t\n\v\"") == std::string_view::npos) {
     return std::string(word);
+  }
   std::string quoted = "\"";
   std::size_t run = 0;
   for (const char letter : word) {
@@ -109,8 +110,9 @@ class Pipe {
     ::CancelIoEx(handle_.get(), nullptr);
     for (Operation* operation : {&reading_, &writing_}) {
       DWORD ignored = 0;
-      if (operation->pending)
+      if (operation->pending) {
         ::GetOverlappedResult(handle_.get(), &operation->state, &ignored, TRUE);
+      }
     }
   }
 

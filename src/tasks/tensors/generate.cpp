@@ -125,8 +125,9 @@ Tensors generate_inputs(const GraphInfo& graph, const Ranges& ranges, std::int64
   for (const auto& [name, range] : ranges.dims) symbols[name] = range.opt;
   Shapes shapes = ranges.opt;
   for (const ValueInfo& input : graph.inputs) {
-    if (!input.optional && !shapes.contains(input.name))
+    if (!input.optional && !shapes.contains(input.name)) {
       shapes[input.name] = guess_shape(input, symbols, rows);
+    }
   }
   return generate_inputs(graph, shapes, rows);
 }

@@ -38,8 +38,9 @@ Loaded load_embedder(const Context& context, const Model& model, const EmbedSpec
               [&](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
                 if (options.force_batching && !session.overrides.batch) settings.batch = 0;
                 add_text_ranges(model, spec, providers, ranges);
-                if (const int most = most_rows(model, spec, ranges); most > 0)
+                if (const int most = most_rows(model, spec, ranges); most > 0) {
                   settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
+                }
               });
 }
 

@@ -26,8 +26,9 @@ Task embed_task(const EmbedSpec& spec) {
 Tensors feed_texts(const EmbedSpec& spec, std::span<const std::string> texts) {
   if (spec.graph.fixed_rows > 0) texts = texts.first(std::min(texts.size(), spec.graph.fixed_rows));
   std::vector<TokenIds> ids;
-  for (const std::string& text : texts)
+  for (const std::string& text : texts) {
     ids.push_back(spec.tokenizer.encode(text, static_cast<std::size_t>(spec.max_tokens)).ids);
+  }
   std::vector<const TokenIds*> rows(ids.size());
   std::ranges::transform(ids, rows.begin(), [](const TokenIds& each) { return &each; });
   return spec.graph.feed(rows, spec.tokenizer.padding_id());
@@ -36,8 +37,9 @@ Tensors feed_texts(const EmbedSpec& spec, std::span<const std::string> texts) {
 void add_text_ranges(const Model& model, const EmbedSpec& spec, const Providers& providers,
                      ShapeRanges& ranges) {
   if (std::ranges::none_of(providers,
-                           [](const ProviderChoice& each) { return each.has(Role::min_shapes); }))
+                           [](const ProviderChoice& each) { return each.has(Role::min_shapes); })) {
     return;
+  }
   const Ranges known = Ranges::resolve(model.info(), ranges);
   const std::array<DimensionRange, 2> usual{
       {{1, 32, 64}, {1, std::min(64, spec.max_tokens), spec.max_tokens}}};

@@ -207,8 +207,9 @@ void bind_options(Api& api) {
                          OrtSession** session) {
     record({"CreateSession", path});
     const Pending& pending = state().pending;
-    if (!pending.provider.empty() && has_fault("compile"))
+    if (!pending.provider.empty() && has_fault("compile")) {
       std::this_thread::sleep_for(std::chrono::minutes(1));
+    }
     if (!pending.context_file.empty()) std::filesystem::copy_file(path, pending.context_file);
     const std::string line =
         "All nodes placed on [" +
@@ -226,8 +227,9 @@ bool pace(const OrtSession* session) {
   std::unique_lock lock(state().mutex);
   const bool on_provider = state().on_provider[session];
   lock.unlock();
-  if (has_fault(on_provider ? "slow" : "fast"))
+  if (has_fault(on_provider ? "slow" : "fast")) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
   return on_provider;
 }
 
