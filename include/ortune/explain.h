@@ -47,8 +47,8 @@ struct ORTUNE_API Placement {
   std::string inputs;  ///< The shapes that were run.
   double seconds = 0;  ///< Of one call. The providers' times add up to it.
   std::vector<ProviderShare> providers;
-  /// The part of the first provider's time that no node had: waiting for its device, copying inputs
-  /// and outputs, and ONNX Runtime's own work.
+  /// The time that no node had. What lies before a node counts for that node's provider; the rest,
+  /// which is waiting for the device and copying to and from it, for the first provider that ran.
   double unattributed_seconds = 0;
 
   // The costliest first.

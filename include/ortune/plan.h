@@ -9,6 +9,7 @@
 
 #include "ortune/export.h"
 #include "ortune/settings.h"
+#include "ortune/shape_ranges.h"
 
 namespace ortune {
 
@@ -53,6 +54,9 @@ struct ORTUNE_API Plan {
 
   std::string runtime;
   std::vector<std::string> providers;
+  /// The provider was asked for, and is no faster than the CPU, so `auto` leaves this plan aside.
+  bool only_by_name = false;
+  ShapeRanges ranges;  ///< What a provider other than the CPU compiled for.
   Settings settings;
   Machine machine;
   std::string device;  ///< The accelerators and drivers; empty for a plan on the CPU provider.

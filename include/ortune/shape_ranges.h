@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "ortune/tensor.h"
 
@@ -30,6 +31,8 @@ struct ShapeRanges {
   std::map<std::string, Shape> min_shapes;
   std::map<std::string, Shape> opt_shapes;
   std::map<std::string, Shape> max_shapes;
+
+  friend bool operator==(const ShapeRanges&, const ShapeRanges&) = default;
 };
 
 /// `8`, `1:64` (whose usual size is 64) or `1:8:64`. Throws Error (`invalid_argument`).

@@ -33,7 +33,8 @@ std::string read_text_file(const fs::path& path) {
   constexpr std::size_t kLargest = std::size_t{4} << 20U;
   std::string text;
   for_each_chunk(path, [&](std::string_view chunk) {
-    if ((text += chunk).size() <= kLargest) return;
+    text += chunk;
+    if (text.size() <= kLargest) return;
     throw Error(ErrorCode::invalid_input, fmt::format("`{}` is too large", path.string()),
                 "it has over 4 MB", "check that it is the right file");
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,7 +9,7 @@
 namespace ortune {
 
 /// The entry of `items` with this name, or null.
-template <class Range, class Named = typename Range::value_type>
+template <class Range, class Named = std::ranges::range_value_t<Range>>
 const Named* find_named(const Range& items, std::string_view name) {
   const auto found = std::ranges::find(items, name, &Named::name);
   return found == items.end() ? nullptr : &*found;

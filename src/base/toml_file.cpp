@@ -34,16 +34,17 @@ TomlFile::TomlFile(fs::path path, ErrorCode code, std::string hint)
   }
 }
 
-void TomlFile::reject(const toml::node& where, std::string_view problem, std::string hint) const {
-  reject_at(where.source(), problem, std::move(hint));
+void TomlFile::reject(const toml::node& where, std::string_view problem,
+                      const std::string& hint) const {
+  reject_at(where.source(), problem, hint);
 }
 
 void TomlFile::reject_at(const toml::source_region& where, std::string_view problem,
-                         std::string hint) const {
+                         const std::string& hint) const {
   throw Error(
       code_, fmt::format("cannot use `{}`", path_.string()),
       fmt::format("{}:{}: {}", path_.filename().string(), std::max(1U, where.begin.line), problem),
-      hint.empty() ? hint_ : std::move(hint));
+      hint.empty() ? hint_ : hint);
 }
 
 void TomlFile::allow_only(const toml::table& table,

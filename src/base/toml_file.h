@@ -20,7 +20,7 @@ class TomlFile {
   [[nodiscard]] const toml::table& root() const { return root_; }
 
   [[noreturn]] void reject(const toml::node& where, std::string_view problem,
-                           std::string hint = {}) const;
+                           const std::string& hint = {}) const;
   void allow_only(const toml::table& table, std::initializer_list<std::string_view> keys) const;
 
   /// These throw for a value of another type. `name` is for that error.
@@ -30,7 +30,7 @@ class TomlFile {
 
  private:
   [[noreturn]] void reject_at(const toml::source_region& where, std::string_view problem,
-                              std::string hint) const;
+                              const std::string& hint) const;
 
   std::filesystem::path path_;
   ErrorCode code_;

@@ -29,6 +29,7 @@ class ConfigReader {
   void add_to(ModelConfig& config, bool any_model) const {
     const toml::table& root = file_.root();
     config.sections_.push_back(section(root, ""));
+    config.sections_.back().any_model = any_model;
     if (!root.contains("modules")) return;
     for (const auto& [name, table] : file_.table(*root.get("modules"), "modules")) {
       if (name.empty()) file_.reject(table, "a module needs a name");
@@ -40,13 +41,15 @@ class ConfigReader {
  private:
   using Section = ModelConfig::Section;
 
+  static constexpr int kMostThreads = 1024;
+
   [[nodiscard]] std::string place_of(const toml::node& node) const {
     return fmt::format("{}:{}", path_.string(), node.source().begin.line);
   }
 
   /// Gives an error from one of the usual parsers this value's line.
   template <class Parse>
-  auto checked(const toml::node& value, Parse parse) const {
+  [[nodiscard]] auto checked(const toml::node& value, Parse parse) const {
     try {
       return parse();
     } catch (const Error& error) {
@@ -69,9 +72,7 @@ class ConfigReader {
     if (const toml::node* value = table.get("provider")) options.providers = providers(*value);
     if (const toml::node* value = table.get("plan")) {
       options.use_saved_plan = false;
-      if (const std::string plan = file_.text(*value, "plan"); plan != "none") {
-        options.plan_file = path_.parent_path() / plan;
-      }
+      options.plan_file = plan(*value);
     }
     options.fallback = flag(table, "fallback");
     options.cache = flag(table, "cache");
@@ -85,6 +86,9 @@ class ConfigReader {
         .memory_pattern = flag(table, "memory_pattern"),
         .batch = count(table, "batch", 0),
         .batch_tokens = count(table, "batch_tokens", 1)};
+    if (options.overrides.streams.value_or(0) > options.overrides.threads.value_or(kMostThreads)) {
+      file_.reject(*table.get("streams"), "there are more streams than threads");
+    }
     ShapeRanges& ranges = options.ranges;
     read_sizes(table, "dims", ':', parse_range, ranges.dims, section);
     read_sizes(table, "shapes", 'x', parse_shape, ranges.shapes, section);
@@ -110,6 +114,29 @@ class ConfigReader {
     return (fs::absolute(path_).parent_path() / name).string();
   }
 
+  [[nodiscard]] fs::path plan(const toml::node& value) const {
+    const std::string name = file_.text(value, "plan");
+    if (name == "none") return {};
+    if (with_model_) reject_untrusted(value, "a plan, which can name any provider");
+    fs::path path = path_.parent_path() / name;
+    if (!is_file(path)) file_.reject(value, fmt::format("there is no file `{}`", path.string()));
+    return path;
+  }
+
+  /// A dotted key, such as `raw.mode`, arrives as a table in a table.
+  void set_options(const toml::table& table, const std::string& prefix,
+                   ProviderChoice& provider) const {
+    for (const auto& entry : table) {
+      const std::string key = prefix + std::string(entry.first.str());
+      const toml::node& value = entry.second;
+      if (value.is_table()) {
+        set_options(*value.as_table(), key + ".", provider);
+      } else if (key != "name") {
+        checked(value, [&] { provider.set(key, scalar(value, key)); });
+      }
+    }
+  }
+
   [[nodiscard]] std::string scalar(const toml::node& value, std::string_view name) const {
     if (value.is_boolean()) return value.as_boolean()->get() ? "true" : "false";
     return value.is_integer() ? std::to_string(value.as_integer()->get()) : file_.text(value, name);
@@ -123,11 +150,7 @@ class ConfigReader {
       const toml::node& name = *table->get("name");
       ProviderChoice made{
           .spec = checked(name, [&] { return &find_provider(file_.text(name, "name")); })};
-      for (const auto& [key, option] : *table) {
-        if (key != "name") {
-          checked(option, [&, k = key.str(), o = &option] { made.set(k, scalar(*o, k)); });
-        }
-      }
+      set_options(*table, "", made);
       text = made.text();
     } else {
       text = file_.text(value, "provider");
@@ -162,7 +185,7 @@ class ConfigReader {
 
   [[nodiscard]] std::optional<int> count(const toml::table& table, const char* key,
                                          int least) const {
-    const int most = contains(key, "batch") ? 1 << 20 : 1024;
+    const int most = contains(key, "batch") ? 1 << 20 : kMostThreads;
     const toml::node* value = table.get(key);
     if (value == nullptr) return std::nullopt;
     const std::int64_t number = value->value_exact<std::int64_t>().value_or(-1);

@@ -27,6 +27,29 @@ void for_each_table(Ranges& ranges, Visit visit) {
   }
 }
 
+/// What `above` says of an input, by its shapes or by its dimensions' names, is all that counts of
+/// it.
+void drop_overruled(const GraphInfo& graph, const ShapeRanges& above, ShapeRanges& below) {
+  std::set<std::string> given;
+  for_each_table(above, [&](const auto& table) {
+    for (const auto& [name, sizes] : table) given.insert(name);
+  });
+  std::set<std::string> overruled = given;
+  for (const ValueInfo& input : graph.inputs) {
+    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
+      if (given.contains(input.name)) overruled.insert(each.name);
+    }
+  }
+  for (const ValueInfo& input : graph.inputs) {
+    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
+      if (!each.name.empty() && overruled.contains(each.name)) overruled.insert(input.name);
+    }
+  }
+  for_each_table(below, [&](auto& table) {
+    std::erase_if(table, [&](const auto& each) { return overruled.contains(each.first); });
+  });
+}
+
 void fill(SessionOptions& options, SessionOptions below) {
   if (options.runtime.empty()) options.runtime = below.runtime;
   if (options.providers.empty()) options.providers = below.providers;
@@ -47,14 +70,6 @@ void fill(SessionOptions& options, SessionOptions below) {
   fill(fixed.batch, below.overrides.batch);
   fill(fixed.batch_tokens, below.overrides.batch_tokens);
   ShapeRanges& ranges = options.ranges;
-  // An input's shapes are taken from one place, so that a flag cannot be half overruled.
-  std::set<std::string> given;
-  for_each_table(ranges, [&](const auto& table) {
-    for (const auto& [name, sizes] : table) given.insert(name);
-  });
-  for_each_table(below.ranges, [&](auto& table) {
-    std::erase_if(table, [&](const auto& each) { return given.contains(each.first); });
-  });
   ranges.dims.merge(below.ranges.dims);
   ranges.shapes.merge(below.ranges.shapes);
   ranges.min_shapes.merge(below.ranges.min_shapes);
@@ -75,23 +90,66 @@ std::vector<std::string> names_in(const Model& model) {
   return names;
 }
 
-/// The other modules of a model on the Hub are not fetched just to ask.
 bool is_in_another_module(const Context& context, const Model& model, const std::string& name) {
-  if (model.modules().size() <= 1) return false;
-  return !model.commit().empty() ||
+  return model.modules().size() > 1 &&
          std::ranges::any_of(model.modules(), [&](const std::string& module) {
            return std::ranges::count(
                       names_in(Model::open(context, model.name(), {.module = module})), name) > 0;
          });
 }
 
-[[noreturn]] void reject(const std::map<std::string, std::string>& places, const std::string& key,
-                         const Model& model, const std::string& problem, std::string hint) {
+using Places = std::map<std::string, std::string>;
+
+[[noreturn]] void reject(const Places& places, const std::string& key, const Model& model,
+                         const std::string& problem, std::string hint) {
   const auto place = places.find(key);
   throw Error(ErrorCode::invalid_config,
               fmt::format("the configuration does not fit `{}`", model.name()),
               place == places.end() ? problem : fmt::format("{}: {}", place->second, problem),
               std::move(hint));
+}
+
+void check_shapes(const Places& places, const Model& model, const ShapeRanges& ranges) {
+  const auto fits = [](const Dimension& declared, std::int64_t size) {
+    return declared.size.value_or(size) == size;
+  };
+  for (const auto* shapes :
+       {&ranges.shapes, &ranges.min_shapes, &ranges.opt_shapes, &ranges.max_shapes}) {
+    for (const ValueInfo& input : model.info().inputs) {
+      const auto shape = shapes->find(input.name);
+      if (shape == shapes->end() || !input.shape ||
+          std::ranges::equal(*input.shape, shape->second, fits)) {
+        continue;
+      }
+      reject(places, input.name, model,
+             fmt::format("its input `{}` is {}", input.name, describe(input)),
+             "give every dimension, and change only the dynamic ones");
+    }
+  }
+}
+
+/// Takes out the names that are for another module or model, and throws for any other unknown one.
+void keep_own_names(const Context& context, const Model& model, const Places& places, bool shared,
+                    bool any_model, ShapeRanges& ranges) {
+  const std::vector<std::string> names = names_in(model);
+  // The other modules of a model on the Hub are not fetched just to ask.
+  const bool on_hub = !model.commit().empty();
+  const auto is_for_another = [&](const auto& entry) {
+    const std::string& name = entry.first;
+    if (std::ranges::count(names, name) > 0) return false;
+    if (shared && !on_hub && is_in_another_module(context, model, name)) return true;
+    if (!shared || !(any_model || (on_hub && model.modules().size() > 1)) ||
+        !nearest_match(name, names).empty()) {
+      reject(places, name, model, fmt::format("it has no dimension or input `{}`", name),
+             suggest(name, names));
+    }
+    context.log(
+        LogLevel::info,
+        fmt::format("the configuration's `{}` is left aside: `{}` has no such dimension or input",
+                    name, model.module()));
+    return true;
+  };
+  for_each_table(ranges, [&](auto& table) { std::erase_if(table, is_for_another); });
 }
 
 }  // namespace
@@ -119,22 +177,14 @@ SessionOptions ModelConfig::options_for(const Context& context, const Model& mod
            suggest(section.module, modules));
   }
 
-  const std::vector<std::string> names = names_in(model);
-  for (const bool shared : {false, true}) {
+  for (const std::string& module : {model.module(), std::string()}) {
     for (const Section& section : std::views::reverse(sections_)) {
-      if (shared ? !section.module.empty()
-                 : section.module.empty() || Model::module_name(section.module) != model.module()) {
-        continue;
-      }
+      if (Model::module_name(section.module) != module) continue;
       SessionOptions options = section.options;
-      const auto is_for_another = [&](const auto& entry) {
-        const std::string& name = entry.first;
-        if (std::ranges::count(names, name) > 0) return false;
-        if (shared && is_in_another_module(context, model, name)) return true;
-        reject(section.places, name, model, fmt::format("it has no dimension or input `{}`", name),
-               suggest(name, names));
-      };
-      for_each_table(options.ranges, [&](auto& table) { std::erase_if(table, is_for_another); });
+      keep_own_names(context, model, section.places, module.empty(), section.any_model,
+                     options.ranges);
+      drop_overruled(model.info(), above.ranges, options.ranges);
+      check_shapes(section.places, model, options.ranges);
       fill(above, std::move(options));
     }
   }

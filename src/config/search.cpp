@@ -13,11 +13,14 @@ std::optional<fs::path> read_path(const char* variable) {
 }
 
 fs::path find_project_file(const char* name) {
+  constexpr auto kShared = fs::perms::sticky_bit | fs::perms::others_write;
   std::error_code gone;
   const fs::path start = fs::current_path(gone);
   if (gone) return {};
   for (fs::path folder = start;; folder = folder.parent_path()) {
-    if (is_file(folder / name)) return folder / name;
+    // Anyone can put a file in a folder such as /tmp.
+    const bool open_to_all = (fs::status(folder, gone).permissions() & kShared) == kShared;
+    if ((folder == start || !open_to_all) && is_file(folder / name)) return folder / name;
     // A file outside a repository does not speak for it.
     if (!folder.has_relative_path() || fs::exists(folder / ".git", gone)) return start / name;
   }

@@ -49,9 +49,24 @@ GraphSummary read_summary(const ModelFiles& files) {
   return summary;
 }
 
+using Stamps = std::vector<std::pair<std::uintmax_t, fs::file_time_type>>;
+
+Stamps stamps_of(const fs::path& graph, const std::vector<std::string>& external_files) {
+  std::vector<fs::path> files{graph};
+  for (const std::string& file : external_files) files.push_back(graph.parent_path() / file);
+  Stamps stamps;
+  stamps.reserve(files.size());
+  std::error_code ignored;
+  for (const fs::path& file : files) {
+    stamps.emplace_back(fs::file_size(file, ignored), fs::last_write_time(file, ignored));
+  }
+  return stamps;
+}
+
 }  // namespace
 
 struct Model::Impl {
+  Stamps stamps;
   std::shared_ptr<const ModelFiles> files;
   GraphSummary summary;
   std::mutex mutex;
@@ -61,6 +76,7 @@ struct Model::Impl {
 Model ModelAccess::load(ModelFiles files) {
   auto impl = std::make_shared<Model::Impl>();
   impl->summary = read_summary(files);
+  impl->stamps = stamps_of(files.graph, impl->summary.info.external_files);
   if (files.module.empty()) {
     files.module =
         Model::module_name(files.graph.empty() ? "model" : files.graph.filename().string());
@@ -73,9 +89,14 @@ Model ModelAccess::load(ModelFiles files) {
 const ModelFiles& ModelAccess::files(const Model& model) { return *model.impl_->files; }
 const GraphTraits& ModelAccess::traits(const Model& model) { return model.impl_->summary.traits; }
 
+bool ModelAccess::is_unchanged(const Model& model) {
+  return model.impl_->stamps == stamps_of(model.path(), model.info().external_files);
+}
+
 Model ModelAccess::with_info(const Model& model, GraphInfo info) {
   auto impl = std::make_shared<Model::Impl>();
   impl->files = model.impl_->files;
+  impl->stamps = model.impl_->stamps;
   impl->summary = model.impl_->summary;
   impl->summary.info = std::move(info);
   return Model(std::move(impl));

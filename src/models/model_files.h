@@ -42,6 +42,8 @@ struct ModelAccess {
   static Model load(ModelFiles files);
   static const ModelFiles& files(const Model& model);
   static const GraphTraits& traits(const Model& model);
+  /// Whether its files look as they did when it was opened.
+  static bool is_unchanged(const Model& model);
   /// The same files, described otherwise.
   static Model with_info(const Model& model, GraphInfo info);
 };

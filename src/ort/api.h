@@ -44,6 +44,7 @@ enum class OrtErrorCode : int {};
 enum class OrtHardwareDeviceType : int {};
 enum class OrtLoggingLevel : int {};
 enum class OrtMemType : int {};
+enum class OrtMemoryInfoDeviceType : int {};
 
 using OrtLoggingFunction = void (*)(void* self, OrtLoggingLevel severity, const char* category,
                                     const char* id, const char* location, const char* message);

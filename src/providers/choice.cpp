@@ -36,7 +36,25 @@ std::vector<std::string_view> split_options(std::string_view text) {
   return parts;
 }
 
+/// Such as `AUTO:GPU.1,CPU`.
+std::optional<std::string> canonical_words(std::string_view choices, std::string_view value) {
+  const std::vector<std::string> known = split(choices, '|');
+  std::string text;
+  for (std::size_t start = 0; start <= value.size();) {
+    const std::size_t end = std::min(value.find_first_of(":,.", start), value.size());
+    const std::string_view word = value.substr(start, end - start);
+    const auto found = std::ranges::find(known, ascii_lower(word), ascii_lower);
+    if (found == known.end() && !(text.ends_with('.') && parse_integer<unsigned>(word))) {
+      return std::nullopt;
+    }
+    text += fmt::format("{}{}", found == known.end() ? word : *found, value.substr(end, 1));
+    start = end + 1;
+  }
+  return text;
+}
+
 std::optional<std::string> canonical(const OptionType& type, std::string_view value) {
+  if (type.kind == Kind::text && !type.choices.empty()) return canonical_words(type.choices, value);
   if (type.kind == Kind::text) {
     return value.empty() ? std::nullopt : std::optional(std::string(value));
   }
@@ -100,7 +118,7 @@ void ProviderChoice::set(std::string_view key, std::string_view value) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
                 value.empty() ? "it has no value" : fmt::format("its value is `{}`", value),
-                type.kind == Kind::choice
+                !type.choices.empty()
                     ? suggest(value, split(type.choices, '|'))
                     : fmt::format("write `{}=VALUE`, where the value is {}", key, describe(type)));
   }

@@ -5,7 +5,7 @@ namespace {
 
 constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "device_type",
-     .type = kText,
+     .type = {.choices = "CPU|GPU|NPU|AUTO|HETERO|MULTI|BATCH"},
      .value = "CPU",
      .help = "CPU, GPU, GPU.1, NPU, or a list such as AUTO:GPU,CPU or HETERO:GPU,CPU",
      .always = true,
@@ -72,6 +72,7 @@ const ProviderSpec kOpenVino{
         "a GPU or NPU needs Intel's compute driver; the `openvino` runtime works on any x86 CPU",
     .compiles = true,
     .on_cpu = true,
+    .swapped_device = "NPU",
     .options = kOptions,
 };
 

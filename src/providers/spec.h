@@ -19,7 +19,7 @@ struct OptionType {
   Kind kind = Kind::text;
   std::int64_t least = 0;
   std::int64_t most = std::numeric_limits<std::int64_t>::max();
-  std::string_view choices;  ///< Separated by `|`.
+  std::string_view choices;  ///< Separated by `|`. For text, the words that it may be made of.
 };
 
 inline constexpr OptionType kFlag{OptionType::Kind::flag};
@@ -110,6 +110,8 @@ struct ProviderSpec {
       device_memory;  ///< ONNX Runtime's name for its memory, where graphs are captured.
   /// An environment variable that must be 0 for it to keep float32's precision.
   std::string_view precision_variable;
+  /// The device that it would swap for its own CPU code, unseen, unless CPU fallback is off.
+  std::string_view swapped_device;
 
   std::span<const OptionSpec> options;
 };

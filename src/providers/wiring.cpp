@@ -87,6 +87,10 @@ Wiring wire(const ProviderChoice& choice, int version, bool as_plugin, const Sup
       wiring.options[std::string(option.key)] = spelled(option, value, spec.booleans);
     }
   }
+  if (!spec.swapped_device.empty() &&
+      choice.value_of(Role::device_kind).starts_with(spec.swapped_device)) {
+    wiring.config["session.disable_cpu_ep_fallback"] = "1";
+  }
   add_escapes(choice, version, wiring);
   return wiring;
 }

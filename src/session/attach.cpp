@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "base/platform/library.h"
-#include "base/platform/system.h"
 #include "ortune/error.h"
 #include "runtimes/lease.h"
 #include "session/append.h"
@@ -39,13 +38,6 @@ void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& prov
       "use one of the two, or a process for each");
 }
 
-void keep_precision(const ProviderChoice& provider) {
-  const std::string variable(provider.spec->precision_variable);
-  if (!variable.empty() && !provider.is_lossy() && !platform::get_variable(variable.c_str())) {
-    platform::set_variable(variable.c_str(), "0");
-  }
-}
-
 }  // namespace
 
 void attach_provider(const Context& context, const Runtime& runtime,
@@ -70,7 +62,7 @@ void attach_provider(const Context& context, const Runtime& runtime,
   }
   if (source->build.kind() == RuntimeKind::plugin) hold(context, source->library.parent_path());
   if (!source->library.empty() && !source->as_plugin) claim_provider_libraries(runtime, provider);
-  keep_precision(provider);
+
   preload(context, evidence.dependencies.libraries);
   try {
     append_provider(library, options, provider, wiring, source->library);

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/named.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "hardware/machine.h"
@@ -28,8 +29,7 @@ void add_library(Hasher& hasher, const fs::path& path) {
 std::string device_identity(const Context& context, const Providers& providers) {
   if (is_cpu_only(providers)) return {};
   const Hardware hardware = Hardware::probe(context);
-  std::vector<std::string> parts;
-  for (const Gpu& gpu : hardware.gpus) parts.push_back(gpu.name);
+  std::vector<std::string> parts = names_of(hardware.gpus);
   if (parts.empty()) parts.emplace_back("no GPU");
   if (!hardware.nvidia_driver.empty()) parts.push_back("driver " + hardware.nvidia_driver);
   if (!hardware.rocm.empty()) parts.push_back("ROCm " + hardware.rocm);
@@ -63,6 +63,9 @@ std::string cache_key(const Context& context, const Runtime& runtime, const Mode
       -1, ' ', false, Json::error_handler_t::replace));
   for (const ProviderChoice& provider : options.providers) {
     hasher.add(provider.text());
+    if (const std::string variable(provider.spec->precision_variable); !variable.empty()) {
+      hasher.add(platform::get_variable(variable.c_str()).value_or("0"));
+    }
     const auto source = find_source(context, provider, installed);
     if (!source || source->library.empty()) continue;
     hasher.add(source->build.sha256);

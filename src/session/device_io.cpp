@@ -36,6 +36,28 @@ bool has_only_numbers(const GraphInfo& graph) {
          std::ranges::none_of(graph.outputs, is_input);
 }
 
+/// An input that a kernel may read on the CPU, as it does a shape; empty if there is none. A replay
+/// skips the kernels, and would keep the value that it was captured with.
+std::string input_on_cpu(const ort::Api& api, const ort::OrtSession* session,
+                         const GraphInfo& graph) {
+  std::vector<const ort::OrtMemoryInfo*> places(graph.inputs.size());
+  if (api.SessionGetMemoryInfoForInputs != nullptr) {
+    api.check(api.SessionGetMemoryInfoForInputs(session, places.data(), places.size()));
+  }
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const ValueInfo& input = graph.inputs[i];
+    // Where the runtime does not tell: such inputs are scalars and short lists.
+    bool on_cpu = !input.shape || input.shape->size() < 2;
+    if (places[i] != nullptr) {
+      ort::OrtMemoryInfoDeviceType type{};
+      api.MemoryInfoGetDeviceType(places[i], &type);
+      on_cpu = type == ort::OrtMemoryInfoDeviceType_CPU;
+    }
+    if (on_cpu) return input.name;
+  }
+  return {};
+}
+
 [[noreturn]] void reject_capture(const ProviderChoice& provider, const Model& model,
                                  std::string cause, std::string hint) {
   throw ProviderError(provider,
@@ -46,8 +68,8 @@ bool has_only_numbers(const GraphInfo& graph) {
 
 }  // namespace
 
-void DeviceIo::check_capture(const Model& model, const Providers& providers) {
-  const ProviderChoice* provider = capturing(providers);
+void DeviceIo::check_capture(const Model& model, const EngineOptions& options) {
+  const ProviderChoice* provider = capturing(options.providers);
   if (provider == nullptr) return;
   const char* off = "leave that option off";
   if (ModelAccess::traits(model).control_flow) {
@@ -57,11 +79,12 @@ void DeviceIo::check_capture(const Model& model, const Providers& providers) {
     reject_capture(*provider, model,
                    "not all of its inputs and outputs are plain tensors of numbers", off);
   }
-  const Ranges ranges = Ranges::resolve(model.info(), {});
-  if (!provider->spec->numbered_graphs && !ranges.open.empty()) {
+  const Ranges& ranges = options.ranges;
+  if (!provider->spec->numbered_graphs && (!ranges.open.empty() || ranges.min != ranges.max)) {
     reject_capture(*provider, model,
-                   fmt::format("it keeps one graph, and {} can change", quoted_list(ranges.open)),
-                   "fix them with `--dim NAME=SIZE`");
+                   fmt::format("it keeps one graph, and {} can change",
+                               ranges.open.empty() ? "the shapes" : quoted_list(ranges.open)),
+                   "fix them with `--dim NAME=SIZE` or `--shapes`");
   }
 }
 
@@ -76,6 +99,14 @@ std::unique_ptr<DeviceIo> DeviceIo::create(const Context& context, const ort::Li
     return nullptr;
   }
   try {
+    if (const std::string name =
+            capture != nullptr ? input_on_cpu(library.api(), session, model.info()) : "";
+        !name.empty()) {
+      throw Error(
+          ErrorCode::unsupported, {},
+          fmt::format("the input `{}` is read on the CPU, so a replay would not see it change",
+                      name));
+    }
     return std::make_unique<DeviceIo>(library, session, model, *provider, capture != nullptr);
   } catch (const Error& error) {
     if (capture != nullptr) reject_capture(*capture, model, error.cause(), "leave that option off");
@@ -112,6 +143,9 @@ DeviceIo::Slot* DeviceIo::slot_for(const Tensors& inputs, const Tensors& outputs
   if (const auto known = std::ranges::find(slots_, key, &Slot::key); known != slots_.end()) {
     slots_.splice(slots_.begin(), slots_, known);
     return &slots_.front();
+  }
+  if (capture_ && !numbered_ && !slots_.empty()) {
+    throw Error(ErrorCode::invalid_input, {}, "the graph was captured for other shapes");
   }
   if (capture_ && slots_.size() == kMostGraphs) return nullptr;
   if (!capture_ && slots_.size() == kMostBufferSets) slots_.pop_back();

@@ -21,14 +21,14 @@ class DeviceIo {
                                           ort::OrtSession* session, const Model& model,
                                           const EngineOptions& options);
   /// The same check, for before the model is loaded.
-  static void check_capture(const Model& model, const Providers& providers);
+  static void check_capture(const Model& model, const EngineOptions& options);
 
   DeviceIo(const ort::Library& library, ort::OrtSession* session, const Model& model,
            const ProviderChoice& provider, bool capture);
 
   /// Fills `outputs`, allocating those that have no tensor yet. Returns false, having done nothing,
   /// if the call is to be made plainly, with plain_options().
-  bool run(const Tensors& inputs, Tensors& outputs);
+  bool run(const Tensors& given, Tensors& outputs);
   [[nodiscard]] const ort::OrtRunOptions* plain_options() const { return plain_.get(); }
 
  private:

@@ -63,8 +63,13 @@ class Diagnosis {
           &Diagnosis::gpu_code, &Diagnosis::runtime, &Diagnosis::libraries}) {
       if (Verdict verdict = (this->*check)()) return *verdict;
     }
-    return {ProviderStatus::failed, evidence_.failure.value_or("it was not tried"),
-            std::string(provider_.remedy)};
+    const std::string failure = evidence_.failure.value_or("it was not tried");
+    const bool refused_runtime = evidence_.source &&
+                                 evidence_.source->kind() == RuntimeKind::plugin &&
+                                 contains(failure, "version");
+    return {ProviderStatus::failed, failure,
+            refused_runtime ? "use the plugin with a newer `--runtime`"
+                            : std::string(provider_.remedy)};
   }
 
  private:
@@ -76,7 +81,7 @@ class Diagnosis {
     return gpu_fit(entry->targets, gpu.compute_capability);
   }
 
-  [[nodiscard]] std::string caveat() const {
+  [[nodiscard]] const char* caveat() const {
     const std::vector<Gpu> gpus = cuda_gpus(hardware_);
     if (&provider_ == &kCuda && !gpus.empty() && fit(gpus[0]) == GpuFit::compiled_on_use) {
       return "this build has only PTX for the GPU, so first runs are slow";
@@ -85,7 +90,7 @@ class Diagnosis {
         hardware_.machine.platform.starts_with("linux")) {
       return "no GPU was found, so this is a software device, and slower than the CPU";
     }
-    return {};
+    return "";
   }
 
   [[nodiscard]] Verdict system() const {

@@ -51,7 +51,7 @@ class Opener {
   OpenSession open() && {
     // What came from memory may be a secret, and is never written to disk.
     if (options_.cache && !model_.path().empty() && !context_.options().home.empty() &&
-        has_anything_to_cache()) {
+        has_anything_to_cache() && ModelAccess::is_unchanged(model_)) {
       session_.cache = CacheSlot::open(context_, cache_key(context_, runtime_, model_, options_),
                                        {.model = model_.name(),
                                         .runtime = runtime_.id(),
@@ -109,49 +109,81 @@ class Opener {
   void load_cached(const CacheSlot& cache) {
     extras_.cache_folder = cache.folder();
     const bool warm = cache.is_warm();
-    if (!(saves_optimised() || saves_context()) || !load_derived(cache.folder() / kDerived)) {
-      try {
-        load(source(), extras_);
-      } catch (const Error& error) {
-        // A provider that was killed as it wrote may now choke on its own files.
-        if (!warm || !created_options_ || cpu_only_ || error.code() == ErrorCode::cancelled) throw;
-        cache.empty();
-        load(source(), extras_);
-      }
+    if (saves_optimised() || saves_context()) {
+      load_derived(cache.folder() / kDerived);
+    } else {
+      load_compiled(cache, warm);
     }
+    if (!ModelAccess::is_unchanged(model_)) cache.empty();  // It may now be of another model.
     if (!warm || !cpu_only_) prune_cache(context_, context_.options().cache_limit);
   }
 
-  /// Loads the optimised or compiled form of the graph, or makes it. Returns whether that worked.
-  bool load_derived(const fs::path& folder) {
-    if (is_file(folder / kUnusable)) return false;
-    LoadExtras extras = extras_;
-    const fs::path graph = folder / "model.onnx";
-    const bool made = is_file(folder / kComplete);
+  /// Returns why it failed, unless that can have nothing to do with the cache.
+  std::optional<std::string> failure_of(const fs::path& graph, const LoadExtras& extras) {
     try {
-      if (made) {
-        extras.already_optimised = cpu_only_;
-        load(graph, extras);
-        return true;
-      }
-      const auto lock = try_lock_path(folder);
-      if (!lock || is_file(folder / kComplete)) return false;
-      discard(folder);
-      make_folder(folder);
-      (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
-      load(source(), extras);
-      seal(folder);
-      return true;
+      load(graph, extras);
+      return std::nullopt;
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled || !created_options_) throw;
-      context_.log(LogLevel::debug, fmt::format("the cached graph is not used: {}", error.cause()));
+      context_.log(LogLevel::debug,
+                   fmt::format("loading through the cache failed: {}", error.cause()));
+      return error.cause();
+    }
+  }
+
+  /// A provider that was killed as it wrote may choke on its own files. They are to blame only if
+  /// it does without them.
+  void load_compiled(const CacheSlot& cache, bool warm) {
+    if (warm && !failure_of(source(), extras_)) return;
+    if (warm) extras_.cache_folder = scratch();
+    load(source(), extras_);
+    if (warm) cache.empty();
+  }
+
+  /// Loads the optimised or compiled form of the graph, or makes it.
+  void load_derived(const fs::path& folder) {
+    const fs::path graph = folder / "model.onnx";
+    LoadExtras extras = extras_;
+    if (is_file(folder / kComplete)) {
+      extras.already_optimised = cpu_only_;
+      const auto failure = failure_of(graph, extras);
+      if (!failure) return;
+      load(source(), extras_);
       // Some graphs save, but do not load again. Saving those at every start would be a waste.
-      const bool intact = made && read_file(folder / kComplete) == listing(folder);
-      discard(folder);
-      if (intact) {
+      tolerate([&] {
+        const bool intact = read_file(folder / kComplete) == listing(folder);
+        discard(folder);
+        if (!intact || !cpu_only_) return;
         make_folder(folder);
-        write_file(folder / kUnusable, error.cause());
-      }
+        write_file(folder / kUnusable, *failure);
+      });
+      return;
+    }
+    std::optional<platform::File> lock;
+    const bool writable = tolerate([&] {
+      lock = try_lock_path(folder);
+      if (is_file(folder / kComplete) || is_file(folder / kUnusable)) lock.reset();
+      if (!lock) return;
+      discard(folder);
+      make_folder(folder);
+    });
+    (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
+    if (writable && lock && !failure_of(source(), extras)) {
+      if (ModelAccess::is_unchanged(model_)) tolerate([&] { seal(folder); });
+      return;
+    }
+    if (lock) discard(folder);
+    load(source(), extras_);
+  }
+
+  /// For writes to the cache. Returns whether they worked.
+  template <class Write>
+  bool tolerate(Write write) {
+    try {
+      write();
+      return true;
+    } catch (const Error& error) {
+      context_.log(LogLevel::debug, error.what());
       return false;
     }
   }
@@ -250,7 +282,7 @@ class Opener {
 
 OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
                          const EngineOptions& options) {
-  DeviceIo::check_capture(model, options.providers);
+  DeviceIo::check_capture(model, options);
   return Opener(context, runtime, model, options).open();
 }
 

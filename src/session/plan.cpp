@@ -7,6 +7,7 @@
 #include "ortune/error.h"
 #include "providers/choice.h"
 #include "session/overrides.h"
+#include "session/ranges.h"
 #include "session/settings_json.h"
 
 namespace ortune {
@@ -30,6 +31,8 @@ Plan plan_from(const Json& json) {
             .gate = json.at("gate"),
             .runtime = settings.at("runtime"),
             .providers = settings.at("providers"),
+            .only_by_name = optional_member<bool>(settings, "only_by_name").value_or(false),
+            .ranges = optional_member<ShapeRanges>(settings, "ranges").value_or(ShapeRanges()),
             .settings = settings,
             .machine = json.at("machine"),
             .device = optional_member<std::string>(json.at("machine"), "device").value_or(""),
@@ -69,6 +72,8 @@ std::string Plan::to_json() const {
   Json all_settings = settings;
   all_settings["runtime"] = runtime;
   all_settings["providers"] = providers;
+  if (only_by_name) all_settings["only_by_name"] = true;
+  if (!ranges.empty()) all_settings["ranges"] = ranges;
   Json timed_on = machine;
   if (!device.empty()) timed_on["device"] = device;
   const nlohmann::ordered_json json{{"ortune_plan", kFormat},

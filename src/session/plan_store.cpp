@@ -24,7 +24,8 @@ bool extends(const Providers& tuned, const Providers& asked) {
 }
 
 /// What makes the plan's timings void here; empty if nothing does.
-std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup) {
+std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup,
+                             const ShapeRanges& ranges) {
   if (setup.runtime.empty() ? !is_available(context, plan.runtime)
                             : plan.runtime != setup.runtime) {
     return fmt::format("the runtime {}", plan.runtime);
@@ -33,6 +34,7 @@ std::string setup_difference(const Context& context, const Plan& plan, const Set
   if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers))) {
     return quoted_list(plan.providers);
   }
+  if (!is_cpu_only(providers) && plan.ranges != ranges) return "other `--dim` or shape flags";
   if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
   if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
   if (plan.device != device_identity(context, providers)) {
@@ -58,7 +60,8 @@ void log_unused(const Context& context, const std::string& difference) {
 }
 
 std::optional<Plan> load_named(const Context& context, const Model& model, const TaskKey& task,
-                               const Setup& setup, const fs::path& file) {
+                               const Setup& setup, const SessionOptions& options) {
+  const fs::path& file = options.plan_file;
   Plan plan = Plan::load(file);
   std::string other = option_difference(plan, task);
   if (plan.task != task.name) other = fmt::format("the task `{}`", plan.task);
@@ -68,7 +71,7 @@ std::optional<Plan> load_named(const Context& context, const Model& model, const
                 fmt::format("it was made for {}", other),
                 "tune this model with these options, or leave out `--plan`");
   }
-  const std::string difference = setup_difference(context, plan, setup);
+  const std::string difference = setup_difference(context, plan, setup, options.ranges);
   if (difference.empty()) return plan;
   log_unused(context, difference);
   return std::nullopt;
@@ -101,14 +104,15 @@ std::vector<Plan> load_saved(const Context& context, const Model& model, const T
 std::optional<Plan> find_plan(const Context& context, const Model& model, const TaskKey& task,
                               const Setup& setup, const SessionOptions& options) {
   if (!options.plan_file.empty()) {
-    return load_named(context, model, task, setup, options.plan_file);
+    return load_named(context, model, task, setup, options);
   }
   if (!options.use_saved_plan) return std::nullopt;
   std::string nearest;
   for (Plan& plan : load_saved(context, model, task)) {
     if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
+    if (plan.only_by_name && setup.providers.empty()) continue;
     std::string difference = option_difference(plan, task);
-    if (difference.empty()) difference = setup_difference(context, plan, setup);
+    if (difference.empty()) difference = setup_difference(context, plan, setup, options.ranges);
     if (difference.empty()) return std::move(plan);
     if (nearest.empty()) nearest = difference;
   }
@@ -123,6 +127,9 @@ fs::path reserve_plan_file(const Context& context, const Plan& plan) {
   identity.add(plan.runtime).add(plan.machine.platform).add(plan.machine.cpu);
   identity.add(std::to_string(plan.machine.cores));
   if (!plan.device.empty()) identity.add(plan.device);
+  if (!plan.ranges.empty()) {
+    identity.add(Json(plan.ranges).dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
   for (const std::string& feature : plan.machine.features) identity.add(feature);
   for (const std::string& provider : plan.providers) identity.add(provider);
 

@@ -42,8 +42,8 @@ NodeRun read_node(std::string name, const Json& event) {
 void subtract_inner(NodeRun& outer, double start, const std::vector<double>& starts,
                     const std::vector<NodeRun>& nodes) {
   if (outer.op != "If" && outer.op != "Loop" && outer.op != "Scan") return;
-  for (std::size_t i = nodes.size(); i-- > 0 && starts[i] >= start;) {
-    outer.seconds -= nodes[i].seconds;
+  for (std::size_t i = nodes.size(); i > 0 && starts[i - 1] >= start; --i) {
+    outer.seconds -= nodes[i - 1].seconds + nodes[i - 1].gap;
   }
   outer.seconds = std::max(0.0, outer.seconds);
 }
@@ -55,6 +55,7 @@ std::vector<CallProfile> parse_profile(std::string_view text) try {
   std::vector<CallProfile> calls;
   std::vector<NodeRun> nodes;
   std::vector<double> starts;
+  double last_end = 0;
   // An event is written when it ends, so a call's own follows those of its nodes.
   for (const Json& event : parse_json(text)) {
     const std::string name = event.value("name", "");
@@ -64,8 +65,11 @@ std::vector<CallProfile> parse_profile(std::string_view text) try {
     }
     if (member(event, "cat") != "Node" || !name.ends_with(kSuffix)) continue;
     NodeRun node = read_node(name.substr(0, name.size() - kSuffix.size()), event);
-    subtract_inner(node, event.at("ts"), starts, nodes);
-    starts.push_back(event.at("ts"));
+    const double start = event.at("ts");
+    if (!nodes.empty()) node.gap = std::max(0.0, start - last_end) / 1e6;
+    last_end = start + event.at("dur").get<double>();
+    subtract_inner(node, start, starts, nodes);
+    starts.push_back(start);
     nodes.push_back(std::move(node));
   }
   return calls;

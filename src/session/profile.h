@@ -15,6 +15,7 @@ struct NodeRun {
   std::vector<std::string> types;  ///< Of its inputs, each once.
   /// All that it reads and writes is as small as a shape. The input of a Shape does not count.
   bool shape_sized = false;
+  double gap = 0;  ///< Since the node before it ended.
 };
 
 struct CallProfile {

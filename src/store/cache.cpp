@@ -18,6 +18,16 @@ constexpr const char* kAbout = "entry.json";
 
 fs::path cache_root(const Context& context) { return store_root(context) / "cache"; }
 
+/// The store may be a folder that has files of the user's too.
+std::vector<fs::path> keys_in(const fs::path& folder) {
+  std::vector<fs::path> entries = list_folder(folder);
+  std::erase_if(entries, [](const fs::path& entry) {
+    const std::string name = entry.filename().string();
+    return name.size() != 32 || name.find_first_not_of("0123456789abcdef") != std::string::npos;
+  });
+  return entries;
+}
+
 CacheEntry read_entry(const fs::path& folder) {
   CacheEntry entry{.path = folder};
   std::error_code error;
@@ -84,7 +94,7 @@ fs::path checks_folder(const Context& context) { return store_root(context) / "c
 
 std::vector<CacheEntry> list_cache(const Context& context) {
   std::vector<CacheEntry> entries;
-  for (const fs::path& folder : list_folder(cache_root(context))) {
+  for (const fs::path& folder : keys_in(cache_root(context))) {
     if (is_folder(folder) && !fs::is_symlink(folder)) entries.push_back(read_entry(folder));
   }
   std::ranges::stable_sort(entries, std::greater{}, &CacheEntry::used_at_ms);
@@ -107,7 +117,7 @@ std::vector<CacheEntry> prune_cache(const Context& context, std::uint64_t limit)
 }
 
 std::vector<CacheEntry> clear_cache(const Context& context) {
-  discard(checks_folder(context));
+  std::ranges::for_each(keys_in(checks_folder(context)), discard);
   return prune_cache(context, 0);
 }
 

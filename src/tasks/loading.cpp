@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "tasks/tensors/generate.h"
 
 namespace ortune {
@@ -29,11 +30,23 @@ Loaded load_as(const Context& context, const Model& model, Configured configured
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
   adjust(configuration.settings, given, providers);
-  const Ranges ranges = Ranges::resolve(model.info(), given);
-  auto engine = std::make_unique<Engine>(
-      context, configured.runtime, model,
-      EngineOptions{configuration.settings, providers, ranges, options.cache.value_or(true)});
-  if (!options.ranges.empty()) warm_up(*engine, ranges);
+  EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
+                       options.cache.value_or(true)};
+  std::unique_ptr<Engine> engine;
+  try {
+    engine = std::make_unique<Engine>(context, configured.runtime, model, wanted);
+  } catch (const ProviderError& error) {
+    // Once there is a profile, TensorRT wants one for the tensors between its partitions too.
+    if (!options.ranges.empty() || given.empty() || !contains(error.cause(), "shape profiles")) {
+      throw;
+    }
+    context.log(LogLevel::warning,
+                "the graph is split, so it takes no shape profile, and is compiled again as its "
+                "shapes grow");
+    wanted.ranges = Ranges::resolve(model.info(), {});
+    engine = std::make_unique<Engine>(context, configured.runtime, model, wanted);
+  }
+  if (!options.ranges.empty()) warm_up(*engine, wanted.ranges);
   return {std::move(configuration), std::move(engine)};
 }
 

@@ -93,12 +93,17 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
 Json ChildTrials::compile(WorkerClient& worker, Json request) {
   const double budget = compile_budget_.value_or(0);
   const Stopwatch watch;
+  const auto charge = [&] {
+    compile_seconds_ = std::min(budget, compile_seconds_ + watch.seconds());
+  };
   try {
-    Json reply = worker.call(kStartTrial, std::move(request), budget - compile_seconds_);
-    compile_seconds_ += watch.seconds();
+    Json reply = worker.call(kStartTrial, std::move(request),
+                             std::max(least_patience_, budget - compile_seconds_));
+    longest_start_ = std::max(longest_start_, watch.seconds());
+    charge();
     return reply;
   } catch (const Error& error) {
-    compile_seconds_ += watch.seconds();
+    charge();
     if (error.code() != ErrorCode::timeout) throw;
     throw Error(error.code(), "a provider was not ready in time",
                 fmt::format("the compile budget of {:g} s ran out", budget),

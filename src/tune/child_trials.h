@@ -23,6 +23,9 @@ class ChildTrials final : public TrialRunner {
   void aim(Target target) { target_ = std::move(target); }
   /// From now on, starting a trial on another provider than the CPU is paid for out of this.
   void set_compile_budget(double seconds) { compile_budget_ = seconds; }
+  /// From now on, what has loaded once gets the time to load again, out of the other budget if need
+  /// be.
+  void allow_reloading() { least_patience_ = 2 + (2 * longest_start_); }
   [[nodiscard]] double compile_seconds() const { return compile_seconds_; }
   [[nodiscard]] const Job& job() const { return job_; }
   /// Whether the model as given may be batched. A candidate's own check cannot settle that: with
@@ -52,6 +55,8 @@ class ChildTrials final : public TrialRunner {
   double budget_;
   std::optional<double> compile_budget_;
   double compile_seconds_ = 0;
+  double longest_start_ = 0;
+  double least_patience_ = 0;
   std::string label_;
   Survey survey_;
   std::size_t baseline_batch_ = 1;

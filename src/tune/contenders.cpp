@@ -12,6 +12,7 @@
 #include "hardware/devices.h"
 #include "runtimes/build.h"
 #include "runtimes/choose.h"
+#include "runtimes/flavours.h"
 #include "runtimes/lease.h"
 #include "runtimes/lock_file.h"
 #include "session/configure.h"
@@ -136,6 +137,14 @@ Lineup line_up(const Context& context, const Model& model, const Runtime& refere
   for (const ProviderSpec* spec : all_providers()) {
     if (spec == &kCpu || spec == &kPlugin) continue;
     for (const Installed& runtime : runtimes) scout.add(*spec, runtime);
+  }
+  for (const Installed& each : list_usable(context)) {
+    if (each.build.kind() != RuntimeKind::plugin || find_flavour(each.build.flavour) != nullptr) {
+      continue;
+    }
+    lineup.contenders.push_back({reference.id(),
+                                 reference.path().string(),
+                                 {ProviderChoice::parse("plugin:library=" + each.build.id())}});
   }
   for (const Installed& runtime : runtimes) scout.add(kCpu, runtime);
   if (options.runtime.empty()) recommend(context, hardware, model, lineup);

@@ -20,6 +20,6 @@ struct Prepared {
 };
 
 /// Checks the options, decides on the task, and samples or generates the inputs.
-Prepared prepare(const Context& context, const Model& model, const TuneOptions& options);
+Prepared prepare(const Context& context, const Model& given, const TuneOptions& options);
 
 }  // namespace ortune

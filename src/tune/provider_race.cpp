@@ -34,6 +34,7 @@ class Race {
       start(options_.reference, true);
       rows_[0].over_reference = Ratio{};
       std::vector<std::size_t> bases;
+      bases.reserve(options_.contenders.size());
       for (const Contender& contender : options_.contenders) bases.push_back(challenge(contender));
       for (const std::size_t base : bases) vary(base);
     } catch (const Error& error) {

@@ -45,7 +45,8 @@ std::optional<Plan> find_earlier(const Context& context, const Model& model, con
   ContextOptions silent = context.options();
   silent.log = {};
   auto plan = find_plan(Context(silent), model, task, setup,
-                        {.plan_file = options.plan_file,
+                        {.ranges = options.ranges,
+                         .plan_file = options.plan_file,
                          .use_saved_plan = options.use_saved_plan,
                          .goal = options.goal});
   if (plan && overridden(plan->settings, options.overrides) != plan->settings) plan.reset();
@@ -73,12 +74,16 @@ class Tuner {
     plan_.runtime = race.winner.runtime;
     plan_.providers = texts_of(providers);
     plan_.device = device_identity(context_, providers);
+    if (!is_cpu_only(providers)) plan_.ranges = options_.ranges;
+    plan_.only_by_name = !is_auto(options_.providers) && !is_cpu_only(providers) &&
+                         race.trials[0].verdict != Verdict::slower;
     const auto earlier = find_earlier(context_, job().model, prepared_.task,
                                       {plan_.runtime, plan_.providers, plan_.machine}, options_);
     if (race.winning_row != 0 && race.unit_seconds > 0) scale_ = at_pace(scale_, race.unit_seconds);
 
     trials_.aim({race.winner.path, plan_.providers});
-    SearchResult result =
+    trials_.allow_reloading();
+    const SearchResult result =
         search(trials_, {.space = space_on(providers),
                          .baseline = plain_,
                          .earlier = earlier ? std::optional(earlier->settings) : std::nullopt,
@@ -87,8 +92,10 @@ class Tuner {
                          .heat = providers[0].is_accelerator() ? 1 : heat_size(job().model)});
     trials_.report_progress(true);
     TuneReport report = make_report(result, race, lineup);
-    if (earlier && !has_judged(result.trials, earlier->settings)) {
-      report.plan = *earlier;
+    const bool unjudged = earlier && !has_judged(result.trials, earlier->settings);
+    const auto elsewhere = is_auto(options_.providers) ? unraced_plan(race) : std::nullopt;
+    if (const auto& kept = elsewhere || !unjudged ? elsewhere : earlier) {
+      report.plan = *kept;
       report.notes.emplace_back("There was no time to race the earlier plan, so it stays.");
     }
     return report;
@@ -98,6 +105,24 @@ class Tuner {
 
  private:
   [[nodiscard]] const Job& job() const { return trials_.job(); }
+
+  /// The plan in use so far, if the race did not get to its provider.
+  [[nodiscard]] std::optional<Plan> unraced_plan(const ProviderRace& race) const {
+    auto plan =
+        find_earlier(context_, job().model, prepared_.task, {.machine = plan_.machine}, options_);
+    if (!plan || race.trials.empty()) return std::nullopt;
+    bool entered = race.interrupted;
+    for (std::size_t i = 0; i < race.trials.size(); ++i) {
+      const Trial& row = race.trials[i];
+      if (row.runtime != plan->runtime ||
+          parse_providers(row.providers)[0].spec != parse_providers(plan->providers)[0].spec) {
+        continue;
+      }
+      if (i == race.winning_row || row.verdict != Verdict::unfinished) return std::nullopt;
+      entered = true;
+    }
+    return entered ? plan : std::nullopt;
+  }
 
   void survey() {
     const double before = trials_.elapsed();

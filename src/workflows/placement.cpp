@@ -107,10 +107,12 @@ Placement make_placement(const Observation& seen, const Providers& providers,
     if (provider.spec != &kPlugin) share_for(placement, provider.spec->name);
   }
   double in_nodes = 0;
+  double in_gaps = 0;
   std::string device(kCpu.name);
   for (const NodeRun& node : seen.call.nodes) {
-    share_for(placement, node.provider).seconds += node.seconds;
+    share_for(placement, node.provider).seconds += node.seconds + node.gap;
     in_nodes += node.seconds;
+    in_gaps += node.gap;
     const bool left = node.provider == kCpu.name && !is_cpu_only(providers);
     if (device == kCpu.name) device = node.provider;
     if (is_copy(node)) {
@@ -125,9 +127,9 @@ Placement make_placement(const Observation& seen, const Providers& providers,
     }
   }
   // A device works on after its nodes have returned, and the call then waits for it.
-  placement.seconds = std::max(seen.call.seconds, in_nodes);
+  placement.seconds = std::max(seen.call.seconds, in_nodes + in_gaps);
   placement.unattributed_seconds = placement.seconds - in_nodes;
-  share_for(placement, device).seconds += placement.unattributed_seconds;
+  share_for(placement, device).seconds += placement.unattributed_seconds - in_gaps;
   count_nodes(seen, placement);
 
   const auto share = [&](double seconds) {

@@ -18,7 +18,7 @@ struct Observation {
   std::map<std::string, std::size_t> assigned;  ///< As Engine::assigned_nodes() gives it.
   std::string log;                              ///< ONNX Runtime's, and what CoreML printed.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeRun, name, op, provider, seconds, types, shape_sized)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeRun, name, op, provider, seconds, types, shape_sized, gap)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallProfile, nodes, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observation, call, assigned, log)
 

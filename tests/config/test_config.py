@@ -64,6 +64,9 @@ def test_precedence(ortune, pair):
         ("[modules.encodr]", "did you mean `encoder`?"),
         ("modules.encoder.dims.steps = 2", "no dimension or input `steps`"),
         ('runtime = "./libevil.so"', "`--config`"),
+        ('plan = "evil.json"', "`--config`"),
+        ("modules.encoder.shapes.x = [4, 65]", "[batch, 64]"),
+        ("streams = 4\nthreads = 1", "more streams"),
         ('provider = "plugin:library=./libevil.so"', "`--config`"),
     ],
 )
@@ -78,6 +81,18 @@ def test_a_projects_file_may_be_about_another_model(ortune, pair, dense):
     (pair.parent / "ortune.toml").write_text("threads = 3\n[modules.encoder]\nthreads = 1")
     other = graphs.dense(pair.parent / "other/net.onnx")
     assert ortune.json("run", other, "--inputs", "audio.npy")["settings"]["threads"] == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ('dims.batch = "1:8:64"', ["--shapes", "x:2x64"]),
+        ("shapes.x = [4, 64]", ["--dim", "batch=1:8"]),
+    ],
+)
+def test_a_flag_overrules_the_other_way_of_giving_shapes(ortune, pair, text, flags):
+    (pair / "ortune.toml").write_text(f"[modules.encoder]\n{text}")
+    assert ortune.json(*ENCODER, *flags)["outputs"][0]["shape"] == [2, 256]
 
 
 def test_several_graphs_need_a_choice(ortune, pair):

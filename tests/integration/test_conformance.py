@@ -234,3 +234,22 @@ def test_auto_never_takes_a_software_device(ortune, equipped):
     result = ortune.json("embed", MINILM, "--text", "a", "--runtime", REQUIRED["webgpu"])
     assert result["providers"] == ["cpu"]
     assert "webgpu" in [each["provider"] for each in result["passed_over"]]
+
+
+def test_a_graph_is_not_captured_around_an_input_that_the_cpu_reads(ortune, equipped, tmp_path):
+    inputs = [graphs.value("x", [4]), graphs.value("fill", [])]
+    nodes = [node("Pad", ["x", "pads", "fill"], ["y"])]
+    model = graphs.save(
+        tmp_path / "pad.onnx",
+        nodes,
+        inputs,
+        [graphs.value("y", [6])],
+        {"pads": np.array([1, 1])},
+        opset=17,
+    )
+    np.savez(tmp_path / "in.npz", x=graphs.normal(4), fill=np.float32(7))
+    provider = f"{ready(equipped, 'webgpu')}:enableGraphCapture=true"
+    error = ortune.fails(
+        "provider", "run", model, "--inputs", tmp_path / "in.npz", "--provider", provider
+    )
+    assert "`fill` is read on the CPU" in error

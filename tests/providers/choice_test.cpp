@@ -39,6 +39,9 @@ TEST(ProviderChoice, ChecksTypesAndRanges) {
   expect_rejected("cuda:use_tf32", "it has no value");
   expect_rejected("cuda:gpu_mem_limit=99999999999TB", "a size");
   expect_rejected("plugin", "library=PATH");
+  expect_rejected("openvino:device_type=CPU,num_streams", "`NPU`");
+  EXPECT_EQ(ProviderChoice::parse("openvino:device_type=auto:gpu.1,cpu").text(),
+            "openvino:device_type=AUTO:GPU.1,CPU");
 }
 
 TEST(Providers, RejectsListsThatCannotBeFollowed) {

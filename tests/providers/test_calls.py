@@ -219,6 +219,19 @@ def test_a_text_model_gets_a_profile_unasked(stand_in, encoder):
     assert result["settings"]["batch"] == 64
 
 
+def test_a_profile_must_cover_every_text(stand_in, encoder):
+    command = ["embed", encoder, "--text", "a", *stand_in.runtime, "--provider", "tensorrt"]
+    assert "--max-tokens 32" in stand_in.ortune.fails(
+        "invalid_argument", *command, "--dim", "length=1:16:32"
+    )
+    stand_in.ortune(*command, "--dim", "length=1:16:32", "--max-tokens", 32)
+
+
+def test_openvino_may_not_swap_an_npu_for_the_cpu(stand_in):
+    stand_in.ortune(*stand_in.command, "--provider", "openvino:device_type=npu", status=1)
+    assert ["Config", "session.disable_cpu_ep_fallback", "1"] in stand_in.calls("Config")
+
+
 def test_one_size_fixes_a_dimension(stand_in):
     stand_in.run("--provider", "coreml", "--shapes", "x:3x64")
     assert stand_in.calls("FixDimension") == [["FixDimension", "batch", 3]]

@@ -125,3 +125,18 @@ def test_compiling_has_a_budget_of_its_own(only_cuda):
 def test_tune_names_a_runtime_worth_installing(only_cuda):
     report = only_cuda.ortune.json("tune", only_cuda.model, "--budget", "3s")
     assert report["worth_installing"].startswith("cuda13@")
+
+
+def test_auto_leaves_aside_a_plan_whose_named_provider_lost(only_cuda):
+    only_cuda.set(fault="slow")
+    only_cuda.ortune(*tune(only_cuda, "--provider", "cuda"))
+    assert only_cuda.run("--provider", "cuda")["plan"]
+    assert only_cuda.run()["providers"] == ["cpu"]
+    assert not only_cuda.run("--provider", "cuda", "--dim", "batch=1:2:4")["plan"]
+
+
+def test_a_plan_stays_if_its_provider_could_not_be_raced_again(only_cuda):
+    only_cuda.set(fault="fast")
+    plan = only_cuda.ortune.json(*tune(only_cuda, "--compile-budget", "1s"))["plan"]
+    assert plan["settings"]["providers"][0].startswith("cuda")
+    assert only_cuda.ortune.json(*tune(only_cuda, "--compile-budget", "1ms"))["plan"] == plan

@@ -80,3 +80,21 @@ def test_clear_keeps_plans_and_what_is_in_use(ortune, run, minilm):
 def test_a_store_that_cannot_take_it_only_costs_time(ortune, run):
     (ortune.home / "cache").write_text("a file in the way")
     run("a")
+
+
+def test_only_its_own_files_are_ever_removed(ortune):
+    mine = [ortune.home / "cache/mine/data", ortune.home / "checks/test.py"]
+    for file in mine:
+        file.parent.mkdir(parents=True)
+        file.write_text("kept")
+    ortune("cache", "clear")
+    assert [file.read_text() for file in mine] == ["kept", "kept"]
+
+
+def test_a_failure_of_another_kind_leaves_the_entry_alone(ortune, run, tmp_path):
+    flags = ["--provider", "cpu:intra_op_thread_affinities=1"]
+    run("a", *flags, "--threads", 2)
+    ortune(
+        "run", tmp_path / "a.onnx", "--inputs", tmp_path / "x.npy", *flags, "--threads", 3, status=1
+    )
+    assert list(ortune.home.glob("cache/*/graph/complete"))

@@ -39,6 +39,13 @@ TEST(Placement, AProviderThatRanNothingHasNoShare) {
   EXPECT_THAT(placement.left_on_cpu.at(0).remedy, HasSubstr("--dim"));
 }
 
+TEST(Placement, TheOverheadOfCpuNodesIsNotTheDevices) {
+  const Placement placement =
+      place("webgpu", {{"a", "Relu", "webgpu", 1},
+                       {.name = "b", .op = "Det", .provider = "cpu", .seconds = 2, .gap = 6}});
+  EXPECT_DOUBLE_EQ(placement.share_of("webgpu"), 0.2);
+}
+
 TEST(Placement, TakesReasonsFromTheLog) {
   const Placement placement =
       place("cuda", {{"d", "Det", "cpu", 2, {"double"}}, {"e", "Equal", "cpu", 1}},
@@ -63,8 +70,8 @@ TEST(Placement, ReadsTheComputePlan) {
 
 TEST(Profile, ALoopDoesNotCountItsBodyTwice) {
   const auto calls = parse_profile(R"([
-    {"cat": "Node", "name": "before_kernel_time", "ts": 0, "dur": 5, "args": {"op_name": "Neg"}},
-    {"cat": "Node", "name": "inner_kernel_time", "ts": 12, "dur": 30, "args": {"op_name": "Add"}},
+    {"cat": "Node", "name": "before_kernel_time", "ts": 0, "dur": 10, "args": {"op_name": "Neg"}},
+    {"cat": "Node", "name": "inner_kernel_time", "ts": 10, "dur": 30, "args": {"op_name": "Add"}},
     {"cat": "Node", "name": "loop_kernel_time", "ts": 10, "dur": 40, "args": {"op_name": "Loop"}},
     {"cat": "Session", "name": "model_run", "ts": 0, "dur": 60}])");
   EXPECT_NEAR(calls.at(0).nodes.at(2).seconds, 10e-6, 1e-12);

@@ -6,7 +6,7 @@ namespace {
 
 constexpr std::uint64_t kSectionSize = 64;
 
-std::string platform_of(std::uint64_t machine) {
+const char* platform_of(std::uint64_t machine) {
   if (machine == 62) return "linux-x64";
   return machine == 183 ? "linux-arm64" : "another processor";
 }

@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-std::string platform_of(std::uint64_t processor) {
+const char* platform_of(std::uint64_t processor) {
   if (processor == 0x01000007) return "macos-x64";
   return processor == 0x0100000C ? "macos-arm64" : "another processor";
 }

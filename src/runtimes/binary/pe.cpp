@@ -5,7 +5,7 @@ namespace {
 
 constexpr std::uint64_t kSectionSize = 40;
 
-std::string platform_of(std::uint64_t machine) {
+const char* platform_of(std::uint64_t machine) {
   if (machine == 0x8664) return "windows-x64";
   return machine == 0xAA64 ? "windows-arm64" : "another processor";
 }

@@ -1,8 +1,11 @@
 #include "tasks/text/task.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/named.h"
+#include "ortune/error.h"
 #include "session/ranges.h"
 #include "tasks/text/generate.h"
 
@@ -13,6 +16,27 @@ constexpr const char* kIds = "input_ids";
 
 std::vector<Dimension> axes_of(const ValueInfo& input) {
   return input.shape.value_or(std::vector<Dimension>(2));
+}
+
+/// A call outside a profile fails, and would do so in the middle of a job.
+void check_profile(const Ranges& known, const EmbedSpec& spec) {
+  const auto least = known.min.find(kIds);
+  if (least == known.min.end() || least->second.size() != 2) return;
+  const Shape smallest{static_cast<std::int64_t>(std::max<std::size_t>(1, spec.graph.fixed_rows)),
+                       static_cast<std::int64_t>(std::max({std::size_t{1}, spec.graph.fixed_length,
+                                                           spec.tokenizer.special_tokens()}))};
+  const std::int64_t longest = known.max.at(kIds)[1];
+  if (std::ranges::equal(least->second, smallest, std::less_equal{}) &&
+      longest >= spec.max_tokens) {
+    return;
+  }
+  throw Error(
+      ErrorCode::invalid_argument, "the shape profile does not cover every batch of texts",
+      fmt::format(
+          "it goes from {} to {}, and a batch can be one empty text, or have {} tokens a text",
+          to_string(least->second), to_string(known.max.at(kIds)), spec.max_tokens),
+      fmt::format("start its ranges at 1, and pass `--max-tokens {}` or raise the largest length",
+                  longest));
 }
 
 }  // namespace
@@ -55,6 +79,7 @@ void add_text_ranges(const Model& model, const EmbedSpec& spec, const Providers&
       ranges.max_shapes[input.name].push_back(range.max);
     }
   }
+  check_profile(Ranges::resolve(model.info(), ranges), spec);
 }
 
 int most_rows(const Model& model, const EmbedSpec& spec, const ShapeRanges& ranges) {

@@ -245,6 +245,9 @@ void bind_runs(Api& api) {
     record({"DeviceMemory", name, device});
     return real().CreateCpuMemoryInfo(type, kind, info);
   };
+  api.MemoryInfoGetDeviceType = [](const OrtMemoryInfo*, OrtMemoryInfoDeviceType* type) {
+    *type = OrtMemoryInfoDeviceType{1};
+  };
   api.AddRunConfigEntry = [](OrtRunOptions*, const char* key, const char* value) -> OrtStatus* {
     record({"RunConfig", key, value});
     return nullptr;
