@@ -21,7 +21,7 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
                                                                      ENVIRONMENT RC_PARAMS=seed=1)
 
 add_executable(ortune-token-ids tasks/token_ids.cpp)
-target_link_libraries(ortune-token-ids PRIVATE ortune::io)
+target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
 
 # Stand-ins for the providers and the hardware that the machine lacks.
 add_library(stand-in-runtime MODULE providers/stand_in/runtime.cpp)

@@ -36,14 +36,22 @@ std::string pooling_of(const Json& config) {
   return fmt::to_string(fmt::join(modes, "+"));
 }
 
+int first_position_of(const Json& config) {
+  // These families count positions from after the padding id, so the rows up to it go unused.
+  constexpr std::array kOffset = {
+      "camembert", "data2vec-text",        "ibert",       "longformer",     "luke", "mpnet",
+      "roberta",   "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod"};
+  if (std::ranges::count(kOffset, member(config, "model_type")) == 0) return 0;
+  const double padding_id = optional_member<double>(config, "pad_token_id").value_or(1);
+  if (padding_id < 0 || padding_id > 1e7) reject_json("`pad_token_id` is not an id");
+  return static_cast<int>(padding_id) + 1;
+}
+
 std::optional<int> positions_of(const Json& config) {
   const Json& kind = member(config, "position_embedding_type");
   const auto positions = length_member(config, "max_position_embeddings");
   if (!positions || (!kind.is_null() && kind != "absolute")) return std::nullopt;
-  // These families count positions from after the padding id, so two rows are never used.
-  constexpr std::array kOffset = {"roberta", "xlm-roberta", "camembert", "mpnet"};
-  const bool offset = std::ranges::count(kOffset, member(config, "model_type")) > 0;
-  return *positions - (offset ? 2 : 0);
+  return *positions - first_position_of(config);
 }
 
 std::optional<int> tokenizer_limit_of(const ModelFiles& files) {
@@ -90,7 +98,8 @@ void read_sentence_files(const ModelFiles& files, Declared& declared) {
 
 Declared read_declared(const ModelFiles& files) {
   Declared declared{.tokenizer_limit = tokenizer_limit_of(files),
-                    .positions = with_side_file(files, "config.json", positions_of)};
+                    .positions = with_side_file(files, "config.json", positions_of),
+                    .first_position = with_side_file(files, "config.json", first_position_of)};
   read_sentence_files(files, declared);
   if (files.source.folder.empty()) return declared;
 

@@ -18,6 +18,7 @@ struct Declared {
 
   std::optional<int> tokenizer_limit;
   std::optional<int> positions;  ///< The most tokens that the position table allows.
+  int first_position = 0;        ///< The row of that table for a text's first token.
 };
 
 /// Reads the model's own sentence-transformers files or, if it has none, its source model's.

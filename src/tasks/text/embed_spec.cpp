@@ -7,7 +7,8 @@
 
 #include "base/hash.h"
 #include "base/names.h"
-#include "models/side_files.h"
+#include "models/model_files.h"
+#include "ortune/error.h"
 #include "tasks/text/declared.h"
 
 namespace ortune {
@@ -103,9 +104,8 @@ EmbedSpec EmbedSpec::resolve(const Context& context, const Model& model,
                 "`AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)`");
   }
   const Declared declared = read_declared(files);
-  Tokenizer tokenizer = with_side_file(files, "tokenizer.json", [&](const Json& config) {
-    return Tokenizer(config, declared.lowercase);
-  });
+  Tokenizer tokenizer = Tokenizer::parse(*tokenizer_file, declared.lowercase);
+  graph.first_position = declared.first_position;
 
   Assumptions assumed;
   const Pooling pooling = choose_pooling(graph, declared, options.pooling, assumed);

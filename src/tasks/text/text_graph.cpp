@@ -39,7 +39,7 @@ std::string find_output(const GraphInfo& graph, std::initializer_list<const char
 
 template <class T>
 void fill(const Tensor& tensor, std::string_view name, std::span<const TokenIds* const> texts,
-          std::int32_t padding_id) {
+          std::int32_t padding_id, int first_position) {
   const auto values = tensor.mutable_data<T>();
   const auto length = static_cast<std::size_t>(tensor.shape()[1]);
   for (std::size_t row = 0; row * length < values.size(); ++row) {
@@ -51,7 +51,11 @@ void fill(const Tensor& tensor, std::string_view name, std::span<const TokenIds*
     } else if (name == "attention_mask") {
       std::fill_n(line.begin(), ids.size(), 1);
     } else if (name == "position_ids") {
-      for (T position = 0; T& value : line) value = position++;
+      T position = first_position;
+      for (std::size_t i = 0; i < length; ++i) {
+        const bool skipped = first_position > 0 && (i >= ids.size() || ids[i] == padding_id);
+        line[i] = skipped ? first_position - 1 : position++;
+      }
     }
   }
 }
@@ -98,9 +102,9 @@ Tensors TextGraph::feed(std::span<const TokenIds* const> texts, std::int32_t pad
   for (const ValueInfo& input : inputs) {
     const Tensor tensor(input.type, shape);
     if (input.type == DataType::int64) {
-      fill<std::int64_t>(tensor, input.name, texts, padding_id);
+      fill<std::int64_t>(tensor, input.name, texts, padding_id, first_position);
     } else {
-      fill<std::int32_t>(tensor, input.name, texts, padding_id);
+      fill<std::int32_t>(tensor, input.name, texts, padding_id, first_position);
     }
     tensors.push_back({input.name, tensor});
   }

@@ -23,6 +23,8 @@ struct TextGraph {
   std::size_t fixed_length = 0;  ///< 0 if dynamic.
   std::string token_output;      ///< A vector for each token; empty if there is none.
   std::string pooled_output;     ///< A vector for each text; empty if there is none.
+  /// Where `position_ids` start. If not at 0, padding is not counted and takes the position before.
+  int first_position = 0;
 };
 
 }  // namespace ortune

@@ -6,38 +6,53 @@
 #include "tasks/text/tokenizer/unicode.h"
 
 namespace ortune {
+namespace {
 
-void AddedTokens::add(std::u32string content, std::int32_t id, bool single_word) {
-  if (content.empty()) return;
-  longest_ = std::max(longest_, content.size());
-  auto& tokens = by_first_[content[0]];
-  tokens.push_back({.content = std::move(content), .id = id, .single_word = single_word});
+std::uint64_t edge_of(std::size_t node, char32_t c) { return (std::uint64_t{node} << 32U) | c; }
+
+bool touches_word(std::u32string_view text, std::size_t start, std::size_t end) {
+  return (start > 0 && unicode::is_word(text[start - 1])) ||
+         (end < text.size() && unicode::is_word(text[end]));
 }
 
-const AddedTokens::Token* AddedTokens::longest_at(std::u32string_view text) const {
-  const auto tokens = by_first_.find(text[0]);
-  if (tokens == by_first_.end()) return nullptr;
-  const Token* best = nullptr;
-  for (const Token& token : tokens->second) {
-    const bool longer = best == nullptr || token.content.size() > best->content.size();
-    if (longer && text.starts_with(token.content)) best = &token;
+}  // namespace
+
+void AddedTokens::add(std::u32string_view content, const Token& token) {
+  if (content.empty()) return;
+  longest_ = std::max(longest_, content.size());
+  std::size_t node = 0;
+  for (const char32_t c : content) {
+    node = edges_.try_emplace(edge_of(node, c), edges_.size() + 1).first->second;
   }
-  return best;
+  tokens_.try_emplace(node, token);
+}
+
+AddedTokens::Found AddedTokens::longest_at(std::u32string_view text) const {
+  Found found;
+  std::size_t node = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto edge = edges_.find(edge_of(node, text[i]));
+    if (edge == edges_.end()) break;
+    node = edge->second;
+    if (const auto token = tokens_.find(node); token != tokens_.end()) {
+      found = {.token = &token->second, .length = i + 1};
+    }
+  }
+  return found;
 }
 
 std::vector<AddedTokens::Piece> AddedTokens::split(std::u32string_view text) const {
   std::vector<Piece> pieces;
   std::size_t plain = 0;
   for (std::size_t i = 0; i < text.size() && longest_ > 0;) {
-    const Token* token = longest_at(text.substr(i));
-    const std::size_t start = std::exchange(i, i + (token != nullptr ? token->content.size() : 1));
-    if (token == nullptr) continue;
-    const bool inside_word = (start > 0 && unicode::is_word(text[start - 1])) ||
-                             (i < text.size() && unicode::is_word(text[i]));
-    if (token->single_word && inside_word) continue;
+    const auto [token, length] = longest_at(text.substr(i));
+    std::size_t start = std::exchange(i, i + std::max<std::size_t>(length, 1));
+    if (token == nullptr || (token->single_word && touches_word(text, start, i))) continue;
+    while (token->strips_left && start > plain && unicode::is_space(text[start - 1])) --start;
     if (start > plain) pieces.push_back({.text = text.substr(plain, start - plain)});
-    pieces.push_back({.text = token->content, .id = token->id});
-    plain = i;
+    pieces.push_back({.id = token->id});
+    plain = token->strips_right ? std::max(plain, i) : i;
+    while (token->strips_right && plain < text.size() && unicode::is_space(text[plain])) ++plain;
   }
   if (plain < text.size()) pieces.push_back({.text = text.substr(plain)});
   return pieces;

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "tasks/text/tokenizer/byte_level.h"
+#include "tasks/text/tokenizer/charsmap.h"
+#include "tasks/text/tokenizer/pattern.h"
+#include "tasks/text/tokenizer/tokenizer_file.h"
 #include "tasks/text/tokenizer/unicode.h"
 #include "tasks/text/tokenizer/unsupported.h"
 
@@ -32,14 +36,58 @@ void strip_accents(std::u32string& text) {
   std::erase_if(text, unicode::is_accent);
 }
 
+bool is_nmt_control(char32_t c) {
+  return (c >= 0x01 && c <= 0x08) || c == 0x0B || (c >= 0x0E && c <= 0x1F) || c == 0x7F ||
+         c == 0x8F || c == 0x9F;
+}
+
+void clean_for_nmt(std::u32string& text) {
+  constexpr std::u32string_view kSpaces =
+      U"\t\n\f\r\x1680\x200B\x200C\x200D\x200E\x200F\x2028\x2029\x2581\xFEFF\xFFFD";
+  std::erase_if(text, is_nmt_control);
+  std::ranges::replace_if(
+      text, [&](char32_t c) { return kSpaces.find(c) != std::u32string_view::npos; }, U' ');
+}
+
+void strip_left(std::u32string& text) {
+  text.erase(text.begin(), std::ranges::find_if_not(text, unicode::is_space));
+}
+
+void strip_right(std::u32string& text) {
+  while (!text.empty() && unicode::is_space(text.back())) text.pop_back();
+}
+
+void spell_bytes(std::u32string& text) {
+  std::u32string spelt;
+  byte_level::encode(text, spelt);
+  text = std::move(spelt);
+}
+
+/// `drops` tells which characters `change` takes from the start of a text.
+template <class Change>
+Normalizer::Step step_of(Change change, bool (*drops)(char32_t) = nullptr) {
+  return [change = std::move(change), drops](std::u32string& text) {
+    const bool keeps_start = drops == nullptr || !drops(text[0]);
+    change(text);
+    return keeps_start;
+  };
+}
+
 }  // namespace
 
 Normalizer::Normalizer(const Json& config) {
   if (!config.is_null()) add(config);
 }
 
-void Normalizer::apply(std::u32string& text) const {
-  for (const auto& step : steps_) step(text);
+bool Normalizer::apply(std::u32string& text) const {
+  const std::size_t length = text.size();
+  bool keeps_start = true;
+  for (const Step& step : steps_) {
+    if (text.empty()) break;
+    if (!step(text)) keeps_start = false;
+    check_growth(length, text.size());
+  }
+  return keeps_start;
 }
 
 void Normalizer::add(const Json& config) {
@@ -53,12 +101,32 @@ void Normalizer::add(const Json& config) {
   } else if (type == "Sequence") {
     for (const Json& step : config.at("normalizers")) add(step);
   } else if (type == "Lowercase") {
-    steps_.emplace_back(unicode::lowercase);
+    steps_.push_back(step_of(unicode::lowercase));
   } else if (type == "StripAccents") {
-    steps_.emplace_back([](std::u32string& text) { std::erase_if(text, unicode::is_mark); });
+    steps_.push_back(step_of([](std::u32string& text) { std::erase_if(text, unicode::is_mark); },
+                             unicode::is_mark));
   } else if (forms.contains(type)) {
-    steps_.emplace_back(
-        [form = forms.at(type)](std::u32string& text) { unicode::normalize(text, form); });
+    steps_.push_back(
+        step_of([form = forms.at(type)](std::u32string& text) { unicode::normalize(text, form); }));
+  } else if (type == "Precompiled") {
+    Charsmap map(config.at("precompiled_charsmap").get<std::string>());
+    steps_.push_back(step_of([map = std::move(map)](std::u32string& text) { map.apply(text); }));
+  } else if (type == "Replace") {
+    const Pattern pattern(config.at("pattern"));
+    local_ = local_ && pattern.is_local();
+    steps_.emplace_back([pattern, content = read_text(config.at("content"))](std::u32string& text) {
+      return pattern.replace(text, content);
+    });
+  } else if (type == "Prepend") {
+    steps_.push_back(step_of([prefix = read_text(config.at("prepend"))](std::u32string& text) {
+      text.insert(0, prefix);
+    }));
+  } else if (type == "Strip") {
+    add_strip(config);
+  } else if (type == "Nmt") {
+    steps_.push_back(step_of(clean_for_nmt, is_nmt_control));
+  } else if (type == "ByteLevel") {
+    steps_.push_back(step_of(spell_bytes));
   } else {
     refuse_part("normalizer", type);
   }
@@ -66,12 +134,17 @@ void Normalizer::add(const Json& config) {
 
 void Normalizer::add_bert(const Json& config) {
   const bool lowercase = config.at("lowercase");
-  if (config.at("clean_text")) steps_.emplace_back(clean);
-  if (config.at("handle_chinese_chars")) steps_.emplace_back(space_out_ideographs);
+  if (config.at("clean_text")) steps_.push_back(step_of(clean, unicode::is_control));
+  if (config.at("handle_chinese_chars")) steps_.push_back(step_of(space_out_ideographs));
   if (optional_member<bool>(config, "strip_accents").value_or(lowercase)) {
-    steps_.emplace_back(strip_accents);
+    steps_.push_back(step_of(strip_accents, unicode::is_accent));
   }
-  if (lowercase) steps_.emplace_back(unicode::lowercase);
+  if (lowercase) steps_.push_back(step_of(unicode::lowercase));
+}
+
+void Normalizer::add_strip(const Json& config) {
+  if (config.at("strip_left")) steps_.push_back(step_of(strip_left, unicode::is_space));
+  if (config.at("strip_right")) steps_.push_back(step_of(strip_right));
 }
 
 }  // namespace ortune

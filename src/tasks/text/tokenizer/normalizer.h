@@ -11,14 +11,22 @@ namespace ortune {
 /// The `normalizer` of tokenizer.json.
 class Normalizer {
  public:
+  /// Returns what apply() does.
+  using Step = std::function<bool(std::u32string&)>;
+
   explicit Normalizer(const Json& config);
-  void apply(std::u32string& text) const;
+  /// False if the text's first character is dropped, so that what is left no longer opens it.
+  bool apply(std::u32string& text) const;
+  /// Whether cutting a text short can change only the characters next to the cut.
+  [[nodiscard]] bool is_local() const { return local_; }
 
  private:
   void add(const Json& config);
   void add_bert(const Json& config);
+  void add_strip(const Json& config);
 
-  std::vector<std::function<void(std::u32string&)>> steps_;
+  std::vector<Step> steps_;
+  bool local_ = true;
 };
 
 }  // namespace ortune

@@ -1,111 +1,196 @@
 #include "tasks/text/tokenizer/tokenizer.h"
 
 #include <algorithm>
-#include <span>
+#include <limits>
 
 #include "base/utf8.h"
+#include "tasks/text/tokenizer/bpe.h"
+#include "tasks/text/tokenizer/tokenizer_file.h"
 #include "tasks/text/tokenizer/unicode.h"
+#include "tasks/text/tokenizer/unigram.h"
 #include "tasks/text/tokenizer/unsupported.h"
+#include "tasks/text/tokenizer/wordpiece.h"
 
 namespace ortune {
+namespace {
+
+/// Older files leave the type out.
+std::string type_of(const Json& model) {
+  if (const auto type = optional_member<std::string>(model, "type")) return *type;
+  if (model.contains("merges")) return "BPE";
+  if (model.at("vocab").is_array()) return "Unigram";
+  return model.contains("continuing_subword_prefix") ? "WordPiece" : "WordLevel";
+}
+
+std::shared_ptr<const TokenModel> take_model(TokenizerFile& file) {
+  const std::string type = type_of(file.config.at("model"));
+  if (type != "WordPiece" && type != "BPE" && type != "Unigram") refuse_part("model", type);
+  if (file.vocabulary.size() == 0) reject_tokenizer("`vocab` is missing or empty");
+  if (type == "WordPiece") return std::make_shared<WordPiece>(file);
+  if (type == "BPE") return std::make_shared<Bpe>(file);
+  return std::make_shared<Unigram>(file);
+}
+
+}  // namespace
+
+Tokenizer Tokenizer::parse(std::string_view text, bool lowercase) {
+  try {
+    TokenizerFile file(text);
+    return {file, lowercase};
+  } catch (const Json::exception& error) {
+    reject_tokenizer(explain(error));
+  }
+}
 
 Tokenizer::Tokenizer(const Json& config, bool lowercase)
-    : model_(config.at("model")),
-      normalizer_(member(config, "normalizer")),
-      pre_tokenizer_(member(config, "pre_tokenizer")),
-      keeps_end_(member(member(config, "truncation"), "direction") == "Left"),
+    : Tokenizer(parse(config.dump(), lowercase)) {}
+
+Tokenizer::Tokenizer(TokenizerFile& file, bool lowercase)
+    : model_(take_model(file)),
+      normalizer_(member(file.config, "normalizer")),
+      pre_tokenizer_(member(file.config, "pre_tokenizer")),
+      templates_(member(file.config, "post_processor")),
+      decoder_(member(file.config, "decoder")),
+      keeps_end_(member(member(file.config, "truncation"), "direction") == "Left"),
       lowercase_(lowercase) {
-  // `lstrip` and `rstrip` only swallow white space, which every pre-tokenizer here drops anyway.
-  for (const Json& token : member(config, "added_tokens")) {
+  padding_id_ = vocabulary().find("<pad>").value_or(vocabulary().find("[PAD]").value_or(0));
+  read_added_tokens(member(file.config, "added_tokens"));
+  if (const Json& id = member(member(file.config, "padding"), "pad_id"); !id.is_null()) {
+    padding_id_ = read_id(id);
+  }
+}
+
+void Tokenizer::read_added_tokens(const Json& tokens) {
+  // `tokenizers` pays no heed to the ids in the file: a new token gets the next free one.
+  auto next_id = static_cast<std::int32_t>(vocabulary().size());
+  for (const Json& token : tokens) {
     const std::string text = token.at("content");
+    if (text.empty()) continue;
+    const auto known = find(text);
+    const std::int32_t id = known ? *known : next_id++;
+    const auto flag = [&](const char* key) {
+      return optional_member<bool>(token, key).value_or(false);
+    };
     std::u32string content = decode_utf8(text);
     const bool normalized = token.at("normalized");
     if (normalized) normalizer_.apply(content);
     (normalized ? normalized_tokens_ : raw_tokens_)
-        .add(std::move(content), token.at("id"), token.at("single_word"));
-    if (text == "[PAD]" || text == "<pad>") padding_id_ = token.at("id");
-  }
-  padding_id_ =
-      optional_member<std::int32_t>(member(config, "padding"), "pad_id").value_or(padding_id_);
-  read_post_processor(member(config, "post_processor"));
-}
-
-void Tokenizer::read_post_processor(const Json& config) {
-  if (config.is_null()) return;
-  const std::string type = config.at("type");
-  if (type == "TemplateProcessing") {
-    read_template(config);
-  } else if (type == "BertProcessing" || type == "RobertaProcessing") {
-    prefix_.push_back(config.at("cls").at(1));
-    suffix_.push_back(config.at("sep").at(1));
-  } else {
-    refuse_part("post-processor", type);
+        .add(content, {.id = id,
+                       .single_word = flag("single_word"),
+                       .strips_left = flag("lstrip"),
+                       .strips_right = flag("rstrip")});
+    added_ids_[text] = id;
+    added_[id] = {.text = std::move(content), .special = flag("special")};
+    if (text == "[PAD]" || text == "<pad>") padding_id_ = id;
   }
 }
 
-void Tokenizer::read_template(const Json& config) {
-  TokenIds* side = &prefix_;
-  for (const Json& entry : config.at("single")) {
-    const bool is_text = entry.contains("Sequence");
-    const Json& piece = entry.at(is_text ? "Sequence" : "SpecialToken");
-    if (piece.at("type_id") != 0) refuse_part("template", "one with token types other than 0");
-    if (is_text) {
-      side = &suffix_;
-      continue;
+std::optional<std::int32_t> Tokenizer::find(const std::string& token) const {
+  const auto added = added_ids_.find(token);
+  return added == added_ids_.end() ? vocabulary().find(token) : added->second;
+}
+
+bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
+                             TokenIds& ids) const {
+  std::u32string normalized(text);
+  opens_input = normalizer_.apply(normalized) && opens_input;
+  std::string bytes;
+  for (const auto& piece : normalized_tokens_.split(normalized)) {
+    if (ids.size() > enough) return true;
+    if (piece.id) ids.push_back(*piece.id);
+    const Words words = pre_tokenizer_.split(piece.text, std::exchange(opens_input, false));
+    for (std::size_t i = 0; i < words.ends.size(); ++i) {
+      if (ids.size() > enough) return true;
+      unicode::to_utf8(words[i], bytes);
+      model_->encode(bytes, ids);
     }
-    const Json& token = config.at("special_tokens").at(piece.at("id").get<std::string>());
-    for (const Json& id : token.at("ids")) side->push_back(id);
   }
+  return false;
+}
+
+bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const {
+  std::u32string decoded = decode_utf8(text);
+  if (lowercase_) unicode::lowercase(decoded);
+  for (const auto& piece : raw_tokens_.split(decoded)) {
+    if (ids.size() > enough) return true;
+    if (piece.id) {
+      ids.push_back(*piece.id);
+    } else if (append_plain(piece.text, piece.text.data() == decoded.data(), enough, ids)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 TokenIds Tokenizer::encode_all(std::string_view text) const {
-  std::u32string decoded = decode_utf8(text);
-  if (lowercase_) unicode::lowercase(decoded);
   TokenIds ids;
-  for (const auto& raw : raw_tokens_.split(decoded)) {
-    if (raw.id) {
-      ids.push_back(*raw.id);
-      continue;
-    }
-    std::u32string normalized(raw.text);
-    normalizer_.apply(normalized);
-    for (const auto& piece : normalized_tokens_.split(normalized)) {
-      if (piece.id) {
-        ids.push_back(*piece.id);
-        continue;
-      }
-      for (const auto word : pre_tokenizer_.split(piece.text)) model_.encode(word, ids);
-    }
-  }
+  append_ids(text, std::numeric_limits<std::size_t>::max(), ids);
   return ids;
 }
 
 /// More than `count` ids if the text has that many, without reading all of a long one.
 TokenIds Tokenizer::encode_enough(std::string_view text, std::size_t count) const {
-  // A cut can only change the word that it falls in, or an added token that spans it. Cutting at
-  // a space spares the words, and the margin covers the added tokens.
-  const std::size_t margin = std::max(raw_tokens_.longest(), normalized_tokens_.longest()) + 1;
-  for (std::size_t length = (count + margin) * 8; length < text.size(); length *= 2) {
-    const std::size_t cut = text.find(' ', length);
-    if (cut == std::string_view::npos) break;
-    if (TokenIds ids = encode_all(text.substr(0, cut)); ids.size() > count + margin) return ids;
-    length = cut;
+  // A cut at the end of a word can change only that word, or an added token that spans it. So the
+  // last word is not trusted, and the margin covers a token for each byte of an added one.
+  const std::size_t margin = 4 * std::max(raw_tokens_.longest(), normalized_tokens_.longest());
+  const bool may_cut = normalizer_.is_local() && pre_tokenizer_.is_local() && count < text.size();
+  TokenIds ids;
+  for (std::size_t length = (count + margin + 1) * 8; may_cut && length < text.size();
+       length *= 2) {
+    length = text.find(' ', text.find_first_not_of(" \t\r\n", length));
+    if (length == std::string_view::npos) break;
+    if (append_ids(text.substr(0, length), count + margin, ids)) return ids;
+    ids.clear();
   }
-  return encode_all(text);
+  append_ids(text, count, ids);
+  return ids;
+}
+
+std::span<const std::int32_t> Tokenizer::keep(const TokenIds& ids, std::size_t count) const {
+  count = std::min(count, ids.size());
+  return keeps_end_ ? std::span(ids).last(count) : std::span(ids).first(count);
 }
 
 Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens) const {
   const std::size_t room = max_tokens - special_tokens();
-  const TokenIds all = keeps_end_ ? encode_all(text) : encode_enough(text, room);
-  const std::size_t kept = std::min(all.size(), room);
-  const auto body = keeps_end_ ? std::span(all).last(kept) : std::span(all).first(kept);
-
-  Encoding encoding{.truncated = all.size() > room};
-  encoding.ids.reserve(kept + special_tokens());
-  for (const auto part : {std::span(prefix_), body, std::span(suffix_)}) {
-    encoding.ids.insert(encoding.ids.end(), part.begin(), part.end());
-  }
+  const TokenIds ids = keeps_end_ ? encode_all(text) : encode_enough(text, room);
+  Encoding encoding = templates_.single().fill(keep(ids, room));
+  encoding.truncated = ids.size() > room;
   return encoding;
+}
+
+Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
+                                std::size_t max_tokens, Truncation strategy) const {
+  const Template& layout = templates_.pair();
+  if (layout.count(Template::Source::first) != 1 || layout.count(Template::Source::second) != 1) {
+    refuse_part("template for pairs", "one that does not hold each text once");
+  }
+  if (max_tokens <= layout.special_tokens()) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("cannot cut a pair of texts at {} tokens", max_tokens),
+                fmt::format("its special tokens alone take {}", layout.special_tokens()),
+                "raise the limit");
+  }
+  const std::size_t room = max_tokens - layout.special_tokens();
+  const TokenIds first_ids = encode_all(first);
+  const TokenIds second_ids = encode_all(second);
+  const PairLengths kept = truncate_pair({first_ids.size(), second_ids.size()}, room, strategy);
+  Encoding encoding = layout.fill(keep(first_ids, kept.first), keep(second_ids, kept.second));
+  encoding.truncated = first_ids.size() + second_ids.size() > room;
+  return encoding;
+}
+
+std::string Tokenizer::decode(std::span<const std::int32_t> ids, SpecialTokens special) const {
+  Decoder::Tokens tokens;
+  for (const std::int32_t id : ids) {
+    if (const auto added = added_.find(id); added != added_.end()) {
+      if (special == SpecialTokens::skip && added->second.special) continue;
+      tokens.push_back(added->second.text);
+    } else if (const auto token = vocabulary().token(id)) {
+      tokens.push_back(decode_utf8(*token));
+    }
+  }
+  return decoder_.decode(std::move(tokens));
 }
 
 }  // namespace ortune

@@ -1,49 +1,80 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "base/json.h"
 #include "tasks/text/tokenizer/added_tokens.h"
+#include "tasks/text/tokenizer/decoder.h"
 #include "tasks/text/tokenizer/normalizer.h"
+#include "tasks/text/tokenizer/post_processor.h"
 #include "tasks/text/tokenizer/pre_tokenizer.h"
-#include "tasks/text/tokenizer/wordpiece.h"
+#include "tasks/text/tokenizer/token_model.h"
+#include "tasks/text/tokenizer/truncation.h"
 
 namespace ortune {
 
-struct Encoding {
-  TokenIds ids;
-  bool truncated = false;
-};
+enum class SpecialTokens { keep, skip };
 
 /// Gives the ids that Hugging Face `tokenizers` gives. The file's own padding and length limit are
 /// left aside, since exports often carry wrong ones. Safe to call from several threads.
 class Tokenizer {
  public:
-  /// Takes the parsed tokenizer.json. Throws Json::exception if it is malformed.
+  /// Takes the text of tokenizer.json. Throws Error if it is malformed or unsupported.
   /// `lowercase` is sentence-transformers' step before the tokenizer.
+  static Tokenizer parse(std::string_view text, bool lowercase = false);
+  /// For a document that is parsed already. It is several times slower to get there.
   explicit Tokenizer(const Json& config, bool lowercase = false);
 
   /// `max_tokens` counts the special tokens, and must exceed special_tokens().
   [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens) const;
+  /// Throws Error if `strategy` cannot make the texts fit.
+  [[nodiscard]] Encoding encode_pair(std::string_view first, std::string_view second,
+                                     std::size_t max_tokens,
+                                     Truncation strategy = Truncation::longest_first) const;
+  /// Ids that have no token are left out.
+  [[nodiscard]] std::string decode(std::span<const std::int32_t> ids,
+                                   SpecialTokens special = SpecialTokens::skip) const;
 
-  [[nodiscard]] std::size_t special_tokens() const { return prefix_.size() + suffix_.size(); }
+  [[nodiscard]] std::size_t special_tokens() const { return templates_.single().special_tokens(); }
+  [[nodiscard]] std::size_t pair_special_tokens() const {
+    return templates_.pair().special_tokens();
+  }
   [[nodiscard]] std::int32_t padding_id() const { return padding_id_; }
-  [[nodiscard]] const WordPiece& vocabulary() const { return model_; }
+  /// The model's own tokens, which need not include the added ones.
+  [[nodiscard]] const Vocabulary& vocabulary() const { return model_->vocabulary(); }
+  /// The id of any token, added or not.
+  [[nodiscard]] std::optional<std::int32_t> find(const std::string& token) const;
 
  private:
-  void read_post_processor(const Json& config);
-  void read_template(const Json& config);
+  struct Added {
+    std::u32string text;
+    bool special;
+  };
+
+  Tokenizer(TokenizerFile& file, bool lowercase);
+  void read_added_tokens(const Json& tokens);
+  /// Appends ids until there are more than `enough`. True if that left some of the text unread.
+  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
+  bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
+                    TokenIds& ids) const;
   [[nodiscard]] TokenIds encode_all(std::string_view text) const;
   [[nodiscard]] TokenIds encode_enough(std::string_view text, std::size_t count) const;
+  [[nodiscard]] std::span<const std::int32_t> keep(const TokenIds& ids, std::size_t count) const;
 
-  WordPiece model_;
+  std::shared_ptr<const TokenModel> model_;
   Normalizer normalizer_;
   PreTokenizer pre_tokenizer_;
+  PostProcessor templates_;
+  Decoder decoder_;
   AddedTokens raw_tokens_;
   AddedTokens normalized_tokens_;
-  TokenIds prefix_;
-  TokenIds suffix_;
+  std::unordered_map<std::string, std::int32_t> added_ids_;
+  std::unordered_map<std::int32_t, Added> added_;
   std::int32_t padding_id_ = 0;
   bool keeps_end_;
   bool lowercase_;

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "base/utf8.h"
+
 namespace ortune::unicode {
 namespace {
 
@@ -17,37 +19,78 @@ struct Range {
 
 #include "tasks/text/tokenizer/unicode_classes.inc"
 
-bool contains(std::span<const Range> ranges, char32_t c) {
+constexpr bool search(std::span<const Range> ranges, char32_t c) {
   const auto range = std::ranges::lower_bound(ranges, c, {}, &Range::last);
   return range != ranges.end() && range->first <= c;
+}
+
+template <const auto* Ranges>
+bool contains(char32_t c) {
+  static constexpr auto kAscii = [] {
+    std::array<bool, 0x80> members{};
+    for (char32_t code = 0; code < members.size(); ++code) members[code] = search(*Ranges, code);
+    return members;
+  }();
+  return c < kAscii.size() ? kAscii[c] : search(*Ranges, c);
 }
 
 utf8proc_int32_t code_of(char32_t c) { return static_cast<utf8proc_int32_t>(c); }
 
 int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
+/// `c`, or a stand-in if utf8proc disagrees on whether it extends a grapheme.
+utf8proc_int32_t for_graphemes(char32_t c) {
+  const bool extends = contains<&kExtender>(c);
+  if (extends != utf8proc_grapheme_break('a', code_of(c))) return code_of(c);
+  return extends ? 0x301 : 'a';
+}
+
 }  // namespace
 
-bool is_control(char32_t c) { return contains(kControl, c); }
-bool is_ideograph(char32_t c) { return contains(kIdeograph, c); }
-bool is_accent(char32_t c) { return contains(kAccent, c); }
-bool is_space(char32_t c) { return contains(kSpace, c); }
-bool is_punctuation(char32_t c) { return contains(kPunctuation, c); }
+bool is_control(char32_t c) { return contains<&kControl>(c); }
+bool is_ideograph(char32_t c) { return contains<&kIdeograph>(c); }
+bool is_accent(char32_t c) { return contains<&kAccent>(c); }
+bool is_space(char32_t c) { return contains<&kSpace>(c); }
+bool is_punctuation(char32_t c) { return contains<&kPunctuation>(c); }
+bool is_word(char32_t c) { return contains<&kWord>(c); }
+bool is_letter(char32_t c) { return contains<&kLetter>(c); }
+bool is_number(char32_t c) { return contains<&kNumber>(c); }
 
 bool is_mark(char32_t c) { return *utf8proc_category_string(code_of(c)) == 'M'; }
 
-bool is_word(char32_t c) {
-  const std::string_view category = utf8proc_category_string(code_of(c));
-  return category[0] == 'L' || category[0] == 'M' || category == "Nd" || category == "Nl" ||
-         category == "Pc";
+std::size_t grapheme_length(std::u32string_view text) {
+  if (text.size() == 1) return 1;
+  // Below the combining marks, only CR LF holds together.
+  if (text[0] < 0x300 && text[1] < 0x300) return text.starts_with(U"\r\n") ? 2 : 1;
+  utf8proc_int32_t state = 0;
+  utf8proc_int32_t previous = for_graphemes(text[0]);
+  for (std::size_t i = 1; i < text.size(); ++i) {
+    const utf8proc_int32_t next = for_graphemes(text[i]);
+    if (utf8proc_grapheme_break_stateful(previous, next, &state)) return i;
+    previous = next;
+  }
+  return text.size();
+}
+
+void to_utf8(std::u32string_view text, std::string& bytes) {
+  bytes.clear();
+  for (const char32_t c : text) {
+    if (c < 0x80) {
+      bytes += static_cast<char>(c);
+    } else {
+      append_utf8(bytes, c);
+    }
+  }
 }
 
 void lowercase(std::u32string& text) {
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    // The one letter whose lower case is two characters.
-    if (text[i] == U'İ') text.replace(i, 1, U"i\u0307");
-    text[i] = static_cast<char32_t>(utf8proc_tolower(code_of(text[i])));
+  std::u32string lowered;
+  lowered.reserve(text.size());
+  for (const char32_t c : text) {
+    lowered += static_cast<char32_t>(utf8proc_tolower(code_of(c)));
+    if (c == U'İ') lowered += U'\u0307';  // The one letter whose lower case is two characters.
   }
+  text = std::move(lowered);
 }
 
 void normalize(std::u32string& text, Form form) {

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cstddef>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "ortune/error.h"
 
@@ -11,8 +14,19 @@ namespace ortune {
 /// Refuses a part of tokenizer.json by name. Guessing at it would give wrong vectors.
 [[noreturn]] inline void refuse_part(std::string_view part, std::string_view type) {
   throw Error(ErrorCode::unsupported, "cannot use this model's tokenizer",
-              fmt::format("its {} is `{}`, and ortune reads WordPiece tokenizers only", part, type),
+              fmt::format("its {} is `{}`, which ortune does not support", part, type),
               "tokenize the texts elsewhere, and pass the ids to `ortune run`");
+}
+
+/// For a file that is wrong in itself.
+[[noreturn]] inline void reject_tokenizer(std::string cause) {
+  throw Error(ErrorCode::invalid_model, "cannot use this model's `tokenizer.json`",
+              std::move(cause), "restore the file from where the model came from");
+}
+
+/// Steps that each lengthen a text multiply, so a small file could otherwise use up all memory.
+inline void check_growth(std::size_t before, std::size_t after) {
+  if (after > (64 * before) + 4096) reject_tokenizer("its steps make a text over 64 times as long");
 }
 
 }  // namespace ortune

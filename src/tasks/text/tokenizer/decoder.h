@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace ortune {
+
+/// The `decoder` of tokenizer.json, which makes a text of tokens.
+class Decoder {
+ public:
+  using Tokens = std::vector<std::u32string>;
+
+  /// An unsupported type is refused only by decode(), since encoding does without it.
+  explicit Decoder(const Json& config);
+  [[nodiscard]] std::string decode(Tokens tokens) const;
+
+ private:
+  void add(const Json& config);
+
+  std::vector<std::function<void(Tokens&)>> steps_;
+};
+
+}  // namespace ortune

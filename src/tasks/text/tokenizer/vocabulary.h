@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ortune {
+
+using TokenIds = std::vector<std::int32_t>;
+
+/// Tokens in UTF-8 and their ids. They share one buffer and a flat table, because allocating a
+/// quarter of a million of them one by one would dominate a short run.
+class Vocabulary {
+ public:
+  void add(std::string_view token, std::int32_t id);
+  /// Call after the last add() and before any look-up. Of equal tokens, the last counts.
+  void index();
+
+  [[nodiscard]] std::optional<std::int32_t> find(std::string_view token) const;
+  [[nodiscard]] std::optional<std::string_view> token(std::int32_t id) const;
+  /// Appends the `<0xNN>` token of each byte. False, with nothing appended, if one is missing.
+  bool spell_bytes(std::string_view bytes, TokenIds& ids) const;
+
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  /// The length of the longest token, in bytes.
+  [[nodiscard]] std::size_t longest() const { return longest_; }
+  /// The entries that are plain lower-case words, sorted and without a word-start mark.
+  [[nodiscard]] std::vector<std::string> plain_words() const;
+
+ private:
+  struct Entry {
+    std::uint32_t start;
+    std::uint32_t length;
+    std::int32_t id;
+  };
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::uint32_t entry = 0;  ///< Counted from 1; 0 in a free slot.
+  };
+  [[nodiscard]] std::string_view text_of(const Entry& entry) const;
+  /// The slot that holds `token`, or the free one where it belongs.
+  [[nodiscard]] std::size_t slot_of(std::string_view token, std::uint32_t hash) const;
+
+  std::string text_;
+  std::vector<Entry> entries_;  ///< By id, once indexed.
+  std::vector<Slot> slots_;
+  std::size_t longest_ = 0;
+};
+
+}  // namespace ortune
