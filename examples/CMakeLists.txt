@@ -1,2 +1,5 @@
 add_executable(example-nearest nearest.cpp)
 target_link_libraries(example-nearest PRIVATE ortune::io)
+
+add_executable(example-code-search code_search/main.cpp)
+target_link_libraries(example-code-search PRIVATE ortune::io)

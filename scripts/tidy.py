@@ -60,7 +60,8 @@ def check(file: Path, key: str) -> bool:
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    entries = {entry["file"]: entry for entry in reversed(commands)}.values()
     files = [Path(entry["file"]) for entry in entries]
     keys = [key_of(Path(entry["file"]), entry["command"], version) for entry in entries]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

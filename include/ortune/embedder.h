@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,11 @@ enum class Pooling {
 
 ORTUNE_API std::string_view to_string(Pooling pooling) noexcept;
 
+/// Some models want a prompt in front of each text, which differs for a query and a document.
+enum class TextKind { plain, query, document };
+
+ORTUNE_API std::string_view to_string(TextKind kind) noexcept;
+
 /// What is left unset comes from the model's sentence-transformers files or, for a Hub export
 /// without them, from its source model's. What has to be assumed is logged as a warning.
 struct EmbedOptions {
@@ -37,6 +43,9 @@ struct EmbedOptions {
   std::optional<int> max_tokens;  ///< Special tokens included. Longer texts are cut.
   /// Batch even a model whose answer for a text depends on the others in its batch.
   bool force_batching = false;
+  /// Keep only the first so many, before normalising. Only some models are trained for that.
+  std::optional<int> dimensions;
+  std::map<TextKind, std::string> prompts;
 };
 
 struct EmbedStats {
@@ -56,6 +65,9 @@ class ORTUNE_API Embedder {
   Embedder(const Context& context, const Model& model, const EmbedOptions& options = {},
            const SessionOptions& session = {});
 
+  /// The same loaded model, for another kind of text. A new Embedder is for plain ones.
+  [[nodiscard]] Embedder as(TextKind kind) const;
+
   /// Returns float32 `[texts.size(), dimensions()]`, in the order of `texts`.
   [[nodiscard]] Tensor embed(std::span<const std::string> texts, EmbedStats* stats = nullptr) const;
   [[nodiscard]] std::vector<float> embed(std::string_view text) const;
@@ -71,6 +83,7 @@ class ORTUNE_API Embedder {
   [[nodiscard]] Pooling pooling() const noexcept;
   [[nodiscard]] bool normalizes() const noexcept;
   [[nodiscard]] int max_tokens() const noexcept;
+  [[nodiscard]] const std::string& prompt() const noexcept;
   [[nodiscard]] const Configuration& configuration() const noexcept;
   /// A hash of everything that affects the vectors beyond the `exact` tolerance. Store it with an
   /// index to learn when the index must be rebuilt.
@@ -79,6 +92,7 @@ class ORTUNE_API Embedder {
  private:
   struct Impl;
   std::shared_ptr<Impl> impl_;
+  TextKind kind_ = TextKind::plain;
 };
 
 }  // namespace ortune

@@ -65,7 +65,10 @@ struct ORTUNE_API Placement {
 
 struct ExplainOptions {
   SessionOptions session;
-  EmbedOptions embed;
+  std::string
+      task;  ///< `embed`, `rerank` or `tensors`. Empty: by the inputs and the model's files.
+  std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
+  EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
   /// Real inputs, of which one batch or the first call is run. With neither, some are generated.
   std::vector<std::string> texts;
   std::vector<Tensors> calls;

@@ -55,11 +55,14 @@ class ORTUNE_API VectorWriter {
 enum class TextFormat {
   text,   ///< One text a line. A blank line is an empty text.
   jsonl,  ///< One JSON string or object a line. Blank lines are passed over.
+  csv,    ///< A header row, then rows separated by commas, semicolons or tabs.
 };
 
 struct TextReaderOptions {
   std::optional<TextFormat> format;  ///< Unset: by the file's extension.
-  std::string field = "text";        ///< The member of a JSON object that holds the text.
+  /// The member or column that holds the text. Empty: `text`. With a field, a file whose extension
+  /// says nothing is read as JSON Lines.
+  std::string field;
 };
 
 /// Reads texts one by one, from UTF-8 or from UTF-16 with a byte-order mark.
@@ -67,7 +70,7 @@ class ORTUNE_API TextReader {
  public:
   /// `-` is standard input.
   TextReader(const Context& context, const std::filesystem::path& path,
-             TextReaderOptions options = {});
+             const TextReaderOptions& options = {});
   /// Nothing at the end. Errors name the file and the line.
   std::optional<std::string> next();
 

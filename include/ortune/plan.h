@@ -46,7 +46,7 @@ struct ORTUNE_API Plan {
   [[nodiscard]] std::string to_json() const;
 
   std::string model_digest;
-  std::string task;  ///< `embed` or `tensors`.
+  std::string task;  ///< `embed`, `rerank` or `tensors`.
   std::map<std::string, std::string> task_options;
   Goal goal = Goal::throughput;
   Accuracy accuracy = Accuracy::exact;

@@ -35,7 +35,10 @@ struct TuneOptions {
   /// On top of that, for providers other than the CPU to load and compile the model.
   std::chrono::duration<double> compile_budget = std::chrono::minutes(5);
 
-  EmbedOptions embed;
+  std::string
+      task;  ///< `embed`, `rerank` or `tensors`. Empty: by the inputs and the model's files.
+  std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
+  EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
   /// Empty: every runtime that is installed, or that is pinned if any is.
   std::string runtime;
   /// Empty: every provider that works here. Ones that are named are only compared with the CPU.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <utility>
 
 #include "batch/rows.h"
@@ -12,8 +13,13 @@ namespace {
 
 class TextWorkload final : public Workload {
  public:
-  TextWorkload(Embedder embedder, std::vector<std::string> texts, std::size_t call_size)
-      : embedder_(std::move(embedder)),
+  /// Gives a row for each text.
+  using Compute = std::function<Tensor(std::span<const std::string>)>;
+
+  TextWorkload(const char* output, Compute compute, std::vector<std::string> texts,
+               std::size_t call_size)
+      : output_(output),
+        compute_(std::move(compute)),
         size_(texts.size()),
         call_size_(call_size == 0 ? size_ : call_size),
         twice_(std::move(texts)) {
@@ -34,7 +40,7 @@ class TextWorkload final : public Workload {
     std::vector<Tensors> answers;
     for (const Tensor& vectors : embed(texts)) {
       for (std::size_t row = 0; std::cmp_less(row, vectors.shape()[0]); ++row) {
-        answers.push_back({{"embedding", vectors.rows(row, 1)}});
+        answers.push_back({{output_, vectors.rows(row, 1)}});
       }
     }
     return answers;
@@ -44,13 +50,13 @@ class TextWorkload final : public Workload {
   std::vector<Tensor> embed(std::span<const std::string> texts) {
     std::vector<Tensor> results;
     for (std::size_t first = 0; first < texts.size(); first += call_size_) {
-      results.push_back(
-          embedder_.embed(texts.subspan(first, std::min(call_size_, texts.size() - first))));
+      results.push_back(compute_(texts.subspan(first, std::min(call_size_, texts.size() - first))));
     }
     return results;
   }
 
-  Embedder embedder_;
+  const char* output_;
+  Compute compute_;
   std::size_t size_;
   std::size_t call_size_;
   std::vector<std::string> twice_;  ///< So that a slice that goes round is still contiguous.
@@ -101,7 +107,23 @@ class TensorWorkload final : public Workload {
 
 std::unique_ptr<Workload> text_workload(const Embedder& embedder, std::vector<std::string> texts,
                                         std::size_t call_size) {
-  return std::make_unique<TextWorkload>(embedder, std::move(texts), call_size);
+  const auto compute = [embedder](std::span<const std::string> some) {
+    return embedder.embed(some);
+  };
+  return std::make_unique<TextWorkload>(kEmbeddingOutput, compute, std::move(texts), call_size);
+}
+
+std::unique_ptr<Workload> rerank_workload(const Reranker& reranker, std::string query,
+                                          std::vector<std::string> texts, std::size_t call_size) {
+  const auto compute = [reranker, query = std::move(query)](std::span<const std::string> some) {
+    Tensor rows(DataType::float32, {std::ssize(some), 2});
+    for (const Ranked& each : reranker.score(query, some)) {
+      rows.mutable_data<float>()[2 * each.index] = each.logit;
+      rows.mutable_data<float>()[(2 * each.index) + 1] = 1;
+    }
+    return rows;
+  };
+  return std::make_unique<TextWorkload>(kScoreOutput, compute, std::move(texts), call_size);
 }
 
 std::unique_ptr<Workload> tensor_workload(const Session& session, const Model& model,

@@ -6,10 +6,15 @@
 #include <vector>
 
 #include "ortune/embedder.h"
+#include "ortune/reranker.h"
 #include "ortune/session.h"
 #include "ortune/tensor.h"
 
 namespace ortune {
+
+// What the gate calls the output of a text task.
+inline constexpr const char* kEmbeddingOutput = "embedding";
+inline constexpr const char* kScoreOutput = "score";
 
 /// A run of a workload's units (texts or calls), which goes round to the start as often as needed.
 struct Slice {
@@ -34,6 +39,11 @@ class Workload {
 /// Hands the embedder `call_size` texts at a time; with 0, as many as there are.
 std::unique_ptr<Workload> text_workload(const Embedder& embedder, std::vector<std::string> texts,
                                         std::size_t call_size);
+
+/// The same for documents and one query. An answer is the logit and a 1, so that its relative
+/// error stays small where the logit is near 0.
+std::unique_ptr<Workload> rerank_workload(const Reranker& reranker, std::string query,
+                                          std::vector<std::string> texts, std::size_t call_size);
 
 /// Makes the calls one after the other or, if the session has streams but does not cut calls, from
 /// that many threads. With `count_rows`, an item is a row instead of a call.

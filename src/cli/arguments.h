@@ -31,6 +31,11 @@ struct Arguments {
   ModelOptions model_options;
   SessionOptions session;
   EmbedOptions embed;
+  TextKind kind = TextKind::plain;
+  std::optional<std::string> prompt;
+  std::optional<std::string> query;
+  std::optional<int> top;
+  std::string task;
   TextReaderOptions reader;
   TuneOptions tune;  ///< Only its accuracy, gate and budgets.
 

@@ -87,26 +87,27 @@ void add_reader_flags(const Flags& command, Arguments& args) {
   const Flags texts = command.under(kTexts);
   TextReaderOptions& reader = args.reader;
   const auto set_format = [&reader](std::size_t index) {
-    reader.format = index == 0 ? TextFormat::text : TextFormat::jsonl;
+    reader.format = static_cast<TextFormat>(index);
   };
-  const auto set_field = [&reader](const std::string& field) {
-    reader.field = field;
-    reader.format = reader.format.value_or(TextFormat::jsonl);
-  };
-  texts.one_of("--input-format", {"text", "jsonl"}, set_format, "Default: by the file's extension");
-  texts.value("--field", "NAME", set_field, "The JSON member with the text (default: text)");
+  texts.one_of("--input-format", {"text", "jsonl", "csv"}, set_format,
+               "Default: by the file's extension");
+  texts.value("--field", "NAME", reader.field,
+              "The JSON member or the column with the text (default: text)");
 }
 
 void add_text_flags(const Flags& command, Arguments& args) {
   command.under(kSettings).count("--batch-tokens", args.session.overrides.batch_tokens, 1,
                                  "The most tokens in a batch");
   add_reader_flags(command, args);
+  command.under(kTexts).count("--max-tokens", args.embed.max_tokens, 1, "Cut longer texts here");
+}
+
+void add_vector_flags(const Flags& command, Arguments& args) {
   const Flags texts = command.under(kTexts);
   texts.choice<Pooling>("--pooling", args.embed.pooling,
                         {Pooling::mean, Pooling::cls, Pooling::max, Pooling::last, Pooling::graph},
                         "Default: what the model declares");
   texts.on_off("normalize", args.embed.normalize, "Scale vectors to length 1");
-  texts.count("--max-tokens", args.embed.max_tokens, 1, "Cut longer texts here");
 }
 
 void add_real_inputs_flag(const Flags& command, Arguments& args) {

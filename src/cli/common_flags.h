@@ -22,8 +22,9 @@ void add_target_flags(const Flags& command, Arguments& args);
 void add_session_flags(const Flags& command, Arguments& args);
 /// How texts are read.
 void add_reader_flags(const Flags& command, Arguments& args);
-/// Those, and how texts are embedded.
+/// Those, and how they are cut and batched.
 void add_text_flags(const Flags& command, Arguments& args);
+void add_vector_flags(const Flags& command, Arguments& args);
 void add_real_inputs_flag(const Flags& command, Arguments& args);
 void add_error_limit_flag(const Flags& command, Gate& gate);
 

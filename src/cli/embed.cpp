@@ -1,57 +1,16 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <filesystem>
 
 #include "cli/commands.h"
 #include "cli/documents.h"
 #include "cli/files.h"
 #include "cli/inputs.h"
-#include "cli/platform/terminal.h"
 #include "cli/text.h"
+#include "cli/texts.h"
 
 namespace ortune::cli {
 namespace {
-
-/// The texts of `--text`, then those of each file.
-class Texts {
- public:
-  explicit Texts(const Invocation& call) : call_(call), files_(call.args.inputs) {
-    if (files_.empty() && call.args.texts.empty()) {
-      if (is_terminal(stdin)) {
-        throw Error(ErrorCode::invalid_argument, "there is nothing to embed",
-                    "no file or text was given, and standard input is a terminal",
-                    "pass a file with one text a line, `--text`, or `-` to type them");
-      }
-      files_ = {"-"};
-    }
-    // A mistake in the last name should not show up only after all the others are done. Pipes are
-    // left alone, since opening one twice would lose its content.
-    for (const std::string& file : files_) {
-      std::error_code ignored;
-      if (file != "-" && !std::filesystem::is_other(file, ignored)) open(file);
-    }
-    reader_.reset();
-  }
-
-  std::optional<std::string> next() {
-    if (next_text_ < call_.args.texts.size()) return call_.args.texts[next_text_++];
-    while (true) {
-      if (auto text = reader_ ? reader_->next() : std::nullopt) return text;
-      if (next_file_ == files_.size()) return std::nullopt;
-      open(files_[next_file_++]);
-    }
-  }
-
- private:
-  void open(const std::string& file) { reader_.emplace(call_.context, file, call_.args.reader); }
-
-  const Invocation& call_;
-  std::vector<std::string> files_;
-  std::size_t next_text_ = 0;
-  std::size_t next_file_ = 0;
-  std::optional<TextReader> reader_;
-};
 
 void append_rows(const Tensor& vectors, Json& rows) {
   const auto dimensions = static_cast<std::size_t>(vectors.shape()[1]);
@@ -63,14 +22,7 @@ void append_rows(const Tensor& vectors, Json& rows) {
 
 void log_summary(const Invocation& call, const Embedder& embedder, const EmbedStats& stats,
                  double seconds) {
-  const std::string texts =
-      fmt::format("{} text{}", format_count(stats.texts), stats.texts == 1 ? "" : "s");
-  if (stats.truncated > 0) {
-    call.console.log(LogLevel::warning,
-                     fmt::format("{} of {} {} truncated to {} tokens (`--max-tokens`)",
-                                 format_count(stats.truncated), texts,
-                                 stats.truncated == 1 ? "was" : "were", embedder.max_tokens()));
-  }
+  const std::string texts = count_texts(call, stats, embedder.max_tokens());
   call.console.log(
       LogLevel::info,
       fmt::format("embedded {} in {} s ({} a second); {} pooling, {} dimensions", texts,
@@ -88,7 +40,15 @@ Outcome embed_command(const Invocation& call) {
   std::optional<VectorWriter> writer;
   if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
   const Model model = Model::open(call.context, args.model, args.model_options);
-  const Embedder embedder(call.context, model, args.embed, session_options(call, model));
+  EmbedOptions options = args.embed;
+  if (args.prompt) options.prompts[args.kind] = *args.prompt;
+  const Embedder embedder =
+      Embedder(call.context, model, options, session_options(call, model)).as(args.kind);
+  if (args.kind != TextKind::plain && !args.prompt && embedder.prompt().empty()) {
+    call.console.log(LogLevel::info,
+                     fmt::format("the model declares no prompt for a {}; `--prompt` gives one",
+                                 to_string(args.kind)));
+  }
 
   Json rows = Json::array();
   const auto start = std::chrono::steady_clock::now();
@@ -116,6 +76,7 @@ Outcome embed_command(const Invocation& call) {
               {"pooling", to_string(embedder.pooling())},
               {"normalize", embedder.normalizes()},
               {"max_tokens", embedder.max_tokens()},
+              {"prompt", or_null(embedder.prompt())},
               {"seconds", time.count()},
               {"fingerprint", embedder.fingerprint()}};
   result.update(document(embedder.configuration()));

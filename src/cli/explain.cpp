@@ -114,6 +114,8 @@ Outcome explain_command(const Invocation& call) {
   RealInputs inputs = read_inputs(call, model);
   const Placement placement = explain(call.context, model,
                                       {.session = session_options(call, model),
+                                       .task = args.task,
+                                       .query = args.query,
                                        .embed = args.embed,
                                        .texts = std::move(inputs.texts),
                                        .calls = std::move(inputs.calls)});

@@ -24,6 +24,33 @@ void add_use_flags(const Flags& command, Arguments& args) {
                                        "Which saved plan to use (default: the last tuned)");
 }
 
+void add_query_flag(const Flags& command, Arguments& args, const std::string& help) {
+  command.value("--query", "TEXT", [&args](const std::string& text) { args.query = text; }, help);
+}
+
+/// For the commands that take any kind of model.
+void add_task_flags(const Flags& command, Arguments& args) {
+  const Words tasks{"embed", "rerank", "tensors"};
+  command.one_of(
+      "--task", tasks, [&args, tasks](std::size_t index) { args.task = tasks[index]; },
+      "Default: by the model's files");
+  add_text_flags(command, args);
+  add_vector_flags(command, args);
+  add_query_flag(command.under(kTexts), args, "For rerank (default: the start of the first text)");
+}
+
+/// For the commands that take texts.
+void add_text_inputs(const Flags& command, Arguments& args) {
+  command.positional("FILE", args.inputs, false,
+                     "One text a line, JSON Lines or CSV; - is standard input");
+  command.list("--text", "TEXT", args.texts, "A text, before those of any file");
+  add_session_flags(command, args);
+  add_use_flags(command, args);
+  add_text_flags(command, args);
+  command.under(kTexts).toggle("--force-batching", args.embed.force_batching,
+                               "Batch even if that changes this model's results");
+}
+
 void add_tune(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "tune", tune_command,
@@ -50,22 +77,31 @@ void add_tune(const Flags& program, Arguments& args) {
                 "The least cosine between a text alone and batched (default: 0.9999)");
   command.value("-o,--output", "FILE", args.output, "Also write the plan here");
   add_session_flags(command, args);
-  add_text_flags(command, args);
+  add_task_flags(command, args);
 }
 
 void add_embed(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "embed", embed_command, "Turn texts into vectors");
-  command.positional("FILE", args.inputs, false,
-                     "One text a line, or JSON Lines; - is standard input");
-  command.list("--text", "TEXT", args.texts, "A text to embed, before those of any file");
   command.value("-o,--output", "FILE", args.output,
                 ".npy or .jsonl (default: JSON Lines on stdout)");
-  add_session_flags(command, args);
-  add_use_flags(command, args);
-  add_text_flags(command, args);
-  command.under(kTexts).toggle("--force-batching", args.embed.force_batching,
-                               "Batch even if that changes this model's vectors");
+  add_text_inputs(command, args);
+  add_vector_flags(command, args);
+  const Flags texts = command.under(kTexts);
+  texts.choice<TextKind>("--as", args.kind, {TextKind::query, TextKind::document},
+                         "Use the model's prompt for this kind of text");
+  texts.value(
+      "--prompt", "TEXT", [&args](const std::string& text) { args.prompt = text; },
+      "Put this in front of each text instead");
+  texts.count("--dimensions", args.embed.dimensions, 1, "Keep only the first so many");
+}
+
+void add_rerank(const Flags& program, Arguments& args) {
+  const Flags command = add_model_command(program, args, "rerank", rerank_command,
+                                          "Order documents by how well they answer a query");
+  add_query_flag(command, args, "What the documents are scored against");
+  command.count("--top", args.top, 1, "Print only the best so many");
+  add_text_inputs(command, args);
 }
 
 void add_run(const Flags& program, Arguments& args) {
@@ -87,7 +123,7 @@ void add_explain(const Flags& program, Arguments& args) {
                "Exit with status 3 if less of the time ran there (default: 95%)");
   add_session_flags(command, args);
   add_use_flags(command, args);
-  add_text_flags(command, args);
+  add_task_flags(command, args);
 }
 
 }  // namespace
@@ -95,6 +131,7 @@ void add_explain(const Flags& program, Arguments& args) {
 void add_model_commands(const Flags& program, Arguments& args) {
   add_tune(program, args);
   add_embed(program, args);
+  add_rerank(program, args);
   add_run(program, args);
   add_explain(program, args);
   add_model_command(program, args, "inspect", inspect_command,

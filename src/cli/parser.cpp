@@ -39,7 +39,9 @@ void reject_extras(const CLI::App& scope, const std::string& usage) {
 Words for_parser(const Words& words) {
   Words split;
   for (const std::string& word : words) {
-    const bool is_value = !split.empty() && split.back() == "--text";
+    const bool is_value =
+        !split.empty() &&
+        (split.back() == "--text" || split.back() == "--query" || split.back() == "--prompt");
     if (!is_value && word.starts_with("--") && word.find('=') == word.size() - 1) {
       split.insert(split.end(), {word.substr(0, word.size() - 1), ""});
     } else {

@@ -47,6 +47,8 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   TuneOptions options = args.tune;
   options.goal = session.goal.value_or(Goal::throughput);
   options.embed = args.embed;
+  options.task = args.task;
+  options.query = args.query;
   options.runtime = session.runtime;
   options.providers = session.providers;
   options.cache = session.cache;

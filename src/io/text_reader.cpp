@@ -5,23 +5,18 @@
 #include "base/json.h"
 #include "io/extension.h"
 #include "io/line_reader.h"
+#include "io/table_reader.h"
 #include "ortune/io.h"
 
 namespace ortune {
 namespace {
 
-TextFormat format_of(const std::filesystem::path& path) {
+TextFormat format_of(const std::filesystem::path& path, const TextReaderOptions& options) {
+  if (options.format) return *options.format;
   const std::string extension = extension_of(path);
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
-    return TextFormat::jsonl;
-  }
-  if (extension == ".csv" || extension == ".tsv") {
-    throw Error(
-        ErrorCode::unsupported, fmt::format("cannot read `{}`", path.string()),
-        "tables are not read, and its header and quotes would be taken for text",
-        "convert it to JSON Lines, or pass `--input-format text` to embed each line as it is");
-  }
-  return TextFormat::text;
+  if (extension == ".csv" || extension == ".tsv") return TextFormat::csv;
+  const bool json = extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+  return json || !options.field.empty() ? TextFormat::jsonl : TextFormat::text;
 }
 
 }  // namespace
@@ -56,19 +51,21 @@ struct TextReader::Impl {
   LineReader lines;
   TextFormat format;
   std::string field;
+  TableReader table;
   bool guessed;  ///< The format is a guess that the first line has yet to bear out.
 };
 
 TextReader::TextReader(const Context& context, const std::filesystem::path& path,
-                       TextReaderOptions options)
-    : impl_(
-          std::make_shared<Impl>(Impl{.context = context,
-                                      .lines = LineReader(context, path),
-                                      .format = options.format ? *options.format : format_of(path),
-                                      .field = std::move(options.field),
-                                      .guessed = !options.format})) {}
+                       const TextReaderOptions& options)
+    : impl_(std::make_shared<Impl>(Impl{.context = context,
+                                        .lines = LineReader(context, path),
+                                        .format = format_of(path, options),
+                                        .field = options.field.empty() ? "text" : options.field,
+                                        .table = TableReader(options.field),
+                                        .guessed = !options.format})) {}
 
 std::optional<std::string> TextReader::next() {
+  if (impl_->format == TextFormat::csv) return impl_->table.next(impl_->lines);
   while (auto line = impl_->lines.next()) {
     if (impl_->format == TextFormat::jsonl) {
       if (trim(*line).empty()) continue;

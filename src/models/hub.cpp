@@ -28,7 +28,10 @@ void fetch_if_listed(HubSnapshot& snapshot, const fs::path& file) {
 void fetch_sentence_files(HubSnapshot& snapshot, const fs::path& folder) {
   for (const char* file : kSentenceFiles) fetch_if_listed(snapshot, folder / file);
   for (const auto& [file, entry] : snapshot.listing().files) {
-    if (file.ends_with("_Pooling/config.json")) snapshot.fetch(file);
+    for (const char* end :
+         {"_Pooling/config.json", "_Dense/config.json", "_Dense/model.safetensors"}) {
+      if (file.ends_with(end)) snapshot.fetch(file);
+    }
   }
 }
 

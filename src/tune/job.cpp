@@ -5,6 +5,17 @@
 #include "session/ranges.h"
 
 namespace ortune {
+
+std::unique_ptr<Workload> load_text_workload(const Context& context, const Job& job,
+                                             const SessionOptions& options, std::size_t call_size) {
+  if (!job.query) {
+    return text_workload(Embedder(context, job.model, job.embed, options), job.texts, call_size);
+  }
+  return rerank_workload(
+      Reranker(context, job.model, {job.embed.max_tokens, job.embed.force_batching}, options),
+      *job.query, job.texts, call_size);
+}
+
 Json to_message(const Job& job) {
   return {{"model", to_message(job.model)},
           {"target", job.target},
@@ -15,6 +26,7 @@ Json to_message(const Job& job) {
           {"normalize", nullable(job.embed.normalize)},
           {"max_tokens", nullable(job.embed.max_tokens)},
           {"texts", job.texts},
+          {"query", nullable(job.query)},
           {"calls", to_message(job.calls)},
           {"checked", job.checked},
           {"independent_rows", job.independent_rows}};
@@ -32,6 +44,7 @@ Job job_from(const Json& message) {
                     .max_tokens = optional_member<int>(message, "max_tokens"),
                     .force_batching = true},
           .texts = message.at("texts"),
+          .query = optional_member<std::string>(message, "query"),
           .calls = calls_from(message.at("calls")),
           .checked = message.at("checked"),
           .independent_rows = message.at("independent_rows")};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "bench/workload.h"
 #include "ortune/embedder.h"
 #include "ortune/model.h"
 #include "ortune/shape_ranges.h"
@@ -43,6 +44,7 @@ struct Job {
   Goal goal = Goal::throughput;
   EmbedOptions embed;
   std::vector<std::string> texts;
+  std::optional<std::string> query;  ///< Set for a cross-encoder, whose texts are documents.
   std::vector<Tensors> calls;
   /// The units that the gate looks at. Of texts, the first is as long as a plain batch usually
   /// gets.
@@ -66,6 +68,10 @@ struct Survey {
   std::vector<double> seconds;     ///< What each unit of `reference` took.
   bool random = false;             ///< The same input gave different outputs.
 };
+
+/// For a job of texts.
+std::unique_ptr<Workload> load_text_workload(const Context& context, const Job& job,
+                                             const SessionOptions& options, std::size_t call_size);
 
 Json to_message(const Job& job);
 Job job_from(const Json& message);

@@ -9,13 +9,13 @@
 #include <random>
 
 #include "batch/rows.h"
-#include "models/model_files.h"
 #include "ortune/error.h"
 #include "session/signature.h"
 #include "tasks/tensors/generate.h"
 #include "tasks/tensors/task.h"
-#include "tasks/text/embed_spec.h"
+#include "tasks/text/detect.h"
 #include "tasks/text/generate.h"
+#include "tasks/text/task.h"
 
 namespace ortune {
 namespace {
@@ -89,10 +89,10 @@ std::vector<std::size_t> texts_to_check(const std::vector<std::string>& texts) {
   return checked;
 }
 
-Prepared prepare_texts(const Model& model, const EmbedSpec& spec, const TuneOptions& options) {
+Prepared prepare_texts(const Model& model, const TextSpec& spec, const TuneOptions& options) {
   Prepared prepared{.job = {.model = model, .goal = options.goal, .embed = options.embed},
                     .task = spec.key(),
-                    .defaults = embed_defaults};
+                    .defaults = text_defaults};
   if (options.texts.empty()) {
     prepared.job.texts = generate_texts(spec, 16 * kPlainBatch);
     prepared.notes.emplace_back(
@@ -102,9 +102,11 @@ Prepared prepare_texts(const Model& model, const EmbedSpec& spec, const TuneOpti
     prepared.job.texts = sample_texts(options.texts, spec.max_tokens);
   }
   prepared.job.checked = texts_to_check(prepared.job.texts);
+  if (spec.scores) prepared.job.query = options.query.value_or(query_like(prepared.job.texts[0]));
   for (const auto& [name, limit] : options.gate.output_errors) {
-    require(name == "embedding", "the gate names an unknown output",
-            "an embedding model has one, called `embedding`", "give the limit without a name");
+    require(name == (spec.scores ? kScoreOutput : kEmbeddingOutput),
+            "the gate names an unknown output",
+            "a text model has one, called `embedding` or `score`", "give the limit without a name");
   }
   return prepared;
 }
@@ -142,27 +144,17 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
 }
 
 Prepared prepare_task(const Context& context, const Model& model, const TuneOptions& options) {
-  const EmbedOptions& embed = options.embed;
-  const bool asks_for_text = embed.pooling || embed.normalize || embed.max_tokens;
-  if (!options.calls.empty() || !options.shapes.empty()) {
-    require(!asks_for_text, "embedding options do not apply to tensors",
-            "pooling, normalisation and the length limit act on texts",
-            "leave them out, or pass texts with `--inputs`");
-    return prepare_tensors(model, options);
+  const Detection found =
+      detect_task(context, model,
+                  {options.task, options.embed, !options.texts.empty(),
+                   !options.calls.empty() || !options.shapes.empty(), options.query.has_value()});
+  if (found.spec) return prepare_texts(model, *found.spec, options);
+  Prepared prepared = prepare_tensors(model, options);
+  if (!found.why_not_text.empty()) {
+    prepared.notes.push_back(
+        fmt::format("The plan is for raw tensors, not for `embed`: {}.", found.why_not_text));
   }
-  try {
-    return prepare_texts(model, EmbedSpec::resolve(context, model, embed), options);
-  } catch (const Error& error) {
-    if (!options.texts.empty() || asks_for_text || error.code() == ErrorCode::invalid_argument) {
-      throw;
-    }
-    Prepared prepared = prepare_tensors(model, options);
-    if (ModelAccess::files(model).read("tokenizer.json")) {
-      prepared.notes.push_back(fmt::format("The plan is for raw tensors, not for `embed`: {}: {}.",
-                                           error.message(), error.cause()));
-    }
-    return prepared;
-  }
+  return prepared;
 }
 
 }  // namespace

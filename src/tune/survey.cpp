@@ -48,9 +48,9 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
 
 Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
                   std::size_t latency_rows) {
-  const auto workload =
-      job.is_text() ? text_workload(Embedder(context, job.model, job.embed, options), job.texts, 0)
-                    : prepare_tensors(context, job, options, seconds, latency_rows);
+  const auto workload = job.is_text()
+                            ? load_text_workload(context, job, options, 0)
+                            : prepare_tensors(context, job, options, seconds, latency_rows);
   Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
   const Tensors first = workload->answer({job.checked[0]})[0];
 

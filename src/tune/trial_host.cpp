@@ -57,8 +57,7 @@ Json TrialHost::start(const Context& context, const Json& request) {
   const SessionOptions options = options_for(job, settings);
   std::vector<Tensors> alone;
   if (job.is_text()) {
-    workload_ = text_workload(Embedder(quieter(context), job.model, job.embed, options), job.texts,
-                              request.at("call_size"));
+    workload_ = load_text_workload(quieter(context), job, options, request.at("call_size"));
     for (std::size_t i = 0; i < std::min(kPaddedTexts, job.checked.size()); ++i) {
       alone.push_back(workload_->answer({job.checked[i]})[0]);
     }

@@ -10,24 +10,13 @@
 #include "session/signature.h"
 #include "tasks/loading.h"
 #include "tasks/tensors/task.h"
+#include "tasks/text/detect.h"
 #include "tasks/text/task.h"
 #include "workflows/explain_host.h"
 #include "workflows/placement.h"
 
 namespace ortune {
 namespace {
-
-/// Nothing for a model that is run on tensors.
-std::optional<EmbedSpec> as_embedder(const Context& context, const Model& model,
-                                     const ExplainOptions& options) {
-  if (!options.calls.empty()) return std::nullopt;
-  try {
-    return EmbedSpec::resolve(context, model, options.embed);
-  } catch (const Error& error) {
-    if (!options.texts.empty() || error.code() == ErrorCode::invalid_argument) throw;
-    return std::nullopt;
-  }
-}
 
 std::string shapes_text(const Tensors& inputs) {
   std::vector<std::string> parts;
@@ -60,12 +49,16 @@ void add_notes(const Providers& providers, Placement& placement) {
 Placement explain(const Context& context, const Model& given, const ExplainOptions& options) {
   constexpr std::size_t kMostTexts = 8;
   const Model model = with_fixed_dimensions(given, options.session.ranges);
-  const auto spec = as_embedder(context, model, options);
-  const Task task = spec ? embed_task(*spec) : tensors_task(model, options.session.ranges);
+  const auto spec = detect_task(context, model,
+                                {options.task, options.embed, !options.texts.empty(),
+                                 !options.calls.empty(), options.query.has_value()})
+                        .spec;
+  const Task task = spec ? text_task(*spec) : tensors_task(model, options.session.ranges);
   Tensors inputs = options.calls.empty() ? Tensors() : options.calls[0];
   if (spec && !options.texts.empty()) {
     inputs = feed_texts(*spec,
-                        std::span(options.texts).first(std::min(kMostTexts, options.texts.size())));
+                        std::span(options.texts).first(std::min(kMostTexts, options.texts.size())),
+                        options.query.value_or(query_like(options.texts[0])));
   }
   if (options.texts.empty() && options.calls.empty()) inputs = task.sample();
   check_inputs(model.info(), inputs);

@@ -61,8 +61,8 @@ def test_assumptions_are_named_with_their_flags(ortune, encoder):
 
 
 def test_what_would_give_other_vectors_is_refused(ortune, encoder):
-    graphs.declare(encoder, modules=("Transformer", "Pooling", "Dense"))
-    assert "`Dense`" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
+    graphs.declare(encoder, modules=("Transformer", "Pooling", "LSTM"))
+    assert "`LSTM`" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
     graphs.declare(encoder, "weightedmean_tokens")
     assert "`weightedmean`" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
 

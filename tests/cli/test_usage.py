@@ -8,7 +8,16 @@ import pytest
 from support.cli import BUILD, ROOT, require
 
 PAGES = {
-    "commands": ["tune", "embed", "run", "inspect", "explain", "providers", "cache prune"],
+    "commands": [
+        "tune",
+        "embed",
+        "rerank",
+        "run",
+        "inspect",
+        "explain",
+        "providers",
+        "cache prune",
+    ],
     "doctor": ["doctor"],
     "runtimes": [
         f"runtime {name}" for name in ("list", "install", "verify", "update", "remove", "path")

@@ -5,7 +5,8 @@ import sys
 from support.cli import BUILD, ROOT
 
 # ONNX Runtime is not instrumented, so ThreadSanitizer cannot see how its own threads synchronise.
-THREADED = "Streams.*:Session.*:Embedder.*"
+# The one test that is left out needs the worker.
+THREADED = "Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
 
 
 def passes(command, **variables):
@@ -18,7 +19,7 @@ def test_unit_tests_under_address_and_undefined_behaviour_sanitizers(kept_store)
 
 
 def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
-    folders = [ROOT / "tests" / name for name in ("cli", "io", "models", "tasks")]
+    folders = [ROOT / "tests" / name for name in ("cli", "config", "io", "models", "store", "tasks")]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}
     passes(
@@ -27,4 +28,4 @@ def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
 
 
 def test_threads_under_thread_sanitizer(kept_store):
-    passes([BUILD / "tsan/bin/ortune-tests", f"--gtest_filter={THREADED}"])
+    passes([BUILD / "tsan/bin/ortune-thread-tests", f"--gtest_filter={THREADED}"])

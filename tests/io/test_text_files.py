@@ -63,11 +63,3 @@ def test_an_error_names_the_line(ortune, encoder, tmp_path, name, content, line,
     error = ortune.fails("invalid_input", "embed", encoder, tmp_path / name)
     assert f"line {line} of" in error
     assert cause in error
-
-
-def test_a_table_is_not_taken_for_plain_lines(ortune, encoder, tmp_path):
-    (tmp_path / "a.csv").write_text("id,text\n1,hello\n")
-    assert "--input-format text" in ortune.fails(
-        "unsupported", "embed", encoder, tmp_path / "a.csv"
-    )
-    assert ortune.json("embed", encoder, tmp_path / "a.csv", "--input-format", "text")["texts"] == 2

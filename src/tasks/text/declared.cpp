@@ -60,10 +60,47 @@ std::optional<int> tokenizer_limit_of(const ModelFiles& files) {
   });
 }
 
+void add_module(const ModelFiles& files, const std::string& name, const std::string& folder,
+                Declared& declared) try {
+  if (name != "Dense" || declared.normalize == true) {
+    throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
+                fmt::format("they pass through a `{}` module{}, which is not in the graph", name,
+                            name == "Dense" ? " after normalising" : ""),
+                "export with `optimum-cli export onnx --library-name sentence_transformers`, which "
+                "includes it");
+  }
+  declared.dense.emplace_back(files, folder);
+} catch (const Error& error) {
+  declared.unusable = error;
+}
+
+void read_prompts(const Json& config, Declared& declared) {
+  const Json& prompts = member(config, "prompts");
+  if (const auto name = optional_member<std::string>(config, "default_prompt_name")) {
+    for (const TextKind kind : {TextKind::plain, TextKind::query, TextKind::document}) {
+      declared.prompts[kind] = prompts.at(*name);
+    }
+  }
+  // The later of two for one kind wins. sentence-transformers writes empty ones where there are
+  // none.
+  for (const auto& [name, kind] :
+       std::to_array<std::pair<const char*, TextKind>>({{"query", TextKind::query},
+                                                        {"corpus", TextKind::document},
+                                                        {"passage", TextKind::document},
+                                                        {"document", TextKind::document}})) {
+    if (const std::string prompt = optional_member<std::string>(prompts, name).value_or("");
+        !prompt.empty()) {
+      declared.prompts[kind] = prompt;
+    }
+  }
+}
+
 void read_modules(const ModelFiles& files, Declared& declared) {
   std::string pooling_folder = "1_Pooling";
   with_side_file(files, "modules.json", [&](const Json& modules) {
-    if (!modules.is_null()) declared.normalize = false;
+    if (modules.is_null()) return;
+    declared.normalize = false;
+    declared.dense.clear();
     for (const Json& module : modules) {
       const std::string type = module.at("type");
       const std::string name = type.substr(type.rfind('.') + 1);
@@ -72,11 +109,15 @@ void read_modules(const ModelFiles& files, Declared& declared) {
       } else if (name == "Normalize") {
         declared.normalize = true;
       } else if (name != "Transformer") {
-        declared.other_module = name;
+        add_module(files, name, module.at("path"), declared);
       }
     }
   });
-  declared.pooling = with_side_file(files, pooling_folder + "/config.json", pooling_of);
+  with_side_file(files, pooling_folder + "/config.json", [&](const Json& config) {
+    declared.pooling = pooling_of(config);
+    declared.pools_prompt =
+        optional_member<bool>(config, "include_prompt").value_or(declared.pools_prompt);
+  });
 }
 
 void read_sentence_files(const ModelFiles& files, Declared& declared) {
@@ -85,11 +126,8 @@ void read_sentence_files(const ModelFiles& files, Declared& declared) {
     declared.max_tokens = length_member(config, "max_seq_length");
     declared.lowercase = optional_member<bool>(config, "do_lower_case").value_or(false);
   });
-  with_side_file(files, "config_sentence_transformers.json", [&](const Json& config) {
-    if (const auto name = optional_member<std::string>(config, "default_prompt_name")) {
-      declared.prompt = config.at("prompts").at(*name);
-    }
-  });
+  with_side_file(files, "config_sentence_transformers.json",
+                 [&](const Json& config) { read_prompts(config, declared); });
   // Newer releases of sentence-transformers keep the length with the tokenizer.
   if (!declared.max_tokens && declared.normalize) declared.max_tokens = tokenizer_limit_of(files);
 }

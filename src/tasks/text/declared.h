@@ -1,9 +1,14 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "models/model_files.h"
+#include "ortune/embedder.h"
+#include "ortune/error.h"
+#include "tasks/text/dense.h"
 
 namespace ortune {
 
@@ -13,8 +18,12 @@ struct Declared {
   std::optional<bool> normalize;
   std::optional<int> max_tokens;
   bool lowercase = false;
-  std::string other_module;  ///< A step besides the graph, pooling and normalisation.
-  std::string prompt;        ///< What sentence-transformers puts before every text.
+  std::vector<Dense> dense;
+  /// Why the steps after the graph cannot be taken, which matters only if it does not take them
+  /// itself.
+  std::optional<Error> unusable;
+  std::map<TextKind, std::string> prompts;
+  bool pools_prompt = true;
 
   std::optional<int> tokenizer_limit;
   std::optional<int> positions;  ///< The most tokens that the position table allows.

@@ -24,24 +24,66 @@ Tensor as_float32(const Tensor& tensor) {
   return converted;
 }
 
-TokenIds sample(const EmbedSpec& spec, std::string_view text) {
-  return spec.tokenizer.encode(text, static_cast<std::size_t>(spec.max_tokens)).ids;
+TextRow sample(const TextSpec& spec, std::string_view text) {
+  return spec.scores ? spec.pair_row("a question", text) : spec.row(text);
 }
 
 }  // namespace
 
-Encoder::Encoder(const EmbedSpec& spec, const Engine& engine)
-    : spec_(spec), engine_(engine), dimensions_(find_dimensions()) {}
+Encoder::Encoder(const TextSpec& spec, const Engine& engine)
+    : spec_(spec), engine_(engine), width_(find_width()), dimensions_(find_dimensions()) {}
 
-std::size_t Encoder::find_dimensions() const {
+std::size_t Encoder::find_width() const {
   const auto& shape = require_output(engine_.model().info(), spec_.output()).shape;
   const std::int64_t declared = shape && !shape->empty() ? shape->back().size.value_or(0) : 0;
   if (declared > 0) return static_cast<std::size_t>(declared);
-  const TokenIds ids = sample(spec_, "a");
-  return static_cast<std::size_t>(run(std::array{&ids}).shape().back());
+  const TextRow text = sample(spec_, "a");
+  return static_cast<std::size_t>(run(std::array{&text}).shape().back());
 }
 
-Tensor Encoder::run(std::span<const TokenIds* const> texts) const {
+std::size_t Encoder::find_dimensions() const {
+  const std::string& name = engine_.model().name();
+  if (spec_.scores && width_ != 1) {
+    throw Error(ErrorCode::invalid_model,
+                fmt::format("`{}` is not a cross-encoder for ranking", name),
+                fmt::format("it gives {} scores for a pair", width_),
+                "use a model with one label, or run this one with `ortune run`");
+  }
+  std::size_t size = width_;
+  for (const Dense& layer : spec_.dense) {
+    if (layer.inputs() != size) {
+      throw Error(ErrorCode::invalid_model,
+                  fmt::format("the `Dense` module of `{}` does not fit", name),
+                  fmt::format("it takes {} numbers, and gets {}", layer.inputs(), size),
+                  "use the side files of the model that was exported");
+    }
+    size = layer.outputs();
+  }
+  if (spec_.kept_dimensions > size) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("cannot keep {} dimensions", spec_.kept_dimensions),
+                fmt::format("this model has {}", size), "pass `--dimensions` that many or fewer");
+  }
+  return spec_.kept_dimensions > 0 ? spec_.kept_dimensions : size;
+}
+
+void Encoder::finish(const TextRow& text, std::span<const float> output,
+                     std::span<float> vector) const {
+  const std::size_t tokens = spec_.pooling == Pooling::graph ? 1 : text.ids.size();
+  const std::span<const float> pooled =
+      output.first(tokens * width_).subspan(std::min(text.unpooled, tokens) * width_);
+  if (spec_.dense.empty() && dimensions_ == width_) {
+    pool(spec_.pooling, pooled, vector);
+  } else {
+    std::vector<float> whole(width_);
+    pool(spec_.pooling, pooled, whole);
+    for (const Dense& layer : spec_.dense) whole = layer.apply(whole);
+    std::copy_n(whole.begin(), vector.size(), vector.begin());
+  }
+  if (spec_.normalize) normalize(vector);
+}
+
+Tensor Encoder::run(std::span<const TextRow* const> texts) const {
   const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id());
   const Tensors outputs = engine_.run(inputs, {&spec_.output(), 1});
   const Shape shape = outputs.size() == 1 ? outputs[0].tensor.shape() : Shape();
@@ -59,9 +101,9 @@ Tensor Encoder::run(std::span<const TokenIds* const> texts) const {
   return as_float32(outputs[0].tensor);
 }
 
-void Encoder::encode(std::span<const TokenIds> texts, const Batch& batch,
+void Encoder::encode(std::span<const TextRow> texts, const Batch& batch,
                      const Tensor& vectors) const {
-  std::vector<const TokenIds*> members(batch.size());
+  std::vector<const TextRow*> members(batch.size());
   std::ranges::transform(batch, members.begin(), [&](std::size_t i) { return &texts[i]; });
   const Tensor output = run(members);
   const auto reject = [&](const char* cause) {
@@ -69,17 +111,15 @@ void Encoder::encode(std::span<const TokenIds> texts, const Batch& batch,
                  fmt::format("`{}` gave no usable vector", engine_.model().name()), cause,
                  "try the model's FP32 graph, or export it again");
   };
-  if (std::cmp_not_equal(output.shape().back(), dimensions_)) {
+  if (std::cmp_not_equal(output.shape().back(), width_)) {
     throw reject("its width is not the one that the graph declares");
   }
 
   const std::size_t stride = output.size() / static_cast<std::size_t>(output.shape()[0]);
   for (std::size_t row = 0; row < batch.size(); ++row) {
-    const std::size_t tokens = spec_.pooling == Pooling::graph ? 1 : members[row]->size();
     const auto vector =
         vectors.mutable_data<float>().subspan(batch[row] * dimensions_, dimensions_);
-    pool(spec_.pooling, output.data<float>().subspan(row * stride, tokens * dimensions_), vector);
-    if (spec_.normalize) normalize(vector);
+    finish(*members[row], output.data<float>().subspan(row * stride, stride), vector);
     if (!std::ranges::all_of(vector, [](float value) { return std::isfinite(value); })) {
       throw reject("it holds NaN or Inf");
     }
@@ -98,6 +138,12 @@ bool Encoder::is_invariant() const {
   const Tensor together = allocate(2);
   encode(texts, {0}, alone);
   encode(texts, {0, 1}, together);
+  if (spec_.scores) {
+    // A cosine of single numbers sees only their signs.
+    const float score = alone.data<float>()[0];
+    return std::abs(together.data<float>()[0] - score) <=
+           Gate().max_relative_error * std::hypot(score, 1);
+  }
   return distance(alone, together.rows(0, 1)).cosine >= Gate().min_invariance;
 }
 

@@ -5,17 +5,17 @@
 
 #include "batch/token_batches.h"
 #include "session/engine.h"
-#include "tasks/text/embed_spec.h"
+#include "tasks/text/text_spec.h"
 
 namespace ortune {
 
 /// Turns one batch of token ids into vectors. Safe to call from several threads.
 class Encoder {
  public:
-  Encoder(const EmbedSpec& spec, const Engine& engine);
+  Encoder(const TextSpec& spec, const Engine& engine);
 
   /// Writes the vector of `texts[i]` to row `i` of `vectors`, for each `i` in `batch`.
-  void encode(std::span<const TokenIds> texts, const Batch& batch, const Tensor& vectors) const;
+  void encode(std::span<const TextRow> texts, const Batch& batch, const Tensor& vectors) const;
 
   /// Float32 `[rows, dimensions()]`.
   [[nodiscard]] Tensor allocate(std::size_t rows) const;
@@ -25,11 +25,15 @@ class Encoder {
   [[nodiscard]] bool is_invariant() const;
 
  private:
-  [[nodiscard]] Tensor run(std::span<const TokenIds* const> texts) const;
+  [[nodiscard]] Tensor run(std::span<const TextRow* const> texts) const;
+  [[nodiscard]] std::size_t find_width() const;
   [[nodiscard]] std::size_t find_dimensions() const;
+  /// From the graph's output for one text.
+  void finish(const TextRow& text, std::span<const float> output, std::span<float> vector) const;
 
-  const EmbedSpec& spec_;
+  const TextSpec& spec_;
   const Engine& engine_;
+  std::size_t width_;  ///< Of the graph's output.
   std::size_t dimensions_;
 };
 

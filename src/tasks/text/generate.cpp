@@ -5,7 +5,7 @@
 
 namespace ortune {
 
-std::vector<std::string> generate_texts(const EmbedSpec& spec, std::size_t count) {
+std::vector<std::string> generate_texts(const TextSpec& spec, std::size_t count) {
   std::vector<std::string> words = spec.tokenizer.vocabulary().plain_words();
   if (words.empty()) words = {"a"};
   std::mt19937 random;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/named.h"
+#include "base/utf8.h"
 #include "ortune/error.h"
 #include "session/ranges.h"
 #include "tasks/text/generate.h"
@@ -19,7 +20,7 @@ std::vector<Dimension> axes_of(const ValueInfo& input) {
 }
 
 /// A call outside a profile fails, and would do so in the middle of a job.
-void check_profile(const Ranges& known, const EmbedSpec& spec) {
+void check_profile(const Ranges& known, const TextSpec& spec) {
   const auto least = known.min.find(kIds);
   if (least == known.min.end() || least->second.size() != 2) return;
   const Shape smallest{static_cast<std::int64_t>(std::max<std::size_t>(1, spec.graph.fixed_rows)),
@@ -41,24 +42,32 @@ void check_profile(const Ranges& known, const EmbedSpec& spec) {
 
 }  // namespace
 
-Task embed_task(const EmbedSpec& spec) {
+Task text_task(const TextSpec& spec) {
   constexpr std::size_t kSampleTexts = 8;
-  return {spec.key(), embed_defaults,
-          [&spec] { return feed_texts(spec, generate_texts(spec, kSampleTexts)); }};
+  return {spec.key(), text_defaults, [&spec] {
+            const std::vector<std::string> texts = generate_texts(spec, kSampleTexts);
+            return feed_texts(spec, texts, query_like(texts[0]));
+          }};
 }
 
-Tensors feed_texts(const EmbedSpec& spec, std::span<const std::string> texts) {
+Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,
+                   std::string_view query) {
   if (spec.graph.fixed_rows > 0) texts = texts.first(std::min(texts.size(), spec.graph.fixed_rows));
-  std::vector<TokenIds> ids;
+  std::vector<TextRow> made;
   for (const std::string& text : texts) {
-    ids.push_back(spec.tokenizer.encode(text, static_cast<std::size_t>(spec.max_tokens)).ids);
+    made.push_back(spec.scores ? spec.pair_row(query, text) : spec.row(text));
   }
-  std::vector<const TokenIds*> rows(ids.size());
-  std::ranges::transform(ids, rows.begin(), [](const TokenIds& each) { return &each; });
+  std::vector<const TextRow*> rows(made.size());
+  std::ranges::transform(made, rows.begin(), [](const TextRow& each) { return &each; });
   return spec.graph.feed(rows, spec.tokenizer.padding_id());
 }
 
-void add_text_ranges(const Model& model, const EmbedSpec& spec, const Providers& providers,
+std::string query_like(std::string_view text) {
+  constexpr std::size_t kUsualLength = 40;
+  return encode_utf8(decode_utf8(text.substr(0, 4 * kUsualLength)).substr(0, kUsualLength));
+}
+
+void add_text_ranges(const Model& model, const TextSpec& spec, const Providers& providers,
                      ShapeRanges& ranges) {
   if (std::ranges::none_of(providers,
                            [](const ProviderChoice& each) { return each.has(Role::min_shapes); })) {
@@ -82,7 +91,7 @@ void add_text_ranges(const Model& model, const EmbedSpec& spec, const Providers&
   check_profile(Ranges::resolve(model.info(), ranges), spec);
 }
 
-int most_rows(const Model& model, const EmbedSpec& spec, const ShapeRanges& ranges) {
+int most_rows(const Model& model, const TextSpec& spec, const ShapeRanges& ranges) {
   if (spec.graph.fixed_rows > 0 || ranges.empty()) return static_cast<int>(spec.graph.fixed_rows);
   const Ranges known = Ranges::resolve(model.info(), ranges);
   const std::vector<Dimension> axes = axes_of(*find_named(model.info().inputs, kIds));

@@ -15,10 +15,13 @@ namespace {
 constexpr std::array kKnownInputs = {"input_ids", "attention_mask", "token_type_ids",
                                      "position_ids"};
 
-[[noreturn]] void reject(const Model& model, std::string cause) {
+[[noreturn]] void reject(const Model& model, bool scores, std::string cause) {
   throw Error(ErrorCode::invalid_model,
-              fmt::format("`{}` is not a text embedding model", model.name()), std::move(cause),
-              "export it for `feature-extraction`, or run it on tensors with `ortune run`");
+              fmt::format("`{}` is not a {}", model.name(),
+                          scores ? "cross-encoder" : "text embedding model"),
+              std::move(cause),
+              fmt::format("export it for `{}`, or run it on tensors with `ortune run`",
+                          scores ? "text-classification" : "feature-extraction"));
 }
 
 /// The first of the usual names that the graph has; else its first float output of this rank.
@@ -38,18 +41,21 @@ std::string find_output(const GraphInfo& graph, std::initializer_list<const char
 }
 
 template <class T>
-void fill(const Tensor& tensor, std::string_view name, std::span<const TokenIds* const> texts,
+void fill(const Tensor& tensor, std::string_view name, std::span<const TextRow* const> texts,
           std::int32_t padding_id, int first_position) {
   const auto values = tensor.mutable_data<T>();
   const auto length = static_cast<std::size_t>(tensor.shape()[1]);
   for (std::size_t row = 0; row * length < values.size(); ++row) {
     // Rows beyond the texts, in a graph of fixed size, repeat the last one.
-    const TokenIds& ids = *texts[std::min(row, texts.size() - 1)];
+    const TextRow& text = *texts[std::min(row, texts.size() - 1)];
+    const TokenIds& ids = text.ids;
     const auto line = values.subspan(row * length, length);
     if (name == "input_ids") {
       std::fill(std::ranges::copy(ids, line.begin()).out, line.end(), padding_id);
     } else if (name == "attention_mask") {
       std::fill_n(line.begin(), ids.size(), 1);
+    } else if (name == "token_type_ids") {
+      std::ranges::copy(text.types, line.begin());
     } else if (name == "position_ids") {
       T position = first_position;
       for (std::size_t i = 0; i < length; ++i) {
@@ -62,14 +68,15 @@ void fill(const Tensor& tensor, std::string_view name, std::span<const TokenIds*
 
 }  // namespace
 
-TextGraph::TextGraph(const Model& model)
+TextGraph::TextGraph(const Model& model, bool scores)
     : token_output(find_output(model.info(), {"last_hidden_state", "token_embeddings"}, 3)),
       pooled_output(find_output(model.info(), {"sentence_embedding"}, 2)) {
   const GraphInfo& graph = model.info();
   const ValueInfo* ids = find_named(graph.inputs, "input_ids");
   if (ids == nullptr) {
-    reject(model, fmt::format("it has no input `input_ids`, only {}",
-                              quoted_list(names_of(graph.inputs))));
+    reject(
+        model, scores,
+        fmt::format("it has no input `input_ids`, only {}", quoted_list(names_of(graph.inputs))));
   }
   for (const ValueInfo& input : graph.inputs) {
     const bool known = std::ranges::count(kKnownInputs, input.name) > 0 &&
@@ -77,25 +84,36 @@ TextGraph::TextGraph(const Model& model)
     if (known) {
       inputs.push_back(input);
     } else if (!input.optional) {
-      reject(model, fmt::format("it needs the input `{}` ({}), which a text does not give",
-                                input.name, describe(input)));
+      reject(model, scores,
+             fmt::format("it needs the input `{}` ({}), which a text does not give", input.name,
+                         describe(input)));
     }
   }
   if (ids->shape && ids->shape->size() == 2) {
     fixed_rows = static_cast<std::size_t>((*ids->shape)[0].size.value_or(0));
     fixed_length = static_cast<std::size_t>((*ids->shape)[1].size.value_or(0));
   }
+  if (scores) {
+    if (find_named(graph.outputs, "logits") == nullptr) {
+      reject(
+          model, scores,
+          fmt::format("it has no output `logits`, only {}", quoted_list(names_of(graph.outputs))));
+    }
+    token_output.clear();
+    pooled_output = "logits";
+  }
   if (token_output.empty() && pooled_output.empty()) {
-    reject(model, fmt::format("none of its outputs ({}) holds hidden states",
-                              quoted_list(names_of(graph.outputs))));
+    reject(model, scores,
+           fmt::format("none of its outputs ({}) holds hidden states",
+                       quoted_list(names_of(graph.outputs))));
   }
   // An unnamed matrix beside the hidden states is most likely the pooler.
   if (!token_output.empty() && pooled_output != "sentence_embedding") pooled_output.clear();
 }
 
-Tensors TextGraph::feed(std::span<const TokenIds* const> texts, std::int32_t padding_id) const {
+Tensors TextGraph::feed(std::span<const TextRow* const> texts, std::int32_t padding_id) const {
   std::size_t length = std::max<std::size_t>(fixed_length, 1);
-  for (const TokenIds* ids : texts) length = std::max(length, ids->size());
+  for (const TextRow* text : texts) length = std::max(length, text->ids.size());
   const Shape shape{static_cast<std::int64_t>(std::max(texts.size(), fixed_rows)),
                     static_cast<std::int64_t>(length)};
   Tensors tensors;

@@ -10,13 +10,21 @@
 
 namespace ortune {
 
+/// One text, or one pair of texts, as the model gets it.
+struct TextRow {
+  TokenIds ids;
+  TokenIds types;  ///< Empty means all 0.
+  bool truncated = false;
+  std::size_t unpooled = 0;  ///< How many tokens at its start are left out of pooling.
+};
+
 /// The inputs and outputs of a text encoder.
 struct TextGraph {
-  /// Throws if the model does not take token ids and give vectors.
-  explicit TextGraph(const Model& model);
+  /// Throws if the model does not take token ids and give vectors or, with `scores`, logits.
+  explicit TextGraph(const Model& model, bool scores = false);
 
   /// The inputs for one batch, padded on the right.
-  [[nodiscard]] Tensors feed(std::span<const TokenIds* const> texts, std::int32_t padding_id) const;
+  [[nodiscard]] Tensors feed(std::span<const TextRow* const> texts, std::int32_t padding_id) const;
 
   std::vector<ValueInfo> inputs;
   std::size_t fixed_rows = 0;    ///< 0 if dynamic.

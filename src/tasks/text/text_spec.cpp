@@ -1,4 +1,4 @@
-#include "tasks/text/embed_spec.h"
+#include "tasks/text/text_spec.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -28,13 +28,6 @@ Pooling choose_pooling(const TextGraph& graph, const Declared& declared,
         "leave out `--pooling`");
   }
   if (!graph.pooled_output.empty()) return Pooling::graph;
-  if (!declared.other_module.empty()) {
-    throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
-                fmt::format("they pass through a `{}` module, which is not in the graph",
-                            declared.other_module),
-                "export with `optimum-cli export onnx --library-name sentence_transformers`, which "
-                "includes it; or pass `--pooling` to do without it");
-  }
   if (declared.pooling.empty()) {
     assumed.emplace_back("mean pooling (`--pooling`)");
     return Pooling::mean;
@@ -67,6 +60,19 @@ int choose_length(const TextGraph& graph, const Declared& declared, std::optiona
   return length;
 }
 
+/// Also gives the hash of its file.
+std::pair<Tokenizer, std::string> read_tokenizer(const ModelFiles& files, bool lowercase) {
+  const auto content = files.read("tokenizer.json");
+  if (!content) {
+    throw Error(ErrorCode::not_found, fmt::format("`{}` has no tokenizer", files.name),
+                "there is no tokenizer.json beside the graph",
+                "copy it from the original model, or write it with "
+                "`AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)`");
+  }
+  return {Tokenizer::parse(*content, lowercase),
+          Hasher().add(*content).add(lowercase ? "lowercase" : "").hex()};
+}
+
 void log_assumptions(const Context& context, const ModelFiles& files, const Assumptions& assumed) {
   if (assumed.empty()) return;
   std::string source;
@@ -92,57 +98,101 @@ std::string_view to_string(Pooling pooling) noexcept {
   return {};
 }
 
-EmbedSpec EmbedSpec::resolve(const Context& context, const Model& model,
-                             const EmbedOptions& options) {
+std::string_view to_string(TextKind kind) noexcept {
+  return name_at(kind, {"plain", "query", "document"});
+}
+
+TextSpec TextSpec::for_vectors(const Context& context, const Model& model,
+                               const EmbedOptions& options) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model);
-  const auto tokenizer_file = files.read("tokenizer.json");
-  if (!tokenizer_file) {
-    throw Error(ErrorCode::not_found, fmt::format("`{}` has no tokenizer", model.name()),
-                "there is no tokenizer.json beside the graph",
-                "copy it from the original model, or write it with "
-                "`AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)`");
-  }
-  const Declared declared = read_declared(files);
-  Tokenizer tokenizer = Tokenizer::parse(*tokenizer_file, declared.lowercase);
+  Declared declared = read_declared(files);
+  auto [tokenizer, digest] = read_tokenizer(files, declared.lowercase);
   graph.first_position = declared.first_position;
 
   Assumptions assumed;
   const Pooling pooling = choose_pooling(graph, declared, options.pooling, assumed);
   const bool by_graph = pooling == Pooling::graph;
+  if (by_graph) declared.dense.clear();
+  if (declared.unusable && !by_graph) throw Error(*declared.unusable);
+  if (options.dimensions.value_or(1) < 1) {
+    throw Error(ErrorCode::invalid_argument, "cannot keep so few dimensions",
+                fmt::format("{} were asked for", options.dimensions.value_or(0)), "keep 1 or more");
+  }
   if (!options.normalize && !declared.normalize && !by_graph) {
     assumed.emplace_back("unit length (`--no-normalize`)");
   }
   const int max_tokens =
       choose_length(graph, declared, options.max_tokens, tokenizer.special_tokens(), assumed);
   log_assumptions(context, files, assumed);
-  if (!declared.prompt.empty()) {
-    context.log(LogLevel::warning,
-                fmt::format("this model expects `{}` before each text; ortune does not add it",
-                            declared.prompt));
-  }
+  for (const auto& [kind, prompt] : options.prompts) declared.prompts[kind] = prompt;
   return {.graph = std::move(graph),
           .tokenizer = std::move(tokenizer),
-          .tokenizer_digest =
-              Hasher().add(*tokenizer_file).add(declared.lowercase ? "lowercase" : "").hex(),
+          .tokenizer_digest = digest,
           .pooling = pooling,
           .normalize = options.normalize.value_or(declared.normalize.value_or(!by_graph)),
-          .max_tokens = max_tokens};
+          .max_tokens = max_tokens,
+          .dense = std::move(declared.dense),
+          .kept_dimensions = static_cast<std::size_t>(options.dimensions.value_or(0)),
+          .prompts = {declared.prompts[TextKind::plain], declared.prompts[TextKind::query],
+                      declared.prompts[TextKind::document]},
+          .pools_prompt = declared.pools_prompt || by_graph || pooling == Pooling::cls};
 }
 
-TaskKey EmbedSpec::key() const {
-  return {.name = kEmbedTask,
-          .options = {{"tokenizer", tokenizer_digest},
-                      {"pooling", std::string(to_string(pooling))},
-                      {"normalize", normalize ? "true" : "false"},
-                      {"max_tokens", std::to_string(max_tokens)}}};
+TextSpec TextSpec::for_scores(const Model& model, std::optional<int> max_tokens) {
+  const ModelFiles& files = ModelAccess::files(model);
+  TextGraph graph(model, true);
+  const Declared declared = read_declared(files);
+  graph.first_position = declared.first_position;
+  auto [tokenizer, digest] = read_tokenizer(files, declared.lowercase);
+  // A cross-encoder is trained up to its tokenizer's limit, so that is no mere guess.
+  Assumptions assumed;
+  const int length =
+      choose_length(graph, declared, max_tokens, tokenizer.pair_special_tokens() + 1, assumed);
+  return {.graph = std::move(graph),
+          .tokenizer = std::move(tokenizer),
+          .tokenizer_digest = digest,
+          .pooling = Pooling::graph,
+          .normalize = false,
+          .max_tokens = length,
+          .scores = true};
 }
 
-const std::string& EmbedSpec::output() const {
+TextRow TextSpec::row(std::string_view text) const {
+  Encoding encoding = tokenizer.encode(text, static_cast<std::size_t>(max_tokens));
+  return {.ids = std::move(encoding.ids), .truncated = encoding.truncated};
+}
+
+TextRow TextSpec::pair_row(std::string_view query, std::string_view document) const {
+  Encoding encoding = tokenizer.encode_pair(query, document, static_cast<std::size_t>(max_tokens));
+  return {.ids = std::move(encoding.ids),
+          .types = std::move(encoding.type_ids),
+          .truncated = encoding.truncated};
+}
+
+std::size_t TextSpec::unpooled_tokens(const std::string& prompt) const {
+  if (pools_prompt || prompt.empty()) return 0;
+  // All that the prompt gives by itself, but for a special token at the end.
+  const TokenIds alone = row(prompt).ids;
+  const TokenIds bare = row("").ids;
+  return alone.size() - (!bare.empty() && !alone.empty() && alone.back() == bare.back() ? 1 : 0);
+}
+
+TaskKey TextSpec::key() const {
+  TaskKey key{scores ? kRerankTask : kEmbedTask,
+              {{"tokenizer", tokenizer_digest}, {"max_tokens", std::to_string(max_tokens)}}};
+  if (scores) return key;
+  key.options["pooling"] = to_string(pooling);
+  key.options["normalize"] = normalize ? "true" : "false";
+  for (const Dense& layer : dense) key.options["dense"] += layer.digest();
+  return key;
+}
+
+const std::string& TextSpec::output() const {
   return pooling == Pooling::graph ? graph.pooled_output : graph.token_output;
 }
 
-Settings embed_defaults(int threads, Goal goal) {
+Settings text_defaults(int threads, Goal goal) {
   // Streams of one thread never wait for each other, and at this many tokens a batch's
   // activations still fit a core's cache.
   constexpr int kTokensAThread = 256;

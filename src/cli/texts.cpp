@@ -1,0 +1,51 @@
+#include "cli/texts.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "cli/platform/terminal.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+
+Texts::Texts(const Invocation& call) : call_(call), files_(call.args.inputs) {
+  if (files_.empty() && call.args.texts.empty()) {
+    if (is_terminal(stdin)) {
+      throw Error(ErrorCode::invalid_argument, "there are no texts",
+                  "no file or text was given, and standard input is a terminal",
+                  "pass a file with one text a line, `--text`, or `-` to type them");
+    }
+    files_ = {"-"};
+  }
+  // A mistake in the last name should not show up only after all the others are done. Pipes are
+  // left alone, since opening one twice would lose its content.
+  for (const std::string& file : files_) {
+    std::error_code ignored;
+    if (file != "-" && !std::filesystem::is_other(file, ignored)) open(file);
+  }
+  reader_.reset();
+}
+
+std::optional<std::string> Texts::next() {
+  if (next_text_ < call_.args.texts.size()) return call_.args.texts[next_text_++];
+  while (true) {
+    if (auto text = reader_ ? reader_->next() : std::nullopt) return text;
+    if (next_file_ == files_.size()) return std::nullopt;
+    open(files_[next_file_++]);
+  }
+}
+
+std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens) {
+  std::string texts =
+      fmt::format("{} text{}", format_count(stats.texts), stats.texts == 1 ? "" : "s");
+  if (stats.truncated > 0) {
+    call.console.log(LogLevel::warning,
+                     fmt::format("{} of {} {} truncated to {} tokens (`--max-tokens`)",
+                                 format_count(stats.truncated), texts,
+                                 stats.truncated == 1 ? "was" : "were", max_tokens));
+  }
+  return texts;
+}
+
+}  // namespace ortune::cli

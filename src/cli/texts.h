@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace ortune::cli {
+
+/// The texts of `--text`, then those of each file; with neither, those of standard input.
+class Texts {
+ public:
+  explicit Texts(const Invocation& call);
+  std::optional<std::string> next();
+
+ private:
+  void open(const std::string& file) { reader_.emplace(call_.context, file, call_.args.reader); }
+
+  const Invocation& call_;
+  std::vector<std::string> files_;
+  std::size_t next_text_ = 0;
+  std::size_t next_file_ = 0;
+  std::optional<TextReader> reader_;
+};
+
+/// Warns of texts that were cut, and returns how many there were in all, as `1,024 texts`.
+std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens);
+
+}  // namespace ortune::cli

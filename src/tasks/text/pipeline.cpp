@@ -1,0 +1,151 @@
+#include "tasks/text/pipeline.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/utf8.h"
+#include "batch/token_batches.h"
+#include "ortune/error.h"
+#include "tasks/text/task.h"
+
+namespace ortune {
+namespace {
+
+// A window is sorted as a whole: large enough that batches need almost no padding, and small enough
+// that two of them, with their vectors, take a few megabytes.
+constexpr std::size_t kWindowTexts = 2048;
+constexpr std::size_t kWindowTokens = std::size_t{1} << 18U;
+
+Loaded load_text_model(const Context& context, const Model& model, const TextSpec& spec,
+                       bool force_batching, const SessionOptions& session) {
+  return load(context, model, text_task(spec), session,
+              [&](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
+                if (force_batching && !session.overrides.batch) settings.batch = 0;
+                add_text_ranges(model, spec, providers, ranges);
+                if (const int most = most_rows(model, spec, ranges); most > 0) {
+                  settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
+                }
+              });
+}
+
+}  // namespace
+
+/// Consecutive texts on their way to becoming vectors.
+struct TextPipeline::Window {
+  std::vector<TextRow> texts;
+  bool last = false;
+  std::vector<Batch> batches;
+  Tensor vectors;
+  std::optional<Streams::Job> job;  // Last, so that it ends before what it uses.
+};
+
+TextPipeline::TextPipeline(const Context& context, const Model& model, TextSpec spec,
+                           bool force_batching, const SessionOptions& session)
+    : spec_(std::move(spec)),
+      force_batching_(force_batching),
+      loaded_(load_text_model(context, model, spec_, force_batching, session)),
+      encoder_(spec_, *loaded_.engine),
+      streams_(configuration().settings.streams) {}
+
+// Found out when it first matters, so that a single query never pays for the check.
+bool TextPipeline::may_batch() {
+  if (force_batching_ || configuration().settings.batch == 1) return true;
+  const std::scoped_lock lock(mutex_);
+  if (invariant_) return *invariant_;
+  invariant_ = encoder_.is_invariant();
+  if (!*invariant_) {
+    context().log(
+        LogLevel::warning,
+        fmt::format(
+            "this model's {} for a text changes with the other texts in its batch, so texts run "
+            "one at a time; `--force-batching` overrides that",
+            spec_.scores ? "score" : "vector"));
+  }
+  return *invariant_;
+}
+
+std::unique_ptr<TextPipeline::Window> TextPipeline::read_window(const NextText& next,
+                                                                const Tokenize& tokenize,
+                                                                EmbedStats& stats) {
+  auto window = std::make_unique<Window>();
+  std::vector<std::size_t> lengths;
+  const std::size_t tokens_before = stats.tokens;
+  while (lengths.size() < kWindowTexts && stats.tokens - tokens_before < kWindowTokens) {
+    const auto text = next();
+    window->last = !text;
+    if (!text) break;
+    ++stats.texts;
+    if (find_invalid_utf8(*text)) require_utf8(*text, fmt::format("text {}", stats.texts));
+    const TextRow& row = window->texts.emplace_back(tokenize(*text));
+    stats.tokens += row.ids.size();
+    stats.truncated += row.truncated ? 1 : 0;
+    lengths.push_back(std::max(row.ids.size(), spec_.graph.fixed_length));
+  }
+  Settings settings = configuration().settings;
+  if (spec_.graph.fixed_rows > 0) settings.batch_tokens = 0;  // Every batch costs the same.
+  if (lengths.size() > 1 && !may_batch()) settings.batch = 1;
+  window->batches = plan_batches(lengths, settings);
+  window->vectors = encoder_.allocate(lengths.size());
+  return window;
+}
+
+// Keeps two windows going: while the streams finish one, the next is read, tokenized and queued.
+EmbedStats TextPipeline::pump(const NextText& next, const Tokenize& tokenize,
+                              const Embedder::Sink& sink,
+                              const std::function<void(std::size_t)>& on_batch) {
+  const auto work_on = [&](const Window& window) {
+    return [&](std::size_t batch) {
+      context().throw_if_cancelled();
+      encoder_.encode(window.texts, window.batches[batch], window.vectors);
+      if (on_batch) on_batch(window.batches[batch].size());
+    };
+  };
+  EmbedStats stats;
+  auto current = read_window(next, tokenize, stats);
+  if (current->last) {
+    streams_.run(current->batches.size(), work_on(*current));
+  } else {
+    current->job.emplace(streams_, current->batches.size(), work_on(*current));
+  }
+  while (current) {
+    auto following = current->last ? nullptr : read_window(next, tokenize, stats);
+    if (following) following->job.emplace(streams_, following->batches.size(), work_on(*following));
+    if (current->job) current->job->wait();
+    if (!current->texts.empty()) sink(current->vectors);
+    current = std::move(following);
+  }
+  return stats;
+}
+
+Tensor TextPipeline::collect(std::span<const std::string> texts, const Tokenize& tokenize,
+                             EmbedStats* stats) {
+  Tensor result = encoder_.allocate(texts.size());
+  auto text = texts.begin();
+  auto end_of_result = result.mutable_bytes().begin();
+  const EmbedStats counted = pump(
+      [&] { return text == texts.end() ? std::nullopt : std::optional<std::string_view>(*text++); },
+      tokenize,
+      [&](const Tensor& part) {
+        end_of_result = std::ranges::copy(part.bytes(), end_of_result).out;
+      });
+  if (stats != nullptr) *stats = counted;
+  return result;
+}
+
+std::string TextPipeline::fingerprint(std::map<std::string, std::string> options) const {
+  TaskKey key = spec_.key();
+  key.options.merge(options);
+  if (force_batching_) key.options["force_batching"] = "true";
+  return fingerprint_of(loaded_.engine->model(), key, configuration());
+}
+
+void require_utf8(std::string_view text, std::string_view what) {
+  if (const auto offset = find_invalid_utf8(text)) {
+    throw Error(ErrorCode::invalid_input, fmt::format("{} is not valid UTF-8", what),
+                fmt::format("byte {} cannot be decoded", *offset + 1), "convert it to UTF-8");
+  }
+}
+
+}  // namespace ortune

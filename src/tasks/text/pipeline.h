@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "batch/streams.h"
+#include "tasks/loading.h"
+#include "tasks/text/encoder.h"
+
+namespace ortune {
+
+/// Takes texts through a loaded model: sorts them by length, batches them, spreads the batches over
+/// the streams, and restores the order. Safe to call from several threads.
+class TextPipeline {
+ public:
+  using NextText = std::function<std::optional<std::string_view>()>;
+  using Tokenize = std::function<TextRow(std::string_view)>;
+
+  TextPipeline(const Context& context, const Model& model, TextSpec spec, bool force_batching,
+               const SessionOptions& session);
+
+  /// Runs in constant memory. `on_batch` is told how many texts are done, from any thread.
+  EmbedStats pump(const NextText& next, const Tokenize& tokenize, const Embedder::Sink& sink,
+                  const std::function<void(std::size_t)>& on_batch = {});
+  /// Float32 `[texts.size(), dimensions()]`.
+  Tensor collect(std::span<const std::string> texts, const Tokenize& tokenize, EmbedStats* stats);
+
+  [[nodiscard]] const TextSpec& spec() const { return spec_; }
+  [[nodiscard]] const Context& context() const { return loaded_.engine->context(); }
+  [[nodiscard]] const Configuration& configuration() const { return loaded_.configuration; }
+  [[nodiscard]] std::size_t dimensions() const { return encoder_.dimensions(); }
+  /// `options` are those that change the results, but have no bearing on a plan.
+  [[nodiscard]] std::string fingerprint(std::map<std::string, std::string> options) const;
+
+ private:
+  struct Window;
+
+  bool may_batch();
+  std::unique_ptr<Window> read_window(const NextText& next, const Tokenize& tokenize,
+                                      EmbedStats& stats);
+
+  TextSpec spec_;
+  bool force_batching_;
+  Loaded loaded_;
+  Encoder encoder_;
+  Streams streams_;
+  std::mutex mutex_;
+  std::optional<bool> invariant_;
+};
+
+/// Throws Error (`invalid_input`); `what` names the text.
+void require_utf8(std::string_view text, std::string_view what);
+
+}  // namespace ortune

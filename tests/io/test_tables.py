@@ -1,0 +1,57 @@
+import csv
+
+import numpy as np
+import pytest
+
+from support import graphs
+
+TEXTS = ["plain", "a, b; c\td", 'say "hi"', "two\nlines", "", '"', " =x "]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "dialect"),
+    [
+        ("a.csv", "utf-8", {}),
+        ("a.csv", "utf-8-sig", {"delimiter": ";"}),
+        ("a.CSV", "utf-8", {"quoting": csv.QUOTE_ALL, "lineterminator": "\n"}),
+        ("a.tsv", "utf-16", {"delimiter": "\t"}),
+    ],
+)
+def test_what_pythons_csv_writes(ortune, encoder, tmp_path, name, encoding, dialect):
+    with (tmp_path / name).open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, **dialect).writerows(
+            [("id", "Text", "note"), *((i, text, "x") for i, text in enumerate(TEXTS))]
+        )
+    result = ortune.json("embed", encoder, tmp_path / name)
+    np.testing.assert_allclose(
+        result["embeddings"], graphs.embed_reference(encoder, TEXTS, 512), atol=1e-5
+    )
+    notes = ortune.json("embed", encoder, tmp_path / name, "--field", "note")["embeddings"]
+    assert notes == [notes[0]] * len(TEXTS)
+
+
+def test_standard_input_and_excels_separator_line(ortune, encoder):
+    result = ortune.json(
+        "embed", encoder, "--input-format", "csv", stdin="sep=|\nid|text\n1|a,b\n\n"
+    )
+    np.testing.assert_allclose(
+        result["embeddings"], graphs.embed_reference(encoder, ["a,b"], 512), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "expected"),
+    [
+        ("id,body\n1,a\n", 1, "`id`, `body`"),
+        ("text,text\na,b\n", 1, "twice"),
+        ("id,text\n1,a\n2,b, c\n", 3, "3 cells"),
+        ("id,text\n1\n", 2, "1 cell"),
+        ('id,text\n1,"a" b\n', 2, "after its closing quote"),
+        ('id,text\n1,"open\n2,b\n', 3, "never closed"),
+    ],
+)
+def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, content, line, expected):
+    (tmp_path / "a.csv").write_text(content)
+    error = ortune.fails("invalid_input", "embed", encoder, tmp_path / "a.csv")
+    assert expected in error
+    assert f"line {line} " in error
