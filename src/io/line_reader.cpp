@@ -25,8 +25,10 @@ LineReader::LineReader(Context context, const std::filesystem::path& path)
       name_(path == "-" ? "standard input" : fmt::format("`{}`", path.string())),
       file_(path == "-" ? platform::File::standard_input() : platform::File::open(path)) {}
 
-void LineReader::reject(std::string cause, std::string hint) const {
-  throw Error(ErrorCode::invalid_input, fmt::format("cannot read line {} of {}", line_, name_),
+void LineReader::reject(std::string cause, std::string hint,
+                        std::optional<std::size_t> number) const {
+  throw Error(ErrorCode::invalid_input,
+              fmt::format("cannot read line {} of {}", number.value_or(line_), name_),
               std::move(cause), std::move(hint));
 }
 

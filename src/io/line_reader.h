@@ -17,8 +17,11 @@ class LineReader {
   LineReader(Context context, const std::filesystem::path& path);
 
   std::optional<std::string> next();
-  /// Throws an Error about the line that next() gave last.
-  [[noreturn]] void reject(std::string cause, std::string hint) const;
+  /// Of the line that next() gave last.
+  [[nodiscard]] std::size_t number() const { return line_; }
+  /// Throws an Error about that line, or about an earlier one.
+  [[noreturn]] void reject(std::string cause, std::string hint,
+                           std::optional<std::size_t> number = {}) const;
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:

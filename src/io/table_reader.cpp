@@ -34,13 +34,14 @@ char separator_of(std::string_view header) {
 std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines) {
   constexpr std::size_t kLongest = std::size_t{16} << 20U;
   std::string cell;
+  const std::size_t opened = lines.number();
   while (true) {
     const std::size_t quote = line.find('"', at);
     cell.append(line, at, quote - at);
     if (quote == std::string::npos) {
       auto more = cell.size() < kLongest ? lines.next() : std::nullopt;
       if (!more) {
-        lines.reject(fmt::format("the quote before `{:.30}` is never closed", cell), kQuoteHint);
+        lines.reject("its quote is never closed", kQuoteHint, opened);
       }
       cell += '\n';
       line = std::move(*more);

@@ -108,8 +108,9 @@ class Tuner {
 
   /// The plan in use so far, if the race did not get to its provider.
   [[nodiscard]] std::optional<Plan> unraced_plan(const ProviderRace& race) const {
-    auto plan =
-        find_earlier(context_, job().model, prepared_.task, {.machine = plan_.machine}, options_);
+    const Setup any{.runtime = options_.runtime.empty() ? "" : plan_.runtime,
+                    .machine = plan_.machine};
+    auto plan = find_earlier(context_, job().model, prepared_.task, any, options_);
     if (!plan || race.trials.empty()) return std::nullopt;
     bool entered = race.interrupted;
     for (std::size_t i = 0; i < race.trials.size(); ++i) {

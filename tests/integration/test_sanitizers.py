@@ -19,7 +19,9 @@ def test_unit_tests_under_address_and_undefined_behaviour_sanitizers(kept_store)
 
 
 def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
-    folders = [ROOT / "tests" / name for name in ("cli", "config", "io", "models", "store", "tasks")]
+    folders = [
+        ROOT / "tests" / name for name in ("cli", "config", "io", "models", "store", "tasks")
+    ]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}
     passes(

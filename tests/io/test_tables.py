@@ -47,7 +47,7 @@ def test_standard_input_and_excels_separator_line(ortune, encoder):
         ("id,text\n1,a\n2,b, c\n", 3, "3 cells"),
         ("id,text\n1\n", 2, "1 cell"),
         ('id,text\n1,"a" b\n', 2, "after its closing quote"),
-        ('id,text\n1,"open\n2,b\n', 3, "never closed"),
+        ('id,text\n1,"open\n2,b\n', 2, "never closed"),
     ],
 )
 def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, content, line, expected):
