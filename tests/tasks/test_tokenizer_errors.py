@@ -62,6 +62,13 @@ def test_an_expression_that_pcre2_would_misread_is_refused(attempt, pattern):
     assert pattern in reply["message"]
 
 
+def test_a_piece_that_would_make_the_search_endless_is_refused(attempt):
+    wordpiece = graphs.letter_tokenizer()["model"] | {"max_input_chars_per_word": 10**6}
+    wordpiece["vocab"]["a" * 2000] = 99
+    for model in (wordpiece, UNIGRAM | {"vocab": [["a" * 2000, 0]]}):
+        assert "1024 bytes" in attempt({"model": model})["message"]
+
+
 DAMAGED = {
     "end of input": b"",
     "'model' not found": b"{}",
@@ -81,6 +88,7 @@ DAMAGED = {
     "precompiled_charsmap": {"normalizer": charsmap(b"\xff\xff\xff\x7f")},
     "is damaged": {"normalizer": charsmap(b"\4\0\0\0\xff\xff\xff\xff")},
     "not one character": {"pre_tokenizer": {"type": "Metaspace", "replacement": ""}},
+    "in `normalizer`": {"normalizer": {"type": "Strip"}},
     "not an id": {"padding": {"pad_id": 1e30}},
     "match limit": {"normalizer": replace("(a|aa)+$")},
     "times as long": {"normalizer": {"type": "Sequence", "normalizers": [replace("a", "aa")] * 99}},

@@ -21,6 +21,9 @@ class TokenModel {
  protected:
   explicit TokenModel(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
 
+  /// For models that try every length of piece, which costs the square of this for each byte.
+  static constexpr std::size_t kLongestPiece = 1024;
+
   static bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
   /// Where the character after the one at `start` begins.
   static std::size_t next_character(std::string_view text, std::size_t start) {

@@ -31,6 +31,16 @@ std::shared_ptr<const TokenModel> take_model(TokenizerFile& file) {
   return std::make_shared<Unigram>(file);
 }
 
+/// The JSON library's messages do not say where in the file they arose.
+template <class Part>
+Part read_part(const TokenizerFile& file, const char* name) {
+  try {
+    return Part(member(file.config, name));
+  } catch (const Json::exception& error) {
+    reject_tokenizer(fmt::format("in `{}`, {}", name, explain(error)));
+  }
+}
+
 }  // namespace
 
 Tokenizer Tokenizer::parse(std::string_view text, bool lowercase) {
@@ -47,10 +57,10 @@ Tokenizer::Tokenizer(const Json& config, bool lowercase)
 
 Tokenizer::Tokenizer(TokenizerFile& file, bool lowercase)
     : model_(take_model(file)),
-      normalizer_(member(file.config, "normalizer")),
-      pre_tokenizer_(member(file.config, "pre_tokenizer")),
-      templates_(member(file.config, "post_processor")),
-      decoder_(member(file.config, "decoder")),
+      normalizer_(read_part<Normalizer>(file, "normalizer")),
+      pre_tokenizer_(read_part<PreTokenizer>(file, "pre_tokenizer")),
+      templates_(read_part<PostProcessor>(file, "post_processor")),
+      decoder_(read_part<Decoder>(file, "decoder")),
       keeps_end_(member(member(file.config, "truncation"), "direction") == "Left"),
       lowercase_(lowercase) {
   padding_id_ = vocabulary().find("<pad>").value_or(vocabulary().find("[PAD]").value_or(0));

@@ -14,11 +14,12 @@ constexpr std::uint64_t kLargestId = std::numeric_limits<std::int32_t>::max();
 /// `tokenizers` divides a number's digits by a power of ten, which can miss the nearest double by
 /// one unit. That decides between splits that would otherwise tie, such as those of `1111`.
 double score_of(std::string_view written, double nearest) {
-  if (written.size() > 20 || written.find_first_of("eE") != std::string_view::npos) return nearest;
+  if (written.size() > 20) return nearest;
   std::uint64_t digits = 0;
   double divisor = 1;
   bool in_fraction = false;
   for (const char c : written.substr(written.starts_with('-') ? 1 : 0)) {
+    if (c == 'e' || c == 'E') return nearest;
     if (c < '0' || c > '9') {
       in_fraction = true;
     } else {

@@ -10,7 +10,7 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kOpenings = std::size_t{1} << 18U;
-constexpr std::size_t kLongestPiece = 1024;  // The search costs the square of this for each byte.
+constexpr std::size_t kBatch = 40;
 constexpr double kUnknownPenalty = 10;
 
 }  // namespace
@@ -37,24 +37,35 @@ std::size_t Unigram::opening_of(std::string_view text) {
   return std::hash<std::string_view>()(opening) % kOpenings;
 }
 
+std::size_t Unigram::gather(std::string_view word, std::size_t start, Candidates& batch) const {
+  batch.clear();
+  for (; start < word.size() && batch.size() < kBatch; start = next_character(word, start)) {
+    const std::string_view rest = word.substr(start);
+    const std::size_t single = next_character(rest, 0);
+    const auto reach = std::clamp<std::size_t>(reach_[opening_of(rest)], single, rest.size());
+    for (std::size_t length = single; length <= reach; length = next_character(rest, length)) {
+      vocabulary().prefetch(rest.substr(0, length));
+      batch.push_back({.start = start, .length = length, .single = length == single});
+    }
+  }
+  return start;
+}
+
 std::vector<Unigram::Step> Unigram::best_steps(std::string_view word) const {
   std::vector<Step> steps(word.size() + 1);
-  for (std::size_t start = 0; start < word.size(); start = next_character(word, start)) {
-    const std::string_view rest = word.substr(start);
-    const auto offer = [&](std::size_t length, std::int32_t id, double score) {
+  Candidates batch;
+  batch.reserve(kBatch);
+  for (std::size_t next = 0; next < word.size();) {
+    next = gather(word, next, batch);
+    for (Candidate& candidate : batch) {
+      candidate.id = vocabulary().find(word.substr(candidate.start, candidate.length)).value_or(-1);
+      if (candidate.id >= 0) __builtin_prefetch(&scores_[candidate.id]);
+    }
+    for (const auto& [start, length, single, id] : batch) {
+      if (id < 0 && !single) continue;
+      const double score = steps[start].score + (id < 0 ? unknown_score_ : scores_[id]);
       Step& step = steps[start + length];
-      score += steps[start].score;
-      if (step.length == 0 || score > step.score) step = {score, length, id};
-    };
-    const std::size_t single = next_character(rest, 0);
-    const std::size_t reach =
-        std::clamp<std::size_t>(reach_[opening_of(rest)], single, rest.size());
-    for (std::size_t length = single; length <= reach; length = next_character(rest, length)) {
-      if (const auto id = vocabulary().find(rest.substr(0, length))) {
-        offer(length, *id, scores_[*id]);
-      } else if (length == single) {
-        offer(length, unknown_, unknown_score_);
-      }
+      if (step.length == 0 || score > step.score) step = {score, length, id < 0 ? unknown_ : id};
     }
   }
   return steps;

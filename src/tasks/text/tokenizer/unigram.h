@@ -22,7 +22,19 @@ class Unigram final : public TokenModel {
     std::size_t length = 0;  ///< 0 until there is a split.
     std::int32_t id = 0;
   };
+  /// A stretch of a word that may be a piece.
+  struct Candidate {
+    std::size_t start;
+    std::size_t length;
+    bool single;           ///< One character, which counts as unknown if it is no piece.
+    std::int32_t id = -1;  ///< Negative if it is no piece.
+  };
+  using Candidates = std::vector<Candidate>;
+
   static std::size_t opening_of(std::string_view text);
+  /// Lists the next candidates from `start` on, and returns where to continue. They are looked up
+  /// in batches, so that the waits for memory overlap.
+  std::size_t gather(std::string_view word, std::size_t start, Candidates& batch) const;
   [[nodiscard]] std::vector<Step> best_steps(std::string_view word) const;
   void append_unknown(std::string_view run, TokenIds& ids) const;
 

@@ -10,8 +10,16 @@
 namespace ortune {
 namespace {
 
-std::uint32_t hash_of(std::string_view token) {
-  return static_cast<std::uint32_t>(std::hash<std::string_view>()(token));
+constexpr std::size_t kLongestInKey = 7;
+
+/// A short token is its own key, so that finding it reads nothing but the slot. Never 0.
+std::uint64_t key_of(std::string_view token) {
+  if (token.size() > kLongestInKey) {
+    return std::hash<std::string_view>()(token) | (std::uint64_t{1} << 63U);
+  }
+  std::uint64_t key = 1;
+  for (const char byte : token) key = (key << 8U) | static_cast<unsigned char>(byte);
+  return key;
 }
 
 }  // namespace
@@ -32,9 +40,12 @@ void Vocabulary::index() {
     std::ranges::sort(entries_, {}, &Entry::id);
   }
   slots_.assign(std::bit_ceil((2 * entries_.size()) + 1), {});
-  for (std::uint32_t number = 0; const Entry& entry : entries_) {
-    const std::uint32_t hash = hash_of(text_of(entry));
-    slots_[slot_of(text_of(entry), hash)] = {.hash = hash, .entry = ++number};
+  constexpr std::size_t kAhead = 8;
+  for (std::uint32_t i = 0; i < entries_.size(); ++i) {
+    if (i + kAhead < entries_.size()) prefetch(text_of(entries_[i + kAhead]));
+    const std::string_view token = text_of(entries_[i]);
+    const std::uint64_t key = key_of(token);
+    slots_[slot_of(token, key)] = {.key = key, .entry = i, .id = entries_[i].id};
   }
 }
 
@@ -42,20 +53,29 @@ std::string_view Vocabulary::text_of(const Entry& entry) const {
   return std::string_view(text_).substr(entry.start, entry.length);
 }
 
-std::size_t Vocabulary::slot_of(std::string_view token, std::uint32_t hash) const {
-  const std::size_t mask = slots_.size() - 1;
-  for (std::size_t i = hash & mask;; i = (i + 1) & mask) {
+std::size_t Vocabulary::home_of(std::uint64_t key) const {
+  constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  return static_cast<std::size_t>(((key ^ (key >> 32U)) * kGoldenRatio) >> 32U) &
+         (slots_.size() - 1);
+}
+
+std::size_t Vocabulary::slot_of(std::string_view token, std::uint64_t key) const {
+  for (std::size_t i = home_of(key);; i = (i + 1) & (slots_.size() - 1)) {
     const Slot& slot = slots_[i];
-    if (slot.entry == 0 || (slot.hash == hash && text_of(entries_[slot.entry - 1]) == token)) {
-      return i;
-    }
+    if (slot.key == 0) return i;
+    if (slot.key != key) continue;
+    if (token.size() <= kLongestInKey || text_of(entries_[slot.entry]) == token) return i;
   }
 }
 
+void Vocabulary::prefetch(std::string_view token) const {
+  __builtin_prefetch(&slots_[home_of(key_of(token))]);
+}
+
 std::optional<std::int32_t> Vocabulary::find(std::string_view token) const {
-  const Slot& slot = slots_[slot_of(token, hash_of(token))];
-  if (slot.entry == 0) return std::nullopt;
-  return entries_[slot.entry - 1].id;
+  const Slot& slot = slots_[slot_of(token, key_of(token))];
+  if (slot.key == 0) return std::nullopt;
+  return slot.id;
 }
 
 std::optional<std::string_view> Vocabulary::token(std::int32_t id) const {

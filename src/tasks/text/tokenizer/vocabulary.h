@@ -20,6 +20,8 @@ class Vocabulary {
   void index();
 
   [[nodiscard]] std::optional<std::int32_t> find(std::string_view token) const;
+  /// Speeds up a find() that comes soon: a large table is rarely in the cache.
+  void prefetch(std::string_view token) const;
   [[nodiscard]] std::optional<std::string_view> token(std::int32_t id) const;
   /// Appends the `<0xNN>` token of each byte. False, with nothing appended, if one is missing.
   bool spell_bytes(std::string_view bytes, TokenIds& ids) const;
@@ -37,12 +39,14 @@ class Vocabulary {
     std::int32_t id;
   };
   struct Slot {
-    std::uint32_t hash = 0;
-    std::uint32_t entry = 0;  ///< Counted from 1; 0 in a free slot.
+    std::uint64_t key = 0;  ///< 0 in a free slot.
+    std::uint32_t entry = 0;
+    std::int32_t id = 0;
   };
   [[nodiscard]] std::string_view text_of(const Entry& entry) const;
   /// The slot that holds `token`, or the free one where it belongs.
-  [[nodiscard]] std::size_t slot_of(std::string_view token, std::uint32_t hash) const;
+  [[nodiscard]] std::size_t slot_of(std::string_view token, std::uint64_t key) const;
+  [[nodiscard]] std::size_t home_of(std::uint64_t key) const;
 
   std::string text_;
   std::vector<Entry> entries_;  ///< By id, once indexed.

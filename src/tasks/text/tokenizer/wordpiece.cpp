@@ -11,6 +11,9 @@ WordPiece::WordPiece(TokenizerFile& file) : TokenModel(std::move(file.vocabulary
   const Json& config = file.config.at("model");
   prefix_ = config.at("continuing_subword_prefix");
   longest_word_ = read_id(config.at("max_input_chars_per_word"));
+  if (vocabulary().longest() > kLongestPiece && std::cmp_greater(longest_word_, kLongestPiece)) {
+    refuse_part("model", fmt::format("WordPiece with a piece of over {} bytes", kLongestPiece));
+  }
   const std::string unknown = config.at("unk_token");
   const auto id = vocabulary().find(unknown);
   if (!id) reject_tokenizer(fmt::format("`vocab` lacks the `unk_token`, `{:.40}`", unknown));
