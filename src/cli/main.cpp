@@ -49,7 +49,7 @@ int run(const std::vector<std::string>& words) {
     const Arguments args = parse_arguments(words);
     json = args.json;
     console.emplace(args.verbosity);
-    if (args.command) return execute(args, *console) == Outcome::done ? 0 : kCheckFailed;
+    if (args.command != nullptr) return execute(args, *console) == Outcome::done ? 0 : kCheckFailed;
     console->print(args.help);
     return 0;
   } catch (const std::exception&) {

@@ -138,8 +138,8 @@ void keep_own_names(const Context& context, const Model& model, const Places& pl
     const std::string& name = entry.first;
     if (std::ranges::count(names, name) > 0) return false;
     if (shared && !on_hub && is_in_another_module(context, model, name)) return true;
-    if (!shared || !(any_model || (on_hub && model.modules().size() > 1)) ||
-        !nearest_match(name, names).empty()) {
+    const bool may_be_anothers = shared && (any_model || (on_hub && model.modules().size() > 1));
+    if (!may_be_anothers || !nearest_match(name, names).empty()) {
       reject(places, name, model, fmt::format("it has no dimension or input `{}`", name),
              suggest(name, names));
     }

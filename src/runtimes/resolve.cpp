@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/platform/system.h"
 #include "base/strings.h"
 #include "base/version_number.h"
 #include "base/worker_client.h"
@@ -19,9 +20,14 @@ RuntimeSpec default_spec(const std::string& platform, const Pins& pins) {
   auto pin = std::ranges::find(pins, kDefaultFlavour, &RuntimeBuild::flavour);
   if (pin == pins.end()) pin = std::ranges::find(pins, RuntimeKind::runtime, &RuntimeBuild::kind);
   if (pin != pins.end()) return {pin->flavour, pin->version};
-  // Not the newest that is installed: trying out another version must not change the default.
+  // The newest that loads here, and not the newest that is installed: trying out another version
+  // must not change the default.
   RuntimeSpec spec{std::string(kDefaultFlavour)};
-  if (const CatalogueEntry* entry = find_entry(spec, platform)) spec.version = entry->version;
+  const std::string system = platform == platform::name() ? platform::system_version() : "";
+  for (const CatalogueEntry& entry : catalogue()) {
+    if (entry.flavour != kDefaultFlavour || entry.platform != platform) continue;
+    if (system.empty() || !is_older(system, entry.least_system())) spec.version = entry.version;
+  }
   return spec;
 }
 

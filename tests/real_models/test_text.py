@@ -1,11 +1,16 @@
 """Real models against sentence-transformers on PyTorch."""
 
+import bisect
+import colorsys
+import getpass
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
 import torch
-from sentence_transformers import CrossEncoder, SentenceTransformer, models
+from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
 from support import graphs
 from support.cli import BUILD, MINILM, ROOT, SENTENCES
@@ -52,10 +57,10 @@ def test_prompts_dense_modules_and_dimensions(ortune, exported, tmp_path, includ
     torch.manual_seed(0)
     layers = [
         SentenceTransformer(name, device="cpu")[0],
-        models.Pooling(384, include_prompt=include_prompt),
-        models.Dense(384, 96),
-        models.Dense(96, 64, bias=False, activation_function=torch.nn.Identity()),
-        models.Normalize(),
+        modules.Pooling(384, include_prompt=include_prompt),
+        modules.Dense(384, 96),
+        modules.Dense(96, 64, bias=False, activation_function=torch.nn.Identity()),
+        modules.Normalize(),
     ]
     model = SentenceTransformer(
         modules=layers, prompts={"query": "Find this: ", "document": "A note: "}
@@ -87,8 +92,11 @@ def test_reranking(ortune, exported, tmp_path):
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 
-def test_the_code_search_example(ortune, minilm, exported):
-    reranker = exported(RERANKER, "text-classification")
-    question = "read the CPU quota of the control group"
-    command = [BUILD / "bin/example-code-search", MINILM, reranker, ROOT / "src/hardware", question]
-    assert "cgroup" in subprocess.check_output(command, env=ortune.env, text=True).splitlines()[0]
+def test_the_code_search_example(ortune, minilm, exported, tmp_path):
+    (tmp_path / "tree").mkdir()
+    for module in (bisect, colorsys, getpass):
+        shutil.copy(module.__file__, tmp_path / "tree")
+    command = [BUILD / "bin/example-code-search", MINILM, exported(RERANKER, "text-classification")]
+    command += [tmp_path / "tree", "prompt for a password without echoing it"]
+    best = subprocess.check_output(command, env=ortune.env, text=True).splitlines()[0]
+    assert "getpass.py:" in best

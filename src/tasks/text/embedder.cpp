@@ -19,11 +19,11 @@ struct Embedder::Impl : TextPipeline {
   }
 };
 
-Embedder::Embedder(const Context& context, const Model& given, const EmbedOptions& options,
+Embedder::Embedder(const Context& context, const Model& model, const EmbedOptions& options,
                    const SessionOptions& session) {
-  const Model model = with_fixed_dimensions(given, session.ranges);
+  const Model fixed = with_fixed_dimensions(model, session.ranges);
   // A model that cannot embed is turned away before any runtime is fetched.
-  impl_ = std::make_shared<Impl>(context, model, TextSpec::for_vectors(context, model, options),
+  impl_ = std::make_shared<Impl>(context, fixed, TextSpec::for_vectors(context, fixed, options),
                                  options.force_batching, session);
 }
 
