@@ -12,8 +12,12 @@ if(NOT rapidcheck_FOUND)
 endif()
 
 add_executable(ortune-tests ${sources} support/fixtures.cpp)
+# Optimising the tests themselves would double the time that they take to compile.
+target_compile_options(ortune-tests PRIVATE -O0)
 target_include_directories(ortune-tests PRIVATE .)
-target_compile_definitions(ortune-tests PRIVATE ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# Only these get a path, so that the compiler's cache serves the rest in any checkout.
+set_source_files_properties(runtimes/lock_file_test.cpp session/plan_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(ortune-tests PRIVATE ortune_workflows ortune_io GTest::gmock_main
                                            $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 add_dependencies(ortune-tests ortune-worker)
@@ -30,7 +34,6 @@ add_library(stand-in-nvidia SHARED providers/stand_in/nvidia.cpp)
 set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13)
 
 # All that ThreadSanitizer looks at, so that its build stays short.
-
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
   batch/streams_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)

@@ -10,6 +10,7 @@
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
+#include "ortune/media_source.h"
 #include "ortune/model.h"
 #include "ortune/session_options.h"
 #include "ortune/tensor.h"
@@ -65,13 +66,14 @@ struct ORTUNE_API Placement {
 
 struct ExplainOptions {
   SessionOptions session;
-  std::string
-      task;  ///< `embed`, `rerank` or `tensors`. Empty: by the inputs and the model's files.
+  std::string task;                  ///< As in TuneOptions.
   std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
   EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
-  /// Real inputs, of which one batch or the first call is run. With neither, some are generated.
+  /// Real inputs, of which one batch or the first call is run. With none, some are generated.
   std::vector<std::string> texts;
   std::vector<Tensors> calls;
+  MediaSource images;
+  MediaSource clips;
 };
 
 /// Loads the model in a child process, as a Session or an Embedder would, and profiles some calls.

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ortune/export.h"
+#include "ortune/recipe.h"
 #include "ortune/settings.h"
 #include "ortune/shape_ranges.h"
 
@@ -22,10 +24,24 @@ struct Ratio {
 
 /// The accuracy that a candidate must keep. NaN and Inf never pass.
 struct Gate {
+  // For `exact`.
   double max_relative_error = 1e-4;             ///< L2, for each output of each checked input.
   std::map<std::string, double> output_errors;  ///< The same limit, for single outputs.
-  double min_invariance = 0.9999;               ///< Cosine between an input alone and batched.
+  /// Cosine between an input alone and batched; for `exact` and `close`.
+  double min_invariance = 0.9999;
+
+  // For `close` and `fast`; each applies to the tasks that have its measure. Unset: the level's.
+  std::optional<double> min_cosine;              ///< The worst of any embedding or output.
+  std::map<std::string, double> output_cosines;  ///< The same limit, for single outputs.
+  std::optional<double> min_mean_cosine;         ///< Of embeddings.
+  std::optional<double> min_spearman;            ///< Of a reranker's scores.
+  std::optional<double> min_top1;                ///< The share of images that keep their class.
+  std::optional<double> max_word_error;          ///< Against the reference's transcript.
 };
+
+/// How near some answers are to the reference's, by the measures of their task: `mean_cosine`,
+/// `cosine` (the worst), `top10` (the share of neighbours kept), `spearman`, `top1`, `word_error`.
+using Quality = std::map<std::string, double>;
 
 /// What a plan's settings were timed on. They are used only where all of it is the same.
 struct Machine {
@@ -46,11 +62,12 @@ struct ORTUNE_API Plan {
   [[nodiscard]] std::string to_json() const;
 
   std::string model_digest;
-  std::string task;  ///< `embed`, `rerank` or `tensors`.
+  std::string task;  ///< `embed`, `rerank`, `transcribe`, `classify` or `tensors`.
   std::map<std::string, std::string> task_options;
   Goal goal = Goal::throughput;
   Accuracy accuracy = Accuracy::exact;
   Gate gate;  ///< The limits that it passed.
+  Recipe recipe;
 
   std::string runtime;
   std::vector<std::string> providers;
@@ -64,6 +81,7 @@ struct ORTUNE_API Plan {
   std::int64_t tuned_at_ms = 0;  ///< Since the Unix epoch.
   Ratio speedup;                 ///< Over plain ONNX Runtime.
   double relative_error = 0;     ///< The worst that the gate saw.
+  Quality quality;               ///< On inputs that calibration never saw; empty for an exact plan.
 };
 
 }  // namespace ortune

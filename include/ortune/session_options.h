@@ -35,6 +35,8 @@ struct ORTUNE_API SessionOptions {
   std::optional<Goal> goal;
   /// The loosest accuracy that a plan may have.
   Accuracy accuracy = Accuracy::exact;
+  /// Rewrite the graph in this way, instead of the plan's. No gate is applied to it.
+  std::optional<Recipe> recipe;
 };
 
 /// A provider that `auto` did not take, or that failed and gave way.
@@ -50,6 +52,7 @@ struct Configuration {
   Settings settings;
   std::optional<Plan> plan;  ///< Unset when the settings are defaults and overrides only.
   std::vector<PassedOver> passed_over;
+  Recipe recipe;
 };
 
 }  // namespace ortune

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
+#include "ortune/media_source.h"
 #include "ortune/model.h"
 #include "ortune/plan.h"
 #include "ortune/settings.h"
@@ -19,24 +21,30 @@
 
 namespace ortune {
 
+/// Says why a candidate's outputs, one entry for each input, will not do; empty if they will.
+using Measure = std::function<std::string(const std::vector<Tensors>& reference,
+                                          const std::vector<Tensors>& candidate)>;
+
 struct TuneOptions {
-  /// Real inputs: texts for an embedding model, or the tensors of one or more calls. With neither,
-  /// inputs are generated.
+  /// Real inputs, of one kind. With none, inputs are generated.
   std::vector<std::string> texts;
   std::vector<Tensors> calls;
+  MediaSource images;
+  MediaSource clips;
   std::map<std::string, Shape> shapes;  ///< For generated tensors, by input name.
 
   Goal goal = Goal::throughput;
   /// The loosest accuracy to consider. Unset: `close` with real inputs, else `exact`.
   std::optional<Accuracy> accuracy;
   Gate gate;
+  Measure measure;  ///< Takes the place of the task's own, for `close` and `fast`.
   /// Wall-clock time for the whole call, less any download of a runtime.
   std::chrono::duration<double> budget = std::chrono::seconds(60);
   /// On top of that, for providers other than the CPU to load and compile the model.
   std::chrono::duration<double> compile_budget = std::chrono::minutes(5);
 
-  std::string
-      task;  ///< `embed`, `rerank` or `tensors`. Empty: by the inputs and the model's files.
+  /// As in Plan. Empty: by the inputs and the model's files.
+  std::string task;
   std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
   EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
   /// Empty: every runtime that is installed, or that is pinned if any is.
@@ -79,14 +87,17 @@ struct Trial {
   std::optional<Ratio> speedup;            ///< Over plain ONNX Runtime.
   std::optional<double> relative_error;
   int rounds = 0;
+  std::string rewrites;  ///< As describe() gives them.
+  Quality quality;       ///< For a candidate that lowers precision.
 };
 
 struct TuneReport {
-  Plan plan;
+  Plan plan;                       ///< The fastest.
+  std::vector<Plan> stricter;      ///< The best at each stricter accuracy; they are saved too.
   std::filesystem::path saved_to;  ///< Empty if not saved.
   std::vector<Trial> trials;       ///< In the order they were started; the baseline is first.
-  std::string items;               ///< What speeds count: `texts`, `rows` or `calls`.
-  std::string baseline;            ///< How plain ONNX Runtime was run.
+  std::string items;     ///< What speeds count: `texts`, `images`, `clips`, `rows` or `calls`.
+  std::string baseline;  ///< How plain ONNX Runtime was run.
   std::vector<std::string> notes;
   std::string worth_installing;  ///< A runtime that might be faster; empty if none is likely to be.
   double compile_seconds = 0;    ///< The part of `seconds` that the compile budget paid for.

@@ -199,8 +199,8 @@ def test_a_random_model_keeps_its_graph(ortune, tmp_path):
 
 def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_path):
     assert "--budget" in ortune.fails("timeout", "tune", dense, "--budget", "1ms")
-    assert "no input `z`" in ortune.fails("invalid_input", "tune", dense, "--shapes", "z:1x64")
-    assert "wrong shape" in ortune.fails("invalid_input", "tune", dense, "--shapes", "x:1x63")
+    assert "no input `z`" in ortune.fails("invalid_argument", "tune", dense, "--shapes", "z:1x64")
+    assert "does not fit" in ortune.fails("invalid_argument", "tune", dense, "--shapes", "x:1x63")
     (tmp_path / "texts.txt").write_text("")
     assert "empty" in ortune.fails(
         "invalid_input", "tune", dense, "--inputs", tmp_path / "texts.txt"
