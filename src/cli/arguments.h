@@ -14,7 +14,11 @@ namespace ortune::cli {
 
 struct Invocation;
 
-enum class Outcome { done, check_failed };
+enum class Outcome {
+  done,
+  failed,  ///< The command has said why.
+  check_failed,
+};
 using Command = Outcome (*)(const Invocation&);
 
 /// The command line, on top of what the environment gives.

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "cli/documents.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
 
@@ -87,11 +88,7 @@ void Console::progress(const Progress& progress) {
 void Console::report(const Error& error, bool json) {
   if (json) {
     try {
-      print_json({{"error",
-                   {{"code", to_string(error.code())},
-                    {"message", error.message()},
-                    {"cause", error.cause()},
-                    {"hint", error.hint()}}}});
+      print_json({{"error", document(error)}});
       return;
     } catch (const Error&) {
       say("The error could not be written as JSON.\n");

@@ -6,6 +6,13 @@
 
 namespace ortune::cli {
 
+Json document(const Error& error) {
+  return {{"code", to_string(error.code())},
+          {"message", error.message()},
+          {"cause", error.cause()},
+          {"hint", error.hint()}};
+}
+
 Json document(const Model& model) {
   return {{"name", model.name()},
           {"path", model.path().string()},

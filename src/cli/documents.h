@@ -18,6 +18,7 @@ Json or_null(const std::optional<T>& value) {
 
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json document(const Error& error);
 Json document(const Model& model);
 Json document(const Settings& settings);
 Json document(const Plan& plan);

@@ -24,6 +24,11 @@ Outcome execute(const Arguments& args, Console& console) {
   return args.command({.args = args, .context = context, .console = console});
 }
 
+int status_of(Outcome outcome) {
+  if (outcome == Outcome::done) return 0;
+  return outcome == Outcome::failed ? kFailed : kCheckFailed;
+}
+
 /// The exception being handled, in the form that users see.
 Error current_error() {
   try {
@@ -49,7 +54,7 @@ int run(const std::vector<std::string>& words) {
     const Arguments args = parse_arguments(words);
     json = args.json;
     console.emplace(args.verbosity);
-    if (args.command != nullptr) return execute(args, *console) == Outcome::done ? 0 : kCheckFailed;
+    if (args.command != nullptr) return status_of(execute(args, *console));
     console->print(args.help);
     return 0;
   } catch (const std::exception&) {
