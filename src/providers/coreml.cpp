@@ -66,6 +66,7 @@ const ProviderSpec kCoreMl{
     .route_since = 21,
     .symbol = "CoreML",
     .remedy = "it needs macOS 12; try `coreml:MLComputeUnits=CPUAndGPU`",
+    .rewrites = "fp16",
     .compiles = true,
     .reads_external_weights = false,
     .options = kOptions,

@@ -42,6 +42,7 @@ const ProviderSpec kDirectMl{
     .booleans = Booleans::capitalised,
     .on_use = "DirectML.dll",
     .remedy = "it needs Windows 10 1903 and a GPU with DirectX 12; update the GPU's driver",
+    .rewrites = "fp16",
     .concurrent = false,
     .memory_pattern = false,
 

@@ -64,6 +64,7 @@ const ProviderSpec kMiGraphX{
     .symbol = "MIGraphX",
     .library = "migraphx",
     .remedy = "install ROCm with its `migraphx` package, and join the `render` group",
+    .rewrites = "fp16",
     .compiles = true,
     .options = kOptions,
 };

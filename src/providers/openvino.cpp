@@ -70,6 +70,7 @@ const ProviderSpec kOpenVino{
     .library = "openvino",
     .remedy =
         "a GPU or NPU needs Intel's compute driver; the `openvino` runtime works on any x86 CPU",
+    .rewrites = "static_int8",
     .compiles = true,
     .on_cpu = true,
     .swapped_device = "NPU",

@@ -99,6 +99,10 @@ struct ProviderSpec {
   std::string_view optional;
   std::string_view remedy;  ///< For a missing toolkit, and for a failure to start.
 
+  /// The rewrites whose graphs it runs well, and that `tune` therefore offers it.
+  std::string_view rewrites;
+  bool symmetric_int8 = false;  ///< It takes no zero points.
+
   bool concurrent = true;      ///< Several calls may run on one session at once.
   bool memory_pattern = true;  ///< It works with ONNX Runtime's memory patterns.
   bool compiles = false;       ///< It turns its nodes into a program, which can take minutes.

@@ -127,6 +127,8 @@ const ProviderSpec kTensorRt{
     .library = "tensorrt",
     .driver = "libcuda.so.1 nvcuda.dll",
     .remedy = "check that the GPU has free memory, or use `--provider cuda`",
+    .rewrites = "fp16 static_int8",
+    .symmetric_int8 = true,
     .compiles = true,
     .device_memory = "Cuda",
     .precision_variable = "NVIDIA_TF32_OVERRIDE",

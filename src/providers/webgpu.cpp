@@ -53,6 +53,7 @@ const ProviderSpec kWebGpu{
     .remedy =
         "install the GPU's driver; on Linux, also the Vulkan loader (`libvulkan1`) and the GPU's "
         "Vulkan driver",
+    .rewrites = "fp16",
     .concurrent = false,
     .device_memory = "WebGPU_Buffer",
     .options = kOptions,

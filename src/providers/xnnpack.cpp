@@ -19,6 +19,7 @@ const ProviderSpec kXnnpack{
     .systems = "linux macos windows android",
     .short_name = "XNNPACK",
     .remedy = "use `--provider cpu`",
+    .rewrites = "static_int8",
     .on_cpu = true,
     .options = kOptions,
 };
