@@ -34,6 +34,7 @@ struct OrtStatus;
 struct OrtSyncStream;
 struct OrtTensorRTProviderOptionsV2;
 struct OrtTensorTypeAndShapeInfo;
+struct OrtThreadingOptions;
 struct OrtValue;
 
 enum class GraphOptimizationLevel : int {};

@@ -59,14 +59,37 @@ Library::Library(const ApiBase& base, std::filesystem::path path, std::string ve
       path_(std::move(path)),
       version_(std::move(version)),
       api_version_(api_version),
-      env_(create(api_.ReleaseEnv, api_.CreateEnvWithCustomLogger, discard_log, nullptr,
-                  ORT_LOGGING_LEVEL_FATAL, "ortune")),
       host_memory_(create(api_.ReleaseMemoryInfo, api_.CreateCpuMemoryInfo, OrtDeviceAllocator,
                           OrtMemTypeDefault)) {
+  make_environment(std::nullopt);
   api_.check(api_.GetAllocatorWithDefaultOptions(&allocator_));
+}
+
+void Library::make_environment(const std::optional<ThreadPool>& pool) const {
+  env_.reset();
+  pool_.reset();
+  if (pool) {
+    const auto options = create(api_.ReleaseThreadingOptions, api_.CreateThreadingOptions);
+    api_.check(api_.SetGlobalIntraOpNumThreads(options.get(), pool->threads));
+    api_.check(api_.SetGlobalInterOpNumThreads(options.get(), 1));
+    api_.check(api_.SetGlobalSpinControl(options.get(), pool->spinning ? 1 : 0));
+    env_ = create(api_.ReleaseEnv, api_.CreateEnvWithCustomLoggerAndGlobalThreadPools, discard_log,
+                  nullptr, ORT_LOGGING_LEVEL_FATAL, "ortune", options.get());
+  } else {
+    env_ = create(api_.ReleaseEnv, api_.CreateEnvWithCustomLogger, discard_log, nullptr,
+                  ORT_LOGGING_LEVEL_FATAL, "ortune");
+  }
+  pool_ = pool;
   if (platform::get_variable(kTelemetrySwitch) != "0") {
     api_.check(api_.DisableTelemetryEvents(env_.get()));
   }
+}
+
+EnvironmentLease Library::lease(const std::optional<ThreadPool>& pool) const {
+  const std::scoped_lock lock(mutex_);
+  const bool unused = env_.use_count() == 1 && plugins_.empty();
+  if (!env_ || (pool && pool != pool_ && unused)) make_environment(pool);
+  return {env_, pool && pool == pool_};
 }
 
 Library::~Library() {

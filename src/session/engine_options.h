@@ -14,6 +14,8 @@ struct EngineOptions {
   bool cache = false;
   /// Record every node that runs, and pass all of ONNX Runtime's log on.
   bool profile = false;
+  /// It is one of several modules that take turns, so all of them use one pool of helper threads.
+  bool shared_pool = false;
 };
 
 /// An Error (`provider`) that tells which provider could not start, or could not take the model.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "graph/single_file.h"
 #include "models/model_files.h"
 #include "session/cache_key.h"
@@ -44,6 +45,10 @@ class Opener {
         model_(model),
         options_(options),
         cpu_only_(is_cpu_only(options.providers)) {
+    const ort::ThreadPool helpers = helpers_of(options);
+    session_.environment = RuntimeAccess::library(runtime)->lease(
+        options.shared_pool && helpers.threads > 1 ? std::optional(helpers) : std::nullopt);
+    extras_.in_shared_pool = session_.environment.has_pool;
     session_.log = std::make_unique<SessionLog>(context, options.profile);
     if (options.profile) extras_.profile_prefix = scratch() / "profile";
   }
@@ -226,7 +231,13 @@ class Opener {
       session_.handle = library.create(api.ReleaseSession, api.CreateSessionFromArray,
                                        library.env(), bytes.data(), bytes.size(), options.get());
     } catch (const Error& error) {
-      reject(error.cause());
+      // The host program has made the environment itself, and without a pool.
+      if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
+        reject(error.cause());
+      }
+      LoadExtras apart = extras;
+      apart.in_shared_pool = false;
+      load(graph, apart);
     }
   }
 

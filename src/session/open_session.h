@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/files.h"
+#include "ort/library.h"
 #include "ortune/runtime.h"
 #include "session/engine_options.h"
 #include "session/session_log.h"
@@ -13,6 +14,7 @@ namespace ortune {
 
 /// A session, after what it must not outlive.
 struct OpenSession {
+  ort::EnvironmentLease environment;
   std::unique_ptr<SessionLog> log;
   std::optional<CacheSlot> cache;
   std::unique_ptr<ScratchFolder> scratch;

@@ -22,19 +22,26 @@ ort::GraphOptimizationLevel level_of(Optimization optimization) {
   return ort::ORT_ENABLE_ALL;
 }
 
+void apply_threads(const ort::Api& api, ort::OrtSessionOptions* options,
+                   const EngineOptions& wanted, bool in_shared_pool) {
+  if (in_shared_pool) {
+    api.check(api.DisablePerSessionThreads(options));
+    return;
+  }
+  const ort::ThreadPool helpers = helpers_of(wanted);
+  if (helpers.threads > 0) api.check(api.SetIntraOpNumThreads(options, helpers.threads));
+  if (!helpers.spinning) {
+    api.check(api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
+  } else if (wanted.shared_pool && helpers.threads > 1) {
+    // A pool of its own must not spin through another module's turn.
+    api.check(api.AddSessionConfigEntry(options, "session.force_spinning_stop", "1"));
+  }
+}
+
 void apply_settings(const ort::Api& api, ort::OrtSessionOptions* options,
                     const EngineOptions& wanted) {
   const Settings& settings = wanted.settings;
   const auto any = [&](auto holds) { return std::ranges::any_of(wanted.providers, holds); };
-  if (settings.threads > 0) {
-    // ONNX Runtime's count includes one caller; the other streams bring their own threads.
-    api.check(api.SetIntraOpNumThreads(options, settings.threads - settings.streams + 1));
-  }
-  // Spinning would take cores from a provider that has a pool of its own.
-  if (!settings.spinning ||
-      any([](const ProviderChoice& each) { return each.has(Role::threads); })) {
-    api.check(api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
-  }
   if (!settings.arena) api.check(api.DisableCpuMemArena(options));
   if (!settings.memory_pattern ||
       any([](const ProviderChoice& each) { return !each.spec->memory_pattern; })) {
@@ -106,6 +113,16 @@ Supplied supplied_for(const ProviderChoice& provider, const EngineOptions& wante
 
 }  // namespace
 
+ort::ThreadPool helpers_of(const EngineOptions& wanted) {
+  const Settings& settings = wanted.settings;
+  // Spinning would take cores from a provider that has a pool of its own.
+  const bool has_rival = std::ranges::any_of(
+      wanted.providers, [](const ProviderChoice& each) { return each.has(Role::threads); });
+  // ONNX Runtime's count includes one caller; the other streams bring their own threads.
+  return {.threads = settings.threads > 0 ? settings.threads - settings.streams + 1 : 0,
+          .spinning = settings.spinning && !has_rival};
+}
+
 ort::Handle<ort::OrtSessionOptions> make_ort_options(const Context& context, const Runtime& runtime,
                                                      const EngineOptions& wanted,
                                                      const LoadExtras& extras, SessionLog& log) {
@@ -117,6 +134,7 @@ ort::Handle<ort::OrtSessionOptions> make_ort_options(const Context& context, con
   api.check(api.SetSessionGraphOptimizationLevel(
       options,
       level_of(extras.already_optimised ? Optimization::none : wanted.settings.optimization)));
+  apply_threads(api, options, wanted, extras.in_shared_pool);
   apply_settings(api, options, wanted);
   apply_extras(api, options, extras);
   if (wanted.profile && library.api_version() >= 24) {
