@@ -11,6 +11,7 @@
 #include "base/strings.h"
 #include "graph/find_traits.h"
 #include "graph/not_a_model.h"
+#include "graph/read_value.h"
 #include "graph/skeleton.h"
 
 namespace ortune {
@@ -45,12 +46,6 @@ void read_type(const onnx::TypeProto& type, ValueInfo& value) {
   } else if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET) {
     value.kind = ValueInfo::Kind::other;
   }
-}
-
-ValueInfo read_value(const onnx::ValueInfoProto& proto) {
-  ValueInfo value{.name = proto.name()};
-  read_type(proto.type(), value);
-  return value;
 }
 
 std::string domain_name(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
@@ -136,6 +131,12 @@ class Census {
 };
 
 }  // namespace
+
+ValueInfo read_value(const onnx::ValueInfoProto& proto) {
+  ValueInfo value{.name = proto.name()};
+  read_type(proto.type(), value);
+  return value;
+}
 
 GraphSummary read_graph(std::string_view name, std::string_view content) {
   onnx::ModelProto model;

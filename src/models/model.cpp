@@ -133,6 +133,7 @@ const std::string& Model::digest() const {
   const std::scoped_lock lock(impl_->mutex);
   if (!impl_->digest.empty()) return impl_->digest;
   const ModelFiles& files = *impl_->files;
+  if (!files.cached.key.empty()) return files.cached.key;
   Hasher hasher;
   if (files.graph.empty()) {
     hasher.add(text_of(files.graph_bytes));

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,12 @@ struct SourceModel {
   std::string problem;           ///< Why not.
 };
 
+/// The cache entry that holds a rewritten graph.
+struct CachedGraph {
+  std::string key;                    ///< It stands for the graph's digest.
+  std::shared_ptr<const void> lease;  ///< Keeps the entry from being pruned.
+};
+
 /// Where a model's files are: on disk or in memory, with nothing left to fetch.
 struct ModelFiles {
   /// A side file's content, looked for beside the graph first.
@@ -35,6 +42,7 @@ struct ModelFiles {
 
   std::vector<std::byte> graph_bytes;
   std::map<std::string, std::string> memory;
+  CachedGraph cached;
 };
 
 /// The parts of Model that only the library sees.

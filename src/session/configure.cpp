@@ -70,6 +70,7 @@ Configured configure(const Context& context, const Model& model, const Task& tas
   const int threads = std::max(1, options.overrides.threads.value_or(wanted.machine.cores));
   configuration.runtime = runtime.id();
   configuration.providers = texts_of(providers);
+  configuration.recipe = options.recipe.value_or(plan ? plan->recipe : Recipe());
   configuration.settings = overridden(plan ? plan->settings
                                            : defaults_on(providers, task.defaults, threads,
                                                          options.goal.value_or(Goal::throughput)),

@@ -82,8 +82,10 @@ class Opener {
     return session_.scratch->path();
   }
 
+  /// A rewritten graph leaves the optimiser too little to do to be worth a second copy.
   [[nodiscard]] bool saves_optimised() const {
-    return cpu_only_ && !options_.profile && options_.settings.optimization != Optimization::none &&
+    return cpu_only_ && ModelAccess::files(model_).cached.key.empty() && !options_.profile &&
+           options_.settings.optimization != Optimization::none &&
            model_.info().bytes >= kWorthCaching &&
            model_.info().bytes < context_.options().cache_limit / 2;
   }

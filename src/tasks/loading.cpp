@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "session/rewritten.h"
 #include "tasks/tensors/generate.h"
 
 namespace ortune {
@@ -32,9 +33,11 @@ Loaded load_as(const Context& context, const Model& model, Configured configured
   adjust(configuration.settings, given, providers);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
+  const Model graph =
+      rewritten(context, configured.runtime, model, configuration.recipe.rewrites, wanted.cache);
   std::unique_ptr<Engine> engine;
   try {
-    engine = std::make_unique<Engine>(context, configured.runtime, model, wanted);
+    engine = std::make_unique<Engine>(context, configured.runtime, graph, wanted);
   } catch (const ProviderError& error) {
     // Once there is a profile, TensorRT wants one for the tensors between its partitions too.
     if (!options.ranges.empty() || given.empty() || !contains(error.cause(), "shape profiles")) {
@@ -44,7 +47,7 @@ Loaded load_as(const Context& context, const Model& model, Configured configured
                 "the graph is split, so it takes no shape profile, and is compiled again as its "
                 "shapes grow");
     wanted.ranges = Ranges::resolve(model.info(), {});
-    engine = std::make_unique<Engine>(context, configured.runtime, model, wanted);
+    engine = std::make_unique<Engine>(context, configured.runtime, graph, wanted);
   }
   if (!options.ranges.empty()) warm_up(*engine, wanted.ranges);
   return {std::move(configuration), std::move(engine)};

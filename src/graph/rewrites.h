@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/json.h"
+#include "graph/document.h"
+#include "ortune/recipe.h"
+
+namespace ortune {
+
+/// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
+inline constexpr int kRewritesVersion = 1;
+
+struct RewriteSpec {
+  std::string_view name;
+  bool lossy = false;       ///< It changes the answers by more than rounding.
+  bool calibrated = false;  ///< It cannot run without the parameters that calibration gives.
+  /// `parameters` is an object. For a wrong one it throws Json::exception, as reject_json() does.
+  void (*run)(Document& document, const Json& parameters, const Evaluator& evaluate) = nullptr;
+};
+
+std::span<const RewriteSpec> rewrite_specs();
+
+/// Throws Error (`invalid_argument`) for an unknown name.
+const RewriteSpec& find_rewrite(std::string_view name);
+
+/// Throws Error (`invalid_plan`) for wrong parameters; `document` is then as it was.
+void apply(Document& document, const Rewrite& rewrite, const Evaluator& evaluate);
+
+}  // namespace ortune

@@ -1,0 +1,153 @@
+#include "session/rewritten.h"
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/strings.h"
+#include "graph/rewrites.h"
+#include "models/model_files.h"
+#include "ortune/version.h"
+#include "session/engine.h"
+#include "store/cache_slot.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+// In a cache entry. The mark is written last.
+constexpr const char* kGraph = "model.onnx";
+constexpr const char* kWeights = "model.onnx.data";
+constexpr const char* kComplete = "complete";
+
+std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
+  Hasher hasher;
+  hasher.add(model.digest()).add(version()).add(std::to_string(kRewritesVersion));
+  for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
+  return hasher.hex();
+}
+
+/// Any write to the weights changes this, and yet they need not be read.
+std::string mark_of(const fs::path& folder) {
+  std::error_code ignored;
+  return fmt::format(
+      "{} {} {}\n", Hasher().add_file(folder / kGraph).hex(),
+      fs::file_size(folder / kWeights, ignored),
+      static_cast<std::int64_t>(
+          fs::last_write_time(folder / kWeights, ignored).time_since_epoch().count()));
+}
+
+bool is_intact(const fs::path& folder) {
+  return is_file(folder / kComplete) && is_file(folder / kGraph) &&
+         read_file(folder / kComplete) == mark_of(folder);
+}
+
+/// The name and side files of `model`, with no graph.
+ModelFiles side_files_of(const Model& model) {
+  const ModelFiles& from = ModelAccess::files(model);
+  ModelFiles files{.name = from.name,
+                   .commit = from.commit,
+                   .module = from.module,
+                   .modules = from.modules,
+                   .folders = from.folders,
+                   .source = from.source};
+  for (const auto& [name, content] : from.memory) {
+    if (std::ranges::count(model.info().external_files, name) == 0) files.memory[name] = content;
+  }
+  return files;
+}
+
+Model in_memory(const Document& document, ModelFiles files) {
+  const std::string graph = document.serialise(files.memory);
+  files.graph_bytes.assign(bytes_of(graph).begin(), bytes_of(graph).end());
+  return ModelAccess::load(std::move(files));
+}
+
+/// Dimensions that the caller has fixed are in `like`, and not in any file.
+Model with_signature(const Model& model, const Model& like) {
+  GraphInfo info = model.info();
+  info.inputs = like.info().inputs;
+  info.outputs = like.info().outputs;
+  return ModelAccess::with_info(model, std::move(info));
+}
+
+/// Returns whether the store could take it.
+bool keep(const Context& context, const Document& document, const CacheSlot& slot) try {
+  slot.empty();
+  // The runtime maps external weights, which is quicker than parsing them.
+  document.save(slot.folder() / kGraph, Weights::outside);
+  write_file(slot.folder() / kComplete, mark_of(slot.folder()));
+  prune_cache(context, context.options().cache_limit);
+  return true;
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::cancelled) throw;
+  context.log(LogLevel::debug, fmt::format("the rewritten graph is not kept: {}", error.what()));
+  slot.empty();
+  return false;
+}
+
+std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtime,
+                                   const Model& model, const std::vector<Rewrite>& rewrites) {
+  // What came from memory may be a secret, and is never written to disk.
+  if (model.path().empty() || context.options().home.empty() ||
+      model.info().bytes >= context.options().cache_limit / 2 ||
+      !ModelAccess::is_unchanged(model)) {
+    return std::nullopt;
+  }
+  return CacheSlot::open(context, key_of(model, rewrites),
+                         {.model = model.name(), .runtime = runtime.id()});
+}
+
+}  // namespace
+
+Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
+                const std::vector<Rewrite>& rewrites, bool cache) {
+  if (rewrites.empty()) return model;
+  for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
+  ModelFiles files = side_files_of(model);
+  auto slot = cache ? open_slot(context, runtime, model, rewrites) : std::nullopt;
+  if (!slot || !is_intact(slot->folder())) {
+    const auto lock = slot ? lock_path(context, slot->folder() / kGraph) : platform::File();
+    // Another process may have made it while this one waited.
+    if (!slot || !is_intact(slot->folder())) {
+      const Document document = document_of(context, runtime, model, rewrites);
+      if (!slot || !ModelAccess::is_unchanged(model) || !keep(context, document, *slot)) {
+        return with_signature(in_memory(document, std::move(files)), model);
+      }
+    }
+  }
+  files.graph = slot->folder() / kGraph;
+  files.cached = {.key = slot->folder().filename().string(),
+                  .lease = std::make_shared<CacheSlot>(std::move(*slot))};
+  return with_signature(ModelAccess::load(std::move(files)), model);
+}
+
+Document document_of(const Context& context, const Runtime& runtime, const Model& model,
+                     const std::vector<Rewrite>& rewrites) {
+  const ModelFiles& files = ModelAccess::files(model);
+  Document document = files.graph.empty()
+                          ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
+                          : Document::load(files.graph);
+  const Evaluator evaluate = evaluator_on(context, runtime);
+  for (const Rewrite& rewrite : rewrites) {
+    context.throw_if_cancelled();
+    apply(document, rewrite, evaluate);
+  }
+  return document;
+}
+
+Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }
+
+Model model_of(const Document& document, const Model& like) {
+  return in_memory(document, side_files_of(like));
+}
+
+Evaluator evaluator_on(const Context& context, const Runtime& runtime) {
+  return [context, runtime](const Document& document, const Tensors& inputs) {
+    const EngineOptions options{.settings = {.optimization = Optimization::none, .arena = false},
+                                .providers = Providers(1)};
+    return Engine(context, runtime, model_of(document), options).run(inputs, {});
+  };
+}
+
+}  // namespace ortune

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/document.h"
+#include "ortune/model.h"
+#include "ortune/recipe.h"
+#include "ortune/runtime.h"
+
+namespace ortune {
+
+/// `model` with its graph rewritten, and with the same name, inputs, outputs and side files.
+/// Rewrite::module is not looked at. With `cache`, the graph of a model on disk is kept in the
+/// store, where pruning spares it while the result lives; otherwise it is in memory.
+Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
+                const std::vector<Rewrite>& rewrites, bool cache);
+
+/// Reads the graph and makes these rewrites. Its dimensions are those of the file.
+Document document_of(const Context& context, const Runtime& runtime, const Model& model,
+                     const std::vector<Rewrite>& rewrites = {});
+
+/// A model in memory.
+Model model_of(const Document& document);
+/// The same with the name and side files of `like`, and the inputs and outputs of `document`.
+Model model_of(const Document& document, const Model& like);
+
+Evaluator evaluator_on(const Context& context, const Runtime& runtime);
+
+}  // namespace ortune
