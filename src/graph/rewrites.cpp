@@ -10,8 +10,37 @@
 namespace ortune {
 namespace {
 
+/// Adapts a pass that takes no parameters.
+template <auto pass>
+void plain(Document& document, const Json& parameters, const Evaluator& evaluate) {
+  if (!parameters.empty()) reject_json("it takes no parameters");
+  if constexpr (requires { pass(document); }) {
+    pass(document);
+  } else {
+    pass(document, evaluate);
+  }
+}
+
+void fix_dims(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+  const Json& given = parameters.at("dims");
+  const auto is_size = [](const Json& size) { return size.is_number_integer() && size > 0; };
+  if (!given.is_object() || !std::all_of(given.begin(), given.end(), is_size)) {
+    reject_json("`dims` must give each name a size of at least 1");
+  }
+  fix_dimensions(document, given.get<std::map<std::string, std::int64_t>>());
+}
+
 constexpr auto kRewrites = std::to_array<RewriteSpec>({
-    {.name = "fuse", .run = fuse},
+    {.name = "fuse", .run = plain<fuse>},
+    {.name = "fold", .run = plain<fold>},
+    {.name = "layer_norm", .run = plain<fuse_layer_norm>},
+    {.name = "gelu", .run = plain<fuse_gelu>},
+    {.name = "attention", .run = plain<fuse_attention>},
+    {.name = "attention_biases", .run = plain<drop_attention_biases>},
+    {.name = "qkv", .run = plain<merge_projections>},
+    {.name = "residual", .run = plain<separate_residuals>},
+    {.name = "embedding", .run = plain<fuse_embedding>},
+    {.name = "fix_dims", .calibrated = true, .run = fix_dims},
 });
 
 }  // namespace
@@ -34,7 +63,7 @@ void apply(Document& document, const Rewrite& rewrite, const Evaluator& evaluate
     const Json parameters =
         rewrite.parameters.empty() ? Json::object() : parse_json(rewrite.parameters);
     if (!parameters.is_object()) reject_json("its parameters are not an object");
-    if (spec.calibrated && parameters.empty()) reject_json("it has not been calibrated");
+    if (spec.calibrated && parameters.empty()) reject_json("it has no parameters");
     Document changed = document;
     spec.run(changed, parameters, evaluate);
     document = std::move(changed);

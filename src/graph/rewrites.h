@@ -10,12 +10,12 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 1;
+inline constexpr int kRewritesVersion = 2;
 
 struct RewriteSpec {
   std::string_view name;
   bool lossy = false;       ///< It changes the answers by more than rounding.
-  bool calibrated = false;  ///< It cannot run without the parameters that calibration gives.
+  bool calibrated = false;  ///< It cannot run without parameters, such as calibration gives.
   /// `parameters` is an object. For a wrong one it throws Json::exception, as reject_json() does.
   void (*run)(Document& document, const Json& parameters, const Evaluator& evaluate) = nullptr;
 };

@@ -1,14 +1,16 @@
-#include "graph/editor.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {
 
-void fuse(Document& document, const Json& /*parameters*/, const Evaluator& /*evaluate*/) {
-  edit(document, [](Editor& editor) {
-    for (Node* node : editor.nodes()) {
-      if (node->is("Identity")) editor.bypass(*node, node->input());
-    }
-  });
+void fuse(Document& document, const Evaluator& evaluate) {
+  fold(document, evaluate);
+  fuse_layer_norm(document);
+  fuse_gelu(document);
+  fuse_attention(document);
+  fold(document, evaluate);
+  drop_attention_biases(document);
+  merge_projections(document);
+  separate_residuals(document);
 }
 
 }  // namespace ortune

@@ -1,13 +1,35 @@
 #pragma once
 
-#include "base/json.h"
+#include <cstdint>
+#include <map>
+#include <string>
+
 #include "graph/document.h"
 
-// The exact rewrites. Each leaves alone what it does not understand.
+// The exact rewrites. Each leaves alone what it does not understand, and finds the most in a graph
+// that has been folded. Those that fuse take float32 only.
 
 namespace ortune {
 
-/// Every exact rewrite that needs no parameters.
-void fuse(Document& document, const Json& parameters, const Evaluator& evaluate);
+/// Computes what is constant, and removes what changes nothing or is computed twice.
+void fold(Document& document, const Evaluator& evaluate);
+
+void fuse_layer_norm(Document& document);
+void fuse_gelu(Document& document);
+void fuse_attention(Document& document);
+/// Removes the biases of fused attention's keys and values.
+void drop_attention_biases(Document& document);
+/// One MatMul and a Split for three projections of one value.
+void merge_projections(Document& document);
+/// Keeps the runtime from fusing a residual sum into the normalisation that follows it.
+void separate_residuals(Document& document);
+/// Table lookups, their sum and its normalisation as one node.
+void fuse_embedding(Document& document);
+
+/// Gives sizes to named dimensions. Throws Error (`invalid_argument`) for a name that no input has.
+void fix_dimensions(Document& document, const std::map<std::string, std::int64_t>& sizes);
+
+/// Every exact rewrite that pays on the CPU.
+void fuse(Document& document, const Evaluator& evaluate);
 
 }  // namespace ortune

@@ -1,0 +1,232 @@
+#include "graph/passes/attention_match.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ortune {
+namespace {
+
+/// Axes of [batch, length, heads, width], in the order that they have in memory.
+using Order = std::vector<std::size_t>;
+
+/// The order after a Transpose, each of whose axes must be made of whole axes of `split`.
+std::optional<Order> transposed(Matcher& match, const Node& node, const Sizes& split,
+                                const Order& order) {
+  const Fact& input = match.facts[node.input()];
+  const auto permutation = permutation_of(node, input.rank());
+  if (!permutation || !input.shape) return std::nullopt;
+  std::vector<Order> groups;
+  auto next = order.begin();
+  for (const Size& size : *input.shape) {
+    Order& group = groups.emplace_back();
+    for (Size covered; covered != size; group.push_back(*next++)) {
+      if (next == order.end()) return std::nullopt;
+      covered = match.facts.symbols().product(covered, split[*next]);
+    }
+  }
+  Order result;
+  for (const std::int64_t axis : *permutation) {
+    result.insert(result.end(), groups[axis].begin(), groups[axis].end());
+  }
+  return result;
+}
+
+/// Whether the value is [batch, heads, rows, columns], or the same with the first two as one.
+bool is_by_head(Matcher& match, const std::string& value, const Heads& of, const Size& rows,
+                const Size& columns) {
+  const auto& shape = match.facts[value].shape;
+  return shape == Sizes{of.batch, of.heads, rows, columns} ||
+         shape == Sizes{match.facts.symbols().product(of.batch, of.heads), rows, columns};
+}
+
+/// A value on the way up from a product's operand, with the scale that is applied below it.
+struct Step {
+  std::string value;
+  double scale = 1;
+  const Node* producer = nullptr;
+};
+
+std::vector<Step> steps_above(const Matcher& match, const std::string& operand) {
+  std::vector<Step> steps{{operand}};
+  while (true) {
+    const Node* node = steps.back().producer = match.editor.producer(steps.back().value);
+    if (const auto scaled = match.scaling(node)) {
+      steps.push_back({scaled->value, steps.back().scale * scaled->number});
+    } else if (node != nullptr && node->is_any({"Reshape", "Transpose"})) {
+      steps.push_back({node->input(), steps.back().scale});
+    } else {
+      steps.back().producer = nullptr;
+      return steps;
+    }
+  }
+}
+
+/// Exporters move the heads in many ways, so this works out where each axis ends up.
+std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Order wanted) {
+  const std::vector<Step> steps = steps_above(match, operand);
+  const auto transposes = [](const Step& step) {
+    return step.producer != nullptr && step.producer->is("Transpose");
+  };
+  const auto top = std::find_if(steps.rbegin(), steps.rend(), transposes);
+  if (top == steps.rend()) return std::nullopt;
+  const Step& start = *top.base();
+  const Sizes split = match.facts[start.value].shape.value_or(Sizes());
+  if (split.size() != 4 || !split[2].is_known() || !split[3].is_known() || split[2].is(0) ||
+      split[3].is(0) || match.facts[start.value].type != DataType::float32) {
+    return std::nullopt;
+  }
+  Heads heads{start.value, split[0], split[1], split[2], split[3], start.scale};
+  if (!is_by_head(match, operand, heads, split[wanted[2]], split[wanted[3]])) return std::nullopt;
+
+  // An axis of size 1 has no place of its own.
+  std::erase_if(wanted, [&](std::size_t axis) { return split[axis].is(1); });
+  std::optional<Order> order = wanted;
+  std::ranges::sort(*order);
+  for (auto step = top; order && step != steps.rend(); ++step) {
+    if (transposes(*step)) order = transposed(match, *step->producer, split, *order);
+  }
+  if (order != wanted) return std::nullopt;
+
+  const Sizes merged{split[0], split[1], match.facts.symbols().product(split[2], split[3])};
+  for (auto step = top.base(); step != steps.end(); ++step) {
+    if (match.facts[step->value].shape != merged) continue;
+    heads.value = step->value;
+    heads.scale = step->scale;
+  }
+  return heads;
+}
+
+/// Follows the scores up from the softmax to the product that makes them.
+class ScoreTracer {
+ public:
+  ScoreTracer(Matcher& match, Attention& found) : match_(match), found_(found) {}
+
+  bool trace(const std::string& scores, int depth = 0) {
+    constexpr int kLongest = 8;
+    const Node* node = match_.editor.producer(scores);
+    if (node == nullptr || depth > kLongest || match_.reader(scores) == nullptr) return false;
+    if (node->is("MatMul")) return begin(*node);
+    if (node->is("Reshape")) return trace(node->input(), depth + 1) && are_scores(scores);
+    if (const auto scaled = match_.scaling(node)) {
+      if (!trace(scaled->value, depth + 1) || !found_.maskings.empty()) return false;
+      found_.scale *= scaled->number;
+      return true;
+    }
+    for (std::size_t i = 0; i < 2; ++i) {
+      if (node->is("Add") && trace(node->input(i), depth + 1)) {
+        return mask(*node, node->input(i), {.mask = node->input(1 - i)});
+      }
+      const std::string& fill = node->input(2 - i);
+      if (node->is("Where") && match_.number(fill).value_or(0) <= -1e30 &&
+          trace(node->input(1 + i), depth + 1)) {
+        const auto kind = i == 0 ? Masking::Kind::fill_unless : Masking::Kind::fill_where;
+        return mask(*node, node->input(1 + i), {kind, node->input(0), fill});
+      }
+    }
+    return false;
+  }
+
+  bool are_scores(const std::string& value) {
+    return is_by_head(match_, value, found_.queries, found_.queries.length, found_.keys.length);
+  }
+
+ private:
+  bool begin(const Node& product) {
+    const auto queries = match_heads(match_, product.input(0), {0, 2, 1, 3});
+    const auto keys = match_heads(match_, product.input(1), {0, 2, 3, 1});
+    if (!queries || !keys || queries->batch != keys->batch || queries->heads != keys->heads ||
+        queries->width != keys->width) {
+      return false;
+    }
+    found_ = {.queries = *queries, .keys = *keys, .scale = queries->scale * keys->scale};
+    return are_scores(product.output());
+  }
+
+  /// A mask must not make the scores larger. If one does so only through dynamic dimensions, the
+  /// fused operator refuses it when it runs.
+  bool mask(const Node& node, const std::string& scores, Masking masking) {
+    const auto& before = match_.facts[scores].shape;
+    const auto& after = match_.facts[node.output()].shape;
+    const auto alike = [](const Size& a, const Size& b) {
+      return a == b || (!a.is_known() && !b.is_known());
+    };
+    if (!before || !after || !std::ranges::equal(*before, *after, alike) ||
+        (before->size() == 3 && match_.facts[masking.mask].rank() == 3)) {
+      return false;
+    }
+    // The fused operator spreads a mask over the batch and the heads by itself.
+    while (const Node* expand = match_.editor.producer(masking.mask, "Expand")) {
+      masking.mask = expand->input();
+    }
+    found_.maskings.push_back(std::move(masking));
+    return true;
+  }
+
+  Matcher& match_;
+  Attention& found_;
+};
+
+/// The node that gives `where(isnan(value), 0, value)`, if that is the value's only use.
+const Node* nan_guard(const Matcher& match, const std::string& value) {
+  const std::vector<Node*> users = match.editor.consumers(value);
+  if (users.size() != 2 || match.editor.is_output(value)) return nullptr;
+  const Node* where = users[users[0]->is("Where") ? 0 : 1];
+  const Node* test = users[users[0]->is("Where") ? 1 : 0];
+  const bool guards = where->is("Where") && test->is("IsNaN") &&
+                      match.editor.sole_consumer(test->output()) == where &&
+                      match.number(where->input(1)) == 0 && where->input(2) == value &&
+                      match.facts[where->output()].shape == match.facts[value].shape;
+  return guards ? where : nullptr;
+}
+
+/// Moves `value` on past any Reshape, and returns the node that then reads it.
+Node* past_reshapes(const Matcher& match, std::string& value) {
+  Node* node = match.reader(value);
+  while (node != nullptr && node->is("Reshape")) node = match.reader(value = node->output());
+  return node;
+}
+
+}  // namespace
+
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax) {
+  constexpr std::int64_t kLastAxisByDefault = 13;
+  const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
+  Attention found;
+  ScoreTracer tracer(match, found);
+  if (!softmax.is("Softmax") ||
+      !match.is_last_axis(softmax.integer("axis", default_axis), softmax.input()) ||
+      !tracer.trace(softmax.input()) || !std::isnormal(static_cast<float>(found.scale))) {
+    return std::nullopt;
+  }
+
+  std::string weights = softmax.output();
+  if (const Node* guard = nan_guard(match, weights)) {
+    found.zeroes_nan = true;
+    weights = guard->output();
+  }
+  const std::string unshaped = weights;
+  const Node* product = past_reshapes(match, weights);
+  if (product == nullptr || !product->is("MatMul") || product->input(0) != weights ||
+      (weights != unshaped && !tracer.are_scores(weights))) {
+    return std::nullopt;
+  }
+  const auto values = match_heads(match, product->input(1), {0, 2, 1, 3});
+  if (!values || values->scale != 1 || values->batch != found.keys.batch ||
+      values->heads != found.keys.heads || values->length != found.keys.length ||
+      match.facts[weights].rank() != match.facts[product->input(1)].rank()) {
+    return std::nullopt;
+  }
+  found.values = *values;
+
+  std::string context = product->output();
+  found.last = past_reshapes(match, context);
+  if (found.last == nullptr || !found.last->is("Transpose") ||
+      permutation_of(*found.last, match.facts[context].rank()) != Ints{0, 2, 1, 3} ||
+      (context != product->output() &&
+       !is_by_head(match, context, *values, found.queries.length, values->width))) {
+    return std::nullopt;
+  }
+  return found;
+}
+
+}  // namespace ortune

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/passes/match.h"
+
+namespace ortune {
+
+/// Queries, keys or values, before their heads are moved to the front.
+struct Heads {
+  std::string value;  ///< [batch, length, heads, width], or the same with the last two as one.
+  Size batch;
+  Size length;
+  Size heads;
+  Size width;
+  double scale = 1;  ///< What they are multiplied by on the way.
+};
+
+/// Something that is done to the scores before the softmax.
+struct Masking {
+  enum class Kind { add, fill_where, fill_unless };
+
+  friend auto operator<=>(const Masking&, const Masking&) = default;
+
+  Kind kind = Kind::add;
+  std::string mask;
+  std::string fill;  ///< So far below zero that adding a score leaves it as it is.
+};
+
+/// `softmax(masked(scale * queries keys')) values`.
+struct Attention {
+  Heads queries;
+  Heads keys;
+  Heads values;
+  double scale = 1;               ///< All of it, with that of the queries and keys.
+  std::vector<Masking> maskings;  ///< In the order they are done.
+  bool zeroes_nan = false;        ///< A row that is all masked out gives zeros.
+  Node* last = nullptr;           ///< Gives [batch, length, heads, width].
+};
+
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax);
+
+}  // namespace ortune

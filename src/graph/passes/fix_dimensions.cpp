@@ -1,0 +1,43 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/suggest.h"
+#include "graph/passes/passes.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+std::vector<Dimension*> named_dimensions(std::vector<Declaration>& values) {
+  std::vector<Dimension*> dimensions;
+  for (Declaration& value : values) {
+    if (!value.shape) continue;
+    for (Dimension& each : *value.shape) {
+      if (!each.name.empty()) dimensions.push_back(&each);
+    }
+  }
+  return dimensions;
+}
+
+}  // namespace
+
+void fix_dimensions(Document& document, const std::map<std::string, std::int64_t>& sizes) {
+  Graph& graph = document.graph;
+  std::vector<std::string> known;
+  for (const Dimension* each : named_dimensions(graph.inputs)) {
+    if (std::ranges::count(known, each->name) == 0) known.push_back(each->name);
+  }
+  for (const auto& [name, size] : sizes) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw Error(ErrorCode::invalid_argument, fmt::format("cannot fix the dimension `{}`", name),
+                "no input of the model has it", suggest(name, known));
+  }
+  for (auto* values : {&graph.inputs, &graph.outputs, &graph.values}) {
+    for (Dimension* each : named_dimensions(*values)) {
+      if (sizes.contains(each->name)) *each = {.size = sizes.at(each->name)};
+    }
+  }
+}
+
+}  // namespace ortune

@@ -1,0 +1,83 @@
+#include "graph/passes/match.h"
+
+namespace ortune {
+namespace {
+
+/// Attributes on arithmetic are those of opsets that broadcast in another way.
+bool is_binary(const Node* node, std::string_view op) {
+  return node != nullptr && node->is(op) && node->inputs.size() == 2 && node->attributes.empty();
+}
+
+std::optional<Tensor> floats(const Editor& editor, const std::string& value) {
+  auto tensor = editor.constant(value);
+  return tensor && tensor->type() == DataType::float32 && tensor->size() > 0 ? tensor
+                                                                             : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> Matcher::number(const std::string& value) const {
+  const auto tensor = floats(editor, value);
+  if (!tensor || tensor->size() != 1) return std::nullopt;
+  return tensor->data<float>()[0];
+}
+
+std::optional<Matcher::Scaled> Matcher::with_number(const Node* node, std::string_view op) const {
+  if (!is_binary(node, op)) return std::nullopt;
+  for (std::size_t i = 0; i < (op == "Add" || op == "Mul" ? 2U : 1U); ++i) {
+    const std::string& value = node->inputs[i];
+    const std::string& constant = node->inputs[1 - i];
+    const std::int64_t rank = facts[constant].rank();
+    const auto found = number(constant);
+    if (found && (rank == 0 || (rank > 0 && rank <= facts[value].rank()))) {
+      return Scaled{value, *found};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Matcher::Scaled> Matcher::scaling(const Node* node) const {
+  const auto division = with_number(node, "Div");
+  if (!division || division->number == 0) return with_number(node, "Mul");
+  return Scaled{division->value, 1 / division->number};
+}
+
+std::optional<Matcher::Biased> Matcher::with_vector(const Node* node, std::string_view op) const {
+  if (!is_binary(node, op)) return std::nullopt;
+  for (std::size_t i = 0; i < 2; ++i) {
+    const std::string& value = node->inputs[i];
+    const auto vector = floats(editor, node->inputs[1 - i]);
+    if (vector && vector->shape() == Shape{facts[value].width()}) {
+      return Biased{value, node->inputs[1 - i], *vector};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Tensor> Matcher::weights(const Node* node) const {
+  auto matrix = is_binary(node, "MatMul") ? floats(editor, node->input(1)) : std::nullopt;
+  return matrix && matrix->shape().size() == 2 ? matrix : std::nullopt;
+}
+
+Node* Matcher::reader(const std::string& value) const {
+  std::vector<Node*> users = editor.consumers(value);
+  std::erase_if(users, [](const Node* user) { return user->is("Shape"); });
+  return users.size() == 1 && !editor.is_output(value) ? users[0] : nullptr;
+}
+
+bool Matcher::is_last_axis(std::int64_t axis, const std::string& value) const {
+  return axis == -1 || (axis >= 0 && axis == facts[value].rank() - 1);
+}
+
+void for_each_node(Document& document, const std::function<void(Matcher&, Node&)>& rewrite) {
+  edit(document, [&](Editor& editor) {
+    Matcher match(editor);
+    for (Node* node : editor.nodes()) rewrite(match, *node);
+  });
+}
+
+const std::string& other_input(const Node& node, const std::string& known) {
+  return node.input(node.input(0) == known ? 1 : 0);
+}
+
+}  // namespace ortune

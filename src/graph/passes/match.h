@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "graph/editor.h"
+#include "graph/shapes/facts.h"
+
+namespace ortune {
+
+/// Recognises the small pieces that several passes look for. Only float32 constants count.
+struct Matcher {
+  explicit Matcher(Editor& scope) : editor(scope), facts(scope) {}
+
+  struct Scaled {
+    std::string value;
+    double number = 0;
+  };
+  struct Biased {
+    std::string value;
+    std::string name;  ///< Of the constant.
+    Tensor vector;
+  };
+
+  /// A constant with one element.
+  [[nodiscard]] std::optional<double> number(const std::string& value) const;
+  /// The operands of `value op number`, where the number leaves the shape as it is. For Add and Mul
+  /// it may come first. `node` may be null.
+  [[nodiscard]] std::optional<Scaled> with_number(const Node* node, std::string_view op) const;
+  /// The same for a Mul or a Div, with the factor that it comes to.
+  [[nodiscard]] std::optional<Scaled> scaling(const Node* node) const;
+  /// The operands of an Add or Mul with a constant vector as long as the other's last axis.
+  [[nodiscard]] std::optional<Biased> with_vector(const Node* node, std::string_view op) const;
+  /// The constant matrix that a MatMul multiplies by.
+  [[nodiscard]] std::optional<Tensor> weights(const Node* node) const;
+
+  /// The one node that uses the value, apart from those that only take its shape.
+  [[nodiscard]] Node* reader(const std::string& value) const;
+  [[nodiscard]] bool is_last_axis(std::int64_t axis, const std::string& value) const;
+
+  Editor& editor;
+  Facts facts;
+};
+
+/// Calls `rewrite` for each node of each scope, in order.
+void for_each_node(Document& document, const std::function<void(Matcher&, Node&)>& rewrite);
+
+/// The input of a node with two that is not `known`.
+const std::string& other_input(const Node& node, const std::string& known);
+
+}  // namespace ortune

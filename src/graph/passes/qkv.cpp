@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <map>
+
+#include "graph/passes/match.h"
+#include "graph/passes/passes.h"
+
+namespace ortune {
+namespace {
+
+Tensor side_by_side(const std::vector<Tensor>& matrices, std::int64_t columns) {
+  const std::int64_t rows = matrices[0].shape()[0];
+  Tensor joined(DataType::float32, {rows, columns});
+  auto out = joined.mutable_bytes().begin();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (const Tensor& matrix : matrices) {
+      out = std::ranges::copy(matrix.rows(row, 1).bytes(), out).out;
+    }
+  }
+  return joined;
+}
+
+class Merger {
+ public:
+  explicit Merger(Editor& editor) : editor_(editor), match_(editor) {}
+
+  void merge_at(const Node& first) {
+    if (!match_.weights(&first)) return;
+    const std::string input = first.input();
+    std::vector<Node*> nodes;
+    std::vector<Tensor> matrices;
+    std::vector<std::string> names;
+    Ints widths;
+    Node split{.op = "Split", .attributes = {{"axis", std::int64_t{-1}}}};
+    for (Node* node : editor_.consumers(input)) {
+      const auto matrix = match_.weights(node);
+      if (!matrix || node->input() != input) continue;
+      if (!nodes.empty() && matrix->shape()[0] != matrices[0].shape()[0]) return;
+      nodes.push_back(node);
+      matrices.push_back(*matrix);
+      names.push_back(node->input(1));
+      widths.push_back(matrix->shape()[1]);
+      split.outputs.push_back(node->output());
+    }
+    if (nodes.size() != 3) return;
+
+    const std::string hint = first.output() + "/qkv";
+    std::string& joined = joined_[names];  // Layers that share their weights go on doing so.
+    if (joined.empty()) {
+      joined = editor_.add_constant(hint + "/weights",
+                                    side_by_side(matrices, widths[0] + widths[1] + widths[2]));
+    }
+    for (Node* node : nodes) editor_.remove(*node);
+    split.inputs = {editor_.add(hint, {.op = "MatMul", .inputs = {input, joined}})};
+    constexpr std::int64_t kSizesAreAnInput = 13;
+    if (editor_.document().opset() >= kSizesAreAnInput) {
+      split.inputs.push_back(editor_.add_constant(hint + "/widths", tensor_of(widths)));
+    } else {
+      split.attributes["split"] = widths;
+    }
+    editor_.add(std::move(split));
+  }
+
+ private:
+  Editor& editor_;
+  Matcher match_;
+  std::map<std::vector<std::string>, std::string> joined_;
+};
+
+}  // namespace
+
+void merge_projections(Document& document) {
+  constexpr std::int64_t kNegativeAxes = 11;
+  if (document.opset() < kNegativeAxes) return;
+  edit(document, [](Editor& editor) {
+    Merger merger(editor);
+    for (const Node* node : editor.nodes()) merger.merge_at(*node);
+  });
+}
+
+}  // namespace ortune

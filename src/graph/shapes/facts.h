@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "graph/editor.h"
+#include "graph/shapes/size.h"
+
+namespace ortune {
+
+/// What holds for a value in every run that succeeds.
+struct Fact {
+  /// -1 if it is not known.
+  [[nodiscard]] std::int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
+  /// The size of the last axis; 0 if it is not known.
+  [[nodiscard]] std::int64_t width() const {
+    return rank() > 0 && shape->back().is_known() ? shape->back().factor : 0;
+  }
+  /// The elements, if each is a plain number.
+  [[nodiscard]] std::optional<Ints> numbers() const;
+
+  DataType type = DataType::undefined;
+  std::optional<Sizes> shape;
+  /// Only for integers and booleans with one short axis or none, as shapes are made of.
+  std::optional<Sizes> elements;
+};
+
+/// The types and symbolic shapes of a scope's values. They are worked out from the inputs, since
+/// the sizes that an exporter noted on the way are often stale. A name never changes its meaning,
+/// so they stay true while the graph is edited.
+class Facts {
+ public:
+  /// The editor must be tidy.
+  explicit Facts(const Editor& editor);
+
+  /// Empty for a value that was added later.
+  [[nodiscard]] const Fact& operator[](const std::string& value) const;
+  [[nodiscard]] Symbols& symbols() { return symbols_; }
+
+  struct Axis {
+    std::string value;
+    std::int64_t index = 0;
+  };
+  /// The first place where a dynamic dimension appears.
+  [[nodiscard]] const Axis& origin(const Size& size) const { return origins_.at(size); }
+
+ private:
+  void add_scope(const Editor& editor);
+  void add_inputs(const Editor& editor);
+  void set(const std::string& value, Fact fact);
+
+  Symbols symbols_;
+  std::unordered_map<std::string, Fact> facts_;
+  std::map<Size, Axis> origins_;
+};
+
+/// An axis counted from the front; nothing if there is no such axis.
+std::optional<std::size_t> axis_index(std::int64_t axis, std::int64_t rank);
+
+/// A list that is an attribute in old opsets, and a constant input in newer ones.
+std::optional<Ints> list_of(const Facts& facts, const Node& node, std::string_view attribute,
+                            std::size_t input);
+
+/// The order of a Transpose's axes; nothing unless it is valid for a value of this rank.
+std::optional<Ints> permutation_of(const Node& transpose, std::int64_t rank);
+
+}  // namespace ortune

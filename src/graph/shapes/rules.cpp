@@ -1,0 +1,212 @@
+#include "graph/shapes/rules.h"
+
+#include <algorithm>
+
+namespace ortune {
+namespace {
+
+bool keeps_type_and_shape(const Node& node) {
+  return node.is_any({"Abs",
+                      "BatchNormalization",
+                      "Ceil",
+                      "Clip",
+                      "Cos",
+                      "CumSum",
+                      "Dropout",
+                      "Elu",
+                      "Erf",
+                      "Exp",
+                      "Floor",
+                      "Gelu",
+                      "HardSigmoid",
+                      "HardSwish",
+                      "InstanceNormalization",
+                      "LayerNormalization",
+                      "LeakyRelu",
+                      "Log",
+                      "LogSoftmax",
+                      "Neg",
+                      "Not",
+                      "Reciprocal",
+                      "Relu",
+                      "Round",
+                      "ScatterElements",
+                      "ScatterND",
+                      "Sigmoid",
+                      "Sign",
+                      "Sin",
+                      "Softmax",
+                      "Softplus",
+                      "Sqrt",
+                      "Tanh",
+                      "Trilu"}) ||
+         (node.domain == kMicrosoft &&
+          (node.op == "Gelu" || node.op == "BiasGelu" || node.op == "FastGelu" ||
+           node.op == "SkipLayerNormalization"));
+}
+
+Size equality(Symbols& symbols, const Size& a, const Size& b) {
+  if (a == b) return {1};
+  const auto is_negative = [](const Size& size) { return size.is_known() && size.factor < 0; };
+  const bool differ = (a.is_known() && b.is_known()) || (is_negative(a) && b.is_never_negative()) ||
+                      (is_negative(b) && a.is_never_negative());
+  return differ ? Size{0} : symbols.any_integer();
+}
+
+Size element(const Inference& at, const Sizes& x) {
+  Symbols& symbols = at.symbols;
+  const std::string& op = at.node.op;
+  if (op == "Where" && x.size() == 3 && x[0].is_known()) return x[0].is(0) ? x[2] : x[1];
+  if (x.size() != 2) return symbols.any_integer();
+  if (op == "Equal") return equality(symbols, x[0], x[1]);
+  // Narrower integers may wrap around.
+  if (at.input().type != DataType::int64) return symbols.any_integer();
+  if (op == "Add") return symbols.sum(x[0], x[1]);
+  if (op == "Sub") return symbols.sum(x[0], symbols.product({-1}, x[1]));
+  if (op == "Mul") return symbols.product(x[0], x[1]);
+  return op == "Div" ? symbols.quotient(x[0], x[1]) : symbols.any_integer();
+}
+
+Fact elementwise(const Inference& at, DataType type) {
+  Sizes shape;
+  std::vector<Sizes> lists;
+  for (const std::string& name : at.node.inputs) {
+    const Fact& input = at.facts[name];
+    // Before opset 7, an attribute lined the operands up in another way.
+    if (!input.shape || at.node.attributes.contains("axis")) return {type};
+    shape = broadcast(at.symbols, std::move(shape), *input.shape);
+    if (input.elements && !input.elements->empty()) lists.push_back(*input.elements);
+  }
+  if (lists.empty() || lists.size() != at.node.inputs.size()) return {type, shape};
+  Sizes elements(std::ranges::max(lists, {}, &Sizes::size).size());
+  if (!at.symbols.product(shape).is(std::ssize(elements))) return {type, shape};
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    Sizes operands;
+    for (const Sizes& list : lists) operands.push_back(list[i % list.size()]);
+    elements[i] = element(at, operands);
+  }
+  return {type, shape, elements};
+}
+
+Fact cast(const Inference& at, DataType type) {
+  const Fact& input = at.input();
+  if (type == input.type || type == DataType::int64) return {type, input.shape, input.elements};
+  return {type, input.shape};
+}
+
+Fact matrix_product(const Inference& at, DataType type) {
+  const auto& a = at.input(0).shape;
+  const auto& b = at.input(1).shape;
+  if (!a || !b || a->size() < 2 || b->size() < 2) return {type};
+  Sizes shape = broadcast(at.symbols, {a->begin(), a->end() - 2}, {b->begin(), b->end() - 2});
+  shape.push_back((*a)[a->size() - 2]);
+  shape.push_back(b->back());
+  return {type, shape};
+}
+
+Fact gemm(const Inference& at) {
+  const auto& a = at.input(0).shape;
+  const auto& b = at.input(1).shape;
+  if (!a || !b || a->size() != 2 || b->size() != 2) return {at.input().type};
+  return {at.input().type, Sizes{(*a)[at.node.integer("transA", 0) != 0 ? 1 : 0],
+                                 (*b)[at.node.integer("transB", 0) != 0 ? 0 : 1]}};
+}
+
+/// A convolution or pooling, whose channels are one axis of one input.
+Fact windowed(const Inference& at, std::size_t input, std::size_t axis) {
+  const auto& image = at.input().shape;
+  const auto& channels = at.input(input).shape;
+  if (!image || !channels || image->size() < 3 || channels->size() < 3) return {at.input().type};
+  Sizes shape = any_shape(at.symbols, image->size());
+  shape[0] = image->front();
+  shape[1] = (*channels)[axis];
+  return {at.input().type, shape};
+}
+
+Fact reduction(const Inference& at) {
+  const Fact& input = at.input();
+  const auto axes = list_of(at.facts, at.node, "axes", 1);
+  if (!input.shape || !axes || axes->empty()) return {input.type};
+  Sizes shape;
+  for (std::int64_t i = 0; i < input.rank(); ++i) {
+    if (std::ranges::count(*axes, i) + std::ranges::count(*axes, i - input.rank()) == 0) {
+      shape.push_back((*input.shape)[i]);
+    } else if (at.node.integer("keepdims", 1) != 0) {
+      shape.push_back({1});
+    }
+  }
+  return {input.type, shape};
+}
+
+Fact range(const Inference& at) {
+  const auto& limit = at.input(1).elements;
+  const bool counts = at.input(0).numbers() == Ints{0} && at.input(2).numbers() == Ints{1} &&
+                      limit && limit->size() == 1 && limit->front().is_never_negative();
+  return {at.input().type, counts ? *limit : any_shape(at.symbols, 1)};
+}
+
+Fact attention(const Inference& at) {
+  const auto& query = at.input(0).shape;
+  const auto& value = at.input(2).shape;
+  if (!query || !value || query->size() != 3 || value->size() != 3) return {at.input().type};
+  return {at.input().type, Sizes{(*query)[0], (*query)[1], (*value)[2]}};
+}
+
+}  // namespace
+
+std::optional<Sizes> Inference::list(std::size_t index) const {
+  const Fact& fact = input(index);
+  if (fact.rank() != 1) return std::nullopt;
+  if (fact.elements) return fact.elements;
+  if (fact.width() == 0 || std::cmp_greater(fact.width(), kMostElements)) return std::nullopt;
+  Sizes elements(static_cast<std::size_t>(fact.width()));
+  std::ranges::generate(elements, [&] { return symbols.any_integer(); });
+  return elements;
+}
+
+Sizes any_shape(Symbols& symbols, std::size_t rank) {
+  Sizes shape(rank);
+  std::ranges::generate(shape, [&] { return symbols.any_size(); });
+  return shape;
+}
+
+Sizes broadcast(Symbols& symbols, Sizes a, Sizes b) {
+  if (a.size() < b.size()) a.swap(b);
+  const std::size_t offset = a.size() - b.size();
+  for (std::size_t i = 0; i < b.size(); ++i) a[offset + i] = symbols.broadcast(a[offset + i], b[i]);
+  return a;
+}
+
+std::vector<Fact> infer(const Inference& at) {
+  const Node& node = at.node;
+  const Fact& first = at.input();
+  // The operands of most operators have one type, so either tells it.
+  const DataType type = first.type != DataType::undefined ? first.type : at.input(1).type;
+  if (keeps_type_and_shape(node)) return {{first.type, first.shape}};
+  if (node.is_any({"Add", "And", "Div", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Sub", "Sum"})) {
+    return {elementwise(at, type)};
+  }
+  if (node.is_any(
+          {"Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"})) {
+    return {elementwise(at, DataType::boolean)};
+  }
+  if (node.is("Pow")) return {elementwise(at, first.type)};
+  if (node.is("Where")) return {elementwise(at, std::max(at.input(1).type, at.input(2).type))};
+  if (node.is("Cast")) return {cast(at, static_cast<DataType>(node.integer("to", 0)))};
+  if (node.is("CastLike")) return {cast(at, at.input(1).type)};
+  if (node.is("MatMul")) return {matrix_product(at, type)};
+  if (node.is("MatMulInteger")) return {matrix_product(at, DataType::int32)};
+  if (node.is("DynamicQuantizeLinear")) {
+    return {{DataType::uint8, first.shape}, {first.type, Sizes()}, {DataType::uint8, Sizes()}};
+  }
+  if (node.is_any({"QuantizeLinear", "DequantizeLinear"})) return {{.shape = first.shape}};
+  if (node.is("Gemm")) return {gemm(at)};
+  if (node.is("Conv")) return {windowed(at, 1, 0)};
+  if (node.is_any({"AveragePool", "GlobalAveragePool", "MaxPool"})) return {windowed(at, 0, 1)};
+  if (node.domain.empty() && node.op.starts_with("Reduce")) return {reduction(at)};
+  if (node.is("Range")) return {range(at)};
+  if (node.is("MultiHeadAttention", kMicrosoft)) return {attention(at)};
+  return infer_movement(at);
+}
+
+}  // namespace ortune
