@@ -28,7 +28,19 @@ Json document(const Settings& settings) {
   return members;
 }
 
-Json document(const Plan& plan) { return Json::parse(plan.to_json()); }
+Json document(const Plan& plan) {
+  Json members = Json::parse(plan.to_json());
+  // Scales and samples run to megabytes, and are of use only in the plan's own file.
+  members["recipe"].erase("samples");
+  for (Json& rewrite : members["recipe"]["rewrites"]) {
+    if (!rewrite.contains("parameters") || !rewrite["parameters"].contains("layers")) continue;
+    Json names = Json::array();
+    for (const auto& layer : rewrite["parameters"]["layers"].items()) names.push_back(layer.key());
+    rewrite["layers"] = names;
+    rewrite.erase("parameters");
+  }
+  return members;
+}
 
 Json document(const Configuration& configuration) {
   return {{"runtime", configuration.runtime},
@@ -39,6 +51,7 @@ Json document(const Configuration& configuration) {
                                                 {"reason", each.reason}};
                                   })},
           {"settings", document(configuration.settings)},
+          {"rewrites", or_null(describe(configuration.recipe))},
           {"plan", configuration.plan ? document(*configuration.plan) : Json()}};
 }
 

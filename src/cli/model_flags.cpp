@@ -22,6 +22,9 @@ void add_use_flags(const Flags& command, Arguments& args) {
   command.under(kLoading).choice<Goal>("--goal", args.session.goal,
                                        {Goal::throughput, Goal::latency},
                                        "Which saved plan to use (default: the last tuned)");
+  command.under(kLoading).choice<Accuracy>(
+      "--accuracy", args.session.accuracy, {Accuracy::exact, Accuracy::close, Accuracy::fast},
+      "The loosest saved plan to use (default: the last tuned)");
 }
 
 void add_query_flag(const Flags& command, Arguments& args, const std::string& help) {
@@ -51,6 +54,25 @@ void add_text_inputs(const Flags& command, Arguments& args) {
                                "Batch even if that changes this model's results");
 }
 
+void add_gate_flags(const Flags& flags, Gate& gate) {
+  add_error_limit_flag(flags, gate);
+  flags.share("--min-invariance", gate.min_invariance,
+              "The least cosine between an input alone and batched (default: 0.9999)");
+  flags.list(
+      "--min-cosine", "[OUTPUT=]X",
+      [&gate](const std::string& text) { parse_cosine_limit(text, gate); },
+      "For the worst embedding or output (default, as for those below: by --accuracy)");
+  const auto limit = [&](const std::string& flag, std::optional<double>& target, const char* help) {
+    flags.value(
+        flag, "X", [flag, &target](const std::string& text) { target = parse_share(flag, text); },
+        help);
+  };
+  limit("--min-mean-cosine", gate.min_mean_cosine, "For embeddings");
+  limit("--min-spearman", gate.min_spearman, "For a reranker's scores");
+  limit("--min-top1", gate.min_top1, "The share of pictures that must keep their class");
+  limit("--max-word-error", gate.max_word_error, "The share of words that may change");
+}
+
 void add_tune(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "tune", tune_command,
@@ -72,10 +94,8 @@ void add_tune(const Flags& program, Arguments& args) {
         tune.compile_budget = parse_duration("--compile-budget", text);
       },
       "How long providers may compile, on top of that (default: 5m)");
-  add_error_limit_flag(command, tune.gate);
-  command.share("--min-invariance", tune.gate.min_invariance,
-                "The least cosine between a text alone and batched (default: 0.9999)");
   command.value("-o,--output", "FILE", args.output, "Also write the plan here");
+  add_gate_flags(command.under("Gate"), tune.gate);
   add_session_flags(command, args);
   add_task_flags(command, args);
 }

@@ -105,4 +105,23 @@ void parse_error_limit(std::string_view text, Gate& gate) {
   }
 }
 
+double parse_share(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double share = take_number(rest).value_or(-1) / (text.ends_with('%') ? 100 : 1);
+  if (share < 0 || share > 1 || (!rest.empty() && rest != "%")) {
+    reject(flag, text, "write a number from 0 to 1, such as `0.95` or `95%`");
+  }
+  return share;
+}
+
+void parse_cosine_limit(std::string_view text, Gate& gate) {
+  const std::size_t equals = text.rfind('=');
+  const double limit = parse_share("--min-cosine", text.substr(equals + 1));
+  if (equals == std::string_view::npos) {
+    gate.min_cosine = limit;
+  } else {
+    gate.output_cosines[std::string(text.substr(0, equals))] = limit;
+  }
+}
+
 }  // namespace ortune::cli

@@ -31,5 +31,10 @@ void split_commas(std::string_view text, std::vector<std::string>& words);
 
 /// `1e-3` for every output, or `NAME=1e-3` for one.
 void parse_error_limit(std::string_view text, Gate& gate);
+/// The same for a least cosine.
+void parse_cosine_limit(std::string_view text, Gate& gate);
+
+/// `0.95` or `95%`.
+double parse_share(std::string_view flag, std::string_view text);
 
 }  // namespace ortune::cli

@@ -5,6 +5,9 @@
 #include "base/named.h"
 #include "base/suggest.h"
 #include "graph/passes/passes.h"
+#include "graph/precision/dequantize.h"
+#include "graph/precision/int8.h"
+#include "graph/precision/weight_only.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -41,6 +44,9 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = "fix_dims", .calibrated = true, .run = fix_dims},
+    {.name = "int8", .lossy = true, .run = int8},
+    {.name = "weight_only", .lossy = true, .run = weight_only},
+    {.name = "dequantize", .lossy = true, .run = dequantize},
 });
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/channel.h"
-#include "base/files.h"
 #include "base/hash.h"
 #include "base/platform/library.h"
 #include "base/platform/system.h"
@@ -20,7 +19,7 @@
 #include "session/provider_source.h"
 #include "session/ranges.h"
 #include "session/runtime_access.h"
-#include "store/cache_slot.h"
+#include "store/verdicts.h"
 
 namespace ortune {
 namespace {
@@ -118,9 +117,9 @@ class Chooser {
     }
   }
 
-  [[nodiscard]] fs::path verdict_file(const ProviderChoice& provider,
+  [[nodiscard]] std::string verdict_key(const ProviderChoice& provider,
                                       const Installed& runtime) const {
-    if (context_.options().home.empty()) return {};
+    
     const Machine machine = probe_machine();
     Hasher key;
     key.add(model_.digest()).add(runtime.build.id()).add(runtime.build.sha256).add(provider.text());
@@ -128,19 +127,12 @@ class Chooser {
         .add(machine.cpu)
         .add(std::to_string(machine.cores));
     key.add(Json(options_.ranges).dump(-1, ' ', false, Json::error_handler_t::replace));
-    return checks_folder(context_) / key.hex();
+    return key.hex();
   }
 
-  /// Why the provider is not to be used; empty if it is.
-  [[nodiscard]] std::string verdict(const ProviderChoice& provider,
-                                    const Installed& runtime) const {
-    constexpr std::string_view kPassed = "passed";
+  /// A crash or a hang is a verdict too; other errors are thrown.
+  [[nodiscard]] std::string check(const ProviderChoice& provider, const Installed& runtime) const {
     constexpr double kPatience = 120;
-    const fs::path file = verdict_file(provider, runtime);
-    if (const std::string kept = is_file(file) ? read_file(file) : ""; !kept.empty()) {
-      return kept == kPassed ? "" : kept;
-    }
-    std::string failure;
     try {
       const Json request{{"model", to_message(model_)},
                          {"runtime", runtime.info().path.string()},
@@ -148,26 +140,25 @@ class Chooser {
                          {"ranges", options_.ranges},
                          {"cache", options_.cache.value_or(true)},
                          {"calls", to_message(std::vector<Tensors>{sample_()})}};
-      failure = WorkerClient(context_).call(kFirstUseCheck, request, kPatience);
+      return WorkerClient(context_).call(kFirstUseCheck, request, kPatience);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::crashed && error.code() != ErrorCode::timeout) throw;
+      return fmt::format("its check {}: {}", error.code() == ErrorCode::crashed ? "crashed" : "hung",
+                         error.cause());
+    }
+  }
+
+  /// Why the provider is not to be used; empty if it is.
+  [[nodiscard]] std::string verdict(const ProviderChoice& provider, const Installed& runtime) const {
+    try {
+      return kept_verdict(context_, verdict_key(provider, runtime), [&] { return check(provider, runtime); });
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
       // What keeps it from starting may be put right, so that is not kept.
       if (error.code() == ErrorCode::provider) return error.cause();
-      if (error.code() != ErrorCode::crashed && error.code() != ErrorCode::timeout) {
-        return fmt::format(
-            "it could not be checked on generated inputs ({}); `ortune tune --inputs` can",
-            error.cause());
-      }
-      failure = fmt::format("its check {}: {}",
-                            error.code() == ErrorCode::crashed ? "crashed" : "hung", error.cause());
+      return fmt::format("it could not be checked on generated inputs ({}); `ortune tune --inputs` can",
+                         error.cause());
     }
-    try {
-      make_folder(file.parent_path());
-      write_file(file, failure.empty() ? kPassed : failure);
-    } catch (const Error& error) {
-      context_.log(LogLevel::debug, error.what());
-    }
-    return failure;
   }
 
   const Context& context_;

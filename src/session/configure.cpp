@@ -9,6 +9,8 @@
 #include "session/known_issues.h"
 #include "session/overrides.h"
 #include "session/provider_source.h"
+#include "session/recipe.h"
+#include "session/recipe_check.h"
 
 namespace ortune {
 
@@ -19,11 +21,37 @@ void log_plan(const Context& context, const Plan& plan, const Settings& settings
   context.log(
       LogLevel::info,
       fmt::format(
-          "using the {} plan tuned for {}{}: {}{}", to_string(plan.accuracy), to_string(plan.goal),
-          settings == plan.settings ? "" : ", with overrides", describe(settings),
+          "using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy), to_string(plan.goal),
+          settings == plan.settings ? "" : ", with overrides", describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ", describe(settings),
           usual_target
               ? ""
               : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
+}
+
+/// Says that a plan's settings do not hold, and returns its recipe if that still does.
+Recipe salvage(const Context& context, const Model& model, const FoundPlan& found,
+               const Configured& here, const SessionOptions& options) {
+  Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
+  std::string fate;
+  if (found.foreign && !recipe.rewrites.empty()) {
+    const EngineOptions engine{here.configuration.settings,
+                               parse_providers(here.configuration.providers),
+                               Ranges::resolve(model.info(), options.ranges),
+                               options.cache.value_or(true)};
+    const std::string failure =
+        parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec
+            ? recheck(context, here.runtime, model, recipe, engine)
+            : "it was made for another provider";
+    fate = failure.empty()
+               ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
+                             to_string(found.foreign->accuracy), describe(recipe))
+               : fmt::format("; its recipe is dropped, since {}", failure);
+    if (!failure.empty()) recipe = {};
+  }
+  context.log(LogLevel::info,
+              fmt::format("using default settings: the plan was tuned with {}{}; run `ortune tune` again",
+                          found.difference, fate));
+  return recipe;
 }
 
 }  // namespace
@@ -52,7 +80,8 @@ Configured configure(const Context& context, const Model& model, const Task& tas
       .runtime = options.runtime.empty() ? "" : Runtime::open(context, options.runtime).id(),
       .providers = automatic ? std::vector<std::string>() : texts_of(providers),
       .machine = probe_machine()};
-  Configuration configuration{.plan = find_plan(context, model, task.key, wanted, options)};
+  const FoundPlan found = find_plan(context, model, task.key, wanted, options);
+ Configuration configuration{.plan = found.plan};
   const auto& plan = configuration.plan;
   std::string spec = options.runtime;
   if (plan) {
@@ -80,16 +109,22 @@ Configured configure(const Context& context, const Model& model, const Task& tas
              is_cpu_only(providers) &&
                  (!options.runtime.empty() || plan->runtime == default_runtime(context)));
   }
-  return {runtime, std::move(configuration)};
+  Configured configured{runtime, std::move(configuration)};
+  if (!found.difference.empty()) {
+    configured.configuration.recipe = options.recipe.value_or(salvage(context, model, found, configured, options));
+  }
+  return configured;
 }
 
 std::string fingerprint_of(const Model& model, const TaskKey& task,
                            const Configuration& configuration) {
   Hasher hasher;
-  hasher.add(model.digest()).add(task.name);
+  const auto& plan = configuration.plan;
+  // `model` may be rewritten, and a plan's exact rewrites have been shown to keep its numbers.
+  hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
+  if (is_lossy(configuration.recipe.rewrites)) hasher.add(Json(configuration.recipe.rewrites).dump());
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
   // A level that an exact plan chose has been shown to give the numbers of the default one.
-  const auto& plan = configuration.plan;
   const Optimization level = configuration.settings.optimization;
   const bool proven =
       plan && plan->accuracy == Accuracy::exact && plan->settings.optimization == level;

@@ -10,6 +10,7 @@
 #include "base/version_number.h"
 #include "graph/single_file.h"
 #include "models/model_files.h"
+#include "hardware/int8.h"
 
 namespace ortune {
 namespace {
@@ -40,11 +41,8 @@ bool keeps_external_weights(const Situation& at) {
 }
 
 bool saturates(const Situation& at) {
-  const auto has = [&](const char* feature) {
-    return std::ranges::count(at.machine.features, feature) > 0;
-  };
   const auto precise = at.provider.options.find("x64quantprecision");
-  return traits(at).full_range_int8 && has("avx2") && !has("avx_vnni") && !has("avx512_vnni") &&
+  return traits(at).full_range_int8 && saturates_int8(at.machine) &&
          (precise == at.provider.options.end() || precise->second != "true");
 }
 

@@ -9,16 +9,55 @@
 #include "session/overrides.h"
 #include "session/ranges.h"
 #include "session/settings_json.h"
+#include <algorithm>
+#include <array>
+#include "session/recipe.h"
 
 namespace ortune {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gate, max_relative_error, output_errors, min_invariance)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ratio, value, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, platform, cpu, features, cores)
 
 namespace {
 
 constexpr int kFormat = 1;
+
+/// A plan has only those that are set.
+constexpr auto kLimits = std::to_array<std::pair<const char*, std::optional<double> Gate::*>>({
+    {"min_cosine", &Gate::min_cosine},
+    {"min_mean_cosine", &Gate::min_mean_cosine},
+    {"min_spearman", &Gate::min_spearman},
+    {"min_top1", &Gate::min_top1},
+    {"max_word_error", &Gate::max_word_error},
+});
+
+using ByName = std::map<std::string, double>;
+
+Json gate_to_json(const Gate& gate) {
+  Json json{{"max_relative_error", gate.max_relative_error},
+            {"output_errors", gate.output_errors},
+            {"min_invariance", gate.min_invariance}};
+  for (const auto& [key, limit] : kLimits) {
+    if (const auto value = gate.*limit) json[key] = *value;
+  }
+  if (!gate.output_cosines.empty()) json["output_cosines"] = gate.output_cosines;
+  return json;
+}
+
+Gate gate_from(const Json& json) {
+  Gate gate{.max_relative_error = json.at("max_relative_error"),
+            .output_errors = json.at("output_errors"),
+            .min_invariance = json.at("min_invariance"),
+            .output_cosines = optional_member<ByName>(json, "output_cosines").value_or(ByName())};
+  for (const auto& [key, limit] : kLimits) gate.*limit = optional_member<double>(json, key);
+  return gate;
+}
+
+Recipe recipe_from(const Json& json) {
+  const Json& samples = member(json, "samples");
+  return {json.at("rewrites"), samples.is_null() ? "" : samples.dump()};
+}
 
 Plan plan_from(const Json& json) {
   const Json& settings = json.at("settings");
@@ -28,7 +67,8 @@ Plan plan_from(const Json& json) {
             .task_options = json.at("task_options"),
             .goal = enum_member<Goal>(json, "goal"),
             .accuracy = enum_member<Accuracy>(json, "accuracy"),
-            .gate = json.at("gate"),
+            .gate = gate_from(json.at("gate")),
+.recipe = recipe_from(json.at("recipe")),
             .runtime = settings.at("runtime"),
             .providers = settings.at("providers"),
             .only_by_name = optional_member<bool>(settings, "only_by_name").value_or(false),
@@ -38,7 +78,8 @@ Plan plan_from(const Json& json) {
             .device = optional_member<std::string>(json.at("machine"), "device").value_or(""),
             .tuned_at_ms = measured.at("tuned_at_ms"),
             .speedup = measured.at("speedup"),
-            .relative_error = measured.at("relative_error")};
+            .relative_error = measured.at("relative_error"),
+.quality = optional_member<Quality>(measured, "quality").value_or(Quality())};
   try {
     overridden({}, pin(plan.settings));
     parse_providers(plan.providers);
@@ -55,7 +96,7 @@ Plan Plan::load(const fs::path& path) {
   try {
     const Json json = parse_json(read_file(path));
     if (!member(json, "ortune_plan").is_number_integer()) reject_json("it is not a plan");
-    if (json.at("ortune_plan") > kFormat || !json.at("recipe").at("rewrites").empty()) {
+    if (json.at("ortune_plan") > kFormat || !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
       throw Error(ErrorCode::invalid_plan, message, "it was made by a newer release of ortune",
                   "upgrade ortune, or pass `--plan none`");
     }
@@ -76,21 +117,24 @@ std::string Plan::to_json() const {
   if (!ranges.empty()) all_settings["ranges"] = ranges;
   Json timed_on = machine;
   if (!device.empty()) timed_on["device"] = device;
-  const nlohmann::ordered_json json{{"ortune_plan", kFormat},
+  Json portable{{"rewrites", recipe.rewrites}};
+  if (!recipe.samples.empty()) portable["samples"] = parse_json(recipe.samples);
+  nlohmann::ordered_json json{{"ortune_plan", kFormat},
                                     {"model", model_digest},
                                     {"task", task},
                                     {"task_options", task_options},
                                     {"goal", to_string(goal)},
                                     {"accuracy", to_string(accuracy)},
-                                    {"gate", Json(gate)},
-                                    {"recipe", {{"rewrites", Json::array()}}},
+                                    {"gate", gate_to_json(gate)},
+                                    {"recipe", portable},
                                     {"settings", all_settings},
                                     {"machine", timed_on},
                                     {"measured",
                                      {{"tuned_at_ms", tuned_at_ms},
                                       {"speedup", Json(speedup)},
                                       {"relative_error", relative_error}}}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+  if (!quality.empty()) json["measured"]["quality"] = quality;
+return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace ortune

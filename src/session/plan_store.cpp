@@ -53,13 +53,7 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
   return plan.task_options == task.options ? "" : "other options";
 }
 
-void log_unused(const Context& context, const std::string& difference) {
-  context.log(LogLevel::info, fmt::format("using default settings: the plan was tuned with {}; "
-                                          "run `ortune tune` again",
-                                          difference));
-}
-
-std::optional<Plan> load_named(const Context& context, const Model& model, const TaskKey& task,
+FoundPlan load_named(const Context& context, const Model& model, const TaskKey& task,
                                const Setup& setup, const SessionOptions& options) {
   const fs::path& file = options.plan_file;
   Plan plan = Plan::load(file);
@@ -72,9 +66,8 @@ std::optional<Plan> load_named(const Context& context, const Model& model, const
                 "tune this model with these options, or leave out `--plan`");
   }
   const std::string difference = setup_difference(context, plan, setup, options.ranges);
-  if (difference.empty()) return plan;
-  log_unused(context, difference);
-  return std::nullopt;
+  if (difference.empty()) return {std::move(plan)};
+ return {.difference = difference, .foreign = std::move(plan)};
 }
 
 /// This model's plans for a task, the last tuned first.
@@ -101,23 +94,25 @@ std::vector<Plan> load_saved(const Context& context, const Model& model, const T
 
 }  // namespace
 
-std::optional<Plan> find_plan(const Context& context, const Model& model, const TaskKey& task,
+FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& task,
                               const Setup& setup, const SessionOptions& options) {
   if (!options.plan_file.empty()) {
     return load_named(context, model, task, setup, options);
   }
-  if (!options.use_saved_plan) return std::nullopt;
-  std::string nearest;
+  FoundPlan nearest;
+ if (!options.use_saved_plan) return nearest;
   for (Plan& plan : load_saved(context, model, task)) {
     if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
     if (plan.only_by_name && setup.providers.empty()) continue;
-    std::string difference = option_difference(plan, task);
-    if (difference.empty()) difference = setup_difference(context, plan, setup, options.ranges);
-    if (difference.empty()) return std::move(plan);
-    if (nearest.empty()) nearest = difference;
+    if (const std::string other = option_difference(plan, task); !other.empty()) {
+      if (nearest.difference.empty()) nearest.difference = other;
+      continue;
+    }
+    const std::string difference = setup_difference(context, plan, setup, options.ranges);
+    if (difference.empty()) return {std::move(plan)};
+    if (!nearest.foreign) nearest = {.difference = difference, .foreign = std::move(plan)};
   }
-  if (!nearest.empty()) log_unused(context, nearest);
-  return std::nullopt;
+  return nearest;
 }
 
 fs::path reserve_plan_file(const Context& context, const Plan& plan) {

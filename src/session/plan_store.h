@@ -26,10 +26,17 @@ struct Setup {
   Machine machine;
 };
 
-/// The plan that `options` ask for, if there is one whose settings hold for `setup`. Logs why a
-/// plan that exists is not used. A plan named by its file must be for this model and task.
-std::optional<Plan> find_plan(const Context& context, const Model& model, const TaskKey& task,
-                              const Setup& setup, const SessionOptions& options);
+struct FoundPlan {
+  std::optional<Plan> plan;  ///< Its settings hold here.
+  /// Otherwise, what the nearest one was tuned with instead, if there is any.
+  std::string difference;
+  /// One whose recipe is for this model and task, though its settings are for another setup.
+  std::optional<Plan> foreign;
+};
+
+/// The plan that `options` ask for. A plan named by its file must be for this model and task.
+FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& task,
+                    const Setup& setup, const SessionOptions& options);
 
 /// Creates the folder for a plan with this identity, and returns its file. Throws if the file
 /// holds something that this release cannot read, since that must not be overwritten.

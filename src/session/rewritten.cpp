@@ -9,6 +9,7 @@
 #include "models/model_files.h"
 #include "ortune/version.h"
 #include "session/engine.h"
+#include "session/recipe.h"
 #include "store/cache_slot.h"
 #include "store/store.h"
 
@@ -103,6 +104,11 @@ std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtim
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache) {
   if (rewrites.empty()) return model;
+  if (rewrites[0].name == kVariant) {
+    return with_signature(rewritten(context, runtime, variant_named(context, model, rewrites[0]),
+                                    {rewrites.begin() + 1, rewrites.end()}, cache),
+                          model);
+  }
   for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
   ModelFiles files = side_files_of(model);
   auto slot = cache ? open_slot(context, runtime, model, rewrites) : std::nullopt;
@@ -124,6 +130,10 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
 
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites) {
+  if (!rewrites.empty() && rewrites[0].name == kVariant) {
+    return document_of(context, runtime, variant_named(context, model, rewrites[0]),
+                       {rewrites.begin() + 1, rewrites.end()});
+  }
   const ModelFiles& files = ModelAccess::files(model);
   Document document = files.graph.empty()
                           ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)

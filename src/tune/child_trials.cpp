@@ -60,7 +60,7 @@ const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_
   // The first rows of a large call will do, but only if the rows turn out to be independent.
   const auto cores = static_cast<std::size_t>(probe_machine().cores);
   Job trimmed = job_;
-  const bool was_trimmed = trim_calls(trimmed, std::max(latency_rows, cores));
+  const bool was_trimmed = job_.is_tensors() && trim_calls(trimmed, std::max(latency_rows, cores));
   survey_ = ask_survey(trimmed, settings, latency_rows, deadline);
   if (was_trimmed && !survey_.independent_rows) {
     survey_ = ask_survey(job_, settings, latency_rows, deadline);
@@ -73,21 +73,45 @@ const Survey& ChildTrials::survey(const Settings& settings, std::size_t latency_
 
 Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool baseline,
                              double timeout) {
-  report_progress();
   std::size_t call_size = baseline ? baseline_batch_ : 0;
   if (job_.goal == Goal::latency) call_size = 1;
-  WorkerClient& worker = workers_.try_emplace(id, context_).first->second;
+  
   Job job = job_;
   // The baseline would pad every checked text to the longest, and it is no candidate anyway.
   if (baseline) job.checked.resize(std::min(job.checked.size(), kPaddedTexts));
   if (!baseline) job.target = target_;
+  const Answers answers = load(id, job, settings, call_size, timeout);
+  if (baseline || !own_reference_) return judged(answers);
+  if (own_reference_->empty()) own_reference_ = answers.batched;
+  Judgement judgement = judge_outputs(*own_reference_, answers.batched);
+  if (!judgement.failure.empty()) return judgement;
+  const double cosine = invariance({.batched = answers.batched, .alone = *own_reference_});
+  if (cosine < gate_.min_invariance) {
+    judgement.failure = fmt::format("its answers agree only to cosine {:.4f} with those that were checked", cosine);
+  }
+  return judgement;
+}
+
+void ChildTrials::begin_phase() {
+  stop_all();
+  phase_start_ = spent();
+}
+
+Json ChildTrials::ask(std::string_view operation, const Job& job, Json request, double deadline) const {
+  report_progress();
+  request["job"] = to_message(job);
+  return WorkerClient(context_).call(operation, std::move(request), deadline - elapsed());
+}
+
+Answers ChildTrials::load(std::size_t id, const Job& job, const Settings& settings,
+                          std::size_t call_size, double timeout) {
+  report_progress();
+  WorkerClient& worker = workers_.try_emplace(id, context_).first->second;
   Json request{{"job", to_message(job)}, {"settings", settings}, {"call_size", call_size}};
   const bool compiles = compile_budget_ && !is_cpu_only(parse_providers(job.target.providers));
   const Json reply = compiles ? compile(worker, std::move(request))
                               : worker.call(kStartTrial, std::move(request), timeout);
-  const Answers answers{.batched = calls_from(reply.at("batched")),
-                        .alone = calls_from(reply.at("alone"))};
-  return judged(answers);
+  return {.batched = calls_from(reply.at("batched")), .alone = calls_from(reply.at("alone"))};
 }
 
 Json ChildTrials::compile(WorkerClient& worker, Json request) {
@@ -134,7 +158,7 @@ Timing ChildTrials::time(std::size_t id, Slice slice, double timeout) {
 void ChildTrials::report_progress(bool finished) const {
   context_.report({.label = label_,
                    .unit = Progress::Unit::milliseconds,
-                   .done = static_cast<std::uint64_t>(std::min(elapsed(), budget_) * 1000),
+                   .done = static_cast<std::uint64_t>(std::min(spent(), budget_) * 1000),
                    .total = static_cast<std::uint64_t>(budget_ * 1000),
                    .finished = finished});
 }

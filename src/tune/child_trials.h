@@ -28,13 +28,31 @@ class ChildTrials final : public TrialRunner {
   void allow_reloading() { least_patience_ = 2 + (2 * longest_start_); }
   [[nodiscard]] double compile_seconds() const { return compile_seconds_; }
   [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const Context& context() const { return context_; }
   /// Whether the model as given may be batched. A candidate's own check cannot settle that: with
   /// many streams, so few texts may each get a batch to themselves.
   [[nodiscard]] Judgement judge_batching() const;
   /// How many texts the baseline is given at a time.
   void set_baseline_batch(std::size_t texts) { baseline_batch_ = texts; }
 
-  [[nodiscard]] double elapsed() const override { return watch_.seconds() - compile_seconds_; }
+  /// Stops every trial, and starts elapsed() from 0 again.
+  void begin_phase();
+  /// From now on, a candidate has to give the answers of the first one. For settings that are
+  /// varied under rewrites which have passed a gate of their own.
+  void compare_with_first() { own_reference_.emplace(); }
+  /// Takes time that has passed, such as a download's, off the clock.
+  void excuse(double seconds) { excused_ += seconds; }
+  /// Of the whole budget.
+  [[nodiscard]] double spent() const { return watch_.seconds() - compile_seconds_ - excused_; }
+
+  /// Starts a trial of any job, and returns its answers unjudged.
+  Answers load(std::size_t id, const Job& job, const Settings& settings, std::size_t call_size,
+               double timeout);
+  /// Has a new child do one operation on `job`.
+  Json ask(std::string_view operation, const Job& job, Json request, double deadline) const;
+  void stop_all() { workers_.clear(); }
+
+  [[nodiscard]] double elapsed() const override { return spent() - phase_start_; }
   Judgement start(std::size_t id, const Settings& settings, bool baseline, double timeout) override;
   Timing time(std::size_t id, Slice slice, double timeout) override;
   void stop(std::size_t id) override { workers_.erase(id); }
@@ -55,6 +73,9 @@ class ChildTrials final : public TrialRunner {
   double budget_;
   std::optional<double> compile_budget_;
   double compile_seconds_ = 0;
+  double excused_ = 0;
+  double phase_start_ = 0;
+  std::optional<std::vector<Tensors>> own_reference_;
   double longest_start_ = 0;
   double least_patience_ = 0;
   std::string label_;

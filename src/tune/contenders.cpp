@@ -114,7 +114,7 @@ void recommend(const Context& context, const Hardware& hardware, const Model& mo
 }  // namespace
 
 std::string Contender::name() const {
-  return fmt::format("{} ({})", fmt::join(texts_of(providers), " + "), runtime);
+  return fmt::format("{} ({}){}", fmt::join(texts_of(providers), " + "), runtime, rewrites.empty() ? "" : ", fused");
 }
 
 Lineup line_up(const Context& context, const Model& model, const Runtime& reference,

@@ -17,6 +17,7 @@ struct Contender {
   std::string runtime;
   std::string path;  ///< Of the runtime's library.
   Providers providers;
+  std::vector<Rewrite> rewrites;
 };
 
 struct Lineup {

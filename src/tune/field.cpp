@@ -10,12 +10,12 @@ namespace {
 
 constexpr int kMostRestarts = 2;
 
+}  // namespace
+
 Verdict verdict_for(const Error& error) {
   if (error.code() == ErrorCode::crashed) return Verdict::crashed;
   return error.code() == ErrorCode::timeout ? Verdict::hung : Verdict::failed;
 }
-
-}  // namespace
 
 Field::Field(TrialRunner& runner, Scale scale, double budget)
     : runner_(runner), scale_(scale), budget_(budget) {}

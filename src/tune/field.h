@@ -28,6 +28,9 @@ struct Scale {
   double least_slice_seconds = 0;
 };
 
+/// For a trial that ended in this error.
+Verdict verdict_for(const Error& error);
+
 struct Entry {
   Trial trial;
   Times times;

@@ -9,21 +9,17 @@
 #include "tasks/tensors/distance.h"
 
 namespace ortune {
-namespace {
 
-/// The limit for an output, or for the sequence or map that it is a part of.
-double limit_for(const Gate& gate, std::string name) {
+double limit_for(const std::map<std::string, double>& limits, std::string name, double otherwise) {
   while (true) {
-    if (const auto own = gate.output_errors.find(name); own != gate.output_errors.end()) {
-      return own->second;
-    }
+    if (const auto own = limits.find(name); own != limits.end()) return own->second;
     const std::size_t dot = name.rfind('.');
-    if (dot == std::string::npos) return gate.max_relative_error;
+    if (dot == std::string::npos) return otherwise;
     name.resize(dot);
   }
 }
 
-std::string invariance_failure(const Gate& gate, const Answers& answers) {
+double invariance(const Answers& answers) {
   double least = 1;
   for (std::size_t i = 0; i < answers.alone.size(); ++i) {
     for (std::size_t k = 0; k < answers.alone[i].size(); ++k) {
@@ -31,11 +27,12 @@ std::string invariance_failure(const Gate& gate, const Answers& answers) {
                        distance(answers.alone[i][k].tensor, answers.batched[i][k].tensor).cosine);
     }
   }
-  if (least >= gate.min_invariance) return {};
-  return fmt::format("alone and batched agree only to cosine {:.4f}", least);
+  return least;
 }
 
-}  // namespace
+std::string describe_variance(double cosine) {
+  return fmt::format("alone and batched agree only to cosine {:.4f}", std::floor(cosine * 1e4) / 1e4);
+}
 
 Judgement judge_finite(const std::vector<Tensors>& outputs) {
   for (const Tensors& call : outputs) {
@@ -47,28 +44,32 @@ Judgement judge_finite(const std::vector<Tensors>& outputs) {
   return {};
 }
 
-Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers) {
-  Judgement judgement = judge_finite(answers.batched);
-  if (!judgement.failure.empty()) return judgement;
-  if (!std::ranges::equal(reference, answers.batched, {}, names_of<NamedTensor>,
-                          names_of<NamedTensor>)) {
+Judgement judge_outputs(const std::vector<Tensors>& reference, const std::vector<Tensors>& outputs) {
+  if (!std::ranges::equal(reference, outputs, {}, names_of<NamedTensor>, names_of<NamedTensor>)) {
     return {.relative_error = INFINITY, .failure = "it gives other outputs"};
   }
+  return judge_finite(outputs);
+}
+
+Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers) {
+  Judgement judgement = judge_outputs(reference, answers.batched);
+  if (!judgement.failure.empty()) return judgement;
   double worst_failure = 0;
   for (std::size_t i = 0; i < reference.size(); ++i) {
     for (std::size_t k = 0; k < reference[i].size(); ++k) {
       const auto& [name, expected] = reference[i][k];
       const double error = distance(expected, answers.batched[i][k].tensor).relative_error;
       judgement.relative_error = std::max(judgement.relative_error, error);
-      if (error <= limit_for(gate, name) || error <= worst_failure) continue;
+      const double limit = limit_for(gate.output_errors, name, gate.max_relative_error);
+ if (error <= limit || error <= worst_failure) continue;
       worst_failure = error;
       judgement.failure = std::isinf(error) ? fmt::format("`{}` differs", name)
                                             : fmt::format("`{}` is off by {:.1e}, over {:.0e}",
-                                                          name, error, limit_for(gate, name));
+                                                          name, error, limit);
     }
   }
-  if (std::string variance = invariance_failure(gate, answers); !variance.empty()) {
-    judgement.failure = std::move(variance);
+  if (const double least = invariance(answers); least < gate.min_invariance) {
+    judgement.failure = describe_variance(least);
   }
   return judgement;
 }

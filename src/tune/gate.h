@@ -21,6 +21,16 @@ struct Judgement {
 
 Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers);
 
+/// Only that they are the reference's outputs by name, and are finite.
+Judgement judge_outputs(const std::vector<Tensors>& reference, const std::vector<Tensors>& outputs);
+
+/// The least cosine between an answer alone and batched.
+double invariance(const Answers& answers);
+std::string describe_variance(double cosine);
+
+/// The limit for an output, or for the sequence or map that it is a part of.
+double limit_for(const std::map<std::string, double>& limits, std::string name, double otherwise);
+
 bool is_looser_than_exact(const Gate& gate);
 
 /// Whether two results are the same within the `exact` tolerance.

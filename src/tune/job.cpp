@@ -3,10 +3,13 @@
 #include "base/channel.h"
 #include "models/model_files.h"
 #include "session/ranges.h"
+#include <algorithm>
+#include "batch/rows.h"
+#include "tasks/text/task.h"
 
 namespace ortune {
 
-std::unique_ptr<Workload> load_text_workload(const Context& context, const Job& job,
+std::unique_ptr<Workload> load_task_workload(const Context& context, const Job& job,
                                              const SessionOptions& options, std::size_t call_size) {
   if (!job.query) {
     return text_workload(Embedder(context, job.model, job.embed, options), job.texts, call_size);
@@ -16,9 +19,41 @@ std::unique_ptr<Workload> load_text_workload(const Context& context, const Job& 
       *job.query, job.texts, call_size);
 }
 
+std::vector<Tensors> feeds_of(const Context& context, const Job& job) {
+  if (job.is_tensors()) return job.independent_rows ? cut_calls(job, 1) : job.calls;
+  std::vector<Tensors> feeds;
+  feeds.reserve(job.units());
+  const TextSpec spec = job.query ? TextSpec::for_scores(job.model, job.embed.max_tokens)
+                                  : TextSpec::for_vectors(context, job.model, job.embed);
+  for (const std::string& text : job.texts) {
+    feeds.push_back(feed_texts(spec, {&text, 1}, job.query.value_or("")));
+  }
+  return feeds;
+}
+
+std::vector<Tensors> cut_calls(const Job& job, std::size_t rows) {
+  std::vector<Tensors> calls;
+  for (const Tensors& call : job.calls) {
+    const std::size_t all = batch_rows(job.model.info(), call);
+    const std::size_t count = std::min(rows, all);
+    if (count == 0) calls.push_back(call);
+    for (std::size_t first = 0; count > 0 && first + count <= all; first += count) {
+      calls.push_back(slice_inputs(job.model.info(), call, first, count));
+    }
+  }
+  return calls;
+}
+
+Context quieter(const Context& context) {
+  ContextOptions options = context.options();
+  options.log = [context](LogLevel, std::string_view text) { context.log(LogLevel::debug, text); };
+  return Context(options);
+}
+
 Json to_message(const Job& job) {
   return {{"model", to_message(job.model)},
-          {"target", job.target},
+          {"task", job.task},
+{"target", job.target},
           {"ranges", job.ranges},
           {"cache", job.cache},
           {"goal", job.goal},
@@ -29,12 +64,14 @@ Json to_message(const Job& job) {
           {"query", nullable(job.query)},
           {"calls", to_message(job.calls)},
           {"checked", job.checked},
-          {"independent_rows", job.independent_rows}};
+          {"independent_rows", job.independent_rows},
+{"by_row", job.by_row}};
 }
 
 Job job_from(const Json& message) {
   return {.model = with_fixed_dimensions(model_from(message.at("model")), message.at("ranges")),
-          .target = message.at("target"),
+          .task = message.at("task"),
+.target = message.at("target"),
           .ranges = message.at("ranges"),
           .cache = message.at("cache"),
           .goal = message.at("goal"),
@@ -47,7 +84,8 @@ Job job_from(const Json& message) {
           .query = optional_member<std::string>(message, "query"),
           .calls = calls_from(message.at("calls")),
           .checked = message.at("checked"),
-          .independent_rows = message.at("independent_rows")};
+          .independent_rows = message.at("independent_rows"),
+.by_row = message.at("by_row")};
 }
 
 Json to_message(const Survey& survey) {

@@ -13,6 +13,8 @@
 #include "ortune/model.h"
 #include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
+#include "session/recipe.h"
+#include "tasks/names.h"
 
 namespace ortune {
 
@@ -30,14 +32,18 @@ inline constexpr std::size_t kPaddedTexts = 4;
 struct Target {
   std::string runtime;  ///< The library's path.
   std::vector<std::string> providers;
+  std::vector<Rewrite> rewrites;
+  bool settled = false;  ///< It has won, so its rewritten graph is worth keeping in the cache.
 
   friend bool operator==(const Target&, const Target&) = default;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers, rewrites, settled)
 
-/// The model and the inputs that every trial runs. It has either texts or calls.
+/// The model and the inputs that every trial runs. It has either texts or calls; a call is a
+/// clip for `transcribe`, and preprocessed pictures for `classify`.
 struct Job {
   Model model;
+  std::string task = kTensorsTask;
   Target target;
   ShapeRanges ranges;
   bool cache = true;
@@ -50,8 +56,11 @@ struct Job {
   /// gets.
   std::vector<std::size_t> checked;
   bool independent_rows = false;
+  bool by_row = false;  ///< Answers are given for each row, and not for each call.
 
-  [[nodiscard]] bool is_text() const { return !texts.empty(); }
+  [[nodiscard]] bool is_text() const { return task == kEmbedTask || task == kRerankTask; }
+  /// Whether its calls are the graph's own inputs.
+  [[nodiscard]] bool is_tensors() const { return task == kTensorsTask || task == kClassifyTask; }
   [[nodiscard]] std::size_t units() const { return is_text() ? texts.size() : calls.size(); }
 };
 
@@ -69,9 +78,18 @@ struct Survey {
   bool random = false;             ///< The same input gave different outputs.
 };
 
-/// For a job of texts.
-std::unique_ptr<Workload> load_text_workload(const Context& context, const Job& job,
+/// For a job that is not of tensors. The task is handed `call_size` units at a time; 0 for all.
+std::unique_ptr<Workload> load_task_workload(const Context& context, const Job& job,
                                              const SessionOptions& options, std::size_t call_size);
+
+/// The inputs of the main graph for each item by itself.
+std::vector<Tensors> feeds_of(const Context& context, const Job& job);
+
+/// Calls of `rows` rows, or fewer if a call has no more. What is left over is dropped.
+std::vector<Tensors> cut_calls(const Job& job, std::size_t rows);
+
+/// For a child: the parent has given the notices about the model already.
+Context quieter(const Context& context);
 
 Json to_message(const Job& job);
 Job job_from(const Json& message);

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "batch/rows.h"
 #include "ortune/error.h"
@@ -16,6 +17,7 @@
 #include "tasks/text/detect.h"
 #include "tasks/text/generate.h"
 #include "tasks/text/task.h"
+#include "tune/precision/held_out.h"
 
 namespace ortune {
 namespace {
@@ -23,8 +25,6 @@ namespace {
 constexpr std::size_t kMostTexts = 4096;
 constexpr std::size_t kCheckedTexts = 32;
 constexpr std::size_t kMostCalls = 64;
-
-constexpr std::size_t kEnoughForLossy = 100;
 
 void require(bool holds, const char* message, const char* cause, const char* hint) {
   if (!holds) throw Error(ErrorCode::invalid_argument, message, cause, hint);
@@ -36,11 +36,19 @@ void check_options(const TuneOptions& options) {
           "for example `--budget 60s`");
   const int kinds = static_cast<int>(!options.texts.empty()) +
                     static_cast<int>(!options.calls.empty()) +
-                    static_cast<int>(!options.shapes.empty());
+                    static_cast<int>(!options.shapes.empty()) + (options.images ? 1 : 0) +
+                    (options.clips ? 1 : 0);
   require(kinds <= 1, "there is more than one kind of input",
-          "texts, tensors and `--shapes` exclude each other", "pass just one of them");
-  bool finite = std::isfinite(options.gate.max_relative_error + options.gate.min_invariance);
-  for (const auto& [name, limit] : options.gate.output_errors) finite &= std::isfinite(limit);
+          "texts, pictures, audio, tensors and `--shapes` exclude each other",
+          "pass just one of them");
+  const Gate& gate = options.gate;
+  bool finite = std::isfinite(gate.max_relative_error + gate.min_invariance);
+  for (const auto& [name, limit] : gate.output_errors) finite &= std::isfinite(limit);
+  for (const auto& [name, limit] : gate.output_cosines) finite &= std::isfinite(limit);
+  for (const auto& limit : {gate.min_cosine, gate.min_mean_cosine, gate.min_spearman, gate.min_top1,
+                            gate.max_word_error}) {
+    finite &= std::isfinite(limit.value_or(0));
+  }
   require(finite, "the gate's limits are not valid", "a plan cannot record NaN or Inf",
           "use a large number to lift a limit");
   require(options.overrides.threads != 0, "cannot tune for 0 threads",
@@ -90,9 +98,10 @@ std::vector<std::size_t> texts_to_check(const std::vector<std::string>& texts) {
 }
 
 Prepared prepare_texts(const Model& model, const TextSpec& spec, const TuneOptions& options) {
-  Prepared prepared{.job = {.model = model, .goal = options.goal, .embed = options.embed},
+  Prepared prepared{.job = {.model = model, .embed = options.embed},
                     .task = spec.key(),
-                    .defaults = text_defaults};
+                    .defaults = text_defaults,
+                    .sample = [spec] { return text_task(spec).sample(); }};
   if (options.texts.empty()) {
     prepared.job.texts = generate_texts(spec, 16 * kPlainBatch);
     prepared.notes.emplace_back(
@@ -103,18 +112,18 @@ Prepared prepare_texts(const Model& model, const TextSpec& spec, const TuneOptio
   }
   prepared.job.checked = texts_to_check(prepared.job.texts);
   if (spec.scores) prepared.job.query = options.query.value_or(query_like(prepared.job.texts[0]));
-  for (const auto& [name, limit] : options.gate.output_errors) {
-    require(name == (spec.scores ? kScoreOutput : kEmbeddingOutput),
-            "the gate names an unknown output",
-            "a text model has one, called `embedding` or `score`", "give the limit without a name");
+  if (!options.texts.empty()) {
+    const std::set<std::string> distinct(prepared.job.texts.begin(), prepared.job.texts.end());
+    prepared.real.emplace(prepared.job).texts = {distinct.begin(), distinct.end()};
   }
   return prepared;
 }
 
 Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
-  Prepared prepared{.job = {.model = model, .goal = options.goal},
-                    .task = {.name = kTensorsTask},
-                    .defaults = tensor_defaults};
+  const Task task = tensors_task(model, options.ranges);
+  Prepared prepared{
+      .job = {.model = model}, .task = task.key, .defaults = task.defaults, .sample = task.sample};
+  if (!options.calls.empty()) prepared.real.emplace(prepared.job).calls = options.calls;
   std::vector<Tensors>& calls = prepared.job.calls;
   std::size_t bytes = 0;
   for (const Tensors& call : options.calls) {
@@ -139,7 +148,7 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
                     "changes that.",
                     shapes.empty() ? "none" : fmt::to_string(fmt::join(shapes, ", "))));
   }
-  for (const auto& [name, limit] : options.gate.output_errors) require_output(model.info(), name);
+
   return prepared;
 }
 
@@ -157,29 +166,66 @@ Prepared prepare_task(const Context& context, const Model& model, const TuneOpti
   return prepared;
 }
 
+void check_named_outputs(const Job& job, const Gate& gate) {
+  if (job.task != kTensorsTask) {
+    require(gate.output_cosines.empty(), "the gate names an output",
+            "this task has one answer for each input", "give the limit without a name");
+  }
+  for (const auto& limits : {gate.output_errors, gate.output_cosines}) {
+    for (const auto& [name, limit] : limits) {
+      if (job.is_tensors()) {
+        require_output(job.model.info(), name);
+        continue;
+      }
+      require(job.is_text() && name == (job.query ? kScoreOutput : kEmbeddingOutput),
+              "the gate names an unknown output",
+              "a text model has one, called `embedding` or `score`",
+              "give the limit without a name");
+    }
+  }
+}
+
+/// Leaves `prepared.real` only if lower precisions are wanted, and there is enough to judge them
+/// on.
+void settle_accuracy(const TuneOptions& options, Prepared& prepared) {
+  prepared.accuracy = options.accuracy.value_or(prepared.real ? Accuracy::close : Accuracy::exact);
+  if (prepared.accuracy == Accuracy::exact) return prepared.real.reset();
+  std::size_t inputs = 0;
+  if (const auto& real = prepared.real) {
+    if (real->task == kTranscribeTask && real->units() > 1) return;  // Its words are counted later.
+    inputs = real->texts.size();
+    for (const Tensors& call : real->calls) {
+      inputs += std::max<std::size_t>(1, batch_rows(real->model.info(), call));
+    }
+    if (inputs >= kEnoughInputs) return;
+  }
+  prepared.real.reset();
+  prepared.notes.push_back(
+      prepared.job.task == kTranscribeTask
+          ? fmt::format("With under {} words of speech, only exact candidates are tried.",
+                        kEnoughWords)
+          : fmt::format("With under {} real inputs (here {}), only exact candidates are tried.",
+                        kEnoughInputs, inputs));
+}
+
 }  // namespace
 
 Prepared prepare(const Context& context, const Model& given, const TuneOptions& options) {
   check_options(options);
   const Model model = with_fixed_dimensions(given, options.ranges);
   Prepared prepared = prepare_task(context, model, options);
-  prepared.job.ranges = options.ranges;
-  prepared.job.cache = options.cache.value_or(true);
-  std::size_t real_inputs = options.texts.size();
-  for (const Tensors& call : options.calls) {
-    real_inputs += std::max<std::size_t>(1, batch_rows(model.info(), call));
-  }
-  const Accuracy asked =
-      options.accuracy.value_or(real_inputs > 0 ? Accuracy::close : Accuracy::exact);
-  if (asked != Accuracy::exact && real_inputs < kEnoughForLossy) {
-    prepared.notes.push_back(
-        fmt::format("With under {} real inputs (here {}), only exact candidates are tried.",
-                    kEnoughForLossy, real_inputs));
-  } else if (options.accuracy.value_or(Accuracy::exact) != Accuracy::exact) {
-    prepared.notes.push_back(fmt::format(
-        "No candidate trades accuracy for speed, so the plan is exact, which also meets `{}`.",
-        to_string(asked)));
-  }
+  const auto complete = [&](Job& job) {
+    job.task = prepared.task.name;
+    job.goal = options.goal;
+    job.ranges = options.ranges;
+    job.cache = options.cache.value_or(true);
+  };
+  complete(prepared.job);
+  if (prepared.real) complete(*prepared.real);
+  if (prepared.parts.empty())
+    prepared.parts = {{.graph = model.info(), .variants = variants_of(model)}};
+  check_named_outputs(prepared.job, options.gate);
+  settle_accuracy(options, prepared);
   return prepared;
 }
 

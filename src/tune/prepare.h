@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ortune/tune.h"
 #include "session/configure.h"
 #include "tune/job.h"
+#include "tune/precision/offers.h"
 
 namespace ortune {
 
@@ -16,6 +19,11 @@ struct Prepared {
   Job job;  ///< Lacks only the target.
   TaskKey task;
   DefaultSettings defaults;
+  std::function<Tensors()> sample;  ///< Generated inputs of the main graph.
+  std::vector<Part> parts;
+  Accuracy accuracy = Accuracy::exact;  ///< The loosest that was asked for.
+  /// The real inputs, each once. Unset if only exact candidates are to be tried.
+  std::optional<Job> real;
   std::vector<std::string> notes;
 };
 

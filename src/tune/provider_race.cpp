@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "bench/statistics.h"
+#include "tune/duel.h"
 
 namespace ortune {
 namespace {
 
 /// The share of the budget that goes to this race.
 constexpr double kShare = 0.4;
-constexpr int kMostRounds = 8;
+constexpr double kLongestShare = 0.6;
+
 /// Options do not make up for more than this.
 constexpr double kWorthVarying = 0.5;
 
@@ -20,13 +22,13 @@ struct Runner {
   Contender contender;
   Trial trial;
   std::optional<Ratio> over_reference;
-  double unit_seconds = 0;
+  
 };
 
 class Race {
  public:
   Race(TrialRunner& runner, const ProviderRaceOptions& options)
-      : runner_(runner), options_(options) {}
+      : runner_(runner), options_(options), duels_(runner, options.scale.units, 1, options.budget) {}
 
   ProviderRace run() && {
     ProviderRace result;
@@ -37,6 +39,7 @@ class Race {
       bases.reserve(options_.contenders.size());
       for (const Contender& contender : options_.contenders) bases.push_back(challenge(contender));
       for (const std::size_t base : bases) vary(base);
+ rewrite();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled || (options_.named && leader_ == 0)) throw;
       result.interrupted = true;
@@ -51,7 +54,7 @@ class Race {
     }
     result.winner = winner.contender;
     result.winning_row = leader_;
-    result.unit_seconds = winner.unit_seconds;
+    result.unit_seconds = duels_.unit_seconds(leader_);
     return result;
   }
 
@@ -62,7 +65,7 @@ class Race {
 
   [[nodiscard]] double left() const { return (options_.budget * kShare) - runner_.elapsed(); }
   [[nodiscard]] double patience() const {
-    return std::max(0.0, (options_.budget * 0.6) - runner_.elapsed());
+    return std::max(0.0, (options_.budget * kLongestShare) - runner_.elapsed());
   }
 
   /// Returns whether it is loaded and passed the gate. The race cannot do without an `essential`
@@ -74,7 +77,8 @@ class Race {
                      {.name = contender.name(),
                       .settings = settings,
                       .runtime = contender.runtime,
-                      .providers = texts_of(contender.providers)}});
+                      .providers = texts_of(contender.providers),
+ .rewrites = describe(Recipe{contender.rewrites})}});
     if (!essential && left() <= 0) {
       rows_[id].trial.detail = "there was no time left for it";
       return false;
@@ -115,36 +119,12 @@ class Race {
     return false;
   }
 
-  double time(std::size_t id, std::size_t units) {
-    const double seconds =
-        runner_.time(id, {.first = next_unit_, .count = units}, patience()).seconds;
-    rows_[id].unit_seconds = seconds / static_cast<double>(units);
-    return seconds;
-  }
-
   /// The challenger's speed over the leader's.
   std::optional<Comparison> duel(std::size_t id) {
-    const Scale& scale = options_.scale;
-    // Its pace is not known, and may be a hundred times the leader's.
-    time(id, 1);
-    const double aim = std::clamp(options_.budget / 200, 0.02, 0.5);
-    std::array<Times, 2> times;
-    std::size_t units = 0;
-    for (int round = 0; round < kMostRounds; ++round) {
-      const double pace = std::max(rows_[id].unit_seconds, rows_[leader_].unit_seconds);
-      if (round < 2) units = static_cast<std::size_t>(std::clamp(aim / pace, 1.0, 1e5));
-      next_unit_ = (next_unit_ + units) % scale.units;
-      for (const int side : {round % 2, 1 - (round % 2)}) {
-        times[side][round] = time(side == 0 ? leader_ : id, units);
-      }
-      const auto so_far = compare(times[0], times[1]);
-      if (is_hopeless(so_far) || (round >= 3 && is_gain(so_far)) || (round >= 2 && left() <= 0)) {
-        break;
-      }
-    }
-    rows_[id].trial.rounds = static_cast<int>(times[1].size());
+    const auto result = duels_.run(leader_, id, options_.budget * kShare, options_.budget * kLongestShare);
+    rows_[id].trial.rounds = result ? static_cast<int>(result->rounds) : 0;
     rows_[leader_].trial.rounds += rows_[id].trial.rounds;
-    return compare(times[0], times[1]);
+    return result;
   }
 
   std::size_t challenge(const Contender& contender) {
@@ -183,11 +163,17 @@ class Race {
     }
   }
 
+  void rewrite() {
+    Contender rewritten = rows_[leader_].contender;
+    if (options_.rewrites) rewritten.rewrites = options_.rewrites(*rewritten.providers[0].spec);
+    if (!rewritten.rewrites.empty()) challenge(rewritten);
+  }
+
   TrialRunner& runner_;
   const ProviderRaceOptions& options_;
   std::vector<Runner> rows_;
   std::size_t leader_ = 0;
-  std::size_t next_unit_ = 0;
+  Duels duels_;
 };
 
 }  // namespace

@@ -17,6 +17,8 @@ struct ProviderRaceOptions {
   double budget = 0;
   /// Points the runner at a contender, and returns its default settings.
   std::function<Settings(const Contender&)> aim;
+  /// The exact rewrites to try on the winner, if any.
+  std::function<std::vector<Rewrite>(const ProviderSpec&)> rewrites;
 };
 
 struct ProviderRace {
@@ -29,7 +31,7 @@ struct ProviderRace {
 };
 
 /// Duels each contender with the leader so far, then tries the tunable options of those that came
-/// close. Only two are loaded at a time, since a device's memory is scarce. Throws if a provider
+/// close, then rewrites. Only two are loaded at a time, since a device's memory is scarce. Throws if a provider
 /// that was named cannot run or does not pass the gate.
 ProviderRace race_providers(TrialRunner& runner, const ProviderRaceOptions& options);
 

@@ -7,7 +7,7 @@
 namespace ortune {
 namespace {
 
-constexpr double kLeastGain = 1.02;
+
 /// Two rounds can agree by luck.
 constexpr std::size_t kLeastRounds = 3;
 

@@ -13,6 +13,8 @@ namespace ortune {
 
 /// Under this ratio a candidate has lost, however wide its interval still is.
 inline constexpr double kClearLoss = 0.85;
+/// A smaller gain is not worth a plan that is less simple.
+inline constexpr double kLeastGain = 1.02;
 
 /// One candidate's seconds, by round. Every candidate in a round does the same work.
 using Times = std::map<int, double>;

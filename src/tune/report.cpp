@@ -29,7 +29,8 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   for (Trial& trial : report.trials) {
     trial.runtime = report.plan.runtime;
     trial.providers = report.plan.providers;
-  }
+ if (trial.verdict != Verdict::baseline) trial.rewrites = describe(report.plan.recipe);
+ }
   // The search began with the winner at its defaults.
   Trial& start = report.trials.at(1);
   if (race.winning_row != 0 && start.name == "default") start.name = race.winner.name();
@@ -45,6 +46,44 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   report.trials.insert(report.trials.begin() + 1, rows.begin(), rows.end());
 }
 
+std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings, TuneReport& report) {
+  const std::size_t first = report.trials.size();
+  for (Trial row : race.trials) {
+    row.runtime = report.plan.runtime;
+    row.settings = settings;
+    if (row.speedup) row.speedup = chain(*row.speedup, report.plan.speedup);
+    report.trials.push_back(std::move(row));
+  }
+  if (race.winners.empty() && !race.trials.empty()) {
+    report.notes.emplace_back(
+        "No lower precision both passed the gate and was faster, so the model keeps its own; the "
+        "table says what each missed by.");
+  }
+  return first;
+}
+
+void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& report) {
+  const Trial start = report.trials[row];
+  report.trials[0].items_per_second = result.trials[0].items_per_second;
+  for (std::size_t i = 1; i < result.trials.size(); ++i) {
+    Trial trial = result.trials[i];
+    const bool is_start = i == 1;
+    trial.name = is_start ? start.name : fmt::format("{}; {}", start.name, trial.name);
+    trial.runtime = start.runtime;
+    trial.providers = start.providers;
+    trial.rewrites = start.rewrites;
+    if (trial.verdict != Verdict::inaccurate) {
+      trial.relative_error = start.relative_error;
+      trial.quality = start.quality;
+    }
+    (is_start ? report.trials[row] : report.trials.emplace_back()) = std::move(trial);
+  }
+  const Trial& chosen = result.trials[result.chosen];
+  report.plan.settings = chosen.settings;
+  report.plan.speedup = chosen.speedup.value_or(report.plan.speedup);
+  report.interrupted = result.interrupted;
+}
+
 void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
   const std::size_t rows = rows_a_call(job);
   if (job.is_text()) {
@@ -52,8 +91,12 @@ void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
     report.baseline = batch == 1
                           ? "default options, one text at a time"
                           : fmt::format("default options, batches of {} in file order", batch);
+  } else if (job.task == kTranscribeTask) {
+    report.items = "clips";
+    report.baseline = "default options, one clip at a time";
   } else {
     report.items = rows > 0 && job.goal == Goal::throughput ? "rows" : "calls";
+    if (job.task == kClassifyTask && (rows <= 1 || report.items == "rows")) report.items = "images";
     report.baseline = "default options, one call at a time";
     if (rows > 0) {
       report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
@@ -74,14 +117,14 @@ void add_notes(const Job& job, bool random, const std::string& variance, TuneRep
   }
   if (!variance.empty()) {
     report.notes.push_back(fmt::format(
-        "The plan runs one text at a time, since batching changes this model's vectors: {}.",
+        "The exact plan runs one text at a time, since batching changes this model's vectors: {}.",
         variance));
   }
   if (report.plan.accuracy != Accuracy::exact) {
     report.notes.emplace_back(
         "The plan passed only the limits that you set, so it counts as `fast`.");
   }
-  if (!job.is_text() && settings.batch == 0 && settings.streams > 1) {
+  if (job.task == kTensorsTask && settings.batch == 0 && settings.streams > 1) {
     report.notes.push_back(
         fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
                     "the threads.",
@@ -90,7 +133,7 @@ void add_notes(const Job& job, bool random, const std::string& variance, TuneRep
 }
 
 void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
-  const bool generated = options.texts.empty() && options.calls.empty();
+  const bool generated = options.texts.empty() && options.calls.empty() && !options.images && !options.clips;
   if (error.code() == ErrorCode::cancelled) {
     throw Error(
         error.code(), "tuning was interrupted", "nothing had been measured yet",

@@ -210,6 +210,11 @@ class Search {
 
 }  // namespace
 
+double least_search_seconds(const Scale& scale) {
+  const double round = static_cast<double>(scale.block) * (scale.baseline_seconds + scale.unit_seconds);
+  return (3 * scale.start_seconds) + (4 * round);
+}
+
 SearchResult search(TrialRunner& runner, const SearchOptions& options) {
   return Search(runner, options).run();
 }

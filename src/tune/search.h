@@ -26,6 +26,9 @@ struct SearchResult {
   bool interrupted = false;
 };
 
+/// About the least budget that search() can do with.
+double least_search_seconds(const Scale& scale);
+
 /// Times the defaults against the baseline; races their neighbours stage by stage, each winner
 /// going on to the next; then times winner, defaults and baseline afresh. Throws if that first
 /// comparison cannot be made, or the defaults keep failing.

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "base/clock.h"
-#include "batch/rows.h"
 #include "bench/workload.h"
 #include "hardware/machine.h"
 #include "tune/gate.h"
@@ -14,19 +13,6 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kMostCalls = 32;
-
-std::vector<Tensors> cut_calls(const Job& job, std::size_t size) {
-  std::vector<Tensors> calls;
-  for (const Tensors& call : job.calls) {
-    const std::size_t rows = batch_rows(job.model.info(), call);
-    const std::size_t count = std::min(size, rows);
-    for (std::size_t first = 0; first + count <= rows && calls.size() < kMostCalls;
-         first += count) {
-      calls.push_back(slice_inputs(job.model.info(), call, first, count));
-    }
-  }
-  return calls;
-}
 
 std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
                                           const SessionOptions& options, double seconds,
@@ -38,7 +24,10 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
     const double rows = std::max<double>(seconds / 2 / *row_seconds, probe_machine().cores);
     job.calls =
         cut_calls(job, job.goal == Goal::latency ? latency_rows : static_cast<std::size_t>(rows));
+  } else if (job.task == kClassifyTask) {
+    job.calls = cut_calls(job, 1);
   }
+  if (job.independent_rows) job.calls.resize(std::min(job.calls.size(), kMostCalls));
   job.checked.resize(std::min<std::size_t>(job.calls.size(), 8));
   std::iota(job.checked.begin(), job.checked.end(), 0);
   return tensor_workload(session, job.model, job.calls, false);
@@ -48,9 +37,8 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
 
 Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
                   std::size_t latency_rows) {
-  const auto workload = job.is_text()
-                            ? load_text_workload(context, job, options, 0)
-                            : prepare_tensors(context, job, options, seconds, latency_rows);
+  const auto workload = job.is_tensors() ? prepare_tensors(context, job, options, seconds, latency_rows)
+                                         : load_task_workload(context, job, options, 0);
   Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
   const Tensors first = workload->answer({job.checked[0]})[0];
 

@@ -11,6 +11,7 @@
 #include "session/overrides.h"
 #include "session/settings_json.h"
 #include "tune/survey.h"
+#include "batch/rows.h"
 
 namespace ortune {
 namespace {
@@ -19,17 +20,11 @@ SessionOptions options_for(const Job& job, const Settings& settings) {
   return {.runtime = job.target.runtime,
           .providers = job.target.providers,
           // On the CPU, each level of optimisation would leave a copy of the model behind.
-          .cache = job.cache && !is_cpu_only(parse_providers(job.target.providers)),
+          .cache = job.cache && (!is_cpu_only(parse_providers(job.target.providers)) || (job.target.settled && !job.target.rewrites.empty())),
           .ranges = job.ranges,
           .overrides = pin(settings),
-          .use_saved_plan = false};
-}
-
-/// The parent has given the notices about this model already.
-Context quieter(const Context& context) {
-  ContextOptions options = context.options();
-  options.log = [context](LogLevel, std::string_view text) { context.log(LogLevel::debug, text); };
-  return Context(options);
+          .use_saved_plan = false,
+.recipe = Recipe{job.target.rewrites}};
 }
 
 /// Helper threads spin for a while after their last work, and would slow the next trial down.
@@ -41,6 +36,15 @@ void wait_until_idle() {
     std::this_thread::sleep_for(kStep);
     if (platform::process_cpu_seconds() - before < kIdleSeconds) return;
   }
+}
+
+std::vector<Tensors> rows_of(const Job& job, const std::vector<Tensors>& answers) {
+  std::vector<Tensors> rows;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const std::size_t count = batch_rows(job.model.info(), job.calls[job.checked[i]]);
+    for (std::size_t row = 0; row < count; ++row) rows.push_back(slice_outputs(answers[i], row, 1));
+  }
+  return rows;
 }
 
 }  // namespace
@@ -56,19 +60,23 @@ Json TrialHost::start(const Context& context, const Json& request) {
   const Settings settings = request.at("settings");
   const SessionOptions options = options_for(job, settings);
   std::vector<Tensors> alone;
-  if (job.is_text()) {
-    workload_ = load_text_workload(quieter(context), job, options, request.at("call_size"));
-    for (std::size_t i = 0; i < std::min(kPaddedTexts, job.checked.size()); ++i) {
-      alone.push_back(workload_->answer({job.checked[i]})[0]);
-    }
-  } else {
-    workload_ =
-        tensor_workload(Session(quieter(context), job.model, options, Callers::many), job.model,
-                        job.calls, job.independent_rows && job.goal == Goal::throughput);
+  if (job.is_tensors()) {
+    const Session session(quieter(context), job.model, options, Callers::many);
+    workload_ = tensor_workload(session, job.model, job.calls,
+                                job.independent_rows && job.goal == Goal::throughput);
     // The first call of each stream sets up its memory.
     workload_->run({.count = static_cast<std::size_t>(settings.batch == 0 ? settings.streams : 1)});
+    if (job.by_row) {
+      alone.push_back(session.run(slice_inputs(job.model.info(), job.calls[job.checked[0]], 0, 1)));
+    }
+  } else {
+    workload_ = load_task_workload(quieter(context), job, options, request.at("call_size"));
+    for (std::size_t i = 0; job.is_text() && i < std::min(kPaddedTexts, job.checked.size()); ++i) {
+      alone.push_back(workload_->answer({job.checked[i]})[0]);
+    }
   }
-  Json answers{{"batched", to_message(workload_->answer(job.checked))},
+  const std::vector<Tensors> batched = workload_->answer(job.checked);
+  Json answers{{"batched", to_message(job.by_row ? rows_of(job, batched) : batched)},
                {"alone", to_message(alone)}};
   wait_until_idle();
   return answers;

@@ -16,6 +16,7 @@
 #include "tune/trial_host.h"
 #include "workflows/explain_host.h"
 #include "workflows/probe.h"
+#include "tune/precision/lab_host.h"
 
 namespace ortune {
 namespace {
@@ -82,6 +83,10 @@ class Worker {
     if (operation == kSurvey) return TrialHost::survey(context, arguments);
     if (operation == kStartTrial) return trial_.start(context, arguments);
     if (operation == kTimeTrial) return trial_.time(arguments);
+    if (operation == kCalibrate) return calibrate_rewrite(context, arguments);
+    if (operation == kMeasureLayers) return measure_layers(context, arguments);
+    if (operation == kTraceNonFinite) return trace_non_finite(context, arguments);
+    if (operation == kMakeSamples) return sample_recipe(context, arguments);
     throw Error(ErrorCode::internal, "`ortune-worker` does not match the library",
                 fmt::format("it has no operation `{}`", operation),
                 "install both from the same release");

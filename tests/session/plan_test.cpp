@@ -58,7 +58,7 @@ class PlanStore : public testing::Test {
   }
 
   [[nodiscard]] std::int64_t time_of_plan(const SessionOptions& options) const {
-    return find_plan(context, model, task, setup, options).value_or(Plan{}).tuned_at_ms;
+    return find_plan(context, model, task, setup, options).plan.value_or(Plan{}).tuned_at_ms;
   }
 
   Scratch scratch;

@@ -9,11 +9,9 @@
 #include "tasks/text/dense.h"
 #include "tasks/text/text_graph.h"
 #include "tasks/text/tokenizer/tokenizer.h"
+#include "tasks/names.h"
 
 namespace ortune {
-
-inline constexpr const char* kEmbedTask = "embed";
-inline constexpr const char* kRerankTask = "rerank";
 
 /// Everything between a text and its vector but the graph itself. It needs no runtime. To it, a
 /// cross-encoder is a graph that pools a pair of texts into a vector of one number.

@@ -1,0 +1,38 @@
+#pragma once
+
+// Fits one INT8 layer to the activations that it will see.
+
+#include <cstddef>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "graph/precision/int8_layer.h"
+
+namespace ortune {
+
+/// What has gone into a layer, in bounded memory.
+struct Activations {
+  explicit Activations(std::size_t width);
+  /// Whole tokens. Those that hold NaN or Inf are left out.
+  void add(std::span<const float> tokens);
+
+  std::size_t count = 0;
+  // For each channel.
+  std::vector<float> largest;
+  std::vector<double> sums;
+  std::vector<double> squares;
+  /// A fair sample of the tokens.
+  std::vector<std::vector<float>> sample;
+  std::minstd_rand random;
+};
+
+struct Int8Fit {
+  Int8Layer layer;
+  double error = 0;  ///< The expected squared error of the output, relative to its variance.
+};
+
+/// Picks the smoothing, the zero point and the split of bits that give the least expected error.
+Int8Fit fit_int8(const Tensor& matrix, const Activations& seen, int weight_bits);
+
+}  // namespace ortune

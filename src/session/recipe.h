@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "ortune/model.h"
+#include "ortune/recipe.h"
+
+namespace ortune {
+
+/// Takes another of the model's files instead of the graph, so it comes first. Its parameters are
+/// that file's `module` and `digest`.
+inline constexpr const char* kVariant = "variant";
+
+/// Throws Error (`invalid_plan`) if the file is no longer the one that was checked.
+Model variant_named(const Context& context, const Model& model, const Rewrite& variant);
+
+bool is_known(const Rewrite& rewrite);
+/// Whether they change the answers by more than rounding.
+bool is_lossy(const std::vector<Rewrite>& rewrites);
+
+/// Those for the graph that a plan is found by: the only one, or the encoder.
+std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites);
+
+/// As a plan holds them.
+void to_json(Json& json, const Rewrite& rewrite);
+void from_json(const Json& json, Rewrite& rewrite);
+
+}  // namespace ortune

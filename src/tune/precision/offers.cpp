@@ -1,0 +1,118 @@
+#include "tune/precision/offers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "session/recipe.h"
+
+namespace ortune {
+namespace {
+
+bool runs(const ProviderSpec& provider, std::string_view rewrite) {
+  return std::ranges::count(words_of(provider.rewrites), rewrite) > 0;
+}
+
+std::int64_t count(const GraphInfo& graph, std::initializer_list<const char*> operators) {
+  std::int64_t total = 0;
+  for (const char* name : operators) {
+    if (graph.operators.contains(name)) total += graph.operators.at(name);
+  }
+  return total;
+}
+
+bool is_quantised(const GraphInfo& graph) {
+  return count(graph, {"DynamicQuantizeLinear", "com.microsoft::DynamicQuantizeMatMul"}) > 0;
+}
+
+bool can_fuse(const GraphInfo& graph, const ProviderSpec& provider) {
+  return runs(provider, "fuse") && count(graph, {"MatMul", "Gemm", "MatMulInteger"}) > 1 &&
+         count(graph, {"Softmax", "Erf", "Sqrt", "LayerNormalization"}) > 1;
+}
+
+class Offering {
+ public:
+  Offering(const Contender& contender, std::vector<Offer>& offers)
+      : contender_(contender), provider_(*contender.providers[0].spec), offers_(offers) {}
+
+  void add_own(const Part& part) {
+    const GraphInfo& graph = part.graph;
+    const std::int64_t products = count(graph, {"MatMul", "Gemm"});
+    const std::int64_t convolutions = count(graph, {"Conv"});
+    if (is_quantised(graph)) {
+      add(part, "per-token int8", {{"dequantize"}}, "int8");
+      return;
+    }
+    if (graph.precision != "float32" || products + convolutions == 0) return;
+    add(part, "fp16", {}, "fp16");
+    if (products > convolutions) add(part, "int8", {}, "int8");
+    if (part.steps || std::ranges::any_of(graph.inputs, [](const ValueInfo& input) {
+          return input.name.starts_with("past");
+        })) {
+      add(part, "int8 weights", {}, "weight_only");
+    }
+    if (convolutions >= products) add(part, "static int8", {}, "static_int8");
+  }
+
+  void add_shipped(const Part& part) {
+    for (const auto& [module, precision] : part.variants) {
+      const Rewrite other{kVariant, part.module, Json{{"module", module}}.dump()};
+      const bool whole = precision == "fp32";
+      if (whole) add(part, "int8 of " + module, {other}, "int8");
+      if (whole || (part.graph.precision == "float32" && runs(provider_, precision))) {
+        offers_.push_back({"shipped " + module, {texts_of(contender_.providers), {other}}});
+      }
+    }
+  }
+
+  void add_options() {
+    const std::vector<OptionChange> exact = option_changes(contender_, false);
+    for (const auto& [key, value] : option_changes(contender_, true)) {
+      if (std::ranges::count(exact, key, &OptionChange::key) > 0) continue;
+      Providers providers = contender_.providers;
+      providers[0].set(key, value);
+      offers_.push_back({fmt::format("{}={}", key, value), {texts_of(providers)}});
+    }
+  }
+
+ private:
+  void add(const Part& part, const std::string& name, std::vector<Rewrite> rewrites,
+           const char* last) {
+    if (!runs(provider_, last)) return;
+    if (can_fuse(part.graph, provider_)) rewrites.push_back({"fuse"});
+    rewrites.push_back({last});
+    for (Rewrite& rewrite : rewrites) rewrite.module = part.module;
+    // What a decoder computes lies inside branches and loops, where it cannot be observed.
+    offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name,
+                       {texts_of(contender_.providers), std::move(rewrites)},
+                       !part.steps && std::string_view(last) != "weight_only"});
+  }
+
+  const Contender& contender_;
+  const ProviderSpec& provider_;
+  std::vector<Offer>& offers_;
+};
+
+}  // namespace
+
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider) {
+  std::vector<Rewrite> rewrites;
+  for (const Part& part : parts) {
+    if (can_fuse(part.graph, provider) && !is_quantised(part.graph)) {
+      rewrites.push_back({"fuse", part.module});
+    }
+  }
+  return rewrites;
+}
+
+std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& contender) {
+  std::vector<Offer> offers;
+  Offering offering(contender, offers);
+  offering.add_options();
+  for (const Part& part : parts) offering.add_own(part);
+  for (const Part& part : parts) offering.add_shipped(part);
+  return offers;
+}
+
+}  // namespace ortune

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ortune/graph_info.h"
+#include "tune/contenders.h"
+#include "tune/precision/lab.h"
+#include "models/variants.h"
+
+namespace ortune {
+
+/// A lower precision to try.
+struct Offer {
+  std::string name;
+  /// Its rewrites are all for one module, and replace the leader's for that module.
+  Lossy candidate;
+  bool calibrated = false;  ///< The last rewrite takes its parameters from real inputs.
+};
+
+/// One graph of the model.
+struct Part {
+  std::string module;  ///< As in Rewrite.
+  GraphInfo graph;
+  bool steps = false;  ///< It is a decoder, which runs on one token at a time.
+  std::vector<Variant> variants;
+};
+
+/// The exact rewrites that are worth a race on this provider; none if they would find nothing.
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider);
+
+/// What the contender's provider can run, the most promising first.
+std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& contender);
+
+}  // namespace ortune
