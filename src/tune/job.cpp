@@ -6,8 +6,11 @@
 #include <algorithm>
 #include "batch/rows.h"
 #include "tasks/text/task.h"
+#include "session/recipe.h"
 
 namespace ortune {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers, rewrites, settled)
 
 std::unique_ptr<Workload> load_task_workload(const Context& context, const Job& job,
                                              const SessionOptions& options, std::size_t call_size) {

@@ -13,7 +13,7 @@
 #include "ortune/model.h"
 #include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
-#include "session/recipe.h"
+#include "ortune/recipe.h"
 #include "tasks/names.h"
 
 namespace ortune {
@@ -37,7 +37,6 @@ struct Target {
 
   friend bool operator==(const Target&, const Target&) = default;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers, rewrites, settled)
 
 /// The model and the inputs that every trial runs. It has either texts or calls; a call is a
 /// clip for `transcribe`, and preprocessed pictures for `classify`.

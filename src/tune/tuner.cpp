@@ -188,11 +188,9 @@ Recipe Tuner::with_samples(const Contender& contender, const Settings& settings)
   Recipe recipe{contender.rewrites};
   if (recipe.rewrites.empty()) return recipe;
   try {
-    const Job sampling{.model = job().model,
-                       .target = {contender.path, texts_of(contender.providers), recipe.rewrites},
-                       .ranges = job().ranges,
-                       .cache = job().cache,
-                       .calls = {prepared_.sample()}};
+    Job sampling = job();
+    sampling.target = {contender.path, texts_of(contender.providers), recipe.rewrites};
+    sampling.calls = {prepared_.sample()};
     recipe.samples =
         trials_.ask(kMakeSamples, sampling, {{"settings", settings}}, trials_.elapsed() + left());
   } catch (const Error& error) {

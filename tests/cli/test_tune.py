@@ -48,7 +48,8 @@ def is_running(pid):
 def test_tensors_from_tuning_to_running(ortune, dense, tmp_path):
     x, inputs = graphs.normal(200, 64), tmp_path / "in.npz"
     np.savez(inputs, x=x)
-    report = ortune.json("tune", dense, "--inputs", inputs, *BUDGET, "-o", tmp_path / "plan.json")
+    flags = ["--accuracy", "exact", *BUDGET, "-o", tmp_path / "plan.json"]
+    report = ortune.json("tune", dense, "--inputs", inputs, *flags)
     plan = report["plan"]
     assert (plan["task"], plan["accuracy"], report["items"]) == ("tensors", "exact", "rows")
     assert report["trials"][0]["verdict"] == "baseline"

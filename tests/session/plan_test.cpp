@@ -31,7 +31,7 @@ TEST(Plan, ACorruptOrNewerOneIsRefused) {
   refuses("{}", "not a plan");
   refuses(read_file(kSample).substr(0, 200), "parse error");
   refuses(sample_with("\"ortune_plan\": 1", "\"ortune_plan\": 2"), "newer release");
-  refuses(sample_with("\"rewrites\": []", R"("rewrites": ["int8"])"), "newer release");
+  refuses(sample_with("\"rewrites\": []", R"("rewrites": [{"name": "int1"}])"), "newer release");
   refuses(sample_with("\"streams\": 2", "\"streams\": 0"), "streams");
   refuses(sample_with("\"threads\": 4", "\"threads\": 4.5"), "threads");
   refuses(sample_with("extended", "most"), "most");
@@ -87,10 +87,10 @@ TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
   save(Goal::throughput, Accuracy::exact, 1);
   setup.machine.features.emplace_back("avx512_vnni");
   EXPECT_EQ(time_of_plan({}), 0);
-  EXPECT_THAT(log, HasSubstr("another CPU"));
+  EXPECT_THAT(find_plan(context, model, task, setup, {}).difference, HasSubstr("another CPU"));
   setup.runtime = "cpu@1.20.1";
   EXPECT_EQ(time_of_plan({}), 0);
-  EXPECT_THAT(log, HasSubstr("the runtime cpu@1.32.0"));
+  EXPECT_EQ(find_plan(context, model, task, setup, {}).difference, "the runtime cpu@1.32.0");
 }
 
 TEST_F(PlanStore, APlanIsForOneModelAndOneSetOfOptions) {

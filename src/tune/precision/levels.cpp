@@ -20,7 +20,7 @@ class Checker {
                 double steepness = 1) {
     const auto found = quality_.find(key);
     if (!limit || found == quality_.end() || found->second >= *limit) return;
-    miss(fmt::format("{} {:.4f}, under {:g}", label, std::floor(found->second * 1e4) / 1e4, *limit),
+    miss(fmt::format("{} {:.4f}, under {}", label, std::floor(found->second * 1e4) / 1e4, *limit),
          std::pow((1 - *limit) / (1 - found->second), steepness));
   }
 

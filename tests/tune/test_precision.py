@@ -1,0 +1,93 @@
+"""Lower precisions in `tune`. What passes the gate is asserted; what is faster is not."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from onnx.helper import make_node as node
+from onnxruntime.quantization import quantize_dynamic
+
+from support import graphs
+
+BUDGET = ["--budget", "8s"]
+WIDTH = 256
+
+
+def stack(path, first=None):
+    weights = {f"w{i}": graphs.normal(WIDTH, WIDTH, seed=i + 1) / 16 for i in range(4)}
+    if first is not None:
+        weights["w0"] = first(weights["w0"]).astype(np.float32)
+    names = ["x", "h0", "h1", "h2", "y"]
+    nodes = [node("MatMul", [names[i], f"w{i}"], [names[i + 1]]) for i in range(4)]
+    x, y = (graphs.value(name, ["batch", WIDTH]) for name in "xy")
+    return graphs.save(path, nodes, [x], [y], weights)
+
+
+def tune(ortune, model, rows, *flags):
+    np.save(model.parent / "x.npy", rows.astype(np.float32))
+    report = ortune.json("tune", model, "--inputs", model.parent / "x.npy", *BUDGET, *flags)
+    assert [trial["verdict"] for trial in report["trials"]].count("chosen") == 1
+    return report, {trial["name"]: trial for trial in report["trials"]}
+
+
+def test_smoothing_absorbs_outlier_channels(ortune, tmp_path):
+    sizes = np.where(np.arange(WIDTH) % 64 == 0, 200, 1)
+    model = stack(tmp_path / "m.onnx", lambda weights: weights / sizes[:, None])
+    report, trials = tune(ortune, model, graphs.normal(400, WIDTH) * sizes)
+    assert trials["int8"]["verdict"] != "inaccurate"
+    assert trials["int8"]["quality"]["invariance"] >= 0.9999
+
+    unseen = (graphs.normal(100, WIDTH, seed=9) * sizes).astype(np.float32)
+    np.save(tmp_path / "unseen.npy", unseen)
+    expected = graphs.run_reference(model, {"x": unseen})["y"]
+
+    def error(*flags):
+        ortune("run", model, "--inputs", tmp_path / "unseen.npy", "-o", tmp_path / "y.npy", *flags)
+        return np.linalg.norm(np.load(tmp_path / "y.npy") - expected) / np.linalg.norm(expected)
+
+    assert error("--rewrite", "int8") > 0.3
+    assert error() < 0.04
+    assert error("--accuracy", "exact") < 1e-4
+    levels = [plan["accuracy"] for plan in [*report["stricter_plans"], report["plan"]]]
+    saved = [json.loads(file.read_text()) for file in Path(report["saved_to"]).parent.iterdir()]
+    assert levels[0] == "exact"
+    assert sorted(plan["accuracy"] for plan in saved) == sorted(levels)
+
+
+def test_the_layer_that_does_the_damage_goes_back_to_fp32(ortune, tmp_path):
+    # The first layer cancels a direction that dwarfs the rest, but not the noise of rounding it.
+    loud = graphs.normal(WIDTH, seed=7) / np.linalg.norm(graphs.normal(WIDTH, seed=7))
+    model = stack(tmp_path / "m.onnx", lambda weights: weights - np.outer(loud, loud @ weights))
+    rows = graphs.normal(400, WIDTH) + 500 * graphs.normal(400, 1, seed=8) * loud
+    _, trials = tune(ortune, model, rows)
+    assert trials["int8"]["verdict"] == "inaccurate"
+    assert "`y` has cosine 0." in trials["int8"]["detail"]
+    assert trials["int8, 1 of 4 layers FP32"]["quality"]["cosine"] >= 0.999
+
+
+def test_if_nothing_passes_the_report_says_by_how_much(ortune, tmp_path):
+    model = stack(tmp_path / "m.onnx")
+    quantize_dynamic(model, tmp_path / "m_quantized.onnx", reduce_range=True)
+    report, trials = tune(ortune, model, graphs.normal(400, WIDTH), "--min-cosine", "y=0.9999999")
+    assert (report["plan"]["accuracy"], report["stricter_plans"]) == ("exact", [])
+    assert "under 0.9999999" in trials["int8"]["detail"]
+    assert trials["shipped m_quantized"]["verdict"] == "inaccurate"
+    assert "the model keeps its own" in " ".join(report["notes"])
+
+
+def test_the_first_node_that_makes_nan_is_named(ortune, tmp_path):
+    nodes = [
+        node("Add", ["x", "mask"], ["masked"], name="harmless"),
+        node("Softmax", ["masked"], ["shares"]),
+        node("Neg", ["shares"], ["negative"]),
+        node("Sqrt", ["negative"], ["root"], name="culprit"),
+        node("Abs", ["root"], ["y"]),
+    ]
+    x, y = (graphs.value(name, ["batch", 4]) for name in "xy")
+    model = graphs.save(tmp_path / "m.onnx", nodes, [x], [y], {"mask": np.float32([0, 0, 0, -np.inf])})
+    assert "the node `culprit` (Sqrt)" in ortune.fails("invalid_input", "tune", model)
+
+
+def test_limits_are_checked_before_any_time_is_spent(ortune, dense):
+    assert "0 to 1" in ortune.fails("invalid_argument", "tune", dense, "--min-top1", "95")
+    assert "`z`" in ortune.fails("invalid_input", "tune", dense, "--min-cosine", "z=0.9")
