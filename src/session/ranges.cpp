@@ -171,4 +171,28 @@ std::string profile_text(const Shapes& shapes) {
   return fmt::to_string(fmt::join(parts, ","));
 }
 
+void to_json(Json& json, const DimensionRange& range) {
+  json = {{"min", range.min}, {"opt", range.opt}, {"max", range.max}};
+}
+
+void from_json(const Json& json, DimensionRange& range) {
+  range = {json.at("min"), json.at("opt"), json.at("max")};
+}
+
+void to_json(Json& json, const ShapeRanges& ranges) {
+  json = {{"dims", ranges.dims},
+          {"shapes", ranges.shapes},
+          {"min_shapes", ranges.min_shapes},
+          {"opt_shapes", ranges.opt_shapes},
+          {"max_shapes", ranges.max_shapes}};
+}
+
+void from_json(const Json& json, ShapeRanges& ranges) {
+  json.at("dims").get_to(ranges.dims);
+  json.at("shapes").get_to(ranges.shapes);
+  json.at("min_shapes").get_to(ranges.min_shapes);
+  json.at("opt_shapes").get_to(ranges.opt_shapes);
+  json.at("max_shapes").get_to(ranges.max_shapes);
+}
+
 }  // namespace ortune

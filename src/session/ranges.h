@@ -31,7 +31,9 @@ Model with_fixed_dimensions(const Model& model, const ShapeRanges& given);
 /// `images:1x3x640x640,mask:1x640`, as TensorRT reads it.
 std::string profile_text(const Shapes& shapes);
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimensionRange, min, opt, max)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShapeRanges, dims, shapes, min_shapes, opt_shapes, max_shapes)
+void to_json(Json& json, const DimensionRange& range);
+void from_json(const Json& json, DimensionRange& range);
+void to_json(Json& json, const ShapeRanges& ranges);
+void from_json(const Json& json, ShapeRanges& ranges);
 
 }  // namespace ortune
