@@ -1,3 +1,15 @@
+# With CMAKE_UNITY_BUILD, the sources of each folder are compiled as one unit. Most of a file's time
+# goes to templates that its neighbours use too, so this is several times as fast from cold. Names
+# in unnamed namespaces must therefore differ within a folder.
+function(ortune_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # ortune_layer(<folder> [USES <folder>...] [LIBRARIES <target>...])
 #
 # Makes the static library ortune_<folder> from the sources under src/<folder>, less those in
@@ -19,6 +31,7 @@ function(ortune_layer folder)
   endif()
 
   add_library(${name} STATIC ${files})
+  ortune_compile_by_folder(${name} ${files})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
   set(allowed ${folder})

@@ -13,6 +13,7 @@ ortune_layer(models USES store graph)
 ortune_layer(runtimes USES store hardware)
 ortune_layer(ort USES base)
 ortune_layer(providers USES hardware)
+set_target_properties(ortune_providers PROPERTIES UNITY_BUILD OFF)  # Its files are alike by design.
 ortune_layer(config USES models providers)
 ortune_layer(session USES config models runtimes ort providers)
 ortune_layer(batch USES session)

@@ -14,6 +14,7 @@ endif()
 add_executable(ortune-tests ${sources} support/fixtures.cpp)
 # Optimising the tests themselves would double the time that they take to compile.
 target_compile_options(ortune-tests PRIVATE -O0)
+set_target_properties(ortune-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(ortune-tests PRIVATE .)
 # Only these get a path, so that the compiler's cache serves the rest in any checkout.
 set_source_files_properties(runtimes/lock_file_test.cpp session/plan_test.cpp PROPERTIES

@@ -18,7 +18,7 @@ Json finding_document(const Finding& finding) {
   return {{"problem", finding.problem}, {"remedy", finding.remedy}};
 }
 
-Json provider_document(const ProviderReport& provider) {
+Json diagnosis_document(const ProviderReport& provider) {
   const auto describe = [](const Dependency& each) {
     return Json{{"name", each.name},
                 {"path", or_null(each.path.string())},
@@ -40,7 +40,7 @@ Json doctor_document(const DoctorReport& report) {
           {"runtimes", documents(report.runtimes)},
           {"recommended", or_null(report.recommended)},
           {"reasons", report.reasons},
-          {"providers", list_of(report.providers, provider_document)},
+          {"providers", list_of(report.providers, diagnosis_document)},
           {"findings", list_of(report.findings, finding_document)},
           {"searched", list_of(report.searched, [](const auto& path) { return path.string(); })},
           {"installed", documents(report.installed)}};

@@ -15,7 +15,7 @@ namespace {
 
 using platform::get_variable;
 
-[[noreturn]] void reject(std::string_view name, std::string_view value, std::string hint) {
+[[noreturn]] void reject_variable(std::string_view name, std::string_view value, std::string hint) {
   throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not valid", name),
               fmt::format("its value is `{}`", value), std::move(hint));
 }
@@ -23,7 +23,7 @@ using platform::get_variable;
 bool read_switch(const char* name) {
   const std::string value = get_variable(name).value_or("0");
   const auto flag = parse_flag(value);
-  if (!flag) reject(name, value, "set it to 1 or 0");
+  if (!flag) reject_variable(name, value, "set it to 1 or 0");
   return *flag;
 }
 
@@ -70,7 +70,7 @@ ContextOptions ContextOptions::from_environment() {
       .lock_file = find_lock_file()};
   if (const auto limit = get_variable("ORTUNE_CACHE_LIMIT")) {
     const auto bytes = parse_bytes(*limit);
-    if (!bytes) reject("ORTUNE_CACHE_LIMIT", *limit, "set it to a size such as `500MB` or `2GiB`");
+    if (!bytes) reject_variable("ORTUNE_CACHE_LIMIT", *limit, "set it to a size such as `500MB` or `2GiB`");
     options.cache_limit = static_cast<std::uint64_t>(*bytes);
   }
   options.releases_url = get_variable("ORTUNE_RELEASES_URL").value_or(options.releases_url);
@@ -90,7 +90,7 @@ SessionOptions SessionOptions::from_environment() {
   if (const auto threads = get_variable("ORTUNE_THREADS")) {
     options.overrides.threads = parse_integer<int>(trim(*threads));
     if (options.overrides.threads.value_or(0) < 1) {
-      reject("ORTUNE_THREADS", *threads, "set it to a whole number from 1 up");
+      reject_variable("ORTUNE_THREADS", *threads, "set it to a whole number from 1 up");
     }
   }
   if (const auto plan = read_path("ORTUNE_PLAN")) {

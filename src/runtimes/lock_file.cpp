@@ -18,7 +18,7 @@
 namespace ortune {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kLockFormat = 1;
 
 auto slot_of(const RuntimeBuild& build) { return std::tie(build.platform, build.flavour); }
 
@@ -69,7 +69,7 @@ Pins load(const fs::path& path) {
   const toml::table& root = file.root();
   const std::int64_t format = root["ortune_lock"].value_exact<std::int64_t>().value_or(0);
   if (format < 1) file.reject(root, "it does not start with `ortune_lock = 1`");
-  if (format > kFormat) {
+  if (format > kLockFormat) {
     file.reject(*root.get("ortune_lock"), "it was written by a newer release", "upgrade ortune");
   }
   file.allow_only(root, {"ortune_lock", "runtime"});
@@ -99,7 +99,7 @@ std::string portable_origin(const RuntimeBuild& pin, const fs::path& folder) {
 void save(const fs::path& path, Pins pins) {
   std::ranges::sort(pins, {}, slot_of);
   std::string text = fmt::format(
-      "# Written by `ortune runtime`. Keep it in version control.\nortune_lock = {}\n", kFormat);
+      "# Written by `ortune runtime`. Keep it in version control.\nortune_lock = {}\n", kLockFormat);
   for (const RuntimeBuild& pin : pins) {
     text += fmt::format(
         "\n[[runtime]]\nplatform = \"{}\"\nflavour = \"{}\"\nversion = \"{}\"\nsource = \"{}\"\n"

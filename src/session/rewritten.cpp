@@ -19,7 +19,7 @@ namespace {
 // In a cache entry. The mark is written last.
 constexpr const char* kGraph = "model.onnx";
 constexpr const char* kWeights = "model.onnx.data";
-constexpr const char* kComplete = "complete";
+constexpr const char* kMark = "complete";
 
 std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   Hasher hasher;
@@ -39,8 +39,8 @@ std::string mark_of(const fs::path& folder) {
 }
 
 bool is_intact(const fs::path& folder) {
-  return is_file(folder / kComplete) && is_file(folder / kGraph) &&
-         read_file(folder / kComplete) == mark_of(folder);
+  return is_file(folder / kMark) && is_file(folder / kGraph) &&
+         read_file(folder / kMark) == mark_of(folder);
 }
 
 /// The name and side files of `model`, with no graph.
@@ -77,7 +77,7 @@ bool keep(const Context& context, const Document& document, const CacheSlot& slo
   slot.empty();
   // The runtime maps external weights, which is quicker than parsing them.
   document.save(slot.folder() / kGraph, Weights::outside);
-  write_file(slot.folder() / kComplete, mark_of(slot.folder()));
+  write_file(slot.folder() / kMark, mark_of(slot.folder()));
   prune_cache(context, context.options().cache_limit);
   return true;
 } catch (const Error& error) {

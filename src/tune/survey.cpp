@@ -12,9 +12,9 @@
 namespace ortune {
 namespace {
 
-constexpr std::size_t kMostCalls = 32;
+constexpr std::size_t kMostCutCalls = 32;
 
-std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
+std::unique_ptr<Workload> probe_tensors(const Context& context, Job& job,
                                           const SessionOptions& options, double seconds,
                                           std::size_t latency_rows) {
   const Session session(context, job.model, options);
@@ -27,7 +27,7 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
   } else if (job.task == kClassifyTask) {
     job.calls = cut_calls(job, 1);
   }
-  if (job.independent_rows) job.calls.resize(std::min(job.calls.size(), kMostCalls));
+  if (job.independent_rows) job.calls.resize(std::min(job.calls.size(), kMostCutCalls));
   job.checked.resize(std::min<std::size_t>(job.calls.size(), 8));
   std::iota(job.checked.begin(), job.checked.end(), 0);
   return tensor_workload(session, job.model, job.calls, false);
@@ -37,7 +37,7 @@ std::unique_ptr<Workload> prepare_tensors(const Context& context, Job& job,
 
 Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
                   std::size_t latency_rows) {
-  const auto workload = job.is_tensors() ? prepare_tensors(context, job, options, seconds, latency_rows)
+  const auto workload = job.is_tensors() ? probe_tensors(context, job, options, seconds, latency_rows)
                                          : load_task_workload(context, job, options, 0);
   Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
   const Tensors first = workload->answer({job.checked[0]})[0];

@@ -15,7 +15,7 @@ Ranges resolve(const ShapeRanges& given) {
   return Ranges::resolve(graph, given);
 }
 
-void expect_rejected(const ShapeRanges& given, const std::string& part) {
+void expect_bad_ranges(const ShapeRanges& given, const std::string& part) {
   expect_error(ErrorCode::invalid_argument, part, [&] { resolve(given); });
 }
 
@@ -33,13 +33,13 @@ TEST(Ranges, TheShapeOfOneInputSpeaksForOthersWithItsNames) {
 }
 
 TEST(Ranges, RejectsWhatDoesNotFit) {
-  expect_rejected({.dims = {{"bacth", {1, 1, 1}}}}, "did you mean `batch`?");
-  expect_rejected({.opt_shapes = {{"maks", {1, 1}}}}, "did you mean `mask`?");
-  expect_rejected({.shapes = {{"image", {1, 4, 9}}}}, "does not fit");
-  expect_rejected({.shapes = {{"ids", {1}}}}, "does not fit");
-  expect_rejected({.min_shapes = {{"ids", {8, 1}}}, .max_shapes = {{"ids", {4, 1}}}},
+  expect_bad_ranges({.dims = {{"bacth", {1, 1, 1}}}}, "did you mean `batch`?");
+  expect_bad_ranges({.opt_shapes = {{"maks", {1, 1}}}}, "did you mean `mask`?");
+  expect_bad_ranges({.shapes = {{"image", {1, 4, 9}}}}, "does not fit");
+  expect_bad_ranges({.shapes = {{"ids", {1}}}}, "does not fit");
+  expect_bad_ranges({.min_shapes = {{"ids", {8, 1}}}, .max_shapes = {{"ids", {4, 1}}}},
                   "out of order");
-  expect_rejected({.dims = {{"batch", {1, 2, 3}}}, .shapes = {{"ids", {4, 1}}}}, "two ranges");
+  expect_bad_ranges({.dims = {{"batch", {1, 2, 3}}}, .shapes = {{"ids", {4, 1}}}}, "two ranges");
 }
 
 TEST(Ranges, ReadsOneTwoOrThreeSizes) {

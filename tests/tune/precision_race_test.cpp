@@ -9,9 +9,9 @@ namespace ortune::test {
 namespace {
 
 /// Each layer in low precision takes its loss off the cosine, and a share off the time.
-class Simulation final : public Lab {
+class SimulatedLab final : public Lab {
  public:
-  explicit Simulation(LayerErrors losses) : losses_(std::move(losses)) {}
+  explicit SimulatedLab(LayerErrors losses) : losses_(std::move(losses)) {}
 
   [[nodiscard]] double elapsed() const override { return now_; }
 
@@ -63,9 +63,9 @@ LayerErrors two_bad_layers() {
 }
 
 TEST(PrecisionRace, ReturnsTheWorstLayersToFp32) {
-  const PrecisionRace race = Simulation(two_bad_layers()).race(Accuracy::close);
+  const PrecisionRace race = SimulatedLab(two_bad_layers()).race(Accuracy::close);
   ASSERT_EQ(race.winners.size(), 1);
-  EXPECT_THAT(Simulation::layers_of(race.winners[0].candidate),
+  EXPECT_THAT(SimulatedLab::layers_of(race.winners[0].candidate),
               ElementsAre(testing::Key("a"), testing::Key("c"), testing::Key("e")));
   EXPECT_EQ(race.trials[0].verdict, Verdict::inaccurate);
   EXPECT_THAT(race.trials[0].detail, HasSubstr("mean cosine 0.991"));
@@ -73,21 +73,21 @@ TEST(PrecisionRace, ReturnsTheWorstLayersToFp32) {
 }
 
 TEST(PrecisionRace, GivesAPlanForEachLevel) {
-  const PrecisionRace race = Simulation(two_bad_layers()).race(Accuracy::fast);
+  const PrecisionRace race = SimulatedLab(two_bad_layers()).race(Accuracy::fast);
   ASSERT_EQ(race.winners.size(), 2);
   EXPECT_EQ(race.winners[0].accuracy, Accuracy::close);
   EXPECT_EQ(race.winners[1].accuracy, Accuracy::fast);
-  EXPECT_EQ(Simulation::layers_of(race.winners[1].candidate).size(), 5);
+  EXPECT_EQ(SimulatedLab::layers_of(race.winners[1].candidate).size(), 5);
 }
 
 TEST(PrecisionRace, APlanIsNamedForTheLimitsThatItMeets) {
-  EXPECT_EQ(Simulation({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).accuracy, Accuracy::close);
-  EXPECT_EQ(Simulation({{"a", 0.005}}).race(Accuracy::close, {.min_mean_cosine = 0.9}).winners.at(0).accuracy,
+  EXPECT_EQ(SimulatedLab({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).accuracy, Accuracy::close);
+  EXPECT_EQ(SimulatedLab({{"a", 0.005}}).race(Accuracy::close, {.min_mean_cosine = 0.9}).winners.at(0).accuracy,
             Accuracy::fast);
 }
 
 TEST(PrecisionRace, OnlyFastDoesWithoutInvariance) {
-  Simulation lab({{"a", 0.0001}, {"b", 0.0001}});
+  SimulatedLab lab({{"a", 0.0001}, {"b", 0.0001}});
   lab.invariance = 0.986;
   const PrecisionRace close = lab.race(Accuracy::close);
   EXPECT_TRUE(close.winners.empty());
@@ -97,7 +97,7 @@ TEST(PrecisionRace, OnlyFastDoesWithoutInvariance) {
 }
 
 TEST(PrecisionRace, WhatPassesMustAlsoBeFaster) {
-  Simulation lab({{"a", 0.001}});
+  SimulatedLab lab({{"a", 0.001}});
   lab.gain = 0.005;
   const PrecisionRace race = lab.race(Accuracy::close);
   EXPECT_TRUE(race.winners.empty());
@@ -105,7 +105,7 @@ TEST(PrecisionRace, WhatPassesMustAlsoBeFaster) {
 }
 
 TEST(PrecisionRace, ACrashOrTheDeadlineIsARow) {
-  Simulation lab({{"a", 0.001}});
+  SimulatedLab lab({{"a", 0.001}});
   lab.offers = {{"crash", {{"cpu"}, {{"crash"}}}}, lab.offers[0], lab.offers[0]};
   const PrecisionRace race = lab.race(Accuracy::close, {}, 2.5);
   EXPECT_EQ(race.winners.size(), 1);
@@ -114,7 +114,7 @@ TEST(PrecisionRace, ACrashOrTheDeadlineIsARow) {
 }
 
 TEST(PrecisionRace, AModuleBuildsOnWhatHasWonForTheOther) {
-  Simulation lab({{"a", 0.001}});
+  SimulatedLab lab({{"a", 0.001}});
   lab.exact = {{"fuse", "encoder"}, {"fuse", "decoder"}};
   lab.offers = {{"first", {{"cpu"}, {{"int8", "decoder"}}}, true},
                 {"second", {{"cpu"}, {{"int8", "encoder"}}}, true}};

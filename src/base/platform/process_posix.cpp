@@ -38,7 +38,7 @@ constexpr short kSpawnFlags = 0;
 constexpr int kSendFlags = MSG_NOSIGNAL;
 #endif
 
-[[noreturn]] void fail(const std::string& program, int error) {
+[[noreturn]] void fail_process(const std::string& program, int error) {
   throw_start_error(program, {error, std::generic_category()});
 }
 
@@ -49,11 +49,11 @@ struct SocketPair {
 
 SocketPair make_socket_pair(const std::string& program) {
   std::array<int, 2> handles{};
-  if (::socketpair(AF_UNIX, kSocketType, 0, handles.data()) != 0) fail(program, errno);
+  if (::socketpair(AF_UNIX, kSocketType, 0, handles.data()) != 0) fail_process(program, errno);
   // Both ends move above the numbers that the child's ends are about to take.
   const auto lift = [&](const File& low) {
     const int handle = ::fcntl(low.handle(), F_DUPFD_CLOEXEC, kChannelHandle + 1);
-    if (handle < 0) fail(program, errno);
+    if (handle < 0) fail_process(program, errno);
     return File(handle, program);
   };
   const File first(handles[0], program);
@@ -146,7 +146,7 @@ Process::Process(const Command& command) : child_(std::make_unique<Child>()) {
       ::posix_spawnp(&child_->id, program.c_str(), &actions, &attributes, argv.data(), envp.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail(program, error);
+  if (error != 0) fail_process(program, error);
 
   child_->own_group = command.own_group;
   child_->channel = std::move(channel.ours);

@@ -31,7 +31,7 @@ bool are_positions(const Editor& editor, const std::string& indices) {
   return all && std::ranges::all_of(all->to_doubles(), [](double index) { return index >= 0; });
 }
 
-void fuse_at(Matcher& match, Node& norm) {
+void fuse_lookups_at(Matcher& match, Node& norm) {
   if (!norm.is("LayerNormalization") || norm.outputs.size() != 1 || norm.input(2).empty() ||
       !match.is_last_axis(norm.integer("axis", -1), norm.input())) {
     return;
@@ -79,6 +79,6 @@ void fuse_at(Matcher& match, Node& norm) {
 
 }  // namespace
 
-void fuse_embedding(Document& document) { for_each_node(document, fuse_at); }
+void fuse_embedding(Document& document) { for_each_node(document, fuse_lookups_at); }
 
 }  // namespace ortune

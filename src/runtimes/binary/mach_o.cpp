@@ -3,12 +3,12 @@
 namespace ortune {
 namespace {
 
-const char* platform_of(std::uint64_t processor) {
+const char* mach_o_platform(std::uint64_t processor) {
   if (processor == 0x01000007) return "macos-x64";
   return processor == 0x0100000C ? "macos-arm64" : "another processor";
 }
 
-void read_symbols(Bytes file, Bytes command, Binary& binary) {
+void read_mach_o_symbols(Bytes file, Bytes command, Binary& binary) {
   constexpr std::uint64_t kDefinedAndExternal = 0x0F;
   const Bytes symbols = file.part(command.u32(8), command.u32(12) * 16);
   const Bytes names = file.part(command.u32(16), command.u32(20));
@@ -31,11 +31,11 @@ std::optional<Binary> parse_thin(Bytes file) {
   if (file.u32(0) != kMagic) return std::nullopt;
   if (file.u32(12) != kLibrary && file.u32(12) != kBundle) return std::nullopt;
 
-  Binary binary{.format = "Mach-O", .platforms = {platform_of(file.u32(4))}};
+  Binary binary{.format = "Mach-O", .platforms = {mach_o_platform(file.u32(4))}};
   for (Bytes rest = file.part(32, file.u32(20)); rest.size() > 0; rest = rest.from(rest.u32(4))) {
     const Bytes command = rest.part(0, rest.u32(4));
     const std::uint64_t type = command.u32(0);
-    if (type == kSymbols) read_symbols(file, command, binary);
+    if (type == kSymbols) read_mach_o_symbols(file, command, binary);
     if (type == kNeeded) binary.needed.push_back(command.text(command.u32(8)));
     if (type == kOwnName) binary.soname = command.text(command.u32(8));
     if (type == kRunPath) binary.run_paths.push_back(command.text(command.u32(8)));

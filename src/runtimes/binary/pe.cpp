@@ -3,9 +3,9 @@
 namespace ortune {
 namespace {
 
-constexpr std::uint64_t kSectionSize = 40;
+constexpr std::uint64_t kPeSectionSize = 40;
 
-const char* platform_of(std::uint64_t machine) {
+const char* pe_platform(std::uint64_t machine) {
   if (machine == 0x8664) return "windows-x64";
   return machine == 0xAA64 ? "windows-arm64" : "another processor";
 }
@@ -13,8 +13,8 @@ const char* platform_of(std::uint64_t machine) {
 /// A file as it would lie in memory, which is what its tables refer to.
 struct Image {
   [[nodiscard]] Bytes at(std::uint64_t address) const {
-    for (std::uint64_t offset = 0;; offset += kSectionSize) {
-      const Bytes section = sections.part(offset, kSectionSize);
+    for (std::uint64_t offset = 0;; offset += kPeSectionSize) {
+      const Bytes section = sections.part(offset, kPeSectionSize);
       const Bytes content = file.part(section.u32(20), section.u32(16));
       const std::uint64_t start = section.u32(12);
       if (address >= start && address - start < content.size()) {
@@ -44,11 +44,11 @@ std::optional<Binary> parse_pe(Bytes file) {
   const Bytes header = file.from(file.u32(0x3C));
   if (header.u32(0) != kMagic || (header.u16(22) & kLibraryFlag) == 0) return std::nullopt;
 
-  Binary binary{.format = "PE", .platforms = {platform_of(header.u16(4))}};
+  Binary binary{.format = "PE", .platforms = {pe_platform(header.u16(4))}};
   const Bytes details = header.part(24, header.u16(20));
   if (details.u16(0) != k64Bits) return binary;
   const Image image{.file = file,
-                    .sections = header.part(24 + details.size(), header.u16(6) * kSectionSize)};
+                    .sections = header.part(24 + details.size(), header.u16(6) * kPeSectionSize)};
   if (const std::uint64_t exports = details.u32(112)) {
     read_exports(image, image.at(exports), binary);
   }

@@ -70,7 +70,8 @@ Assessment assess(std::string_view task, const std::vector<Tensors>& reference,
   if (!assessment.broken.empty()) return assessment;
   assessment.quality = measure_of(task)(reference, answers.batched);
   if (!answers.alone.empty()) assessment.quality[kInvariance] = invariance(answers);
-  assessment.relative_error = judge({}, reference, answers).relative_error;
+  // It is infinite for labels and texts that differ at all, which a plan cannot record.
+  assessment.relative_error = std::min(1.0, judge({}, reference, answers).relative_error);
   if (measure) assessment.objection = measure(reference, answers.batched);
   return assessment;
 }

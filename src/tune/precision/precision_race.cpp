@@ -31,9 +31,9 @@ struct Attempt {
   }
 };
 
-class Race {
+class Ladder {
  public:
-  Race(Lab& lab, const PrecisionRaceOptions& options) : lab_(lab), options_(options) {}
+  Ladder(Lab& lab, const PrecisionRaceOptions& options) : lab_(lab), options_(options) {}
 
   PrecisionRace run() && {
     try {
@@ -221,7 +221,7 @@ class Race {
 }  // namespace
 
 PrecisionRace race_precisions(Lab& lab, const PrecisionRaceOptions& options) {
-  return Race(lab, options).run();
+  return Ladder(lab, options).run();
 }
 
 }  // namespace ortune

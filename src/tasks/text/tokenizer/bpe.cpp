@@ -11,7 +11,7 @@
 namespace ortune {
 namespace {
 
-std::uint64_t key_of(std::int32_t left, std::int32_t right) {
+std::uint64_t pair_key(std::int32_t left, std::int32_t right) {
   return (static_cast<std::uint64_t>(left) << 32U) | static_cast<std::uint32_t>(right);
 }
 
@@ -33,7 +33,7 @@ Bpe::Bpe(TokenizerFile& file) : TokenModel(std::move(file.vocabulary)) {
   merges_.reserve(file.merges.size());
   for (std::uint32_t rank = 0; const auto& [left, right] : file.merges) {
     const std::string joined = left + right.substr(std::min(prefix_.size(), right.size()));
-    const std::uint64_t key = key_of(require(left, "merges"), require(right, "merges"));
+    const std::uint64_t key = pair_key(require(left, "merges"), require(right, "merges"));
     merges_[key] = {.rank = rank++, .id = require(joined, "merges")};
   }
 }
@@ -44,7 +44,7 @@ std::int32_t Bpe::require(std::string_view token, std::string_view user) const {
 }
 
 const Bpe::Merge* Bpe::merge_of(std::int32_t left, std::int32_t right) const {
-  const auto found = merges_.find(key_of(left, right));
+  const auto found = merges_.find(pair_key(left, right));
   return found == merges_.end() ? nullptr : &found->second;
 }
 

@@ -28,12 +28,12 @@ constexpr auto kBytes = [] {
   return bytes;
 }();
 
-enum class Kind { letter, number, space, other };
+enum class CharacterKind { letter, number, space, other };
 
-Kind kind_of(char32_t c) {
-  if (unicode::is_letter(c)) return Kind::letter;
-  if (unicode::is_space(c)) return Kind::space;
-  return unicode::is_number(c) ? Kind::number : Kind::other;
+CharacterKind kind_of(char32_t c) {
+  if (unicode::is_letter(c)) return CharacterKind::letter;
+  if (unicode::is_space(c)) return CharacterKind::space;
+  return unicode::is_number(c) ? CharacterKind::number : CharacterKind::other;
 }
 
 /// How many bytes at the start of `bytes` could begin one character; at least 1.
@@ -67,10 +67,10 @@ std::size_t word_length(std::u32string_view text) {
     }
   }
   std::size_t end = text[0] == U' ' && text.size() > 1 ? 1 : 0;
-  const Kind kind = kind_of(text[end++]);
+  const CharacterKind kind = kind_of(text[end++]);
   while (end < text.size() && kind_of(text[end]) == kind) ++end;
   // A run of white space leaves its last character to what follows.
-  return kind == Kind::space && end > 1 && end < text.size() ? end - 1 : end;
+  return kind == CharacterKind::space && end > 1 && end < text.size() ? end - 1 : end;
 }
 
 void encode(std::u32string_view text, std::u32string& result) {

@@ -16,7 +16,7 @@ namespace ortune {
 namespace {
 
 using Tokens = Decoder::Tokens;
-using Step = std::function<void(Tokens&)>;
+using DecodeStep = std::function<void(Tokens&)>;
 
 void replace_all(std::u32string& text, std::u32string_view from, std::u32string_view to) {
   if (from.empty()) return;
@@ -60,7 +60,7 @@ void clean_up(std::u32string& token) {
   for (const auto& [from, to] : kRules) replace_all(token, from, to);
 }
 
-Step wordpiece(const Json& config) {
+DecodeStep wordpiece(const Json& config) {
   const bool cleans = config.at("cleanup");
   return [cleans, prefix = read_text(config.at("prefix"))](Tokens& tokens) {
     for (std::size_t i = 1; i < tokens.size(); ++i) {
@@ -74,7 +74,7 @@ Step wordpiece(const Json& config) {
   };
 }
 
-Step metaspace(const Metaspace& settings) {
+DecodeStep metaspace(const Metaspace& settings) {
   return [=](Tokens& tokens) {
     if (!tokens.empty() && settings.prepend != Metaspace::Prepend::never) {
       std::erase(tokens[0], settings.mark);
@@ -83,7 +83,7 @@ Step metaspace(const Metaspace& settings) {
   };
 }
 
-Step word_suffix(const Json& config) {
+DecodeStep word_suffix(const Json& config) {
   return [suffix = read_text(config.at("suffix"))](Tokens& tokens) {
     for (std::u32string& token : tokens) {
       replace_all(token, suffix, &token == &tokens.back() ? U"" : U" ");
@@ -91,14 +91,14 @@ Step word_suffix(const Json& config) {
   };
 }
 
-Step replace(const Json& config) {
+DecodeStep replace(const Json& config) {
   return [pattern = Pattern(config.at("pattern")),
           content = read_text(config.at("content"))](Tokens& tokens) {
     for (std::u32string& token : tokens) pattern.replace(token, content);
   };
 }
 
-Step strip(const Json& config) {
+DecodeStep strip(const Json& config) {
   const char32_t content = read_character(config.at("content"));
   const auto leading = static_cast<std::size_t>(read_id(config.at("start")));
   const auto trailing = static_cast<std::size_t>(read_id(config.at("stop")));
@@ -142,7 +142,7 @@ void join_bytes(Tokens& tokens) {
   tokens = std::move(result);
 }
 
-Step step_of(const std::string& type, const Json& config) {
+DecodeStep decode_step_of(const std::string& type, const Json& config) {
   if (type == "ByteLevel") return [](Tokens& tokens) { tokens = {byte_level::decode(tokens)}; };
   if (type == "WordPiece") return wordpiece(config);
   if (type == "Metaspace") return metaspace(Metaspace(config));
@@ -169,13 +169,13 @@ void Decoder::add(const Json& config) {
   if (type == "Sequence") {
     for (const Json& step : config.at("decoders")) add(step);
   } else {
-    steps_.push_back(step_of(type, config));
+    steps_.push_back(decode_step_of(type, config));
   }
 }
 
 std::string Decoder::decode(Tokens tokens) const {
   const std::size_t length = length_of(tokens) + tokens.size();
-  for (const Step& step : steps_) {
+  for (const DecodeStep& step : steps_) {
     step(tokens);
     check_growth(length, length_of(tokens));
   }
