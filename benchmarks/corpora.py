@@ -39,8 +39,11 @@ def _modules() -> Iterator[tuple[str, ast.Module]]:
         yield source, tree
 
 
-def build() -> dict[str, list[str]]:
-    """Returns first paragraphs of docstrings ("short") and functions ("code"), shuffled."""
+def build(others: bool = False) -> dict[str, list[str]]:
+    """Returns first paragraphs of docstrings ("short") and functions ("code"), shuffled.
+
+    With `others`, as many that are not among those.
+    """
     found: dict[str, set[str]] = {name: set() for name in SIZES}
     for source, tree in _modules():
         lines = source.split("\n")
@@ -51,4 +54,11 @@ def build() -> dict[str, list[str]]:
                 found["short"].add(" ".join(docstring.split("\n\n")[0].split()))
             if isinstance(node, ast.FunctionDef):
                 found["code"].add("\n".join(lines[node.lineno - 1 : node.end_lineno]))
-    return {name: random.Random(0).sample(sorted(found[name]), n) for name, n in SIZES.items()}
+
+    def draw() -> dict[str, list[str]]:
+        return {name: random.Random(0).sample(sorted(found[name]), n) for name, n in SIZES.items()}
+
+    if others:
+        for name, taken in draw().items():
+            found[name].difference_update(taken)
+    return draw()

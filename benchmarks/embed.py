@@ -6,50 +6,34 @@ Run it with `./dev bench`, on an idle machine. docs/performance.md describes the
 import argparse
 import itertools
 import json
-import os
-import shutil
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 import corpora
+from harness import HERE, ORTUNE, check, say, use_own_store, write_corpus
 from measure import Command, Ratio, peak_megabytes, run_json, speedup
+from peers import Vectors
 
-HERE = Path(__file__).resolve().parent
-ORTUNE = HERE.parent / "build/bin/ortune"
-STORE = HERE.parent / ".cache/bench-store"
 MODEL = "hf:Xenova/all-MiniLM-L6-v2"
 
-PLAIN, FASTEMBED, DEFAULTS, TUNED = (
+PLAIN, FASTEMBED, DEFAULTS, TUNED, CLOSE = (
     "plain ONNX Runtime",
     "fastembed",
     "ortune, no plan",
-    "ortune, tuned",
+    "ortune, exact",
+    "ortune, close",
 )
 TARGET_OVER_PLAIN = {"short": 4.0, "code": 2.7}
 TARGET_OVER_FASTEMBED = 1.1
+TARGET_AT_CLOSE = 1.4
 SHARE_WITHOUT_PLAN = 0.9
 MEMORY_LIMIT_MB = 300
 MEMORY_NOISE_MB = 5
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def write_corpus(path: Path, texts: Iterable[str]) -> Path:
-    path.write_text("".join(json.dumps(text) + "\n" for text in texts))
-    return path
-
-
-def check(holds: bool, claim: str) -> bool:
-    print(f"- {'met' if holds else 'MISSED'}: {claim}", flush=True)
-    return holds
 
 
 def contenders(corpus: Path, plan: Path, output: Path) -> dict[str, Command]:
@@ -68,8 +52,8 @@ def contenders(corpus: Path, plan: Path, output: Path) -> dict[str, Command]:
 
 def race(
     commands: dict[str, Command], output: Path, rounds: int
-) -> tuple[dict[str, list[float]], dict[str, float]]:
-    """Returns each contender's seconds by round, and its worst error against the first one."""
+) -> tuple[dict[str, list[float]], dict[str, Vectors]]:
+    """Returns each contender's seconds by round, and its vectors."""
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     vectors = {}
     for number in range(rounds):
@@ -77,33 +61,70 @@ def race(
             seconds[name].append(run_json(commands[name])["seconds"])
             vectors[name] = np.load(output)
         say(f"round {number + 1}: " + ", ".join(f"{k} {v[-1]:.2f} s" for k, v in seconds.items()))
-    reference = next(iter(vectors.values()))
-    errors = {k: float(np.linalg.norm(v - reference, axis=1).max()) for k, v in vectors.items()}
-    return seconds, errors
+    return seconds, vectors
 
 
-def compare_speed(name: str, texts: list[str], scratch: Path, rounds: int, budget: float) -> bool:
+def neighbours_kept(reference: Vectors, vectors: Vectors) -> float:
+    before, after = (np.argsort(-each @ each.T)[:, 1:11] for each in (reference, vectors))
+    return statistics.fmean(len(set(a) & set(b)) / 10 for a, b in zip(before, after, strict=True))
+
+
+def check_close(
+    command: Command, output: Path, seconds: dict[str, list[float]], vectors: dict[str, Vectors]
+) -> list[bool]:
+    cosines = (vectors[CLOSE] * vectors[PLAIN]).sum(axis=1)
+    mean, worst = cosines.mean(), cosines.min()
+    run_json([*command, "--batch", "1"])
+    alone = (vectors[CLOSE] * np.load(output)).sum(axis=1).min()
+    ratio = speedup(seconds[FASTEMBED], seconds[CLOSE]).value
+    return [
+        check(mean >= 0.997 and worst >= 0.99, f"{CLOSE} has cosine {mean:.4f}, worst {worst:.4f}"),
+        check(alone >= 0.9999, f"its texts alone and batched agree to cosine {alone:.6f}"),
+        check(
+            ratio >= TARGET_AT_CLOSE,
+            f"it is {ratio:.2f}x {FASTEMBED}; the target is {TARGET_AT_CLOSE:.2f}x",
+        ),
+    ]
+
+
+def compare_speed(
+    name: str, texts: list[str], others: list[str], scratch: Path, rounds: int, budget: float
+) -> bool:
     corpus = write_corpus(scratch / f"{name}.jsonl", texts)
-    plan, output = scratch / "plan.json", scratch / "vectors.npy"
+    plan, close, output = scratch / "plan.json", scratch / "close.json", scratch / "vectors.npy"
     commands = contenders(corpus, plan, output)
+    commands[CLOSE] = [*commands[TUNED][:-1], close]
 
+    say(f"tuning on other texts like {name}, at close")
+    tune: Command = [ORTUNE, "tune", MODEL, "--plan", "none", "--json", "--inputs"]
+    samples = write_corpus(scratch / "others.jsonl", others)
+    lossy = run_json([*tune, samples, "--budget", str(2 * budget), "-o", close])
     say(f"tuning on {name}")
     start = time.perf_counter()
-    options: Command = ["--accuracy", "exact", "--budget", str(budget), "--plan", "none", "--json"]
-    report = run_json([ORTUNE, "tune", MODEL, "--inputs", corpus, "-o", plan, *options])
+    report = run_json([*tune, corpus, "--accuracy", "exact", "--budget", str(budget), "-o", plan])
     tuning_seconds = time.perf_counter() - start
-    seconds, errors = race(commands, output, rounds)
+    seconds, vectors = race(commands, output, rounds)
+    errors = {k: np.linalg.norm(v - vectors[PLAIN], axis=1).max() for k, v in vectors.items()}
 
     machine = report["plan"]["machine"]
     print(f"\n## {name}: {len(texts)} texts; {machine['cores']} cores of {machine['cpu']}\n")
-    print("| | texts/s | against plain | against fastembed | worst error |\n|---|---|---|---|---|")
+    print("| | texts/s | against plain | against fastembed | worst error | top-10 kept |")
+    print("|---|---|---|---|---|---|")
     for who, times in seconds.items():
         ratios = ["" if who == p else str(speedup(seconds[p], times)) for p in (PLAIN, FASTEMBED)]
         rate = len(texts) / statistics.fmean(times)
-        print(f"| {who} | {rate:.1f} | {' | '.join(ratios)} | {errors[who]:.0e} |")
-    print(f"\nPlan: {json.dumps(report['plan']['settings'])}\n")
+        kept = neighbours_kept(vectors[PLAIN], vectors[who])
+        print(f"| {who} | {rate:.1f} | {' | '.join(ratios)} | {errors[who]:.0e} | {kept:.0%} |")
+    for each in (report, lossy):
+        (row,) = (trial for trial in each["trials"] if trial["verdict"] == "chosen")
+        print(
+            f"\nPlan, in {each['seconds']:.0f} s: {row['rewrites']} {json.dumps(row['settings'])}"
+        )
+    print()
 
-    results = [check(max(errors.values()) <= 1e-4, "every contender gives the same vectors")]
+    results = check_close(commands[CLOSE], output, seconds, vectors)
+    del errors[CLOSE]
+    results.append(check(max(errors.values()) <= 1e-4, "the others all give the same vectors"))
     for who, share in ((TUNED, 1.0), (DEFAULTS, SHARE_WITHOUT_PLAN)):
         for peer, target in ((PLAIN, TARGET_OVER_PLAIN[name]), (FASTEMBED, TARGET_OVER_FASTEMBED)):
             ratio = speedup(seconds[peer], seconds[who]).value
@@ -140,21 +161,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
-    parser.add_argument("--budget", type=float, default=60, help="for tune (default: %(default)s)")
+    parser.add_argument("--budget", type=float, default=60, help="for tune; twice that at close")
     args = parser.parse_args()
     if args.rounds < 2:
         parser.error("an interval needs at least 2 rounds")
 
-    for variable in [name for name in os.environ if name.startswith("ORTUNE_")]:
-        del os.environ[variable]
-    os.environ["ORTUNE_HOME"] = str(STORE)
-    shutil.rmtree(STORE / "plans", ignore_errors=True)
-    texts = corpora.build()
+    use_own_store()
+    texts, others = corpora.build(), corpora.build(others=True)
     with tempfile.TemporaryDirectory() as folder:
         results = [
             compare_memory(texts["short"], Path(folder))
             if part == "memory"
-            else compare_speed(part, texts[part], Path(folder), args.rounds, args.budget)
+            else compare_speed(
+                part, texts[part], others[part], Path(folder), args.rounds, args.budget
+            )
             for part in args.only or parts
         ]
     return 0 if all(results) else 3

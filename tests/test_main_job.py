@@ -45,14 +45,25 @@ def test_vectors_match_the_reference(ortune, minilm, tmp_path):
 
 
 def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
-    report = ortune("tune", MINILM, "--inputs", SENTENCES, "--budget", "20s").stdout
-    assert "batches of 32 in file order" in report
-    assert report.count("chosen") == 1
+    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "50s")
+    assert "batches of 32 in file order" in report["baseline"]
+    trials = {trial["name"]: trial for trial in report["trials"]}
+    assert trials["int8"]["verdict"] != "inaccurate"
+    assert trials["int8"]["quality"]["mean_cosine"] >= 0.997
+    assert trials["shipped model_quantized"]["verdict"] == "inaccurate"
+    assert "mean cosine 0.9" in trials["shipped model_quantized"]["detail"]
+    assert "alone and batched" in trials["shipped model_quantized"]["detail"]
 
-    result = ortune("embed", MINILM, SENTENCES, "-o", tmp_path / "vectors.npy", "--offline")
-    assert "using the exact plan tuned for throughput" in result.stderr
-    expected = graphs.embed_reference(minilm, SENTENCES.read_text().splitlines(), 256)
-    assert_same(np.load(tmp_path / "vectors.npy"), expected)
+    texts = HARD_TEXTS + SENTENCES.read_text().splitlines()
+    corpus, output = graphs.write_texts(tmp_path / "texts.jsonl", texts), tmp_path / "vectors.npy"
+    expected = graphs.embed_reference(minilm, texts, 256)
+    result = ortune("embed", MINILM, corpus, "-o", output, "--offline")
+    assert f"using the {report['plan']['accuracy']} plan tuned for throughput" in result.stderr
+    cosines = np.sum(np.load(output) * expected, axis=1)
+    assert cosines.mean() >= 0.997
+    assert cosines.min() >= 0.99
+    ortune("embed", MINILM, corpus, "-o", output, "--accuracy", "exact")
+    assert_same(np.load(output), expected)
 
 
 def test_the_quantized_file_runs_one_text_at_a_time(ortune, minilm, tmp_path):

@@ -23,6 +23,13 @@ TEST(Plan, Format1OpensWhole) {
   EXPECT_EQ(plan.to_json() + "\n", read_file(kSample));
 }
 
+TEST(Plan, Format1WithARecipeOpensWhole) {
+  const fs::path file = fs::path(kSample).replace_filename("plan-format-1-recipe.json");
+  const Plan plan = Plan::load(file);
+  EXPECT_EQ(describe(plan.recipe), "fuse, int8 (1 layer)");
+  EXPECT_EQ(plan.to_json() + "\n", read_file(file));
+}
+
 TEST(Plan, ACorruptOrNewerOneIsRefused) {
   Scratch scratch;
   const auto refuses = [&](const std::string& text, const std::string& reason) {

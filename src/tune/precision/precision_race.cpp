@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <numeric>
+#include <utility>
 
 #include "ortune/error.h"
 #include "tune/field.h"
 #include "tune/precision/mixed.h"
-#include <numeric>
-#include <utility>
 
 namespace ortune {
 namespace {
@@ -20,7 +20,7 @@ struct Attempt {
   std::string name;
   Lossy whole;
   LayerErrors errors;
-  bool measured = false;  ///< `errors` are no longer estimates, or never will be.
+  bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
   std::map<std::size_t, Assessment> tried;  ///< By how many layers stay in FP32.
   double seconds = 0;                       ///< What the last of those took.
 
@@ -37,7 +37,10 @@ class Ladder {
 
   PrecisionRace run() && {
     try {
-      for (const Offer& offer : options_.offers) take(offer);
+      for (const Offer& offer : options_.offers) {
+        --waiting_;
+        take(offer);
+      }
       if (options_.asked == Accuracy::fast) tighten();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled) throw;
@@ -47,7 +50,7 @@ class Ladder {
     const Finalist* any = leader(Accuracy::fast);
     if (close != nullptr) result_.winners.push_back(*close);
     if (any != close) result_.winners.push_back(*any);
-    
+
     return std::move(result_);
   }
 
@@ -63,7 +66,8 @@ class Ladder {
   /// A level in a plan's name means its own limits, whatever the caller has loosened.
   [[nodiscard]] Accuracy level_of(const Assessment& assessment) const {
     if (assessment.objection) return options_.asked;
-    return check(Accuracy::close, {}, assessment).failure.empty() ? Accuracy::close : Accuracy::fast;
+    return check(Accuracy::close, {}, assessment).failure.empty() ? Accuracy::close
+                                                                  : Accuracy::fast;
   }
 
   /// The fastest at this level or a stricter one. A looser one has to be clearly faster.
@@ -85,8 +89,8 @@ class Ladder {
     std::vector<Rewrite> others = options_.exact;
     if (!candidate.rewrites.empty()) {
       if (best != nullptr) others = best->candidate.rewrites;
-      std::erase_if(others,
-                    [&](const Rewrite& each) { return each.module == candidate.rewrites[0].module; });
+      std::erase_if(
+          others, [&](const Rewrite& each) { return each.module == candidate.rewrites[0].module; });
     }
     candidate.rewrites.insert(candidate.rewrites.begin(), others.begin(), others.end());
     return candidate;
@@ -186,7 +190,7 @@ class Ladder {
     }
     // Each further try is also a further chance to pass by luck, so the last few are not made.
     while (passed && *passed - failed > std::max<std::size_t>(2, ranking.size() / 8) &&
-           affordable(3)) {
+           affordable(3 + static_cast<double>(waiting_))) {
       const std::size_t middle = std::midpoint(failed, *passed);
       (check(assessed(attempt, middle)).failure.empty() ? *passed : failed) = middle;
     }
@@ -213,6 +217,7 @@ class Ladder {
 
   Lab& lab_;
   const PrecisionRaceOptions& options_;
+  std::size_t waiting_ = options_.offers.size();  ///< Offers that have not had their turn.
   std::vector<Attempt> attempts_;
   std::vector<Finalist> finalists_;
   PrecisionRace result_;

@@ -1,0 +1,41 @@
+"""What the benchmarks share: the program, its store, and how they report."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ORTUNE = HERE.parent / "build/bin/ortune"
+STORE = HERE.parent / ".cache/bench-store"
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def check(holds: bool, claim: str) -> bool:
+    print(f"- {'met' if holds else 'MISSED'}: {claim}", flush=True)
+    return holds
+
+
+def use_own_store() -> None:
+    """It keeps downloads between runs, but no plans."""
+    for variable in [name for name in os.environ if name.startswith("ORTUNE_")]:
+        del os.environ[variable]
+    os.environ["ORTUNE_HOME"] = str(STORE)
+    shutil.rmtree(STORE / "plans", ignore_errors=True)
+
+
+def write_corpus(path: Path, texts: Iterable[str]) -> Path:
+    path.write_text("".join(json.dumps(text) + "\n" for text in texts))
+    return path
+
+
+def folder_from(script: str, *args: str) -> Path:
+    """The folder that one of the project's scripts fills, and then prints."""
+    command = [sys.executable, str(HERE.parent / "scripts" / script), *args]
+    return Path(subprocess.check_output(command, text=True).splitlines()[-1])
