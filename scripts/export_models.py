@@ -3,13 +3,16 @@
 The folders lie in the user's cache, outside the tree. An export that is there is kept.
 """
 
+import json
 import os
+
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/models"
 
@@ -24,6 +27,20 @@ SENTENCE_FILES = [
 ]
 
 
+def add_timm_labels(config: dict[str, Any]) -> dict[str, Any]:
+    """timm keeps the names of ImageNet's classes in its package, not with each model."""
+    from timm.data.imagenet_info import ImageNetInfo, infer_imagenet_subset
+
+    subset = infer_imagenet_subset(config)
+    if "label_names" in config or subset is None:
+        return config
+    info = ImageNetInfo(subset)
+    return config | {
+        "label_names": info.label_names(),
+        "label_descriptions": info.label_descriptions(as_dict=True),
+    }
+
+
 def export(name: str, task: str) -> Path:
     folder = CACHE / name
     if folder.exists():
@@ -33,7 +50,11 @@ def export(name: str, task: str) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         partial = Path(scratch) / "model"
-        main_export(name, partial, task=task, library_name="transformers", do_validation=False)
+        config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
+        library = "timm" if "pretrained_cfg" in config else "transformers"
+        main_export(name, partial, task=task, library_name=library, do_validation=False)
+        if library == "timm":
+            (partial / "config.json").write_text(json.dumps(add_timm_labels(config)))
         snapshot_download(name, allow_patterns=SENTENCE_FILES, local_dir=partial)
         shutil.rmtree(partial / ".cache", ignore_errors=True)
         partial.rename(folder)
