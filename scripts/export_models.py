@@ -5,7 +5,6 @@ The folders lie in the user's cache, outside the tree. An export that is there i
 
 import json
 import os
-
 import shutil
 import sys
 import tempfile

@@ -23,7 +23,7 @@ ortune_layer(workflows USES tune)
 ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
 ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)
 ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
-ortune_layer(io USES store/archive)
+ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png)
 ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(cli LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 

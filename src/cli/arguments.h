@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/console.h"
+#include "ortune/classifier.h"
 #include "ortune/io.h"
 #include "ortune/runtime_update.h"
 #include "ortune/session_options.h"
@@ -39,6 +40,8 @@ struct Arguments {
   std::optional<std::string> prompt;
   std::optional<std::string> query;
   std::optional<int> top;
+  ClassifyOptions classify;
+  std::string labels;  ///< Their file.
   std::string task;
   TextReaderOptions reader;
   TuneOptions tune;  ///< Only its accuracy, gate and budgets.

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/common_flags.h"
+#include "cli/images.h"
 #include "cli/values.h"
 
 namespace ortune::cli {
@@ -104,6 +105,13 @@ void add_rerank(const Flags& program, Arguments& args) {
   add_text_inputs(command, args);
 }
 
+void add_classify(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args, "classify", classify_command, "Say what images show");
+  add_classify_flags(command, args);
+  add_use_flags(command, args);
+}
+
 void add_run(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "run", run_command, "Run any model on NumPy arrays");
@@ -132,6 +140,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_tune(program, args);
   add_embed(program, args);
   add_rerank(program, args);
+  add_classify(program, args);
   add_run(program, args);
   add_explain(program, args);
   add_model_command(program, args, "inspect", inspect_command,

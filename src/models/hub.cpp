@@ -16,7 +16,8 @@
 namespace ortune {
 namespace {
 
-constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json"};
+constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
+                                    "preprocessor_config.json"};
 constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
                                        "config_sentence_transformers.json"};
 

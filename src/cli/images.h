@@ -1,0 +1,25 @@
+#pragma once
+
+// For the commands that take images.
+
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+#include "cli/parser.h"
+#include "ortune/classifier.h"
+
+namespace ortune::cli {
+
+/// How images are prepared.
+void add_image_flags(const Flags& command, Arguments& args);
+/// Those, and the rest of what `classify` takes besides a model.
+void add_classify_flags(const Flags& command, Arguments& args);
+
+/// What the flags say, with the labels read from their file.
+ClassifyOptions classify_options(const Invocation& call);
+
+/// `paths`, with each folder replaced by its images.
+std::vector<std::string> image_files(const std::vector<std::string>& paths);
+
+}  // namespace ortune::cli

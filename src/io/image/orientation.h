@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+/// The Orientation tag, 1 to 8, of EXIF data in TIFF form; 1 if it is absent or cannot be read.
+int exif_orientation(std::string_view tiff);
+
+/// A uint8 `[height, width, 3]` picture with that orientation, as it is meant to be seen.
+Tensor upright(const Tensor& stored, int orientation);
+
+}  // namespace ortune

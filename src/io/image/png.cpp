@@ -1,0 +1,93 @@
+#include <png.h>
+
+#include <array>
+#include <cstdio>
+#include <new>
+
+#include "io/image/codecs.h"
+#include "io/image/orientation.h"
+
+namespace ortune {
+namespace {
+
+class PngReader {
+ public:
+  PngReader(std::string_view content, std::string_view name) : rest_(content), name_(name) {}
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&state_, &info_, nullptr); }
+
+  StoredImage read() {
+    attempt([&] {
+      state_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, ignore);
+      info_ = png_create_info_struct(state_);
+    });
+    if (info_ == nullptr) throw std::bad_alloc();
+    attempt([&] {
+      png_set_read_fn(state_, this, take);
+      png_read_info(state_, info_);
+    });
+    const std::uint32_t height = png_get_image_height(state_, info_);
+    const std::uint32_t width = png_get_image_width(state_, info_);
+    const Tensor image = allocate_image(height, width, name_);
+    std::uint8_t* pixels = image.mutable_data<std::uint8_t>().data();
+    attempt([&] {
+      png_set_expand(state_);
+      png_set_strip_16(state_);
+      png_set_strip_alpha(state_);
+      png_set_gray_to_rgb(state_);
+      const int passes = png_set_interlace_handling(state_);
+      png_read_update_info(state_, info_);
+      for (int pass = 0; pass < passes; ++pass) {
+        for (std::size_t y = 0; y < height; ++y) {
+          png_read_row(state_, pixels + (y * width * 3), nullptr);
+        }
+      }
+    });
+    // EXIF data may follow the pixels. Those are complete, whatever else is wrong from here on.
+    survives(escape_, [&] { png_read_end(state_, info_); });
+    return {image, orientation()};
+  }
+
+ private:
+  template <class Call>
+  void attempt(const Call& call) {
+    if (!survives(escape_, call)) throw damaged_image(name_, problem_.data());
+  }
+
+  [[nodiscard]] int orientation() const {
+    png_uint_32 size = 0;
+    png_bytep exif = nullptr;
+    if (png_get_eXIf_1(state_, info_, &size, &exif) == 0) return 1;
+    return exif_orientation({reinterpret_cast<const char*>(exif), size});
+  }
+
+  static void take(png_structp state, png_bytep target, std::size_t size) {
+    std::string_view& rest = static_cast<PngReader*>(png_get_io_ptr(state))->rest_;
+    if (rest.size() < size) png_error(state, "it is cut short");
+    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(target), size));
+  }
+
+  [[noreturn]] static void fail(png_structp state, png_const_charp message) {
+    auto& self = *static_cast<PngReader*>(png_get_error_ptr(state));
+    std::snprintf(self.problem_.data(), self.problem_.size(), "%s", message);
+    escape_to(self.escape_);
+  }
+
+  static void ignore(png_structp /*state*/, png_const_charp /*message*/) {}
+
+  std::string_view rest_;
+  std::string_view name_;
+  png_structp state_ = nullptr;
+  png_infop info_ = nullptr;
+  std::jmp_buf escape_{};
+  std::array<char, 200> problem_{};
+};
+
+}  // namespace
+
+StoredImage decode_png(std::string_view content, std::string_view name) {
+  return PngReader(content, name).read();
+}
+
+}  // namespace ortune

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/model_files.h"
+#include "tasks/vision/preprocessing.h"
+
+namespace ortune {
+
+/// What the side files of transformers or timm say about an image classifier.
+struct DeclaredImages {
+  /// Its `size` is zero if they give none.
+  std::optional<Preprocessing> preprocessing;
+  bool has_statistics = false;  ///< Whether its mean and deviation are declared too.
+  std::vector<std::string> labels;
+  bool multi_label = false;
+};
+
+DeclaredImages read_declared_images(const ModelFiles& files);
+
+}  // namespace ortune

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "ortune/classifier.h"
+#include "session/plan_store.h"
+#include "tasks/vision/image_graph.h"
+#include "tasks/vision/preprocessing.h"
+
+namespace ortune {
+
+inline constexpr const char* kClassifyTask = "classify";
+
+/// All that turns pictures into a graph's input, and its output into classes.
+struct ImageSpec {
+  /// `options` come first, then the model's files. Logs what it assumes where neither says.
+  /// Throws Error (`invalid_model`) for a graph that does not classify pictures.
+  static ImageSpec of(const Context& context, const Model& model, const ClassifyOptions& options);
+
+  [[nodiscard]] TaskKey key() const;
+
+  /// A blank input for `rows` pictures, or for as many as the graph has fixed.
+  [[nodiscard]] Tensor allocate(std::size_t rows) const;
+  /// Makes `image` one row of such an input. Different rows may be written at the same time.
+  void write(const Tensor& image, const Tensor& input, std::size_t row) const;
+
+  /// The best `top` classes in one row of the graph's output.
+  [[nodiscard]] Predictions rank(std::span<const double> outputs, std::size_t top) const;
+
+  ImageGraph graph;
+  Preprocessing preprocessing;
+  std::vector<std::string> labels;
+  bool multi_label = false;
+};
+
+}  // namespace ortune
