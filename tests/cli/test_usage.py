@@ -19,6 +19,7 @@ PAGES = {
         "cache prune",
     ],
     "doctor": ["doctor"],
+    "images": ["classify"],
     "runtimes": [
         f"runtime {name}" for name in ("list", "install", "verify", "update", "remove", "path")
     ],
