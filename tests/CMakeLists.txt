@@ -27,6 +27,9 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
 add_executable(ortune-token-ids tasks/token_ids.cpp)
 target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
 
+add_executable(ortune-lower-precision graph/lower_precision.cpp)
+target_link_libraries(ortune-lower-precision PRIVATE ortune_tasks ortune_io)
+
 # Stand-ins for the providers and the hardware that the machine lacks.
 add_library(stand-in-runtime MODULE providers/stand_in/runtime.cpp)
 target_link_libraries(stand-in-runtime PRIVATE ortune_ort)

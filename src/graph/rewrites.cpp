@@ -5,6 +5,8 @@
 #include "base/named.h"
 #include "base/suggest.h"
 #include "graph/passes/passes.h"
+#include "graph/precision/fp16.h"
+#include "graph/precision/static_int8.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -41,6 +43,8 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = "fix_dims", .calibrated = true, .run = fix_dims},
+    {.name = "static_int8", .lossy = true, .calibrated = true, .run = static_int8},
+    {.name = "fp16", .lossy = true, .run = fp16},
 });
 
 }  // namespace

@@ -60,7 +60,19 @@ def assert_sees(ortune, model, crops, prepare):
 
 @pytest.mark.parametrize(
     "family",
-    ["Beit", "Bit", "CLIP", "ConvNext", "DeiT", "EfficientNet", "Levit", "MobileNetV2", "MobileViT", "PoolFormer", "Siglip"],
+    [
+        "Beit",
+        "Bit",
+        "CLIP",
+        "ConvNext",
+        "DeiT",
+        "EfficientNet",
+        "Levit",
+        "MobileNetV2",
+        "MobileViT",
+        "PoolFormer",
+        "Siglip",
+    ],
 )
 def test_each_processor_of_transformers_is_followed(ortune, crops, tmp_path, family):
     processor = getattr(transformers, f"{family}ImageProcessor")()

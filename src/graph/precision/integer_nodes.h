@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graph/editor.h"
+
+namespace ortune {
+
+/// A node that is to compute on integers.
+struct IntegerNode {
+  /// Where the result is rounded: after the activation.
+  [[nodiscard]] const std::string& result() const {
+    return (activation != nullptr ? activation : node)->output();
+  }
+
+  Node* node;
+  std::vector<std::string> inputs;  ///< Those that are not weights; they come first.
+  /// A Relu or a Clip that follows it, and whose work the result's range does. May be null.
+  Node* activation = nullptr;
+};
+
+/// The convolutions that `wanted` picks, and the sums, joins and pools between them, in order.
+std::vector<IntegerNode> find_integer_nodes(const Editor& editor,
+                                            const std::function<bool(Node&)>& wanted);
+
+}  // namespace ortune
