@@ -3,3 +3,6 @@ target_link_libraries(example-nearest PRIVATE ortune::io)
 
 add_executable(example-code-search code_search/main.cpp)
 target_link_libraries(example-code-search PRIVATE ortune::io)
+
+add_executable(example-dictation dictation/main.cpp)
+target_link_libraries(example-dictation PRIVATE ortune::io)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/console.h"
+#include "cli/speech_flags.h"
 #include "ortune/classifier.h"
 #include "ortune/io.h"
 #include "ortune/runtime_update.h"
@@ -44,6 +45,7 @@ struct Arguments {
   std::string labels;  ///< Their file.
   std::string task;
   TextReaderOptions reader;
+  SpeechArguments speech;
   TuneOptions tune;  ///< Only its accuracy, gate and budgets.
 
   std::vector<std::string> inputs;

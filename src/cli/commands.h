@@ -16,6 +16,7 @@ Outcome tune_command(const Invocation& call);
 Outcome embed_command(const Invocation& call);
 Outcome rerank_command(const Invocation& call);
 Outcome classify_command(const Invocation& call);
+Outcome transcribe_command(const Invocation& call);
 Outcome run_command(const Invocation& call);
 Outcome inspect_command(const Invocation& call);
 Outcome explain_command(const Invocation& call);

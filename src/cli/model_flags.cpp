@@ -112,6 +112,14 @@ void add_classify(const Flags& program, Arguments& args) {
   add_use_flags(command, args);
 }
 
+void add_transcribe(const Flags& program, Arguments& args) {
+  const Flags command = add_model_command(program, args, "transcribe", transcribe_command,
+                                          "Turn speech into text with a Whisper model");
+  add_transcript_flags(command, args);
+  add_session_flags(command, args);
+  add_use_flags(command, args);
+}
+
 void add_run(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "run", run_command, "Run any model on NumPy arrays");
@@ -141,6 +149,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_embed(program, args);
   add_rerank(program, args);
   add_classify(program, args);
+  add_transcribe(program, args);
   add_run(program, args);
   add_explain(program, args);
   add_model_command(program, args, "inspect", inspect_command,

@@ -98,6 +98,14 @@ bool is_in_another_module(const Context& context, const Model& model, const std:
          });
 }
 
+/// `decoder` for `decoder_merged` and `decoder_with_past`: a table of that name covers them all.
+std::string role_of(const std::string& module) {
+  for (const std::string role : {"encoder", "decoder"}) {
+    if (module.starts_with(role + '_')) return role;
+  }
+  return module;
+}
+
 using Places = std::map<std::string, std::string>;
 
 [[noreturn]] void reject(const Places& places, const std::string& key, const Model& model,
@@ -165,7 +173,8 @@ SessionOptions ModelConfig::options_for(const Context& context, const Model& mod
                                         SessionOptions above) const {
   const std::vector<std::string>& modules = model.modules();
   const auto is_known = [&](const Section& each) {
-    return std::ranges::count(modules, Model::module_name(each.module)) > 0;
+    const std::string name = Model::module_name(each.module);
+    return std::ranges::count(modules, name) + std::ranges::count(modules, name, role_of) > 0;
   };
   const bool about_this_model = std::ranges::any_of(sections_, is_known);
   for (const Section& section : sections_) {
@@ -177,7 +186,9 @@ SessionOptions ModelConfig::options_for(const Context& context, const Model& mod
            suggest(section.module, modules));
   }
 
-  for (const std::string& module : {model.module(), std::string()}) {
+  std::vector<std::string> scopes{model.module(), role_of(model.module()), ""};
+  scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());
+  for (const std::string& module : scopes) {
     for (const Section& section : std::views::reverse(sections_)) {
       if (Model::module_name(section.module) != module) continue;
       SessionOptions options = section.options;

@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
                                     "preprocessor_config.json"};
+constexpr const char* kGenerationFile = "generation_config.json";
 constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
                                        "config_sentence_transformers.json"};
 
@@ -42,10 +43,15 @@ std::vector<std::string> files_in(const HubSnapshot& snapshot) {
   return listed;
 }
 
-std::string choose_hub_graph(const HubId& id, const HubSnapshot& snapshot,
-                             const ModelOptions& options) {
+std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const ModelOptions& options) {
   const std::vector<std::string> listed = files_in(snapshot);
-  const std::string wanted = wanted_graph(id.name(), listed, options);
+  std::string wanted = wanted_graph(id.name(), listed, options);
+  if (wanted.empty()) {
+    wanted = speech_encoder(listed, [&] {
+      fetch_if_listed(snapshot, "config.json");
+      return ModelFiles{.folders = {snapshot.folder()}}.read("config.json").value_or("");
+    });
+  }
   if (!snapshot.is_partial()) return choose_graph(id.name(), id.repository, listed, wanted);
   // The only graph in a cache need not be the one that the whole repository would give.
   const std::string file = wanted.empty() ? "model.onnx" : wanted;
@@ -131,11 +137,17 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
     for (const char* file : kModelFiles) fetch_if_listed(snapshot, folder / file);
     fetch_sentence_files(snapshot, folder);
   }
+  const bool takes_speech = is_whisper(files.read("config.json").value_or(""));
+  if (takes_speech) {
+    for (const fs::path& folder : side_folders("", graph)) {
+      fetch_if_listed(snapshot, folder / kGenerationFile);
+    }
+  }
   snapshot.pin();
 
   const bool takes_text = std::ranges::any_of(
       files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });
-  if (takes_text && !files.read("modules.json")) {
+  if (takes_text && !takes_speech && !files.read("modules.json")) {
     if (const std::string source = source_of(files, id, snapshot.listing()); !source.empty()) {
       files.source = fetch_source(context, client, source, snapshot);
     }

@@ -83,6 +83,25 @@ std::string wanted_graph(std::string_view name, const std::vector<std::string>& 
               fmt::format("it has {}", quoted_list(modules)), suggest(options.module, modules));
 }
 
+bool is_whisper(std::string_view config) try {
+  return member(parse_json(config), "model_type") == "whisper";
+} catch (const Json::exception&) {
+  return false;
+}
+
+std::string speech_encoder(const std::vector<std::string>& files,
+                           const std::function<std::string()>& config) {
+  std::string best;
+  for (const std::string& file : files) {
+    // The one in full precision has no suffix.
+    if (file.ends_with(".onnx") && Model::module_name(file).starts_with("encoder") &&
+        (best.empty() || file.size() < best.size())) {
+      best = file;
+    }
+  }
+  return !best.empty() && is_whisper(config()) ? best : "";
+}
+
 std::string choose_graph(std::string_view name, std::string_view origin,
                          const std::vector<std::string>& files, std::string_view wanted) {
   std::vector<std::string> graphs = files;
@@ -131,7 +150,11 @@ ModelFiles find_local_model(std::string_view source, const ModelOptions& options
 
   if (fs::is_directory(status)) {
     const std::vector<std::string> graphs = list_graphs(path);
-    const std::string wanted = wanted_graph(source, graphs, options);
+    std::string wanted = wanted_graph(source, graphs, options);
+    if (wanted.empty()) {
+      wanted = speech_encoder(
+          graphs, [&] { return ModelFiles{.folders = {path}}.read("config.json").value_or(""); });
+    }
     const bool named = is_contained_path(wanted) && is_file(path / wanted);
     const std::string graph =
         named ? wanted : choose_graph(source, fs::canonical(path).string(), graphs, wanted);

@@ -3,6 +3,7 @@
 // How the files of a model are laid out, in a folder or a repository alike.
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,14 @@ std::vector<std::string> module_names(const std::vector<std::string>& files);
 /// The file that `options` pick, by its name or by its module's; empty if they pick none.
 std::string wanted_graph(std::string_view name, const std::vector<std::string>& files,
                          const ModelOptions& options);
+
+/// Whether this text of a config.json is that of a Whisper model.
+bool is_whisper(std::string_view config);
+
+/// The graph that stands for a Whisper model when none is picked: its encoder. Empty for other
+/// models. `config` is called only if there is an encoder.
+std::string speech_encoder(const std::vector<std::string>& files,
+                           const std::function<std::string()>& config);
 
 /// Picks the graph out of `files` (relative, with `/`): `wanted` if given, else the conventional
 /// one, else the only one. `origin` is the Hub id or the folder, for the export command.

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ortune/context.h"
+#include "ortune/error.h"
+#include "ortune/export.h"
+#include "ortune/model.h"
+#include "ortune/session_options.h"
+
+namespace ortune {
+
+/// All audio in the library is mono, from -1 to 1, at this many samples a second.
+inline constexpr int kSampleRate = 16'000;
+/// A sample beyond this is refused as damaged, as are NaN and Inf.
+inline constexpr float kLoudestSample = 1e6F;
+
+/// Writes the next samples, waiting for at least one, and returns how many; 0 at the end.
+using AudioSource = std::function<std::size_t(std::span<float> samples)>;
+
+/// The graphs of a Whisper model.
+struct ORTUNE_API SpeechModules {
+  /// Whether `model` is one of the modules of a Whisper model.
+  static bool is_speech(const Model& model);
+  /// Finds the other modules beside `model`, and fetches them if it is from the Hub. `decoder`
+  /// names a module, such as `decoder_merged_quantized`; empty means `model` if that is a decoder,
+  /// and otherwise the one in full precision.
+  static SpeechModules open(const Context& context, const Model& model,
+                            const std::string& decoder = {});
+
+  Model encoder;
+  Model decoder;                           ///< A merged one, or the one for the first tokens.
+  std::optional<Model> decoder_with_past;  ///< Unset for a merged decoder.
+};
+
+struct TranscribeOptions {
+  std::string language;    ///< A code such as `en`. Empty or `auto`: detected for each clip.
+  bool translate = false;  ///< Into English.
+  /// Whether a clip of up to 30 s is cut into timed segments, as longer audio always is. The model
+  /// may then choose other words.
+  bool timestamps = false;
+  /// For live audio: transcribe what has been said as soon as this much quiet follows it.
+  std::optional<std::chrono::duration<double>> pause;
+  /// How many clips there are at a time. Streams beyond that would idle, so their threads help the
+  /// others instead. Unset: one, unless there is a plan or a goal.
+  std::optional<int> clips;
+
+  std::string decoder;  ///< As for SpeechModules::open().
+  /// The decoder's own providers, shapes and settings, in place of the encoder's. The runtime, the
+  /// plan, the threads, the streams and the batch are always those of the whole model.
+  std::optional<SessionOptions> decoder_session;
+};
+
+struct Segment {
+  double start = 0;  ///< In seconds from the start of the audio.
+  double end = 0;
+  /// With the space that leads it in most languages, so that segments can be joined as they are.
+  /// Never blank, and free of control characters.
+  std::string text;
+};
+
+struct Transcript {
+  std::string text;
+  std::vector<Segment> segments;
+  std::string language;  ///< Empty if it was to be detected, and nothing was said.
+  double seconds = 0;    ///< Of audio.
+  std::size_t tokens = 0;
+  /// How often the model went round in circles and was cut off. Words may be missing there.
+  std::size_t loops = 0;
+};
+
+/// What became of one of many clips.
+struct ClipResult {
+  std::size_t index = 0;
+  Transcript transcript;
+  std::optional<Error> error;  ///< What opening or reading the clip threw.
+};
+
+/// Turns speech into text with a Whisper model, choosing the likeliest token at each step. Cheap to
+/// copy, and safe to call from several threads.
+class ORTUNE_API Transcriber {
+ public:
+  /// `model` is any of the modules; Model::open() gives the encoder of a folder or repository.
+  Transcriber(const Context& context, const Model& model, const TranscribeOptions& options = {},
+              const SessionOptions& session = {});
+
+  [[nodiscard]] Transcript transcribe(std::span<const float> samples) const;
+
+  /// Reads audio of any length in constant memory. `on_segment` is given each segment as soon as it
+  /// is known, and the result has no text or segments of its own.
+  Transcript stream(const AudioSource& audio,  // NOLINT(modernize-use-nodiscard)
+                    const std::function<void(const Segment&)>& on_segment) const;
+
+  /// Spreads clips over the streams, and decodes several at once in each, which is much faster than
+  /// one by one. `open` is called from any thread, and `on_result` in order, one call at a time.
+  void transcribe_all(std::size_t count, const std::function<AudioSource(std::size_t)>& open,
+                      const std::function<void(ClipResult)>& on_result) const;
+
+  /// The codes that TranscribeOptions::language takes.
+  [[nodiscard]] std::vector<std::string> languages() const;
+  [[nodiscard]] const SpeechModules& modules() const noexcept;
+  /// Its providers are the encoder's.
+  [[nodiscard]] const Configuration& configuration() const noexcept;
+  [[nodiscard]] const std::vector<std::string>& decoder_providers() const noexcept;
+  /// A hash of everything that affects the text beyond the `exact` tolerance.
+  [[nodiscard]] std::string fingerprint() const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace ortune

@@ -1,0 +1,191 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "cli/documents.h"
+#include "cli/file_batch.h"
+#include "cli/inputs.h"
+#include "cli/platform/terminal.h"
+#include "cli/text.h"
+#include "cli/transcript_output.h"
+
+namespace ortune::cli {
+namespace {
+
+std::vector<std::string> audio_files(const Arguments& args) {
+  if (std::ranges::count(args.inputs, "-") > 1) {
+    throw Error(ErrorCode::invalid_argument, "`-` is given twice",
+                "standard input can be read only once", "leave one out");
+  }
+  if ((args.inputs.empty() || std::ranges::count(args.inputs, "-") > 0) && is_terminal(stdin)) {
+    throw Error(ErrorCode::invalid_argument, "there is no audio", "standard input is a terminal",
+                "pass a file or a folder, or pipe audio in");
+  }
+  if (args.inputs.empty()) return {"-"};
+  return expand_folders(args.inputs, is_audio_file, "WAV, FLAC, Ogg or MP3 files");
+}
+
+Json document(const Segment& segment) {
+  const std::size_t first = segment.text.find_first_not_of(' ');
+  const std::size_t last = segment.text.find_last_not_of(' ');
+  return {{"start", segment.start},
+          {"end", segment.end},
+          {"text", segment.text.substr(first, last + 1 - first)}};
+}
+
+/// Takes each file's result to where it belongs.
+class Results {
+ public:
+  Results(const Invocation& call, const std::vector<std::string>& files,
+          const TranscriptOutput& output)
+      : failures(call), call_(call), files_(files), output_(output) {}
+
+  [[nodiscard]] TranscriptWriter open(std::size_t index) const {
+    const std::filesystem::path& path = output_.paths[index];
+    if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
+    return {path, output_.format};
+  }
+
+  void add(const ClipResult& result) {
+    const std::string& file = files_[result.index];
+    call_.context.throw_if_cancelled();
+    if (result.error) {
+      entries.push_back(failures.add(file, *result.error));
+      return;
+    }
+    count(file, result.transcript);
+    if (!output_.paths.empty()) open(result.index).finish(result.transcript);
+    if (call_.args.json) {
+      entries.push_back(entry_of(result));
+    } else if (output_.paths.empty() && output_.format == TranscriptFormat::json) {
+      call_.console.print(
+          entry_of(result).dump(-1, ' ', is_terminal(stdout), Json::error_handler_t::replace) +
+          '\n');
+    } else if (output_.paths.empty()) {
+      call_.console.print(fmt::format("{}\t{}\n", printable(file), result.transcript.text));
+    }
+  }
+
+  void count(const std::string& file, const Transcript& transcript) {
+    audio_seconds += transcript.seconds;
+    if (transcript.loops > 0) {
+      call_.console.log(LogLevel::warning,
+                        fmt::format("the model repeated itself in `{}`, and was cut off; words may "
+                                    "be missing",
+                                    file));
+    }
+    if (transcript.tokens == 0) {
+      call_.console.log(LogLevel::info, fmt::format("no speech was heard in `{}`", file));
+    }
+  }
+
+  Failures failures;
+  Json entries = Json::array();
+  double audio_seconds = 0;
+
+ private:
+  [[nodiscard]] Json entry_of(const ClipResult& result) const {
+    const Transcript& transcript = result.transcript;
+    const auto& paths = output_.paths;
+    return {{"file", files_[result.index]},
+            {"output", paths.empty() ? Json() : Json(paths[result.index].string())},
+            {"text", transcript.text},
+            {"language", or_null(transcript.language)},
+            {"seconds", transcript.seconds},
+            {"tokens", transcript.tokens},
+            {"loops", transcript.loops},
+            {"segments",
+             list_of(transcript.segments, [](const Segment& each) { return document(each); })}};
+  }
+
+  const Invocation& call_;
+  const std::vector<std::string>& files_;
+  const TranscriptOutput& output_;
+};
+
+/// Each segment is written as soon as it is known.
+void stream_one(const Invocation& call, const Transcriber& transcriber, const std::string& file,
+                Results& results) {
+  TranscriptWriter writer = results.open(0);
+  const Transcript summary =
+      transcriber.stream(AudioReader(call.context, file, call.args.speech.raw()),
+                         [&](const Segment& segment) { writer.append(segment); });
+  // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
+  call.context.throw_if_cancelled();
+  writer.finish(summary);
+  results.count(file, summary);
+}
+
+void transcribe_many(const Invocation& call, const Transcriber& transcriber,
+                     const std::vector<std::string>& files, bool show_progress, Results& results) {
+  transcriber.transcribe_all(
+      files.size(),
+      [&](std::size_t index) {
+        return AudioReader(call.context, files[index], call.args.speech.raw());
+      },
+      [&](const ClipResult& result) {
+        results.add(result);
+        if (!show_progress) return;
+        call.context.report({.label = "transcribing",
+                             .done = result.index + 1,
+                             .total = files.size(),
+                             .finished = result.index + 1 == files.size()});
+      });
+}
+
+Json modules_document(const Transcriber& transcriber) {
+  const SpeechModules& modules = transcriber.modules();
+  const auto& second = modules.decoder_with_past;
+  return {{"encoder", modules.encoder.module()},
+          {"decoder", modules.decoder.module()},
+          {"decoder_with_past", second ? Json(second->module()) : Json()}};
+}
+
+}  // namespace
+
+Outcome transcribe_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  const std::vector<std::string> files = audio_files(args);
+  const TranscriptOutput output(args, files);
+  const Model model = Model::open(call.context, args.model, args.model_options);
+  const SpeechModules modules =
+      SpeechModules::open(call.context, model, args.speech.options.decoder);
+  TranscribeOptions options = transcribe_options(call, modules);
+  options.timestamps |=
+      output.format == TranscriptFormat::srt || output.format == TranscriptFormat::vtt;
+  options.clips = static_cast<int>(files.size());
+  const Transcriber transcriber(call.context, model, options,
+                                session_options(call, modules.encoder));
+
+  Results results(call, files, output);
+  const auto start = std::chrono::steady_clock::now();
+  if (output.paths.size() == 1 && !args.json) {
+    stream_one(call, transcriber, files[0], results);
+  } else {
+    transcribe_many(call, transcriber, files,
+                    files.size() > 1 && (args.json || !output.paths.empty()), results);
+  }
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  const std::size_t done = files.size() - results.failures.count();
+  call.console.log(LogLevel::info,
+                   fmt::format("transcribed {} s of audio from {} file{} in {} s",
+                               format_number(results.audio_seconds), format_count(done),
+                               done == 1 ? "" : "s", format_number(time.count())));
+  if (args.json) {
+    Json result{{"model", document(model)},
+                {"modules", modules_document(transcriber)},
+                {"files", files.size()},
+                {"failed", results.failures.count()},
+                {"audio_seconds", results.audio_seconds},
+                {"seconds", time.count()},
+                {"fingerprint", transcriber.fingerprint()}};
+    result.update(document(transcriber.configuration()));
+    result["decoder_providers"] = transcriber.decoder_providers();
+    result["results"] = std::move(results.entries);
+    call.console.print_json(result);
+  }
+  return results.failures.outcome();
+}
+
+}  // namespace ortune::cli

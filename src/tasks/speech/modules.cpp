@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/named.h"
+#include "base/strings.h"
+#include "base/suggest.h"
+#include "models/hub_id.h"
+#include "models/layout.h"
+#include "ortune/transcriber.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kExportHint =
+    "export it with `optimum-cli export onnx --task automatic-speech-recognition-with-past`";
+
+/// The graphs that lie beside one: in its folder, in its repository, or among its files in memory.
+class Siblings {
+ public:
+  Siblings(const Context& context, const Model& model)
+      : context_(context), model_(model), on_hub_(parse_hub_id(model.name()).has_value()) {
+    if (on_hub_) {
+      files_ = Model::list_modules(context, model.name());
+    } else if (model.path().empty()) {
+      for (const auto& [file, content] : ModelAccess::files(model).memory) add(file);
+    } else {
+      for (const fs::path& file : list_folder(model.path().parent_path())) {
+        add(file.filename().string());
+      }
+    }
+    for (const std::string& file : files_) names_.push_back(role_name(file));
+  }
+
+  /// The name of a module without the folders that it is in.
+  static std::string role_name(const std::string& file) {
+    return Model::module_name(fs::path(file).filename().string());
+  }
+
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  [[nodiscard]] bool has(const std::string& name) const {
+    return std::ranges::count(names_, name) > 0;
+  }
+
+  /// The first of `wanted` that there is, else the first whose name starts with `prefix`.
+  [[nodiscard]] Model open_any(const std::vector<std::string>& wanted,
+                               const std::string& prefix) const {
+    for (const std::string& name : wanted) {
+      if (has(name)) return open(name);
+    }
+    for (const std::string& name : names_) {
+      if (name.starts_with(prefix)) return open(name);
+    }
+    throw Error(ErrorCode::invalid_model,
+                fmt::format("`{}` lacks a module that transcribing needs", model_.name()),
+                fmt::format("there is no `{}` among {}", wanted.front(), quoted_list(names_)),
+                kExportHint);
+  }
+
+  [[nodiscard]] Model open(const std::string& name) const {
+    const auto found = std::ranges::find(names_, name);
+    if (found == names_.end()) {
+      throw Error(ErrorCode::not_found, fmt::format("`{}` has no module `{}`", model_.name(), name),
+                  fmt::format("it has {}", quoted_list(names_)), suggest(name, names_));
+    }
+    const std::string& file = files_[found - names_.begin()];
+    if (on_hub_) return Model::open(context_, model_.name(), {.module = file});
+    const ModelFiles& own = ModelAccess::files(model_);
+    ModelFiles files{.name = own.name, .module = name, .modules = names_, .folders = own.folders};
+    if (own.graph.empty()) {
+      const auto bytes = bytes_of(own.memory.at(file));
+      files.graph_bytes.assign(bytes.begin(), bytes.end());
+      for (const auto& entry : own.memory) {
+        if (!entry.first.ends_with(".onnx")) files.memory.insert(entry);
+      }
+    } else {
+      files.graph = own.graph.parent_path() / file;
+    }
+    return ModelAccess::load(std::move(files));
+  }
+
+ private:
+  void add(const std::string& file) {
+    if (file.ends_with(".onnx")) files_.push_back(file);
+  }
+
+  const Context& context_;
+  const Model& model_;
+  bool on_hub_;
+  std::vector<std::string> files_;
+  std::vector<std::string> names_;
+};
+
+bool takes(const Model& model, std::string_view input) {
+  return find_named(model.info().inputs, input) != nullptr;
+}
+
+/// What follows the role in a module's name: `_quantized` for `decoder_with_past_quantized`.
+std::string variant_of(const Model& model) {
+  const std::string name = Siblings::role_name(model.path().string());
+  for (const std::string_view role :
+       {"decoder_with_past", "decoder_merged", "decoder", "encoder"}) {
+    if (name.starts_with(role)) return name.substr(role.size());
+  }
+  return {};
+}
+
+Model default_decoder(const Siblings& siblings, const std::string& variant) {
+  std::vector<std::string> wanted;
+  for (const std::string& each : {std::string(), variant}) {
+    wanted.push_back("decoder_merged" + each);
+    if (siblings.has("decoder_with_past" + each)) wanted.push_back("decoder" + each);
+  }
+  return siblings.open_any(wanted, "decoder");
+}
+
+}  // namespace
+
+bool SpeechModules::is_speech(const Model& model) {
+  return is_whisper(ModelAccess::files(model).read("config.json").value_or(""));
+}
+
+SpeechModules SpeechModules::open(const Context& context, const Model& model,
+                                  const std::string& decoder) {
+  if (!is_speech(model)) {
+    throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a Whisper model", model.name()),
+                "it has no config.json whose `model_type` is `whisper`",
+                "pass the folder or repository of one, such as `hf:Xenova/whisper-tiny`");
+  }
+  const Siblings siblings(context, model);
+  const bool is_encoder = takes(model, "input_features");
+  SpeechModules modules{model, model};
+  if (!is_encoder) modules.encoder = siblings.open_any({"encoder"}, "encoder");
+  if (!decoder.empty()) {
+    modules.decoder = siblings.open(Siblings::role_name(decoder));
+  } else if (is_encoder) {
+    modules.decoder = default_decoder(siblings, variant_of(model));
+  }
+  if (!takes(modules.decoder, "input_ids")) {
+    throw Error(
+        ErrorCode::invalid_model,
+        fmt::format("`{}` of `{}` is not a decoder", modules.decoder.module(), model.name()),
+        "it has no input `input_ids`", "name one of the `decoder` modules");
+  }
+  if (takes(modules.decoder, "use_cache_branch")) return modules;
+
+  const std::string variant = variant_of(modules.decoder);
+  if (takes(modules.decoder, "past_key_values.0.decoder.key")) {
+    modules.decoder_with_past = modules.decoder;
+    modules.decoder = siblings.open(siblings.has("decoder" + variant) ? "decoder" + variant
+                                                                      : std::string("decoder"));
+  } else {
+    modules.decoder_with_past = siblings.open_any(
+        {"decoder_with_past" + variant, "decoder_with_past"}, "decoder_with_past");
+  }
+  return modules;
+}
+
+}  // namespace ortune

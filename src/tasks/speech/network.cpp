@@ -1,0 +1,188 @@
+#include "tasks/speech/network.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "session/overrides.h"
+#include "session/provider_source.h"
+#include "session/rewritten.h"
+#include "tasks/loading.h"
+#include "tasks/speech/floats.h"
+#include "tasks/speech/task.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kFeatures = "input_features";
+
+std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runtime,
+                                    const Model& module, const std::vector<Rewrite>& rewrites,
+                                    const Settings& settings,
+                                    const std::vector<std::string>& providers,
+                                    const SessionOptions& session) {
+  const Model fixed = with_fixed_dimensions(module, session.ranges);
+  const EngineOptions options{.settings = settings,
+                              .providers = parse_providers(providers),
+                              .ranges = Ranges::resolve(fixed.info(), session.ranges),
+                              .cache = session.cache.value_or(true),
+                              .shared_pool = true};
+  return std::make_unique<Engine>(
+      context, runtime, rewritten(context, runtime, fixed, rewrites, options.cache), options);
+}
+
+std::vector<Rewrite> rewrites_of(const Recipe& recipe, std::string_view module) {
+  std::vector<Rewrite> rewrites = recipe.rewrites;
+  std::erase_if(rewrites, [&](const Rewrite& each) { return each.module != module; });
+  return rewrites;
+}
+
+/// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
+bool may_batch(const Model& decoder) {
+  const auto is_dynamic = [](const auto& entry) {
+    return contains(entry.first, "DynamicQuantize");
+  };
+  const auto has_fixed_rows = [](const ValueInfo& input) {
+    return input.name == "input_ids" && input.shape && !input.shape->empty() &&
+           input.shape->front().size;
+  };
+  return std::ranges::none_of(decoder.info().operators, is_dynamic) &&
+         std::ranges::none_of(decoder.info().inputs, has_fixed_rows);
+}
+
+void adjust(Configuration& configuration, const SpeechSpec& spec, const Model& stepper,
+            const SessionOptions& session) {
+  Settings& settings = configuration.settings;
+  if (!session.overrides.streams) {
+    const bool expects_many = configuration.plan || session.goal;
+    settings.streams = std::min(settings.streams,
+                                spec.options.clips.value_or(expects_many ? settings.streams : 1));
+  }
+  if (!may_batch(stepper)) settings.batch = 1;
+}
+
+/// A decoder on another provider than the encoder's needs a runtime that has it.
+SessionOptions with_runtime(const Context& context, const SpeechSpec& spec,
+                            SessionOptions session) {
+  const auto& own = spec.options.decoder_session;
+  if (!session.runtime.empty() || !own || is_auto(own->providers)) return session;
+  Providers all = parse_providers(own->providers);
+  if (is_cpu_only(all)) return session;
+  if (!is_auto(session.providers)) {
+    std::ranges::copy(parse_providers(session.providers), std::back_inserter(all));
+  }
+  session.runtime = runtime_for(context, all);
+  return session;
+}
+
+}  // namespace
+
+Network::Network(const Context& context, const SpeechSpec& spec, const SessionOptions& session,
+                 CallObserver observer)
+    : spec_(spec),
+      observer_(std::move(observer)),
+      stepper_(spec.modules.decoder_with_past ? *spec.modules.decoder_with_past
+                                              : spec.modules.decoder),
+      features_type_(
+          require_floats(spec.modules.encoder, spec.modules.encoder.info().inputs, kFeatures).type),
+      hidden_name_(require_floats(spec.modules.encoder, spec.modules.encoder.info().outputs,
+                                  "last_hidden_state")
+                       .name),
+      first_graph_(spec.modules.decoder, spec.shape),
+      step_graph_(stepper_, spec.shape) {
+  const SessionOptions options = with_runtime(context, spec, session);
+  const auto& own = spec.options.decoder_session;
+  const bool apart = own && !is_auto(own->providers);
+  const auto attempt = [&](Configured configured) {
+    encoder_.reset();
+    configuration_ = std::move(configured.configuration);
+    adjust(configuration_, spec, stepper_, options);
+    encoder_ = load_module(context, configured.runtime, spec.modules.encoder,
+                           rewrites_of(configuration_.recipe, "encoder"), configuration_.settings,
+                           configuration_.providers, options);
+    if (apart) {
+      // Its failure is no reason for the encoder to fall back.
+      SessionOptions decoder = *own;
+      decoder.runtime = options.runtime.empty() ? configuration_.runtime : options.runtime;
+      load_decoders_apart(context, decoder);
+      return;
+    }
+    // The first-use check of `auto` has seen only the encoder.
+    const bool proven = configuration_.plan || !is_auto(options.providers);
+    load_decoders(context, configured.runtime, configuration_.settings,
+                  proven ? configuration_.providers : std::vector<std::string>{"cpu"},
+                  own.value_or(SessionOptions{.cache = options.cache}));
+  };
+  with_fallback(context, spec.modules.encoder, speech_task(spec), options, attempt);
+}
+
+void Network::load_decoders_apart(const Context& context, const SessionOptions& session) try {
+  const SessionOptions target{.runtime = session.runtime,
+                              .providers = session.providers,
+                              .fallback = session.fallback,
+                              .use_saved_plan = false};
+  with_fallback(context, stepper_, speech_task(spec_), target, [&](const Configured& configured) {
+    const Configuration& chosen = configured.configuration;
+    load_decoders(context, configured.runtime, configuration_.settings, chosen.providers, session);
+    std::ranges::copy(chosen.passed_over, std::back_inserter(configuration_.passed_over));
+  });
+} catch (const ProviderError& error) {
+  throw Error(error.code(), error.message(), error.cause(), error.hint());
+}
+
+void Network::load_decoders(const Context& context, const Runtime& runtime,
+                            const Settings& settings, const std::vector<std::string>& providers,
+                            const SessionOptions& session) {
+  const Overrides& own = session.overrides;
+  const Settings wanted = overridden(
+      settings,
+      {.optimization = own.optimization, .arena = own.arena, .memory_pattern = own.memory_pattern});
+  const std::vector<Rewrite> rewrites = rewrites_of(configuration_.recipe, "decoder");
+  const SpeechModules& modules = spec_.modules;
+  step_ = load_module(context, runtime, stepper_, rewrites, wanted, providers, session);
+  first_ = modules.decoder_with_past ? load_module(context, runtime, modules.decoder, rewrites,
+                                                   wanted, providers, {.cache = session.cache})
+                                     : step_;
+  decoder_providers_ = providers;
+}
+
+Tensor Network::encode(const Tensor& features) const {
+  const Tensors inputs{{kFeatures, converted(features, features_type_)}};
+  if (observer_) observer_(spec_.modules.encoder, inputs);
+  return encoder_->run(inputs, {&hidden_name_, 1}).at(0).tensor;
+}
+
+DecoderCache Network::make_cache(std::size_t rows) const {
+  return {spec_.shape, first_graph_.cache_type(), rows};
+}
+
+Tensor Network::run(const Engine& engine, const Model& module,
+                    const DecoderGraph::Call& call) const {
+  if (observer_) observer_(module, call.inputs);
+  engine.run_into(call.inputs, call.outputs);
+  return converted(call.outputs.front().tensor, DataType::float32);
+}
+
+Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Token> prompt,
+                      const Tensor& hidden) const {
+  cache.length = prompt.size();
+  return run(*first_, spec_.modules.decoder, first_graph_.start(cache, row, prompt, hidden));
+}
+
+Tensor Network::step(DecoderCache& cache, std::span<const Token> tokens) const {
+  Tensor logits = run(*step_, stepper_, step_graph_.step(cache, tokens));
+  ++cache.length;
+  cache.side = !cache.side;
+  return logits;
+}
+
+void Network::move_row(const DecoderCache& cache, std::size_t from, std::size_t to) const {
+  const auto move = [&](const auto& row) {
+    std::ranges::copy(row(from).bytes(), row(to).mutable_bytes().begin());
+  };
+  for (std::size_t entry = 0; entry < cache.entries(); ++entry) {
+    move([&](std::size_t row) { return cache.audio(entry, row, 1); });
+    move([&](std::size_t row) { return cache.text(entry, row, 1, cache.length, cache.side); });
+  }
+}
+
+}  // namespace ortune
