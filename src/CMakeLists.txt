@@ -17,14 +17,15 @@ set_target_properties(ortune_providers PROPERTIES UNITY_BUILD OFF)  # Its files 
 ortune_layer(config USES models providers)
 ortune_layer(session USES config models runtimes ort providers)
 ortune_layer(batch USES session)
-ortune_layer(tasks USES batch LIBRARIES PkgConfig::pcre2)
+ortune_layer(tasks USES batch LIBRARIES PkgConfig::kissfft PkgConfig::pcre2)
 ortune_layer(bench USES tasks)
 ortune_layer(tune USES bench)
 ortune_layer(workflows USES tune)
 ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
 ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)
 ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
-ortune_layer(io USES store/archive)
+ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png
+                                             PkgConfig::samplerate PkgConfig::sndfile)
 ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(cli LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 

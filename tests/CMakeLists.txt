@@ -28,6 +28,9 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
 add_executable(ortune-token-ids tasks/token_ids.cpp)
 target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
 
+add_executable(ortune-lower-precision graph/lower_precision.cpp)
+target_link_libraries(ortune-lower-precision PRIVATE ortune_tasks ortune_io)
+
 # Stand-ins for the providers and the hardware that the machine lacks.
 add_library(stand-in-runtime MODULE providers/stand_in/runtime.cpp)
 target_link_libraries(stand-in-runtime PRIVATE ortune_ort)
@@ -36,6 +39,7 @@ set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13
 
 # All that ThreadSanitizer looks at, so that its build stays short.
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
-  batch/streams_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
+  batch/streams_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp
+  support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_tasks GTest::gmock_main)

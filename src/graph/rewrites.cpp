@@ -8,6 +8,8 @@
 #include "graph/precision/dequantize.h"
 #include "graph/precision/int8.h"
 #include "graph/precision/weight_only.h"
+#include "graph/precision/fp16.h"
+#include "graph/precision/static_int8.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -47,6 +49,8 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "int8", .lossy = true, .run = int8},
     {.name = "weight_only", .lossy = true, .run = weight_only},
     {.name = "dequantize", .lossy = true, .run = dequantize},
+    {.name = "static_int8", .lossy = true, .calibrated = true, .run = static_int8},
+    {.name = "fp16", .lossy = true, .run = fp16},
 });
 
 }  // namespace
