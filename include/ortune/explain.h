@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ortune/classifier.h"
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
@@ -14,6 +15,7 @@
 #include "ortune/model.h"
 #include "ortune/session_options.h"
 #include "ortune/tensor.h"
+#include "ortune/transcriber.h"
 
 namespace ortune {
 
@@ -69,6 +71,8 @@ struct ExplainOptions {
   std::string task;                  ///< As in TuneOptions.
   std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
   EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
+  ClassifyOptions classify;
+  TranscribeOptions transcribe;  ///< Only its language, translation and decoder.
   /// Real inputs, of which one batch or the first call is run. With none, some are generated.
   std::vector<std::string> texts;
   std::vector<Tensors> calls;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ortune/classifier.h"
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
@@ -18,6 +19,7 @@
 #include "ortune/settings.h"
 #include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
+#include "ortune/transcriber.h"
 
 namespace ortune {
 
@@ -47,6 +49,8 @@ struct TuneOptions {
   std::string task;
   std::optional<std::string> query;  ///< For `rerank`. Unset: the start of the first text.
   EmbedOptions embed;                ///< Its length limit applies to `rerank` too.
+  ClassifyOptions classify;
+  TranscribeOptions transcribe;  ///< Only its language, translation and decoder.
   /// Empty: every runtime that is installed, or that is pinned if any is.
   std::string runtime;
   /// Empty: every provider that works here. Ones that are named are only compared with the CPU.

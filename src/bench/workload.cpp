@@ -62,14 +62,16 @@ class TextWorkload final : public Workload {
   std::vector<std::string> twice_;  ///< So that a slice that goes round is still contiguous.
 };
 
-int callers_of(const Settings& settings) { return settings.batch == 0 ? settings.streams : 1; }
+int callers_of(const Settings& settings, bool has_rows) {
+  return settings.batch == 0 || !has_rows ? settings.streams : 1;
+}
 
 class TensorWorkload final : public Workload {
  public:
   TensorWorkload(Session session, const Model& model, std::vector<Tensors> calls, bool count_rows)
       : session_(std::move(session)),
         calls_(std::move(calls)),
-        callers_(callers_of(session_.configuration().settings)),
+        callers_(callers_of(session_.configuration().settings, count_rows)),
         threads_(callers_) {
     for (const Tensors& call : calls_) {
       items_.push_back(count_rows ? batch_rows(model.info(), call) : 1);

@@ -112,7 +112,8 @@ void add_vector_flags(const Flags& command, Arguments& args) {
 
 void add_real_inputs_flag(const Flags& command, Arguments& args) {
   command.list("--inputs", "PATH", args.inputs,
-               "Real inputs: texts, .npz, [NAME=].npy, or a folder of them (default: generated)");
+               "Real inputs: texts, pictures, audio, .npz, [NAME=].npy, or a folder of them "
+               "(default: generated)");
 }
 
 void add_error_limit_flag(const Flags& command, Gate& gate) {

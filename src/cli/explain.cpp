@@ -117,8 +117,12 @@ Outcome explain_command(const Invocation& call) {
                                        .task = args.task,
                                        .query = args.query,
                                        .embed = args.embed,
+                                       .classify = args.classify,
+                                       .transcribe = args.speech.options,
                                        .texts = std::move(inputs.texts),
-                                       .calls = std::move(inputs.calls)});
+                                       .calls = std::move(inputs.calls),
+                                       .images = std::move(inputs.images),
+                                       .clips = std::move(inputs.clips)});
   if (!args.json) call.console.print(placement_text(placement));
   Json checks = Json::array();
   Outcome outcome = Outcome::done;

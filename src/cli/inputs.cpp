@@ -5,8 +5,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
+#include <random>
 
 #include "cli/files.h"
+#include "ortune/audio_reader.h"
+#include "ortune/image_reader.h"
 #include "ortune/model_config.h"
 
 namespace ortune::cli {
@@ -19,15 +23,50 @@ constexpr std::size_t kMostTexts = 200'000;
 constexpr std::size_t kMostTextBytes = std::size_t{64} << 20U;
 constexpr std::size_t kMostCalls = 128;
 
+constexpr std::size_t kMostSamples = std::size_t{35} * 60 * kSampleRate;
+
+bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }
+
+/// Its pictures and recordings, from any depth; if it has none, its own files.
 std::vector<InputFile> files_in(const fs::path& folder) {
-  std::vector<std::string> paths;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.')) {
-      paths.push_back(entry.path().string());
+  std::vector<std::string> media;
+  std::vector<std::string> others;
+  for (fs::recursive_directory_iterator entry(folder,
+                                              fs::directory_options::skip_permission_denied);
+       entry != fs::end(entry); ++entry) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file() && is_media(entry->path())) {
+      media.push_back(entry->path().string());
+    } else if (entry->is_regular_file() && entry.depth() == 0) {
+      others.push_back(entry->path().string());
     }
   }
+  std::vector<std::string>& paths = media.empty() ? others : media;
   std::ranges::sort(paths);
   return {paths.begin(), paths.end()};
+}
+
+/// Only the first so many are taken, and neighbours in a folder tend to be alike.
+MediaSource shuffled(const Invocation& call, std::vector<fs::path> files,
+                     std::function<Tensor(const fs::path&)> decode) {
+  if (files.empty()) return {};
+  std::ranges::shuffle(files, std::mt19937());
+  return [&call, files = std::move(files),
+          decode = std::move(decode)]() mutable -> std::optional<Tensor> {
+    while (!files.empty()) {
+      const fs::path file = std::move(files.back());
+      files.pop_back();
+      try {
+        return decode(file);
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled) throw;
+        call.console.log(LogLevel::warning,
+                         fmt::format("{}: {}; it is left out", error.message(), error.cause()));
+      }
+    }
+    return std::nullopt;
+  };
 }
 
 class InputReader {
@@ -54,7 +93,15 @@ class InputReader {
       }
     }
     if (!one_call.empty()) inputs_.calls.push_back(read_call(one_call, model_));
-    if (any && inputs_.texts.empty() && inputs_.calls.empty()) {
+    inputs_.images = shuffled(call_, images_, read_image);
+    inputs_.clips = shuffled(call_, clips_, [&call = call_](const fs::path& file) {
+      const auto samples = std::make_shared<const std::vector<float>>(
+          AudioReader(call.context, file, call.args.speech.raw()).read_all(kMostSamples));
+      return Tensor::view(DataType::float32, {std::ssize(*samples)},
+                          std::as_bytes(std::span(*samples)), samples);
+    });
+    if (any && inputs_.texts.empty() && inputs_.calls.empty() && !inputs_.images &&
+        !inputs_.clips) {
       throw Error(ErrorCode::invalid_input, "there are no inputs",
                   fmt::format("`{}` is empty", fmt::join(call_.args.inputs, "`, `")),
                   "pass some, or leave out `--inputs` to have them generated");
@@ -65,6 +112,11 @@ class InputReader {
   void read(const InputFile& file) {
     if (file.has_arrays()) {
       if (inputs_.calls.size() < kMostCalls) inputs_.calls.push_back(read_call({file}, model_));
+      return;
+    }
+    // Telling a picture by its content would take the first bytes out of a pipe.
+    if (std::error_code ignored; fs::is_regular_file(file.path, ignored) && is_media(file.path)) {
+      (is_audio_file(file.path) ? clips_ : images_).emplace_back(file.path);
       return;
     }
     TextReader reader(call_.context, file.path, call_.args.reader);
@@ -80,6 +132,8 @@ class InputReader {
   const Model& model_;
   RealInputs& inputs_;
   std::size_t text_bytes_ = 0;
+  std::vector<fs::path> images_;
+  std::vector<fs::path> clips_;
 };
 
 }  // namespace

@@ -4,12 +4,16 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "ortune/media_source.h"
 
 namespace ortune::cli {
 
 struct RealInputs {
   std::vector<std::string> texts;
   std::vector<Tensors> calls;
+  /// These decode as they are asked, and leave out a bad file with a warning.
+  MediaSource images;
+  MediaSource clips;
 };
 
 /// What `--inputs` names, up to as much as is of use for timing a model.

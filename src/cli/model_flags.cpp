@@ -34,13 +34,15 @@ void add_query_flag(const Flags& command, Arguments& args, const std::string& he
 
 /// For the commands that take any kind of model.
 void add_task_flags(const Flags& command, Arguments& args) {
-  const Words tasks{"embed", "rerank", "tensors"};
+  const Words tasks{"embed", "rerank", "transcribe", "classify", "tensors"};
   command.one_of(
       "--task", tasks, [&args, tasks](std::size_t index) { args.task = tasks[index]; },
       "Default: by the model's files");
   add_text_flags(command, args);
   add_vector_flags(command, args);
   add_query_flag(command.under(kTexts), args, "For rerank (default: the start of the first text)");
+  add_image_flags(command, args);
+  add_speech_flags(command, args.speech);
 }
 
 /// For the commands that take texts.

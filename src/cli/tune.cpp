@@ -14,6 +14,14 @@
 namespace ortune::cli {
 namespace {
 
+/// Whether its modules are those of one task, and so share a plan.
+bool is_one_task(const Invocation& call) try {
+  return call.args.task != "tensors" &&
+         SpeechModules::is_speech(Model::open(call.context, call.args.model));
+} catch (const Error&) {
+  return false;
+}
+
 /// The modules to tune in turn: those that `--inputs` feeds by name, else all of a folder that has
 /// no main graph. Empty if the model is just one graph.
 std::vector<std::string> modules_to_tune(const Invocation& call) {
@@ -33,7 +41,10 @@ std::vector<std::string> modules_to_tune(const Invocation& call) {
         args.inputs, [&](const std::string& each) { return module_fed_by(each, all) == module; });
   });
   if (!fed.empty()) return fed;
-  return is_folder && args.inputs.empty() && std::ranges::count(all, "model") == 0 ? all : fed;
+  return is_folder && args.inputs.empty() && std::ranges::count(all, "model") == 0 &&
+                 !is_one_task(call)
+             ? all
+             : fed;
 }
 
 TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shares,
@@ -47,6 +58,8 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   TuneOptions options = args.tune;
   options.goal = session.goal.value_or(Goal::throughput);
   options.embed = args.embed;
+  options.classify = args.classify;
+  options.transcribe = args.speech.options;
   options.task = args.task;
   options.query = args.query;
   options.runtime = session.runtime;
@@ -62,6 +75,8 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   RealInputs inputs = read_inputs(call, model);
   options.texts = std::move(inputs.texts);
   options.calls = std::move(inputs.calls);
+  options.images = std::move(inputs.images);
+  options.clips = std::move(inputs.clips);
 
   call.console.log(
       LogLevel::info,

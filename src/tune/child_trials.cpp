@@ -75,10 +75,12 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
                              double timeout) {
   std::size_t call_size = baseline ? baseline_batch_ : 0;
   if (job_.goal == Goal::latency) call_size = 1;
-  
+
   Job job = job_;
   // The baseline would pad every checked text to the longest, and it is no candidate anyway.
-  if (baseline) job.checked.resize(std::min(job.checked.size(), kPaddedTexts));
+  if (baseline)
+    job.checked.resize(
+        std::min(job.checked.size(), job.task == kTranscribeTask ? 1 : kPaddedTexts));
   if (!baseline) job.target = target_;
   const Answers answers = load(id, job, settings, call_size, timeout);
   if (baseline || !own_reference_) return judged(answers);
@@ -87,7 +89,8 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
   if (!judgement.failure.empty()) return judgement;
   const double cosine = invariance({.batched = answers.batched, .alone = *own_reference_});
   if (cosine < gate_.min_invariance) {
-    judgement.failure = fmt::format("its answers agree only to cosine {:.4f} with those that were checked", cosine);
+    judgement.failure =
+        fmt::format("its answers agree only to cosine {:.4f} with those that were checked", cosine);
   }
   return judgement;
 }
@@ -97,7 +100,8 @@ void ChildTrials::begin_phase() {
   phase_start_ = spent();
 }
 
-Json ChildTrials::ask(std::string_view operation, const Job& job, Json request, double deadline) const {
+Json ChildTrials::ask(std::string_view operation, const Job& job, Json request,
+                      double deadline) const {
   report_progress();
   request["job"] = to_message(job);
   return WorkerClient(context_).call(operation, std::move(request), deadline - elapsed());

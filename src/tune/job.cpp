@@ -1,19 +1,38 @@
 #include "tune/job.h"
 
+#include <algorithm>
+
 #include "base/channel.h"
+#include "batch/rows.h"
+#include "bench/speech_workload.h"
 #include "models/model_files.h"
 #include "session/ranges.h"
-#include <algorithm>
-#include "batch/rows.h"
-#include "tasks/text/task.h"
 #include "session/recipe.h"
+#include "tasks/speech/task.h"
+#include "tasks/text/task.h"
 
 namespace ortune {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, runtime, providers, rewrites, settled)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpeechChoices, language, translate, decoder, forced_tokens)
+
+namespace {
+
+SpeechSpec speech_spec(const Context& context, const Job& job) {
+  return SpeechSpec::read(context, job.model,
+                          {.language = job.speech.language,
+                           .translate = job.speech.translate,
+                           .decoder = job.speech.decoder});
+}
+
+}  // namespace
 
 std::unique_ptr<Workload> load_task_workload(const Context& context, const Job& job,
                                              const SessionOptions& options, std::size_t call_size) {
+  if (job.task == kTranscribeTask) {
+    return speech_workload(context, speech_spec(context, job), options, job.calls, call_size,
+                           job.speech.forced_tokens);
+  }
   if (!job.query) {
     return text_workload(Embedder(context, job.model, job.embed, options), job.texts, call_size);
   }
@@ -26,6 +45,12 @@ std::vector<Tensors> feeds_of(const Context& context, const Job& job) {
   if (job.is_tensors()) return job.independent_rows ? cut_calls(job, 1) : job.calls;
   std::vector<Tensors> feeds;
   feeds.reserve(job.units());
+  if (job.task == kTranscribeTask) {
+    const SpeechSpec spec = speech_spec(context, job);
+    for (const Tensors& clip : job.calls)
+      feeds.push_back(feed_audio(spec, clip[0].tensor.data<float>()));
+    return feeds;
+  }
   const TextSpec spec = job.query ? TextSpec::for_scores(job.model, job.embed.max_tokens)
                                   : TextSpec::for_vectors(context, job.model, job.embed);
   for (const std::string& text : job.texts) {
@@ -56,25 +81,26 @@ Context quieter(const Context& context) {
 Json to_message(const Job& job) {
   return {{"model", to_message(job.model)},
           {"task", job.task},
-{"target", job.target},
+          {"target", job.target},
           {"ranges", job.ranges},
           {"cache", job.cache},
           {"goal", job.goal},
           {"pooling", nullable(job.embed.pooling)},
           {"normalize", nullable(job.embed.normalize)},
           {"max_tokens", nullable(job.embed.max_tokens)},
+          {"speech", job.speech},
           {"texts", job.texts},
           {"query", nullable(job.query)},
           {"calls", to_message(job.calls)},
           {"checked", job.checked},
           {"independent_rows", job.independent_rows},
-{"by_row", job.by_row}};
+          {"by_row", job.by_row}};
 }
 
 Job job_from(const Json& message) {
   return {.model = with_fixed_dimensions(model_from(message.at("model")), message.at("ranges")),
           .task = message.at("task"),
-.target = message.at("target"),
+          .target = message.at("target"),
           .ranges = message.at("ranges"),
           .cache = message.at("cache"),
           .goal = message.at("goal"),
@@ -83,12 +109,13 @@ Job job_from(const Json& message) {
                     .normalize = optional_member<bool>(message, "normalize"),
                     .max_tokens = optional_member<int>(message, "max_tokens"),
                     .force_batching = true},
+          .speech = message.at("speech"),
           .texts = message.at("texts"),
           .query = optional_member<std::string>(message, "query"),
           .calls = calls_from(message.at("calls")),
           .checked = message.at("checked"),
           .independent_rows = message.at("independent_rows"),
-.by_row = message.at("by_row")};
+          .by_row = message.at("by_row")};
 }
 
 Json to_message(const Survey& survey) {

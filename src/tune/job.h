@@ -11,9 +11,9 @@
 #include "bench/workload.h"
 #include "ortune/embedder.h"
 #include "ortune/model.h"
+#include "ortune/recipe.h"
 #include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
-#include "ortune/recipe.h"
 #include "tasks/names.h"
 
 namespace ortune {
@@ -38,6 +38,14 @@ struct Target {
   friend bool operator==(const Target&, const Target&) = default;
 };
 
+/// What a job of `transcribe` takes of TranscribeOptions and SpeechJob.
+struct SpeechChoices {
+  std::string language;
+  bool translate = false;
+  std::string decoder;
+  std::size_t forced_tokens = 0;
+};
+
 /// The model and the inputs that every trial runs. It has either texts or calls; a call is a
 /// clip for `transcribe`, and preprocessed pictures for `classify`.
 struct Job {
@@ -48,6 +56,7 @@ struct Job {
   bool cache = true;
   Goal goal = Goal::throughput;
   EmbedOptions embed;
+  SpeechChoices speech;
   std::vector<std::string> texts;
   std::optional<std::string> query;  ///< Set for a cross-encoder, whose texts are documents.
   std::vector<Tensors> calls;

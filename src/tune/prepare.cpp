@@ -12,12 +12,13 @@
 #include "batch/rows.h"
 #include "ortune/error.h"
 #include "session/signature.h"
+#include "tasks/detect.h"
 #include "tasks/tensors/generate.h"
 #include "tasks/tensors/task.h"
-#include "tasks/text/detect.h"
 #include "tasks/text/generate.h"
 #include "tasks/text/task.h"
 #include "tune/precision/held_out.h"
+#include "tune/prepare_media.h"
 
 namespace ortune {
 namespace {
@@ -153,11 +154,12 @@ Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
 }
 
 Prepared prepare_task(const Context& context, const Model& model, const TuneOptions& options) {
-  const Detection found =
-      detect_task(context, model,
-                  {options.task, options.embed, !options.texts.empty(),
-                   !options.calls.empty() || !options.shapes.empty(), options.query.has_value()});
-  if (found.spec) return prepare_texts(model, *found.spec, options);
+  TaskHints hints = TaskHints::of(options);
+  hints.tensors |= !options.shapes.empty();
+  const Detection found = detect_task(context, model, hints);
+  if (found.text) return prepare_texts(model, *found.text, options);
+  if (found.image) return prepare_images(model, *found.image, options);
+  if (found.speech) return prepare_clips(*found.speech, options);
   Prepared prepared = prepare_tensors(model, options);
   if (!found.why_not_text.empty()) {
     prepared.notes.push_back(

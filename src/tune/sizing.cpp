@@ -27,6 +27,9 @@ Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) 
     scale.least_slice_seconds = 4 * cores * scale.slowest_seconds;
     const auto affordable = static_cast<std::size_t>(budget / 10 / scale.baseline_seconds);
     scale.block = std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
+  } else if (job.task == kTranscribeTask) {
+    scale.block = static_cast<std::size_t>(std::min(cores, 4));
+    scale.least_slice_seconds = 4 * cores * scale.unit_seconds;
   } else if (!job.independent_rows && cores * scale.unit_seconds < budget / 20) {
     scale.block = static_cast<std::size_t>(cores);  // A call for each of the most streams.
   }
@@ -54,7 +57,7 @@ Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
               .tiny = scale.unit_seconds < 0.002};
   if (job.is_text()) {
     space.batching = Batching::tokens;
-  } else if (job.goal == Goal::latency) {
+  } else if (job.is_tensors() && job.goal == Goal::latency) {
     space.fixed.batch.reset();  // It gave the size of a call, which is not to be cut further.
   } else if (space.rows > 1) {
     space.batching = Batching::rows;

@@ -80,7 +80,8 @@ TuneReport Tuner::run(const Lineup& lineup) {
   const auto earlier = find_earlier(context_, job().model, prepared_.task,
                                     {plan_.runtime, plan_.providers, plan_.machine}, options_);
   const auto earlier_settings = earlier ? std::optional(earlier->settings) : std::nullopt;
-  if (race_.winning_row != 0 && race_.unit_seconds > 0) scale_ = at_pace(scale_, race_.unit_seconds);
+  if (race_.winning_row != 0 && race_.unit_seconds > 0)
+    scale_ = at_pace(scale_, race_.unit_seconds);
   trials_.allow_reloading();
   plan_.recipe = with_samples(winner, space_on(winner).defaults);
 
@@ -98,8 +99,9 @@ TuneReport Tuner::run(const Lineup& lineup) {
   const auto elsewhere = is_auto(options_.providers) ? unraced_plan() : std::nullopt;
   if (const auto& kept = elsewhere || !unjudged ? elsewhere : earlier) {
     (report.stricter.empty() ? report.plan : report.stricter[0]) = *kept;
-    report.notes.emplace_back(fmt::format("There was no time to race the earlier {}plan, so it stays.",
-                                          report.stricter.empty() ? "" : "exact "));
+    report.notes.emplace_back(
+        fmt::format("There was no time to race the earlier {}plan, so it stays.",
+                    report.stricter.empty() ? "" : "exact "));
   }
   return report;
 }
@@ -143,7 +145,7 @@ void Tuner::survey() {
                 "pass `--inputs` that it gives finite outputs for");
   }
   scale_.start_seconds = elapsed() - before;
-  trials_.set_baseline_batch(scale_.block);
+  trials_.set_baseline_batch(job().is_text() ? scale_.block : 1);
   trials_.set_compile_budget(options_.compile_budget.count());
   variance_ = trials_.judge_batching().failure;
   check_fixed_batch(job(), variance_, options_.overrides.batch);
@@ -158,7 +160,8 @@ Space Tuner::space_on(const Contender& contender) const {
       space_for(prepared_, job(), scale_, options_, plan_.machine.cores, contender.providers);
   space.invariant = variance_.empty();
   // Each level of optimisation would leave another copy of a rewritten graph in the cache.
-  space.keep_graph = random_ || contender.providers[0].spec->compiles || !contender.rewrites.empty();
+  space.keep_graph =
+      random_ || contender.providers[0].spec->compiles || !contender.rewrites.empty();
   return space;
 }
 
@@ -194,9 +197,10 @@ Recipe Tuner::with_samples(const Contender& contender, const Settings& settings)
     recipe.samples =
         trials_.ask(kMakeSamples, sampling, {{"settings", settings}}, trials_.elapsed() + left());
   } catch (const Error& error) {
-    notes_.push_back(fmt::format("No other machine will use the rewrites ({}), since they could "
-                                 "not be given samples to check them on: {}.",
-                                 describe(recipe), error.cause()));
+    notes_.push_back(
+        fmt::format("No other machine will use the rewrites ({}), since they could "
+                    "not be given samples to check them on: {}.",
+                    describe(recipe), error.cause()));
   }
   return recipe;
 }

@@ -8,6 +8,8 @@
 #include "base/version_number.h"
 #include "models/model_files.h"
 #include "session/engine.h"
+#include "session/recipe.h"
+#include "session/rewritten.h"
 #include "session/settings_json.h"
 #include "workflows/placement.h"
 
@@ -70,7 +72,9 @@ Json run_explain(const Context& context, const Json& request) {
 
   Observation seen;
   try {
-    Engine engine(listening(context, seen.log), runtime, model, options);
+    Engine engine(listening(context, seen.log), runtime,
+                  rewritten(context, runtime, model, request.at("rewrites"), options.cache),
+                  options);
     seen.call = typical_call(engine, calls_from(request.at("calls")).at(0));
     seen.assigned = engine.assigned_nodes();
   } catch (const ProviderError& error) {

@@ -9,12 +9,11 @@
 
 #include "ortune/transcriber.h"
 #include "session/plan_store.h"
+#include "tasks/names.h"
 #include "tasks/speech/log_mel.h"
 #include "tasks/text/tokenizer/tokenizer.h"
 
 namespace ortune {
-
-inline constexpr const char* kTranscribeTask = "transcribe";
 
 using Token = std::int32_t;
 

@@ -16,7 +16,7 @@ using Assumptions = std::vector<std::string>;
 
 // How nearly all models trained on ImageNet are evaluated.
 constexpr std::int64_t kUsualSide = 224;
-constexpr double kUsualCrop = 0.875;
+constexpr double kAssumedCrop = 0.875;
 constexpr Channels kImageNetMean{0.485, 0.456, 0.406};
 constexpr Channels kImageNetDeviation{0.229, 0.224, 0.225};
 
@@ -63,9 +63,10 @@ ImageSize choose_size(const ImageGraph& graph, ImageSize declared, std::optional
   if (asked) {
     const ImageSize square{*asked, *asked};
     if (fixed(square) == square) return square;
-    throw Error(ErrorCode::invalid_argument, "the model does not take that `--image-size`",
-                fmt::format("its graph is fixed at {}x{}", fixed(square).width, fixed(square).height),
-                "leave out `--image-size`");
+    throw Error(
+        ErrorCode::invalid_argument, "the model does not take that `--image-size`",
+        fmt::format("its graph is fixed at {}x{}", fixed(square).width, fixed(square).height),
+        "leave out `--image-size`");
   }
   if (const ImageSize size = fixed(declared); size.height > 0 && size.width > 0) return size;
   assumed.push_back(fmt::format("a side of {} (`--image-size`)", kUsualSide));
@@ -79,7 +80,7 @@ void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options, Pr
   if (!declared) {
     steps.fit = Fit::cover;
     if (!options.keep_aspect) assumed.emplace_back("true proportions (`--no-keep-aspect`)");
-    if (!options.crop) assumed.push_back(fmt::format("a crop of {} (`--crop`)", kUsualCrop));
+    if (!options.crop) assumed.push_back(fmt::format("a crop of {} (`--crop`)", kAssumedCrop));
   }
   if (options.keep_aspect) steps.fit = *options.keep_aspect ? Fit::cover : Fit::stretch;
   const auto resized = [&](std::int64_t ImageSize::* side) {
@@ -87,7 +88,7 @@ void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options, Pr
       return std::max<std::int64_t>(1, size.*side * steps.resized.*side / steps.size.*side);
     }
     return static_cast<std::int64_t>(static_cast<double>(size.*side) /
-                                     options.crop.value_or(kUsualCrop));
+                                     options.crop.value_or(kAssumedCrop));
   };
   steps.resized = {resized(&ImageSize::height), resized(&ImageSize::width)};
   steps.size = size;
@@ -130,14 +131,16 @@ std::vector<std::string> choose_labels(const ImageGraph& graph, const ClassifyOp
   };
   if (options.labels.empty()) return fit(declared.labels) ? declared.labels : options.labels;
   if (fit(options.labels)) return options.labels;
-  throw Error(ErrorCode::invalid_argument, "the labels do not fit the model",
-              fmt::format("there are {}, and it has {} classes", options.labels.size(), graph.classes),
-              "give one label for each class, in order");
+  throw Error(
+      ErrorCode::invalid_argument, "the labels do not fit the model",
+      fmt::format("there are {}, and it has {} classes", options.labels.size(), graph.classes),
+      "give one label for each class, in order");
 }
 
 }  // namespace
 
-ImageSpec ImageSpec::of(const Context& context, const Model& model, const ClassifyOptions& options) {
+ImageSpec ImageSpec::of(const Context& context, const Model& model,
+                        const ClassifyOptions& options) {
   check(options);
   const ImageGraph graph = require_graph(model);
   const DeclaredImages declared = read_declared_images(ModelAccess::files(model));

@@ -6,12 +6,11 @@
 
 #include "ortune/classifier.h"
 #include "session/plan_store.h"
+#include "tasks/names.h"
 #include "tasks/vision/image_graph.h"
 #include "tasks/vision/preprocessing.h"
 
 namespace ortune {
-
-inline constexpr const char* kClassifyTask = "classify";
 
 /// All that turns pictures into a graph's input, and its output into classes.
 struct ImageSpec {

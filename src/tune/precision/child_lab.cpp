@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "models/variants.h"
+#include "ortune/error.h"
 #include "session/recipe.h"
 #include "tasks/names.h"
 #include "tasks/quality.h"
@@ -15,7 +16,7 @@ namespace {
 
 enum Id : std::size_t { kExact, kCandidate };
 
-std::size_t words_of(const std::vector<Tensors>& transcripts) {
+std::size_t count_in(const std::vector<Tensors>& transcripts) {
   std::size_t words = 0;
   for (const Tensors& each : transcripts) words += words_in(each[0].tensor.strings()[0]).size();
   return words;
@@ -49,7 +50,7 @@ ChildLab::ChildLab(ChildTrials& trials, Split split, Runs exact, Settings settin
       settings_(settings),
       measure_(std::move(measure)),
       duels_(trials, split_.held_out.units(),
-             split_.held_out.independent_rows ? 1 : static_cast<std::size_t>(settings.streams),
+             split_.held_out.independent_rows ? 1 : 2 * static_cast<std::size_t>(settings.streams),
              budget) {}
 
 Job ChildLab::job_for(Job job, const Lossy& candidate) const {
@@ -72,9 +73,10 @@ void ChildLab::take_reference(Settings settings, double deadline) {
 }
 
 std::size_t ChildLab::count_words(std::size_t enough, double deadline) {
-  const std::size_t words = words_of(reference_);
+  const std::size_t words = count_in(reference_);
   if (words >= enough) return words;
-  return words + words_of(load(kCandidate, split_.calibration, reference_settings_, deadline).batched);
+  return words +
+         count_in(load(kCandidate, split_.calibration, reference_settings_, deadline).batched);
 }
 
 LayerErrors ChildLab::prepare(Lossy& candidate, bool calibrate, double deadline) {
