@@ -26,7 +26,7 @@ std::vector<std::string> audio_files(const Arguments& args) {
   return expand_folders(args.inputs, is_audio_file, "WAV, FLAC, Ogg or MP3 files");
 }
 
-Json document(const Segment& segment) {
+Json segment_document(const Segment& segment) {
   const std::size_t first = segment.text.find_first_not_of(' ');
   const std::size_t last = segment.text.find_last_not_of(' ');
   return {{"start", segment.start},
@@ -96,7 +96,7 @@ class Results {
             {"tokens", transcript.tokens},
             {"loops", transcript.loops},
             {"segments",
-             list_of(transcript.segments, [](const Segment& each) { return document(each); })}};
+             list_of(transcript.segments, segment_document)}};
   }
 
   const Invocation& call_;

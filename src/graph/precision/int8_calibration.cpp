@@ -15,7 +15,7 @@ Calibration calibrate_int8(const Document& document, const Observe& observe,
   edit(copy, [&](const Editor& editor) {
     if (editor.outer() != nullptr) return;
     const std::vector<Linear> layers = find_linears(editor);
-    std::map<std::string, Activations> seen;
+    std::map<std::string, LayerInputs> seen;
     std::vector<std::string> values;
     for (const Linear& layer : layers) {
       const std::string& input = layer.node->input(0);
@@ -26,7 +26,7 @@ Calibration calibrate_int8(const Document& document, const Observe& observe,
       for (const auto& [name, tensor] : tensors) seen.at(name).add(tensor.data<float>());
     });
     for (const Linear& layer : layers) {
-      const Activations& activations = seen.at(layer.node->input(0));
+      const LayerInputs& activations = seen.at(layer.node->input(0));
       const Tensor matrix = layer.matrix();
       if (activations.count == 0 || !std::ranges::all_of(matrix.data<float>(), [](float weight) {
             return std::isfinite(weight);

@@ -27,7 +27,7 @@ std::vector<float> floored(std::vector<float> sizes) {
 /// through the weights, and that of the weights through the activations.
 class Noise {
  public:
-  Noise(const Tensor& matrix, const Activations& seen, int weight_bits)
+  Noise(const Tensor& matrix, const LayerInputs& seen, int weight_bits)
       : matrix_(matrix), seen_(seen), weight_bits_(weight_bits) {
     const auto width = static_cast<std::size_t>(matrix.shape()[1]);
     for (std::size_t i = 0; i < seen.largest.size(); ++i) {
@@ -105,7 +105,7 @@ class Noise {
   }
 
   const Tensor& matrix_;
-  const Activations& seen_;
+  const LayerInputs& seen_;
   int weight_bits_;
   // For each input channel.
   std::vector<double> variance_;
@@ -114,7 +114,7 @@ class Noise {
   std::vector<float> typical_;  ///< Between its largest value, which is one token's, and its RMS.
 };
 
-std::vector<float> correction_for(const Tensor& matrix, const Activations& seen,
+std::vector<float> correction_for(const Tensor& matrix, const LayerInputs& seen,
                                   const Int8Layer& layer) {
   const Int8Weights rounded = quantise_weights(matrix, layer);
   const auto weights = matrix.data<float>();
@@ -133,9 +133,9 @@ std::vector<float> correction_for(const Tensor& matrix, const Activations& seen,
 
 }  // namespace
 
-Activations::Activations(std::size_t width) : largest(width), sums(width), squares(width) {}
+LayerInputs::LayerInputs(std::size_t width) : largest(width), sums(width), squares(width) {}
 
-void Activations::add(std::span<const float> tokens) {
+void LayerInputs::add(std::span<const float> tokens) {
   const std::size_t width = largest.size();
   for (; tokens.size() >= width; tokens = tokens.subspan(width)) {
     const auto token = tokens.first(width);
@@ -153,7 +153,7 @@ void Activations::add(std::span<const float> tokens) {
   }
 }
 
-Int8Fit fit_int8(const Tensor& matrix, const Activations& seen, int weight_bits) {
+Int8Fit fit_int8(const Tensor& matrix, const LayerInputs& seen, int weight_bits) {
   const Noise noise(matrix, seen, weight_bits);
   Int8Fit best = noise.fit({});
   double to_beat = best.error * kWorthSmoothing;

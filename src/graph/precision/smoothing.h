@@ -12,8 +12,8 @@
 namespace ortune {
 
 /// What has gone into a layer, in bounded memory.
-struct Activations {
-  explicit Activations(std::size_t width);
+struct LayerInputs {
+  explicit LayerInputs(std::size_t width);
   /// Whole tokens. Those that hold NaN or Inf are left out.
   void add(std::span<const float> tokens);
 
@@ -33,6 +33,6 @@ struct Int8Fit {
 };
 
 /// Picks the smoothing, the zero point and the split of bits that give the least expected error.
-Int8Fit fit_int8(const Tensor& matrix, const Activations& seen, int weight_bits);
+Int8Fit fit_int8(const Tensor& matrix, const LayerInputs& seen, int weight_bits);
 
 }  // namespace ortune
