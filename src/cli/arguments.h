@@ -52,6 +52,7 @@ struct Arguments {
   std::vector<std::string> texts;
   std::vector<std::string> output_names;
   std::string output;
+  bool external_data = false;
 
   std::vector<std::string> names;  ///< The runtimes, models or providers that a command is about.
   InstallOptions install;          ///< Its platform is for every `runtime` command.

@@ -54,7 +54,7 @@ void add_target_flags(const Flags& command, Arguments& args) {
                "An execution provider; several share the graph, in order");
 }
 
-void add_session_flags(const Flags& command, Arguments& args) {
+void add_plan_flags(const Flags& command, Arguments& args) {
   add_target_flags(command, args);
   SessionOptions& session = args.session;
   const auto set_plan = [&session](const std::string& plan) {
@@ -64,12 +64,17 @@ void add_session_flags(const Flags& command, Arguments& args) {
   const Flags loading = command.under(kLoading);
   loading.value("--plan", "FILE|none", set_plan, "Use this plan, not the saved one");
   loading.value("--config", "FILE|none", args.config, "Use this file, not the nearest ortune.toml");
-  loading.on_off("cache", session.cache, "Keep compiled and optimised graphs in the store");
+
   add_shape_flags(command.under("Shapes (for profiles and warm-up; one size fixes a dimension)"),
                   session.ranges);
+}
 
+void add_session_flags(const Flags& command, Arguments& args) {
+  add_plan_flags(command, args);
+  command.under(kLoading).on_off("cache", args.session.cache,
+                                 "Keep compiled and optimised graphs in the store");
   const Flags settings = command.under(kSettings);
-  Overrides& fixed = session.overrides;
+  Overrides& fixed = args.session.overrides;
   settings.count("--threads", fixed.threads, 1, "Threads in all");
   settings.count("--streams", fixed.streams, 1, "Batches in flight at once");
   settings.count("--batch", fixed.batch, 0, "The most inputs in a batch; 0 for any");

@@ -18,7 +18,9 @@ Flags add_command(const Flags& parent, Arguments& args, const std::string& name,
 void add_file_flag(const Flags& command, Arguments& args);
 /// `--runtime` and `--provider`.
 void add_target_flags(const Flags& command, Arguments& args);
-/// Those, the plan, and the settings.
+/// Those, the plan, and the shapes.
+void add_plan_flags(const Flags& command, Arguments& args);
+/// Those, and the settings.
 void add_session_flags(const Flags& command, Arguments& args);
 /// How texts are read.
 void add_reader_flags(const Flags& command, Arguments& args);

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/platform/terminal.h"
+#include "cli/rewriting.h"
 
 namespace ortune::cli {
 namespace {
@@ -21,7 +22,9 @@ Outcome execute(const Arguments& args, Console& console) {
   options.progress = [&](const Progress& progress) { console.progress(progress); };
   cancel_on_interrupt(options.cancel);
   const Context context(std::move(options));
-  return args.command({.args = args, .context = context, .console = console});
+  const Invocation call{.args = args, .context = context, .console = console};
+  warn_of_rewrites(call);
+  return args.command(call);
 }
 
 int status_of(Outcome outcome) {

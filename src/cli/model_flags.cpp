@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/images.h"
+#include "cli/rewriting.h"
 #include "cli/values.h"
 
 namespace ortune::cli {
@@ -16,16 +17,21 @@ Flags add_model_command(const Flags& program, Arguments& args, const std::string
   return command;
 }
 
-/// For the commands that use a plan, and do not make one.
-void add_use_flags(const Flags& command, Arguments& args) {
-  command.under(kLoading).on_off("fallback", args.session.fallback,
-                                 "If a provider cannot start, try the next, then the CPU");
+void add_recipe_flags(const Flags& command, Arguments& args) {
   command.under(kLoading).choice<Goal>("--goal", args.session.goal,
                                        {Goal::throughput, Goal::latency},
                                        "Which saved plan to use (default: the last tuned)");
   command.under(kLoading).choice<Accuracy>(
       "--accuracy", args.session.accuracy, {Accuracy::exact, Accuracy::close, Accuracy::fast},
       "The loosest saved plan to use (default: the last tuned)");
+  add_rewrite_flag(command, args);
+}
+
+/// For the commands that use a plan, and do not make one.
+void add_use_flags(const Flags& command, Arguments& args) {
+  command.under(kLoading).on_off("fallback", args.session.fallback,
+                                 "If a provider cannot start, try the next, then the CPU");
+  add_recipe_flags(command, args);
 }
 
 void add_query_flag(const Flags& command, Arguments& args, const std::string& help) {
@@ -153,6 +159,16 @@ void add_run(const Flags& program, Arguments& args) {
   add_use_flags(command, args);
 }
 
+void add_export(const Flags& program, Arguments& args) {
+  const Flags command = add_model_command(program, args, "export", export_command,
+                                          "Write the tuned graph as an ONNX file");
+  command.value("-o,--output", "FILE", args.output, "The .onnx file to write");
+  command.toggle("--external-data", args.external_data,
+                 "Put the weights into FILE.data (default: only over 2 GB)");
+  add_plan_flags(command, args);
+  add_recipe_flags(command, args);
+}
+
 void add_explain(const Flags& program, Arguments& args) {
   const Flags command = add_model_command(program, args, "explain", explain_command,
                                           "Show where each node ran, and why");
@@ -174,6 +190,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_transcribe(program, args);
   add_run(program, args);
   add_explain(program, args);
+  add_export(program, args);
   add_model_command(program, args, "inspect", inspect_command,
                     "Describe a model without running it");
 }

@@ -10,7 +10,7 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 2;
+inline constexpr int kRewritesVersion = 3;
 
 struct RewriteSpec {
   std::string_view name;

@@ -54,7 +54,7 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
 }
 
 FoundPlan load_named(const Context& context, const Model& model, const TaskKey& task,
-                               const Setup& setup, const SessionOptions& options) {
+                     const Setup& setup, const SessionOptions& options) {
   const fs::path& file = options.plan_file;
   Plan plan = Plan::load(file);
   std::string other = option_difference(plan, task);
@@ -67,11 +67,12 @@ FoundPlan load_named(const Context& context, const Model& model, const TaskKey& 
   }
   const std::string difference = setup_difference(context, plan, setup, options.ranges);
   if (difference.empty()) return {std::move(plan)};
- return {.difference = difference, .foreign = std::move(plan)};
+  return {.difference = difference, .foreign = std::move(plan)};
 }
 
-/// This model's plans for a task, the last tuned first.
-std::vector<Plan> load_saved(const Context& context, const Model& model, const TaskKey& task) {
+}  // namespace
+
+std::vector<Plan> saved_plans(const Context& context, const Model& model) {
   if (context.options().home.empty()) return {};
   const fs::path root = store_root(context) / "plans";
   if (!is_folder(root)) return {};  // Spares hashing the model.
@@ -81,9 +82,7 @@ std::vector<Plan> load_saved(const Context& context, const Model& model, const T
     if (entry.path().extension() != ".json") continue;
     try {
       Plan plan = Plan::load(entry.path());
-      if (plan.task == task.name && plan.model_digest == model.digest()) {
-        plans.push_back(std::move(plan));
-      }
+      if (plan.model_digest == model.digest()) plans.push_back(std::move(plan));
     } catch (const Error& error) {
       context.log(LogLevel::warning, error.what());
     }
@@ -92,16 +91,15 @@ std::vector<Plan> load_saved(const Context& context, const Model& model, const T
   return plans;
 }
 
-}  // namespace
-
 FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& task,
-                              const Setup& setup, const SessionOptions& options) {
+                    const Setup& setup, const SessionOptions& options) {
   if (!options.plan_file.empty()) {
     return load_named(context, model, task, setup, options);
   }
   FoundPlan nearest;
- if (!options.use_saved_plan) return nearest;
-  for (Plan& plan : load_saved(context, model, task)) {
+  if (!options.use_saved_plan) return nearest;
+  for (Plan& plan : saved_plans(context, model)) {
+    if (plan.task != task.name) continue;
     if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
     if (plan.only_by_name && setup.providers.empty()) continue;
     if (const std::string other = option_difference(plan, task); !other.empty()) {

@@ -26,6 +26,9 @@ struct Setup {
   Machine machine;
 };
 
+/// This model's plans for every task, the last tuned first.
+std::vector<Plan> saved_plans(const Context& context, const Model& model);
+
 struct FoundPlan {
   std::optional<Plan> plan;  ///< Its settings hold here.
   /// Otherwise, what the nearest one was tuned with instead, if there is any.

@@ -12,6 +12,7 @@
 #include "session/recipe.h"
 #include "store/cache_slot.h"
 #include "store/store.h"
+#include "base/named.h"
 
 namespace ortune {
 namespace {
@@ -24,6 +25,7 @@ constexpr const char* kMark = "complete";
 std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   Hasher hasher;
   hasher.add(model.digest()).add(version()).add(std::to_string(kRewritesVersion));
+  for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
   for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
   return hasher.hex();
 }
@@ -138,12 +140,21 @@ Document document_of(const Context& context, const Runtime& runtime, const Model
   Document document = files.graph.empty()
                           ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
                           : Document::load(files.graph);
+  std::erase_if(document.graph.outputs, [&](const Declaration& output) {
+    return find_named(model.info().outputs, output.name) == nullptr;
+  });
   const Evaluator evaluate = evaluator_on(context, runtime);
   for (const Rewrite& rewrite : rewrites) {
     context.throw_if_cancelled();
     apply(document, rewrite, evaluate);
   }
   return document;
+}
+
+Model with_outputs(const Model& model, const std::function<bool(const ValueInfo&)>& wanted) {
+  GraphInfo info = model.info();
+  const auto dropped = std::erase_if(info.outputs, std::not_fn(wanted));
+  return dropped == 0 ? model : ModelAccess::with_info(model, std::move(info));
 }
 
 Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }

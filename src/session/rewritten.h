@@ -15,7 +15,11 @@ namespace ortune {
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache);
 
-/// Reads the graph and makes these rewrites. Its dimensions are those of the file.
+/// The same model with only some of its outputs. Rewriting it drops the work that the others need,
+/// and frees what they pin down: attention cannot be fused while its weights are an output.
+Model with_outputs(const Model& model, const std::function<bool(const ValueInfo&)>& wanted);
+
+/// Reads the graph, with the outputs of `model` and the dimensions of the file, and rewrites it.
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites = {});
 

@@ -15,6 +15,7 @@ PAGES = {
         "run",
         "inspect",
         "explain",
+        "export",
         "providers",
         "cache prune",
     ],

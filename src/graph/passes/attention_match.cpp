@@ -68,7 +68,9 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
     return step.producer != nullptr && step.producer->is("Transpose");
   };
   const auto top = std::find_if(steps.rbegin(), steps.rend(), transposes);
-  if (top == steps.rend()) return std::nullopt;
+  // Keys and values that a decoder hands out are moved anyway, and would then be moved twice.
+  const auto is_output = [&](const Step& step) { return match.editor.is_output(step.value); };
+  if (top == steps.rend() || std::any_of(top, steps.rend(), is_output)) return std::nullopt;
   const Step& start = *top.base();
   const Sizes split = match.facts[start.value].shape.value_or(Sizes());
   if (split.size() != 4 || !split[2].is_known() || !split[3].is_known() || split[2].is(0) ||

@@ -60,13 +60,16 @@ bool merge_repeats(Matcher& match) {
       continue;
     }
     std::string first = node->output();
+    std::string* holder = nullptr;
     if (const Fact& fact = match.facts[first]; fact.elements) {
-      first =
-          by_elements.try_emplace({fact.type, fact.rank(), *fact.elements}, first).first->second;
+      holder =
+          &by_elements.try_emplace({fact.type, fact.rank(), *fact.elements}, first).first->second;
+      first = *holder;
     }
     if (Key key = key_of(match.editor, *node); !key.empty()) {
       first = by_work.try_emplace(std::move(key), first).first->second;
     }
+    if (holder != nullptr) *holder = first;  // This node may be about to go.
     if (first == node->output()) continue;
     match.editor.bypass(*node, first);
     changed = true;

@@ -20,6 +20,11 @@ Fact fact_of(const Tensor& tensor) {
   if (tensor.shape().size() > 1 || tensor.size() > kMostElements) return fact;
   if (fact.type == DataType::int64) fact.elements = sizes_of(tensor.data<std::int64_t>());
   if (fact.type == DataType::int32) fact.elements = sizes_of(tensor.data<std::int32_t>());
+  if (fact.type == DataType::boolean) {
+    fact.elements.emplace();
+    for (const std::byte each : tensor.bytes())
+      fact.elements->push_back({each == std::byte() ? 0 : 1});
+  }
   return fact;
 }
 
@@ -86,6 +91,7 @@ void Facts::add_inputs(const Editor& editor) {
 
 void Facts::add_scope(const Editor& editor) {
   if (editor.outer() != nullptr) add_scope(*editor.outer());
+  origins_.clear();  // An outer value may be one that depends on this scope.
   const Graph& graph = editor.graph();
   for (const auto& [name, initializer] : graph.initializers) set(name, fact_of(initializer.tensor));
   for (const std::string& name : graph.opaque_initializers) set(name, {});

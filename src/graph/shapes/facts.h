@@ -43,7 +43,7 @@ class Facts {
     std::string value;
     std::int64_t index = 0;
   };
-  /// The first place where a dynamic dimension appears.
+  /// The first place in this scope where a dynamic dimension appears.
   [[nodiscard]] const Axis& origin(const Size& size) const { return origins_.at(size); }
 
  private:

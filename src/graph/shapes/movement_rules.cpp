@@ -42,6 +42,7 @@ Fact reshape(const Inference& at) {
   Size* rest = nullptr;
   for (std::size_t i = 0; i < target->size(); ++i) {
     Size& size = (*target)[i];
+    
     if (size.is(-1) && rest == nullptr) {
       *(rest = &size) = {1};
     } else if (size.is(0) && at.node.integer("allowzero", 0) == 0) {
@@ -50,10 +51,10 @@ Fact reshape(const Inference& at) {
       size = at.symbols.any_size();
     }
   }
-  if (rest != nullptr) {
-    *rest = from ? at.symbols.quotient(at.symbols.product(*from), at.symbols.product(*target))
-                 : at.symbols.any_size();
-  }
+  const Size total = from ? at.symbols.product(*from) : at.symbols.any_size();
+  const Size given = at.symbols.product(*target);
+  at.symbols.note_meeting(total, given);
+  if (rest != nullptr) *rest = at.symbols.quotient(total, given);
   return reshaped(at, std::move(*target));
 }
 
@@ -183,6 +184,16 @@ Fact expand(const Inference& at) {
   return {at.input().type, broadcast(at.symbols, *from, *target)};
 }
 
+Fact tile(const Inference& at) {
+  const auto& from = at.input().shape;
+  auto shape = shape_from(at, 1);
+  if (!from || !shape || from->size() != shape->size()) return {at.input().type};
+  for (std::size_t i = 0; i < from->size(); ++i) {
+    (*shape)[i] = at.symbols.product((*from)[i], (*shape)[i]);
+  }
+  return {at.input().type, shape};
+}
+
 Fact filled(const Inference& at) {
   const auto* value = at.node.find<Tensor>("value");
   if (value != nullptr) return {value->type(), shape_from(at, 0)};
@@ -216,6 +227,7 @@ std::vector<Fact> infer_movement(const Inference& at) {
   if (node.is("Concat")) return {concat(at)};
   if (node.is("Slice")) return {slice(at)};
   if (node.is("Expand")) return {expand(at)};
+  if (node.is("Tile")) return {tile(at)};
   if (node.is("ConstantOfShape")) return {filled(at)};
   if (node.is("Split")) return split(at);
   return {};

@@ -16,7 +16,9 @@ bool is_small(const Size& size) {
 }  // namespace
 
 Size Symbols::declared(const std::string& name) {
-  names_[++count_] = name;
+  ++count_;
+  // Exporters write these for a size that has no name.
+  if (!name.empty() && name != "?" && name != "None") names_[count_] = name;
   return {1, {leader(count_)}};
 }
 
@@ -72,17 +74,24 @@ Size Symbols::capped(const Size& size, std::int64_t limit) {
 }
 
 void Symbols::note_meeting(const Size& a, const Size& b) {
-  const auto name_of = [&](const Size& size) {
-    const auto found =
-        size.factor == 1 && size.symbols.size() == 1 ? names_.find(size.symbols[0]) : names_.end();
-    return found == names_.end() ? std::string() : found->second;
+  const auto named_apart = [&](const Size& size, const Size& other) {
+    std::map<std::string, int> found;
+    for (const int symbol : size.symbols) {
+      if (names_.contains(symbol) && !std::ranges::binary_search(other.symbols, symbol)) {
+        found[names_.at(symbol)] = symbol;
+      }
+    }
+    return found;
   };
-  if (name_of(a).empty() || name_of(a) != name_of(b)) return;
-  const int first = leader(a.symbols[0]);
-  const int second = leader(b.symbols[0]);
-  if (first == second) return;
-  same_as_[std::max(first, second)] = std::min(first, second);
-  learnt_ = true;
+  const auto theirs = named_apart(b, a);
+  for (const auto& [name, symbol] : named_apart(a, b)) {
+    if (!theirs.contains(name)) continue;
+    const int first = leader(symbol);
+    const int second = leader(theirs.at(name));
+    if (first == second) continue;
+    same_as_[std::max(first, second)] = std::min(first, second);
+    learnt_ = true;
+  }
 }
 
 Size Symbols::broadcast(const Size& a, const Size& b) {

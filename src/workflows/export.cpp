@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "graph/rewrites.h"
+#include "hardware/machine.h"
+#include "ortune/error.h"
+#include "ortune/rewrites.h"
+#include "session/plan_store.h"
+#include "session/provider_source.h"
+#include "session/ranges.h"
+#include "session/rewritten.h"
+
+namespace ortune {
+namespace {
+
+void protect_model(const Model& model, const fs::path& path) {
+  std::vector<fs::path> own{model.path()};
+  for (const auto& file : model.info().external_files) {
+    own.push_back(model.path().parent_path() / file);
+  }
+  std::error_code ignored;
+  for (const fs::path& output : {path, fs::path(path) += ".data"}) {
+    for (const fs::path& file : own) {
+      if (model.path().empty() || !fs::equivalent(output, file, ignored)) continue;
+      throw Error(ErrorCode::invalid_argument, fmt::format("cannot write `{}`", output.string()),
+                  "it is a part of the model, which would be lost", "choose another name");
+    }
+  }
+}
+
+/// A plan that is named counts wherever it was tuned, since its settings play no part.
+Plan named_plan(const Model& model, const fs::path& file) {
+  Plan plan = Plan::load(file);
+  if (plan.model_digest == model.digest()) return plan;
+  throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
+              "it was made for another model", "tune this model, or leave out `--plan`");
+}
+
+/// The last tuned of the plans that would be used here, each for its own task.
+std::optional<Plan> saved_plan(const Context& context, const Model& model,
+                               const SessionOptions& options) {
+  const Setup setup{
+      .runtime = options.runtime.empty() ? "" : Runtime::open(context, options.runtime).id(),
+      .providers = is_auto(options.providers) ? std::vector<std::string>()
+                                              : texts_of(parse_providers(options.providers)),
+      .machine = probe_machine()};
+  std::optional<Plan> last;
+  for (const Plan& each : saved_plans(context, model)) {
+    auto plan = find_plan(context, model, {each.task, each.task_options}, setup, options).plan;
+    if (plan && (!last || plan->tuned_at_ms > last->tuned_at_ms)) last = std::move(plan);
+  }
+  return last;
+}
+
+/// The graph that the model's plans are found by, and what they call this one.
+std::pair<Model, std::string> place_of(const Context& /*context*/, const Model& model) {
+  return {model, "encoder"};
+}
+
+Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {
+  Json sizes = Json::object();
+  for (const auto& [name, range] : Ranges::resolve(model.info(), ranges).dims) {
+    if (range.min == range.max) sizes[name] = range.min;
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::vector<RewriteInfo> list_rewrites() {
+  std::vector<RewriteInfo> list;
+  for (const RewriteSpec& spec : rewrite_specs()) {
+    if (!spec.calibrated) list.push_back({std::string(spec.name), spec.lossy});
+  }
+  return list;
+}
+
+Exported export_model(const Context& context, const Model& model, const fs::path& path,
+                      const ExportOptions& options) {
+  protect_model(model, path);
+  const SessionOptions& session = options.session;
+  Exported result;
+  std::vector<Rewrite>& rewrites = result.recipe.rewrites;
+  if (session.recipe) {
+    rewrites = session.recipe->rewrites;
+  } else if (session.use_saved_plan || !session.plan_file.empty()) {
+    const Model main = place_of(context, model).first;
+    result.plan = session.plan_file.empty() ? saved_plan(context, main, session)
+                                            : named_plan(main, session.plan_file);
+    if (result.plan) rewrites = result.plan->recipe.rewrites;
+  }
+  if (std::ranges::any_of(rewrites, [](const Rewrite& each) { return !each.module.empty(); })) {
+    std::erase_if(rewrites, [module = place_of(context, model).second](const Rewrite& each) {
+      return !each.module.empty() && each.module != module;
+    });
+  }
+  // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
+  if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
+    rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});
+  }
+
+  const Document document =
+      document_of(context, Runtime::open(context, session.runtime), model, rewrites);
+  context.throw_if_cancelled();
+  result.files =
+      document.save(path, options.external_data ? Weights::outside : Weights::inside_if_possible);
+  return result;
+}
+
+}  // namespace ortune
