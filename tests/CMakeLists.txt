@@ -27,6 +27,8 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
 
 add_executable(ortune-token-ids tasks/token_ids.cpp)
 target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
+add_executable(ortune-audio-samples io/audio_samples.cpp)
+target_link_libraries(ortune-audio-samples PRIVATE ortune::io)
 
 add_executable(ortune-lower-precision graph/lower_precision.cpp)
 target_link_libraries(ortune-lower-precision PRIVATE ortune_tasks ortune_io)

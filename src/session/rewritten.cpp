@@ -89,6 +89,13 @@ bool keep(const Context& context, const Document& document, const CacheSlot& slo
   return false;
 }
 
+Model load_kept(CacheSlot slot, ModelFiles files) {
+  files.graph = slot.folder() / kGraph;
+  files.cached = {.key = slot.folder().filename().string(),
+                  .lease = std::make_shared<CacheSlot>(std::move(slot))};
+  return ModelAccess::load(std::move(files));
+}
+
 std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtime,
                                    const Model& model, const std::vector<Rewrite>& rewrites) {
   // What came from memory may be a secret, and is never written to disk.
@@ -124,10 +131,7 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
       }
     }
   }
-  files.graph = slot->folder() / kGraph;
-  files.cached = {.key = slot->folder().filename().string(),
-                  .lease = std::make_shared<CacheSlot>(std::move(*slot))};
-  return with_signature(ModelAccess::load(std::move(files)), model);
+  return with_signature(load_kept(std::move(*slot), std::move(files)), model);
 }
 
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
@@ -169,6 +173,21 @@ Evaluator evaluator_on(const Context& context, const Runtime& runtime) {
                                 .providers = Providers(1)};
     return Engine(context, runtime, model_of(document), options).run(inputs, {});
   };
+}
+
+Model derived(const Context& context, const Runtime& runtime, const Model& model,
+              const std::string& name, const std::function<void(Document&)>& change) {
+  auto slot = open_slot(context, runtime, model, {{.name = name}});
+  if (!slot) return model;
+  if (!is_intact(slot->folder())) {
+    const platform::File lock = lock_path(context, slot->folder() / kGraph);
+    if (!is_intact(slot->folder())) {
+      Document document = document_of(context, runtime, model);
+      change(document);
+      if (!ModelAccess::is_unchanged(model) || !keep(context, document, *slot)) return model;
+    }
+  }
+  return load_kept(std::move(*slot), side_files_of(model));
 }
 
 }  // namespace ortune

@@ -30,4 +30,9 @@ Model model_of(const Document& document, const Model& like);
 
 Evaluator evaluator_on(const Context& context, const Runtime& runtime);
 
+/// `model` after a change that, unlike a rewrite, may alter its inputs and outputs. `name` stands
+/// for the change in the cache. Where the store cannot keep the result, this is `model` itself.
+Model derived(const Context& context, const Runtime& runtime, const Model& model,
+              const std::string& name, const std::function<void(Document&)>& change);
+
 }  // namespace ortune

@@ -21,6 +21,7 @@ PAGES = {
     ],
     "doctor": ["doctor"],
     "images": ["classify"],
+    "speech": ["transcribe"],
     "runtimes": [
         f"runtime {name}" for name in ("list", "install", "verify", "update", "remove", "path")
     ],
@@ -100,4 +101,4 @@ def test_the_manual_has_every_flag(ortune, page, command):
 def test_the_core_library_loads_no_network_or_archive_code():
     needed = subprocess.check_output([require("ldd"), BUILD / "lib/libortune.so"], text=True)
     assert "libprotobuf" in needed
-    assert not re.search("curl|archive|ssl|crypto|onnxruntime", needed)
+    assert not re.search("curl|archive|sndfile|samplerate|ssl|crypto|onnxruntime", needed)

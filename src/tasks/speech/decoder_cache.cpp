@@ -63,4 +63,13 @@ Tensor DecoderCache::logits(DataType type, std::size_t rows, std::size_t positio
   return part_of(logits_, type, 0, {rows, positions, shape_.vocabulary});
 }
 
+void copy_positions(const Tensor& from, const Tensor& to, std::size_t count) {
+  const auto heads = static_cast<std::size_t>(from.shape()[0] * from.shape()[1]);
+  const std::size_t bytes = byte_count(from.type(), count * from.shape()[3]);
+  for (std::size_t head = 0; head < heads; ++head) {
+    std::ranges::copy(from.bytes().subspan(head * from.bytes().size() / heads, bytes),
+                      to.mutable_bytes().subspan(head * to.bytes().size() / heads).begin());
+  }
+}
+
 }  // namespace ortune

@@ -22,8 +22,9 @@ class DecoderCache {
 
   /// `[rows, heads, positions, head size]` of the audio, which stay as they are for a whole window.
   [[nodiscard]] Tensor audio(std::size_t entry, std::size_t first, std::size_t rows) const;
-  /// The same of the text, laid out for `length` positions. There are two buffers for a graph that
-  /// cannot append in place: it reads one `side` and writes the other.
+  /// The same of the text, laid out for `length` positions. There are two buffers: a graph that
+  /// cannot append in place reads one `side` and writes the other, and one that can keeps to the
+  /// other.
   [[nodiscard]] Tensor text(std::size_t entry, std::size_t first, std::size_t rows,
                             std::size_t length, bool side) const;
   /// `[rows, positions, vocabulary]`.
@@ -40,5 +41,8 @@ class DecoderCache {
   std::vector<Tensor> text_;
   Tensor logits_;
 };
+
+/// Copies the first positions of each head, between tensors that differ only in their length.
+void copy_positions(const Tensor& from, const Tensor& to, std::size_t count);
 
 }  // namespace ortune

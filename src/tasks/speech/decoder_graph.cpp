@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "base/named.h"
+#include "graph/graph.h"
+#include "tasks/speech/append_in_place.h"
 #include "tasks/speech/floats.h"
 
 namespace ortune {
@@ -76,6 +78,8 @@ DecoderGraph::Input DecoderGraph::input_for(const Model& model, const ValueInfo&
   if (name == "input_ids") return {declared, Role::ids};
   if (name == "use_cache_branch") return {declared, Role::branch};
   if (name == "cache_position" || name == "position_ids") return {declared, Role::positions};
+  if (name == kPastLength) return {declared, Role::past_length};
+  if (name == kPastShape) return {declared, Role::past_shape};
   if (name == "encoder_hidden_states") {
     return {require_floats(model, model.info().inputs, name), Role::hidden};
   }
@@ -90,7 +94,9 @@ DecoderGraph::Input DecoderGraph::input_for(const Model& model, const ValueInfo&
 }
 
 DecoderGraph::DecoderGraph(const Model& model, const DecoderShape& shape)
-    : shape_(shape), logits_type_(require_floats(model, model.info().outputs, "logits").type) {
+    : shape_(shape),
+      logits_type_(require_floats(model, model.info().outputs, "logits").type),
+      appends_(find_named(model.info().inputs, kPastLength) != nullptr) {
   const std::size_t entries = 2 * shape.layers;
   for (const ValueInfo& input : model.info().inputs) {
     if (!input.optional) inputs_.push_back(input_for(model, input, entries));
@@ -102,19 +108,28 @@ DecoderGraph::DecoderGraph(const Model& model, const DecoderShape& shape)
   }
 }
 
+Tensor DecoderGraph::control(const Input& input, std::size_t rows, std::span<const Token> tokens,
+                             std::size_t length) const {
+  const std::initializer_list<std::size_t> sizes{rows, shape_.heads, length, shape_.head_size};
+  const Shape past(sizes.begin(), sizes.end());
+  switch (input.role) {
+    case Role::ids: return integers(input.declared.type, rows, tokens);
+    case Role::branch: return flag(length > 0);
+    case Role::positions: return positions(input.declared, rows, length, tokens.size() / rows);
+    case Role::past_length: return tensor_of(std::vector{static_cast<std::int32_t>(length)});
+    case Role::past_shape: return tensor_of(past);
+    case Role::hidden: return placeholder(input.declared, {past[0], 1, past[1] * past[3]});
+    case Role::text_past:
+    case Role::audio_past: break;
+  }
+  return placeholder(input.declared, past);
+}
+
 DecoderGraph::Call DecoderGraph::start(const DecoderCache& cache, std::size_t row,
                                        std::span<const Token> prompt, const Tensor& hidden) const {
   const auto value_of = [&](const Input& input) {
-    switch (input.role) {
-      case Role::ids: return integers(input.declared.type, 1, prompt);
-      case Role::hidden: return converted(hidden, input.declared.type);
-      case Role::branch: return flag(false);
-      case Role::positions: return positions(input.declared, 1, 0, prompt.size());
-      case Role::text_past:
-      case Role::audio_past: break;
-    }
-    return placeholder(input.declared, {1, static_cast<std::int64_t>(shape_.heads), 0,
-                                        static_cast<std::int64_t>(shape_.head_size)});
+    return input.role == Role::hidden ? converted(hidden, input.declared.type)
+                                      : control(input, 1, prompt, 0);
   };
   Call call{.outputs = {{"logits", cache.logits(logits_type_, 1, prompt.size())}}};
   for (const Input& input : inputs_) call.inputs.push_back({input.declared.name, value_of(input)});
@@ -129,24 +144,19 @@ DecoderGraph::Call DecoderGraph::start(const DecoderCache& cache, std::size_t ro
 DecoderGraph::Call DecoderGraph::step(const DecoderCache& cache,
                                       std::span<const Token> tokens) const {
   const std::size_t rows = tokens.size();
+  const auto text = [&](std::size_t entry, bool present) {
+    if (appends_) return cache.text(entry, 0, rows, shape_.text_positions, !cache.side);
+    return cache.text(entry, 0, rows, cache.length + (present ? 1 : 0), cache.side != present);
+  };
   const auto value_of = [&](const Input& input) {
-    switch (input.role) {
-      case Role::ids: return integers(input.declared.type, rows, tokens);
-      case Role::branch: return flag(true);
-      case Role::positions: return positions(input.declared, rows, cache.length, 1);
-      case Role::text_past: return cache.text(input.entry, 0, rows, cache.length, cache.side);
-      case Role::audio_past: return cache.audio(input.entry, 0, rows);
-      case Role::hidden: break;
-    }
-    return placeholder(input.declared,
-                       {static_cast<std::int64_t>(rows), 1,
-                        static_cast<std::int64_t>(shape_.heads * shape_.head_size)});
+    if (input.role == Role::text_past) return text(input.entry, false);
+    if (input.role == Role::audio_past) return cache.audio(input.entry, 0, rows);
+    return control(input, rows, tokens, cache.length);
   };
   Call call{.outputs = {{"logits", cache.logits(logits_type_, rows, 1)}}};
   for (const Input& input : inputs_) call.inputs.push_back({input.declared.name, value_of(input)});
   for (std::size_t entry = 0; entry < cache.entries(); ++entry) {
-    call.outputs.push_back(
-        {text_outputs_[entry], cache.text(entry, 0, rows, cache.length + 1, !cache.side)});
+    call.outputs.push_back({text_outputs_[entry], text(entry, true)});
   }
   return call;
 }

@@ -7,6 +7,7 @@
 #include "session/provider_source.h"
 #include "session/rewritten.h"
 #include "tasks/loading.h"
+#include "tasks/speech/append_in_place.h"
 #include "tasks/speech/floats.h"
 #include "tasks/speech/task.h"
 
@@ -15,19 +16,21 @@ namespace {
 
 constexpr const char* kFeatures = "input_features";
 
+/// `finish` has the last word on the graph.
 std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runtime,
                                     const Model& module, const std::vector<Rewrite>& rewrites,
                                     const Settings& settings,
                                     const std::vector<std::string>& providers,
-                                    const SessionOptions& session) {
+                                    const SessionOptions& session,
+                                    const std::function<Model(const Model&)>& finish = {}) {
   const Model fixed = with_fixed_dimensions(module, session.ranges);
   const EngineOptions options{.settings = settings,
                               .providers = parse_providers(providers),
                               .ranges = Ranges::resolve(fixed.info(), session.ranges),
                               .cache = session.cache.value_or(true),
                               .shared_pool = true};
-  return std::make_unique<Engine>(
-      context, runtime, rewritten(context, runtime, fixed, rewrites, options.cache), options);
+  const Model graph = rewritten(context, runtime, fixed, rewrites, options.cache);
+  return std::make_unique<Engine>(context, runtime, finish ? finish(graph) : graph, options);
 }
 
 std::vector<Rewrite> rewrites_of(const Recipe& recipe, std::string_view module) {
@@ -86,9 +89,7 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SessionOp
           require_floats(spec.modules.encoder, spec.modules.encoder.info().inputs, kFeatures).type),
       hidden_name_(require_floats(spec.modules.encoder, spec.modules.encoder.info().outputs,
                                   "last_hidden_state")
-                       .name),
-      first_graph_(spec.modules.decoder, spec.shape),
-      step_graph_(stepper_, spec.shape) {
+                       .name) {
   const SessionOptions options = with_runtime(context, spec, session);
   const auto& own = spec.options.decoder_session;
   const bool apart = own && !is_auto(own->providers);
@@ -138,11 +139,28 @@ void Network::load_decoders(const Context& context, const Runtime& runtime,
       {.optimization = own.optimization, .arena = own.arena, .memory_pattern = own.memory_pattern});
   const std::vector<Rewrite> rewrites = rewrites_of(configuration_.recipe, "decoder");
   const SpeechModules& modules = spec_.modules;
-  step_ = load_module(context, runtime, stepper_, rewrites, wanted, providers, session);
+  const bool in_place = DecoderGraph(stepper_, spec_.shape).cache_type() == DataType::float32 &&
+                        is_cpu_only(parse_providers(providers)) &&
+                        wanted.optimization >= Optimization::extended &&
+                        session.cache.value_or(true) && session.ranges.empty() && !observer_;
+  const auto finish = [&](const Model& graph) {
+    if (!in_place) return graph;
+    // Whether it can be done depends on the runtime.
+    return derived(context, runtime, graph, "append in place on " + runtime.id(),
+                   [&](Document& document) {
+                     append_in_place(document, spec_.shape, sample_inputs(spec_, stepper_),
+                                     evaluator_on(context, runtime));
+                   });
+  };
+  step_ = load_module(context, runtime, stepper_, rewrites, wanted, providers, session, finish);
   first_ = modules.decoder_with_past ? load_module(context, runtime, modules.decoder, rewrites,
                                                    wanted, providers, {.cache = session.cache})
                                      : step_;
   decoder_providers_ = providers;
+  first_graph_ = std::make_unique<DecoderGraph>(first_->model(), spec_.shape);
+  step_graph_ = std::make_unique<DecoderGraph>(step_->model(), spec_.shape);
+  context.log(LogLevel::debug, step_graph_->appends() ? "the decoder appends to its cache in place"
+                                                      : "the decoder copies its cache of text");
 }
 
 Tensor Network::encode(const Tensor& features) const {
@@ -152,7 +170,7 @@ Tensor Network::encode(const Tensor& features) const {
 }
 
 DecoderCache Network::make_cache(std::size_t rows) const {
-  return {spec_.shape, first_graph_.cache_type(), rows};
+  return {spec_.shape, first_graph_->cache_type(), rows};
 }
 
 Tensor Network::run(const Engine& engine, const Model& module,
@@ -165,23 +183,32 @@ Tensor Network::run(const Engine& engine, const Model& module,
 Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Token> prompt,
                       const Tensor& hidden) const {
   cache.length = prompt.size();
-  return run(*first_, spec_.modules.decoder, first_graph_.start(cache, row, prompt, hidden));
-}
-
-Tensor Network::step(DecoderCache& cache, std::span<const Token> tokens) const {
-  Tensor logits = run(*step_, stepper_, step_graph_.step(cache, tokens));
-  ++cache.length;
-  cache.side = !cache.side;
+  Tensor logits =
+      run(*first_, spec_.modules.decoder, first_graph_->start(cache, row, prompt, hidden));
+  for (std::size_t entry = 0; step_graph_->appends() && entry < cache.entries(); ++entry) {
+    copy_positions(cache.text(entry, row, 1, cache.length, cache.side), text_row(cache, entry, row),
+                   cache.length);
+  }
   return logits;
 }
 
+Tensor Network::step(DecoderCache& cache, std::span<const Token> tokens) const {
+  Tensor logits = run(*step_, stepper_, step_graph_->step(cache, tokens));
+  ++cache.length;
+  if (!step_graph_->appends()) cache.side = !cache.side;
+  return logits;
+}
+
+Tensor Network::text_row(const DecoderCache& cache, std::size_t entry, std::size_t row) const {
+  return step_graph_->appends() ? cache.text(entry, row, 1, spec_.shape.text_positions, !cache.side)
+                                : cache.text(entry, row, 1, cache.length, cache.side);
+}
+
 void Network::move_row(const DecoderCache& cache, std::size_t from, std::size_t to) const {
-  const auto move = [&](const auto& row) {
-    std::ranges::copy(row(from).bytes(), row(to).mutable_bytes().begin());
-  };
   for (std::size_t entry = 0; entry < cache.entries(); ++entry) {
-    move([&](std::size_t row) { return cache.audio(entry, row, 1); });
-    move([&](std::size_t row) { return cache.text(entry, row, 1, cache.length, cache.side); });
+    copy_positions(cache.audio(entry, from, 1), cache.audio(entry, to, 1),
+                   spec_.shape.audio_positions);
+    copy_positions(text_row(cache, entry, from), text_row(cache, entry, to), cache.length);
   }
 }
 

@@ -41,6 +41,9 @@ class Network {
   void load_decoders(const Context& context, const Runtime& runtime, const Settings& settings,
                      const std::vector<std::string>& providers, const SessionOptions& session);
   void load_decoders_apart(const Context& context, const SessionOptions& session);
+  /// Where the steps keep a row's text.
+  [[nodiscard]] Tensor text_row(const DecoderCache& cache, std::size_t entry,
+                                std::size_t row) const;
   [[nodiscard]] Tensor run(const Engine& engine, const Model& module,
                            const DecoderGraph::Call& call) const;
 
@@ -49,8 +52,8 @@ class Network {
   const Model& stepper_;
   DataType features_type_;
   std::string hidden_name_;
-  DecoderGraph first_graph_;
-  DecoderGraph step_graph_;
+  std::unique_ptr<DecoderGraph> first_graph_;
+  std::unique_ptr<DecoderGraph> step_graph_;
   Configuration configuration_;
   std::vector<std::string> decoder_providers_;
   std::unique_ptr<Engine> encoder_;

@@ -1,0 +1,138 @@
+"""Real Whisper models against `transformers` on PyTorch."""
+
+import functools
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+from support.cli import BUILD, ROOT
+from support.whisper import RATE, write_clip
+
+TINY, BASE = "openai/whisper-tiny", "openai/whisper-base"
+TASK = "automatic-speech-recognition-with-past"
+
+
+@pytest.fixture(scope="module")
+def clips():
+    command = [sys.executable, ROOT / "scripts/speech_clips.py"]
+    folder = Path(subprocess.check_output(command, text=True).splitlines()[-1])
+    return tuple(sorted(folder.glob("*.wav"))[:9])
+
+
+@pytest.fixture(scope="module")
+def long_clip(clips, tmp_path_factory):
+    samples = [np.pad(soundfile.read(clip)[0], (0, RATE)) for clip in clips]
+    return write_clip(tmp_path_factory.mktemp("long") / "long.wav", np.concatenate(samples))
+
+
+@functools.cache
+def reference(name, clips, **options):
+    processor = WhisperProcessor.from_pretrained(name)
+    model = WhisperForConditionalGeneration.from_pretrained(name)
+    sounds = [soundfile.read(clip)[0] for clip in clips]
+    features = processor(sounds, sampling_rate=RATE, return_tensors="pt").input_features
+    with torch.no_grad():
+        tokens = [model.generate(each[None], **options)[0] for each in features]
+    timed = options.get("return_timestamps", False)
+    return [
+        processor.tokenizer.decode(each, skip_special_tokens=True, output_offsets=timed)
+        for each in tokens
+    ]
+
+
+def texts_of(document):
+    return [each["text"] for each in document["results"]]
+
+
+def words_of(text):
+    return re.findall(r"[a-z']+", text.lower())
+
+
+@pytest.mark.parametrize("decoder", ["decoder_merged", "decoder"])
+@pytest.mark.parametrize("name", [TINY, BASE])
+def test_it_gives_the_greedy_transcript(ortune, exported, clips, name, decoder):
+    document = ortune.json("transcribe", exported(name, TASK), *clips, "--decoder", decoder)
+    assert texts_of(document) == [text.strip() for text in reference(name, clips)]
+    assert {each["language"] for each in document["results"]} == {"en"}
+
+
+def test_an_export_on_the_hub_gives_it_too(kept_store, clips):
+    document = kept_store.json("transcribe", "hf:Xenova/whisper-tiny", *clips, "--plan", "none")
+    assert texts_of(document) == [text.strip() for text in reference(TINY, clips)]
+
+
+def test_a_shipped_int8_decoder_runs_one_clip_at_a_time(kept_store, clips):
+    flags = ["--decoder", "decoder_merged_quantized", "--plan", "none"]
+    document = kept_store.json("transcribe", "hf:Xenova/whisper-tiny", *clips[:2], *flags)
+    assert document["settings"]["batch"] == 1
+    assert words_of(texts_of(document)[1]) == words_of(reference(TINY, clips)[1])
+
+
+def test_translation_follows_the_same_prompt(ortune, exported, clips):
+    flags = ["--language", "de", "--translate"]
+    document = ortune.json("transcribe", exported(TINY, TASK), *clips[:2], *flags)
+    expected = reference(TINY, clips[:2], language="de", task="translate")
+    assert texts_of(document) == [text.strip() for text in expected]
+
+
+def test_the_timestamps_are_those_of_transformers(ortune, exported, clips):
+    document = ortune.json("transcribe", exported(TINY, TASK), *clips[-3:], "--timestamps")
+    expected = reference(TINY, clips[-3:], return_timestamps=True)
+    for ours, theirs in zip(document["results"], expected, strict=True):
+        for segment, other in zip(ours["segments"], theirs["offsets"], strict=True):
+            start, end = other["timestamp"]
+            assert segment["text"] == other["text"].strip()
+            times = (start, min(end, ours["seconds"]))
+            assert (segment["start"], segment["end"]) == pytest.approx(times)
+
+
+def test_long_audio_loses_no_passage(ortune, exported, clips, long_clip):
+    result = ortune.json("transcribe", exported(TINY, TASK), long_clip)["results"][0]
+    assert result["seconds"] > 60
+    times = [each[key] for each in result["segments"] for key in ("start", "end")]
+    assert times == sorted(times)
+    expected, actual = words_of(" ".join(reference(TINY, clips))), words_of(result["text"])
+    assert len(actual) == pytest.approx(len(expected), rel=0.05)
+    assert len(set(expected) & set(actual)) > 0.9 * len(set(expected))
+
+
+def test_sound_without_speech_gives_no_text(ortune, exported, tmp_path):
+    hiss = np.random.default_rng(0).normal(size=40 * RATE) / 20
+    time = np.arange(len(hiss)) / RATE
+    sounds = {
+        "silence": 0 * hiss,
+        "hiss": hiss,
+        "hiss-then-silence": hiss * (time < 7),
+        "waves": hiss * (1.2 + np.sin(time)),
+        "clicks": hiss * (time % 3 < 0.01) * 4 + hiss / 100,
+    }
+    for name, samples in sounds.items():
+        write_clip(tmp_path / f"sounds/{name}.wav", samples)
+        write_clip(tmp_path / f"sounds/{name}-short.wav", samples[: 10 * RATE])
+    document = ortune.json("transcribe", exported(TINY, TASK), tmp_path / "sounds")
+    assert texts_of(document) == [""] * 10
+
+
+def test_speech_in_loud_noise_is_still_heard(ortune, exported, clips, tmp_path):
+    speech = soundfile.read(clips[-1])[0]
+    noise = np.random.default_rng(0).normal(size=len(speech)) * speech.std()
+    clip = write_clip(tmp_path / "noisy.wav", (speech + noise) / 2)
+    document = ortune.json("transcribe", exported(TINY, TASK), clip)
+    assert texts_of(document) == [reference(TINY, (clip,))[0].strip()]
+
+
+def test_dictation_gives_each_utterance(ortune, exported, clips):
+    samples = np.concatenate([np.pad(soundfile.read(c)[0], (0, 2 * RATE)) for c in clips[5:8]])
+    command = [BUILD / "bin/example-dictation", exported(TINY, TASK), "en"]
+    raw = (samples * 32767).astype("<i2").tobytes()
+    lines = subprocess.check_output(command, input=raw, env=ortune.env).decode().splitlines()
+    assert len(lines) >= 3
+    said = words_of(" ".join(line.partition("]")[2] for line in lines))
+    assert len(set(said) ^ set(words_of(" ".join(reference(TINY, clips)[5:8])))) <= 4
