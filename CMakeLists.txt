@@ -30,6 +30,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+include(cmake/simd.cmake)
 add_subdirectory(src)
 
 if(ORTUNE_BUILD_TESTS)

@@ -10,9 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import crops
-
 import corpora
+import crops
 from harness import ORTUNE, check, folder_from, say, use_own_store, write_corpus
 from measure import Command, run_json
 

@@ -24,6 +24,7 @@ function(ortune_layer folder)
       list(FILTER files EXCLUDE REGEX "/src/${sublayer}/")
     endif()
   endforeach()
+  list(FILTER files EXCLUDE REGEX "/simd/.*\\.cpp$")  # See simd.cmake.
   if(WIN32)
     list(FILTER files EXCLUDE REGEX "_posix\\.cpp$")
   else()

@@ -72,19 +72,16 @@ Outcome classify_command(const Invocation& call) {
   Json results = classify_files(call, classifier, files, failures);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   const std::size_t done = files.size() - failures.count();
-  call.console.log(
-      LogLevel::info,
-      fmt::format("classified {} of {} image{} in {} s ({} a second)", format_count(done),
-                  format_count(files.size()), files.size() == 1 ? "" : "s",
-                  format_number(time.count()), format_number(static_cast<double>(done) / time.count())));
+  call.console.log(LogLevel::info,
+                   fmt::format("classified {} of {} image{} in {} s ({} a second)",
+                               format_count(done), format_count(files.size()),
+                               files.size() == 1 ? "" : "s", format_number(time.count()),
+                               format_number(static_cast<double>(done) / time.count())));
   if (!args.json) return failures.outcome();
 
-  Json result{{"model", document(model)},
-              {"images", done},
-              {"failed", failures.count()},
-              {"preprocessing", classifier.preprocessing()},
-              {"seconds", time.count()},
-              {"fingerprint", classifier.fingerprint()}};
+  Json result{{"model", document(model)},   {"images", done},
+              {"failed", failures.count()}, {"preprocessing", classifier.preprocessing()},
+              {"seconds", time.count()},    {"fingerprint", classifier.fingerprint()}};
   result.update(document(classifier.configuration()));
   result["results"] = std::move(results);
   call.console.print_json(result);

@@ -95,8 +95,7 @@ class Results {
             {"seconds", transcript.seconds},
             {"tokens", transcript.tokens},
             {"loops", transcript.loops},
-            {"segments",
-             list_of(transcript.segments, segment_document)}};
+            {"segments", list_of(transcript.segments, segment_document)}};
   }
 
   const Invocation& call_;

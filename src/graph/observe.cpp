@@ -15,8 +15,9 @@ namespace {
 std::set<std::string> non_finite(const Tensors& values) {
   std::set<std::string> names;
   for (const auto& [name, tensor] : values) {
-    if (is_floating(tensor.type()) &&
-        !std::ranges::all_of(tensor.to_doubles(), [](double each) { return std::isfinite(each); })) {
+    if (is_floating(tensor.type()) && !std::ranges::all_of(tensor.to_doubles(), [](double each) {
+          return std::isfinite(each);
+        })) {
       names.insert(name);
     }
   }

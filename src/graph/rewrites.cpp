@@ -4,12 +4,13 @@
 
 #include "base/named.h"
 #include "base/suggest.h"
+#include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
 #include "graph/precision/dequantize.h"
-#include "graph/precision/int8.h"
-#include "graph/precision/weight_only.h"
 #include "graph/precision/fp16.h"
+#include "graph/precision/int8.h"
 #include "graph/precision/static_int8.h"
+#include "graph/precision/weight_only.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -51,6 +52,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "dequantize", .lossy = true, .run = dequantize},
     {.name = "static_int8", .lossy = true, .calibrated = true, .run = static_int8},
     {.name = "fp16", .lossy = true, .run = fp16},
+    {.name = kKernelsRewrite, .run = use_kernels},
 });
 
 }  // namespace

@@ -10,7 +10,10 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 3;
+inline constexpr int kRewritesVersion = 4;
+
+/// The one rewrite whose graph stock ONNX Runtime cannot load. It comes last.
+inline constexpr const char* kKernelsRewrite = "kernels";
 
 struct RewriteSpec {
   std::string_view name;

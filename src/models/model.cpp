@@ -63,6 +63,30 @@ Stamps stamps_of(const fs::path& graph, const std::vector<std::string>& external
   return stamps;
 }
 
+/// Reading a large model takes longer than a query, so its hash is kept while its files are as is.
+std::string digest_on_disk(const ModelFiles& files, const GraphInfo& info) {
+  constexpr std::uint64_t kWorthKeeping = 4'000'000;
+  std::vector<fs::path> paths{files.graph};
+  for (const auto& file : info.external_files) paths.push_back(files.graph.parent_path() / file);
+  const auto key_now = [&] {
+    Hasher key;
+    for (const fs::path& path : paths) {
+      const std::string stamp = platform::change_stamp(path);
+      if (stamp.empty()) return std::string();
+      key.add(fs::absolute(path).string()).add(stamp);
+    }
+    return key.hex();
+  };
+  const std::string key = info.bytes < kWorthKeeping ? "" : key_now();
+  if (const auto memo = key.empty() ? std::nullopt : files.memos.find(key)) {
+    return std::string(memo->content);
+  }
+  Hasher hasher;
+  for (const fs::path& path : paths) hasher.add_file(path);
+  if (!key.empty() && key == key_now()) files.memos.keep(key, hasher.hex());
+  return hasher.hex();
+}
+
 }  // namespace
 
 struct Model::Impl {
@@ -105,10 +129,10 @@ Model ModelAccess::with_info(const Model& model, GraphInfo info) {
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::open(const Context& context, std::string_view source, const ModelOptions& options) {
-  if (const auto id = parse_hub_id(source)) {
-    return ModelAccess::load(find_hub_model(context, *id, options));
-  }
-  return ModelAccess::load(find_local_model(source, options));
+  const auto id = parse_hub_id(source);
+  ModelFiles files = id ? find_hub_model(context, *id, options) : find_local_model(source, options);
+  files.memos = Memos(context);
+  return ModelAccess::load(std::move(files));
 }
 
 std::vector<std::string> Model::list_modules(const Context& context, std::string_view source) {
@@ -134,16 +158,10 @@ const std::string& Model::digest() const {
   if (!impl_->digest.empty()) return impl_->digest;
   const ModelFiles& files = *impl_->files;
   if (!files.cached.key.empty()) return files.cached.key;
+  if (!files.graph.empty()) return impl_->digest = digest_on_disk(files, info());
   Hasher hasher;
-  if (files.graph.empty()) {
-    hasher.add(text_of(files.graph_bytes));
-    for (const auto& file : info().external_files) hasher.add(files.memory.at(file));
-  } else {
-    hasher.add_file(files.graph);
-    for (const auto& file : info().external_files) {
-      hasher.add_file(files.graph.parent_path() / file);
-    }
-  }
+  hasher.add(text_of(files.graph_bytes));
+  for (const auto& file : info().external_files) hasher.add(files.memory.at(file));
   return impl_->digest = hasher.hex();
 }
 

@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "graph/traits.h"
 #include "ortune/model.h"
+#include "store/memos.h"
 
 namespace ortune {
 
@@ -43,6 +44,7 @@ struct ModelFiles {
   std::vector<std::byte> graph_bytes;
   std::map<std::string, std::string> memory;
   CachedGraph cached;
+  Memos memos;
 };
 
 /// The parts of Model that only the library sees.

@@ -19,4 +19,5 @@ ORTUNE_ORT_CONSTANT(OrtHardwareDeviceType,  OrtHardwareDeviceType_CPU,  0)
 ORTUNE_ORT_CONSTANT(OrtHardwareDeviceType,  OrtHardwareDeviceType_GPU,  1)
 ORTUNE_ORT_CONSTANT(OrtHardwareDeviceType,  OrtHardwareDeviceType_NPU,  2)
 ORTUNE_ORT_CONSTANT(OrtMemoryInfoDeviceType, OrtMemoryInfoDeviceType_CPU, 0)
+ORTUNE_ORT_CONSTANT(OrtCustomOpInputOutputCharacteristic, INPUT_OUTPUT_REQUIRED, 0)
 // clang-format on

@@ -81,7 +81,7 @@ const ProviderSpec kCpu{
     .flavours = "cpu",
     .route = Route::none,
     .remedy = "run `ortune runtime verify`",
-    .rewrites = "fuse int8 static_int8 weight_only",
+    .rewrites = "fuse int8 static_int8 weight_only kernels",
     .on_cpu = true,
     .options = kOptions,
 };

@@ -98,8 +98,9 @@ std::string portable_origin(const RuntimeBuild& pin, const fs::path& folder) {
 
 void save(const fs::path& path, Pins pins) {
   std::ranges::sort(pins, {}, slot_of);
-  std::string text = fmt::format(
-      "# Written by `ortune runtime`. Keep it in version control.\nortune_lock = {}\n", kLockFormat);
+  std::string text =
+      fmt::format("# Written by `ortune runtime`. Keep it in version control.\nortune_lock = {}\n",
+                  kLockFormat);
   for (const RuntimeBuild& pin : pins) {
     text += fmt::format(
         "\n[[runtime]]\nplatform = \"{}\"\nflavour = \"{}\"\nversion = \"{}\"\nsource = \"{}\"\n"

@@ -118,8 +118,7 @@ class Chooser {
   }
 
   [[nodiscard]] std::string verdict_key(const ProviderChoice& provider,
-                                      const Installed& runtime) const {
-    
+                                        const Installed& runtime) const {
     const Machine machine = probe_machine();
     Hasher key;
     key.add(model_.digest()).add(runtime.build.id()).add(runtime.build.sha256).add(provider.text());
@@ -143,21 +142,24 @@ class Chooser {
       return WorkerClient(context_).call(kFirstUseCheck, request, kPatience);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::crashed && error.code() != ErrorCode::timeout) throw;
-      return fmt::format("its check {}: {}", error.code() == ErrorCode::crashed ? "crashed" : "hung",
-                         error.cause());
+      return fmt::format("its check {}: {}",
+                         error.code() == ErrorCode::crashed ? "crashed" : "hung", error.cause());
     }
   }
 
   /// Why the provider is not to be used; empty if it is.
-  [[nodiscard]] std::string verdict(const ProviderChoice& provider, const Installed& runtime) const {
+  [[nodiscard]] std::string verdict(const ProviderChoice& provider,
+                                    const Installed& runtime) const {
     try {
-      return kept_verdict(context_, verdict_key(provider, runtime), [&] { return check(provider, runtime); });
+      return kept_verdict(context_, verdict_key(provider, runtime),
+                          [&] { return check(provider, runtime); });
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
       // What keeps it from starting may be put right, so that is not kept.
       if (error.code() == ErrorCode::provider) return error.cause();
-      return fmt::format("it could not be checked on generated inputs ({}); `ortune tune --inputs` can",
-                         error.cause());
+      return fmt::format(
+          "it could not be checked on generated inputs ({}); `ortune tune --inputs` can",
+          error.cause());
     }
   }
 

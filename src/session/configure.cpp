@@ -21,8 +21,9 @@ void log_plan(const Context& context, const Plan& plan, const Settings& settings
   context.log(
       LogLevel::info,
       fmt::format(
-          "using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy), to_string(plan.goal),
-          settings == plan.settings ? "" : ", with overrides", describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ", describe(settings),
+          "using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy),
+          to_string(plan.goal), settings == plan.settings ? "" : ", with overrides",
+          describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ", describe(settings),
           usual_target
               ? ""
               : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
@@ -34,23 +35,22 @@ Recipe salvage(const Context& context, const Model& model, const FoundPlan& foun
   Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
   std::string fate;
   if (found.foreign && !recipe.rewrites.empty()) {
-    const EngineOptions engine{here.configuration.settings,
-                               parse_providers(here.configuration.providers),
-                               Ranges::resolve(model.info(), options.ranges),
-                               options.cache.value_or(true)};
+    const EngineOptions engine{
+        here.configuration.settings, parse_providers(here.configuration.providers),
+        Ranges::resolve(model.info(), options.ranges), options.cache.value_or(true)};
     const std::string failure =
         parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec
             ? recheck(context, here.runtime, model, recipe, engine)
             : "it was made for another provider";
-    fate = failure.empty()
-               ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
-                             to_string(found.foreign->accuracy), describe(recipe))
-               : fmt::format("; its recipe is dropped, since {}", failure);
+    fate = failure.empty() ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
+                                         to_string(found.foreign->accuracy), describe(recipe))
+                           : fmt::format("; its recipe is dropped, since {}", failure);
     if (!failure.empty()) recipe = {};
   }
-  context.log(LogLevel::info,
-              fmt::format("using default settings: the plan was tuned with {}{}; run `ortune tune` again",
-                          found.difference, fate));
+  context.log(
+      LogLevel::info,
+      fmt::format("using default settings: the plan was tuned with {}{}; run `ortune tune` again",
+                  found.difference, fate));
   return recipe;
 }
 
@@ -81,7 +81,7 @@ Configured configure(const Context& context, const Model& model, const Task& tas
       .providers = automatic ? std::vector<std::string>() : texts_of(providers),
       .machine = probe_machine()};
   const FoundPlan found = find_plan(context, model, task.key, wanted, options);
- Configuration configuration{.plan = found.plan};
+  Configuration configuration{.plan = found.plan};
   const auto& plan = configuration.plan;
   std::string spec = options.runtime;
   if (plan) {
@@ -111,7 +111,8 @@ Configured configure(const Context& context, const Model& model, const Task& tas
   }
   Configured configured{runtime, std::move(configuration)};
   if (!found.difference.empty()) {
-    configured.configuration.recipe = options.recipe.value_or(salvage(context, model, found, configured, options));
+    configured.configuration.recipe =
+        options.recipe.value_or(salvage(context, model, found, configured, options));
   }
   return configured;
 }
@@ -122,7 +123,8 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
   const auto& plan = configuration.plan;
   // `model` may be rewritten, and a plan's exact rewrites have been shown to keep its numbers.
   hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
-  if (is_lossy(configuration.recipe.rewrites)) hasher.add(Json(configuration.recipe.rewrites).dump());
+  if (is_lossy(configuration.recipe.rewrites))
+    hasher.add(Json(configuration.recipe.rewrites).dump());
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
   // A level that an exact plan chose has been shown to give the numbers of the default one.
   const Optimization level = configuration.settings.optimization;

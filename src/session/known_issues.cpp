@@ -9,8 +9,8 @@
 #include "base/strings.h"
 #include "base/version_number.h"
 #include "graph/single_file.h"
-#include "models/model_files.h"
 #include "hardware/int8.h"
+#include "models/model_files.h"
 
 namespace ortune {
 namespace {

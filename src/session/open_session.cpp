@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "base/panels.h"
 #include "base/strings.h"
 #include "graph/single_file.h"
+#include "hardware/machine.h"
+#include "kernels/domain.h"
 #include "models/model_files.h"
 #include "session/cache_key.h"
 #include "session/device_io.h"
@@ -222,6 +225,11 @@ class Opener {
     created_options_ = false;
     const auto options = make_ort_options(context_, runtime_, options_, extras, *session_.log);
     created_options_ = true;
+    if (model_.info().opsets.contains(kKernelDomain)) {
+      const int threads = helpers_of(options_).threads;
+      session_.operators = kernels::add_operators(library, options.get(),
+                                                  threads > 0 ? threads : probe_machine().cores);
+    }
     try {
       if (!graph.empty()) {
         session_.handle = library.create(api.ReleaseSession, api.CreateSession, library.env(),

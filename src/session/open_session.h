@@ -18,6 +18,7 @@ struct OpenSession {
   std::unique_ptr<SessionLog> log;
   std::optional<CacheSlot> cache;
   std::unique_ptr<ScratchFolder> scratch;
+  std::shared_ptr<const void> operators;
   ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
 };
 

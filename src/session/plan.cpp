@@ -2,19 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/files.h"
 #include "base/strings.h"
 #include "ortune/error.h"
 #include "providers/choice.h"
 #include "session/overrides.h"
 #include "session/ranges.h"
-#include "session/settings_json.h"
-#include <algorithm>
-#include <array>
 #include "session/recipe.h"
+#include "session/settings_json.h"
 
 namespace ortune {
-
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ratio, value, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, platform, cpu, features, cores)
@@ -68,7 +68,7 @@ Plan plan_from(const Json& json) {
             .goal = enum_member<Goal>(json, "goal"),
             .accuracy = enum_member<Accuracy>(json, "accuracy"),
             .gate = gate_from(json.at("gate")),
-.recipe = recipe_from(json.at("recipe")),
+            .recipe = recipe_from(json.at("recipe")),
             .runtime = settings.at("runtime"),
             .providers = settings.at("providers"),
             .only_by_name = optional_member<bool>(settings, "only_by_name").value_or(false),
@@ -79,7 +79,7 @@ Plan plan_from(const Json& json) {
             .tuned_at_ms = measured.at("tuned_at_ms"),
             .speedup = measured.at("speedup"),
             .relative_error = measured.at("relative_error"),
-.quality = optional_member<Quality>(measured, "quality").value_or(Quality())};
+            .quality = optional_member<Quality>(measured, "quality").value_or(Quality())};
   try {
     overridden({}, pin(plan.settings));
     parse_providers(plan.providers);
@@ -96,7 +96,8 @@ Plan Plan::load(const fs::path& path) {
   try {
     const Json json = parse_json(read_file(path));
     if (!member(json, "ortune_plan").is_number_integer()) reject_json("it is not a plan");
-    if (json.at("ortune_plan") > kFormat || !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
+    if (json.at("ortune_plan") > kFormat ||
+        !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
       throw Error(ErrorCode::invalid_plan, message, "it was made by a newer release of ortune",
                   "upgrade ortune, or pass `--plan none`");
     }
@@ -120,21 +121,21 @@ std::string Plan::to_json() const {
   Json portable{{"rewrites", recipe.rewrites}};
   if (!recipe.samples.empty()) portable["samples"] = parse_json(recipe.samples);
   nlohmann::ordered_json json{{"ortune_plan", kFormat},
-                                    {"model", model_digest},
-                                    {"task", task},
-                                    {"task_options", task_options},
-                                    {"goal", to_string(goal)},
-                                    {"accuracy", to_string(accuracy)},
-                                    {"gate", gate_to_json(gate)},
-                                    {"recipe", portable},
-                                    {"settings", all_settings},
-                                    {"machine", timed_on},
-                                    {"measured",
-                                     {{"tuned_at_ms", tuned_at_ms},
-                                      {"speedup", Json(speedup)},
-                                      {"relative_error", relative_error}}}};
+                              {"model", model_digest},
+                              {"task", task},
+                              {"task_options", task_options},
+                              {"goal", to_string(goal)},
+                              {"accuracy", to_string(accuracy)},
+                              {"gate", gate_to_json(gate)},
+                              {"recipe", portable},
+                              {"settings", all_settings},
+                              {"machine", timed_on},
+                              {"measured",
+                               {{"tuned_at_ms", tuned_at_ms},
+                                {"speedup", Json(speedup)},
+                                {"relative_error", relative_error}}}};
   if (!quality.empty()) json["measured"]["quality"] = quality;
-return json.dump(2, ' ', false, Json::error_handler_t::replace);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace ortune

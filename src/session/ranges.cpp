@@ -30,16 +30,16 @@ void check_names(const GraphInfo& graph, const ShapeRanges& given) {
   for (const auto& [name, range] : given.dims) {
     if (std::ranges::count(dims, name) > 0) continue;
     reject_ranges(fmt::format("the model has no dimension `{}`", name),
-           fmt::format("its named dimensions are {}", quoted_list(dims)),
-           dims.empty() ? "give whole shapes with `--shapes`" : suggest(name, dims));
+                  fmt::format("its named dimensions are {}", quoted_list(dims)),
+                  dims.empty() ? "give whole shapes with `--shapes`" : suggest(name, dims));
   }
   for (const Shapes* shapes :
        {&given.shapes, &given.min_shapes, &given.opt_shapes, &given.max_shapes}) {
     for (const auto& [name, shape] : *shapes) {
       if (find_named(graph.inputs, name) != nullptr) continue;
       reject_ranges(fmt::format("the model has no input `{}`", name),
-             fmt::format("its inputs are {}", quoted_list(names_of(graph.inputs))),
-             suggest(name, names_of(graph.inputs)));
+                    fmt::format("its inputs are {}", quoted_list(names_of(graph.inputs))),
+                    suggest(name, names_of(graph.inputs)));
     }
   }
 }
@@ -52,9 +52,9 @@ const Shape* shape_in(const Shapes& shapes, const ValueInfo& input) {
   };
   if (input.shape && !std::ranges::equal(*input.shape, found->second, fits)) {
     reject_ranges(fmt::format("the shape {} does not fit the input `{}`", to_string(found->second),
-                       input.name),
-           fmt::format("the model declares {}", describe(input)),
-           "give every dimension, and change only the dynamic ones");
+                              input.name),
+                  fmt::format("the model declares {}", describe(input)),
+                  "give every dimension, and change only the dynamic ones");
   }
   return &found->second;
 }
@@ -87,8 +87,8 @@ Axes axes_from_shapes(const ValueInfo& input, const ShapeRanges& given) {
 void check_order(const DimensionRange& range, std::string_view name) {
   if (range.min >= 0 && range.min <= range.opt && range.opt <= range.max) return;
   reject_ranges(fmt::format("the sizes of `{}` are out of order", name),
-         fmt::format("they are {}, {} and {}", range.min, range.opt, range.max),
-         "give the smallest, the usual and the largest");
+                fmt::format("they are {}, {} and {}", range.min, range.opt, range.max),
+                "give the smallest, the usual and the largest");
 }
 
 void bind_names(const ValueInfo& input, const Axes& axes, Ranges& ranges) {
@@ -98,8 +98,8 @@ void bind_names(const ValueInfo& input, const Axes& axes, Ranges& ranges) {
     const std::string name = input.shape ? (*input.shape)[i].name : "";
     if (name.empty() || ranges.dims.try_emplace(name, range).first->second == range) continue;
     reject_ranges(fmt::format("the dimension `{}` is given two ranges", name),
-           fmt::format("the shapes of `{}` disagree with the others", input.name),
-           fmt::format("give it once, with `--dim {}=MIN:OPT:MAX`", name));
+                  fmt::format("the shapes of `{}` disagree with the others", input.name),
+                  fmt::format("give it once, with `--dim {}=MIN:OPT:MAX`", name));
   }
 }
 

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/json.h"
-#include "base/strings.h"
 #include <algorithm>
+
+#include "base/json.h"
 #include "base/named.h"
+#include "base/strings.h"
 #include "graph/rewrites.h"
 #include "models/variants.h"
 #include "ortune/error.h"
@@ -36,9 +37,10 @@ Model variant_named(const Context& context, const Model& model, const Rewrite& v
     Model other = open_variant(context, model, module);
     if (member(parameters, "digest") == other.digest()) return other;
   }
-  throw Error(ErrorCode::invalid_plan, fmt::format("the plan for `{}` is out of date", model.name()),
-              fmt::format("it runs the file {}, which is not the one that was checked", module.dump()),
-              "run `ortune tune` again, or pass `--plan none`");
+  throw Error(
+      ErrorCode::invalid_plan, fmt::format("the plan for `{}` is out of date", model.name()),
+      fmt::format("it runs the file {}, which is not the one that was checked", module.dump()),
+      "run `ortune tune` again, or pass `--plan none`");
 }
 
 bool is_known(const Rewrite& rewrite) {
@@ -53,6 +55,14 @@ bool is_lossy(const std::vector<Rewrite>& rewrites) {
 
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites) {
   std::erase_if(rewrites, [](const Rewrite& each) { return each.module == "decoder"; });
+  return rewrites;
+}
+
+std::vector<Rewrite> with_kernel_parameters(std::vector<Rewrite> rewrites,
+                                            const std::string& parameters) {
+  for (Rewrite& rewrite : rewrites) {
+    if (rewrite.name == kKernelsRewrite) rewrite.parameters = parameters;
+  }
   return rewrites;
 }
 

@@ -23,6 +23,10 @@ bool is_lossy(const std::vector<Rewrite>& rewrites);
 /// Those for the graph that a plan is found by: the only one, or the encoder.
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites);
 
+/// The same with these parameters for any `kernels`.
+std::vector<Rewrite> with_kernel_parameters(std::vector<Rewrite> rewrites,
+                                            const std::string& parameters);
+
 /// As a plan holds them.
 void to_json(Json& json, const Rewrite& rewrite);
 void from_json(const Json& json, Rewrite& rewrite);

@@ -9,12 +9,12 @@
 #include "base/elements.h"
 #include "base/hash.h"
 #include "base/strings.h"
+#include "hardware/int8.h"
 #include "hardware/machine.h"
 #include "session/cache_key.h"
 #include "session/engine.h"
 #include "session/recipe.h"
 #include "session/rewritten.h"
-#include "hardware/int8.h"
 #include "store/verdicts.h"
 
 namespace ortune {
@@ -111,14 +111,15 @@ bool needs_wide_sums(const Rewrite& rewrite) {
 }  // namespace
 
 std::string make_samples(const Context& context, const Runtime& runtime, const Model& model,
-                         const Recipe& recipe, const EngineOptions& options, const Tensors& inputs) {
+                         const Recipe& recipe, const EngineOptions& options,
+                         const Tensors& inputs) {
   const Json stored = inputs_to_json(inputs);
   const Tensors restored = inputs_from(stored);
   const EngineOptions plain{.settings = options.settings, .providers = Providers(1)};
-  return Json{{"inputs", stored},
-              {"reference", pack_floats(run_rewritten(context, runtime, model, {}, plain, restored))},
-              {"outputs",
-               pack_floats(run_rewritten(context, runtime, model, recipe, options, restored))}}
+  return Json{
+      {"inputs", stored},
+      {"reference", pack_floats(run_rewritten(context, runtime, model, {}, plain, restored))},
+      {"outputs", pack_floats(run_rewritten(context, runtime, model, recipe, options, restored))}}
       .dump();
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/named.h"
 #include "base/strings.h"
 #include "graph/rewrites.h"
 #include "models/model_files.h"
@@ -12,7 +13,6 @@
 #include "session/recipe.h"
 #include "store/cache_slot.h"
 #include "store/store.h"
-#include "base/named.h"
 
 namespace ortune {
 namespace {
@@ -70,7 +70,7 @@ Model in_memory(const Document& document, ModelFiles files) {
 Model with_signature(const Model& model, const Model& like) {
   GraphInfo info = model.info();
   info.inputs = like.info().inputs;
-  info.outputs = like.info().outputs;
+  if (names_of(info.outputs) == names_of(like.info().outputs)) info.outputs = like.info().outputs;
   return ModelAccess::with_info(model, std::move(info));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "session/recipe.h"
 #include "session/rewritten.h"
 #include "tasks/tensors/generate.h"
 
@@ -25,7 +26,7 @@ void warm_up(const Engine& engine, const Ranges& ranges) {
   }
 }
 
-Loaded load_as(const Context& context, const Model& model, Configured configured,
+Loaded load_as(const Context& context, const Model& model, const Task& task, Configured configured,
                const SessionOptions& options, const Adjust& adjust) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
@@ -33,8 +34,9 @@ Loaded load_as(const Context& context, const Model& model, Configured configured
   adjust(configuration.settings, given, providers);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
-  const Model graph =
-      rewritten(context, configured.runtime, model, configuration.recipe.rewrites, wanted.cache);
+  const Model graph = rewritten(
+      context, configured.runtime, model,
+      with_kernel_parameters(configuration.recipe.rewrites, task.kernel_parameters), wanted.cache);
   std::unique_ptr<Engine> engine;
   try {
     engine = std::make_unique<Engine>(context, configured.runtime, graph, wanted);
@@ -88,7 +90,7 @@ Loaded load(const Context& context, const Model& model, const Task& task,
             const SessionOptions& options, const Adjust& adjust) {
   Loaded loaded;
   with_fallback(context, model, task, options, [&](Configured configured) {
-    loaded = load_as(context, model, std::move(configured), options, adjust);
+    loaded = load_as(context, model, task, std::move(configured), options, adjust);
   });
   return loaded;
 }

@@ -145,8 +145,8 @@ Quality tensor_quality(const Results& reference, const Results& actual) {
   for (std::size_t i = 0; i < reference.size(); ++i) {
     for (std::size_t k = 0; k < reference[i].size(); ++k) {
       const double cosine = distance(reference[i][k].tensor, actual[i][k].tensor).cosine;
-      for (const std::string& key : {std::string(kCosine),
-                                     std::string(kOutputCosine) + reference[i][k].name}) {
+      for (const std::string& key :
+           {std::string(kCosine), std::string(kOutputCosine) + reference[i][k].name}) {
         double& worst = quality.try_emplace(key, 1).first->second;
         worst = std::min(worst, cosine);
       }

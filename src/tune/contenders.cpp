@@ -9,6 +9,7 @@
 
 #include "base/strings.h"
 #include "base/version_number.h"
+#include "graph/rewrites.h"
 #include "hardware/devices.h"
 #include "runtimes/build.h"
 #include "runtimes/choose.h"
@@ -114,7 +115,10 @@ void recommend(const Context& context, const Hardware& hardware, const Model& mo
 }  // namespace
 
 std::string Contender::name() const {
-  return fmt::format("{} ({}){}", fmt::join(texts_of(providers), " + "), runtime, rewrites.empty() ? "" : ", fused");
+  const std::string names =
+      !rewrites.empty() && rewrites.back().name == kKernelsRewrite ? "fused, kernels" : "fused";
+  return fmt::format("{} ({}){}", fmt::join(texts_of(providers), " + "), runtime,
+                     rewrites.empty() ? "" : ", " + names);
 }
 
 Lineup line_up(const Context& context, const Model& model, const Runtime& reference,

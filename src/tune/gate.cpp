@@ -31,7 +31,8 @@ double invariance(const Answers& answers) {
 }
 
 std::string describe_variance(double cosine) {
-  return fmt::format("alone and batched agree only to cosine {:.4f}", std::floor(cosine * 1e4) / 1e4);
+  return fmt::format("alone and batched agree only to cosine {:.4f}",
+                     std::floor(cosine * 1e4) / 1e4);
 }
 
 Judgement judge_finite(const std::vector<Tensors>& outputs) {
@@ -44,7 +45,8 @@ Judgement judge_finite(const std::vector<Tensors>& outputs) {
   return {};
 }
 
-Judgement judge_outputs(const std::vector<Tensors>& reference, const std::vector<Tensors>& outputs) {
+Judgement judge_outputs(const std::vector<Tensors>& reference,
+                        const std::vector<Tensors>& outputs) {
   if (!std::ranges::equal(reference, outputs, {}, names_of<NamedTensor>, names_of<NamedTensor>)) {
     return {.relative_error = INFINITY, .failure = "it gives other outputs"};
   }
@@ -61,11 +63,11 @@ Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const A
       const double error = distance(expected, answers.batched[i][k].tensor).relative_error;
       judgement.relative_error = std::max(judgement.relative_error, error);
       const double limit = limit_for(gate.output_errors, name, gate.max_relative_error);
- if (error <= limit || error <= worst_failure) continue;
+      if (error <= limit || error <= worst_failure) continue;
       worst_failure = error;
-      judgement.failure = std::isinf(error) ? fmt::format("`{}` differs", name)
-                                            : fmt::format("`{}` is off by {:.1e}, over {:.0e}",
-                                                          name, error, limit);
+      judgement.failure =
+          std::isinf(error) ? fmt::format("`{}` differs", name)
+                            : fmt::format("`{}` is off by {:.1e}, over {:.0e}", name, error, limit);
     }
   }
   if (const double least = invariance(answers); least < gate.min_invariance) {

@@ -7,6 +7,7 @@
 
 #include "bench/statistics.h"
 #include "tune/duel.h"
+#include "tune/precision/offers.h"
 
 namespace ortune {
 namespace {
@@ -22,13 +23,14 @@ struct Runner {
   Contender contender;
   Trial trial;
   std::optional<Ratio> over_reference;
-  
 };
 
 class Race {
  public:
   Race(TrialRunner& runner, const ProviderRaceOptions& options)
-      : runner_(runner), options_(options), duels_(runner, options.scale.units, 1, options.budget) {}
+      : runner_(runner),
+        options_(options),
+        duels_(runner, options.scale.units, 1, options.budget) {}
 
   ProviderRace run() && {
     ProviderRace result;
@@ -39,7 +41,7 @@ class Race {
       bases.reserve(options_.contenders.size());
       for (const Contender& contender : options_.contenders) bases.push_back(challenge(contender));
       for (const std::size_t base : bases) vary(base);
- rewrite();
+      rewrite();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled || (options_.named && leader_ == 0)) throw;
       result.interrupted = true;
@@ -78,7 +80,7 @@ class Race {
                       .settings = settings,
                       .runtime = contender.runtime,
                       .providers = texts_of(contender.providers),
- .rewrites = describe(Recipe{contender.rewrites})}});
+                      .rewrites = describe(Recipe{contender.rewrites})}});
     if (!essential && left() <= 0) {
       rows_[id].trial.detail = "there was no time left for it";
       return false;
@@ -121,7 +123,8 @@ class Race {
 
   /// The challenger's speed over the leader's.
   std::optional<Comparison> duel(std::size_t id) {
-    const auto result = duels_.run(leader_, id, options_.budget * kShare, options_.budget * kLongestShare);
+    const auto result =
+        duels_.run(leader_, id, options_.budget * kShare, options_.budget * kLongestShare);
     rows_[id].trial.rounds = result ? static_cast<int>(result->rounds) : 0;
     rows_[leader_].trial.rounds += rows_[id].trial.rounds;
     return result;
@@ -166,7 +169,13 @@ class Race {
   void rewrite() {
     Contender rewritten = rows_[leader_].contender;
     if (options_.rewrites) rewritten.rewrites = options_.rewrites(*rewritten.providers[0].spec);
-    if (!rewritten.rewrites.empty()) challenge(rewritten);
+    if (rewritten.rewrites.empty()) return;
+    // The likelier winner goes first, in case there is time for only one.
+    Contender fused = rewritten;
+    std::ranges::copy(kernels_after(rewritten.rewrites, *rewritten.providers[0].spec),
+                      std::back_inserter(fused.rewrites));
+    if (fused.rewrites != rewritten.rewrites) challenge(fused);
+    challenge(rewritten);
   }
 
   TrialRunner& runner_;

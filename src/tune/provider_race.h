@@ -31,8 +31,8 @@ struct ProviderRace {
 };
 
 /// Duels each contender with the leader so far, then tries the tunable options of those that came
-/// close, then rewrites. Only two are loaded at a time, since a device's memory is scarce. Throws if a provider
-/// that was named cannot run or does not pass the gate.
+/// close, then rewrites. Only two are loaded at a time, since a device's memory is scarce. Throws
+/// if a provider that was named cannot run or does not pass the gate.
 ProviderRace race_providers(TrialRunner& runner, const ProviderRaceOptions& options);
 
 }  // namespace ortune

@@ -7,7 +7,6 @@
 namespace ortune {
 namespace {
 
-
 /// Two rounds can agree by luck.
 constexpr std::size_t kLeastRounds = 3;
 

@@ -29,8 +29,8 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   for (Trial& trial : report.trials) {
     trial.runtime = report.plan.runtime;
     trial.providers = report.plan.providers;
- if (trial.verdict != Verdict::baseline) trial.rewrites = describe(report.plan.recipe);
- }
+    if (trial.verdict != Verdict::baseline) trial.rewrites = describe(report.plan.recipe);
+  }
   // The search began with the winner at its defaults.
   Trial& start = report.trials.at(1);
   if (race.winning_row != 0 && start.name == "default") start.name = race.winner.name();
@@ -46,7 +46,8 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   report.trials.insert(report.trials.begin() + 1, rows.begin(), rows.end());
 }
 
-std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings, TuneReport& report) {
+std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings,
+                               TuneReport& report) {
   const std::size_t first = report.trials.size();
   for (Trial row : race.trials) {
     row.runtime = report.plan.runtime;
@@ -133,7 +134,8 @@ void add_notes(const Job& job, bool random, const std::string& variance, TuneRep
 }
 
 void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
-  const bool generated = options.texts.empty() && options.calls.empty() && !options.images && !options.clips;
+  const bool generated =
+      options.texts.empty() && options.calls.empty() && !options.images && !options.clips;
   if (error.code() == ErrorCode::cancelled) {
     throw Error(
         error.code(), "tuning was interrupted", "nothing had been measured yet",

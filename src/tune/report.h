@@ -8,8 +8,8 @@
 #include "ortune/error.h"
 #include "ortune/tune.h"
 #include "tune/job.h"
-#include "tune/provider_race.h"
 #include "tune/precision/precision_race.h"
+#include "tune/provider_race.h"
 #include "tune/search.h"
 
 namespace ortune {
@@ -27,7 +27,8 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report);
 
 /// Appends the rows of the race, which ran with `settings`, and returns where they start. Notes it
 /// if nothing came of it.
-std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings, TuneReport& report);
+std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings,
+                               TuneReport& report);
 
 /// Takes in a search that started from the plan, whose row this is.
 void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& report);

@@ -211,7 +211,8 @@ class Search {
 }  // namespace
 
 double least_search_seconds(const Scale& scale) {
-  const double round = static_cast<double>(scale.block) * (scale.baseline_seconds + scale.unit_seconds);
+  const double round =
+      static_cast<double>(scale.block) * (scale.baseline_seconds + scale.unit_seconds);
   return (3 * scale.start_seconds) + (4 * round);
 }
 

@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t kMostCutCalls = 32;
 
 std::unique_ptr<Workload> probe_tensors(const Context& context, Job& job,
-                                          const SessionOptions& options, double seconds,
-                                          std::size_t latency_rows) {
+                                        const SessionOptions& options, double seconds,
+                                        std::size_t latency_rows) {
   const Session session(context, job.model, options);
   if (const auto row_seconds = probe_rows(session, job.model.info(), job.calls)) {
     job.independent_rows = true;
@@ -37,8 +37,9 @@ std::unique_ptr<Workload> probe_tensors(const Context& context, Job& job,
 
 Survey run_survey(const Context& context, Job job, const SessionOptions& options, double seconds,
                   std::size_t latency_rows) {
-  const auto workload = job.is_tensors() ? probe_tensors(context, job, options, seconds, latency_rows)
-                                         : load_task_workload(context, job, options, 0);
+  const auto workload = job.is_tensors()
+                            ? probe_tensors(context, job, options, seconds, latency_rows)
+                            : load_task_workload(context, job, options, 0);
   Survey survey{.calls = job.calls, .independent_rows = job.independent_rows};
   const Tensors first = workload->answer({job.checked[0]})[0];
 

@@ -7,11 +7,11 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/platform/system.h"
+#include "batch/rows.h"
 #include "providers/choice.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
 #include "tune/survey.h"
-#include "batch/rows.h"
 
 namespace ortune {
 namespace {
@@ -20,11 +20,12 @@ SessionOptions options_for(const Job& job, const Settings& settings) {
   return {.runtime = job.target.runtime,
           .providers = job.target.providers,
           // On the CPU, each level of optimisation would leave a copy of the model behind.
-          .cache = job.cache && (!is_cpu_only(parse_providers(job.target.providers)) || (job.target.settled && !job.target.rewrites.empty())),
+          .cache = job.cache && (!is_cpu_only(parse_providers(job.target.providers)) ||
+                                 (job.target.settled && !job.target.rewrites.empty())),
           .ranges = job.ranges,
           .overrides = pin(settings),
           .use_saved_plan = false,
-.recipe = Recipe{job.target.rewrites}};
+          .recipe = Recipe{job.target.rewrites}};
 }
 
 /// Helper threads spin for a while after their last work, and would slow the next trial down.

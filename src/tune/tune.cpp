@@ -1,7 +1,5 @@
 #include "ortune/tune.h"
 
-
-
 #include <algorithm>
 
 #include "hardware/machine.h"
@@ -20,7 +18,8 @@ TuneReport tune(const Context& context, const Model& model, const TuneOptions& g
   Prepared prepared = prepare(context, model, options);
   // Decoding pictures or audio counts against the budget, but must not use all of it up.
   if (options.images || options.clips) {
-    options.budget -= std::min(std::chrono::duration<double>(preparing.seconds()), options.budget / 2);
+    options.budget -=
+        std::min(std::chrono::duration<double>(preparing.seconds()), options.budget / 2);
   }
   const Runtime reference = Runtime::open(context, options.runtime);
   const Lineup lineup = line_up(context, prepared.job.model, reference, options);
@@ -52,8 +51,8 @@ TuneReport tune(const Context& context, const Model& model, const TuneOptions& g
   report.trials[0].runtime = identity.runtime;
   report.trials[0].providers = identity.providers;
   if (options.save) {
- for (const Plan& plan : report.stricter) plan.save(reserve_plan_file(context, plan));
- report.saved_to = reserve_plan_file(context, report.plan);
+    for (const Plan& plan : report.stricter) plan.save(reserve_plan_file(context, plan));
+    report.saved_to = reserve_plan_file(context, report.plan);
     report.plan.save(report.saved_to);
   }
   report.seconds = watch.seconds();

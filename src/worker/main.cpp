@@ -13,10 +13,10 @@
 #include "store/fetch/fetch.h"
 #include "tune/first_use.h"
 #include "tune/job.h"
+#include "tune/precision/lab_host.h"
 #include "tune/trial_host.h"
 #include "workflows/explain_host.h"
 #include "workflows/probe.h"
-#include "tune/precision/lab_host.h"
 
 namespace ortune {
 namespace {

@@ -99,7 +99,8 @@ Placement explain(const Context& context, const Model& given, const ExplainOptio
         Settings settings = configured.configuration.settings;
         if (found.text) add_text_ranges(model, *found.text, providers, ranges);
         if (found.image) adjust_for_images(model, *found.image, settings, ranges, providers);
-        std::vector<Rewrite> rewrites = configured.configuration.recipe.rewrites;
+        std::vector<Rewrite> rewrites = with_kernel_parameters(
+            configured.configuration.recipe.rewrites, subject.task.kernel_parameters);
         std::erase_if(rewrites, [&](const Rewrite& each) {
           return !each.module.empty() && each.module != subject.module;
         });

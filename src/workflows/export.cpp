@@ -5,6 +5,7 @@
 #include "hardware/machine.h"
 #include "ortune/error.h"
 #include "ortune/rewrites.h"
+#include "ortune/transcriber.h"
 #include "session/plan_store.h"
 #include "session/provider_source.h"
 #include "session/ranges.h"
@@ -53,8 +54,10 @@ std::optional<Plan> saved_plan(const Context& context, const Model& model,
 }
 
 /// The graph that the model's plans are found by, and what they call this one.
-std::pair<Model, std::string> place_of(const Context& /*context*/, const Model& model) {
-  return {model, "encoder"};
+std::pair<Model, std::string> place_of(const Context& context, const Model& model) {
+  if (!SpeechModules::is_speech(model)) return {model, ""};
+  const Model encoder = SpeechModules::open(context, model).encoder;
+  return {encoder, encoder.module() == model.module() ? "encoder" : "decoder"};
 }
 
 Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {
@@ -94,6 +97,8 @@ Exported export_model(const Context& context, const Model& model, const fs::path
       return !each.module.empty() && each.module != module;
     });
   }
+  // Stock ONNX Runtime has none of those operators, and computes the same with its own.
+  std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
     rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});

@@ -128,7 +128,9 @@ def test_a_plan_decides_what_is_run_and_exported(ortune, run, model, tmp_path):
     assert ortune.json("export", model, "-o", path, "--rewrite", "fold")["plan"] is None
 
     other = graphs.dense(tmp_path / "other.onnx")
-    assert "another model" in ortune.fails("invalid_plan", "export", other, "-o", path, "--plan", file)
+    assert "another model" in ortune.fails(
+        "invalid_plan", "export", other, "-o", path, "--plan", file
+    )
     for wrong, reason in [
         ({"name": "gelu", "parameters": {"fast": True}}, "takes no parameters"),
         ({"name": "fix_dims"}, "has no parameters"),

@@ -79,7 +79,9 @@ def test_weights_of_an_outer_scope(ortune, tmp_path):
         nodes = [node("MatMul", ["x", "w"], [f"{name}0"]), node(last, [f"{name}0"], [name])]
         return helper.make_graph(nodes, name, [], [graphs.value(name, ["n", 64])])
 
-    nodes = [node("If", ["c"], ["y"], then_branch=branch("a", "Neg"), else_branch=branch("b", "Abs"))]
+    nodes = [
+        node("If", ["c"], ["y"], then_branch=branch("a", "Neg"), else_branch=branch("b", "Abs"))
+    ]
     inputs = [graphs.value("x", ["n", 64]), graphs.value("c", [], TensorProto.BOOL)]
     weights = {"w": graphs.normal(64, 64, seed=1)}
     model = graphs.save(tmp_path / "m.onnx", nodes, inputs, [graphs.value("y", ["n", 64])], weights)

@@ -89,7 +89,9 @@ def test_older_releases_run_a_fused_model(kept_store, minilm_folder, runtime):
     texts = SENTENCES.read_text().splitlines()[:16]
     words = [*(f"--text={text}" for text in texts), "--runtime", runtime, "--no-cache"]
     vectors = kept_store.json("embed", MINILM, *words, "--rewrite", "fuse")["embeddings"]
-    np.testing.assert_allclose(vectors, graphs.embed_reference(minilm_folder, texts, 256), atol=1e-5)
+    np.testing.assert_allclose(
+        vectors, graphs.embed_reference(minilm_folder, texts, 256), atol=1e-5
+    )
 
 
 def test_a_model_over_2_gb_survives(ortune, tmp_path):

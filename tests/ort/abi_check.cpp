@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "ort/api.h"
+#include "ort/custom_op.h"
 #include "ort/element_types.h"
 
 using ortune::ort::PathChar;
@@ -21,6 +22,11 @@ using ortune::ort::PathChar;
   static_assert(std::is_same_v<decltype(name), type> && name == value); \
   static_assert(sizeof(type) == sizeof(ortune::ort::type));
 #include "ort/api_constants.inc"
+
+#define ORTUNE_ORT_CALLBACK(name, ...)                                                    \
+  static_assert(offsetof(OrtCustomOp, name) == offsetof(ortune::ort::OrtCustomOp, name)); \
+  static_assert(std::is_same_v<decltype(OrtCustomOp::name), std::add_pointer_t<__VA_ARGS__>>);
+#include "ort/custom_op.inc"
 
 static_assert(offsetof(OrtApiBase, GetApi) == offsetof(ortune::ort::ApiBase, get_api));
 static_assert(offsetof(OrtApiBase, GetVersionString) ==

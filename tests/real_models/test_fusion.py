@@ -8,7 +8,13 @@ from tiny_models import CONFIGS, LAYERS
 from support import blocks
 from support.blocks import assert_same_outputs, operators
 
-EXPORTERS = [(11, "eager"), (14, "sdpa"), ("optimum", "sdpa"), ("dynamo", "sdpa"), ("dynamo", "eager")]
+EXPORTERS = [
+    (11, "eager"),
+    (14, "sdpa"),
+    ("optimum", "sdpa"),
+    ("dynamo", "sdpa"),
+    ("dynamo", "eager"),
+]
 # MPNet has no SDPA, and its export needs an opset with Min of integers.
 CASES = [
     *((name, *exporter) for name in CONFIGS if name != "mpnet" for exporter in EXPORTERS),

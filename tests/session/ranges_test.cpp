@@ -38,7 +38,7 @@ TEST(Ranges, RejectsWhatDoesNotFit) {
   expect_bad_ranges({.shapes = {{"image", {1, 4, 9}}}}, "does not fit");
   expect_bad_ranges({.shapes = {{"ids", {1}}}}, "does not fit");
   expect_bad_ranges({.min_shapes = {{"ids", {8, 1}}}, .max_shapes = {{"ids", {4, 1}}}},
-                  "out of order");
+                    "out of order");
   expect_bad_ranges({.dims = {{"batch", {1, 2, 3}}}, .shapes = {{"ids", {4, 1}}}}, "two ranges");
 }
 

@@ -92,13 +92,17 @@ TEST_F(ForeignPlan, LosesARecipeThatCannotBeChecked) {
 TEST_F(ForeignPlan, WithDamagedScalesIsAnError) {
   plan.machine = probe_machine();
   plan.recipe.rewrites[0].parameters = R"({"layers": {"y": {"activation_top": 255,
-      "zero_point": 128, "weight_top": 64, "smoothing": "AACAPw=="}}})";
+      "zero_point": 128, "narrow": true, "smoothing": "AACAPw=="}}})";
   expect_error(ErrorCode::invalid_plan, "damaged", [&] { open(); });
 }
 
 TEST(Base64, IsTheStandardOne) {
-  for (const auto& [bytes, text] : std::map<std::string, std::string>{
-           {"", ""}, {"f", "Zg=="}, {"fo", "Zm8="}, {"foo", "Zm9v"}, {"\xff\xfe\xfd\xfc", "//79/A=="}}) {
+  for (const auto& [bytes, text] :
+       std::map<std::string, std::string>{{"", ""},
+                                          {"f", "Zg=="},
+                                          {"fo", "Zm8="},
+                                          {"foo", "Zm9v"},
+                                          {"\xff\xfe\xfd\xfc", "//79/A=="}}) {
     EXPECT_EQ(encode_base64(bytes), text);
     EXPECT_EQ(decode_base64(text), bytes);
   }

@@ -66,7 +66,9 @@ class Builder:
     def save(self, path, inputs, outputs, **options):
         declared = [graphs.value(name, None) for name in outputs]
         ir = self.choose([7, 10])
-        return graphs.save(path, self.nodes, inputs, declared, self.weights, self.opset, ir, **options)
+        return graphs.save(
+            path, self.nodes, inputs, declared, self.weights, self.opset, ir, **options
+        )
 
 
 def layer_norm(net, x, width, flaw=None):
@@ -125,7 +127,12 @@ def masked(net, scores, mask, heads, flaw):
 
 
 def attention(net, x, memory, mask, width, heads, flaw=None):
-    batch, rows, columns, depth = net.size(x, 0), net.size(x, 1), net.size(memory, 1), width // heads
+    batch, rows, columns, depth = (
+        net.size(x, 0),
+        net.size(x, 1),
+        net.size(memory, 1),
+        width // heads,
+    )
     flat = net.choose([True, False])  # Batch and heads as one axis, as `bmm` wants them.
 
     def split(value, length, order=(0, 2, 1, 3)):
@@ -199,7 +206,9 @@ def run(path, feed, optimise=True):
 def assert_same_outputs(original, rewritten, *feeds, optimise=True):
     """The original runs as it is written, and the other as stock ONNX Runtime would run it."""
     for feed in feeds:
-        pairs = zip(run(original, feed, optimise=False), run(rewritten, feed, optimise), strict=True)
+        pairs = zip(
+            run(original, feed, optimise=False), run(rewritten, feed, optimise), strict=True
+        )
         for expected, actual in pairs:
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
             if expected.dtype.kind == "f":

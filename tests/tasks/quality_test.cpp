@@ -9,7 +9,8 @@ namespace {
 
 Results results(const std::vector<std::vector<float>>& rows) {
   Results all(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) all[i] = {{"y", floats(rows[i], {std::ssize(rows[i])})}};
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    all[i] = {{"y", floats(rows[i], {std::ssize(rows[i])})}};
   return all;
 }
 
@@ -37,8 +38,10 @@ TEST(Quality, CountsTheNeighboursThatAreKept) {
 
 TEST(Quality, OfScoresIsSpearmansWithTies) {
   // The value is that of scipy.stats.spearmanr.
-  EXPECT_NEAR(ranking_quality(results({{1}, {2}, {3}, {4}, {5}}), results({{5}, {6}, {7}, {8}, {7}}))
-                  .at(kSpearman), 0.8207826816681233, 1e-12);
+  EXPECT_NEAR(
+      ranking_quality(results({{1}, {2}, {3}, {4}, {5}}), results({{5}, {6}, {7}, {8}, {7}}))
+          .at(kSpearman),
+      0.8207826816681233, 1e-12);
 }
 
 TEST(Quality, OfClassesIsTheShareWithTheSameBest) {

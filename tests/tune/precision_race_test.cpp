@@ -29,7 +29,8 @@ class SimulatedLab final : public Lab {
 
   Assessment assess(const Lossy& candidate, double deadline) override {
     if (++now_ > deadline) throw Error(ErrorCode::timeout, "late", "late", "wait");
-    if (candidate.rewrites.back().name == "crash") throw Error(ErrorCode::crashed, "a", "signal", "c");
+    if (candidate.rewrites.back().name == "crash")
+      throw Error(ErrorCode::crashed, "a", "signal", "c");
     double cosine = 1;
     for (const auto& [name, loss] : layers_of(candidate)) cosine -= loss;
     return {.quality = {{"mean_cosine", cosine}, {"cosine", cosine}, {"invariance", invariance}}};
@@ -81,8 +82,12 @@ TEST(PrecisionRace, GivesAPlanForEachLevel) {
 }
 
 TEST(PrecisionRace, APlanIsNamedForTheLimitsThatItMeets) {
-  EXPECT_EQ(SimulatedLab({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).accuracy, Accuracy::close);
-  EXPECT_EQ(SimulatedLab({{"a", 0.005}}).race(Accuracy::close, {.min_mean_cosine = 0.9}).winners.at(0).accuracy,
+  EXPECT_EQ(SimulatedLab({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).accuracy,
+            Accuracy::close);
+  EXPECT_EQ(SimulatedLab({{"a", 0.005}})
+                .race(Accuracy::close, {.min_mean_cosine = 0.9})
+                .winners.at(0)
+                .accuracy,
             Accuracy::fast);
 }
 
@@ -128,11 +133,11 @@ TEST(Levels, HaveTheirOwnLimitsForEachTask) {
     return check(level, {}, {.quality = quality}).failure.empty();
   };
   for (const Quality& between : std::vector<Quality>{{{"mean_cosine", 0.9969}, {"cosine", 0.995}},
-                                                    {{"mean_cosine", 0.999}, {"cosine", 0.989}},
-                                                    {{"cosine", 0.9989}, {"cosine:y", 0.9989}},
-                                                    {{"spearman", 0.994}},
-                                                    {{"top1", 0.95}},
-                                                    {{"word_error", 0.021}}}) {
+                                                     {{"mean_cosine", 0.999}, {"cosine", 0.989}},
+                                                     {{"cosine", 0.9989}, {"cosine:y", 0.9989}},
+                                                     {{"spearman", 0.994}},
+                                                     {{"top1", 0.95}},
+                                                     {{"word_error", 0.021}}}) {
     EXPECT_FALSE(passes(Accuracy::close, between)) << between.begin()->first;
     EXPECT_TRUE(passes(Accuracy::fast, between)) << between.begin()->first;
   }
@@ -156,7 +161,8 @@ TEST(Offers, SuitTheProvider) {
                                  .variants = {{"model_fp16", "fp16"}, {"model_int8", "int8"}}}};
   const auto offered = [&](const char* provider) {
     std::vector<std::string> names;
-    for (const Offer& each : offers_for(parts, {"x@1.32.0", "", {ProviderChoice::parse(provider)}})) {
+    for (const Offer& each :
+         offers_for(parts, {"x@1.32.0", "", {ProviderChoice::parse(provider)}})) {
       if (!each.candidate.rewrites.empty()) names.push_back(each.name);
     }
     return names;

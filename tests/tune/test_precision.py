@@ -84,7 +84,9 @@ def test_the_first_node_that_makes_nan_is_named(ortune, tmp_path):
         node("Abs", ["root"], ["y"]),
     ]
     x, y = (graphs.value(name, ["batch", 4]) for name in "xy")
-    model = graphs.save(tmp_path / "m.onnx", nodes, [x], [y], {"mask": np.float32([0, 0, 0, -np.inf])})
+    model = graphs.save(
+        tmp_path / "m.onnx", nodes, [x], [y], {"mask": np.float32([0, 0, 0, -np.inf])}
+    )
     assert "the node `culprit` (Sqrt)" in ortune.fails("invalid_input", "tune", model)
 
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <system_error>
 
@@ -49,6 +50,10 @@ class File {
   int handle_ = -1;
   std::filesystem::path name_;
 };
+
+/// Changes with any write to the file, even one that sets its time back. Empty if the file cannot
+/// be examined, or changed so lately that the next write might get the same time.
+std::string change_stamp(const std::filesystem::path& path);
 
 /// A file that takes its place, whole, on commit(), and otherwise leaves nothing behind.
 /// A link is followed, and a device or pipe is written directly.

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 
 #include "base/platform/common.h"
 #include "base/platform/file.h"
@@ -129,6 +130,17 @@ bool File::try_lock(Lock kind) const {
   if (::flock(handle_, (kind == Lock::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK && errno != EINTR) fail("lock", name_);
   return false;
+}
+
+std::string change_stamp(const fs::path& path) {
+  constexpr std::time_t kCoarsestClock = 2;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 ||
+      status.st_ctime + kCoarsestClock >= std::time(nullptr)) {
+    return {};
+  }
+  return fmt::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size,
+                     status.st_mtime, status.st_ctime);
 }
 
 AtomicFile::AtomicFile(const fs::path& path) {

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <io.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "base/platform/file.h"
 #include "base/platform/win32.h"
+#include "ortune/error.h"
 
 namespace ortune::platform {
 namespace {
@@ -308,6 +310,27 @@ void AtomicFile::commit() {
   state_ = State::in_place;
   // While it is open for writing, most other programs cannot read it.
   file_ = File();
+}
+
+std::string change_stamp(const fs::path& path) try {
+  constexpr std::int64_t kCoarsestClock = 20'000'000;  // In steps of 100 ns.
+  const File file = File::open(path);
+  FILE_BASIC_INFO times{};
+  BY_HANDLE_FILE_INFORMATION place{};
+  FILETIME now{};
+  ::GetSystemTimeAsFileTime(&now);
+  if (::GetFileInformationByHandleEx(native(file.handle()), FileBasicInfo, &times, sizeof times) ==
+          0 ||
+      ::GetFileInformationByHandle(native(file.handle()), &place) == 0 ||
+      times.ChangeTime.QuadPart == 0 ||
+      times.ChangeTime.QuadPart + kCoarsestClock >=
+          (std::int64_t{now.dwHighDateTime} << 32) + now.dwLowDateTime) {
+    return {};
+  }
+  return fmt::format("{} {} {} {} {}", place.dwVolumeSerialNumber, place.nFileIndexHigh,
+                     place.nFileIndexLow, file.size(), times.ChangeTime.QuadPart);
+} catch (const Error&) {
+  return {};
 }
 
 MappedFile::MappedFile(const fs::path& path) {

@@ -1,6 +1,7 @@
 #include "graph/precision/int8.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "graph/precision/int8_layer.h"
@@ -8,6 +9,8 @@
 
 namespace ortune {
 namespace {
+
+constexpr const char* kSmoothed = "_smoothed";
 
 /// Builds the product of one layer out of operators that stock ONNX Runtime has.
 class Product {
@@ -20,7 +23,8 @@ class Product {
     if (!numbers_.smoothing.empty()) {
       std::vector<float> inverse = numbers_.smoothing;
       for (float& factor : inverse) factor = 1 / factor;
-      input = add("Mul", {input, constant(tensor_of(inverse))});
+      input = editor_.add(layer_.name + kSmoothed,
+                          {.op = "Mul", .inputs = {input, constant(tensor_of(inverse))}});
     }
     const std::string scales = token_scales(input);
     const std::string zero = constant(scalar_of(static_cast<std::uint8_t>(numbers_.zero_point)));
@@ -54,9 +58,9 @@ class Product {
   /// Two reductions only read the input, where Abs would write a copy of it.
   std::string token_scales(const std::string& input) {
     constexpr float kForZeros = 1e-30F;
-    return add("Max", {step("ReduceMax", input, numbers_.activation_top - numbers_.zero_point),
-                       step("ReduceMin", input, -numbers_.zero_point),
-                       constant(scalar_of(kForZeros))});
+    return add("Max",
+               {step("ReduceMax", input, numbers_.activation_top - numbers_.zero_point),
+                step("ReduceMin", input, -numbers_.zero_point), constant(scalar_of(kForZeros))});
   }
 
   /// As rows of a matrix, the tokens are divided, rounded and shifted in one pass.
@@ -107,6 +111,42 @@ void int8(Document& document, const Json& parameters, const Evaluator& /*evaluat
                    if (!numbers.correction.empty()) shift_bias(editor, layer, numbers.correction);
                    replace_linear(editor, layer, Product(editor, layer, numbers).build());
                  });
+}
+
+std::optional<Int8Product> match_int8(const Editor& editor, const Node& node) {
+  if (!node.is("MatMulIntegerToFloat", kMicrosoft) || node.inputs.size() != 5) return std::nullopt;
+  const auto constant = [&](const std::string& name, DataType type, std::size_t rank) {
+    const auto value = editor.constant(name);
+    return value && value->type() == type && value->shape().size() == rank ? value : std::nullopt;
+  };
+  const auto weights = constant(node.input(1), DataType::int8, 2);
+  const auto scales = constant(node.input(3), DataType::float32, 1);
+  const auto zero = constant(node.input(4), DataType::uint8, 0);
+  const Node* largest = editor.producer(node.input(2), "Max");
+  const Node* step = largest == nullptr ? nullptr : editor.producer(largest->input(), "Mul");
+  const Node* reduce = step == nullptr ? nullptr : editor.producer(step->input(), "ReduceMax");
+  if (!weights || !scales || !zero || reduce == nullptr ||
+      scales->shape()[0] != weights->shape()[1]) {
+    return std::nullopt;
+  }
+  const auto share = constant(step->input(1), DataType::float32, 0);
+  if (!share || !(share->data<float>()[0] > 1.0F / 256)) return std::nullopt;
+  Int8Product found{.input = reduce->input(),
+                    .zero_point = zero->data<std::uint8_t>()[0],
+                    .weights = *weights,
+                    .scales = *scales};
+  found.activation_top =
+      found.zero_point + static_cast<int>(std::lround(1 / share->data<float>()[0]));
+  if (found.activation_top <= found.zero_point) return std::nullopt;
+  const Node* smoothing = editor.producer(found.input, "Mul");
+  const auto factors =
+      smoothing == nullptr ? std::nullopt : constant(smoothing->input(1), DataType::float32, 1);
+  // Any other product may broadcast its input.
+  if (factors && found.input.find(kSmoothed) != std::string::npos) {
+    found.input = smoothing->input();
+    found.smoothing = smoothing->input(1);
+  }
+  return found;
 }
 
 std::vector<std::string> add_int8_switches(Document& document, const Json& parameters) {

@@ -2,10 +2,12 @@
 
 // INT8 products with a scale for each token, so that no input's answer depends on its batch.
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/document.h"
+#include "graph/editor.h"
 #include "graph/precision/calibration.h"
 
 namespace ortune {
@@ -15,6 +17,19 @@ void int8(Document& document, const Json& parameters, const Evaluator& evaluate)
 
 Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options);
+
+/// A layer as int8() has left it.
+struct Int8Product {
+  std::string input;
+  std::string smoothing;  ///< What the input is multiplied by; empty for nothing.
+  int activation_top = 0;
+  int zero_point = 0;
+  Tensor weights;  ///< int8 `[inputs, outputs]`.
+  Tensor scales;
+};
+
+/// Nothing unless `node` is the last of such a layer.
+std::optional<Int8Product> match_int8(const Editor& editor, const Node& node);
 
 inline constexpr const char* kSwitches = "ortune_switches";
 

@@ -4,11 +4,49 @@
 #include <cmath>
 
 #include "base/base64.h"
+#include "base/panels.h"
 
 namespace ortune {
+namespace {
+
+constexpr float kLargestStep = 127;
+
+/// Calls `visit(output, weights, inputs)` for each four smoothed weights that share a sum. Those
+/// past the last input are 0.
+template <class Visit>
+void for_each_sum(const Tensor& matrix, const std::vector<float>& smoothing, Visit visit) {
+  const auto weights = matrix.data<float>();
+  const auto depth = static_cast<std::size_t>(matrix.shape()[0]);
+  const auto width = static_cast<std::size_t>(matrix.shape()[1]);
+  for (std::size_t sum = 0; input_of_term(sum, 0) < depth; ++sum) {
+    std::array<std::size_t, 4> inputs{};
+    std::array<float, 4> factors{};
+    std::array<const float*, 4> rows{};
+    for (std::size_t term = 0; term < inputs.size(); ++term) {
+      const std::size_t input = inputs[term] = input_of_term(sum, term);
+      rows[term] = &weights[std::min(input, depth - 1) * width];
+      if (input < depth) factors[term] = smoothing.empty() ? 1 : smoothing[input];
+    }
+    for (std::size_t j = 0; j < width; ++j) {
+      visit(j,
+            std::array{rows[0][j] * factors[0], rows[1][j] * factors[1], rows[2][j] * factors[2],
+                       rows[3][j] * factors[3]},
+            inputs);
+    }
+  }
+}
+
+/// The larger of what the positive ones come to, and the negative ones.
+float one_sided(const std::array<float, 4>& x) {
+  return (std::abs(x[0]) + std::abs(x[1]) + std::abs(x[2]) + std::abs(x[3]) +
+          std::abs(x[0] + x[1] + x[2] + x[3])) /
+         2;
+}
+
+}  // namespace
 
 Int8Layer Int8Layer::parse(const Json& json, std::size_t inputs, std::size_t outputs) {
-  Int8Layer layer{json.at("activation_top"), json.at("zero_point"), json.at("weight_top")};
+  Int8Layer layer{json.at("activation_top"), json.at("zero_point"), json.at("narrow")};
   if (const auto text = optional_member<std::string>(json, "smoothing")) {
     layer.smoothing = unpack_floats(*text, inputs);
   }
@@ -16,7 +54,7 @@ Int8Layer Int8Layer::parse(const Json& json, std::size_t inputs, std::size_t out
     layer.correction = unpack_floats(*text, outputs);
   }
   if (layer.zero_point < 1 || layer.zero_point >= layer.activation_top ||
-      layer.activation_top > 255 || layer.weight_top < 1 || layer.weight_top > 127 ||
+      layer.activation_top > 255 ||
       std::ranges::any_of(layer.smoothing, [](float factor) { return factor <= 0; })) {
     reject_json("a layer's numbers are out of range");
   }
@@ -24,43 +62,46 @@ Int8Layer Int8Layer::parse(const Json& json, std::size_t inputs, std::size_t out
 }
 
 Json Int8Layer::to_json() const {
-  Json json{
-      {"activation_top", activation_top}, {"zero_point", zero_point}, {"weight_top", weight_top}};
+  Json json{{"activation_top", activation_top}, {"zero_point", zero_point}, {"narrow", narrow}};
   if (!smoothing.empty()) json["smoothing"] = pack_floats(smoothing);
   if (!correction.empty()) json["correction"] = pack_floats(correction);
   return json;
 }
 
-std::vector<float> largest_weights(const Tensor& matrix, const std::vector<float>& smoothing) {
-  const auto weights = matrix.data<float>();
-  std::vector<float> largest(static_cast<std::size_t>(matrix.shape()[1]));
-  for (std::size_t i = 0; i * largest.size() < weights.size(); ++i) {
-    const float factor = smoothing.empty() ? 1 : smoothing[i];
-    const auto row = weights.subspan(i * largest.size(), largest.size());
-    for (std::size_t j = 0; j < row.size(); ++j) {
-      largest[j] = std::max(largest[j], std::abs(row[j] * factor));
-    }
+WeightSizes::WeightSizes(const Tensor& matrix, const std::vector<float>& smoothing)
+    : largest_(static_cast<std::size_t>(matrix.shape()[1])), largest_sum_(largest_.size()) {
+  for_each_sum(matrix, smoothing, [&](std::size_t j, const auto& weights, const auto& /*inputs*/) {
+    for (const float weight : weights) largest_[j] = std::max(largest_[j], std::abs(weight));
+    largest_sum_[j] = std::max(largest_sum_[j], one_sided(weights));
+  });
+}
+
+std::vector<float> WeightSizes::steps(const Int8Layer& layer) const {
+  // Rounding adds up to half a step to each of the four.
+  const float room = static_cast<float>(weight_room(layer.activation_top)) - 2;
+  std::vector<float> steps(largest_.size());
+  for (std::size_t j = 0; j < steps.size(); ++j) {
+    steps[j] = std::max(largest_[j] / kLargestStep, layer.narrow ? largest_sum_[j] / room : 0);
   }
-  return largest;
+  return steps;
 }
 
 Int8Weights quantise_weights(const Tensor& matrix, const Int8Layer& layer) {
   Int8Weights result{Tensor(DataType::int8, matrix.shape()),
-                     largest_weights(matrix, layer.smoothing)};
-  const auto top = static_cast<float>(layer.weight_top);
-  for (float& scale : result.scales) scale = std::isnormal(scale / top) ? scale / top : 1;
-  const auto weights = matrix.data<float>();
+                     WeightSizes(matrix, layer.smoothing).steps(layer)};
+  for (float& scale : result.scales) scale = std::isnormal(scale) ? scale : 1;
   const auto values = result.values.mutable_data<std::int8_t>();
-  const std::size_t width = result.scales.size();
-  for (std::size_t i = 0; i * width < weights.size(); ++i) {
-    const float factor = layer.smoothing.empty() ? 1 : layer.smoothing[i];
-    for (std::size_t j = 0; j < width; ++j) {
-      // In this order the limits also catch NaN.
-      const float steps =
-          std::min(top, std::max(-top, weights[(i * width) + j] * factor / result.scales[j]));
-      values[(i * width) + j] = static_cast<std::int8_t>(steps + std::copysign(0.5F, steps));
-    }
-  }
+  for_each_sum(
+      matrix, layer.smoothing, [&](std::size_t j, const auto& weights, const auto& inputs) {
+        for (std::size_t term = 0; term < weights.size(); ++term) {
+          const std::size_t at = (inputs[term] * result.scales.size()) + j;
+          // In this order the limits also catch NaN.
+          const float steps =
+              std::min(kLargestStep, std::max(-kLargestStep, weights[term] / result.scales[j]));
+          if (at < values.size())
+            values[at] = static_cast<std::int8_t>(steps + std::copysign(0.5F, steps));
+        }
+      });
   return result;
 }
 

@@ -10,10 +10,6 @@
 
 namespace ortune {
 
-/// Without VNNI, x86 adds two products of an unsigned activation and a signed weight in 16 bits, so
-/// the two may have 15 bits between them.
-inline constexpr int kLargestSafeProduct = 16383;
-
 struct Int8Layer {
   /// Throws Json::exception for numbers that do not fit a layer of this size.
   static Int8Layer parse(const Json& json, std::size_t inputs, std::size_t outputs);
@@ -21,20 +17,32 @@ struct Int8Layer {
 
   int activation_top = 255;  ///< Activations become 0 to this.
   int zero_point = 128;
-  int weight_top = kLargestSafeProduct / 255;  ///< Weights become this at most, of either sign.
+  /// Whether the weights are small enough for the 16-bit sums of x86 without VNNI; see panels.h.
+  bool narrow = true;
   /// Each input channel is divided by its factor, and its weights are multiplied. May be empty.
   std::vector<float> smoothing;
   /// What rounding the weights takes from each output on average. May be empty.
   std::vector<float> correction;
 };
 
+/// What decides the steps of a layer's smoothed weights.
+class WeightSizes {
+ public:
+  /// `matrix` is float32 `[inputs, outputs]`.
+  WeightSizes(const Tensor& matrix, const std::vector<float>& smoothing);
+
+  /// For each output.
+  [[nodiscard]] std::vector<float> steps(const Int8Layer& layer) const;
+
+ private:
+  std::vector<float> largest_;
+  std::vector<float> largest_sum_;  ///< Of the weights of one sign that share 16 bits.
+};
+
 struct Int8Weights {
   Tensor values;              ///< int8 `[inputs, outputs]`.
   std::vector<float> scales;  ///< For each output.
 };
-
-/// The largest smoothed weight of each output. `matrix` is float32 `[inputs, outputs]`.
-std::vector<float> largest_weights(const Tensor& matrix, const std::vector<float>& smoothing);
 
 Int8Weights quantise_weights(const Tensor& matrix, const Int8Layer& layer);
 

@@ -63,23 +63,22 @@ class Noise {
       spread += variance_[i] / factor;  // The correction takes care of the mean.
       signal += variance_[i] * energy_[i];
     }
-    const std::vector<float> largest = largest_weights(matrix_, factors);
+    const WeightSizes sizes(matrix_, factors);
     const auto [below_zero, range] = best_range(factors);
-    const double of_activations = gain * range;
-    const double of_weights =
-        spread * std::transform_reduce(largest.begin(), largest.end(), largest.begin(), 0.0);
-
-    Int8Layer layer{.weight_top = 127, .smoothing = std::move(factors)};
-    if (weight_bits_ < 8) {
-      const double balanced =
-          std::sqrt(kLargestSafeProduct * std::sqrt(of_activations / (of_weights + 1e-30)));
-      layer.weight_top = static_cast<int>(std::clamp(kLargestSafeProduct / balanced, 64.0, 127.0));
-      layer.activation_top = kLargestSafeProduct / layer.weight_top;
+    Int8Fit best{{.narrow = weight_bits_ < 8, .smoothing = std::move(factors)}, INFINITY};
+    // In a narrow layer, the steps that the activations give up go to the weights.
+    for (const int top : {255, 232, 210, 190, 172, 155, 140, 127}) {
+      const std::vector<float> steps =
+          sizes.steps({.activation_top = top, .narrow = best.layer.narrow});
+      const double noise =
+          (gain * range / square(top)) +
+          (spread * std::transform_reduce(steps.begin(), steps.end(), steps.begin(), 0.0));
+      if (noise / 12 / signal >= best.error) continue;
+      best.error = noise / 12 / signal;
+      best.layer.activation_top = top;
     }
-    layer.zero_point = static_cast<int>(std::lround(below_zero * layer.activation_top));
-    const double noise =
-        (of_activations / square(layer.activation_top)) + (of_weights / square(layer.weight_top));
-    return {std::move(layer), noise / 12 / signal};
+    best.layer.zero_point = static_cast<int>(std::lround(below_zero * best.layer.activation_top));
+    return best;
   }
 
  private:

@@ -42,7 +42,7 @@ Fact reshape(const Inference& at) {
   Size* rest = nullptr;
   for (std::size_t i = 0; i < target->size(); ++i) {
     Size& size = (*target)[i];
-    
+
     if (size.is(-1) && rest == nullptr) {
       *(rest = &size) = {1};
     } else if (size.is(0) && at.node.integer("allowzero", 0) == 0) {

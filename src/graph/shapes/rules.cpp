@@ -195,6 +195,7 @@ std::vector<Fact> infer(const Inference& at) {
   if (node.is("Cast")) return {cast(at, static_cast<DataType>(node.integer("to", 0)))};
   if (node.is("CastLike")) return {cast(at, at.input(1).type)};
   if (node.is("MatMul")) return {matrix_product(at, type)};
+  if (node.is("MatMulIntegerToFloat", kMicrosoft)) return {matrix_product(at, at.input(2).type)};
   if (node.is("MatMulInteger")) return {matrix_product(at, DataType::int32)};
   if (node.is("DynamicQuantizeLinear")) {
     return {{DataType::uint8, first.shape}, {first.type, Sizes()}, {DataType::uint8, Sizes()}};

@@ -47,8 +47,8 @@ class Symbols {
   /// The dimension that two give when they are broadcast together.
   Size broadcast(const Size& a, const Size& b);
 
-  /// Exports give one name to lengths that differ, such as an encoder's and a decoder's, so a shared
-  /// name counts only once the graph has put one of the two in the other's place.
+  /// Exports give one name to lengths that differ, such as an encoder's and a decoder's, so a
+  /// shared name counts only once the graph has put one of the two in the other's place.
   void note_meeting(const Size& a, const Size& b);
   /// Starts again if that has shown more dimensions to be the same. declared() must then be called
   /// as it was before.
@@ -56,7 +56,7 @@ class Symbols {
 
  private:
   Size derived(char operation, const Size& a, const Size& b);
-  
+
   [[nodiscard]] int leader(int symbol) const;
 
   int count_ = 0;

@@ -13,7 +13,8 @@ int exif_orientation(std::string_view tiff) {
   const auto number = [&](std::uint64_t at, std::uint64_t bytes) {
     std::uint64_t value = 0;
     for (std::uint64_t i = 0; i < bytes && at + bytes <= tiff.size(); ++i) {
-      value = (value << 8U) | static_cast<std::uint8_t>(tiff[at + (big_endian ? i : bytes - 1 - i)]);
+      value =
+          (value << 8U) | static_cast<std::uint8_t>(tiff[at + (big_endian ? i : bytes - 1 - i)]);
     }
     return value;
   };
@@ -40,8 +41,9 @@ Tensor upright(const Tensor& stored, int orientation) {
   const std::int64_t row_step = (upwards ? -3 : 3) * width;
   const std::int64_t across = transposed ? row_step : column_step;
   const std::int64_t down = transposed ? column_step : row_step;
-  const std::uint8_t* corner = stored.data<std::uint8_t>().data() +
-                               (3 * ((upwards ? (height - 1) * width : 0) + (leftwards ? width - 1 : 0)));
+  const std::uint8_t* corner =
+      stored.data<std::uint8_t>().data() +
+      (3 * ((upwards ? (height - 1) * width : 0) + (leftwards ? width - 1 : 0)));
 
   Tensor result(DataType::uint8, transposed ? Shape{width, height, 3} : stored.shape());
   std::uint8_t* target = result.mutable_data<std::uint8_t>().data();

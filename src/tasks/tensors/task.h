@@ -2,12 +2,10 @@
 
 #include "session/configure.h"
 #include "session/ranges.h"
-#include "tasks/tensors/generate.h"
 #include "tasks/names.h"
+#include "tasks/tensors/generate.h"
 
 namespace ortune {
-
-
 
 /// Nothing is known about the model's rows, so each call runs whole, on all of the threads.
 inline Settings tensor_defaults(int threads, Goal /*goal*/) { return {.threads = threads}; }

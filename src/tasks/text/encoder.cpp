@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/named.h"
+#include "graph/kernels/kernels.h"
 #include "ortune/error.h"
 #include "ortune/plan.h"
 #include "session/signature.h"
@@ -24,6 +26,10 @@ Tensor as_float32(const Tensor& tensor) {
   return converted;
 }
 
+bool pools_itself(const Engine& engine) {
+  return find_named(engine.model().info().outputs, kPooledOutput) != nullptr;
+}
+
 TextRow sample(const TextSpec& spec, std::string_view text) {
   return spec.scores ? spec.pair_row("a question", text) : spec.row(text);
 }
@@ -31,10 +37,15 @@ TextRow sample(const TextSpec& spec, std::string_view text) {
 }  // namespace
 
 Encoder::Encoder(const TextSpec& spec, const Engine& engine)
-    : spec_(spec), engine_(engine), width_(find_width()), dimensions_(find_dimensions()) {}
+    : spec_(spec),
+      engine_(engine),
+      pooling_(pools_itself(engine) ? Pooling::graph : spec.pooling),
+      output_(pools_itself(engine) ? kPooledOutput : spec.output()),
+      width_(find_width()),
+      dimensions_(find_dimensions()) {}
 
 std::size_t Encoder::find_width() const {
-  const auto& shape = require_output(engine_.model().info(), spec_.output()).shape;
+  const auto& shape = require_output(engine_.model().info(), output_).shape;
   const std::int64_t declared = shape && !shape->empty() ? shape->back().size.value_or(0) : 0;
   if (declared > 0) return static_cast<std::size_t>(declared);
   const TextRow text = sample(spec_, "a");
@@ -69,14 +80,14 @@ std::size_t Encoder::find_dimensions() const {
 
 void Encoder::finish(const TextRow& text, std::span<const float> output,
                      std::span<float> vector) const {
-  const std::size_t tokens = spec_.pooling == Pooling::graph ? 1 : text.ids.size();
+  const std::size_t tokens = pooling_ == Pooling::graph ? 1 : text.ids.size();
   const std::span<const float> pooled =
       output.first(tokens * width_).subspan(std::min(text.unpooled, tokens) * width_);
   if (spec_.dense.empty() && dimensions_ == width_) {
-    pool(spec_.pooling, pooled, vector);
+    pool(pooling_, pooled, vector);
   } else {
     std::vector<float> whole(width_);
-    pool(spec_.pooling, pooled, whole);
+    pool(pooling_, pooled, whole);
     for (const Dense& layer : spec_.dense) whole = layer.apply(whole);
     std::copy_n(whole.begin(), vector.size(), vector.begin());
   }
@@ -85,15 +96,15 @@ void Encoder::finish(const TextRow& text, std::span<const float> output,
 
 Tensor Encoder::run(std::span<const TextRow* const> texts) const {
   const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id());
-  const Tensors outputs = engine_.run(inputs, {&spec_.output(), 1});
+  const Tensors outputs = engine_.run(inputs, {&output_, 1});
   const Shape shape = outputs.size() == 1 ? outputs[0].tensor.shape() : Shape();
 
   Shape expected = inputs[0].tensor.shape();
-  if (spec_.pooling == Pooling::graph) expected.pop_back();
+  if (pooling_ == Pooling::graph) expected.pop_back();
   if (shape.size() != expected.size() + 1 || shape.back() == 0 ||
       !std::equal(expected.begin(), expected.end(), shape.begin())) {
     throw Error(ErrorCode::invalid_model,
-                fmt::format("the output `{}` does not hold vectors", spec_.output()),
+                fmt::format("the output `{}` does not hold vectors", output_),
                 fmt::format("its shape is {} for ids of shape {}", to_string(shape),
                             to_string(inputs[0].tensor.shape())),
                 "export the model for `feature-extraction`");

@@ -33,6 +33,9 @@ class Encoder {
 
   const TextSpec& spec_;
   const Engine& engine_;
+  // Of the graph as it is loaded, which fused kernels may have given the pooling.
+  Pooling pooling_;
+  std::string output_;
   std::size_t width_;  ///< Of the graph's output.
   std::size_t dimensions_;
 };

@@ -53,8 +53,9 @@ TextPipeline::TextPipeline(const Context& context, const Model& model, TextSpec 
 bool TextPipeline::may_batch() {
   if (force_batching_ || configuration().settings.batch == 1) return true;
   // Such a plan passed its gate in batches, on real texts.
-  if (const auto& plan = configuration().plan; plan && plan->goal == Goal::throughput && !plan->quality.empty() &&
-      plan->recipe == configuration().recipe) {
+  if (const auto& plan = configuration().plan; plan && plan->goal == Goal::throughput &&
+                                               !plan->quality.empty() &&
+                                               plan->recipe == configuration().recipe) {
     return true;
   }
   const std::scoped_lock lock(mutex_);

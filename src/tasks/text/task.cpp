@@ -40,14 +40,26 @@ void check_profile(const Ranges& known, const TextSpec& spec) {
                   longest));
 }
 
+std::string kernel_parameters(const TextSpec& spec) {
+  constexpr const char* kMask = "attention_mask";
+  if (find_named(spec.graph.inputs, kMask) == nullptr) return {};
+  Json promises{{"mask", kMask}};
+  if (spec.pools_prompt && (spec.pooling == Pooling::mean || spec.pooling == Pooling::max)) {
+    promises.update({{"pooling", to_string(spec.pooling)}, {"tokens", spec.output()}});
+  }
+  return promises.dump();
+}
+
 }  // namespace
 
 Task text_task(const TextSpec& spec) {
   constexpr std::size_t kSampleTexts = 8;
-  return {spec.key(), text_defaults, [&spec] {
+  return {spec.key(), text_defaults,
+          [&spec] {
             const std::vector<std::string> texts = generate_texts(spec, kSampleTexts);
             return feed_texts(spec, texts, query_like(texts[0]));
-          }};
+          },
+          kernel_parameters(spec)};
 }
 
 Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,

@@ -69,7 +69,7 @@ std::pair<Tokenizer, std::string> read_tokenizer(const ModelFiles& files, bool l
                 "copy it from the original model, or write it with "
                 "`AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)`");
   }
-  return {Tokenizer::parse(*content, lowercase),
+  return {Tokenizer::parse(*content, lowercase, files.memos),
           Hasher().add(*content).add(lowercase ? "lowercase" : "").hex()};
 }
 

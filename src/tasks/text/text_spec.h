@@ -6,10 +6,10 @@
 
 #include "ortune/embedder.h"
 #include "session/plan_store.h"
+#include "tasks/names.h"
 #include "tasks/text/dense.h"
 #include "tasks/text/text_graph.h"
 #include "tasks/text/tokenizer/tokenizer.h"
-#include "tasks/names.h"
 
 namespace ortune {
 

@@ -19,7 +19,8 @@ struct Processor {
 };
 
 constexpr double kUsualCrop = 0.875;
-constexpr std::int64_t kWarpsFrom = 384;  // At this size and above, ConvNeXt's takes the whole picture.
+constexpr std::int64_t kWarpsFrom =
+    384;  // At this size and above, ConvNeXt's takes the whole picture.
 constexpr Processor kVit{"vit", Fit::stretch, Resample::bilinear};
 constexpr std::array kProcessors{
     Processor{"convnext", Fit::cover, Resample::bilinear, false, kUsualCrop},
@@ -104,7 +105,8 @@ Preprocessing geometry_of(const Json& config, const Processor& processor) {
       steps.resized = size_in(size, share);
     }
   }
-  if (member_or(config, "do_center_crop", processor.crops) && !member(config, "crop_size").is_null()) {
+  if (member_or(config, "do_center_crop", processor.crops) &&
+      !member(config, "crop_size").is_null()) {
     steps.size = size_in(config["crop_size"]);
   }
   if (!member_or(config, "do_resize", true)) steps.fit = Fit::none;
@@ -116,8 +118,9 @@ void read_processor(const Json& config, const std::string& model_type, DeclaredI
   if (!config.contains("size") && !config.contains("image_mean")) return;
   const Processor& processor = processor_of(config, model_type);
   Preprocessing& steps = declared.preprocessing.emplace(geometry_of(config, processor));
-  steps.rescale =
-      member_or(config, "do_rescale", true) ? member_or(config, "rescale_factor", steps.rescale) : 1;
+  steps.rescale = member_or(config, "do_rescale", true)
+                      ? member_or(config, "rescale_factor", steps.rescale)
+                      : 1;
   const bool is_mobilevit = processor.name == "mobilevit";
   steps.bgr = member_or(config, "do_flip_channel_order",
                         member_or(config, "do_flip_channels", is_mobilevit));
@@ -128,7 +131,8 @@ void read_processor(const Json& config, const std::string& model_type, DeclaredI
   for (std::size_t channel = 0; channel < 3; ++channel) {
     if (member_or(config, "rescale_offset", false)) steps.mean[channel] += 1;
     // Its head expects values that were divided twice.
-    if (member_or(config, "include_top", true)) steps.deviation[channel] *= steps.deviation[channel];
+    if (member_or(config, "include_top", true))
+      steps.deviation[channel] *= steps.deviation[channel];
   }
 }
 

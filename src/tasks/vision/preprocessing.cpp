@@ -67,8 +67,9 @@ float Preprocessing::normalized(std::size_t channel, std::size_t pixel) const {
 std::string Preprocessing::describe() const {
   std::vector<std::string> steps;
   if (fit != Fit::none) {
-    steps.push_back(fmt::format("{} {}x{} ({})", name_at(fit, {"", "stretch to", "cover", "fit in"}),
-                                resized.width, resized.height, to_string(filter)));
+    steps.push_back(fmt::format("{} {}x{} ({})",
+                                name_at(fit, {"", "stretch to", "cover", "fit in"}), resized.width,
+                                resized.height, to_string(filter)));
   }
   if (fit != Fit::stretch || resized != size) {
     steps.push_back(fmt::format("crop {}x{}{}", size.width, size.height,

@@ -14,7 +14,9 @@ namespace {
 constexpr unsigned kFractionBits = 22;
 constexpr std::int32_t kOne = 1U << kFractionBits;
 
-double sinc(double x) { return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi); }
+double sinc(double x) {
+  return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi);
+}
 
 double radius_of(Resample filter) {
   if (filter == Resample::lanczos) return 3;
@@ -28,7 +30,8 @@ double weight_at(Resample filter, double offset) {
   if (x >= radius_of(filter)) return 0;
   if (filter == Resample::bilinear) return 1 - x;
   if (filter == Resample::lanczos) return sinc(x) * sinc(x / 3);
-  if (filter == Resample::hamming) return sinc(x) * (0.54 + (0.46 * std::cos(x * std::numbers::pi)));
+  if (filter == Resample::hamming)
+    return sinc(x) * (0.54 + (0.46 * std::cos(x * std::numbers::pi)));
   // Keys' cubic, with a = -0.5.
   return x < 1 ? (((1.5 * x) - 2.5) * x * x) + 1 : (((((x - 5) * x) + 8) * x) - 4) * -0.5;
 }
@@ -60,7 +63,8 @@ Taps taps_at(std::int64_t position, std::int64_t length, std::int64_t resized, R
   const double sum = std::accumulate(exact.begin(), exact.end(), 0.0);
   taps.weights.reserve(exact.size());
   for (const double weight : exact) {
-    taps.weights.push_back(static_cast<std::int32_t>(std::lround(weight / (sum == 0 ? 1 : sum) * kOne)));
+    taps.weights.push_back(
+        static_cast<std::int32_t>(std::lround(weight / (sum == 0 ? 1 : sum) * kOne)));
   }
   return taps;
 }

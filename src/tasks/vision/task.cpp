@@ -54,11 +54,13 @@ Tensor generate_image(std::size_t index) {
   constexpr int kDiscs = 24;
   // The engine's sequence is the same everywhere, unlike those of the standard's distributions.
   std::mt19937 random(static_cast<std::uint32_t>(index));
-  const auto below = [&](std::int64_t limit) { return static_cast<std::int64_t>(random()) % limit; };
+  const auto below = [&](std::int64_t limit) {
+    return static_cast<std::int64_t>(random()) % limit;
+  };
   Tensor image(DataType::uint8, {kSide, kSide, 3});
   const auto pixels = image.mutable_data<std::uint8_t>();
   for (int disc = 0; disc < kDiscs; ++disc) {
-    const std::array<std::int64_t, 6> drawn{below(176), below(176),   below(176),
+    const std::array<std::int64_t, 6> drawn{below(176),   below(176),   below(176),
                                             below(kSide), below(kSide), below(kSide / 4)};
     const std::int64_t radius = disc == 0 ? 2 * kSide : drawn[5];  // The first is the background.
     for (std::int64_t at = 0; at < kSide * kSide; ++at) {
@@ -79,7 +81,8 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   const std::int64_t most = most_rows(model, spec, ranges);
   if (settings.batch == 0) {
     settings.streams = 1;
-    // Stock dynamic INT8 takes its scales from the whole batch, so pictures would affect each other.
+    // Stock dynamic INT8 takes its scales from the whole batch, so pictures would affect each
+    // other.
     settings.batch = model.info().operators.contains("DynamicQuantizeLinear") ? 1 : kUnlimitedBatch;
   }
   if (most > 0 && (most < settings.batch || spec.graph.rows > 0)) {
@@ -88,7 +91,9 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   const bool compiles = std::ranges::any_of(
       providers, [](const ProviderChoice& each) { return each.has(Role::min_shapes); });
   if (!compiles || !ranges.empty() || Ranges::resolve(model.info(), ranges).open.empty()) return;
-  const auto shape = [&](std::int64_t rows) { return spec.graph.shape(rows, spec.preprocessing.size); };
+  const auto shape = [&](std::int64_t rows) {
+    return spec.graph.shape(rows, spec.preprocessing.size);
+  };
   ranges.min_shapes[spec.graph.input] = shape(std::max<std::int64_t>(1, spec.graph.rows));
   ranges.max_shapes[spec.graph.input] = shape(settings.batch);
 }

@@ -53,7 +53,8 @@ Split split_inputs(Job real, const Job& surveyed, std::size_t affordable) {
   real.target = surveyed.target;
   if (real.independent_rows || real.task == kClassifyTask) {
     const std::size_t rows = batch_rows(real.model.info(), surveyed.calls[0]);
-    real.calls = cut_calls(real, std::clamp<std::size_t>(items_in(real) / 16, 1, std::max<std::size_t>(1, rows)));
+    real.calls = cut_calls(
+        real, std::clamp<std::size_t>(items_in(real) / 16, 1, std::max<std::size_t>(1, rows)));
   }
   std::ranges::shuffle(real.texts, std::mt19937());
   std::ranges::shuffle(real.calls, std::mt19937());

@@ -31,8 +31,8 @@ class Lab {
   virtual ~Lab() = default;
 
   [[nodiscard]] virtual double elapsed() const = 0;
-  /// Fetches the files that it names. With `calibrate`, also sets the parameters of its last rewrite,
-  /// and returns estimates of its layers' errors.
+  /// Fetches the files that it names. With `calibrate`, also sets the parameters of its last
+  /// rewrite, and returns estimates of its layers' errors.
   virtual LayerErrors prepare(Lossy& candidate, bool calibrate, double deadline) = 0;
   /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot.
   virtual LayerErrors measure_layers(const Lossy& candidate, double deadline) = 0;

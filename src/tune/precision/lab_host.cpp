@@ -115,7 +115,8 @@ Json measure_layers(const Context& context, const Json& request) {
   const auto engine = bench.load(document);
 
   std::map<std::string, double> errors;
-  for (Tensors feed : std::span(bench.feeds()).first(std::min(kEnoughInputs, bench.feeds().size()))) {
+  for (Tensors feed :
+       std::span(bench.feeds()).first(std::min(kEnoughInputs, bench.feeds().size()))) {
     const Tensor switches(DataType::boolean, {std::ssize(layers)});
     feed.push_back({kSwitches, switches});
     const Stopwatch call;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "graph/rewrites.h"
+#include "kernels/select.h"
 #include "session/recipe.h"
 
 namespace ortune {
@@ -85,8 +87,9 @@ class Offering {
     for (Rewrite& rewrite : rewrites) rewrite.module = part.module;
     // What a decoder computes lies inside branches and loops, where it cannot be observed.
     offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name,
-                       {texts_of(contender_.providers), std::move(rewrites)},
-                       !part.steps && std::string_view(last) != "weight_only"});
+                       {texts_of(contender_.providers), rewrites},
+                       !part.steps && std::string_view(last) != "weight_only",
+                       kernels_after({rewrites.back()}, provider_)});
   }
 
   const Contender& contender_;
@@ -104,6 +107,16 @@ std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Provid
     }
   }
   return rewrites;
+}
+
+std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
+                                   const ProviderSpec& provider) {
+  std::vector<Rewrite> added;
+  if (!runs(provider, kKernelsRewrite) || !kernels::has_fast_kernels()) return added;
+  for (const Rewrite& each : rewrites) {
+    if (each.name == "fuse" || each.name == "int8") added.push_back({kKernelsRewrite, each.module});
+  }
+  return added;
 }
 
 std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& contender) {

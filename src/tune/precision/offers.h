@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "models/variants.h"
 #include "ortune/graph_info.h"
 #include "tune/contenders.h"
 #include "tune/precision/lab.h"
-#include "models/variants.h"
 
 namespace ortune {
 
@@ -15,7 +15,8 @@ struct Offer {
   std::string name;
   /// Its rewrites are all for one module, and replace the leader's for that module.
   Lossy candidate;
-  bool calibrated = false;  ///< The last rewrite takes its parameters from real inputs.
+  bool calibrated = false;       ///< The last rewrite takes its parameters from real inputs.
+  std::vector<Rewrite> kernels;  ///< To follow the rewrites, if the provider has any for them.
 };
 
 /// One graph of the model.
@@ -28,6 +29,10 @@ struct Part {
 
 /// The exact rewrites that are worth a race on this provider; none if they would find nothing.
 std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider);
+
+/// The `kernels` rewrites that could follow these; none where the provider or processor lacks them.
+std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
+                                   const ProviderSpec& provider);
 
 /// What the contender's provider can run, the most promising first.
 std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& contender);

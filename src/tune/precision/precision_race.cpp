@@ -19,6 +19,7 @@ namespace {
 struct Attempt {
   std::string name;
   Lossy whole;
+  std::vector<Rewrite> kernels;
   LayerErrors errors;
   bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
   std::map<std::size_t, Assessment> tried;  ///< By how many layers stay in FP32.
@@ -27,6 +28,7 @@ struct Attempt {
   [[nodiscard]] Lossy keeping(std::size_t kept) const {
     Lossy candidate = whole;
     if (kept > 0) candidate.rewrites.back() = Ranking(errors).without(whole.rewrites.back(), kept);
+    std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
     return candidate;
   }
 };
@@ -112,8 +114,11 @@ class Ladder {
   /// Runs `step`; a failure becomes a row.
   void guarded(const Attempt& attempt, const std::function<void()>& step) {
     try {
-      if (left() > 0) return step();
-      add_row(attempt, 0).detail = "there was no time left for it";
+      if (left() > 0) {
+        step();
+      } else {
+        add_row(attempt, 0).detail = "there was no time left for it";
+      }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
       Trial& row = add_row(attempt, 0);
@@ -124,7 +129,7 @@ class Ladder {
   }
 
   void take(const Offer& offer) {
-    Attempt& attempt = attempts_.emplace_back(Attempt{offer.name, combined(offer)});
+    Attempt& attempt = attempts_.emplace_back(Attempt{offer.name, combined(offer), offer.kernels});
     guarded(attempt, [&] {
       attempt.errors = lab_.prepare(attempt.whole, offer.calibrated, options_.deadline);
       if (offer.calibrated && attempt.errors.empty()) return;  // It has no layer of that kind.
@@ -166,7 +171,10 @@ class Ladder {
 
   void mix(Attempt& attempt, const Check& check) {
     const bool fresh = attempt.tried.empty();
-    if (check(assessed(attempt, 0)).failure.empty()) return finish(attempt, 0);
+    if (check(assessed(attempt, 0)).failure.empty()) {
+      finish(attempt, 0, check);
+      return;
+    }
     if (fresh) reject(attempt, 0, check);
     // One more try, and the time to time it.
     const auto affordable = [&](double tries) { return left() > (tries + 1) * attempt.seconds; };
@@ -194,22 +202,43 @@ class Ladder {
       const std::size_t middle = std::midpoint(failed, *passed);
       (check(assessed(attempt, middle)).failure.empty() ? *passed : failed) = middle;
     }
-    if (passed) return finish(attempt, *passed);
-    if (failed > 0) reject(attempt, failed, check);
+    if (passed) {
+      finish(attempt, *passed, check);
+    } else if (failed > 0) {
+      reject(attempt, failed, check);
+    }
   }
 
-  void finish(const Attempt& attempt, std::size_t kept) {
-    const Lossy candidate = attempt.keeping(kept);
-    const auto comparison = lab_.time(candidate, options_.deadline);
+  /// ortune's kernels have to beat the runtime's own operators too.
+  void finish(const Attempt& attempt, std::size_t kept, const Check& check) {
+    const auto comparison = lab_.time(attempt.keeping(kept), options_.deadline);
+    enter(attempt, kept, comparison);
+    if (attempt.kernels.empty() || left() < (2 + static_cast<double>(waiting_)) * attempt.seconds) {
+      return;
+    }
+    Attempt stock{attempt.name + ", stock operators", attempt.whole, {}, attempt.errors};
+    const auto rival = lab_.time(stock.keeping(kept), options_.deadline);
+    const bool faster = rival && (!comparison || rival->speedup.value > comparison->speedup.value);
+    if (faster && !check(assessed(stock, kept)).failure.empty()) {
+      reject(stock, kept, check);
+    } else {
+      enter(stock, kept, rival);
+    }
+  }
+
+  /// Only one that has been assessed can become a finalist.
+  void enter(const Attempt& attempt, std::size_t kept,
+             const std::optional<Comparison>& comparison) {
     Trial& row = add_row(attempt, kept);
     if (!comparison) return;
     row.speedup = comparison->speedup;
     row.rounds = static_cast<int>(comparison->rounds);
     row.verdict = Verdict::slower;
+    if (!attempt.tried.contains(kept)) return;
     if (is_gain(comparison)) {
       const Assessment& assessment = attempt.tried.at(kept);
-      finalists_.push_back({candidate, assessment, level_of(assessment), comparison->speedup,
-                            result_.trials.size() - 1});
+      finalists_.push_back({attempt.keeping(kept), assessment, level_of(assessment),
+                            comparison->speedup, result_.trials.size() - 1});
     } else if (comparison->speedup.high >= 1) {
       row.verdict = Verdict::no_gain;
     }

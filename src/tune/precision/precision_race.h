@@ -26,7 +26,7 @@ struct Finalist {
 };
 
 struct PrecisionRace {
-  /// Each `speedup` is over the exact plan. 
+  /// Each `speedup` is over the exact plan.
   std::vector<Trial> trials;
   /// At most one for each level; each is looser and faster than the one before.
   std::vector<Finalist> winners;

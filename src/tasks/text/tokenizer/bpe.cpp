@@ -1,6 +1,7 @@
 #include "tasks/text/tokenizer/bpe.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <queue>
 #include <span>
@@ -15,9 +16,18 @@ std::uint64_t pair_key(std::int32_t left, std::int32_t right) {
   return (static_cast<std::uint64_t>(left) << 32U) | static_cast<std::uint32_t>(right);
 }
 
+/// The slot that holds `pair`, or the free one where it belongs.
+std::size_t slot_for(std::span<const Merge> slots, std::uint64_t pair) {
+  constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  for (std::size_t i = (pair * kGoldenRatio) >> 32U;; ++i) {
+    i &= slots.size() - 1;
+    if (slots[i].pair == pair || slots[i].pair == Merge::kFree) return i;
+  }
+}
+
 }  // namespace
 
-Bpe::Bpe(TokenizerFile& file) : TokenModel(std::move(file.vocabulary)) {
+Bpe::Bpe(TokenizerFile& file) : TokenModel(file.vocabulary), merges_(file.merge_slots) {
   const Json& config = file.config.at("model");
   if (optional_member<double>(config, "dropout").value_or(0) != 0) {
     refuse_part("model", "BPE with dropout");
@@ -30,12 +40,14 @@ Bpe::Bpe(TokenizerFile& file) : TokenModel(std::move(file.vocabulary)) {
   byte_fallback_ = optional_member<bool>(config, "byte_fallback").value_or(false);
   whole_words_first_ = optional_member<bool>(config, "ignore_merges").value_or(false);
 
-  merges_.reserve(file.merges.size());
+  if (!merges_.empty()) return;
+  std::vector<Merge> slots(std::bit_ceil((2 * file.merges.size()) + 1));
   for (std::uint32_t rank = 0; const auto& [left, right] : file.merges) {
     const std::string joined = left + right.substr(std::min(prefix_.size(), right.size()));
     const std::uint64_t key = pair_key(require(left, "merges"), require(right, "merges"));
-    merges_[key] = {.rank = rank++, .id = require(joined, "merges")};
+    slots[slot_for(slots, key)] = {key, rank++, require(joined, "merges")};
   }
+  file.merge_slots = merges_ = Table(std::move(slots));
 }
 
 std::int32_t Bpe::require(std::string_view token, std::string_view user) const {
@@ -43,9 +55,9 @@ std::int32_t Bpe::require(std::string_view token, std::string_view user) const {
   reject_tokenizer(fmt::format("`{}` needs `{:.40}`, which `vocab` lacks", user, token));
 }
 
-const Bpe::Merge* Bpe::merge_of(std::int32_t left, std::int32_t right) const {
-  const auto found = merges_.find(pair_key(left, right));
-  return found == merges_.end() ? nullptr : &found->second;
+const Merge* Bpe::merge_of(std::int32_t left, std::int32_t right) const {
+  const Merge& slot = merges_[slot_for(merges_, pair_key(left, right))];
+  return slot.pair == Merge::kFree ? nullptr : &slot;
 }
 
 void Bpe::append_characters(std::string_view word, TokenIds& ids) const {

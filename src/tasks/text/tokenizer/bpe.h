@@ -4,31 +4,26 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "tasks/text/tokenizer/token_model.h"
+#include "tasks/text/tokenizer/tokenizer_file.h"
 
 namespace ortune {
 
 /// Byte-pair encoding: starts from characters, and joins neighbours in the order of `merges`.
 class Bpe final : public TokenModel {
  public:
-  /// Takes the file's vocabulary.
   explicit Bpe(TokenizerFile& file);
   void encode(std::string_view word, TokenIds& ids) const override;
 
  private:
-  struct Merge {
-    std::uint32_t rank;
-    std::int32_t id;
-  };
   [[nodiscard]] std::int32_t require(std::string_view token, std::string_view user) const;
   [[nodiscard]] const Merge* merge_of(std::int32_t left, std::int32_t right) const;
   void append_characters(std::string_view word, TokenIds& ids) const;
   /// Merges the ids from `first` on, in place.
   void merge(TokenIds& ids, std::size_t first) const;
 
-  std::unordered_map<std::uint64_t, Merge> merges_;
+  Table<Merge> merges_;
   std::string prefix_;
   std::string suffix_;
   std::optional<std::string> unknown_;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/hash.h"
 #include "base/utf8.h"
+#include "ortune/version.h"
 #include "tasks/text/tokenizer/bpe.h"
 #include "tasks/text/tokenizer/tokenizer_file.h"
 #include "tasks/text/tokenizer/unicode.h"
@@ -43,10 +45,18 @@ Part read_part(const TokenizerFile& file, const char* name) {
 
 }  // namespace
 
-Tokenizer Tokenizer::parse(std::string_view text, bool lowercase) {
+Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& memos) {
+  constexpr std::size_t kWorthKeeping = 100'000;
+  // The tables depend on the standard library's hash, and on this layout.
+  const std::string form = fmt::format("1 {} {}", version(), std::hash<std::string_view>()("form"));
+  const std::string key = Hasher().add(form).add(text).hex();
   try {
-    TokenizerFile file(text);
-    return {file, lowercase};
+    const auto memo = memos.find(key);
+    TokenizerFile file = memo ? TokenizerFile(*memo) : TokenizerFile(text);
+    Tokenizer tokenizer(file, lowercase);
+    if (!memo && text.size() >= kWorthKeeping && memos.keeps_any())
+      memos.keep(key, file.prepared());
+    return tokenizer;
   } catch (const Json::exception& error) {
     reject_tokenizer(explain(error));
   }

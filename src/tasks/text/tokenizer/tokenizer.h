@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "base/json.h"
+#include "store/memos.h"
 #include "tasks/text/tokenizer/added_tokens.h"
 #include "tasks/text/tokenizer/decoder.h"
 #include "tasks/text/tokenizer/normalizer.h"
@@ -26,7 +27,8 @@ class Tokenizer {
  public:
   /// Takes the text of tokenizer.json. Throws Error if it is malformed or unsupported.
   /// `lowercase` is sentence-transformers' step before the tokenizer.
-  static Tokenizer parse(std::string_view text, bool lowercase = false);
+  /// The tables of a large one are kept in `memos`, and mapped from there the next time.
+  static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {});
   /// For a document that is parsed already. It is several times slower to get there.
   explicit Tokenizer(const Json& config, bool lowercase = false);
 

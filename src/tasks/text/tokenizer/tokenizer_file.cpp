@@ -54,7 +54,7 @@ class Reader final : public nlohmann::json_sax<Json> {
 
   bool string(string_t& text) override {
     if (table_ == Table::scores && in_row_ && cells_++ == 0) {
-      file_.vocabulary.add(text, static_cast<std::int32_t>(file_.scores.size()));
+      file_.vocabulary.add(text, static_cast<std::int32_t>(scores.size()));
     } else if (table_ == Table::merges && in_row_) {
       (cells_++ == 0 ? file_.merges.emplace_back().first : file_.merges.back().second) = text;
     } else if (table_ == Table::merges) {
@@ -91,6 +91,8 @@ class Reader final : public nlohmann::json_sax<Json> {
     reject_tokenizer(explain(error));
   }
 
+  std::vector<double> scores;
+
  private:
   enum class Table { none, ids, scores, merges };
 
@@ -104,7 +106,7 @@ class Reader final : public nlohmann::json_sax<Json> {
     return table_ == Table::scores && in_row_ && cells_ == 1;
   }
   bool score(double number) {
-    file_.scores.push_back(number);
+    scores.push_back(number);
     ++cells_;
     return true;
   }
@@ -163,6 +165,27 @@ TokenizerFile::TokenizerFile(std::string_view text) {
   Reader reader(*this);
   Json::sax_parse(text, &reader);
   vocabulary.index();
+  scores = Table(std::move(reader.scores));
+}
+
+TokenizerFile::TokenizerFile(const Memo& memo) {
+  std::string_view bytes = memo.content;
+  const auto encoded = Table<std::uint8_t>::take(bytes, memo.owner);
+  config = Json::from_cbor(encoded.begin(), encoded.end());
+  vocabulary = Vocabulary::take(bytes, memo.owner);
+  scores = Table<double>::take(bytes, memo.owner);
+  merge_slots = Table<Merge>::take(bytes, memo.owner);
+  reach = Table<std::uint16_t>::take(bytes, memo.owner);
+}
+
+std::string TokenizerFile::prepared() const {
+  std::string bytes;
+  Table(Json::to_cbor(config)).append_to(bytes);
+  vocabulary.append_to(bytes);
+  scores.append_to(bytes);
+  merge_slots.append_to(bytes);
+  reach.append_to(bytes);
+  return bytes;
 }
 
 std::int32_t read_id(const Json& value) {

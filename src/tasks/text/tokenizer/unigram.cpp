@@ -16,7 +16,7 @@ constexpr double kUnknownPenalty = 10;
 }  // namespace
 
 Unigram::Unigram(TokenizerFile& file)
-    : TokenModel(std::move(file.vocabulary)), scores_(std::move(file.scores)), reach_(kOpenings) {
+    : TokenModel(file.vocabulary), scores_(file.scores), reach_(file.reach) {
   const Json& config = file.config.at("model");
   if (scores_.empty()) reject_tokenizer("`vocab` is not a list of tokens and scores");
   if (vocabulary().longest() > kLongestPiece) {
@@ -26,10 +26,13 @@ Unigram::Unigram(TokenizerFile& file)
   if (unknown_ >= std::ssize(scores_)) reject_tokenizer("`unk_id` is beyond the end of `vocab`");
   byte_fallback_ = optional_member<bool>(config, "byte_fallback").value_or(false);
   unknown_score_ = std::ranges::min(scores_) - kUnknownPenalty;
+  if (!reach_.empty()) return;
+  std::vector<std::uint16_t> reaches(kOpenings);
   for (std::int32_t id = 0; const auto piece = vocabulary().token(id); ++id) {
-    std::uint16_t& reach = reach_[opening_of(*piece)];
+    std::uint16_t& reach = reaches[opening_of(*piece)];
     reach = std::max(reach, static_cast<std::uint16_t>(piece->size()));
   }
+  file.reach = reach_ = Table(std::move(reaches));
 }
 
 std::size_t Unigram::opening_of(std::string_view text) {

@@ -11,7 +11,6 @@ namespace ortune {
 /// SentencePiece's model: the split whose pieces' scores have the highest sum.
 class Unigram final : public TokenModel {
  public:
-  /// Takes the file's vocabulary and scores.
   explicit Unigram(TokenizerFile& file);
   void encode(std::string_view word, TokenIds& ids) const override;
 
@@ -38,10 +37,10 @@ class Unigram final : public TokenModel {
   [[nodiscard]] std::vector<Step> best_steps(std::string_view word) const;
   void append_unknown(std::string_view run, TokenIds& ids) const;
 
-  std::vector<double> scores_;
+  Table<double> scores_;
   /// By a hash of two characters, the longest piece that opens with them. It ends a search almost
   /// as early as a trie would, and takes far less time to build.
-  std::vector<std::uint16_t> reach_;
+  Table<std::uint16_t> reach_;
   double unknown_score_ = 0;
   std::int32_t unknown_ = -1;  ///< Negative if there is none.
   bool byte_fallback_ = false;

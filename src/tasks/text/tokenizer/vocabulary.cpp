@@ -4,6 +4,7 @@
 #include <bit>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "tasks/text/tokenizer/unsupported.h"
 
@@ -25,32 +26,50 @@ std::uint64_t key_of(std::string_view token) {
 }  // namespace
 
 void Vocabulary::add(std::string_view token, std::int32_t id) {
-  if (text_.size() + token.size() > std::numeric_limits<std::uint32_t>::max()) {
+  if (added_text_.size() + token.size() > std::numeric_limits<std::uint32_t>::max()) {
     reject_tokenizer("its vocabulary is larger than 4 GB");
   }
-  entries_.push_back({.start = static_cast<std::uint32_t>(text_.size()),
-                      .length = static_cast<std::uint32_t>(token.size()),
-                      .id = id});
-  text_ += token;
+  added_.push_back({.start = static_cast<std::uint32_t>(added_text_.size()),
+                    .length = static_cast<std::uint32_t>(token.size()),
+                    .id = id});
+  added_text_.insert(added_text_.end(), token.begin(), token.end());
   longest_ = std::max(longest_, token.size());
 }
 
 void Vocabulary::index() {
-  if (!std::ranges::is_sorted(entries_, {}, &Entry::id)) {
-    std::ranges::sort(entries_, {}, &Entry::id);
-  }
-  slots_.assign(std::bit_ceil((2 * entries_.size()) + 1), {});
+  if (!std::ranges::is_sorted(added_, {}, &Entry::id)) std::ranges::sort(added_, {}, &Entry::id);
+  text_ = Table(std::exchange(added_text_, {}));
+  entries_ = Table(std::exchange(added_, {}));
+  std::vector<Slot> empty(std::bit_ceil((2 * entries_.size()) + 1));
+  const std::span slots(empty);
+  slots_ = Table(std::move(empty));
   constexpr std::size_t kAhead = 8;
   for (std::uint32_t i = 0; i < entries_.size(); ++i) {
     if (i + kAhead < entries_.size()) prefetch(text_of(entries_[i + kAhead]));
     const std::string_view token = text_of(entries_[i]);
     const std::uint64_t key = key_of(token);
-    slots_[slot_of(token, key)] = {.key = key, .entry = i, .id = entries_[i].id};
+    slots[slot_of(token, key)] = {.key = key, .entry = i, .id = entries_[i].id};
   }
 }
 
+void Vocabulary::append_to(std::string& bytes) const {
+  text_.append_to(bytes);
+  entries_.append_to(bytes);
+  slots_.append_to(bytes);
+  Table(std::vector{longest_}).append_to(bytes);
+}
+
+Vocabulary Vocabulary::take(std::string_view& bytes, const std::shared_ptr<const void>& owner) {
+  Vocabulary vocabulary;
+  vocabulary.text_ = Table<char>::take(bytes, owner);
+  vocabulary.entries_ = Table<Entry>::take(bytes, owner);
+  vocabulary.slots_ = Table<Slot>::take(bytes, owner);
+  vocabulary.longest_ = Table<std::size_t>::take(bytes, owner)[0];
+  return vocabulary;
+}
+
 std::string_view Vocabulary::text_of(const Entry& entry) const {
-  return std::string_view(text_).substr(entry.start, entry.length);
+  return {text_.data() + entry.start, entry.length};
 }
 
 std::size_t Vocabulary::home_of(std::uint64_t key) const {

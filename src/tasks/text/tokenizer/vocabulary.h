@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/table.h"
+
 namespace ortune {
 
 using TokenIds = std::vector<std::int32_t>;
@@ -18,6 +20,9 @@ class Vocabulary {
   void add(std::string_view token, std::int32_t id);
   /// Call after the last add() and before any look-up. Of equal tokens, the last counts.
   void index();
+  /// As for a Table.
+  void append_to(std::string& bytes) const;
+  static Vocabulary take(std::string_view& bytes, const std::shared_ptr<const void>& owner);
 
   [[nodiscard]] std::optional<std::int32_t> find(std::string_view token) const;
   /// Speeds up a find() that comes soon: a large table is rarely in the cache.
@@ -48,9 +53,11 @@ class Vocabulary {
   [[nodiscard]] std::size_t slot_of(std::string_view token, std::uint64_t key) const;
   [[nodiscard]] std::size_t home_of(std::uint64_t key) const;
 
-  std::string text_;
-  std::vector<Entry> entries_;  ///< By id, once indexed.
-  std::vector<Slot> slots_;
+  std::vector<char> added_text_;
+  std::vector<Entry> added_;
+  Table<char> text_;
+  Table<Entry> entries_;  ///< By id.
+  Table<Slot> slots_;
   std::size_t longest_ = 0;
 };
 

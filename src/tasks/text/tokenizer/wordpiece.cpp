@@ -7,7 +7,7 @@
 
 namespace ortune {
 
-WordPiece::WordPiece(TokenizerFile& file) : TokenModel(std::move(file.vocabulary)) {
+WordPiece::WordPiece(const TokenizerFile& file) : TokenModel(file.vocabulary) {
   const Json& config = file.config.at("model");
   prefix_ = config.at("continuing_subword_prefix");
   longest_word_ = read_id(config.at("max_input_chars_per_word"));

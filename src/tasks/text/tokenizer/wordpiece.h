@@ -11,8 +11,7 @@ namespace ortune {
 /// Takes the longest piece first. A word with a part that has none is one unknown token.
 class WordPiece final : public TokenModel {
  public:
-  /// Takes the file's vocabulary.
-  explicit WordPiece(TokenizerFile& file);
+  explicit WordPiece(const TokenizerFile& file);
   void encode(std::string_view word, TokenIds& ids) const override;
 
  private:

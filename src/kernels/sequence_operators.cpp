@@ -1,0 +1,185 @@
+// The operators that know where each text begins and ends.
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/operators.h"
+
+namespace ortune::kernels {
+namespace {
+
+/// Of a text, among the rows of queries or of keys.
+struct Extent {
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+std::vector<Extent> extents_of(const Operand<float>& tokens, const Operand<std::int32_t>& mask) {
+  Call::require(tokens.shape.size() == 3, "tokens need three axes");
+  std::vector<Extent> extents;
+  if (mask.shape.size() < 2) {
+    const auto length = static_cast<std::size_t>(tokens.shape[1]);
+    for (std::size_t first = 0; first < tokens.rows(); first += length) {
+      extents.push_back({first, length});
+    }
+    return extents;
+  }
+  const std::vector<std::size_t> starts = packed_starts(mask);
+  Call::require(tokens.width() > 0 && starts.back() == tokens.rows(),
+                "the mask does not fit the packed tokens");
+  for (std::size_t i = 1; i < starts.size(); ++i) {
+    extents.push_back({starts[i - 1], starts[i] - starts[i - 1]});
+  }
+  return extents;
+}
+
+/// Some columns of an input, which may hold queries, keys and values side by side.
+struct Projection {
+  Projection(const Call& call, std::size_t index, std::int64_t start,
+             const Operand<std::int32_t>& mask)
+      : tokens(call.input<float>(index)), column(start), texts(extents_of(tokens, mask)) {
+    Call::require(start >= 0 && column + call.parameters.columns <= tokens.width(),
+                  "the columns are out of range");
+  }
+
+  [[nodiscard]] Rows at(std::size_t text, std::size_t offset) const {
+    return {tokens.row(texts[text].first) + column + offset, tokens.width()};
+  }
+
+  Operand<float> tokens;
+  std::size_t column;
+  std::vector<Extent> texts;
+};
+
+/// `[texts or 1, heads or 1, queries, keys]`, with any padding.
+class ScoreBias {
+ public:
+  ScoreBias(const Call& call, const Projection& queries, const Projection& keys)
+      : bias_(call.input<float>(4)) {
+    if (bias_.size == 0) return;
+    const Shape& shape = bias_.shape;
+    const auto longest = [](const Projection& each) {
+      return static_cast<std::int64_t>(std::ranges::max(each.texts, {}, &Extent::count).count);
+    };
+    Call::require(shape.size() == 4 && (shape[0] == 1 || shape[0] == std::ssize(queries.texts)) &&
+                      (shape[1] == 1 || shape[1] == call.parameters.heads) &&
+                      shape[2] >= longest(queries) && shape[3] >= longest(keys),
+                  "the bias does not fit the scores");
+  }
+
+  [[nodiscard]] Rows at(std::size_t text, std::size_t head) const {
+    if (bias_.size == 0) return {};
+    const Shape& shape = bias_.shape;
+    return {bias_.row(((text % shape[0] * shape[1]) + (head % shape[1])) * shape[2]),
+            bias_.width()};
+  }
+
+ private:
+  Operand<float> bias_;
+};
+
+}  // namespace
+
+std::vector<std::size_t> packed_starts(const Operand<std::int32_t>& mask) {
+  Call::require(mask.shape.size() == 2, "the mask needs two axes");
+  std::vector<std::size_t> starts{0};
+  for (std::size_t text = 0; text < mask.rows(); ++text) {
+    std::size_t length = mask.width();
+    while (length > 1 && mask.row(text)[length - 1] == 0) --length;
+    starts.push_back(starts.back() + length);
+  }
+  return starts;
+}
+
+void run_attention(const Call& call) {
+  const Parameters& given = call.parameters;
+  Call::require(given.heads > 0 && given.columns > 0 && given.columns < INT32_MAX &&
+                    given.columns % given.heads == 0,
+                "the heads do not divide the columns");
+  const auto heads = static_cast<std::size_t>(given.heads);
+  const auto columns = static_cast<std::size_t>(given.columns);
+  const std::size_t width = columns / heads;
+  const auto mask = call.input<std::int32_t>(5);
+  const Projection queries(call, 0, given.query_start, mask);
+  const Projection keys(call, 1, given.key_start, mask);
+  const Projection values(call, 2, given.value_start, mask);
+  auto* out = call.output<float>(0, queries.tokens.with_width(columns));
+  if (queries.texts.empty()) return;
+  Call::require(keys.texts.size() == queries.texts.size() &&
+                    values.texts.size() == keys.texts.size() &&
+                    values.tokens.rows() == keys.tokens.rows(),
+                "queries, keys and values do not fit each other");
+  const auto* query_bias = call.vector<float>(3, columns, true);
+  const ScoreBias bias(call, queries, keys);
+
+  call.parallel(queries.texts.size() * heads, [&](std::size_t task) {
+    const std::size_t text = task / heads;
+    const std::size_t offset = task % heads * width;
+    call.kernels.attend(
+        {.query_count = queries.texts[text].count,
+         .key_count = keys.texts[text].count,
+         .width = width,
+         .queries = queries.at(text, offset),
+         .keys = keys.at(text, offset),
+         .values = values.at(text, offset),
+         .mask = bias.at(text, task % heads),
+         .query_bias = query_bias == nullptr ? nullptr : query_bias + offset,
+         .scale = given.scale,
+         .out = out + (queries.texts[text].first * columns) + offset,
+         .out_stride = columns,
+         .scratch = scratch_floats(attention_scratch(keys.texts[text].count, width))});
+  });
+  if (given.zero_nan == 0) return;
+  std::ranges::replace_if(
+      std::span(out, queries.tokens.rows() * columns), [](float each) { return std::isnan(each); },
+      0.0F);
+}
+
+void run_pack(const Call& call) {
+  const auto padded = call.input<float>(0);
+  const auto mask = call.input<std::int32_t>(1);
+  const std::vector<std::size_t> starts = packed_starts(mask);
+  Call::require(padded.shape.size() == 3 && padded.rows() == mask.size,
+                "the mask does not fit the tokens");
+  auto* out = call.output<float>(0, {1, static_cast<std::int64_t>(starts.back()), padded.shape[2]});
+  for (std::size_t text = 0; text < mask.rows(); ++text) {
+    out = std::copy_n(padded.row(text * mask.width()),
+                      (starts[text + 1] - starts[text]) * padded.width(), out);
+  }
+}
+
+void run_unpack(const Call& call) {
+  const auto packed = call.input<float>(0);
+  const auto mask = call.input<std::int32_t>(1);
+  Call::require(mask.shape.size() == 2, "the mask needs two axes");
+  const std::vector<Extent> texts = extents_of(packed, mask);
+  auto* out = call.output<float>(0, {mask.shape[0], mask.shape[1], packed.shape[2]});
+  for (const auto& [first, count] : texts) {
+    out = std::copy_n(packed.row(first), count * packed.width(), out);
+    out = std::fill_n(out, (mask.width() - count) * packed.width(), 0.0F);
+  }
+}
+
+void run_pool(const Call& call) {
+  const auto packed = call.input<float>(0);
+  const std::vector<Extent> texts = extents_of(packed, call.input<std::int32_t>(1));
+  const std::size_t width = packed.width();
+  auto* out = call.output<float>(0, {std::ssize(texts), packed.shape[2]});
+  for (const auto& [first, count] : texts) {
+    std::copy_n(packed.row(first), width, out);
+    for (std::size_t token = 1; token < count; ++token) {
+      const float* row = packed.row(first + token);
+      if (call.parameters.maximum != 0) {
+        std::transform(out, out + width, row, out, [](float a, float b) { return std::max(a, b); });
+      } else {
+        std::transform(out, out + width, row, out, std::plus{});
+      }
+    }
+    for (std::size_t i = 0; call.parameters.maximum == 0 && i < width; ++i) {
+      out[i] /= static_cast<float>(count);
+    }
+    out += width;
+  }
+}
+
+}  // namespace ortune::kernels

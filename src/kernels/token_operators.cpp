@@ -1,0 +1,156 @@
+// The operators that take each token by itself.
+
+#include <algorithm>
+
+#include "kernels/operators.h"
+
+namespace ortune::kernels {
+namespace {
+
+/// The two outputs that a `Linear` reads. They are empty unless the node has an `out_top`.
+class Quantised {
+ public:
+  template <class T>
+  Quantised(const Call& call, const Operand<T>& like, std::size_t width, std::size_t smoothing,
+            std::size_t first_output)
+      : kernels_(call.kernels), width_(width), depth_(round_up(width, kDepthStep)) {
+    const Parameters& given = call.parameters;
+    const bool wanted = given.out_top != 0;
+    Call::require(!wanted || (given.out_zero_point > 0 && given.out_zero_point < given.out_top &&
+                              given.out_top <= UINT8_MAX),
+                  "the steps are out of range");
+    how_ = {call.vector<float>(smoothing, width, true), static_cast<int>(given.out_zero_point),
+            static_cast<int>(given.out_top)};
+    bytes_ = call.output<std::uint8_t>(first_output, like.with_width(depth_), wanted);
+    scales_ = call.output<float>(first_output + 1, like.with_width(1), wanted);
+  }
+
+  [[nodiscard]] bool wanted() const { return how_.top != 0; }
+  void set(std::size_t row, const float* token) const {
+    if (wanted()) scales_[row] = kernels_.quantise(token, width_, how_, bytes_ + (row * depth_));
+  }
+
+ private:
+  const KernelSet& kernels_;
+  std::size_t width_;
+  std::size_t depth_;
+  Quantisation how_;
+  std::uint8_t* bytes_;
+  float* scales_;
+};
+
+Product product_of(const Call& call, const Operand<std::uint8_t>& input) {
+  constexpr std::size_t kDeepest = INT32_MAX / (UINT8_MAX * 128);
+  const Parameters& given = call.parameters;
+  Call::require(given.columns > 0 && given.columns < INT32_MAX && given.zero_point >= 0 &&
+                    given.zero_point <= UINT8_MAX && input.width() > 0 &&
+                    input.width() % kDepthStep == 0 && input.width() <= kDeepest,
+                "the layer's sizes are out of range");
+  const std::size_t padded = round_up(given.columns, kColumnStep);
+  return {.rows = input.rows(),
+          .depth = input.width(),
+          .columns = static_cast<std::size_t>(given.columns),
+          .input = input.data,
+          .row_scales = call.vector<float>(1, input.rows()),
+          .zero_point = static_cast<int>(given.zero_point),
+          .weights = call.vector<std::int8_t>(2, padded * input.width()),
+          .terms = static_cast<int>(given.terms),
+          .weight_sums = call.vector<std::int32_t>(3, padded),
+          .column_scales = call.vector<float>(4, padded),
+          .bias = call.vector<float>(5, padded),
+          .gelu = given.gelu != 0,
+          .out_stride = static_cast<std::size_t>(given.columns)};
+}
+
+/// With few rows the time goes to reading the weights, so each thread takes some of them.
+void multiply_by_columns(const Call& call, const Product& whole) {
+  const std::size_t steps = round_up(whole.columns, kColumnStep) / kColumnStep;
+  const std::size_t parts = std::min(call.threads, steps);
+  call.parallel(parts, [&](std::size_t index) {
+    const std::size_t first = steps * index / parts * kColumnStep;
+    Product part = whole;
+    part.columns = std::min(whole.columns, steps * (index + 1) / parts * kColumnStep) - first;
+    part.weights += first * whole.depth;
+    part.weight_sums += first;
+    part.column_scales += first;
+    part.bias += first;
+    part.out += first;
+    call.kernels.multiply(part);
+  });
+}
+
+/// A block of rows is quantised again while it is still in the cache.
+void multiply_by_rows(const Call& call, const Product& whole, const Quantised& quantised) {
+  constexpr std::size_t kBlockRows = 60;
+  constexpr std::size_t kTileRows = 3;
+  const std::size_t blocks = round_up(whole.rows, kBlockRows * call.threads) / kBlockRows;
+  const auto start_of = [&](std::size_t block) {
+    return std::min(whole.rows, round_up(whole.rows * block / blocks, kTileRows));
+  };
+  call.parallel(blocks, [&](std::size_t block) {
+    const std::size_t first = start_of(block);
+    Product part = whole;
+    part.rows = start_of(block + 1) - first;
+    part.input += first * whole.depth;
+    part.row_scales += first;
+    part.out = quantised.wanted() ? scratch_floats(part.rows * whole.columns)
+                                  : whole.out + (first * whole.columns);
+    call.kernels.multiply(part);
+    for (std::size_t row = 0; row < part.rows; ++row) {
+      quantised.set(first + row, part.out + (row * whole.columns));
+    }
+  });
+}
+
+}  // namespace
+
+void run_quantise(const Call& call) {
+  const auto input = call.input<float>(0);
+  const Quantised quantised(call, input, input.width(), 1, 0);
+  call.for_rows(input.rows(), input.width(),
+                [&](std::size_t row) { quantised.set(row, input.row(row)); });
+}
+
+void run_norm(const Call& call) {
+  const auto input = call.input<float>(0);
+  const auto residual = call.input<float>(2);
+  Call::require(residual.size == 0 || residual.shape == input.shape,
+                "the residual has another shape");
+  const std::size_t width = input.width();
+  const Normalisation shared{.width = width,
+                             .bias = call.vector<float>(1, width, true),
+                             .gain = call.vector<float>(3, width),
+                             .shift = call.vector<float>(4, width),
+                             .epsilon = call.parameters.epsilon};
+  auto* out = call.output<float>(0, input.shape);
+  auto* sum = call.output<float>(1, input.shape, call.parameters.keep_sum != 0);
+  const Quantised quantised(call, input, width, 5, 2);
+  call.for_rows(input.rows(), width, [&](std::size_t row) {
+    Normalisation work = shared;
+    work.input = input.row(row);
+    work.residual = residual.row(row);
+    work.out = out + (row * width);
+    work.sum = sum == nullptr ? work.out : sum + (row * width);
+    call.kernels.normalise(work);
+    quantised.set(row, work.out);
+  });
+}
+
+void run_linear(const Call& call) {
+  constexpr std::size_t kRowsAThread = 24;
+  const auto input = call.input<std::uint8_t>(0);
+  Product work = product_of(call, input);
+  const Quantised quantised(call, input, work.columns, 6, 1);
+  work.out = call.output<float>(0, input.with_width(work.columns), !quantised.wanted());
+  if (call.threads == 1 || work.rows >= kRowsAThread * call.threads) {
+    multiply_by_rows(call, work, quantised);
+    return;
+  }
+  if (quantised.wanted()) work.out = scratch_floats(work.rows * work.columns);
+  multiply_by_columns(call, work);
+  if (!quantised.wanted()) return;
+  call.for_rows(work.rows, work.columns,
+                [&](std::size_t row) { quantised.set(row, work.out + (row * work.columns)); });
+}
+
+}  // namespace ortune::kernels

@@ -1,0 +1,43 @@
+#include "store/memos.h"
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "ortune/error.h"
+#include "store/cache_slot.h"
+
+namespace ortune {
+namespace {
+
+/// A memo's file starts with this.
+std::string seal_of(const std::string& key, std::string_view content) {
+  return Hasher().add(key).add(content).hex();
+}
+
+}  // namespace
+
+Memos::Memos(const Context& context) {
+  if (!context.options().home.empty() && context.options().cache_limit > 0) {
+    folder_ = checks_folder(context);
+  }
+}
+
+std::optional<Memo> Memos::find(const std::string& key) const try {
+  if (folder_.empty() || !is_file(folder_ / key)) return std::nullopt;
+  const auto file = std::make_shared<const platform::MappedFile>(folder_ / key);
+  const std::string_view seal = file->content().substr(0, key.size());
+  const std::string_view content = file->content().substr(seal.size());
+  if (seal != seal_of(key, content)) return std::nullopt;
+  return Memo{content, file};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void Memos::keep(const std::string& key, std::string_view content) const try {
+  if (folder_.empty()) return;
+  make_folder(folder_);
+  write_file(folder_ / key, seal_of(key, content).append(content));
+} catch (const Error&) {
+  return;  // The store may be read-only or full.
+}
+
+}  // namespace ortune

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ortune/context.h"
+
+namespace ortune {
+
+struct Memo {
+  std::string_view content;  ///< Mapped, and aligned to 8 bytes.
+  std::shared_ptr<const void> owner;
+};
+
+/// Results that save a short run some milliseconds. One that is lost or damaged is just made again.
+class Memos {
+ public:
+  /// Keeps nothing.
+  Memos() = default;
+  explicit Memos(const Context& context);
+
+  [[nodiscard]] bool keeps_any() const { return !folder_.empty(); }
+
+  /// `key` is a Hasher's.
+  [[nodiscard]] std::optional<Memo> find(const std::string& key) const;
+  void keep(const std::string& key, std::string_view content) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+}  // namespace ortune
