@@ -1,6 +1,7 @@
 // The operators that know where each text begins and ends.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/operators.h"
@@ -65,10 +66,22 @@ class ScoreBias {
                       (shape[1] == 1 || shape[1] == call.parameters.heads) &&
                       shape[2] >= longest(queries) && shape[3] >= longest(keys),
                   "the bias does not fit the scores");
+    // A mask that hides only padding is all zeros once that is left out.
+    for (std::size_t text = 0; shape[1] == 1 && text < queries.texts.size(); ++text) {
+      const Rows rows = at(text, 0);
+      std::uint32_t bits = 0;
+      for (std::size_t query = 0; query < queries.texts[text].count; ++query) {
+        for (const float each :
+             std::span(rows.data + (query * rows.stride), keys.texts[text].count)) {
+          bits |= std::bit_cast<std::uint32_t>(each) << 1U;
+        }
+      }
+      is_zero_.push_back(bits == 0);
+    }
   }
 
   [[nodiscard]] Rows at(std::size_t text, std::size_t head) const {
-    if (bias_.size == 0) return {};
+    if (bias_.size == 0 || (text < is_zero_.size() && is_zero_[text])) return {};
     const Shape& shape = bias_.shape;
     return {bias_.row(((text % shape[0] * shape[1]) + (head % shape[1])) * shape[2]),
             bias_.width()};
@@ -76,6 +89,7 @@ class ScoreBias {
 
  private:
   Operand<float> bias_;
+  std::vector<bool> is_zero_;
 };
 
 }  // namespace

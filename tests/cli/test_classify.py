@@ -40,7 +40,7 @@ def assert_sees(seen, prepare, tolerance=1e-6):
         np.testing.assert_allclose(actual, prepare(image).ravel(), atol=tolerance)
 
 
-@pytest.mark.parametrize("resample", Image.Resampling, ids=lambda each: each.name)
+@pytest.mark.parametrize("resample", [*map(Image.Resampling, range(6))], ids=lambda each: each.name)
 def test_each_filter_gives_the_pixels_of_pillow(ortune, images, tmp_path, resample):
     config = STATISTICS | {"size": {"height": 24, "width": SIDE}, "resample": resample}
     seen = pictures.seen_by(ortune, pictures.mirror(tmp_path, preprocessor_config=config), images)

@@ -180,7 +180,7 @@ def test_silence_and_steady_noise_give_no_text(ortune, model, tmp_path):
 
 def test_unsure_words_after_the_no_speech_token_are_dropped(saying):
     opening = [{"nospeech": 1000}, "w0", "w0"]
-    assert saying([*opening, *[{}] * 20], 1).stdout == ""
+    assert saying([*opening, *[dict.fromkeys(whisper.WORDS[4:12], 1000)] * 20], 1).stdout == ""
     assert saying([*opening, "w5", "w6"], 1).stdout == "w5 w6\n"
 
 

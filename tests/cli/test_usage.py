@@ -7,6 +7,8 @@ import pytest
 
 from support.cli import BUILD, ROOT, require
 
+# Commands that take any model share the flags of each task.
+ALSO = dict.fromkeys(["tune", "explain", "bench"], ("images", "speech"))
 PAGES = {
     "commands": [
         "tune",
@@ -92,7 +94,10 @@ def test_bars_and_colour_are_for_terminals(ortune, encoder, no_color):
     ("page", "command"), [(page, each) for page, all in PAGES.items() for each in all]
 )
 def test_the_manual_has_every_flag(ortune, page, command):
-    manual = "".join((ROOT / f"docs/{name}.md").read_text() for name in {page, "commands"})
+    manual = "".join(
+        (ROOT / f"docs/{name}.md").read_text()
+        for name in {page, "commands", *ALSO.get(command, ())}
+    )
     flags = set(re.findall(r"--(?!no-|help)[a-z-]+", ortune(*command.split(), "--help").stdout))
     assert "--json" in flags
     assert {flag for flag in flags if not re.search(f"[`[ ]{flag}", manual)} == set()

@@ -87,7 +87,9 @@ def decoder_body(weights, past, script, prefix=""):
                 own.append(op.heads(x, text, name))
                 heard.append(op.heads("encoder_hidden_states", audio, f"{prefix}present.{audio}"))
         x = op.attend(op.attend(x, f"{layer}.self", *own, mask), f"{layer}.cross", *heard)
-    logits = op("MatMul", x, op.weight("head", WIDTH, VOCABULARY, scale=2))
+    logits = op(
+        "MatMul", x, op.weight("head", WIDTH, VOCABULARY, scale=2 if script.min() < 0 else 0.01)
+    )
     weights["script"] = script
     op("Add", logits, op("Gather", "script", positions), name=f"{prefix}logits")
     outputs = [value(f"{prefix}logits", ["batch", "tokens", VOCABULARY])]
@@ -143,7 +145,7 @@ def bias_for(script):
     if script is None:
         bias[:, IDS["w39"] + 1 :] = -100
         bias[0, IDS["en"] : IDS["translate"]] = 0
-        bias[:, END] = np.arange(TEXT_POSITIONS) / 2 - 4
+        bias[:, END] = np.arange(TEXT_POSITIONS) * 0.8 - 6
         return bias
     bias[len(script) :, END] = 1000
     for row, entry in enumerate(script):

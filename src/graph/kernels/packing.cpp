@@ -101,23 +101,26 @@ class Packer {
   std::map<std::string, std::string> packed_;
 };
 
-/// Attention that has no bias does not hide the padding, so leaving it out would change the answer.
-bool hides_padding(const Editor& editor) {
-  bool any = false;
-  for (const Node* node : editor.nodes()) {
+/// The texts and the length that attention works on. Nothing if any has no bias: that would not
+/// hide the padding, so leaving it out would change the answer.
+std::optional<Sizes> grid_of(const Matcher& match) {
+  std::optional<Sizes> grid;
+  for (const Node* node : match.editor.nodes()) {
     if (!node->is("Attention", kKernelDomain)) continue;
-    if (editor.constant(node->input(4))) return false;
-    any = true;
+    if (match.editor.constant(node->input(4))) return std::nullopt;
+    if (!grid) grid = match.facts[node->output()].shape;
   }
-  return any;
+  if (grid) grid->resize(2);
+  return grid;
 }
 
 }  // namespace
 
 void pack_sequences(Matcher& match, const Json& parameters) {
   const std::string mask = parameters.at("mask");
-  const auto& grid = match.facts[mask].shape;
-  if (!grid || grid->size() != 2 || !hides_padding(match.editor)) return;
+  // That the mask has this shape too is checked as the graph runs.
+  const auto grid = grid_of(match);
+  if (!grid || match.facts[mask].rank() != 2) return;
   const std::vector<Node*> nodes = match.editor.nodes();
   Packer packer(match, mask, *grid);
   for (Node* node : nodes) packer.pack(*node);

@@ -25,6 +25,7 @@ class Attention {
   static constexpr std::size_t kStrip = kVectors * V::kLanes;
   static constexpr std::size_t kTileRows = 6;
   static constexpr std::size_t kKeyBlock = 128;
+  static constexpr std::size_t kAhead = 8;
 
   explicit Attention(const Head& work)
       : work_(work),
@@ -38,10 +39,21 @@ class Attention {
         mixed_(queries_ + (kQueryBlock * columns_)),
         totals_(mixed_ + (kQueryBlock * columns_)) {}
 
+  /// A head's rows lie too far apart for the processor to see them coming.
+  void fetch(const Rows& rows, std::size_t row) const {
+    for (std::size_t i = 0; i < work_.width; i += 16) {
+      __builtin_prefetch(rows.data + (row * rows.stride) + i);
+    }
+  }
+
   void lay_out() const {
     const std::size_t width = work_.width;
     __builtin_memset(key_strips_ + ((keys_ - kStrip) * width), 0, kStrip * width * sizeof(float));
     for (std::size_t key = 0; key < work_.key_count; ++key) {
+      if (key + kAhead < work_.key_count) {
+        fetch(work_.keys, key + kAhead);
+        fetch(work_.values, key + kAhead);
+      }
       const float* from = work_.keys.data + (key * work_.keys.stride);
       float* to = key_strips_ + (key / kStrip * kStrip * width) + (key % kStrip);
 #pragma GCC unroll 8
@@ -109,6 +121,7 @@ class Attention {
   void score(std::size_t first, std::size_t rows) const {
     const Head work = work_;
     for (std::size_t row = 0; row < rows; ++row) {
+      if (first + row + kAhead < work.query_count) fetch(work.queries, first + row + kAhead);
       const float* from = work.queries.data + ((first + row) * work.queries.stride);
       float* to = queries_ + (row * columns_);
       V::along(work.width, [&](std::size_t i, std::size_t count) {

@@ -26,6 +26,7 @@ class Multiplier {
   static constexpr std::size_t kVectors = Isa::kVectors;
   static constexpr std::size_t kColumns = kVectors * V::kLanes;
   static constexpr std::size_t kQuadBytes = 4 * kPanelColumns;
+  static constexpr std::size_t kFetchTurns = 2;
   static_assert(kColumnStep % kColumns == 0 && kColumns % kPanelColumns == 0);
 
   template <int Terms>
@@ -66,6 +67,9 @@ class Multiplier {
     const std::uint8_t* input = work.input + (row * depth);
     const std::int8_t* weights = work.weights + (column * depth);
     Ints sums[Count][kVectors] = {};
+    // The tiles of a strip take turns to fetch the next one, which comes from memory.
+    const std::size_t turn = row / Isa::kRows % kFetchTurns;
+    const std::uintptr_t ahead = (kColumns * depth) + (turn * kQuadBytes);
     for (const std::uint8_t* end = input + depth; input != end; input += kDepthStep) {
       Ints low[kVectors];
       Ints high[kVectors];
@@ -78,6 +82,9 @@ class Multiplier {
         high[v] = V::template load_as<Ints>(at + kQuadBytes);
       }
       weights += 2 * kQuadBytes;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end.
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(weights) + ahead));
 #pragma GCC unroll 16
       for (std::size_t r = 0; r < Count; ++r) {
         const Ints first = quad(input + (r * depth));

@@ -76,6 +76,7 @@ ImageSize choose_size(const ImageGraph& graph, ImageSize declared, std::optional
 void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options, Preprocessing& steps,
                      Assumptions& assumed) {
   const ImageSize size = choose_size(graph, steps.size, options.image_size, assumed);
+  if (steps.fit == Fit::none && steps.resized.height == 0) steps.resized = steps.size;
   const bool declared = steps.size.height > 0 && steps.resized.height > 0;
   if (!declared) {
     steps.fit = Fit::cover;

@@ -47,8 +47,12 @@ struct Taps {
 Taps taps_at(std::int64_t position, std::int64_t length, std::int64_t resized, Resample filter) {
   const double scale = static_cast<double>(length) / static_cast<double>(resized);
   const double centre = (static_cast<double>(position) + 0.5) * scale;
-  if (filter == Resample::nearest || length == resized) {
-    return {std::min(static_cast<std::int64_t>(centre), length - 1), {kOne}};
+  if (length == resized) return {position, {kOne}};
+  if (filter == Resample::nearest) {
+    // Pillow adds the steps up, and its rounding decides where a centre falls on an edge.
+    double at = scale / 2;
+    for (std::int64_t i = 0; i < position; ++i) at += scale;
+    return {std::min(static_cast<std::int64_t>(at), length - 1), {kOne}};
   }
   const double stretch = std::max(scale, 1.0);
   const double reach = radius_of(filter) * stretch;
@@ -102,14 +106,8 @@ void resize_row(const std::uint8_t* row, const std::vector<Taps>& columns, std::
   }
 }
 
-}  // namespace
-
-std::string_view to_string(Resample resample) noexcept {
-  return name_at(resample, {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"});
-}
-
-std::vector<std::uint8_t> resize_and_crop(const Tensor& image, const Cut& rows, const Cut& columns,
-                                          Resample filter, Rgb fill) {
+std::vector<std::uint8_t> across_then_down(const Tensor& image, const Cut& rows, const Cut& columns,
+                                           Resample filter, Rgb fill) {
   const std::int64_t width = image.shape()[1];
   const std::vector<Taps> across = taps_of(columns, width, filter);
   const std::vector<Taps> down = taps_of(rows, image.shape()[0], filter);
@@ -137,6 +135,26 @@ std::vector<std::uint8_t> resize_and_crop(const Tensor& image, const Cut& rows, 
     std::ranges::transform(sums, &result[((y++ * columns.count) + margin(columns)) * 3], to_byte);
   }
   return result;
+}
+
+}  // namespace
+
+std::string_view to_string(Resample resample) noexcept {
+  return name_at(resample, {"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"});
+}
+
+std::vector<std::uint8_t> resize_and_crop(const Tensor& image, const Cut& rows, const Cut& columns,
+                                          Resample filter, Rgb fill) {
+  const std::int64_t height = image.shape()[0];
+  const std::int64_t width = image.shape()[1];
+  // Pillow 13 takes the rows first where that saves the most, and the order shows in the rounding.
+  if (height <= rows.resized || height - rows.resized <= 2 * (width - columns.resized)) {
+    return across_then_down(image, rows, columns, filter, fill);
+  }
+  const std::vector<std::uint8_t> flattened =
+      across_then_down(image, rows, {width, 0, width}, filter, fill);
+  return across_then_down(Tensor::view(flattened, {rows.count, width, 3}),
+                          {rows.count, 0, rows.count}, columns, filter, fill);
 }
 
 }  // namespace ortune
