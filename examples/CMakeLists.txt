@@ -6,3 +6,6 @@ target_link_libraries(example-code-search PRIVATE ortune::io)
 
 add_executable(example-dictation dictation/main.cpp)
 target_link_libraries(example-dictation PRIVATE ortune::io)
+
+add_executable(example-chess chess/main.cpp)
+target_link_libraries(example-chess PRIVATE ortune::ortune Threads::Threads)

@@ -25,6 +25,9 @@ struct Progress {
   bool finished = false;
 };
 
+/// The parts of a task's work.
+enum class Step { preprocessing, inference, postprocessing };
+
 /// Asks work to stop. Copies share one flag.
 class CancelToken {
  public:
@@ -61,6 +64,9 @@ struct ORTUNE_API ContextOptions {
   std::function<void(LogLevel, std::string_view)> log;
   std::function<void(const Progress&)> progress;
   CancelToken cancel;
+  /// Told the seconds of each piece of work. Unlike the others, it is called from several threads
+  /// at once.
+  std::function<void(Step, double)> timing;
 };
 
 /// Everything ambient that the library uses. Cheap to copy and safe to share between threads.

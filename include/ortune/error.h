@@ -27,6 +27,7 @@ enum class ErrorCode {
   crashed,           ///< A child process died.
   timeout,           ///< The time allowed ran out.
   cancelled,         ///< The context's CancelToken was triggered.
+  over_limit,        ///< Nothing fits a limit that the caller set, or a queue is full.
   internal,          ///< A fault in ortune.
 };
 

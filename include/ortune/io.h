@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "ortune/context.h"
 #include "ortune/export.h"
@@ -51,6 +52,9 @@ class ORTUNE_API VectorWriter {
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };
+
+/// Replaces the file in one step.
+ORTUNE_API void write_text(const std::filesystem::path& path, std::string_view text);
 
 enum class TextFormat {
   text,   ///< One text a line. A blank line is an empty text.

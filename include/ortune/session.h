@@ -43,6 +43,7 @@ class ORTUNE_API Session {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
+  friend struct SessionAccess;
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };

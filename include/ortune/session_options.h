@@ -37,6 +37,8 @@ struct ORTUNE_API SessionOptions {
   Accuracy accuracy = Accuracy::exact;
   /// Rewrite the graph in this way, instead of the plan's. No gate is applied to it.
   std::optional<Recipe> recipe;
+  /// Compile each bucket when it is first needed, and not at load.
+  bool lazy_buckets = false;
 };
 
 /// A provider that `auto` did not take, or that failed and gave way.

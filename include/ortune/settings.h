@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ortune/export.h"
 
@@ -32,6 +33,9 @@ struct Settings {
   bool memory_pattern = true;  ///< Remember a memory layout for each input shape.
   int batch = 0;               ///< The most inputs in a batch; 0 for no limit.
   int batch_tokens = 0;        ///< The most tokens in a batch, padding included; 0 for no limit.
+  /// Batch sizes, ascending, that each get a session of fixed shape. Empty: shapes stay dynamic.
+  std::vector<int> buckets;
+  std::vector<int> length_buckets;  ///< The same for the tokens of a text.
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
@@ -49,6 +53,8 @@ struct Overrides {
   std::optional<bool> memory_pattern;
   std::optional<int> batch;
   std::optional<int> batch_tokens;
+  std::optional<std::vector<int>> buckets;
+  std::optional<std::vector<int>> length_buckets;
 };
 
 }  // namespace ortune

@@ -63,6 +63,11 @@ struct TuneOptions {
   std::filesystem::path plan_file;
   bool use_saved_plan = true;
   bool save = true;  ///< Put the plan in the store, where sessions find it.
+
+  // The plan is the fastest that keeps to these. If none does, tune() throws `over_limit`.
+  /// For the time that the model takes on one batch, while all streams are busy.
+  std::optional<std::chrono::duration<double>> max_p95;
+  std::optional<std::uint64_t> max_memory;  ///< In bytes, for a process that runs the plan.
 };
 
 enum class Verdict {
@@ -75,6 +80,7 @@ enum class Verdict {
   crashed,     ///< Its process died.
   hung,        ///< Took many times as long as expected, and was stopped.
   unfinished,  ///< The budget ran out, or tuning was cancelled.
+  over_limit,  ///< Took more time a batch, or more memory, than was allowed.
 };
 
 ORTUNE_API std::string_view to_string(Verdict verdict) noexcept;
@@ -107,6 +113,7 @@ struct TuneReport {
   double compile_seconds = 0;    ///< The part of `seconds` that the compile budget paid for.
   double seconds = 0;
   bool interrupted = false;
+  Gate lossy_gate;  ///< The limits that lower precisions were held to.
 };
 
 /// Finds the fastest settings that pass the gate on this machine. If the context is cancelled, it

@@ -22,6 +22,7 @@ std::string_view to_string(ErrorCode code) noexcept {
     case ErrorCode::crashed: return "crashed";
     case ErrorCode::timeout: return "timeout";
     case ErrorCode::cancelled: return "cancelled";
+    case ErrorCode::over_limit: return "over_limit";
     case ErrorCode::internal: return "internal";
   }
   return {};

@@ -1,6 +1,7 @@
 #include "ortune/settings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/strings.h"
 
@@ -39,6 +40,11 @@ std::string describe(const Settings& settings) {
   if (settings.batch > 0) text += fmt::format(", batch {}", settings.batch);
   if (settings.batch_tokens > 0 && settings.batch != 1) {
     text += fmt::format(", {} tokens", settings.batch_tokens);
+  }
+  if (!settings.buckets.empty())
+    text += fmt::format(", buckets {}", fmt::join(settings.buckets, "/"));
+  if (!settings.length_buckets.empty()) {
+    text += fmt::format(", lengths {}", fmt::join(settings.length_buckets, "/"));
   }
   if (!settings.spinning) text += ", no spin";
   if (!settings.arena) text += ", no arena";

@@ -21,6 +21,23 @@ Tensors slice_inputs(const GraphInfo& graph, const Tensors& inputs, std::size_t 
                      std::size_t count);
 Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t count);
 
+/// As Tensor::rows(), but strings are copied.
+Tensor rows_of(const Tensor& tensor, std::size_t first, std::size_t count);
+/// `rows` rows: those of the call, from `first` on and round again.
+Tensors with_rows(const GraphInfo& graph, const Tensors& inputs, std::size_t rows,
+                  std::size_t first = 0);
+
+/// Whether they differ in nothing but the number and the values of their rows.
+bool have_like_rows(const Tensor& a, const Tensor& b);
+bool are_equal(const Tensor& a, const Tensor& b);
+
+/// A single piece is returned as it is. Throws unless all have like rows.
+Tensor join_rows(const std::vector<Tensor>& pieces);
+Tensors join_rows(const std::vector<Tensors>& parts);
+
+/// Fills each buffer with the result of its name. Throws if one does not fit.
+void copy_outputs(const Tensors& results, const Tensors& buffers);
+
 std::size_t bytes_in(const Tensors& call);
 
 /// Whether each of `outputs` can be cut into `rows` rows.

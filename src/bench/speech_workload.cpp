@@ -41,6 +41,10 @@ class SpeechWorkload final : public Workload {
     return answers;
   }
 
+  [[nodiscard]] const Configuration& configuration() const override {
+    return pipeline_.configuration();
+  }
+
  private:
   SpeechPipeline pipeline_;
   std::vector<Tensors> clips_;

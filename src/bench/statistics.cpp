@@ -1,5 +1,6 @@
 #include "bench/statistics.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
@@ -31,6 +32,18 @@ std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const d
   const auto rounds = static_cast<double>(baseline.size());
   const double deviation = std::sqrt(squares * rounds / (rounds - 1));
   return around(baseline_total / candidate_total, student_t(baseline.size() - 1) * deviation);
+}
+
+Ratio rate_of(std::span<const double> items, std::span<const double> seconds) {
+  const double rate = items[0] / seconds[0];
+  return speedup(items, seconds).value_or(Ratio{rate, rate, rate});
+}
+
+double percentile(std::span<const double> sorted, double share) {
+  if (sorted.empty()) return 0;
+  const auto rank =
+      static_cast<std::size_t>(std::ceil((share * static_cast<double>(sorted.size())) - 1e-9));
+  return sorted[std::clamp<std::size_t>(rank, 1, sorted.size()) - 1];
 }
 
 Ratio chain(const Ratio& first, const Ratio& second) {

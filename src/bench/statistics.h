@@ -12,6 +12,12 @@ namespace ortune {
 /// interval comes from how far the rounds stray from that ratio. Nothing for under two rounds.
 std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const double> candidate);
 
+/// Items a second over all rounds, with an interval from how far the rounds stray.
+Ratio rate_of(std::span<const double> items, std::span<const double> seconds);
+
+/// The value that `share` of `sorted` are at or under; 0 if there are none.
+double percentile(std::span<const double> sorted, double share);
+
 /// a/c from a/b and b/c, measured apart.
 Ratio chain(const Ratio& first, const Ratio& second);
 

@@ -16,9 +16,10 @@ class TextWorkload final : public Workload {
   /// Gives a row for each text.
   using Compute = std::function<Tensor(std::span<const std::string>)>;
 
-  TextWorkload(const char* output, Compute compute, std::vector<std::string> texts,
-               std::size_t call_size)
-      : output_(output),
+  TextWorkload(Configuration configuration, const char* output, Compute compute,
+               std::vector<std::string> texts, std::size_t call_size)
+      : configuration_(std::move(configuration)),
+        output_(output),
         compute_(std::move(compute)),
         size_(texts.size()),
         call_size_(call_size == 0 ? size_ : call_size),
@@ -46,6 +47,8 @@ class TextWorkload final : public Workload {
     return answers;
   }
 
+  [[nodiscard]] const Configuration& configuration() const override { return configuration_; }
+
  private:
   std::vector<Tensor> embed(std::span<const std::string> texts) {
     std::vector<Tensor> results;
@@ -55,6 +58,7 @@ class TextWorkload final : public Workload {
     return results;
   }
 
+  Configuration configuration_;
   const char* output_;
   Compute compute_;
   std::size_t size_;
@@ -97,6 +101,10 @@ class TensorWorkload final : public Workload {
     return answers;
   }
 
+  [[nodiscard]] const Configuration& configuration() const override {
+    return session_.configuration();
+  }
+
  private:
   Session session_;
   std::vector<Tensors> calls_;
@@ -112,7 +120,8 @@ std::unique_ptr<Workload> text_workload(const Embedder& embedder, std::vector<st
   const auto compute = [embedder](std::span<const std::string> some) {
     return embedder.embed(some);
   };
-  return std::make_unique<TextWorkload>(kEmbeddingOutput, compute, std::move(texts), call_size);
+  return std::make_unique<TextWorkload>(embedder.configuration(), kEmbeddingOutput, compute,
+                                        std::move(texts), call_size);
 }
 
 std::unique_ptr<Workload> rerank_workload(const Reranker& reranker, std::string query,
@@ -125,7 +134,8 @@ std::unique_ptr<Workload> rerank_workload(const Reranker& reranker, std::string 
     }
     return rows;
   };
-  return std::make_unique<TextWorkload>(kScoreOutput, compute, std::move(texts), call_size);
+  return std::make_unique<TextWorkload>(reranker.configuration(), kScoreOutput, compute,
+                                        std::move(texts), call_size);
 }
 
 std::unique_ptr<Workload> tensor_workload(const Session& session, const Model& model,

@@ -34,6 +34,7 @@ class Workload {
   virtual std::size_t run(Slice slice) = 0;
   /// The outputs of some units, computed the way run() computes them.
   virtual std::vector<Tensors> answer(const std::vector<std::size_t>& units) = 0;
+  [[nodiscard]] virtual const Configuration& configuration() const = 0;
 };
 
 /// Hands the embedder `call_size` texts at a time; with 0, as many as there are.

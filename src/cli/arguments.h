@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/bench_flags.h"
 #include "cli/console.h"
 #include "cli/speech_flags.h"
 #include "ortune/classifier.h"
@@ -46,7 +47,9 @@ struct Arguments {
   std::string task;
   TextReaderOptions reader;
   SpeechArguments speech;
-  TuneOptions tune;  ///< Only its accuracy, gate and budgets.
+  TuneOptions tune;  ///< Only its accuracy, gate, budgets and limits.
+  BenchArguments bench;
+  std::string report;  ///< An HTML file.
 
   std::vector<std::string> inputs;
   std::vector<std::string> texts;

@@ -20,6 +20,7 @@ Outcome transcribe_command(const Invocation& call);
 Outcome run_command(const Invocation& call);
 Outcome inspect_command(const Invocation& call);
 Outcome explain_command(const Invocation& call);
+Outcome bench_command(const Invocation& call);
 Outcome export_command(const Invocation& call);
 Outcome doctor_command(const Invocation& call);
 Outcome providers_command(const Invocation& call);

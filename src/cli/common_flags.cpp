@@ -69,7 +69,7 @@ void add_plan_flags(const Flags& command, Arguments& args) {
                   session.ranges);
 }
 
-void add_session_flags(const Flags& command, Arguments& args) {
+void add_session_flags(const Flags& command, Arguments& args, bool with_batch) {
   add_plan_flags(command, args);
   command.under(kLoading).on_off("cache", args.session.cache,
                                  "Keep compiled and optimised graphs in the store");
@@ -77,7 +77,19 @@ void add_session_flags(const Flags& command, Arguments& args) {
   Overrides& fixed = args.session.overrides;
   settings.count("--threads", fixed.threads, 1, "Threads in all");
   settings.count("--streams", fixed.streams, 1, "Batches in flight at once");
-  settings.count("--batch", fixed.batch, 0, "The most inputs in a batch; 0 for any");
+  if (with_batch)
+    settings.count("--batch", fixed.batch, 0, "The most inputs in a batch; 0 for any");
+  const auto buckets = [&](const std::string& flag, std::optional<std::vector<int>>& target,
+                           const char* help) {
+    const auto take = [flag, &target](const std::string& text) {
+      target = text == "none" ? std::vector<int>() : parse_sizes(flag, text);
+    };
+    settings.value(flag, "SIZES|none", take, help);
+  };
+  buckets("--buckets", fixed.buckets, "Batch sizes that each get a session of fixed shape");
+  buckets("--length-buckets", fixed.length_buckets, "The same for the tokens of a text");
+  settings.toggle("--lazy-buckets", args.session.lazy_buckets,
+                  "Compile each when it is first needed");
   settings.choice<Optimization>(
       "--optimization", fixed.optimization,
       {Optimization::none, Optimization::basic, Optimization::extended, Optimization::all},

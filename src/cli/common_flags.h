@@ -20,8 +20,8 @@ void add_file_flag(const Flags& command, Arguments& args);
 void add_target_flags(const Flags& command, Arguments& args);
 /// Those, the plan, and the shapes.
 void add_plan_flags(const Flags& command, Arguments& args);
-/// Those, and the settings.
-void add_session_flags(const Flags& command, Arguments& args);
+/// Those, and the settings. To `bench`, `--batch` means something else.
+void add_session_flags(const Flags& command, Arguments& args, bool with_batch = true);
 /// How texts are read.
 void add_reader_flags(const Flags& command, Arguments& args);
 /// Those, and how they are cut and batched.

@@ -5,6 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/documents.h"
+#include "cli/files.h"
+#include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 #include "cli/values.h"
@@ -111,18 +113,9 @@ Outcome explain_command(const Invocation& call) {
     required.back().first = provider_info(required.back().first).name;
   }
   const Model model = Model::open(call.context, args.model, args.model_options);
-  RealInputs inputs = read_inputs(call, model);
-  const Placement placement = explain(call.context, model,
-                                      {.session = session_options(call, model),
-                                       .task = args.task,
-                                       .query = args.query,
-                                       .embed = args.embed,
-                                       .classify = args.classify,
-                                       .transcribe = args.speech.options,
-                                       .texts = std::move(inputs.texts),
-                                       .calls = std::move(inputs.calls),
-                                       .images = std::move(inputs.images),
-                                       .clips = std::move(inputs.clips)});
+  check_output(args.report, args.inputs);
+  const Placement placement = explain(call.context, model, work_of(call, model));
+  if (!args.report.empty()) write_text(args.report, explain_page(model, placement));
   if (!args.json) call.console.print(placement_text(placement));
   Json checks = Json::array();
   Outcome outcome = Outcome::done;

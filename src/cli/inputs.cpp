@@ -158,4 +158,19 @@ RealInputs read_inputs(const Invocation& call, const Model& model) {
   return inputs;
 }
 
+ExplainOptions work_of(const Invocation& call, const Model& model) {
+  const Arguments& args = call.args;
+  RealInputs inputs = read_inputs(call, model);
+  return {.session = session_options(call, model),
+          .task = args.task,
+          .query = args.query,
+          .embed = args.embed,
+          .classify = args.classify,
+          .transcribe = args.speech.options,
+          .texts = std::move(inputs.texts),
+          .calls = std::move(inputs.calls),
+          .images = std::move(inputs.images),
+          .clips = std::move(inputs.clips)};
+}
+
 }  // namespace ortune::cli

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "ortune/explain.h"
 #include "ortune/media_source.h"
 
 namespace ortune::cli {
@@ -18,6 +19,9 @@ struct RealInputs {
 
 /// What `--inputs` names, up to as much as is of use for timing a model.
 RealInputs read_inputs(const Invocation& call, const Model& model);
+
+/// Those, with the task and its flags.
+ExplainOptions work_of(const Invocation& call, const Model& model);
 
 /// The module that a value of `--inputs` is for, as in `encoder=audio.npz`; empty if it names none.
 std::string module_fed_by(const std::string& value, const std::vector<std::string>& modules);

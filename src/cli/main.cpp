@@ -64,6 +64,7 @@ int run(const std::vector<std::string>& words) {
     const Error error = current_error();
     console->report(error, json);
     exit_if_interrupted();
+    if (error.code() == ErrorCode::over_limit) return kCheckFailed;
     return error.code() == ErrorCode::invalid_argument ? kWrongUsage : kFailed;
   }
 }

@@ -5,6 +5,7 @@
 #include "cli/images.h"
 #include "cli/rewriting.h"
 #include "cli/values.h"
+#include "ortune/cache.h"
 
 namespace ortune::cli {
 namespace {
@@ -82,6 +83,17 @@ void add_gate_flags(const Flags& flags, Gate& gate) {
   limit("--max-word-error", gate.max_word_error, "The share of words that may change");
 }
 
+void add_report_flag(const Flags& command, Arguments& args) {
+  command.value("--report", "FILE", args.report, "Also write an HTML page with charts");
+}
+
+void add_p95_flag(const Flags& command, Arguments& args, const std::string& help) {
+  command.value(
+      "--max-p95", "TIME",
+      [&args](const std::string& text) { args.tune.max_p95 = parse_duration("--max-p95", text); },
+      help);
+}
+
 void add_tune(const Flags& program, Arguments& args) {
   const Flags command =
       add_model_command(program, args, "tune", tune_command,
@@ -104,6 +116,12 @@ void add_tune(const Flags& program, Arguments& args) {
       },
       "How long providers may compile, on top of that (default: 5m)");
   command.value("-o,--output", "FILE", args.output, "Also write the plan here");
+  add_report_flag(command, args);
+  add_p95_flag(command, args, "The longest that a batch may take");
+  command.value(
+      "--max-memory", "SIZE",
+      [&tune](const std::string& text) { tune.max_memory = parse_size(text); },
+      "The most that a running process may take");
   add_gate_flags(command.under("Gate"), tune.gate);
   add_session_flags(command, args);
   add_task_flags(command, args);
@@ -173,9 +191,22 @@ void add_explain(const Flags& program, Arguments& args) {
   const Flags command = add_model_command(program, args, "explain", explain_command,
                                           "Show where each node ran, and why");
   add_real_inputs_flag(command, args);
+  add_report_flag(command, args);
   command.list("--require-provider", "NAME[:SHARE]", args.required,
                "Exit with status 3 if less of the time ran there (default: 95%)");
   add_session_flags(command, args);
+  add_use_flags(command, args);
+  add_task_flags(command, args);
+}
+
+void add_bench(const Flags& program, Arguments& args) {
+  const Flags command = add_model_command(program, args, "bench", bench_command,
+                                          "Time a model, or several ways to run it");
+  add_real_inputs_flag(command, args);
+  add_bench_flags(command, args.bench);
+  add_p95_flag(command.under("Results"), args, "Exit with status 3 if a row's p95 is longer");
+  add_report_flag(command.under("Results"), args);
+  add_session_flags(command, args, false);
   add_use_flags(command, args);
   add_task_flags(command, args);
 }
@@ -190,6 +221,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_transcribe(program, args);
   add_run(program, args);
   add_explain(program, args);
+  add_bench(program, args);
   add_export(program, args);
   add_model_command(program, args, "inspect", inspect_command,
                     "Describe a model without running it");

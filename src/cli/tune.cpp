@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/documents.h"
 #include "cli/files.h"
+#include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 #include "cli/tune_report.h"
@@ -47,12 +48,23 @@ std::vector<std::string> modules_to_tune(const Invocation& call) {
              : fed;
 }
 
+std::optional<Placement> profile_of(const Invocation& call, const Model& model,
+                                    const TuneOptions& options, const TuneReport& report) {
+  if (report.interrupted) return std::nullopt;
+  SessionOptions session = session_options(call, model);
+  session.plan_file = report.saved_to;
+  return explain(call.context, model,
+                 {session, report.plan.task, options.query, options.embed, options.classify,
+                  options.transcribe, options.texts, options.calls});
+}
+
 TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shares,
                     const std::string& output) {
   const Arguments& args = call.args;
   std::vector<std::string> read_files = args.inputs;
   read_files.push_back(model.path().string());
   check_output(output, read_files);
+  check_output(args.report, read_files);
 
   const SessionOptions session = session_options(call, model);
   TuneOptions options = args.tune;
@@ -88,6 +100,8 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   TuneReport report = tune(call.context, model, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!output.empty()) report.plan.save(output);
+  if (!args.report.empty())
+    write_text(args.report, tune_page(model, report, profile_of(call, model, options, report)));
   return report;
 }
 
@@ -103,6 +117,10 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
     throw Error(ErrorCode::invalid_argument, "`-o` must be a folder",
                 "each module gets a plan of its own",
                 "create the folder, or pick one module with `--module`");
+  }
+  if (!args.report.empty()) {
+    throw Error(ErrorCode::invalid_argument, "`--report` is for one module",
+                "this folder has several", "pick one with `--module`");
   }
   std::vector<Model> models;
   for (const std::string& module : modules) {

@@ -48,14 +48,17 @@ std::vector<std::string> row_of(const Trial& trial, Goal goal) {
 
 }  // namespace
 
+Rows trial_rows(const TuneReport& report) {
+  const Plan& plan = report.plan;
+  Rows rows{{"candidate", plan.goal == Goal::latency ? "mean ms" : report.items + "/s",
+             "vs plain (95% interval)", "accuracy", "verdict"}};
+  for (const Trial& trial : report.trials) rows.push_back(row_of(trial, plan.goal));
+  return rows;
+}
+
 std::string report_text(const TuneReport& report) {
   const Plan& plan = report.plan;
-  std::vector<std::vector<std::string>> rows{
-      {"candidate", plan.goal == Goal::latency ? "mean ms" : report.items + "/s",
-       "vs plain (95% interval)", "accuracy", "verdict"}};
-  for (const Trial& trial : report.trials) rows.push_back(row_of(trial, plan.goal));
-
-  std::string text = format_table(rows, "lrlll") + '\n';
+  std::string text = format_table(trial_rows(report), "lrlll") + '\n';
   text += fmt::format("plan:  {}, {}{} ({}, {})\n",
                       printable(fmt::to_string(fmt::join(plan.providers, " + "))),
                       plan.recipe.rewrites.empty() ? "" : printable(describe(plan.recipe)) + ", ",

@@ -3,10 +3,13 @@
 #include <string>
 
 #include "cli/console.h"
+#include "cli/text.h"
 #include "ortune/tune.h"
 
 namespace ortune::cli {
 
+/// With a row of headings first.
+Rows trial_rows(const TuneReport& report);
 std::string report_text(const TuneReport& report);
 Json report_document(const TuneReport& report);
 

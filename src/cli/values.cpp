@@ -105,6 +105,37 @@ void parse_error_limit(std::string_view text, Gate& gate) {
   }
 }
 
+double parse_positive(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double number = take_number(rest).value_or(0);
+  if (number == 0 || number > 1e9 || !rest.empty()) reject(flag, text, "write a number over 0");
+  return number;
+}
+
+std::vector<int> parse_sizes(std::string_view flag, std::string_view text) {
+  constexpr std::size_t kMostSizes = 1024;
+  const char* hint = "write up to 1024 sizes, as `1,8,32` or as `FIRST:LAST:STEP`";
+  std::vector<std::string> entries;
+  split_commas(text, entries);
+  std::vector<int> sizes;
+  for (std::string_view rest : entries) {
+    std::vector<int> parts;
+    for (bool more = true; more; rest.remove_prefix(more ? 1 : 0)) {
+      const double part = take_number(rest).value_or(0);
+      if (part < 1 || part > 1 << 20 || part != std::floor(part)) reject(flag, text, hint);
+      parts.push_back(static_cast<int>(part));
+      more = rest.starts_with(':');
+    }
+    const int last = parts[parts.size() > 1 ? 1 : 0];
+    const int step = parts.size() > 2 ? parts[2] : 1;
+    if (!rest.empty() || parts.size() > 3 || last < parts[0]) reject(flag, text, hint);
+    for (int size = parts[0]; size <= last; size = ((size / step) + 1) * step)
+      sizes.push_back(size);
+    if (sizes.size() > kMostSizes) reject(flag, text, hint);
+  }
+  return sizes;
+}
+
 double parse_share(std::string_view flag, std::string_view text) {
   std::string_view rest = text;
   const double share = take_number(rest).value_or(-1) / (text.ends_with('%') ? 100 : 1);

@@ -34,6 +34,11 @@ void parse_error_limit(std::string_view text, Gate& gate);
 /// The same for a least cosine.
 void parse_cosine_limit(std::string_view text, Gate& gate);
 
+/// `1,8,32`, or `FIRST:LAST:STEP`, which goes from FIRST through the multiples of STEP.
+std::vector<int> parse_sizes(std::string_view flag, std::string_view text);
+
+double parse_positive(std::string_view flag, std::string_view text);
+
 /// `0.95` or `95%`.
 double parse_share(std::string_view flag, std::string_view text);
 

@@ -59,13 +59,17 @@ class ConfigReader {
   }
 
   [[nodiscard]] Section section(const toml::table& table, std::string module) const {
-    file_.allow_only(
-        table,
-        {"runtime",    "provider",       "fallback",     "cache",
-         "plan",       "goal",           "threads",      "streams",
-         "batch",      "batch_tokens",   "optimization", "spinning",
-         "arena",      "memory_pattern", "dims",         "shapes",
-         "min_shapes", "opt_shapes",     "max_shapes",   module.empty() ? "modules" : "runtime"});
+    file_.allow_only(table, {"runtime",        "provider",
+                             "fallback",       "cache",
+                             "plan",           "goal",
+                             "threads",        "streams",
+                             "batch",          "batch_tokens",
+                             "optimization",   "spinning",
+                             "arena",          "memory_pattern",
+                             "dims",           "shapes",
+                             "min_shapes",     "opt_shapes",
+                             "max_shapes",     "buckets",
+                             "length_buckets", module.empty() ? "modules" : "runtime"});
     Section section{.module = std::move(module), .places = {{"", place_of(table)}}};
     SessionOptions& options = section.options;
     if (const toml::node* value = table.get("runtime")) options.runtime = runtime(*value);
@@ -85,7 +89,9 @@ class ConfigReader {
         .arena = flag(table, "arena"),
         .memory_pattern = flag(table, "memory_pattern"),
         .batch = count(table, "batch", 0),
-        .batch_tokens = count(table, "batch_tokens", 1)};
+        .batch_tokens = count(table, "batch_tokens", 1),
+        .buckets = sizes(table, "buckets"),
+        .length_buckets = sizes(table, "length_buckets")};
     if (options.overrides.streams.value_or(0) > options.overrides.threads.value_or(kMostThreads)) {
       file_.reject(*table.get("streams"), "there are more streams than threads");
     }
@@ -194,6 +200,21 @@ class ConfigReader {
                    fmt::format("`{}` must be a whole number from {} to {}", key, least, most));
     }
     return static_cast<int>(number);
+  }
+
+  [[nodiscard]] std::optional<std::vector<int>> sizes(const toml::table& table,
+                                                      const char* key) const {
+    const toml::node* value = table.get(key);
+    if (value == nullptr) return std::nullopt;
+    const std::string rule = fmt::format("`{}` must be a list of sizes, such as [1, 8, 32]", key);
+    if (!value->is_array()) file_.reject(*value, rule);
+    std::vector<int> list;
+    for (const toml::node& each : *value->as_array()) {
+      const std::int64_t size = each.value_exact<std::int64_t>().value_or(0);
+      if (size < 1 || size > 1 << 20) file_.reject(each, rule);
+      list.push_back(static_cast<int>(size));
+    }
+    return list;
   }
 
   template <class Enum>

@@ -69,6 +69,8 @@ void fill(SessionOptions& options, SessionOptions below) {
   fill(fixed.memory_pattern, below.overrides.memory_pattern);
   fill(fixed.batch, below.overrides.batch);
   fill(fixed.batch_tokens, below.overrides.batch_tokens);
+  fill(fixed.buckets, below.overrides.buckets);
+  fill(fixed.length_buckets, below.overrides.length_buckets);
   ShapeRanges& ranges = options.ranges;
   ranges.dims.merge(below.ranges.dims);
   ranges.shapes.merge(below.ranges.shapes);

@@ -7,6 +7,7 @@
 
 #include "base/named.h"
 #include "base/platform/system.h"
+#include "base/stage_timer.h"
 #include "ort/value.h"
 #include "ortune/error.h"
 #include "session/runtime_access.h"
@@ -81,6 +82,7 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
 
 template <class Call>
 auto Engine::guarded(Call call) const {
+  const StageTimer timer(context_, Step::inference);
   const auto turn =
       one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
   try {

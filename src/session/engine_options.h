@@ -1,11 +1,15 @@
 #pragma once
 
+#include <memory>
+
 #include "ortune/error.h"
 #include "ortune/settings.h"
 #include "providers/choice.h"
 #include "session/ranges.h"
 
 namespace ortune {
+
+struct SharedWeights;
 
 struct EngineOptions {
   Settings settings;
@@ -14,8 +18,10 @@ struct EngineOptions {
   bool cache = false;
   /// Record every node that runs, and pass all of ONNX Runtime's log on.
   bool profile = false;
-  /// It is one of several modules that take turns, so all of them use one pool of helper threads.
+  /// It is one of several modules or buckets that take turns, so all of them use one pool of helper
+  /// threads.
   bool shared_pool = false;
+  std::shared_ptr<const SharedWeights> weights;
 };
 
 /// An Error (`provider`) that tells which provider could not start, or could not take the model.

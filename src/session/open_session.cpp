@@ -14,6 +14,7 @@
 #include "session/device_io.h"
 #include "session/ort_options.h"
 #include "session/runtime_access.h"
+#include "session/shared_weights.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -217,10 +218,28 @@ class Opener {
     write_file(folder / kComplete, listing(folder));
   }
 
+  ort::Handle<ort::OrtSession> create(const ort::Library& library, const fs::path& graph,
+                                      ort::OrtSessionOptions* options) {
+    const ort::Api& api = library.api();
+    const auto& weights = session_.weights = options_.weights;
+    if (weights) weights->add_to(options);
+    const auto from = [&](auto plain, auto sharing, auto... source) {
+      return weights ? library.create(api.ReleaseSession, sharing, library.env(), source...,
+                                      options, weights->packed.get())
+                     : library.create(api.ReleaseSession, plain, library.env(), source..., options);
+    };
+    if (!graph.empty()) {
+      return from(api.CreateSession, api.CreateSessionWithPrepackedWeightsContainer, graph.c_str());
+    }
+    add_weights_in_memory(api, options, model_);
+    const auto& bytes = ModelAccess::files(model_).graph_bytes;
+    return from(api.CreateSessionFromArray, api.CreateSessionFromArrayWithPrepackedWeightsContainer,
+                bytes.data(), bytes.size());
+  }
+
   void load(const fs::path& graph, const LoadExtras& extras) {
     context_.throw_if_cancelled();
     const ort::Library& library = *RuntimeAccess::library(runtime_);
-    const ort::Api& api = library.api();
     session_.handle.reset();
     created_options_ = false;
     const auto options = make_ort_options(context_, runtime_, options_, extras, *session_.log);
@@ -231,15 +250,7 @@ class Opener {
                                                   threads > 0 ? threads : probe_machine().cores);
     }
     try {
-      if (!graph.empty()) {
-        session_.handle = library.create(api.ReleaseSession, api.CreateSession, library.env(),
-                                         graph.c_str(), options.get());
-        return;
-      }
-      add_weights_in_memory(api, options.get(), model_);
-      const auto& bytes = ModelAccess::files(model_).graph_bytes;
-      session_.handle = library.create(api.ReleaseSession, api.CreateSessionFromArray,
-                                       library.env(), bytes.data(), bytes.size(), options.get());
+      session_.handle = create(library, graph, options.get());
     } catch (const Error& error) {
       // The host program has made the environment itself, and without a pool.
       if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {

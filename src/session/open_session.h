@@ -19,6 +19,7 @@ struct OpenSession {
   std::optional<CacheSlot> cache;
   std::unique_ptr<ScratchFolder> scratch;
   std::shared_ptr<const void> operators;
+  std::shared_ptr<const SharedWeights> weights;
   ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
 };
 

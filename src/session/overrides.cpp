@@ -18,6 +18,15 @@ void check_range(const char* name, int value, int least, int most) {
               fmt::format("it is {}", value), fmt::format("use {} to {}", least, most));
 }
 
+std::vector<int> as_buckets(std::vector<int> sizes) {
+  constexpr int kMostBuckets = 64;
+  std::ranges::sort(sizes);
+  sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
+  check_range("the number of buckets", static_cast<int>(sizes.size()), 0, kMostBuckets);
+  for (const int size : sizes) check_range("buckets", size, 1, kLargestBatch);
+  return sizes;
+}
+
 }  // namespace
 
 Settings overridden(Settings settings, const Overrides& overrides) {
@@ -41,6 +50,8 @@ Settings overridden(Settings settings, const Overrides& overrides) {
   settings.memory_pattern = overrides.memory_pattern.value_or(settings.memory_pattern);
   settings.batch = overrides.batch.value_or(settings.batch);
   settings.batch_tokens = overrides.batch_tokens.value_or(settings.batch_tokens);
+  settings.buckets = as_buckets(overrides.buckets.value_or(settings.buckets));
+  settings.length_buckets = as_buckets(overrides.length_buckets.value_or(settings.length_buckets));
   check_range("batch", settings.batch, 0, kLargestBatch);
   check_range("batch_tokens", settings.batch_tokens, 0, kLargestBatch);
   return settings;
@@ -54,7 +65,9 @@ Overrides pin(const Settings& settings) {
           .arena = settings.arena,
           .memory_pattern = settings.memory_pattern,
           .batch = settings.batch,
-          .batch_tokens = settings.batch_tokens};
+          .batch_tokens = settings.batch_tokens,
+          .buckets = settings.buckets,
+          .length_buckets = settings.length_buckets};
 }
 
 }  // namespace ortune

@@ -134,16 +134,19 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
   return with_signature(load_kept(std::move(*slot), std::move(files)), model);
 }
 
+Document read_document(const Model& model) {
+  const ModelFiles& files = ModelAccess::files(model);
+  return files.graph.empty() ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
+                             : Document::load(files.graph);
+}
+
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites) {
   if (!rewrites.empty() && rewrites[0].name == kVariant) {
     return document_of(context, runtime, variant_named(context, model, rewrites[0]),
                        {rewrites.begin() + 1, rewrites.end()});
   }
-  const ModelFiles& files = ModelAccess::files(model);
-  Document document = files.graph.empty()
-                          ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
-                          : Document::load(files.graph);
+  Document document = read_document(model);
   std::erase_if(document.graph.outputs, [&](const Declaration& output) {
     return find_named(model.info().outputs, output.name) == nullptr;
   });

@@ -19,6 +19,9 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
 /// and frees what they pin down: attention cannot be fused while its weights are an output.
 Model with_outputs(const Model& model, const std::function<bool(const ValueInfo&)>& wanted);
 
+/// The graph as its file has it.
+Document read_document(const Model& model);
+
 /// Reads the graph, with the outputs of `model` and the dimensions of the file, and rewrites it.
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites = {});

@@ -20,6 +20,8 @@ void to_json(Json& json, const Settings& settings) {
           {"spinning", settings.spinning}, {"optimization", to_string(settings.optimization)},
           {"arena", settings.arena},       {"memory_pattern", settings.memory_pattern},
           {"batch", settings.batch},       {"batch_tokens", settings.batch_tokens}};
+  if (!settings.buckets.empty()) json["buckets"] = settings.buckets;
+  if (!settings.length_buckets.empty()) json["length_buckets"] = settings.length_buckets;
 }
 
 void from_json(const Json& json, Settings& settings) {
@@ -30,7 +32,9 @@ void from_json(const Json& json, Settings& settings) {
               .arena = json.at("arena"),
               .memory_pattern = json.at("memory_pattern"),
               .batch = count_member(json, "batch"),
-              .batch_tokens = count_member(json, "batch_tokens")};
+              .batch_tokens = count_member(json, "batch_tokens"),
+              .buckets = json.value("buckets", std::vector<int>()),
+              .length_buckets = json.value("length_buckets", std::vector<int>())};
 }
 
 }  // namespace ortune

@@ -1,6 +1,7 @@
 #include "session/signature.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -55,6 +56,14 @@ bool is_part(const GraphInfo& graph, const Tensors& inputs, const NamedTensor& t
 }
 
 }  // namespace
+
+std::string describe(const Tensors& inputs) {
+  std::vector<std::string> parts;
+  for (const auto& [name, tensor] : inputs) {
+    parts.push_back(fmt::format("{} {}", name, to_string(tensor.shape())));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
 
 void check_inputs(const GraphInfo& graph, const Tensors& inputs) {
   for (const NamedTensor& input : inputs) {

@@ -17,4 +17,7 @@ const ValueInfo& require_output(const GraphInfo& graph, std::string_view name);
 /// The tensors that make up a sequence or map, in order; empty if `inputs` has none of them.
 std::vector<const NamedTensor*> parts_of(const ValueInfo& value, const Tensors& inputs);
 
+/// For example `x [1, 3], mask [1]`.
+std::string describe(const Tensors& inputs);
+
 }  // namespace ortune

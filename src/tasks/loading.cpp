@@ -5,15 +5,17 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "batch/generate.h"
 #include "session/recipe.h"
 #include "session/rewritten.h"
-#include "tasks/tensors/generate.h"
+#include "tasks/names.h"
+#include "tasks/tensors/independence.h"
 
 namespace ortune {
 namespace {
 
 /// The largest call sizes the memory, and the usual one leaves its kernels ready.
-void warm_up(const Engine& engine, const Ranges& ranges) {
+void warm_up(const Buckets& engine, const Ranges& ranges) {
   if (!ranges.open.empty()) return;
   try {
     std::ignore = engine.run(generate_inputs(engine.model().info(), ranges.max, 1), {});
@@ -26,20 +28,45 @@ void warm_up(const Engine& engine, const Ranges& ranges) {
   }
 }
 
+/// Leaves only the buckets whose padding cannot show in the results.
+void settle_buckets(const Context& context, const Task& task,
+                    const std::function<std::optional<bool>()>& independent, Settings& settings) {
+  if (!settings.length_buckets.empty() && task.kernel_parameters.empty()) {
+    throw Error(ErrorCode::invalid_argument, "this model's inputs cannot be padded in length",
+                "that takes a text task, and an `attention_mask`", "leave out `--length-buckets`");
+  }
+  if ((settings.buckets.empty() && settings.length_buckets.empty()) || independent() == true)
+    return;
+  context.log(LogLevel::warning,
+              "this model's rows have not proved independent of each other, so it runs without "
+              "buckets");
+  settings.buckets.clear();
+  settings.length_buckets.clear();
+}
+
 Loaded load_as(const Context& context, const Model& model, const Task& task, Configured configured,
                const SessionOptions& options, const Adjust& adjust) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
   adjust(configuration.settings, given, providers);
+  const auto& plan = configuration.plan;
+  const bool proven = plan && task.key.name == kTensorsTask &&
+                      (plan->settings.batch > 0 || !plan->settings.buckets.empty());
+  const auto independent = [context, runtime = configured.runtime, model, proven,
+                            sample = task.sample] {
+    return proven ? true : check_independence(context, runtime, model, sample);
+  };
+  settle_buckets(context, task, independent, configuration.settings);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
   const Model graph = rewritten(
       context, configured.runtime, model,
       with_kernel_parameters(configuration.recipe.rewrites, task.kernel_parameters), wanted.cache);
-  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Buckets> engine;
   try {
-    engine = std::make_unique<Engine>(context, configured.runtime, graph, wanted);
+    engine =
+        std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   } catch (const ProviderError& error) {
     // Once there is a profile, TensorRT wants one for the tensors between its partitions too.
     if (!options.ranges.empty() || given.empty() || !contains(error.cause(), "shape profiles")) {
@@ -49,10 +76,13 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
                 "the graph is split, so it takes no shape profile, and is compiled again as its "
                 "shapes grow");
     wanted.ranges = Ranges::resolve(model.info(), {});
-    engine = std::make_unique<Engine>(context, configured.runtime, graph, wanted);
+    engine =
+        std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   }
-  if (!options.ranges.empty()) warm_up(*engine, wanted.ranges);
-  return {std::move(configuration), std::move(engine)};
+  if (!options.ranges.empty() && wanted.settings.buckets.empty() &&
+      wanted.settings.length_buckets.empty())
+    warm_up(*engine, wanted.ranges);
+  return {std::move(configuration), std::move(engine), independent};
 }
 
 }  // namespace

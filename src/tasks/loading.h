@@ -3,14 +3,16 @@
 #include <functional>
 #include <memory>
 
+#include "batch/buckets.h"
 #include "session/configure.h"
-#include "session/engine.h"
 
 namespace ortune {
 
 struct Loaded {
   Configuration configuration;
-  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Buckets> engine;
+  /// Whether the model's rows are independent of each other; nothing if that cannot be told yet.
+  std::function<std::optional<bool>()> independent;
 };
 
 /// A task's last word on the settings and ranges, once the providers are known.

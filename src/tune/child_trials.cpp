@@ -83,8 +83,27 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
         std::min(job.checked.size(), job.task == kTranscribeTask ? 1 : kPaddedTexts));
   if (!baseline) job.target = target_;
   const Answers answers = load(id, job, settings, call_size, timeout);
-  if (baseline || !own_reference_) return judged(answers);
-  if (own_reference_->empty()) own_reference_ = answers.batched;
+  Judgement judgement = baseline || !own_reference_ ? judged(answers) : judged_by_first(answers);
+  if (baseline || !target_.settled || !judgement.failure.empty()) return judgement;
+  judgement.failure = over_limits(id, job.units(), timeout);
+  judgement.over_limit = !judgement.failure.empty();
+  return judgement;
+}
+
+std::string ChildTrials::over_limits(std::size_t id, std::size_t units, double timeout) {
+  if (!max_p95_ && !max_memory_) return {};
+  const Json reply = workers_.at(id).call(
+      kLoadTrial, {{"units", units}, {"seconds", std::clamp(budget_ / 60, 0.1, 1.0)}}, timeout);
+  if (const double p95 = reply.at("p95"); p95 > max_p95_.value_or(p95)) {
+    return fmt::format("p95 is {:.3g} ms", p95 * 1000);
+  }
+  const std::uint64_t bytes = reply.at("bytes");
+  return bytes > max_memory_.value_or(bytes) ? fmt::format("it takes {} MB", bytes / 1'000'000)
+                                             : "";
+}
+
+Judgement ChildTrials::judged_by_first(const Answers& answers) {
+  if (own_reference_.value_or(std::vector<Tensors>()).empty()) own_reference_ = answers.batched;
   Judgement judgement = judge_outputs(*own_reference_, answers.batched);
   if (!judgement.failure.empty()) return judgement;
   const double cosine = invariance({.batched = answers.batched, .alone = *own_reference_});

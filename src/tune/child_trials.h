@@ -35,6 +35,14 @@ class ChildTrials final : public TrialRunner {
   /// How many texts the baseline is given at a time.
   void set_baseline_batch(std::size_t texts) { baseline_batch_ = texts; }
 
+  /// For the candidates of a search.
+  void set_limits(std::optional<double> p95_seconds, std::optional<std::uint64_t> bytes) {
+    max_p95_ = p95_seconds;
+    max_memory_ = bytes;
+  }
+  /// Runs a trial for a while, and says which limit it breaks; empty if none.
+  std::string over_limits(std::size_t id, std::size_t units, double timeout);
+
   /// Stops every trial, and starts elapsed() from 0 again.
   void begin_phase();
   /// From now on, a candidate has to give the answers of the first one. For settings that are
@@ -64,6 +72,7 @@ class ChildTrials final : public TrialRunner {
                                   std::size_t latency_rows, double deadline) const;
   Json compile(WorkerClient& worker, Json request);
   [[nodiscard]] Judgement judged(const Answers& answers) const;
+  Judgement judged_by_first(const Answers& answers);
 
   Context context_;
   Job job_;
@@ -71,6 +80,8 @@ class ChildTrials final : public TrialRunner {
   Gate gate_;
   Stopwatch watch_;
   double budget_;
+  std::optional<double> max_p95_;
+  std::optional<std::uint64_t> max_memory_;
   std::optional<double> compile_budget_;
   double compile_seconds_ = 0;
   double excused_ = 0;

@@ -65,7 +65,7 @@ void Field::start(std::size_t id) {
     entry.trial.detail = judgement.failure;
     entry.running = true;
     if (judgement.failure.empty() || id == kBaseline) return;
-    entry.trial.verdict = Verdict::inaccurate;
+    entry.trial.verdict = judgement.over_limit ? Verdict::over_limit : Verdict::inaccurate;
     retire(id);
   });
 }

@@ -21,6 +21,7 @@ namespace ortune {
 inline constexpr std::string_view kSurvey = "survey";
 inline constexpr std::string_view kStartTrial = "start_trial";
 inline constexpr std::string_view kTimeTrial = "time_trial";
+inline constexpr std::string_view kLoadTrial = "load_trial";
 
 /// Every child is sent the inputs, so they are kept to about this size where they can be.
 inline constexpr std::size_t kMostJobBytes = std::size_t{16} << 20U;

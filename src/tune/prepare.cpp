@@ -9,11 +9,11 @@
 #include <random>
 #include <set>
 
+#include "batch/generate.h"
 #include "batch/rows.h"
 #include "ortune/error.h"
 #include "session/signature.h"
 #include "tasks/detect.h"
-#include "tasks/tensors/generate.h"
 #include "tasks/tensors/task.h"
 #include "tasks/text/generate.h"
 #include "tasks/text/task.h"

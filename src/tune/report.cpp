@@ -21,6 +21,7 @@ std::string_view to_string(Verdict verdict) noexcept {
     case Verdict::crashed: return "crashed";
     case Verdict::hung: return "hung";
     case Verdict::unfinished: return "unfinished";
+    case Verdict::over_limit: return "over_limit";
   }
   return {};
 }

@@ -54,6 +54,11 @@ class Search {
       anchor_ = best_ = field_.enter(first ? "default" : describe(settings), settings, true);
       if (field_[anchor_].running || field_.stopped()) break;
     }
+    if (field_[anchor_].trial.verdict == Verdict::over_limit) {
+      throw Error(ErrorCode::over_limit, "no settings keep to the limit",
+                  "with the smallest batch, " + field_[anchor_].trial.detail,
+                  "raise the limit, or use a smaller model or a faster provider");
+    }
     if (!field_[anchor_].running && !field_.stopped()) {
       throw Error(ErrorCode::runtime, "no settings pass the accuracy gate",
                   field_[anchor_].trial.detail,

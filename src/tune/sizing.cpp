@@ -54,7 +54,8 @@ Space space_for(const Prepared& prepared, const Job& job, const Scale& scale,
               .fixed = options.overrides,
               .goal = job.goal,
               .rows = rows_a_call(job),
-              .tiny = scale.unit_seconds < 0.002};
+              .tiny = scale.unit_seconds < 0.002,
+              .limited = options.max_p95 || options.max_memory};
   if (job.is_text()) {
     space.batching = Batching::tokens;
   } else if (job.is_tensors() && job.goal == Goal::latency) {

@@ -84,6 +84,29 @@ void vary_options(const Space& space, const Settings& base, Collector& out) {
   }
 }
 
+/// Ever smaller batches, and at last all threads on one input.
+std::vector<Settings> within_limits(const Space& space, const Settings& defaults) {
+  Collector out(space, defaults);
+  for (const int divisor : {2, 4, 8, 32}) {
+    out.add([&](Settings& s) {
+      if (space.batching == Batching::tokens)
+        s.batch_tokens = std::max(1, s.batch_tokens / divisor);
+      if (space.batching == Batching::rows)
+        s.batch = std::max(1, static_cast<int>(space.rows) / divisor);
+    });
+  }
+  for (const bool arena : {true, false}) {
+    out.add([&](Settings& s) {
+      s.streams = 1;
+      s.arena = s.memory_pattern = arena;
+      if (space.batching != Batching::none) s.batch = 1;
+    });
+  }
+  std::vector<Settings> points{defaults};
+  points.insert(points.end(), out.found().begin(), out.found().end());
+  return points;
+}
+
 }  // namespace
 
 std::vector<Settings> starting_points(const Space& space) {
@@ -91,6 +114,7 @@ std::vector<Settings> starting_points(const Space& space) {
   Collector safer(space, defaults);
   if (space.batching == Batching::tokens) safer.add([](Settings& s) { s.batch = 1; });
   if (!space.invariant && !safer.found().empty()) return safer.found();
+  if (space.limited) return within_limits(space, defaults);
   std::vector<Settings> points{defaults};
   points.insert(points.end(), safer.found().begin(), safer.found().end());
   return points;

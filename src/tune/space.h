@@ -24,6 +24,7 @@ struct Space {
   bool tiny = false;        ///< A call is so short that waking threads may cost more than it gains.
   bool invariant = true;    ///< A text gets the same vector in any batch.
   bool keep_graph = false;  ///< The outputs cannot be checked, so the graph must stay as it is.
+  bool limited = false;     ///< There is a limit on the time of a batch, or on memory.
 };
 
 /// Settings are searched one group at a time, the most important first.

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "bench/workload.h"
 #include "hardware/machine.h"
+#include "tasks/tensors/independence.h"
 #include "tune/gate.h"
-#include "tune/independence.h"
 
 namespace ortune {
 namespace {
@@ -18,7 +18,8 @@ std::unique_ptr<Workload> probe_tensors(const Context& context, Job& job,
                                         const SessionOptions& options, double seconds,
                                         std::size_t latency_rows) {
   const Session session(context, job.model, options);
-  if (const auto row_seconds = probe_rows(session, job.model.info(), job.calls)) {
+  if (const auto row_seconds = probe_rows([&](const Tensors& call) { return session.run(call); },
+                                          job.model.info(), job.calls)) {
     job.independent_rows = true;
     // At least a row for each core, or streams would have nothing to share.
     const double rows = std::max<double>(seconds / 2 / *row_seconds, probe_machine().cores);

@@ -1,13 +1,13 @@
 #include "tune/trial_host.h"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/platform/system.h"
 #include "batch/rows.h"
+#include "bench/load.h"
+#include "bench/statistics.h"
 #include "providers/choice.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
@@ -28,18 +28,7 @@ SessionOptions options_for(const Job& job, const Settings& settings) {
           .recipe = Recipe{job.target.rewrites}};
 }
 
-/// Helper threads spin for a while after their last work, and would slow the next trial down.
-void wait_until_idle() {
-  constexpr auto kStep = std::chrono::milliseconds(2);
-  constexpr double kIdleSeconds = 0.0005;
-  for (int step = 0; step < 200; ++step) {
-    const double before = platform::process_cpu_seconds();
-    std::this_thread::sleep_for(kStep);
-    if (platform::process_cpu_seconds() - before < kIdleSeconds) return;
-  }
-}
-
-std::vector<Tensors> rows_of(const Job& job, const std::vector<Tensors>& answers) {
+std::vector<Tensors> answers_by_row(const Job& job, const std::vector<Tensors>& answers) {
   std::vector<Tensors> rows;
   for (std::size_t i = 0; i < answers.size(); ++i) {
     const std::size_t count = batch_rows(job.model.info(), job.calls[job.checked[i]]);
@@ -60,9 +49,10 @@ Json TrialHost::start(const Context& context, const Json& request) {
   const Job job = job_from(request.at("job"));
   const Settings settings = request.at("settings");
   const SessionOptions options = options_for(job, settings);
+  const Context timed = steps_.attach(quieter(context));
   std::vector<Tensors> alone;
   if (job.is_tensors()) {
-    const Session session(quieter(context), job.model, options, Callers::many);
+    const Session session(timed, job.model, options, Callers::many);
     workload_ = tensor_workload(session, job.model, job.calls,
                                 job.independent_rows && job.goal == Goal::throughput);
     // The first call of each stream sets up its memory.
@@ -71,16 +61,33 @@ Json TrialHost::start(const Context& context, const Json& request) {
       alone.push_back(session.run(slice_inputs(job.model.info(), job.calls[job.checked[0]], 0, 1)));
     }
   } else {
-    workload_ = load_task_workload(quieter(context), job, options, request.at("call_size"));
+    workload_ = load_task_workload(timed, job, options, request.at("call_size"));
     for (std::size_t i = 0; job.is_text() && i < std::min(kPaddedTexts, job.checked.size()); ++i) {
       alone.push_back(workload_->answer({job.checked[i]})[0]);
     }
   }
   const std::vector<Tensors> batched = workload_->answer(job.checked);
-  Json answers{{"batched", to_message(job.by_row ? rows_of(job, batched) : batched)},
+  Json answers{{"batched", to_message(job.by_row ? answers_by_row(job, batched) : batched)},
                {"alone", to_message(alone)}};
   wait_until_idle();
   return answers;
+}
+
+Json TrialHost::load(const Json& request) {
+  const double seconds = request.at("seconds");
+  platform::release_free_memory();
+  platform::reset_peak_memory();
+  steps_.start();
+  const Stopwatch watch;
+  // Slices grow, since the pace is not known, and only a long one has full batches.
+  for (Slice slice{.count = 1}; watch.seconds() < seconds / 2; slice.count *= 2) {
+    slice.first = (slice.first + slice.count) % request.at("units").get<std::size_t>();
+    workload_->run(slice);
+  }
+  std::vector<double> calls = steps_.stop().inferences;
+  std::ranges::sort(calls);
+  wait_until_idle();
+  return {{"p95", percentile(calls, 0.95)}, {"bytes", platform::peak_memory()}};
 }
 
 Json TrialHost::time(const Json& request) {

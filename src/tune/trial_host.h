@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/json.h"
+#include "bench/step_log.h"
 #include "bench/workload.h"
 #include "ortune/context.h"
 
@@ -14,8 +15,11 @@ class TrialHost {
   static Json survey(const Context& context, const Json& request);
   Json start(const Context& context, const Json& request);
   Json time(const Json& request);
+  /// The p95 of a batch, and the peak memory, under full load.
+  Json load(const Json& request);
 
  private:
+  StepLog steps_;
   std::unique_ptr<Workload> workload_;
 };
 

@@ -16,6 +16,8 @@
 namespace ortune {
 namespace {
 
+constexpr double kBucketShare = 0.2;
+
 /// A batch size in a plan applies to all later inputs, so it must be known to be harmless.
 void check_fixed_batch(const Job& job, const std::string& variance, std::optional<int> batch) {
   if (!variance.empty() && batch.value_or(1) != 1) {
@@ -79,23 +81,36 @@ TuneReport Tuner::run(const Lineup& lineup) {
                        race_.trials[0].verdict != Verdict::slower;
   const auto earlier = find_earlier(context_, job().model, prepared_.task,
                                     {plan_.runtime, plan_.providers, plan_.machine}, options_);
-  const auto earlier_settings = earlier ? std::optional(earlier->settings) : std::nullopt;
+  auto earlier_settings = earlier ? std::optional(earlier->settings) : std::nullopt;
+  if (earlier_settings && may_use_buckets()) {
+    earlier_settings->buckets.clear();  // They are derived afresh.
+    earlier_settings->length_buckets.clear();
+  }
   if (race_.winning_row != 0 && race_.unit_seconds > 0)
     scale_ = at_pace(scale_, race_.unit_seconds);
   trials_.allow_reloading();
   plan_.recipe = with_samples(winner, space_on(winner).defaults);
 
+  if (options_.max_p95 || options_.max_memory) {
+    trials_.set_limits(options_.max_p95 ? std::optional(options_.max_p95->count()) : std::nullopt,
+                       options_.max_memory);
+  }
+  const double for_buckets = may_use_buckets() ? kBucketShare * budget_ : 0;
+  budget_ -= for_buckets;
   TuneReport report =
       may_lower_precision(winner) && !race_.interrupted
           ? run_lossy(earlier_settings)
           : exact_report(search_on(winner, space_on(winner), earlier_settings, budget_));
+  budget_ += for_buckets;
+  if (for_buckets > 0 && !report.interrupted) race_buckets(report);
   trials_.report_progress(true);
   report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
   report.notes.insert(report.notes.end(), lineup.notes.begin(), lineup.notes.end());
   report.worth_installing = lineup.worth_installing;
   report.compile_seconds = trials_.compile_seconds();
 
-  const bool unjudged = earlier && !has_judged(report.trials, earlier->settings);
+  const bool unjudged = earlier && !options_.max_p95 && !options_.max_memory && for_buckets == 0 &&
+                        !has_judged(report.trials, earlier->settings);
   const auto elsewhere = is_auto(options_.providers) ? unraced_plan() : std::nullopt;
   if (const auto& kept = elsewhere || !unjudged ? elsewhere : earlier) {
     (report.stricter.empty() ? report.plan : report.stricter[0]) = *kept;

@@ -39,6 +39,9 @@ class Tuner {
   PrecisionRace race_lossy(const TuneReport& exact, const Settings& settings);
   void adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report);
 
+  [[nodiscard]] bool may_use_buckets() const;
+  void race_buckets(TuneReport& report);
+
   [[nodiscard]] std::optional<Plan> unraced_plan() const;
 
   const Context& context_;

@@ -62,6 +62,10 @@ TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
     }
   }
   report.interrupted |= race.interrupted;
+  for (const Trial& trial : race.trials) {
+    if (!trial.quality.empty())
+      report.lossy_gate = limits_at(prepared_.accuracy, options_.gate, trial.quality);
+  }
   const std::size_t first_row = add_precision_rows(race, settings, report);
   for (Finalist winner : race.winners) {
     const bool last = winner.row == race.winners.back().row;

@@ -15,6 +15,7 @@
 #include "tune/job.h"
 #include "tune/precision/lab_host.h"
 #include "tune/trial_host.h"
+#include "workflows/bench/bench_host.h"
 #include "workflows/explain_host.h"
 #include "workflows/probe.h"
 
@@ -83,6 +84,9 @@ class Worker {
     if (operation == kSurvey) return TrialHost::survey(context, arguments);
     if (operation == kStartTrial) return trial_.start(context, arguments);
     if (operation == kTimeTrial) return trial_.time(arguments);
+    if (operation == kLoadTrial) return trial_.load(arguments);
+    if (operation == kStartBench) return bench_.start(context, arguments);
+    if (operation == kRunBench) return bench_.run(arguments);
     if (operation == kCalibrate) return calibrate_rewrite(context, arguments);
     if (operation == kMeasureLayers) return measure_layers(context, arguments);
     if (operation == kTraceNonFinite) return trace_non_finite(context, arguments);
@@ -95,6 +99,7 @@ class Worker {
   const platform::File& parent_;
 
   TrialHost trial_;
+  BenchHost bench_;
 };
 
 }  // namespace

@@ -22,14 +22,6 @@
 namespace ortune {
 namespace {
 
-std::string shapes_text(const Tensors& inputs) {
-  std::vector<std::string> parts;
-  for (const auto& [name, tensor] : inputs) {
-    parts.push_back(fmt::format("{} {}", name, to_string(tensor.shape())));
-  }
-  return fmt::to_string(fmt::join(parts, ", "));
-}
-
 void add_notes(const Providers& providers, Placement& placement) {
   const ProviderChoice& first = providers.front();
   if (first.is_accelerator() && !first.spec->compiles) {
@@ -123,7 +115,7 @@ Placement explain(const Context& context, const Model& given, const ExplainOptio
         placement.configuration = std::move(configured.configuration);
         add_notes(providers, placement);
       });
-  placement.inputs = shapes_text(inputs);
+  placement.inputs = describe(inputs);
   return placement;
 }
 

@@ -38,6 +38,11 @@ std::uint64_t free_memory();
 /// The processor time that all of this process's threads have used.
 double process_cpu_seconds();
 
+/// The most that this process has had resident, in bytes.
+std::uint64_t peak_memory();
+/// Starts that afresh, where the system can.
+void reset_peak_memory();
+
 /// Hands memory that has been freed back to the system.
 void release_free_memory();
 

@@ -1,5 +1,6 @@
 #include <pwd.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,6 +26,19 @@
 #endif
 
 namespace ortune::platform {
+namespace {
+
+/// From a file of Linux with lines like `Key: 12 kB`.
+std::optional<std::uint64_t> bytes_listed(const char* path, std::string_view wanted) {
+  std::ifstream file(path);
+  for (std::string key; file >> key;
+       file.ignore(std::numeric_limits<std::streamsize>::max(), '\n')) {
+    if (std::uint64_t kilobytes = 0; key == wanted && file >> kilobytes) return kilobytes * 1024;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::optional<std::string> raw_variable(const char* name) {
   const char* value = std::getenv(name);
@@ -105,19 +119,27 @@ std::uint64_t free_memory() {
     return available * vm_kernel_page_size;
   }
 #else
-  std::ifstream meminfo("/proc/meminfo");
-  std::string key;
-  std::uint64_t kilobytes = 0;
-  while (meminfo >> key >> kilobytes) {
-    if (key == "MemAvailable:") return kilobytes * 1024;
-    meminfo.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  }
+  if (const auto bytes = bytes_listed("/proc/meminfo", "MemAvailable:")) return *bytes;
 #endif
   // Without such a figure, half of the memory is a cautious guess.
   return total_memory() / 2;
 }
 
 double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::uint64_t peak_memory() {
+  // Linux's rusage would include the peak of the process that spawned this one.
+  if (const auto bytes = bytes_listed("/proc/self/status", "VmHWM:")) return *bytes;
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+  return static_cast<std::uint64_t>(usage.ru_maxrss);
+#else
+  return static_cast<std::uint64_t>(usage.ru_maxrss) * 1024;
+#endif
+}
+
+void reset_peak_memory() { std::ofstream("/proc/self/clear_refs") << 5; }
 
 void release_free_memory() {
 #ifdef __GLIBC__

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 #include <objbase.h>
+#include <psapi.h>
 #include <shlobj.h>
 
 #include <bit>
@@ -108,6 +109,14 @@ double process_cpu_seconds() {
   ::GetProcessTimes(::GetCurrentProcess(), &created, &exited, &kernel, &user);
   return seconds_of(kernel) + seconds_of(user);
 }
+
+std::uint64_t peak_memory() {
+  PROCESS_MEMORY_COUNTERS counters{};
+  ::GetProcessMemoryInfo(::GetCurrentProcess(), &counters, sizeof counters);
+  return counters.PeakWorkingSetSize;
+}
+
+void reset_peak_memory() {}
 
 void release_free_memory() { ::_heapmin(); }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/stage_timer.h"
 #include "base/strings.h"
 
 namespace ortune {
@@ -58,6 +59,7 @@ void Recording::advance(std::size_t samples) {
 bool Recording::next_window() {
   for (fill(); window_ > 0; fill()) {
     const std::span features = features_.mutable_data<float>();
+    const StageTimer timer(context_, Step::preprocessing);
     spec_.mel.compute(std::span(samples_).first(window_), features);
     if (!is_steady(spec_.mel, features, window_)) return true;
     advance(window_);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/stage_timer.h"
+
 namespace ortune {
 namespace {
 
@@ -74,6 +76,7 @@ class WindowBatch {
   }
 
   [[nodiscard]] Token choose(Hypothesis& hypothesis, std::span<float> logits) const {
+    const StageTimer timer(decoding_.context, Step::postprocessing);
     const std::size_t forced = decoding_.forced_tokens;
     return forced > 0 ? hypothesis.force(logits, forced) : hypothesis.choose(logits);
   }

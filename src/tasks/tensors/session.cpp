@@ -9,6 +9,7 @@
 #include "ortune/error.h"
 #include "session/signature.h"
 #include "tasks/loading.h"
+#include "tasks/tensors/session_access.h"
 #include "tasks/tensors/task.h"
 
 namespace ortune {
@@ -105,13 +106,15 @@ struct Session::Impl {
 
   Loaded loaded;
   const Configuration& configuration = loaded.configuration;
-  const Engine& engine = *loaded.engine;
+  const Buckets& engine = *loaded.engine;
   Streams streams;
 };
 
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
     : impl_(std::make_shared<Impl>(load_tensors(context, model, options, callers))) {}
+
+const Loaded& SessionAccess::loaded(const Session& session) { return session.impl_->loaded; }
 
 Tensors Session::run(const Tensors& inputs, std::span<const std::string> outputs) const {
   Tensors results;

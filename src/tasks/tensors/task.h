@@ -1,9 +1,9 @@
 #pragma once
 
+#include "batch/generate.h"
 #include "session/configure.h"
 #include "session/ranges.h"
 #include "tasks/names.h"
-#include "tasks/tensors/generate.h"
 
 namespace ortune {
 

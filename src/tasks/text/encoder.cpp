@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/named.h"
+#include "base/stage_timer.h"
 #include "graph/kernels/kernels.h"
 #include "ortune/error.h"
 #include "ortune/plan.h"
@@ -26,7 +27,7 @@ Tensor as_float32(const Tensor& tensor) {
   return converted;
 }
 
-bool pools_itself(const Engine& engine) {
+bool pools_itself(const Buckets& engine) {
   return find_named(engine.model().info().outputs, kPooledOutput) != nullptr;
 }
 
@@ -36,7 +37,7 @@ TextRow sample(const TextSpec& spec, std::string_view text) {
 
 }  // namespace
 
-Encoder::Encoder(const TextSpec& spec, const Engine& engine)
+Encoder::Encoder(const TextSpec& spec, const Buckets& engine)
     : spec_(spec),
       engine_(engine),
       pooling_(pools_itself(engine) ? Pooling::graph : spec.pooling),
@@ -95,7 +96,12 @@ void Encoder::finish(const TextRow& text, std::span<const float> output,
 }
 
 Tensor Encoder::run(std::span<const TextRow* const> texts) const {
-  const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id());
+  std::size_t longest = 0;
+  for (const TextRow* text : texts) longest = std::max(longest, text->ids.size());
+  // Beyond the limit, a model may have no positions.
+  const std::size_t bucket = bucket_for(engine_.settings().length_buckets, longest);
+  const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id(),
+                                          std::cmp_greater(bucket, spec_.max_tokens) ? 0 : bucket);
   const Tensors outputs = engine_.run(inputs, {&output_, 1});
   const Shape shape = outputs.size() == 1 ? outputs[0].tensor.shape() : Shape();
 
@@ -117,6 +123,7 @@ void Encoder::encode(std::span<const TextRow> texts, const Batch& batch,
   std::vector<const TextRow*> members(batch.size());
   std::ranges::transform(batch, members.begin(), [&](std::size_t i) { return &texts[i]; });
   const Tensor output = run(members);
+  const StageTimer timer(engine_.context(), Step::postprocessing);
   const auto reject = [&](const char* cause) {
     return Error(ErrorCode::runtime,
                  fmt::format("`{}` gave no usable vector", engine_.model().name()), cause,

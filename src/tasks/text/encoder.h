@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <span>
 
+#include "batch/buckets.h"
 #include "batch/token_batches.h"
-#include "session/engine.h"
 #include "tasks/text/text_spec.h"
 
 namespace ortune {
@@ -12,7 +12,7 @@ namespace ortune {
 /// Turns one batch of token ids into vectors. Safe to call from several threads.
 class Encoder {
  public:
-  Encoder(const TextSpec& spec, const Engine& engine);
+  Encoder(const TextSpec& spec, const Buckets& engine);
 
   /// Writes the vector of `texts[i]` to row `i` of `vectors`, for each `i` in `batch`.
   void encode(std::span<const TextRow> texts, const Batch& batch, const Tensor& vectors) const;
@@ -32,7 +32,7 @@ class Encoder {
   void finish(const TextRow& text, std::span<const float> output, std::span<float> vector) const;
 
   const TextSpec& spec_;
-  const Engine& engine_;
+  const Buckets& engine_;
   // Of the graph as it is loaded, which fused kernels may have given the pooling.
   Pooling pooling_;
   std::string output_;

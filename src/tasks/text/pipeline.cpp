@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/stage_timer.h"
 #include "base/utf8.h"
 #include "batch/token_batches.h"
 #include "ortune/error.h"
@@ -83,6 +84,7 @@ std::unique_ptr<TextPipeline::Window> TextPipeline::read_window(const NextText& 
     window->last = !text;
     if (!text) break;
     ++stats.texts;
+    const StageTimer timer(context(), Step::preprocessing);
     if (find_invalid_utf8(*text)) require_utf8(*text, fmt::format("text {}", stats.texts));
     const TextRow& row = window->texts.emplace_back(tokenize(*text));
     stats.tokens += row.ids.size();

@@ -111,8 +111,9 @@ TextGraph::TextGraph(const Model& model, bool scores)
   if (!token_output.empty() && pooled_output != "sentence_embedding") pooled_output.clear();
 }
 
-Tensors TextGraph::feed(std::span<const TextRow* const> texts, std::int32_t padding_id) const {
-  std::size_t length = std::max<std::size_t>(fixed_length, 1);
+Tensors TextGraph::feed(std::span<const TextRow* const> texts, std::int32_t padding_id,
+                        std::size_t least_length) const {
+  std::size_t length = fixed_length > 0 ? fixed_length : std::max<std::size_t>(least_length, 1);
   for (const TextRow* text : texts) length = std::max(length, text->ids.size());
   const Shape shape{static_cast<std::int64_t>(std::max(texts.size(), fixed_rows)),
                     static_cast<std::int64_t>(length)};

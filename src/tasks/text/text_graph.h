@@ -24,7 +24,8 @@ struct TextGraph {
   explicit TextGraph(const Model& model, bool scores = false);
 
   /// The inputs for one batch, padded on the right.
-  [[nodiscard]] Tensors feed(std::span<const TextRow* const> texts, std::int32_t padding_id) const;
+  [[nodiscard]] Tensors feed(std::span<const TextRow* const> texts, std::int32_t padding_id,
+                             std::size_t least_length = 0) const;
 
   std::vector<ValueInfo> inputs;
   std::size_t fixed_rows = 0;    ///< 0 if dynamic.

@@ -6,6 +6,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/stage_timer.h"
 #include "batch/streams.h"
 #include "ortune/error.h"
 #include "session/ranges.h"
@@ -57,6 +58,7 @@ struct Classifier::Impl {
   }
 
   [[nodiscard]] Predictions rank(const Tensor& output, std::size_t row, std::size_t top) const {
+    const StageTimer timer(loaded.engine->context(), Step::postprocessing);
     return spec.rank(output.rows(row, 1).to_doubles(), top);
   }
 
@@ -66,6 +68,7 @@ struct Classifier::Impl {
     Streams::Job& preparing =
         batch.preparing.emplace(preparers, batch.fetches.size(), [this, &batch](std::size_t row) {
           loaded.engine->context().throw_if_cancelled();
+          const StageTimer timer(loaded.engine->context(), Step::preprocessing);
           const std::optional<Tensor> image = std::exchange(batch.fetches[row], nullptr)();
           if (image) spec.write(*image, batch.input, row);
           batch.present[row] = image ? 1 : 0;

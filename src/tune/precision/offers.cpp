@@ -49,12 +49,15 @@ class Offering {
     if (graph.precision != "float32" || products + convolutions == 0) return;
     add(part, "fp16", {}, "fp16");
     if (products > convolutions) add(part, "int8", {}, "int8");
-    if (part.steps || std::ranges::any_of(graph.inputs, [](const ValueInfo& input) {
-          return input.name.starts_with("past");
-        })) {
+    if (convolutions >= products) add(part, "static int8", {}, "static_int8");
+  }
+
+  void add_weight_only(const Part& part) {
+    const auto is_past = [](const ValueInfo& input) { return input.name.starts_with("past"); };
+    if (part.graph.precision == "float32" && !is_quantised(part.graph) &&
+        (part.steps || std::ranges::any_of(part.graph.inputs, is_past))) {
       add(part, "int8 weights", {}, "weight_only");
     }
-    if (convolutions >= products) add(part, "static int8", {}, "static_int8");
   }
 
   void add_shipped(const Part& part) {
@@ -124,6 +127,7 @@ std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& c
   Offering offering(contender, offers);
   offering.add_options();
   for (const Part& part : parts) offering.add_own(part);
+  for (const Part& part : parts) offering.add_weight_only(part);
   for (const Part& part : parts) offering.add_shipped(part);
   return offers;
 }

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/rewrites.h"
 #include "ortune/error.h"
 #include "tune/field.h"
 #include "tune/precision/mixed.h"
@@ -44,6 +45,7 @@ class Ladder {
         take(offer);
       }
       if (options_.asked == Accuracy::fast) tighten();
+      try_stock_operators();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled) throw;
       result_.interrupted = true;
@@ -172,7 +174,7 @@ class Ladder {
   void mix(Attempt& attempt, const Check& check) {
     const bool fresh = attempt.tried.empty();
     if (check(assessed(attempt, 0)).failure.empty()) {
-      finish(attempt, 0, check);
+      finish(attempt, 0);
       return;
     }
     if (fresh) reject(attempt, 0, check);
@@ -203,27 +205,33 @@ class Ladder {
       (check(assessed(attempt, middle)).failure.empty() ? *passed : failed) = middle;
     }
     if (passed) {
-      finish(attempt, *passed, check);
+      finish(attempt, *passed);
     } else if (failed > 0) {
       reject(attempt, failed, check);
     }
   }
 
+  void finish(const Attempt& attempt, std::size_t kept) {
+    enter(attempt, kept, lab_.time(attempt.keeping(kept), options_.deadline));
+  }
+
   /// ortune's kernels have to beat the runtime's own operators too.
-  void finish(const Attempt& attempt, std::size_t kept, const Check& check) {
-    const auto comparison = lab_.time(attempt.keeping(kept), options_.deadline);
-    enter(attempt, kept, comparison);
-    if (attempt.kernels.empty() || left() < (2 + static_cast<double>(waiting_)) * attempt.seconds) {
-      return;
-    }
-    Attempt stock{attempt.name + ", stock operators", attempt.whole, {}, attempt.errors};
-    const auto rival = lab_.time(stock.keeping(kept), options_.deadline);
-    const bool faster = rival && (!comparison || rival->speedup.value > comparison->speedup.value);
-    if (faster && !check(assessed(stock, kept)).failure.empty()) {
-      reject(stock, kept, check);
-    } else {
-      enter(stock, kept, rival);
-    }
+  void try_stock_operators() {
+    const Finalist* best = leader(Accuracy::fast);
+    if (best == nullptr) return;
+    const double to_beat = best->over_exact.value;
+    Attempt stock{result_.trials[best->row].name + ", stock operators", best->candidate};
+    const auto is_kernels = [](const Rewrite& each) { return each.name == kKernelsRewrite; };
+    if (std::erase_if(stock.whole.rewrites, is_kernels) == 0) return;
+    guarded(stock, [&] {
+      const Check check = [&](const Assessment& each) { return as_asked(each); };
+      const auto rival = lab_.time(stock.whole, options_.deadline);
+      if (rival && rival->speedup.value > to_beat && !check(assessed(stock, 0)).failure.empty()) {
+        reject(stock, 0, check);
+      } else {
+        enter(stock, 0, rival);
+      }
+    });
   }
 
   /// Only one that has been assessed can become a finalist.

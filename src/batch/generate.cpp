@@ -1,4 +1,4 @@
-#include "tasks/tensors/generate.h"
+#include "batch/generate.h"
 
 #include <fmt/format.h>
 

@@ -1,19 +1,31 @@
-#include "tune/independence.h"
+#include "tasks/tensors/independence.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/named.h"
+#include "batch/generate.h"
 #include "batch/rows.h"
+#include "hardware/machine.h"
 #include "ortune/error.h"
-#include "tune/gate.h"
+#include "ortune/plan.h"
+#include "session/engine.h"
+#include "store/verdicts.h"
+#include "tasks/tensors/distance.h"
 
 namespace ortune {
 namespace {
 
 constexpr std::size_t kProbeRows = 4;
+
+bool agree(const Tensors& first, const Tensors& second) {
+  return std::ranges::equal(first, second, [](const NamedTensor& a, const NamedTensor& b) {
+    return distance(a.tensor, b.tensor).relative_error <= Gate().max_relative_error;
+  });
+}
 
 /// These operators take one scale from the whole batch, which similar rows would not reveal.
 bool quantizes_dynamically(const GraphInfo& graph) {
@@ -64,14 +76,14 @@ Tensors with_extreme_neighbours(const GraphInfo& graph, Tensors inputs, bool neg
   return inputs;
 }
 
-std::optional<double> try_rows(const Session& session, const GraphInfo& graph,
-                               const Tensors& inputs, std::size_t rows) {
-  const Tensors together = session.run(inputs);
+std::optional<double> try_rows(const RunCall& run, const GraphInfo& graph, const Tensors& inputs,
+                               std::size_t rows) {
+  const Tensors together = run(inputs);
   if (!has_rows(together, rows)) return std::nullopt;
   double fastest = INFINITY;
   for (std::size_t row = 0; row < rows; ++row) {
     const Stopwatch watch;
-    const Tensors alone = session.run(slice_inputs(graph, inputs, row, 1));
+    const Tensors alone = run(slice_inputs(graph, inputs, row, 1));
     fastest = std::min(fastest, watch.seconds());
     if (!agree(slice_outputs(together, row, 1), alone)) return std::nullopt;
   }
@@ -79,7 +91,7 @@ std::optional<double> try_rows(const Session& session, const GraphInfo& graph,
   for (const bool negative : {false, true}) {
     const Tensors pair =
         with_extreme_neighbours(graph, slice_inputs(graph, inputs, 0, 2), negative);
-    if (!agree(slice_outputs(together, 0, 1), slice_outputs(session.run(pair), 0, 1))) {
+    if (!agree(slice_outputs(together, 0, 1), slice_outputs(run(pair), 0, 1))) {
       return std::nullopt;
     }
   }
@@ -88,18 +100,58 @@ std::optional<double> try_rows(const Session& session, const GraphInfo& graph,
 
 }  // namespace
 
-std::optional<double> probe_rows(const Session& session, const GraphInfo& graph,
+std::optional<double> probe_rows(const RunCall& run, const GraphInfo& graph,
                                  const std::vector<Tensors>& calls) {
-  const auto rows_of = [&](const Tensors& call) { return batch_rows(graph, call); };
-  const Tensors& call = *std::ranges::max_element(calls, {}, rows_of);
-  const std::size_t rows = std::min(rows_of(call), kProbeRows);
-  if (rows < 2 || std::ranges::count(calls, 0, rows_of) > 0 || quantizes_dynamically(graph)) {
+  const auto count_rows = [&](const Tensors& call) { return batch_rows(graph, call); };
+  const Tensors& call = *std::ranges::max_element(calls, {}, count_rows);
+  const std::size_t rows = std::min(count_rows(call), kProbeRows);
+  if (rows < 2 || std::ranges::count(calls, 0, count_rows) > 0 || quantizes_dynamically(graph)) {
     return std::nullopt;
   }
   try {
-    return try_rows(session, graph, slice_inputs(graph, call, 0, rows), rows);
+    return try_rows(run, graph, slice_inputs(graph, call, 0, rows), rows);
   } catch (const Error&) {
     return std::nullopt;  // If the whole call is at fault too, running it says so.
+  }
+}
+
+std::optional<bool> are_rows_independent(const RunCall& run, const GraphInfo& graph,
+                                         const Tensors& call) try {
+  if (batch_rows(graph, call) == 0) return false;
+  const Tensors some = with_rows(graph, call, kProbeRows);
+  run(with_rows(graph, call, 1));
+  return probe_rows(run, graph, {some}).has_value();
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::optional<bool> check_independence(const Context& context, const Runtime& runtime,
+                                       const Model& model, const std::function<Tensors()>& sample) {
+  constexpr const char* kUnknown = "unknown";
+  const auto check = [&]() -> std::string {
+    Shapes shapes;
+    for (const auto& [name, tensor] : sample()) {
+      Shape& shape = shapes[name] = tensor.shape();
+      if (has_batch_axis(*find_named(model.info().inputs, name))) shape[0] = kProbeRows;
+    }
+    const Engine engine(
+        context, runtime, model,
+        {.settings = {.threads = probe_machine().cores}, .providers = Providers(1)});
+    const auto found =
+        are_rows_independent([&](const Tensors& call) { return engine.run(call, {}); },
+                             model.info(), generate_inputs(model.info(), shapes, kProbeRows));
+    if (!found) return kUnknown;
+    return *found ? "" : "dependent";
+  };
+  try {
+    Hasher key;
+    key.add("rows").add(model.digest());
+    for (const ValueInfo& input : model.info().inputs) key.add(describe(input));
+    const std::string verdict = kept_verdict(context, key.hex(), check);
+    return verdict == kUnknown ? std::nullopt : std::optional(verdict.empty());
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) throw;
+    return std::nullopt;
   }
 }
 

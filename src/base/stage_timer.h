@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "ortune/context.h"
+
+namespace ortune {
+
+/// Tells the context's `timing` sink how long it lived. Without a sink it reads no clock.
+class StageTimer {
+ public:
+  StageTimer(const Context& context, Step step) : sink_(context.options().timing), step_(step) {
+    if (sink_) watch_.emplace();
+  }
+  StageTimer(const StageTimer&) = delete;
+  StageTimer& operator=(const StageTimer&) = delete;
+  ~StageTimer() {
+    if (watch_) sink_(step_, watch_->seconds());
+  }
+
+ private:
+  const std::function<void(Step, double)>& sink_;
+  Step step_;
+  std::optional<Stopwatch> watch_;
+};
+
+}  // namespace ortune

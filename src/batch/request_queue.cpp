@@ -1,0 +1,227 @@
+#include "batch/request_queue.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "batch/rows.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+bool is_cancelled(const Request& request) { return request.cancel && request.cancel->cancelled(); }
+
+Error cancelled_request(const char* cause) {
+  return {ErrorCode::cancelled, "the request was not run", cause, "submit it again"};
+}
+
+}  // namespace
+
+RequestQueue::RequestQueue(RowWork work, const BatcherOptions& options)
+    : work_(std::move(work)), options_(options) {
+  constexpr std::size_t kMostStreams = 1024;
+  if (options.streams > kMostStreams || options.max_queue == 0 || options.max_wait.count() < 0 ||
+      options.max_wait > std::chrono::hours(1)) {
+    throw Error(ErrorCode::invalid_argument, "the batcher's options are out of range",
+                "it takes up to 1024 streams, a wait of up to an hour, and a queue of 1 or more",
+                "leave them at their defaults");
+  }
+  try {
+    while (threads_.size() < options.streams) threads_.emplace_back(&RequestQueue::serve, this);
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
+  const std::size_t rows = work_.count_rows(request.inputs);
+  const auto ticket =
+      std::make_shared<Ticket>(Ticket{std::move(request), std::move(done), rows, Clock::now()});
+  std::unique_lock lock(mutex_);
+  const auto fits = [&] {
+    return closed_ || waiting_.empty() ||
+           stats_.waiting_rows + ticket->weight() <= options_.max_queue;
+  };
+  if (!wait && !fits()) return false;
+  room_.wait(lock, fits);
+  if (closed_) throw cancelled_request("the batcher is closed");
+  // In between, a stream that waits for a fuller batch would only be woken for nothing.
+  const bool wake = waiting_.empty() || options_.max_wait.count() == 0 ||
+                    stats_.waiting_rows + ticket->weight() >= options_.max_batch;
+  waiting_.push_back(ticket);
+  stats_.waiting_rows += ticket->weight();
+  lock.unlock();
+  if (wake) pending_.notify_one();
+  return true;
+}
+
+void RequestQueue::close() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+  }
+  pending_.notify_all();
+  room_.notify_all();
+  std::call_once(joined_, [this] { std::ranges::for_each(threads_, &std::thread::join); });
+}
+
+BatcherStats RequestQueue::stats() const {
+  const std::scoped_lock lock(mutex_);
+  return stats_;
+}
+
+bool RequestQueue::can_merge(const Ticket& first, const Ticket& other) const {
+  const auto alike = [&](const NamedTensor& ours, const NamedTensor& theirs) {
+    const Tensor& a = ours.tensor;
+    const Tensor& b = theirs.tensor;
+    if (ours.name != theirs.name) return false;
+    return work_.has_rows(ours.name) ? have_like_rows(a, b) : are_equal(a, b);
+  };
+  return first.rows > 0 && other.rows > 0 &&
+         std::ranges::equal(first.request.inputs, other.request.inputs, alike);
+}
+
+/// The oldest request and those that can join it. Only one that fits no batch is split, and its
+/// rest goes to the back.
+std::vector<RequestQueue::Part> RequestQueue::take() {
+  std::vector<Part> parts;
+  std::list<std::shared_ptr<Ticket>> rest;
+  std::shared_ptr<Ticket> lead;
+  const Clock::time_point now = Clock::now();
+  std::size_t room = options_.max_batch;
+  for (auto next = waiting_.begin(); next != waiting_.end() && room > 0;) {
+    const auto at = next++;
+    Ticket& ticket = **at;
+    Part part{*at, ticket.taken, ticket.weight() - ticket.taken};
+    if (ticket.error || is_cancelled(ticket.request)) {
+      part.error = std::make_exception_ptr(cancelled_request("it was cancelled"));
+    } else if ((lead && !can_merge(*lead, ticket)) ||
+               (part.count > room && ticket.rows <= options_.max_batch)) {
+      continue;
+    } else {
+      if (!lead) lead = *at;
+      room -= part.count = std::min(part.count, room);
+    }
+    if (ticket.taken == 0) {
+      stats_.queue_seconds += std::chrono::duration<double>(now - ticket.since).count();
+    }
+    ticket.taken += part.count;
+    stats_.waiting_rows -= part.count;
+    parts.push_back(std::move(part));
+    if (ticket.taken < ticket.weight()) {
+      rest.splice(rest.end(), waiting_, at);
+    } else {
+      waiting_.erase(at);
+    }
+  }
+  waiting_.splice(waiting_.end(), rest);
+  return parts;
+}
+
+void RequestQueue::compute(std::span<Part> parts) const {
+  Tensors inputs = parts[0].ticket->request.inputs;
+  if (parts[0].ticket->rows == 0) {
+    parts[0].results = work_.compute(inputs);
+    return;
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!work_.has_rows(inputs[i].name)) continue;
+    std::vector<Tensor> pieces;
+    for (const Part& part : parts) {
+      pieces.push_back(rows_of(part.ticket->request.inputs[i].tensor, part.first, part.count));
+    }
+    inputs[i].tensor = join_rows(pieces);
+  }
+  const Tensors outputs = work_.compute(inputs);
+  if (parts.size() == 1 && parts[0].count == parts[0].ticket->rows) {
+    parts[0].results = outputs;
+    return;
+  }
+  std::size_t rows = 0;
+  for (const Part& part : parts) rows += part.count;
+  if (!has_rows(outputs, rows)) {
+    throw Error(ErrorCode::runtime, "the results cannot be shared out",
+                "an output does not have a row for each input", "raise the largest batch");
+  }
+  for (std::size_t first = 0; Part& part : parts) {
+    part.results = slice_outputs(outputs, first, part.count);
+    first += part.count;
+  }
+}
+
+/// A batch that fails is halved until the requests at fault are alone.
+void RequestQueue::run(std::span<Part> parts) const {
+  if (parts.empty()) return;
+  try {
+    compute(parts);
+    return;
+  } catch (...) {
+    if (parts.size() == 1) parts[0].error = std::current_exception();
+  }
+  if (parts.size() == 1) return;
+  run(parts.first(parts.size() / 2));
+  run(parts.subspan(parts.size() / 2));
+}
+
+void RequestQueue::answer(Ticket& ticket) {
+  Tensors outputs;
+  try {
+    if (ticket.error) std::rethrow_exception(ticket.error);
+    std::vector<Tensors> parts;
+    for (auto& [first, results] : ticket.results) parts.push_back(std::move(results));
+    outputs = join_rows(parts);
+    if (!ticket.request.outputs.empty()) {
+      copy_outputs(outputs, ticket.request.outputs);
+      outputs = ticket.request.outputs;
+    }
+  } catch (...) {
+    outputs.clear();
+    ticket.error = std::current_exception();
+  }
+  ticket.done(std::move(outputs), std::exchange(ticket.error, nullptr));
+}
+
+void RequestQueue::serve() {
+  std::unique_lock lock(mutex_);
+  while (!closed_ || !waiting_.empty()) {
+    if (waiting_.empty()) {
+      pending_.wait(lock);
+      continue;
+    }
+    const Clock::time_point due = waiting_.front()->since + options_.max_wait;
+    const std::size_t full = std::min(options_.max_batch, options_.max_queue);
+    if (!closed_ && stats_.waiting_rows < full && Clock::now() < due) {
+      pending_.wait_until(lock, due);
+      continue;
+    }
+    std::vector<Part> parts = take();
+    if (!waiting_.empty()) pending_.notify_one();
+    lock.unlock();
+    room_.notify_all();
+
+    const auto live =
+        std::ranges::stable_partition(parts, [](const Part& part) { return !!part.error; });
+    const Stopwatch watch;
+    run(live);
+
+    lock.lock();
+    stats_.compute_seconds += watch.seconds();
+    stats_.batches += live.empty() ? 0 : 1;
+    for (const Part& part : live) stats_.rows += part.count;
+    std::vector<std::shared_ptr<Ticket>> finished;
+    for (Part& part : parts) {
+      Ticket& ticket = *part.ticket;
+      if (!ticket.error) ticket.error = std::move(part.error);
+      ticket.results[part.first] = std::move(part.results);
+      if ((ticket.settled += part.count) == ticket.weight()) finished.push_back(part.ticket);
+    }
+    parts.clear();
+    stats_.requests += finished.size();
+    lock.unlock();
+    for (auto& ticket : finished) answer(*std::exchange(ticket, nullptr));
+    lock.lock();
+  }
+}
+
+}  // namespace ortune

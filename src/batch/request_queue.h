@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "ortune/batcher.h"
+
+namespace ortune {
+
+/// What a queue needs to know of the work behind it.
+struct RowWork {
+  Batcher::Compute compute;
+  /// Whether an input has rows. Requests are merged only if their other inputs are equal.
+  std::function<bool(const std::string& input)> has_rows;
+  /// Of a request; 0 if it has to run whole. Called on the submitting thread.
+  std::function<std::size_t(const Tensors& inputs)> count_rows;
+};
+
+/// The inside of a Batcher. No field of `options` is 0, but for `max_wait`.
+class RequestQueue {
+ public:
+  RequestQueue(RowWork work, const BatcherOptions& options);
+  RequestQueue(const RequestQueue&) = delete;
+  RequestQueue& operator=(const RequestQueue&) = delete;
+  ~RequestQueue() { close(); }
+
+  bool submit(Request request, Batcher::Done done, bool wait);
+  void close();
+  [[nodiscard]] BatcherStats stats() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Ticket {
+    [[nodiscard]] std::size_t weight() const { return rows == 0 ? 1 : rows; }
+
+    Request request;
+    Batcher::Done done;
+    std::size_t rows = 0;
+    Clock::time_point since;
+    std::size_t taken = 0;                   ///< Rows that have left the queue.
+    std::size_t settled = 0;                 ///< Those that have a result or an error.
+    std::map<std::size_t, Tensors> results;  ///< By their first row.
+    std::exception_ptr error;
+  };
+  struct Part {
+    std::shared_ptr<Ticket> ticket;
+    std::size_t first = 0;
+    std::size_t count = 0;
+    Tensors results;
+    std::exception_ptr error;
+  };
+
+  void serve();
+  std::vector<Part> take();
+  [[nodiscard]] bool can_merge(const Ticket& first, const Ticket& other) const;
+  void compute(std::span<Part> parts) const;
+  void run(std::span<Part> parts) const;
+  static void answer(Ticket& ticket);
+
+  RowWork work_;
+  BatcherOptions options_;
+  mutable std::mutex mutex_;
+  std::condition_variable pending_;
+  std::condition_variable room_;
+  std::list<std::shared_ptr<Ticket>> waiting_;
+  BatcherStats stats_;
+  bool closed_ = false;
+  std::once_flag joined_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace ortune

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ort/value.h"
+#include "ortune/model.h"
+
+namespace ortune {
+
+/// A model's large weights, and what the CPU provider packs of them, held once for several
+/// sessions.
+struct SharedWeights {
+  SharedWeights(std::shared_ptr<const ort::Library> library, const Model& model);
+
+  void add_to(ort::OrtSessionOptions* options) const;
+
+  std::shared_ptr<const ort::Library> library;
+  Tensors tensors;
+  std::vector<ort::Value> values;
+  ort::Handle<ort::OrtPrepackedWeightsContainer> packed;
+};
+
+}  // namespace ortune
