@@ -1,64 +1,64 @@
-"""Times ortune, plain ONNX Runtime and fastembed on all-MiniLM-L6-v2, and ortune's peak memory.
+"""Times ortune and its peers on all-MiniLM-L6-v2: throughput, one query, start-up and memory.
 
 Run it with `./dev bench`, on an idle machine. docs/performance.md describes the method.
 """
 
 import argparse
-import itertools
 import json
+import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import corpora
-from harness import HERE, ORTUNE, check, say, use_own_store, write_corpus
-from measure import Command, Ratio, peak_megabytes, run_json, speedup
+import one_query
+from harness import HERE, MINILM, ORTUNE, check, say, use_own_store, write_corpus
+from measure import Command, Peer, Ratio, run_json, speedup
 from peers import Vectors
 
-MODEL = "hf:Xenova/all-MiniLM-L6-v2"
-
-PLAIN, FASTEMBED, DEFAULTS, TUNED, CLOSE = (
-    "plain ONNX Runtime",
-    "fastembed",
-    "ortune, no plan",
-    "ortune, exact",
-    "ortune, close",
-)
-TARGET_OVER_PLAIN = {"short": 4.0, "code": 2.7}
-TARGET_OVER_FASTEMBED = 1.1
-TARGET_AT_CLOSE = 1.4
+PLAIN, FASTEMBED = "plain ONNX Runtime", "fastembed"
+DEFAULTS, EXACT, CLOSE = "ortune, no plan", "ortune, exact", "ortune, close"
+INT8_PEERS = {
+    "sentence-transformers, ONNX INT8": "onnx",
+    "sentence-transformers, OpenVINO INT8": "openvino",
+    "CTranslate2, INT8": "ctranslate2",
+    "ONNX Runtime's optimiser and INT8, sorted": "ort",
+}
+EXACT_OVER_PLAIN = {"short": 4.0, "code": 2.7}
+EXACT_OVER_FASTEMBED = 1.1
 SHARE_WITHOUT_PLAN = 0.9
-MEMORY_LIMIT_MB = 300
-MEMORY_NOISE_MB = 5
+CLOSE_OVER_FASTEMBED = {False: 2.0, True: 2.8}  # Without and with VNNI.
+CLOSE_OVER_INT8 = 1.15
+# Of the weights' products for a token, and of attention's for a pair of tokens.
+LINEAR_PRODUCTS, ATTENTION_PRODUCTS = 6 * 12 * 384 * 384, 6 * 2 * 384
 
 
-def contenders(corpus: Path, plan: Path, output: Path) -> dict[str, Command]:
-    """Each writes its vectors to `output` and prints the seconds that it took after loading."""
-    probe = run_json([ORTUNE, "embed", MODEL, "--text", "x", "--json", "--plan", "none"])
-    folder = Path(probe["model"]["path"]).parent.parent
-    rest: Command = [folder, str(probe["max_tokens"]), corpus, output]
-    ortune: Command = [ORTUNE, "embed", MODEL, corpus, "-o", output, "--json", "--plan"]
-    return {
-        PLAIN: [sys.executable, HERE / "peers.py", "plain", *rest],
-        FASTEMBED: [sys.executable, HERE / "peers.py", "fastembed", *rest],
-        DEFAULTS: [*ortune, "none"],
-        TUNED: [*ortune, plan],
-    }
+def peers_folder(scratch: Path) -> tuple[Path, int]:
+    """A copy of the model that declares its length limit where fastembed looks, and that limit."""
+    probe = run_json([ORTUNE, "embed", MINILM, "--text", "x", "--json", "--plan", "none"])
+    copy = shutil.copytree(Path(probe["model"]["path"]).parents[1], scratch / "model")
+    settings = copy / "tokenizer_config.json"
+    limited = json.loads(settings.read_text()) | {"model_max_length": probe["max_tokens"]}
+    settings.write_text(json.dumps(limited))
+    return copy, probe["max_tokens"]
 
 
 def race(
-    commands: dict[str, Command], output: Path, rounds: int
+    contenders: dict[str, Callable[[], Any]], output: Path, rounds: int
 ) -> tuple[dict[str, list[float]], dict[str, Vectors]]:
-    """Returns each contender's seconds by round, and its vectors."""
-    seconds: dict[str, list[float]] = {name: [] for name in commands}
+    """Each writes its vectors to `output`. Returns their seconds by round, and the vectors."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
     vectors = {}
     for number in range(rounds):
-        for name in reversed(commands) if number % 2 else commands:
-            seconds[name].append(run_json(commands[name])["seconds"])
+        for name in reversed(contenders) if number % 2 else contenders:
+            seconds[name].append(contenders[name]()["seconds"])
             vectors[name] = np.load(output)
         say(f"round {number + 1}: " + ", ".join(f"{k} {v[-1]:.2f} s" for k, v in seconds.items()))
     return seconds, vectors
@@ -69,114 +69,149 @@ def neighbours_kept(reference: Vectors, vectors: Vectors) -> float:
     return statistics.fmean(len(set(a) & set(b)) / 10 for a, b in zip(before, after, strict=True))
 
 
+def show(seconds: dict[str, list[float]], vectors: dict[str, Vectors]) -> None:
+    print("| | texts/s | against fastembed | mean cosine | worst | top-10 kept |")
+    print("|---|---|---|---|---|---|")
+    for who, times in seconds.items():
+        ratio = "" if who == FASTEMBED else speedup(seconds[FASTEMBED], times)
+        cosines = (vectors[who] * vectors[PLAIN]).sum(axis=1)
+        print(
+            f"| {who} | {len(cosines) / statistics.fmean(times):.1f} | {ratio} | {cosines.mean():.4f} "
+            f"| {cosines.min():.4f} | {neighbours_kept(vectors[PLAIN], vectors[who]):.0%} |"
+        )
+
+
+def check_speed(seconds: dict[str, list[float]], who: str, peer: str, target: float) -> bool:
+    ratio = speedup(seconds[peer], seconds[who])
+    return check(ratio.value >= target, f"{who} is {ratio} {peer}; the target is {target:.2f}x")
+
+
 def check_close(
-    command: Command, output: Path, seconds: dict[str, list[float]], vectors: dict[str, Vectors]
+    seconds: dict[str, list[float]], vectors: dict[str, Vectors], vnni: bool
 ) -> list[bool]:
-    cosines = (vectors[CLOSE] * vectors[PLAIN]).sum(axis=1)
-    mean, worst = cosines.mean(), cosines.min()
-    run_json([*command, "--batch", "1"])
-    alone = (vectors[CLOSE] * np.load(output)).sum(axis=1).min()
-    ratio = speedup(seconds[FASTEMBED], seconds[CLOSE]).value
+    cosines = {who: (each * vectors[PLAIN]).sum(axis=1) for who, each in vectors.items()}
+    mean, worst = cosines[CLOSE].mean(), cosines[CLOSE].min()
+    rival = min(INT8_PEERS, key=lambda who: statistics.fmean(seconds[who]))
     return [
         check(mean >= 0.997 and worst >= 0.99, f"{CLOSE} has cosine {mean:.4f}, worst {worst:.4f}"),
-        check(alone >= 0.9999, f"its texts alone and batched agree to cosine {alone:.6f}"),
-        check(
-            ratio >= TARGET_AT_CLOSE,
-            f"it is {ratio:.2f}x {FASTEMBED}; the target is {TARGET_AT_CLOSE:.2f}x",
+        check_speed(seconds, CLOSE, FASTEMBED, CLOSE_OVER_FASTEMBED[vnni]),
+        check_speed(seconds, CLOSE, rival, CLOSE_OVER_INT8),
+        check(mean > cosines[rival].mean(), "its error is lower than that peer's"),
+    ]
+
+
+def check_exact(
+    name: str, seconds: dict[str, list[float]], vectors: dict[str, Vectors]
+) -> list[bool]:
+    errors = [
+        np.linalg.norm(vectors[who] - vectors[PLAIN], axis=1).max() for who in (DEFAULTS, EXACT)
+    ]
+    return [
+        check(max(errors) <= 1e-4, f"the exact vectors are within {max(errors):.0e} of plain's"),
+        *(
+            check_speed(seconds, who, peer, target * share)
+            for who, share in ((EXACT, 1.0), (DEFAULTS, SHARE_WITHOUT_PLAN))
+            for peer, target in ((PLAIN, EXACT_OVER_PLAIN[name]), (FASTEMBED, EXACT_OVER_FASTEMBED))
         ),
     ]
 
 
-def compare_speed(
-    name: str, texts: list[str], others: list[str], scratch: Path, rounds: int, budget: float
-) -> bool:
-    corpus = write_corpus(scratch / f"{name}.jsonl", texts)
-    plan, close, output = scratch / "plan.json", scratch / "close.json", scratch / "vectors.npy"
-    commands = contenders(corpus, plan, output)
-    commands[CLOSE] = [*commands[TUNED][:-1], close]
+def share_of_peak(folder: Path, limit: int, texts: list[str], seconds: float, cores: int) -> str:
+    from tokenizers import Tokenizer
 
-    say(f"tuning on other texts like {name}, at close")
-    tune: Command = [ORTUNE, "tune", MODEL, "--plan", "none", "--json", "--inputs"]
-    samples = write_corpus(scratch / "others.jsonl", others)
-    lossy = run_json([*tune, samples, "--budget", str(2 * budget), "-o", close])
-    say(f"tuning on {name}")
-    start = time.perf_counter()
-    report = run_json([*tune, corpus, "--accuracy", "exact", "--budget", str(budget), "-o", plan])
-    tuning_seconds = time.perf_counter() - start
-    seconds, vectors = race(commands, output, rounds)
-    errors = {k: np.linalg.norm(v - vectors[PLAIN], axis=1).max() for k, v in vectors.items()}
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_truncation(limit)
+    tokenizer.no_padding()
+    lengths = np.array([len(each.ids) for each in tokenizer.encode_batch(texts)])
+    peak = run_json([ORTUNE.with_name("ortune-peak"), str(cores)])
+    least = (lengths.sum() * LINEAR_PRODUCTS) / peak["int8"]
+    least += (lengths**2).sum() * ATTENTION_PRODUCTS / peak["float32"]
+    return (
+        f"{CLOSE} reaches {least / seconds:.0%} of the arithmetic peak ({peak['int8'] / 1e9:.0f} "
+        f"INT8 and {peak['float32'] / 1e9:.0f} FP32 billion products a second, {peak['kernels']})."
+    )
+
+
+def tune(texts: list[str], scratch: Path, budget: float) -> tuple[Any, dict[str, Path]]:
+    """Returns the report, and a copy of each level's plan."""
+    use_own_store()
+    samples = write_corpus(scratch / "others.jsonl", texts)
+    report = run_json(
+        [ORTUNE, "tune", MINILM, "--json", "--inputs", samples, "--budget", str(budget)]
+    )
+    saved = Path(report["saved_to"]).parent.iterdir()
+    plans = {plan.name.split("-")[2]: Path(shutil.copy(plan, scratch)) for plan in saved}
+    return report, {"close": plans["exact"]} | plans
+
+
+def compare(
+    name: str, peers: dict[str, Peer], model: tuple[Path, int], args: Any
+) -> tuple[bool, Path]:
+    """Also returns the fastest plan."""
+    scratch, texts = model[0].parent, corpora.build()[name]
+    say(f"tuning on other texts like {name}")
+    report, plans = tune(corpora.build(others=True)[name], scratch, args.budget)
+    corpus, output = write_corpus(scratch / f"{name}.jsonl", texts), scratch / "vectors.npy"
+    ortune: Command = [ORTUNE, "embed", MINILM, corpus, "-o", output, "--json", "--plan"]
+    contenders = {
+        who: peer.asker(corpus=str(corpus), output=str(output)) for who, peer in peers.items()
+    }
+    for who, plan in ((DEFAULTS, "none"), (EXACT, plans["exact"]), (CLOSE, plans["close"])):
+        contenders[who] = lambda plan=plan: run_json([*ortune, str(plan)])  # type: ignore[misc]
+    seconds, vectors = race(contenders, output, args.rounds)
 
     machine = report["plan"]["machine"]
     print(f"\n## {name}: {len(texts)} texts; {machine['cores']} cores of {machine['cpu']}\n")
-    print("| | texts/s | against plain | against fastembed | worst error | top-10 kept |")
-    print("|---|---|---|---|---|---|")
-    for who, times in seconds.items():
-        ratios = ["" if who == p else str(speedup(seconds[p], times)) for p in (PLAIN, FASTEMBED)]
-        rate = len(texts) / statistics.fmean(times)
-        kept = neighbours_kept(vectors[PLAIN], vectors[who])
-        print(f"| {who} | {rate:.1f} | {' | '.join(ratios)} | {errors[who]:.0e} | {kept:.0%} |")
-    for each in (report, lossy):
-        (row,) = (trial for trial in each["trials"] if trial["verdict"] == "chosen")
-        print(
-            f"\nPlan, in {each['seconds']:.0f} s: {row['rewrites']} {json.dumps(row['settings'])}"
-        )
-    print()
+    show(seconds, vectors)
+    (row,) = (trial for trial in report["trials"] if trial["verdict"] == "chosen")
+    print(f"\nPlan: {row['rewrites']} {json.dumps(row['settings'])}")
+    print(share_of_peak(*model, texts, statistics.fmean(seconds[CLOSE]), machine["cores"]), "\n")
 
-    results = check_close(commands[CLOSE], output, seconds, vectors)
-    del errors[CLOSE]
-    results.append(check(max(errors.values()) <= 1e-4, "the others all give the same vectors"))
-    for who, share in ((TUNED, 1.0), (DEFAULTS, SHARE_WITHOUT_PLAN)):
-        for peer, target in ((PLAIN, TARGET_OVER_PLAIN[name]), (FASTEMBED, TARGET_OVER_FASTEMBED)):
-            ratio = speedup(seconds[peer], seconds[who]).value
-            claim = f"{who} is {ratio:.2f}x {peer}; the target is {target * share:.2f}x"
-            results.append(check(ratio >= target * share, claim))
+    run_json([*ortune, plans["close"], "--batch", "1"])
+    alone = (vectors[CLOSE] * np.load(output)).sum(axis=1).min()
     claimed = Ratio(**report["plan"]["measured"]["speedup"])
-    again = speedup(seconds[PLAIN], seconds[TUNED])
-    agree = claimed.low <= again.high and again.low <= claimed.high
-    results.append(check(agree, f"tune claimed {claimed}; measured again, {again}"))
-    results.append(
-        check(tuning_seconds <= budget * 1.1, f"tune took {tuning_seconds:.1f} s of {budget:g} s")
-    )
-    return all(results)
-
-
-def compare_memory(texts: list[str], scratch: Path) -> bool:
-    print("\n## Peak memory of `ortune embed`\n")
-    peaks = []
-    for lines in (10_000, 100_000):
-        say(f"embedding {lines} lines")
-        # Numbered, so that no line repeats and the windows differ.
-        many = (f"{text} {i}" for i, text in zip(range(lines), itertools.cycle(texts)))
-        corpus = write_corpus(scratch / "many.jsonl", many)
-        peaks.append(peak_megabytes([ORTUNE, "embed", MODEL, corpus, "-o", scratch / "many.npy"]))
-    return check(
-        max(peaks) < MEMORY_LIMIT_MB and peaks[1] - peaks[0] < MEMORY_NOISE_MB,
-        f"{peaks[0]:.1f} MB for 10,000 lines and {peaks[1]:.1f} MB for 100,000; "
-        f"the target is under {MEMORY_LIMIT_MB} MB, and flat",
-    )
+    again = speedup(seconds[PLAIN], seconds[CLOSE])
+    results = [
+        *check_close(seconds, vectors, any("vnni" in each for each in machine["features"])),
+        check(alone >= 0.9999, f"its texts alone and batched agree to cosine {alone:.6f}"),
+        *check_exact(name, seconds, vectors),
+        check(
+            claimed.low <= again.high and again.low <= claimed.high,
+            f"tune claimed {claimed}; measured again, {again}",
+        ),
+        check(report["seconds"] <= args.budget * 1.1, f"tune took {report['seconds']:.0f} s"),
+    ]
+    return all(results), plans["close"]
 
 
 def main() -> int:
-    parts = [*corpora.SIZES, "memory"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
-    parser.add_argument("--budget", type=float, default=60, help="for tune; twice that at close")
+    parser.add_argument("--only", choices=corpora.SIZES, action="append", help="just this corpus")
+    parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
+    parser.add_argument("--budget", type=float, default=120, help="for tune (default: %(default)s)")
     args = parser.parse_args()
-    if args.rounds < 2:
-        parser.error("an interval needs at least 2 rounds")
 
     use_own_store()
-    texts, others = corpora.build(), corpora.build(others=True)
-    with tempfile.TemporaryDirectory() as folder:
-        results = [
-            compare_memory(texts["short"], Path(folder))
-            if part == "memory"
-            else compare_speed(
-                part, texts[part], others[part], Path(folder), args.rounds, args.budget
+    results = []
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        model = peers_folder(Path(folder))
+
+        def command(peer: str) -> Command:
+            return [sys.executable, HERE / "peers.py", peer, model[0], str(model[1])]
+
+        peers = {}
+        for who, peer in ({PLAIN: "plain", FASTEMBED: "fastembed"} | INT8_PEERS).items():
+            say(f"loading {who}")
+            process = subprocess.Popen(
+                command(peer), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
             )
-            for part in args.only or parts
-        ]
+            peers[who] = Peer(stack.enter_context(process))
+            peers[who].asker(corpus=str(write_corpus(Path(folder) / "none", [])), output=None)()
+        for name in args.only or corpora.SIZES:
+            holds, plan = compare(name, peers, model, args)
+            results.append(holds)
+            if name == "short":
+                results += one_query.compare(plan, peers[PLAIN], command("fastembed"), args.rounds)
     return 0 if all(results) else 3
 
 

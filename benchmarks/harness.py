@@ -11,6 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ORTUNE = HERE.parent / "build/bin/ortune"
 STORE = HERE.parent / ".cache/bench-store"
+MINILM = "hf:Xenova/all-MiniLM-L6-v2"
 
 
 def say(text: str) -> None:

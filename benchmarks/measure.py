@@ -5,17 +5,18 @@ import math
 import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 # A child's peak memory starts at that of the process that forked it, so a small one does the fork.
-PEAK_MEMORY = """
-import resource, subprocess, sys
+WHOLE_PROCESS = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-unit = 1 if sys.platform == "darwin" else 1024
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+seconds, unit = time.perf_counter() - start, 1 if sys.platform == "darwin" else 1024
+print([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit])
 """
 
 Command = Sequence[str | Path]
@@ -28,8 +29,24 @@ def run_json(command: Command) -> Any:
     return json.loads(result.stdout)
 
 
-def peak_megabytes(command: Command) -> float:
-    return float(run_json([sys.executable, "-c", PEAK_MEMORY, *command])) / 1e6
+def whole_process(command: Command) -> list[float]:
+    """Its seconds, and its peak memory in bytes."""
+    return list(run_json([sys.executable, "-c", WHOLE_PROCESS, *command]))
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A process that answers each line of JSON with one."""
+
+    process: "subprocess.Popen[str]"
+
+    def asker(self, **request: Any) -> Callable[[], Any]:
+        def ask() -> Any:
+            assert self.process.stdout
+            print(json.dumps(request), file=self.process.stdin, flush=True)
+            return json.loads(self.process.stdout.readline() or sys.exit("a peer has failed"))
+
+        return ask
 
 
 @dataclass(frozen=True)

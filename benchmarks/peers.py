@@ -1,13 +1,14 @@
-"""Times one peer on one corpus, in a process of its own, and prints the seconds it took.
+"""One peer on one corpus, in a process of its own, which stays loaded between rounds.
 
-The clock covers tokenising, inference and pooling. Loading and a warm-up come before it.
+It answers each line of its input with a line of JSON. The clock covers tokenising, inference and
+pooling. Loading, a warm-up and the choice of its batch size come before it.
 """
 
 import argparse
+import functools
 import json
 import os
-import shutil
-import tempfile
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,8 @@ import numpy as np
 import numpy.typing as npt
 
 Vectors = npt.NDArray[np.float32]
-Embed = Callable[[list[str]], Vectors]
+# Takes texts, and the peer's own measure of a batch.
+Embed = Callable[[list[str], int], Vectors]
 
 
 def confined_threads() -> int | None:
@@ -25,8 +27,13 @@ def confined_threads() -> int | None:
     return allowed if allowed != os.cpu_count() else None
 
 
+def mean_pooled(tokens: Vectors, mask: npt.NDArray[np.int64]) -> Vectors:
+    sums = np.einsum("btd,bt->bd", tokens, mask.astype(np.float32))
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+
+
 def plain_ort(folder: Path, max_tokens: int) -> Embed:
-    """What a first script does: default options, and batches of 32 in file order."""
+    """What a first script does: default options, and batches in file order."""
     import onnxruntime
     from tokenizers import Tokenizer
 
@@ -42,57 +49,73 @@ def plain_ort(folder: Path, max_tokens: int) -> Embed:
         ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
         mask = np.array([encoding.attention_mask for encoding in encodings], dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        sums = np.einsum("btd,bt->bd", session.run(None, feed)[0], mask.astype(np.float32))
-        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+        return mean_pooled(session.run(None, feed)[0], mask)
 
-    return lambda texts: np.concatenate(
-        [embed_batch(texts[first : first + 32]) for first in range(0, len(texts), 32)]
+    return lambda texts, batch: np.concatenate(
+        [embed_batch(texts[first : first + batch]) for first in range(0, len(texts), batch)]
     )
 
 
-def fastembed(folder: Path, max_tokens: int) -> Embed:
-    """fastembed with its defaults, on the same FP32 file."""
+def fastembed(folder: Path, _max_tokens: int) -> Embed:
+    """On the same FP32 file. It takes its length limit from the folder's tokenizer_config.json."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
     name = "benchmark/model"
-    config = json.loads((folder / "config.json").read_text())
-    TextEmbedding.add_custom_model(
-        name, PoolingType.MEAN, True, ModelSource(hf=name), dim=config["hidden_size"]
+    width = json.loads((folder / "config.json").read_text())["hidden_size"]
+    TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), dim=width)
+    model = TextEmbedding(
+        name, specific_model_path=str(folder), cache_dir=str(folder), threads=confined_threads()
     )
-    # It takes its length limit from this file only, so it gets a copy of the model.
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(folder, Path(scratch) / "model")
-        settings = copy / "tokenizer_config.json"
-        limited = json.loads(settings.read_text()) | {"model_max_length": max_tokens}
-        settings.write_text(json.dumps(limited))
-        model = TextEmbedding(
-            name, specific_model_path=str(copy), cache_dir=scratch, threads=confined_threads()
-        )
-        list(model.embed(["load it now"]))
-    return lambda texts: np.stack(list(model.embed(texts)))
+    return lambda texts, batch: np.stack(list(model.embed(texts, batch_size=batch)))
 
 
-PEERS = {"plain": plain_ort, "fastembed": fastembed}
+def load(peer: str, folder: Path, max_tokens: int) -> tuple[Embed, tuple[int, ...]]:
+    """Also gives the batch sizes to try. The FP32 peers keep their usual one."""
+    if peer == "plain":
+        return plain_ort(folder, max_tokens), (32,)
+    if peer == "fastembed":
+        return fastembed(folder, max_tokens), (256,)
+    import int8_peers
+
+    return int8_peers.load(peer, folder, max_tokens)
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("peer")
     parser.add_argument("folder", type=Path)
     parser.add_argument("max_tokens", type=int)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("output", type=Path)
+    parser.add_argument("--query", help="embed just this, and end")
     args = parser.parse_args()
 
-    texts = [json.loads(line) for line in args.corpus.read_text().splitlines()]
-    embed = PEERS[args.peer](args.folder, args.max_tokens)
-    embed(texts[:8])
-    start = time.perf_counter()
-    vectors = embed(texts)
-    seconds = time.perf_counter() - start
-    np.save(args.output, vectors)
-    print(json.dumps({"seconds": seconds}))
+    answers, sys.stdout = sys.stdout, sys.stderr  # Libraries print.
+    embed, batches = load(args.peer, args.folder, args.max_tokens)
+    embed([args.query or "a warm-up"], batches[0])
+    best: dict[str, int] = {}
+    for line in () if args.query else sys.stdin:
+        request = json.loads(line)
+        texts = [json.loads(each) for each in Path(request["corpus"]).read_text().splitlines()]
+        if request["output"] is None:
+            times = [seconds_of(functools.partial(embed, [text], 1)) for text in texts]
+            print(json.dumps({"latencies": times}), file=answers, flush=True)
+            continue
+        if request["corpus"] not in best:
+            some = texts[: len(texts) // 6 if len(batches) > 1 else 8]
+            tried = {size: seconds_of(functools.partial(embed, some, size)) for size in batches}
+            best[request["corpus"]] = min(tried, key=tried.__getitem__)
+        start = time.perf_counter()
+        vectors = embed(texts, best[request["corpus"]])
+        seconds = time.perf_counter() - start
+        np.save(request["output"], vectors)
+        time.sleep(0.2)  # Until its threads stop spinning.
+        print(json.dumps({"seconds": seconds}), file=answers, flush=True)
 
 
 if __name__ == "__main__":

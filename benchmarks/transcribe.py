@@ -7,14 +7,12 @@ import argparse
 import json
 import re
 import statistics
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from embed import HERE, ORTUNE, STORE, check, say, use_own_store
+from harness import HERE, ORTUNE, STORE, check, folder_from, say, use_own_store
 from measure import Command, run_json, speedup
 
 MODEL = "openai/whisper-tiny"
@@ -22,11 +20,6 @@ PRECISIONS = {"CTranslate2, FP32": "float32", "CTranslate2, INT8": "int8"}
 UNTUNED = "ortune, no plan"
 TARGETS = {"exact": 1.2, "close": 1.6}
 WORD_ERRORS = {"exact": 0.0, "close": 0.02}
-
-
-def folder_from(script: str, *args: str) -> Path:
-    command: Command = [sys.executable, HERE.parent / "scripts" / script, *args]
-    return Path(subprocess.check_output(command, text=True).splitlines()[-1])
 
 
 def converted() -> Path:
@@ -70,7 +63,7 @@ def word_error(reference: list[str], texts: list[str]) -> float:
     return errors / total
 
 
-def compare(scratch: Path, levels: list[str], rounds: int, budget: float) -> bool:
+def compare(levels: list[str], rounds: int, budget: float) -> bool:
     model = folder_from("export_models.py", "automatic-speech-recognition-with-past", MODEL)
     clips = folder_from("speech_clips.py")
     speech: Command = ["--language", "en", "--json", "--plan"]
@@ -81,12 +74,12 @@ def compare(scratch: Path, levels: list[str], rounds: int, budget: float) -> boo
 
     commands = {name: fastest_peer(clips, each, cores) for name, each in PRECISIONS.items()}
     commands[UNTUNED] = [*ortune, "none"]
+    say("tuning")
+    options: Command = ["--accuracy", levels[-1], "--budget", str(budget)]
+    report = run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
+    plans = {plan.name.split("-")[2]: plan for plan in Path(report["saved_to"]).parent.iterdir()}
     for level in levels:
-        say(f"tuning at {level}")
-        plan = scratch / f"{level}.json"
-        options: Command = ["--accuracy", level, "--budget", str(budget), "-o", plan]
-        run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
-        commands[f"ortune, {level}"] = [*ortune, plan]
+        commands[f"ortune, {level}"] = [*ortune, plans.get(level, plans["exact"])]
 
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     errors, last = {}, {}
@@ -110,7 +103,7 @@ def compare(scratch: Path, levels: list[str], rounds: int, budget: float) -> boo
     results = []
     for level in levels:
         name = f"ortune, {level}"
-        print(f"{name}: {json.dumps(last[name]['settings'])}")
+        print(f"{name}: {last[name]['rewrites']} {json.dumps(last[name]['settings'])}")
         gain = speedup(seconds[best], seconds[name]).value
         claim = f"{name} is {gain:.2f}x {best}; the target is {TARGETS[level]:.2f}x"
         results.append(check(gain >= TARGETS[level], claim))
@@ -121,13 +114,12 @@ def compare(scratch: Path, levels: list[str], rounds: int, budget: float) -> boo
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench transcribe", description=__doc__)
-    parser.add_argument("--only", choices=TARGETS, action="append", help="tune just this level")
+    parser.add_argument("--exact", action="store_true", help="leave out `close`")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
     parser.add_argument("--budget", type=float, default=180, help="for tune (default: %(default)s)")
     args = parser.parse_args()
     use_own_store()
-    with tempfile.TemporaryDirectory() as folder:
-        return 0 if compare(Path(folder), args.only or [*TARGETS], args.rounds, args.budget) else 3
+    return 0 if compare(["exact"] if args.exact else [*TARGETS], args.rounds, args.budget) else 3
 
 
 if __name__ == "__main__":

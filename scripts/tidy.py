@@ -1,6 +1,7 @@
-"""Runs clang-tidy on every compiled file that has changed since it last passed.
+"""Runs clang-tidy on every unit of the build that has changed since it last passed.
 
-A file counts as changed if it, a project header that it includes, its compiler flags, the
+A unit is a folder's sources together, which saves parsing their headers again and again.
+It counts as changed if it, a project header that it includes, its compiler flags, the
 configuration or clang-tidy itself has. Results are kept by content, so other checkouts share them.
 """
 
@@ -15,7 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build/lint"
+BUILD = ROOT / "build"
+FOLDERS = ("include", "src", "tests", "examples", "examples/chess")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/tidy"
 INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
 
@@ -23,7 +25,7 @@ INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
 @functools.cache
 def includes_of(file: Path) -> list[Path]:
     names = INCLUDE.findall(file.read_text())
-    paths = (ROOT / folder / name for name in names for folder in ("include", "src", "tests"))
+    paths = (ROOT / folder / name for name in names for folder in FOLDERS)
     return [path for path in paths if path.is_file()]
 
 
@@ -41,7 +43,7 @@ def key_of(file: Path, command: str, version: str) -> str:
     files = with_includes(file)
     files |= {folder / ".clang-tidy" for folder in file.parents if folder.is_relative_to(ROOT)}
     flags = command.replace(str(ROOT), "").replace(" -Werror", "")
-    contents = [path.read_text() for path in sorted(files) if path.is_file()]
+    contents = [path.read_text().replace(str(ROOT), "") for path in sorted(files) if path.is_file()]
     return hashlib.sha256(json.dumps([version, flags, contents]).encode()).hexdigest()
 
 
@@ -66,7 +68,7 @@ def main() -> int:
     keys = [key_of(Path(entry["file"]), entry["command"], version) for entry in entries]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, files, keys))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 
 

@@ -41,7 +41,8 @@ set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13
 
 # All that ThreadSanitizer looks at, so that its build stays short.
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
-  batch/streams_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp
+  batch/batcher_test.cpp batch/streams_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp
   support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_tasks GTest::gmock_main)
+set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

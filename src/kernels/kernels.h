@@ -90,6 +90,9 @@ struct KernelSet {
   void (*normalise)(const Normalisation& work);
   void (*multiply)(const Product& work);
   void (*attend)(const Head& work);
+  // For measuring the arithmetic peak; see simd/peak.h.
+  std::size_t (*spin_int8)() = nullptr;
+  std::size_t (*spin_float32)() = nullptr;
 };
 
 /// Plain loops, which define what the others compute.

@@ -21,6 +21,7 @@ PAGES = {
         "providers",
         "cache prune",
     ],
+    "bench": ["bench"],
     "doctor": ["doctor"],
     "images": ["classify"],
     "speech": ["transcribe"],

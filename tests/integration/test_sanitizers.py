@@ -6,7 +6,7 @@ from support.cli import BUILD, ROOT
 
 # ONNX Runtime is not instrumented, so ThreadSanitizer cannot see how its own threads synchronise.
 # The one test that is left out needs the worker.
-THREADED = "Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
+THREADED = "Batcher.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
 
 
 def passes(command, **variables):
@@ -20,7 +20,8 @@ def test_unit_tests_under_address_and_undefined_behaviour_sanitizers(kept_store)
 
 def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
     folders = [
-        ROOT / "tests" / name for name in ("cli", "config", "io", "models", "store", "tasks")
+        ROOT / "tests" / name
+        for name in ("batch", "cli", "config", "io", "kernels", "models", "store", "tasks")
     ]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}

@@ -1,0 +1,8 @@
+add_executable(ortune-overheads EXCLUDE_FROM_ALL overheads.cpp)
+target_include_directories(ortune-overheads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(ortune-overheads PRIVATE ortune_tasks)
+
+add_executable(ortune-peak EXCLUDE_FROM_ALL peak.cpp)
+target_link_libraries(ortune-peak PRIVATE ortune_kernels)
+
+add_custom_target(ortune-benchmarks DEPENDS ortune-cli ortune-overheads ortune-peak)

@@ -1,0 +1,124 @@
+// Prints what Session adds to ONNX Runtime's own call, and what Batcher adds to Session.
+
+#include <algorithm>
+#include <cstdio>
+#include <future>
+#include <map>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "chess/network.h"
+#include "hardware/machine.h"
+#include "ort/value.h"
+#include "ortune/batcher.h"
+#include "session/rewritten.h"
+#include "session/runtime_access.h"
+
+namespace ortune {
+namespace {
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Microseconds for a graph of one Relu: the C call with the values it needs, and Session::run().
+std::pair<double, double> time_calls(const Context& context) {
+  const auto declared = [](const char* name) {
+    return Declaration{
+        {.name = name, .type = DataType::float32, .shape = std::vector<Dimension>(2)}};
+  };
+  const Document document{.graph = {.name = "relu",
+                                    .inputs = {declared("x")},
+                                    .outputs = {declared("y")},
+                                    .nodes = {{.op = "Relu", .inputs = {"x"}, .outputs = {"y"}}}},
+                          .opsets = {{"", 17}}};
+  const Session session(context, model_of(document), {.overrides = {.threads = 1}});
+  const Runtime runtime = Runtime::open(context);
+  const ort::Library& library = *RuntimeAccess::library(runtime);
+  const ort::Api& api = library.api();
+  const auto options = library.create(api.ReleaseSessionOptions, api.CreateSessionOptions);
+  api.check(api.SetIntraOpNumThreads(options.get(), 1));
+  ExternalFiles none;
+  const std::string bytes = document.serialise(none);
+  const auto handle = library.create(api.ReleaseSession, api.CreateSessionFromArray, library.env(),
+                                     bytes.data(), bytes.size(), options.get());
+
+  const Tensors inputs{{"x", Tensor(DataType::float32, {1, 16})}};
+  const auto raw = [&] {
+    const ort::Value value = ort::wrap(library, inputs[0].tensor);
+    const ort::OrtValue* in = value.get();
+    ort::OrtValue* out = nullptr;
+    const char* x = "x";
+    const char* y = "y";
+    api.check(api.Run(handle.get(), nullptr, &x, &in, 1, &y, 1, &out));
+    api.ReleaseValue(out);
+  };
+  const auto microseconds = [](const auto& call) {
+    const Stopwatch watch;
+    for (int i = 0; i < 1000; ++i) call();
+    return watch.seconds() * 1000;
+  };
+  std::vector<double> theirs;
+  std::vector<double> ours;
+  for (int round = 0; round < 200; ++round) {
+    theirs.push_back(microseconds(raw));
+    ours.push_back(microseconds([&] { std::ignore = session.run(inputs); }));
+  }
+  return {median(theirs), median(ours)};
+}
+
+/// Rows a second, while so many threads each make calls of `rows` rows.
+double throughput(int threads, std::int64_t rows, const std::function<void(const Tensors&)>& call) {
+  const Stopwatch watch;
+  std::vector<std::future<std::int64_t>> callers(threads);
+  for (auto& caller : callers) {
+    caller = std::async(std::launch::async, [&] {
+      const Tensors inputs{{"planes", Tensor(DataType::float32, {rows, chess::kPlanes, 8, 8})}};
+      std::int64_t done = 0;
+      for (; watch.seconds() < 0.5; done += rows) call(inputs);
+      return done;
+    });
+  }
+  std::int64_t done = 0;
+  for (auto& caller : callers) done += caller.get();
+  return static_cast<double>(done) / watch.seconds();
+}
+
+void time_batcher(const Context& context) {
+  constexpr int kRounds = 7;
+  const int cores = probe_machine().cores;
+  const Model model = Model::from_bytes(chess::Network(6, 64).onnx());
+  const Session apart(context, model, {.overrides = {.streams = cores}}, Callers::many);
+  const Session together(context, model);
+  const Batcher batcher(apart);
+  std::map<std::pair<int, int>, double> offline;
+  double batched = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    for (const int rows : {8, 32, 128}) {
+      offline[{rows, cores}] +=
+          throughput(cores, rows, [&](const Tensors& in) { std::ignore = apart.run(in); });
+      offline[{rows, 0}] +=
+          throughput(1, rows, [&](const Tensors& in) { std::ignore = together.run(in); });
+    }
+    batched += throughput(64, 1, [&](const Tensors& in) { batcher.submit({in}).get(); });
+  }
+  const auto best =
+      std::ranges::max_element(offline, {}, [](const auto& each) { return each.second; });
+  std::printf(R"("offline": %g, "batch": %d, "batcher": %g)", best->second / kRounds,
+              best->first.first, batched / kRounds);
+}
+
+}  // namespace
+}  // namespace ortune
+
+int main() try {
+  const ortune::Context context;
+  const auto [raw, session] = ortune::time_calls(context);
+  std::printf(R"({"raw_us": %g, "session_us": %g, )", raw, session);
+  ortune::time_batcher(context);
+  std::puts("}");
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

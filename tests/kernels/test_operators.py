@@ -1,0 +1,117 @@
+"""The `kernels` rewrite, against Python ONNX Runtime on the graph without it."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from support import blocks, graphs
+from support.cli import MINILM, SENTENCES
+from support.graphs import INT64, value
+
+EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
+INT8 = ["--rewrite", "fuse", "--rewrite", "int8", "--rewrite", "kernels"]
+TEXTS = ["", "word " * 300, *SENTENCES.read_text().splitlines()[:40]]
+
+
+def operators(ortune, model, *flags):
+    groups = ortune.json("explain", model, *flags)["operators"]
+    return {group["op"]: len(group["nodes"]) for group in groups}
+
+
+def error(actual, expected):
+    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
+    net, cross = blocks.Builder(seed), seed % 3 == 0
+    width, heads = net.choose([(66, 2), (70, 5), (72, 8), (67, 1)])
+    batch, rows = net.choose([(1, 1), (2, 7), (3, 61)])
+    columns, keys = (5, "columns") if cross else (rows, "rows")
+    y = blocks.layer(net, "x", "memory" if cross else "x", "mask", width, heads)
+    inputs = [value("x", ["batch", "rows", width]), value("memory", ["batch", keys, width])]
+    model = net.save(tmp_path / "m.onnx", [*inputs, value("mask", ["batch", keys], INT64)], [y])
+    mask = np.random.default_rng(seed).integers(0, 2, (batch, columns))
+    mask[:, 0] = 1
+    feed = {
+        "x": graphs.normal(batch, rows, width) / 8,
+        "memory": graphs.normal(batch, columns, width, seed=1) / 8,
+        "mask": mask,
+    }
+    np.savez(tmp_path / "in.npz", **feed)
+    given = [model, "--inputs", tmp_path / "in.npz", "--threads", 1 + seed % 3]
+
+    def run(flags):
+        ortune("run", *given, "-o", tmp_path / "y.npy", *flags)
+        return np.load(tmp_path / "y.npy")
+
+    assert error(run(EXACT), blocks.run(model, feed)[0]) < 1e-4
+    ortune("export", model, "-o", tmp_path / "stock.onnx", *INT8)
+    # A value that lies between two steps may be rounded either way.
+    assert error(run(INT8), blocks.run(tmp_path / "stock.onnx", feed)[0]) < 5e-3
+    found = operators(ortune, *given, *INT8)
+    assert (found["Attention"], found["Norm"], found["Linear"]) == (1, 2, 6 if cross else 4)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max", "cls"])
+def test_texts_are_packed_and_pooled(ortune, minilm, tmp_path, pooling):
+    corpus = graphs.write_texts(tmp_path / "t.jsonl", TEXTS)
+    ortune("embed", MINILM, corpus, "-o", tmp_path / "v.npy", "--pooling", pooling, *EXACT)
+    expected = graphs.embed_reference(minilm, TEXTS, 256, pooling)
+    np.testing.assert_allclose(np.load(tmp_path / "v.npy"), expected, atol=1e-5)
+    found = operators(ortune, MINILM, "--pooling", pooling, *EXACT)
+    assert (found["Pack"], found["Unpack" if pooling == "cls" else "Pool"]) == (1, 1)
+
+
+def test_int8_does_not_depend_on_batch_or_threads(ortune, minilm, tmp_path):
+    corpus, vectors = graphs.write_texts(tmp_path / "t.jsonl", TEXTS), []
+    for flags in (["--batch", 1, "--threads", 3, "--streams", 1], ["--batch-tokens", 4096]):
+        ortune("embed", MINILM, corpus, "-o", tmp_path / "v.npy", *INT8, *flags)
+        vectors.append(np.load(tmp_path / "v.npy"))
+    np.testing.assert_array_equal(*vectors)
+    assert (vectors[0] * graphs.embed_reference(minilm, TEXTS, 256)).sum(axis=1).mean() > 0.995
+
+
+FLOATS, NONE = np.ones((2, 3, 8), np.float32), np.ones(0, np.float32)
+MISFITS = [
+    ("Quantise", [FLOATS, NONE], 2, {"out_top": 999, "out_zero_point": 1}),
+    ("Norm", [FLOATS, NONE, NONE, NONE, NONE, NONE], 4, {}),
+    (
+        "Attention",
+        [FLOATS, FLOATS, FLOATS, NONE, NONE, np.int32([])],
+        1,
+        {"heads": 2, "columns": 8, "key_start": 1},
+    ),
+    (
+        "Attention",
+        [FLOATS, FLOATS, FLOATS[:, :2], NONE, NONE, np.int32([])],
+        1,
+        {"heads": 2, "columns": 8},
+    ),
+    (
+        "Linear",
+        [np.uint8(FLOATS), np.float32([1] * 6), np.int8([1]), np.int32([1]), NONE, NONE, NONE],
+        3,
+        {"columns": 4},
+    ),
+    ("Pack", [FLOATS, np.ones((2, 4), np.int32)], 1, {}),
+    ("Unpack", [FLOATS, np.ones((9, 9), np.int32)], 1, {}),
+    ("Pool", [NONE, np.ones((2, 3), np.int32)], 1, {}),
+]
+
+
+@pytest.mark.parametrize(("op", "arrays", "count", "attributes"), MISFITS)
+def test_operands_that_do_not_fit_are_an_error(ortune, tmp_path, op, arrays, count, attributes):
+    feed = {f"x{i}": array for i, array in enumerate(arrays)}
+    outputs = [f"y{i}" for i in range(count)]
+    inputs = [value(k, v.shape, helper.np_dtype_to_tensor_dtype(v.dtype)) for k, v in feed.items()]
+    call = helper.make_node(op, feed, outputs, domain="ortune", **attributes)
+    graph = helper.make_graph([call], "g", inputs, [value(outputs[-1], None)])
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ortune", 1)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", **feed)
+    error = ortune.json("run", tmp_path / "m.onnx", "--inputs", tmp_path / "in.npz", status=1)[
+        "error"
+    ]
+    assert f"{op} node" in error["cause"]
