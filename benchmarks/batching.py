@@ -1,4 +1,4 @@
-"""Times what Session and Batcher add to a call, and how often `bench` sees a difference in nothing."""
+"""Times what Session and Batcher add to a call, and has `bench` compare a plan with itself."""
 
 import sys
 

@@ -76,8 +76,9 @@ def show(seconds: dict[str, list[float]], vectors: dict[str, Vectors]) -> None:
         ratio = "" if who == FASTEMBED else speedup(seconds[FASTEMBED], times)
         cosines = (vectors[who] * vectors[PLAIN]).sum(axis=1)
         print(
-            f"| {who} | {len(cosines) / statistics.fmean(times):.1f} | {ratio} | {cosines.mean():.4f} "
-            f"| {cosines.min():.4f} | {neighbours_kept(vectors[PLAIN], vectors[who]):.0%} |"
+            f"| {who} | {len(cosines) / statistics.fmean(times):.1f} | {ratio} "
+            f"| {cosines.mean():.4f} | {cosines.min():.4f} "
+            f"| {neighbours_kept(vectors[PLAIN], vectors[who]):.0%} |"
         )
 
 
