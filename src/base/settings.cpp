@@ -41,8 +41,9 @@ std::string describe(const Settings& settings) {
   if (settings.batch_tokens > 0 && settings.batch != 1) {
     text += fmt::format(", {} tokens", settings.batch_tokens);
   }
-  if (!settings.buckets.empty())
+  if (!settings.buckets.empty()) {
     text += fmt::format(", buckets {}", fmt::join(settings.buckets, "/"));
+  }
   if (!settings.length_buckets.empty()) {
     text += fmt::format(", lengths {}", fmt::join(settings.length_buckets, "/"));
   }

@@ -169,6 +169,7 @@ void RequestQueue::answer(Ticket& ticket) {
   try {
     if (ticket.error) std::rethrow_exception(ticket.error);
     std::vector<Tensors> parts;
+    parts.reserve(ticket.results.size());
     for (auto& [first, results] : ticket.results) parts.push_back(std::move(results));
     outputs = join_rows(parts);
     if (!ticket.request.outputs.empty()) {
@@ -214,7 +215,8 @@ void RequestQueue::serve() {
       Ticket& ticket = *part.ticket;
       if (!ticket.error) ticket.error = std::move(part.error);
       ticket.results[part.first] = std::move(part.results);
-      if ((ticket.settled += part.count) == ticket.weight()) finished.push_back(part.ticket);
+      ticket.settled += part.count;
+      if (ticket.settled == ticket.weight()) finished.push_back(part.ticket);
     }
     parts.clear();
     stats_.requests += finished.size();

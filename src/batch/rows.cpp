@@ -104,8 +104,9 @@ Tensor join_rows(const std::vector<Tensor>& pieces) {
   }
   if (pieces[0].type() == DataType::string) {
     std::vector<std::string> strings;
-    for (const Tensor& piece : pieces)
+    for (const Tensor& piece : pieces) {
       std::ranges::copy(piece.strings(), std::back_inserter(strings));
+    }
     return Tensor::from_strings(std::move(strings), shape);
   }
   Tensor joined(pieces[0].type(), shape);

@@ -22,6 +22,21 @@ BenchEntry bench_entry(const Invocation& call, std::string name) {
   return {std::move(name), model, session_options(call, model)};
 }
 
+void take_flag(const std::string& key, const Arguments& given, Arguments& args) {
+  SessionOptions& session = args.session;
+  if (key == "model" || key == "file") args.model_options = given.model_options;
+  if (key == "provider") session.providers = given.session.providers;
+  if (key == "runtime") session.runtime = given.session.runtime;
+  if (key == "accuracy") session.accuracy = given.session.accuracy;
+  if (key == "goal") session.goal = given.session.goal;
+  if (key == "rewrite") session.recipe = given.session.recipe;
+  if (key == "threads") session.overrides.threads = given.session.overrides.threads;
+  if (key == "streams") session.overrides.streams = given.session.overrides.streams;
+  if (key != "plan") return;
+  session.plan_file = given.session.plan_file;
+  session.use_saved_plan = false;
+}
+
 /// The keys of `--vs` are flags, so the parser of those reads their values.
 Arguments changed_by(const std::string& change, Arguments args) {
   Words words{"embed", args.model};
@@ -43,19 +58,8 @@ Arguments changed_by(const std::string& change, Arguments args) {
     }
   }
   const Arguments given = parse_arguments(words);
-  SessionOptions& session = args.session;
   for (const std::string& key : keys) {
-    if (key == "model" || key == "file") args.model_options = given.model_options;
-    if (key == "provider") session.providers = given.session.providers;
-    if (key == "runtime") session.runtime = given.session.runtime;
-    if (key == "accuracy") session.accuracy = given.session.accuracy;
-    if (key == "goal") session.goal = given.session.goal;
-    if (key == "rewrite") session.recipe = given.session.recipe;
-    if (key == "threads") session.overrides.threads = given.session.overrides.threads;
-    if (key == "streams") session.overrides.streams = given.session.overrides.streams;
-    if (key != "plan") continue;
-    session.plan_file = given.session.plan_file;
-    session.use_saved_plan = false;
+    take_flag(key, given, args);
   }
   args.model = given.model;
   return args;
@@ -72,16 +76,14 @@ std::vector<Earlier> read_baseline(const std::string& path) {
   if (path.empty()) return rows;
   std::ifstream file(path, std::ios::binary);
   const char* hint = "pass a file that `ortune bench --json` wrote";
-  if (!file)
+  if (!file) {
     throw Error(ErrorCode::not_found, fmt::format("cannot read `{}`", path), "it cannot be opened",
                 hint);
+  }
   try {
-    const auto shallow = [](int depth, auto /*event*/, const Json& /*value*/) {
-      return depth < 16;
-    };
-    const Json document = Json::parse(file, shallow);
-    for (const Json& row : document.at("rows")) {
-      const Json& speed = row.at("items_per_second");
+    const auto document = nlohmann::json::parse(file);
+    for (const auto& row : document.at("rows")) {
+      const auto& speed = row.at("items_per_second");
       rows.push_back({row.at("name"),
                       row.at("inputs"),
                       {speed.at("value"), speed.at("low"), speed.at("high")}});

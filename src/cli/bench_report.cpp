@@ -17,8 +17,9 @@ std::string in_ms(double seconds) { return format_number(seconds * 1000); }
 
 std::string verdict_of(const BenchRow& row) {
   std::string text;
-  if (row.speedup)
+  if (row.speedup) {
     text = fmt::format("{} {}", format_ratio(*row.speedup), to_string(row.difference));
+  }
   if (row.noisy) text += text.empty() ? "noisy" : "; noisy";
   return text;
 }
@@ -62,16 +63,20 @@ std::string as_csv(const BenchReport& report) {
   const auto number = [&](double value) { text += fmt::format(",{:.6g}", value); };
   for (const BenchRow& row : report.rows) {
     text += fmt::format("{},{},{}", csv_text(row.name), row.batch, csv_text(row.inputs));
-    for (const double seconds : {row.cold_load, row.cached_load, row.first_run})
+    for (const double seconds : {row.cold_load, row.cached_load, row.first_run}) {
       number(1000 * seconds);
+    }
     for (const int percent : kPercents) number(1000 * row.latency(percent));
     const Ratio& rate = row.items_per_second;
-    for (const double value : {rate.value, rate.low, rate.high, 1000 * row.cpu_seconds})
+    for (const double value : {rate.value, rate.low, rate.high, 1000 * row.cpu_seconds}) {
       number(value);
+    }
     text += fmt::format(",{}", row.peak_bytes);
-    for (const char* step : kSteps)
+    for (const char* step : kSteps) {
       number(row.steps.contains(step) ? 1000 * row.steps.at(step) : 0);
-    text += row.speedup ? fmt::format(",{:.6g},{}", row.speedup->value, to_string(row.difference))
+    }
+    text += row.speedup ? fmt::format(",{:.6g},{}", row.speedup.value_or(Ratio{}).value,
+                                      to_string(row.difference))
                         : ",,";
     text += row.noisy ? ",true\n" : ",false\n";
   }
@@ -90,8 +95,9 @@ std::string as_markdown(const Rows& rows) {
       text += ' ';
     }
     text += "|\n";
-    if (&row == rows.data())
+    if (&row == rows.data()) {
       text += fmt::format("|{}|\n", fmt::join(Words(row.size(), "---"), "|"));
+    }
   }
   return text;
 }

@@ -77,8 +77,9 @@ void add_session_flags(const Flags& command, Arguments& args, bool with_batch) {
   Overrides& fixed = args.session.overrides;
   settings.count("--threads", fixed.threads, 1, "Threads in all");
   settings.count("--streams", fixed.streams, 1, "Batches in flight at once");
-  if (with_batch)
+  if (with_batch) {
     settings.count("--batch", fixed.batch, 0, "The most inputs in a batch; 0 for any");
+  }
   const auto buckets = [&](const std::string& flag, std::optional<std::vector<int>>& target,
                            const char* help) {
     const auto take = [flag, &target](const std::string& text) {

@@ -72,4 +72,8 @@ int run(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace ortune::cli
 
-int main(int argc, char** argv) { return ortune::cli::run({argv + 1, argv + argc}); }
+int main(int argc, char** argv) try {
+  return ortune::cli::run({argv + 1, argv + argc});
+} catch (...) {
+  return ortune::cli::kFailed;  // Not even the error could be reported.
+}

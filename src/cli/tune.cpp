@@ -100,8 +100,9 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   TuneReport report = tune(call.context, model, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!output.empty()) report.plan.save(output);
-  if (!args.report.empty())
+  if (!args.report.empty()) {
     write_text(args.report, tune_page(model, report, profile_of(call, model, options, report)));
+  }
   return report;
 }
 

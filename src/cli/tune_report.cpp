@@ -15,8 +15,9 @@ namespace {
 std::string quality_text(const Quality& quality, bool whole) {
   std::vector<std::string> parts;
   const auto add = [&](const char* key, const char* format, double factor) {
-    if (quality.contains(key))
+    if (quality.contains(key)) {
       parts.push_back(fmt::format(fmt::runtime(format), factor * quality.at(key)));
+    }
   };
   if (quality.contains("mean_cosine")) {
     add("mean_cosine", "mean cosine {:.4f}", 1);

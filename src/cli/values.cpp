@@ -129,8 +129,9 @@ std::vector<int> parse_sizes(std::string_view flag, std::string_view text) {
     const int last = parts[parts.size() > 1 ? 1 : 0];
     const int step = parts.size() > 2 ? parts[2] : 1;
     if (!rest.empty() || parts.size() > 3 || last < parts[0]) reject(flag, text, hint);
-    for (int size = parts[0]; size <= last; size = ((size / step) + 1) * step)
+    for (int size = parts[0]; size <= last; size = ((size / step) + 1) * step) {
       sizes.push_back(size);
+    }
     if (sizes.size() > kMostSizes) reject(flag, text, hint);
   }
   return sizes;

@@ -70,8 +70,9 @@ ContextOptions ContextOptions::from_environment() {
       .lock_file = find_lock_file()};
   if (const auto limit = get_variable("ORTUNE_CACHE_LIMIT")) {
     const auto bytes = parse_bytes(*limit);
-    if (!bytes)
+    if (!bytes) {
       reject_variable("ORTUNE_CACHE_LIMIT", *limit, "set it to a size such as `500MB` or `2GiB`");
+    }
     options.cache_limit = static_cast<std::uint64_t>(*bytes);
   }
   options.releases_url = get_variable("ORTUNE_RELEASES_URL").value_or(options.releases_url);

@@ -92,8 +92,9 @@ class Loader {
               .outputs = {proto.output().begin(), proto.output().end()},
               .name = proto.name()};
     for (auto& attribute : *proto.mutable_attribute()) {
-      if (attribute.has_g())
+      if (attribute.has_g()) {
         node.subgraphs.push_back({attribute.name(), take(*attribute.mutable_g())});
+      }
       for (auto& graph : *attribute.mutable_graphs()) {
         node.subgraphs.push_back({attribute.name(), take(graph), true});
       }

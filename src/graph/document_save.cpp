@@ -47,7 +47,10 @@ void put_declaration(const Declaration& value, onnx::ValueInfoProto& proto) {
   proto.ParseFromString(value.rest);
   proto.set_name(value.name);
   if (proto.has_type() && !proto.type().has_tensor_type()) return;
-  if (value.type == DataType::undefined) return proto.clear_type();
+  if (value.type == DataType::undefined) {
+    proto.clear_type();
+    return;
+  }
   auto& tensor = *proto.mutable_type()->mutable_tensor_type();
   tensor.set_elem_type(static_cast<int>(value.type));
   if (value.shape) {

@@ -66,7 +66,7 @@ class Editor {
   void tidy();
 
  private:
-  friend void edit(Document&, const std::function<void(Editor&)>&);
+  friend void edit(Document& document, const std::function<void(Editor&)>& visit);
   using Names = std::unordered_set<std::string>;
 
   Editor(Document& document, Graph& graph, const Editor* outer, Names& names);

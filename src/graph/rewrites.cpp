@@ -30,7 +30,7 @@ void plain(Document& document, const Json& parameters, const Evaluator& evaluate
 void fix_dims(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
   const Json& given = parameters.at("dims");
   const auto is_size = [](const Json& size) { return size.is_number_integer() && size > 0; };
-  if (!given.is_object() || !std::all_of(given.begin(), given.end(), is_size)) {
+  if (!given.is_object() || !std::ranges::all_of(given, is_size)) {
     reject_json("`dims` must give each name a size of at least 1");
   }
   fix_dimensions(document, given.get<std::map<std::string, std::int64_t>>());

@@ -83,7 +83,7 @@ Tensor TensorReader::elements_of(onnx::TensorProto& proto) {
   const auto count = element_count(shape_of(proto));
   if (!count) reject(proto, "has an impossible shape");
   if (type_of(proto) == DataType::string) {
-    if (*count != static_cast<std::size_t>(proto.string_data_size())) reject(proto, "is cut short");
+    if (std::cmp_not_equal(*count, proto.string_data_size())) reject(proto, "is cut short");
     return Tensor::from_strings({proto.string_data().begin(), proto.string_data().end()},
                                 shape_of(proto));
   }

@@ -123,8 +123,9 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
   const auto& plan = configuration.plan;
   // `model` may be rewritten, and a plan's exact rewrites have been shown to keep its numbers.
   hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
-  if (is_lossy(configuration.recipe.rewrites))
+  if (is_lossy(configuration.recipe.rewrites)) {
     hasher.add(Json(configuration.recipe.rewrites).dump());
+  }
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
   // A level that an exact plan chose has been shown to give the numbers of the default one.
   const Optimization level = configuration.settings.optimization;

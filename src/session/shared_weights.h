@@ -11,7 +11,7 @@ namespace ortune {
 /// A model's large weights, and what the CPU provider packs of them, held once for several
 /// sessions.
 struct SharedWeights {
-  SharedWeights(std::shared_ptr<const ort::Library> library, const Model& model);
+  SharedWeights(std::shared_ptr<const ort::Library> given, const Model& model);
 
   void add_to(ort::OrtSessionOptions* options) const;
 

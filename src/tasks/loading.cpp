@@ -35,8 +35,9 @@ void settle_buckets(const Context& context, const Task& task,
     throw Error(ErrorCode::invalid_argument, "this model's inputs cannot be padded in length",
                 "that takes a text task, and an `attention_mask`", "leave out `--length-buckets`");
   }
-  if ((settings.buckets.empty() && settings.length_buckets.empty()) || independent() == true)
+  if ((settings.buckets.empty() && settings.length_buckets.empty()) || independent() == true) {
     return;
+  }
   context.log(LogLevel::warning,
               "this model's rows have not proved independent of each other, so it runs without "
               "buckets");
@@ -80,8 +81,9 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   }
   if (!options.ranges.empty() && wanted.settings.buckets.empty() &&
-      wanted.settings.length_buckets.empty())
+      wanted.settings.length_buckets.empty()) {
     warm_up(*engine, wanted.ranges);
+  }
   return {std::move(configuration), std::move(engine), independent};
 }
 

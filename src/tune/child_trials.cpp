@@ -78,9 +78,10 @@ Judgement ChildTrials::start(std::size_t id, const Settings& settings, bool base
 
   Job job = job_;
   // The baseline would pad every checked text to the longest, and it is no candidate anyway.
-  if (baseline)
+  if (baseline) {
     job.checked.resize(
         std::min(job.checked.size(), job.task == kTranscribeTask ? 1 : kPaddedTexts));
+  }
   if (!baseline) job.target = target_;
   const Answers answers = load(id, job, settings, call_size, timeout);
   Judgement judgement = baseline || !own_reference_ ? judged(answers) : judged_by_first(answers);
@@ -103,7 +104,7 @@ std::string ChildTrials::over_limits(std::size_t id, std::size_t units, double t
 }
 
 Judgement ChildTrials::judged_by_first(const Answers& answers) {
-  if (own_reference_.value_or(std::vector<Tensors>()).empty()) own_reference_ = answers.batched;
+  if (!own_reference_ || own_reference_->empty()) own_reference_ = answers.batched;
   Judgement judgement = judge_outputs(*own_reference_, answers.batched);
   if (!judgement.failure.empty()) return judgement;
   const double cosine = invariance({.batched = answers.batched, .alone = *own_reference_});

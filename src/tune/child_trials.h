@@ -57,7 +57,8 @@ class ChildTrials final : public TrialRunner {
   Answers load(std::size_t id, const Job& job, const Settings& settings, std::size_t call_size,
                double timeout);
   /// Has a new child do one operation on `job`.
-  Json ask(std::string_view operation, const Job& job, Json request, double deadline) const;
+  [[nodiscard]] Json ask(std::string_view operation, const Job& job, Json request,
+                         double deadline) const;
   void stop_all() { workers_.clear(); }
 
   [[nodiscard]] double elapsed() const override { return spent() - phase_start_; }

@@ -47,8 +47,9 @@ std::vector<Tensors> feeds_of(const Context& context, const Job& job) {
   feeds.reserve(job.units());
   if (job.task == kTranscribeTask) {
     const SpeechSpec spec = speech_spec(context, job);
-    for (const Tensors& clip : job.calls)
+    for (const Tensors& clip : job.calls) {
       feeds.push_back(feed_audio(spec, clip[0].tensor.data<float>()));
+    }
     return feeds;
   }
   const TextSpec spec = job.query ? TextSpec::for_scores(job.model, job.embed.max_tokens)

@@ -191,7 +191,10 @@ void check_named_outputs(const Job& job, const Gate& gate) {
 /// on.
 void settle_accuracy(const TuneOptions& options, Prepared& prepared) {
   prepared.accuracy = options.accuracy.value_or(prepared.real ? Accuracy::close : Accuracy::exact);
-  if (prepared.accuracy == Accuracy::exact) return prepared.real.reset();
+  if (prepared.accuracy == Accuracy::exact) {
+    prepared.real.reset();
+    return;
+  }
   std::size_t inputs = 0;
   if (const auto& real = prepared.real) {
     if (real->task == kTranscribeTask && real->units() > 1) return;  // Its words are counted later.
@@ -224,8 +227,9 @@ Prepared prepare(const Context& context, const Model& given, const TuneOptions& 
   };
   complete(prepared.job);
   if (prepared.real) complete(*prepared.real);
-  if (prepared.parts.empty())
+  if (prepared.parts.empty()) {
     prepared.parts = {{.graph = model.info(), .variants = variants_of(model)}};
+  }
   check_named_outputs(prepared.job, options.gate);
   settle_accuracy(options, prepared);
   return prepared;

@@ -89,10 +89,12 @@ std::vector<Settings> within_limits(const Space& space, const Settings& defaults
   Collector out(space, defaults);
   for (const int divisor : {2, 4, 8, 32}) {
     out.add([&](Settings& s) {
-      if (space.batching == Batching::tokens)
+      if (space.batching == Batching::tokens) {
         s.batch_tokens = std::max(1, s.batch_tokens / divisor);
-      if (space.batching == Batching::rows)
+      }
+      if (space.batching == Batching::rows) {
         s.batch = std::max(1, static_cast<int>(space.rows) / divisor);
+      }
     });
   }
   for (const bool arena : {true, false}) {

@@ -86,8 +86,9 @@ TuneReport Tuner::run(const Lineup& lineup) {
     earlier_settings->buckets.clear();  // They are derived afresh.
     earlier_settings->length_buckets.clear();
   }
-  if (race_.winning_row != 0 && race_.unit_seconds > 0)
+  if (race_.winning_row != 0 && race_.unit_seconds > 0) {
     scale_ = at_pace(scale_, race_.unit_seconds);
+  }
   trials_.allow_reloading();
   plan_.recipe = with_samples(winner, space_on(winner).defaults);
 

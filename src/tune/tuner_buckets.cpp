@@ -20,6 +20,7 @@ constexpr std::uint64_t kMostBuckets = 8;
 
 std::vector<int> rows_of_calls(const Job& job) {
   std::vector<int> sizes;
+  sizes.reserve(job.calls.size());
   for (const Tensors& call : job.calls) {
     sizes.push_back(static_cast<int>(batch_rows(job.model.info(), call)));
   }
@@ -119,8 +120,9 @@ void Tuner::race_buckets(TuneReport& report) {
     row.detail = judge(options_.gate, dynamic.batched, {fixed.batched}).failure;
     if (!row.detail.empty()) row.verdict = Verdict::inaccurate;
     if (row.detail.empty()) row.detail = trials_.over_limits(kFixed, real.units(), left());
-    if (!row.detail.empty() && row.verdict == Verdict::unfinished)
+    if (!row.detail.empty() && row.verdict == Verdict::unfinished) {
       row.verdict = Verdict::over_limit;
+    }
     // A round has to hold calls of all sizes.
     Duels duels(trials_, real.units(), std::min<std::size_t>(real.units(), 64), budget_);
     const auto result =

@@ -27,7 +27,7 @@ Trial& chosen_row(TuneReport& report) {
 void rescale(std::vector<Trial>& trials) {
   for (Trial& trial : trials) {
     if (!trial.speedup || !trials[0].items_per_second) continue;
-    trial.items_per_second = *trials[0].items_per_second * trial.speedup->value;
+    trial.items_per_second = trials[0].items_per_second.value_or(0) * trial.speedup->value;
   }
 }
 
@@ -63,8 +63,9 @@ TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
   }
   report.interrupted |= race.interrupted;
   for (const Trial& trial : race.trials) {
-    if (!trial.quality.empty())
+    if (!trial.quality.empty()) {
       report.lossy_gate = limits_at(prepared_.accuracy, options_.gate, trial.quality);
+    }
   }
   const std::size_t first_row = add_precision_rows(race, settings, report);
   for (Finalist winner : race.winners) {

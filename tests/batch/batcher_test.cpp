@@ -62,7 +62,7 @@ struct HeldWork {
             options};
   }
   /// Keeps the only stream busy.
-  void occupy(const Batcher& batcher) {
+  void occupy(const Batcher& batcher) const {
     std::ignore = batcher.submit({numbered(0, 1)});
     started.wait();
   }
@@ -129,7 +129,7 @@ TEST(Batcher, ALargeRequestTakesTurnsWithSmallOnes) {
   const Batcher batcher = work.batcher({.max_batch = 4});
   work.occupy(batcher);
   auto large = batcher.submit({numbered(0, 10)});
-  auto small = batcher.submit({numbered(0, 1, 2)});
+  std::ignore = batcher.submit({numbered(0, 1, 2)});
   work.released.count_down();
   expect_same_rows(large.get(), numbered(0, 10));
   EXPECT_THAT(work.sizes, ElementsAre(1, 4, 1, 4, 2));
@@ -141,7 +141,7 @@ TEST(Batcher, PushesBackCancelsAndFinishesWhatItTook) {
   work.occupy(batcher);
   const CancelToken token;
   auto dropped = batcher.submit({.inputs = numbered(0, 2), .cancel = token});
-  auto kept = batcher.submit({numbered(7, 1)});
+  const auto kept = batcher.submit({numbered(7, 1)});
   EXPECT_FALSE(batcher.try_submit({numbered(0, 1)},
                                   [](const Tensors&, const std::exception_ptr&) { FAIL(); }));
   token.cancel();

@@ -42,7 +42,7 @@ class ForeignPlan : public testing::Test {
                                        {.providers = Providers(1)}, {{"x", waves(200)}});
   }
 
-  Session open() {
+  [[nodiscard]] Session open() const {
     plan.save(scratch.path() / "plan.json");
     return {context, model, {.plan_file = scratch.path() / "plan.json"}};
   }

@@ -39,6 +39,7 @@ void expect_features(std::size_t bands, std::size_t samples, double mean,
 
 // The numbers are those of WhisperFeatureExtractor in transformers 4.57.
 TEST(LogMel, MatchesTransformersOnAShortClip) {
+  // NOLINTNEXTLINE(modernize-use-std-numbers): it is near one by chance.
   expect_features(80, 16050, -0.564638,
                   {{0, 0, 0.60100F},
                    {3, 0, 1.38343F},

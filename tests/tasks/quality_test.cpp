@@ -9,8 +9,9 @@ namespace {
 
 Results results(const std::vector<std::vector<float>>& rows) {
   Results all(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i)
+  for (std::size_t i = 0; i < rows.size(); ++i) {
     all[i] = {{"y", floats(rows[i], {std::ssize(rows[i])})}};
+  }
   return all;
 }
 

@@ -29,8 +29,9 @@ class SimulatedLab final : public Lab {
 
   Assessment assess(const Lossy& candidate, double deadline) override {
     if (++now_ > deadline) throw Error(ErrorCode::timeout, "late", "late", "wait");
-    if (candidate.rewrites.back().name == "crash")
+    if (candidate.rewrites.back().name == "crash") {
       throw Error(ErrorCode::crashed, "a", "signal", "c");
+    }
     double cosine = 1;
     for (const auto& [name, loss] : layers_of(candidate)) cosine -= loss;
     return {.quality = {{"mean_cosine", cosine}, {"cosine", cosine}, {"invariance", invariance}}};

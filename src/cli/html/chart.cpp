@@ -25,8 +25,9 @@ class Axis {
       const double least = std::max(std::ranges::min(values), 1e-12);
       const double base = most / least > 300 ? 10 : 2;
       ticks_ = {std::pow(base, std::floor((std::log(least) / std::log(base)) + 1e-9))};
-      while (ticks_.size() < 2 || ticks_.back() < most * 0.999)
+      while (ticks_.size() < 2 || ticks_.back() < most * 0.999) {
         ticks_.push_back(ticks_.back() * base);
+      }
       return;
     }
     double step = std::pow(10, std::floor(std::log10(most / 5)));

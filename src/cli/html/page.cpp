@@ -50,8 +50,9 @@ Page::Page(std::string_view title, std::string_view subtitle)
                         escape_html(title), escape_html(subtitle), kStyle)) {}
 
 void Page::add(const Chart& chart) {
-  if (std::ranges::all_of(chart.series, [](const Series& each) { return each.points.empty(); }))
+  if (std::ranges::all_of(chart.series, [](const Series& each) { return each.points.empty(); })) {
     return;
+  }
   html_ +=
       fmt::format("<section><h2>{}</h2>{}</section>\n", escape_html(chart.title), svg_of(chart));
 }

@@ -27,6 +27,7 @@ void add_placement(Page& page, const Placement& placement, const std::string& wh
     return Bar{std::move(label), share, fmt::format("{} ms", format_number(1000 * seconds))};
   };
   std::vector<Bar> bars;
+  bars.reserve(placement.providers.size() + kMostOperators);
   for (const ProviderShare& each : placement.providers) {
     bars.push_back(bar("all on " + each.provider, each.share, each.seconds));
   }
@@ -54,8 +55,9 @@ Loss loss_of(const TuneReport& report) {
   if (has("word_error")) return {"word_error", "word error", gate.max_word_error.value_or(0)};
   if (has("top1")) return {"top1", "share with another top-1", 1 - gate.min_top1.value_or(1)};
   if (has("spearman")) return {"spearman", "1 − Spearman", 1 - gate.min_spearman.value_or(1)};
-  if (has("mean_cosine"))
+  if (has("mean_cosine")) {
     return {"mean_cosine", "1 − mean cosine", 1 - gate.min_mean_cosine.value_or(1)};
+  }
   if (has("cosine")) return {"cosine", "1 − cosine", 1 - gate.min_cosine.value_or(1)};
   return {"", "relative error", report.plan.gate.max_relative_error};
 }
@@ -112,8 +114,9 @@ std::string bench_page(const Model& model, const BenchReport& report) {
     series_named(speed, row.name)
         .points.push_back({static_cast<double>(row.batch), row.items_per_second.value, name});
     // More curves than those of the smallest and the largest size could not be told apart.
-    if (row.inputs != report.rows.front().inputs && row.inputs != report.rows.back().inputs)
+    if (row.inputs != report.rows.front().inputs && row.inputs != report.rows.back().inputs) {
       continue;
+    }
     for (int percent = 0; percent <= 100; ++percent) {
       series_named(latency, name)
           .points.push_back({1000 * row.latency(percent), static_cast<double>(percent)});

@@ -34,8 +34,9 @@ class Packer {
     if (node.is("Attention", kKernelDomain)) changed.inputs.back() = mask_;
     const std::vector<std::string> outputs = node.outputs;
     for (std::string& output : changed.outputs) {
-      std::string& name = packed_[output];
-      output = name = editor_.unique_name(output + "/packed");
+      const std::string name = editor_.unique_name(output + "/packed");
+      packed_[output] = name;
+      output = name;
     }
     editor_.replace(node, std::move(changed));
     for (const std::string& output : outputs) {
@@ -57,7 +58,7 @@ class Packer {
  private:
   [[nodiscard]] bool is_tokens(const std::string& value) const {
     const Fact& fact = match_.facts[value];
-    return fact.type == DataType::float32 && fact.rank() == 3 && fact.width() > 0 &&
+    return fact.type == DataType::float32 && fact.rank() == 3 && fact.width() > 0 && fact.shape &&
            std::equal(grid_.begin(), grid_.end(), fact.shape->begin());
   }
 

@@ -67,7 +67,7 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
   const auto transposes = [](const Step& step) {
     return step.producer != nullptr && step.producer->is("Transpose");
   };
-  const auto top = std::find_if(steps.rbegin(), steps.rend(), transposes);
+  const auto top = std::ranges::find_if(steps.rbegin(), steps.rend(), transposes);
   // Keys and values that a decoder hands out are moved anyway, and would then be moved twice.
   const auto is_output = [&](const Step& step) { return match.editor.is_output(step.value); };
   if (top == steps.rend() || std::any_of(top, steps.rend(), is_output)) return std::nullopt;

@@ -63,8 +63,8 @@ std::optional<Ints> constant_target(const Facts& facts, const Node& node) {
   for (std::size_t i = 0; i < to->size(); ++i) {
     const Size& size = (*to)[i];
     if (size.is(0)) return std::nullopt;
-    const bool copied = i < from.size() && from[i] == size;
-    target.push_back(size.is_known() ? size.factor : (copied ? 0 : -1));
+    const std::int64_t if_unknown = i < from.size() && from[i] == size ? 0 : -1;
+    target.push_back(size.is_known() ? size.factor : if_unknown);
   }
   const auto rest = std::ranges::find(target, -1);
   if (rest == target.end()) return target;
@@ -89,7 +89,7 @@ std::optional<Tensor> known_tensor(const Fact& fact) {
   const Shape shape = fact.rank() == 0 ? Shape() : Shape{std::ssize(*numbers)};
   if (fact.type == DataType::int64) return tensor_of(*numbers, shape);
   if (fact.type != DataType::boolean) return std::nullopt;
-  const Tensor flags(DataType::boolean, shape);
+  Tensor flags(DataType::boolean, shape);
   std::ranges::transform(*numbers, flags.mutable_data<bool>().begin(),
                          [](std::int64_t number) { return number != 0; });
   return flags;

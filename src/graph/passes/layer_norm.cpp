@@ -27,7 +27,7 @@ std::string squared(const Matcher& match, const std::string& value) {
 }
 
 /// From `(x - mean) / sqrt(mean((x - mean)^2) + epsilon)`, with any scale and shift after it.
-void fuse_at(Matcher& match, Node& division) {
+void fuse_at(Matcher& match, const Node& division) {
   if (!division.is("Div")) return;
   Editor& editor = match.editor;
   const std::string x = centred(match, division.input(0));

@@ -25,7 +25,7 @@ class Merger {
 
   void merge_at(const Node& first) {
     if (!match_.weights(&first)) return;
-    const std::string input = first.input();
+    const std::string& input = first.input();
     std::vector<Node*> nodes;
     std::vector<Tensor> matrices;
     std::vector<std::string> names;

@@ -73,8 +73,9 @@ class Grouper {
       if (editor_.is_output(name)) return false;
       for (Node* user : editor_.consumers(name)) {
         const bool inside = std::ranges::count(group.values, user->output()) > 0;
-        if (!user->subgraphs.empty() || (!inside && user->is_any({"Add", "Concat", "Clip"})))
+        if (!user->subgraphs.empty() || (!inside && user->is_any({"Add", "Concat", "Clip"}))) {
           return false;
+        }
         if (!convolutions_.contains(user)) continue;
         const auto layer = Convolution::of(editor_, *user);
         if (!layer || layer->input_channels() != group.channels) return false;

@@ -90,8 +90,9 @@ class Converter {
   void convert(const FloatNode& use) {
     Node changed = *use.node;
     if (use.only_moves && !gains(use)) return;
-    for (const std::size_t index : use.inputs)
+    for (const std::size_t index : use.inputs) {
       changed.inputs[index] = twin_of(changed.inputs[index]);
+    }
     const std::vector<std::string> names = changed.outputs;
     for (const std::size_t index : use.outputs) {
       changed.outputs[index] = twins_[names[index]] = editor_.unique_name(names[index] + "/fp16");
@@ -189,8 +190,9 @@ Calibration calibrate_fp16(const Document& document, const Observe& observe,
   for (const auto& [name, size] : sizes) names.push_back(name);
   if (!names.empty()) {
     observe(document, names, [&](const Tensors& values) {
-      for (std::size_t i = 0; i < names.size(); ++i)
+      for (std::size_t i = 0; i < names.size(); ++i) {
         sizes[names[i]].add(values[i].tensor.data<float>());
+      }
     });
   }
 

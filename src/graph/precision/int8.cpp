@@ -36,7 +36,10 @@ class Product {
   }
 
  private:
-  std::string add(Node node) { return editor_.add(layer_.name + "_" + node.op, std::move(node)); }
+  std::string add(Node node) {
+    const std::string hint = layer_.name + "_" + node.op;
+    return editor_.add(hint, std::move(node));
+  }
   std::string add(const char* op, std::vector<std::string> inputs) {
     return add({.op = op, .inputs = std::move(inputs)});
   }

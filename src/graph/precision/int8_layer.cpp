@@ -98,8 +98,9 @@ Int8Weights quantise_weights(const Tensor& matrix, const Int8Layer& layer) {
           // In this order the limits also catch NaN.
           const float steps =
               std::min(kLargestStep, std::max(-kLargestStep, weights[term] / result.scales[j]));
-          if (at < values.size())
+          if (at < values.size()) {
             values[at] = static_cast<std::int8_t>(steps + std::copysign(0.5F, steps));
+          }
         }
       });
   return result;

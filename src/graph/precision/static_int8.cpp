@@ -84,6 +84,7 @@ class Quantizer {
   }
 
   void round_result(const IntegerNode& each) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the node is about to change.
     const std::string value = each.result();
     const Grid& grid = grid_of(value);
     if (each.activation != nullptr) editor_.remove(*each.activation);

@@ -154,8 +154,9 @@ class StaticCalibrator {
   void add_layer(const IntegerNode& each, const Convolution& layer, Calibration& result) {
     const Activations& input = observed_[each.inputs[0]];
     std::vector<float> means = scales_[each.inputs[0]];
-    for (std::size_t i = 0; i < means.size(); ++i)
+    for (std::size_t i = 0; i < means.size(); ++i) {
       means[i] = static_cast<float>(input.mean(i)) / means[i];
+    }
     const std::string& name = each.node->output();
     result.parameters["layers"][name] = {{"means", pack_floats(means)},
                                          {"correlation", input.correlation()}};

@@ -22,8 +22,9 @@ Fact fact_of(const Tensor& tensor) {
   if (fact.type == DataType::int32) fact.elements = sizes_of(tensor.data<std::int32_t>());
   if (fact.type == DataType::boolean) {
     fact.elements.emplace();
-    for (const std::byte each : tensor.bytes())
+    for (const std::byte each : tensor.bytes()) {
       fact.elements->push_back({each == std::byte() ? 0 : 1});
+    }
   }
   return fact;
 }

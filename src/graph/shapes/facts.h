@@ -16,7 +16,7 @@ struct Fact {
   [[nodiscard]] std::int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
   /// The size of the last axis; 0 if it is not known.
   [[nodiscard]] std::int64_t width() const {
-    return rank() > 0 && shape->back().is_known() ? shape->back().factor : 0;
+    return shape && !shape->empty() && shape->back().is_known() ? shape->back().factor : 0;
   }
   /// The elements, if each is a plain number.
   [[nodiscard]] std::optional<Ints> numbers() const;

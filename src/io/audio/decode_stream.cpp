@@ -53,7 +53,8 @@ std::optional<RawAudio> raw_format_of(std::string_view body) {
 
 class Pipe {
  public:
-  Pipe(const Context& context, platform::File file) : context_(context), file_(std::move(file)) {}
+  Pipe(Context context, platform::File file)
+      : context_(std::move(context)), file_(std::move(file)) {}
 
   /// Waits for so many bytes, and gives fewer only at the end. They stay unread.
   std::string_view peek(std::size_t count) {
@@ -92,7 +93,7 @@ class Pipe {
     if (left_ < frame) return 0;
     peek(frame);
     const std::size_t frames =
-        std::min(samples.size() * width, std::min<std::size_t>(bytes_.size(), left_)) / frame;
+        std::min({samples.size() * width, bytes_.size(), static_cast<std::size_t>(left_)}) / frame;
     for (std::size_t at = 0; float& sample : samples.first(frames * raw.channels)) {
       sample = sample_of(std::string_view(bytes_).substr(at, width), raw.format);
       at += width;

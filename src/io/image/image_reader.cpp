@@ -40,8 +40,9 @@ Error damaged_image(std::string_view name, std::string cause) {
 }
 
 Tensor allocate_image(std::uint32_t height, std::uint32_t width, std::string_view name) {
-  if (std::uint64_t{height} * width <= kMostImagePixels)
+  if (std::uint64_t{height} * width <= kMostImagePixels) {
     return {DataType::uint8, {height, width, 3}};
+  }
   throw unreadable(name,
                    fmt::format("it has {} by {} pixels, and the limit is {} million in all", width,
                                height, kMostImagePixels / 1'000'000),

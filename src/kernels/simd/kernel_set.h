@@ -8,7 +8,7 @@
 namespace ortune::kernels {
 
 template <class Isa>
-consteval KernelSet kernels_for(const char* name) {
+consteval KernelSet kernels_for(const char* name) noexcept {
   return {name,
           Tokens<Isa>::quantise,
           Tokens<Isa>::normalise,

@@ -9,13 +9,11 @@ template <class Isa>
 class Multiplier {
  public:
   static void multiply(const Product& work) {
-    if constexpr (!Isa::kExactSums) {
-      if (work.terms == 4)
-        return strips<4>(work);  // NOLINT(readability-avoid-return-with-void-value)
-      if (work.terms == 2)
-        return strips<2>(work);  // NOLINT(readability-avoid-return-with-void-value)
+    if (Isa::kExactSums || work.terms == 4) {
+      strips<4>(work);
+    } else if constexpr (!Isa::kExactSums) {
+      (work.terms == 2 ? strips<2> : strips<1>)(work);
     }
-    strips<1>(work);
   }
 
  private:
@@ -82,9 +80,9 @@ class Multiplier {
         high[v] = V::template load_as<Ints>(at + kQuadBytes);
       }
       weights += 2 * kQuadBytes;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end.
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(weights) + ahead));
+      const std::uintptr_t next =
+          reinterpret_cast<std::uintptr_t>(weights) + ahead;    // May be past the end.
+      __builtin_prefetch(reinterpret_cast<const void*>(next));  // NOLINT(*-no-int-to-ptr)
 #pragma GCC unroll 16
       for (std::size_t r = 0; r < Count; ++r) {
         const Ints first = quad(input + (r * depth));

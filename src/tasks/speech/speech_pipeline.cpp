@@ -17,7 +17,7 @@ std::size_t divide_up(std::size_t count, std::size_t parts) { return (count + pa
 
 struct SpeechPipeline::Clip {
   Heard heard;
-  std::optional<Recording> recording;
+  std::unique_ptr<Recording> recording;
 };
 
 /// Hands out the clips of a job, and puts their results back in order.
@@ -70,8 +70,8 @@ bool SpeechPipeline::advance(Queue& queue, Clip& clip) const {
   ClipResult& result = clip.heard.result;
   try {
     if (!clip.recording) {
-      clip.recording.emplace(context_, spec_, queue.job().open(result.index),
-                             queue.job().on_segment);
+      clip.recording = std::make_unique<Recording>(context_, spec_, queue.job().open(result.index),
+                                                   queue.job().on_segment);
     }
     if (clip.recording->next_window()) return true;
     result.transcript = clip.recording->finish();
@@ -97,7 +97,7 @@ void SpeechPipeline::serve(Queue& queue, DecoderCache& cache) {
     if (clips.empty()) return;
 
     std::vector<Recording*> recordings;
-    for (Clip& clip : clips) recordings.push_back(&*clip.recording);
+    for (Clip& clip : clips) recordings.push_back(clip.recording.get());
     const std::vector<Hypothesis> hypotheses = decode_windows(decoding, cache, recordings);
     for (auto hypothesis = hypotheses.begin(); Clip& clip : clips) {
       if (queue.job().keep_logits) {

@@ -34,8 +34,9 @@ DecoderShape read_shape(const Json& config) {
 }
 
 Tokenizer read_tokenizer(const ModelFiles& files) {
-  if (const auto text = files.read("tokenizer.json"))
+  if (const auto text = files.read("tokenizer.json")) {
     return Tokenizer::parse(*text, false, files.memos);
+  }
   throw Error(ErrorCode::invalid_model, fmt::format("`{}` has no tokenizer", files.name),
               "there is no tokenizer.json beside its graphs",
               "copy it from the model that was exported");

@@ -30,8 +30,9 @@ void add_syllable(std::mt19937& random, std::vector<float>& clip) {
   for (int harmonic = 1; harmonic * pitch < kHighest; ++harmonic) {
     const double hertz = harmonic * pitch;
     double gain = 0;
-    for (const double each : formants)
+    for (const double each : formants) {
       gain += 1 / (1 + std::pow((hertz - each) / kFormantWidth, 2));
+    }
     for (int at = 0; double& sample : wave) {
       sample += gain * std::sin(2 * std::numbers::pi * hertz * at++ / kSampleRate);
     }

@@ -30,7 +30,9 @@ class WindowBatch {
 
     std::vector<Hypothesis> results;
     results.reserve(hypotheses_.size());
-    for (auto& each : hypotheses_) results.push_back(std::move(*each));
+    for (auto& each : hypotheses_) {
+      if (each) results.push_back(std::move(*each));
+    }
     return results;
   }
 

@@ -41,7 +41,7 @@ constexpr std::array kProcessors{
 };
 
 template <class T>
-T member_or(const Json& object, std::string_view key, T otherwise) {
+T member_or(const Json& object, std::string_view key, const T& otherwise) {
   return optional_member<T>(object, key).value_or(otherwise);
 }
 
@@ -55,7 +55,7 @@ const Processor& processor_of(const Json& config, const std::string& model_type)
 
 std::int64_t side_in(const Json& value, double crop_pct = 1) {
   const double side = std::floor(value.get<double>() / crop_pct);
-  if (!(side >= 1 && side <= kLongestSide)) reject_json("a size is out of range");
+  if (std::isnan(side) || side < 1 || side > kLongestSide) reject_json("a size is out of range");
   return static_cast<std::int64_t>(side);
 }
 
@@ -131,13 +131,14 @@ void read_processor(const Json& config, const std::string& model_type, DeclaredI
   for (std::size_t channel = 0; channel < 3; ++channel) {
     if (member_or(config, "rescale_offset", false)) steps.mean[channel] += 1;
     // Its head expects values that were divided twice.
-    if (member_or(config, "include_top", true))
+    if (member_or(config, "include_top", true)) {
       steps.deviation[channel] *= steps.deviation[channel];
+    }
   }
 }
 
 void read_timm(const Json& config, DeclaredImages& declared) {
-  const std::string mode = member_or<std::string>(config, "crop_mode", "center");
+  const auto mode = member_or<std::string>(config, "crop_mode", "center");
   const Json& size = config.at("input_size");
   Preprocessing steps{.fit = mode == "squash" ? Fit::stretch : Fit::cover,
                       .resized = size_in(size, member_or(config, "crop_pct", kUsualCrop)),

@@ -30,8 +30,9 @@ double weight_at(Resample filter, double offset) {
   if (x >= radius_of(filter)) return 0;
   if (filter == Resample::bilinear) return 1 - x;
   if (filter == Resample::lanczos) return sinc(x) * sinc(x / 3);
-  if (filter == Resample::hamming)
+  if (filter == Resample::hamming) {
     return sinc(x) * (0.54 + (0.46 * std::cos(x * std::numbers::pi)));
+  }
   // Keys' cubic, with a = -0.5.
   return x < 1 ? (((1.5 * x) - 2.5) * x * x) + 1 : (((((x - 5) * x) + 8) * x) - 4) * -0.5;
 }

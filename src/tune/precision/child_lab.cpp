@@ -30,7 +30,7 @@ Job briefly(Job job) {
 
 }  // namespace
 
-std::string where_non_finite(ChildTrials& trials, const Job& job, const std::string& failure,
+std::string where_non_finite(const ChildTrials& trials, const Job& job, const std::string& failure,
                              double deadline) {
   if (!contains(failure, "NaN or Inf")) return {};
   try {
@@ -47,10 +47,10 @@ ChildLab::ChildLab(ChildTrials& trials, Split split, Runs exact, Settings settin
     : trials_(trials),
       split_(std::move(split)),
       exact_(std::move(exact)),
-      settings_(settings),
+      settings_(std::move(settings)),
       measure_(std::move(measure)),
       duels_(trials, split_.held_out.units(),
-             split_.held_out.independent_rows ? 1 : 2 * static_cast<std::size_t>(settings.streams),
+             split_.held_out.independent_rows ? 1 : 2 * static_cast<std::size_t>(settings_.streams),
              budget) {}
 
 Job ChildLab::job_for(Job job, const Lossy& candidate) const {

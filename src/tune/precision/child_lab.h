@@ -54,7 +54,7 @@ class ChildLab final : public Lab {
 };
 
 /// ", first in NODE" if `failure` is about NaN or Inf and the job shows where; else nothing.
-std::string where_non_finite(ChildTrials& trials, const Job& job, const std::string& failure,
+std::string where_non_finite(const ChildTrials& trials, const Job& job, const std::string& failure,
                              double deadline);
 
 }  // namespace ortune

@@ -106,9 +106,11 @@ void race(std::deque<Runner>& runners, const BenchOptions& options,
             .concurrency = options.concurrency,
             .rate = options.rate.value_or(0)};
   std::vector<bool> settled;
-  for (Runner& runner : runners)
+  settled.reserve(runners.size());
+  for (Runner& runner : runners) {
     settled.push_back(
         runner.warm_up({.seconds = std::min(load.seconds, 0.1), .concurrency = load.concurrency}));
+  }
 
   double slowest = 0;
   for (std::size_t round = 0; round < rounds; ++round) {

@@ -74,7 +74,7 @@ Configuration BenchHost::load(const Context& context, const Json& request) {
   }
   // A call is never longer than the texts.
   for (std::size_t i = 0; job.is_text() && job.texts.size() < batch; ++i) {
-    job.texts.push_back(std::string(job.texts[i]));
+    job.texts.push_back(job.texts[i]);
   }
   const std::shared_ptr workload = load_task_workload(context, job, options, batch);
   call_ = [workload, batch](std::size_t number) { return workload->run({number * batch, batch}); };

@@ -54,8 +54,9 @@ Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& m
     const auto memo = memos.find(key);
     TokenizerFile file = memo ? TokenizerFile(*memo) : TokenizerFile(text);
     Tokenizer tokenizer(file, lowercase);
-    if (!memo && text.size() >= kWorthKeeping && memos.keeps_any())
+    if (!memo && text.size() >= kWorthKeeping && memos.keeps_any()) {
       memos.keep(key, file.prepared());
+    }
     return tokenizer;
   } catch (const Json::exception& error) {
     reject_tokenizer(explain(error));
