@@ -20,6 +20,7 @@ endmacro()
 
 find_package(Threads REQUIRED)
 ortune_find_package(PkgConfig pkg-config pkgconf)
+ortune_find_package(Boost libboost-dev boost 1.74 CONFIG)
 ortune_find_package(CLI11 libcli11-dev cli11)
 ortune_find_package(fmt libfmt-dev fmt)
 ortune_find_package(nlohmann_json nlohmann-json3-dev nlohmann-json 3.11)

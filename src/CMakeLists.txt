@@ -29,7 +29,8 @@ ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
 ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png
                                              PkgConfig::samplerate PkgConfig::sndfile)
 ortune_layer(worker USES workflows runtimes/install)
-ortune_layer(cli LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+ortune_layer(server LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+ortune_layer(cli USES server LIBRARIES CLI11::CLI11)
 
 function(ortune_shared_library name output)
   add_library(${name} SHARED)

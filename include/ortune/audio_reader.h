@@ -36,6 +36,9 @@ class ORTUNE_API AudioReader {
   /// header, and any `.raw` or `.pcm` file.
   AudioReader(const Context& context, const std::filesystem::path& path, const RawAudio& raw = {});
 
+  /// The content of a file, which must outlive the reader. `name` is for errors.
+  AudioReader(const Context& context, std::span<const std::byte> content, const std::string& name);
+
   /// Waits for at least one sample, and returns how many it wrote; 0 at the end.
   std::size_t operator()(std::span<float> samples) const;
   /// What is left, up to `most` samples.
@@ -56,6 +59,8 @@ enum class TranscriptFormat {
 /// Also the usual extension, but for `txt`.
 ORTUNE_API std::string_view to_string(TranscriptFormat format) noexcept;
 
+ORTUNE_API std::string format_transcript(const Transcript& transcript, TranscriptFormat format);
+
 /// Writes segments as they come. A file appears, whole, only when finished.
 class ORTUNE_API TranscriptWriter {
  public:
@@ -66,6 +71,9 @@ class ORTUNE_API TranscriptWriter {
   void finish(const Transcript& transcript);
 
  private:
+  friend std::string format_transcript(const Transcript& transcript, TranscriptFormat format);
+  explicit TranscriptWriter(TranscriptFormat format);
+
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };

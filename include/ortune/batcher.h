@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -39,6 +40,8 @@ struct Request {
 struct BatcherStats {
   std::uint64_t requests = 0;  ///< That have been answered.
   std::uint64_t batches = 0;
+  /// Those of 1 row, of 2, of up to 4 and so on to 1024, and the larger ones.
+  std::array<std::uint64_t, 12> batches_by_size{};
   std::uint64_t rows = 0;
   std::size_t waiting_rows = 0;
   double queue_seconds = 0;    ///< From submission to the first row's start, over all requests.

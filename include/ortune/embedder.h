@@ -76,6 +76,10 @@ class ORTUNE_API Embedder {
   /// calling thread, while other threads compute.
   [[nodiscard]] EmbedStats stream(const Source& source, const Sink& sink) const;
 
+  /// The same as embed() for ids that tokenize() gave, special tokens included. Throws for an id
+  /// that the tokenizer lacks, and for a row that is empty or longer than max_tokens().
+  [[nodiscard]] Tensor embed_tokens(std::span<const std::vector<std::int32_t>> rows) const;
+
   /// The ids that the model is given for `text`.
   [[nodiscard]] std::vector<std::int32_t> tokenize(std::string_view text) const;
 

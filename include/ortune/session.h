@@ -38,6 +38,10 @@ class ORTUNE_API Session {
   /// Computes `outputs` straight into their memory. Each needs the result's exact type and shape.
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
 
+  /// Makes a call on generated inputs, if the model takes them, so that the first real one is
+  /// quick.
+  void warm_up() const;
+
   [[nodiscard]] const Configuration& configuration() const noexcept;
   /// A hash of everything that affects the numbers beyond the `exact` tolerance.
   [[nodiscard]] std::string fingerprint() const;

@@ -58,6 +58,12 @@ struct TranscribeOptions {
   std::optional<SessionOptions> decoder_session;
 };
 
+/// For one clip, in the place of the Transcriber's own.
+struct ClipOptions {
+  std::optional<std::string> language;
+  std::optional<bool> timestamps;
+};
+
 struct Segment {
   double start = 0;  ///< In seconds from the start of the audio.
   double end = 0;
@@ -94,9 +100,10 @@ class ORTUNE_API Transcriber {
   [[nodiscard]] Transcript transcribe(std::span<const float> samples) const;
 
   /// Reads audio of any length in constant memory. `on_segment` is given each segment as soon as it
-  /// is known, and the result has no text or segments of its own.
+  /// is known, and unless it is empty, the result has no text or segments of its own.
   Transcript stream(const AudioSource& audio,  // NOLINT(modernize-use-nodiscard)
-                    const std::function<void(const Segment&)>& on_segment) const;
+                    const std::function<void(const Segment&)>& on_segment,
+                    const ClipOptions& options = {}) const;
 
   /// Spreads clips over the streams, and decodes several at once in each, which is much faster than
   /// one by one. `open` is called from any thread, and `on_result` in order, one call at a time.

@@ -1,6 +1,7 @@
 #include "batch/request_queue.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/clock.h"
 #include "batch/rows.h"
@@ -183,6 +184,16 @@ void RequestQueue::answer(Ticket& ticket) {
   ticket.done(std::move(outputs), std::exchange(ticket.error, nullptr));
 }
 
+void RequestQueue::count_batch(std::span<const Part> parts) {
+  std::size_t rows = 0;
+  for (const Part& part : parts) rows += part.count;
+  if (rows == 0) return;
+  ++stats_.batches;
+  stats_.rows += rows;
+  ++stats_.batches_by_size[std::min<std::size_t>(std::bit_width(rows - 1),
+                                                 stats_.batches_by_size.size() - 1)];
+}
+
 void RequestQueue::serve() {
   std::unique_lock lock(mutex_);
   while (!closed_ || !waiting_.empty()) {
@@ -208,8 +219,7 @@ void RequestQueue::serve() {
 
     lock.lock();
     stats_.compute_seconds += watch.seconds();
-    stats_.batches += live.empty() ? 0 : 1;
-    for (const Part& part : live) stats_.rows += part.count;
+    count_batch(live);
     std::vector<std::shared_ptr<Ticket>> finished;
     for (Part& part : parts) {
       Ticket& ticket = *part.ticket;

@@ -61,6 +61,7 @@ class RequestQueue {
   void compute(std::span<Part> parts) const;
   void run(std::span<Part> parts) const;
   static void answer(Ticket& ticket);
+  void count_batch(std::span<const Part> parts);
 
   RowWork work_;
   BatcherOptions options_;

@@ -12,6 +12,7 @@
 #include "ortune/runtime_update.h"
 #include "ortune/session_options.h"
 #include "ortune/tune.h"
+#include "server/server.h"
 
 namespace ortune::cli {
 
@@ -49,6 +50,7 @@ struct Arguments {
   SpeechArguments speech;
   TuneOptions tune;  ///< Only its accuracy, gate, budgets and limits.
   BenchArguments bench;
+  server::ServerOptions server;
   std::string report;  ///< An HTML file.
 
   std::vector<std::string> inputs;

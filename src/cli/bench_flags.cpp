@@ -31,7 +31,10 @@ void add_bench_flags(const Flags& command, BenchArguments& args) {
       "For each row (default: 5s)");
   const auto number = [&](const std::string& flag, const auto& take, const char* help) {
     load.value(
-        flag, "N", [flag, take](const std::string& text) { take(parse_positive(flag, text)); },
+        flag, "N",
+        [flag, take](const std::string& text) {
+          take(parse_positive(flag, text, 1e9, flag != "--rate"));
+        },
         help);
   };
   number(

@@ -21,6 +21,7 @@ Outcome run_command(const Invocation& call);
 Outcome inspect_command(const Invocation& call);
 Outcome explain_command(const Invocation& call);
 Outcome bench_command(const Invocation& call);
+Outcome serve_command(const Invocation& call);
 Outcome export_command(const Invocation& call);
 Outcome doctor_command(const Invocation& call);
 Outcome providers_command(const Invocation& call);

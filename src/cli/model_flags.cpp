@@ -211,6 +211,16 @@ void add_bench(const Flags& program, Arguments& args) {
   add_task_flags(command, args);
 }
 
+void add_serve(const Flags& program, Arguments& args) {
+  const Flags command = add_command(program, args, "serve", serve_command,
+                                    "Serve models over HTTP, as OpenAI and KServe do");
+  add_serve_flags(command, args);
+  add_file_flag(command, args);
+  add_session_flags(command, args);
+  add_use_flags(command, args);
+  add_task_flags(command, args);
+}
+
 }  // namespace
 
 void add_model_commands(const Flags& program, Arguments& args) {
@@ -222,6 +232,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_run(program, args);
   add_explain(program, args);
   add_bench(program, args);
+  add_serve(program, args);
   add_export(program, args);
   add_model_command(program, args, "inspect", inspect_command,
                     "Describe a model without running it");

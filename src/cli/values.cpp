@@ -105,10 +105,14 @@ void parse_error_limit(std::string_view text, Gate& gate) {
   }
 }
 
-double parse_positive(std::string_view flag, std::string_view text) {
+double parse_positive(std::string_view flag, std::string_view text, double most, bool whole) {
   std::string_view rest = text;
   const double number = take_number(rest).value_or(0);
-  if (number == 0 || number > 1e9 || !rest.empty()) reject(flag, text, "write a number over 0");
+  if (number == 0 || number > most || (whole && number != std::floor(number)) || !rest.empty()) {
+    reject(
+        flag, text,
+        fmt::format("write a {}number over 0, up to {:.0f}", whole ? "whole " : "", most).c_str());
+  }
   return number;
 }
 

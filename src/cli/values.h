@@ -37,7 +37,7 @@ void parse_cosine_limit(std::string_view text, Gate& gate);
 /// `1,8,32`, or `FIRST:LAST:STEP`, which goes from FIRST through the multiples of STEP.
 std::vector<int> parse_sizes(std::string_view flag, std::string_view text);
 
-double parse_positive(std::string_view flag, std::string_view text);
+double parse_positive(std::string_view flag, std::string_view text, double most, bool whole);
 
 /// `0.95` or `95%`.
 double parse_share(std::string_view flag, std::string_view text);

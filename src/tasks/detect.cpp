@@ -6,6 +6,7 @@
 #include "base/named.h"
 #include "base/suggest.h"
 #include "models/side_files.h"
+#include "ortune/task.h"
 #include "tasks/vision/task.h"
 
 namespace ortune {
@@ -80,6 +81,15 @@ Detection detect_task(const Context& context, const Model& model, const TaskHint
     return {.image = ImageSpec::of(context, model, hints.classify)};
   }
   return detect_text(context, model, hints);
+}
+
+std::string task_of(const Context& context, const Model& model) {
+  ContextOptions silent = context.options();
+  silent.log = {};  // What has to be assumed is said when the model is loaded.
+  const Detection found = detect_task(Context(silent), model, {});
+  if (found.text) return found.text->key().name;
+  if (found.speech) return kTranscribeTask;
+  return found.image ? kClassifyTask : kTensorsTask;
 }
 
 }  // namespace ortune

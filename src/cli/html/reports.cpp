@@ -168,4 +168,36 @@ std::string explain_page(const Model& model, const Placement& placement) {
   return page.html();
 }
 
+std::string status_page(const std::vector<server::ModelStatus>& models) {
+  Page page("ortune serve", "/metrics has more numbers, and /openapi.json lists the routes");
+  Rows plans{{"model", "task", "runs on", "plan", "settings"}};
+  Rows loads{{"model", "requests", "p50 ms", "p95 ms", "p99 ms", "mean batch", "waiting"}};
+  for (const server::ModelStatus& each : models) {
+    plans.push_back({each.name, each.task, "loading"});
+    if (!each.ready) continue;
+    const Configuration& used = each.configuration;
+    plans.back().back() = fmt::format("{} ({})", fmt::join(used.providers, " + "), used.runtime);
+    plans.back().push_back(fmt::format("{} {}", used.plan ? to_string(used.plan->accuracy) : "none",
+                                       describe(used.recipe)));
+    plans.back().push_back(describe(used.settings));
+    Words& load = loads.emplace_back(Words{each.name, format_count(each.work.requests)});
+    for (const std::size_t percent : {50, 95, 99}) {
+      load.push_back(
+          each.latencies.empty()
+              ? "-"
+              : format_number(1000 * each.latencies[each.latencies.size() * percent / 100]));
+    }
+    load.push_back(
+        format_number(static_cast<double>(each.work.rows) /
+                      static_cast<double>(std::max<std::uint64_t>(1, each.work.batches))));
+    load.push_back(format_count(each.work.waiting_rows));
+  }
+  page.add("Models", plans);
+  page.add("Latency of the latest requests", loads);
+  for (const server::ModelStatus& each : models) {
+    if (each.placement) add_placement(page, *each.placement, ": " + each.name);
+  }
+  return page.html();
+}
+
 }  // namespace ortune::cli

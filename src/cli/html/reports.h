@@ -4,6 +4,7 @@
 
 #include "ortune/bench.h"
 #include "ortune/tune.h"
+#include "server/server.h"
 
 namespace ortune::cli {
 
@@ -12,5 +13,6 @@ std::string bench_page(const Model& model, const BenchReport& report);
 std::string tune_page(const Model& model, const TuneReport& report,
                       const std::optional<Placement>& placement);
 std::string explain_page(const Model& model, const Placement& placement);
+std::string status_page(const std::vector<server::ModelStatus>& models);
 
 }  // namespace ortune::cli

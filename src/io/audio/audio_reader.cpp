@@ -52,9 +52,7 @@ bool is_audio_file(const fs::path& path) {
 }
 
 struct AudioReader::Impl {
-  Impl(const Context& context, const fs::path& path, const RawAudio& raw)
-      : name(path == "-" ? "standard input" : fmt::format("`{}`", path.string())),
-        frames(open_frames(context, path, name, raw)) {
+  Impl(std::string called, Frames opened) : name(std::move(called)), frames(std::move(opened)) {
     if (frames.rate < kLowestRate || frames.rate > kHighestRate || frames.channels < 1 ||
         frames.channels > kMostChannels) {
       reject_audio(name,
@@ -122,8 +120,14 @@ struct AudioReader::Impl {
   std::unique_ptr<SRC_STATE, SRC_STATE* (*)(SRC_STATE*)> resampler{nullptr, src_delete};
 };
 
-AudioReader::AudioReader(const Context& context, const fs::path& path, const RawAudio& raw)
-    : impl_(std::make_shared<Impl>(context, path, raw)) {}
+AudioReader::AudioReader(const Context& context, const fs::path& path, const RawAudio& raw) {
+  const std::string name = path == "-" ? "standard input" : fmt::format("`{}`", path.string());
+  impl_ = std::make_shared<Impl>(name, open_frames(context, path, name, raw));
+}
+
+AudioReader::AudioReader(const Context& context, std::span<const std::byte> content,
+                         const std::string& name)
+    : impl_(std::make_shared<Impl>(name, decode_memory(context, content, name))) {}
 
 std::size_t AudioReader::operator()(std::span<float> samples) const {
   if (samples.empty()) return 0;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <sndfile.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
@@ -10,15 +11,54 @@
 namespace ortune {
 namespace {
 
+/// A file's content, which libsndfile reads through callbacks.
+struct InMemory {
+  SNDFILE* open(SF_INFO& info) {
+    static SF_VIRTUAL_IO callbacks{
+        .get_filelen = [](void* self) -> sf_count_t { return std::ssize(of(self).content); },
+        .seek = [](sf_count_t offset, int whence,
+                   void* self) { return of(self).seek(offset, whence); },
+        .read = [](void* to, sf_count_t count, void* self) { return of(self).read(to, count); },
+        .tell = [](void* self) { return of(self).position; }};
+    return sf_open_virtual(&callbacks, SFM_READ, &info, this);
+  }
+  static InMemory& of(void* self) { return *static_cast<InMemory*>(self); }
+
+  sf_count_t seek(sf_count_t offset, int whence) {
+    const sf_count_t size = std::ssize(content);
+    const sf_count_t origin = whence == SEEK_END ? size : position;
+    offset = std::clamp(offset, -size, size) + (whence == SEEK_SET ? 0 : origin);
+    return position = std::clamp<sf_count_t>(offset, 0, size);
+  }
+  sf_count_t read(void* to, sf_count_t count) {
+    count = std::clamp<sf_count_t>(count, 0, std::ssize(content) - position);
+    std::ranges::copy(content.subspan(position, count), static_cast<std::byte*>(to));
+    position += count;
+    return count;
+  }
+
+  std::span<const std::byte> content;
+  sf_count_t position = 0;
+};
+
 class SoundFile {
  public:
-  SoundFile(const Context& context, platform::File file, std::string name)
-      : context_(context), file_(std::move(file)), name_(std::move(name)) {
-    if (file_.size() == 0) reject_audio(name_, "it is empty", "check how it was made or copied");
+  /// Reads `file` if it is open, and otherwise `content`.
+  SoundFile(Context context, platform::File file, std::span<const std::byte> content,
+            std::string name)
+      : context_(std::move(context)),
+        file_(std::move(file)),
+        memory_{content},
+        name_(std::move(name)) {
+    const bool on_disk = file_.handle() >= 0;
+    if ((on_disk ? file_.size() : content.size()) == 0) {
+      reject_audio(name_, "it is empty", "check how it was made or copied");
+    }
     // The reason why a file did not open is kept in a global.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    sound_.reset(sf_open_fd(file_.handle(), SFM_READ, &info_, SF_FALSE));
+    sound_.reset(on_disk ? sf_open_fd(file_.handle(), SFM_READ, &info_, SF_FALSE)
+                         : memory_.open(info_));
     if (!sound_) {
       reject_audio(name_,
                    sf_error(nullptr) == SF_ERR_UNRECOGNISED_FORMAT
@@ -90,18 +130,28 @@ class SoundFile {
 
   Context context_;
   platform::File file_;
+  InMemory memory_;
   std::string name_;
   SF_INFO info_{};
   std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> sound_{nullptr, sf_close};
   sf_count_t done_ = 0;
 };
 
+Frames frames_of(const std::shared_ptr<SoundFile>& sound) {
+  return {sound->info().samplerate, sound->info().channels,
+          [sound](std::span<float> samples) { return sound->read(samples); }};
+}
+
 }  // namespace
 
 Frames decode_file(const Context& context, platform::File file, const std::string& name) {
-  const auto sound = std::make_shared<SoundFile>(context, std::move(file), name);
-  return {sound->info().samplerate, sound->info().channels,
-          [sound](std::span<float> samples) { return sound->read(samples); }};
+  return frames_of(
+      std::make_shared<SoundFile>(context, std::move(file), std::span<std::byte>(), name));
+}
+
+Frames decode_memory(const Context& context, std::span<const std::byte> content,
+                     const std::string& name) {
+  return frames_of(std::make_shared<SoundFile>(context, platform::File(), content, name));
 }
 
 }  // namespace ortune

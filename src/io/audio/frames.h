@@ -24,6 +24,8 @@ struct Frames {
 
 /// Any format that libsndfile knows. The file must be seekable.
 Frames decode_file(const Context& context, platform::File file, const std::string& name);
+Frames decode_memory(const Context& context, std::span<const std::byte> content,
+                     const std::string& name);
 
 /// Reads raw samples, or WAV, as they arrive. Other formats are first saved to a temporary file.
 Frames decode_stream(const Context& context, platform::File file, const std::string& name,

@@ -48,10 +48,12 @@ std::string_view to_string(TranscriptFormat format) noexcept {
 struct TranscriptWriter::Impl {
   /// The head waits for the first write, so that audio that cannot be read leaves no output at all.
   void write(std::string_view part) {
-    (output ? output->file() : standard_output).write(std::exchange(head, {}).append(part));
+    head += part;
+    if (!in_memory) (output ? output->file() : standard_output).write(std::exchange(head, {}));
   }
 
   TranscriptFormat format = TranscriptFormat::text;
+  bool in_memory = true;  ///< All of it then stays in `head`.
   std::optional<platform::AtomicFile> output;
   platform::File standard_output;
   std::string head;
@@ -59,11 +61,15 @@ struct TranscriptWriter::Impl {
   std::size_t segments = 0;
 };
 
-TranscriptWriter::TranscriptWriter(const std::filesystem::path& path, TranscriptFormat format)
-    : impl_(std::make_shared<Impl>()) {
+TranscriptWriter::TranscriptWriter(TranscriptFormat format) : impl_(std::make_shared<Impl>()) {
   impl_->format = format;
   if (format == TranscriptFormat::vtt) impl_->head = "WEBVTT\n\n";
   if (format == TranscriptFormat::json) impl_->head = R"({"segments":[)";
+}
+
+TranscriptWriter::TranscriptWriter(const std::filesystem::path& path, TranscriptFormat format)
+    : TranscriptWriter(format) {
+  impl_->in_memory = false;
   if (path == "-") {
     impl_->standard_output = platform::File::standard_output();
   } else {
@@ -105,6 +111,12 @@ void TranscriptWriter::finish(const Transcript& transcript) {
   }
   impl_->write(tail);
   if (impl_->output) impl_->output->commit();
+}
+
+std::string format_transcript(const Transcript& transcript, TranscriptFormat format) {
+  TranscriptWriter writer(format);
+  writer.finish(transcript);
+  return writer.impl_->head;
 }
 
 }  // namespace ortune

@@ -16,8 +16,9 @@ double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) /
 }  // namespace
 
 Recording::Recording(const Context& context, const SpeechSpec& spec, AudioSource audio,
-                     OnSegment on_segment)
-    : language(spec.language),
+                     OnSegment on_segment, const ClipOptions& options)
+    : language(options.language ? spec.language_named(*options.language) : spec.language),
+      timestamps_(options.timestamps.value_or(spec.options.timestamps)),
       context_(context),
       spec_(spec),
       audio_(std::move(audio)),
@@ -71,7 +72,7 @@ double Recording::window_seconds() const { return seconds_of(window_); }
 
 // They tell where to go on from, if the window ends in the middle of a word.
 bool Recording::needs_timestamps() const {
-  return spec_.options.timestamps || samples_.size() > window_ || (offset_ > 0 && !pauses_);
+  return timestamps_ || samples_.size() > window_ || (offset_ > 0 && !pauses_);
 }
 
 void Recording::emit(std::span<const Token> tokens, std::size_t start, std::size_t end) {

@@ -71,7 +71,7 @@ bool SpeechPipeline::advance(Queue& queue, Clip& clip) const {
   try {
     if (!clip.recording) {
       clip.recording = std::make_unique<Recording>(context_, spec_, queue.job().open(result.index),
-                                                   queue.job().on_segment);
+                                                   queue.job().on_segment, queue.job().options);
     }
     if (clip.recording->next_window()) return true;
     result.transcript = clip.recording->finish();

@@ -23,6 +23,7 @@ struct SpeechJob {
   std::function<AudioSource(std::size_t)> open;  ///< From any thread.
   std::function<void(Heard)> on_result;          ///< In order, one call at a time.
   Recording::OnSegment on_segment;               ///< For a single clip.
+  ClipOptions options;
   bool keep_logits = false;
   /// If not 0, each window is fed so many preset tokens, and the logits kept are the highest at
   /// each step. Sound that is no speech then still gives the decoder steady work and comparable

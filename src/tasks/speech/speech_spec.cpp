@@ -81,8 +81,8 @@ void read_rules(SpeechSpec& spec, const Json& config) {
   }
 }
 
-std::optional<Token> choose_language(const SpeechSpec& spec) {
-  const std::string& given = spec.options.language;
+std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& given) {
+  const std::string& given = given;
   // The region of `pt-BR` or `en_GB` means nothing to the model.
   const std::string code = ascii_lower(given.substr(0, given.find_first_of("-_")));
   const auto& languages = spec.tokens.languages;
@@ -136,8 +136,12 @@ SpeechSpec SpeechSpec::read(const Context& context, const Model& model,
       }
     }
   });
-  spec.language = choose_language(spec);
+  spec.language = spec.language_named(options.language);
   return spec;
+}
+
+std::optional<Token> SpeechSpec::language_named(const std::string& code) const {
+  return choose_language(*this, code);
 }
 
 TaskKey SpeechSpec::key() const {

@@ -55,6 +55,8 @@ struct SpeechSpec {
   [[nodiscard]] TaskKey key() const;
   /// The tokens that come before the text.
   [[nodiscard]] std::vector<Token> prompt(Token spoken, bool timestamps) const;
+  /// As for `language`. Throws for a code that the model lacks.
+  [[nodiscard]] std::optional<Token> language_named(const std::string& code) const;
 
   SpeechModules modules;
   TranscribeOptions options;

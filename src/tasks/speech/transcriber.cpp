@@ -23,12 +23,14 @@ Transcript Transcriber::transcribe(std::span<const float> samples) const {
 }
 
 Transcript Transcriber::stream(const AudioSource& audio,
-                               const std::function<void(const Segment&)>& on_segment) const {
+                               const std::function<void(const Segment&)>& on_segment,
+                               const ClipOptions& options) const {
   ClipResult result;
   impl_->run({.count = 1,
               .open = [&](std::size_t /*index*/) { return AudioSource(std::cref(audio)); },
               .on_result = [&](Heard heard) { result = std::move(heard.result); },
-              .on_segment = on_segment});
+              .on_segment = on_segment,
+              .options = options});
   if (result.error) throw Error(*result.error);
   return std::move(result.transcript);
 }

@@ -131,6 +131,12 @@ void Session::run_into(const Tensors& inputs, const Tensors& outputs) const {
   impl_->engine.run_into(inputs, outputs);
 }
 
+void Session::warm_up() const try {
+  std::ignore = run(generate_inputs(impl_->graph(), Shapes(), 1));
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::cancelled) throw;
+}
+
 const Configuration& Session::configuration() const noexcept { return impl_->configuration; }
 
 std::string Session::fingerprint() const {

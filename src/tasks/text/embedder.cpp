@@ -1,5 +1,8 @@
 #include "ortune/embedder.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <atomic>
 
 #include "tasks/text/pipeline.h"
@@ -53,6 +56,26 @@ EmbedStats Embedder::stream(const Source& source, const Sink& sink) const {
       [&](std::size_t count) { context.report({.label = "embedding", .done = done += count}); });
   context.report({.label = "embedding", .done = stats.texts, .finished = true});
   return stats;
+}
+
+Tensor Embedder::embed_tokens(std::span<const std::vector<std::int32_t>> rows) const {
+  const TextSpec& spec = impl_->spec();
+  const auto is_known = [&](std::int32_t id) { return spec.tokenizer.has(id); };
+  for (const auto& ids : rows) {
+    if (!ids.empty() && std::cmp_less_equal(ids.size(), spec.max_tokens) &&
+        std::ranges::all_of(ids, is_known)) {
+      continue;
+    }
+    throw Error(ErrorCode::invalid_input, "these token ids are not the model's",
+                fmt::format("a text takes 1 to {} ids of its own tokenizer", spec.max_tokens),
+                "pass the text itself");
+  }
+  // The pipeline asks for each text's row once, in order.
+  auto next = rows.begin();
+  const auto take = [&, skipped = spec.unpooled_tokens(prompt())](std::string_view /*text*/) {
+    return TextRow{.ids = *next++, .unpooled = skipped};
+  };
+  return impl_->collect(std::vector<std::string>(rows.size()), take, nullptr);
 }
 
 std::vector<std::int32_t> Embedder::tokenize(std::string_view text) const {

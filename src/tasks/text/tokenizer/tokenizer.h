@@ -51,6 +51,9 @@ class Tokenizer {
   [[nodiscard]] const Vocabulary& vocabulary() const { return model_->vocabulary(); }
   /// The id of any token, added or not.
   [[nodiscard]] std::optional<std::int32_t> find(const std::string& token) const;
+  [[nodiscard]] bool has(std::int32_t id) const {
+    return vocabulary().token(id) || added_.contains(id);
+  }
 
  private:
   struct Added {

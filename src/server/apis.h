@@ -1,0 +1,40 @@
+#pragma once
+
+// Each API turns a request into tensors for a Service, and its results into a response.
+
+#include <deque>
+
+#include "server/documents.h"
+#include "server/service.h"
+
+namespace ortune::server {
+
+using Models = std::deque<Served>;
+
+/// Work for a model.
+struct Inference {
+  Served& model;
+  Tensors inputs;  ///< In the order that the service declares them.
+  std::function<HttpResponse(const Tensors& outputs)> respond;
+};
+
+/// By its name, or by what it was opened as. With no name, the only one of this task. Throws a
+/// Refusal if there is none, or it is not ready.
+Served& find_model(Models& models, const std::string& name, std::string_view task = {});
+/// Throws a Refusal for more than `limits` allow.
+void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
+
+Inference openai_embeddings(Models& models, const HttpRequest& request, const Limits& limits);
+Inference openai_transcription(Models& models, const HttpRequest& request);
+Document openai_model(const Served& model);
+Document openai_error(const Refusal& refusal);
+
+/// In the form of Cohere and Jina.
+Inference rerank(Models& models, const HttpRequest& request, const Limits& limits);
+
+Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& limits);
+Document kserve_metadata(const Served& model);
+
+std::string_view openapi_document();
+
+}  // namespace ortune::server

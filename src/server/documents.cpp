@@ -1,0 +1,136 @@
+#include "server/documents.h"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace ortune::server {
+namespace {
+
+int depth_of(std::string_view text) {
+  int depth = 0;
+  int deepest = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (!quoted && (c == '[' || c == '{')) deepest = std::max(deepest, ++depth);
+    if (!quoted && (c == ']' || c == '}')) --depth;
+  }
+  return deepest;
+}
+
+/// The value of `key=` in a header, with or without quotes; empty if there is none.
+std::string parameter_of(std::string_view header, const std::string& key) {
+  std::size_t at = header.find("; " + key + "=");
+  if (at == std::string_view::npos) at = header.find(";" + key + "=");
+  if (at == std::string_view::npos) return {};
+  header.remove_prefix(header.find('=', at) + 1);
+  const bool quoted = header.starts_with('"');
+  header.remove_prefix(quoted ? 1 : 0);
+  return std::string(header.substr(0, header.find_first_of(quoted ? "\"" : "; \r")));
+}
+
+}  // namespace
+
+void require(bool holds, const std::string& otherwise, const char* field) {
+  if (!holds) throw Refusal(400, otherwise, field);
+}
+
+Document parse_object(std::string_view text) {
+  if (text.size() > kMostJsonBytes) {
+    throw Refusal(413, fmt::format("the JSON is over {} bytes", kMostJsonBytes));
+  }
+  require(depth_of(text) <= kMostJsonDepth,
+          fmt::format("the JSON is nested more than {} deep", kMostJsonDepth));
+  Document document = Document::parse(text, nullptr, false);
+  require(document.is_object(), "the body is not a JSON object in UTF-8");
+  return document;
+}
+
+const Document& field_of(const Document& object, const char* name) {
+  static const Document kAbsent;
+  const auto found = object.find(name);
+  return found == object.end() ? kAbsent : *found;
+}
+
+std::string text_field(const Document& object, const char* name, std::string otherwise) {
+  const Document& value = field_of(object, name);
+  if (value.is_null()) return otherwise;
+  require(value.is_string(), fmt::format("`{}` must be a string", name), name);
+  return value;
+}
+
+bool flag_field(const Document& object, const char* name, bool otherwise) {
+  const Document& value = field_of(object, name);
+  if (value.is_null()) return otherwise;
+  require(value.is_boolean(), fmt::format("`{}` must be true or false", name), name);
+  return value;
+}
+
+std::size_t count_field(const Document& object, const char* name, std::size_t otherwise) {
+  const Document& value = field_of(object, name);
+  if (value.is_null()) return otherwise;
+  require(value.is_number_unsigned(), fmt::format("`{}` must be a whole number from 0 up", name),
+          name);
+  return value;
+}
+
+std::map<std::string, std::string_view> parse_form(const HttpRequest& request) {
+  constexpr std::size_t kLongestBoundary = 74;
+  constexpr std::size_t kMostParts = 64;
+  const std::string type = request.header("content-type");
+  const std::string boundary = "\r\n--" + parameter_of(type, "boundary");
+  require(type.starts_with("multipart/form-data") && boundary.size() > 4 &&
+              boundary.size() <= kLongestBoundary,
+          "the body must be multipart/form-data");
+  std::map<std::string, std::string_view> parts;
+  std::string_view rest = request.body;
+  const auto take_until = [&rest](std::string_view mark) {
+    const std::size_t at = rest.find(mark);
+    require(at != std::string_view::npos, "the form is cut short");
+    const std::string_view taken = rest.substr(0, at);
+    rest.remove_prefix(at + mark.size());
+    return taken;
+  };
+  take_until(boundary.substr(2));
+  while (!rest.starts_with("--")) {
+    require(parts.size() < kMostParts, "the form has too many parts");
+    const std::string name = parameter_of(take_until("\r\n\r\n"), "name");
+    parts[name] = take_until(boundary);
+  }
+  return parts;
+}
+
+std::string json_of(const Document& document) {
+  return document.dump(-1, ' ', false, Document::error_handler_t::replace);
+}
+
+void append_number(std::string& json, float value) {
+  if (!std::isfinite(value)) {
+    json += "null";
+    return;
+  }
+  std::array<char, 32> digits{};
+  json.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+}
+
+std::string base64_of(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (; !bytes.empty(); bytes.remove_prefix(std::min<std::size_t>(3, bytes.size()))) {
+    std::uint32_t bits = 0;
+    for (std::size_t i = 0; i < 3; ++i) {
+      bits = (bits << 8U) | (i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0U);
+    }
+    for (std::size_t i = 0; i < 4; ++i) {
+      text += i <= bytes.size() ? kDigits[(bits >> (18 - (6 * i))) & 63U] : '=';
+    }
+  }
+  return text;
+}
+
+}  // namespace ortune::server

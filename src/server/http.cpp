@@ -1,0 +1,367 @@
+#include "server/http.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/strand.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "ortune/error.h"
+
+namespace ortune::server {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using Tcp = asio::ip::tcp;
+using Failure = boost::system::error_code;
+using Strand = asio::strand<asio::io_context::executor_type>;
+
+namespace {
+
+constexpr auto kIdleTime = std::chrono::seconds(75);  // Longer than a load balancer's usual 60.
+constexpr auto kTransferTime = std::chrono::seconds(60);
+constexpr auto kLingerTime = std::chrono::seconds(2);
+constexpr std::uint32_t kLongestHead = 16'384;
+/// The bodies in memory may come to this many of the largest. Small ones are always taken.
+constexpr std::size_t kBodiesAtOnce = 8;
+constexpr std::size_t kSmallBody = 65'536;
+
+class Connection;
+
+}  // namespace
+
+struct HttpServer::State {
+  void accept();
+  /// Closes the connection that has waited longest for its client, to make room for another.
+  void evict();
+
+  HttpOptions options;
+  std::atomic<bool> stopping = false;
+  std::atomic<std::size_t> body_bytes = 0;
+  std::atomic<std::size_t> connections = 0;
+  std::mutex mutex;
+  std::list<std::weak_ptr<Connection>> waiting;  ///< For their clients, the longest first.
+  asio::io_context io;
+  Tcp::acceptor acceptor{asio::make_strand(io)};
+  asio::steady_timer pause{acceptor.get_executor()};
+  Tcp::endpoint endpoint;
+  std::vector<std::thread> threads;
+};
+
+namespace {
+
+/// All of its steps run on its own strand.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  using Socket = asio::basic_stream_socket<Tcp, Strand>;
+
+  Connection(HttpServer::State& server, Socket socket)
+      : server_(server), socket_(std::move(socket)), timer_(socket_.get_executor()) {
+    ++server_.connections;
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() {
+    set_waiting(false);
+    server_.body_bytes -= held_;
+    --server_.connections;
+  }
+
+  void start() {
+    post([](Connection& self) {
+      self.socket_.set_option(Tcp::no_delay(true), self.ignored_);
+      self.read_head();
+    });
+  }
+
+  /// If it is still waiting for its client and, with `only_idle`, no request has begun.
+  void drop(bool only_idle) {
+    post([only_idle](Connection& self) {
+      const bool begun =
+          self.parser_ && (self.parser_->got_some() || self.socket_.available(self.ignored_) > 0);
+      if (self.place_ && !(only_idle && begun)) self.close();
+    });
+  }
+
+ private:
+  using Step = void (Connection::*)(const Failure&);
+
+  void post(std::function<void(Connection&)> step) {
+    asio::post(socket_.get_executor(),
+               [self = shared_from_this(), step = std::move(step)] { step(*self); });
+  }
+  auto then(Step step) {
+    return [self = shared_from_this(), step](const Failure& failure, std::size_t /*bytes*/) {
+      ((*self).*step)(failure);
+    };
+  }
+
+  void set_waiting(bool waiting) {
+    const std::scoped_lock lock(server_.mutex);
+    if (place_) server_.waiting.erase(*place_);
+    place_.reset();
+    if (waiting) place_ = server_.waiting.insert(server_.waiting.end(), weak_from_this());
+  }
+
+  /// Gives the client so long to do its part.
+  void allow(std::chrono::seconds time) {
+    set_waiting(true);
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](const Failure& failure) {
+      const auto self = failure ? nullptr : weak.lock();
+      if (self && self->place_ && self->timer_.expiry() <= std::chrono::steady_clock::now()) {
+        self->close();
+      }
+    });
+  }
+
+  void close() {
+    set_waiting(false);
+    socket_.close(ignored_);
+  }
+
+  void read_head() {
+    request_ = {};
+    parser_.emplace();
+    parser_->header_limit(kLongestHead);
+    parser_->body_limit(server_.options.max_body);
+    allow(kIdleTime);
+    if (server_.stopping) drop(true);
+    http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
+  }
+
+  /// Returns whether there was a failure.
+  bool fails(const Failure& failure) {
+    const auto refuse = [&](int status, const std::string& why) {
+      respond(server_.options.refuse(request_, status, why));
+    };
+    if (failure == http::error::body_limit) {
+      refuse(413, fmt::format("the body is over {} bytes", server_.options.max_body));
+    } else if (failure == http::error::header_limit || failure == http::error::buffer_overflow) {
+      refuse(431, fmt::format("the head is over {} bytes", kLongestHead));
+    } else if (failure &&
+               failure.category() == make_error_code(http::error::bad_target).category() &&
+               failure != http::error::end_of_stream && failure != http::error::partial_message) {
+      refuse(400, "this is not HTTP/1.1: " + failure.message());
+    }
+    return !!failure;
+  }
+
+  void on_head(const Failure& failure) {
+    const auto& head = parser_->get();
+    request_.method = std::string(head.method_string());
+    request_.path = std::string(head.target().substr(0, head.target().find('?')));
+    for (const auto& field : head) {
+      std::string name(field.name_string());
+      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+      request_.headers[name] = std::string(field.value());
+    }
+    if (fails(failure)) return;
+    if (auto refusal = server_.options.screen(request_)) {
+      respond(std::move(*refusal));
+      return;
+    }
+    allow(kTransferTime);
+    if (parser_->is_done() || request_.header("expect") != "100-continue") {
+      on_body({});
+      return;
+    }
+    static constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+    asio::async_write(socket_, asio::buffer(kContinue), then(&Connection::on_body));
+  }
+
+  void on_body(const Failure& failure) {
+    if (fails(failure)) return;
+    std::string& body = parser_->get().body();
+    const std::size_t all = server_.body_bytes += body.size() - held_;
+    held_ = body.size();
+    if (held_ > kSmallBody && all > kBodiesAtOnce * server_.options.max_body) {
+      respond(server_.options.refuse(request_, 429, "too many large requests are under way"));
+    } else if (!parser_->is_done()) {
+      buffer_.reserve(
+          std::min<std::size_t>(kSmallBody, parser_->content_length().value_or(kSmallBody)));
+      http::async_read_some(socket_, buffer_, *parser_, then(&Connection::on_body));
+    } else {
+      request_.body = std::move(body);
+      handle();
+    }
+  }
+
+  void handle() {
+    set_waiting(false);
+    // Readable with nothing to read: the client has gone.
+    socket_.async_wait(Tcp::socket::wait_read,
+                       [self = shared_from_this(), gone = request_.gone](const Failure& failure) {
+                         if (!failure && self->socket_.available(self->ignored_) == 0) {
+                           gone.cancel();
+                         }
+                       });
+    // The server must not run out of work while a model has the request.
+    const auto work = std::make_shared<asio::executor_work_guard<Strand>>(socket_.get_executor());
+    const auto held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this());
+    server_.options.handle(request_, [held, work](std::function<HttpResponse()> make) {
+      std::exchange(*held, nullptr)->post([make = std::move(make)](Connection& self) {
+        self.socket_.cancel(self.ignored_);
+        self.respond(make());
+      });
+      work->reset();
+    });
+  }
+
+  void respond(HttpResponse response) {
+    keep_alive_ = parser_->is_done() && parser_->keep_alive() && !server_.stopping;
+    const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
+    head_ = fmt::format(
+        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n"
+        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
+        response.status, std::string(reason), response.type, response.body.size(),
+        keep_alive_ ? "keep-alive" : "close");
+    for (const auto& [name, value] : response.headers) {
+      head_ += fmt::format("{}: {}\r\n", name, value);
+    }
+    head_ += "\r\n";
+    body_ = request_.method == "HEAD" ? "" : std::move(response.body);
+    std::string().swap(request_.body);
+    std::string().swap(parser_->get().body());
+    server_.body_bytes += body_.size() - held_;
+    held_ = body_.size();
+    allow(kTransferTime);
+    asio::async_write(socket_, std::array{asio::buffer(head_), asio::buffer(body_)},
+                      then(&Connection::on_written));
+  }
+
+  void on_written(const Failure& failure) {
+    std::string().swap(body_);
+    server_.body_bytes -= std::exchange(held_, 0);
+    if (failure) return;
+    if (keep_alive_) {
+      read_head();
+      return;
+    }
+    // Closing with bytes unread would reset the connection, and the client might lose the response.
+    socket_.shutdown(Tcp::socket::shutdown_send, ignored_);
+    allow(kLingerTime);
+    drain({});
+  }
+
+  void drain(const Failure& failure) {
+    buffer_.clear();
+    if (!failure) socket_.async_read_some(buffer_.prepare(kLongestHead), then(&Connection::drain));
+  }
+
+  HttpServer::State& server_;
+  Socket socket_;
+  asio::steady_timer timer_;
+  boost::beast::flat_buffer buffer_{2 * kSmallBody};
+  std::optional<http::request_parser<http::string_body>> parser_;
+  std::optional<std::list<std::weak_ptr<Connection>>::iterator> place_;
+  HttpRequest request_;
+  std::string head_;
+  std::string body_;
+  std::size_t held_ = 0;  ///< Its part of the server's `body_bytes`.
+  bool keep_alive_ = false;
+  Failure ignored_;
+};
+
+}  // namespace
+
+void HttpServer::State::evict() {
+  std::shared_ptr<Connection> oldest;
+  {
+    const std::scoped_lock lock(mutex);
+    if (waiting.empty()) return;
+    oldest = waiting.front().lock();
+    waiting.splice(waiting.end(), waiting, waiting.begin());
+  }
+  if (oldest) oldest->drop(false);
+}
+
+void HttpServer::State::accept() {
+  acceptor.async_accept(asio::make_strand(io),
+                        [this](const Failure& failure, Connection::Socket socket) {
+                          if (failure || connections >= options.max_connections) evict();
+                          if (!failure) {
+                            std::make_shared<Connection>(*this, std::move(socket))->start();
+                          }
+                          if (!acceptor.is_open()) return;
+                          if (!failure) {
+                            accept();
+                            return;
+                          }
+                          // Most likely there are no file handles left.
+                          pause.expires_after(std::chrono::milliseconds(2));
+                          pause.async_wait([this](const Failure& /*failure*/) { accept(); });
+                        });
+}
+
+HttpServer::HttpServer(HttpOptions options) : state_(std::make_unique<State>()) {
+  State& state = *state_;
+  state.options = std::move(options);
+  const std::string& host = state.options.host;
+  try {
+    const Tcp::endpoint wanted =
+        *Tcp::resolver(state.io)
+             .resolve(host, std::to_string(state.options.port), Tcp::resolver::passive)
+             .begin();
+    state.acceptor.open(wanted.protocol());
+    state.acceptor.set_option(Tcp::acceptor::reuse_address(true));
+    state.acceptor.bind(wanted);
+    state.acceptor.listen();
+    state.endpoint = state.acceptor.local_endpoint();
+  } catch (const boost::system::system_error& error) {
+    throw Error(ErrorCode::network,
+                fmt::format("cannot listen on port {} of `{}`", state.options.port, host),
+                error.code().message(), "pass another `--port` or `--host`");
+  }
+  state.accept();
+  // At least two, so that one large document does not hold up the rest.
+  while (state.threads.size() < std::clamp(std::thread::hardware_concurrency() / 4, 2U, 8U)) {
+    state.threads.emplace_back([&state] {
+      while (!state.io.stopped()) {
+        try {
+          state.io.run();
+        } catch (const std::exception&) {
+          continue;  // Out of memory for one connection, which has ended with its handler.
+        }
+      }
+    });
+  }
+}
+
+HttpServer::~HttpServer() {
+  State& state = *state_;
+  state.stopping = true;
+  asio::post(state.acceptor.get_executor(), [&state] {
+    Failure ignored;
+    state.acceptor.close(ignored);
+    std::unique_lock lock(state.mutex);
+    const auto waiting = state.waiting;
+    lock.unlock();
+    for (const auto& each : waiting) {
+      if (const auto connection = each.lock()) connection->drop(true);
+    }
+  });
+  std::ranges::for_each(state.threads, &std::thread::join);
+}
+
+std::string HttpServer::url() const {
+  const auto address = state_->endpoint.address();
+  return fmt::format("http://{}:{}",
+                     address.is_v6() ? "[" + address.to_string() + "]" : address.to_string(),
+                     state_->endpoint.port());
+}
+
+bool HttpServer::is_loopback() const { return state_->endpoint.address().is_loopback(); }
+
+}  // namespace ortune::server

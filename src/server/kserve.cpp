@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "server/apis.h"
+#include "server/tensor_codec.h"
+
+namespace ortune::server {
+namespace {
+
+Document metadata_of(const std::vector<ValueInfo>& values) {
+  Document list = Document::array();
+  for (const ValueInfo& value : values) {
+    Shape shape;
+    for (const Dimension& each : value.shape.value_or(std::vector<Dimension>(1))) {
+      shape.push_back(each.size.value_or(-1));
+    }
+    list.push_back({{"name", value.name}, {"datatype", kserve_type(value.type)}, {"shape", shape}});
+  }
+  return list;
+}
+
+const ValueInfo& declared_as(const std::vector<ValueInfo>& values, const Document& given) {
+  const std::string name = text_field(given, "name");
+  const auto found = std::ranges::find(values, name, &ValueInfo::name);
+  require(found != values.end(), fmt::format("the model has no `{:.100}`", name));
+  return *found;
+}
+
+/// Takes its part off the front of `binary`, if it has one.
+NamedTensor read_input(const Document& input, const Service& service, std::string_view& binary,
+                       const Limits& limits) {
+  constexpr std::size_t kMostAxes = 16;
+  const ValueInfo& declared = declared_as(service.inputs, input);
+  const std::string expected = fmt::format("`{}` must be {}", declared.name, describe(declared));
+  const Document& sizes = field_of(input, "shape");
+  require(!kserve_type(declared.type).empty() &&
+              text_field(input, "datatype") == kserve_type(declared.type) && sizes.is_array() &&
+              sizes.size() <= kMostAxes,
+          expected);
+  Shape shape;
+  for (const Document& size : sizes) {
+    // An axis of 0 would let the others be of any size.
+    require(size.is_number_unsigned() && size > 0 && size.get<std::uint64_t>() <= limits.body,
+            "a size in a shape is out of range");
+    shape.push_back(size);
+  }
+  const auto fits = [](std::int64_t size, const Dimension& each) {
+    return each.size.value_or(size) == size;
+  };
+  require(!declared.shape || std::ranges::equal(shape, *declared.shape, fits), expected);
+  if (declared.shape && !shape.empty() && !declared.shape->front().size) {
+    check_count(shape[0], limits);
+  }
+
+  const Document& parameters = field_of(input, "parameters");
+  if (field_of(parameters, "binary_data_size").is_null()) {
+    require(input.contains("data"), "an input has no `data`");
+    return {declared.name, tensor_from_json(declared.type, shape, input.at("data"))};
+  }
+  const std::size_t size = count_field(parameters, "binary_data_size", 0);
+  require(size <= binary.size(), "the binary data is cut short");
+  const std::string_view own = binary.substr(0, size);
+  binary.remove_prefix(size);
+  return {declared.name, tensor_from_bytes(declared.type, shape, own)};
+}
+
+Tensors read_all_inputs(const Document& given, const Service& service, std::string_view binary,
+                        const Limits& limits) {
+  require(given.is_array() && given.size() <= service.inputs.size(),
+          "`inputs` must list the model's inputs");
+  std::map<std::string, Tensor> read;
+  for (const Document& input : given) {
+    auto [name, tensor] = read_input(input, service, binary, limits);
+    require(read.emplace(name, std::move(tensor)).second, "an input is given twice");
+  }
+  require(binary.empty(), "there is more binary data than the inputs claim");
+  Tensors inputs;
+  for (const ValueInfo& declared : service.inputs) {
+    require(declared.optional || read.contains(declared.name),
+            fmt::format("`{}` is missing", declared.name));
+    if (read.contains(declared.name)) inputs.push_back({declared.name, read.at(declared.name)});
+  }
+  return inputs;
+}
+
+/// Each name, and whether it goes as binary data.
+using Wanted = std::vector<std::pair<std::string, bool>>;
+
+Wanted wanted_outputs(const Document& body, const Service& service) {
+  const bool binary = flag_field(field_of(body, "parameters"), "binary_data_output", false);
+  const Document& named = field_of(body, "outputs");
+  require(named.is_null() || (named.is_array() && named.size() <= service.outputs.size()),
+          "`outputs` must list some of the model's outputs");
+  Wanted wanted;
+  for (const Document& output : named) {
+    const Document& parameters = field_of(output, "parameters");
+    require(field_of(parameters, "classification").is_null(),
+            "the classification extension is not supported");
+    wanted.emplace_back(declared_as(service.outputs, output).name,
+                        flag_field(parameters, "binary_data", binary));
+  }
+  for (std::size_t i = 0; named.empty() && i < service.outputs.size(); ++i) {
+    wanted.emplace_back(service.outputs[i].name, binary);
+  }
+  return wanted;
+}
+
+HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensors& outputs) {
+  std::string binary;
+  bool has_binary = false;
+  for (const auto& [name, as_binary] : wanted) {
+    const auto found = std::ranges::find(outputs, name, &NamedTensor::name);
+    require(found != outputs.end() && !kserve_type(found->tensor.type()).empty(),
+            fmt::format("KServe cannot carry the output `{}`; ask for the others", name));
+    const Tensor& tensor = found->tensor;
+    json +=
+        fmt::format(R"({}{{"name":{},"datatype":"{}","shape":[{}],)", json.back() == '[' ? "" : ",",
+                    json_of(name), kserve_type(tensor.type()), fmt::join(tensor.shape(), ","));
+    if (as_binary) {
+      const std::size_t before = binary.size();
+      append_bytes(binary, tensor);
+      json += fmt::format(R"("parameters":{{"binary_data_size":{}}})", binary.size() - before);
+      has_binary = true;
+    } else {
+      append_json(json += R"("data":)", tensor);
+    }
+    json += '}';
+  }
+  json += "]}";
+  if (!has_binary) return {.body = std::move(json)};
+  return {200,
+          json + binary,
+          "application/octet-stream",
+          {{"Inference-Header-Content-Length", std::to_string(json.size())}}};
+}
+
+}  // namespace
+
+Document kserve_metadata(const Served& model) {
+  return {{"name", model.entry.name},
+          {"versions", Document::array({"1"})},
+          {"platform", "onnx_onnxv1"},
+          {"inputs", metadata_of(model.service.inputs)},
+          {"outputs", metadata_of(model.service.outputs)}};
+}
+
+Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& limits) {
+  const std::string_view whole = request.body;
+  std::size_t length = whole.size();
+  if (const std::string given = request.header("inference-header-content-length"); !given.empty()) {
+    const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), length);
+    require(error == std::errc() && *end == '\0' && length <= whole.size(),
+            "Inference-Header-Content-Length does not fit the body");
+  }
+  const Document body = parse_object(whole.substr(0, length));
+  std::string opening =
+      fmt::format(R"({{"model_name":{},"model_version":"1",)", json_of(model.entry.name));
+  if (const std::string id = text_field(body, "id"); !id.empty()) {
+    opening += fmt::format(R"("id":{},)", json_of(id));
+  }
+  return {model,
+          read_all_inputs(field_of(body, "inputs"), model.service, whole.substr(length), limits),
+          [opening = opening + R"("outputs":[)", wanted = wanted_outputs(body, model.service)](
+              const Tensors& outputs) { return infer_response(opening, wanted, outputs); }};
+}
+
+}  // namespace ortune::server

@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include "ortune/version.h"
+#include "server/apis.h"
+
+namespace ortune::server {
+namespace {
+
+constexpr std::string_view kSchemas = R"({
+"Embeddings": {"type": "object", "required": ["input"], "properties": {
+  "model": {"type": "string"},
+  "input": {"anyOf": [
+    {"type": "string"},
+    {"type": "array", "minItems": 1, "items": {"type": "string"}},
+    {"$ref": "#/components/schemas/Tokens"},
+    {"type": "array", "minItems": 1, "items": {"$ref": "#/components/schemas/Tokens"}}]},
+  "encoding_format": {"enum": ["float", "base64"]},
+  "dimensions": {"type": "integer", "minimum": 1}}},
+"Tokens": {"type": "array", "minItems": 1, "items": {"type": "integer", "minimum": 0}},
+"EmbeddingList": {"type": "object", "required": ["object", "data", "model", "usage"], "properties": {
+  "data": {"type": "array", "items": {"type": "object", "required": ["index", "embedding"], "properties": {
+    "index": {"type": "integer"},
+    "embedding": {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}}]}}}},
+  "usage": {"type": "object", "required": ["prompt_tokens", "total_tokens"]}}},
+"Transcription": {"type": "object", "required": ["file"], "properties": {
+  "model": {"type": "string"},
+  "file": {"type": "string", "format": "binary"},
+  "language": {"type": "string"},
+  "response_format": {"enum": ["json", "text", "verbose_json", "srt", "vtt"]}}},
+"Transcript": {"type": "object", "required": ["text"]},
+"Rerank": {"type": "object", "required": ["query", "documents"], "properties": {
+  "model": {"type": "string"},
+  "query": {"type": "string", "minLength": 1},
+  "documents": {"type": "array", "minItems": 1, "items": {"anyOf": [
+    {"type": "string"},
+    {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}]}},
+  "top_n": {"type": "integer", "minimum": 0},
+  "return_documents": {"type": "boolean"}}},
+"Ranking": {"type": "object", "required": ["model", "results"], "properties": {
+  "results": {"type": "array", "items": {"type": "object", "required": ["index", "relevance_score"]}}}},
+"Tensor": {"type": "object", "required": ["name", "datatype", "shape"], "properties": {
+  "name": {"type": "string"},
+  "datatype": {"enum": ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32",
+                        "INT64", "FP16", "BF16", "FP32", "FP64", "BYTES"]},
+  "shape": {"type": "array", "items": {"type": "integer", "minimum": 0}},
+  "data": {"type": "array"},
+  "parameters": {"type": "object", "properties": {"binary_data_size": {"type": "integer"}}}}},
+"Infer": {"type": "object", "required": ["inputs"], "properties": {
+  "id": {"type": "string"},
+  "parameters": {"type": "object", "properties": {"binary_data_output": {"type": "boolean"}}},
+  "inputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}},
+  "outputs": {"type": "array", "items": {"type": "object", "required": ["name"], "properties": {
+    "name": {"type": "string"},
+    "parameters": {"type": "object", "properties": {"binary_data": {"type": "boolean"}}}}}}}},
+"Inferred": {"type": "object", "required": ["model_name", "outputs"], "properties": {
+  "outputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}}}},
+"Object": {"type": "object"},
+"Error": {"type": "object", "properties": {"error": {"anyOf": [
+  {"type": "string"},
+  {"type": "object", "required": ["message", "type", "param", "code"]}]}}}
+})";
+
+struct Operation {
+  const char* path;
+  const char* summary;
+  const char* response = "Object";  ///< Null for one that is never JSON.
+  const char* request = nullptr;    ///< Null for GET.
+  const char* other_type = nullptr;
+};
+
+constexpr auto kOperations = std::to_array<Operation>({
+    {"/v1/embeddings", "Embed texts, as OpenAI does", "EmbeddingList", "Embeddings"},
+    {"/v1/audio/transcriptions", "Transcribe audio, as OpenAI does", "Transcript", "Transcription",
+     "text/plain"},
+    {"/v1/rerank", "Order documents, as Cohere and Jina do", "Ranking", "Rerank"},
+    {"/v1/models", "List the models"},
+    {"/v1/models/{model}", "Describe a model"},
+    {"/v2", "KServe: describe the server"},
+    {"/v2/health/live", "KServe: whether the server runs"},
+    {"/v2/health/ready", "KServe: whether every model is warm"},
+    {"/v2/models/{model}", "KServe: a model's inputs and outputs"},
+    {"/v2/models/{model}/ready", "KServe: whether a model is warm"},
+    {"/v2/models/{model}/infer", "KServe: run a model", "Inferred", "Infer",
+     "application/octet-stream"},
+    {"/metrics", "Prometheus metrics", nullptr, nullptr, "text/plain"},
+    {"/openapi.json", "This document"},
+    {"/", "The status page", nullptr, nullptr, "text/html"},
+});
+
+Document content_of(const char* schema, const char* type = "application/json") {
+  Document content;
+  content[type]["schema"]["$ref"] = fmt::format("#/components/schemas/{}", schema);
+  return content;
+}
+
+Document operation_document(const Operation& each) {
+  const std::string_view path = each.path;
+  Document operation{{"summary", each.summary}};
+  Document& success = operation["responses"]["200"] = {{"description", "Done"}};
+  if (each.response != nullptr) success["content"] = content_of(each.response);
+  if (each.other_type != nullptr) success["content"][each.other_type] = Document::object();
+  operation["responses"]["default"] = {{"description", "Refused; 429 and 503 have Retry-After"},
+                                       {"content", content_of("Error")}};
+  if (each.request != nullptr) {
+    const char* type = path.starts_with("/v1/audio") ? "multipart/form-data" : "application/json";
+    operation["requestBody"] = {{"required", true}, {"content", content_of(each.request, type)}};
+  }
+  if (path.find('{') != std::string_view::npos) {
+    operation["parameters"][0] = {
+        {"name", "model"}, {"in", "path"}, {"required", true}, {"schema", {{"type", "string"}}}};
+  }
+  if (path.starts_with("/v2/health/")) operation["security"] = Document::array();
+  return operation;
+}
+
+}  // namespace
+
+std::string_view openapi_document() {
+  static const std::string text = [] {
+    Document document{{"openapi", "3.1.0"},
+                      {"info", {{"title", "ortune"}, {"version", version()}}}};
+    document["components"]["schemas"] = Document::parse(kSchemas);
+    document["components"]["securitySchemes"]["key"] = {{"type", "http"}, {"scheme", "bearer"}};
+    document["security"] = Document::parse(R"([{}, {"key": []}])");
+    for (const Operation& each : kOperations) {
+      document["paths"][each.path][each.request == nullptr ? "get" : "post"] =
+          operation_document(each);
+    }
+    return document.dump(1);
+  }();
+  return text;
+}
+
+}  // namespace ortune::server
