@@ -19,7 +19,7 @@ target_include_directories(ortune-tests PRIVATE .)
 # Only these get a path, so that the compiler's cache serves the rest in any checkout.
 set_source_files_properties(runtimes/lock_file_test.cpp session/plan_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ortune-tests PRIVATE ortune_workflows ortune_io GTest::gmock_main
+target_link_libraries(ortune-tests PRIVATE ortune_workflows ortune_io ortune_server GTest::gmock_main
                                            $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 add_dependencies(ortune-tests ortune-worker)
 gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
@@ -41,8 +41,8 @@ set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13
 
 # All that ThreadSanitizer looks at, so that its build stays short.
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
-  batch/batcher_test.cpp batch/streams_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp
-  support/fixtures.cpp)
+  batch/batcher_test.cpp batch/streams_test.cpp server/server_test.cpp tasks/classifier_test.cpp
+  tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
-target_link_libraries(ortune-thread-tests PRIVATE ortune_tasks GTest::gmock_main)
+target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_tasks ortune_io GTest::gmock_main)
 set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

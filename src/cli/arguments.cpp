@@ -5,7 +5,8 @@
 namespace ortune::cli {
 
 Arguments parse_arguments(const Words& words) {
-  Arguments args{.session = SessionOptions::from_environment()};
+  Arguments args;
+  args.session = SessionOptions::from_environment();
   args.session.accuracy = Accuracy::fast;  // The command line follows the last plan tuned.
   args.help = parse(words, "Finds the fastest correct way to run an ONNX model on this machine.",
                     [&](const Flags& program) {

@@ -22,7 +22,7 @@ constexpr std::string_view kNameCharacters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
 /// The last part of the source that says anything, fit for a route.
-std::string name_for(const std::string& source) {
+std::string route_name(const std::string& source) {
   std::filesystem::path path = source.starts_with("hf:")
                                    ? std::filesystem::path(source.substr(0, source.find('@')))
                                    : std::filesystem::absolute(source).lexically_normal();
@@ -50,7 +50,7 @@ server::ModelEntry served_entry(const Invocation& call, const std::string& given
     options.transcribe = transcribe_options(
         call, SpeechModules::open(call.context, model, options.transcribe.decoder));
   }
-  return {named ? given.substr(0, end) : name_for(source), model, options};
+  return {named ? given.substr(0, end) : route_name(source), model, options};
 }
 
 std::vector<server::ModelEntry> served_entries(const Invocation& call) {

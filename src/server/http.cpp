@@ -37,9 +37,9 @@ constexpr std::uint32_t kLongestHead = 16'384;
 constexpr std::size_t kBodiesAtOnce = 8;
 constexpr std::size_t kSmallBody = 65'536;
 
-class Connection;
-
 }  // namespace
+
+class Connection;
 
 struct HttpServer::State {
   void accept();
@@ -58,8 +58,6 @@ struct HttpServer::State {
   Tcp::endpoint endpoint;
   std::vector<std::thread> threads;
 };
-
-namespace {
 
 /// All of its steps run on its own strand.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -273,8 +271,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool keep_alive_ = false;
   Failure ignored_;
 };
-
-}  // namespace
 
 void HttpServer::State::evict() {
   std::shared_ptr<Connection> oldest;

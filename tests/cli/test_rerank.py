@@ -2,36 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from onnx.helper import make_node as node
 
 from support import graphs
-from support.graphs import FLOAT, INT64, value
 
 DOCUMENTS = ["b c", "", "a b c d e f g h i j k l", "z", "b c", 'say "\x1b[31m"']
-
-
-def cross_encoder(folder, masked=True, labels=1):
-    """Its score depends on each token, and on which of the two texts has it."""
-    nodes = [
-        node("Gather", ["table", "input_ids"], ["tokens"]),
-        node("Gather", ["sides", "token_type_ids"], ["side"]),
-        node("Mul", ["tokens", "side"], ["sided"]),
-        node("Cast", ["attention_mask"], ["mask"], to=FLOAT),
-        node("Unsqueeze", ["mask", "last"], ["weights"]),
-        node("Mul", ["sided", "weights"], ["kept"]),
-        node("ReduceSum", ["kept" if masked else "sided", "second"], ["logits"], keepdims=0),
-    ]
-    names = ("input_ids", "attention_mask", "token_type_ids")
-    weights = {
-        "table": graphs.normal(56, labels),
-        "sides": np.array([[1], [-2]], np.float32),
-        "last": np.array([2]),
-        "second": np.array([1]),
-    }
-    inputs = [value(name, ["batch", "length"], INT64) for name in names]
-    graphs.save(folder / "model.onnx", nodes, inputs, [value("logits", ["batch", labels])], weights)
-    graphs.write_json(folder / "tokenizer.json", graphs.letter_tokenizer())
-    return folder
 
 
 def logits(model, query, max_tokens=512):
@@ -50,7 +24,7 @@ def documents(tmp_path):
 
 @pytest.mark.parametrize(("masked", "max_tokens"), [(True, 512), (True, 9), (False, 512)])
 def test_scores_and_order(ortune, documents, tmp_path, masked, max_tokens):
-    model, query = cross_encoder(tmp_path / "model", masked), "q r s t u"
+    model, query = graphs.cross_encoder(tmp_path / "model", masked), "q r s t u"
     expected = np.array(list(logits(model, query, max_tokens)))
     result = ortune("rerank", model, documents, "--query", query, "--max-tokens", max_tokens)
     rows = [json.loads(line) for line in result.stdout.splitlines()]
@@ -64,7 +38,7 @@ def test_scores_and_order(ortune, documents, tmp_path, masked, max_tokens):
 
 
 def test_a_model_may_declare_raw_scores(ortune, documents, tmp_path):
-    model = cross_encoder(tmp_path / "model")
+    model = graphs.cross_encoder(tmp_path / "model")
     activation = {"activation_fn": "torch.nn.modules.linear.Identity"}
     graphs.write_json(model / "config.json", {"sentence_transformers": activation})
     (best,) = ortune.json("rerank", model, documents, "--query", "q", "--top", 1)["results"]
@@ -76,13 +50,16 @@ def test_what_cannot_be_ranked(ortune, encoder, documents, tmp_path):
     command = [documents, "--query", "q"]
     assert "cross-encoder" in ortune.fails("invalid_model", "rerank", encoder, *command)
     assert "3 scores" in ortune.fails(
-        "invalid_model", "rerank", cross_encoder(tmp_path / "three", labels=3), *command
+        "invalid_model", "rerank", graphs.cross_encoder(tmp_path / "three", labels=3), *command
     )
-    assert ortune.json("rerank", cross_encoder(tmp_path / "one"), "--query", "q")["results"] == []
+    assert (
+        ortune.json("rerank", graphs.cross_encoder(tmp_path / "one"), "--query", "q")["results"]
+        == []
+    )
 
 
 def test_tune_and_explain_detect_the_task(ortune, documents, tmp_path):
-    model = cross_encoder(tmp_path / "model")
+    model = graphs.cross_encoder(tmp_path / "model")
     assert (
         ortune.json("tune", model, "--inputs", documents, "--budget", "3s")["plan"]["task"]
         == "rerank"

@@ -8,7 +8,7 @@ import pytest
 from support.cli import BUILD, ROOT, require
 
 # Commands that take any model share the flags of each task.
-ALSO = dict.fromkeys(["tune", "explain", "bench"], ("images", "speech"))
+ALSO = dict.fromkeys(["tune", "explain", "bench", "serve"], ("images", "speech"))
 PAGES = {
     "commands": [
         "tune",
@@ -24,6 +24,7 @@ PAGES = {
     "bench": ["bench"],
     "doctor": ["doctor"],
     "images": ["classify"],
+    "serving": ["serve"],
     "speech": ["transcribe"],
     "runtimes": [
         f"runtime {name}" for name in ("list", "install", "verify", "update", "remove", "path")

@@ -6,7 +6,7 @@ from support.cli import BUILD, ROOT
 
 # ONNX Runtime is not instrumented, so ThreadSanitizer cannot see how its own threads synchronise.
 # The one test that is left out needs the worker.
-THREADED = "Batcher.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
+THREADED = "Batcher.*:Server.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
 
 
 def passes(command, **variables):

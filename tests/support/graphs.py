@@ -146,3 +146,27 @@ def tokenizer_from(settings, max_tokens):
 def write_texts(path, texts):
     path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     return path
+
+
+def cross_encoder(folder, masked=True, labels=1):
+    """Its score depends on each token, and on which of the two texts has it."""
+    nodes = [
+        node("Gather", ["table", "input_ids"], ["tokens"]),
+        node("Gather", ["sides", "token_type_ids"], ["side"]),
+        node("Mul", ["tokens", "side"], ["sided"]),
+        node("Cast", ["attention_mask"], ["mask"], to=FLOAT),
+        node("Unsqueeze", ["mask", "last"], ["weights"]),
+        node("Mul", ["sided", "weights"], ["kept"]),
+        node("ReduceSum", ["kept" if masked else "sided", "second"], ["logits"], keepdims=0),
+    ]
+    names = ("input_ids", "attention_mask", "token_type_ids")
+    weights = {
+        "table": normal(56, labels),
+        "sides": np.array([[1], [-2]], np.float32),
+        "last": np.array([2]),
+        "second": np.array([1]),
+    }
+    inputs = [value(name, ["batch", "length"], INT64) for name in names]
+    save(folder / "model.onnx", nodes, inputs, [value("logits", ["batch", labels])], weights)
+    write_json(folder / "tokenizer.json", letter_tokenizer())
+    return folder

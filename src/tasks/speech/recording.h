@@ -20,7 +20,7 @@ class Recording {
 
   /// Without `on_segment`, the segments are kept in the transcript.
   Recording(const Context& context, const SpeechSpec& spec, AudioSource audio,
-            OnSegment on_segment = {});
+            OnSegment on_segment = {}, const ClipOptions& options = {});
 
   /// Moves to the next window that may hold speech. False at the end of the audio.
   bool next_window();

@@ -82,7 +82,6 @@ void read_rules(SpeechSpec& spec, const Json& config) {
 }
 
 std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& given) {
-  const std::string& given = given;
   // The region of `pt-BR` or `en_GB` means nothing to the model.
   const std::string code = ascii_lower(given.substr(0, given.find_first_of("-_")));
   const auto& languages = spec.tokens.languages;

@@ -1,0 +1,164 @@
+"""Times `ortune serve` on all-MiniLM-L6-v2 over loopback, against the library in the same run.
+
+Run it with `./dev bench serve`, on an idle Linux machine. docs/serving.md describes the method.
+"""
+
+import argparse
+import asyncio
+import base64
+import collections
+import itertools
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import corpora
+from harness import MINILM, ORTUNE, check, use_own_store, write_corpus
+from measure import Command, run_json
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Clients:
+    """Light ones, since they share the cores with the server. They check every vector."""
+
+    def __init__(self, port: int, texts: list[str], vectors: Path) -> None:
+        self.port, self.texts, self.vectors = port, texts, np.load(vectors)
+        self.idle: list[Stream] = []
+        self.order = itertools.cycle(range(len(texts)))
+        self.outcomes: collections.Counter[str] = collections.Counter()
+
+    async def ask(self, since: float) -> float:
+        """Returns the latency."""
+        index = next(self.order)
+        reader, writer = (
+            self.idle.pop() if self.idle else await asyncio.open_connection("127.0.0.1", self.port)
+        )
+        body = json.dumps({"input": self.texts[index], "encoding_format": "base64"}).encode()
+        writer.write(
+            b"POST /v1/embeddings HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+        )
+        head = await reader.readuntil(b"\r\n\r\n")
+        answer = await reader.readexactly(int(head.split(b"Content-Length: ")[1].split()[0]))
+        latency, outcome = time.perf_counter() - since, head.split()[1].decode()
+        self.idle.append((reader, writer))
+        if outcome == "200":
+            vector = np.frombuffer(
+                base64.b64decode(json.loads(answer)["data"][0]["embedding"]), np.float32
+            )
+            outcome = "right" if vector @ self.vectors[index] > 0.9999 else "wrong"
+        self.outcomes[outcome] += 1
+        return latency
+
+    async def in_turn(self, count: int) -> list[float]:
+        return [await self.ask(time.perf_counter()) for _ in range(count)]
+
+    async def at_rate(self, rate: float, seconds: float) -> list[float]:
+        """Arrivals are random, and a request's time counts from when it was due."""
+        start, due, latencies = time.perf_counter(), 0.0, []
+        async with asyncio.TaskGroup() as group:
+            while (due := due + random.expovariate(rate)) < seconds:
+                await asyncio.sleep(max(0, start + due - time.perf_counter()))
+                task = group.create_task(self.ask(start + due))
+                task.add_done_callback(lambda done: latencies.append(done.result()))
+        return latencies
+
+
+def usage_of(pid: int) -> tuple[float, float]:
+    """CPU seconds, and resident megabytes."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), int(
+        fields[21]
+    ) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+async def compare(clients: Clients, pid: int, bench: Command, overload: float) -> bool:
+    count, extra, shares, rates = len(clients.texts), [], [], []
+    for _ in range(3):
+        one = run_json([*bench, "--batch", "1", "--iterations", "500"])["rows"][0]
+        served = float(np.percentile(await clients.in_turn(500), 95))
+        extra.append([1000 * served, 1000 * one["latency_seconds"]["p95"]])
+        offline = run_json([*bench, "--batch", str(count), "--iterations", "1"])["rows"][0]
+        before, start = usage_of(pid)[0], time.perf_counter()
+        await asyncio.gather(*(clients.in_turn(count // 32) for _ in range(32)))
+        rates.append(count // 32 * 32 / (time.perf_counter() - start))
+        shares.append(
+            offline["cpu_seconds"] / count * (count // 32 * 32) / (usage_of(pid)[0] - before)
+        )
+    (ours, library), share, capacity = (
+        np.mean(extra, axis=0),
+        np.mean(shares),
+        float(np.mean(rates)),
+    )
+
+    held = 0.0
+    for rate in capacity * np.arange(0.1, 1, 0.1):
+        if np.percentile(await clients.at_rate(rate, 5), 95) > 0.02:
+            break
+        held = rate
+    print(f"It serves {capacity:.0f} requests a second, and {held:.0f} with p95 under 20 ms.")
+
+    clients.outcomes.clear()
+    flood, memory = asyncio.create_task(clients.at_rate(5 * capacity, overload)), []
+    for _ in range(6):
+        await asyncio.sleep(overload / 6)
+        memory.append(round(usage_of(pid)[1]))
+    await flood
+    results = [
+        check(
+            ours - library <= 1,
+            f"one client sees a p95 of {ours:.2f} ms, and the library {library:.2f}",
+        ),
+        check(share >= 0.8, f"32 clients get {share:.0%} of offline throughput a CPU second"),
+        check(
+            set(clients.outcomes) <= {"right", "429"},
+            f"at five times that: {dict(clients.outcomes)}",
+        ),
+        check(memory[-1] <= 1.05 * memory[1], f"its memory meanwhile, in MB: {memory}"),
+    ]
+    return all(results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev bench serve", description=__doc__)
+    parser.add_argument("--plan", help="default: one that is tuned first")
+    parser.add_argument("--overload", type=float, default=60, help="seconds (default: %(default)s)")
+    args = parser.parse_args()
+    use_own_store()
+    texts = corpora.build()["short"]
+    with tempfile.TemporaryDirectory() as folder:
+        plan, vectors = args.plan or f"{folder}/plan.json", Path(folder) / "vectors.npy"
+        if not args.plan:
+            others = write_corpus(
+                Path(folder) / "others.jsonl", corpora.build(others=True)["short"]
+            )
+            run_json([ORTUNE, "tune", MINILM, "--inputs", others, "-o", plan, "--json"])
+        corpus = write_corpus(Path(folder) / "texts.jsonl", texts)
+        model = [MINILM, "--plan", plan, "--json"]
+        run_json([ORTUNE, "embed", *model, corpus, "-o", vectors])
+        command: Command = [ORTUNE, "serve", *model, "--port", "0", "--max-queue", "512"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+            try:
+                assert server.stdout
+                port = int(json.loads(server.stdout.readline())["url"].rsplit(":", 1)[1])
+                bench: Command = [ORTUNE, "bench", *model, "--inputs", corpus]
+                return (
+                    0
+                    if asyncio.run(
+                        compare(Clients(port, texts, vectors), server.pid, bench, args.overload)
+                    )
+                    else 3
+                )
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+import subprocess
+
+from support import graphs, whisper
+from support.cli import require
+from support.serving import Server
+
+
+def test_generated_requests_find_no_fault(ortune, encoder, dense, tmp_path):
+    models = [
+        encoder,
+        dense,
+        whisper.write(tmp_path / "speech"),
+        graphs.cross_encoder(tmp_path / "pairs"),
+    ]
+    checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
+    with Server(ortune, *models) as server:
+        for name in ("dense", "encoder"):
+            (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.model" = "{name}"\n')
+            command = [
+                require("schemathesis"),
+                "run",
+                f"{server.url}/openapi.json",
+                "--checks",
+                checks,
+            ]
+            result = subprocess.run(
+                [*command, "--seed", "1", "--max-examples", "40"],
+                cwd=tmp_path,
+                capture_output=True,
+                text=True,
+            )
+            assert result.returncode == 0, result.stdout[-5000:]
+        assert server.metric('ortune_requests_total{model="encoder",status="200"}') > 0

@@ -1,0 +1,81 @@
+#include "server/server.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "base/platform/file.h"
+#include "support/fixtures.h"
+
+namespace ortune::test {
+namespace {
+
+/// The whole response; empty if nobody listens, or the client does not `stay`.
+std::string exchange(const std::string& url, const std::string& path, const std::string& body = {},
+                     bool stay = true) {
+  const platform::File socket(::socket(AF_INET, SOCK_STREAM, 0), "socket");
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(std::stoi(url.substr(url.rfind(':') + 1))));
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  if (::connect(socket.handle(), reinterpret_cast<const sockaddr*>(&address), sizeof address) !=
+      0) {
+    return {};
+  }
+  const std::string request =
+      fmt::format("{} {} HTTP/1.1\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
+                  body.empty() ? "GET" : "POST", path, body.size(), body);
+  ::send(socket.handle(), request.data(), request.size(), MSG_NOSIGNAL);
+  std::string response;
+  std::array<char, 4096> buffer{};
+  while (stay) {
+    const auto count = ::recv(socket.handle(), buffer.data(), buffer.size(), 0);
+    if (count <= 0) break;
+    response.append(buffer.data(), count);
+  }
+  return response;
+}
+
+std::unique_ptr<server::Server> letters_server() {
+  return std::make_unique<server::Server>(
+      Context(), std::vector<server::ModelEntry>{{"letters", letters_model(), {.task = "embed"}}},
+      server::ServerOptions{.port = 0, .batching = {.max_batch = 3, .max_queue = 6}});
+}
+
+TEST(Server, IsLiveAtOnceAndReadyWhenWarm) {
+  const auto served = letters_server();
+  EXPECT_THAT(exchange(served->url(), "/v2/health/live"), HasSubstr("200 OK"));
+  EXPECT_THAT(exchange(served->url(), "/v2/health/ready"), HasSubstr(" 503 "));
+  EXPECT_THAT(exchange(served->url(), "/v1/embeddings", R"({"input": "a"})"),
+              HasSubstr("Retry-After"));
+  served->load();
+  EXPECT_THAT(exchange(served->url(), "/v2/health/ready"), HasSubstr("200 OK"));
+}
+
+TEST(Server, GivesEachClientItsOwnAnswerThroughLoadingOverloadAndShutdown) {
+  auto served = letters_server();
+  std::atomic<int> answered = 0;
+  const auto client = [&answered, url = served->url()](const std::stop_token& stop, int letter) {
+    const std::string body = fmt::format(R"({{"input": ["{0}", "{0}"]}})", "abc"[letter]);
+    const std::array vectors{"[1,0,0]", "[0,1,0]", "[0,0,1]"};
+    for (int turn = 0; !stop.stop_requested(); ++turn) {
+      if (turn % 7 == 0) exchange(url, "/metrics");
+      const std::string response = exchange(url, "/v1/embeddings", body, turn % 5 != 0);
+      if (response.empty() || response.find("Retry-After") != std::string::npos) continue;
+      EXPECT_THAT(response, HasSubstr(fmt::format(R"("index":1,"embedding":{})", vectors[letter])));
+      ++answered;
+    }
+  };
+  std::vector<std::jthread> clients(9);
+  for (int i = 0; auto& each : clients) each = std::jthread(client, i++ % 3);
+  served->load();
+  while (answered < 300) std::this_thread::yield();
+  served.reset();
+}
+
+}  // namespace
+}  // namespace ortune::test
