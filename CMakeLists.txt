@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(ortune VERSION 0.1.0 LANGUAGES C CXX)
+project(ortune VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "The fastest correct way to run an ONNX model on this machine")
+include(GNUInstallDirs)
 
 option(ORTUNE_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(ORTUNE_INSTALL "Add the rules that install and package ortune" ${PROJECT_IS_TOP_LEVEL})
+option(ORTUNE_PYTHON "Build the Python module, which needs nanobind" OFF)
 set(ORTUNE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -12,6 +16,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 # The build tree has the shape of an installation, so the library finds its worker the same way.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -32,6 +39,12 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 include(cmake/simd.cmake)
 add_subdirectory(src)
+if(ORTUNE_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(ORTUNE_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(ORTUNE_BUILD_TESTS)
   enable_testing()

@@ -47,7 +47,7 @@ function(ortune_layer folder)
   if(WIN32)
     target_compile_definitions(${name} PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
     # A layer that does not stand on base is a client of the DLLs, and imports their API.
-    if("base" IN_LIST allowed)
+    if("base" IN_LIST allowed OR folder STREQUAL "capi")
       target_compile_definitions(${name} PUBLIC ORTUNE_BUILDING)
     endif()
   endif()

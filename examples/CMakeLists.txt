@@ -9,3 +9,6 @@ target_link_libraries(example-dictation PRIVATE ortune::io)
 
 add_executable(example-chess chess/main.cpp)
 target_link_libraries(example-chess PRIVATE ortune::ortune Threads::Threads)
+
+add_executable(example-similarity c/similarity.c)
+target_link_libraries(example-similarity PRIVATE ortune::ortune)

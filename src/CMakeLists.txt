@@ -30,27 +30,38 @@ ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png
                                              PkgConfig::samplerate PkgConfig::sndfile)
 ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(server LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-ortune_layer(cli USES server LIBRARIES CLI11::CLI11)
+ortune_layer(interop LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
+ortune_layer(capi USES interop)
+ortune_layer(cli USES interop server LIBRARIES CLI11::CLI11)
 
 function(ortune_shared_library name output)
   add_library(${name} SHARED)
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(${name} PUBLIC cxx_std_20)
-  set_target_properties(${name} PROPERTIES
-    OUTPUT_NAME ${output} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${output})
+  if(NOT SKBUILD)  # A wheel cannot hold links.
+    set_target_properties(${name} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+  if(NOT APPLE AND NOT WIN32)
+    target_link_options(${name} PRIVATE
+      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  endif()
   foreach(layer IN LISTS ARGN)
     target_sources(${name} PRIVATE $<TARGET_OBJECTS:ortune_${layer}>)
   endforeach()
 endfunction()
 
 get_target_property(core_layers ortune_workflows ORTUNE_ALLOWED)
-ortune_shared_library(ortune ortune ${core_layers})
+ortune_shared_library(ortune ortune ${core_layers} interop capi)
 target_link_libraries(ortune PRIVATE ortune_workflows)
 add_library(ortune::ortune ALIAS ortune)
 
 # The core library comes first, so that only hidden helpers are taken from the static layers.
 ortune_shared_library(ortune-io ortune_io io)
 target_link_libraries(ortune-io PUBLIC ortune PRIVATE ortune_io)
+set_target_properties(ortune-io PROPERTIES EXPORT_NAME io)
 add_library(ortune::io ALIAS ortune-io)
 
 add_executable(ortune-worker $<TARGET_OBJECTS:ortune_worker>)

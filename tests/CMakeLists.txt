@@ -19,7 +19,7 @@ target_include_directories(ortune-tests PRIVATE .)
 # Only these get a path, so that the compiler's cache serves the rest in any checkout.
 set_source_files_properties(runtimes/lock_file_test.cpp session/plan_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(ortune-tests PRIVATE ortune_workflows ortune_io ortune_server GTest::gmock_main
+target_link_libraries(ortune-tests PRIVATE ortune_server ortune_workflows ortune_io GTest::gmock_main
                                            $<TARGET_NAME_IF_EXISTS:rapidcheck>)
 add_dependencies(ortune-tests ortune-worker)
 gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300

@@ -33,6 +33,8 @@ class CancelToken {
  public:
   /// Safe to call from any thread and from a signal handler.
   void cancel() const noexcept { flag_->store(true); }
+  /// Lets work start again. Call it once what was to be stopped has returned.
+  void reset() const noexcept { flag_->store(false); }
   [[nodiscard]] bool cancelled() const noexcept { return flag_->load(); }
 
  private:
@@ -67,6 +69,8 @@ struct ORTUNE_API ContextOptions {
   /// Told the seconds of each piece of work. Unlike the others, it is called from several threads
   /// at once.
   std::function<void(Step, double)> timing;
+  /// A bundle whose runtimes are used instead of the store's. A model in a bundle brings its own.
+  std::filesystem::path bundle;
 };
 
 /// Everything ambient that the library uses. Cheap to copy and safe to share between threads.

@@ -25,10 +25,23 @@ struct ValueInfo {
   DataType type = DataType::undefined;          ///< Of the elements, or of a map's values.
   std::optional<std::vector<Dimension>> shape;  ///< Unset when even the rank is unknown.
   bool optional = false;                        ///< May be left out, or absent from the results.
+  bool has_default = false;                     ///< An input that is also a weight.
+  std::string onnx_type;  ///< As ONNX writes it, such as `seq(tensor(float))`.
 };
 
 /// For example `int64 [batch, 128]`.
 ORTUNE_API std::string describe(const ValueInfo& value);
+
+/// What a model says about itself.
+struct Metadata {
+  std::string producer_name;
+  std::string domain;
+  std::optional<std::int64_t> version;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  std::map<std::string, std::string> properties;
+};
 
 struct GraphInfo {
   std::int64_t ir_version = 0;
@@ -42,6 +55,7 @@ struct GraphInfo {
   std::string precision;                     ///< The type of most weights, such as `int8`.
   std::uint64_t bytes = 0;                   ///< Of the graph and its external weights.
   std::vector<std::string> external_files;   ///< Relative to the graph's folder.
+  Metadata metadata;
 };
 
 }  // namespace ortune

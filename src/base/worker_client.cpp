@@ -21,7 +21,7 @@ fs::path find_worker() {
   const char* name =
       platform::name().starts_with("windows") ? "ortune-worker.exe" : "ortune-worker";
   const fs::path installed = folder.parent_path() / "libexec" / "ortune" / name;
-  for (const fs::path& candidate : {folder / name, installed}) {
+  for (const fs::path& candidate : {folder / name, folder / "ortune" / name, installed}) {
     if (is_file(candidate)) return candidate;
   }
   throw Error(ErrorCode::not_found, "cannot find `ortune-worker`",
@@ -52,6 +52,7 @@ Json WorkerClient::call(std::string_view operation, Json arguments, double timeo
                                               {"arguments", std::move(arguments)},
                                               {"home", context_.options().home.string()},
                                               {"lock_file", context_.options().lock_file.string()},
+                                              {"bundle", context_.options().bundle.string()},
                                               {"releases_url", context_.options().releases_url},
                                               {"offline", context_.options().offline},
                                               {"cache_limit", context_.options().cache_limit}});

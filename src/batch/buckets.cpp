@@ -132,6 +132,7 @@ Buckets::Key Buckets::key_for(const Tensors& inputs, std::size_t rows) const {
 }
 
 Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs) const {
+  context_.throw_if_cancelled();
   if (only_) return only_->run(inputs, outputs);
   const GraphInfo& graph = model_.info();
   check_inputs(graph, inputs);
@@ -152,6 +153,7 @@ Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs
 }
 
 void Buckets::run_into(const Tensors& inputs, const Tensors& outputs) const {
+  context_.throw_if_cancelled();
   const std::size_t rows = only_ ? 0 : batch_rows(model_.info(), inputs);
   if (only_) {
     only_->run_into(inputs, outputs);

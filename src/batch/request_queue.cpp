@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/clock.h"
 #include "batch/rows.h"
@@ -41,8 +42,10 @@ bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
       std::make_shared<Ticket>(Ticket{std::move(request), std::move(done), rows, Clock::now()});
   std::unique_lock lock(mutex_);
   const auto fits = [&] {
-    return closed_ || waiting_.empty() ||
-           stats_.waiting_rows + ticket->weight() <= options_.max_queue;
+    if (closed_ || waiting_.empty()) return true;
+    // One that is larger than the whole queue must not shut the others out while it runs.
+    const std::size_t aside = oversized_ == nullptr ? 0 : oversized_->weight() - oversized_->taken;
+    return stats_.waiting_rows - aside + ticket->weight() <= options_.max_queue;
   };
   if (!wait && !fits()) return false;
   room_.wait(lock, fits);
@@ -50,6 +53,7 @@ bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
   // In between, a stream that waits for a fuller batch would only be woken for nothing.
   const bool wake = waiting_.empty() || options_.max_wait.count() == 0 ||
                     stats_.waiting_rows + ticket->weight() >= options_.max_batch;
+  if (ticket->weight() > options_.max_queue) oversized_ = ticket.get();
   waiting_.push_back(ticket);
   stats_.waiting_rows += ticket->weight();
   lock.unlock();
@@ -113,6 +117,7 @@ std::vector<RequestQueue::Part> RequestQueue::take() {
     if (ticket.taken < ticket.weight()) {
       rest.splice(rest.end(), waiting_, at);
     } else {
+      if (&ticket == oversized_) oversized_ = nullptr;
       waiting_.erase(at);
     }
   }
@@ -141,12 +146,17 @@ void RequestQueue::compute(std::span<Part> parts) const {
   }
   std::size_t rows = 0;
   for (const Part& part : parts) rows += part.count;
-  if (!has_rows(outputs, rows)) {
+  const auto has_each_row = [rows](const NamedTensor& output) {
+    const Shape& shape = output.tensor.shape();
+    return !shape.empty() && std::cmp_equal(shape[0], rows);
+  };
+  if (!std::ranges::all_of(outputs, has_each_row)) {
     throw Error(ErrorCode::runtime, "the results cannot be shared out",
                 "an output does not have a row for each input", "raise the largest batch");
   }
   for (std::size_t first = 0; Part& part : parts) {
-    part.results = slice_outputs(outputs, first, part.count);
+    part.results = outputs;
+    for (NamedTensor& each : part.results) each.tensor = rows_of(each.tensor, first, part.count);
     first += part.count;
   }
 }

@@ -69,6 +69,7 @@ class RequestQueue {
   std::condition_variable pending_;
   std::condition_variable room_;
   std::list<std::shared_ptr<Ticket>> waiting_;
+  const Ticket* oversized_ = nullptr;  ///< Among those.
   BatcherStats stats_;
   bool closed_ = false;
   std::once_flag joined_;

@@ -7,6 +7,7 @@
 #include "cli/bench_flags.h"
 #include "cli/console.h"
 #include "cli/speech_flags.h"
+#include "ortune/bundle.h"
 #include "ortune/classifier.h"
 #include "ortune/io.h"
 #include "ortune/runtime_update.h"
@@ -51,6 +52,7 @@ struct Arguments {
   TuneOptions tune;  ///< Only its accuracy, gate, budgets and limits.
   BenchArguments bench;
   server::ServerOptions server;
+  BundleOptions bundle;
   std::string report;  ///< An HTML file.
 
   std::vector<std::string> inputs;
@@ -67,6 +69,7 @@ struct Arguments {
   bool unpin = false;
   bool fix = false;
   bool markdown = false;
+  bool verify = false;
   std::optional<std::uint64_t> max_size;
   std::vector<std::string> required;
 };

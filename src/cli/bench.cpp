@@ -140,7 +140,7 @@ Outcome bench_command(const Invocation& call) {
   const Words misses = misses_of(report, args, baseline);
   if (args.json || args.bench.format == BenchFormat::json) {
     Json result{{"model", document(entries[0].model)}};
-    result.update(bench_document(report));
+    result.update(interop::document(report));
     result["missed"] = misses;
     call.console.print_json(result);
   } else {

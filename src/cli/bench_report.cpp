@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "cli/documents.h"
-
 namespace ortune::cli {
 namespace {
 
@@ -22,30 +20,6 @@ std::string verdict_of(const BenchRow& row) {
   }
   if (row.noisy) text += text.empty() ? "noisy" : "; noisy";
   return text;
-}
-
-Json row_document(const BenchRow& row) {
-  Json latency;
-  for (const int percent : kPercents) latency[fmt::format("p{}", percent)] = row.latency(percent);
-  return {{"name", row.name},
-          {"batch", row.batch},
-          {"inputs", row.inputs},
-          {"runtime", row.runtime},
-          {"providers", row.providers},
-          {"settings", document(row.settings)},
-          {"rewrites", or_null(row.rewrites)},
-          {"cold_load_seconds", row.cold_load},
-          {"cached_load_seconds", row.cached_load},
-          {"first_run_seconds", row.first_run},
-          {"calls", row.calls},
-          {"latency_seconds", latency},
-          {"items_per_second", document(row.items_per_second)},
-          {"cpu_seconds", row.cpu_seconds},
-          {"peak_bytes", row.peak_bytes},
-          {"step_seconds", row.steps},
-          {"speedup", document(row.speedup)},
-          {"difference", row.speedup ? Json(to_string(row.difference)) : Json()},
-          {"noisy", row.noisy}};
 }
 
 /// Quoted, and never something that a spreadsheet would run.
@@ -153,13 +127,6 @@ std::string bench_text(const BenchReport& report, BenchFormat format) {
   return fmt::format("{}\n{}\n{}", format_table(speeds, "llrrrrrll"),
                      format_table(costs, "ll" + std::string(costs[0].size() - 2, 'r')),
                      format_table(setups, "ll"));
-}
-
-Json bench_document(const BenchReport& report) {
-  return {{"task", report.task},
-          {"machine", document(Plan{.machine = report.machine}).at("machine")},
-          {"rows", list_of(report.rows, row_document)},
-          {"notes", report.notes}};
 }
 
 }  // namespace ortune::cli

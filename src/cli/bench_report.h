@@ -13,6 +13,5 @@ Rows speed_rows(const BenchReport& report);
 Rows cost_rows(const BenchReport& report);
 
 std::string bench_text(const BenchReport& report, BenchFormat format);
-Json bench_document(const BenchReport& report);
 
 }  // namespace ortune::cli

@@ -17,12 +17,7 @@ namespace {
 constexpr int kUsualTop = 5;
 
 Json entry_of(const std::string& file, const Predictions& predictions) {
-  return {{"file", file}, {"classes", list_of(predictions, [](const Prediction& each) {
-                             return Json{{"index", each.index},
-                                         {"label", or_null(each.label)},
-                                         {"score", shortest(each.score)},
-                                         {"logit", shortest(each.logit)}};
-                           })}};
+  return {{"file", file}, {"classes", documents(predictions)}};
 }
 
 /// Prints each file's line as it comes, or for `--json`, returns them all.

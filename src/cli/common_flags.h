@@ -31,6 +31,7 @@ void add_real_inputs_flag(const Flags& command, Arguments& args);
 void add_error_limit_flag(const Flags& command, Gate& gate);
 
 void add_serve_flags(const Flags& command, Arguments& args);
+void add_bundle(const Flags& program, Arguments& args);
 
 void add_model_commands(const Flags& program, Arguments& args);
 void add_machine_commands(const Flags& program, Arguments& args);

@@ -14,38 +14,6 @@
 namespace ortune::cli {
 namespace {
 
-Json finding_document(const Finding& finding) {
-  return {{"problem", finding.problem}, {"remedy", finding.remedy}};
-}
-
-Json diagnosis_document(const ProviderReport& provider) {
-  const auto describe = [](const Dependency& each) {
-    return Json{{"name", each.name},
-                {"path", or_null(each.path.string())},
-                {"place", or_null(each.place)},
-                {"other_version", or_null(each.other_version.string())}};
-  };
-  return {{"name", provider.name},
-          {"status", to_string(provider.status)},
-          {"runtime", or_null(provider.runtime)},
-          {"plugin", or_null(provider.plugin)},
-          {"reason", or_null(provider.reason)},
-          {"remedy", or_null(provider.remedy)},
-          {"libraries", list_of(provider.libraries, describe)},
-          {"model_findings", list_of(provider.model_findings, finding_document)}};
-}
-
-Json doctor_document(const DoctorReport& report) {
-  return {{"hardware", Json::parse(report.hardware.to_json())},
-          {"runtimes", documents(report.runtimes)},
-          {"recommended", or_null(report.recommended)},
-          {"reasons", report.reasons},
-          {"providers", list_of(report.providers, diagnosis_document)},
-          {"findings", list_of(report.findings, finding_document)},
-          {"searched", list_of(report.searched, [](const auto& path) { return path.string(); })},
-          {"installed", documents(report.installed)}};
-}
-
 std::string hardware_table(const Hardware& hardware) {
   const Machine& machine = hardware.machine;
   Rows rows{
@@ -154,7 +122,7 @@ Outcome doctor_command(const Invocation& call) {
   }
   const DoctorReport report = doctor(call.context, options);
   if (args.json) {
-    call.console.print_json(doctor_document(report));
+    call.console.print_json(document(report));
   } else {
     call.console.print(
         doctor_text(report, args.verbosity == Verbosity::verbose || !options.providers.empty()));

@@ -18,39 +18,6 @@ namespace {
 std::string milliseconds(double seconds) { return format_number(seconds * 1000) + " ms"; }
 std::string percent(double share) { return fmt::format("{:.1f}%", share * 100); }
 
-Json group_document(const NodeGroup& group) {
-  return {{"op", group.op},
-          {"provider", group.provider},
-          {"nodes", group.nodes},
-          {"seconds", group.seconds},
-          {"share", group.share},
-          {"reason", or_null(group.reason)},
-          {"remedy", or_null(group.remedy)}};
-}
-
-Json placement_document(const Placement& placement) {
-  const auto describe = [](const ProviderShare& each) {
-    return Json{{"provider", each.provider},
-                {"nodes", each.nodes},
-                {"compiled_from", or_null(each.compiled_from)},
-                {"partitions", each.partitions},
-                {"seconds", each.seconds},
-                {"share", each.share}};
-  };
-  Json members = document(placement.configuration);
-  members.update({{"inputs", placement.inputs},
-                  {"seconds", placement.seconds},
-                  {"placement", list_of(placement.providers, describe)},
-                  {"unattributed_seconds", placement.unattributed_seconds},
-                  {"operators", list_of(placement.operators, group_document)},
-                  {"copies", list_of(placement.copies, group_document)},
-                  {"left_on_cpu", list_of(placement.left_on_cpu, group_document)},
-                  {"shape_arithmetic", list_of(placement.shape_arithmetic, group_document)},
-                  {"compute_plan", placement.compute_plan},
-                  {"notes", placement.notes}});
-  return members;
-}
-
 std::string groups_table(const char* title, std::span<const NodeGroup> groups) {
   if (groups.empty()) return {};
   Rows rows;
@@ -132,7 +99,7 @@ Outcome explain_command(const Invocation& call) {
   }
   if (args.json) {
     Json result{{"model", document(model)}};
-    result.update(placement_document(placement));
+    result.update(document(placement));
     result["required"] = checks;
     call.console.print_json(result);
   }

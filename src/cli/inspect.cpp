@@ -10,50 +10,6 @@
 namespace ortune::cli {
 namespace {
 
-std::string_view kind_name(ValueInfo::Kind kind) {
-  switch (kind) {
-    case ValueInfo::Kind::tensor: return "tensor";
-    case ValueInfo::Kind::sequence: return "sequence";
-    case ValueInfo::Kind::map: return "map";
-    case ValueInfo::Kind::other: break;
-  }
-  return "other";
-}
-
-Json values_document(const std::vector<ValueInfo>& values) {
-  Json list = Json::array();
-  for (const ValueInfo& value : values) {
-    Json shape = value.shape ? Json::array() : Json();
-    for (const auto& [size, name] : value.shape.value_or(std::vector<Dimension>())) {
-      shape.push_back(size ? Json(*size) : or_null(name));
-    }
-    list.push_back({{"name", value.name},
-                    {"kind", kind_name(value.kind)},
-                    {"type", to_string(value.type)},
-                    {"shape", shape},
-                    {"optional", value.optional}});
-  }
-  return list;
-}
-
-Json inspect_document(const Model& model) {
-  const GraphInfo& info = model.info();
-  Json weights = Json::object();
-  for (const auto& [type, count] : info.weights) weights[std::string(to_string(type))] = count;
-  return {{"model", document(model)},
-          {"modules", model.modules()},
-          {"bytes", info.bytes},
-          {"precision", info.precision},
-          {"ir_version", info.ir_version},
-          {"producer", or_null(info.producer)},
-          {"opsets", info.opsets},
-          {"inputs", values_document(info.inputs)},
-          {"outputs", values_document(info.outputs)},
-          {"operators", info.operators},
-          {"weights", weights},
-          {"external_files", info.external_files}};
-}
-
 std::string summary_table(const Model& model) {
   const GraphInfo& info = model.info();
   std::vector<std::string> opsets;
@@ -106,7 +62,7 @@ std::string operators_table(const GraphInfo& info) {
 Outcome inspect_command(const Invocation& call) {
   const Model model = Model::open(call.context, call.args.model, call.args.model_options);
   if (call.args.json) {
-    call.console.print_json(inspect_document(model));
+    call.console.print_json(interop::inspection(model));
     return Outcome::done;
   }
   call.console.print(summary_table(model) + values_table("inputs", model.info().inputs) +

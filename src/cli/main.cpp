@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <filesystem>
-#include <new>
 #include <string>
 #include <vector>
 
 #include "cli/commands.h"
 #include "cli/platform/terminal.h"
 #include "cli/rewriting.h"
+#include "interop/documents.h"
 
 namespace ortune::cli {
 namespace {
@@ -32,23 +31,6 @@ int status_of(Outcome outcome) {
   return outcome == Outcome::failed ? kFailed : kCheckFailed;
 }
 
-/// The exception being handled, in the form that users see.
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return {ErrorCode::io, "out of memory", "an allocation failed",
-            "use smaller inputs or fewer `--threads`"};
-  } catch (const std::filesystem::filesystem_error& error) {
-    return {ErrorCode::io, "cannot use `" + error.path1().string() + "`", error.code().message(),
-            "check the path and its permissions"};
-  } catch (const std::exception& error) {
-    return {ErrorCode::internal, "ortune has a fault", error.what(), "please report this"};
-  }
-}
-
 int run(const std::vector<std::string>& words) {
   // Known before parsing, so that wrong usage is reported as JSON too.
   bool json = std::ranges::count(words, "--json") > 0;
@@ -61,7 +43,7 @@ int run(const std::vector<std::string>& words) {
     console->print(args.help);
     return 0;
   } catch (const std::exception&) {
-    const Error error = current_error();
+    const Error error = interop::current_error();
     console->report(error, json);
     exit_if_interrupted();
     if (error.code() == ErrorCode::over_limit) return kCheckFailed;

@@ -234,6 +234,7 @@ void add_model_commands(const Flags& program, Arguments& args) {
   add_bench(program, args);
   add_serve(program, args);
   add_export(program, args);
+  add_bundle(program, args);
   add_model_command(program, args, "inspect", inspect_command,
                     "Describe a model without running it");
 }

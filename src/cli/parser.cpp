@@ -89,6 +89,25 @@ Flags Flags::command(const std::string& name, const std::string& help,
   return {command, "Options"};
 }
 
+Usage Flags::usage() const {
+  Usage usage{.name = app_->get_name(), .help = app_->get_description()};
+  for (const CLI::Option* option : std::as_const(*app_).get_options()) {
+    if (option->get_positional()) {
+      usage.positionals.push_back(option->get_name());
+      continue;
+    }
+    Usage::Flag flag{.type = option->get_expected_min() == 0 ? "" : option->get_type_name(),
+                     .help = option->get_description()};
+    for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
+    usage.flags.push_back(std::move(flag));
+  }
+  for (CLI::App* command : app_->get_subcommands({})) {
+    usage.commands.push_back(Flags(command, group_).usage());
+  }
+  return usage;
+}
+
 void Flags::positional(const std::string& name, std::string& target, bool required,
                        const std::string& help) const {
   app_->add_option(name, target, help)->required(required)->type_name("");

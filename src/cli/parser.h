@@ -16,6 +16,21 @@ namespace ortune::cli {
 
 using Words = std::vector<std::string>;
 
+/// A command as its help describes it.
+struct Usage {
+  struct Flag {
+    Words names;
+    std::string type;  ///< Empty if it takes no value.
+    std::string help;
+  };
+
+  std::string name;
+  std::string help;
+  Words positionals;
+  std::vector<Flag> flags;
+  std::vector<Usage> commands;
+};
+
 /// Declares the flags of one command, under one heading of its help.
 class Flags {
  public:
@@ -26,6 +41,9 @@ class Flags {
   [[nodiscard]] Flags command(const std::string& name, const std::string& help,
                               const std::function<void()>& chosen = {}) const;
   [[nodiscard]] Flags under(std::string heading) const { return {app_, std::move(heading)}; }
+
+  /// What has been declared so far.
+  [[nodiscard]] Usage usage() const;
 
   void positional(const std::string& name, std::string& target, bool required,
                   const std::string& help) const;

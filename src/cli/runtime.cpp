@@ -37,9 +37,7 @@ Json verification_document(const Verification& result) {
   Json members = document(result.runtime);
   members.update({{"ok", result.problems.empty()},
                   {"ran", result.ran},
-                  {"problems", list_of(result.problems, [](const FileProblem& each) {
-                     return Json{{"file", each.file.string()}, {"problem", each.problem}};
-                   })}});
+                  {"problems", documents(result.problems)}});
   return members;
 }
 
@@ -91,10 +89,9 @@ Outcome runtime_install_command(const Invocation& call) {
     }
   }
   if (args.json) {
-    call.console.print_json({{"runtimes", documents(all.installed)},
-                             {"reasons", all.reasons},
-                             {"lock_file", or_null(all.lock_file.string())},
-                             {"dry_run", args.install.dry_run}});
+    Json result = document(all);
+    result["dry_run"] = args.install.dry_run;
+    call.console.print_json(result);
   } else if (!all.lock_file.empty()) {
     call.console.print(fmt::format("pinned in {}\n", printable(all.lock_file.string())));
   }

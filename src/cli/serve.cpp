@@ -11,6 +11,7 @@
 #include "cli/documents.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
+#include "cli/platform/terminal.h"
 #include "cli/values.h"
 #include "ortune/cache.h"
 #include "ortune/task.h"
@@ -116,6 +117,10 @@ Outcome serve_command(const Invocation& call) {
   const CancelToken& signal = call.context.options().cancel;
 
   server::ServerOptions options = call.args.server;
+  constexpr std::size_t kOtherFiles = 64;
+  std::size_t& connections = options.limits.connections;
+  connections =
+      std::max(allow_open_files(connections + kOtherFiles), kOtherFiles + 1) - kOtherFiles;
   if (const char* key = std::getenv("ORTUNE_API_KEY")) options.api_key = key;
   options.status_page = status_page;
   options.explain = [&](const server::ModelEntry& entry) {

@@ -26,14 +26,6 @@ std::vector<std::string> audio_files(const Arguments& args) {
   return expand_folders(args.inputs, is_audio_file, "WAV, FLAC, Ogg or MP3 files");
 }
 
-Json segment_document(const Segment& segment) {
-  const std::size_t first = segment.text.find_first_not_of(' ');
-  const std::size_t last = segment.text.find_last_not_of(' ');
-  return {{"start", segment.start},
-          {"end", segment.end},
-          {"text", segment.text.substr(first, last + 1 - first)}};
-}
-
 /// Takes each file's result to where it belongs.
 class Results {
  public:
@@ -86,16 +78,11 @@ class Results {
 
  private:
   [[nodiscard]] Json entry_of(const ClipResult& result) const {
-    const Transcript& transcript = result.transcript;
     const auto& paths = output_.paths;
-    return {{"file", files_[result.index]},
-            {"output", paths.empty() ? Json() : Json(paths[result.index].string())},
-            {"text", transcript.text},
-            {"language", or_null(transcript.language)},
-            {"seconds", transcript.seconds},
-            {"tokens", transcript.tokens},
-            {"loops", transcript.loops},
-            {"segments", list_of(transcript.segments, segment_document)}};
+    Json entry{{"file", files_[result.index]},
+               {"output", paths.empty() ? Json() : Json(paths[result.index].string())}};
+    entry.update(document(result.transcript));
+    return entry;
   }
 
   const Invocation& call_;

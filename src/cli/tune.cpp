@@ -108,7 +108,7 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
 
 Json result_document(const Model& model, const TuneReport& report) {
   Json result{{"model", document(model)}};
-  result.update(report_document(report));
+  result.update(document(report));
   return result;
 }
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "cli/documents.h"
 #include "cli/text.h"
 
 namespace ortune::cli {
@@ -74,36 +73,6 @@ std::string report_text(const TuneReport& report) {
   if (report.interrupted) text += "note:  Interrupted; this is the best plan so far.\n";
   for (const std::string& note : report.notes) text += fmt::format("note:  {}\n", printable(note));
   return text;
-}
-
-Json report_document(const TuneReport& report) {
-  Json trials = Json::array();
-  for (const Trial& trial : report.trials) {
-    trials.push_back({{"name", trial.name},
-                      {"verdict", to_string(trial.verdict)},
-                      {"detail", or_null(trial.detail)},
-                      {"items_per_second", or_null(trial.items_per_second)},
-                      {"speedup", document(trial.speedup)},
-                      {"relative_error", or_null(trial.relative_error)},
-                      {"quality", trial.quality},
-                      {"rewrites", or_null(trial.rewrites)},
-                      {"rounds", trial.rounds},
-                      {"runtime", trial.runtime},
-                      {"providers", trial.providers},
-                      {"settings", document(trial.settings)}});
-  }
-  return {
-      {"plan", document(report.plan)},
-      {"stricter_plans", list_of(report.stricter, [](const Plan& each) { return document(each); })},
-      {"saved_to", or_null(report.saved_to.string())},
-      {"items", report.items},
-      {"baseline", report.baseline},
-      {"trials", trials},
-      {"notes", report.notes},
-      {"worth_installing", or_null(report.worth_installing)},
-      {"seconds", report.seconds},
-      {"compile_seconds", report.compile_seconds},
-      {"interrupted", report.interrupted}};
 }
 
 }  // namespace ortune::cli

@@ -11,6 +11,5 @@ namespace ortune::cli {
 /// With a row of headings first.
 Rows trial_rows(const TuneReport& report);
 std::string report_text(const TuneReport& report);
-Json report_document(const TuneReport& report);
 
 }  // namespace ortune::cli

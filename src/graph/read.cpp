@@ -48,6 +48,40 @@ void read_type(const onnx::TypeProto& type, ValueInfo& value) {
   }
 }
 
+std::string element_name(int type) {
+  if (type == onnx::TensorProto::FLOAT) return "float";
+  return type == onnx::TensorProto::DOUBLE ? "double"
+                                           : std::string(to_string(static_cast<DataType>(type)));
+}
+
+std::string onnx_name(const onnx::TypeProto& type) {
+  if (type.has_optional_type()) {
+    return fmt::format("optional({})", onnx_name(type.optional_type().elem_type()));
+  }
+  if (type.has_sequence_type()) {
+    return fmt::format("seq({})", onnx_name(type.sequence_type().elem_type()));
+  }
+  if (type.has_map_type()) {
+    return fmt::format("map({},{})", element_name(type.map_type().key_type()),
+                       onnx_name(type.map_type().value_type()));
+  }
+  return type.has_tensor_type()
+             ? fmt::format("tensor({})", element_name(type.tensor_type().elem_type()))
+             : "";
+}
+
+Metadata read_metadata(const onnx::ModelProto& model) {
+  Metadata metadata{
+      .producer_name = model.producer_name(),
+      .domain = model.domain(),
+      .version = model.has_model_version() ? std::optional(model.model_version()) : std::nullopt,
+      .description = model.doc_string(),
+      .graph_name = model.graph().name(),
+      .graph_description = model.graph().doc_string()};
+  for (const auto& entry : model.metadata_props()) metadata.properties[entry.key()] = entry.value();
+  return metadata;
+}
+
 std::string domain_name(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
 
 /// Walks every node and stored tensor, through subgraphs.
@@ -133,7 +167,7 @@ class Census {
 }  // namespace
 
 ValueInfo read_value(const onnx::ValueInfoProto& proto) {
-  ValueInfo value{.name = proto.name()};
+  ValueInfo value{.name = proto.name(), .onnx_type = onnx_name(proto.type())};
   read_type(proto.type(), value);
   return value;
 }
@@ -150,6 +184,7 @@ GraphSummary read_graph(std::string_view name, std::string_view content) {
   GraphInfo& info = summary.info;
   info.bytes = content.size();
   info.ir_version = model.ir_version();
+  info.metadata = read_metadata(model);
   info.producer = trim(model.producer_name() + " " + model.producer_version());
   for (const auto& opset : model.opset_import()) {
     info.opsets[domain_name(opset.domain())] = opset.version();
@@ -163,6 +198,7 @@ GraphSummary read_graph(std::string_view name, std::string_view content) {
     if (has_default && model.ir_version() < 4) continue;
     info.inputs.push_back(read_value(input));
     info.inputs.back().optional |= has_default;
+    info.inputs.back().has_default = has_default;
   }
   for (const auto& output : model.graph().output()) info.outputs.push_back(read_value(output));
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -15,12 +14,6 @@
 
 namespace ortune {
 namespace {
-
-constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
-                                    "preprocessor_config.json"};
-constexpr const char* kGenerationFile = "generation_config.json";
-constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
-                                       "config_sentence_transformers.json"};
 
 void fetch_if_listed(HubSnapshot& snapshot, const fs::path& file) {
   const std::string name = file.lexically_normal().generic_string();
@@ -115,6 +108,18 @@ SourceModel fetch_source(const Context& context, HubClient& client, const std::s
 std::vector<std::string> list_hub_files(const Context& context, const HubId& id) {
   HubClient client(context);
   return files_in(HubSnapshot(context, client, id));
+}
+
+void fetch_notices(const Context& context, const HubId& id) try {
+  HubClient client(context);
+  HubSnapshot snapshot(context, client, id);
+  for (const std::string& file : files_in(snapshot)) {
+    if (is_notice(file)) snapshot.fetch(file);
+  }
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::network) throw;
+  context.log(LogLevel::warning,
+              fmt::format("the licence of `{}` was not fetched: {}", id.name(), error.cause()));
 }
 
 ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOptions& options) {

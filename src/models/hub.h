@@ -11,4 +11,7 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
 
 std::vector<std::string> list_hub_files(const Context& context, const HubId& id);
 
+/// Fetches a repository's licence files and model card, unless the Hub is out of reach.
+void fetch_notices(const Context& context, const HubId& id);
+
 }  // namespace ortune

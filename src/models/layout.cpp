@@ -24,6 +24,12 @@ namespace {
 
 }  // namespace
 
+bool is_notice(std::string_view file) {
+  const std::string name = ascii_lower(file);
+  return !contains(name, "/") && (name.starts_with("licen") || name.starts_with("notice") ||
+                                  name.starts_with("copying") || name == "readme.md");
+}
+
 std::vector<std::string> list_graphs(const fs::path& root) {
   std::vector<std::string> files;
   std::error_code error;

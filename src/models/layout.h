@@ -2,6 +2,7 @@
 
 // How the files of a model are laid out, in a folder or a repository alike.
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -11,6 +12,15 @@
 #include "models/model_files.h"
 
 namespace ortune {
+
+inline constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
+                                           "preprocessor_config.json"};
+inline constexpr const char* kGenerationFile = "generation_config.json";
+inline constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
+                                              "config_sentence_transformers.json"};
+
+/// Whether a file at the top of a model is its licence or its card.
+bool is_notice(std::string_view file);
 
 /// The graphs down to two folders deep, so that a mistaken `/` is not searched to its end.
 std::vector<std::string> list_graphs(const std::filesystem::path& root);

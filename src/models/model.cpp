@@ -10,6 +10,7 @@
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "graph/read.h"
+#include "models/bundle_format.h"
 #include "models/hub.h"
 #include "models/hub_id.h"
 #include "models/layout.h"
@@ -130,13 +131,14 @@ Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::open(const Context& context, std::string_view source, const ModelOptions& options) {
   const auto id = parse_hub_id(source);
-  ModelFiles files = id ? find_hub_model(context, *id, options) : find_local_model(source, options);
+  ModelFiles files = id ? find_hub_model(context, *id, options) : find_on_disk(source, options);
   files.memos = Memos(context);
   return ModelAccess::load(std::move(files));
 }
 
 std::vector<std::string> Model::list_modules(const Context& context, std::string_view source) {
   if (const auto id = parse_hub_id(source)) return module_names(list_hub_files(context, *id));
+  if (is_bundle(source)) return module_names(list_graphs(fs::path(source) / kBundledModel));
   return module_names(is_folder(source) ? list_graphs(source)
                                         : std::vector{fs::path(source).filename().string()});
 }

@@ -79,7 +79,8 @@ RuntimeInfo Installed::info() const {
 }
 
 fs::path platform_folder(const Context& context, std::string_view platform) {
-  return store_root(context) / "runtimes" / platform;
+  const fs::path& bundle = context.options().bundle;
+  return (bundle.empty() ? store_root(context) : bundle) / "runtimes" / platform;
 }
 
 fs::path folder_of(const Context& context, const RuntimeBuild& build) {
@@ -114,7 +115,7 @@ void write_manifest(const Installed& installed, const fs::path& folder) {
 
 std::vector<Installed> list_installed(const Context& context, std::string_view platform) {
   std::vector<Installed> all;
-  if (context.options().home.empty()) return all;
+  if (context.options().home.empty() && context.options().bundle.empty()) return all;
   const fs::path root = platform_folder(context, platform);
   for (const fs::path& parent : platform.empty() ? list_folder(root) : std::vector{root}) {
     for (const fs::path& folder : list_folder(parent)) {

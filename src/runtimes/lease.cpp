@@ -40,6 +40,7 @@ void sweep_removed(const fs::path& folder) {
 platform::File take_lease(const Context& context, const fs::path& folder) {
   const fs::path path = hidden_sibling(folder, ".lease");
   platform::File lease;
+  if (!context.options().bundle.empty()) return lease;  // Nothing is ever removed from one.
   try {
     lease = is_file(path) ? platform::File::open(path) : platform::File::append(path);
     while (!lease.try_lock(platform::Lock::shared)) {
@@ -66,7 +67,7 @@ std::optional<Installed> hold(const Context& context, const fs::path& folder) {
 }
 
 std::vector<Installed> list_usable(const Context& context) {
-  if (context.options().home.empty()) return {};
+  if (context.options().home.empty() && context.options().bundle.empty()) return {};
   std::vector<Installed> usable = list_installed(context, platform::name());
   const fs::path parent = platform_folder(context, platform::name());
   const std::scoped_lock lock(held().mutex);

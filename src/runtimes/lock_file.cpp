@@ -13,6 +13,7 @@
 #include "base/toml_file.h"
 #include "runtimes/build.h"
 #include "runtimes/flavours.h"
+#include "runtimes/installed.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -136,6 +137,11 @@ void vacate(Pins& pins, const RuntimeBuild& build) {
 }  // namespace
 
 Pins read_pins(const Context& context, std::string_view platform) {
+  if (!context.options().bundle.empty()) {
+    Pins bundled;
+    for (const Installed& each : list_installed(context, platform)) bundled.push_back(each.build);
+    return bundled;
+  }
   Pins pins = load(context.options().lock_file);
   std::erase_if(pins,
                 [&](const auto& pin) { return !platform.empty() && pin.platform != platform; });

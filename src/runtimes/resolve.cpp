@@ -94,6 +94,13 @@ InstallRequest resolve(RuntimeSpec spec, const std::string& platform, const Pins
 }
 
 Installation perform(const Context& context, const InstallRequest& request) {
+  if (const auto& bundle = context.options().bundle; !bundle.empty()) {
+    const RuntimeBuild& build = request.build;
+    throw Error(ErrorCode::not_found, fmt::format("cannot use the runtime {}", build.id()),
+                fmt::format("the bundle `{}` has no whole copy of it for {}", bundle.string(),
+                            build.platform),
+                "make the bundle again, with that `--runtime` and `--platform`");
+  }
   const Json reply = WorkerClient(context).call(kInstallRuntime, request);
   const auto installed = read_installed(folder_of(context, reply.at("build")));
   if (!installed) {

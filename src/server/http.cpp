@@ -50,6 +50,7 @@ struct HttpServer::State {
   std::atomic<bool> stopping = false;
   std::atomic<std::size_t> body_bytes = 0;
   std::atomic<std::size_t> connections = 0;
+  std::atomic<std::size_t> requests = 0;  ///< That wait for their responses.
   std::mutex mutex;
   std::list<std::weak_ptr<Connection>> waiting;  ///< For their clients, the longest first.
   asio::io_context io;
@@ -79,6 +80,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void start() {
     post([](Connection& self) {
       self.socket_.set_option(Tcp::no_delay(true), self.ignored_);
+      self.socket_.non_blocking(true, self.ignored_);
       self.read_head();
     });
   }
@@ -196,20 +198,35 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
   }
 
+  void watch_client() {
+    socket_.async_wait(
+        Tcp::socket::wait_read, [self = shared_from_this(), gone = request_.gone](Failure failure) {
+          if (failure || self->place_) return;
+          char next = 0;
+          self->socket_.receive(asio::buffer(&next, 1), Tcp::socket::message_peek, failure);
+          if (failure == asio::error::would_block) {
+            self->watch_client();  // The event was for bytes that have been read since.
+          } else if (failure) {
+            gone.cancel();
+          }
+        });
+  }
+
   void handle() {
+    // The other connections are for those who have to be told so.
+    if (request_.method == "POST" && 4 * server_.requests > 3 * server_.options.max_connections) {
+      respond(server_.options.refuse(request_, 429, "too many requests are under way"));
+      return;
+    }
+    ++server_.requests;
     set_waiting(false);
-    // Readable with nothing to read: the client has gone.
-    socket_.async_wait(Tcp::socket::wait_read,
-                       [self = shared_from_this(), gone = request_.gone](const Failure& failure) {
-                         if (!failure && self->socket_.available(self->ignored_) == 0) {
-                           gone.cancel();
-                         }
-                       });
+    watch_client();
     // The server must not run out of work while a model has the request.
     const auto work = std::make_shared<asio::executor_work_guard<Strand>>(socket_.get_executor());
     const auto held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this());
     server_.options.handle(request_, [held, work](std::function<HttpResponse()> make) {
       std::exchange(*held, nullptr)->post([make = std::move(make)](Connection& self) {
+        --self.server_.requests;
         self.socket_.cancel(self.ignored_);
         self.respond(make());
       });
@@ -284,21 +301,21 @@ void HttpServer::State::evict() {
 }
 
 void HttpServer::State::accept() {
-  acceptor.async_accept(asio::make_strand(io),
-                        [this](const Failure& failure, Connection::Socket socket) {
-                          if (failure || connections >= options.max_connections) evict();
-                          if (!failure) {
-                            std::make_shared<Connection>(*this, std::move(socket))->start();
-                          }
-                          if (!acceptor.is_open()) return;
-                          if (!failure) {
-                            accept();
-                            return;
-                          }
-                          // Most likely there are no file handles left.
-                          pause.expires_after(std::chrono::milliseconds(2));
-                          pause.async_wait([this](const Failure& /*failure*/) { accept(); });
-                        });
+  acceptor.async_accept(
+      asio::make_strand(io), [this](const Failure& failure, Connection::Socket socket) {
+        if (acceptor.is_open() && (failure || connections >= options.max_connections)) evict();
+        if (!failure) {
+          std::make_shared<Connection>(*this, std::move(socket))->start();
+        }
+        if (!acceptor.is_open()) return;
+        if (!failure) {
+          accept();
+          return;
+        }
+        // Most likely there are no file handles left.
+        pause.expires_after(std::chrono::milliseconds(2));
+        pause.async_wait([this](const Failure& /*failure*/) { accept(); });
+      });
 }
 
 HttpServer::HttpServer(HttpOptions options) : state_(std::make_unique<State>()) {

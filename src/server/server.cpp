@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 #include "ortune/error.h"
@@ -32,6 +33,13 @@ HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
   return response;
 }
 
+/// ONNX Runtime has no code for it.
+bool is_lack_of_memory(std::string_view why) {
+  return std::ranges::any_of(
+      std::array{"bad_alloc", "Failed to allocate", "out of memory"},
+      [&](const char* sign) { return why.find(sign) != std::string_view::npos; });
+}
+
 /// The exception being handled. What the runtime rejects is, after a warm-up, the request's fault.
 Refusal current_refusal() {
   try {
@@ -41,6 +49,7 @@ Refusal current_refusal() {
   } catch (const Error& error) {
     const std::string why = error.message() + (error.cause().empty() ? "" : ": " + error.cause());
     if (error.code() == ErrorCode::cancelled) return {kClientLeft, why};
+    if (error.code() == ErrorCode::provider || is_lack_of_memory(why)) return {503, why};
     return {error.code() == ErrorCode::internal || error.code() == ErrorCode::io ? 500 : 400, why};
   } catch (const std::bad_alloc&) {
     return {503, "the server is out of memory"};

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/strings.h"
+#include "models/bundle_format.h"
 #include "ortune/error.h"
 #include "session/cache_key.h"
 #include "session/provider_source.h"
@@ -73,15 +74,19 @@ FoundPlan load_named(const Context& context, const Model& model, const TaskKey& 
 }  // namespace
 
 std::vector<Plan> saved_plans(const Context& context, const Model& model) {
-  if (context.options().home.empty()) return {};
-  const fs::path root = store_root(context) / "plans";
-  if (!is_folder(root)) return {};  // Spares hashing the model.
+  std::vector<fs::path> files;
+  // Looking first spares hashing the model.
+  if (!context.options().home.empty() && is_folder(store_root(context) / "plans")) {
+    files = list_folder(store_root(context) / "plans" / model.digest());
+  }
+  if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
+    std::ranges::copy(list_folder(bundle / kBundledPlans), std::back_inserter(files));
+  }
   std::vector<Plan> plans;
-  std::error_code none;
-  for (const auto& entry : fs::directory_iterator(root / model.digest(), none)) {
-    if (entry.path().extension() != ".json") continue;
+  for (const fs::path& file : files) {
+    if (file.extension() != ".json") continue;
     try {
-      Plan plan = Plan::load(entry.path());
+      Plan plan = Plan::load(file);
       if (plan.model_digest == model.digest()) plans.push_back(std::move(plan));
     } catch (const Error& error) {
       context.log(LogLevel::warning, error.what());

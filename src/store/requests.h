@@ -12,6 +12,8 @@ namespace ortune {
 
 inline constexpr std::string_view kFetchText = "fetch_text";
 inline constexpr std::string_view kFetchFile = "fetch_file";
+/// Takes a path, and gives the SHA-256 of its file.
+inline constexpr std::string_view kHashFile = "hash_file";
 
 struct TextRequest {
   std::string url;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hardware/machine.h"
+#include "models/bundle_format.h"
 #include "session/known_issues.h"
 #include "session/overrides.h"
 #include "tune/report.h"
@@ -10,7 +11,8 @@
 
 namespace ortune {
 
-TuneReport tune(const Context& context, const Model& model, const TuneOptions& given) {
+TuneReport tune(const Context& ambient, const Model& model, const TuneOptions& given) {
+  const Context context = context_for(ambient, model);
   TuneOptions options = given;
   const Providers providers = parse_providers(options.providers);
   overridden({}, options.overrides);  // Throws for values out of range.

@@ -10,6 +10,7 @@
 #include "hardware/nvml.h"
 #include "runtimes/install/install.h"
 #include "session/auto_provider.h"
+#include "store/fetch/checksum.h"
 #include "store/fetch/fetch.h"
 #include "tune/first_use.h"
 #include "tune/job.h"
@@ -52,7 +53,8 @@ class Worker {
                         {"done", progress.done},
                         {"total", progress.total},
                         {"finished", progress.finished}});
-                }};
+                },
+            .bundle = request.at("bundle").get<std::string>()};
   }
 
   void send(const Json& message) const { parent_.write(encode_message(message)); }
@@ -77,6 +79,7 @@ class Worker {
       const auto installed = read_installed(arguments.get<std::string>());
       return installed ? check_hashes(context, *installed) : std::vector<FileProblem>();
     }
+    if (operation == kHashFile) return sha256_of(arguments.get<std::string>());
     if (operation == kProbe) return run_probe(context, arguments);
     if (operation == kAskNvml) return ask_nvml();
     if (operation == kFirstUseCheck) return check_first_use(context, arguments);

@@ -7,6 +7,7 @@
 
 #include "base/platform/system.h"
 #include "hardware/devices.h"
+#include "models/bundle_format.h"
 #include "ortune/error.h"
 #include "runtimes/choose.h"
 #include "runtimes/locate.h"
@@ -128,7 +129,8 @@ bool add_store_findings(const Context& context, DoctorReport& report) {
 DoctorReport doctor(const Context& given, const DoctorOptions& options) {
   const Providers providers = providers_to_try(options);
   DoctorReport report{.hardware = Hardware::probe(given)};
-  Context context = with_usable_lock(given, report.findings);
+  Context context =
+      with_usable_lock(options.model ? context_for(given, *options.model) : given, report.findings);
   if (options.fix) report.installed = fix_store(context, report.hardware, providers);
   if (add_store_findings(context, report)) {
     ContextOptions unpinned = context.options();

@@ -6,6 +6,7 @@
 #include "base/channel.h"
 #include "base/named.h"
 #include "base/worker_client.h"
+#include "models/bundle_format.h"
 #include "models/model_files.h"
 #include "session/recipe.h"
 #include "session/settings_json.h"
@@ -76,7 +77,8 @@ Subject subject_of(const Model& model, const Detection& found, const ExplainOpti
 
 }  // namespace
 
-Placement explain(const Context& context, const Model& given, const ExplainOptions& options) {
+Placement explain(const Context& ambient, const Model& given, const ExplainOptions& options) {
+  const Context context = context_for(ambient, given);
   const Model model = with_fixed_dimensions(given, options.session.ranges);
   const Detection found = detect_task(context, model, TaskHints::of(options));
   const Subject subject = subject_of(model, found, options);

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "graph/rewrites.h"
 #include "hardware/machine.h"
+#include "models/bundle_format.h"
 #include "ortune/error.h"
 #include "ortune/rewrites.h"
 #include "ortune/transcriber.h"
@@ -78,8 +79,9 @@ std::vector<RewriteInfo> list_rewrites() {
   return list;
 }
 
-Exported export_model(const Context& context, const Model& model, const fs::path& path,
+Exported export_model(const Context& ambient, const Model& model, const fs::path& path,
                       const ExportOptions& options) {
+  const Context context = context_for(ambient, model);
   protect_model(model, path);
   const SessionOptions& session = options.session;
   Exported result;

@@ -23,6 +23,7 @@ PAGES = {
     ],
     "bench": ["bench"],
     "doctor": ["doctor"],
+    "shipping": ["bundle"],
     "images": ["classify"],
     "serving": ["serve"],
     "speech": ["transcribe"],

@@ -15,8 +15,8 @@ namespace ortune::test {
 namespace {
 
 /// The whole response; empty if nobody listens, or the client does not `stay`.
-std::string exchange(const std::string& url, const std::string& path, const std::string& body = {},
-                     bool stay = true) {
+std::string ask_server(const std::string& url, const std::string& path,
+                       const std::string& body = {}, bool stay = true) {
   const platform::File socket(::socket(AF_INET, SOCK_STREAM, 0), "socket");
   sockaddr_in address{};
   address.sin_family = AF_INET;
@@ -48,12 +48,12 @@ std::unique_ptr<server::Server> letters_server() {
 
 TEST(Server, IsLiveAtOnceAndReadyWhenWarm) {
   const auto served = letters_server();
-  EXPECT_THAT(exchange(served->url(), "/v2/health/live"), HasSubstr("200 OK"));
-  EXPECT_THAT(exchange(served->url(), "/v2/health/ready"), HasSubstr(" 503 "));
-  EXPECT_THAT(exchange(served->url(), "/v1/embeddings", R"({"input": "a"})"),
+  EXPECT_THAT(ask_server(served->url(), "/v2/health/live"), HasSubstr("200 OK"));
+  EXPECT_THAT(ask_server(served->url(), "/v2/health/ready"), HasSubstr(" 503 "));
+  EXPECT_THAT(ask_server(served->url(), "/v1/embeddings", R"({"input": "a"})"),
               HasSubstr("Retry-After"));
   served->load();
-  EXPECT_THAT(exchange(served->url(), "/v2/health/ready"), HasSubstr("200 OK"));
+  EXPECT_THAT(ask_server(served->url(), "/v2/health/ready"), HasSubstr("200 OK"));
 }
 
 TEST(Server, GivesEachClientItsOwnAnswerThroughLoadingOverloadAndShutdown) {
@@ -63,8 +63,8 @@ TEST(Server, GivesEachClientItsOwnAnswerThroughLoadingOverloadAndShutdown) {
     const std::string body = fmt::format(R"({{"input": ["{0}", "{0}"]}})", "abc"[letter]);
     const std::array vectors{"[1,0,0]", "[0,1,0]", "[0,0,1]"};
     for (int turn = 0; !stop.stop_requested(); ++turn) {
-      if (turn % 7 == 0) exchange(url, "/metrics");
-      const std::string response = exchange(url, "/v1/embeddings", body, turn % 5 != 0);
+      if (turn % 7 == 0) ask_server(url, "/metrics");
+      const std::string response = ask_server(url, "/v1/embeddings", body, turn % 5 != 0);
       if (response.empty() || response.find("Retry-After") != std::string::npos) continue;
       EXPECT_THAT(response, HasSubstr(fmt::format(R"("index":1,"embedding":{})", vectors[letter])));
       ++answered;

@@ -1,4 +1,4 @@
-"""The real `openai` and `tritonclient` packages against the server, and the command line beside it."""
+"""The real `openai` and `tritonclient` packages against the server, and the command line."""
 
 import io
 

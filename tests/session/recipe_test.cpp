@@ -93,7 +93,7 @@ TEST_F(ForeignPlan, WithDamagedScalesIsAnError) {
   plan.machine = probe_machine();
   plan.recipe.rewrites[0].parameters = R"({"layers": {"y": {"activation_top": 255,
       "zero_point": 128, "narrow": true, "smoothing": "AACAPw=="}}})";
-  expect_error(ErrorCode::invalid_plan, "damaged", [&] { open(); });
+  expect_error(ErrorCode::invalid_plan, "damaged", [&] { std::ignore = open(); });
 }
 
 TEST(Base64, IsTheStandardOne) {

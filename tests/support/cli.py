@@ -15,13 +15,17 @@ SENTENCES = ROOT / "examples/data/sentences.txt"
 MINILM = "hf:Xenova/all-MiniLM-L6-v2"
 
 
+def skip_unless(holds, reason):
+    """For what a machine may lack. The test is skipped, but fails in CI."""
+    if not holds:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 def require(program):
-    """The path of an optional program. Without it the test is skipped, but fails in CI."""
-    if path := shutil.which(program):
-        return path
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{program} is not installed")
-    pytest.skip(f"{program} is not installed")
+    """The path of an optional program."""
+    path = shutil.which(program)
+    skip_unless(path, f"{program} is not installed")
+    return path
 
 
 class Ortune:

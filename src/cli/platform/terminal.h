@@ -18,4 +18,7 @@ void cancel_on_interrupt(const CancelToken& token);
 /// If such a signal came, ends the process by it, so that a calling script stops too.
 void exit_if_interrupted();
 
+/// Lets the process have up to so many files and sockets open, and returns how many it may.
+std::size_t allow_open_files(std::size_t wanted);
+
 }  // namespace ortune::cli

@@ -1,6 +1,8 @@
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ctime>
 #include <tuple>
@@ -46,6 +48,13 @@ void cancel_on_interrupt(const CancelToken& token) {
 
 void exit_if_interrupted() {
   if (const int signal = received_signal(); signal != 0) die_by(signal);
+}
+
+std::size_t allow_open_files(std::size_t wanted) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return wanted;
+  const rlimit raised{std::min<rlim_t>(wanted, limit.rlim_max), limit.rlim_max};
+  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
 }  // namespace ortune::cli

@@ -111,4 +111,6 @@ void exit_if_interrupted() {
   if (received_signal() != 0) die_interrupted();
 }
 
+std::size_t allow_open_files(std::size_t wanted) { return wanted; }
+
 }  // namespace ortune::cli

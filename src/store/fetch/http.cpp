@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/files.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "ortune/error.h"
@@ -89,14 +90,25 @@ class Attempt {
     return parse_integer<long>(limit).value_or(30);
   }
 
+  /// Nothing if libcurl's own will do. In a wheel, that is where another system keeps them.
+  static std::optional<std::string> certificates() {
+    for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+      if (auto bundle = platform::get_variable(name)) return bundle;
+    }
+    const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+    if (built_in == nullptr || is_file(built_in)) return std::nullopt;
+    for (const char* file :
+         {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+      if (is_file(file)) return file;
+    }
+    return std::nullopt;
+  }
+
   /// libcurl reads the other proxy variables by itself, and none of the CA ones.
   void use_environment(const std::string& url) {
-    for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-      if (const auto bundle = platform::get_variable(name)) {
-        set(CURLOPT_CAINFO, bundle->c_str());
-        set(CURLOPT_PROXY_CAINFO, bundle->c_str());
-        break;
-      }
+    if (const auto bundle = certificates()) {
+      set(CURLOPT_CAINFO, bundle->c_str());
+      set(CURLOPT_PROXY_CAINFO, bundle->c_str());
     }
     if (const auto folder = platform::get_variable("SSL_CERT_DIR")) {
       set(CURLOPT_CAPATH, folder->c_str());

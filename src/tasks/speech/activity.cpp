@@ -15,6 +15,9 @@ constexpr std::size_t kPatchFrames = 20;
 constexpr float kLeastRise = 3;
 /// Any sound starts and stops with a click, which spreads over this many frames.
 constexpr std::size_t kEdgeFrames = 3;
+/// A muted microphone is no level that noise could rise from, unless so little else is there that
+/// it may be one word.
+constexpr std::size_t kLeastUnmutedPatches = 15;
 
 constexpr float kLeastContrast = 12;
 constexpr float kMostContrast = 50;
@@ -37,6 +40,7 @@ bool is_steady(const LogMel& mel, std::span<const float> features, std::size_t s
   // The shortest word still gets three patches.
   const std::size_t patches = std::max<std::size_t>(3, frames / kPatchFrames);
   if (frames < patches) return true;
+  const float floor = (LogMel::kDecibelsAUnit * std::ranges::min(features)) + 0.1F;
   std::vector<float> levels(patches);
   for (std::size_t part = 0; part < kRegisters; ++part) {
     const std::size_t low = mel.bands() * part / kRegisters;
@@ -52,7 +56,9 @@ bool is_steady(const LogMel& mel, std::span<const float> features, std::size_t s
       levels[patch] = LogMel::kDecibelsAUnit * sum / static_cast<float>(count * (high - low));
     }
     std::ranges::sort(levels);
-    if (levels.back() - levels[patches / 4] >= kLeastRise) return false;
+    const auto sounding = std::ranges::upper_bound(levels, floor) - levels.begin();
+    const std::size_t muted = patches - sounding < kLeastUnmutedPatches ? 0 : sounding;
+    if (levels.back() - levels[muted + ((patches - muted) / 4)] >= kLeastRise) return false;
   }
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "models/bundle_format.h"
 #include "session/configure.h"
 #include "tasks/speech/speech_pipeline.h"
 
@@ -16,7 +17,8 @@ struct Transcriber::Impl : SpeechPipeline {
 
 Transcriber::Transcriber(const Context& context, const Model& model,
                          const TranscribeOptions& options, const SessionOptions& session)
-    : impl_(std::make_shared<Impl>(context, SpeechSpec::read(context, model, options), session)) {}
+    : impl_(std::make_shared<Impl>(context_for(context, model),
+                                   SpeechSpec::read(context, model, options), session)) {}
 
 Transcript Transcriber::transcribe(std::span<const float> samples) const {
   return stream(source_of(samples), {});

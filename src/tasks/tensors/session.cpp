@@ -6,6 +6,7 @@
 #include "base/named.h"
 #include "batch/rows.h"
 #include "batch/streams.h"
+#include "models/bundle_format.h"
 #include "ortune/error.h"
 #include "session/signature.h"
 #include "tasks/loading.h"
@@ -112,7 +113,8 @@ struct Session::Impl {
 
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
-    : impl_(std::make_shared<Impl>(load_tensors(context, model, options, callers))) {}
+    : impl_(std::make_shared<Impl>(
+          load_tensors(context_for(context, model), model, options, callers))) {}
 
 const Loaded& SessionAccess::loaded(const Session& session) { return session.impl_->loaded; }
 

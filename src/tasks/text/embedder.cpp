@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "models/bundle_format.h"
 #include "tasks/text/pipeline.h"
 
 namespace ortune {
@@ -26,7 +27,8 @@ Embedder::Embedder(const Context& context, const Model& model, const EmbedOption
                    const SessionOptions& session) {
   const Model fixed = with_fixed_dimensions(model, session.ranges);
   // A model that cannot embed is turned away before any runtime is fetched.
-  impl_ = std::make_shared<Impl>(context, fixed, TextSpec::for_vectors(context, fixed, options),
+  impl_ = std::make_shared<Impl>(context_for(context, model), fixed,
+                                 TextSpec::for_vectors(context, fixed, options),
                                  options.force_batching, session);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/bundle_format.h"
 #include "models/side_files.h"
 #include "tasks/text/pipeline.h"
 
@@ -39,7 +40,8 @@ struct Reranker::Impl {
 
 Reranker::Reranker(const Context& context, const Model& model, const RerankOptions& options,
                    const SessionOptions& session)
-    : impl_(std::make_shared<Impl>(context, with_fixed_dimensions(model, session.ranges), options,
+    : impl_(std::make_shared<Impl>(context_for(context, model),
+                                   with_fixed_dimensions(model, session.ranges), options,
                                    session)) {}
 
 std::vector<Ranked> Reranker::score(std::string_view query, std::span<const std::string> documents,

@@ -8,6 +8,7 @@
 
 #include "base/stage_timer.h"
 #include "batch/streams.h"
+#include "models/bundle_format.h"
 #include "ortune/error.h"
 #include "session/ranges.h"
 #include "tasks/loading.h"
@@ -117,7 +118,8 @@ struct Classifier::Impl {
 
 Classifier::Classifier(const Context& context, const Model& model, const ClassifyOptions& options,
                        const SessionOptions& session)
-    : impl_(std::make_shared<Impl>(context, with_fixed_dimensions(model, session.ranges), options,
+    : impl_(std::make_shared<Impl>(context_for(context, model),
+                                   with_fixed_dimensions(model, session.ranges), options,
                                    session)) {}
 
 Predictions Classifier::classify(const Tensor& image, std::size_t top) const {

@@ -10,6 +10,7 @@
 #include "batch/buckets.h"
 #include "bench/summary.h"
 #include "hardware/machine.h"
+#include "models/bundle_format.h"
 #include "providers/choice.h"
 #include "session/settings_json.h"
 #include "workflows/bench/bench_host.h"
@@ -179,7 +180,10 @@ BenchReport bench(const Context& context, const std::vector<BenchEntry>& entries
   BenchReport report{.machine = probe_machine()};
   std::vector<std::vector<BenchCase>> cases;
   for (const BenchEntry& entry : entries) {
-    report.task = cases.emplace_back(cases_for(context, entry, options, report.notes))[0].job.task;
+    report.task = cases
+                      .emplace_back(cases_for(context_for(context, entry.model), entry, options,
+                                              report.notes))[0]
+                      .job.task;
     if (report.task == cases[0][0].job.task) continue;
     throw Error(
         ErrorCode::invalid_argument, "these models cannot be compared",

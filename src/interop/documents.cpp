@@ -1,10 +1,10 @@
-#include "cli/documents.h"
+#include "interop/documents.h"
 
 #include <fmt/format.h>
 
 #include <cstdlib>
 
-namespace ortune::cli {
+namespace ortune::interop {
 
 Json document(const Error& error) {
   return {{"code", to_string(error.code())},
@@ -88,6 +88,56 @@ Json document(const Installation& installation) {
   return members;
 }
 
+Json document(const Segment& segment) {
+  const std::size_t first = segment.text.find_first_not_of(' ');
+  const std::size_t last = segment.text.find_last_not_of(' ');
+  return {{"start", segment.start},
+          {"end", segment.end},
+          {"text", segment.text.substr(first, last + 1 - first)}};
+}
+
+Json document(const Transcript& transcript) {
+  return {{"text", transcript.text},       {"language", or_null(transcript.language)},
+          {"seconds", transcript.seconds}, {"tokens", transcript.tokens},
+          {"loops", transcript.loops},     {"segments", documents(transcript.segments)}};
+}
+
+Json document(const Prediction& prediction) {
+  return {{"index", prediction.index},
+          {"label", or_null(prediction.label)},
+          {"score", shortest(prediction.score)},
+          {"logit", shortest(prediction.logit)}};
+}
+
+Json document(const FileProblem& problem) {
+  return {{"file", problem.file.string()}, {"problem", problem.problem}};
+}
+
+std::string serialised(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::io, "out of memory", "an allocation failed",
+            "use smaller inputs or fewer `--threads`"};
+  } catch (const std::filesystem::filesystem_error& error) {
+    return {ErrorCode::io, "cannot use `" + error.path1().string() + "`", error.code().message(),
+            "check the path and its permissions"};
+  } catch (const std::exception& error) {
+    return {ErrorCode::internal, "ortune has a fault", error.what(), "please report this"};
+  }
+}
+
+const char* unit_name(Progress::Unit unit) {
+  if (unit == Progress::Unit::bytes) return "bytes";
+  return unit == Progress::Unit::items ? "items" : "milliseconds";
+}
+
 double shortest(float value) { return std::strtod(fmt::to_string(value).c_str(), nullptr); }
 
-}  // namespace ortune::cli
+}  // namespace ortune::interop

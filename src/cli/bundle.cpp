@@ -1,0 +1,103 @@
+#include "ortune/bundle.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/common_flags.h"
+#include "cli/documents.h"
+#include "cli/text.h"
+
+namespace ortune::cli {
+namespace {
+
+/// The main graph, or all of a folder or repository that has none.
+std::vector<Model> modules_to_bundle(const Invocation& call) {
+  const Arguments& args = call.args;
+  std::vector<std::string> names = args.names;
+  if (names.empty()) {
+    try {
+      return {Model::open(call.context, args.model, args.model_options)};
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument || !args.model_options.file.empty()) throw;
+      names = Model::list_modules(call.context, args.model);
+      if (names.size() < 2) throw;
+    }
+  }
+  std::vector<Model> modules;
+  modules.reserve(names.size());
+  for (const std::string& name : names) {
+    modules.push_back(Model::open(call.context, args.model, {args.model_options.file, name}));
+  }
+  return modules;
+}
+
+Outcome check_bundle(const Invocation& call) {
+  const std::vector<FileProblem> problems = verify_bundle(call.context, call.args.model);
+  if (call.args.json) {
+    call.console.print_json({{"ok", problems.empty()}, {"problems", documents(problems)}});
+  } else {
+    for (const auto& [file, problem] : problems) {
+      call.console.print(fmt::format("{}: {}\n", printable(file.string()), printable(problem)));
+    }
+    if (problems.empty()) call.console.print("ok: every file has its hash\n");
+  }
+  return problems.empty() ? Outcome::done : Outcome::check_failed;
+}
+
+Outcome bundle_command(const Invocation& call) {
+  const Arguments& args = call.args;
+  if (args.verify) return check_bundle(call);
+  const Bundled bundle =
+      make_bundle(call.context, modules_to_bundle(call), args.output, args.bundle);
+  if (bundle.plans.empty() && !args.bundle.plan_files) {
+    call.console.log(
+        LogLevel::warning,
+        "the model has no plan, so the bundle runs on defaults; `ortune tune` makes one");
+  }
+  if (args.json) {
+    call.console.print_json(document(bundle));
+    return Outcome::done;
+  }
+  Rows rows{{"bundle", fmt::format("{} ({})", bundle.path.string(), format_bytes(bundle.bytes))},
+            {"modules", fmt::to_string(fmt::join(bundle.modules, ", "))}};
+  for (const Plan& plan : bundle.plans) {
+    rows.push_back({"plan", fmt::format("{}, {}, {}", plan.task, to_string(plan.goal),
+                                        to_string(plan.accuracy))});
+  }
+  for (const RuntimeBuild& build : bundle.runtimes) {
+    rows.push_back({"runtime", fmt::format("{} for {}", build.id(), build.platform)});
+  }
+  call.console.print(format_table(rows, "ll"));
+  return Outcome::done;
+}
+
+}  // namespace
+
+void add_bundle(const Flags& program, Arguments& args) {
+  const Flags command = add_command(program, args, "bundle", bundle_command,
+                                    "Put a model, its plans and runtimes into one folder");
+  BundleOptions& options = args.bundle;
+  command.positional("MODEL", args.model, true, kModelHelp);
+  command.value("-o,--output", "DIR", args.output, "The folder to make");
+  command.value("--file", "NAME", args.model_options.file, "The graph to take, by its file");
+  command.list("--module", "NAME", args.names, "A graph to take (default: the main one, else all)");
+  command.value("--decoder", "NAME", options.decoder, "Whisper's decoder");
+  command.value("--platform", "PLATFORM", options.platform,
+                "Such as linux-arm64 (default: this machine's)");
+  command.list("--runtime", "RUNTIME", options.runtimes,
+               "A runtime or plugin to include (default: the plans', and the usual one)");
+  command.toggle("--with-cuda-libs", options.cuda_libraries, "Also include NVIDIA's libraries");
+  command.list(
+      "--plan", "FILE|none",
+      [&files = options.plan_files](const std::string& file) {
+        if (!files) files.emplace();
+        if (file != "none") files->emplace_back(file);
+      },
+      "A plan to include (default: all that are saved)");
+  command.toggle("--verify", args.verify, "Check the files of the bundle that MODEL names");
+}
+
+}  // namespace ortune::cli

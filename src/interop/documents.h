@@ -1,0 +1,72 @@
+#pragma once
+
+// Results as JSON, the same for the command line, C and Python.
+
+#include <nlohmann/json.hpp>
+
+#include "ortune/bench.h"
+#include "ortune/bundle.h"
+#include "ortune/doctor.h"
+#include "ortune/model.h"
+#include "ortune/runtime_store.h"
+#include "ortune/session_options.h"
+#include "ortune/tune.h"
+
+namespace ortune::interop {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json document(const Error& error);
+Json document(const Model& model);
+Json document(const Settings& settings);
+Json document(const Plan& plan);
+Json document(const Configuration& configuration);
+Json document(const std::optional<Ratio>& ratio);
+Json document(const RuntimeBuild& build);
+Json document(const RuntimeInfo& runtime);
+Json document(const Installation& installation);
+Json document(const Segment& segment);
+Json document(const Transcript& transcript);
+Json document(const Prediction& prediction);
+Json document(const FileProblem& problem);
+
+Json document(const InstallReport& report);
+Json document(const TuneReport& report);
+Json document(const BenchReport& report);
+Json document(const DoctorReport& report);
+Json document(const Placement& placement);
+Json document(const Bundled& bundle);
+/// All that a model's graph declares.
+Json inspection(const Model& model);
+
+/// The exception being handled, in the form that users see.
+Error current_error();
+
+const char* unit_name(Progress::Unit unit);
+
+/// Bytes that are not UTF-8, which a model's names may hold, are replaced.
+std::string serialised(const Json& json);
+
+template <class T, class Describe>
+Json list_of(const std::vector<T>& items, Describe describe) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(describe(item));
+  return list;
+}
+
+template <class T>
+Json documents(const std::vector<T>& items) {
+  return list_of(items, [](const T& item) { return document(item); });
+}
+
+/// A float32 with the few digits that identify it, where widening it would print seventeen.
+double shortest(float value);
+
+}  // namespace ortune::interop

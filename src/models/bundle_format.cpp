@@ -1,0 +1,121 @@
+#include "models/bundle_format.h"
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "models/layout.h"
+#include "ortune/error.h"
+
+namespace ortune {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BundledFile, name, size, sha256)
+
+namespace {
+
+constexpr int kBundleFormat = 1;
+
+fs::path bundle_around(const ModelFiles& files) {
+  if (files.folders.empty()) return {};
+  fs::path root = files.folders.back().lexically_normal();
+  if (!root.has_filename()) root = root.parent_path();
+  return root.filename() == kBundledModel && is_bundle(root.parent_path()) ? root.parent_path()
+                                                                           : fs::path();
+}
+
+/// A side file that went missing would change the answers without a word.
+void check_sizes(const fs::path& bundle, const BundleManifest& manifest) {
+  for (const BundledFile& file : manifest.files) {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(bundle / file.name, error);
+    if (!error && size == file.size) continue;
+    throw Error(ErrorCode::integrity, fmt::format("the bundle `{}` is damaged", bundle.string()),
+                error ? fmt::format("`{}` cannot be read: {}", file.name, error.message())
+                      : fmt::format("`{}` has {} bytes, not {}", file.name, size, file.size),
+                "copy the whole folder again; `ortune bundle --verify` checks every file");
+  }
+}
+
+}  // namespace
+
+BundleManifest BundleManifest::read(const fs::path& bundle) {
+  const auto unusable = [&](const std::string& cause, const char* hint) {
+    return Error(ErrorCode::invalid_model,
+                 fmt::format("cannot read the bundle `{}`", bundle.string()), cause, hint);
+  };
+  if (!is_bundle(bundle)) {
+    throw unusable(fmt::format("it has no `{}`", kBundleManifest),
+                   "pass a folder that `ortune bundle` made");
+  }
+  try {
+    const Json json = parse_json(read_text_file(bundle / kBundleManifest));
+    if (const Json& format = json.at("ortune_bundle"); format != kBundleFormat) {
+      throw unusable(
+          fmt::format("its format is {}, and this release reads {}", format.dump(), kBundleFormat),
+          "upgrade ortune, or make the bundle again");
+    }
+    BundleManifest manifest{.model = json.at("model"),
+                            .commit = json.at("commit"),
+                            .graph = json.at("graph"),
+                            .source_model = json.at("source_model"),
+                            .platform = json.at("platform"),
+                            .files = json.at("files")};
+    for (const BundledFile& file : manifest.files) {
+      if (!is_contained_path(file.name)) reject_json("it lists a file outside its folder");
+    }
+    return manifest;
+  } catch (const Json::exception& error) {
+    throw unusable(fmt::format("in `{}`: {}", kBundleManifest, explain(error)),
+                   "copy the whole folder again");
+  }
+}
+
+void BundleManifest::write(const fs::path& bundle) const {
+  const Json json{{"ortune_bundle", kBundleFormat},
+                  {"model", model},
+                  {"commit", commit},
+                  {"graph", graph},
+                  {"source_model", source_model},
+                  {"platform", platform},
+                  {"files", files}};
+  write_file(bundle / kBundleManifest,
+             json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+bool is_bundle(const fs::path& folder) { return is_file(folder / kBundleManifest); }
+
+ModelFiles find_on_disk(std::string_view source, const ModelOptions& options) {
+  const bool whole = !source.empty() && is_bundle(source);
+  ModelFiles files = whole ? ModelFiles() : find_local_model(source, options);
+  const fs::path bundle = whole ? fs::absolute(source) : bundle_around(files);
+  if (bundle.empty()) return files;
+
+  const BundleManifest manifest = BundleManifest::read(bundle);
+  check_sizes(bundle, manifest);
+  if (whole) {
+    const bool picked = !options.file.empty() || !options.module.empty();
+    files = find_local_model((bundle / kBundledModel).string(),
+                             picked ? options : ModelOptions{.file = manifest.graph});
+    files.name = source;
+  }
+  if (!manifest.source_model.empty()) {
+    files.source = {.name = manifest.source_model, .folder = bundle / kBundledSource};
+  }
+  return files;
+}
+
+Context context_for(const Context& context, const Model& model) {
+  const fs::path bundle = bundle_around(ModelAccess::files(model));
+  if (bundle.empty() || bundle == context.options().bundle) return context;
+  ContextOptions options = context.options();
+  options.bundle = bundle;
+  // Through the first context, whose sinks still get one call at a time.
+  if (options.log) {
+    options.log = [context](LogLevel level, std::string_view text) { context.log(level, text); };
+  }
+  if (options.progress) {
+    options.progress = [context](const Progress& progress) { context.report(progress); };
+  }
+  return Context(std::move(options));
+}
+
+}  // namespace ortune

@@ -1,0 +1,18 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(ortune-python NB_STATIC NB_DOMAIN ortune NB_SUPPRESS_WARNINGS NOMINSIZE
+                    arrays.cpp module.cpp)
+target_link_libraries(ortune-python PRIVATE ortune_interop ortune::io)
+set(package ${PROJECT_BINARY_DIR}/python/ortune)
+set_target_properties(ortune-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(nanobind-static-ortune PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
+# With build/python on its path, Python runs the checkout's sources.
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ortune ortune/*.py)
+foreach(name IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ortune/${name} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+endforeach()

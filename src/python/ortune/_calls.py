@@ -1,0 +1,123 @@
+"""Calling the library: its options, its messages, and Ctrl-C."""
+
+import json
+import logging
+import os
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ortune import _core
+from ortune._errors import Error, InvalidArgumentError
+
+T = TypeVar("T")
+LOGGER = logging.getLogger("ortune")
+LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a long step. `total` is 0 when it is unknown."""
+
+    label: str
+    unit: str
+    done: int
+    total: int
+    finished: bool
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a `{type(value).__name__}` is among them")
+
+
+def _encoded(options: Mapping[str, object]) -> str:
+    try:
+        return json.dumps(options, default=_plain, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        hint = "give texts, paths, finite numbers, lists and dictionaries"
+        raise InvalidArgumentError(
+            "invalid_argument", "cannot read the options", str(error), hint
+        ) from None
+
+
+class Caller:
+    """A context of the library, and the options that are left once it has taken its own."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.options = dict(options)
+        self._progress = self.options.pop("progress", None)
+        self._stopping = threading.Lock()
+        self.context = _core.Context.make(
+            self._take("home", "offline", "cache_limit"),
+            LOGGER.isEnabledFor(logging.DEBUG),
+            self._progress is not None,
+        )
+
+    def _take(self, *names: str) -> str:
+        return _encoded({name: self.options.pop(name, None) for name in names})
+
+    def rest(self) -> str:
+        return _encoded(self.options)
+
+    def open(self, source: str | os.PathLike[str] | bytes) -> _core.Model:
+        if isinstance(source, bytes):
+            return _core.Model.from_bytes(source)
+        picked = self._take("file", "module")
+        return self.call(lambda: _core.Model.open(self.context, source, picked))
+
+    def deliver(self) -> None:
+        text = self.context.messages()
+        for message in json.loads(text) if text else ():
+            if "level" in message:
+                LOGGER.log(LEVELS[message["level"]], "%s", message["text"])
+            else:
+                self._progress(Progress(**message))
+
+    def call(self, work: Callable[[], T], *, brief: bool = False) -> T:
+        """Unless it is brief, work goes to another thread, so that this one can hear Ctrl-C."""
+        while True:
+            try:
+                return work() if brief else self._watch(work)
+            except Error as error:
+                if error.code != "cancelled":
+                    raise
+                # What was interrupted is another thread's call on the same object.
+                with self._stopping:
+                    pass
+            finally:
+                self.deliver()
+
+    def _watch(self, work: Callable[[], T]) -> T:
+        if self._progress is None and threading.current_thread() is not threading.main_thread():
+            return work()
+        future: Future[T] = Future()
+
+        def settle() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=settle, name="ortune").start()
+        try:
+            while not wait([future], 0.05).done:
+                self.deliver()
+        except BaseException:
+            with self._stopping:
+                self.context.cancel()
+                try:
+                    wait([future])
+                finally:
+                    self.context.resume()
+            raise
+        return future.result()

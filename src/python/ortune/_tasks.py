@@ -1,0 +1,240 @@
+"""Loaded models. Threads may share one, and it pickles as its model's name and its options."""
+
+import ctypes
+import functools
+import json
+import os
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, NoReturn, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ortune import _core
+from ortune._calls import Caller
+from ortune._errors import Error, invalid_input
+from ortune._options import (
+    ClassifyOptions,
+    EmbedOptions,
+    Media,
+    RerankOptions,
+    SessionOptions,
+    Source,
+    TranscribeOptions,
+)
+
+Core = TypeVar("Core", bound="_core._Task")
+BRIEF = 32  # So few texts are done before anyone could press Ctrl-C.
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        raise invalid_input("cannot read the texts", "one text was given", "put it into a list")
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        try:
+            if not str.isascii(text):
+                text.encode()
+        except (TypeError, UnicodeError):
+            cause = "it has a lone surrogate" if isinstance(text, str) else f"it is {text!r:.40}"
+            hint = "give valid strings, and an empty one for a text that is missing"
+            raise invalid_input(f"cannot read text {index}", cause, hint) from None
+    return listed
+
+
+def as_media(items: Iterable[Media]) -> list[Media]:
+    if isinstance(items, str | os.PathLike):
+        raise invalid_input("cannot read the files", "one path was given", "put it into a list")
+    return list(items)
+
+
+def as_sounds(items: Iterable[Media]) -> list[Media]:
+    def converted(item: Media) -> Media:
+        if isinstance(item, str | os.PathLike):
+            return item
+        samples = np.asarray(item)
+        if samples.ndim != 1 or samples.dtype.kind != "f":
+            raise invalid_input(
+                "cannot use an array as audio",
+                f"it is {samples.dtype} {list(samples.shape)}",
+                "give mono floats from -1 to 1 at 16 kHz, or the path of a file",
+            )
+        return samples.astype(np.float32, copy=False)
+
+    return [converted(item) for item in as_media(items)]
+
+
+class _Forked:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Error(
+            "unsupported",
+            "the model was loaded before this process was forked",
+            "its threads stayed behind",
+            "load it after the fork, or start processes with the `spawn` method",
+        )
+
+
+def _after_fork() -> None:
+    for loaded in _ALIVE:
+        # Freeing it would wait for those threads.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(loaded._core))
+        if loaded._has_threads:
+            loaded._core = _Forked()
+
+
+_ALIVE: "weakref.WeakSet[_Loaded[Any]]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)
+
+
+class _Loaded(Generic[Core]):
+    _has_threads = True  # Besides ONNX Runtime's, which it can do without.
+
+    def __init__(self, core: type[Core], model: Source, options: Mapping[str, Any]) -> None:
+        if not isinstance(model, bytes) and not os.fspath(model).startswith("hf:"):
+            self._source: Source = os.path.abspath(model)  # noqa: PTH100
+        else:
+            self._source = model
+        self._options = {key: value for key, value in options.items() if key != "progress"}
+        self._caller = caller = Caller(options)
+        self._model = caller.open(model)
+        self._core = caller.call(lambda: core.load(caller.context, self._model, caller.rest()))
+        _ALIVE.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), self._source, **self._options), ()
+
+    @functools.cached_property
+    def configuration(self) -> dict[str, Any]:
+        """The runtime, providers, settings and plan that it ended up with."""
+        return dict(json.loads(self._core.describe()))
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of everything that affects the results beyond the `exact` tolerance."""
+        return str(self.configuration["fingerprint"])
+
+
+class Session(_Loaded[_core.Session]):
+    """Runs any model on arrays, which it neither copies nor converts."""
+
+    def __init__(self, model: Source, **options: Unpack[SessionOptions]) -> None:
+        super().__init__(_core.Session, model, options)
+        self._has_threads = self.configuration["settings"]["batch"] > 0
+
+    @functools.cached_property
+    def graph(self) -> dict[str, Any]:
+        """What `ortune inspect` says: `inputs`, `outputs`, `metadata` and more."""
+        return dict(json.loads(self._model.inspect()))
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], outputs: Sequence[str] = ()
+    ) -> dict[str, NDArray[Any]]:
+        """Computes the named outputs, or all of them."""
+        return self._core.run(inputs if type(inputs) is dict else dict(inputs), outputs)
+
+    def run_into(
+        self, inputs: Mapping[str, ArrayLike], outputs: Mapping[str, NDArray[Any]]
+    ) -> None:
+        """Computes straight into arrays that have the results' types and shapes."""
+        self._core.run_into(dict(inputs), dict(outputs))
+
+
+class Embedder(_Loaded[_core.Embedder]):
+    """Turns texts into vectors."""
+
+    def __init__(self, model: Source, **options: Unpack[EmbedOptions]) -> None:
+        super().__init__(_core.Embedder, model, options)
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.configuration["dimensions"])
+
+    def embed(
+        self, texts: str | Iterable[str], kind: Literal["plain", "query", "document"] = "plain"
+    ) -> NDArray[np.float32]:
+        """A row for each text, or for one string its vector. `kind` picks the model's prompt."""
+        listed = as_texts([texts] if isinstance(texts, str) else texts)
+        rows = self._caller.call(lambda: self._core.embed(listed, kind), brief=len(listed) <= BRIEF)
+        return rows[0] if isinstance(texts, str) else rows
+
+
+class Ranked(NamedTuple):
+    index: int  # type: ignore[assignment]
+    score: float
+    logit: float
+
+
+class Reranker(_Loaded[_core.Reranker]):
+    """Scores documents against a query with a cross-encoder."""
+
+    def __init__(self, model: Source, **options: Unpack[RerankOptions]) -> None:
+        super().__init__(_core.Reranker, model, options)
+
+    def rank(self, query: str, documents: Iterable[str]) -> list[Ranked]:
+        """The best first. Documents with equal scores keep their order."""
+        (question,), listed = as_texts([query]), as_texts(documents)
+        rows = self._caller.call(
+            lambda: self._core.rank(question, listed), brief=len(listed) <= BRIEF
+        )
+        return [Ranked(*row) for row in rows]
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    language: str | None
+    seconds: float
+    tokens: int
+    loops: int
+    segments: list[Segment]
+
+
+class Transcriber(_Loaded[_core.Transcriber]):
+    """Turns speech into text with Whisper. Audio is a file, or mono floats at 16 kHz."""
+
+    def __init__(self, model: Source, **options: Unpack[TranscribeOptions]) -> None:
+        super().__init__(_core.Transcriber, model, options)
+
+    def transcribe(self, audio: Media) -> Transcript:
+        return self.transcribe_all([audio])[0]
+
+    def transcribe_all(self, clips: Iterable[Media]) -> list[Transcript]:
+        """Decodes several clips at once, which is much faster than one by one."""
+        listed, caller = as_sounds(clips), self._caller
+        results = json.loads(caller.call(lambda: self._core.transcribe(caller.context, listed)))
+        return [
+            Transcript(**each | {"segments": [Segment(**part) for part in each["segments"]]})
+            for each in results
+        ]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    index: int
+    label: str | None
+    score: float
+    logit: float
+
+
+class Classifier(_Loaded[_core.Classifier]):
+    """Classifies pictures: JPEG or PNG files, or uint8 RGB arrays of `[height, width, 3]`."""
+
+    def __init__(self, model: Source, **options: Unpack[ClassifyOptions]) -> None:
+        super().__init__(_core.Classifier, model, options)
+
+    def classify(self, image: Media, top: int = 5) -> list[Prediction]:
+        return self.classify_all([image], top)[0]
+
+    def classify_all(self, images: Iterable[Media], top: int = 5) -> list[list[Prediction]]:
+        listed = as_media(images)
+        text = self._caller.call(lambda: self._core.classify(listed, top), brief=len(listed) == 1)
+        return [[Prediction(**each) for each in classes] for classes in json.loads(text)]

@@ -1,0 +1,77 @@
+"""Each of these returns the document that its command prints with `--json`."""
+
+import itertools
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
+
+from ortune import _core
+from ortune._calls import Caller
+from ortune._options import (
+    BenchOptions,
+    DoctorOptions,
+    InstallOptions,
+    ModelOptions,
+    Source,
+    TuneOptions,
+    WorkOptions,
+)
+from ortune._tasks import as_media, as_sounds, as_texts
+
+MOST_TEXTS = 200_000
+
+
+def _measure(
+    work: Callable[..., str], source: Source, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    caller = Caller(options)
+    texts, calls, images, audio = (
+        () if (given := caller.options.pop(name, None)) is None else given
+        for name in ("texts", "calls", "images", "audio")
+    )
+    inputs = (
+        as_texts(texts if isinstance(texts, str) else itertools.islice(texts, MOST_TEXTS)),
+        [dict(call) for call in ([calls] if isinstance(calls, Mapping) else calls)],
+        as_media(images),
+        as_sounds(audio),
+    )
+    model = caller.open(source)
+    return dict(
+        json.loads(caller.call(lambda: work(caller.context, model, caller.rest(), *inputs)))
+    )
+
+
+def tune(model: Source, **options: Unpack[TuneOptions]) -> dict[str, Any]:
+    """Finds and saves the fastest plan that keeps the answers. Ctrl-C saves the best so far."""
+    return _measure(_core.tune, model, options)
+
+
+def bench(model: Source, **options: Unpack[BenchOptions]) -> dict[str, Any]:
+    """Times the model at each batch size."""
+    return _measure(_core.bench, model, options)
+
+
+def explain(model: Source, **options: Unpack[WorkOptions]) -> dict[str, Any]:
+    """Shows which provider ran each node, and why."""
+    return _measure(_core.explain, model, options)
+
+
+def inspect(model: Source, **options: Unpack[ModelOptions]) -> dict[str, Any]:
+    """Describes a model without running it."""
+    return dict(json.loads(Caller(options).open(model).inspect()))
+
+
+def doctor(model: Source | None = None, **options: Unpack[DoctorOptions]) -> dict[str, Any]:
+    """Shows which providers work here, and why the others do not."""
+    caller = Caller(options)
+    opened = None if model is None else caller.open(model)
+    return dict(
+        json.loads(caller.call(lambda: _core.doctor(caller.context, opened, caller.rest())))
+    )
+
+
+def install_runtime(runtime: str = "", **options: Unpack[InstallOptions]) -> dict[str, Any]:
+    """Fetches `FLAVOUR[@VERSION]`, or with `auto` what suits this machine, into the store."""
+    caller = Caller(options)
+    text = caller.call(lambda: _core.install_runtime(caller.context, runtime, caller.rest()))
+    return dict(json.loads(text))
