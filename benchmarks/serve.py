@@ -1,6 +1,6 @@
 """Times `ortune serve` on all-MiniLM-L6-v2 over loopback, against the library in the same run.
 
-Run it with `./dev bench serve`, on an idle Linux machine. docs/serving.md describes the method.
+Run it with `./dev bench serve`, on an idle Linux machine. docs/performance.md describes the method.
 """
 
 import argparse

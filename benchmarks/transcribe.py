@@ -1,6 +1,6 @@
 """Times ortune and CTranslate2 on whisper-tiny.
 
-Run it with `./dev bench transcribe`, on an idle machine. docs/speech.md describes the method.
+Run it with `./dev bench transcribe`, on an idle machine. docs/performance.md describes the method.
 """
 
 import argparse

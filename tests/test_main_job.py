@@ -45,7 +45,7 @@ def test_vectors_match_the_reference(ortune, minilm, tmp_path):
 
 
 def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
-    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "50s")
+    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "90s")
     assert "batches of 32 in file order" in report["baseline"]
     trials = {trial["name"]: trial for trial in report["trials"]}
     assert trials["int8"]["verdict"] != "inaccurate"

@@ -8,7 +8,7 @@ nanobind_add_module(ortune-python NB_STATIC NB_DOMAIN ortune NB_SUPPRESS_WARNING
 target_link_libraries(ortune-python PRIVATE ortune_interop ortune::io)
 set(package ${PROJECT_BINARY_DIR}/python/ortune)
 set_target_properties(ortune-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-set_target_properties(nanobind-static-ortune PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
 # With build/python on its path, Python runs the checkout's sources.
 file(MAKE_DIRECTORY ${package})

@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include "base/hash.h"
+#include "graph/rewrites.h"
 #include "hardware/machine.h"
+#include "kernels/select.h"
 #include "session/auto_provider.h"
 #include "session/known_issues.h"
 #include "session/overrides.h"
@@ -33,6 +35,10 @@ void log_plan(const Context& context, const Plan& plan, const Settings& settings
 Recipe salvage(const Context& context, const Model& model, const FoundPlan& found,
                const Configured& here, const SessionOptions& options) {
   Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
+  if (!kernels::has_fast_kernels()) {
+    std::erase_if(recipe.rewrites,
+                  [](const Rewrite& each) { return each.name == kKernelsRewrite; });
+  }
   std::string fate;
   if (found.foreign && !recipe.rewrites.empty()) {
     const EngineOptions engine{

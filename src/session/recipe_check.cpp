@@ -25,7 +25,8 @@ constexpr std::size_t kInputBytes = 8 * std::size_t{2039};
 constexpr std::size_t kOutputNumbers = 2048;
 constexpr std::size_t kLargestInput = std::size_t{1} << 28U;
 
-/// Rounding falls otherwise on each machine, so the error itself varies a little.
+/// Rounding falls otherwise on each machine, so the error itself varies a little, and more if it
+/// rests on few numbers.
 constexpr double kLeeway = 1.25;
 
 Json inputs_to_json(const Tensors& inputs) {
@@ -100,15 +101,18 @@ std::string check_samples(const Context& context, const Runtime& runtime, const 
   const std::vector<float> reference = numbers("reference");
   const double then = relative_error(reference, numbers("outputs"));
   const double now = relative_error(reference, here);
-  if (now <= std::max(kLeeway * then, Gate().max_relative_error)) return {};
+  if (now <= std::max((kLeeway + (1 / std::sqrt(static_cast<double>(here.size())))) * then,
+                      Gate().max_relative_error)) {
+    return {};
+  }
   return fmt::format("its error on its samples is {:.1e} here, and was {:.1e}", now, then);
 }
+
+}  // namespace
 
 bool needs_wide_sums(const Rewrite& rewrite) {
   return member(Json::parse(rewrite.parameters, nullptr, false), "weight_bits") == 8;
 }
-
-}  // namespace
 
 std::string make_samples(const Context& context, const Runtime& runtime, const Model& model,
                          const Recipe& recipe, const EngineOptions& options,

@@ -14,6 +14,7 @@ constexpr int kMostRestarts = 2;
 
 Verdict verdict_for(const Error& error) {
   if (error.code() == ErrorCode::crashed) return Verdict::crashed;
+  if (error.code() == ErrorCode::over_limit) return Verdict::over_limit;
   return error.code() == ErrorCode::timeout ? Verdict::hung : Verdict::failed;
 }
 

@@ -8,6 +8,7 @@
 #include "session/cache_key.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
+#include "tasks/names.h"
 #include "tune/precision/child_lab.h"
 #include "tune/precision/lab_host.h"
 #include "tune/report.h"
@@ -68,6 +69,11 @@ Tuner::Tuner(const Context& context, const Prepared& prepared, const TuneOptions
       notes_(prepared.notes) {}
 
 TuneReport Tuner::run(const Lineup& lineup) {
+  if (options_.max_p95 && job().task == kTranscribeTask) {
+    throw Error(ErrorCode::invalid_argument, "`--max-p95` does not apply to speech",
+                "a clip takes as many calls as it has tokens",
+                "tune with `--goal latency`, and check with `ortune bench --max-p95`");
+  }
   survey();
   // The race leaves more of the budget if precisions are to follow.
   const double race_share = lineup.contenders.empty() ? 0.3 : 0.6;
@@ -92,10 +98,7 @@ TuneReport Tuner::run(const Lineup& lineup) {
   trials_.allow_reloading();
   plan_.recipe = with_samples(winner, space_on(winner).defaults);
 
-  if (options_.max_p95 || options_.max_memory) {
-    trials_.set_limits(options_.max_p95 ? std::optional(options_.max_p95->count()) : std::nullopt,
-                       options_.max_memory);
-  }
+  apply_limits();
   const double for_buckets = may_use_buckets() ? kBucketShare * budget_ : 0;
   budget_ -= for_buckets;
   TuneReport report =
@@ -103,6 +106,7 @@ TuneReport Tuner::run(const Lineup& lineup) {
           ? run_lossy(earlier_settings)
           : exact_report(search_on(winner, space_on(winner), earlier_settings, budget_));
   budget_ += for_buckets;
+  keep_measured_batch(report);
   if (for_buckets > 0 && !report.interrupted) race_buckets(report);
   trials_.report_progress(true);
   report.notes.insert(report.notes.begin(), notes_.begin(), notes_.end());
@@ -120,6 +124,24 @@ TuneReport Tuner::run(const Lineup& lineup) {
                     report.stricter.empty() ? "" : "exact "));
   }
   return report;
+}
+
+void Tuner::apply_limits() {
+  trials_.set_limits(options_.max_p95 ? std::optional(options_.max_p95->count()) : std::nullopt,
+                     options_.max_memory);
+}
+
+/// Large calls were cut to be timed, and the limits hold only if later ones are cut alike.
+void Tuner::keep_measured_batch(TuneReport& report) const {
+  if ((!options_.max_p95 && !options_.max_memory) || options_.overrides.batch ||
+      !job().independent_rows) {
+    return;
+  }
+  const auto cut = [rows = space_on(race_.winner).rows](Plan& plan) {
+    if (plan.settings.batch == 0) plan.settings.batch = static_cast<int>(rows);
+  };
+  cut(report.plan);
+  std::ranges::for_each(report.stricter, cut);
 }
 
 /// The plan in use so far, if the race did not get to its provider.

@@ -34,10 +34,12 @@ class Tuner {
   SearchResult search_on(const Contender& contender, const Space& space,
                          const std::optional<Settings>& earlier, double budget);
   TuneReport exact_report(const SearchResult& result);
+  void apply_limits();
+  void keep_measured_batch(TuneReport& report) const;
 
   TuneReport run_lossy(const std::optional<Settings>& earlier);
   PrecisionRace race_lossy(const TuneReport& exact, const Settings& settings);
-  void adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report);
+  bool adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report);
 
   [[nodiscard]] bool may_use_buckets() const;
   void race_buckets(TuneReport& report);

@@ -39,21 +39,29 @@ TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
     trials_.begin_phase();
     return exact_report(search_on(exact, space_on(exact), from, budget));
   };
+  const double share = std::max(kExactSearch * budget_, least_search_seconds(scale_));
   TuneReport report;
+  std::optional<Error> missed;  // Only a lower precision can then keep to the limits.
   try {
-    report = search_exact(
-        earlier, std::min(left(), std::max(kExactSearch * budget_, least_search_seconds(scale_))));
+    report = search_exact(earlier, std::min(left(), share));
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::timeout || left() <= 0) throw;
-    notes_.emplace_back("The budget was too short to try lower precisions.");
-    return search_exact(earlier, left());
+    if (error.code() == ErrorCode::timeout && left() > 0) {
+      notes_.emplace_back("The budget was too short to try lower precisions.");
+      return search_exact(earlier, left());
+    }
+    if (error.code() != ErrorCode::over_limit || left() < 2 * share) throw;
+    missed = error;
+    trials_.set_limits({}, {});
+    report = search_exact(earlier, share);
   }
-  if (report.interrupted) return report;
+  if (report.interrupted && !missed) return report;
 
   // A rewritten graph may be batched even if the model as given may not.
   Settings settings = report.plan.settings;
   if (!variance_.empty()) settings.batch = options_.overrides.batch.value_or(0);
   const PrecisionRace race = race_lossy(report, settings);
+  if (missed && race.winners.empty()) throw Error(*missed);
+  apply_limits();
   if (race.winners.empty() && !race.interrupted && left() > kExactSearch * budget_) {
     try {
       report = search_exact(report.plan.settings, left());
@@ -71,7 +79,12 @@ TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
   for (Finalist winner : race.winners) {
     const bool last = winner.row == race.winners.back().row;
     winner.row += first_row;
-    adopt(winner, settings, last, report);
+    const bool searched = adopt(winner, settings, last, report);
+    if (missed && last && !searched) throw Error(*missed);
+  }
+  if (missed) {
+    report.stricter.clear();
+    notes_.emplace_back("No exact plan keeps to the limits, so none is saved.");
   }
   rescale(report.trials);
   return report;
@@ -129,7 +142,8 @@ PrecisionRace Tuner::race_lossy(const TuneReport& exact, const Settings& setting
 }
 
 /// Makes `winner`, whose row is in the report, the plan. The `last` one gets settings of its own.
-void Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report) {
+/// Returns whether it got them.
+bool Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report) {
   const Quality& quality = winner.assessment.quality;
   const Contender contender{plan_.runtime, race_.winner.path,
                             parse_providers(winner.candidate.providers), winner.candidate.rewrites};
@@ -151,7 +165,7 @@ void Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, T
   report.trials[winner.row].verdict = Verdict::chosen;
   if (!last || report.interrupted ||
       left() < std::max(kLeastLastSearch * budget_, least_search_seconds(scale_))) {
-    return;
+    return false;
   }
 
   Space space = space_on(contender);
@@ -162,8 +176,10 @@ void Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, T
   try {
     const SearchResult result = search_on(contender, space, std::nullopt, left());
     add_search_rows(result, winner.row, report);
+    return true;
   } catch (const Error& error) {
     report.interrupted = error.code() == ErrorCode::cancelled;
+    return false;
   }
 }
 

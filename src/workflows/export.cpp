@@ -10,6 +10,7 @@
 #include "session/plan_store.h"
 #include "session/provider_source.h"
 #include "session/ranges.h"
+#include "session/recipe_check.h"
 #include "session/rewritten.h"
 
 namespace ortune {
@@ -101,6 +102,12 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   }
   // Stock ONNX Runtime has none of those operators, and computes the same with its own.
   std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
+  if (std::ranges::any_of(rewrites, needs_wide_sums)) {
+    context.log(
+        LogLevel::warning,
+        "its weights have all 8 bits, so it gives worse answers on an x86 CPU without VNNI; "
+        "for one of those, tune there");
+  }
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
     rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});

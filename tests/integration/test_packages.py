@@ -119,7 +119,8 @@ def test_the_man_page_and_completions(prefix):
         assert (
             expected in run(require("fish"), "-c", f"source {fish}; complete -C '{line}'").split()
         )
-        in_zsh = f"words=({line}); CURRENT={len(words)}; PREFIX={words[-1]}; compadd() {{ print $offers }}"
+        in_zsh = f"words=({line}); CURRENT={len(words)}; PREFIX={words[-1]}"
+        in_zsh += "; compadd() { print $offers }"
         assert expected in run(require("zsh"), "-c", f"{in_zsh}; . {zsh}").split()
 
 
@@ -175,7 +176,7 @@ def test_the_wheel(vectors, tmp_path):
     ):
         assert any(name.endswith(part) for name in names), part
     package = assert_installs_and_works(wheel, tmp_path, vectors)
-    everywhere = r"/(libc|libm|libmvec|libdl|librt|libpthread|libresolv|libstdc\+\+|libgcc_s|libz|ld-linux.*)\.so"
+    everywhere = r"/(lib(c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z)|ld-linux.*)\.so"
     for binary in (
         package / "bin/ortune",
         package / "lib/ortune/ortune-worker",

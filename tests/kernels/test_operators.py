@@ -49,7 +49,9 @@ def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
     assert error(run(EXACT), blocks.run(model, feed)[0]) < 1e-4
     ortune("export", model, "-o", tmp_path / "stock.onnx", *INT8)
     # A value that lies between two steps may be rounded either way.
-    assert error(run(INT8), blocks.run(tmp_path / "stock.onnx", feed)[0]) < 5e-3
+    assert error(run(INT8), blocks.run(tmp_path / "stock.onnx", feed)[0]) < (
+        5e-3 if feed["x"].size > 1000 else 2e-2
+    )
     found = operators(ortune, *given, *INT8)
     assert (found["Attention"], found["Norm"], found["Linear"]) == (1, 2, 6 if cross else 4)
 

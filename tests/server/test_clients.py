@@ -163,7 +163,7 @@ def test_pictures_through_kserve(ortune, tmp_path):
     pictures.picture(40, 30).save(file, "png")
     (tmp_path / "a.png").write_bytes(file.getvalue())
     classes = ortune.json("classify", model, tmp_path / "a.png")["results"][0]["classes"]
-    with Server(ortune, model) as server:
+    with Server(ortune, model, "--max-batch", 1) as server:
         result = infer(server, "m", {"image": np.array([file.getvalue()] * 2, object)})
         assert result.as_numpy("index").tolist() == [[each["index"] for each in classes]] * 2
         with pytest.raises(InferenceServerException):

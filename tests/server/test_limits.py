@@ -88,3 +88,15 @@ def test_it_says_what_is_wrong_with_how_it_was_started(ortune, encoder):
     with Server(ortune, encoder, "--host", "0.0.0.0") as server:
         pass
     assert "ORTUNE_API_KEY" in server.logged
+
+
+def test_sigterm_waits_for_an_upload(ortune, encoder):
+    with Server(ortune, encoder) as server, server.connect() as slow, server.connect() as idle:
+        slow.sendall(b"POST /v1/embeddings HTTP/1.1\r\nContent-Length: 14\r\n\r\n")
+        server.ask("/metrics")
+        server.process.send_signal(signal.SIGTERM)
+        assert idle.recv(1) == b""
+        slow.sendall(b'{"input": "a"}')
+        assert slow.recv(15) == b"HTTP/1.1 200 OK"
+        slow.close()
+        server.process.wait(60)

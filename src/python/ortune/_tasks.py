@@ -103,7 +103,8 @@ class _Loaded(Generic[Core]):
         _ALIVE.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), self._source, **self._options), ()
+        task: Any = type(self)
+        return functools.partial(task, self._source, **self._options), ()
 
     @functools.cached_property
     def configuration(self) -> dict[str, Any]:

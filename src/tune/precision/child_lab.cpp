@@ -127,6 +127,11 @@ std::optional<Comparison> ChildLab::time(const Lossy& candidate, double deadline
   if (std::exchange(loaded_, std::nullopt) != candidate) {
     load(kCandidate, briefly(job_for(split_.held_out, candidate)), settings_, deadline);
   }
+  if (const std::string miss =
+          trials_.over_limits(kCandidate, split_.held_out.units(), deadline - elapsed());
+      !miss.empty()) {
+    throw Error(ErrorCode::over_limit, "it is over a limit", miss);
+  }
   if (!std::exchange(exact_is_loaded_, false)) {
     Job job = briefly(split_.held_out);
     job.target = exact_.target;

@@ -102,7 +102,11 @@ class Runner {
 
 void race(std::deque<Runner>& runners, const BenchOptions& options,
           const std::function<void(double)>& report) {
-  const std::size_t rounds = std::min(kRounds, options.iterations.value_or(kRounds));
+  // A round needs a call for each caller, and an interval needs two rounds.
+  const std::size_t rounds =
+      options.iterations ? std::clamp(*options.iterations / options.concurrency,
+                                      std::min<std::size_t>(2, *options.iterations), kRounds)
+                         : kRounds;
   Load load{.seconds = options.duration.count() / kRounds,
             .concurrency = options.concurrency,
             .rate = options.rate.value_or(0)};
@@ -161,7 +165,8 @@ void add_bench_notes(const BenchOptions& options, BenchReport& report) {
   }
   for (const BenchRow& row : report.rows) {
     const double served = row.items_per_second.high / static_cast<double>(row.batch);
-    if (served >= options.rate.value_or(0)) continue;
+    // Arrivals may just have fallen thinly, but then no call waits.
+    if (served >= options.rate.value_or(0) || row.latency(50) < 3 * row.latency(0)) continue;
     report.notes.push_back(
         fmt::format("At {}, `{}` cannot keep up with {:g} calls a second, so its latency grows "
                     "with the duration.",
