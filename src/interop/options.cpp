@@ -238,7 +238,6 @@ TranscribeOptions Options::transcribe_options() {
   take("language", options.language);
   take("translate", options.translate);
   take("timestamps", options.timestamps);
-  take("clips", options.clips);
   take("decoder", options.decoder);
   return options;
 }
@@ -296,6 +295,7 @@ Reranker Options::reranker(const Context& context, const Model& model) {
 Transcriber Options::transcriber(const Context& context, const Model& model) {
   const SessionOptions session = session_options(context, model);
   TranscribeOptions options = transcribe_options();
+  take("clips", options.clips);
   if (std::vector<std::string> providers; take("decoder_providers", providers)) {
     options.decoder_session = SessionOptions{.providers = providers};
   }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from support import graphs, pictures, whisper
 from support.cli import BUILD, ROOT, require
@@ -67,7 +68,7 @@ def texts(*items):
 
 def tensors(**arrays):
     def view(name, array):
-        kind = {"float32": 1, "uint8": 2}[array.dtype.name]
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
         shape = (c.c_int64 * array.ndim)(*array.shape)
         return Tensor(name.encode(), kind, array.ndim, shape, array.ctypes.data, array.nbytes)
 
@@ -115,9 +116,9 @@ class Api:
     def arrays(self, result):
         count = SIZE()
         return {
-            each.name.decode(): np.frombuffer(c.string_at(each.data, each.bytes), "f").reshape(
-                each.shape[: each.rank]
-            )
+            each.name.decode(): np.frombuffer(
+                c.string_at(each.data, each.bytes), helper.tensor_dtype_to_np_dtype(each.type)
+            ).reshape(each.shape[: each.rank])
             for each in self("result_tensors", result, c.byref(count))[: count.value]
         }
 
@@ -224,10 +225,14 @@ def test_workflows_with_progress_and_cancellation(api, dense):
     model = api.model(dense)
     x = graphs.normal(8, api.json("model_inspect", model)["inputs"][0]["shape"][1])
     inputs = sized(Inputs, calls=tensors(x=x)[0], call_count=1, tensors_per_call=1)
-    api.on_progress = lambda step: step.done > 1500 and api("context_cancel", api.context)
-    assert api.json("tune", model, inputs, None, c.c_double(60))["interrupted"]
+    api.on_progress = lambda step: api("context_cancel", api.context)
+    api.fails(CANCELLED, "tune", model, inputs, None, c.c_double(600))
     api.fails(CANCELLED, "session_new", model, None)
     api("context_resume", api.context)
+    steps = []
+    api.on_progress = lambda step: steps.append((step.label, step.unit, step.finished))
+    assert not api.json("tune", model, inputs, None, c.c_double(3))["interrupted"]
+    assert (b"tuning", b"milliseconds", 1) in steps
     placement = api.json("explain", model, inputs, None)
     assert (placement["placement"][0]["provider"], placement["plan"]["task"]) == ("cpu", "tensors")
     doctor = api.json("doctor", api.context, model, b'{"providers": ["cpu"]}')

@@ -121,7 +121,7 @@ def test_outputs_are_not_copied_and_outlive_their_session(dense):
         (lambda m: package.Embedder(m / "absent"), package.NotFoundError, "absent"),
         (lambda m: package.Embedder(m, providers="cuda"), package.ProviderError, "cuda"),
         (lambda m: package.Session(m).run({"input_ids": {}}), ValueError, "object"),
-        (lambda m: package.Session(b"<html>"), package.Error, "HTML"),
+        (lambda m: package.Session(b"<html>"), package.Error, "web page"),
     ],
 )
 def test_errors_have_their_cause_and_hint(encoder, call, kind, text):
@@ -171,6 +171,7 @@ def test_workflows_give_the_documents_of_the_commands(ortune, encoder, caplog):
 
 
 def test_ctrl_c_stops_one_call_and_spares_the_object_and_other_threads(minilm):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     embedder = package.Embedder(MINILM)
     texts = SENTENCES.read_text().splitlines()
     expected = embedder.embed(texts)

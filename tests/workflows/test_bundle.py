@@ -117,7 +117,7 @@ def test_damage_is_named(ortune, bundle, elsewhere):
     assert "cuda13" in elsewhere.fails(
         "not_found", "embed", bundle, "--text", "a", "--runtime", "cuda13"
     )
-    graph = bundle / "model/model.onnx"
+    graph = next(bundle.rglob("model.onnx"))
     graph.write_bytes(graph.read_bytes()[::-1])
     (bundle / "model/modules.json").unlink()
     (bundle / "plans/extra.json").touch()

@@ -104,19 +104,20 @@ class Caller:
 
         def settle() -> None:
             try:
-                future.set_result(work())
+                if future.set_running_or_notify_cancel():
+                    future.set_result(work())
             except BaseException as error:
                 future.set_exception(error)
 
-        threading.Thread(target=settle, name="ortune").start()
         try:
+            threading.Thread(target=settle, name="ortune").start()
             while not wait([future], 0.05).done:
                 self.deliver()
         except BaseException:
             with self._stopping:
                 self.context.cancel()
                 try:
-                    wait([future])
+                    wait([] if future.cancel() else [future])
                 finally:
                     self.context.resume()
             raise
