@@ -128,11 +128,11 @@ MediaSource source_of(std::vector<Media> all, std::function<Tensor(const Media&)
 
 template <auto kWorkflow>
 std::string measure(const Ambient& ambient, const Model& model, std::string_view options,
-                    Texts texts, const nb::list& calls, const nb::list& images,
+                    const Texts& texts, const nb::list& calls, const nb::list& images,
                     const nb::list& clips) {
   const Context& context = ambient.context;
   Borrowed borrowed;
-  interop::Inputs inputs{.texts = std::move(texts),
+  interop::Inputs inputs{.texts = texts,
                          .images = source_of(media_of(images, borrowed), picture_of),
                          .clips = source_of(media_of(clips, borrowed), [&](const Media& media) {
                            return clip_of(context, media);
@@ -227,7 +227,7 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-void bind_models(nb::module_& module) {
+void bind_models(const nb::module_& module) {
   nb::class_<Ambient>(module, "Context")
       .def_static("make", make_ambient)
       .def("cancel", [](const Ambient& self) { self.context.options().cancel.cancel(); })

@@ -16,6 +16,7 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "ortune/error.h"
 
@@ -79,8 +80,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void start() {
     post([](Connection& self) {
-      self.socket_.set_option(Tcp::no_delay(true), self.ignored_);
-      self.socket_.non_blocking(true, self.ignored_);
+      std::ignore = self.socket_.set_option(Tcp::no_delay(true), self.ignored_);
+      std::ignore = self.socket_.non_blocking(true, self.ignored_);
       self.read_head();
     });
   }
@@ -96,6 +97,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   using Step = void (Connection::*)(const Failure&);
+  using Parser = http::request_parser<http::string_body>;
 
   void post(std::function<void(Connection&)> step) {
     asio::post(socket_.get_executor(),
@@ -128,12 +130,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     set_waiting(false);
-    socket_.close(ignored_);
+    std::ignore = socket_.close(ignored_);
   }
 
   void read_head() {
     request_ = {};
-    parser_.emplace();
+    parser_ = std::make_unique<Parser>();
     parser_->header_limit(kLongestHead);
     parser_->body_limit(server_.options.max_body);
     allow(kIdleTime);
@@ -227,10 +229,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     server_.options.handle(request_, [held, work](std::function<HttpResponse()> make) {
       std::exchange(*held, nullptr)->post([make = std::move(make)](Connection& self) {
         --self.server_.requests;
-        self.socket_.cancel(self.ignored_);
+        std::ignore = self.socket_.cancel(self.ignored_);
         self.respond(make());
       });
-      work->reset();
+      (*work).reset();
     });
   }
 
@@ -265,7 +267,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     // Closing with bytes unread would reset the connection, and the client might lose the response.
-    socket_.shutdown(Tcp::socket::shutdown_send, ignored_);
+    std::ignore = socket_.shutdown(Tcp::socket::shutdown_send, ignored_);
     allow(kLingerTime);
     drain({});
   }
@@ -279,7 +281,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Socket socket_;
   asio::steady_timer timer_;
   boost::beast::flat_buffer buffer_{2 * kSmallBody};
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::unique_ptr<Parser> parser_;
   std::optional<std::list<std::weak_ptr<Connection>>::iterator> place_;
   HttpRequest request_;
   std::string head_;
@@ -357,7 +359,7 @@ HttpServer::~HttpServer() {
   state.stopping = true;
   asio::post(state.acceptor.get_executor(), [&state] {
     Failure ignored;
-    state.acceptor.close(ignored);
+    std::ignore = state.acceptor.close(ignored);
     std::unique_lock lock(state.mutex);
     const auto waiting = state.waiting;
     lock.unlock();

@@ -173,7 +173,8 @@ Tensors transcribe_clip(const Context& context, const Transcriber& transcriber,
   const AudioSource audio = [&](std::span<float> samples) {
     if (gone.cancelled()) throw Error(ErrorCode::cancelled, "the client has gone");
     const std::size_t count = reader(samples);
-    if ((read += count) > kMostSamples) {
+    read += count;
+    if (read > kMostSamples) {
       throw Error(ErrorCode::invalid_input, "the audio is over 3 hours long");
     }
     return count;

@@ -274,7 +274,7 @@ Bundled make_bundle(const Context& context, const std::vector<Model>& modules, c
   packer.add_runtimes();
   Bundled result = std::move(packer).finish();
   move_path(staging.path(), target);
-  result.path = target;
+  result.path = std::move(target);
   return result;
 }
 

@@ -97,7 +97,7 @@ void SpeechPipeline::serve(Queue& queue, DecoderCache& cache) {
     if (clips.empty()) return;
 
     std::vector<Recording*> recordings;
-    for (Clip& clip : clips) recordings.push_back(clip.recording.get());
+    for (const Clip& clip : clips) recordings.push_back(clip.recording.get());
     const std::vector<Hypothesis> hypotheses = decode_windows(decoding, cache, recordings);
     for (auto hypothesis = hypotheses.begin(); Clip& clip : clips) {
       if (queue.job().keep_logits) {
