@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+import chart
 import corpora
 import one_query
 from harness import HERE, MINILM, ORTUNE, check, say, use_own_store, write_corpus
@@ -147,8 +148,8 @@ def tune(texts: list[str], scratch: Path, budget: float) -> tuple[Any, dict[str,
 
 def compare(
     name: str, peers: dict[str, Peer], model: tuple[Path, int], args: Any
-) -> tuple[bool, Path]:
-    """Also returns the fastest plan."""
+) -> tuple[bool, Path, dict[str, float]]:
+    """Also returns the fastest plan, and everyone's texts a second."""
     scratch, texts = model[0].parent, corpora.build()[name]
     say(f"tuning on other texts like {name}")
     report, plans = tune(corpora.build(others=True)[name], scratch, args.budget)
@@ -182,7 +183,8 @@ def compare(
         ),
         check(report["seconds"] <= args.budget * 1.1, f"tune took {report['seconds']:.0f} s"),
     ]
-    return all(results), plans["close"]
+    rates = {who: len(texts) / statistics.fmean(times) for who, times in seconds.items()}
+    return all(results), plans["close"], rates
 
 
 def main() -> int:
@@ -190,10 +192,11 @@ def main() -> int:
     parser.add_argument("--only", choices=corpora.SIZES, action="append", help="just this corpus")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
     parser.add_argument("--budget", type=float, default=120, help="for tune (default: %(default)s)")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the speeds")
     args = parser.parse_args()
 
     use_own_store()
-    results = []
+    results, speeds = [], {}
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         model = peers_folder(Path(folder))
 
@@ -209,10 +212,12 @@ def main() -> int:
             peers[who] = Peer(stack.enter_context(process))
             peers[who].asker(corpus=str(write_corpus(Path(folder) / "none", [])), output=None)()
         for name in args.only or corpora.SIZES:
-            holds, plan = compare(name, peers, model, args)
+            holds, plan, speeds[name] = compare(name, peers, model, args)
             results.append(holds)
             if name == "short":
                 results += one_query.compare(plan, peers[PLAIN], command("fastembed"), args.rounds)
+    if args.chart:
+        chart.write(args.chart, speeds)
     return 0 if all(results) else 3
 
 

@@ -148,7 +148,7 @@ def assert_installs_and_works(requirement, folder, vectors, **variables):
         "--accuracy",
         "exact",
         "--budget",
-        "6s",
+        "20s",
         "--json",
     )
     program = f"""

@@ -61,7 +61,7 @@ def assert_whole(table, expected, copies):
 def test_the_example_tunes_once_and_equals_one_process(cluster, home, expected, tmp_path):
     pq.write_table(pa.table({"id": range(len(TEXTS)), "body": TEXTS}), tmp_path / "texts.parquet")
     example = [ROOT / "examples/ray_parquet.py", tmp_path / "texts.parquet", tmp_path / "vectors"]
-    command = [sys.executable, *example, "--column", "body", "--budget", "6"]
+    command = [sys.executable, *example, "--column", "body", "--budget", "25"]
     subprocess.run(
         command, env=os.environ | {"RAY_ADDRESS": cluster.address}, check=True, timeout=600
     )

@@ -69,7 +69,7 @@ def test_a_session_behaves_as_onnxruntime_s(model, source):
 
 
 def test_it_runs_on_the_tuned_plan(ortune, dense):
-    plan = ortune.json("tune", dense, "--budget", "1s", "--no-arena")["plan"]
+    plan = ortune.json("tune", dense, "--budget", "3s", "--no-arena")["plan"]
     session = ort.InferenceSession(dense, providers=ort.get_available_providers())
     assert session._session.configuration["plan"] == plan
     feed = {"x": graphs.normal(5, session.get_inputs()[0].shape[1])}

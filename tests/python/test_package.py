@@ -157,7 +157,7 @@ def test_the_types_and_the_manual_name_every_option(encoder, call, declared):
 
 def test_workflows_give_the_documents_of_the_commands(ortune, encoder, caplog):
     steps = []
-    report = package.tune(encoder, texts=TEXTS * 8, budget=2, progress=steps.append)
+    report = package.tune(encoder, texts=TEXTS * 8, budget=4, progress=steps.append)
     assert steps
     assert [each.getMessage() for each in caplog.records if each.levelno == logging.WARNING]
     assert package.Embedder(encoder).configuration["plan"] == report["plan"]

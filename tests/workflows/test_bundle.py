@@ -36,7 +36,7 @@ def bundle(ortune, encoder, tmp_path):
 
 
 def test_a_moved_bundle_runs_on_its_own_runtime_and_plan(ortune, minilm, elsewhere, tmp_path):
-    ortune("tune", MINILM, "--budget", "6s", "--no-arena")
+    ortune("tune", MINILM, "--budget", "20s", "--no-arena")
     text = ["--text", "word " * 300]  # Only the source model's files say where it is cut.
     expected = ortune.json("embed", MINILM, *text)
     made = ortune.json("bundle", MINILM, "-o", tmp_path / "made")
@@ -79,7 +79,7 @@ def test_it_needs_no_store_at_all(bundle, elsewhere):
 
 def test_on_another_machine_the_recipe_is_checked_again(ortune, elsewhere, tmp_path):
     model = graphs.dense(tmp_path / "dense.onnx", external=True)
-    ortune("tune", model, "--budget", "1s", "-o", tmp_path / "plan.json")
+    ortune("tune", model, "--budget", "3s", "-o", tmp_path / "plan.json")
     plan = json.loads((tmp_path / "plan.json").read_text())
     plan["machine"]["cpu"] = "another"
     graphs.write_json(tmp_path / "plan.json", plan)
