@@ -31,7 +31,7 @@ def empty_store(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def vectors(minilm_folder):
-    return graphs.embed_reference(minilm_folder, TEXTS, 256, file="onnx/model.onnx")
+    return graphs.embed_reference(minilm_folder, TEXTS, 256)
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_the_man_page_and_completions(prefix):
             expected in run(require("fish"), "-c", f"source {fish}; complete -C '{line}'").split()
         )
         in_zsh = f"words=({line}); CURRENT={len(words)}; PREFIX={words[-1]}"
-        in_zsh += "; compadd() { print $offers }"
+        in_zsh += "; compadd() { print -- $offers }"
         assert expected in run(require("zsh"), "-c", f"{in_zsh}; . {zsh}").split()
 
 
