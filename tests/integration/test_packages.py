@@ -193,6 +193,7 @@ def test_pip_install_from_git(vectors, tmp_path):
     cached = {
         "TMPDIR": tmp_path / "tmp",
         "CCACHE_BASEDIR": tmp_path,
+        "CXX": os.environ.get("CXX", "c++"),
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CMAKE_ARGS": f"-DCMAKE_COMPILE_WARNING_AS_ERROR={os.environ.get('CI', 'false')}",
     }
