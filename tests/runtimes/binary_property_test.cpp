@@ -23,7 +23,7 @@ TEST(Binary, ADamagedLibraryIsReadOrRefusedButNeverCrashes) {
         put(file, below(file.size()), value, 1U << below(4));
         for (const std::string& each : {file, file.substr(0, below(file.size()))}) {
           const auto binary = parse_binary(each);
-          RC_ASSERT(!binary || !binary->platforms.empty());
+          if (binary) RC_ASSERT(!binary->platforms.empty());
         }
       }
     }));
