@@ -57,3 +57,8 @@ class Ortune:
         assert error["code"] == code, error
         assert all(error.values()), error
         return " | ".join(error.values())
+
+
+def passes(command, **variables):
+    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
