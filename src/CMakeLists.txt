@@ -30,6 +30,9 @@ ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png
                                              PkgConfig::samplerate PkgConfig::sndfile)
 ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(server LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+if(ORTUNE_SANITIZE STREQUAL "thread")  # It does not know fences, and Asio also has locks.
+  target_compile_definitions(ortune_server PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
+endif()
 ortune_layer(interop LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
 ortune_layer(capi USES interop)
 ortune_layer(cli USES interop server LIBRARIES CLI11::CLI11)

@@ -43,6 +43,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "gelu", .run = plain<fuse_gelu>},
     {.name = "attention", .run = plain<fuse_attention>},
     {.name = "attention_biases", .run = plain<drop_attention_biases>},
+    {.name = "spread_bias", .run = plain<spread_attention_bias>},
     {.name = "qkv", .run = plain<merge_projections>},
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "embedding", .run = plain<fuse_embedding>},

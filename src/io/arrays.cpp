@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.h"
 #include "base/named.h"
 #include "base/platform/file.h"
 #include "io/extension.h"
@@ -22,6 +23,12 @@ DataType declared_type(std::span<const ValueInfo> inputs, std::string_view name)
 
 Tensors read_npz(const std::filesystem::path& path, std::span<const ValueInfo> inputs) {
   Tensors arrays;
+  // libarchive does not know a ZIP file that is only its closing record, as NumPy's empty one is.
+  constexpr std::uintmax_t kEmptySize = 22;
+  if (std::error_code ignored;
+      fs::file_size(path, ignored) == kEmptySize && read_file(path).starts_with("PK\x05\x06")) {
+    return arrays;
+  }
   ArchiveReader zip(path, ArchiveReader::Formats::zip);
   while (auto entry = zip.next()) {
     std::string& name = entry->name;

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/named.h"
 #include "base/strings.h"
+#include "base/version_number.h"
 #include "graph/rewrites.h"
 #include "models/model_files.h"
 #include "ortune/version.h"
@@ -117,6 +118,12 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
     return with_signature(rewritten(context, runtime, variant_named(context, model, rewrites[0]),
                                     {rewrites.begin() + 1, rewrites.end()}, cache),
                           model);
+  }
+  if (const Rewrite spread{"spread_bias"};
+      is_older(runtime.version(), "1.22") && rewrites.back() != spread) {
+    std::vector<Rewrite> more = rewrites;
+    more.push_back(spread);
+    return rewritten(context, runtime, model, more, cache);
   }
   for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
   ModelFiles files = side_files_of(model);

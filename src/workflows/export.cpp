@@ -113,8 +113,10 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
     rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});
   }
 
+  std::vector<Rewrite> all = rewrites;
+  if (!all.empty()) all.push_back({"spread_bias"});  // The file may meet any release.
   const Document document =
-      document_of(context, Runtime::open(context, session.runtime), model, rewrites);
+      document_of(context, Runtime::open(context, session.runtime), model, all);
   context.throw_if_cancelled();
   result.files =
       document.save(path, options.external_data ? Weights::outside : Weights::inside_if_possible);

@@ -14,6 +14,9 @@ def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
     ]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}
+    # The test that is left out cannot keep to its budget at this speed.
     passes(
-        [sys.executable, "-m", "pytest", "-q", *folders], TEST_BUILD=str(BUILD / "asan"), **status
+        [sys.executable, "-m", "pytest", "-q", "-k", "not a_large_call_is_shortened", *folders],
+        TEST_BUILD=str(BUILD / "asan"),
+        **status,
     )

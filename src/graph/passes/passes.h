@@ -17,6 +17,9 @@ void fold(Document& document, const Evaluator& evaluate);
 void fuse_layer_norm(Document& document);
 void fuse_gelu(Document& document);
 void fuse_attention(Document& document);
+/// Gives each head its own copy of fused attention's bias. Before 1.22, ONNX Runtime misreads one
+/// that a batch's heads share (onnxruntime#24017).
+void spread_attention_bias(Document& document);
 /// Removes the biases of fused attention's keys and values.
 void drop_attention_biases(Document& document);
 /// One MatMul and a Split for three projections of one value.

@@ -64,6 +64,7 @@ ImageSize size_in(const Json& value, double crop_pct = 1) {
     return ImageSize{side_in(height, crop_pct), side_in(width, crop_pct)};
   };
   if (value.is_null()) return {};
+  if (value.is_array() && value.size() < 2) reject_json("a size needs a height and a width");
   if (value.is_array()) return of(value.at(value.size() - 2), value.back());
   if (!value.is_object()) return of(value, value);
   if (value.contains("longest_edge")) reject_json("`longest_edge` is not supported");
