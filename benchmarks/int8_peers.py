@@ -44,7 +44,8 @@ def quantise_openvino(model: Any, folder: Path) -> None:
         dict(model.tokenizer(text, truncation=True, return_tensors="np"))
         for text in others["short"][:240] + others["code"][:60]
     ]
-    graph = openvino.Core().read_model(folder / "openvino/openvino_model.xml")
+    # OpenVINO cannot trace this PyTorch, so it starts from the ONNX export.
+    graph = openvino.convert_model(folder / "onnx/model.onnx")
     quantised = nncf.quantize(graph, nncf.Dataset(samples), model_type=nncf.ModelType.TRANSFORMER)
     openvino.save_model(quantised, folder / "openvino/openvino_model_int8.xml")
 
@@ -55,7 +56,7 @@ def sentence_transformers(backend: Any) -> Embed:
     folder = MADE / backend
     file = "onnx/model_int8.onnx" if backend == "onnx" else "openvino/openvino_model_int8.xml"
     if not (folder / file).exists():
-        whole = SentenceTransformer(SOURCE, backend=backend, model_kwargs={"export": True})
+        whole = SentenceTransformer(SOURCE, backend="onnx", model_kwargs={"export": True})
         whole.save_pretrained(str(folder))
         (quantise_onnx if backend == "onnx" else quantise_openvino)(whole, folder)
     options = {"file_name": file} | (
