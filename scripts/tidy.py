@@ -50,7 +50,8 @@ def key_of(file: Path, command: str, version: str) -> str:
 def check(file: Path, key: str) -> bool:
     if (PASSED / key).exists():
         return True
-    command = ["clang-tidy", "--quiet", f"-p={BUILD}", str(file)]
+    # The build's -Werror is for its own compiler: here it would fault system headers.
+    command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-error", f"-p={BUILD}", str(file)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)

@@ -12,7 +12,7 @@
 
 namespace ortune {
 
-class Document;
+struct Document;
 
 /// Runs `document` on the CPU, once for each calibration input, and passes `visit` the float
 /// tensors that `values` name in its main graph, in that order. A graph input may be among them.
