@@ -46,3 +46,8 @@ add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_tasks ortune_io GTest::gmock_main)
 set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+# Only the preset `fuzz` links it. Other builds know it so that it is linted.
+add_executable(ortune-fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
+target_link_libraries(ortune-fuzz PRIVATE ortune_server ortune_tasks ortune_io)
+target_link_options(ortune-fuzz PRIVATE -fsanitize=fuzzer)

@@ -1,0 +1,164 @@
+// What libFuzzer calls. FUZZ_TARGET picks the parser; test_parsers.py sets it. A parser may refuse
+// its input with the error that it documents. Any other exception, like any crash, is a finding.
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <utility>
+
+#include "base/platform/system.h"
+#include "graph/read.h"
+#include "graph/rewrites.h"
+#include "io/npy.h"
+#include "ortune/error.h"
+#include "ortune/shape_ranges.h"
+#include "providers/choice.h"
+#include "runtimes/binary/binary.h"
+#include "server/apis.h"
+#include "tasks/text/tokenizer/tokenizer.h"
+
+namespace ortune::test {
+namespace {
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+template <class Action>
+void may_refuse(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    require(error.code() != ErrorCode::internal);
+  } catch (const server::Refusal& refusal) {
+    require(refusal.status >= 400 && refusal.status < 500);
+  }
+}
+
+/// Removes the first line from `input`, and returns it.
+std::string_view take_line(std::string_view& input) {
+  const std::string_view line = input.substr(0, input.find('\n'));
+  input.remove_prefix(std::min(input.size(), line.size() + 1));
+  return line;
+}
+
+/// tokenizer.json on one line, then a text.
+void fuzz_tokenizer(std::string_view input) {
+  const Tokenizer tokenizer = Tokenizer::parse(take_line(input));
+  const std::size_t most =
+      std::max(tokenizer.special_tokens(), tokenizer.pair_special_tokens()) + 24;
+  const Encoding single = tokenizer.encode(input, most);
+  require(single.ids.size() <= most);
+  std::ignore = tokenizer.decode(single.ids, SpecialTokens::keep);
+  require(tokenizer.encode_pair(input, input.substr(input.size() / 2), most).ids.size() <= most);
+}
+
+Tensor parse_npy(std::string_view bytes, DataType untyped_as) {
+  const auto source = [&](std::span<char> buffer) {
+    const std::size_t length = bytes.copy(buffer.data(), buffer.size());
+    bytes.remove_prefix(length);
+    return length;
+  };
+  return read_npy(source, "fuzzed", untyped_as);
+}
+
+void fuzz_npy(std::string_view input) {
+  const Tensor tensor =
+      parse_npy(input, input.size() % 2 == 0 ? DataType::undefined : DataType::bfloat16);
+  const NpyBytes bytes(tensor);
+  const Tensor again = parse_npy(std::string(bytes.header()).append(bytes.data()), tensor.type());
+  require(again.type() == tensor.type() && again.shape() == tensor.shape());
+}
+
+void fuzz_shapes(std::string_view input) {
+  may_refuse([&] { std::ignore = parse_shape(input); });
+  const DimensionRange range = parse_range(input);
+  require(range.min <= range.opt && range.opt <= range.max);
+}
+
+void fuzz_providers(std::string_view input) {
+  const std::string text = ProviderChoice::parse(input).text();
+  try {
+    require(ProviderChoice::parse(text).text() == text);
+  } catch (const Error&) {
+    require(false);  // Plans keep this text.
+  }
+}
+
+void fuzz_binaries(std::string_view input) {
+  if (const auto binary = parse_binary(input)) std::ignore = cuda_major_of(*binary);
+}
+
+void fuzz_graphs(std::string_view input) {
+  std::ignore = read_graph("fuzzed", input);
+  const Document original = Document::parse("fuzzed", input);
+  const Evaluator no_runtime = [](const Document&, const Tensors&) -> Tensors {
+    throw Error(ErrorCode::invalid_model, "nothing is run here", "", "");
+  };
+  const std::array<std::vector<const char*>, 4> recipes{{{"fuse", "int8", kKernelsRewrite},
+                                                         {"fuse", "spread_bias", kKernelsRewrite},
+                                                         {"fp16"},
+                                                         {"weight_only", "dequantize"}}};
+  Document document = original;
+  for (const char* name : recipes.at(input.size() % recipes.size())) {
+    apply(document, {.name = name}, no_runtime);
+  }
+  ExternalFiles files;
+  std::ignore = document.serialise(files);
+}
+
+/// One of each task, from the folders of their names in FUZZ_MODELS.
+server::Models& served_models() {
+  static server::Models& models = *[] {
+    auto* all = new server::Models;  // Never destroyed, since the runtime may be unloaded first.
+    const Context context;
+    const std::filesystem::path folder = platform::get_variable("FUZZ_MODELS").value_or("");
+    for (const char* task : {"embed", "rerank", "transcribe", "tensors"}) {
+      server::Served& served = all->emplace_back(
+          server::ModelEntry{task, Model::open(context, (folder / task).string()), {.task = task}});
+      served.service = load_service(context, served.entry, {});
+      served.ready = true;
+    }
+    return all;
+  }();
+  return models;
+}
+
+/// A digit for the API, the value of its one header, and the body, each from a new line.
+void fuzz_requests(std::string_view input) {
+  server::Models& models = served_models();
+  const std::string_view api = take_line(input);
+  const std::string header(take_line(input));
+  server::HttpRequest request{.method = "POST", .body = std::string(input)};
+  const server::Limits limits;
+  const auto translate = [&] {
+    if (api == "0") return openai_embeddings(models, request, limits);
+    if (api == "1") return rerank(models, request, limits);
+    if (api == "2") {
+      request.headers["content-type"] = header;
+      return openai_transcription(models, request);
+    }
+    if (!header.empty()) request.headers["inference-header-content-length"] = header;
+    return kserve_infer(models.at(api.size() % models.size()), request, limits);
+  };
+  const server::Inference inference = translate();
+  Request queued{.inputs = inference.inputs};
+  if (inference.model.service.prepare) inference.model.service.prepare(queued);
+}
+
+}  // namespace
+}  // namespace ortune::test
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ortune::test;
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"tokenizer", fuzz_tokenizer}, {"npy", fuzz_npy},           {"shapes", fuzz_shapes},
+          {"providers", fuzz_providers}, {"binaries", fuzz_binaries}, {"graphs", fuzz_graphs},
+          {"requests", fuzz_requests}}
+          .at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));
+  may_refuse([&] { target({reinterpret_cast<const char*>(data), size}); });
+  return 0;
+}
