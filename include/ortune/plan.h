@@ -57,7 +57,9 @@ struct Machine {
 struct ORTUNE_API Plan {
   /// Throws Error (`invalid_plan`) for a corrupt plan, or one from a newer release.
   static Plan load(const std::filesystem::path& path);
-  /// Replaces `path` in one step.
+  /// Throws if `path` holds anything but a plan that this release reads, since that would be lost.
+  static void check_replaceable(const std::filesystem::path& path);
+  /// Replaces `path` in one step, if it is replaceable.
   void save(const std::filesystem::path& path) const;
   [[nodiscard]] std::string to_json() const;
 

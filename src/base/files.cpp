@@ -29,15 +29,17 @@ void for_each_chunk(const fs::path& path, const std::function<void(std::string_v
   while (const std::size_t length = file.read(buffer)) visit({buffer.data(), length});
 }
 
-std::string read_text_file(const fs::path& path) {
-  constexpr std::size_t kLargest = std::size_t{4} << 20U;
-  std::string text;
-  for_each_chunk(path, [&](std::string_view chunk) {
-    text += chunk;
-    if (text.size() <= kLargest) return;
+std::string read_text_file(const fs::path& path, std::size_t largest) {
+  const auto check = [&](std::uintmax_t size) {
+    if (size <= largest) return;
     throw Error(ErrorCode::invalid_input, fmt::format("`{}` is too large", path.string()),
-                "it has over 4 MB", "check that it is the right file");
-  });
+                fmt::format("it has over {} MB", largest >> 20U),
+                "check that it is the right file");
+  };
+  std::error_code unknown;  // A pipe has no size until it has been read.
+  if (const std::uintmax_t size = fs::file_size(path, unknown); !unknown) check(size);
+  std::string text;
+  for_each_chunk(path, [&](std::string_view chunk) { check(text.append(chunk).size()); });
   if (text.starts_with("\xEF\xBB\xBF")) return text.substr(3);
   const bool big_endian = text.starts_with("\xFE\xFF");
   if (!big_endian && !text.starts_with("\xFF\xFE")) return text;

@@ -13,8 +13,8 @@ namespace fs = std::filesystem;
 std::string read_file(const fs::path& path);
 void for_each_chunk(const fs::path& path, const std::function<void(std::string_view)>& visit);
 /// A small file that a person may have saved, as UTF-8 without a byte-order mark. UTF-16 with such
-/// a mark, which PowerShell's `>` writes, is converted.
-std::string read_text_file(const fs::path& path);
+/// a mark, which PowerShell's `>` writes, is converted. One of over `largest` bytes is refused.
+std::string read_text_file(const fs::path& path, std::size_t largest = std::size_t{4} << 20U);
 
 /// Replaces the file in one step. Its folder must exist.
 void write_file(const fs::path& path, std::string_view content);

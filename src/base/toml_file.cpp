@@ -48,7 +48,7 @@ void TomlFile::reject_at(const toml::source_region& where, std::string_view prob
 }
 
 void TomlFile::allow_only(const toml::table& table,
-                          std::initializer_list<std::string_view> keys) const {
+                          const std::vector<std::string_view>& keys) const {
   for (const auto& [key, value] : table) {
     if (std::ranges::count(keys, key.str()) > 0) continue;
     reject_at(key.source(), fmt::format("there is no key `{}`", key.str()),

@@ -3,9 +3,9 @@
 #include <toml++/toml.h>
 
 #include <filesystem>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ortune/error.h"
 
@@ -21,7 +21,7 @@ class TomlFile {
 
   [[noreturn]] void reject(const toml::node& where, std::string_view problem,
                            const std::string& hint = {}) const;
-  void allow_only(const toml::table& table, std::initializer_list<std::string_view> keys) const;
+  void allow_only(const toml::table& table, const std::vector<std::string_view>& keys) const;
 
   /// These throw for a value of another type. `name` is for that error.
   [[nodiscard]] const toml::table& table(const toml::node& value, std::string_view name) const;

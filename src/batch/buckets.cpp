@@ -64,6 +64,7 @@ Buckets::Buckets(Context context, Runtime runtime, Model model, EngineOptions op
   const std::vector<int>& lengths = settings().length_buckets;
   if (rows.empty() && lengths.empty()) {
     only_ = std::make_unique<Engine>(context_, runtime_, model_, options_);
+    options_.settings.optimization = only_->optimization();
     return;
   }
   check_inside(model_.info(), options_.ranges, 0, rows);

@@ -64,6 +64,7 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   std::vector<std::string> read_files = args.inputs;
   read_files.push_back(model.path().string());
   check_output(output, read_files);
+  Plan::check_replaceable(output);
   check_output(args.report, read_files);
 
   const SessionOptions session = session_options(call, model);

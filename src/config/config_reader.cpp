@@ -28,6 +28,7 @@ class ConfigReader {
 
   void add_to(ModelConfig& config, bool any_model) const {
     const toml::table& root = file_.root();
+    check_format(root);
     config.sections_.push_back(section(root, ""));
     config.sections_.back().any_model = any_model;
     if (!root.contains("modules")) return;
@@ -41,7 +42,18 @@ class ConfigReader {
  private:
   using Section = ModelConfig::Section;
 
+  static constexpr const char* kFormatKey = "ortune_config";
+  static constexpr int kFormat = 1;
   static constexpr int kMostThreads = 1024;
+
+  /// A file without the key has the first format. A newer one is told before its unknown keys.
+  void check_format(const toml::table& root) const {
+    const toml::node* value = root.get(kFormatKey);
+    if (value == nullptr) return;
+    const std::int64_t format = value->value_exact<std::int64_t>().value_or(0);
+    if (format < 1) file_.reject(*value, fmt::format("`{}` must be {}", kFormatKey, kFormat));
+    if (format > kFormat) file_.reject(*value, "it is for a newer release", "upgrade ortune");
+  }
 
   [[nodiscard]] std::string place_of(const toml::node& node) const {
     return fmt::format("{}:{}", path_.string(), node.source().begin.line);
@@ -59,17 +71,14 @@ class ConfigReader {
   }
 
   [[nodiscard]] Section section(const toml::table& table, std::string module) const {
-    file_.allow_only(table, {"runtime",        "provider",
-                             "fallback",       "cache",
-                             "plan",           "goal",
-                             "threads",        "streams",
-                             "batch",          "batch_tokens",
-                             "optimization",   "spinning",
-                             "arena",          "memory_pattern",
-                             "dims",           "shapes",
-                             "min_shapes",     "opt_shapes",
-                             "max_shapes",     "buckets",
-                             "length_buckets", module.empty() ? "modules" : "runtime"});
+    std::vector<std::string_view> keys{
+        "runtime",       "provider",   "fallback",   "cache",          "plan",
+        "goal",          "threads",    "streams",    "batch",          "batch_tokens",
+        "optimization",  "spinning",   "arena",      "memory_pattern", "dims",
+        "shapes",        "min_shapes", "opt_shapes", "max_shapes",     "buckets",
+        "length_buckets"};
+    if (module.empty()) keys.insert(keys.end(), {kFormatKey, "modules"});
+    file_.allow_only(table, keys);
     Section section{.module = std::move(module), .places = {{"", place_of(table)}}};
     SessionOptions& options = section.options;
     if (const toml::node* value = table.get("runtime")) options.runtime = runtime(*value);

@@ -350,6 +350,7 @@ Json Options::tune(const Context& context, const Model& model, Inputs inputs) {
   std::filesystem::path output;
   take("output", output);
   finish();
+  Plan::check_replaceable(output);
   const TuneReport report = ortune::tune(context, model, options);
   if (!output.empty()) report.plan.save(output);
   return document(report);

@@ -37,6 +37,8 @@ class Engine {
   /// How many of the graph's nodes each provider was given; empty before 1.24. It can be too few.
   [[nodiscard]] std::map<std::string, std::size_t> assigned_nodes() const;
 
+  /// Lower than was asked for, if the optimiser breaks this graph.
+  [[nodiscard]] Optimization optimization() const { return session_.optimization; }
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
 

@@ -11,6 +11,7 @@
 #include "graph/single_file.h"
 #include "hardware/int8.h"
 #include "models/model_files.h"
+#include "session/model_versions.h"
 
 namespace ortune {
 namespace {
@@ -59,8 +60,8 @@ struct KnownIssue {
 // told from the catalogue, and shared engine caches are avoided by their keys.
 constexpr auto kIssues = std::to_array<KnownIssue>({
     {"", "1.23.0", "1.23.2", [](const Situation& at) { return traits(at).large_shape_constant; },
-     "this release fails to load a model that has a shape in a constant of over 127 bytes, if it "
-     "fuses any of the model's operators (onnxruntime#26261)",
+     "this release cannot fuse operators in a model that has a shape in a constant of over 127 "
+     "bytes (onnxruntime#26261)",
      "use 1.23.2 or newer, or pass `--optimization basic`"},
     {"", "", "1.24", [](const Situation& at) { return traits(at).int8_conv_integer; },
      "this release has no kernel for ConvInteger with int8 weights (onnxruntime#26585)",
@@ -106,9 +107,7 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      "set NVIDIA_TF32_OVERRIDE=0"},
 });
 
-}  // namespace
-
-std::vector<Finding> known_issues(const Situation& situation) {
+std::vector<Finding> listed_issues(const Situation& situation) {
   std::vector<Finding> findings;
   for (const KnownIssue& issue : kIssues) {
     if (!issue.provider.empty() && issue.provider != situation.provider.spec->name) continue;
@@ -123,11 +122,18 @@ std::vector<Finding> known_issues(const Situation& situation) {
   return findings;
 }
 
+}  // namespace
+
+std::vector<Finding> known_issues(const Situation& situation) {
+  if (auto finding = too_new(situation.model.info(), situation.version)) return {*finding};
+  return listed_issues(situation);
+}
+
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine) {
   std::vector<std::string> said;
   for (const ProviderChoice& provider : providers) {
-    for (const auto& [problem, remedy] : known_issues({model, provider, version, machine})) {
+    for (const auto& [problem, remedy] : listed_issues({model, provider, version, machine})) {
       if (std::ranges::count(said, problem) > 0) continue;
       said.push_back(problem);
       context.log(LogLevel::warning, fmt::format("{}; {}", problem, remedy));

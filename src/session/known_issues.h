@@ -21,7 +21,7 @@ struct Situation {
 /// The known faults and traps that apply, and no others.
 std::vector<Finding> known_issues(const Situation& situation);
 
-/// Logs those of each provider as warnings.
+/// Logs those of each provider as warnings, except what loading the model is sure to say.
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine);
 

@@ -12,6 +12,7 @@
 #include "models/model_files.h"
 #include "session/cache_key.h"
 #include "session/device_io.h"
+#include "session/model_versions.h"
 #include "session/ort_options.h"
 #include "session/runtime_access.h"
 #include "session/shared_weights.h"
@@ -72,6 +73,7 @@ class Opener {
       load(source(), extras_);
     }
     check_placement();
+    session_.optimization = options_.settings.optimization;
     return std::move(session_);
   }
 
@@ -263,20 +265,22 @@ class Opener {
   }
 
   [[noreturn]] void reject(const std::string& cause) const {
+    const std::string message =
+        fmt::format("ONNX Runtime {} cannot load `{}`", runtime_.version(), model_.name());
+    if (const auto finding = too_new(model_.info(), runtime_.version())) {
+      throw Error(ErrorCode::invalid_model, message, finding->problem, finding->remedy);
+    }
     if (cpu_only_) {
-      throw Error(
-          ErrorCode::invalid_model,
-          fmt::format("ONNX Runtime {} cannot load `{}`", runtime_.version(), model_.name()), cause,
-          "`ortune inspect` shows its opsets and operators; try `--optimization none`, or export "
-          "it again");
+      throw Error(ErrorCode::invalid_model, message, cause,
+                  "`ortune inspect` shows its opsets and operators; try another `--runtime`, or "
+                  "export it again");
     }
     const ProviderChoice& first = options_.providers.front();
     throw ProviderError(
         first, fmt::format("the provider `{}` cannot load `{}`", first.spec->name, model_.name()),
         cause,
         fmt::format("`ortune doctor --provider {}` tries it on a small model; check its options, "
-                    "or fix the "
-                    "dimensions with `--dim`",
+                    "fix the dimensions with `--dim`, or lower `--optimization`",
                     first.spec->name));
   }
 
@@ -310,12 +314,42 @@ class Opener {
   OpenSession session_;
 };
 
+/// ONNX Runtime's optimiser can break a valid graph. Gives nothing if no lower level loads either.
+std::optional<OpenSession> open_less_optimised(const Context& context, const Runtime& runtime,
+                                               const Model& model, EngineOptions options) {
+  Optimization& level = options.settings.optimization;
+  for (const Optimization lower :
+       {Optimization::extended, Optimization::basic, Optimization::none}) {
+    if (lower >= level) continue;
+    level = lower;
+    try {
+      return Opener(context, runtime, model, options).open();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_model) throw;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
                          const EngineOptions& options) {
   DeviceIo::check_capture(model, options);
-  return Opener(context, runtime, model, options).open();
+  try {
+    return Opener(context, runtime, model, options).open();
+  } catch (const Error& error) {
+    // Other providers throw ProviderError, and may take minutes over each attempt.
+    if (error.code() != ErrorCode::invalid_model || too_new(model.info(), runtime.version())) throw;
+    auto session = open_less_optimised(context, runtime, model, options);
+    if (!session) throw;
+    context.log(LogLevel::warning,
+                fmt::format("ONNX Runtime {}'s optimiser breaks `{}`, so it runs with "
+                            "`--optimization {}`, the highest level that works: {}",
+                            runtime.version(), model.name(), to_string(session->optimization),
+                            error.cause()));
+    return std::move(*session);
+  }
 }
 
 }  // namespace ortune

@@ -21,10 +21,12 @@ struct OpenSession {
   std::shared_ptr<const void> operators;
   std::shared_ptr<const SharedWeights> weights;
   ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
+  Optimization optimization = Optimization::all;  ///< The level at which it loaded.
 };
 
 /// Loads a model through its cache. A cache that cannot be read or written only costs time. Throws
 /// ProviderError if the providers cannot start, cannot take the model, or take none of its nodes.
+/// On the CPU, a graph that the optimiser breaks is loaded at a lower level, with a warning.
 OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
                          const EngineOptions& options);
 

@@ -22,6 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, platform, cpu, features, cores)
 namespace {
 
 constexpr int kFormat = 1;
+constexpr std::size_t kLargestPlan = std::size_t{256} << 20U;
 
 /// A plan has only those that are set.
 constexpr auto kLimits = std::to_array<std::pair<const char*, std::optional<double> Gate::*>>({
@@ -94,7 +95,7 @@ Plan plan_from(const Json& json) {
 Plan Plan::load(const fs::path& path) {
   const std::string message = fmt::format("cannot use the plan `{}`", path.string());
   try {
-    const Json json = parse_json(read_file(path));
+    const Json json = parse_json(read_text_file(path, kLargestPlan));
     if (!member(json, "ortune_plan").is_number_integer()) reject_json("it is not a plan");
     if (json.at("ortune_plan") > kFormat ||
         !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
@@ -108,7 +109,21 @@ Plan Plan::load(const fs::path& path) {
   }
 }
 
-void Plan::save(const fs::path& path) const { write_file(path, to_json() + "\n"); }
+void Plan::check_replaceable(const fs::path& path) {
+  std::error_code ignored;
+  if (!is_file(path) || fs::is_empty(path, ignored)) return;
+  try {
+    load(path);
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("will not overwrite `{}`", path.string()), error.cause(),
+                "move that file away, or upgrade ortune if it is a newer plan");
+  }
+}
+
+void Plan::save(const fs::path& path) const {
+  check_replaceable(path);
+  write_file(path, to_json() + "\n");
+}
 
 std::string Plan::to_json() const {
   Json all_settings = settings;

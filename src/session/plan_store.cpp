@@ -135,14 +135,7 @@ fs::path reserve_plan_file(const Context& context, const Plan& plan) {
   fs::path file = folder / fmt::format("{}-{}-{}-{:.12}.json", plan.task, to_string(plan.goal),
                                        to_string(plan.accuracy), identity.hex());
   make_folder(folder);
-  if (is_file(file)) {
-    try {
-      Plan::load(file);
-    } catch (const Error& error) {
-      throw Error(error.code(), fmt::format("will not overwrite the plan `{}`", file.string()),
-                  error.cause(), "move that file away, or upgrade ortune if it is a newer plan");
-    }
-  }
+  Plan::check_replaceable(file);
   return file;
 }
 

@@ -80,6 +80,7 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
     engine =
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   }
+  configuration.settings.optimization = engine->settings().optimization;
   if (!options.ranges.empty() && wanted.settings.buckets.empty() &&
       wanted.settings.length_buckets.empty()) {
     warm_up(*engine, wanted.ranges);

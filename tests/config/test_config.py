@@ -1,6 +1,7 @@
 """`ortune.toml`, and models of several modules."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,26 @@ def test_a_module_overrides_what_is_set_for_all(ortune, pair):
     assert encoder["providers"] == ["cpu:disable_prepacking=true"]
     assert [each["settings"]["threads"] for each in (encoder, decoder)] == [1, 3]
     assert [each["settings"]["arena"] for each in (encoder, decoder)] == [False, False]
+
+
+SAMPLE = Path(__file__).with_name("config-format-1.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_format_1_is_read_however_it_was_saved(ortune, pair, encoding, newline):
+    text = SAMPLE.read_text().rstrip()
+    (pair / "ortune.toml").write_text(text, encoding=encoding, newline=newline)
+    encoder, decoder = ortune.json(*ENCODER), ortune.json(*DECODER)
+    assert encoder["providers"] == ["cpu:disable_prepacking=true"]
+    assert (encoder["settings"]["threads"], encoder["settings"]["buckets"]) == (2, [1, 4])
+    expected = {"threads": 3, "batch": 4, "optimization": "extended", "arena": False}
+    assert decoder["settings"].items() >= expected.items()
+
+
+def test_a_newer_format_is_told_before_its_unknown_keys(ortune, pair):
+    (pair / "ortune.toml").write_text("colour = 1\nortune_config = 2\n")
+    assert "ortune.toml:2: it is for a newer release" in ortune.fails("invalid_config", *ENCODER)
 
 
 def test_precedence(ortune, pair):

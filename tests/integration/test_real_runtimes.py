@@ -112,9 +112,24 @@ def test_warnings_come_exactly_where_the_runtime_fails(ortune, tmp_path, version
         findings = ortune.json("doctor", model, *target)["providers"][0]["model_findings"]
         assert len(findings) == fails, model
         command = ["run", model, "--inputs", tmp_path / inputs, *target]
-        ortune(*command, status=int(fails))
         if fails and "--optimization basic" in findings[0]["remedy"]:
-            ortune(*command, "--optimization", "basic")
+            assert ortune.json(*command)["settings"]["optimization"] == "basic"
+        else:
+            ortune(*command, status=int(fails))
+
+
+@pytest.mark.parametrize(
+    ("ir", "opset", "first"),
+    [(10, 22, "1.21"), (11, 21, "1.23"), (10, 25, "1.24"), (14, 28, "1.32")],
+)
+def test_a_model_that_is_too_new_names_a_runtime_that_takes_it(
+    ortune, side_by_side, tmp_path, ir, opset, first
+):
+    model = graphs.dense(tmp_path / "new.onnx", ir=ir, opset=opset)
+    np.save(tmp_path / "x.npy", graphs.normal(2, 64))
+    command = ["run", model, "--inputs", tmp_path / "x.npy", "--runtime"]
+    assert f"`--runtime {first}`" in ortune.fails("invalid_model", *command, "1.20")
+    ortune(*command, first)
 
 
 @pytest.fixture
@@ -141,8 +156,8 @@ def test_update_moves_the_pin_when_the_models_hold(ortune, lock, dense, encoder)
 
 def test_update_leaves_the_pin_when_one_model_does_not_hold(ortune, lock, dense, tmp_path):
     before = lock.read_text()
-    broken = known_bad.split(tmp_path / "split.onnx", 16)
-    report = ortune.json(*UPDATE, dense, broken, "--to", "1.23.0", status=3)
+    broken = graphs.dense(tmp_path / "new.onnx", opset=22)
+    report = ortune.json(*UPDATE, dense, broken, "--to", "1.20.1", status=3)
     assert [each["held"] for each in report["models"]] == [True, False]
-    assert "external tensors" in report["models"][1]["failure"]
+    assert "opset 22" in report["models"][1]["failure"]
     assert lock.read_text() == before

@@ -23,3 +23,15 @@ def split(path, parts):
     ]
     weights = {"w": np.ones((4, parts), np.float32), "sizes": np.ones(parts, np.int64)}
     return save(path, nodes, [value("x", [1, 4])], [value(name, [1, 1]) for name in names], weights)
+
+
+def folded_identity(path):
+    """y = Identity(x) * (1 / 1) + 0, which loses a node once its constants are folded."""
+    nodes = [
+        node("Identity", ["x"], ["same"]),
+        node("Div", ["one", "one"], ["ratio"]),
+        node("Mul", ["same", "ratio"], ["scaled"]),
+        node("Add", ["scaled", "zero"], ["y"]),
+    ]
+    weights = {"one": np.array(1, np.float32), "zero": np.array(0, np.float32)}
+    return save(path, nodes, [value("x", ["batch", 4])], [value("y", ["batch", 4])], weights)

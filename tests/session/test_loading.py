@@ -1,0 +1,76 @@
+"""Valid models that ONNX Runtime does not take as they are."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from support import graphs, known_bad
+
+
+@pytest.fixture
+def x(tmp_path):
+    np.save(tmp_path / "x.npy", graphs.normal(3, 4))
+    return tmp_path / "x.npy"
+
+
+def highest_level(model):
+    """As Python ONNX Runtime finds it."""
+    levels = onnxruntime.GraphOptimizationLevel
+    options = onnxruntime.SessionOptions()
+    for name in ("all", "extended", "basic"):
+        options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{name.upper()}")
+        try:
+            onnxruntime.InferenceSession(str(model), options)
+        except Exception:  # Its errors have no common class.
+            continue
+        return name
+    return "none"
+
+
+def test_a_graph_that_the_optimiser_breaks_runs_at_a_lower_level(ortune, tmp_path, x):
+    model = known_bad.folded_identity(tmp_path / "model.onnx")
+    assert highest_level(model) == "none"
+    command = ["run", model, "--inputs", x, "-o", tmp_path / "y.npy"]
+    assert "runs with `--optimization none`" in ortune(*command).stderr
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.load(x))
+    assert ortune.json(*command)["settings"]["optimization"] == "none"
+    assert "optimiser" not in ortune(*command, "--optimization", "none").stderr
+
+
+def test_such_a_graph_can_be_tuned_and_explained(ortune, tmp_path, x):
+    model = known_bad.folded_identity(tmp_path / "model.onnx")
+    ortune("explain", model, "--inputs", x)
+    ortune("tune", model, "--inputs", x, "--budget", "4s")
+    assert ortune.json("run", model, "--inputs", x, "-o", tmp_path / "y.npy")["plan"]
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.load(x))
+
+
+@pytest.mark.parametrize(
+    ("versions", "cause"), [({"ir": 99}, "IR version 99"), ({"opset": 99}, "opset 99 of ai.onnx")]
+)
+def test_a_model_from_the_future_is_called_that(ortune, tmp_path, versions, cause):
+    model = graphs.dense(tmp_path / "model.onnx", **versions)
+    np.save(tmp_path / "x.npy", graphs.normal(2, 64))
+    error = ortune.fails("invalid_model", "run", model, "--inputs", tmp_path / "x.npy")
+    assert cause in error
+    assert "export it with" in error
+    (report,) = ortune.json("doctor", model, "--provider", "cpu")["providers"]
+    assert cause in report["model_findings"][0]["problem"]
+
+
+def test_external_weights_load_through_the_links_that_download_tools_make(ortune, tmp_path):
+    """The Hugging Face cache names each file by its hash, and links to it from a snapshot."""
+    source = graphs.dense(tmp_path / "source/model.onnx", external=True)
+    feed = {"x": graphs.normal(2, 64)}
+    expected = graphs.run_reference(source, feed)["y"]
+    snapshot = tmp_path / "snapshots/0123/onnx"
+    snapshot.mkdir(parents=True)
+    (tmp_path / "blobs").mkdir()
+    for blob, name in (("aa", "model.onnx"), ("bb", "weights.bin")):
+        (source.parent / name).rename(tmp_path / "blobs" / blob)
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+    np.savez(tmp_path / "in.npz", **feed)
+    ortune(
+        "run", snapshot / "model.onnx", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "y.npz"
+    )
+    np.testing.assert_allclose(np.load(tmp_path / "y.npz")["y"], expected, atol=1e-6)
