@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.stand_ins import ELSEWHERE, FAULTS, NEW, OLD, exporting, tgz, unpacked, wheel
+from support.stand_ins import ELSEWHERE, NEW, OLD, exporting, tgz, unpacked, wheel, with_fault
 
 RELEASE = [f"cpu@{OLD}", "--source", "release"]
 
@@ -34,14 +34,7 @@ def test_a_fault_at_each_change_to_the_disk(project, libraries, releases, tmp_pa
     for point in itertools.count(1):
         shutil.rmtree(project.home)
         shutil.copytree(start, project.home)
-        faults = libraries.path("libfaults.so", FAULTS)
-        # AddressSanitizer wants to be the first library that is loaded.
-        checks = healthy.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        project.env = healthy | {
-            "LD_PRELOAD": str(faults),
-            "ASAN_OPTIONS": checks,
-            fault: str(point),
-        }
+        project.env = with_fault(healthy, libraries, fault, point)
         with project.start(*command) as process:
             message = process.communicate()[1]
         project.env = healthy

@@ -261,3 +261,11 @@ class Releases(ThreadingHTTPServer):
         path = f"/v{version}/onnxruntime-linux-{PROCESSORS[target][1]}-{version}.tgz"
         self.files[path] = content
         return path
+
+
+def with_fault(environment, libraries, fault, point):
+    """The environment, with `KILL_AT` or `FULL_AT` in force."""
+    # AddressSanitizer wants to be the first library that is loaded.
+    checks = environment.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    faults = str(libraries.path("libfaults.so", FAULTS))
+    return environment | {"LD_PRELOAD": faults, "ASAN_OPTIONS": checks, fault: str(point)}
