@@ -51,8 +51,10 @@ def quantise_openvino(model: Any, folder: Path) -> None:
 
 
 def sentence_transformers(backend: Any) -> Embed:
+    import torch
     from sentence_transformers import SentenceTransformer
 
+    torch.set_num_threads(1)  # It only pools, and its idle threads would spin against the model's.
     folder = MADE / backend
     file = "onnx/model_int8.onnx" if backend == "onnx" else "openvino/openvino_model_int8.xml"
     if not (folder / file).exists():

@@ -58,9 +58,8 @@ def run(ortune, line):
     words = [STAND_INS.get(word, word) for word in shlex.split(line, comments=True)]
     if NOT_RUN.search(line.partition("#")[0]):
         usage = ortune(*words[: 2 if words[0] == "runtime" else 1], "--help").stdout
-        assert {word for word in words if word.startswith("--")} <= set(
-            re.findall(r"--[\w-]+", usage)
-        )
+        flags = re.compile(r"--[\w-]+")
+        assert set(filter(flags.fullmatch, words)) <= set(flags.findall(usage))
     elif words[0] == "serve":
         with Server(ortune, *words[1:]) as server:
             assert server.ask("/v2/health/ready").status == 200
@@ -90,17 +89,13 @@ def test_links_lead_somewhere(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-            ]
+            plain = (re.sub(r"[^\w -]", "", each).lower() for each in headings)
+            assert anchor in [each.replace(" ", "-") for each in plain]
 
 
 def test_the_messages_of_troubleshooting_are_the_programs():
-    source = "".join(
-        file.read_text()
-        for file in (ROOT / "src").rglob("*.[ch]*")
-        if file.suffix in (".cpp", ".h")
-    )
+    files = [*(ROOT / "src").rglob("*.cpp"), *(ROOT / "src").rglob("*.h")]
+    source = "".join(file.read_text() for file in files)
     page = (ROOT / "docs/troubleshooting.md").read_text().partition("## Limits")[0]
     messages = re.findall(r"^\| (?!Message)(.*?) \|", page, re.MULTILINE)
     assert messages
