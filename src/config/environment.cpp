@@ -27,7 +27,13 @@ bool read_switch(const char* name) {
   return *flag;
 }
 
+/// As huggingface_hub reads its own: anything but a yes is a no.
+bool read_hub_switch(const char* name) {
+  return parse_flag(get_variable(name).value_or("")).value_or(false);
+}
+
 std::string read_token(const fs::path& hub_home) {
+  if (read_hub_switch("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return {};
   auto token = get_variable("HF_TOKEN");
   if (!token) token = get_variable("HUGGING_FACE_HUB_TOKEN");
   const fs::path file = read_path("HF_TOKEN_PATH").value_or(hub_home / "token");
@@ -50,7 +56,8 @@ HubOptions read_hub_options() {
   hub.token = read_token(home);
   hub.cache =
       read_path("HF_HUB_CACHE").value_or(read_path("HUGGINGFACE_HUB_CACHE").value_or(home / "hub"));
-  hub.offline = parse_flag(get_variable("HF_HUB_OFFLINE").value_or("")).value_or(false);
+  hub.offline =
+      read_hub_switch(get_variable("HF_HUB_OFFLINE") ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE");
   return hub;
 }
 

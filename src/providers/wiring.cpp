@@ -91,6 +91,10 @@ Wiring wire(const ProviderChoice& choice, int version, bool as_plugin, const Sup
       choice.value_of(Role::device_kind).starts_with(spec.swapped_device)) {
     wiring.config["session.disable_cpu_ep_fallback"] = "1";
   }
+  // Without this, ONNX Runtime drops the address.
+  if (wiring.options.contains("user_compute_stream")) {
+    wiring.options["has_user_compute_stream"] = "1";
+  }
   add_escapes(choice, version, wiring);
   return wiring;
 }

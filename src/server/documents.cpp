@@ -81,6 +81,7 @@ std::size_t count_field(const Document& object, const char* name, std::size_t ot
 std::map<std::string, std::string_view> parse_form(const HttpRequest& request) {
   constexpr std::size_t kLongestBoundary = 74;
   constexpr std::size_t kMostParts = 64;
+  constexpr std::size_t kLongestMember = 16;
   const std::string type = request.header("content-type");
   const std::string boundary = "\r\n--" + parameter_of(type, "boundary");
   require(type.starts_with("multipart/form-data") && boundary.size() > 4 &&
@@ -99,7 +100,9 @@ std::map<std::string, std::string_view> parse_form(const HttpRequest& request) {
   while (!rest.starts_with("--")) {
     require(parts.size() < kMostParts, "the form has too many parts");
     const std::string name = parameter_of(take_until("\r\n\r\n"), "name");
-    parts[name] = take_until(boundary);
+    const std::string_view value = take_until(boundary);
+    parts[name] = value;
+    if (name.ends_with("[]")) parts[name + std::string(value.substr(0, kLongestMember))] = value;
   }
   return parts;
 }

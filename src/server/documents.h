@@ -39,6 +39,7 @@ bool flag_field(const Document& object, const char* name, bool otherwise);
 std::size_t count_field(const Document& object, const char* name, std::size_t otherwise);
 
 /// The parts of a `multipart/form-data` body, by name.
+/// A list, `name[]`, has its last member there, and each short one under `name[]member` too.
 std::map<std::string, std::string_view> parse_form(const HttpRequest& request);
 
 std::string json_of(const Document& document);

@@ -41,11 +41,14 @@ NamedTensor read_input(const Document& input, const Service& service, std::strin
               sizes.size() <= kMostAxes,
           expected);
   Shape shape;
+  // An empty axis, as in a decoder's first cache, must not let the others be of any size.
+  std::uint64_t room = limits.body;
   for (const Document& size : sizes) {
-    // An axis of 0 would let the others be of any size.
-    require(size.is_number_unsigned() && size > 0 && size.get<std::uint64_t>() <= limits.body,
+    require(size.is_number_unsigned() && (size > 0 || !shape.empty()) &&
+                size.get<std::uint64_t>() <= room,
             "a size in a shape is out of range");
     shape.push_back(size);
+    room /= std::max<std::uint64_t>(size, 1);
   }
   const auto fits = [](std::int64_t size, const Dimension& each) {
     return each.size.value_or(size) == size;
@@ -154,6 +157,7 @@ Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& 
     const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), length);
     require(error == std::errc() && *end == '\0' && length <= whole.size(),
             "Inference-Header-Content-Length does not fit the body");
+    require(length > 0, "a raw binary request, with no JSON before it, is not supported");
   }
   const Document body = parse_object(whole.substr(0, length));
   std::string opening =

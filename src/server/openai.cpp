@@ -137,7 +137,9 @@ Inference openai_transcription(Models& models, const HttpRequest& request) {
   require(form["stream"] != "true", "`stream` is not supported", "stream");
   require(form["temperature"].find_first_not_of("0.") == std::string_view::npos,
           "`temperature` must be 0", "temperature");
-  require(form["timestamp_granularities[]"] != "word", "single words are not timed",
+  require(!form.contains("keywords[]"), "`keywords` is not supported", "keywords");
+  require(!form.contains("languages[]"), "give one `language` instead", "languages");
+  require(!form.contains("timestamp_granularities[]word"), "single words are not timed",
           "timestamp_granularities");
   const std::string format(form["response_format"].empty() ? "json" : form["response_format"]);
   const bool timed = format == "verbose_json" || format == "srt" || format == "vtt";

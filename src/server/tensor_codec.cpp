@@ -41,7 +41,10 @@ bool can_hold(const Document& value) {
   if constexpr (std::is_same_v<T, bool>) {
     return value.is_boolean();
   } else if constexpr (std::is_floating_point_v<T>) {
-    return value.is_number() && std::abs(value.get<double>()) <= std::numeric_limits<T>::max();
+    // The shortest spelling of the largest float is a little above it, and rounds down.
+    constexpr double kTooLarge =
+        std::is_same_v<T, float> ? 0x1.ffffffp127 : std::numeric_limits<double>::infinity();
+    return value.is_number() && std::abs(value.get<double>()) < kTooLarge;
   } else {
     return value.is_number_unsigned()
                ? std::in_range<T>(value.get<std::uint64_t>())

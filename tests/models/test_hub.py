@@ -74,6 +74,11 @@ def test_a_broken_download_resumes(ortune, hub, folder):
     assert ranges == [None, None, f"bytes={third}-", f"bytes={third}-", f"bytes={2 * third}-"]
 
 
+def test_it_waits_until_the_rate_limit_ends(ortune, hub):
+    hub.faults[GRAPH].append("rate limit")
+    assert "trying again in 2.0 s" in ortune("inspect", MODEL).stderr
+
+
 @pytest.mark.parametrize("faults", [["cut", "no-range"], ["corrupt"], ["cut", 416]])
 def test_a_download_starts_over_when_it_must(ortune, hub, folder, faults):
     hub.faults[GRAPH].extend(faults)
@@ -109,8 +114,10 @@ def test_the_token_goes_to_the_hub_and_not_to_its_redirects(ortune, hub, folder,
     assert "set HF_TOKEN" in ortune.fails("not_found", "inspect", MODEL)
     ortune.env["HF_TOKEN"] = "hf_wrong"
     assert "hf_wrong" not in ortune.fails("not_found", "inspect", MODEL)
+    ortune.env |= {"HF_TOKEN": "hf_secret", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+    assert "set HF_TOKEN" in ortune.fails("not_found", "inspect", MODEL)
 
-    del ortune.env["HF_TOKEN"]
+    del ortune.env["HF_TOKEN"], ortune.env["HF_HUB_DISABLE_IMPLICIT_TOKEN"]
     (tmp_path / "hf").mkdir()
     (tmp_path / "hf/token").write_text("hf_secret\n")
     with Hub() as storage:
@@ -169,8 +176,9 @@ def test_files_in_the_hugging_face_cache_are_reused_if_sound(ortune, hub, folder
     assert (len(hub.asked_for(GRAPH)), len(hub.asked_for("weights.bin"))) == (0, 1)
 
 
-def test_offline_the_hugging_face_cache_is_enough(ortune, hub, folder, tmp_path):
-    ortune.env["HF_HUB_OFFLINE"] = "1"
+@pytest.mark.parametrize("variable", ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"])
+def test_offline_the_hugging_face_cache_is_enough(ortune, hub, folder, tmp_path, variable):
+    ortune.env[variable] = "1"
     assert "offline" in ortune.fails("network", "inspect", MODEL)
     graphs.dense(folder / GRAPH, external=True)
     hub.publish("acme/model", folder)

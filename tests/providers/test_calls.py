@@ -108,8 +108,14 @@ BY_RELEASE = [
     ),
     (
         "1.28.0",
-        "cuda:enable_cudnn=false",
-        by_struct("CUDA", device_id="0", use_tf32="0", enable_cudnn="0"),
+        "cuda:user_compute_stream=4096",
+        by_struct(
+            "CUDA",
+            device_id="0",
+            use_tf32="0",
+            user_compute_stream="4096",
+            has_user_compute_stream="1",
+        ),
     ),
 ]
 
@@ -128,7 +134,6 @@ def test_attaching(stand_in, version, provider, expected):
     ("version", "provider", "needed"),
     [
         ("1.22.0", "tensorrt:trt_bf16_enable=1", "1.23"),
-        ("1.27.0", "cuda:enable_cudnn=0", "1.28"),
         ("1.20.1", "coreml:SpecializationStrategy=FastPrediction", "1.21"),
         ("1.22.0", "migraphx:migraphx_fp16_enable=1", "1.23"),
         ("1.20.1", "coreml:raw.Anything=1", "1.21"),

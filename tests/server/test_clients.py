@@ -105,9 +105,28 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
                 transcribe(response_format=kind)
                 == ortune("transcribe", model, clip, "--format", kind).stdout
             )
-        for wrong in ({"file": ("a.wav", b"RIFF")}, {"language": "xx"}, {"prompt": "a"}):
+        for wrong in (
+            {"file": ("a.wav", b"RIFF")},
+            {"language": "xx"},
+            {"prompt": "a"},
+            {"languages": ["fr"]},
+            {"keywords": ["a"]},
+            {"timestamp_granularities": ["word", "segment"]},
+        ):
             with pytest.raises(openai.BadRequestError):
                 transcribe(**wrong)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_an_empty_axis_and_the_ends_of_float32(ortune, tmp_path, binary):
+    model = graphs.unary(tmp_path / "negate.onnx", "Neg", ("batch", "past"))
+    with Server(ortune, model) as server:
+        empty = infer(server, "negate", {"x": np.zeros((1, 0), np.float32)}, binary, ["y"])
+        assert empty.get_output("y")["shape"] == [1, 0]
+        ends = {"name": "x", "datatype": "FP32", "shape": [1, 2], "data": [3.4028235e38, 0]}
+        assert "-3.4028235e+38" in server.ask("/v2/models/negate/infer", {"inputs": [ends]}).text
+        for wrong in ({"data": [3.41e38, 0]}, {"shape": [0, 2], "data": []}):
+            assert server.ask("/v2/models/negate/infer", {"inputs": [ends | wrong]}).status == 400
 
 
 @pytest.mark.parametrize("binary", [True, False])

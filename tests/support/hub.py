@@ -64,6 +64,8 @@ class Handler(BaseHTTPRequestHandler):
         content, fault = files[name], self.server.next_fault(name)
         if isinstance(fault, int):
             return self.reply(fault)
+        if fault == "rate limit":
+            return self.reply(429, headers={"RateLimit": '"resolvers";r=0;t=1'})
         if isinstance(fault, Hub):
             return self.reply(302, headers={"Location": fault.url + self.path})
         entry = entry_for(name, content)

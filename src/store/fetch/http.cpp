@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <exception>
@@ -59,13 +60,21 @@ class Attempt {
 
   [[nodiscard]] long status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
   [[nodiscard]] bool accepted() const { return status() == kHttpOk || status() == kPartialContent; }
+  /// The Hub says when its window ends instead: `RateLimit: "api";r=0;t=55`.
   [[nodiscard]] double retry_after() const {
+    constexpr std::string_view kSpent = "r=0;t=";
+    const std::string limit = header("RateLimit");
+    if (const std::size_t at = limit.find(kSpent); at != std::string::npos) {
+      unsigned seconds = 0;
+      std::from_chars(limit.data() + at + kSpent.size(), limit.data() + limit.size(), seconds);
+      return seconds + 1.0;
+    }
     return static_cast<double>(info<curl_off_t>(CURLINFO_RETRY_AFTER));
   }
-  [[nodiscard]] std::string link() const {
-    curl_header* header = nullptr;
-    const auto found = curl_easy_header(curl_.get(), "Link", 0, CURLH_HEADER, -1, &header);
-    return found == CURLHE_OK ? header->value : "";
+  [[nodiscard]] std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    const auto code = curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found);
+    return code == CURLHE_OK ? found->value : "";
   }
   [[nodiscard]] std::string describe(CURLcode code) const {
     if (code == CURLE_OK) return fmt::format("the server answered HTTP {}", status());
@@ -184,7 +193,8 @@ HttpResult http_get(const Context& context, const std::string& url, const std::s
   for (int failures = 0;;) {
     Attempt attempt(url, token, body);
     const CURLcode code = attempt.perform();
-    if (code == CURLE_OK && attempt.accepted()) return {.status = kHttpOk, .link = attempt.link()};
+    if (code == CURLE_OK && attempt.accepted())
+      return {.status = kHttpOk, .link = attempt.header("Link")};
     if (code == CURLE_OK && !is_transient(attempt.status())) {
       return {.status = static_cast<int>(attempt.status())};
     }
