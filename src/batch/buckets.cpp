@@ -88,7 +88,7 @@ Buckets::Buckets(Context context, Runtime runtime, Model model, EngineOptions op
   Progress progress{.label = "compiling buckets", .total = ahead.size()};
   for (const Key& key : ahead) {
     context_.report(progress);
-    engine_for(key);
+    options_.settings.optimization = engine_for(key).optimization();
     ++progress.done;
   }
   progress.finished = true;

@@ -35,7 +35,7 @@ class Buckets {
 
   [[nodiscard]] Key key_for(const Tensors& inputs, std::size_t rows) const;
   [[nodiscard]] Ranges ranges_for(Key key) const;
-  const Engine& engine_for(Key key) const;  // NOLINT(modernize-use-nodiscard)
+  [[nodiscard]] const Engine& engine_for(Key key) const;
 
   Context context_;
   Runtime runtime_;

@@ -124,18 +124,20 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
     throw Error(ErrorCode::invalid_argument, "`--report` is for one module",
                 "this folder has several", "pick one with `--module`");
   }
+  const auto output_for = [&](const Model& model) {
+    std::string name = model.module() + ".json";
+    std::ranges::replace(name, '/', '-');
+    return args.output.empty() ? "" : (std::filesystem::path(args.output) / name).string();
+  };
   std::vector<Model> models;
   for (const std::string& module : modules) {
     models.push_back(Model::open(call.context, args.model, {.module = module}));
     session_options(call, models.back());  // A mistake should show before any budget is spent.
+    Plan::check_replaceable(output_for(models.back()));
   }
   Json results = Json::array();
   for (const Model& model : models) {
-    std::string name = model.module() + ".json";
-    std::ranges::replace(name, '/', '-');
-    const TuneReport report =
-        tune_one(call, model, models.size(),
-                 args.output.empty() ? "" : (std::filesystem::path(args.output) / name).string());
+    const TuneReport report = tune_one(call, model, models.size(), output_for(model));
     results.push_back(result_document(model, report));
     if (!args.json) {
       call.console.print(fmt::format("{}module {}\n{}", results.size() > 1 ? "\n" : "",

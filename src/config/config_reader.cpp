@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/names.h"
+#include "base/setting_limits.h"
 #include "base/strings.h"
 #include "base/toml_file.h"
 #include "config/search.h"
@@ -44,7 +45,6 @@ class ConfigReader {
 
   static constexpr const char* kFormatKey = "ortune_config";
   static constexpr int kFormat = 1;
-  static constexpr int kMostThreads = 1024;
 
   /// A file without the key has the first format. A newer one is told before its unknown keys.
   void check_format(const toml::table& root) const {
@@ -200,7 +200,7 @@ class ConfigReader {
 
   [[nodiscard]] std::optional<int> count(const toml::table& table, const char* key,
                                          int least) const {
-    const int most = contains(key, "batch") ? 1 << 20 : kMostThreads;
+    const int most = contains(key, "batch") ? kLargestBatch : kMostThreads;
     const toml::node* value = table.get(key);
     if (value == nullptr) return std::nullopt;
     const std::int64_t number = value->value_exact<std::int64_t>().value_or(-1);
@@ -220,7 +220,7 @@ class ConfigReader {
     std::vector<int> list;
     for (const toml::node& each : *value->as_array()) {
       const std::int64_t size = each.value_exact<std::int64_t>().value_or(0);
-      if (size < 1 || size > 1 << 20) file_.reject(each, rule);
+      if (size < 1 || size > kLargestBatch) file_.reject(each, rule);
       list.push_back(static_cast<int>(size));
     }
     return list;

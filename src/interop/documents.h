@@ -6,10 +6,15 @@
 
 #include "ortune/bench.h"
 #include "ortune/bundle.h"
+#include "ortune/classifier.h"
 #include "ortune/doctor.h"
+#include "ortune/embedder.h"
 #include "ortune/model.h"
+#include "ortune/reranker.h"
 #include "ortune/runtime_store.h"
+#include "ortune/session.h"
 #include "ortune/session_options.h"
+#include "ortune/transcriber.h"
 #include "ortune/tune.h"
 
 namespace ortune::interop {
@@ -68,5 +73,12 @@ Json documents(const std::vector<T>& items) {
 
 /// A float32 with the few digits that identify it, where widening it would print seventeen.
 double shortest(float value);
+
+/// What a loaded model ended up with, and what its task adds.
+Json description(const Session& session);
+Json description(const Embedder& embedder);
+Json description(const Reranker& reranker);
+Json description(const Transcriber& transcriber);
+Json description(const Classifier& classifier);
 
 }  // namespace ortune::interop

@@ -112,14 +112,6 @@ void read_named(const char* name, const Json& value, T& target) try {
               fmt::format("its value is {:.200}", serialised(value)), "give " + expected.what);
 }
 
-template <class Loaded>
-Json described(const Loaded& loaded, const Json& more) {
-  Json members = document(loaded.configuration());
-  members["fingerprint"] = loaded.fingerprint();
-  members.update(more);
-  return members;
-}
-
 }  // namespace
 
 Options::Options(Json members) : members_(std::move(members)) {}
@@ -395,29 +387,6 @@ Json Options::install_runtime(const Context& context, std::string_view spec) {
   take("dry_run", options.dry_run);
   finish();
   return document(ortune::install_runtime(context, spec, options));
-}
-
-Json description(const Session& session) { return described(session, Json::object()); }
-
-Json description(const Embedder& embedder) {
-  return described(embedder, {{"dimensions", embedder.dimensions()},
-                              {"pooling", to_string(embedder.pooling())},
-                              {"normalize", embedder.normalizes()},
-                              {"max_tokens", embedder.max_tokens()}});
-}
-
-Json description(const Reranker& reranker) {
-  return described(reranker, {{"max_tokens", reranker.max_tokens()}});
-}
-
-Json description(const Transcriber& transcriber) {
-  return described(transcriber, {{"decoder_providers", transcriber.decoder_providers()},
-                                 {"languages", transcriber.languages()}});
-}
-
-Json description(const Classifier& classifier) {
-  return described(
-      classifier, {{"preprocessing", classifier.preprocessing()}, {"labels", classifier.labels()}});
 }
 
 TextKind text_kind(std::string_view name) {

@@ -65,13 +65,6 @@ class Options {
   std::vector<std::string> known_;
 };
 
-/// What a loaded model ended up with, and what its task adds.
-Json description(const Session& session);
-Json description(const Embedder& embedder);
-Json description(const Reranker& reranker);
-Json description(const Transcriber& transcriber);
-Json description(const Classifier& classifier);
-
 TextKind text_kind(std::string_view name);
 
 }  // namespace ortune::interop

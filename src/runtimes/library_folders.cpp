@@ -75,10 +75,7 @@ class Folders {
                                   [&](const auto& each) { return is_pinned(pins, each.build); });
     for (const Installed& each : installed) {
       if (each.build.kind() != RuntimeKind::library || each.damage) continue;
-      add({.path = each.folder,
-           .place = "store",
-           .cuda = cuda_major_of(each.build.flavour),
-           .in_store = true});
+      add({.path = each.folder, .place = "store", .cuda = cuda_major_of(each.build.flavour)});
     }
   }
 

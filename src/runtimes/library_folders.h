@@ -15,7 +15,6 @@ struct LibraryFolder {
   /// The major version of CUDA that its libraries go with, where that shows. cuDNN, cuRAND and
   /// TensorRT have the same file names for every one.
   int cuda = 0;
-  bool in_store = false;
 };
 
 /// Where a provider's toolkit may be, best first: the store, the user's library path, Python's

@@ -62,8 +62,9 @@ std::optional<Finding> too_new(const GraphInfo& graph, std::string_view version)
   return Finding{
       fmt::format("the model has {}", over),
       first != kCeilings.end()
-          ? fmt::format("ONNX Runtime {0} is the first that takes it: `--runtime {0}`, or newer",
-                        first->release)
+          ? fmt::format(
+                "ONNX Runtime {0} is the first that takes it; for the CPU, pass `--runtime {0}`",
+                first->release)
           : fmt::format("no release up to {} takes it: export it with IR version {} and opset {} "
                         "or lower, or upgrade ortune",
                         kCeilings.back().release, kCeilings.back().ir_version,

@@ -267,7 +267,10 @@ class Opener {
   [[noreturn]] void reject(const std::string& cause) const {
     const std::string message =
         fmt::format("ONNX Runtime {} cannot load `{}`", runtime_.version(), model_.name());
+    const ProviderChoice& first = options_.providers.front();
     if (const auto finding = too_new(model_.info(), runtime_.version())) {
+      // Another provider may come with a newer runtime.
+      if (!cpu_only_) throw ProviderError(first, message, finding->problem, finding->remedy);
       throw Error(ErrorCode::invalid_model, message, finding->problem, finding->remedy);
     }
     if (cpu_only_) {
@@ -275,7 +278,6 @@ class Opener {
                   "`ortune inspect` shows its opsets and operators; try another `--runtime`, or "
                   "export it again");
     }
-    const ProviderChoice& first = options_.providers.front();
     throw ProviderError(
         first, fmt::format("the provider `{}` cannot load `{}`", first.spec->name, model_.name()),
         cause,
@@ -316,19 +318,24 @@ class Opener {
 
 /// ONNX Runtime's optimiser can break a valid graph. Gives nothing if no lower level loads either.
 std::optional<OpenSession> open_less_optimised(const Context& context, const Runtime& runtime,
-                                               const Model& model, EngineOptions options) {
-  Optimization& level = options.settings.optimization;
-  for (const Optimization lower :
-       {Optimization::extended, Optimization::basic, Optimization::none}) {
-    if (lower >= level) continue;
-    level = lower;
+                                               const Model& model, const EngineOptions& options) {
+  const auto open_at = [&](Optimization level) -> std::optional<OpenSession> {
+    EngineOptions lower = options;
+    lower.settings.optimization = level;
     try {
-      return Opener(context, runtime, model, options).open();
+      return Opener(context, runtime, model, lower).open();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_model) throw;
+      return std::nullopt;
     }
+  };
+  // A graph that is simply wrong fails here too, which spares the levels between.
+  const Optimization asked = options.settings.optimization;
+  if (asked == Optimization::none || !open_at(Optimization::none)) return std::nullopt;
+  for (const Optimization level : {Optimization::extended, Optimization::basic}) {
+    if (auto session = level < asked ? open_at(level) : std::nullopt) return session;
   }
-  return std::nullopt;
+  return open_at(Optimization::none);
 }
 
 }  // namespace

@@ -4,13 +4,11 @@
 
 #include <algorithm>
 
+#include "base/setting_limits.h"
 #include "ortune/error.h"
 
 namespace ortune {
 namespace {
-
-constexpr int kMostThreads = 1024;
-constexpr int kLargestBatch = 1 << 20;
 
 void check_range(const char* name, int value, int least, int most) {
   if (value >= least && value <= most) return;

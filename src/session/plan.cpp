@@ -103,6 +103,9 @@ Plan Plan::load(const fs::path& path) {
                   "upgrade ortune, or pass `--plan none`");
     }
     return plan_from(json);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_input) throw;
+    throw Error(ErrorCode::invalid_plan, message, error.cause(), error.hint());
   } catch (const Json::exception& error) {
     throw Error(ErrorCode::invalid_plan, message, explain(error),
                 "delete the file and run `ortune tune` again, or pass `--plan none`");

@@ -165,12 +165,6 @@ Document document_of(const Context& context, const Runtime& runtime, const Model
   return document;
 }
 
-Model with_outputs(const Model& model, const std::function<bool(const ValueInfo&)>& wanted) {
-  GraphInfo info = model.info();
-  const auto dropped = std::erase_if(info.outputs, std::not_fn(wanted));
-  return dropped == 0 ? model : ModelAccess::with_info(model, std::move(info));
-}
-
 Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }
 
 Model model_of(const Document& document, const Model& like) {

@@ -15,10 +15,6 @@ namespace ortune {
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache);
 
-/// The same model with only some of its outputs. Rewriting it drops the work that the others need,
-/// and frees what they pin down: attention cannot be fused while its weights are an output.
-Model with_outputs(const Model& model, const std::function<bool(const ValueInfo&)>& wanted);
-
 /// The graph as its file has it.
 Document read_document(const Model& model);
 

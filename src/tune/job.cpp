@@ -126,7 +126,8 @@ Json to_message(const Survey& survey) {
           {"reference", to_message(survey.reference)},
           {"padded", to_message(survey.padded)},
           {"seconds", survey.seconds},
-          {"random", survey.random}};
+          {"random", survey.random},
+          {"optimization", survey.optimization}};
 }
 
 Survey survey_from(const Json& message) {
@@ -136,7 +137,8 @@ Survey survey_from(const Json& message) {
           .reference = calls_from(message.at("reference")),
           .padded = calls_from(message.at("padded")),
           .seconds = message.at("seconds"),
-          .random = message.at("random")};
+          .random = message.at("random"),
+          .optimization = message.at("optimization")};
 }
 
 }  // namespace ortune

@@ -85,6 +85,7 @@ struct Survey {
   std::vector<Tensors> padded;     ///< For the first few checked texts, run as one batch.
   std::vector<double> seconds;     ///< What each unit of `reference` took.
   bool random = false;             ///< The same input gave different outputs.
+  Optimization optimization = Optimization::all;  ///< The level at which it loaded.
 };
 
 /// For a job that is not of tensors. The task is handed `call_size` units at a time; 0 for all.

@@ -58,6 +58,7 @@ Survey run_survey(const Context& context, Job job, const SessionOptions& options
     survey.padded = workload->answer(job.checked);
   }
   survey.random = !agree(first, survey.reference[0]);
+  survey.optimization = workload->configuration().settings.optimization;
   return survey;
 }
 

@@ -172,6 +172,13 @@ void Tuner::survey() {
     const Survey& survey = trials_.survey(plain_, latency_rows, budget_);
     non_finite = judge_finite(survey.reference).failure;
     random_ = survey.random;
+    if (survey.optimization < plain_.optimization) {
+      plain_.optimization = survey.optimization;
+      notes_.push_back(
+          fmt::format("ONNX Runtime's optimiser breaks this graph, so every candidate and the "
+                      "baseline have `--optimization {}`.",
+                      to_string(survey.optimization)));
+    }
     scale_ = scale_for(job(), survey, budget_, plan_.machine.cores);
   } catch (const Error& error) {
     if (!contains(error.cause(), "NaN or Inf")) throw;
@@ -197,6 +204,7 @@ Space Tuner::space_on(const Contender& contender) const {
   Space space =
       space_for(prepared_, job(), scale_, options_, plan_.machine.cores, contender.providers);
   space.invariant = variance_.empty();
+  if (plain_.optimization != Optimization::all) space.fixed.optimization = plain_.optimization;
   // Each level of optimisation would leave another copy of a rewritten graph in the cache.
   space.keep_graph =
       random_ || contender.providers[0].spec->compiles || !contender.rewrites.empty();

@@ -93,7 +93,7 @@ def test_a_closed_pipe_ends_it_quietly(ortune, encoder, words):
 def test_output_that_is_lost_is_an_error(ortune, encoder):
     with FULL.open("w") as full:
         process = ortune.start("embed", encoder, "--text", "a", stdout=full)
-        assert "cannot write to standard output" in process.communicate()[1]
+        assert "No space left" in process.communicate()[1]
     assert process.returncode == 1
 
 

@@ -10,7 +10,7 @@ from support import graphs
 
 @pytest.mark.parametrize(
     ("flag", "code", "limit"),
-    [("--config", "invalid_input", "4 MB"), ("--plan", "invalid_input", "256 MB")],
+    [("--config", "invalid_input", "4 MB"), ("--plan", "invalid_plan", "256 MB")],
 )
 def test_a_huge_file_is_refused_unread(ortune, encoder, tmp_path, flag, code, limit):
     huge = tmp_path / "huge"

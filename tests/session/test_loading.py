@@ -34,14 +34,19 @@ def test_a_graph_that_the_optimiser_breaks_runs_at_a_lower_level(ortune, tmp_pat
     assert "runs with `--optimization none`" in ortune(*command).stderr
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.load(x))
     assert ortune.json(*command)["settings"]["optimization"] == "none"
+    assert ortune.json(*command, "--buckets", "2,4")["settings"]["optimization"] == "none"
     assert "optimiser" not in ortune(*command, "--optimization", "none").stderr
 
 
 def test_such_a_graph_can_be_tuned_and_explained(ortune, tmp_path, x):
     model = known_bad.folded_identity(tmp_path / "model.onnx")
     ortune("explain", model, "--inputs", x)
-    ortune("tune", model, "--inputs", x, "--budget", "4s")
-    assert ortune.json("run", model, "--inputs", x, "-o", tmp_path / "y.npy")["plan"]
+    report = ortune.json("tune", model, "--inputs", x, "--budget", "4s")
+    assert report["plan"]["settings"]["optimization"] == "none"
+    assert "optimiser breaks" in " ".join(report["notes"])
+    said = ortune("run", model, "--inputs", x, "-o", tmp_path / "y.npy").stderr
+    assert "using the" in said
+    assert "optimiser" not in said
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), np.load(x))
 
 

@@ -100,6 +100,7 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SessionOp
     encoder_ = load_module(context, configured.runtime, spec.modules.encoder,
                            rewrites_of(configuration_.recipe, "encoder"), configuration_.settings,
                            configuration_.providers, options);
+    configuration_.settings.optimization = encoder_->optimization();
     if (apart) {
       // Its failure is no reason for the encoder to fall back.
       SessionOptions decoder = *own;

@@ -20,6 +20,12 @@ std::int64_t most_rows(const Model& model, const ImageSpec& spec, const ShapeRan
   return largest == known.max.end() ? 0 : largest->second.at(0);
 }
 
+Settings image_defaults(int threads, Goal goal) {
+  // One picture's activations already fill a core's cache, so on a CPU batches gain nothing.
+  if (goal == Goal::latency) return {.threads = threads};
+  return {.threads = threads, .streams = threads, .batch = 1};
+}
+
 }  // namespace
 
 bool is_image_classifier(const Model& model) {
@@ -31,12 +37,6 @@ bool is_image_classifier(const Model& model) {
   } catch (const Error&) {
     return false;  // Its tensors can be run all the same.
   }
-}
-
-Settings image_defaults(int threads, Goal goal) {
-  // One picture's activations already fill a core's cache, so on a CPU batches gain nothing.
-  if (goal == Goal::latency) return {.threads = threads};
-  return {.threads = threads, .streams = threads, .batch = 1};
 }
 
 Task image_task(const ImageSpec& spec) {

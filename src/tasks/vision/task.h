@@ -11,8 +11,6 @@ namespace ortune {
 /// first, so it also takes a bare graph when the caller knows better.
 bool is_image_classifier(const Model& model);
 
-Settings image_defaults(int threads, Goal goal);
-
 Task image_task(const ImageSpec& spec);
 
 /// The graph's inputs for one picture. A graph with a fixed number of rows has it in each.
