@@ -48,7 +48,7 @@ NamedTensor read_input(const Document& input, const Service& service, std::strin
                 size.get<std::uint64_t>() <= room,
             "a size in a shape is out of range");
     shape.push_back(size);
-    room /= std::max<std::uint64_t>(size, 1);
+    room /= std::max<std::int64_t>(shape.back(), 1);
   }
   const auto fits = [](std::int64_t size, const Dimension& each) {
     return each.size.value_or(size) == size;
