@@ -76,6 +76,8 @@ def test_each_operator_case_that_the_runtime_passes_also_passes_rewritten(ortune
     def outcome(case):
         path = tmp_path / f"{case.name}.onnx"
         onnx.save(case.model, path)
+        if any(isinstance(each, list) and not each for each in case.data_sets[0][0]):
+            return "skipped"  # A file has no way to hold an empty sequence.
         return failure_of(ortune, case, path) if passes_on_stock(case, path) else "skipped"
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
