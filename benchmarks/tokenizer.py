@@ -1,13 +1,9 @@
-"""Compares the CPU time of ortune's tokenizer and Hugging Face `tokenizers`, on one thread.
-
-It compiles just the tokenizer, with -O2, into .cache/tokenizer-benchmark.
-"""
+"""Compares the CPU time of ortune's tokenizer and Hugging Face `tokenizers`, on one thread."""
 
 import argparse
 import json
 import os
 import random
-import shlex
 import statistics
 import subprocess
 import sys
@@ -20,6 +16,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 import corpora
+from harness import ORTUNE
 from measure import speedup
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,21 +30,6 @@ MODELS = {
 NO_LIMIT = 1 << 20
 
 Timing = dict[str, float]
-
-
-def build_driver() -> Path:
-    driver = ROOT / ".cache/tokenizer-benchmark/ortune-token-ids"
-    driver.parent.mkdir(parents=True, exist_ok=True)
-    sources = [
-        *sorted(ROOT.glob("src/tasks/text/tokenizer/*.cpp")),
-        *(ROOT / f"src/base/{name}.cpp" for name in ("error", "json", "utf8")),
-        ROOT / "tests/tasks/token_ids.cpp",
-    ]
-    packages = ["fmt", "libpcre2-32", "libutf8proc", "nlohmann_json"]
-    libraries = subprocess.check_output(["pkg-config", "--cflags", "--libs", *packages], text=True)
-    flags = ["-std=c++20", "-O2", f"-I{ROOT}/include", f"-I{ROOT}/src", *shlex.split(libraries)]
-    subprocess.run([os.environ.get("CXX", "c++"), *sources, *flags, "-o", driver], check=True)
-    return driver
 
 
 def fetch(model: str) -> Path:
@@ -104,12 +86,11 @@ def compare(driver: Path, model: str, texts: dict[str, list[str]], rounds: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--driver", type=Path, help="an ortune-token-ids that is built already")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("an interval needs at least 2 rounds")
-    driver = options.driver or build_driver()
+    driver = ORTUNE.with_name("ortune-token-ids")
     texts = corpora.build() | {"multilingual": multilingual()}
     print(
         "| Tokenizer | Work | ortune (ms) | `tokenizers` (ms) | Speed-up |\n|---|---|---|---|---|"
