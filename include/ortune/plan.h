@@ -84,6 +84,8 @@ struct ORTUNE_API Plan {
   Ratio speedup;                 ///< Over plain ONNX Runtime.
   double relative_error = 0;     ///< The worst that the gate saw.
   Quality quality;               ///< On inputs that calibration never saw; empty for an exact plan.
+  /// The level that the gate's reference ran at: lower if one was fixed, or the default one fails.
+  Optimization reference_optimization = Optimization::all;
 };
 
 }  // namespace ortune

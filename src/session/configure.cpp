@@ -133,11 +133,11 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
     hasher.add(Json(configuration.recipe.rewrites).dump());
   }
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
-  // A level that an exact plan chose has been shown to give the numbers of the default one.
+  // A level that an exact plan chose has been shown to give the numbers of its reference.
   const Optimization level = configuration.settings.optimization;
   const bool proven =
       plan && plan->accuracy == Accuracy::exact && plan->settings.optimization == level;
-  hasher.add(configuration.runtime).add(to_string(proven ? Optimization::all : level));
+  hasher.add(configuration.runtime).add(to_string(proven ? plan->reference_optimization : level));
   for (const std::string& provider : configuration.providers) hasher.add(provider);
   return hasher.hex();
 }

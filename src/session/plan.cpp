@@ -81,6 +81,9 @@ Plan plan_from(const Json& json) {
             .speedup = measured.at("speedup"),
             .relative_error = measured.at("relative_error"),
             .quality = optional_member<Quality>(measured, "quality").value_or(Quality())};
+  if (measured.contains("reference_optimization")) {
+    plan.reference_optimization = enum_member<Optimization>(measured, "reference_optimization");
+  }
   try {
     overridden({}, pin(plan.settings));
     parse_providers(plan.providers);
@@ -153,6 +156,9 @@ std::string Plan::to_json() const {
                                 {"speedup", Json(speedup)},
                                 {"relative_error", relative_error}}}};
   if (!quality.empty()) json["measured"]["quality"] = quality;
+  if (reference_optimization != Optimization::all) {
+    json["measured"]["reference_optimization"] = to_string(reference_optimization);
+  }
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 

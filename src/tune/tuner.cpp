@@ -269,6 +269,7 @@ TuneReport Tuner::exact_report(const SearchResult& result) {
   plan.settings = chosen.settings;
   plan.speedup = chosen.speedup.value_or(Ratio{});
   plan.relative_error = chosen.relative_error.value_or(0);
+  plan.reference_optimization = plain_.optimization;
   if (plan.relative_error > Gate().max_relative_error) plan.accuracy = Accuracy::fast;
   plan.tuned_at_ms =
       std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);

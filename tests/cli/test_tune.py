@@ -124,13 +124,19 @@ def test_a_plan_that_needed_a_looser_gate_is_not_called_exact(ortune, tmp_path):
     assert (plan["accuracy"], plan["gate"]["max_relative_error"]) == ("fast", 100)
 
 
-def test_an_exact_plan_leaves_the_fingerprint_alone(ortune, encoder):
-    command = ["embed", encoder, "--text", "a"]
-    before = ortune.json(*command)["fingerprint"]
-    assert ortune.json(*command, "--optimization", "basic")["fingerprint"] != before
-    ortune("tune", encoder, "--optimization", "basic", *BUDGET)
-    after = ortune.json(*command)
-    assert (after["settings"]["optimization"], after["fingerprint"]) == ("basic", before)
+def test_an_exact_plan_has_the_fingerprint_of_its_reference(ortune, encoder, tmp_path):
+    command, file = ["embed", encoder, "--text", "a"], tmp_path / "plan.json"
+    default = ortune.json(*command)["fingerprint"]
+    basic = ortune.json(*command, "--optimization", "basic")["fingerprint"]
+    assert basic != default
+    ortune("tune", encoder, "--optimization", "basic", "-o", file, *BUDGET)
+    assert ortune.json(*command)["fingerprint"] == basic
+
+    plan = json.loads(file.read_text())
+    del plan["measured"]["reference_optimization"]  # As when the search itself picks the level.
+    file.write_text(json.dumps(plan))
+    after = ortune.json(*command, "--plan", file)
+    assert (after["settings"]["optimization"], after["fingerprint"]) == ("basic", default)
 
 
 def test_rows_that_depend_on_each_other_are_never_cut(ortune, tmp_path):

@@ -43,6 +43,7 @@ def test_such_a_graph_can_be_tuned_and_explained(ortune, tmp_path, x):
     ortune("explain", model, "--inputs", x)
     report = ortune.json("tune", model, "--inputs", x, "--budget", "4s")
     assert report["plan"]["settings"]["optimization"] == "none"
+    assert report["plan"]["measured"]["reference_optimization"] == "none"
     assert "optimiser breaks" in " ".join(report["notes"])
     said = ortune("run", model, "--inputs", x, "-o", tmp_path / "y.npy").stderr
     assert "using the" in said
