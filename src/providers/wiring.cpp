@@ -45,6 +45,17 @@ bool is_for_ortune(const OptionSpec& option, Route route) {
           (option.role == Role::device_kind || option.role == Role::device_index));
 }
 
+void add_option(const OptionSpec& option, const std::string& value, Booleans booleans,
+                Wiring& wiring) {
+  if (!option.session_key.empty()) {
+    wiring.config[std::string(option.session_key)] = spelled(option, value, booleans);
+  } else if (wiring.route == Route::symbol) {
+    wiring.argument |= bits_of(option, value);
+  } else {
+    wiring.options[std::string(option.key)] = spelled(option, value, booleans);
+  }
+}
+
 void add_escapes(const ProviderChoice& choice, int version, Wiring& wiring) {
   for (const auto& [key, value] : choice.options) {
     if (key.starts_with(kConfigPrefix)) wiring.config[key.substr(kConfigPrefix.size())] = value;
@@ -79,13 +90,7 @@ Wiring wire(const ProviderChoice& choice, int version, bool as_plugin, const Sup
     if (supplied.contains(option.role)) value = supplied.at(option.role);
     if (set != choice.options.end()) value = set->second;
     if (value.empty() || is_for_ortune(option, wiring.route)) continue;
-    if (!option.session_key.empty()) {
-      wiring.config[std::string(option.session_key)] = spelled(option, value, spec.booleans);
-    } else if (wiring.route == Route::symbol) {
-      wiring.argument |= bits_of(option, value);
-    } else {
-      wiring.options[std::string(option.key)] = spelled(option, value, spec.booleans);
-    }
+    add_option(option, value, spec.booleans, wiring);
   }
   if (!spec.swapped_device.empty() &&
       choice.value_of(Role::device_kind).starts_with(spec.swapped_device)) {

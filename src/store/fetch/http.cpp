@@ -193,8 +193,9 @@ HttpResult http_get(const Context& context, const std::string& url, const std::s
   for (int failures = 0;;) {
     Attempt attempt(url, token, body);
     const CURLcode code = attempt.perform();
-    if (code == CURLE_OK && attempt.accepted())
+    if (code == CURLE_OK && attempt.accepted()) {
       return {.status = kHttpOk, .link = attempt.header("Link")};
+    }
     if (code == CURLE_OK && !is_transient(attempt.status())) {
       return {.status = static_cast<int>(attempt.status())};
     }
