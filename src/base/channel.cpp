@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/copy.h"
 #include "base/strings.h"
 
 namespace ortune {
@@ -27,7 +28,7 @@ Tensor tensor_from(const Json& message) {
   const Shape shape = message.at("shape");
   if (type == DataType::string) return Tensor::from_strings(message.at("data"), shape);
   Tensor tensor(type, shape);
-  std::ranges::copy(bytes_of(bytes_from(message.at("data"))), tensor.mutable_bytes().begin());
+  copy_block(bytes_of(bytes_from(message.at("data"))), tensor.mutable_bytes().begin());
   return tensor;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/copy.h"
 #include "base/elements.h"
 #include "base/named.h"
 #include "base/strings.h"
@@ -111,7 +112,7 @@ Tensor join_rows(const std::vector<Tensor>& pieces) {
   }
   Tensor joined(pieces[0].type(), shape);
   auto end = joined.mutable_bytes().begin();
-  for (const Tensor& piece : pieces) end = std::ranges::copy(piece.bytes(), end).out;
+  for (const Tensor& piece : pieces) end = copy_block(piece.bytes(), end);
   return joined;
 }
 
@@ -138,7 +139,7 @@ void copy_outputs(const Tensors& results, const Tensors& buffers) {
                                     to_string(found->tensor.shape())),
                   "pass a tensor of the result's name, type and shape, or have it allocated");
     }
-    std::ranges::copy(found->tensor.bytes(), buffer.mutable_bytes().begin());
+    copy_block(found->tensor.bytes(), buffer.mutable_bytes().begin());
   }
 }
 

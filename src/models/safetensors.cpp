@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/copy.h"
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/strings.h"
@@ -42,7 +43,7 @@ Tensor read_safetensor(std::string_view content, const std::string& name,
     reject_json(fmt::format("the data of `{}` is cut short, or does not fit its shape", name));
   }
   Tensor tensor(type->second, shape);
-  std::ranges::copy(bytes_of(content.substr(begin, end - begin)), tensor.mutable_bytes().begin());
+  copy_block(bytes_of(content.substr(begin, end - begin)), tensor.mutable_bytes().begin());
   return tensor;
 } catch (const Json::exception& error) {
   throw Error(ErrorCode::invalid_model, fmt::format("cannot read {}", label), explain(error),

@@ -96,7 +96,7 @@ Tensor tensor_from_bytes(DataType type, const Shape& shape, std::string_view byt
         type != DataType::boolean || bytes.find_first_not_of({"\0\1", 2}) == std::string_view::npos,
         "a BOOL must be 0 or 1");
     Tensor tensor(type, shape);
-    std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.mutable_bytes().begin());
+    bytes.copy(reinterpret_cast<char*>(tensor.mutable_bytes().data()), bytes.size());
     return tensor;
   }
   std::vector<std::string> strings;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/copy.h"
 #include "base/named.h"
 #include "base/platform/system.h"
 #include "base/stage_timer.h"
@@ -26,7 +27,7 @@ void pass_through(const NamedTensor& input, const Tensor& output) {
                             to_string(input.tensor.shape())),
                 "pass a tensor of that shape, or let run() allocate it");
   }
-  std::ranges::copy(input.tensor.bytes(), output.mutable_bytes().begin());
+  copy_block(input.tensor.bytes(), output.mutable_bytes().begin());
 }
 
 /// The inputs of one call in ONNX Runtime's form.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/copy.h"
 #include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
@@ -13,7 +14,7 @@ Tensor side_by_side(const std::vector<Tensor>& matrices, std::int64_t columns) {
   auto out = joined.mutable_bytes().begin();
   for (std::int64_t row = 0; row < rows; ++row) {
     for (const Tensor& matrix : matrices) {
-      out = std::ranges::copy(matrix.rows(row, 1).bytes(), out).out;
+      out = copy_block(matrix.rows(row, 1).bytes(), out);
     }
   }
   return joined;

@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 
+#include "base/copy.h"
 #include "base/strings.h"
 #include "io/audio/frames.h"
 
@@ -32,7 +33,7 @@ struct InMemory {
   }
   sf_count_t read(void* to, sf_count_t count) {
     count = std::clamp<sf_count_t>(count, 0, std::ssize(content) - position);
-    std::ranges::copy(content.subspan(position, count), static_cast<std::byte*>(to));
+    copy_block(content.subspan(position, count), static_cast<std::byte*>(to));
     position += count;
     return count;
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 
+#include "base/copy.h"
 #include "base/elements.h"
 
 namespace ortune {
@@ -67,8 +68,8 @@ void copy_positions(const Tensor& from, const Tensor& to, std::size_t count) {
   const auto heads = static_cast<std::size_t>(from.shape()[0] * from.shape()[1]);
   const std::size_t bytes = byte_count(from.type(), count * from.shape()[3]);
   for (std::size_t head = 0; head < heads; ++head) {
-    std::ranges::copy(from.bytes().subspan(head * from.bytes().size() / heads, bytes),
-                      to.mutable_bytes().subspan(head * to.bytes().size() / heads).begin());
+    copy_block(from.bytes().subspan(head * from.bytes().size() / heads, bytes),
+               to.mutable_bytes().subspan(head * to.bytes().size() / heads).begin());
   }
 }
 

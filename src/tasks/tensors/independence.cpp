@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/clock.h"
+#include "base/copy.h"
 #include "base/hash.h"
 #include "base/named.h"
 #include "batch/generate.h"
@@ -69,7 +70,7 @@ Tensors with_extreme_neighbours(const GraphInfo& graph, Tensors inputs, bool neg
   for (auto& [name, tensor] : inputs) {
     if (!has_batch_axis(*find_named(graph.inputs, name))) continue;
     const Tensor copy(tensor.type(), tensor.shape());
-    std::ranges::copy(tensor.bytes(), copy.mutable_bytes().begin());
+    copy_block(tensor.bytes(), copy.mutable_bytes().begin());
     exaggerate(copy.rows(1, static_cast<std::size_t>(copy.shape()[0]) - 1), negative);
     tensor = copy;
   }
