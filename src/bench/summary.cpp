@@ -9,8 +9,8 @@ namespace ortune {
 namespace {
 
 /// Two processes that run the same plan differ by up to about this, through where their memory
-/// lies.
-constexpr double kLeastDifference = 1.03;
+/// lies. It lasts as long as they do, so the rounds' variation does not show it.
+constexpr double kProcessBias = 1.03;
 constexpr double kWidestInterval = 1.05;
 
 double pace_of(const Round& round) { return round.seconds / static_cast<double>(round.items); }
@@ -60,9 +60,11 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
 void compare_rounds(std::span<const Round> baseline, std::span<const Round> rounds, BenchRow& row) {
   row.speedup = speedup(paces_of(baseline), paces_of(rounds));
   if (!row.speedup) return;
-  const Ratio& ratio = *row.speedup;
-  if (ratio.low > 1 && ratio.value >= kLeastDifference) row.difference = Difference::faster;
-  if (ratio.high < 1 && ratio.value <= 1 / kLeastDifference) row.difference = Difference::slower;
+  Ratio& ratio = *row.speedup;
+  ratio.low /= kProcessBias;
+  ratio.high *= kProcessBias;
+  if (ratio.low > 1) row.difference = Difference::faster;
+  if (ratio.high < 1) row.difference = Difference::slower;
 }
 
 }  // namespace ortune

@@ -33,6 +33,11 @@ TEST(BenchSummary, SeesARealDifferenceAndSeldomInventsOne) {
   EXPECT_LE(invented, 20);
 }
 
+TEST(BenchSummary, DoesNotTakeASteadyBiasBetweenProcessesForADifference) {
+  EXPECT_EQ(difference_at(1.025, 0.001, 1), Difference::none);
+  EXPECT_EQ(difference_at(1.05, 0.001, 1), Difference::slower);
+}
+
 TEST(BenchSummary, GivesPercentilesAndSaysWhenItIsNoisy) {
   std::vector<Round> rounds = rounds_at(0.5, 0.01, 1);
   for (Round& round : rounds) {
