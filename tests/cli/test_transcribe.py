@@ -88,6 +88,16 @@ def test_the_cache_grows_in_place_unless_the_graph_is_to_stay(ortune, model, cli
     assert "copies its cache" in ortune(*command, "--optimization", "basic").stderr
 
 
+def test_a_rewrite_that_is_asked_for_reaches_the_modules(ortune, model, clips, expected):
+    def graphs_kept():
+        return len(list((ortune.home / "cache").rglob("*.onnx")))
+
+    ortune("transcribe", model, clips[0])
+    before = graphs_kept()
+    assert heard(ortune.json("transcribe", model, *clips, "--rewrite", "fuse")) == expected
+    assert graphs_kept() >= before + 2
+
+
 def test_a_decoder_whose_mask_matters_is_left_alone(ortune, clips, tmp_path):
     model = whisper.write(tmp_path / "model")
     path = model / "onnx/decoder_with_past_model.onnx"

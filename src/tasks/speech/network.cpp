@@ -33,9 +33,11 @@ std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runti
   return std::make_unique<Engine>(context, runtime, finish ? finish(graph) : graph, options);
 }
 
+/// A rewrite that names no module is for all of them.
 std::vector<Rewrite> rewrites_of(const Recipe& recipe, std::string_view module) {
   std::vector<Rewrite> rewrites = recipe.rewrites;
-  std::erase_if(rewrites, [&](const Rewrite& each) { return each.module != module; });
+  std::erase_if(rewrites,
+                [&](const Rewrite& each) { return !each.module.empty() && each.module != module; });
   return rewrites;
 }
 
