@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "bench/load.h"
 #include "chess/network.h"
 #include "hardware/machine.h"
 #include "ort/value.h"
@@ -70,13 +71,14 @@ std::pair<double, double> time_calls(const Context& context) {
 
 /// Rows a second, while so many threads each make calls of `rows` rows.
 double throughput(int threads, std::int64_t rows, const std::function<void(const Tensors&)>& call) {
+  wait_until_idle();  // The last session's threads may still be spinning.
   const Stopwatch watch;
   std::vector<std::future<std::int64_t>> callers(threads);
   for (auto& caller : callers) {
     caller = std::async(std::launch::async, [&] {
       const Tensors inputs{{"planes", Tensor(DataType::float32, {rows, chess::kPlanes, 8, 8})}};
       std::int64_t done = 0;
-      for (; watch.seconds() < 0.5; done += rows) call(inputs);
+      for (; watch.seconds() < 1; done += rows) call(inputs);
       return done;
     });
   }

@@ -20,8 +20,10 @@ from pathlib import Path
 import numpy as np
 
 import corpora
-from harness import MINILM, ORTUNE, check, use_own_store, write_corpus
+from harness import MINILM, ORTUNE, check, say, use_own_store, write_corpus
 from measure import Command, run_json
+
+ROUNDS = 7
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -34,6 +36,9 @@ class Clients:
         self.idle: list[Stream] = []
         self.order = itertools.cycle(range(len(texts)))
         self.outcomes: collections.Counter[str] = collections.Counter()
+
+    def rewind(self) -> None:
+        self.order = itertools.cycle(range(len(self.texts)))
 
     async def ask(self, since: float) -> float:
         """Returns the latency."""
@@ -81,8 +86,9 @@ def usage_of(pid: int) -> tuple[float, float]:
 
 async def compare(clients: Clients, pid: int, bench: Command, overload: float) -> bool:
     count, extra, shares, rates = len(clients.texts), [], [], []
-    for _ in range(3):
+    for _ in range(ROUNDS):
         one = run_json([*bench, "--batch", "1", "--iterations", "500"])["rows"][0]
+        clients.rewind()  # To the texts that the library has just had.
         served = float(np.percentile(await clients.in_turn(500), 95))
         extra.append([1000 * served, 1000 * one["latency_seconds"]["p95"]])
         offline = run_json([*bench, "--batch", str(count), "--iterations", "1"])["rows"][0]
@@ -92,11 +98,10 @@ async def compare(clients: Clients, pid: int, bench: Command, overload: float) -
         shares.append(
             offline["cpu_seconds"] / count * (count // 32 * 32) / (usage_of(pid)[0] - before)
         )
-    (ours, library), share, capacity = (
-        np.mean(extra, axis=0),
-        np.mean(shares),
-        float(np.mean(rates)),
-    )
+        say(f"p95 {extra[-1][0]:.2f} ms against {extra[-1][1]:.2f}; share {shares[-1]:.0%}")
+    # Medians, since a busy host stretches the tail of a whole round.
+    ours, library = np.median(extra, axis=0)
+    share, capacity = np.median(shares), float(np.median(rates))
 
     held = 0.0
     for rate in capacity * np.arange(0.1, 1, 0.1):

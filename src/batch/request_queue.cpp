@@ -28,8 +28,10 @@ RequestQueue::RequestQueue(RowWork work, const BatcherOptions& options)
                 "it takes up to 1024 streams, a wait of up to an hour, and a queue of 1 or more",
                 "leave them at their defaults");
   }
+  pending_ = std::vector<std::condition_variable>(options.streams);
+  idle_.reserve(options.streams);
   try {
-    while (threads_.size() < options.streams) threads_.emplace_back(&RequestQueue::serve, this);
+    for (auto& each : pending_) threads_.emplace_back(&RequestQueue::serve, this, std::ref(each));
   } catch (...) {
     close();
     throw;
@@ -50,15 +52,20 @@ bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
   if (!wait && !fits()) return false;
   room_.wait(lock, fits);
   if (closed_) throw cancelled_request("the batcher is closed");
-  // In between, a stream that waits for a fuller batch would only be woken for nothing.
-  const bool wake = waiting_.empty() || options_.max_wait.count() == 0 ||
-                    stats_.waiting_rows + ticket->weight() >= options_.max_batch;
   if (ticket->weight() > options_.max_queue) oversized_ = ticket.get();
   waiting_.push_back(ticket);
   stats_.waiting_rows += ticket->weight();
-  lock.unlock();
-  if (wake) pending_.notify_one();
+  // In between, a stream that waits for a fuller batch would only be woken for nothing.
+  wake_one(lock, waiting_.size() == 1 || stats_.waiting_rows >= start_at().first);
   return true;
+}
+
+/// Unlocks first, whether or not a stream is wanted.
+void RequestQueue::wake_one(std::unique_lock<std::mutex>& lock, bool wanted) {
+  std::condition_variable* stream = wanted && !idle_.empty() ? idle_.back() : nullptr;
+  if (stream != nullptr) idle_.pop_back();
+  lock.unlock();
+  if (stream != nullptr) stream->notify_one();
 }
 
 void RequestQueue::close() {
@@ -66,7 +73,7 @@ void RequestQueue::close() {
     const std::scoped_lock lock(mutex_);
     closed_ = true;
   }
-  pending_.notify_all();
+  for (auto& each : pending_) each.notify_one();
   room_.notify_all();
   std::call_once(joined_, [this] { std::ranges::for_each(threads_, &std::thread::join); });
 }
@@ -204,22 +211,46 @@ void RequestQueue::count_batch(std::span<const Part> parts) {
                                                  stats_.batches_by_size.size() - 1)];
 }
 
-void RequestQueue::serve() {
+std::pair<std::size_t, RequestQueue::Clock::time_point> RequestQueue::start_at() const {
+  const std::size_t full = std::min(options_.max_batch, options_.max_queue);
+  if (options_.max_wait.count() > 0) return {full, waiting_.front()->since + options_.max_wait};
+  return {std::min(full, fair_share_), regrouped_by_};
+}
+
+/// Callers who have been answered tend to ask again at once. A stream that took the first of them
+/// alone would stay on small batches, so it gives the rest a fraction of a batch's time.
+void RequestQueue::expect_callers_back(std::size_t rows, double seconds) {
+  constexpr double kShareOfBatch = 0.25;
+  constexpr double kLongestSeconds = 0.005;
+  fair_share_ = (running_rows_ + stats_.waiting_rows) / options_.streams;
+  const double pause = kShareOfBatch * seconds / static_cast<double>(rows) *
+                       static_cast<double>(std::min(fair_share_, options_.max_batch));
+  regrouped_by_ =
+      Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                         std::chrono::duration<double>(std::min(pause, kLongestSeconds)));
+}
+
+void RequestQueue::serve(std::condition_variable& pending) {
   std::unique_lock lock(mutex_);
   while (!closed_ || !waiting_.empty()) {
     if (waiting_.empty()) {
-      pending_.wait(lock);
+      idle_.push_back(&pending);
+      pending.wait(lock);
+      std::erase(idle_, &pending);
       continue;
     }
-    const Clock::time_point due = waiting_.front()->since + options_.max_wait;
-    const std::size_t full = std::min(options_.max_batch, options_.max_queue);
-    if (!closed_ && stats_.waiting_rows < full && Clock::now() < due) {
-      pending_.wait_until(lock, due);
+    const auto [enough, due] = start_at();
+    if (!closed_ && stats_.waiting_rows < enough && Clock::now() < due) {
+      idle_.push_back(&pending);
+      pending.wait_until(lock, due);
+      std::erase(idle_, &pending);
       continue;
     }
+    const std::size_t before = stats_.waiting_rows;
     std::vector<Part> parts = take();
-    if (!waiting_.empty()) pending_.notify_one();
-    lock.unlock();
+    const std::size_t rows = before - stats_.waiting_rows;
+    running_rows_ += rows;
+    wake_one(lock, !waiting_.empty());
     room_.notify_all();
 
     const auto live =
@@ -230,6 +261,8 @@ void RequestQueue::serve() {
     lock.lock();
     stats_.compute_seconds += watch.seconds();
     count_batch(live);
+    expect_callers_back(rows, watch.seconds());
+    running_rows_ -= rows;
     std::vector<std::shared_ptr<Ticket>> finished;
     for (Part& part : parts) {
       Ticket& ticket = *part.ticket;

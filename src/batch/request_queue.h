@@ -55,7 +55,11 @@ class RequestQueue {
     std::exception_ptr error;
   };
 
-  void serve();
+  /// The rows for which an idle stream starts at once, and when it starts with fewer.
+  [[nodiscard]] std::pair<std::size_t, Clock::time_point> start_at() const;
+  void expect_callers_back(std::size_t rows, double seconds);
+  void wake_one(std::unique_lock<std::mutex>& lock, bool wanted);
+  void serve(std::condition_variable& pending);
   std::vector<Part> take();
   [[nodiscard]] bool can_merge(const Ticket& first, const Ticket& other) const;
   void compute(std::span<Part> parts) const;
@@ -66,11 +70,16 @@ class RequestQueue {
   RowWork work_;
   BatcherOptions options_;
   mutable std::mutex mutex_;
-  std::condition_variable pending_;
+  /// Of the streams that wait. The last to finish is woken first, since its caches are warm.
+  std::vector<std::condition_variable*> idle_;
+  std::vector<std::condition_variable> pending_;  ///< One for each stream.
   std::condition_variable room_;
   std::list<std::shared_ptr<Ticket>> waiting_;
   const Ticket* oversized_ = nullptr;  ///< Among those.
   BatcherStats stats_;
+  std::size_t running_rows_ = 0;
+  std::size_t fair_share_ = 0;  ///< A stream's part of the rows there were when a batch last ended.
+  Clock::time_point regrouped_by_;
   bool closed_ = false;
   std::once_flag joined_;
   std::vector<std::thread> threads_;

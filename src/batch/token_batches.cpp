@@ -14,7 +14,8 @@ constexpr std::size_t kSmallestShare = 4 * kCallOverheadTokens;
 
 }  // namespace
 
-std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Settings& settings) {
+std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Settings& settings,
+                                BatchHints hints) {
   std::vector<std::size_t> order(lengths.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return lengths[i]; });
@@ -26,13 +27,15 @@ std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Sett
       std::max<std::size_t>(1, static_cast<std::size_t>(settings.threads) / streams);
   // A budget far beyond the threads is one for an accelerator, where calls cost more.
   const std::size_t most_padding =
-      std::max(kCallOverheadTokens * threads_a_stream, most_tokens / 32);
+      hints.skips_padding ? most_tokens
+                          : std::max(kCallOverheadTokens * threads_a_stream, most_tokens / 32);
   std::size_t remaining = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
   std::vector<Batch> batches;
   for (auto next = order.begin(); next != order.end();) {
     const std::size_t width = lengths[*next];
-    const std::size_t share = streams == 1 ? most_tokens : remaining / (2 * streams);
+    const std::size_t share =
+        streams == 1 || hints.others_busy ? most_tokens : remaining / (2 * streams);
     const std::size_t budget = std::min(most_tokens, std::max(share, kSmallestShare));
     Batch& batch = batches.emplace_back();
     std::size_t padding = 0;

@@ -102,7 +102,7 @@ void add_serve_flags(const Flags& command, Arguments& args) {
             std::min<std::chrono::duration<double>>(parse_duration("--max-wait", text),
                                                     std::chrono::hours(2)));
       },
-      "How long a request may wait for a batch to fill (default: not at all)");
+      "How long a request may wait for a batch to fill (default: by the load)");
 }
 
 Outcome serve_command(const Invocation& call) {

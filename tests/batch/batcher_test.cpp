@@ -72,6 +72,17 @@ struct HeldWork {
   std::vector<std::int64_t> sizes;
 };
 
+TEST(Batcher, DoesNotWaitForCallersWhoNeverComeBack) {
+  HeldWork work;
+  const Batcher batcher = work.batcher({});
+  work.occupy(batcher);
+  auto burst = batcher.submit({numbered(0, 20)});
+  work.released.count_down();
+  burst.get();
+  batcher.submit({numbered(0, 1)}).get();
+  EXPECT_THAT(work.sizes, ElementsAre(1, 20, 1));
+}
+
 TEST(Batcher, GivesTheResultsOfSingleRunsForAnyBucketsAndBatches) {
   const Context context;
   for (unsigned seed = 0; seed < 12; ++seed) {

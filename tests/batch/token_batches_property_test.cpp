@@ -17,8 +17,9 @@ TEST(TokenBatches, HoldEachInputOnceAndKeepToTheLimits) {
                             .streams = streams,
                             .batch = *rc::gen::inRange(0, 9),
                             .batch_tokens = *rc::gen::inRange(0, 1000)};
+    const BatchHints hints{*rc::gen::arbitrary<bool>(), *rc::gen::arbitrary<bool>()};
     std::vector<int> seen(lengths.size());
-    for (const Batch& batch : plan_batches(lengths, settings)) {
+    for (const Batch& batch : plan_batches(lengths, settings, hints)) {
       for (const std::size_t i : batch) {
         ++seen[i];
         RC_ASSERT(lengths[i] <= lengths[batch[0]]);
@@ -38,6 +39,13 @@ TEST(TokenBatches, WithoutABudgetEverythingIsOneBatch) {
 TEST(TokenBatches, AShortTextIsNotPaddedToALongOne) {
   EXPECT_THAT(plan_batches(std::vector<std::size_t>{5, 100, 5}, {.batch_tokens = 1000}),
               ElementsAre(Batch{1}, Batch{0, 2}));
+}
+
+TEST(TokenBatches, TextsStayTogetherWhenNothingIsGainedByParting) {
+  const std::vector<std::size_t> lengths{5, 60, 30, 30};
+  const Settings settings{.threads = 2, .streams = 2, .batch_tokens = 256};
+  EXPECT_THAT(plan_batches(lengths, settings, {.skips_padding = true, .others_busy = true}),
+              ElementsAre(Batch{1, 2, 3, 0}));
 }
 
 TEST(TokenBatches, AFewTextsStillGiveEveryStreamWork) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/named.h"
+#include "base/panels.h"
 #include "base/stage_timer.h"
 #include "graph/kernels/kernels.h"
 #include "ortune/error.h"
@@ -147,6 +148,10 @@ void Encoder::encode(std::span<const TextRow> texts, const Batch& batch,
 Tensor Encoder::allocate(std::size_t rows) const {
   return {DataType::float32,
           {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(dimensions_)}};
+}
+
+bool Encoder::skips_padding() const {
+  return engine_.model().info().operators.contains(std::string(kKernelDomain) + "::Pack");
 }
 
 bool Encoder::is_invariant() const {

@@ -20,6 +20,8 @@ class Encoder {
   /// Float32 `[rows, dimensions()]`.
   [[nodiscard]] Tensor allocate(std::size_t rows) const;
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
+  /// Whether fused kernels put the texts of a batch end to end.
+  [[nodiscard]] bool skips_padding() const;
 
   /// Whether a text gets the same vector alone as beside a longer one, found by trying.
   [[nodiscard]] bool is_invariant() const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/copy.h"
 #include "base/stage_timer.h"
 #include "base/utf8.h"
 #include "batch/token_batches.h"
@@ -94,7 +95,9 @@ std::unique_ptr<TextPipeline::Window> TextPipeline::read_window(const NextText& 
   Settings settings = configuration().settings;
   if (spec_.graph.fixed_rows > 0) settings.batch_tokens = 0;  // Every batch costs the same.
   if (lengths.size() > 1 && !may_batch()) settings.batch = 1;
-  window->batches = plan_batches(lengths, settings);
+  window->batches = plan_batches(
+      lengths, settings,
+      {.skips_padding = encoder_.skips_padding(), .others_busy = calls_ >= settings.streams});
   window->vectors = encoder_.allocate(lengths.size());
   return window;
 }
@@ -110,6 +113,9 @@ EmbedStats TextPipeline::pump(const NextText& next, const Tokenize& tokenize,
       if (on_batch) on_batch(window.batches[batch].size());
     };
   };
+  ++calls_;
+  const auto leave = [](std::atomic<int>* calls) { --*calls; };
+  const std::unique_ptr<std::atomic<int>, decltype(leave)> call(&calls_, leave);
   EmbedStats stats;
   auto current = read_window(next, tokenize, stats);
   if (current->last) {
@@ -135,9 +141,7 @@ Tensor TextPipeline::collect(std::span<const std::string> texts, const Tokenize&
   const EmbedStats counted = pump(
       [&] { return text == texts.end() ? std::nullopt : std::optional<std::string_view>(*text++); },
       tokenize,
-      [&](const Tensor& part) {
-        end_of_result = std::ranges::copy(part.bytes(), end_of_result).out;
-      });
+      [&](const Tensor& part) { end_of_result = copy_block(part.bytes(), end_of_result); });
   if (stats != nullptr) *stats = counted;
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -46,6 +47,7 @@ class TextPipeline {
   Loaded loaded_;
   Encoder encoder_;
   Streams streams_;
+  std::atomic<int> calls_ = 0;  ///< Of pump(), now.
   std::mutex mutex_;
   std::optional<bool> invariant_;
 };
