@@ -54,6 +54,7 @@ bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
   if (closed_) throw cancelled_request("the batcher is closed");
   if (ticket->weight() > options_.max_queue) oversized_ = ticket.get();
   waiting_.push_back(ticket);
+  ++submitted_;
   stats_.waiting_rows += ticket->weight();
   // In between, a stream that waits for a fuller batch would only be woken for nothing.
   wake_one(lock, waiting_.size() == 1 || stats_.waiting_rows >= start_at().first);
@@ -230,6 +231,18 @@ void RequestQueue::expect_callers_back(std::size_t rows, double seconds) {
                          std::chrono::duration<double>(std::min(pause, kLongestSeconds)));
 }
 
+/// For a lone caller's next request: a core that has slept wakes late, and with cold caches.
+void RequestQueue::stay_awake(std::unique_lock<std::mutex>& lock,
+                              std::condition_variable& pending) {
+  const Clock::time_point until = Clock::now() + std::chrono::milliseconds(1);
+  const std::uint64_t seen = submitted_;
+  idle_.push_back(&pending);
+  lock.unlock();
+  while (submitted_ == seen && Clock::now() < until) std::this_thread::yield();
+  lock.lock();
+  std::erase(idle_, &pending);
+}
+
 void RequestQueue::serve(std::condition_variable& pending) {
   std::unique_lock lock(mutex_);
   while (!closed_ || !waiting_.empty()) {
@@ -276,6 +289,7 @@ void RequestQueue::serve(std::condition_variable& pending) {
     lock.unlock();
     for (auto& ticket : finished) answer(*std::exchange(ticket, nullptr));
     lock.lock();
+    if (rows == 1 && running_rows_ == 0 && waiting_.empty()) stay_awake(lock, pending);
   }
 }
 

@@ -59,6 +59,7 @@ class RequestQueue {
   [[nodiscard]] std::pair<std::size_t, Clock::time_point> start_at() const;
   void expect_callers_back(std::size_t rows, double seconds);
   void wake_one(std::unique_lock<std::mutex>& lock, bool wanted);
+  void stay_awake(std::unique_lock<std::mutex>& lock, std::condition_variable& pending);
   void serve(std::condition_variable& pending);
   std::vector<Part> take();
   [[nodiscard]] bool can_merge(const Ticket& first, const Ticket& other) const;
@@ -77,6 +78,7 @@ class RequestQueue {
   std::list<std::shared_ptr<Ticket>> waiting_;
   const Ticket* oversized_ = nullptr;  ///< Among those.
   BatcherStats stats_;
+  std::atomic<std::uint64_t> submitted_ = 0;
   std::size_t running_rows_ = 0;
   std::size_t fair_share_ = 0;  ///< A stream's part of the rows there were when a batch last ended.
   Clock::time_point regrouped_by_;
