@@ -248,14 +248,14 @@ void RequestQueue::serve(std::condition_variable& pending) {
   while (!closed_ || !waiting_.empty()) {
     if (waiting_.empty()) {
       idle_.push_back(&pending);
-      pending.wait(lock);
+      pending.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions): the loop looks again.
       std::erase(idle_, &pending);
       continue;
     }
     const auto [enough, due] = start_at();
     if (!closed_ && stats_.waiting_rows < enough && Clock::now() < due) {
       idle_.push_back(&pending);
-      pending.wait_until(lock, due);
+      pending.wait_until(lock, due);  // NOLINT(bugprone-spuriously-wake-up-functions)
       std::erase(idle_, &pending);
       continue;
     }

@@ -95,6 +95,7 @@ std::string svg_of(const Chart& chart) {
   const Axis y(ys, false, kBottom, kTop);
   std::string svg = fmt::format(R"(<svg viewBox="0 0 520 264" role="img" aria-label="{}">{})",
                                 escape_html(chart.title), frame_of(chart, x, y));
+  const std::size_t bottom = svg.size();  // Later series go under the earlier ones.
   std::string keys;
   for (std::size_t index = 0; const Series& series : chart.series) {
     const char* colour = kColours[index++ % kColours.size()];
@@ -103,9 +104,11 @@ std::string svg_of(const Chart& chart) {
       if (!is_finite(point)) continue;
       line += fmt::format("{:.1f},{:.1f} ", x.at(point.x), y.at(point.y));
       if (point.label.empty()) continue;
-      svg += fmt::format(
-          R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"><title>{}</title></circle>)",
-          x.at(point.x), y.at(point.y), colour, escape_html(point.label));
+      svg.insert(
+          bottom,
+          fmt::format(
+              R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"><title>{}</title></circle>)",
+              x.at(point.x), y.at(point.y), colour, escape_html(point.label)));
     }
     if (chart.joined) {
       svg += fmt::format(R"(<polyline fill="none" stroke="{}" stroke-width="2" points="{}"/>)",

@@ -22,7 +22,7 @@ section { padding: 16px; background: var(--card); border: 1px solid var(--line);
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th { color: var(--soft); font-weight: 500 }
 th, td { padding: 4px 12px 4px 0; text-align: left; border-bottom: 1px solid var(--line) }
-.bars td { border: 0 } .bars td:nth-child(2) { width: 50% }
+.bars td { border: 0 } .bars td:nth-child(2) { width: 50% } .bars td + td { white-space: nowrap }
 .bar { height: 12px; border-radius: 2px; background: #2f6fde }
 svg { width: 100% } svg text { fill: var(--soft); font-size: 11px } .grid { stroke: var(--line) }
 .key { margin-right: 14px; color: var(--soft) }
