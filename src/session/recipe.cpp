@@ -53,6 +53,12 @@ bool is_lossy(const std::vector<Rewrite>& rewrites) {
   });
 }
 
+std::vector<Rewrite> of_module(std::vector<Rewrite> rewrites, std::string_view module) {
+  std::erase_if(rewrites,
+                [&](const Rewrite& each) { return !each.module.empty() && each.module != module; });
+  return rewrites;
+}
+
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites) {
   std::erase_if(rewrites, [](const Rewrite& each) { return each.module == "decoder"; });
   return rewrites;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/json.h"
@@ -19,6 +20,9 @@ Model variant_named(const Context& context, const Model& model, const Rewrite& v
 bool is_known(const Rewrite& rewrite);
 /// Whether they change the answers by more than rounding.
 bool is_lossy(const std::vector<Rewrite>& rewrites);
+
+/// Those for this module. A rewrite that names none is for all of them.
+std::vector<Rewrite> of_module(std::vector<Rewrite> rewrites, std::string_view module);
 
 /// Those for the graph that a plan is found by: the only one, or the encoder.
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites);

@@ -93,11 +93,9 @@ Placement explain(const Context& ambient, const Model& given, const ExplainOptio
         Settings settings = configured.configuration.settings;
         if (found.text) add_text_ranges(model, *found.text, providers, ranges);
         if (found.image) adjust_for_images(model, *found.image, settings, ranges, providers);
-        std::vector<Rewrite> rewrites = with_kernel_parameters(
-            configured.configuration.recipe.rewrites, subject.task.kernel_parameters);
-        std::erase_if(rewrites, [&](const Rewrite& each) {
-          return !each.module.empty() && each.module != subject.module;
-        });
+        const std::vector<Rewrite> rewrites = with_kernel_parameters(
+            of_module(configured.configuration.recipe.rewrites, subject.module),
+            subject.task.kernel_parameters);
         settings.streams = 1;  // One call is made at a time, so it gets all of the threads.
         const Json reply = WorkerClient(context).call(
             kExplain, {{"model", to_message(model)},

@@ -96,9 +96,7 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
     if (result.plan) rewrites = result.plan->recipe.rewrites;
   }
   if (std::ranges::any_of(rewrites, [](const Rewrite& each) { return !each.module.empty(); })) {
-    std::erase_if(rewrites, [module = place_of(context, model).second](const Rewrite& each) {
-      return !each.module.empty() && each.module != module;
-    });
+    rewrites = of_module(std::move(rewrites), place_of(context, model).second);
   }
   // Stock ONNX Runtime has none of those operators, and computes the same with its own.
   std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });

@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "session/overrides.h"
 #include "session/provider_source.h"
+#include "session/recipe.h"
 #include "session/rewritten.h"
 #include "tasks/loading.h"
 #include "tasks/speech/append_in_place.h"
@@ -31,14 +32,6 @@ std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runti
                               .shared_pool = true};
   const Model graph = rewritten(context, runtime, fixed, rewrites, options.cache);
   return std::make_unique<Engine>(context, runtime, finish ? finish(graph) : graph, options);
-}
-
-/// A rewrite that names no module is for all of them.
-std::vector<Rewrite> rewrites_of(const Recipe& recipe, std::string_view module) {
-  std::vector<Rewrite> rewrites = recipe.rewrites;
-  std::erase_if(rewrites,
-                [&](const Rewrite& each) { return !each.module.empty() && each.module != module; });
-  return rewrites;
 }
 
 /// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
@@ -100,8 +93,8 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SessionOp
     configuration_ = std::move(configured.configuration);
     adjust(configuration_, spec, stepper_, options);
     encoder_ = load_module(context, configured.runtime, spec.modules.encoder,
-                           rewrites_of(configuration_.recipe, "encoder"), configuration_.settings,
-                           configuration_.providers, options);
+                           of_module(configuration_.recipe.rewrites, "encoder"),
+                           configuration_.settings, configuration_.providers, options);
     configuration_.settings.optimization = encoder_->optimization();
     if (apart) {
       // Its failure is no reason for the encoder to fall back.
@@ -140,7 +133,7 @@ void Network::load_decoders(const Context& context, const Runtime& runtime,
   const Settings wanted = overridden(
       settings,
       {.optimization = own.optimization, .arena = own.arena, .memory_pattern = own.memory_pattern});
-  const std::vector<Rewrite> rewrites = rewrites_of(configuration_.recipe, "decoder");
+  const std::vector<Rewrite> rewrites = of_module(configuration_.recipe.rewrites, "decoder");
   const SpeechModules& modules = spec_.modules;
   const bool in_place = DecoderGraph(stepper_, spec_.shape).cache_type() == DataType::float32 &&
                         is_cpu_only(parse_providers(providers)) &&
