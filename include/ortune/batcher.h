@@ -21,7 +21,7 @@ struct BatcherOptions {
   /// In rows. 0: the session's largest bucket, else its batch size, else 32.
   std::size_t max_batch = 0;
   /// How long a request may wait for a batch to fill while a stream is idle. 0: by the load. A
-  /// lone caller of single rows never waits; after more rows, a stream pauses for 5 ms at most.
+  /// lone caller never waits; with several, a stream pauses for 5 ms at most.
   std::chrono::microseconds max_wait{0};
   /// The rows that may be waiting. A larger request is taken once nothing else is.
   std::size_t max_queue = 4096;

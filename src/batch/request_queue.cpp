@@ -57,7 +57,7 @@ bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
   ++submitted_;
   stats_.waiting_rows += ticket->weight();
   // In between, a stream that waits for a fuller batch would only be woken for nothing.
-  wake_one(lock, waiting_.size() == 1 || stats_.waiting_rows >= start_at().first);
+  wake_one(lock, waiting_.size() == 1 || pacing_.is_enough(waiting_load()));
   return true;
 }
 
@@ -212,85 +212,72 @@ void RequestQueue::count_batch(std::span<const Part> parts) {
                                                  stats_.batches_by_size.size() - 1)];
 }
 
-std::pair<std::size_t, RequestQueue::Clock::time_point> RequestQueue::start_at() const {
-  const std::size_t full = std::min(options_.max_batch, options_.max_queue);
-  if (options_.max_wait.count() > 0) return {full, waiting_.front()->since + options_.max_wait};
-  return {std::min(full, fair_share_), regrouped_by_};
-}
-
-/// Callers who have been answered tend to ask again at once. A stream that took the first of them
-/// alone would stay on small batches, so it gives the rest a fraction of a batch's time.
-void RequestQueue::expect_callers_back(std::size_t rows, double seconds) {
-  constexpr double kShareOfBatch = 0.25;
-  constexpr double kLongestSeconds = 0.005;
-  fair_share_ = (running_rows_ + stats_.waiting_rows) / options_.streams;
-  const double pause = kShareOfBatch * seconds / static_cast<double>(rows) *
-                       static_cast<double>(std::min(fair_share_, options_.max_batch));
-  regrouped_by_ =
-      Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                         std::chrono::duration<double>(std::min(pause, kLongestSeconds)));
-}
-
-/// For a lone caller's next request: a core that has slept wakes late, and with cold caches.
-void RequestQueue::stay_awake(std::unique_lock<std::mutex>& lock,
-                              std::condition_variable& pending) {
-  const Clock::time_point until = Clock::now() + std::chrono::milliseconds(1);
-  const std::uint64_t seen = submitted_;
+/// While `wait` runs, this stream is among those that a request may wake.
+void RequestQueue::idle(std::condition_variable& pending, const auto& wait) {
   idle_.push_back(&pending);
-  lock.unlock();
-  while (submitted_ == seen && Clock::now() < until) std::this_thread::yield();
-  lock.lock();
+  wait();
   std::erase(idle_, &pending);
 }
 
+/// For a lone caller's next request: a core that has slept wakes late, and with cold caches.
+void RequestQueue::spin(std::unique_lock<std::mutex>& lock) const {
+  const Clock::time_point until = Clock::now() + std::chrono::milliseconds(1);
+  const std::uint64_t seen = submitted_;
+  lock.unlock();
+  while (submitted_ == seen && Clock::now() < until) std::this_thread::yield();
+  lock.lock();
+}
+
+/// Takes, runs and answers one batch. The lock is held only in between.
+Pacing::Load RequestQueue::serve_batch(std::unique_lock<std::mutex>& lock) {
+  const std::size_t before = stats_.waiting_rows;
+  std::vector<Part> parts = take();
+  const Pacing::Load batch{parts.size(), before - stats_.waiting_rows};
+  pacing_.started(batch);
+  wake_one(lock, !waiting_.empty());
+  room_.notify_all();
+
+  const auto live =
+      std::ranges::stable_partition(parts, [](const Part& part) { return !!part.error; });
+  const Stopwatch watch;
+  run(live);
+
+  lock.lock();
+  stats_.compute_seconds += watch.seconds();
+  count_batch(live);
+  pacing_.ended(batch, watch.seconds(), waiting_load(), Clock::now());
+  std::vector<std::shared_ptr<Ticket>> finished;
+  for (Part& part : parts) {
+    Ticket& ticket = *part.ticket;
+    if (!ticket.error) ticket.error = std::move(part.error);
+    ticket.results[part.first] = std::move(part.results);
+    ticket.settled += part.count;
+    if (ticket.settled == ticket.weight()) finished.push_back(part.ticket);
+  }
+  parts.clear();
+  stats_.requests += finished.size();
+  lock.unlock();
+  for (auto& ticket : finished) answer(*std::exchange(ticket, nullptr));
+  lock.lock();
+  return batch;
+}
+
+// NOLINTBEGIN(bugprone-spuriously-wake-up-functions): the loop looks again.
 void RequestQueue::serve(std::condition_variable& pending) {
   std::unique_lock lock(mutex_);
   while (!closed_ || !waiting_.empty()) {
     if (waiting_.empty()) {
-      idle_.push_back(&pending);
-      pending.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions): the loop looks again.
-      std::erase(idle_, &pending);
+      idle(pending, [&] { pending.wait(lock); });
       continue;
     }
-    const auto [enough, due] = start_at();
-    if (!closed_ && stats_.waiting_rows < enough && Clock::now() < due) {
-      idle_.push_back(&pending);
-      pending.wait_until(lock, due);  // NOLINT(bugprone-spuriously-wake-up-functions)
-      std::erase(idle_, &pending);
-      continue;
+    const Clock::time_point due = pacing_.due(waiting_.front()->since);
+    if (!closed_ && !pacing_.is_enough(waiting_load()) && Clock::now() < due) {
+      idle(pending, [&] { pending.wait_until(lock, due); });
+    } else if (serve_batch(lock).rows == 1 && pacing_.is_idle() && waiting_.empty()) {
+      idle(pending, [&] { spin(lock); });
     }
-    const std::size_t before = stats_.waiting_rows;
-    std::vector<Part> parts = take();
-    const std::size_t rows = before - stats_.waiting_rows;
-    running_rows_ += rows;
-    wake_one(lock, !waiting_.empty());
-    room_.notify_all();
-
-    const auto live =
-        std::ranges::stable_partition(parts, [](const Part& part) { return !!part.error; });
-    const Stopwatch watch;
-    run(live);
-
-    lock.lock();
-    stats_.compute_seconds += watch.seconds();
-    count_batch(live);
-    expect_callers_back(rows, watch.seconds());
-    running_rows_ -= rows;
-    std::vector<std::shared_ptr<Ticket>> finished;
-    for (Part& part : parts) {
-      Ticket& ticket = *part.ticket;
-      if (!ticket.error) ticket.error = std::move(part.error);
-      ticket.results[part.first] = std::move(part.results);
-      ticket.settled += part.count;
-      if (ticket.settled == ticket.weight()) finished.push_back(part.ticket);
-    }
-    parts.clear();
-    stats_.requests += finished.size();
-    lock.unlock();
-    for (auto& ticket : finished) answer(*std::exchange(ticket, nullptr));
-    lock.lock();
-    if (rows == 1 && running_rows_ == 0 && waiting_.empty()) stay_awake(lock, pending);
   }
 }
+// NOLINTEND(bugprone-spuriously-wake-up-functions)
 
 }  // namespace ortune

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "batch/pacing.h"
 #include "ortune/batcher.h"
 
 namespace ortune {
@@ -55,12 +56,12 @@ class RequestQueue {
     std::exception_ptr error;
   };
 
-  /// The rows for which an idle stream starts at once, and when it starts with fewer.
-  [[nodiscard]] std::pair<std::size_t, Clock::time_point> start_at() const;
-  void expect_callers_back(std::size_t rows, double seconds);
+  [[nodiscard]] Pacing::Load waiting_load() const { return {waiting_.size(), stats_.waiting_rows}; }
   void wake_one(std::unique_lock<std::mutex>& lock, bool wanted);
-  void stay_awake(std::unique_lock<std::mutex>& lock, std::condition_variable& pending);
+  void idle(std::condition_variable& pending, const auto& wait);
+  void spin(std::unique_lock<std::mutex>& lock) const;
   void serve(std::condition_variable& pending);
+  Pacing::Load serve_batch(std::unique_lock<std::mutex>& lock);
   std::vector<Part> take();
   [[nodiscard]] bool can_merge(const Ticket& first, const Ticket& other) const;
   void compute(std::span<Part> parts) const;
@@ -79,9 +80,7 @@ class RequestQueue {
   const Ticket* oversized_ = nullptr;  ///< Among those.
   BatcherStats stats_;
   std::atomic<std::uint64_t> submitted_ = 0;
-  std::size_t running_rows_ = 0;
-  std::size_t fair_share_ = 0;  ///< A stream's part of the rows there were when a batch last ended.
-  Clock::time_point regrouped_by_;
+  Pacing pacing_{options_};
   bool closed_ = false;
   std::once_flag joined_;
   std::vector<std::thread> threads_;
