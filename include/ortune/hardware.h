@@ -9,7 +9,7 @@
 
 #include "ortune/context.h"
 #include "ortune/export.h"
-#include "ortune/plan.h"
+#include "ortune/machine.h"
 
 namespace ortune {
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ortune/export.h"
+#include "ortune/machine.h"
 #include "ortune/recipe.h"
 #include "ortune/settings.h"
 #include "ortune/shape_ranges.h"
@@ -42,16 +43,6 @@ struct Gate {
 /// How near some answers are to the reference's, by the measures of their task: `mean_cosine`,
 /// `cosine` (the worst), `top10` (the share of neighbours kept), `spearman`, `top1`, `word_error`.
 using Quality = std::map<std::string, double>;
-
-/// What a plan's settings were timed on. They are used only where all of it is the same.
-struct Machine {
-  std::string platform;
-  std::string cpu;
-  std::vector<std::string> features;
-  int cores = 0;  ///< The least of physical cores, affinity and cgroup quota.
-
-  friend bool operator==(const Machine&, const Machine&) = default;
-};
 
 /// How to run one model for one task. It holds nothing of the inputs it was tuned on.
 struct ORTUNE_API Plan {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ortune/plan.h"
+#include "ortune/machine.h"
 
 namespace ortune {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ortune/plan.h"
+#include "ortune/machine.h"
 
 namespace ortune {
 
