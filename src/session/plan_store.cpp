@@ -61,17 +61,19 @@ FoundPlan load_named(const Context& context, const Model& model, const TaskKey& 
   std::string other = option_difference(plan, task);
   if (plan.task != task.name) other = fmt::format("the task `{}`", plan.task);
   if (plan.model_digest != model.digest()) other = "another model";
-  if (!other.empty()) {
-    throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
-                fmt::format("it was made for {}", other),
-                "tune this model with these options, or leave out `--plan`");
-  }
+  if (!other.empty()) reject_plan(file, other);
   const std::string difference = setup_difference(context, plan, setup, options.ranges);
   if (difference.empty()) return {std::move(plan)};
   return {.difference = difference, .foreign = std::move(plan)};
 }
 
 }  // namespace
+
+void reject_plan(const fs::path& file, std::string_view other) {
+  throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
+              fmt::format("it was made for {}", other),
+              "tune this model with these options, or leave out `--plan`");
+}
 
 std::vector<Plan> saved_plans(const Context& context, const Model& model) {
   std::vector<fs::path> files;

@@ -29,6 +29,9 @@ struct Setup {
 /// This model's plans for every task, the last tuned first.
 std::vector<Plan> saved_plans(const Context& context, const Model& model);
 
+/// For a plan that was named by its file, but made for `other`.
+[[noreturn]] void reject_plan(const std::filesystem::path& file, std::string_view other);
+
 struct FoundPlan {
   std::optional<Plan> plan;  ///< Its settings hold here.
   /// Otherwise, what the nearest one was tuned with instead, if there is any.

@@ -96,9 +96,9 @@ class Packer {
     }
     for (const fs::path& file : options_.plan_files.value_or(std::vector<fs::path>())) {
       const Plan& plan = result_.plans.emplace_back(Plan::load(file));
-      if (std::ranges::count(given, plan.model_digest, &Model::digest) > 0) continue;
-      throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
-                  "it was made for another model", "tune this model, or leave out `--plan`");
+      if (std::ranges::count(given, plan.model_digest, &Model::digest) == 0) {
+        reject_plan(file, "another model");
+      }
     }
     make_folder(folder_ / kBundledPlans);
     int number = 0;

@@ -34,9 +34,8 @@ void protect_model(const Model& model, const fs::path& path) {
 /// A plan that is named counts wherever it was tuned, since its settings play no part.
 Plan named_plan(const Model& model, const fs::path& file) {
   Plan plan = Plan::load(file);
-  if (plan.model_digest == model.digest()) return plan;
-  throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
-              "it was made for another model", "tune this model, or leave out `--plan`");
+  if (plan.model_digest != model.digest()) reject_plan(file, "another model");
+  return plan;
 }
 
 /// The last tuned of the plans that would be used here, each for its own task.
