@@ -10,6 +10,20 @@ function(ortune_compile_by_folder target)
   endforeach()
 endfunction()
 
+# Fails the build of `target` if one of `files` includes a header from outside the `allowed` folders.
+function(ortune_check_includes target folder files allowed)
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${target}.checked)
+  add_custom_command(
+    OUTPUT ${stamp}
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}"
+            "-DSUBLAYERS=${ORTUNE_SUBLAYERS}" -DSTAMP=${stamp}
+            -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
+    DEPENDS ${files}
+    COMMENT "Checking the includes of src/${folder}"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${stamp})
+endfunction()
+
 # ortune_layer(<folder> [USES <folder>...] [LIBRARIES <target>...])
 #
 # Makes the static library ortune_<folder> from the sources under src/<folder>, less those in
@@ -52,14 +66,5 @@ function(ortune_layer folder)
     endif()
   endif()
 
-  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${name}.checked)
-  add_custom_command(
-    OUTPUT ${stamp}
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}"
-            "-DSUBLAYERS=${ORTUNE_SUBLAYERS}" -DSTAMP=${stamp}
-            -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake
-    DEPENDS ${files}
-    COMMENT "Checking the includes of src/${folder}"
-    VERBATIM)
-  target_sources(${name} PRIVATE ${stamp})
+  ortune_check_includes(${name} ${folder} "${files}" "${allowed}")
 endfunction()
