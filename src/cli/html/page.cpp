@@ -25,7 +25,7 @@ th, td { padding: 4px 12px 4px 0; text-align: left; border-bottom: 1px solid var
 .bars td { border: 0 } .bars td:nth-child(2) { width: 50% } .bars td + td { white-space: nowrap }
 .bar { height: 12px; border-radius: 2px; background: #2f6fde }
 svg { width: 100% } svg text { fill: var(--soft); font-size: 11px } .grid { stroke: var(--line) }
-.key { margin-right: 14px; color: var(--soft) }
+.key { display: inline-block; margin-right: 14px; color: var(--soft) }
 )";
 
 }  // namespace
