@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/copy.h"
 #include "base/json.h"
 #include "base/strings.h"
 
@@ -56,7 +57,7 @@ std::vector<float> unpack_floats(std::string_view text, std::size_t count) {
     reject_json("a list of numbers is damaged, or is for another layer");
   }
   std::vector<float> values(count);
-  std::ranges::copy(bytes_of(*bytes), std::as_writable_bytes(std::span(values)).begin());
+  copy_block(bytes_of(*bytes), std::as_writable_bytes(std::span(values)).begin());
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     reject_json("a list of numbers holds NaN or Inf");
   }

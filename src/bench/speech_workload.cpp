@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/copy.h"
 #include "tasks/speech/speech_pipeline.h"
 
 namespace ortune {
@@ -32,7 +33,7 @@ class SpeechWorkload final : public Workload {
       if (call.size() != call_size_ && &unit != &units.back()) continue;
       for (const Heard& heard : pipeline_.hear(call, forced_tokens_)) {
         const Tensor logits(DataType::float32, {std::ssize(heard.logits)});
-        std::ranges::copy(heard.logits, logits.mutable_data<float>().begin());
+        copy_block(heard.logits, logits.mutable_data<float>().begin());
         answers.push_back({{"text", Tensor::from_strings({heard.result.transcript.text}, {})},
                            {"logits", logits}});
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/copy.h"
 #include "base/hash.h"
 #include "base/strings.h"
 #include "ortune/error.h"
@@ -53,7 +54,7 @@ std::vector<Tensors> preprocessed(const ImageSpec& spec, const MediaSource& sour
 
 Tensors call_of(std::span<const float> samples) {
   const Tensor audio(DataType::float32, {std::ssize(samples)});
-  std::ranges::copy(samples, audio.mutable_data<float>().begin());
+  copy_block(samples, audio.mutable_data<float>().begin());
   return {{"audio", audio}};
 }
 

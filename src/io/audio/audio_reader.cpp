@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/copy.h"
 #include "io/audio/frames.h"
 #include "io/extension.h"
 
@@ -105,7 +106,7 @@ struct AudioReader::Impl {
       used = data.input_frames_used;
       made = data.output_frames_gen;
     } else {
-      std::ranges::copy(pending.first(used), samples.begin());
+      copy_block(pending.first(used), samples.begin());
     }
     pending = pending.subspan(used);
     return made;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/copy.h"
 #include "base/stage_timer.h"
 #include "base/strings.h"
 
@@ -142,7 +143,7 @@ Transcript Recording::finish() {
 AudioSource source_of(std::span<const float> samples) {
   return [samples](std::span<float> room) mutable {
     const std::size_t count = std::min(room.size(), samples.size());
-    std::ranges::copy(samples.first(count), room.begin());
+    copy_block(samples.first(count), room.begin());
     samples = samples.subspan(count);
     return count;
   };
