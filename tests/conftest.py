@@ -30,7 +30,9 @@ def kept_store(isolation, tmp_path_factory):
     """A store that outlives the run, so that downloads happen once. It has the runtime."""
     ortune = Ortune(CACHE / "store")
     ortune("embed", graphs.encoder(tmp_path_factory.mktemp("first")), "--text", "a")
-    return ortune
+    yield ortune
+    others = ortune.json("runtime", "list")["runtimes"][1:]
+    assert not others, f"`tune` would race the runtimes in {ortune.home}; use the fixture `many`"
 
 
 @pytest.fixture

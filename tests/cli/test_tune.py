@@ -129,9 +129,7 @@ def test_an_exact_plan_has_the_fingerprint_of_its_reference(ortune, encoder, tmp
     default = ortune.json(*command)["fingerprint"]
     basic = ortune.json(*command, "--optimization", "basic")["fingerprint"]
     assert basic != default
-    # The store may hold other runtimes, and a plan that picks one has another fingerprint.
-    runtime = ["--runtime", ortune.json("runtime", "path")["path"]]
-    ortune("tune", encoder, *runtime, "--optimization", "basic", "-o", file, *BUDGET)
+    ortune("tune", encoder, "--optimization", "basic", "-o", file, *BUDGET)
     assert ortune.json(*command)["fingerprint"] == basic
 
     plan = json.loads(file.read_text())

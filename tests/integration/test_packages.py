@@ -222,11 +222,9 @@ def test_a_read_only_bundle_runs_with_no_network(prefix, kept_store, vectors, tm
     np.testing.assert_allclose(json.loads(output)["embeddings"], vectors, atol=1e-4)
 
 
-def test_a_bundle_for_another_platform_with_two_runtimes(kept_store, encoder, tmp_path):
+def test_a_bundle_for_another_platform_with_two_runtimes(many, encoder, tmp_path):
     flags = ["--platform", "windows-x64", "--runtime", "cpu", "--runtime", "directml"]
-    made = kept_store.json("bundle", encoder, *flags, "-o", tmp_path / "bundle")
+    made = many.json("bundle", encoder, *flags, "-o", tmp_path / "bundle")
     assert [each["flavour"] for each in made["runtimes"]] == ["cpu", "directml"]
     assert len(list(tmp_path.glob("bundle/runtimes/windows-x64/*/onnxruntime.dll"))) == 2
-    assert "--platform" in kept_store.fails(
-        "not_found", "embed", tmp_path / "bundle", "--text", "a"
-    )
+    assert "--platform" in many.fails("not_found", "embed", tmp_path / "bundle", "--text", "a")

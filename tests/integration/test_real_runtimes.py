@@ -17,12 +17,6 @@ def install(ortune, *args):
     return ortune.json("runtime", "install", *args)["runtimes"]
 
 
-@pytest.fixture(scope="module")
-def many(kept_store):
-    """Apart from the store of other tests, where `tune` would race all of these."""
-    return Ortune(kept_store.home / "with-many")
-
-
 @pytest.fixture
 def ortune(ortune, many):
     (many.home / "runtimes").mkdir(parents=True, exist_ok=True)

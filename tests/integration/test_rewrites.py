@@ -87,10 +87,10 @@ def test_each_operator_case_that_the_runtime_passes_also_passes_rewritten(ortune
 
 
 @pytest.mark.parametrize("runtime", ["cpu@1.20", "cpu@1.24"])
-def test_older_releases_run_a_fused_model(kept_store, minilm_folder, runtime):
+def test_older_releases_run_a_fused_model(many, minilm_folder, runtime):
     texts = SENTENCES.read_text().splitlines()[:16]
     words = [*(f"--text={text}" for text in texts), "--runtime", runtime, "--no-cache"]
-    vectors = kept_store.json("embed", MINILM, *words, "--rewrite", "fuse")["embeddings"]
+    vectors = many.json("embed", minilm_folder, *words, "--rewrite", "fuse")["embeddings"]
     np.testing.assert_allclose(
         vectors, graphs.embed_reference(minilm_folder, texts, 256), atol=1e-5
     )
