@@ -12,7 +12,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 from support import blocks, graphs
 from support.blocks import Builder, operators
-from support.cli import BUILD, MINILM, SENTENCES
+from support.cli import BUILD, SENTENCES
 from support.graphs import value
 
 
