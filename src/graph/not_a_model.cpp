@@ -6,10 +6,24 @@
 
 namespace ortune {
 
+std::optional<Error> failed_download(const std::string& message, std::string_view content) {
+  std::string_view start = content.substr(0, 256);
+  if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
+  if (start.starts_with("version https://git-lfs")) {
+    return Error(ErrorCode::invalid_model, message, "it is a Git LFS pointer to the real file",
+                 "run `git lfs pull` in its repository");
+  }
+  if (trim(start).starts_with('<') && start.find('\0') == std::string_view::npos) {
+    return Error(ErrorCode::invalid_model, message, "it is a web page",
+                 "download the file itself; for the Hub, pass `hf:owner/name` as the model");
+  }
+  return std::nullopt;
+}
+
 Error not_a_model(std::string_view name, std::string_view content) {
+  const std::string message = fmt::format("`{}` is not an ONNX model", name);
   const auto error = [&](const char* cause, const char* hint) {
-    return Error(ErrorCode::invalid_model, fmt::format("`{}` is not an ONNX model", name), cause,
-                 hint);
+    return Error(ErrorCode::invalid_model, message, cause, hint);
   };
   constexpr const char* kFetchAgain = "download or copy the model again";
   constexpr const char* kExport =
@@ -19,14 +33,7 @@ Error not_a_model(std::string_view name, std::string_view content) {
   };
 
   if (content.empty()) return error("the file is empty", kFetchAgain);
-  if (content.starts_with("version https://git-lfs")) {
-    return error("it is a Git LFS pointer to the real file",
-                 "run `git lfs pull` in its repository");
-  }
-  if (trim(content.substr(0, 256)).starts_with('<')) {
-    return error("it is a web page",
-                 "download the file itself; for the Hub, pass `hf:owner/name` as the model");
-  }
+  if (auto failed = failed_download(message, content)) return std::move(*failed);
   if (content.starts_with("PK\x03\x04") || content.starts_with("\x80\x02")) {
     return error("it is a ZIP archive or a pickle, as PyTorch checkpoints are", kExport);
   }

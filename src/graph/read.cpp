@@ -147,7 +147,9 @@ class Census {
     }
     if (offset < 0) reject(tensor, "has an impossible offset");
     if (!is_contained_path(location)) {
-      reject(tensor, fmt::format("is stored at `{}`, outside the model's folder", location));
+      reject(tensor, fmt::format("is stored at `{}`, {}", location,
+                                 contains(location, "\\") ? "but ONNX parts folders with `/`"
+                                                          : "outside the model's folder"));
     }
     std::uint64_t& size = summary_.external_sizes[location];
     size = std::max(size, static_cast<std::uint64_t>(offset) + length);

@@ -116,8 +116,9 @@ std::string choose_graph(std::string_view name, std::string_view origin,
     const std::string folder = shell_quote(fs::path(origin).filename().string() + "-onnx");
     throw Error(ErrorCode::not_found, fmt::format("`{}` has no ONNX file", name),
                 "none of its files ends in .onnx",
-                fmt::format("export it, then pass the new folder as the model:\n"
-                            "  pip install 'optimum[onnx]'\n"
+                fmt::format("export it (a reranker with `--task text-classification`), then pass "
+                            "the new folder as the model:\n"
+                            "  pip install 'optimum[onnxruntime]'\n"
                             "  optimum-cli export onnx --model {} {}",
                             shell_quote(origin), folder));
   }

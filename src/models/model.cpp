@@ -1,7 +1,5 @@
 #include "ortune/model.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <mutex>
 
@@ -11,24 +9,14 @@
 #include "base/strings.h"
 #include "graph/read.h"
 #include "models/bundle_format.h"
+#include "models/external_weights.h"
 #include "models/hub.h"
 #include "models/hub_id.h"
 #include "models/layout.h"
 #include "models/model_files.h"
-#include "ortune/error.h"
 
 namespace ortune {
 namespace {
-
-std::optional<std::uint64_t> external_size(const ModelFiles& files, const std::string& file) {
-  if (files.graph.empty()) {
-    const auto found = files.memory.find(file);
-    return found == files.memory.end() ? std::nullopt : std::optional(found->second.size());
-  }
-  std::error_code error;
-  const std::uint64_t size = fs::file_size(files.graph.parent_path() / file, error);
-  return error ? std::nullopt : std::optional(size);
-}
 
 GraphSummary read_summary(const ModelFiles& files) {
   GraphSummary summary =
@@ -36,16 +24,7 @@ GraphSummary read_summary(const ModelFiles& files) {
           ? read_graph(files.name, text_of(files.graph_bytes))
           : read_graph(files.graph.string(), platform::MappedFile(files.graph).content());
   for (const auto& [file, needed] : summary.external_sizes) {
-    const auto size = external_size(files, file);
-    if (!size || *size < needed) {
-      throw Error(ErrorCode::invalid_model,
-                  fmt::format("the weights of `{}` are incomplete", files.name),
-                  size ? fmt::format("`{}` has {} bytes, and {} are needed", file, *size, needed)
-                       : fmt::format("`{}` is missing", file),
-                  files.graph.empty() ? "pass that file's content to Model::from_bytes()"
-                                      : "put the whole file beside the graph, under that name");
-    }
-    summary.info.bytes += *size;
+    summary.info.bytes += checked_weights_size(files, file, needed);
   }
   return summary;
 }

@@ -1,8 +1,11 @@
 #include "models/model_files.h"
 
+#include <fmt/format.h>
+
 #include "base/channel.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "graph/not_a_model.h"
 
 namespace ortune {
 
@@ -13,6 +16,16 @@ std::optional<std::string> ModelFiles::read(const std::string& file) const {
     if (is_file(folder / file)) return read_file(folder / file);
   }
   return std::nullopt;
+}
+
+std::optional<std::string> ModelFiles::read_checked(const std::string& file) const {
+  auto content = read(file);
+  if (!content) return content;
+  if (auto failed =
+          failed_download(fmt::format("cannot read `{}` of `{}`", file, name), *content)) {
+    throw Error(std::move(*failed));
+  }
+  return content;
 }
 
 Json to_message(const Model& model) {

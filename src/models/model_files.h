@@ -32,6 +32,8 @@ struct CachedGraph {
 struct ModelFiles {
   /// A side file's content, looked for beside the graph first.
   [[nodiscard]] std::optional<std::string> read(const std::string& file) const;
+  /// The same, for one that is about to be parsed. Throws if it is what a failed download leaves.
+  [[nodiscard]] std::optional<std::string> read_checked(const std::string& file) const;
 
   std::string name;
   std::string commit;

@@ -15,7 +15,7 @@ namespace ortune {
 template <class Use>
 auto with_side_file(const ModelFiles& files, const std::string& name, Use use) {
   try {
-    const auto content = files.read(name);
+    const auto content = files.read_checked(name);
     return use(content ? parse_json(*content) : Json());
   } catch (const Json::exception& error) {
     throw Error(ErrorCode::invalid_model, fmt::format("cannot read `{}` of `{}`", name, files.name),

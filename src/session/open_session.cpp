@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <list>
+#include <utility>
 
 #include "base/panels.h"
 #include "base/strings.h"
@@ -16,29 +18,26 @@
 #include "session/ort_options.h"
 #include "session/runtime_access.h"
 #include "session/shared_weights.h"
+#include "store/cache_seal.h"
 #include "store/store.h"
 
 namespace ortune {
 namespace {
 
-// In a cache entry. The folder is written under a lock, and counts once the first mark is there.
+// In a cache entry. The folder is written under a lock, and counts once it is sealed.
 constexpr const char* kDerived = "graph";
-constexpr const char* kComplete = "complete";
 constexpr const char* kUnusable = "unusable";
 
 /// Optimising a smaller graph takes no longer than looking it up.
 constexpr std::uint64_t kWorthCaching = 4'000'000;
 
-void add_weights_in_memory(const ort::Api& api, ort::OrtSessionOptions* options,
-                           const Model& model) {
-  for (const std::string& file : model.info().external_files) {
-    const std::string& content = ModelAccess::files(model).memory.at(file);
-    const fs::path path = file;
-    const ort::PathChar* name = path.c_str();
-    auto* data = const_cast<char*>(content.data());
-    const std::size_t size = content.size();
-    api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
-  }
+/// The runtime copies `content` as it loads the model.
+void add_weights(const ort::Api& api, ort::OrtSessionOptions* options, const fs::path& file,
+                 std::string_view content) {
+  const ort::PathChar* name = file.c_str();
+  auto* data = const_cast<char*>(content.data());
+  const std::size_t size = content.size();
+  api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
 }
 
 class Opener {
@@ -157,14 +156,14 @@ class Opener {
   void load_derived(const fs::path& folder) {
     const fs::path graph = folder / "model.onnx";
     LoadExtras extras = extras_;
-    if (is_file(folder / kComplete)) {
+    if (is_intact(folder)) {
       extras.already_optimised = cpu_only_;
       const auto failure = failure_of(graph, extras);
       if (!failure) return;
       load(source(), extras_);
       // Some graphs save, but do not load again. Saving those at every start would be a waste.
       tolerate([&] {
-        const bool intact = read_file(folder / kComplete) == listing(folder);
+        const bool intact = is_intact(folder);
         discard(folder);
         if (!intact || !cpu_only_) return;
         make_folder(folder);
@@ -175,7 +174,7 @@ class Opener {
     std::optional<platform::File> lock;
     const bool writable = tolerate([&] {
       lock = try_lock_path(folder);
-      if (is_file(folder / kComplete) || is_file(folder / kUnusable)) lock.reset();
+      if (is_intact(folder) || is_file(folder / kUnusable)) lock.reset();
       if (!lock) return;
       discard(folder);
       make_folder(folder);
@@ -201,25 +200,6 @@ class Opener {
     }
   }
 
-  static std::string listing(const fs::path& folder) {
-    std::string text;
-    for (const fs::path& file : list_folder(folder)) {
-      std::error_code ignored;
-      if (file.filename() != kComplete) {
-        text += fmt::format("{} {}\n", file.filename().string(), fs::file_size(file, ignored));
-      }
-    }
-    return text;
-  }
-
-  /// The mark must not reach the disk before the files do.
-  static void seal(const fs::path& folder) {
-    for (const fs::path& file : list_folder(folder)) {
-      if (is_file(file)) platform::File::append(file).sync();
-    }
-    write_file(folder / kComplete, listing(folder));
-  }
-
   ort::Handle<ort::OrtSession> create(const ort::Library& library, const fs::path& graph,
                                       ort::OrtSessionOptions* options) {
     const ort::Api& api = library.api();
@@ -230,10 +210,20 @@ class Opener {
                                       options, weights->packed.get())
                      : library.create(api.ReleaseSession, plain, library.env(), source..., options);
     };
+    const std::vector<std::string>& files = model_.info().external_files;
     if (!graph.empty()) {
+      std::list<platform::MappedFile> mapped;
+      if (hands_over_weights_ && graph == model_.path()) {
+        for (const std::string& file : files) {
+          add_weights(api, options, file,
+                      mapped.emplace_back(graph.parent_path() / file).content());
+        }
+      }
       return from(api.CreateSession, api.CreateSessionWithPrepackedWeightsContainer, graph.c_str());
     }
-    add_weights_in_memory(api, options, model_);
+    for (const std::string& file : files) {
+      add_weights(api, options, file, ModelAccess::files(model_).memory.at(file));
+    }
     const auto& bytes = ModelAccess::files(model_).graph_bytes;
     return from(api.CreateSessionFromArray, api.CreateSessionFromArrayWithPrepackedWeightsContainer,
                 bytes.data(), bytes.size());
@@ -254,6 +244,12 @@ class Opener {
     try {
       session_.handle = create(library, graph, options.get());
     } catch (const Error& error) {
+      // The model's links have been checked, but some releases follow fewer than ortune does.
+      if (contains(error.cause(), "escapes model directory") &&
+          !std::exchange(hands_over_weights_, true)) {
+        load(graph, extras);
+        return;
+      }
       // The host program has made the environment itself, and without a pool.
       if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
         reject(error.cause());
@@ -312,6 +308,7 @@ class Opener {
   const EngineOptions& options_;
   bool cpu_only_;
   bool created_options_ = true;  ///< If not, the last failure had nothing to do with the cache.
+  bool hands_over_weights_ = false;
   LoadExtras extras_;
   OpenSession session_;
 };

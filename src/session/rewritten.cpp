@@ -12,16 +12,14 @@
 #include "ortune/version.h"
 #include "session/engine.h"
 #include "session/recipe.h"
+#include "store/cache_seal.h"
 #include "store/cache_slot.h"
 #include "store/store.h"
 
 namespace ortune {
 namespace {
 
-// In a cache entry. The mark is written last.
-constexpr const char* kGraph = "model.onnx";
-constexpr const char* kWeights = "model.onnx.data";
-constexpr const char* kMark = "complete";
+constexpr const char* kGraph = "model.onnx";  // In a cache entry.
 
 std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   Hasher hasher;
@@ -29,21 +27,6 @@ std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
   for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
   return hasher.hex();
-}
-
-/// Any write to the weights changes this, and yet they need not be read.
-std::string mark_of(const fs::path& folder) {
-  std::error_code ignored;
-  return fmt::format(
-      "{} {} {}\n", Hasher().add_file(folder / kGraph).hex(),
-      fs::file_size(folder / kWeights, ignored),
-      static_cast<std::int64_t>(
-          fs::last_write_time(folder / kWeights, ignored).time_since_epoch().count()));
-}
-
-bool is_intact(const fs::path& folder) {
-  return is_file(folder / kMark) && is_file(folder / kGraph) &&
-         read_file(folder / kMark) == mark_of(folder);
 }
 
 /// The name and side files of `model`, with no graph.
@@ -80,7 +63,7 @@ bool keep(const Context& context, const Document& document, const CacheSlot& slo
   slot.empty();
   // The runtime maps external weights, which is quicker than parsing them.
   document.save(slot.folder() / kGraph, Weights::outside);
-  write_file(slot.folder() / kMark, mark_of(slot.folder()));
+  seal(slot.folder());
   prune_cache(context, context.options().cache_limit);
   return true;
 } catch (const Error& error) {

@@ -13,9 +13,6 @@
 namespace ortune {
 namespace {
 
-/// It describes the entry, its time is that of the last use, and users hold a shared lock on it.
-constexpr const char* kAbout = "entry.json";
-
 fs::path cache_root(const Context& context) { return store_root(context) / "cache"; }
 
 /// The store may be a folder that has files of the user's too.
@@ -36,12 +33,12 @@ CacheEntry read_entry(const fs::path& folder) {
     std::error_code other;
     if (const std::uint64_t size = file->file_size(other); !other) entry.bytes += size;
   }
-  const auto written = fs::last_write_time(folder / kAbout, error);
+  const auto written = fs::last_write_time(folder / kAboutEntry, error);
   if (error) return entry;
   const auto used = std::chrono::system_clock::now() - (fs::file_time_type::clock::now() - written);
   entry.used_at_ms = used.time_since_epoch() / std::chrono::milliseconds(1);
   try {
-    const Json about = parse_json(read_file(folder / kAbout));
+    const Json about = parse_json(read_file(folder / kAboutEntry));
     entry.model = about.at("model");
     entry.runtime = about.at("runtime");
     entry.providers = about.at("providers");
@@ -52,7 +49,7 @@ CacheEntry read_entry(const fs::path& folder) {
 }
 
 bool remove_if_unused(const fs::path& folder) {
-  const auto about = platform::File::append(folder / kAbout);
+  const auto about = platform::File::append(folder / kAboutEntry);
   if (!about.try_lock()) return false;
   discard(folder);
   return true;
@@ -66,14 +63,14 @@ std::optional<CacheSlot> CacheSlot::open(const Context& context, const std::stri
   // Pruning takes this lock too, so an entry cannot vanish between being found and being leased.
   const auto lock = lock_path(context, cache_root(context));
   make_folder(folder);
-  auto file = platform::File::append(folder / kAbout);
+  auto file = platform::File::append(folder / kAboutEntry);
   if (file.size() == 0) {
     const Json json{
         {"model", about.model}, {"runtime", about.runtime}, {"providers", about.providers}};
     file.write(json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
   }
   std::error_code ignored;
-  fs::last_write_time(folder / kAbout, fs::file_time_type::clock::now(), ignored);
+  fs::last_write_time(folder / kAboutEntry, fs::file_time_type::clock::now(), ignored);
   if (!file.try_lock(platform::Lock::shared)) return std::nullopt;
   return CacheSlot(folder, std::move(file));
 } catch (const Error& error) {
@@ -86,7 +83,7 @@ bool CacheSlot::is_warm() const { return list_folder(folder_).size() > 1; }
 
 void CacheSlot::empty() const {
   for (const fs::path& file : list_folder(folder_)) {
-    if (file.filename() != kAbout && file.extension() != ".lock") discard(file);
+    if (file.filename() != kAboutEntry && file.extension() != ".lock") discard(file);
   }
 }
 

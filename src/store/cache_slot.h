@@ -9,6 +9,9 @@
 
 namespace ortune {
 
+/// It describes the entry, its time is that of the last use, and users hold a shared lock on it.
+inline constexpr const char* kAboutEntry = "entry.json";
+
 /// The folder of one cache entry, which pruning leaves alone while this lives.
 class CacheSlot {
  public:

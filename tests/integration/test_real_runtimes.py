@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from support import graphs, known_bad
+from support import graphs, known_bad, layouts
 from support.cli import MINILM, SENTENCES, Ortune
 
 VERSIONS = ["1.20", "1.22.0", "1.23.2", "1.24", "1.32.0"]
@@ -155,3 +155,19 @@ def test_update_leaves_the_pin_when_one_model_does_not_hold(ortune, lock, dense,
     assert [each["held"] for each in report["models"]] == [True, False]
     assert "opset 22" in report["models"][1]["failure"]
     assert lock.read_text() == before
+
+
+@pytest.mark.parametrize("runtime", ["cpu@1.20", "cpu@1.24.1"])
+@pytest.mark.parametrize("layout", layouts.LINKED)
+def test_linked_weights_load_whatever_the_release_thinks_of_links(
+    ortune, tmp_path, runtime, layout
+):
+    layouts.check_linked(ortune, tmp_path, layout, "--runtime", runtime)
+
+
+def test_the_runtime_that_is_named_for_a_newer_model_takes_it(ortune, tmp_path):
+    model = graphs.dense(tmp_path / "model.onnx", ir=11)
+    np.save(tmp_path / "x.npy", graphs.normal(2, 64))
+    command = ["run", model, "--inputs", tmp_path / "x.npy", "--runtime"]
+    assert "`--runtime 1.23`" in ortune.fails("invalid_model", *command, "1.20")
+    ortune(*command, "1.23")

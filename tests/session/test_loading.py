@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from support import graphs, known_bad
+from support import graphs, known_bad, layouts
 
 
 @pytest.fixture
@@ -64,19 +64,34 @@ def test_a_model_from_the_future_is_called_that(ortune, tmp_path, versions, caus
     assert cause in report["model_findings"][0]["problem"]
 
 
-def test_external_weights_load_through_the_links_that_download_tools_make(ortune, tmp_path):
-    """The Hugging Face cache names each file by its hash, and links to it from a snapshot."""
-    source = graphs.dense(tmp_path / "source/model.onnx", external=True)
-    feed = {"x": graphs.normal(2, 64)}
-    expected = graphs.run_reference(source, feed)["y"]
-    snapshot = tmp_path / "snapshots/0123/onnx"
-    snapshot.mkdir(parents=True)
-    (tmp_path / "blobs").mkdir()
-    for blob, name in (("aa", "model.onnx"), ("bb", "weights.bin")):
-        (source.parent / name).rename(tmp_path / "blobs" / blob)
-        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
-    np.savez(tmp_path / "in.npz", **feed)
-    ortune(
-        "run", snapshot / "model.onnx", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "y.npz"
-    )
-    np.testing.assert_allclose(np.load(tmp_path / "y.npz")["y"], expected, atol=1e-6)
+@pytest.mark.parametrize("layout", layouts.LINKED)
+def test_external_weights_load_through_the_links_that_download_tools_make(ortune, tmp_path, layout):
+    layouts.check_linked(ortune, tmp_path, layout)
+
+
+@pytest.mark.parametrize("words", [["inspect"], ["export", "--rewrite", "fold", "-o", "out.onnx"]])
+def test_a_link_to_any_other_file_is_refused(ortune, tmp_path, words):
+    model = graphs.dense(tmp_path / "model/model.onnx", external=True)
+    layouts.move_behind_link(model.parent / "weights.bin", tmp_path / "private")
+    error = ortune.fails("invalid_model", words[0], model, *words[1:])
+    assert "outside the model's folder" in error
+
+
+@pytest.mark.parametrize(
+    ("content", "called"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"\xef\xbb\xbf<!DOCTYPE html>", "web page"),
+    ],
+)
+@pytest.mark.parametrize("file", ["model.onnx", "weights.bin", "tokenizer.json", "config.json"])
+def test_a_failed_download_of_any_file_is_called_that(ortune, tmp_path, file, content, called):
+    folder = tmp_path / "model"
+    if file == "weights.bin":
+        graphs.dense(folder / "model.onnx", external=True)
+    else:
+        graphs.encoder(folder)
+    (folder / file).write_bytes(content)
+    error = ortune.fails("invalid_model", "embed", folder, "--text", "a")
+    assert file in error
+    assert called in error

@@ -1,5 +1,7 @@
 """The cache of optimised graphs, and `ortune cache`."""
 
+import os
+
 import numpy as np
 import pytest
 from onnx.helper import make_node as node
@@ -51,6 +53,24 @@ def test_a_damaged_entry_is_made_again(ortune, run, file):
     run("a")
     run("a")
     assert damaged.stat().st_size == size
+
+
+@pytest.mark.parametrize("flags", [[], ["--rewrite", "fold"]])
+def test_weights_that_were_written_over_are_never_used(ortune, run, flags):
+    run("a", *flags)
+    weights = max(ortune.home.glob("cache/**/*.*"), key=lambda file: file.stat().st_size)
+    with weights.open("r+b") as file:
+        file.write(bytes(1_000_000))
+    run("a", *flags)
+    assert any(weights.read_bytes()[:1_000_000])
+
+
+def test_a_copy_with_other_times_is_not_made_again(ortune, run):
+    run("a")
+    (weights,) = ortune.home.glob("cache/*/graph/weights.bin")
+    os.utime(weights, (1, 1))
+    run("a")
+    assert weights.stat().st_mtime == 1
 
 
 def test_the_longest_unused_goes_when_the_limit_is_reached(ortune, run):

@@ -34,7 +34,7 @@ DecoderShape read_shape(const Json& config) {
 }
 
 Tokenizer read_tokenizer(const ModelFiles& files) {
-  if (const auto text = files.read("tokenizer.json")) {
+  if (const auto text = files.read_checked("tokenizer.json")) {
     return Tokenizer::parse(*text, false, files.memos);
   }
   throw Error(ErrorCode::invalid_model, fmt::format("`{}` has no tokenizer", files.name),

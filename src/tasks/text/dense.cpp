@@ -32,7 +32,7 @@ Activation activation_named(const std::string& path, const std::string& model) {
 
 Dense::Dense(const ModelFiles& files, const std::string& folder) {
   const std::string file = folder + "/model.safetensors";
-  const auto content = files.read(file);
+  const auto content = files.read_checked(file);
   if (!content) {
     throw Error(ErrorCode::not_found, fmt::format("cannot make the embeddings of `{}`", files.name),
                 fmt::format("they pass through a `Dense` module, and there is no `{}`", file),

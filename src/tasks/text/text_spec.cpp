@@ -62,7 +62,7 @@ int choose_length(const TextGraph& graph, const Declared& declared, std::optiona
 
 /// Also gives the hash of its file.
 std::pair<Tokenizer, std::string> read_tokenizer(const ModelFiles& files, bool lowercase) {
-  const auto content = files.read("tokenizer.json");
+  const auto content = files.read_checked("tokenizer.json");
   if (!content) {
     throw Error(ErrorCode::not_found, fmt::format("`{}` has no tokenizer", files.name),
                 "there is no tokenizer.json beside the graph",

@@ -1,0 +1,59 @@
+#include "store/cache_seal.h"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "ortune/error.h"
+#include "store/cache_slot.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kSeal = "complete";
+constexpr std::uintmax_t kQuickToRead = 1'000'000;
+constexpr std::uintmax_t kAnySize = std::numeric_limits<std::uintmax_t>::max();
+
+std::vector<fs::path> sealed_files(const fs::path& folder) {
+  std::vector<fs::path> files = list_folder(folder);
+  std::erase_if(files, [](const fs::path& file) {
+    const std::string name = file.filename().string();
+    return name == kSeal || name == kAboutEntry || name.starts_with('.') || !is_file(file);
+  });
+  return files;
+}
+
+/// A file of over `largest_read` bytes counts by its size and time, which any write changes.
+std::string state_of(const fs::path& folder, std::uintmax_t largest_read) {
+  Hasher hasher;
+  for (const fs::path& file : sealed_files(folder)) {
+    std::error_code ignored;
+    const std::uintmax_t size = fs::file_size(file, ignored);
+    const auto time = fs::last_write_time(file, ignored).time_since_epoch().count();
+    hasher.add(fmt::format("{} {}", file.filename().string(), size));
+    size > largest_read ? hasher.add(fmt::to_string(time)) : hasher.add_file(file);
+  }
+  return hasher.hex();
+}
+
+}  // namespace
+
+void seal(const fs::path& folder) {
+  // The seal must not reach the disk before the files do.
+  for (const fs::path& file : sealed_files(folder)) platform::File::append(file).sync();
+  write_file(folder / kSeal, state_of(folder, kQuickToRead) + ' ' + state_of(folder, kAnySize));
+}
+
+bool is_intact(const fs::path& folder) try {
+  if (!is_file(folder / kSeal)) return false;
+  const std::string sealed = read_file(folder / kSeal);
+  // A copy, as into a container's image, has other times, and is judged by all of its content.
+  return sealed.starts_with(state_of(folder, kQuickToRead)) ||
+         sealed.ends_with(state_of(folder, kAnySize));
+} catch (const Error&) {
+  return false;  // Unreadable, or another process is making it again.
+}
+
+}  // namespace ortune
