@@ -32,6 +32,12 @@ void LineReader::reject(std::string cause, std::string hint,
               std::move(cause), std::move(hint));
 }
 
+void LineReader::doubt(std::string_view what, std::optional<std::size_t> number) {
+  if (std::exchange(doubted_, true)) return;
+  context_.log(LogLevel::warning,
+               fmt::format("line {} of {} {}", number.value_or(line_), name_, what));
+}
+
 bool LineReader::read_more() {
   if (at_end_) return false;
   const std::size_t before = raw_.size();
@@ -105,6 +111,11 @@ std::optional<std::string> LineReader::next() {
   if (!ended && (line.empty() || line == "\x1A")) return std::nullopt;
   while (line.ends_with('\r')) line.pop_back();
   check(line);
+  if (line.find('\r') != std::string::npos) {
+    doubt(
+        "holds a carriage return, which is read as part of it; to split it there, give the file "
+        "one kind of line ending");
+  }
   return line;
 }
 

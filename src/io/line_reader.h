@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/platform/file.h"
 #include "ortune/context.h"
@@ -22,6 +23,8 @@ class LineReader {
   /// Throws an Error about that line, or about an earlier one.
   [[noreturn]] void reject(std::string cause, std::string hint,
                            std::optional<std::size_t> number = {}) const;
+  /// Says that a line may not have been read as it was meant. Only the first doubt is told.
+  void doubt(std::string_view what, std::optional<std::size_t> number = {});
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
@@ -39,6 +42,7 @@ class LineReader {
   char ending_ = '\n';
   bool started_ = false;
   bool at_end_ = false;
+  bool doubted_ = false;
   std::string raw_;   ///< Read, but not decoded yet.
   std::string text_;  ///< Decoded; given out up to `offset_`.
   std::size_t offset_ = 0;

@@ -15,18 +15,20 @@ constexpr const char* kQuoteHint =
 
 std::optional<std::string> next_filled(LineReader& lines) {
   auto line = lines.next();
-  while (line && line->empty()) line = lines.next();
+  while (line && line->find_first_not_of(' ') == std::string::npos) line = lines.next();
   return line;
 }
 
-/// The first outside quotes. Spreadsheets write semicolons where the comma is the decimal mark.
-char separator_of(std::string_view header) {
+/// `usual` if that is a tab and the header has one, and otherwise the first outside quotes.
+/// Spreadsheets write semicolons where the comma is the decimal mark.
+char separator_of(std::string_view header, char usual) {
+  if (usual == '\t' && contains(header, "\t")) return usual;
   bool quoted = false;
   for (const char c : header) {
     if (c == '"') quoted = !quoted;
     if (!quoted && (c == ',' || c == '\t' || c == ';')) return c;
   }
-  return ',';
+  return usual;
 }
 
 /// Reads from just inside the opening quote to just past the closing one, taking more lines if need
@@ -81,7 +83,7 @@ bool TableReader::read_header(LineReader& lines) {
     line = next_filled(lines);
   }
   if (!line) return false;
-  if (!declared) separator_ = separator_of(*line);
+  if (!declared) separator_ = separator_of(*line, separator_);
   Row names = split_row(*line, lines);
   for (std::string& name : names) name = trim(name);
   const std::string wanted = column_.empty() ? "text" : column_;
@@ -102,9 +104,26 @@ bool TableReader::read_header(LineReader& lines) {
 
 std::optional<std::string> TableReader::next(LineReader& lines) {
   if (width_ == 0 && !read_header(lines)) return std::nullopt;
+  const std::size_t expected = lines.number() + 1;
   auto line = next_filled(lines);
   if (!line) return std::nullopt;
+  const std::size_t first = lines.number();
+  // A spreadsheet writes an empty cell so, and passing over it would shift every later row.
+  if (width_ == 1 && first != expected) {
+    lines.reject("it is blank, which in a file of one column may or may not be a row",
+                 "delete it, or write `\"\"` there for an empty text", expected);
+  }
   Row row = split_row(std::move(*line), lines);
+  // Many programs write tabs with no quoting, so a stray quote may have swallowed rows.
+  if (separator_ == '\t' && lines.number() > first &&
+      std::ranges::any_of(row, [&](const std::string& cell) {
+        return contains(cell, "\n") && (width_ == 1 || contains(cell, "\t"));
+      })) {
+    lines.doubt(fmt::format("opens a quote, so it is one row with the lines up to {}; if they are "
+                            "rows of their own, {}",
+                            lines.number(), kQuoteHint),
+                first);
+  }
   if (row.size() != width_) {
     lines.reject(
         fmt::format("it has {}, and the header has {}", counted(std::ssize(row), "cell"), width_),

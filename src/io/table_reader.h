@@ -12,8 +12,9 @@ namespace ortune {
 /// error: a stray separator would otherwise cut a text short unnoticed.
 class TableReader {
  public:
-  /// An empty `column` means  the one called `text`.
-  explicit TableReader(std::string column) : column_(std::move(column)) {}
+  /// An empty `column` means the one called `text`. `separator` is for a header that shows none.
+  TableReader(std::string column, char separator)
+      : column_(std::move(column)), separator_(separator) {}
 
   std::optional<std::string> next(LineReader& lines);
 
@@ -24,7 +25,7 @@ class TableReader {
   [[nodiscard]] Row split_row(std::string line, LineReader& lines) const;
 
   std::string column_;
-  char separator_ = ',';
+  char separator_;
   std::size_t width_ = 0;  ///< 0 until the header has been read.
   std::size_t index_ = 0;
 };

@@ -57,12 +57,13 @@ struct TextReader::Impl {
 
 TextReader::TextReader(const Context& context, const std::filesystem::path& path,
                        const TextReaderOptions& options)
-    : impl_(std::make_shared<Impl>(Impl{.context = context,
-                                        .lines = LineReader(context, path),
-                                        .format = format_of(path, options),
-                                        .field = options.field.empty() ? "text" : options.field,
-                                        .table = TableReader(options.field),
-                                        .guessed = !options.format})) {}
+    : impl_(std::make_shared<Impl>(
+          Impl{.context = context,
+               .lines = LineReader(context, path),
+               .format = format_of(path, options),
+               .field = options.field.empty() ? "text" : options.field,
+               .table = TableReader(options.field, extension_of(path) == ".tsv" ? '\t' : ','),
+               .guessed = !options.format})) {}
 
 std::optional<std::string> TextReader::next() {
   if (impl_->format == TextFormat::csv) return impl_->table.next(impl_->lines);

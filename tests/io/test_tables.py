@@ -48,6 +48,7 @@ def test_standard_input_and_excels_separator_line(ortune, encoder):
         ("id,text\n1\n", 2, "1 cell"),
         ('id,text\n1,"a" b\n', 2, "after its closing quote"),
         ('id,text\n1,"open\n2,b\n', 2, "never closed"),
+        ("text\na\n\nb\n", 3, "one column"),
     ],
 )
 def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, content, line, expected):
@@ -55,3 +56,25 @@ def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, conte
     error = ortune.fails("invalid_input", "embed", encoder, tmp_path / "a.csv")
     assert expected in error
     assert f"line {line} " in error
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts", "doubt"),
+    [
+        ("a.csv", "id,text\n1,a\n\n  \n,\n2,b\n", ["a", "", "b"], ""),
+        ("a.csv", 'text\na\n""\nb\n\n\n', ["a", "", "b"], ""),
+        ("a.tsv", "text\na, b\n", ["a, b"], ""),
+        ("a.tsv", "last, first\ttext\nx, y\ta\n", ["a"], ""),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\tc\n', ["a\n2\tb", "c"], "line 2 of"),
+        ("a.txt", "a\rb\n", ["a\rb"], "carriage return"),
+    ],
+)
+def test_rows_line_up_or_a_warning_says_where(
+    ortune, encoder, tmp_path, name, content, texts, doubt
+):
+    (tmp_path / name).write_text(content)
+    said = ortune("embed", encoder, tmp_path / name, "-o", tmp_path / "y.npy").stderr
+    assert doubt in said
+    assert ("warning: line" in said) == bool(doubt)
+    expected = graphs.embed_reference(encoder, texts, 512)
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-5)
