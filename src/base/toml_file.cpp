@@ -17,7 +17,10 @@ namespace {
 bool has_deep_key(std::string_view text) {
   constexpr std::ptrdiff_t kMostDots = 200;
   return std::ranges::any_of(split(text, '\n'), [](const std::string& line) {
-    return std::ranges::count(std::string_view(line).substr(0, line.find('#')), '.') > kMostDots;
+    // On a line with a quote, `#` need not start a comment.
+    const bool quotes = line.find_first_of("\"'") != std::string::npos;
+    const auto code = std::string_view(line).substr(0, quotes ? line.size() : line.find('#'));
+    return std::ranges::count(code, '.') > kMostDots;
   });
 }
 

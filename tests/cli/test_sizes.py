@@ -46,6 +46,17 @@ def test_a_weight(ortune, dense):
     ortune.fails("invalid_model", "inspect", dense)
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["KEY = 1", '"#".KEY = 1', 'a = {b = """\n#""", KEY = 1}', "a = " + "[" * 100_000],
+    ids=["plain", "quoted hash", "hash in a string", "lists"],
+)
+def test_nested_toml(ortune, dense, tmp_path, content):
+    (tmp_path / "deep.toml").write_text(content.replace("KEY", "a." * 100_000 + "a"))
+    error = ortune.fails("invalid_config", "run", dense, "--config", tmp_path / "deep.toml")
+    assert "nested" in error
+
+
 def test_nested_graphs(ortune, tmp_path):
     def field(number, content):
         size, length = len(content), b""
