@@ -18,8 +18,8 @@ void Pacing::ended(Load batch, double seconds, Load waiting, Time now) {
   constexpr double kLongestSeconds = 0.005;
   fair_share_ = (running_ + waiting.requests) / options_.streams;
   running_ -= batch.requests;
-  const std::size_t next_rows =
-      std::min(fair_share_ * batch.rows / batch.requests, options_.max_batch);
+  const std::size_t rows_each = batch.rows / std::max<std::size_t>(batch.requests, 1);
+  const std::size_t next_rows = std::min(fair_share_ * rows_each, options_.max_batch);
   const double pause =
       kShareOfBatch * seconds * static_cast<double>(next_rows) / static_cast<double>(batch.rows);
   regrouped_by_ = now + std::chrono::duration_cast<Time::duration>(

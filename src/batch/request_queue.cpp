@@ -230,9 +230,10 @@ void RequestQueue::spin(std::unique_lock<std::mutex>& lock) const {
 
 /// Takes, runs and answers one batch. The lock is held only in between.
 Pacing::Load RequestQueue::serve_batch(std::unique_lock<std::mutex>& lock) {
-  const std::size_t before = stats_.waiting_rows;
+  const Pacing::Load before = waiting_load();
   std::vector<Part> parts = take();
-  const Pacing::Load batch{parts.size(), before - stats_.waiting_rows};
+  // A request that was split still waits, and must not count as two callers.
+  const Pacing::Load batch{before.requests - waiting_.size(), before.rows - stats_.waiting_rows};
   pacing_.started(batch);
   wake_one(lock, !waiting_.empty());
   room_.notify_all();

@@ -26,6 +26,13 @@ TEST(Pacing, ALoneCallerNeverWaitsWhateverItAskedBefore) {
   }
 }
 
+TEST(Pacing, TheRestOfALoneCallersSplitRequestStartsAtOnce) {
+  Pacing pacing({.max_batch = 32, .streams = 1});
+  pacing.started({0, 32});
+  pacing.ended({0, 32}, 1, {1, 8}, kBatchEnd);
+  EXPECT_TRUE(pacing.is_enough({1, 8}));
+}
+
 TEST(Pacing, AStreamWaitsBrieflyForItsShareOfTheCallers) {
   const Pacing pacing = after_batch(2, {8, 8}, 0.008, {8, 8});
   EXPECT_FALSE(pacing.is_enough({7, 7}));
