@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from support import graphs
-from support.cli import require
+from support.cli import BUILD, require
 from support.stand_ins import with_fault
 
 FULL = Path("/dev/full")
@@ -56,6 +56,41 @@ def test_a_fault_at_each_write_leaves_the_old_output_or_the_new(
         assert output.read_bytes() == expected, point
     assert point > 2
     assert output.read_bytes() == expected
+
+
+@pytest.mark.parametrize("fault", ["KILL_AT", "FULL_AT"])
+def test_a_fault_in_tune_leaves_a_whole_plan(ortune, libraries, dense, tmp_path, fault):
+    plan = tmp_path / "plan.json"
+    command = ["tune", dense, "--budget", "2s", "--accuracy", "exact", "-o", plan]
+    ortune(*command)
+    old, healthy = plan.read_text(), ortune.env
+    for point in itertools.count(1):
+        ortune.env = with_fault(healthy, libraries, fault, point)
+        with ortune.start(*command) as process:
+            process.communicate()
+        assert json.loads(plan.read_text()).keys() == json.loads(old).keys(), point
+        if process.returncode == 0:
+            break
+    assert point > 2
+    assert plan.read_text() != old
+    assert workers_in(ortune) == []
+
+
+def test_a_read_only_store_serves_what_it_has(ortune, encoder):
+    command = ["embed", encoder, "--text", "a", "--json", "--rewrite"]
+    expected = json.loads(ortune(*command, "fold").stdout)["embeddings"]
+    # Root writes anywhere, unless it gives that up.
+    wrapper = [require("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    subprocess.run(["chmod", "-R", "a-w", ortune.home], check=True)
+    before = sorted(ortune.home.rglob("*"))
+    try:
+        for rewrite in ("fold", "fuse"):
+            words = [*wrapper, BUILD / "bin/ortune", *command, rewrite]
+            output = subprocess.check_output(words, env=ortune.env)
+            np.testing.assert_allclose(json.loads(output)["embeddings"], expected, atol=1e-5)
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", ortune.home], check=True)
+    assert sorted(ortune.home.rglob("*")) == before
 
 
 @pytest.mark.parametrize("content", ['{"ortune_plan": 2}', '{"ortune_plan": 1, "mod', "my notes"])
