@@ -32,8 +32,8 @@ void LineReader::reject(std::string cause, std::string hint,
               std::move(cause), std::move(hint));
 }
 
-void LineReader::doubt(std::string_view what, std::optional<std::size_t> number) {
-  if (std::exchange(doubted_, true)) return;
+void LineReader::doubt(Doubt kind, std::string_view what, std::optional<std::size_t> number) {
+  if (!told_.insert(kind).second) return;
   context_.log(LogLevel::warning,
                fmt::format("line {} of {} {}", number.value_or(line_), name_, what));
 }
@@ -112,9 +112,9 @@ std::optional<std::string> LineReader::next() {
   while (line.ends_with('\r')) line.pop_back();
   check(line);
   if (line.find('\r') != std::string::npos) {
-    doubt(
-        "holds a carriage return, which is read as part of it; to split it there, give the file "
-        "one kind of line ending");
+    doubt(Doubt::carriage_return,
+          "holds a carriage return, which is read as part of it; to split it there, give the file "
+          "one kind of line ending");
   }
   return line;
 }

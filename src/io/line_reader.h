@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,8 @@ namespace ortune {
 /// The lines of a text file as valid UTF-8, without their endings (LF, CRLF, or CR throughout).
 class LineReader {
  public:
+  enum class Doubt { blank, carriage_return, quote };
+
   /// `-` is standard input.
   LineReader(Context context, const std::filesystem::path& path);
 
@@ -23,8 +26,11 @@ class LineReader {
   /// Throws an Error about that line, or about an earlier one.
   [[noreturn]] void reject(std::string cause, std::string hint,
                            std::optional<std::size_t> number = {}) const;
-  /// Says that a line may not have been read as it was meant. Only the first doubt is told.
-  void doubt(std::string_view what, std::optional<std::size_t> number = {});
+  /// Warns that a line may not have been read as it was meant, once for each `kind`.
+  void doubt(Doubt kind, std::string_view what, std::optional<std::size_t> number = {});
+  void doubt_blank() {
+    doubt(Doubt::blank, "is blank; such rows count as empty texts, so that rows line up");
+  }
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
@@ -42,7 +48,7 @@ class LineReader {
   char ending_ = '\n';
   bool started_ = false;
   bool at_end_ = false;
-  bool doubted_ = false;
+  std::set<Doubt> told_;
   std::string raw_;   ///< Read, but not decoded yet.
   std::string text_;  ///< Decoded; given out up to `offset_`.
   std::size_t offset_ = 0;

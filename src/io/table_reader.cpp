@@ -119,7 +119,8 @@ std::optional<std::string> TableReader::next(LineReader& lines) {
       std::ranges::any_of(row, [&](const std::string& cell) {
         return contains(cell, "\n") && (width_ == 1 || contains(cell, "\t"));
       })) {
-    lines.doubt(fmt::format("opens a quote, so it is one row with the lines up to {}; if they are "
+    lines.doubt(LineReader::Doubt::quote,
+                fmt::format("opens a quote, so it is one row with the lines up to {}; if they are "
                             "rows of their own, {}",
                             lines.number(), kQuoteHint),
                 first);
@@ -129,6 +130,7 @@ std::optional<std::string> TableReader::next(LineReader& lines) {
         fmt::format("it has {}, and the header has {}", counted(std::ssize(row), "cell"), width_),
         kQuoteHint);
   }
+  if (width_ > 1 && std::ranges::all_of(row, &std::string::empty)) lines.doubt_blank();
   return std::move(row[index_]);
 }
 

@@ -78,6 +78,7 @@ std::optional<std::string> TextReader::next() {
                                      "`--input-format jsonl` if it is",
                                      impl_->lines.name()));
     }
+    if (trim(*line).empty()) impl_->lines.doubt_blank();
     return line;
   }
   return std::nullopt;

@@ -61,11 +61,12 @@ def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, conte
 @pytest.mark.parametrize(
     ("name", "content", "texts", "doubt"),
     [
-        ("a.csv", "id,text\n1,a\n\n  \n,\n2,b\n", ["a", "", "b"], ""),
+        ("a.csv", "id,text\n1,a\n\n  \n,\n2,b\n", ["a", "", "b"], "line 5 of"),
         ("a.csv", 'text\na\n""\nb\n\n\n', ["a", "", "b"], ""),
         ("a.tsv", "text\na, b\n", ["a, b"], ""),
         ("a.tsv", "last, first\ttext\nx, y\ta\n", ["a"], ""),
         ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\tc\n', ["a\n2\tb", "c"], "line 2 of"),
+        ("a.txt", "a\n\nb\n\n", ["a", "", "b", ""], "line 2 of"),
         ("a.txt", "a\rb\n", ["a\rb"], "carriage return"),
     ],
 )
