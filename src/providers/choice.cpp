@@ -16,10 +16,11 @@ namespace {
 
 using Kind = OptionType::Kind;
 
+constexpr std::string_view kKeyLetters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.- ";
+
 bool starts_with_key(std::string_view text) {
-  constexpr std::string_view kKey =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.- ";
-  const std::size_t end = text.find_first_not_of(kKey);
+  const std::size_t end = text.find_first_not_of(kKeyLetters);
   return end != 0 && end != std::string_view::npos && text[end] == '=';
 }
 
@@ -111,6 +112,14 @@ void ProviderChoice::set(std::string_view key, std::string_view value) {
         fmt::format("`ortune providers {}` lists its options, and `{}{}=` passes one unchecked",
                     spec->name, kRawPrefix, key),
         suggest(key, keys));
+  }
+  // A choice is stored and passed on as text(), where either would blur the ends of options.
+  if (key.find_first_not_of(kKeyLetters) != std::string_view::npos ||
+      split_options(value).size() > 1) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
+                fmt::format("`{}={}` cannot be told from the options around it", key, value),
+                "keep a key to letters, digits, `_`, `.` and `-`, and `,NAME=` out of a value");
   }
   const OptionType type = escaped ? kText : option->type;
   const auto written = canonical(type, value);

@@ -25,6 +25,13 @@ TEST(ProviderChoice, KeepsCommasThatBelongToAValue) {
   EXPECT_EQ(choice.options.at("device_type"), "HETERO:GPU,CPU");
 }
 
+TEST(ProviderChoice, RefusesWhatItsTextCouldNotHold) {
+  expect_rejected("cuda:raw.a*b=1,device_id=1", "cannot be told");
+  ProviderChoice choice = ProviderChoice::parse("cuda");
+  expect_error(ErrorCode::invalid_argument, "cannot be told",
+               [&] { choice.set("raw.a", "1,b=2"); });
+}
+
 TEST(ProviderChoice, NamesTheNearestMatch) {
   expect_rejected("cdua", "did you mean `cuda`?");
   expect_rejected("cuda:devise_id=1", "did you mean `device_id`?");
