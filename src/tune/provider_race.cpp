@@ -112,8 +112,9 @@ class Race {
         throw;
       }
       Trial& trial = rows_[id].trial;
-      trial.detail = error.cause();
-      if (error.code() != ErrorCode::timeout) {
+      const bool late = error.code() == ErrorCode::timeout;
+      trial.detail = late && patience() <= 0 ? "the budget ran out" : error.cause();
+      if (!late) {
         trial.verdict = error.code() == ErrorCode::crashed ? Verdict::crashed : Verdict::failed;
       }
     }

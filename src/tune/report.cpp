@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "bench/statistics.h"
+#include "tasks/names.h"
 #include "tune/sizing.h"
 
 namespace ortune {
@@ -134,6 +135,16 @@ void add_notes(const Job& job, bool random, const std::string& variance, TuneRep
   }
 }
 
+void note_replaced(const Plan& earlier, TuneReport& report) {
+  const Plan& plan = report.plan;
+  const bool both_exact = earlier.accuracy == Accuracy::exact && plan.accuracy == Accuracy::exact;
+  if (plan.task == kEmbedTask && !both_exact && earlier.recipe.rewrites != plan.recipe.rewrites) {
+    report.notes.emplace_back(
+        "Vectors differ slightly from those of the plan that was in use, and have another "
+        "`fingerprint`: make stored ones again.");
+  }
+}
+
 void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
   const bool generated =
       options.texts.empty() && options.calls.empty() && !options.images && !options.clips;
@@ -143,10 +154,11 @@ void rethrow_for_user(const Error& error, const TuneOptions& options, double ela
         "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
   }
   if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
-    throw Error(error.code(), "the budget is too short for this model",
-                fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
-                            options.budget.count()),
-                "raise `--budget`, or pass smaller inputs");
+    throw Error(
+        error.code(), "the budget is too short for this model",
+        fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
+                    options.budget.count()),
+        "raise `--budget` to at least 30 times what one call takes, or pass smaller inputs");
   }
   if (generated &&
       (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {

@@ -20,6 +20,9 @@ void describe_work(const Job& job, std::size_t batch, TuneReport& report);
 /// `variance` says how batching changes the model's vectors; it is empty if it does not.
 void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report);
 
+/// Notes it if the plan changes the vectors that `earlier` gave.
+void note_replaced(const Plan& earlier, TuneReport& report);
+
 [[noreturn]] void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed);
 
 /// Puts the rows of the race behind the baseline's, on the scale of the search that followed it.

@@ -41,7 +41,8 @@ TuneReport tune(const Context& ambient, const Model& model, const TuneOptions& g
   // A store that cannot take the plan, or a plan file that does not fit, should be known before
   // the budget is spent.
   if (options.save) reserve_plan_file(context, identity);
-  find_earlier(context, prepared.job.model, prepared.task, {.machine = identity.machine}, options);
+  const auto earlier = find_earlier(context, prepared.job.model, prepared.task,
+                                    {.machine = identity.machine}, options, Accuracy::fast);
 
   Tuner tuner(context, prepared, options, identity, watch);
   TuneReport report;
@@ -53,6 +54,7 @@ TuneReport tune(const Context& ambient, const Model& model, const TuneOptions& g
   report.trials[0].runtime = identity.runtime;
   report.trials[0].providers = identity.providers;
   if (options.save) {
+    if (earlier) note_replaced(*earlier, report);
     for (const Plan& plan : report.stricter) plan.save(reserve_plan_file(context, plan));
     report.saved_to = reserve_plan_file(context, report.plan);
     report.plan.save(report.saved_to);

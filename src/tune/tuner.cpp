@@ -43,14 +43,15 @@ bool has_judged(const std::vector<Trial>& trials, const Settings& earlier) {
 }  // namespace
 
 std::optional<Plan> find_earlier(const Context& context, const Model& model, const TaskKey& task,
-                                 const Setup& setup, const TuneOptions& options) {
+                                 const Setup& setup, const TuneOptions& options, Accuracy loosest) {
   ContextOptions silent = context.options();
   silent.log = {};
   auto plan = find_plan(Context(silent), model, task, setup,
                         {.ranges = options.ranges,
                          .plan_file = options.plan_file,
                          .use_saved_plan = options.use_saved_plan,
-                         .goal = options.goal})
+                         .goal = options.goal,
+                         .accuracy = loosest})
                   .plan;
   if (plan && overridden(plan->settings, options.overrides) != plan->settings) plan.reset();
   return plan;

@@ -62,6 +62,7 @@ class Tuner {
 
 /// The plan that `options` would have used so far, if the settings that they fix allow it.
 std::optional<Plan> find_earlier(const Context& context, const Model& model, const TaskKey& task,
-                                 const Setup& setup, const TuneOptions& options);
+                                 const Setup& setup, const TuneOptions& options,
+                                 Accuracy loosest = Accuracy::exact);
 
 }  // namespace ortune

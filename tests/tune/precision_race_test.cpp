@@ -127,6 +127,8 @@ TEST(PrecisionRace, AModuleBuildsOnWhatHasWonForTheOther) {
   const PrecisionRace race = lab.race(Accuracy::close);
   EXPECT_EQ(race.trials.at(0).rewrites, "encoder fuse, decoder int8 (1 layer)");
   EXPECT_EQ(race.trials.at(1).rewrites, "decoder int8 (1 layer), encoder int8 (1 layer)");
+  EXPECT_EQ(race.trials.at(0).name, "first");
+  EXPECT_EQ(race.trials.at(1).name, "second, with decoder int8");
 }
 
 TEST(Levels, HaveTheirOwnLimitsForEachTask) {

@@ -54,6 +54,15 @@ def test_smoothing_absorbs_outlier_channels(ortune, tmp_path):
     assert sorted(plan["accuracy"] for plan in saved) == sorted(levels)
 
 
+def test_tuning_again_says_if_stored_vectors_are_outdated(ortune, encoder):
+    command = ["tune", encoder, "--budget", "4s"]
+    first = ortune.json(*command)
+    assert "fingerprint" not in " ".join(first["notes"])
+    lossy = {"accuracy": "close", "recipe": {"rewrites": [{"name": "int8"}]}}
+    Path(first["saved_to"]).write_text(json.dumps(first["plan"] | lossy))
+    assert "fingerprint" in " ".join(ortune.json(*command)["notes"])
+
+
 def test_the_layer_that_does_the_damage_goes_back_to_fp32(ortune, tmp_path):
     # The first layer cancels a direction that dwarfs the rest, but not the noise of rounding it.
     loud = graphs.normal(WIDTH, seed=7) / np.linalg.norm(graphs.normal(WIDTH, seed=7))

@@ -100,6 +100,19 @@ class Ladder {
     return candidate;
   }
 
+  /// Such as `encoder int8, with decoder int8`, since the row's figures are those of both.
+  [[nodiscard]] static std::string name_of(const Offer& offer, const Lossy& whole) {
+    std::string name = offer.name;
+    if (offer.candidate.rewrites.empty()) return name;
+    for (const Rewrite& each : whole.rewrites) {
+      if (each.module != offer.candidate.rewrites[0].module && each.name != "fuse" &&
+          each.name != kKernelsRewrite) {
+        name += fmt::format(", with {} {}", each.module, each.name);
+      }
+    }
+    return name;
+  }
+
   Trial& add_row(const Attempt& attempt, std::size_t kept) {
     const Lossy candidate = attempt.keeping(kept);
     Trial row{.name = attempt.name,
@@ -131,7 +144,8 @@ class Ladder {
   }
 
   void take(const Offer& offer) {
-    Attempt& attempt = attempts_.emplace_back(Attempt{offer.name, combined(offer), offer.kernels});
+    const Lossy whole = combined(offer);
+    Attempt& attempt = attempts_.emplace_back(Attempt{name_of(offer, whole), whole, offer.kernels});
     guarded(attempt, [&] {
       attempt.errors = lab_.prepare(attempt.whole, offer.calibrated, options_.deadline);
       if (offer.calibrated && attempt.errors.empty()) return;  // It has no layer of that kind.
