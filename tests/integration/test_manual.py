@@ -35,7 +35,8 @@ def files(ortune, tmp_path, monkeypatch):
     graphs.cross_encoder(tmp_path / "ms-marco")
     whisper.write(tmp_path / "whisper")
     pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8))
-    for name in ("model", "net", "segmenter/encoder", "segmenter/decoder"):
+    modules = ("segmenter/vision_encoder", "segmenter/prompt_encoder_mask_decoder")
+    for name in ("model", "net", *modules):
         graphs.dense(tmp_path / f"{name}.onnx")
     guides = (ROOT / "docs/guides.md").read_text()
     (tmp_path / "segmenter/ortune.toml").write_text(guides.split("```toml")[1].split("```")[0])
