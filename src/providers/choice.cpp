@@ -113,23 +113,24 @@ void ProviderChoice::set(std::string_view key, std::string_view value) {
                     spec->name, kRawPrefix, key),
         suggest(key, keys));
   }
+  const auto invalid = [&](std::string cause, std::string hint) {
+    return Error(ErrorCode::invalid_argument,
+                 fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
+                 std::move(cause), std::move(hint));
+  };
   // A choice is stored and passed on as text(), where either would blur the ends of options.
   if (key.find_first_not_of(kKeyLetters) != std::string_view::npos ||
       split_options(value).size() > 1) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
-                fmt::format("`{}={}` cannot be told from the options around it", key, value),
-                "keep a key to letters, digits, `_`, `.` and `-`, and `,NAME=` out of a value");
+    throw invalid(fmt::format("`{}={}` cannot be told from the options around it", key, value),
+                  "keep a key to letters, digits, `_`, `.` and `-`, and `,NAME=` out of a value");
   }
   const OptionType type = escaped ? kText : option->type;
   const auto written = canonical(type, value);
   if (!written) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
-                value.empty() ? "it has no value" : fmt::format("its value is `{}`", value),
-                !type.choices.empty()
-                    ? suggest(value, split(type.choices, '|'))
-                    : fmt::format("write `{}=VALUE`, where the value is {}", key, describe(type)));
+    throw invalid(value.empty() ? "it has no value" : fmt::format("its value is `{}`", value),
+                  !type.choices.empty() ? suggest(value, split(type.choices, '|'))
+                                        : fmt::format("write `{}=VALUE`, where the value is {}",
+                                                      key, describe(type)));
   }
   options[std::string(key)] = *written;
 }
