@@ -25,7 +25,8 @@ std::vector<fs::path> sealed_files(const fs::path& folder) {
   return files;
 }
 
-/// A file of over `largest_read` bytes counts by its size and time, which any write changes.
+/// A file of over `largest_read` bytes counts by its size and time, which any write changes. A
+/// graph is always read, since the runtime is about to parse all of it anyway.
 std::string state_of(const fs::path& folder, std::uintmax_t largest_read) {
   Hasher hasher;
   for (const fs::path& file : sealed_files(folder)) {
@@ -33,7 +34,8 @@ std::string state_of(const fs::path& folder, std::uintmax_t largest_read) {
     const std::uintmax_t size = fs::file_size(file, ignored);
     const auto time = fs::last_write_time(file, ignored).time_since_epoch().count();
     hasher.add(fmt::format("{} {}", file.filename().string(), size));
-    size > largest_read ? hasher.add(fmt::to_string(time)) : hasher.add_file(file);
+    const bool read = size <= largest_read || file.extension() == ".onnx";
+    read ? hasher.add_file(file) : hasher.add(fmt::to_string(time));
   }
   return hasher.hex();
 }
