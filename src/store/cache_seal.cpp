@@ -40,20 +40,32 @@ std::string state_of(const fs::path& folder, std::uintmax_t largest_read) {
   return hasher.hex();
 }
 
+void write_seal(const fs::path& folder, const std::string& quick, const std::string& whole) {
+  write_file(folder / kSeal, quick + ' ' + whole);
+}
+
 }  // namespace
 
 void seal(const fs::path& folder) {
   // The seal must not reach the disk before the files do.
   for (const fs::path& file : sealed_files(folder)) platform::File::append(file).sync();
-  write_file(folder / kSeal, state_of(folder, kQuickToRead) + ' ' + state_of(folder, kAnySize));
+  write_seal(folder, state_of(folder, kQuickToRead), state_of(folder, kAnySize));
 }
 
 bool is_intact(const fs::path& folder) try {
   if (!is_file(folder / kSeal)) return false;
   const std::string sealed = read_file(folder / kSeal);
+  const std::string quick = state_of(folder, kQuickToRead);
+  if (sealed.starts_with(quick)) return true;
   // A copy, as into a container's image, has other times, and is judged by all of its content.
-  return sealed.starts_with(state_of(folder, kQuickToRead)) ||
-         sealed.ends_with(state_of(folder, kAnySize));
+  const std::string whole = state_of(folder, kAnySize);
+  if (!sealed.ends_with(whole)) return false;
+  try {
+    write_seal(folder, quick, whole);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it only costs time.
+    // A read-only copy is read in full at every start.
+  }
+  return true;
 } catch (const Error&) {
   return false;  // Unreadable, or another process is making it again.
 }
