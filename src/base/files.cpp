@@ -40,7 +40,7 @@ std::string read_text_file(const fs::path& path, std::size_t largest) {
   if (const std::uintmax_t size = fs::file_size(path, unknown); !unknown) check(size);
   std::string text;
   for_each_chunk(path, [&](std::string_view chunk) { check(text.append(chunk).size()); });
-  if (text.starts_with("\xEF\xBB\xBF")) return text.substr(3);
+  if (text.starts_with(kUtf8Mark)) return text.substr(kUtf8Mark.size());
   const bool big_endian = text.starts_with("\xFE\xFF");
   if (!big_endian && !text.starts_with("\xFF\xFE")) return text;
   std::string converted;

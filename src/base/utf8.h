@@ -7,6 +7,9 @@
 
 namespace ortune {
 
+/// The byte-order mark that some editors put first.
+inline constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
 /// The offset of the first byte that is not valid UTF-8, if there is one.
 std::optional<std::size_t> find_invalid_utf8(std::string_view text);
 

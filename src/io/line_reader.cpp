@@ -14,7 +14,6 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t kChunk = std::size_t{1} << 16U;
 constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 constexpr const char* kConvert =
     "save the file as UTF-8, for example with `iconv -f LATIN1 -t UTF-8`";
 

@@ -55,7 +55,7 @@ std::uint64_t checked_weights_size(const ModelFiles& files, const std::string& f
   };
   const auto size_of = [&](std::string_view content) {
     if (content.size() >= needed) return content.size();
-    throw failed_download(fmt::format("cannot read `{}` of `{}`", file, files.name), content)
+    throw failed_download(files.cannot_read(file), content)
         .value_or(incomplete(
             fmt::format("`{}` has {} bytes, and {} are needed", file, content.size(), needed)));
   };

@@ -21,11 +21,12 @@ std::optional<std::string> ModelFiles::read(const std::string& file) const {
 std::optional<std::string> ModelFiles::read_checked(const std::string& file) const {
   auto content = read(file);
   if (!content) return content;
-  if (auto failed =
-          failed_download(fmt::format("cannot read `{}` of `{}`", file, name), *content)) {
-    throw Error(std::move(*failed));
-  }
+  if (auto failed = failed_download(cannot_read(file), *content)) throw Error(std::move(*failed));
   return content;
+}
+
+std::string ModelFiles::cannot_read(const std::string& file) const {
+  return fmt::format("cannot read `{}` of `{}`", file, name);
 }
 
 Json to_message(const Model& model) {

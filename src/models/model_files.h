@@ -34,6 +34,8 @@ struct ModelFiles {
   [[nodiscard]] std::optional<std::string> read(const std::string& file) const;
   /// The same, for one that is about to be parsed. Throws if it is what a failed download leaves.
   [[nodiscard]] std::optional<std::string> read_checked(const std::string& file) const;
+  /// The message of an error about one of the files.
+  [[nodiscard]] std::string cannot_read(const std::string& file) const;
 
   std::string name;
   std::string commit;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <string>
 
 #include "base/json.h"
@@ -18,8 +16,8 @@ auto with_side_file(const ModelFiles& files, const std::string& name, Use use) {
     const auto content = files.read_checked(name);
     return use(content ? parse_json(*content) : Json());
   } catch (const Json::exception& error) {
-    throw Error(ErrorCode::invalid_model, fmt::format("cannot read `{}` of `{}`", name, files.name),
-                explain(error), "restore the file from where the model came from");
+    throw Error(ErrorCode::invalid_model, files.cannot_read(name), explain(error),
+                "restore the file from where the model came from");
   }
 }
 

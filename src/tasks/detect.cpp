@@ -1,5 +1,7 @@
 #include "tasks/detect.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 

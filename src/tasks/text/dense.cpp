@@ -1,5 +1,7 @@
 #include "tasks/text/dense.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
