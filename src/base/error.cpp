@@ -1,8 +1,33 @@
 #include "ortune/error.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/strings.h"
+#include "ortune/text.h"
+
 namespace ortune {
+namespace {
+
+/// `text` made printable, with its lines joined by `joint`. A line break between backticks is part
+/// of a name, and is escaped instead.
+std::string joined_lines(std::string_view text, std::string_view joint) {
+  std::string joined;
+  bool in_name = false;
+  for (const std::string& line : split(text, '\n')) {
+    const std::string_view part = in_name ? std::string_view(line) : trim(line);
+    if (in_name) {
+      joined += printable("\n");
+    } else if (!joined.empty() && !part.empty()) {
+      joined += joint;
+    }
+    joined += printable(part);
+    if (std::ranges::count(line, '`') % 2 == 1) in_name = !in_name;
+  }
+  return joined;
+}
+
+}  // namespace
 
 std::string_view to_string(ErrorCode code) noexcept {
   switch (code) {
@@ -37,6 +62,10 @@ struct Error::Impl {
 };
 
 Error::Error(ErrorCode code, std::string message, std::string cause, std::string hint) {
+  message = printable(message);
+  cause = joined_lines(cause, " ");
+  // A hint may go on with commands. Indented, none of its lines can pass for a message.
+  hint = joined_lines(hint, "\n  ");
   std::string summary = message;
   if (!cause.empty()) summary += ": " + cause;
   if (!hint.empty()) summary += " (hint: " + hint + ")";

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ortune/text.h"
+
 namespace ortune {
 
 std::string_view trim(std::string_view text) {
@@ -88,9 +90,17 @@ std::string shell_quote(std::string_view text) {
   if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) {
     return std::string(text);
   }
-  std::string quoted = "'";
+  // Only `$'...'` has escapes, which keep the command on its line.
+  const bool escaped = printable(text) != text;
+  std::string quoted = escaped ? "$'" : "'";
   for (const char c : text) {
-    quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    if (!escaped) {
+      quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    } else if (c == ' ' || kPlain.find(c) != std::string_view::npos) {
+      quoted += c;
+    } else {
+      quoted += fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+    }
   }
   return quoted + "'";
 }

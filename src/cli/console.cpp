@@ -96,11 +96,9 @@ void Console::report(const Error& error, bool json) {
   }
   const std::scoped_lock lock(mutex_);
   clear_bar();
-  say(fmt::format("{} {}\n", styled("error:", kRed), printable(error.message())));
-  if (!error.cause().empty()) say(fmt::format("  cause: {}\n", printable(error.cause(), true)));
-  if (!error.hint().empty()) {
-    say(fmt::format("\n{} {}\n", styled("hint:", kCyan), printable(error.hint(), true)));
-  }
+  say(fmt::format("{} {}\n", styled("error:", kRed), error.message()));
+  if (!error.cause().empty()) say(fmt::format("  cause: {}\n", error.cause()));
+  if (!error.hint().empty()) say(fmt::format("\n{} {}\n", styled("hint:", kCyan), error.hint()));
 }
 
 void Console::print(std::string_view text) {

@@ -16,24 +16,6 @@ std::size_t width_of(std::string_view text) {
 
 }  // namespace
 
-std::string printable(std::string_view text, bool keep_newlines) {
-  std::string safe;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    // U+0080 to U+009F are controls too.
-    const bool upper_control = byte == 0xC2 && i + 1 < text.size() &&
-                               (static_cast<unsigned char>(text[i + 1]) & 0xE0U) == 0x80U;
-    if (upper_control) byte = static_cast<unsigned char>(text[++i]);
-    const bool control = byte < 0x20 || byte == 0x7F || upper_control;
-    if (control && (byte != '\n' || !keep_newlines)) {
-      safe += fmt::format("\\x{:02x}", byte);
-    } else {
-      safe += text[i];
-    }
-  }
-  return safe;
-}
-
 std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   constexpr std::array kUnits = {"kB", "MB", "GB"};

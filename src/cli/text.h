@@ -6,11 +6,9 @@
 #include <vector>
 
 #include "ortune/plan.h"
+#include "ortune/text.h"
 
 namespace ortune::cli {
-
-/// Escapes control characters, so that a name from a file cannot command the terminal.
-std::string printable(std::string_view text, bool keep_newlines = false);
 
 /// `90.4 MB`.
 std::string format_bytes(std::uint64_t bytes);
