@@ -1,9 +1,9 @@
 # These need HTTP or archive code, which the core library does not link.
 set(ORTUNE_SUBLAYERS store/archive store/fetch runtimes/install)
 
-ortune_layer(base LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::utf8proc
-                            PkgConfig::xxhash tomlplusplus::tomlplusplus Threads::Threads
-                            ${CMAKE_DL_LIBS})
+ortune_layer(base LIBRARIES fmt::fmt nlohmann_json::nlohmann_json PkgConfig::icu
+                            PkgConfig::utf8proc PkgConfig::xxhash tomlplusplus::tomlplusplus
+                            Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(base/version.cpp PROPERTIES
   COMPILE_DEFINITIONS ORTUNE_VERSION="${PROJECT_VERSION}")
 ortune_layer(store USES base)
@@ -21,7 +21,7 @@ ortune_layer(session USES config models runtimes ort providers kernels)
 ortune_layer(batch USES session)
 ortune_layer(tasks USES batch LIBRARIES PkgConfig::kissfft PkgConfig::pcre2)
 ortune_layer(bench USES tasks)
-ortune_layer(tune USES bench)
+ortune_layer(tune USES bench LIBRARIES Boost::headers)
 ortune_layer(workflows USES tune)
 ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
 ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)

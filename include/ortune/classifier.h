@@ -43,6 +43,7 @@ struct Prediction {
   std::size_t index = 0;  ///< Of the class.
   std::string label;      ///< Empty if the model names none.
   /// The softmax of `logit`; its sigmoid where the model declares that several labels can hold.
+  /// Where the graph gives probabilities, `logit` itself.
   float score = 0;
   float logit = 0;  ///< What the graph gives, which may be a probability already.
 };
@@ -61,7 +62,8 @@ class ORTUNE_API Classifier {
   /// Called on the calling thread, in order, for every picture. One left out has no predictions.
   using Sink = std::function<void(std::size_t index, Predictions predictions)>;
 
-  /// Logs what it had to assume, where neither `options` nor the model's files say.
+  /// Throws Error (`invalid_argument`) if neither `options` nor the model's files say how to
+  /// prepare a picture.
   Classifier(const Context& context, const Model& model, const ClassifyOptions& options = {},
              const SessionOptions& session = {});
 

@@ -41,8 +41,10 @@ struct ORTUNE_API SpeechModules {
 };
 
 struct TranscribeOptions {
-  std::string language;    ///< A code such as `en`. Empty or `auto`: detected for each clip.
-  bool translate = false;  ///< Into English.
+  /// A code such as `en`, or `auto` to detect it for each clip. Empty: the language that the model
+  /// declares, else `auto`.
+  std::string language;
+  bool translate = false;  ///< Into English. A model that declares this task always does.
   /// Whether a clip of up to 30 s is cut into timed segments, as longer audio always is. The model
   /// may then choose other words.
   bool timestamps = false;
@@ -56,6 +58,10 @@ struct TranscribeOptions {
   /// The decoder's own providers, shapes and settings, in place of the encoder's. The runtime, the
   /// plan, the threads, the streams and the batch are always those of the whole model.
   std::optional<SessionOptions> decoder_session;
+
+  /// Decode greedily even though the model's files ask for beam search, or for another rule that
+  /// ortune lacks. Without it, such a model is refused.
+  bool greedy = false;
 };
 
 /// For one clip, in the place of the Transcriber's own.
@@ -78,7 +84,7 @@ struct Transcript {
   std::string language;  ///< Empty if it was to be detected, and nothing was said.
   double seconds = 0;    ///< Of audio.
   std::size_t tokens = 0;
-  /// How often the model went round in circles and was cut off. Words may be missing there.
+  /// How often the model was cut off, in a loop or at its length limit. Words may be missing there.
   std::size_t loops = 0;
 };
 
