@@ -39,8 +39,8 @@ class ORTUNE_API Session {
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
 
   /// Makes a call on generated inputs, if the model takes them, so that the first real one is
-  /// quick.
-  void warm_up() const;
+  /// quick. Returns whether that call succeeded.
+  bool warm_up() const;  // NOLINT(modernize-use-nodiscard)
 
   [[nodiscard]] const Configuration& configuration() const noexcept;
   /// A hash of everything that affects the numbers beyond the `exact` tolerance.

@@ -133,10 +133,12 @@ void Session::run_into(const Tensors& inputs, const Tensors& outputs) const {
   impl_->engine.run_into(inputs, outputs);
 }
 
-void Session::warm_up() const try {
+bool Session::warm_up() const try {
   std::ignore = run(generate_inputs(impl_->graph(), Shapes(), 1));
+  return true;
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;
+  return false;
 }
 
 const Configuration& Session::configuration() const noexcept { return impl_->configuration; }
