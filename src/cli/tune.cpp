@@ -61,11 +61,7 @@ std::optional<Placement> profile_of(const Invocation& call, const Model& model,
 TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shares,
                     const std::string& output) {
   const Arguments& args = call.args;
-  std::vector<std::string> read_files = args.inputs;
-  read_files.push_back(model.path().string());
-  check_output(output, read_files);
   Plan::check_replaceable(output);
-  check_output(args.report, read_files);
 
   const SessionOptions session = session_options(call, model);
   TuneOptions options = args.tune;
