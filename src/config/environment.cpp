@@ -39,7 +39,7 @@ std::string read_token(const fs::path& hub_home) {
   const fs::path file = read_path("HF_TOKEN_PATH").value_or(hub_home / "token");
   if (!token && is_file(file)) {
     try {
-      token = read_file(file);
+      token = read_text_file(file);
     } catch (const Error&) {
       return {};  // Another user's token in a shared cache.
     }
