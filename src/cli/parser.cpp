@@ -89,6 +89,18 @@ Flags Flags::command(const std::string& name, const std::string& help,
   return {command, "Options"};
 }
 
+void Flags::gather_read_files(Words& target) const {
+  app_->final_callback([app = app_, &target] {
+    for (const CLI::Option* option : chain_of(*app).back()->get_options()) {
+      const std::string type = option->get_type_name();
+      if (type.find("FILE") == std::string::npos && type.find("PATH") == std::string::npos)
+        continue;
+      if (option->check_lname("output") || option->check_lname("report")) continue;
+      target.insert(target.end(), option->results().begin(), option->results().end());
+    }
+  });
+}
+
 Usage Flags::usage() const {
   Usage usage{.name = app_->get_name(), .help = app_->get_description()};
   for (const CLI::Option* option : std::as_const(*app_).get_options()) {

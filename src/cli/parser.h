@@ -42,6 +42,10 @@ class Flags {
                               const std::function<void()>& chosen = {}) const;
   [[nodiscard]] Flags under(std::string heading) const { return {app_, std::move(heading)}; }
 
+  /// For the program itself. Once parsed, `target` has the value of each flag whose type says FILE
+  /// or PATH, except for `--output` and `--report`.
+  void gather_read_files(Words& target) const;
+
   /// What has been declared so far.
   [[nodiscard]] Usage usage() const;
 
