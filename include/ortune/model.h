@@ -19,6 +19,9 @@ struct ModelOptions {
   std::string file;
   /// The same by the name of a module: `encoder` is `encoder.onnx` or `onnx/encoder_model.onnx`.
   std::string module;
+  /// The process makes a call or two and ends, so its weights are mapped where they lie. Otherwise
+  /// it maps a copy of its own, which takes time to make and which nothing can write over.
+  bool brief = false;
 };
 
 /// An ONNX graph with its weights and side files. Opening one needs no runtime.
@@ -26,7 +29,8 @@ struct ModelOptions {
 class ORTUNE_API Model {
  public:
   /// `source` is an `.onnx` file, a folder or `hf:owner/name[@revision]`. A Hub model is fetched
-  /// into the store once, and stays at the commit that it had then.
+  /// into the store once, and stays at the commit that it had then. `+hf:owner/name[@revision]`
+  /// after it names the model that it was exported from.
   static Model open(const Context& context, std::string_view source,
                     const ModelOptions& options = {});
 
@@ -50,7 +54,10 @@ class ORTUNE_API Model {
   [[nodiscard]] const std::string& module() const noexcept;
   [[nodiscard]] const std::vector<std::string>& modules() const noexcept;
   [[nodiscard]] const GraphInfo& info() const noexcept;
-  /// A hash of the graph and its external weights, read on first use.
+  /// The graph's file, its external weights, and the side files that it has.
+  [[nodiscard]] std::vector<std::filesystem::path> files() const;
+  /// A hash of the graph and its external weights, read on first use. Once the files have changed,
+  /// this and any load that reads them throw Error (`integrity`); open the model again.
   [[nodiscard]] const std::string& digest() const;
 
  private:

@@ -3,6 +3,9 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <fmt/format.h>
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // The same hashes, in the processor's widest instructions.
+#endif
 
 #include "base/files.h"
 

@@ -2,24 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/files.h"
+#include "base/named.h"
 #include "models/layout.h"
 #include "ortune/error.h"
+#include "store/file_hashes.h"
 
 namespace ortune {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BundledFile, name, size, sha256)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BundledFile, name, size, sha256, xxh3)
 
 namespace {
 
 constexpr int kBundleFormat = 1;
 
-fs::path bundle_around(const ModelFiles& files) {
-  if (files.folders.empty()) return {};
-  fs::path root = files.folders.back().lexically_normal();
-  if (!root.has_filename()) root = root.parent_path();
-  return root.filename() == kBundledModel && is_bundle(root.parent_path()) ? root.parent_path()
-                                                                           : fs::path();
+[[noreturn]] void throw_damaged(const fs::path& bundle, std::string cause) {
+  throw Error(ErrorCode::integrity, fmt::format("the bundle `{}` is damaged", bundle.string()),
+              std::move(cause),
+              "copy the whole folder again; `ortune bundle --verify` checks every file");
 }
 
 /// A side file that went missing would change the answers without a word.
@@ -28,10 +30,9 @@ void check_sizes(const fs::path& bundle, const BundleManifest& manifest) {
     std::error_code error;
     const std::uint64_t size = fs::file_size(bundle / file.name, error);
     if (!error && size == file.size) continue;
-    throw Error(ErrorCode::integrity, fmt::format("the bundle `{}` is damaged", bundle.string()),
-                error ? fmt::format("`{}` cannot be read: {}", file.name, error.message())
-                      : fmt::format("`{}` has {} bytes, not {}", file.name, size, file.size),
-                "copy the whole folder again; `ortune bundle --verify` checks every file");
+    throw_damaged(bundle,
+                  error ? fmt::format("`{}` cannot be read: {}", file.name, error.message())
+                        : fmt::format("`{}` has {} bytes, not {}", file.name, size, file.size));
   }
 }
 
@@ -82,6 +83,36 @@ void BundleManifest::write(const fs::path& bundle) const {
 }
 
 bool is_bundle(const fs::path& folder) { return is_file(folder / kBundleManifest); }
+
+fs::path bundle_around(const ModelFiles& files) {
+  if (files.folders.empty()) return {};
+  fs::path root = files.folders.back().lexically_normal();
+  if (!root.has_filename()) root = root.parent_path();
+  return root.filename() == kBundledModel && is_bundle(root.parent_path()) ? root.parent_path()
+                                                                           : fs::path();
+}
+
+std::string check_bundled(const ModelFiles& files, const std::vector<fs::path>& graph) {
+  const fs::path bundle = bundle_around(files);
+  if (bundle.empty()) return {};
+  const BundleManifest manifest = BundleManifest::read(bundle);
+  const auto check = [&](const fs::path& file) -> std::string {
+    const std::string name = file.lexically_normal().lexically_relative(bundle).generic_string();
+    const BundledFile* listed = find_named(manifest.files, name);
+    if (listed == nullptr || listed->xxh3.empty()) return {};
+    if (hash_files({file}, files.memos) == listed->xxh3) return listed->xxh3;
+    throw_damaged(bundle, fmt::format("`{}` does not have the content that was bundled", name));
+  };
+  std::vector<fs::path> folders = files.folders;
+  folders.push_back(bundle / kBundledSource);
+  for (const fs::path& folder : folders) {
+    for (const std::string& name : side_files_in(folder)) check(folder / name);
+  }
+  std::ranges::for_each(list_folder(bundle / kBundledPlans), check);
+  if (graph.size() == 1) return check(graph[0]);
+  std::ranges::for_each(graph, check);
+  return {};
+}
 
 ModelFiles find_on_disk(std::string_view source, const ModelOptions& options) {
   const bool whole = !source.empty() && is_bundle(source);

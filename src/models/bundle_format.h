@@ -21,6 +21,7 @@ struct BundledFile {
   std::string name;
   std::uint64_t size = 0;
   std::string sha256;
+  std::string xxh3;  ///< As hash_files() gives it, which is quick enough for every start. Optional.
 };
 
 struct BundleManifest {
@@ -37,6 +38,13 @@ struct BundleManifest {
 };
 
 bool is_bundle(const std::filesystem::path& folder);
+
+/// The bundle that a model is in; empty if it is in none.
+std::filesystem::path bundle_around(const ModelFiles& files);
+
+/// Throws Error (`integrity`) if the model is in a bundle, and its graph and weights (`graph`) or
+/// the side files are not those that were bundled. Returns its digest, if this has shown that.
+std::string check_bundled(const ModelFiles& files, const std::vector<std::filesystem::path>& graph);
 
 /// The files of a model given by the path of a graph, a folder or a bundle.
 ModelFiles find_on_disk(std::string_view source, const ModelOptions& options);

@@ -5,29 +5,19 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "base/hash.h"
 #include "base/platform/file.h"
 #include "graph/read.h"
 #include "models/hub_snapshot.h"
+#include "models/hub_source.h"
 #include "models/layout.h"
 #include "ortune/error.h"
 
 namespace ortune {
 namespace {
 
-void fetch_if_listed(HubSnapshot& snapshot, const fs::path& file) {
-  const std::string name = file.lexically_normal().generic_string();
-  if (snapshot.listing().files.contains(name)) snapshot.fetch(name);
-}
-
-void fetch_sentence_files(HubSnapshot& snapshot, const fs::path& folder) {
-  for (const char* file : kSentenceFiles) fetch_if_listed(snapshot, folder / file);
-  for (const auto& [file, entry] : snapshot.listing().files) {
-    for (const char* end :
-         {"_Pooling/config.json", "_Dense/config.json", "_Dense/model.safetensors"}) {
-      if (file.ends_with(end)) snapshot.fetch(file);
-    }
-  }
+[[noreturn]] void throw_uncached(const HubId& id, const std::string& file, const char* hint) {
+  throw Error(ErrorCode::network, fmt::format("cannot fetch `{}`", id.name()), not_cached(file),
+              hint);
 }
 
 std::vector<std::string> files_in(const HubSnapshot& snapshot) {
@@ -41,7 +31,7 @@ std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const Model
   std::string wanted = wanted_graph(id.name(), listed, options);
   if (wanted.empty()) {
     wanted = speech_encoder(listed, [&] {
-      fetch_if_listed(snapshot, "config.json");
+      snapshot.fetch_if_listed("config.json");
       return ModelFiles{.folders = {snapshot.folder()}}.read("config.json").value_or("");
     });
   }
@@ -51,56 +41,18 @@ std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const Model
   try {
     return choose_graph(id.name(), id.repository, listed, file);
   } catch (const Error&) {
-    throw Error(
-        ErrorCode::network, fmt::format("cannot fetch `{}`", id.name()),
-        fmt::format("the Hub is out of reach or ruled out, and the Hugging Face cache lacks `{}`",
-                    file),
-        "run once online, or name a graph that is cached with `--file`");
+    throw_uncached(id, file, "run once online, or name a graph that is cached with `--file`");
   }
 }
 
-/// The repository that the export names as its origin; empty if there is none.
-std::string source_of(const ModelFiles& files, const HubId& id, const HubListing& listing) {
-  std::string name;
-  try {
-    const Json config = parse_json(files.read("config.json").value_or("{}"));
-    name = optional_member<std::string>(config, "_name_or_path").value_or("");
-  } catch (const Json::exception&) {
-    name.clear();  // Whoever needs config.json reports it.
+/// What decides a transcript, such as a fixed language, must not depend on what is cached.
+void fetch_speech_files(const HubId& id, HubSnapshot& snapshot, const fs::path& graph) {
+  for (const fs::path& folder : side_folders("", graph)) {
+    snapshot.fetch_if_listed(folder / kGenerationFile);
   }
-  if (!is_repository_id(name) || name == id.repository) name = listing.base_model;
-  return is_repository_id(name) && name != id.repository ? name : "";
-}
-
-SourceModel fetch_source(const Context& context, HubClient& client, const std::string& name,
-                         const HubSnapshot& exported) {
-  SourceModel source{.name = name};
-  // A refusal is remembered, so that later loads need no network, until the token changes.
-  const std::string token = Hasher().add(context.options().hub.token).hex().substr(0, 6);
-  const fs::path refusal = exported.note("source-refused-" + token);
-  if (is_file(refusal)) {
-    source.problem = read_file(refusal);
-    return source;
+  for (const char* file : {kGenerationFile, "preprocessor_config.json"}) {
+    if (snapshot.may_hide(file)) throw_uncached(id, file, "run once online");
   }
-  try {
-    HubSnapshot snapshot(context, client, {.repository = name});
-    fetch_sentence_files(snapshot, "");
-    fetch_if_listed(snapshot, "tokenizer_config.json");
-    snapshot.pin();
-    source.folder = snapshot.folder();
-  } catch (const Error& error) {
-    // A passing fault must not lead to other vectors than the next run would give.
-    const bool offline = client.offline() || exported.is_partial();
-    const bool refused = error.code() == ErrorCode::not_found;
-    const bool ruled_out = offline && error.code() == ErrorCode::network;
-    if (!refused && !ruled_out) throw;
-    source.problem = error.cause();
-    if (refused) {
-      make_folder(refusal.parent_path());
-      write_file(refusal, source.problem);
-    }
-  }
-  return source;
 }
 
 }  // namespace
@@ -133,29 +85,24 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
                    .module = Model::module_name(graph.generic_string()),
                    .modules = module_names(files_in(snapshot)),
                    .folders = side_folders(snapshot.folder(), graph)};
-  snapshot.fetch(graph.generic_string());
+  const std::string hash = snapshot.fetch(graph.generic_string());
   const GraphSummary summary = read_graph(files.name, platform::MappedFile(files.graph).content());
+  if (summary.info.external_files.empty()) files.digest = hash;
   for (const std::string& file : summary.info.external_files) {
-    fetch_if_listed(snapshot, graph.parent_path() / file);
+    snapshot.fetch_if_listed(graph.parent_path() / file);
   }
   for (const fs::path& folder : side_folders("", graph)) {
-    for (const char* file : kModelFiles) fetch_if_listed(snapshot, folder / file);
-    fetch_sentence_files(snapshot, folder);
+    for (const char* file : kModelFiles) snapshot.fetch_if_listed(folder / file);
+    snapshot.fetch_sentence_files(folder);
   }
   const bool takes_speech = is_whisper(files.read("config.json").value_or(""));
-  if (takes_speech) {
-    for (const fs::path& folder : side_folders("", graph)) {
-      fetch_if_listed(snapshot, folder / kGenerationFile);
-    }
-  }
+  if (takes_speech) fetch_speech_files(id, snapshot, graph);
   snapshot.pin();
 
   const bool takes_text = std::ranges::any_of(
       files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });
-  if (takes_text && !takes_speech && !files.read("modules.json")) {
-    if (const std::string source = source_of(files, id, snapshot.listing()); !source.empty()) {
-      files.source = fetch_source(context, client, source, snapshot);
-    }
+  if (takes_text && !takes_speech) {
+    files.source = source_of(context, client, id, snapshot, files);
   }
   return files;
 }

@@ -31,13 +31,13 @@ void add_files(const Json& page, HubListing& listing) {
 
 }  // namespace
 
-HubClient::HubClient(Context context)
-    : context_(std::move(context)), endpoint_(context_.options().hub.endpoint) {
+HubClient::HubClient(Context context, bool online)
+    : context_(std::move(context)), online_(online), endpoint_(context_.options().hub.endpoint) {
   while (endpoint_.ends_with('/')) endpoint_.pop_back();
 }
 
 bool HubClient::offline() const {
-  return context_.options().offline || context_.options().hub.offline;
+  return !online_ || context_.options().offline || context_.options().hub.offline;
 }
 
 HubListing HubClient::list(const HubId& id) {
@@ -63,8 +63,7 @@ void HubClient::download(const HubId& id, const HubListing& listing, const std::
   const std::string subject = fmt::format("`{}` of `{}`", file, id.name());
   // The Hub hides the hashes of a gated repository from those without access.
   if (!is_hex(entry.hash, 40) && !is_hex(entry.hash, 64)) check(403, subject);
-  const FileRequest request{.url = fmt::format("{}/{}/resolve/{}/{}", endpoint_, id.repository,
-                                               listing.commit, url_escape(file, "/")),
+  const FileRequest request{.url = url_of(id, listing, file),
                             .token = context_.options().hub.token,
                             .destination = destination.string(),
                             .label = fmt::format("{}/{}", id.repository, file),
@@ -74,14 +73,38 @@ void HubClient::download(const HubId& id, const HubListing& listing, const std::
   check(call(kFetchFile, request, subject), subject);
 }
 
+std::string HubClient::read(const HubId& id, const HubListing& listing, const std::string& file,
+                            std::uint64_t offset, std::uint64_t length) {
+  const std::string subject = fmt::format("`{}` of `{}`", file, id.name());
+  const TextRequest request{.url = url_of(id, listing, file),
+                            .token = context_.options().hub.token,
+                            .offset = offset,
+                            .length = length};
+  TextResponse response = call(kFetchText, request, subject);
+  check(response.status, subject, response.refusal);
+  return std::move(response.body);
+}
+
+bool HubClient::matches(const HubFile& file, const fs::path& path) {
+  return worker().call(
+      kCheckFile, FileRequest{.destination = path.string(), .size = file.size, .hash = file.hash});
+}
+
+std::string HubClient::url_of(const HubId& id, const HubListing& listing,
+                              const std::string& file) const {
+  return fmt::format("{}/{}/resolve/{}/{}", endpoint_, id.repository, listing.commit,
+                     url_escape(file, "/"));
+}
+
+WorkerClient& HubClient::worker() { return worker_ ? *worker_ : worker_.emplace(context_); }
+
 Json HubClient::call(std::string_view operation, Json request, const std::string& subject) {
   if (offline()) {
     throw Error(ErrorCode::network, fmt::format("cannot fetch {}", subject),
                 "it is not on this machine, and offline mode is on",
                 "run once without `--offline`, ORTUNE_OFFLINE and HF_HUB_OFFLINE");
   }
-  if (!worker_) worker_.emplace(context_);
-  return worker_->call(operation, std::move(request));
+  return worker().call(operation, std::move(request));
 }
 
 /// Replaces `url` with that of the next page, or clears it.
@@ -89,7 +112,7 @@ Json HubClient::get(const HubId& id, std::string& url) {
   const std::string subject = fmt::format("`{}`", id.name());
   const TextRequest request{.url = url, .token = context_.options().hub.token};
   const TextResponse response = call(kFetchText, request, subject);
-  check(response.status, subject);
+  check(response.status, subject, response.refusal);
   // Mirrors pass on links to the Hub itself, and the token must not follow those.
   const std::size_t path = response.next.find("/api/models/");
   url = path == std::string::npos ? "" : endpoint_ + response.next.substr(path);
@@ -97,10 +120,14 @@ Json HubClient::get(const HubId& id, std::string& url) {
   return parse_json(response.body);
 }
 
-void HubClient::check(int status, const std::string& subject) const {
+void HubClient::check(int status, const std::string& subject, std::string_view refusal) const {
   if (status == 200) return;
   const std::string message = fmt::format("cannot fetch {}", subject);
   const std::string cause = fmt::format("the Hub answered HTTP {}", status);
+  if (refusal == "GatedRepo") {
+    throw Error(ErrorCode::not_found, message, cause + ": it is gated",
+                "accept its terms on the Hub, and set HF_TOKEN to a token of that account");
+  }
   if (status == 404) {
     throw Error(ErrorCode::not_found, message, cause + ": no such repository, revision or file",
                 "check the spelling of the name and the revision");

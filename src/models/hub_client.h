@@ -32,21 +32,31 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HubListing, commit, base_model, files)
 /// that is missing or closed to this user is an Error with the code `not_found`.
 class HubClient {
  public:
-  explicit HubClient(Context context);
+  /// Unless `online`, it makes no request, whatever the context allows.
+  explicit HubClient(Context context, bool online = true);
 
-  /// Whether the context rules out the Hub.
+  /// Whether the Hub is ruled out.
   [[nodiscard]] bool offline() const;
 
   HubListing list(const HubId& id);
   void download(const HubId& id, const HubListing& listing, const std::string& file,
                 const std::filesystem::path& destination, std::vector<std::string> copies);
+  /// Up to `length` bytes of a file.
+  std::string read(const HubId& id, const HubListing& listing, const std::string& file,
+                   std::uint64_t offset, std::uint64_t length);
+  /// Whether the file at `path` is that one. It takes no request.
+  bool matches(const HubFile& file, const std::filesystem::path& path);
 
  private:
   Json call(std::string_view operation, Json request, const std::string& subject);
   Json get(const HubId& id, std::string& url);
-  void check(int status, const std::string& subject) const;
+  [[nodiscard]] std::string url_of(const HubId& id, const HubListing& listing,
+                                   const std::string& file) const;
+  void check(int status, const std::string& subject, std::string_view refusal = {}) const;
+  WorkerClient& worker();
 
   Context context_;
+  bool online_;
   std::string endpoint_;
   std::optional<WorkerClient> worker_;
 };

@@ -18,7 +18,8 @@ constexpr std::string_view kUnreserved =
 }  // namespace
 
 std::string HubId::name() const {
-  return fmt::format("{}{}{}", kPrefix, repository, revision == "main" ? "" : "@" + revision);
+  return fmt::format("{}{}{}{}", kPrefix, repository, revision == "main" ? "" : "@" + revision,
+                     source.empty() ? "" : "+" + source);
 }
 
 std::optional<HubId> parse_hub_id(std::string_view source) {
@@ -28,7 +29,9 @@ std::optional<HubId> parse_hub_id(std::string_view source) {
                 "write `hf:owner/name`, or download the file first");
   }
   if (!source.starts_with(kPrefix)) return std::nullopt;
-  const std::string_view rest = source.substr(kPrefix.size());
+  // No name of a revision has a colon.
+  const std::size_t plus = source.find("+hf:");
+  const std::string_view rest = source.substr(0, plus).substr(kPrefix.size());
   const std::size_t at = rest.find('@');
   HubId id{.repository = std::string(rest.substr(0, at))};
   if (at != std::string_view::npos) id.revision = rest.substr(at + 1);
@@ -37,6 +40,13 @@ std::optional<HubId> parse_hub_id(std::string_view source) {
                 "the form is `hf:owner/name[@revision]`",
                 "for example `hf:Xenova/all-MiniLM-L6-v2`; `--file` picks a file in it");
   }
+  if (plus == std::string_view::npos) return id;
+  HubId origin = parse_hub_id(source.substr(plus + 1)).value_or(HubId());
+  if (!origin.source.empty()) {
+    throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not a Hub model", source),
+                "it names several sources", "keep the one that it was exported from");
+  }
+  id.source = origin.name();
   return id;
 }
 

@@ -9,8 +9,9 @@ namespace ortune {
 struct HubId {
   std::string repository;  ///< `owner/name`.
   std::string revision = "main";
+  std::string source;  ///< The `hf:` name after a `+`: the model that it was exported from.
 
-  /// `hf:owner/name`, with the revision unless it is `main`.
+  /// `hf:owner/name`, with the revision unless it is `main`, and with any source.
   [[nodiscard]] std::string name() const;
 };
 

@@ -5,33 +5,19 @@
 #include <utility>
 
 #include "base/files.h"
-#include "base/strings.h"
+#include "models/layout.h"
 #include "ortune/error.h"
+#include "store/file_hashes.h"
 #include "store/store.h"
 
 namespace ortune {
-namespace {
-
-fs::path hub_cache_folder(const Context& context, std::string repository) {
-  const fs::path& cache = context.options().hub.cache;
-  if (cache.empty()) return {};
-  return fs::absolute(cache) / ("models--" + repository.replace(repository.find('/'), 1, "--"));
-}
-
-/// The commit that `revision` is, or that the file `ref` holds; empty if unknown.
-std::string pinned_commit(const std::string& revision, const fs::path& ref) {
-  if (is_commit(revision)) return revision;
-  const std::string commit = is_file(ref) ? std::string(trim(read_file(ref))) : "";
-  return is_commit(commit) ? commit : "";
-}
-
-}  // namespace
 
 HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
-    : client_(client),
-      id_(std::move(id)),
+    : context_(context),
+      client_(client),
+      id_{.repository = std::move(id.repository), .revision = std::move(id.revision)},
       home_(store_root(context) / "models" / id_.repository),
-      hub_cache_(hub_cache_folder(context, id_.repository)) {
+      hub_cache_(context, id_.repository) {
   if (load_from_store()) return;
   try {
     load_from_hub();
@@ -43,18 +29,80 @@ HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
   }
 }
 
-fs::path HubSnapshot::note(const std::string& name) const { return home_ / listing_.commit / name; }
+fs::path HubSnapshot::place(const std::string& name) const {
+  return home_ / listing_.commit / name;
+}
 
-void HubSnapshot::fetch(const std::string& file) {
+bool HubSnapshot::may_hide(const std::string& file) const {
+  return is_partial() && !listing_.files.contains(file) &&
+         !hub_cache_.rules_out(listing_.commit, file);
+}
+
+std::string HubSnapshot::note(const std::string& name) const {
+  return is_file(place(name)) ? read_file(place(name)) : "";
+}
+
+void HubSnapshot::keep_note(const std::string& name, const std::string& text) const try {
+  make_folder(place(name).parent_path());
+  write_file(place(name), text);
+} catch (const Error& error) {
+  context_.log(LogLevel::debug, error.what());
+}
+
+std::string HubSnapshot::fetch(const std::string& file) {
   const HubFile& entry = listing_.files.at(file);
-  std::error_code missing;
-  if (fs::file_size(folder_ / file, missing) == entry.size && !missing) return;
-  std::vector<std::string> copies;
-  if (!hub_cache_.empty()) {
-    copies = {(hub_cache_ / "blobs" / entry.hash).string(),
-              (hub_cache_ / "snapshots" / listing_.commit / file).string()};
+  const fs::path path = folder_ / file;
+  // The Hub's hashes are slow to compute, so ours is noted for content that has had the Hub's.
+  const std::string checked = "checked/" + url_escape(entry.hash);
+  if (is_file(path)) {
+    std::string hash = hash_files({path}, Memos(context_));
+    if (entry.hash.empty() || hash == note(checked)) return hash;
+    if (client_.matches(entry, path)) {
+      keep_note(checked, hash);
+      return hash;
+    }
+    replace_damaged(file);
+  } else {
+    client_.download(id_, listing_, file, path, hub_cache_.copies(listing_, file));
   }
-  client_.download(id_, listing_, file, folder_ / file, std::move(copies));
+  std::string hash = hash_files({path});
+  keep_note(checked, hash);
+  return hash;
+}
+
+void HubSnapshot::replace_damaged(const std::string& file) {
+  const fs::path path = folder_ / file;
+  const std::string message = fmt::format("`{}` of `{}` is damaged", file, id_.name());
+  const auto beyond_repair = [&](const std::string& why) {
+    return Error(ErrorCode::integrity, message,
+                 fmt::format("`{}` does not have the Hub's hash, and {}", path.string(), why),
+                 "run once online, with a store that can be written, to fetch it again");
+  };
+  if (is_partial()) throw beyond_repair("the Hub is out of reach or ruled out");
+  try {
+    client_.download(id_, listing_, file, path, hub_cache_.copies(listing_, file));
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) throw;
+    throw beyond_repair(client_.offline() ? "offline mode is on"
+                                          : "it cannot be fetched again: " + error.cause());
+  }
+  context_.log(
+      LogLevel::warning,
+      fmt::format("`{}` of `{}` was damaged, and has been fetched again", file, id_.name()));
+}
+
+void HubSnapshot::fetch_if_listed(const fs::path& file) {
+  const std::string name = file.lexically_normal().generic_string();
+  if (listing_.files.contains(name)) fetch(name);
+}
+
+void HubSnapshot::fetch_sentence_files(const fs::path& folder) {
+  for (const char* file : kSentenceFiles) fetch_if_listed(folder / file);
+  for (const std::string& file : module_files(folder_ / folder)) fetch_if_listed(folder / file);
+}
+
+std::string HubSnapshot::read(const std::string& file, std::uint64_t offset, std::uint64_t length) {
+  return client_.read(id_, listing_, file, offset, length);
 }
 
 bool HubSnapshot::load_from_store() {
@@ -62,40 +110,35 @@ bool HubSnapshot::load_from_store() {
   if (listing_.commit.empty()) return false;
   // Even if the listing is lost, the pin holds.
   id_.revision = listing_.commit;
-  if (!is_file(note("listing.json"))) return false;
+  if (!is_file(place("listing.json"))) return false;
   try {
-    listing_ = parse_json(read_file(note("listing.json")));
+    listing_ = parse_json(read_file(place("listing.json")));
   } catch (const Json::exception&) {
     return false;
   }
-  folder_ = note("files");
+  folder_ = place("files");
   return true;
 }
 
 bool HubSnapshot::load_from_hub_cache() {
-  if (hub_cache_.empty()) return false;
-  listing_ = {.commit = pinned_commit(id_.revision, hub_cache_ / "refs" / id_.revision)};
-  folder_ = hub_cache_ / "snapshots" / listing_.commit;
-  if (listing_.commit.empty() || !is_folder(folder_)) return false;
-  for (const auto& entry : fs::recursive_directory_iterator(folder_)) {
-    if (!is_file(entry.path())) continue;
-    const std::string file = entry.path().lexically_relative(folder_).generic_string();
-    listing_.files[file] = {.size = entry.file_size()};
-  }
+  auto cached = hub_cache_.list(id_.revision);
+  if (!cached) return false;
+  listing_ = std::move(*cached);
+  folder_ = hub_cache_.folder(listing_.commit);
   origin_ = Origin::hub_cache;
   return true;
 }
 
 void HubSnapshot::load_from_hub() {
   listing_ = client_.list(id_);
-  folder_ = note("files");
+  folder_ = place("files");
   origin_ = Origin::hub;
 }
 
 void HubSnapshot::pin() const {
   if (origin_ != Origin::hub) return;
   make_folder(folder_);
-  write_file(note("listing.json"), Json(listing_).dump());
+  write_file(place("listing.json"), Json(listing_).dump());
   if (is_commit(id_.revision)) return;
   make_folder(home_ / "refs");
   write_file(home_ / "refs" / url_escape(id_.revision), listing_.commit);

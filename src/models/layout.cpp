@@ -24,6 +24,32 @@ namespace {
 
 }  // namespace
 
+std::vector<std::string> module_files(const fs::path& folder) {
+  std::vector<std::string> names;
+  try {
+    const auto modules = ModelFiles{.folders = {folder}}.read("modules.json");
+    if (!modules) return {"1_Pooling/config.json"};
+    for (const Json& module : parse_json(*modules)) {
+      const std::string path = module.value("path", "");
+      if (!is_contained_path(path)) continue;
+      names.push_back(path + "/config.json");
+      if (module.value("type", "").ends_with("Dense")) names.push_back(path + "/model.safetensors");
+    }
+  } catch (const Json::exception&) {
+    names.clear();  // Whoever needs modules.json reports it.
+  }
+  return names;
+}
+
+std::vector<std::string> side_files_in(const fs::path& folder) {
+  std::vector<std::string> names = module_files(folder);
+  names.insert(names.end(), {kGenerationFile, "ortune.toml"});
+  names.insert(names.end(), kModelFiles.begin(), kModelFiles.end());
+  names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
+  std::erase_if(names, [&](const std::string& name) { return !is_file(folder / name); });
+  return names;
+}
+
 bool is_notice(std::string_view file) {
   const std::string name = ascii_lower(file);
   return !contains(name, "/") && (name.starts_with("licen") || name.starts_with("notice") ||

@@ -14,10 +14,17 @@
 namespace ortune {
 
 inline constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
-                                           "preprocessor_config.json"};
+                                           "preprocessor_config.json", "processor_config.json"};
 inline constexpr const char* kGenerationFile = "generation_config.json";
 inline constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
                                               "config_sentence_transformers.json"};
+
+/// The files of the sentence-transformers modules that `folder`'s modules.json lists, whether or
+/// not they exist.
+std::vector<std::string> module_files(const std::filesystem::path& folder);
+
+/// The side files that `folder` has. It may also hold other weights, or anything at all.
+std::vector<std::string> side_files_in(const std::filesystem::path& folder);
 
 /// Whether a file at the top of a model is its licence or its card.
 bool is_notice(std::string_view file);

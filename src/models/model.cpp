@@ -1,5 +1,7 @@
 #include "ortune/model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -14,6 +16,10 @@
 #include "models/hub_id.h"
 #include "models/layout.h"
 #include "models/model_files.h"
+#include "ortune/error.h"
+#include "store/cache_seal.h"
+#include "store/file_hashes.h"
+#include "store/private_copy.h"
 
 namespace ortune {
 namespace {
@@ -29,11 +35,17 @@ GraphSummary read_summary(const ModelFiles& files) {
   return summary;
 }
 
+/// The graph and its weights.
+std::vector<fs::path> paths_of(const ModelFiles& files, const GraphInfo& info) {
+  if (files.graph.empty()) return {};
+  std::vector<fs::path> paths{files.graph};
+  for (const auto& file : info.external_files) paths.push_back(files.graph.parent_path() / file);
+  return paths;
+}
+
 using Stamps = std::vector<std::pair<std::uintmax_t, fs::file_time_type>>;
 
-Stamps stamps_of(const fs::path& graph, const std::vector<std::string>& external_files) {
-  std::vector<fs::path> files{graph};
-  for (const std::string& file : external_files) files.push_back(graph.parent_path() / file);
+Stamps stamps_of(const std::vector<fs::path>& files) {
   Stamps stamps;
   stamps.reserve(files.size());
   std::error_code ignored;
@@ -43,44 +55,36 @@ Stamps stamps_of(const fs::path& graph, const std::vector<std::string>& external
   return stamps;
 }
 
-/// Reading a large model takes longer than a query, so its hash is kept while its files are as is.
-std::string digest_on_disk(const ModelFiles& files, const GraphInfo& info) {
-  constexpr std::uint64_t kWorthKeeping = 4'000'000;
-  std::vector<fs::path> paths{files.graph};
-  for (const auto& file : info.external_files) paths.push_back(files.graph.parent_path() / file);
-  const auto key_now = [&] {
-    Hasher key;
-    for (const fs::path& path : paths) {
-      const std::string stamp = platform::change_stamp(path);
-      if (stamp.empty()) return std::string();
-      key.add(fs::absolute(path).string()).add(stamp);
-    }
-    return key.hex();
-  };
-  const std::string key = info.bytes < kWorthKeeping ? "" : key_now();
-  if (const auto memo = key.empty() ? std::nullopt : files.memos.find(key)) {
-    return std::string(memo->content);
-  }
-  Hasher hasher;
-  for (const fs::path& path : paths) hasher.add_file(path);
-  if (!key.empty() && key == key_now()) files.memos.keep(key, hasher.hex());
-  return hasher.hex();
+[[noreturn]] void throw_changed(const std::string& name) {
+  throw Error(ErrorCode::integrity, fmt::format("`{}` has changed since it was opened", name),
+              "its graph or its weights have been written over, removed or damaged",
+              "run again, or open it again, once nothing is writing to it");
 }
+
+/// What all descriptions of one model share.
+struct Identity {
+  Stamps stamps;  ///< When it was described. Until there is a digest, only these can tell a change.
+  std::mutex mutex;
+  std::string digest;
+};
 
 }  // namespace
 
 struct Model::Impl {
-  Stamps stamps;
   std::shared_ptr<const ModelFiles> files;
   GraphSummary summary;
-  std::mutex mutex;
-  std::string digest;
+  std::shared_ptr<Identity> identity = std::make_shared<Identity>();
 };
 
 Model ModelAccess::load(ModelFiles files) {
   auto impl = std::make_shared<Model::Impl>();
   impl->summary = read_summary(files);
-  impl->stamps = stamps_of(files.graph, impl->summary.info.external_files);
+  const std::vector<fs::path> paths = paths_of(files, impl->summary.info);
+  impl->identity->stamps = stamps_of(paths);
+  if (!paths.empty() && files.cached.key.empty() && files.digest.empty()) {
+    files.digest = check_bundled(files, paths);
+  }
+  impl->identity->digest = files.cached.key.empty() ? files.digest : files.cached.key;
   if (files.module.empty()) {
     files.module =
         Model::module_name(files.graph.empty() ? "model" : files.graph.filename().string());
@@ -94,14 +98,69 @@ const ModelFiles& ModelAccess::files(const Model& model) { return *model.impl_->
 const GraphTraits& ModelAccess::traits(const Model& model) { return model.impl_->summary.traits; }
 
 bool ModelAccess::is_unchanged(const Model& model) {
-  return model.impl_->stamps == stamps_of(model.path(), model.info().external_files);
+  return model.impl_->identity->stamps == stamps_of(paths_of(files(model), model.info()));
+}
+
+void ModelAccess::confirm(const Model& model) {
+  const ModelFiles& own = files(model);
+  if (own.graph.empty()) return;
+  if (!own.cached.key.empty()) {
+    if (!is_intact(own.graph.parent_path())) throw_changed(own.name);
+    return;
+  }
+  const std::vector<fs::path> paths = paths_of(own, model.info());
+  const std::string& digest = model.digest();
+  if (std::ranges::all_of(paths, is_file) && hash_files(paths) == digest) return;
+  forget_hashes(paths, own.memos);
+  throw_changed(own.name);
+}
+
+Model ModelAccess::private_copy(const Context& context, const Model& model) {
+  if (model.path().empty() || files(model).copy || files(model).brief) return model;
+  ModelFiles own = files(model);
+  std::ignore = model.digest();
+  std::vector<std::string> names = graph_files(model);
+  if (!own.cached.key.empty()) names.emplace_back(kSeal);
+  const auto copy = PrivateCopy::make(context, own.graph.parent_path(), names);
+  if (!copy) return model;
+  own.graph = copy->folder() / own.graph.filename();
+  own.copy = copy;
+  auto impl = std::make_shared<Model::Impl>(*model.impl_);
+  impl->files = std::make_shared<const ModelFiles>(std::move(own));
+  Model copied(std::move(impl));
+  try {
+    confirm(copied);
+  } catch (const Error&) {
+    confirm(model);  // What is kept of the original's hash must go too.
+    throw;
+  }
+  return copied;
+}
+
+std::vector<std::string> ModelAccess::graph_files(const Model& model) {
+  std::vector<std::string> names = model.info().external_files;
+  names.push_back(model.path().filename().string());
+  return names;
+}
+
+ModelFiles ModelAccess::side_files(const Model& model) {
+  const ModelFiles& from = files(model);
+  ModelFiles side{.name = from.name,
+                  .commit = from.commit,
+                  .module = from.module,
+                  .modules = from.modules,
+                  .folders = from.folders,
+                  .source = from.source,
+                  .memos = from.memos,
+                  .brief = from.brief};
+  for (const auto& [name, content] : from.memory) {
+    if (std::ranges::count(model.info().external_files, name) == 0) side.memory[name] = content;
+  }
+  return side;
 }
 
 Model ModelAccess::with_info(const Model& model, GraphInfo info) {
-  auto impl = std::make_shared<Model::Impl>();
-  impl->files = model.impl_->files;
-  impl->stamps = model.impl_->stamps;
-  impl->summary = model.impl_->summary;
+  auto impl = std::make_shared<Model::Impl>(*model.impl_);
   impl->summary.info = std::move(info);
   return Model(std::move(impl));
 }
@@ -112,6 +171,7 @@ Model Model::open(const Context& context, std::string_view source, const ModelOp
   const auto id = parse_hub_id(source);
   ModelFiles files = id ? find_hub_model(context, *id, options) : find_on_disk(source, options);
   files.memos = Memos(context);
+  files.brief = options.brief;
   return ModelAccess::load(std::move(files));
 }
 
@@ -134,16 +194,38 @@ const std::string& Model::module() const noexcept { return impl_->files->module;
 const std::vector<std::string>& Model::modules() const noexcept { return impl_->files->modules; }
 const GraphInfo& Model::info() const noexcept { return impl_->summary.info; }
 
+std::vector<fs::path> Model::files() const {
+  const ModelFiles& own = *impl_->files;
+  std::vector<fs::path> paths = paths_of(own, info());
+  std::vector<fs::path> folders = own.folders;
+  if (const auto source = own.source_files(false)) folders.push_back(source->folders.front());
+  for (const fs::path& folder : folders) {
+    for (const std::string& name : side_files_in(folder)) paths.push_back(folder / name);
+  }
+  if (const fs::path bundle = bundle_around(own); !bundle.empty()) {
+    for (const BundledFile& file : BundleManifest::read(bundle).files) {
+      paths.push_back(bundle / file.name);
+    }
+    paths.push_back(bundle / kBundleManifest);
+  }
+  return paths;
+}
+
 const std::string& Model::digest() const {
-  const std::scoped_lock lock(impl_->mutex);
-  if (!impl_->digest.empty()) return impl_->digest;
-  const ModelFiles& files = *impl_->files;
-  if (!files.cached.key.empty()) return files.cached.key;
-  if (!files.graph.empty()) return impl_->digest = digest_on_disk(files, info());
-  Hasher hasher;
-  hasher.add(text_of(files.graph_bytes));
-  for (const auto& file : info().external_files) hasher.add(files.memory.at(file));
-  return impl_->digest = hasher.hex();
+  Identity& identity = *impl_->identity;
+  const std::scoped_lock lock(identity.mutex);
+  if (!identity.digest.empty()) return identity.digest;
+  const ModelFiles& own = *impl_->files;
+  if (own.graph.empty()) {
+    Hasher hasher;
+    hasher.add(text_of(own.graph_bytes));
+    for (const auto& file : info().external_files) hasher.add(own.memory.at(file));
+    return identity.digest = hasher.hex();
+  }
+  const std::vector<fs::path> paths = paths_of(own, info());
+  std::string digest = hash_files(paths, own.memos);
+  if (stamps_of(paths) != identity.stamps) throw_changed(own.name);
+  return identity.digest = std::move(digest);
 }
 
 }  // namespace ortune

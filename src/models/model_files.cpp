@@ -5,15 +5,19 @@
 #include "base/channel.h"
 #include "base/files.h"
 #include "base/strings.h"
+#include "base/text_decoder.h"
 #include "graph/not_a_model.h"
 
 namespace ortune {
 
 std::optional<std::string> ModelFiles::read(const std::string& file) const {
-  if (const auto found = memory.find(file); found != memory.end()) return found->second;
+  const auto decoded = [&](std::string content) {
+    return file.ends_with(".json") ? decode_text(std::move(content)) : content;
+  };
+  if (const auto found = memory.find(file); found != memory.end()) return decoded(found->second);
   if (!is_contained_path(file)) return std::nullopt;
   for (const fs::path& folder : folders) {
-    if (is_file(folder / file)) return read_file(folder / file);
+    if (is_file(folder / file)) return decoded(read_file(folder / file));
   }
   return std::nullopt;
 }
@@ -29,15 +33,33 @@ std::string ModelFiles::cannot_read(const std::string& file) const {
   return fmt::format("cannot read `{}` of `{}`", file, name);
 }
 
+std::optional<ModelFiles> ModelFiles::source_files(bool needed) const try {
+  const SourceModel found = source.find ? source.find(needed) : source;
+  if (found.folder.empty()) return std::nullopt;
+  return ModelFiles{.name = "hf:" + found.name, .folders = {found.folder}};
+} catch (const Error& error) {
+  if (needed || error.code() == ErrorCode::cancelled) throw;
+  return std::nullopt;
+}
+
 Json to_message(const Model& model) {
   const ModelFiles& files = ModelAccess::files(model);
+  SourceModel source = files.source;
+  Json source_failure;
+  try {
+    if (source.find) source = files.source.find(false);
+  } catch (const Error& error) {
+    source_failure = to_message(error);
+  }
   Json memory = Json::object();
   for (const auto& [name, content] : files.memory) memory[name] = to_message(content);
   return {{"name", files.name},
           {"graph", files.graph},
           {"folders", files.folders},
-          {"source_name", files.source.name},
-          {"source_folder", files.source.folder},
+          {"digest", files.cached.key.empty() ? model.digest() : ""},
+          {"source_name", source.name},
+          {"source_folder", source.folder},
+          {"source_failure", source_failure},
           {"graph_bytes", to_message(text_of(files.graph_bytes))},
           {"memory", memory}};
 }
@@ -48,7 +70,12 @@ Model model_from(const Json& message) {
                    .graph = message.at("graph").get<std::string>(),
                    .source = {.name = message.at("source_name"),
                               .folder = message.at("source_folder").get<std::string>()},
-                   .graph_bytes = {graph.begin(), graph.end()}};
+                   .graph_bytes = {graph.begin(), graph.end()},
+                   .digest = message.at("digest"),
+                   .brief = true};
+  if (const Json& failure = message.at("source_failure"); !failure.is_null()) {
+    files.source.find = [failure](bool) -> SourceModel { throw error_from(failure); };
+  }
   for (const Json& folder : message.at("folders")) {
     files.folders.emplace_back(folder.get<std::string>());
   }

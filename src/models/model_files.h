@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,8 +19,11 @@ namespace ortune {
 /// The model that a Hub export was made from, which may declare what the export does not.
 struct SourceModel {
   std::string name;
-  std::filesystem::path folder;  ///< Empty if its files could not be had.
-  std::string problem;           ///< Why not.
+  std::filesystem::path folder;
+  /// Set while the source is still to be found. It throws if that cannot be done, and asks the Hub
+  /// only if `fetch`.
+  std::function<SourceModel(bool fetch)> find;
+  std::string problem;
 };
 
 /// The cache entry that holds a rewritten graph.
@@ -36,6 +40,9 @@ struct ModelFiles {
   [[nodiscard]] std::optional<std::string> read_checked(const std::string& file) const;
   /// The message of an error about one of the files.
   [[nodiscard]] std::string cannot_read(const std::string& file) const;
+  /// The side files of the source, if there is one. If they cannot be had, this throws when they
+  /// are `needed`, and otherwise gives nothing, with no request.
+  [[nodiscard]] std::optional<ModelFiles> source_files(bool needed) const;
 
   std::string name;
   std::string commit;
@@ -49,6 +56,9 @@ struct ModelFiles {
   std::map<std::string, std::string> memory;
   CachedGraph cached;
   Memos memos;
+  std::string digest;                ///< If it is known already.
+  bool brief = false;                ///< As in ModelOptions.
+  std::shared_ptr<const void> copy;  ///< Set if `graph` is in a PrivateCopy, which this keeps.
 };
 
 /// The parts of Model that only the library sees.
@@ -58,6 +68,16 @@ struct ModelAccess {
   static const GraphTraits& traits(const Model& model);
   /// Whether its files look as they did when it was opened.
   static bool is_unchanged(const Model& model);
+  /// Reads its files, and throws Error (`integrity`) unless they have the content that its digest
+  /// stands for. Whatever was made from them may be used or kept only after this.
+  static void confirm(const Model& model);
+  /// The same model in a PrivateCopy. It is `model` itself if that is one, is in memory or is
+  /// `brief`, or if there is no room.
+  static Model private_copy(const Context& context, const Model& model);
+  /// The names of its graph and its weights, below the graph's folder.
+  static std::vector<std::string> graph_files(const Model& model);
+  /// Its name and side files, with no graph.
+  static ModelFiles side_files(const Model& model);
   /// The same files, described otherwise.
   static Model with_info(const Model& model, GraphInfo info);
 };

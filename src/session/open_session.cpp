@@ -19,6 +19,7 @@
 #include "session/runtime_access.h"
 #include "session/shared_weights.h"
 #include "store/cache_seal.h"
+#include "store/private_copy.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -27,6 +28,7 @@ namespace {
 // In a cache entry. The folder is written under a lock, and counts once it is sealed.
 constexpr const char* kDerived = "graph";
 constexpr const char* kUnusable = "unusable";
+constexpr const char* kCompiling = "compiling";  // Only a lock.
 
 /// Optimising a smaller graph takes no longer than looking it up.
 constexpr std::uint64_t kWorthCaching = 4'000'000;
@@ -38,6 +40,26 @@ void add_weights(const ort::Api& api, ort::OrtSessionOptions* options, const fs:
   auto* data = const_cast<char*>(content.data());
   const std::size_t size = content.size();
   api.check(api.AddExternalInitializersFromFilesInMemory(options, &name, &data, &size, 1));
+}
+
+/// A provider goes on writing to its cache, as when it builds an engine for a new shape.
+std::shared_ptr<const void> sealer_of(const fs::path& folder) {
+  return {nullptr, [folder](const void*) {
+            try {
+              if (const auto lock = try_lock_path(folder / kCompiling)) extend_seal(folder);
+            } catch (const Error&) {
+              return;  // It is compiled again.
+            }
+          }};
+}
+
+/// The model's links have been checked, but some releases follow fewer than ortune does.
+bool has_linked_weights(const Model& model) {
+  std::error_code ignored;
+  const fs::path folder = fs::canonical(model.path().parent_path(), ignored);
+  return std::ranges::any_of(model.info().external_files, [&](const std::string& file) {
+    return fs::canonical(folder / file, ignored) != (folder / file).lexically_normal();
+  });
 }
 
 class Opener {
@@ -58,9 +80,10 @@ class Opener {
   }
 
   OpenSession open() && {
+    if (!model_.path().empty()) std::ignore = model_.digest();  // Before the files are read.
     // What came from memory may be a secret, and is never written to disk.
     if (options_.cache && !model_.path().empty() && !context_.options().home.empty() &&
-        has_anything_to_cache() && ModelAccess::is_unchanged(model_)) {
+        has_anything_to_cache()) {
       session_.cache = CacheSlot::open(context_, cache_key(context_, runtime_, model_, options_),
                                        {.model = model_.name(),
                                         .runtime = runtime_.id(),
@@ -71,6 +94,7 @@ class Opener {
     } else {
       load(source(), extras_);
     }
+    if (copied_ && compiles()) session_.copy = ModelAccess::files(*copied_).copy;
     check_placement();
     session_.optimization = options_.settings.optimization;
     return std::move(session_);
@@ -99,23 +123,47 @@ class Opener {
     return any([](const auto& each) { return each.spec->ep_context; });
   }
 
+  [[nodiscard]] bool compiles() const {
+    return any([](const auto& each) { return each.spec->compiles; });
+  }
+
   [[nodiscard]] bool has_anything_to_cache() const {
     return context_.options().cache_limit > 0 &&
            (saves_optimised() || saves_context() ||
             any([](const auto& each) { return each.has(Role::cache_folder); }));
   }
 
+  /// The model's graph, in a place where nothing will write over the weights that stay mapped.
   fs::path source() {
-    const bool inline_weights =
-        any([](const auto& each) { return !each.spec->reads_external_weights; });
     const GraphInfo& info = model_.info();
-    if (!inline_weights || model_.path().empty() || info.external_files.empty() ||
-        info.bytes >= kLargestSingleFile) {
-      return model_.path();
+    const bool is_private = ModelAccess::files(model_).copy != nullptr;
+    if (model_.path().empty() || (info.external_files.empty() && !is_private)) return model_.path();
+    // Providers know their compiled form by the model's path, so that must be the same each time.
+    const fs::path& entry = extras_.cache_folder;
+    const bool in_entry = !entry.empty() && !cpu_only_ && !saves_context();
+    if (any([](const auto& each) { return !each.spec->reads_external_weights; }) &&
+        info.bytes < kLargestSingleFile) {
+      fs::path single = (in_entry ? entry : scratch()) / "single.onnx";
+      if (!is_file(single)) {
+        write_single_file(model_.path(), single);
+        ModelAccess::confirm(model_);
+      }
+      return single;
     }
-    fs::path copy = (session_.cache ? session_.cache->folder() : scratch()) / "single.onnx";
-    if (!is_file(copy)) write_single_file(model_.path(), copy);
-    return copy;
+    if (in_entry) {
+      fs::path graph = entry / "source" / model_.path().filename();
+      if (is_file(graph)) return graph;
+      if (tolerate([&] {
+            copy_files(context_, model_.path().parent_path(), ModelAccess::graph_files(model_),
+                       graph.parent_path());
+          })) {
+        ModelAccess::confirm(model_);
+        return graph;
+      }
+      discard(graph.parent_path());
+    }
+    if (!copied_) copied_ = ModelAccess::private_copy(context_, model_);
+    return copied_->path();
   }
 
   void load_cached(const CacheSlot& cache) {
@@ -124,9 +172,8 @@ class Opener {
     if (saves_optimised() || saves_context()) {
       load_derived(cache.folder() / kDerived);
     } else {
-      load_compiled(cache, warm);
+      load_compiled(cache);
     }
-    if (!ModelAccess::is_unchanged(model_)) cache.empty();  // It may now be of another model.
     if (!warm || !cpu_only_) prune_cache(context_, context_.options().cache_limit);
   }
 
@@ -136,29 +183,50 @@ class Opener {
       load(graph, extras);
       return std::nullopt;
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::cancelled || !created_options_) throw;
+      if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::integrity ||
+          !created_options_) {
+        throw;
+      }
       context_.log(LogLevel::debug,
                    fmt::format("loading through the cache failed: {}", error.cause()));
       return error.cause();
     }
   }
 
-  /// A provider that was killed as it wrote may choke on its own files. They are to blame only if
-  /// it does without them.
-  void load_compiled(const CacheSlot& cache, bool warm) {
-    if (warm && !failure_of(source(), extras_)) return;
-    if (warm) extras_.cache_folder = scratch();
-    load(source(), extras_);
-    if (warm) cache.empty();
+  /// A provider may choke on its own files. They are to blame only if it does without them.
+  void load_compiled(const CacheSlot& cache) {
+    const auto lock = lock_path(context_, cache.folder() / kCompiling, model_.name());
+    if (!is_intact(cache.folder())) {
+      cache.empty();
+      load(source(), extras_);
+      tolerate([&] { seal(cache.folder()); });
+    } else if (failure_of(source(), extras_)) {
+      extras_.cache_folder = scratch();
+      load(source(), extras_);
+      cache.empty();
+    } else {
+      tolerate([&] { extend_seal(cache.folder()); });
+    }
+    session_.sealer = sealer_of(cache.folder());
   }
 
   /// Loads the optimised or compiled form of the graph, or makes it.
   void load_derived(const fs::path& folder) {
     const fs::path graph = folder / "model.onnx";
     LoadExtras extras = extras_;
-    if (is_intact(folder)) {
+    std::shared_ptr<const PrivateCopy> copy;
+    if (cpu_only_ && !ModelAccess::files(model_).brief && is_file(folder / kSeal)) {
+      std::vector<std::string> names;
+      for (const fs::path& file : list_folder(folder)) names.push_back(file.filename().string());
+      copy = PrivateCopy::make(context_, folder, names);
+      if (!copy) {
+        load(source(), extras_);
+        return;
+      }
+    }
+    if (const fs::path& kept = copy ? copy->folder() : folder; is_intact(kept)) {
       extras.already_optimised = cpu_only_;
-      const auto failure = failure_of(graph, extras);
+      const auto failure = failure_of(kept / graph.filename(), extras);
       if (!failure) return;
       load(source(), extras_);
       // Some graphs save, but do not load again. Saving those at every start would be a waste.
@@ -181,7 +249,7 @@ class Opener {
     });
     (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
     if (writable && lock && !failure_of(source(), extras)) {
-      if (ModelAccess::is_unchanged(model_)) tolerate([&] { seal(folder); });
+      tolerate([&] { seal(folder); });
       return;
     }
     if (lock) discard(folder);
@@ -213,7 +281,9 @@ class Opener {
     const std::vector<std::string>& files = model_.info().external_files;
     if (!graph.empty()) {
       std::list<platform::MappedFile> mapped;
-      if (hands_over_weights_ && graph == model_.path()) {
+      // With no room for a private copy, the runtime copies the weights into memory.
+      const ModelFiles& own = ModelAccess::files(model_);
+      if (graph == model_.path() && !own.copy && (!own.brief || has_linked_weights(model_))) {
         for (const std::string& file : files) {
           add_weights(api, options, file,
                       mapped.emplace_back(graph.parent_path() / file).content());
@@ -244,12 +314,7 @@ class Opener {
     try {
       session_.handle = create(library, graph, options.get());
     } catch (const Error& error) {
-      // The model's links have been checked, but some releases follow fewer than ortune does.
-      if (contains(error.cause(), "escapes model directory") &&
-          !std::exchange(hands_over_weights_, true)) {
-        load(graph, extras);
-        return;
-      }
+      confirm(graph);
       // The host program has made the environment itself, and without a pool.
       if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
         reject(error.cause());
@@ -258,6 +323,14 @@ class Opener {
       apart.in_shared_pool = false;
       load(graph, apart);
     }
+    // A rewritten graph has just been read in full, and a brief run has no time to do so again.
+    const ModelFiles& own = ModelAccess::files(model_);
+    if (!own.brief || own.cached.key.empty()) confirm(graph);
+  }
+
+  /// The runtime has read `graph`, which may have been written over since it was hashed.
+  void confirm(const fs::path& graph) const {
+    if (graph == model_.path() && !ModelAccess::files(model_).copy) ModelAccess::confirm(model_);
   }
 
   [[noreturn]] void reject(const std::string& cause) const {
@@ -308,7 +381,7 @@ class Opener {
   const EngineOptions& options_;
   bool cpu_only_;
   bool created_options_ = true;  ///< If not, the last failure had nothing to do with the cache.
-  bool hands_over_weights_ = false;
+  std::optional<Model> copied_;
   LoadExtras extras_;
   OpenSession session_;
 };

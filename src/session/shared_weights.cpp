@@ -1,7 +1,9 @@
 #include "session/shared_weights.h"
 
+#include "base/copy.h"
 #include "base/elements.h"
 #include "base/named.h"
+#include "models/model_files.h"
 #include "session/rewritten.h"
 
 namespace ortune {
@@ -11,6 +13,9 @@ SharedWeights::SharedWeights(std::shared_ptr<const ort::Library> given, const Mo
       packed(library->create(library->api().ReleasePrepackedWeightsContainer,
                              library->api().CreatePrepackedWeightsContainer)) {
   constexpr std::size_t kWorthSharing = 16'384;
+  const ModelFiles& files = ModelAccess::files(model);
+  const bool maps_originals =
+      !files.graph.empty() && !model.info().external_files.empty() && !files.copy && !files.brief;
   const Document document = read_document(model);
   for (const auto& [name, initializer] : document.graph.initializers) {
     const Tensor& tensor = initializer.tensor;
@@ -18,9 +23,14 @@ SharedWeights::SharedWeights(std::shared_ptr<const ort::Library> given, const Mo
         find_named(document.graph.inputs, name) != nullptr) {
       continue;
     }
-    tensors.push_back({name, tensor});
-    values.push_back(ort::wrap(*library, tensor));
+    Tensor& held = tensors.emplace_back(NamedTensor{name, tensor}).tensor;
+    if (maps_originals) {
+      held = Tensor(tensor.type(), tensor.shape());
+      copy_block(tensor.bytes(), held.mutable_bytes().begin());
+    }
+    values.push_back(ort::wrap(*library, held));
   }
+  if (!files.copy) ModelAccess::confirm(model);
 }
 
 void SharedWeights::add_to(ort::OrtSessionOptions* options) const {

@@ -1,8 +1,6 @@
 #include "store/cache_seal.h"
 
-#include <fmt/format.h>
-
-#include <limits>
+#include <algorithm>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -12,60 +10,44 @@
 namespace ortune {
 namespace {
 
-constexpr const char* kSeal = "complete";
-constexpr std::uintmax_t kQuickToRead = 1'000'000;
-constexpr std::uintmax_t kAnySize = std::numeric_limits<std::uintmax_t>::max();
-
 std::vector<fs::path> sealed_files(const fs::path& folder) {
-  std::vector<fs::path> files = list_folder(folder);
-  std::erase_if(files, [](const fs::path& file) {
-    const std::string name = file.filename().string();
-    return name == kSeal || name == kAboutEntry || name.starts_with('.') || !is_file(file);
-  });
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().lexically_relative(folder).string();
+    const bool is_ours = name == kSeal || name == kAboutEntry || name.starts_with('.');
+    if (!is_ours && is_file(entry->path())) files.push_back(entry->path());
+  }
+  std::ranges::sort(files);
   return files;
 }
 
-/// A file of over `largest_read` bytes counts by its size and time, which any write changes. A
-/// graph is always read, since the runtime is about to parse all of it anyway.
-std::string state_of(const fs::path& folder, std::uintmax_t largest_read) {
+std::string state_of(const fs::path& folder) {
   Hasher hasher;
   for (const fs::path& file : sealed_files(folder)) {
-    std::error_code ignored;
-    const std::uintmax_t size = fs::file_size(file, ignored);
-    const auto time = fs::last_write_time(file, ignored).time_since_epoch().count();
-    hasher.add(fmt::format("{} {}", file.filename().string(), size));
-    const bool read = size <= largest_read || file.extension() == ".onnx";
-    read ? hasher.add_file(file) : hasher.add(fmt::to_string(time));
+    hasher.add(file.lexically_relative(folder).generic_string()).add_file(file);
   }
   return hasher.hex();
 }
 
-void write_seal(const fs::path& folder, const std::string& quick, const std::string& whole) {
-  write_file(folder / kSeal, quick + ' ' + whole);
-}
-
 }  // namespace
 
-void seal(const fs::path& folder) {
-  // The seal must not reach the disk before the files do.
-  for (const fs::path& file : sealed_files(folder)) platform::File::append(file).sync();
-  write_seal(folder, state_of(folder, kQuickToRead), state_of(folder, kAnySize));
+// Nothing is flushed: files that a crash cuts short do not match their seal.
+void seal(const fs::path& folder) { write_file(folder / kSeal, state_of(folder)); }
+
+void extend_seal(const fs::path& folder) {
+  std::error_code error;
+  const auto sealed_at = fs::last_write_time(folder / kSeal, error);
+  if (error) return;
+  const auto is_newer = [&](const fs::path& file) {
+    return fs::last_write_time(file, error) > sealed_at;
+  };
+  if (std::ranges::any_of(sealed_files(folder), is_newer)) seal(folder);
 }
 
 bool is_intact(const fs::path& folder) try {
-  if (!is_file(folder / kSeal)) return false;
-  const std::string sealed = read_file(folder / kSeal);
-  const std::string quick = state_of(folder, kQuickToRead);
-  if (sealed.starts_with(quick)) return true;
-  // A copy, as into a container's image, has other times, and is judged by all of its content.
-  const std::string whole = state_of(folder, kAnySize);
-  if (!sealed.ends_with(whole)) return false;
-  try {
-    write_seal(folder, quick, whole);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it only costs time.
-    // A read-only copy is read in full at every start.
-  }
-  return true;
+  return is_file(folder / kSeal) && read_file(folder / kSeal) == state_of(folder);
 } catch (const Error&) {
   return false;  // Unreadable, or another process is making it again.
 }

@@ -23,9 +23,10 @@ Memos::Memos(const Context& context) {
 
 std::optional<Memo> Memos::find(const std::string& key) const try {
   if (folder_.empty() || !is_file(folder_ / key)) return std::nullopt;
-  const auto file = std::make_shared<const platform::MappedFile>(folder_ / key);
-  const std::string_view seal = file->content().substr(0, key.size());
-  const std::string_view content = file->content().substr(seal.size());
+  // Read and not mapped, so that what was checked is what is used.
+  const auto file = std::make_shared<const std::string>(read_file(folder_ / key));
+  const std::string_view seal = std::string_view(*file).substr(0, key.size());
+  const std::string_view content = std::string_view(*file).substr(seal.size());
   if (seal != seal_of(key, content)) return std::nullopt;
   return Memo{content, file};
 } catch (const Error&) {
@@ -38,6 +39,10 @@ void Memos::keep(const std::string& key, std::string_view content) const try {
   write_file(folder_ / key, seal_of(key, content).append(content));
 } catch (const Error&) {
   return;  // The store may be read-only or full.
+}
+
+void Memos::forget(const std::string& key) const {
+  if (!folder_.empty()) discard(folder_ / key);
 }
 
 }  // namespace ortune

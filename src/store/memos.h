@@ -11,7 +11,7 @@
 namespace ortune {
 
 struct Memo {
-  std::string_view content;  ///< Mapped, and aligned to 8 bytes.
+  std::string_view content;  ///< Aligned to 8 bytes.
   std::shared_ptr<const void> owner;
 };
 
@@ -27,6 +27,7 @@ class Memos {
   /// `key` is a Hasher's.
   [[nodiscard]] std::optional<Memo> find(const std::string& key) const;
   void keep(const std::string& key, std::string_view content) const;
+  void forget(const std::string& key) const;
 
  private:
   std::filesystem::path folder_;

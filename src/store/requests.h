@@ -14,20 +14,25 @@ inline constexpr std::string_view kFetchText = "fetch_text";
 inline constexpr std::string_view kFetchFile = "fetch_file";
 /// Takes a path, and gives the SHA-256 of its file.
 inline constexpr std::string_view kHashFile = "hash_file";
+/// Takes a FileRequest, and tells whether its destination has that size and hash already.
+inline constexpr std::string_view kCheckFile = "check_file";
 
 struct TextRequest {
   std::string url;
   std::string token;
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;  ///< The most bytes that are wanted from there; 0 for a whole page.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextRequest, url, token)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextRequest, url, token, offset, length)
 
 /// A final answer from the server: success, or a refusal that is not worth retrying.
 struct TextResponse {
   int status = 0;
   std::string body;
-  std::string next;  ///< The next page's URL, from the Link header.
+  std::string next;     ///< The next page's URL, from the Link header.
+  std::string refusal;  ///< The Hub's name for why it refused, such as `GatedRepo`.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextResponse, status, body, next)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextResponse, status, body, next, refusal)
 
 /// Its result is the HTTP status; 200 means that the verified file is in place.
 struct FileRequest {

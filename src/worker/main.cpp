@@ -74,6 +74,7 @@ class Worker {
   Json perform(const Context& context, const std::string& operation, const Json& arguments) {
     if (operation == kFetchText) return fetch_text(context, arguments);
     if (operation == kFetchFile) return fetch_file(context, arguments);
+    if (operation == kCheckFile) return is_in_place(arguments);
     if (operation == kInstallRuntime) return install_build(context, arguments);
     if (operation == kCheckHashes) {
       const auto installed = read_installed(arguments.get<std::string>());

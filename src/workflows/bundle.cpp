@@ -14,7 +14,6 @@
 #include "models/bundle_format.h"
 #include "models/hub.h"
 #include "models/layout.h"
-#include "models/side_files.h"
 #include "ortune/error.h"
 #include "ortune/transcriber.h"
 #include "runtimes/build.h"
@@ -24,6 +23,7 @@
 #include "session/provider_source.h"
 #include "session/recipe.h"
 #include "session/rewritten.h"
+#include "store/file_hashes.h"
 #include "store/requests.h"
 #include "store/store.h"
 
@@ -37,23 +37,6 @@ std::vector<std::string> files_below(const fs::path& folder) {
     names.push_back(entry.path().lexically_relative(folder).generic_string());
   }
   std::ranges::sort(names);
-  return names;
-}
-
-/// Only what ortune reads: a model's folder may also hold other weights, or anything at all.
-std::vector<std::string> side_file_names(const fs::path& folder) {
-  std::vector<std::string> names{kGenerationFile, "ortune.toml", "1_Pooling/config.json"};
-  names.insert(names.end(), kModelFiles.begin(), kModelFiles.end());
-  names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
-  with_side_file(
-      {.name = folder.string(), .folders = {folder}}, "modules.json", [&](const Json& modules) {
-        for (const Json& module : modules) {
-          const std::string path = module.value("path", "");
-          if (path.empty() || !is_contained_path(path)) continue;
-          names.insert(names.end(), {path + "/config.json", path + "/model.safetensors"});
-        }
-      });
-  std::erase_if(names, [&](const std::string& name) { return !is_file(folder / name); });
   return names;
 }
 
@@ -81,9 +64,10 @@ class Packer {
     }
     const ModelFiles& files = ModelAccess::files(first);
     add_notices(files.folders.back(), "model");
-    if (files.source.folder.empty()) return;
-    manifest_.source_model = files.source.name;
-    add_side_files(files.source.folder, kBundledSource);
+    const SourceModel source = files.source.find ? files.source.find(true) : files.source;
+    if (source.folder.empty()) return;
+    manifest_.source_model = source.name;
+    add_side_files(source.folder, kBundledSource);
   }
 
   void add_plans() {
@@ -147,7 +131,8 @@ class Packer {
     WorkerClient worker(context_);
     for (const std::string& name : files_below(folder_)) {
       const fs::path file = folder_ / name;
-      manifest_.files.push_back({name, fs::file_size(file), worker.call(kHashFile, file.string())});
+      manifest_.files.push_back(
+          {name, fs::file_size(file), worker.call(kHashFile, file.string()), hash_files({file})});
       result_.bytes += manifest_.files.back().size;
     }
     manifest_.write(folder_);
@@ -168,7 +153,7 @@ class Packer {
   }
 
   void add_side_files(const fs::path& from, const fs::path& to) {
-    for (const std::string& name : side_file_names(from)) copy(from / name, to / name);
+    for (const std::string& name : side_files_in(from)) copy(from / name, to / name);
   }
 
   void add_notices(const fs::path& from, const fs::path& owner) {
@@ -206,6 +191,7 @@ class Packer {
     for (const std::string& name : model.info().external_files) {
       copy(from / name, kBundledModel / graph.parent_path() / name);
     }
+    ModelAccess::confirm(model);
     for (const fs::path& folder : files.folders) {
       add_side_files(folder, kBundledModel / place_of(folder));
     }

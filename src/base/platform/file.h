@@ -51,8 +51,8 @@ class File {
   std::filesystem::path name_;
 };
 
-/// Changes with any write to the file, even one that sets its time back. Empty if the file cannot
-/// be examined, or changed so lately that the next write might get the same time.
+/// Changes with any write to the file, even one that sets its time back. Empty unless this system
+/// keeps its times (not so in an image or on a share), and a write now would get a later one.
 std::string change_stamp(const std::filesystem::path& path);
 
 /// A file that takes its place, whole, on commit(), and otherwise leaves nothing behind.

@@ -6,8 +6,16 @@
 #include <sys/select.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/mount.h>
+#else
+#include <linux/magic.h>
+#include <sys/statvfs.h>
+#include <sys/vfs.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <ctime>
 
@@ -49,6 +57,28 @@ bool becomes_readable(int handle) {
   }
 #endif
   return answered;
+}
+
+/// Whether the file is on a writable disk whose times of change only the kernel sets.
+bool is_on_a_live_disk(const fs::path& path) {
+  struct statfs volume{};
+  if (::statfs(path.c_str(), &volume) != 0) return false;
+#ifdef __APPLE__
+  return (volume.f_flags & MNT_RDONLY) == 0 && std::string_view(volume.f_fstypename) == "apfs";
+#else
+  constexpr auto kKinds = std::to_array<std::uint32_t>(
+      {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC});
+  return (volume.f_flags & ST_RDONLY) == 0 &&
+         std::ranges::count(kKinds, static_cast<std::uint32_t>(volume.f_type)) > 0;
+#endif
+}
+
+timespec time_of_change(const struct stat& status) {
+#ifdef __APPLE__
+  return status.st_ctimespec;
+#else
+  return status.st_ctim;
+#endif
 }
 
 }  // namespace
@@ -135,12 +165,12 @@ bool File::try_lock(Lock kind) const {
 std::string change_stamp(const fs::path& path) {
   constexpr std::time_t kCoarsestClock = 2;
   struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 ||
-      status.st_ctime + kCoarsestClock >= std::time(nullptr)) {
-    return {};
-  }
-  return fmt::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size,
-                     status.st_mtime, status.st_ctime);
+  if (::stat(path.c_str(), &status) != 0 || !is_on_a_live_disk(path)) return {};
+  const timespec changed = time_of_change(status);
+  // Whole seconds are what the tools that build disk images write.
+  if (changed.tv_nsec == 0 || changed.tv_sec + kCoarsestClock >= std::time(nullptr)) return {};
+  return fmt::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, changed.tv_sec,
+                     changed.tv_nsec);
 }
 
 AtomicFile::AtomicFile(const fs::path& path) {

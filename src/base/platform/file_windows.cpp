@@ -313,16 +313,24 @@ void AtomicFile::commit() {
 }
 
 std::string change_stamp(const fs::path& path) try {
-  constexpr std::int64_t kCoarsestClock = 20'000'000;  // In steps of 100 ns.
+  constexpr std::int64_t kSecond = 10'000'000;
+  constexpr std::int64_t kCoarsestClock = 2 * kSecond;
   const File file = File::open(path);
   FILE_BASIC_INFO times{};
   BY_HANDLE_FILE_INFORMATION place{};
   FILETIME now{};
   ::GetSystemTimeAsFileTime(&now);
+  DWORD volume = 0;
+  // Of the file systems that can be written, only local NTFS and ReFS have the journal.
+  if (::GetVolumeInformationByHandleW(native(file.handle()), nullptr, 0, nullptr, nullptr, &volume,
+                                      nullptr, 0) == 0 ||
+      (volume & (FILE_SUPPORTS_USN_JOURNAL | FILE_READ_ONLY_VOLUME)) != FILE_SUPPORTS_USN_JOURNAL) {
+    return {};
+  }
   if (::GetFileInformationByHandleEx(native(file.handle()), FileBasicInfo, &times, sizeof times) ==
           0 ||
       ::GetFileInformationByHandle(native(file.handle()), &place) == 0 ||
-      times.ChangeTime.QuadPart == 0 ||
+      times.ChangeTime.QuadPart % kSecond == 0 ||
       times.ChangeTime.QuadPart + kCoarsestClock >=
           (std::int64_t{now.dwHighDateTime} << 32) + now.dwLowDateTime) {
     return {};

@@ -16,16 +16,19 @@ std::string hash_like(const std::string& expected, const fs::path& path) {
   return expected.size() == kSha256Digits ? sha256_of(path) : git_blob_hash_of(path);
 }
 
+bool has_content(const FileRequest& request, const fs::path& path) try {
+  std::error_code error;
+  return fs::file_size(path, error) == request.size && !error &&
+         hash_like(request.hash, path) == request.hash;
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::internal) throw;
+  return false;  // Unreadable; a download still works.
+}
+
 /// Copies rather than links: a link would let either cache damage the other.
 bool copy_local(const FileRequest& request, const fs::path& partial) {
   for (const std::string& copy : request.copies) {
-    std::error_code error;
-    if (fs::file_size(copy, error) != request.size || error) continue;
-    try {
-      if (hash_like(request.hash, copy) != request.hash) continue;
-    } catch (const Error&) {
-      continue;  // Unreadable; the download still works.
-    }
+    if (!has_content(request, copy)) continue;
     const auto file = platform::File::append(partial);
     file.truncate();
     for_each_chunk(copy, [&](std::string_view chunk) { file.write(chunk); });
@@ -90,9 +93,37 @@ int download(const Context& context, const FileRequest& request, const fs::path&
   }
 }
 
+TextResponse fetch_part(const Context& context, const TextRequest& request) {
+  struct Enough : std::exception {};
+  TextResponse response{.status = kHttpOk};
+  std::uint64_t position = request.offset;
+  const HttpBody body{
+      .size = [&] { return position; },
+      .clear =
+          [&] {
+            response.body.clear();
+            position = 0;
+          },
+      .append =
+          [&](std::string_view chunk) {
+            const std::uint64_t early = request.offset - std::min(position, request.offset);
+            position += chunk.size();
+            if (early >= chunk.size()) return;
+            response.body += chunk.substr(early, request.length - response.body.size());
+            if (response.body.size() == request.length) throw Enough();
+          }};
+  try {
+    const HttpResult result = http_get(context, request.url, request.token, body);
+    return {.status = result.status, .body = response.body, .refusal = result.refusal};
+  } catch (const Enough&) {
+    return response;
+  }
+}
+
 }  // namespace
 
 TextResponse fetch_text(const Context& context, const TextRequest& request) {
+  if (request.length > 0) return fetch_part(context, request);
   constexpr std::size_t kLimit = std::size_t{64} << 20U;
   TextResponse response;
   // Reporting a size of 0 makes a retry start again: a generated page cannot be resumed.
@@ -111,6 +142,7 @@ TextResponse fetch_text(const Context& context, const TextRequest& request) {
                           }};
   const HttpResult result = http_get(context, request.url, request.token, body);
   response.status = result.status;
+  response.refusal = result.refusal;
   if (const auto end = result.link.find(">; rel=\"next\""); end != std::string::npos) {
     const std::size_t start = result.link.rfind('<', end) + 1;
     response.next = result.link.substr(start, end - start);
@@ -123,11 +155,12 @@ int fetch_unknown(const Context& context, const std::string& url, const fs::path
   return complete(context, {.url = url, .label = label}, file);
 }
 
+bool is_in_place(const FileRequest& request) { return has_content(request, request.destination); }
+
 int fetch_file(const Context& context, const FileRequest& request) {
   const fs::path destination = request.destination;
   const auto lock = lock_path(context, destination);
-  std::error_code missing;
-  if (fs::file_size(destination, missing) == request.size && !missing) return kHttpOk;
+  if (is_in_place(request)) return kHttpOk;
 
   const fs::path partial = hidden_sibling(destination, ".partial");
   const int status = copy_local(request, partial) ? kHttpOk : download(context, request, partial);

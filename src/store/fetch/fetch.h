@@ -6,6 +6,7 @@
 namespace ortune {
 
 TextResponse fetch_text(const Context& context, const TextRequest& request);
+bool is_in_place(const FileRequest& request);
 int fetch_file(const Context& context, const FileRequest& request);
 
 /// Downloads a file whose size and hash are not known. Returns the HTTP status.

@@ -197,7 +197,8 @@ HttpResult http_get(const Context& context, const std::string& url, const std::s
       return {.status = kHttpOk, .link = attempt.header("Link")};
     }
     if (code == CURLE_OK && !is_transient(attempt.status())) {
-      return {.status = static_cast<int>(attempt.status())};
+      return {.status = static_cast<int>(attempt.status()),
+              .refusal = attempt.header("X-Error-Code")};
     }
     if (attempt.status() == kRangeNotSatisfiable) body.clear();
 

@@ -19,8 +19,9 @@ struct HttpBody {
 };
 
 struct HttpResult {
-  int status = 0;    ///< kHttpOk once the whole body has arrived.
-  std::string link;  ///< The Link header.
+  int status = 0;       ///< kHttpOk once the whole body has arrived.
+  std::string link;     ///< The Link header.
+  std::string refusal;  ///< The X-Error-Code header.
 };
 
 /// GET with redirects, proxies and CA variables. Broken connections, 408, 429 and 5xx are retried

@@ -1,0 +1,192 @@
+#include "models/hub_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/strings.h"
+#include "models/layout.h"
+#include "models/same_weights.h"
+#include "ortune/error.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kSourceNote = "source";  // The name of the one that has been found.
+constexpr const char* kSafetensors = "model.safetensors";
+
+Error unknown_settings(ErrorCode code, const HubId& id, std::string cause,
+                       const std::string& remedy) {
+  return {code, fmt::format("cannot tell the settings of `{}`", id.name()), std::move(cause),
+          remedy +
+              "; or pass them all: `--pooling`, `--normalize` or `--no-normalize`, `--max-tokens` "
+              "and `--prompt` (`''` for none), and for a reranker `--max-tokens`"};
+}
+
+/// A short hash is a commit too.
+bool names_a_commit(const HubId& id, const HubSnapshot& snapshot) {
+  constexpr std::size_t kShortestHash = 5;
+  return id.revision.size() >= kShortestHash && snapshot.listing().commit.starts_with(id.revision);
+}
+
+/// A file of settings that a snapshot in the Hugging Face cache may be missing; else empty.
+std::string hidden_settings(const HubSnapshot& snapshot) {
+  if (!snapshot.is_partial()) return {};
+  std::vector<std::string> names{"tokenizer_config.json"};
+  names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
+  for (const std::string& name : module_files(snapshot.folder())) {
+    if (!contains(name, "Normalize")) names.push_back(name);  // That module has no files.
+  }
+  const auto found =
+      std::ranges::find_if(names, [&](const std::string& name) { return snapshot.may_hide(name); });
+  return found == names.end() ? "" : *found;
+}
+
+SourceModel fetch_settings(const std::string& name, HubSnapshot& snapshot) {
+  snapshot.fetch_sentence_files("");
+  snapshot.fetch_if_listed("tokenizer_config.json");
+  if (const std::string file = hidden_settings(snapshot); !file.empty()) {
+    throw Error(ErrorCode::network, fmt::format("cannot fetch `hf:{}`", name), not_cached(file),
+                "run once online");
+  }
+  snapshot.pin();
+  return {.name = name, .folder = snapshot.folder()};
+}
+
+[[noreturn]] void throw_unpinned(const HubId& id, const std::string& source,
+                                 const std::string& commit) {
+  const HubId pinned{id.repository, id.revision, HubId{source, commit}.name()};
+  throw unknown_settings(
+      ErrorCode::invalid_argument, id,
+      fmt::format("they come from its source `{}`, which that commit does not pin", source),
+      fmt::format("pin both, as `{}`", pinned.name()));
+}
+
+/// The repositories that an export names as its origin.
+std::vector<std::string> candidates_for(const HubId& id, const HubListing& listing,
+                                        const ModelFiles& files) {
+  // A model with weights of its own names what it was fine-tuned from.
+  for (const std::string own : {kSafetensors, "pytorch_model.bin"}) {
+    if (listing.files.contains(own) || listing.files.contains(own + ".index.json")) return {};
+  }
+  std::vector<std::string> names;
+  try {
+    const Json config = parse_json(files.read("config.json").value_or("{}"));
+    names.push_back(optional_member<std::string>(config, "_name_or_path").value_or(""));
+  } catch (const Json::exception&) {
+    names.clear();  // Whoever needs config.json reports it.
+  }
+  if (std::ranges::count(names, listing.base_model) == 0) names.push_back(listing.base_model);
+  std::erase_if(names, [&](const std::string& name) {
+    return !is_repository_id(name) || name == id.repository;
+  });
+  return names;
+}
+
+/// Finds the source of an export among those that it names.
+struct SourceSearch {
+  SourceModel operator()(bool fetch) const {
+    HubClient client(context, fetch);
+    return run(client, HubSnapshot(context, client, {id.repository, commit}));
+  }
+
+  SourceModel run(HubClient& client, const HubSnapshot& exported) const {
+    const std::string noted = exported.note(kSourceNote);
+    const bool is_known = std::ranges::count(candidates, noted) > 0;
+    std::optional<Error> failure;
+    for (const std::string& name : is_known ? std::vector{noted} : candidates) {
+      try {
+        HubSnapshot snapshot(context, client, {.repository = name});
+        if (!is_known) check_weights(snapshot);
+        if (pinned) throw_unpinned(id, name, snapshot.listing().commit);
+        SourceModel source = fetch_settings(name, snapshot);
+        if (!is_known) exported.keep_note(kSourceNote, name);
+        return source;
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::invalid_argument) {
+          throw;
+        }
+        // Only a doubt that every run would have may lead on to another source.
+        const bool in_doubt = error.code() == ErrorCode::invalid_model;
+        failure = unknown_settings(
+            error.code(), id,
+            fmt::format("it names `{}` as its source, but {}", name, error.cause()),
+            fmt::format("{}name the model that it was exported from, as `{}+hf:OWNER/NAME{}`",
+                        in_doubt ? "" : error.hint() + "; or ", id.name(),
+                        pinned ? "@COMMIT" : ""));
+        if (!in_doubt) break;
+      }
+    }
+    if (failure) throw Error(*failure);
+    return {};
+  }
+
+  /// Both names are often those of the model that the source was fine-tuned from.
+  void check_weights(HubSnapshot& source) const {
+    std::optional<bool> same;
+    if (source.listing().files.contains(kSafetensors)) {
+      same = has_weights_of(graph, [&](std::uint64_t offset, std::uint64_t length) {
+        return source.read(kSafetensors, offset, length);
+      });
+    }
+    if (same.value_or(candidates.size() == 1 && !source.is_partial())) return;
+    throw Error(
+        ErrorCode::invalid_model, "the source is in doubt",
+        same.has_value() ? "that model has other weights" : "their weights cannot be compared",
+        fmt::format("name the model that it was exported from, as `{}+hf:OWNER/NAME{}`", id.name(),
+                    pinned ? "@COMMIT" : ""));
+  }
+
+  Context context;
+  HubId id;
+  std::string commit;
+  bool pinned = false;
+  fs::path graph;
+  std::vector<std::string> candidates;
+};
+
+}  // namespace
+
+SourceModel source_of(const Context& context, HubClient& client, const HubId& id,
+                      const HubSnapshot& exported, const ModelFiles& files) {
+  const bool pinned = names_a_commit(id, exported);
+  const bool declares = files.read("modules.json").has_value();
+  std::string hidden = hidden_settings(exported);
+  // Nor does that cache tell what the model card names.
+  if (hidden.empty() && exported.is_partial() && !declares && id.source.empty()) {
+    hidden = "modules.json";
+  }
+  if (!hidden.empty()) {
+    return {.find = [id, hidden](bool) -> SourceModel {
+      throw unknown_settings(ErrorCode::network, id, not_cached(hidden), "run once online");
+    }};
+  }
+  if (const auto named = parse_hub_id(id.source)) {
+    HubSnapshot snapshot(context, client, *named);
+    if (pinned && !names_a_commit(*named, snapshot)) {
+      throw_unpinned(id, named->repository, snapshot.listing().commit);
+    }
+    return fetch_settings(named->repository, snapshot);
+  }
+  if (declares) return {};
+  const SourceSearch search{.context = context,
+                            .id = id,
+                            .commit = exported.listing().commit,
+                            .pinned = pinned,
+                            .graph = files.graph,
+                            .candidates = candidates_for(id, exported.listing(), files)};
+  if (search.candidates.empty()) return {};
+  // One download is to be enough for any later command, offline too.
+  if (!pinned && (exported.is_new() || !exported.note(kSourceNote).empty())) {
+    try {
+      return search.run(client, exported);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled) throw;
+      context.log(LogLevel::debug, error.what());
+    }
+  }
+  return {.find = search};
+}
+
+}  // namespace ortune
