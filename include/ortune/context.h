@@ -76,7 +76,7 @@ struct ORTUNE_API ContextOptions {
 /// Everything ambient that the library uses. Cheap to copy and safe to share between threads.
 class ORTUNE_API Context {
  public:
-  /// Uses ContextOptions::from_environment(), and stays silent.
+  /// Uses ContextOptions::from_environment(). With no `log`, warnings go to standard error.
   Context();
   explicit Context(ContextOptions options);
 

@@ -36,22 +36,29 @@ enum class TextKind { plain, query, document };
 ORTUNE_API std::string_view to_string(TextKind kind) noexcept;
 
 /// What is left unset comes from the model's sentence-transformers files or, for a Hub export
-/// without them, from its source model's. What has to be assumed is logged as a warning.
+/// without them, from its source model's. If they do not give the pooling, it must be set.
 struct EmbedOptions {
   std::optional<Pooling> pooling;
-  std::optional<bool> normalize;
+  std::optional<bool> normalize;  ///< For a model without those files, true.
   std::optional<int> max_tokens;  ///< Special tokens included. Longer texts are cut.
   /// Batch even a model whose answer for a text depends on the others in its batch.
   bool force_batching = false;
-  /// Keep only the first so many, before normalising. Only some models are trained for that.
+  /// Keep only the first so many, as Embedder::shorten() does. Only some models are trained for it.
   std::optional<int> dimensions;
+  /// In the place of the model's. Those for a query and a document also go by those names.
   std::map<TextKind, std::string> prompts;
+  /// What a new Embedder is for, as by Embedder::as() and then Embedder::with_prompt().
+  TextKind kind = TextKind::plain;
+  std::string prompt_name;
+  bool truncate = true;  ///< If false, a text that is too long is an error (`invalid_input`).
 };
 
 struct EmbedStats {
   std::size_t texts = 0;
   std::size_t tokens = 0;
   std::size_t truncated = 0;  ///< Texts that were cut at max_tokens().
+  /// Their indices. Embedder::stream() leaves this empty, to keep to constant memory.
+  std::vector<std::size_t> truncated_indices;
 };
 
 /// Turns UTF-8 texts into vectors. Cheap to copy, and safe to call from several threads.
@@ -65,8 +72,11 @@ class ORTUNE_API Embedder {
   Embedder(const Context& context, const Model& model, const EmbedOptions& options = {},
            const SessionOptions& session = {});
 
-  /// The same loaded model, for another kind of text. A new Embedder is for plain ones.
+  /// The same loaded model, for another kind of text.
   [[nodiscard]] Embedder as(TextKind kind) const;
+  /// The same loaded model, with the prompt of this name. For an unknown name it throws Error
+  /// (`invalid_argument`), which lists the known ones.
+  [[nodiscard]] Embedder with_prompt(std::string_view name) const;
 
   /// Returns float32 `[texts.size(), dimensions()]`, in the order of `texts`.
   [[nodiscard]] Tensor embed(std::span<const std::string> texts, EmbedStats* stats = nullptr) const;
@@ -76,15 +86,25 @@ class ORTUNE_API Embedder {
   /// calling thread, while other threads compute.
   [[nodiscard]] EmbedStats stream(const Source& source, const Sink& sink) const;
 
-  /// The same as embed() for ids that tokenize() gave, special tokens included. Throws for an id
-  /// that the tokenizer lacks, and for a row that is empty or longer than max_tokens().
+  /// The same as embed() for ids that tokenize() gave, prompt and special tokens included. Throws
+  /// for a row that lacks those special tokens, has an unknown id, or is over max_tokens().
   [[nodiscard]] Tensor embed_tokens(std::span<const std::vector<std::int32_t>> rows) const;
 
-  /// The ids that the model is given for `text`.
-  [[nodiscard]] std::vector<std::int32_t> tokenize(std::string_view text) const;
+  /// For ids from elsewhere: throws Error (`invalid_input`) unless they are plainly this model's.
+  /// Only its special tokens show that, so a model without telling ones refuses all ids.
+  void check_tokens(std::span<const std::int32_t> ids) const;
+
+  /// The ids that the model is given for `text`. It reads no more of a long text than it needs.
+  [[nodiscard]] std::vector<std::int32_t> tokenize(std::string_view text,
+                                                   bool* truncated = nullptr) const;
+
+  /// The first `count` numbers of a vector that this Embedder gave, at unit length if normalizes().
+  /// Throws Error (`invalid_argument`) for 0, or for more than there are.
+  [[nodiscard]] std::vector<float> shorten(std::span<const float> vector, std::size_t count) const;
 
   [[nodiscard]] std::size_t dimensions() const noexcept;
   [[nodiscard]] Pooling pooling() const noexcept;
+  /// Whether vectors have unit length, be it ortune or the graph that scales them.
   [[nodiscard]] bool normalizes() const noexcept;
   [[nodiscard]] int max_tokens() const noexcept;
   [[nodiscard]] const std::string& prompt() const noexcept;
@@ -97,6 +117,7 @@ class ORTUNE_API Embedder {
   struct Impl;
   std::shared_ptr<Impl> impl_;
   TextKind kind_ = TextKind::plain;
+  const std::string* prompt_ = nullptr;  ///< One of those in `impl_`.
 };
 
 }  // namespace ortune

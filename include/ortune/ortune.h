@@ -111,7 +111,8 @@ typedef struct ortune_context_options {
   const char* more;
   const char* home; /* The store. Default: as for the command line. */
   /* These are called from any thread, one call at a time, for as long as anything that was made
-   * with the context lives. They may call only ortune_context_cancel(). */
+   * with the context lives. They may call only ortune_context_cancel(). With no `log`, warnings go
+   * to standard error. */
   void (*log)(void* user, int32_t level, const char* message);
   void (*progress)(void* user, const ortune_progress* progress);
   void* user;
@@ -207,7 +208,8 @@ typedef struct ortune_embedder ortune_embedder;
 ORTUNE_API ortune_status ortune_embedder_new(const ortune_model* model,
                                              const ortune_load_options* options,
                                              ortune_embedder** embedder);
-/* Gives one tensor, float32 [count, dimensions]. `kind` is null, `query` or `document`. */
+/* Gives one tensor, float32 [count, dimensions], and a document with `tokens` and the indices of
+ * the texts that were `truncated`. `kind` is null, `query`, `document` or a prompt's name. */
 ORTUNE_API ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts,
                                       size_t count, const char* kind, ortune_result** vectors);
 ORTUNE_API ortune_status ortune_embedder_describe(const ortune_embedder* embedder,
@@ -224,7 +226,8 @@ typedef struct ortune_reranker ortune_reranker;
 ORTUNE_API ortune_status ortune_reranker_new(const ortune_model* model,
                                              const ortune_load_options* options,
                                              ortune_reranker** reranker);
-/* Fills `count` entries of `ranked`, the best first. */
+/* Fills `count` entries of `ranked`, the best first. The first pair to be truncated is logged as a
+ * warning; with {"truncate": false} each is an error. */
 ORTUNE_API ortune_status ortune_rerank(const ortune_reranker* reranker, ortune_text query,
                                        const ortune_text* documents, size_t count,
                                        ortune_ranked* ranked);

@@ -17,16 +17,23 @@
 namespace ortune {
 
 struct RerankOptions {
+  /// Those of `options` that a reranker has too.
+  static RerankOptions from(const EmbedOptions& options) {
+    return {options.max_tokens, options.force_batching, options.truncate};
+  }
+
   /// For query and document together, special tokens included. The longer of the two is cut first.
   std::optional<int> max_tokens;
   bool force_batching = false;  ///< As in EmbedOptions.
+  bool truncate = true;         ///< As in EmbedOptions.
 };
 
 struct Ranked {
   std::size_t index = 0;  ///< Of the document.
-  /// As sentence-transformers gives it: the sigmoid of `logit`, unless the model declares none.
+  /// As sentence-transformers gives it: the model's activation of `logit`, by default a sigmoid.
   float score = 0;
   float logit = 0;
+  bool truncated = false;  ///< The pair was cut at max_tokens().
 };
 
 /// Scores documents against a query with a cross-encoder. Cheap to copy, and safe to call from
@@ -44,6 +51,11 @@ class ORTUNE_API Reranker {
   [[nodiscard]] std::vector<Ranked> rank(std::string_view query,
                                          std::span<const std::string> documents,
                                          EmbedStats* stats = nullptr) const;
+
+  /// How many tokens the model is given for a pair. It runs only the tokenizer, and that on no more
+  /// of a long document than it needs.
+  [[nodiscard]] std::size_t count_tokens(std::string_view query, std::string_view document,
+                                         bool* truncated = nullptr) const;
 
   [[nodiscard]] int max_tokens() const noexcept;
   [[nodiscard]] const Configuration& configuration() const noexcept;

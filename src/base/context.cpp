@@ -1,9 +1,11 @@
 #include "ortune/context.h"
 
+#include <cstdio>
 #include <mutex>
 #include <utility>
 
 #include "ortune/error.h"
+#include "ortune/text.h"
 
 namespace ortune {
 
@@ -19,9 +21,15 @@ Context::Context(ContextOptions options) : impl_(std::make_shared<Impl>()) {
 const ContextOptions& Context::options() const noexcept { return impl_->options; }
 
 void Context::log(LogLevel level, std::string_view message) const {
-  if (!impl_->options.log) return;
+  if (!impl_->options.log && level != LogLevel::warning) return;
+  // The runtime's own log, at the level `debug`, has lines of its own.
+  const std::string text = level == LogLevel::debug ? std::string(message) : printable(message);
   const std::scoped_lock lock(impl_->sinks);
-  impl_->options.log(level, message);
+  if (impl_->options.log) {
+    impl_->options.log(level, text);
+  } else {
+    std::fputs(("ortune: warning: " + text + '\n').c_str(), stderr);
+  }
 }
 
 void Context::report(const Progress& progress) const {

@@ -118,7 +118,8 @@ class TensorWorkload final : public Workload {
 std::unique_ptr<Workload> text_workload(const Embedder& embedder, std::vector<std::string> texts,
                                         std::size_t call_size) {
   const auto compute = [embedder](std::span<const std::string> some) {
-    return embedder.embed(some);
+    EmbedStats stats;  // Takes the place of a warning.
+    return embedder.embed(some, &stats);
   };
   return std::make_unique<TextWorkload>(embedder.configuration(), kEmbeddingOutput, compute,
                                         std::move(texts), call_size);
@@ -128,7 +129,8 @@ std::unique_ptr<Workload> rerank_workload(const Reranker& reranker, std::string 
                                           std::vector<std::string> texts, std::size_t call_size) {
   const auto compute = [reranker, query = std::move(query)](std::span<const std::string> some) {
     Tensor rows(DataType::float32, {std::ssize(some), 2});
-    for (const Ranked& each : reranker.score(query, some)) {
+    EmbedStats stats;
+    for (const Ranked& each : reranker.score(query, some, &stats)) {
       rows.mutable_data<float>()[2 * each.index] = each.logit;
       rows.mutable_data<float>()[(2 * each.index) + 1] = 1;
     }

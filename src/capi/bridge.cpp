@@ -7,7 +7,9 @@
 ortune_result::ortune_result(const ortune::interop::Json& document)
     : json(ortune::interop::serialised(document)) {}
 
-ortune_result::ortune_result(ortune::Tensors outputs) : owned(std::move(outputs)) {
+ortune_result::ortune_result(ortune::Tensors outputs, const ortune::interop::Json& document)
+    : json(document.is_null() ? "" : ortune::interop::serialised(document)),
+      owned(std::move(outputs)) {
   for (const auto& [name, tensor] : owned) {
     std::span<const std::byte> bytes = tensor.bytes();
     if (tensor.type() == ortune::DataType::string) {

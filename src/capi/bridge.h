@@ -14,7 +14,7 @@
 // NOLINTBEGIN(readability-identifier-naming)
 struct ortune_result {
   explicit ortune_result(const ortune::interop::Json& document);
-  explicit ortune_result(ortune::Tensors outputs);
+  explicit ortune_result(ortune::Tensors outputs, const ortune::interop::Json& document = {});
 
   std::string json;
   ortune::Tensors owned;

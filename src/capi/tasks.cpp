@@ -135,9 +135,11 @@ ortune_status ortune_embedder_new(const ortune_model* model, const ortune_load_o
 ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts, size_t count,
                            const char* kind, ortune_result** vectors) {
   return capi::produce(vectors, [&] {
-    const ortune::Embedder own =
-        capi::loaded(embedder).as(ortune::interop::text_kind(kind == nullptr ? "plain" : kind));
-    return ortune::Tensors{{"embeddings", own.embed(capi::strings_of(texts, count))}};
+    ortune::EmbedStats stats;
+    const ortune::Tensor rows =
+        ortune::interop::for_kind(capi::loaded(embedder), capi::text_or_empty(kind))
+            .embed(capi::strings_of(texts, count), &stats);
+    return ortune_result({{"embeddings", rows}}, ortune::interop::stats_document(stats));
   });
 }
 

@@ -34,6 +34,11 @@ Arguments parse_arguments(const Words& words) {
                     });
   if (args.help.empty()) args.help = manual;
   if (!args.help.empty()) return {.help = args.help};
+  if (args.prompt && !args.embed.prompt_name.empty()) {
+    throw Error(ErrorCode::invalid_argument, "`--prompt` and `--prompt-name` both pick a prompt",
+                "only one can be used", "leave out one of them");
+  }
+  if (args.prompt) args.embed.prompts[args.embed.kind] = *args.prompt;
   return args;
 }
 

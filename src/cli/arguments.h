@@ -40,8 +40,7 @@ struct Arguments {
   ModelOptions model_options;
   SessionOptions session;
   EmbedOptions embed;
-  TextKind kind = TextKind::plain;
-  std::optional<std::string> prompt;
+  std::optional<std::string> prompt;  ///< Moved into `embed` once the kind of text is known.
   std::optional<std::string> query;
   std::optional<int> top;
   ClassifyOptions classify;

@@ -4,7 +4,6 @@
 
 #include "cli/commands.h"
 #include "cli/documents.h"
-#include "cli/files.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 #include "cli/texts.h"
@@ -36,18 +35,15 @@ Outcome embed_command(const Invocation& call) {
   const Arguments& args = call.args;
   const bool to_file = !args.output.empty() && args.output != "-";
   Texts texts(call);
-  if (to_file) check_output(args.output, args.inputs);
   std::optional<VectorWriter> writer;
   if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
-  const Model model = Model::open(call.context, args.model, args.model_options);
-  EmbedOptions options = args.embed;
-  if (args.prompt) options.prompts[args.kind] = *args.prompt;
-  const Embedder embedder =
-      Embedder(call.context, model, options, session_options(call, model)).as(args.kind);
-  if (args.kind != TextKind::plain && !args.prompt && embedder.prompt().empty()) {
+  const Model model = open_text_model(call);
+  const Embedder embedder(call.context, model, args.embed, session_options(call, model));
+  const TextKind kind = args.embed.kind;
+  if (kind != TextKind::plain && !args.embed.prompts.contains(kind) && embedder.prompt().empty()) {
     call.console.log(LogLevel::info,
                      fmt::format("the model declares no prompt for a {}; `--prompt` gives one",
-                                 to_string(args.kind)));
+                                 to_string(kind)));
   }
 
   Json rows = Json::array();

@@ -39,6 +39,24 @@ void add_query_flag(const Flags& command, Arguments& args, const std::string& he
   command.value("--query", "TEXT", [&args](const std::string& text) { args.query = text; }, help);
 }
 
+void add_prompt_flags(const Flags& command, Arguments& args) {
+  const Flags texts = command.under(kTexts);
+  texts.choice<TextKind>("--as", args.embed.kind, {TextKind::query, TextKind::document},
+                         "Use the model's prompt for this kind of text");
+  texts.value("--prompt-name", "NAME", args.embed.prompt_name,
+              "Use the model's prompt of this name");
+  texts.value(
+      "--prompt", "TEXT", [&args](const std::string& text) { args.prompt = text; },
+      "Put this in front of each text instead");
+  texts.count("--dimensions", args.embed.dimensions, 1, "Keep only the first so many");
+}
+
+void add_truncate_flag(const Flags& command, Arguments& args) {
+  command.under(kTexts).toggle(
+      "--no-truncate", [&args] { args.embed.truncate = false; },
+      "Refuse a text that is too long, instead of cutting it");
+}
+
 /// For the commands that take any kind of model.
 void add_task_flags(const Flags& command, Arguments& args) {
   const Words tasks{"embed", "rerank", "transcribe", "classify", "tensors"};
@@ -47,6 +65,7 @@ void add_task_flags(const Flags& command, Arguments& args) {
       "Default: by the model's files");
   add_text_flags(command, args);
   add_vector_flags(command, args);
+  add_prompt_flags(command, args);
   add_query_flag(command.under(kTexts), args, "For rerank (default: the start of the first text)");
   add_image_flags(command, args);
   add_speech_flags(command, args.speech);
@@ -60,6 +79,7 @@ void add_text_inputs(const Flags& command, Arguments& args) {
   add_session_flags(command, args);
   add_use_flags(command, args);
   add_text_flags(command, args);
+  add_truncate_flag(command, args);
   command.under(kTexts).toggle("--force-batching", args.embed.force_batching,
                                "Batch even if that changes this model's results");
 }
@@ -134,13 +154,7 @@ void add_embed(const Flags& program, Arguments& args) {
                 ".npy or .jsonl (default: JSON Lines on stdout)");
   add_text_inputs(command, args);
   add_vector_flags(command, args);
-  const Flags texts = command.under(kTexts);
-  texts.choice<TextKind>("--as", args.kind, {TextKind::query, TextKind::document},
-                         "Use the model's prompt for this kind of text");
-  texts.value(
-      "--prompt", "TEXT", [&args](const std::string& text) { args.prompt = text; },
-      "Put this in front of each text instead");
-  texts.count("--dimensions", args.embed.dimensions, 1, "Keep only the first so many");
+  add_prompt_flags(command, args);
 }
 
 void add_rerank(const Flags& program, Arguments& args) {
@@ -219,6 +233,14 @@ void add_serve(const Flags& program, Arguments& args) {
   add_session_flags(command, args);
   add_use_flags(command, args);
   add_task_flags(command, args);
+  add_truncate_flag(command, args);
+  for (const TextKind kind : {TextKind::query, TextKind::document}) {
+    const std::string name(to_string(kind));
+    command.under(kTexts).value(
+        "--" + name + "-prompt", "TEXT",
+        [&args, kind](const std::string& text) { args.embed.prompts[kind] = text; },
+        "The prompt for requests whose `input_type` is " + name);
+  }
 }
 
 }  // namespace

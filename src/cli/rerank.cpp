@@ -19,8 +19,8 @@ Outcome rerank_command(const Invocation& call) {
                 "documents are scored against one", "pass `--query`");
   }
   Texts texts(call);
-  const Model model = Model::open(call.context, args.model, args.model_options);
-  const Reranker reranker(call.context, model, {args.embed.max_tokens, args.embed.force_batching},
+  const Model model = open_text_model(call);
+  const Reranker reranker(call.context, model, RerankOptions::from(args.embed),
                           session_options(call, model));
   std::vector<std::string> documents;
   while (auto text = texts.next()) documents.push_back(std::move(*text));
@@ -39,6 +39,7 @@ Outcome rerank_command(const Invocation& call) {
     return Json{{"index", each.index},
                 {"score", shortest(each.score)},
                 {"logit", shortest(each.logit)},
+                {"truncated", each.truncated},
                 {"text", documents[each.index]}};
   });
   if (!args.json) {

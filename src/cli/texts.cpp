@@ -36,6 +36,12 @@ std::optional<std::string> Texts::next() {
   }
 }
 
+Model open_text_model(const Invocation& call) {
+  ModelOptions options = call.args.model_options;
+  options.brief = call.args.inputs.empty() && !call.args.texts.empty();
+  return Model::open(call.context, call.args.model, options);
+}
+
 std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens) {
   std::string texts =
       fmt::format("{} text{}", format_count(stats.texts), stats.texts == 1 ? "" : "s");

@@ -24,6 +24,9 @@ class Texts {
   std::optional<TextReader> reader_;
 };
 
+/// A run that has all of its texts on the command line is brief, as ModelOptions means it.
+Model open_text_model(const Invocation& call);
+
 /// Warns of texts that were cut, and returns how many there were in all, as `1,024 texts`.
 std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens);
 

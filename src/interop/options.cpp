@@ -209,6 +209,9 @@ EmbedOptions Options::embed_options() {
   take("force_batching", options.force_batching);
   take("dimensions", options.dimensions);
   take("prompts", options.prompts);
+  take("kind", options.kind);
+  take("prompt_name", options.prompt_name);
+  take("truncate", options.truncate);
   return options;
 }
 
@@ -229,6 +232,7 @@ TranscribeOptions Options::transcribe_options() {
   TranscribeOptions options;
   take("language", options.language);
   take("translate", options.translate);
+  take("greedy", options.greedy);
   take("timestamps", options.timestamps);
   take("decoder", options.decoder);
   return options;
@@ -280,6 +284,7 @@ Reranker Options::reranker(const Context& context, const Model& model) {
   RerankOptions options;
   take("max_tokens", options.max_tokens);
   take("force_batching", options.force_batching);
+  take("truncate", options.truncate);
   finish();
   return {context, model, options, session};
 }
@@ -389,10 +394,15 @@ Json Options::install_runtime(const Context& context, std::string_view spec) {
   return document(ortune::install_runtime(context, spec, options));
 }
 
-TextKind text_kind(std::string_view name) {
-  TextKind kind = TextKind::plain;
-  read_named("kind", Json(name), kind);
-  return kind;
+Embedder for_kind(const Embedder& embedder, std::string_view name) {
+  for (const TextKind kind : {TextKind::plain, TextKind::query, TextKind::document}) {
+    if (name == to_string(kind)) return embedder.as(kind);
+  }
+  return name.empty() ? embedder : embedder.with_prompt(name);
+}
+
+Json stats_document(const EmbedStats& stats) {
+  return {{"tokens", stats.tokens}, {"truncated", stats.truncated_indices}};
 }
 
 }  // namespace ortune::interop

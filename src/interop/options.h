@@ -65,6 +65,10 @@ class Options {
   std::vector<std::string> known_;
 };
 
-TextKind text_kind(std::string_view name);
+/// `name` is a kind of text, or one of the model's prompts. An empty one changes nothing.
+Embedder for_kind(const Embedder& embedder, std::string_view name);
+
+/// `tokens`, and the indices of the texts that were `truncated`.
+Json stats_document(const EmbedStats& stats);
 
 }  // namespace ortune::interop

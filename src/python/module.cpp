@@ -211,10 +211,11 @@ std::string classify(const Classifier& classifier, const nb::list& images, std::
 auto rank(const Reranker& reranker, std::string_view query, const Texts& documents) {
   std::vector<std::tuple<std::size_t, float, float>> rows;
   rows.reserve(documents.size());
-  for (const Ranked& each : reranker.rank(query, documents)) {
+  EmbedStats stats;
+  for (const Ranked& each : reranker.rank(query, documents, &stats)) {
     rows.emplace_back(each.index, each.score, each.logit);
   }
-  return rows;
+  return std::tuple(std::move(rows), stats.tokens, std::move(stats.truncated_indices));
 }
 
 void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -255,8 +256,10 @@ void bind_tasks(nb::module_& module) {
       .def("run_into", run_into);
   bind_task<Embedder, &Options::embedder>(module, "Embedder")
       .def("embed", [](const Embedder& embedder, const Texts& texts, std::string_view kind) {
-        return array_of(
-            unlocked([&] { return embedder.as(interop::text_kind(kind)).embed(texts); }));
+        EmbedStats stats;
+        const Tensor vectors =
+            unlocked([&] { return interop::for_kind(embedder, kind).embed(texts, &stats); });
+        return nb::make_tuple(array_of(vectors), stats.tokens, stats.truncated_indices);
       });
   bind_task<Reranker, &Options::reranker>(module, "Reranker").def("rank", rank, Unlocked());
   bind_task<Transcriber, &Options::transcriber>(module, "Transcriber")

@@ -28,7 +28,9 @@ void require(bool holds, const char* message, const char* cause, const char* hin
 }
 
 bool asks_for_vectors(const TaskHints& hints) {
-  return hints.embed.pooling || hints.embed.normalize;
+  const EmbedOptions& embed = hints.embed;
+  return embed.pooling || embed.normalize || embed.dimensions || !embed.prompts.empty() ||
+         embed.kind != TextKind::plain || !embed.prompt_name.empty();
 }
 
 bool asks_for_text(const TaskHints& hints) {
@@ -37,19 +39,22 @@ bool asks_for_text(const TaskHints& hints) {
 }
 
 Detection detect_text(const Context& context, const Model& model, const TaskHints& hints) {
-  const EmbedOptions& embed = hints.embed;
+  if (!asks_for_text(hints) && !ModelAccess::files(model).read("tokenizer.json")) return {};
+  const auto options = [&](bool scores) {
+    return hints.only_times ? with_assumptions(context, model, hints.embed, scores) : hints.embed;
+  };
   try {
     if (hints.task.empty() ? !hints.query && !is_cross_encoder(model) : hints.task == kEmbedTask) {
       require(!hints.query, "a query does not apply to embeddings",
               "it is what `rerank` scores documents against", "leave out `--query`");
-      return {.text = TextSpec::for_vectors(context, model, embed)};
+      return {.text = TextSpec::for_vectors(model, options(false))};
     }
     require(!asks_for_vectors(hints), "embedding options do not apply to a reranker",
-            "it gives scores, not vectors", "leave out `--pooling` and `--normalize`");
-    return {.text = TextSpec::for_scores(model, embed.max_tokens)};
+            "it gives scores, not vectors",
+            "leave out `--pooling`, `--normalize`, `--dimensions` and prompts");
+    return {.text = TextSpec::for_scores(model, RerankOptions::from(options(true)))};
   } catch (const Error& error) {
     if (asks_for_text(hints) || error.code() == ErrorCode::invalid_argument) throw;
-    if (!ModelAccess::files(model).read("tokenizer.json")) return {};
     return {.why_not_text = fmt::format("{}: {}", error.message(), error.cause())};
   }
 }
@@ -87,8 +92,8 @@ Detection detect_task(const Context& context, const Model& model, const TaskHint
 
 std::string task_of(const Context& context, const Model& model) {
   ContextOptions silent = context.options();
-  silent.log = {};  // What has to be assumed is said when the model is loaded.
-  const Detection found = detect_task(Context(silent), model, {});
+  silent.log = [](LogLevel, std::string_view) {};  // What is missing is said when it is loaded.
+  const Detection found = detect_task(Context(silent), model, {.only_times = true});
   if (found.text) return found.text->key().name;
   if (found.speech) return kTranscribeTask;
   return found.image ? kClassifyTask : kTensorsTask;

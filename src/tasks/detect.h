@@ -30,7 +30,19 @@ struct TaskHints {
             .tensors = !options.calls.empty(),
             .query = options.query.has_value(),
             .images = options.images != nullptr,
-            .clips = options.clips != nullptr};
+            .clips = options.clips != nullptr,
+            .only_times = !judges_answers(options)};
+  }
+
+  /// Only tuning for lower precision does, which is its default when there are real inputs.
+  template <class Options>
+  static bool judges_answers(const Options& options) {
+    if constexpr (requires { options.accuracy; }) {
+      if (options.accuracy) return options.accuracy != Accuracy::exact;
+      return !options.texts.empty() || options.images != nullptr || options.clips != nullptr;
+    } else {
+      return false;
+    }
   }
 
   std::string task;  ///< Empty to go by the inputs and the model's files.
@@ -42,6 +54,7 @@ struct TaskHints {
   bool query = false;
   bool images = false;
   bool clips = false;
+  bool only_times = false;  ///< Nobody uses the answers, so what nothing declares may be assumed.
 };
 
 /// Throws if the task that is named, or that the inputs call for, does not fit the model.

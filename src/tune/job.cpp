@@ -22,7 +22,34 @@ SpeechSpec speech_spec(const Context& context, const Job& job) {
   return SpeechSpec::read(context, job.model,
                           {.language = job.speech.language,
                            .translate = job.speech.translate,
-                           .decoder = job.speech.decoder});
+                           .decoder = job.speech.decoder,
+                           .greedy = true});
+}
+
+/// Whether anything may be assumed was settled when the job was made.
+EmbedOptions text_options(const Context& context, const Job& job) {
+  return with_assumptions(quieter(context), job.model, job.embed, job.query.has_value());
+}
+
+Json embed_message(const EmbedOptions& embed) {
+  return {{"pooling", nullable(embed.pooling)},
+          {"normalize", nullable(embed.normalize)},
+          {"max_tokens", nullable(embed.max_tokens)},
+          {"dimensions", nullable(embed.dimensions)},
+          {"prompts", embed.prompts},
+          {"kind", embed.kind},
+          {"prompt_name", embed.prompt_name}};
+}
+
+EmbedOptions embed_from(const Json& message) {
+  return {.pooling = optional_member<Pooling>(message, "pooling"),
+          .normalize = optional_member<bool>(message, "normalize"),
+          .max_tokens = optional_member<int>(message, "max_tokens"),
+          .force_batching = true,  // Whether batching is safe is for the gate to say.
+          .dimensions = optional_member<int>(message, "dimensions"),
+          .prompts = message.at("prompts"),
+          .kind = message.at("kind"),
+          .prompt_name = message.at("prompt_name")};
 }
 
 }  // namespace
@@ -33,12 +60,12 @@ std::unique_ptr<Workload> load_task_workload(const Context& context, const Job& 
     return speech_workload(context, speech_spec(context, job), options, job.calls, call_size,
                            job.speech.forced_tokens);
   }
+  const EmbedOptions text = text_options(context, job);
   if (!job.query) {
-    return text_workload(Embedder(context, job.model, job.embed, options), job.texts, call_size);
+    return text_workload(Embedder(context, job.model, text, options), job.texts, call_size);
   }
-  return rerank_workload(
-      Reranker(context, job.model, {job.embed.max_tokens, job.embed.force_batching}, options),
-      *job.query, job.texts, call_size);
+  return rerank_workload(Reranker(context, job.model, RerankOptions::from(text), options),
+                         *job.query, job.texts, call_size);
 }
 
 std::vector<Tensors> feeds_of(const Context& context, const Job& job) {
@@ -52,8 +79,9 @@ std::vector<Tensors> feeds_of(const Context& context, const Job& job) {
     }
     return feeds;
   }
-  const TextSpec spec = job.query ? TextSpec::for_scores(job.model, job.embed.max_tokens)
-                                  : TextSpec::for_vectors(context, job.model, job.embed);
+  const EmbedOptions options = text_options(context, job);
+  const TextSpec spec = job.query ? TextSpec::for_scores(job.model, RerankOptions::from(options))
+                                  : TextSpec::for_vectors(job.model, options);
   for (const std::string& text : job.texts) {
     feeds.push_back(feed_texts(spec, {&text, 1}, job.query.value_or("")));
   }
@@ -86,9 +114,7 @@ Json to_message(const Job& job) {
           {"ranges", job.ranges},
           {"cache", job.cache},
           {"goal", job.goal},
-          {"pooling", nullable(job.embed.pooling)},
-          {"normalize", nullable(job.embed.normalize)},
-          {"max_tokens", nullable(job.embed.max_tokens)},
+          {"embed", embed_message(job.embed)},
           {"speech", job.speech},
           {"texts", job.texts},
           {"query", nullable(job.query)},
@@ -105,11 +131,7 @@ Job job_from(const Json& message) {
           .ranges = message.at("ranges"),
           .cache = message.at("cache"),
           .goal = message.at("goal"),
-          // Whether batching is safe is for the gate to say.
-          .embed = {.pooling = optional_member<Pooling>(message, "pooling"),
-                    .normalize = optional_member<bool>(message, "normalize"),
-                    .max_tokens = optional_member<int>(message, "max_tokens"),
-                    .force_batching = true},
+          .embed = embed_from(message.at("embed")),
           .speech = message.at("speech"),
           .texts = message.at("texts"),
           .query = optional_member<std::string>(message, "query"),

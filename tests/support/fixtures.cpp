@@ -112,7 +112,13 @@ Model letters_model() {
   for (const int value : {0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1}) {
     table.add_float_data(static_cast<float>(value));
   }
-  return Model::from_bytes(serialize(model), {{"tokenizer.json", R"({
+  return Model::from_bytes(
+      serialize(model),
+      {{"modules.json", R"([{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"},
+                        {"type": "sentence_transformers.models.Normalize"}])"},
+       {"1_Pooling/config.json", R"({"pooling_mode": "mean"})"},
+       {"sentence_bert_config.json", R"({"max_seq_length": 512})"},
+       {"tokenizer.json", R"({
     "pre_tokenizer": {"type": "BertPreTokenizer"},
     "model": {"type": "WordPiece", "unk_token": "?", "continuing_subword_prefix": "##",
               "max_input_chars_per_word": 100, "vocab": {"?": 0, "a": 1, "b": 2, "c": 3}}})"}});

@@ -99,6 +99,15 @@ def encoder(folder, shape=("batch", "length"), masked=True, kind=INT64, pooled=F
     weights = {"table": normal(56, WIDTH), "last": np.array([2]), "second": np.array([1])}
     save(folder / "onnx/model.onnx", nodes, inputs, outputs, weights)
     write_json(folder / "tokenizer.json", letter_tokenizer())
+    if not pooled:
+        declare(folder, "mean_tokens", 512, ("Transformer", "Pooling", "Normalize"))
+    return folder
+
+
+def undeclare(folder):
+    """Leaves what a plain export has."""
+    for name in ("modules.json", "sentence_bert_config.json", "1_Pooling/config.json"):
+        (folder / name).unlink()
     return folder
 
 
@@ -169,4 +178,5 @@ def cross_encoder(folder, masked=True, labels=1):
     inputs = [value(name, ["batch", "length"], INT64) for name in names]
     save(folder / "model.onnx", nodes, inputs, [value("logits", ["batch", labels])], weights)
     write_json(folder / "tokenizer.json", letter_tokenizer())
+    write_json(folder / "tokenizer_config.json", {"model_max_length": 512})
     return folder

@@ -15,6 +15,7 @@ from ortune._tasks import (
     Reranker,
     Segment,
     Session,
+    Stats,
     Transcriber,
     Transcript,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "Reranker",
     "Segment",
     "Session",
+    "Stats",
     "Transcriber",
     "Transcript",
     "bench",

@@ -61,6 +61,7 @@ class SessionOptions(LoadOptions, total=False):
 class RerankOptions(LoadOptions, total=False):
     max_tokens: int
     force_batching: bool
+    truncate: bool
 
 
 class EmbedOptions(RerankOptions, total=False):
@@ -68,6 +69,8 @@ class EmbedOptions(RerankOptions, total=False):
     normalize: bool
     dimensions: int
     prompts: Mapping[Literal["plain", "query", "document"], str]
+    kind: Literal["plain", "query", "document"]
+    prompt_name: str
 
 
 class ClassifyOptions(LoadOptions, total=False):
@@ -84,6 +87,7 @@ class ClassifyOptions(LoadOptions, total=False):
 class SpeechOptions(LoadOptions, total=False):
     language: str
     translate: bool
+    greedy: bool
     timestamps: bool
     decoder: str
 

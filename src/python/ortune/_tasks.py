@@ -7,13 +7,13 @@ import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, NoReturn, TypeVar, Unpack
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ortune import _core
-from ortune._calls import Caller
+from ortune._calls import LOGGER, Caller
 from ortune._errors import Error, invalid_input
 from ortune._options import (
     ClassifyOptions,
@@ -142,6 +142,20 @@ class Session(_Loaded[_core.Session]):
         self._core.run_into(dict(inputs), dict(outputs))
 
 
+@dataclass(frozen=True)
+class Stats:
+    """`truncated` has the indices of the texts that were cut at the length limit."""
+
+    tokens: int
+    truncated: list[int]
+
+
+def warn_of_truncation(stats: Stats, count: int) -> None:
+    if stats.truncated:
+        message = "%d of %d texts were truncated at the length limit, first the one at index %d"
+        LOGGER.warning(message, len(stats.truncated), count, stats.truncated[0])
+
+
 class Embedder(_Loaded[_core.Embedder]):
     """Turns texts into vectors."""
 
@@ -152,13 +166,24 @@ class Embedder(_Loaded[_core.Embedder]):
     def dimensions(self) -> int:
         return int(self.configuration["dimensions"])
 
-    def embed(
-        self, texts: str | Iterable[str], kind: Literal["plain", "query", "document"] = "plain"
-    ) -> NDArray[np.float32]:
-        """A row for each text, or for one string its vector. `kind` picks the model's prompt."""
-        listed = as_texts([texts] if isinstance(texts, str) else texts)
-        rows = self._caller.call(lambda: self._core.embed(listed, kind), brief=len(listed) <= BRIEF)
+    def embed(self, texts: str | Iterable[str], kind: str | None = None) -> NDArray[np.float32]:
+        """A row for each text, or for one string its vector. Truncation is logged as a warning.
+
+        `kind` is `plain`, `query`, `document`, or the name of another of the model's prompts.
+        """
+        rows, stats = self.embed_with_stats([texts] if isinstance(texts, str) else texts, kind)
+        warn_of_truncation(stats, len(rows))
         return rows[0] if isinstance(texts, str) else rows
+
+    def embed_with_stats(
+        self, texts: Iterable[str], kind: str | None = None
+    ) -> tuple[NDArray[np.float32], Stats]:
+        """Says which texts were truncated, in the place of the warning."""
+        listed = as_texts(texts)
+        rows, tokens, truncated = self._caller.call(
+            lambda: self._core.embed(listed, kind or ""), brief=len(listed) <= BRIEF
+        )
+        return rows, Stats(tokens, truncated)
 
 
 class Ranked(NamedTuple):
@@ -175,11 +200,17 @@ class Reranker(_Loaded[_core.Reranker]):
 
     def rank(self, query: str, documents: Iterable[str]) -> list[Ranked]:
         """The best first. Documents with equal scores keep their order."""
+        ranked, stats = self.rank_with_stats(query, documents)
+        warn_of_truncation(stats, len(ranked))
+        return ranked
+
+    def rank_with_stats(self, query: str, documents: Iterable[str]) -> tuple[list[Ranked], Stats]:
+        """Says which pairs were truncated, in the place of the warning."""
         (question,), listed = as_texts([query]), as_texts(documents)
-        rows = self._caller.call(
+        rows, tokens, truncated = self._caller.call(
             lambda: self._core.rank(question, listed), brief=len(listed) <= BRIEF
         )
-        return [Ranked(*row) for row in rows]
+        return [Ranked(*row) for row in rows], Stats(tokens, truncated)
 
 
 @dataclass(frozen=True)

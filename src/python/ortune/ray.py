@@ -69,11 +69,10 @@ class Embed:
         model: str,
         column: str,
         output: str,
-        kind: Literal["plain", "query", "document"],
         plans: Mapping[str, str],
         options: Mapping[str, Any],
     ) -> None:
-        self.column, self.output, self.kind = column, output, kind
+        self.column, self.output = column, output
         with tempfile.TemporaryDirectory() as folder:
             own = dict(options)
             if plans:
@@ -84,7 +83,7 @@ class Embed:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table.column(self.column)
-        vectors = self.embedder.embed([text or "" for text in texts.to_pylist()], self.kind)
+        vectors = self.embedder.embed([text or "" for text in texts.to_pylist()])
         column = pa.FixedSizeListArray.from_arrays(vectors.reshape(-1), self.embedder.dimensions)
         return table.append_column(self.output, column)
 
@@ -111,7 +110,7 @@ def embed(
     unless `options` allow more.
     """
     name = os.fspath(model)
-    own: dict[str, Any] = {"accuracy": "exact", **(options or {}), "threads": cpus}
+    own: dict[str, Any] = {"accuracy": "exact", "kind": kind, **(options or {}), "threads": cpus}
     resources = {"num_cpus": cpus, "num_gpus": gpus}
     plans = {}
     if budget is not None:
@@ -119,7 +118,7 @@ def embed(
         plans = tune_nodes(name, texts, budget=budget, resources=resources, options=own)
     return dataset.map_batches(
         Embed,
-        fn_constructor_args=(name, column, output, kind, plans, own),
+        fn_constructor_args=(name, column, output, plans, own),
         batch_format="pyarrow",
         batch_size=batch_size,
         compute=ray.data.ActorPoolStrategy(size=actors),

@@ -7,9 +7,13 @@
 #include <utility>
 
 #include "models/side_files.h"
+#include "tasks/text/known_keys.h"
+#include "tasks/text/modules.h"
 
 namespace ortune {
 namespace {
+
+constexpr const char* kModelSettings = "config_sentence_transformers.json";
 
 /// A positive length. `transformers` writes 1e30 for none.
 std::optional<int> length_member(const Json& config, std::string_view key) {
@@ -17,138 +21,192 @@ std::optional<int> length_member(const Json& config, std::string_view key) {
   return length >= 1 && length <= 1e7 ? std::optional(static_cast<int>(length)) : std::nullopt;
 }
 
-std::string pooling_of(const Json& config) {
-  const Json& named = member(config, "pooling_mode");
-  if (named.is_string()) return named;
-  std::vector<std::string> modes;
-  if (named.is_array()) modes = named;
-  constexpr auto kSwitches = std::to_array<std::pair<const char*, const char*>>({
-      {"pooling_mode_cls_token", "cls"},
-      {"pooling_mode_max_tokens", "max"},
-      {"pooling_mode_mean_tokens", "mean"},
-      {"pooling_mode_mean_sqrt_len_tokens", "mean_sqrt_len_tokens"},
-      {"pooling_mode_weightedmean_tokens", "weightedmean"},
-      {"pooling_mode_lasttoken", "lasttoken"},
-  });
-  for (const auto& [key, mode] : kSwitches) {
-    if (optional_member<bool>(config, key).value_or(false)) modes.emplace_back(mode);
-  }
-  return fmt::to_string(fmt::join(modes, "+"));
-}
-
-int first_position_of(const Json& config) {
+void read_positions(const Json& config, Declared& declared) {
   // These families count positions from after the padding id, so the rows up to it go unused.
   constexpr std::array kOffset = {
       "camembert", "data2vec-text",        "ibert",       "longformer",     "luke", "mpnet",
       "roberta",   "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod"};
-  if (std::ranges::count(kOffset, member(config, "model_type")) == 0) return 0;
-  const double padding_id = optional_member<double>(config, "pad_token_id").value_or(1);
-  if (padding_id < 0 || padding_id > 1e7) reject_json("`pad_token_id` is not an id");
-  return static_cast<int>(padding_id) + 1;
-}
-
-std::optional<int> positions_of(const Json& config) {
-  const Json& kind = member(config, "position_embedding_type");
-  const auto positions = length_member(config, "max_position_embeddings");
-  if (!positions || (!kind.is_null() && kind != "absolute")) return std::nullopt;
-  return *positions - first_position_of(config);
-}
-
-std::optional<int> tokenizer_limit_of(const ModelFiles& files) {
-  return with_side_file(files, "tokenizer_config.json", [](const Json& config) {
-    return length_member(config, "model_max_length");
-  });
-}
-
-void add_module(const ModelFiles& files, const std::string& name, const std::string& folder,
-                Declared& declared) try {
-  if (name != "Dense" || declared.normalize == true) {
-    throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
-                fmt::format("they pass through a `{}` module{}, which is not in the graph", name,
-                            name == "Dense" ? " after normalising" : ""),
-                "export with `optimum-cli export onnx --library-name sentence_transformers`, which "
-                "includes it");
+  if (std::ranges::count(kOffset, member(config, "model_type")) > 0) {
+    const double padding_id = optional_member<double>(config, "pad_token_id").value_or(1);
+    if (padding_id < 0 || padding_id > 1e7) reject_json("`pad_token_id` is not an id");
+    declared.first_position = static_cast<int>(padding_id) + 1;
   }
-  declared.dense.emplace_back(files, folder);
+  auto positions = length_member(config, "max_position_embeddings");
+  if (!positions) positions = length_member(config, "n_positions");
+  if (!positions) return;
+  declared.max_tokens = std::min(*positions, declared.max_tokens.value_or(*positions));
+  const Json& kind = member(config, "position_embedding_type");
+  if (kind.is_null() || kind == "absolute") {
+    declared.positions = *positions - declared.first_position;
+  }
+}
+
+/// Older releases of transformers spread these over three files.
+Json tokenizer_settings(const ModelFiles& files) {
+  const auto object_in = [&](const char* file) {
+    return with_side_file(files, file, [](const Json& content) {
+      if (!content.is_null() && !content.is_object()) reject_json("it is not a JSON object");
+      return content;
+    });
+  };
+  Json settings = object_in("tokenizer_config.json");
+  if (settings.is_null()) return settings;
+  if (!settings.contains("added_tokens_decoder")) {
+    if (const Json special = object_in("special_tokens_map.json"); !special.is_null()) {
+      settings.update(special);
+    }
+    settings["added_tokens_file"] = object_in("added_tokens.json");
+  }
+  const Json config = object_in("config.json");
+  for (const char* key : {"tokenizer_class", "model_type"}) {
+    if (member(settings, "tokenizer_class").is_null()) {
+      settings["tokenizer_class"] = member(config, key);
+    }
+  }
+  return settings;
+}
+
+/// The arguments of the tokenizer's call.
+void read_processing(const Json& groups, const std::string& file, Declared& declared) {
+  for (const char* group : {"text", "common"}) {
+    const Json& call = member(groups, group);
+    refuse_unknown_keys(call, file,
+                        {"max_length", "padding", "padding_side", "pad_to_multiple_of",
+                         "truncation", "add_special_tokens", "return_tensors"});
+    refuse_other_values(call, file, "truncation", {true, "longest_first"});
+    refuse_other_values(call, file, "add_special_tokens", {true});
+    if (const auto length = length_member(call, "max_length")) {
+      declared.max_tokens = length;
+      declared.tokens_by_kind.clear();
+    }
+  }
+}
+
+void check_output(const Json& config, const std::string& file, bool scores,
+                  Declared& declared) try {
+  const Json& text = member(member(config, "modality_config"), "text");
+  refuse_other_values(config, file, "transformer_task",
+                      {scores ? "sequence-classification" : "feature-extraction"});
+  refuse_other_values(text, file, "method", {"forward"});
+  refuse_other_values(text, file, "method_output_name", {scores ? "logits" : "last_hidden_state"});
+  refuse_other_values(config, file, "module_output_name", {scores ? "scores" : "token_embeddings"});
 } catch (const Error& error) {
   declared.unusable = error;
 }
 
-void read_prompts(const Json& config, Declared& declared) {
-  const Json& prompts = member(config, "prompts");
-  if (const auto name = optional_member<std::string>(config, "default_prompt_name")) {
-    for (const TextKind kind : {TextKind::plain, TextKind::query, TextKind::document}) {
-      declared.prompts[kind] = prompts.at(*name);
+void read_transformer(const Json& config, const std::string& file, Declared& declared) {
+  refuse_unknown_keys(config, file,
+                      {"max_seq_length", "do_lower_case", "query_length", "document_length",
+                       "transformer_task", "modality_config", "module_output_name",
+                       "processing_kwargs", "unpad_inputs", "backend", "model_args", "model_kwargs",
+                       "config_args", "config_kwargs", "tokenizer_args", "processor_kwargs"});
+  if (member(config, "modality_config").contains("message")) {
+    throw cannot_follow(file, "a chat template for its texts (`message` in `modality_config`)");
+  }
+  for (const char* key : {"model_args", "model_kwargs", "config_args", "config_kwargs"}) {
+    refuse_unknown_keys(member(config, key), file,
+                        {"trust_remote_code", "dtype", "torch_dtype", "attn_implementation",
+                         "add_pooling_layer", "use_cache"});
+  }
+  declared.lowercase = optional_member<bool>(config, "do_lower_case").value_or(false);
+  // Each of the lengths from here on beats those before it.
+  if (const auto length = length_member(config, "max_seq_length")) declared.max_tokens = length;
+  for (const char* key : {"processor_kwargs", "tokenizer_args"}) {
+    const Json& given = member(config, key);
+    if (!given.empty()) declared.tokenizer.update(given);
+    if (const auto length = length_member(given, "model_max_length")) declared.max_tokens = length;
+  }
+  for (const TextKind kind : {TextKind::query, TextKind::document}) {
+    if (const auto length = length_member(config, fmt::format("{}_length", to_string(kind)))) {
+      declared.tokens_by_kind[kind] = *length;
     }
   }
-  // The later of two for one kind wins. sentence-transformers writes empty ones where there are
-  // none.
-  for (const auto& [name, kind] :
-       std::to_array<std::pair<const char*, TextKind>>({{"query", TextKind::query},
-                                                        {"corpus", TextKind::document},
-                                                        {"passage", TextKind::document},
-                                                        {"document", TextKind::document}})) {
-    if (const std::string prompt = optional_member<std::string>(prompts, name).value_or("");
-        !prompt.empty()) {
-      declared.prompts[kind] = prompt;
+  read_processing(member(config, "processing_kwargs"), file, declared);
+}
+
+/// The first releases named this file for the model's family, and kept it in the module's folder.
+std::string transformer_file(const ModelFiles& files, const std::string& folder) {
+  for (const std::string& place : {folder.empty() ? "" : folder + "/", std::string()}) {
+    for (const char* family :
+         {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
+      const std::string file = fmt::format("{}sentence_{}_config.json", place, family);
+      if (files.read(file)) return file;
     }
   }
+  return "sentence_bert_config.json";
 }
 
-void read_modules(const ModelFiles& files, Declared& declared) {
-  std::string pooling_folder = "1_Pooling";
-  with_side_file(files, "modules.json", [&](const Json& modules) {
-    if (modules.is_null()) return;
-    declared.normalize = false;
-    declared.dense.clear();
-    for (const Json& module : modules) {
-      const std::string type = module.at("type");
-      const std::string name = type.substr(type.rfind('.') + 1);
-      if (name == "Pooling") {
-        pooling_folder = module.at("path");
-      } else if (name == "Normalize") {
-        declared.normalize = true;
-      } else if (name != "Transformer") {
-        add_module(files, name, module.at("path"), declared);
-      }
+void read_model_settings(const Json& config, bool scores, Declared& declared) {
+  refuse_other_values(config, kModelSettings, "model_type",
+                      {scores ? "CrossEncoder" : "SentenceTransformer"});
+  refuse_unknown_keys(
+      config, kModelSettings,
+      {"__version__", "requirements", "model_type", "prompts", "default_prompt_name",
+       "similarity_fn_name", "truncate_dim", "activation_fn"});
+  declared.prompts = Prompts(config);
+  declared.dimensions = length_member(config, "truncate_dim");
+  if (!declared.dimensions) refuse_other_values(config, kModelSettings, "truncate_dim", {});
+}
+
+/// Releases of sentence-transformers keep it in three places.
+Activation activation_of(const ModelFiles& files) {
+  const auto newest = with_side_file(files, kModelSettings, [](const Json& config) {
+    return optional_member<std::string>(config, "activation_fn");
+  });
+  if (newest) return Activation::named(*newest, kModelSettings);
+  return with_side_file(files, "config.json", [](const Json& config) {
+    auto path =
+        optional_member<std::string>(member(config, "sentence_transformers"), "activation_fn");
+    if (!path) path = optional_member<std::string>(config, "sbert_ce_default_activation_function");
+    return Activation::named(path.value_or("Sigmoid"), "config.json");
+  });
+}
+
+/// Whether sentence-transformers would read the list of modules for a cross-encoder. It leaves
+/// aside the files of an embedding model that one was trained from.
+bool is_saved_cross_encoder(const ModelFiles& files, const Modules& modules) {
+  return !modules.pools() || with_side_file(files, kModelSettings, [](const Json& config) {
+    return member(config, "model_type") == "CrossEncoder";
+  });
+}
+
+Declared read_from(const ModelFiles& files, bool scores) {
+  Declared declared{.tokenizer = tokenizer_settings(files)};
+  declared.max_tokens = with_side_file(files, "tokenizer_config.json", [](const Json& config) {
+    const auto length = length_member(config, "model_max_length");
+    return length ? length : length_member(config, "max_len");
+  });
+  with_side_file(files, "config.json",
+                 [&](const Json& config) { read_positions(config, declared); });
+  const Modules modules(files);
+  if (scores) {
+    declared.activation = activation_of(files);
+    const bool templated =
+        !member(declared.tokenizer, "chat_template").empty() || files.read("chat_template.jinja");
+    if (templated && !modules.listed()) {
+      throw cannot_follow("tokenizer_config.json", "a chat template for its pairs");
     }
+    if (!is_saved_cross_encoder(files, modules)) return declared;
+  }
+  with_side_file(files, kModelSettings,
+                 [&](const Json& config) { read_model_settings(config, scores, declared); });
+  const std::string file = transformer_file(files, modules.transformer_folder());
+  with_side_file(files, file, [&](const Json& config) {
+    read_transformer(config, file, declared);
+    check_output(config, file, scores, declared);
   });
-  with_side_file(files, pooling_folder + "/config.json", [&](const Json& config) {
-    declared.pooling = pooling_of(config);
-    declared.pools_prompt =
-        optional_member<bool>(config, "include_prompt").value_or(declared.pools_prompt);
-  });
-}
-
-void read_sentence_files(const ModelFiles& files, Declared& declared) {
-  read_modules(files, declared);
-  with_side_file(files, "sentence_bert_config.json", [&](const Json& config) {
-    declared.max_tokens = length_member(config, "max_seq_length");
-    declared.lowercase = optional_member<bool>(config, "do_lower_case").value_or(false);
-  });
-  with_side_file(files, "config_sentence_transformers.json",
-                 [&](const Json& config) { read_prompts(config, declared); });
-  // Newer releases of sentence-transformers keep the length with the tokenizer.
-  if (!declared.max_tokens && declared.normalize) declared.max_tokens = tokenizer_limit_of(files);
+  modules.read(files, scores, declared);
+  return declared;
 }
 
 }  // namespace
 
-Declared read_declared(const ModelFiles& files) {
-  Declared declared{.tokenizer_limit = tokenizer_limit_of(files),
-                    .positions = with_side_file(files, "config.json", positions_of),
-                    .first_position = with_side_file(files, "config.json", first_position_of)};
-  read_sentence_files(files, declared);
-  if (files.source.folder.empty()) return declared;
-
-  Declared source = declared;
-  read_sentence_files({.name = "hf:" + files.source.name, .folders = {files.source.folder}},
-                      source);
-  // Whatever the export does declare comes first.
-  if (!declared.pooling.empty()) source.pooling = declared.pooling;
-  if (declared.max_tokens) source.max_tokens = declared.max_tokens;
-  source.lowercase |= declared.lowercase;
-  return source;
+Declared read_declared(const ModelFiles& files, bool scores, bool needs_source) {
+  const auto source = files.source_files(needs_source);
+  if (!source) return read_from(files, scores);
+  ModelFiles both = files;
+  both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());
+  return read_from(both, scores);
 }
 
 }  // namespace ortune

@@ -9,28 +9,37 @@
 #include "ortune/embedder.h"
 #include "ortune/error.h"
 #include "tasks/text/dense.h"
+#include "tasks/text/prompts.h"
 
 namespace ortune {
 
-/// What a model's files say about making embeddings with it.
+/// What a model's files say about the way from a text to its vector or score.
 struct Declared {
-  std::string pooling;  ///< As sentence-transformers names it; modes in use are joined by `+`.
-  std::optional<bool> normalize;
-  std::optional<int> max_tokens;
+  Prompts prompts;
   bool lowercase = false;
+  Json tokenizer;  ///< What transformers would hand its tokenizer class.
+
+  std::optional<int> max_tokens;
+  std::map<TextKind, int> tokens_by_kind;  ///< Where that differs for a kind of text.
+  std::optional<int> positions;            ///< The most tokens that the position table allows.
+  int first_position = 0;                  ///< The row of that table for a text's first token.
+
+  std::string pooling;  ///< As sentence-transformers names it; modes in use are joined by `+`.
+  bool pools_prompt = true;
   std::vector<Dense> dense;
+  std::optional<bool> normalize;  ///< Unset if there is no list of modules.
+  std::optional<int> dimensions;
   /// Why the steps after the graph cannot be taken, which matters only if it does not take them
   /// itself.
   std::optional<Error> unusable;
-  std::map<TextKind, std::string> prompts;
-  bool pools_prompt = true;
 
-  std::optional<int> tokenizer_limit;
-  std::optional<int> positions;  ///< The most tokens that the position table allows.
-  int first_position = 0;        ///< The row of that table for a text's first token.
+  Activation activation;  ///< Of a cross-encoder's logit.
 };
 
-/// Reads the model's own sentence-transformers files or, if it has none, its source model's.
-Declared read_declared(const ModelFiles& files);
+/// Reads the files of sentence-transformers and transformers, for an embedding model or, with
+/// `scores`, a cross-encoder. One that a Hub export lacks comes from its source model; if
+/// `needs_source`, it is an error when that cannot be read. Throws Error (`unsupported`) for a
+/// setting that cannot be followed.
+Declared read_declared(const ModelFiles& files, bool scores, bool needs_source);
 
 }  // namespace ortune

@@ -3,34 +3,47 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
+#include <functional>
 
 #include "base/hash.h"
 #include "models/safetensors.h"
 #include "models/side_files.h"
+#include "tasks/text/known_keys.h"
 
 namespace ortune {
 namespace {
 
-using Activation = float (*)(float);
-
-Activation activation_named(const std::string& path, const std::string& model) {
-  const std::string name = path.substr(path.rfind('.') + 1);
-  if (name == "Identity") return [](float x) { return x; };
-  if (name == "Tanh") return [](float x) { return std::tanh(x); };
-  if (name == "ReLU") return [](float x) { return std::max(x, 0.0F); };
-  if (name == "Sigmoid") return [](float x) { return 1 / (1 + std::exp(-x)); };
-  if (name == "GELU") {
-    return [](float x) { return x * std::erfc(-x / std::numbers::sqrt2_v<float>) / 2; };
+/// A vector as it is, and PyTorch's `[outputs, inputs]` as a row for each input.
+std::vector<float> transposed(const Tensor& tensor, const Shape& expected) {
+  if (tensor.shape() != expected || tensor.size() == 0) {
+    reject_json("its sizes are not those of the weights");
   }
-  throw Error(ErrorCode::unsupported, fmt::format("cannot make the embeddings of `{}`", model),
-              fmt::format("its `Dense` module has the activation `{}`", name),
-              "export with `optimum-cli export onnx --library-name sentence_transformers`, which "
-              "includes the module");
+  const std::vector<double> values = tensor.to_doubles();
+  const auto outputs = static_cast<std::size_t>(expected[0]);
+  const std::size_t inputs = values.size() / outputs;
+  std::vector<float> rows(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    rows[(i % inputs * outputs) + (i / inputs)] = static_cast<float>(values[i]);
+  }
+  return rows;
+}
+
+void add_product(std::span<const float> vector, std::span<const float> rows,
+                 std::span<float> sums) {
+  for (std::size_t i = 0; i < vector.size(); ++i) {
+    const float* row = &rows[i * sums.size()];
+    const float factor = vector[i];
+    for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += factor * row[k];
+  }
 }
 
 }  // namespace
+
+void require_pooled_input(const Json& config, const std::string& file) {
+  for (const char* key : {"module_input_name", "module_output_name"}) {
+    refuse_other_values(config, file, key, {"sentence_embedding"});
+  }
+}
 
 Dense::Dense(const ModelFiles& files, const std::string& folder) {
   const std::string file = folder + "/model.safetensors";
@@ -41,40 +54,40 @@ Dense::Dense(const ModelFiles& files, const std::string& folder) {
                 "copy that folder from the original model; saving it with sentence-transformers "
                 "turns a .bin file into this one");
   }
-  with_side_file(files, folder + "/config.json", [&](const Json& config) {
+  const auto read = [&](const char* name, const Shape& shape) {
+    return transposed(
+        read_safetensor(*content, name, fmt::format("`{}` of `{}`", file, files.name)), shape);
+  };
+  const std::string settings = folder + "/config.json";
+  with_side_file(files, settings, [&](const Json& config) {
+    refuse_unknown_keys(config, settings,
+                        {"in_features", "out_features", "bias", "activation_function",
+                         "use_residual", "module_input_name", "module_output_name"});
+    require_pooled_input(config, settings);
     const std::string activation =
         optional_member<std::string>(config, "activation_function").value_or("Tanh");
-    activation_ = activation_named(activation, files.name);
-    digest_ = Hasher().add(*content).add(activation).hex();
-    const std::string label = fmt::format("`{}` of `{}`", file, files.name);
-    const Tensor weights = read_safetensor(*content, "linear.weight", label);
-    const Shape expected{config.at("out_features").get<std::int64_t>(),
-                         config.at("in_features").get<std::int64_t>()};
-    if (weights.shape() != expected || weights.size() == 0) {
-      reject_json("its sizes are not those of the weights");
-    }
-    bias_.resize(static_cast<std::size_t>(expected[0]));
-    weights_.resize(weights.size());
-    const std::vector<double> values = weights.to_doubles();
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      weights_[(i % inputs() * outputs()) + (i / inputs())] = static_cast<float>(values[i]);
-    }
-    if (!optional_member<bool>(config, "bias").value_or(true)) return;
-    const std::vector<double> bias = read_safetensor(*content, "linear.bias", label).to_doubles();
-    if (bias.size() != bias_.size()) reject_json("its sizes are not those of the bias");
-    std::ranges::transform(bias, bias_.begin(),
-                           [](double value) { return static_cast<float>(value); });
+    activation_ = Activation::named(activation, settings);
+    const Shape shape{config.at("out_features").get<std::int64_t>(),
+                      config.at("in_features").get<std::int64_t>()};
+    weights_ = read("linear.weight", shape);
+    bias_ = optional_member<bool>(config, "bias").value_or(true)
+                ? read("linear.bias", {shape[0]})
+                : std::vector<float>(static_cast<std::size_t>(shape[0]));
+    adds_input_ = optional_member<bool>(config, "use_residual").value_or(false);
+    if (adds_input_ && inputs() != outputs()) residual_ = read("residual.weight", shape);
+    digest_ = Hasher().add(*content).add(activation + (adds_input_ ? "+residual" : "")).hex();
   });
 }
 
 std::vector<float> Dense::apply(std::span<const float> vector) const {
   std::vector<float> sums = bias_;
-  for (std::size_t i = 0; i < vector.size(); ++i) {
-    const float* row = &weights_[i * sums.size()];
-    const float factor = vector[i];
-    for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += factor * row[k];
+  add_product(vector, weights_, sums);
+  std::ranges::transform(sums, sums.begin(), activation_.apply);
+  if (!residual_.empty()) {
+    add_product(vector, residual_, sums);
+  } else if (adds_input_) {
+    std::ranges::transform(sums, vector, sums.begin(), std::plus{});
   }
-  std::ranges::transform(sums, sums.begin(), activation_);
   return sums;
 }
 

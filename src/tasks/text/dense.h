@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/model_files.h"
+#include "tasks/text/activation.h"
 
 namespace ortune {
 
@@ -23,8 +24,13 @@ class Dense {
  private:
   std::vector<float> weights_;  ///< A row for each input, so that the sums vectorise.
   std::vector<float> bias_;
-  float (*activation_)(float) = nullptr;
+  Activation activation_;
+  bool adds_input_ = false;
+  std::vector<float> residual_;  ///< Brings the input to the output's size, if it has another.
   std::string digest_;
 };
+
+/// Refuses the configuration of a module that works on anything but the pooled vector.
+void require_pooled_input(const Json& config, const std::string& file);
 
 }  // namespace ortune

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "base/named.h"
@@ -14,7 +15,6 @@
 #include "ortune/error.h"
 #include "ortune/plan.h"
 #include "session/signature.h"
-#include "tasks/tensors/distance.h"
 #include "tasks/text/pooling.h"
 
 namespace ortune {
@@ -33,8 +33,13 @@ bool pools_itself(const Buckets& engine) {
 }
 
 TextRow sample(const TextSpec& spec, std::string_view text) {
-  return spec.scores ? spec.pair_row("a question", text) : spec.row(text);
+  return spec.scores ? spec.pair_row("a question", text) : spec.row(text, "", TextKind::plain);
 }
+
+constexpr std::string_view kShortSample = "a small test";
+constexpr std::string_view kLongSample =
+    "Then 2 longer lines: what's [next] to it, and why? Most of the short text's row is padding "
+    "now, so that a model which sees the padding, or sees this row, gives itself away.";
 
 }  // namespace
 
@@ -44,7 +49,8 @@ Encoder::Encoder(const TextSpec& spec, const Buckets& engine)
       pooling_(pools_itself(engine) ? Pooling::graph : spec.pooling),
       output_(pools_itself(engine) ? kPooledOutput : spec.output()),
       width_(find_width()),
-      dimensions_(find_dimensions()) {}
+      dimensions_(find_dimensions()),
+      normalizes_(spec.normalize || graph_normalizes()) {}
 
 std::size_t Encoder::find_width() const {
   const auto& shape = require_output(engine_.model().info(), output_).shape;
@@ -52,6 +58,20 @@ std::size_t Encoder::find_width() const {
   if (declared > 0) return static_cast<std::size_t>(declared);
   const TextRow text = sample(spec_, "a");
   return static_cast<std::size_t>(run(std::array{&text}).shape().back());
+}
+
+std::size_t Encoder::whole_dimensions() const {
+  return spec_.dense.empty() ? width_ : spec_.dense.back().outputs();
+}
+
+bool Encoder::graph_normalizes() const {
+  constexpr double kSlack = 2e-3;  // Enough for half precision.
+  if (spec_.scores || spec_.pooling != Pooling::graph) return false;
+  return std::ranges::all_of(
+      std::array<std::string_view, 2>{"a", kShortSample}, [&](std::string_view words) {
+        const TextRow text = sample(spec_, words);
+        return std::abs(length_of(run(std::array{&text}).rows(0, 1).data<float>()) - 1) < kSlack;
+      });
 }
 
 std::size_t Encoder::find_dimensions() const {
@@ -72,12 +92,12 @@ std::size_t Encoder::find_dimensions() const {
     }
     size = layer.outputs();
   }
-  if (spec_.kept_dimensions > size) {
+  if (spec_.kept_dimensions > size && spec_.dimensions_asked) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("cannot keep {} dimensions", spec_.kept_dimensions),
                 fmt::format("this model has {}", size), "pass `--dimensions` that many or fewer");
   }
-  return spec_.kept_dimensions > 0 ? spec_.kept_dimensions : size;
+  return spec_.kept_dimensions > 0 ? std::min(spec_.kept_dimensions, size) : size;
 }
 
 void Encoder::finish(const TextRow& text, std::span<const float> output,
@@ -93,7 +113,7 @@ void Encoder::finish(const TextRow& text, std::span<const float> output,
     for (const Dense& layer : spec_.dense) whole = layer.apply(whole);
     std::copy_n(whole.begin(), vector.size(), vector.begin());
   }
-  if (spec_.normalize) normalize(vector);
+  if (normalizes_) normalize(vector);
 }
 
 Tensor Encoder::run(std::span<const TextRow* const> texts) const {
@@ -155,19 +175,23 @@ bool Encoder::skips_padding() const {
 }
 
 bool Encoder::is_invariant() const {
-  const std::array texts{sample(spec_, "a small test"),
-                         sample(spec_, "Then 2 longer lines: what's [next] to it, and why?")};
+  const std::array texts{sample(spec_, kShortSample), sample(spec_, kLongSample),
+                         sample(spec_, kShortSample)};
   const Tensor alone = allocate(1);
-  const Tensor together = allocate(2);
+  const Tensor together = allocate(texts.size());
   encode(texts, {0}, alone);
   encode(texts, {0, 1}, together);
-  if (spec_.scores) {
-    // A cosine of single numbers sees only their signs.
-    const float score = alone.data<float>()[0];
-    return std::abs(together.data<float>()[0] - score) <=
-           Gate().max_relative_error * std::hypot(score, 1);
-  }
-  return distance(alone, together.rows(0, 1)).cosine >= Gate().min_invariance;
+  encode(texts, {1, 2}, together);
+  // The distance that goes with the gate's cosine, so that a change of length counts too.
+  const double length = length_of(alone.data<float>());
+  const double limit = spec_.scores ? Gate().max_relative_error * std::hypot(length, 1)
+                                    : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
+  return std::ranges::all_of(std::array<std::size_t, 2>{0, 2}, [&](std::size_t row) {
+    std::vector<float> difference(dimensions_);
+    std::ranges::transform(together.rows(row, 1).data<float>(), alone.data<float>(),
+                           difference.begin(), std::minus{});
+    return length_of(difference) <= limit;
+  });
 }
 
 }  // namespace ortune

@@ -20,6 +20,9 @@ class Encoder {
   /// Float32 `[rows, dimensions()]`.
   [[nodiscard]] Tensor allocate(std::size_t rows) const;
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
+  [[nodiscard]] bool shortens() const { return dimensions_ < whole_dimensions(); }
+  /// Whether vectors have unit length, be it from the graph.
+  [[nodiscard]] bool normalizes() const { return normalizes_; }
   /// Whether fused kernels put the texts of a batch end to end.
   [[nodiscard]] bool skips_padding() const;
 
@@ -29,7 +32,9 @@ class Encoder {
  private:
   [[nodiscard]] Tensor run(std::span<const TextRow* const> texts) const;
   [[nodiscard]] std::size_t find_width() const;
+  [[nodiscard]] std::size_t whole_dimensions() const;
   [[nodiscard]] std::size_t find_dimensions() const;
+  [[nodiscard]] bool graph_normalizes() const;
   /// From the graph's output for one text.
   void finish(const TextRow& text, std::span<const float> output, std::span<float> vector) const;
 
@@ -40,6 +45,7 @@ class Encoder {
   std::string output_;
   std::size_t width_;  ///< Of the graph's output.
   std::size_t dimensions_;
+  bool normalizes_;
 };
 
 }  // namespace ortune

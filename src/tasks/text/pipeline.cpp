@@ -7,9 +7,11 @@
 
 #include "base/copy.h"
 #include "base/stage_timer.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "batch/token_batches.h"
 #include "ortune/error.h"
+#include "tasks/quality.h"
 #include "tasks/text/task.h"
 
 namespace ortune {
@@ -32,6 +34,20 @@ Loaded load_text_model(const Context& context, const Model& model, const TextSpe
               });
 }
 
+/// Dynamic quantisation takes one scale from all rows, which a trial may happen not to show.
+bool scales_whole_batch(const GraphInfo& graph) {
+  return std::ranges::any_of(
+      graph.operators, [](const auto& entry) { return contains(entry.first, "DynamicQuantize"); });
+}
+
+/// Whether a plan for lower precision has shown on real texts that batches change nothing.
+bool gated_in_batches(const Configuration& configuration) {
+  const auto& plan = configuration.plan;
+  if (!plan || plan->goal != Goal::throughput || plan->recipe != configuration.recipe) return false;
+  const auto measured = plan->quality.find(kInvariance);
+  return measured != plan->quality.end() && measured->second >= Gate().min_invariance;
+}
+
 }  // namespace
 
 /// Consecutive texts on their way to becoming vectors.
@@ -52,18 +68,18 @@ TextPipeline::TextPipeline(const Context& context, const Model& model, TextSpec 
       streams_(configuration().settings.streams) {}
 
 // Found out when it first matters, so that a single query never pays for the check.
-bool TextPipeline::may_batch() {
-  if (force_batching_ || configuration().settings.batch == 1) return true;
-  // Such a plan passed its gate in batches, on real texts.
-  if (const auto& plan = configuration().plan; plan && plan->goal == Goal::throughput &&
-                                               !plan->quality.empty() &&
-                                               plan->recipe == configuration().recipe) {
-    return true;
-  }
+bool TextPipeline::is_invariant() {
   const std::scoped_lock lock(mutex_);
-  if (invariant_) return *invariant_;
-  invariant_ = encoder_.is_invariant();
-  if (!*invariant_) {
+  if (!invariant_) {
+    invariant_ = !scales_whole_batch(loaded_.engine->model().info()) &&
+                 (gated_in_batches(configuration()) || encoder_.is_invariant());
+  }
+  return *invariant_;
+}
+
+bool TextPipeline::may_batch() {
+  if (force_batching_ || configuration().settings.batch == 1 || is_invariant()) return true;
+  if (!said_unbatched_.exchange(true)) {
     context().log(
         LogLevel::warning,
         fmt::format(
@@ -71,7 +87,7 @@ bool TextPipeline::may_batch() {
             "one at a time; `--force-batching` overrides that",
             spec_.scores ? "score" : "vector"));
   }
-  return *invariant_;
+  return false;
 }
 
 std::unique_ptr<TextPipeline::Window> TextPipeline::read_window(const NextText& next,
@@ -87,7 +103,12 @@ std::unique_ptr<TextPipeline::Window> TextPipeline::read_window(const NextText& 
     ++stats.texts;
     const StageTimer timer(context(), Step::preprocessing);
     if (find_invalid_utf8(*text)) require_utf8(*text, fmt::format("text {}", stats.texts));
-    const TextRow& row = window->texts.emplace_back(tokenize(*text));
+    const TextRow& row = window->texts.emplace_back(tokenize.row(*text));
+    if (row.truncated) {
+      spec_.limits.allow_cut(
+          tokenize.kind,
+          fmt::format("{} {}", spec_.scores ? "the query with document" : "text", stats.texts));
+    }
     stats.tokens += row.ids.size();
     stats.truncated += row.truncated ? 1 : 0;
     lengths.push_back(std::max(row.ids.size(), spec_.graph.fixed_length));
@@ -138,26 +159,37 @@ Tensor TextPipeline::collect(std::span<const std::string> texts, const Tokenize&
   Tensor result = encoder_.allocate(texts.size());
   auto text = texts.begin();
   auto end_of_result = result.mutable_bytes().begin();
+  std::vector<std::size_t> cut;
+  const auto noting = [&](std::string_view each) {
+    TextRow row = tokenize.row(each);
+    if (row.truncated) cut.push_back(static_cast<std::size_t>(text - texts.begin()) - 1);
+    return row;
+  };
   const EmbedStats counted = pump(
       [&] { return text == texts.end() ? std::nullopt : std::optional<std::string_view>(*text++); },
-      tokenize,
+      {noting, tokenize.kind},
       [&](const Tensor& part) { end_of_result = copy_block(part.bytes(), end_of_result); });
-  if (stats != nullptr) *stats = counted;
+  if (stats != nullptr) {
+    *stats = counted;
+    stats->truncated_indices = std::move(cut);
+  } else if (!cut.empty() && !said_cut_.exchange(true)) {
+    context().log(LogLevel::warning,
+                  fmt::format("a text was truncated to {} tokens; later ones are not reported",
+                              spec_.limits.of(tokenize.kind)));
+  }
   return result;
 }
 
-std::string TextPipeline::fingerprint(std::map<std::string, std::string> options) const {
+std::string TextPipeline::fingerprint(const std::map<std::string, std::string>& options) {
   TaskKey key = spec_.key();
-  key.options.merge(options);
-  if (force_batching_) key.options["force_batching"] = "true";
-  return fingerprint_of(loaded_.engine->model(), key, configuration());
-}
-
-void require_utf8(std::string_view text, std::string_view what) {
-  if (const auto offset = find_invalid_utf8(text)) {
-    throw Error(ErrorCode::invalid_input, fmt::format("{} is not valid UTF-8", what),
-                fmt::format("byte {} cannot be decoded", *offset + 1), "convert it to UTF-8");
+  for (const auto& [name, value] : options) {
+    key.options.erase(name);
+    if (!value.empty()) key.options[name] = value;
   }
+  if (force_batching_ && configuration().settings.batch != 1 && !is_invariant()) {
+    key.options["force_batching"] = "true";
+  }
+  return fingerprint_of(loaded_.engine->model(), key, configuration());
 }
 
 }  // namespace ortune

@@ -33,11 +33,15 @@ void pool(Pooling pooling, std::span<const float> tokens, std::span<float> vecto
   }
 }
 
-void normalize(std::span<float> vector) {
+double length_of(std::span<const float> vector) {
   double squares = 0;
   for (const double value : vector) squares += value * value;
-  if (squares == 0) return;
-  const double length = std::sqrt(squares);
+  return std::sqrt(squares);
+}
+
+void normalize(std::span<float> vector) {
+  const double length = length_of(vector);
+  if (length == 0) return;
   for (float& value : vector) value = static_cast<float>(value / length);
 }
 

@@ -4,58 +4,48 @@
 #include <cmath>
 
 #include "models/bundle_format.h"
-#include "models/side_files.h"
 #include "tasks/text/pipeline.h"
 
 namespace ortune {
 namespace {
 
-/// Releases of sentence-transformers keep the activation in three places.
-bool wants_sigmoid(const ModelFiles& files) {
-  const Json newest =
-      with_side_file(files, "config_sentence_transformers.json",
-                     [](const Json& config) { return member(config, "activation_fn"); });
-  return with_side_file(files, "config.json", [&](const Json& config) {
-    for (const Json* name :
-         {&newest, &member(member(config, "sentence_transformers"), "activation_fn"),
-          &member(config, "sbert_ce_default_activation_function")}) {
-      if (name->is_string()) return !name->get<std::string>().ends_with("Identity");
-    }
-    return true;
-  });
+/// Finite even where the sigmoid has rounded to 0 or 1.
+float logit_of(float probability) {
+  const double inside = std::clamp<double>(probability, 1e-38, 1 - 1e-8);
+  return static_cast<float>(std::log(inside / (1 - inside)));
 }
 
 }  // namespace
 
-struct Reranker::Impl {
-  Impl(const Context& context, const Model& model, const RerankOptions& options,
-       const SessionOptions& session)
-      : sigmoid(wants_sigmoid(ModelAccess::files(model))),
-        pipeline(context, model, TextSpec::for_scores(model, options.max_tokens),
-                 options.force_batching, session) {}
-
-  bool sigmoid;
-  TextPipeline pipeline;
+struct Reranker::Impl : TextPipeline {
+  using TextPipeline::TextPipeline;
 };
 
 Reranker::Reranker(const Context& context, const Model& model, const RerankOptions& options,
-                   const SessionOptions& session)
-    : impl_(std::make_shared<Impl>(context_for(context, model),
-                                   with_fixed_dimensions(model, session.ranges), options,
-                                   session)) {}
+                   const SessionOptions& session) {
+  const Model fixed = with_fixed_dimensions(model, session.ranges);
+  impl_ =
+      std::make_shared<Impl>(context_for(context, model), fixed,
+                             TextSpec::for_scores(fixed, options), options.force_batching, session);
+}
 
 std::vector<Ranked> Reranker::score(std::string_view query, std::span<const std::string> documents,
                                     EmbedStats* stats) const {
   require_utf8(query, "the query");
-  const TextSpec& spec = impl_->pipeline.spec();
-  const Tensor logits = impl_->pipeline.collect(
-      documents, [&](std::string_view document) { return spec.pair_row(query, document); }, stats);
+  const TextSpec& spec = impl_->spec();
   std::vector<Ranked> scores;
   scores.reserve(documents.size());
-  for (const float logit : logits.data<float>()) {
-    scores.push_back({.index = scores.size(),
-                      .score = impl_->sigmoid ? 1 / (1 + std::exp(-logit)) : logit,
-                      .logit = logit});
+  // The pipeline asks for each document's row once, in order.
+  const auto row_for = [&](std::string_view document) {
+    TextRow row = spec.pair_row(query, document);
+    scores.push_back({.index = scores.size(), .truncated = row.truncated});
+    return row;
+  };
+  const Tensor outputs = impl_->collect(documents, {row_for}, stats);
+  for (Ranked& each : scores) {
+    const float output = outputs.data<float>()[each.index];
+    each.logit = spec.gives_probabilities ? logit_of(output) : output;
+    each.score = spec.gives_probabilities ? output : spec.activation.apply(output);
   }
   return scores;
 }
@@ -68,13 +58,25 @@ std::vector<Ranked> Reranker::rank(std::string_view query, std::span<const std::
   return scores;
 }
 
-int Reranker::max_tokens() const noexcept { return impl_->pipeline.spec().max_tokens; }
-const Configuration& Reranker::configuration() const noexcept {
-  return impl_->pipeline.configuration();
+std::size_t Reranker::count_tokens(std::string_view query, std::string_view document,
+                                   bool* truncated) const {
+  require_utf8(query, "the query");
+  require_utf8(document, "the document");
+  const TextRow row = impl_->spec().pair_row(query, document);
+  if (row.truncated) impl_->spec().limits.allow_cut(TextKind::plain, "the query with the document");
+  if (truncated != nullptr) *truncated = row.truncated;
+  return row.ids.size();
 }
 
+int Reranker::max_tokens() const noexcept { return impl_->spec().max_tokens; }
+const Configuration& Reranker::configuration() const noexcept { return impl_->configuration(); }
+
 std::string Reranker::fingerprint() const {
-  return impl_->pipeline.fingerprint({{"sigmoid", impl_->sigmoid ? "true" : "false"}});
+  const TextSpec& spec = impl_->spec();
+  const std::string name = spec.gives_probabilities ? "graph" : spec.activation.name;
+  return impl_->fingerprint({{"sigmoid", name == "Sigmoid" ? "true" : "false"},
+                             {"activation", name == "Sigmoid" || name == "Identity" ? "" : name},
+                             {"prompt", spec.first_prompt}});
 }
 
 }  // namespace ortune

@@ -67,7 +67,8 @@ Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,
   if (spec.graph.fixed_rows > 0) texts = texts.first(std::min(texts.size(), spec.graph.fixed_rows));
   std::vector<TextRow> made;
   for (const std::string& text : texts) {
-    made.push_back(spec.scores ? spec.pair_row(query, text) : spec.row(text));
+    made.push_back(spec.scores ? spec.pair_row(query, text)
+                               : spec.row(text, spec.first_prompt, spec.first_kind));
   }
   std::vector<const TextRow*> rows(made.size());
   std::ranges::transform(made, rows.begin(), [](const TextRow& each) { return &each; });

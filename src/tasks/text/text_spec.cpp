@@ -1,23 +1,43 @@
 #include "tasks/text/text_spec.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/hash.h"
+#include "base/named.h"
 #include "base/names.h"
 #include "models/model_files.h"
 #include "ortune/error.h"
+#include "tasks/probabilities.h"
 #include "tasks/text/declared.h"
+#include "tasks/text/known_keys.h"
 
 namespace ortune {
 namespace {
 
-using Assumptions = std::vector<std::string>;
+/// Every model that is in use takes this many tokens.
+constexpr int kSafeLength = 512;
 
-Pooling choose_pooling(const TextGraph& graph, const Declared& declared,
-                       std::optional<Pooling> asked, Assumptions& assumed) {
+[[noreturn]] void ask_for_pooling(const ModelFiles& files) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("`{}` does not declare its pooling", files.name),
+              "it has no `1_Pooling/config.json`, and the graph does not pool",
+              "pass `--pooling` mean, cls, max or last, as its model card says; vectors then have "
+              "unit length, unless you add `--no-normalize`");
+}
+
+Pooling pooling_named(const std::string& name) {
+  if (name == "lasttoken") return Pooling::last;
+  const auto known = from_name<Pooling>(name);
+  if (known && known != Pooling::graph) return *known;
+  throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
+              fmt::format("its pooling is `{}`", name),
+              "pass `--pooling` mean, cls, max or last to use that instead");
+}
+
+Pooling choose_pooling(const ModelFiles& files, const TextGraph& graph, const Declared& declared,
+                       std::optional<Pooling> asked) {
   if (asked) {
     const bool by_graph = *asked == Pooling::graph;
     if (!(by_graph ? graph.pooled_output : graph.token_output).empty()) return *asked;
@@ -27,41 +47,69 @@ Pooling choose_pooling(const TextGraph& graph, const Declared& declared,
         by_graph ? "it has no `sentence_embedding` output" : "it gives one vector a text already",
         "leave out `--pooling`");
   }
-  if (!graph.pooled_output.empty()) return Pooling::graph;
-  if (declared.pooling.empty()) {
-    assumed.emplace_back("mean pooling (`--pooling`)");
-    return Pooling::mean;
-  }
-  if (declared.pooling == "lasttoken") return Pooling::last;
-  const auto known = from_name<Pooling>(declared.pooling);
-  if (known && known != Pooling::graph) return *known;
-  throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
-              fmt::format("its pooling is `{}`", declared.pooling),
-              "pass `--pooling` mean, cls, max or last to use that instead");
+  // A graph cannot tell where a prompt ends.
+  const bool must_pool_here =
+      !declared.pools_prompt && declared.prompts.any() && !graph.token_output.empty();
+  if (!graph.pooled_output.empty() && !must_pool_here) return Pooling::graph;
+  if (declared.unusable) throw Error(*declared.unusable);
+  if (declared.pooling.empty()) ask_for_pooling(files);
+  return pooling_named(declared.pooling);
 }
 
-int choose_length(const TextGraph& graph, const Declared& declared, std::optional<int> asked,
-                  std::size_t special_tokens, Assumptions& assumed) {
-  constexpr int kUsualLimit = 512;
+bool choose_normalize(const ModelFiles& files, const Declared& declared,
+                      const EmbedOptions& options, Pooling pooling) {
+  if (const auto said = options.normalize ? options.normalize : declared.normalize) return *said;
+  if (pooling == Pooling::graph || options.pooling) return pooling != Pooling::graph;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("`{}` does not declare whether its vectors have unit length", files.name),
+              "it has `1_Pooling`, but no `modules.json`",
+              "copy that file from the original model, or pass `--normalize` or `--no-normalize`");
+}
+
+TextLimits choose_limits(const TextGraph& graph, const Declared& declared,
+                         const RerankOptions& options, std::size_t special_tokens) {
   constexpr int kNoLimit = 1 << 20;
   const int least = static_cast<int>(special_tokens) + 1;
   const int most = graph.fixed_length > 0 ? static_cast<int>(graph.fixed_length)
                                           : declared.positions.value_or(kNoLimit);
-  const int guess = declared.tokenizer_limit.value_or(declared.positions.value_or(kUsualLimit));
-  const int length = asked.value_or(std::min(declared.max_tokens.value_or(guess), most));
-  if (length < least || length > most) {
-    throw Error(ErrorCode::invalid_argument, fmt::format("cannot cut texts at {} tokens", length),
-                fmt::format("this model takes {} to {}", least, most),
-                "pass `--max-tokens` a number in that range");
+  const int usual = declared.max_tokens.value_or(graph.fixed_length > 0 ? most : kSafeLength);
+  TextLimits limits{.known = options.max_tokens || declared.max_tokens || graph.fixed_length > 0,
+                    .truncate = options.truncate};
+  for (std::size_t kind = 0; kind < limits.tokens.size(); ++kind) {
+    const auto own = declared.tokens_by_kind.find(static_cast<TextKind>(kind));
+    const int length = options.max_tokens.value_or(
+        std::min(own == declared.tokens_by_kind.end() ? usual : own->second, most));
+    if (length < least || length > most) {
+      throw Error(ErrorCode::invalid_argument, fmt::format("cannot cut texts at {} tokens", length),
+                  fmt::format("this model takes {} to {}", least, most),
+                  "pass `--max-tokens` a number in that range");
+    }
+    limits.tokens.at(kind) = length;
   }
-  if (!asked && !declared.max_tokens) {
-    assumed.push_back(fmt::format("at most {} tokens (`--max-tokens`)", length));
-  }
-  return length;
+  return limits;
 }
 
-/// Also gives the hash of its file.
-std::pair<Tokenizer, std::string> read_tokenizer(const ModelFiles& files, bool lowercase) {
+/// 0 if the graph does not say.
+std::size_t declared_width(const Model& model, const TextSpec& spec) {
+  if (!spec.dense.empty()) return spec.dense.back().outputs();
+  const auto& shape = find_named(model.info().outputs, spec.output())->shape;
+  return static_cast<std::size_t>(shape && !shape->empty() ? shape->back().size.value_or(0) : 0);
+}
+
+void choose_dimensions(const Model& model, const Declared& declared, std::optional<int> asked,
+                       TextSpec& spec) {
+  if (asked.value_or(1) < 1) {
+    throw Error(ErrorCode::invalid_argument, "cannot keep so few dimensions",
+                fmt::format("{} were asked for", asked.value_or(0)), "keep 1 or more");
+  }
+  spec.dimensions_asked = asked.has_value();
+  spec.kept_dimensions = static_cast<std::size_t>(asked.value_or(declared.dimensions.value_or(0)));
+  if (spec.kept_dimensions == declared_width(model, spec)) spec.kept_dimensions = 0;
+}
+
+/// The parts that vectors and scores have in common.
+TextSpec tokenizing_spec(const ModelFiles& files, TextGraph graph, const Declared& declared,
+                         const RerankOptions& options, bool scores) {
   const auto content = files.read_checked("tokenizer.json");
   if (!content) {
     throw Error(ErrorCode::not_found, fmt::format("`{}` has no tokenizer", files.name),
@@ -69,20 +117,23 @@ std::pair<Tokenizer, std::string> read_tokenizer(const ModelFiles& files, bool l
                 "copy it from the original model, or write it with "
                 "`AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER)`");
   }
-  return {Tokenizer::parse(*content, lowercase, files.memos),
-          Hasher().add(*content).add(lowercase ? "lowercase" : "").hex()};
-}
-
-void log_assumptions(const Context& context, const ModelFiles& files, const Assumptions& assumed) {
-  if (assumed.empty()) return;
-  std::string source;
-  if (!files.source.problem.empty()) {
-    source = fmt::format(", and its source `{}` cannot be read ({})", files.source.name,
-                         files.source.problem);
-  }
-  context.log(LogLevel::warning,
-              fmt::format("`{}` does not declare how to make embeddings{}; assuming {}", files.name,
-                          source, fmt::join(assumed, ", ")));
+  Tokenizer tokenizer =
+      Tokenizer::parse(*content, declared.lowercase, files.memos, declared.tokenizer);
+  std::string digest = Hasher()
+                           .add(*content)
+                           .add((declared.lowercase ? "lowercase" : "") + tokenizer.changes())
+                           .hex();
+  const TextLimits limits =
+      choose_limits(graph, declared, options,
+                    scores ? tokenizer.pair_special_tokens() + 1 : tokenizer.special_tokens());
+  graph.first_position = declared.first_position;
+  return {.graph = std::move(graph),
+          .tokenizer = std::move(tokenizer),
+          .tokenizer_digest = std::move(digest),
+          .limits = limits,
+          .max_tokens = std::ranges::max(limits.tokens),
+          .prompts = declared.prompts,
+          .scores = scores};
 }
 
 }  // namespace
@@ -102,89 +153,113 @@ std::string_view to_string(TextKind kind) noexcept {
   return name_at(kind, {"plain", "query", "document"});
 }
 
-TextSpec TextSpec::for_vectors(const Context& context, const Model& model,
-                               const EmbedOptions& options) {
+void TextLimits::allow_cut(TextKind kind, std::string_view what) const {
+  if (known && truncate) return;
+  throw Error(
+      ErrorCode::invalid_input, fmt::format("{} has over {} tokens", what, of(kind)),
+      known ? "truncation is turned off" : "the model does not declare how many it takes",
+      known ? "split it, or allow truncation" : "pass `--max-tokens`, as its model card says");
+}
+
+TextSpec TextSpec::for_vectors(const Model& model, const EmbedOptions& options) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model);
-  Declared declared = read_declared(files);
-  auto [tokenizer, digest] = read_tokenizer(files, declared.lowercase);
-  graph.first_position = declared.first_position;
-
-  Assumptions assumed;
-  const Pooling pooling = choose_pooling(graph, declared, options.pooling, assumed);
-  const bool by_graph = pooling == Pooling::graph;
-  if (by_graph) declared.dense.clear();
-  if (declared.unusable && !by_graph) throw Error(*declared.unusable);
-  if (options.dimensions.value_or(1) < 1) {
-    throw Error(ErrorCode::invalid_argument, "cannot keep so few dimensions",
-                fmt::format("{} were asked for", options.dimensions.value_or(0)), "keep 1 or more");
+  const bool all_given = (options.pooling || !graph.pooled_output.empty()) &&
+                         options.normalize.has_value() && options.max_tokens &&
+                         !options.prompts.empty();
+  Declared declared = read_declared(files, false, !all_given);
+  for (const auto& [kind, prompt] : options.prompts) declared.prompts.set(kind, prompt);
+  TextSpec spec =
+      tokenizing_spec(files, std::move(graph), declared, RerankOptions::from(options), false);
+  spec.pooling = choose_pooling(files, spec.graph, declared, options.pooling);
+  if (spec.pooling != Pooling::graph) {
+    if (declared.unusable) throw Error(*declared.unusable);
+    spec.dense = std::move(declared.dense);
+    spec.pools_prompt = declared.pools_prompt;
+  } else if (!declared.pools_prompt && declared.prompts.any()) {
+    throw cannot_follow("1_Pooling/config.json", "`include_prompt` off, for a graph that pools");
   }
-  if (!options.normalize && !declared.normalize && !by_graph) {
-    assumed.emplace_back("unit length (`--no-normalize`)");
-  }
-  const int max_tokens =
-      choose_length(graph, declared, options.max_tokens, tokenizer.special_tokens(), assumed);
-  log_assumptions(context, files, assumed);
-  for (const auto& [kind, prompt] : options.prompts) declared.prompts[kind] = prompt;
-  return {.graph = std::move(graph),
-          .tokenizer = std::move(tokenizer),
-          .tokenizer_digest = digest,
-          .pooling = pooling,
-          .normalize = options.normalize.value_or(declared.normalize.value_or(!by_graph)),
-          .max_tokens = max_tokens,
-          .dense = std::move(declared.dense),
-          .kept_dimensions = static_cast<std::size_t>(options.dimensions.value_or(0)),
-          .prompts = {declared.prompts[TextKind::plain], declared.prompts[TextKind::query],
-                      declared.prompts[TextKind::document]},
-          .pools_prompt = declared.pools_prompt || by_graph || pooling == Pooling::cls};
+  spec.normalize = choose_normalize(files, declared, options, spec.pooling);
+  choose_dimensions(model, declared, options.dimensions, spec);
+  spec.first_kind = options.kind;
+  spec.first_prompt = options.prompt_name.empty() ? spec.prompts.of(options.kind)
+                                                  : spec.prompts.named(options.prompt_name);
+  return spec;
 }
 
-TextSpec TextSpec::for_scores(const Model& model, std::optional<int> max_tokens) {
+TextSpec TextSpec::for_scores(const Model& model, const RerankOptions& options) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model, true);
-  const Declared declared = read_declared(files);
-  graph.first_position = declared.first_position;
-  auto [tokenizer, digest] = read_tokenizer(files, declared.lowercase);
-  // A cross-encoder is trained up to its tokenizer's limit, so that is no mere guess.
-  Assumptions assumed;
-  const int length =
-      choose_length(graph, declared, max_tokens, tokenizer.pair_special_tokens() + 1, assumed);
-  return {.graph = std::move(graph),
-          .tokenizer = std::move(tokenizer),
-          .tokenizer_digest = digest,
-          .pooling = Pooling::graph,
-          .normalize = false,
-          .max_tokens = length,
-          .scores = true};
+  Declared declared = read_declared(files, true, !options.max_tokens);
+  if (declared.unusable) throw Error(*declared.unusable);
+  declared.tokens_by_kind.clear();
+  TextSpec spec = tokenizing_spec(files, std::move(graph), declared, options, true);
+  spec.first_prompt = spec.prompts.of(TextKind::plain);
+  spec.gives_probabilities = ortune::gives_probabilities(model, spec.output());
+  spec.activation = declared.activation;
+  const Json& fed = member(declared.tokenizer, "model_input_names");
+  spec.pair_types = fed.is_null() || std::ranges::count(fed, Json("token_type_ids")) > 0 ||
+                    find_named(spec.graph.inputs, "token_type_ids") == nullptr;
+  return spec;
 }
 
-TextRow TextSpec::row(std::string_view text) const {
-  Encoding encoding = tokenizer.encode(text, static_cast<std::size_t>(max_tokens));
+EmbedOptions with_assumptions(const Context& context, const Model& model, EmbedOptions options,
+                              bool scores) {
+  const TextGraph graph(model, scores);
+  const Declared declared = read_declared(ModelAccess::files(model), scores, false);
+  const bool by_graph =
+      !graph.pooled_output.empty() && options.pooling.value_or(Pooling::graph) == Pooling::graph;
+  // With all of them set, a source model that cannot be read is not missed.
+  if (!by_graph && !options.pooling) {
+    options.pooling = declared.pooling.empty() ? Pooling::mean : pooling_named(declared.pooling);
+    if (declared.pooling.empty()) {
+      context.log(LogLevel::warning,
+                  fmt::format("`{}` does not declare its pooling, so it is timed with `--pooling "
+                              "mean`; `embed` needs that flag, and a plan is for one pooling",
+                              model.name()));
+    }
+  }
+  options.normalize = options.normalize.value_or(declared.normalize.value_or(!by_graph));
+  if (declared.tokens_by_kind.empty()) {
+    options.max_tokens =
+        choose_limits(graph, declared, RerankOptions::from(options), 0).of(options.kind);
+  }
+  options.prompts.try_emplace(TextKind::plain, declared.prompts.of(TextKind::plain));
+  return options;
+}
+
+TextRow TextSpec::row(std::string_view text, std::string_view prompt, TextKind kind) const {
+  const auto limit = static_cast<std::size_t>(limits.of(kind));
+  Encoding encoding = prompt.empty() ? tokenizer.encode(text, limit)
+                                     : tokenizer.encode(std::string(prompt).append(text), limit);
   return {.ids = std::move(encoding.ids), .truncated = encoding.truncated};
 }
 
 TextRow TextSpec::pair_row(std::string_view query, std::string_view document) const {
-  Encoding encoding = tokenizer.encode_pair(query, document, static_cast<std::size_t>(max_tokens));
+  Encoding encoding = tokenizer.encode_pair(std::string(first_prompt).append(query), document,
+                                            static_cast<std::size_t>(max_tokens));
   return {.ids = std::move(encoding.ids),
-          .types = std::move(encoding.type_ids),
+          .types = pair_types ? std::move(encoding.type_ids) : TokenIds(),
           .truncated = encoding.truncated};
 }
 
 std::size_t TextSpec::unpooled_tokens(const std::string& prompt) const {
   if (pools_prompt || prompt.empty()) return 0;
   // All that the prompt gives by itself, but for a special token at the end.
-  const TokenIds alone = row(prompt).ids;
-  const TokenIds bare = row("").ids;
-  return alone.size() - (!bare.empty() && !alone.empty() && alone.back() == bare.back() ? 1 : 0);
+  const TokenIds alone = row("", prompt, TextKind::plain).ids;
+  return alone.size() - (!alone.empty() && tokenizer.is_special(alone.back()) ? 1 : 0);
 }
 
 TaskKey TextSpec::key() const {
   TaskKey key{scores ? kRerankTask : kEmbedTask,
               {{"tokenizer", tokenizer_digest}, {"max_tokens", std::to_string(max_tokens)}}};
+  if (!pair_types) key.options["token_types"] = "false";
   if (scores) return key;
   key.options["pooling"] = to_string(pooling);
   key.options["normalize"] = normalize ? "true" : "false";
   for (const Dense& layer : dense) key.options["dense"] += layer.digest();
+  // A gate on some of a vector's numbers says nothing of the others.
+  if (kept_dimensions > 0) key.options["dimensions"] = std::to_string(kept_dimensions);
   return key;
 }
 

@@ -58,6 +58,19 @@ Encoding Template::fill(std::span<const std::int32_t> first,
   return encoding;
 }
 
+bool Template::frames(std::span<const std::int32_t> ids) const {
+  if (ids.size() < special_tokens()) return false;
+  std::size_t at = 0;
+  for (const Part& part : parts) {
+    if (part.source != Source::special) {
+      at += ids.size() - special_tokens();
+    } else if (ids[at++] != part.id) {
+      return false;
+    }
+  }
+  return true;
+}
+
 PostProcessor::PostProcessor(const Json& config) : single_{{kFirst}}, pair_{{kFirst, kSecond}} {
   if (!config.is_null()) add(config);
   if (single_.count(Source::first) != 1 || single_.count(Source::second) != 0) {

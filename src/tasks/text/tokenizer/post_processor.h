@@ -23,6 +23,8 @@ struct Template {
     Source source = Source::special;
     std::int32_t type_id = 0;
     std::int32_t id = 0;  ///< Of a special token.
+
+    friend bool operator==(const Part&, const Part&) = default;
   };
 
   [[nodiscard]] std::size_t special_tokens() const { return count(Source::special); }
@@ -30,7 +32,12 @@ struct Template {
   [[nodiscard]] Encoding fill(std::span<const std::int32_t> first,
                               std::span<const std::int32_t> second = {}) const;
 
+  /// Whether `ids` start and end as fill() makes those of one text.
+  [[nodiscard]] bool frames(std::span<const std::int32_t> ids) const;
+
   std::vector<Part> parts;
+
+  friend bool operator==(const Template&, const Template&) = default;
 };
 
 /// The `post_processor` of tokenizer.json.
@@ -40,6 +47,8 @@ class PostProcessor {
 
   [[nodiscard]] const Template& single() const { return single_; }
   [[nodiscard]] const Template& pair() const { return pair_; }
+
+  friend bool operator==(const PostProcessor&, const PostProcessor&) = default;
 
  private:
   void add(const Json& config);

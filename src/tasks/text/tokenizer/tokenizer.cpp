@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "ortune/version.h"
 #include "tasks/text/tokenizer/bpe.h"
+#include "tasks/text/tokenizer/tokenizer_config.h"
 #include "tasks/text/tokenizer/tokenizer_file.h"
 #include "tasks/text/tokenizer/unicode.h"
 #include "tasks/text/tokenizer/unigram.h"
@@ -45,7 +46,8 @@ Part read_part(const TokenizerFile& file, const char* name) {
 
 }  // namespace
 
-Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& memos) {
+Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& memos,
+                           const Json& settings) {
   constexpr std::size_t kWorthKeeping = 100'000;
   // The tables depend on the standard library's hash, and on this layout.
   const std::string form = fmt::format("1 {} {}", version(), std::hash<std::string_view>()("form"));
@@ -53,7 +55,11 @@ Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& m
   try {
     const auto memo = memos.find(key);
     TokenizerFile file = memo ? TokenizerFile(*memo) : TokenizerFile(text);
+    Json as_written = file.config;
+    apply_settings(settings, file);
     Tokenizer tokenizer(file, lowercase);
+    if (file.config != as_written) tokenizer.changes_ = Json::diff(as_written, file.config).dump();
+    file.config = std::move(as_written);
     if (!memo && text.size() >= kWorthKeeping && memos.keeps_any()) {
       memos.keep(key, file.prepared());
     }
@@ -75,13 +81,14 @@ Tokenizer::Tokenizer(TokenizerFile& file, bool lowercase)
       keeps_end_(member(member(file.config, "truncation"), "direction") == "Left"),
       lowercase_(lowercase) {
   padding_id_ = vocabulary().find("<pad>").value_or(vocabulary().find("[PAD]").value_or(0));
-  read_added_tokens(member(file.config, "added_tokens"));
+  read_added_tokens(member(file.config, "added_tokens"),
+                    member(file.config, "split_special_tokens") == true);
   if (const Json& id = member(member(file.config, "padding"), "pad_id"); !id.is_null()) {
     padding_id_ = read_id(id);
   }
 }
 
-void Tokenizer::read_added_tokens(const Json& tokens) {
+void Tokenizer::read_added_tokens(const Json& tokens, bool split_special) {
   // `tokenizers` pays no heed to the ids in the file: a new token gets the next free one.
   auto next_id = static_cast<std::int32_t>(vocabulary().size());
   for (const Json& token : tokens) {
@@ -95,11 +102,13 @@ void Tokenizer::read_added_tokens(const Json& tokens) {
     std::u32string content = decode_utf8(text);
     const bool normalized = token.at("normalized");
     if (normalized) normalizer_.apply(content);
-    (normalized ? normalized_tokens_ : raw_tokens_)
-        .add(content, {.id = id,
-                       .single_word = flag("single_word"),
-                       .strips_left = flag("lstrip"),
-                       .strips_right = flag("rstrip")});
+    if (!split_special || !flag("special")) {
+      (normalized ? normalized_tokens_ : raw_tokens_)
+          .add(content, {.id = id,
+                         .single_word = flag("single_word"),
+                         .strips_left = flag("lstrip"),
+                         .strips_right = flag("rstrip")});
+    }
     added_ids_[text] = id;
     added_[id] = {.text = std::move(content), .special = flag("special")};
     if (text == "[PAD]" || text == "<pad>") padding_id_ = id;
@@ -111,9 +120,18 @@ std::optional<std::int32_t> Tokenizer::find(const std::string& token) const {
   return added == added_ids_.end() ? vocabulary().find(token) : added->second;
 }
 
+bool Tokenizer::is_special(std::int32_t id) const {
+  const auto added = added_.find(id);
+  return (added != added_.end() && added->second.special) ||
+         std::ranges::any_of(layout().parts, [&](const Template::Part& part) {
+           return part.source == Template::Source::special && part.id == id;
+         });
+}
+
 bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
                              TokenIds& ids) const {
   std::u32string normalized(text);
+  if (lowercase_) unicode::lowercase(normalized);
   opens_input = normalizer_.apply(normalized) && opens_input;
   std::string bytes;
   for (const auto& piece : normalized_tokens_.split(normalized)) {
@@ -130,8 +148,7 @@ bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::si
 }
 
 bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const {
-  std::u32string decoded = decode_utf8(text);
-  if (lowercase_) unicode::lowercase(decoded);
+  const std::u32string decoded = decode_utf8(text);
   for (const auto& piece : raw_tokens_.split(decoded)) {
     if (ids.size() > enough) return true;
     if (piece.id) {
@@ -182,21 +199,24 @@ Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens) const 
 
 Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
                                 std::size_t max_tokens, Truncation strategy) const {
-  const Template& layout = templates_.pair();
-  if (layout.count(Template::Source::first) != 1 || layout.count(Template::Source::second) != 1) {
+  const Template& pair = templates_.pair();
+  if (pair.count(Template::Source::first) != 1 || pair.count(Template::Source::second) != 1) {
     refuse_part("template for pairs", "one that does not hold each text once");
   }
-  if (max_tokens <= layout.special_tokens()) {
+  if (max_tokens <= pair.special_tokens()) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("cannot cut a pair of texts at {} tokens", max_tokens),
-                fmt::format("its special tokens alone take {}", layout.special_tokens()),
+                fmt::format("its special tokens alone take {}", pair.special_tokens()),
                 "raise the limit");
   }
-  const std::size_t room = max_tokens - layout.special_tokens();
+  const std::size_t room = max_tokens - pair.special_tokens();
   const TokenIds first_ids = encode_all(first);
-  const TokenIds second_ids = encode_all(second);
+  // Of a long second text, it only matters that it fills the room and is the longer one.
+  const TokenIds second_ids = keeps_end_ || strategy != Truncation::longest_first
+                                  ? encode_all(second)
+                                  : encode_enough(second, std::max(room, first_ids.size()));
   const PairLengths kept = truncate_pair({first_ids.size(), second_ids.size()}, room, strategy);
-  Encoding encoding = layout.fill(keep(first_ids, kept.first), keep(second_ids, kept.second));
+  Encoding encoding = pair.fill(keep(first_ids, kept.first), keep(second_ids, kept.second));
   encoding.truncated = first_ids.size() + second_ids.size() > room;
   return encoding;
 }

@@ -26,9 +26,11 @@ enum class SpecialTokens { keep, skip };
 class Tokenizer {
  public:
   /// Takes the text of tokenizer.json. Throws Error if it is malformed or unsupported.
-  /// `lowercase` is sentence-transformers' step before the tokenizer.
+  /// `lowercase` is sentence-transformers' step before the normaliser, and `settings` are those of
+  /// tokenizer_config.json, which beat the file's own as they do in transformers.
   /// The tables of a large one are kept in `memos`, and mapped from there the next time.
-  static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {});
+  static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {},
+                         const Json& settings = {});
   /// For a document that is parsed already. It is several times slower to get there.
   explicit Tokenizer(const Json& config, bool lowercase = false);
 
@@ -46,6 +48,11 @@ class Tokenizer {
   [[nodiscard]] std::size_t pair_special_tokens() const {
     return templates_.pair().special_tokens();
   }
+  /// Where the special tokens go around one text.
+  [[nodiscard]] const Template& layout() const { return templates_.single(); }
+  [[nodiscard]] bool is_special(std::int32_t id) const;
+  /// What the settings changed in the file; empty if nothing.
+  [[nodiscard]] const std::string& changes() const { return changes_; }
   [[nodiscard]] std::int32_t padding_id() const { return padding_id_; }
   /// The model's own tokens, which need not include the added ones.
   [[nodiscard]] const Vocabulary& vocabulary() const { return model_->vocabulary(); }
@@ -62,7 +69,7 @@ class Tokenizer {
   };
 
   Tokenizer(TokenizerFile& file, bool lowercase);
-  void read_added_tokens(const Json& tokens);
+  void read_added_tokens(const Json& tokens, bool split_special);
   /// Appends ids until there are more than `enough`. True if that left some of the text unread.
   bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
   bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
@@ -83,6 +90,7 @@ class Tokenizer {
   std::int32_t padding_id_ = 0;
   bool keeps_end_;
   bool lowercase_;
+  std::string changes_;
 };
 
 }  // namespace ortune
