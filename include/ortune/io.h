@@ -53,6 +53,8 @@ class ORTUNE_API VectorWriter {
   std::shared_ptr<Impl> impl_;
 };
 
+/// A whole text file of up to 16 MB, as UTF-8.
+ORTUNE_API std::string load_text(const std::filesystem::path& path);
 /// Replaces the file in one step.
 ORTUNE_API void write_text(const std::filesystem::path& path, std::string_view text);
 
@@ -60,16 +62,18 @@ enum class TextFormat {
   text,   ///< One text a line. A blank line is an empty text.
   jsonl,  ///< One JSON string or object a line. Blank lines are passed over.
   csv,    ///< A header row, then rows separated by commas, semicolons or tabs.
+  tabs,   ///< A header row, then rows separated by tabs, in which a quote is just a character.
 };
 
 struct TextReaderOptions {
-  std::optional<TextFormat> format;  ///< Unset: by the file's extension.
+  /// Unset: by the file's extension, or else JSON Lines if it starts like them, or else text.
+  std::optional<TextFormat> format;
   /// The member or column that holds the text. Empty: `text`. With a field, a file whose extension
   /// says nothing is read as JSON Lines.
   std::string field;
 };
 
-/// Reads texts one by one, from UTF-8 or from UTF-16 with a byte-order mark.
+/// Reads texts one by one, from UTF-8 or what a byte-order mark names, plain or in gzip.
 class ORTUNE_API TextReader {
  public:
   /// `-` is standard input.

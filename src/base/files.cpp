@@ -12,7 +12,7 @@
 #include "base/platform/file.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
-#include "base/utf8.h"
+#include "base/text_decoder.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -40,12 +40,7 @@ std::string read_text_file(const fs::path& path, std::size_t largest) {
   if (const std::uintmax_t size = fs::file_size(path, unknown); !unknown) check(size);
   std::string text;
   for_each_chunk(path, [&](std::string_view chunk) { check(text.append(chunk).size()); });
-  if (text.starts_with(kUtf8Mark)) return text.substr(kUtf8Mark.size());
-  const bool big_endian = text.starts_with("\xFE\xFF");
-  if (!big_endian && !text.starts_with("\xFF\xFE")) return text;
-  std::string converted;
-  append_utf16(converted, std::string_view(text).substr(2), big_endian);
-  return converted;
+  return decode_text(std::move(text));
 }
 
 void write_file(const fs::path& path, std::string_view content) {

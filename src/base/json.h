@@ -11,7 +11,7 @@ namespace ortune {
 
 using Json = nlohmann::json;
 
-/// Throws Json::exception for text that is malformed or nested more than 100 deep.
+/// NaN and Infinity read as null. Throws Json::exception if malformed or nested more than 100 deep.
 Json parse_json(std::string_view text);
 
 /// The exception's text without the JSON library's own prefix and without the document's text.

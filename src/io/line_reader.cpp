@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <utility>
 
 #include "base/utf8.h"
@@ -10,69 +11,97 @@
 namespace ortune {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::size_t kChunk = std::size_t{1} << 16U;
 constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
-constexpr const char* kConvert =
-    "save the file as UTF-8, for example with `iconv -f LATIN1 -t UTF-8`";
+/// Python's `csv` writes the first on Windows, unless it is told not to.
+constexpr std::array<std::string_view, 2> kLongEndings{"\r\r\n", "\r\n"};
+
+struct OtherFormat {
+  std::string_view magic;
+  const char* name;
+  const char* hint;
+};
+
+constexpr const char* kSaveAsCsv = "unpack it, or save a spreadsheet as \"CSV UTF-8\"";
+constexpr const char* kExportRows = "export its rows as JSON Lines or CSV";
+constexpr const char* kUnpack = "unpack it, or pack it with gzip instead";
+
+/// What people pass for text.
+constexpr auto kOtherFormats = std::to_array<OtherFormat>({
+    {"PK\x03\x04", "a ZIP archive, as .xlsx and .ods files are", kSaveAsCsv},
+    {"\xD0\xCF\x11\xE0", "an Office document, such as .xls", kSaveAsCsv},
+    {"PAR1\x15", "a Parquet file", kExportRows},
+    {"ARROW1", "an Arrow file", kExportRows},
+    {"SQLite f", "an SQLite database", kExportRows},
+    {"%PDF-", "a PDF", "extract its text, for example with `pdftotext`"},
+    {"\x28\xB5\x2F\xFD", "compressed with zstd", kUnpack},
+    {"\375"
+     "7zXZ",
+     "compressed with xz", kUnpack},
+    {"BZh9", "compressed with bzip2", kUnpack},
+});
 
 }  // namespace
 
-LineReader::LineReader(Context context, const std::filesystem::path& path)
+LineReader::LineReader(Context context, Chunks chunks, std::string name)
     : context_(std::move(context)),
-      name_(path == "-" ? "standard input" : fmt::format("`{}`", path.string())),
-      file_(path == "-" ? platform::File::standard_input() : platform::File::open(path)) {}
+      name_(std::move(name)),
+      chunks_(unpacked(std::move(chunks), name_)) {}
 
 void LineReader::reject(std::string cause, std::string hint,
                         std::optional<std::size_t> number) const {
+  for (const OtherFormat& format : kOtherFormats) {
+    if (!start_.starts_with(format.magic)) continue;
+    throw Error(ErrorCode::invalid_input, fmt::format("cannot read {} as text", name_),
+                fmt::format("it is {}", format.name), format.hint);
+  }
   throw Error(ErrorCode::invalid_input,
               fmt::format("cannot read line {} of {}", number.value_or(line_), name_),
               std::move(cause), std::move(hint));
 }
 
-void LineReader::doubt(Doubt kind, std::string_view what, std::optional<std::size_t> number) {
-  if (!told_.insert(kind).second) return;
+void LineReader::note_empty(std::string_view how, std::size_t number) {
+  if (std::exchange(noted_empty_, true)) return;
   context_.log(LogLevel::warning,
-               fmt::format("line {} of {} {}", number.value_or(line_), name_, what));
+               fmt::format("line {} of {} {}; such rows count as empty texts, so that rows line up",
+                           number, name_, how));
+}
+
+void LineReader::end_row() {
+  if (!ending_) return;
+  if (row_ending_.value_or(*ending_) != *ending_) {
+    reject("it holds a carriage return, which may or may not end it, as other lines end otherwise",
+           "delete the carriage return, or give the file one kind of line ending",
+           *ending_ == '\r' ? line_ : last_row_);
+  }
+  row_ending_ = ending_;
+  last_row_ = line_;
 }
 
 bool LineReader::read_more() {
   if (at_end_) return false;
-  const std::size_t before = raw_.size();
-  raw_.resize(before + kChunk);
-  const std::size_t length =
-      file_.read(std::span(raw_).subspan(before), [this] { context_.throw_if_cancelled(); });
-  raw_.resize(before + length);
-  at_end_ = length == 0;
-  return !at_end_;
+  std::string bytes = chunks_();
+  at_end_ = bytes.empty();
+  if (!decoder_) {
+    start_ = bytes.substr(0, 8);
+    decoder_.emplace(bytes);
+  }
+  text_.erase(0, std::exchange(offset_, 0));
+  text_ += decoder_->decode(std::move(bytes));
+  return true;
 }
 
-void LineReader::detect_format() {
-  // A pipe may deliver the first line in pieces.
-  while (raw_.size() < kChunk && raw_.find('\n') == std::string::npos && read_more()) {
-  }
-  if (raw_.starts_with("\xFF\xFE\0\0"sv) || raw_.starts_with("\0\0\xFE\xFF"sv)) {
-    reject("the file is in UTF-32", kConvert);
-  }
-  if (raw_.starts_with("\xFF\xFE")) encoding_ = Encoding::utf16_little;
-  if (raw_.starts_with("\xFE\xFF")) encoding_ = Encoding::utf16_big;
-  decode();
-  const std::size_t first_return = text_.find('\r');
-  if (text_.find('\n') == std::string::npos && first_return != std::string::npos &&
-      (at_end_ || first_return + 1 < text_.size())) {
-    ending_ = '\r';
-  }
-}
-
-void LineReader::decode() {
-  if (encoding_ == Encoding::utf8) {
-    text_ += std::exchange(raw_, {});
-    return;
-  }
-  // A lone surrogate stays invalid, and check() reports its line.
-  raw_.erase(0, append_utf16(text_, raw_, encoding_ == Encoding::utf16_big));
-  if (at_end_ && !std::exchange(raw_, {}).empty()) text_ += '\xFF';
+/// The length of the next line. What follows a CR has then been read too.
+std::size_t LineReader::find_ending() {
+  std::size_t length = 0;
+  do {
+    const std::string_view rest = std::string_view(text_).substr(offset_);
+    while (length < rest.size() && rest[length] != '\n' && rest[length] != '\r') ++length;
+    if (length > kLongestLine) {
+      reject("it is longer than 16 MB", "put each text on a line of its own");
+    }
+    if (const auto after = rest.substr(length); !std::string_view("\r\r").starts_with(after)) break;
+  } while (read_more());
+  return length;
 }
 
 void LineReader::check(const std::string& line) const {
@@ -80,41 +109,29 @@ void LineReader::check(const std::string& line) const {
     reject("it holds a zero byte, so the file is binary, or UTF-16 without a byte-order mark",
            "pass a UTF-8 text file");
   }
-  if (const auto offset = find_invalid_utf8(line)) {
-    reject(fmt::format("it is not valid {} at byte {}",
-                       encoding_ == Encoding::utf8 ? "UTF-8" : "UTF-16", *offset + 1),
-           kConvert);
+  if (const auto offset = find_invalid_utf8(line); offset && decoder_) {
+    reject(fmt::format("it is not valid {} at byte {}", decoder_->encoding(), *offset + 1),
+           "save the file as UTF-8, for example with `iconv -f CP1252 -t UTF-8`");
   }
 }
 
 std::optional<std::string> LineReader::next() {
   ++line_;
-  if (!std::exchange(started_, true)) detect_format();
-  std::size_t end = text_.find(ending_, offset_);
-  while (end == std::string::npos && !at_end_) {
-    text_.erase(0, std::exchange(offset_, 0));
-    const std::size_t searched = text_.size();
-    if (searched > kLongestLine) {
-      reject("it is longer than 16 MB", "put each text on a line of its own");
-    }
-    read_more();
-    decode();
-    end = text_.find(ending_, searched);
-  }
+  const std::size_t length = find_ending();
+  // Files that were joined with `cat` have a byte-order mark in front of each part.
+  std::string line = decode_text(text_.substr(offset_, length));
+  offset_ += length;
+  const std::string_view rest = std::string_view(text_).substr(offset_);
+  if (rest.empty() && (line.empty() || line == "\x1A")) return std::nullopt;
 
-  const bool ended = end != std::string::npos;
-  std::string line = text_.substr(offset_, end - offset_);
-  offset_ = ended ? end + 1 : text_.size();
-  // Files that were joined with `cat` have a mark in front of each part.
-  if (line.starts_with(kUtf8Mark)) line.erase(0, kUtf8Mark.size());
-  if (!ended && (line.empty() || line == "\x1A")) return std::nullopt;
-  while (line.ends_with('\r')) line.pop_back();
-  check(line);
-  if (line.find('\r') != std::string::npos) {
-    doubt(Doubt::carriage_return,
-          "holds a carriage return, which is read as part of it; to split it there, give the file "
-          "one kind of line ending");
+  std::string_view ending = rest.substr(0, 1);
+  for (const std::string_view longer : kLongEndings) {
+    if (rest.starts_with(longer)) ending = longer;
   }
+  offset_ += ending.size();
+  // A shell's `$(...)` leaves half of the last CRLF.
+  ending_ = rest.empty() || rest == "\r" ? std::nullopt : std::optional(ending.back());
+  check(line);
   return line;
 }
 

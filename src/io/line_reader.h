@@ -1,58 +1,55 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 
-#include "base/platform/file.h"
+#include "base/text_decoder.h"
+#include "io/chunk_reader.h"
 #include "ortune/context.h"
 
 namespace ortune {
 
-/// The lines of a text file as valid UTF-8, without their endings (LF, CRLF, or CR throughout).
+/// The lines of a text file as valid UTF-8, without their endings (LF, CRLF or CR).
 class LineReader {
  public:
-  enum class Doubt { blank, carriage_return, quote };
-
-  /// `-` is standard input.
-  LineReader(Context context, const std::filesystem::path& path);
+  /// `name` is the file as messages call it.
+  LineReader(Context context, Chunks chunks, std::string name);
 
   std::optional<std::string> next();
   /// Of the line that next() gave last.
   [[nodiscard]] std::size_t number() const { return line_; }
+  /// What that line ended with: CR alone, or else LF.
+  [[nodiscard]] char ending() const { return ending_.value_or('\n'); }
+  /// Says that this line ends a row. Programs count the rows differently if CR ends some and LF
+  /// others, so that is an Error.
+  void end_row();
+
   /// Throws an Error about that line, or about an earlier one.
   [[noreturn]] void reject(std::string cause, std::string hint,
                            std::optional<std::size_t> number = {}) const;
-  /// Warns that a line may not have been read as it was meant, once for each `kind`.
-  void doubt(Doubt kind, std::string_view what, std::optional<std::size_t> number = {});
-  void doubt_blank() {
-    doubt(Doubt::blank, "is blank; such rows count as empty texts, so that rows line up");
-  }
-  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Warns of the first row that has no text.
+  void note_empty(std::string_view how, std::size_t number);
 
  private:
-  enum class Encoding { utf8, utf16_little, utf16_big };
-
   bool read_more();
-  void detect_format();
-  void decode();
+  std::size_t find_ending();
   void check(const std::string& line) const;
 
   Context context_;
   std::string name_;
-  platform::File file_;
-  Encoding encoding_ = Encoding::utf8;
-  char ending_ = '\n';
-  bool started_ = false;
+  Chunks chunks_;
+  std::string start_;  ///< The file's first bytes.
+  std::optional<TextDecoder> decoder_;
   bool at_end_ = false;
-  std::set<Doubt> told_;
-  std::string raw_;   ///< Read, but not decoded yet.
-  std::string text_;  ///< Decoded; given out up to `offset_`.
+  std::string text_;  ///< Given out up to `offset_`.
   std::size_t offset_ = 0;
   std::size_t line_ = 0;
+  std::optional<char> ending_;  ///< Unset at the end of the file.
+  std::optional<char> row_ending_;
+  std::size_t last_row_ = 0;
+  bool noted_empty_ = false;
 };
 
 }  // namespace ortune

@@ -3,19 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/strings.h"
 
 namespace ortune {
 namespace {
 
-constexpr const char* kQuoteHint =
-    "put a text that has a separator, a quote or a line break in double quotes, and double the "
-    "quotes in it";
+bool has_only_spaces(std::string_view text) {
+  return text.find_first_not_of(' ') == std::string_view::npos;
+}
 
 std::optional<std::string> next_filled(LineReader& lines) {
   auto line = lines.next();
-  while (line && line->find_first_not_of(' ') == std::string::npos) line = lines.next();
+  while (line && has_only_spaces(*line)) line = lines.next();
   return line;
 }
 
@@ -31,9 +32,25 @@ char separator_of(std::string_view header, char usual) {
   return usual;
 }
 
+}  // namespace
+
+const char* TableReader::quote_hint() const {
+  if (!quoting_) return "if its cells are quoted, pass `--input-format csv`";
+  if (separator_ == '\t') {
+    return "if the file's quotes are part of its texts, pass `--input-format tabs`; if it quotes "
+           "cells, save it with commas, or as JSON Lines";
+  }
+  return "put a text that has a separator, a quote or a line break in double quotes, and double "
+         "the quotes in it";
+}
+
+bool TableReader::could_be_row(const std::string& line) const {
+  return has_only_spaces(line) || std::cmp_equal(std::ranges::count(line, separator_) + 1, width_);
+}
+
 /// Reads from just inside the opening quote to just past the closing one, taking more lines if need
 /// be.
-std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines) {
+std::string TableReader::read_quoted(std::string& line, std::size_t& at, LineReader& lines) {
   constexpr std::size_t kLongest = std::size_t{16} << 20U;
   std::string cell;
   const std::size_t opened = lines.number();
@@ -41,12 +58,11 @@ std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines) {
     const std::size_t quote = line.find('"', at);
     cell.append(line, at, quote - at);
     if (quote == std::string::npos) {
+      cell += lines.ending();
       auto more = cell.size() < kLongest ? lines.next() : std::nullopt;
-      if (!more) {
-        lines.reject("its quote is never closed", kQuoteHint, opened);
-      }
-      cell += '\n';
+      if (!more) lines.reject("its quote is never closed", quote_hint(), opened);
       line = std::move(*more);
+      lines_fit_ = lines_fit_ && could_be_row(line);
       at = 0;
       continue;
     }
@@ -56,15 +72,16 @@ std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines) {
   }
 }
 
-}  // namespace
-
-TableReader::Row TableReader::split_row(std::string line, LineReader& lines) const {
+TableReader::Row TableReader::split_row(std::string line, LineReader& lines) {
+  row_line_ = lines.number();
+  lines_fit_ = could_be_row(line);
   Row row;
   for (std::size_t at = 0; at <= line.size(); ++at) {
-    if (at < line.size() && line[at] == '"') {
+    if (padded_ && !row.empty() && at < line.size() && line[at] == ' ') ++at;
+    if (quoting_ && at < line.size() && line[at] == '"') {
       row.push_back(read_quoted(line, ++at, lines));
       if (at < line.size() && line[at] != separator_) {
-        lines.reject("a quoted cell goes on after its closing quote", kQuoteHint);
+        lines.reject("a quoted cell goes on after its closing quote", quote_hint(), row_line_);
       }
     } else {
       const std::size_t end = std::min(line.find(separator_, at), line.size());
@@ -72,6 +89,7 @@ TableReader::Row TableReader::split_row(std::string line, LineReader& lines) con
       at = end;
     }
   }
+  lines.end_row();
   return row;
 }
 
@@ -83,16 +101,18 @@ bool TableReader::read_header(LineReader& lines) {
     line = next_filled(lines);
   }
   if (!line) return false;
-  if (!declared) separator_ = separator_of(*line, separator_);
+  if (!declared && quoting_) separator_ = separator_of(*line, separator_);
+  const std::size_t first = line->find(separator_);
+  padded_ = first != std::string::npos && (*line)[first + 1] == ' ';
   Row names = split_row(*line, lines);
+  header_line_ = row_line_;
   for (std::string& name : names) name = trim(name);
-  const std::string wanted = column_.empty() ? "text" : column_;
-  auto found = std::ranges::find(names, wanted);
-  if (found == names.end()) found = std::ranges::find(names, ascii_lower(wanted), ascii_lower);
+  auto found = std::ranges::find(names, column_);
+  if (found == names.end()) found = std::ranges::find(names, ascii_lower(column_), ascii_lower);
   if (found == names.end()) {
-    lines.reject(fmt::format("it names no column `{}`, only {}", wanted, quoted_list(names)),
-                 "name the column with `--field`; for one text a line and no header, pass "
-                 "`--input-format text`");
+    lines.reject(fmt::format("it names no column `{}`, only {}", column_, quoted_list(names)),
+                 "name the column with `--field`, or delete any rows above the names; for one text "
+                 "a line and no header, pass `--input-format text`");
   }
   if (std::ranges::count(names, *found) > 1) {
     lines.reject(fmt::format("it names the column `{}` twice", *found), "rename one of them");
@@ -102,36 +122,64 @@ bool TableReader::read_header(LineReader& lines) {
   return true;
 }
 
-std::optional<std::string> TableReader::next(LineReader& lines) {
-  if (width_ == 0 && !read_header(lines)) return std::nullopt;
+std::optional<TableReader::Row> TableReader::read_row(LineReader& lines) {
   const std::size_t expected = lines.number() + 1;
   auto line = next_filled(lines);
   if (!line) return std::nullopt;
-  const std::size_t first = lines.number();
   // A spreadsheet writes an empty cell so, and passing over it would shift every later row.
-  if (width_ == 1 && first != expected) {
+  if (width_ == 1 && lines.number() != expected) {
     lines.reject("it is blank, which in a file of one column may or may not be a row",
                  "delete it, or write `\"\"` there for an empty text", expected);
   }
   Row row = split_row(std::move(*line), lines);
   // Many programs write tabs with no quoting, so a stray quote may have swallowed rows.
-  if (separator_ == '\t' && lines.number() > first &&
-      std::ranges::any_of(row, [&](const std::string& cell) {
-        return contains(cell, "\n") && (width_ == 1 || contains(cell, "\t"));
-      })) {
-    lines.doubt(LineReader::Doubt::quote,
-                fmt::format("opens a quote, so it is one row with the lines up to {}; if they are "
-                            "rows of their own, {}",
-                            lines.number(), kQuoteHint),
-                first);
+  if (separator_ == '\t' && lines.number() > row_line_ && lines_fit_) {
+    lines.reject(fmt::format("it opens a quote that line {} closes, so those lines may be one row "
+                             "or several",
+                             lines.number()),
+                 quote_hint(), row_line_);
   }
   if (row.size() != width_) {
     lines.reject(
         fmt::format("it has {}, and the header has {}", counted(std::ssize(row), "cell"), width_),
-        kQuoteHint);
+        quote_hint(), row_line_);
   }
-  if (width_ > 1 && std::ranges::all_of(row, &std::string::empty)) lines.doubt_blank();
-  return std::move(row[index_]);
+  return row;
+}
+
+/// Up to the next row that has anything in it. Below its data, a spreadsheet saves a row of bare
+/// separators for each that was ever formatted, and those are no rows.
+void TableReader::read_ahead(LineReader& lines) {
+  std::size_t skipped = 0;
+  std::size_t first = 0;
+  while (auto row = read_row(lines)) {
+    if (first == 0) first = row_line_;
+    if (width_ > 1 && std::ranges::all_of(*row, has_only_spaces)) {
+      ++skipped;
+      continue;
+    }
+    std::string& text = (*row)[index_];
+    if (width_ > 1 && (skipped > 0 || has_only_spaces(text))) {
+      lines.note_empty(fmt::format("has nothing in `{}`", column_), first);
+    }
+    ++rows_;
+    any_text_ = any_text_ || !has_only_spaces(text);
+    empty_rows_ = skipped;
+    held_ = std::move(text);
+    return;
+  }
+  if (width_ > 1 && rows_ > 0 && !any_text_) {
+    lines.reject(fmt::format("its column `{}` is empty in every row", column_),
+                 "name the column that holds the texts with `--field`", header_line_);
+  }
+}
+
+std::optional<std::string> TableReader::next(LineReader& lines) {
+  if (width_ == 0 && !read_header(lines)) return std::nullopt;
+  if (!held_) read_ahead(lines);
+  if (empty_rows_ == 0) return std::exchange(held_, std::nullopt);
+  --empty_rows_;
+  return "";
 }
 
 }  // namespace ortune

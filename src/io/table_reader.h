@@ -12,9 +12,9 @@ namespace ortune {
 /// error: a stray separator would otherwise cut a text short unnoticed.
 class TableReader {
  public:
-  /// An empty `column` means the one called `text`. `separator` is for a header that shows none.
-  TableReader(std::string column, char separator)
-      : column_(std::move(column)), separator_(separator) {}
+  /// `separator` is for a header that shows none. Without `quoting`, a quote is just a character.
+  TableReader(std::string column, char separator, bool quoting)
+      : column_(std::move(column)), separator_(separator), quoting_(quoting) {}
 
   std::optional<std::string> next(LineReader& lines);
 
@@ -22,12 +22,27 @@ class TableReader {
   using Row = std::vector<std::string>;
 
   bool read_header(LineReader& lines);
-  [[nodiscard]] Row split_row(std::string line, LineReader& lines) const;
+  std::optional<Row> read_row(LineReader& lines);
+  Row split_row(std::string line, LineReader& lines);
+  std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines);
+  void read_ahead(LineReader& lines);
+  [[nodiscard]] const char* quote_hint() const;
+  [[nodiscard]] bool could_be_row(const std::string& line) const;
 
   std::string column_;
   char separator_;
+  bool quoting_;
+  bool padded_ = false;    ///< A space follows each separator.
   std::size_t width_ = 0;  ///< 0 until the header has been read.
   std::size_t index_ = 0;
+  std::size_t header_line_ = 0;
+
+  std::size_t row_line_ = 0;  ///< Where the row that was read last starts.
+  bool lines_fit_ = true;     ///< Each of its lines could also be a row by itself.
+  std::size_t rows_ = 0;
+  bool any_text_ = false;
+  std::size_t empty_rows_ = 0;  ///< Still to be given out, before `held_`.
+  std::optional<std::string> held_;
 };
 
 }  // namespace ortune

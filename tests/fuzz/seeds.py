@@ -1,5 +1,6 @@
 """Valid inputs for each fuzz target to start from, in the forms that targets.cpp describes."""
 
+import gzip
 import io
 import json
 
@@ -37,9 +38,17 @@ def tokenizer(folder):
         single="<s> $A", pair="<s> $A <s> $B:1", special_tokens=[("<s>", 1)]
     )
     unigram.train_from_iterator([WORDS[:90]], trainers.UnigramTrainer(unk_token="<unk>", **options))
+    config = json.dumps(
+        {
+            "tokenizer_class": "LlamaTokenizer",
+            "add_eos_token": True,
+            "truncation_side": "left",
+            "additional_special_tokens": ["<s>", "</s>"],
+        }
+    )
     for settings in (json.dumps(graphs.letter_tokenizer()), bpe.to_str(), unigram.to_str()):
         for start in range(0, len(WORDS), 100):
-            yield f"{settings}\n{WORDS[start : start + 100]}".encode()
+            yield f"{settings}\n{config if start else ''}\n{WORDS[start : start + 100]}".encode()
 
 
 def npy(folder):
@@ -106,7 +115,21 @@ def requests(folder):
     yield b"\n\n" + json.dumps({"inputs": [text]}).encode()
 
 
+def texts(folder):
+    yield b"a.txt\n" + "a\r\n\r\n\U0001f642\r\n".encode("utf-16")
+    yield b"a.gz\n" + gzip.compress(b'{"text": "a \\ud83d", "x": [NaN]}\n"b"\n')
+    yield b'a.csv\nsep=;\nid; text\n1; "a\n""b"""\n;\n2; c\n'
+    yield b'a.tsv\nid\ttext\r1\t"a\tb"\r'
+
+
+def safetensors(folder):
+    head = b'{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}'
+    return [len(head).to_bytes(8, "little") + head + bytes(8)]
+
+
 SEEDS = {
+    "safetensors": safetensors,
+    "texts": texts,
     "graphs": graph_files,
     "requests": requests,
     "tokenizer": tokenizer,

@@ -8,9 +8,12 @@
 #include <utility>
 
 #include "base/platform/system.h"
+#include "base/utf8.h"
 #include "graph/read.h"
 #include "graph/rewrites.h"
 #include "io/npy.h"
+#include "io/record_reader.h"
+#include "models/safetensors.h"
 #include "ortune/error.h"
 #include "ortune/shape_ranges.h"
 #include "providers/choice.h"
@@ -43,9 +46,12 @@ std::string_view take_line(std::string_view& input) {
   return line;
 }
 
-/// tokenizer.json on one line, then a text.
+/// tokenizer.json on one line, tokenizer_config.json on the next, then a text.
 void fuzz_tokenizer(std::string_view input) {
-  const Tokenizer tokenizer = Tokenizer::parse(take_line(input));
+  const std::string_view file = take_line(input);
+  const Json settings = Json::parse(take_line(input), nullptr, false);
+  const Tokenizer tokenizer =
+      Tokenizer::parse(file, false, {}, settings.is_object() ? settings : Json());
   const std::size_t most =
       std::max(tokenizer.special_tokens(), tokenizer.pair_special_tokens()) + 24;
   const Encoding single = tokenizer.encode(input, most);
@@ -69,6 +75,22 @@ void fuzz_npy(std::string_view input) {
   const NpyBytes bytes(tensor);
   const Tensor again = parse_npy(std::string(bytes.header()).append(bytes.data()), tensor.type());
   require(again.type() == tensor.type() && again.shape() == tensor.shape());
+}
+
+/// A file's name on one line, then its content, which comes in small pieces.
+void fuzz_texts(std::string_view input) {
+  const std::filesystem::path name = take_line(input);
+  const auto chunks = [&input] {
+    const std::string_view piece = input.substr(0, 7);
+    input.remove_prefix(piece.size());
+    return std::string(piece);
+  };
+  RecordReader reader(Context({.log = [](LogLevel, std::string_view) {}}), chunks, name, {});
+  while (const auto text = reader.next()) require(!find_invalid_utf8(*text));
+}
+
+void fuzz_safetensors(std::string_view input) {
+  std::ignore = read_safetensor(input, "w", "fuzzed");
 }
 
 void fuzz_shapes(std::string_view input) {
@@ -155,9 +177,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace ortune::test;
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
-          {"tokenizer", fuzz_tokenizer}, {"npy", fuzz_npy},           {"shapes", fuzz_shapes},
-          {"providers", fuzz_providers}, {"binaries", fuzz_binaries}, {"graphs", fuzz_graphs},
-          {"requests", fuzz_requests}}
+          {"tokenizer", fuzz_tokenizer},    {"npy", fuzz_npy},
+          {"shapes", fuzz_shapes},          {"providers", fuzz_providers},
+          {"binaries", fuzz_binaries},      {"graphs", fuzz_graphs},
+          {"requests", fuzz_requests},      {"texts", fuzz_texts},
+          {"safetensors", fuzz_safetensors}}
           .at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));
   may_refuse([&] { target({reinterpret_cast<const char*>(data), size}); });
   return 0;

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import graphs
+from support.texts import texts_read
 
 TEXTS = ["plain", "a, b; c\td", 'say "hi"', "two\nlines", "", '"', " =x "]
 
@@ -49,6 +50,9 @@ def test_standard_input_and_excels_separator_line(ortune, encoder):
         ('id,text\n1,"a" b\n', 2, "after its closing quote"),
         ('id,text\n1,"open\n2,b\n', 2, "never closed"),
         ("text\na\n\nb\n", 3, "one column"),
+        ("id,text,body\n1,,a\n2, ,b\n", 1, "empty in every row"),
+        ("id,text\n1,a\r2,b\n", 2, "carriage return"),
+        ('id\ttext\n1\t"a\n2\tb"\n3\tc\n', 2, "--input-format tabs"),
     ],
 )
 def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, content, line, expected):
@@ -59,23 +63,35 @@ def test_a_row_that_does_not_fit_names_its_line(ortune, encoder, tmp_path, conte
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "texts", "doubt"),
+    ("name", "content", "texts"),
     [
-        ("a.csv", "id,text\n1,a\n\n  \n,\n2,b\n", ["a", "", "b"], "line 5 of"),
-        ("a.csv", 'text\na\n""\nb\n\n\n', ["a", "", "b"], ""),
-        ("a.tsv", "text\na, b\n", ["a, b"], ""),
-        ("a.tsv", "last, first\ttext\nx, y\ta\n", ["a"], ""),
-        ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n3\tc\n', ["a\n2\tb", "c"], "line 2 of"),
-        ("a.txt", "a\n\nb\n\n", ["a", "", "b", ""], "line 2 of"),
-        ("a.txt", "a\rb\n", ["a\rb"], "carriage return"),
+        ("a.csv", "id,text\n1,a\n\n  \n,\n2,b\n3,\n", ["a", "", "b", ""]),
+        ("a.csv", "id,text\n1,a\n,\n,\n", ["a"]),
+        ("a.csv", 'text\na\n""\nb\n\n\n', ["a", "", "b"]),
+        ("a.csv", 'id, "text"\n1, "a, b"\n2, c\n', ["a, b", "c"]),
+        ("a.csv", 'id,text\r1,"a\nb"\r2,c\r', ["a\nb", "c"]),
+        ("a.csv", 'id,text\n1,"a\rb"\n', ["a\rb"]),
+        ("a.tsv", "text\na, b\n", ["a, b"]),
+        ("a.tab", "last, first\ttext\nx, y\ta\n", ["a"]),
+        ("a.tsv", 'id\ttext\n1\t"a\tb\nc"\n', ["a\tb\nc"]),
     ],
 )
-def test_rows_line_up_or_a_warning_says_where(
-    ortune, encoder, tmp_path, name, content, texts, doubt
-):
+def test_each_row_gives_one_text(ortune, tmp_path, name, content, texts):
+    (tmp_path / name).write_text(content, newline="")
+    assert texts_read(ortune, tmp_path, tmp_path / name) == texts
+
+
+def test_tabs_without_quoting(ortune, tmp_path):
+    rows = 'id\ttext\n1\t"a\n2\tb"\n3\t"c" d\n'
+    texts = texts_read(ortune, tmp_path, "--input-format", "tabs", stdin=rows)
+    assert texts == ['"a', 'b"', '"c" d']
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", "id,text\n1,a\nTotal,\n2,\n"), ("a.txt", "a\nb\n\n\n")]
+)
+def test_the_first_empty_text_is_named(ortune, encoder, tmp_path, name, content):
     (tmp_path / name).write_text(content)
-    said = ortune("embed", encoder, tmp_path / name, "-o", tmp_path / "y.npy").stderr
-    assert doubt in said
-    assert ("warning: line" in said) == bool(doubt)
-    expected = graphs.embed_reference(encoder, texts, 512)
-    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-5)
+    said = ortune("embed", encoder, tmp_path / name).stderr
+    assert "warning: line 3 of" in said
+    assert said.count("warning: line") == 1

@@ -1,0 +1,106 @@
+#include "io/record_reader.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/json.h"
+#include "io/extension.h"
+
+namespace ortune {
+namespace {
+
+std::string unpacked_extension(const std::filesystem::path& path) {
+  return extension_of(extension_of(path) == ".gz" ? path.stem() : path);
+}
+
+bool is_tab_separated(const std::filesystem::path& path) {
+  return unpacked_extension(path) == ".tsv" || unpacked_extension(path) == ".tab";
+}
+
+std::optional<TextFormat> format_of(const std::filesystem::path& path,
+                                    const TextReaderOptions& options) {
+  if (options.format) return options.format;
+  const std::string extension = unpacked_extension(path);
+  if (extension == ".csv" || is_tab_separated(path)) return TextFormat::csv;
+  const bool json = extension == ".jsonl" || extension == ".ndjson" || extension == ".json";
+  return json || !options.field.empty() ? std::optional(TextFormat::jsonl) : std::nullopt;
+}
+
+/// As an object does, or an array of objects or strings. The rest may be on other lines, or broken.
+bool starts_like_json(std::string_view line) {
+  line = trim(line);
+  const std::size_t size = line.size();
+  for (const char opening : {'[', '{'}) {
+    if (line.starts_with(opening)) line = trim(line.substr(1));
+  }
+  return line.size() < size && (line.empty() || line.starts_with('"'));
+}
+
+bool is_json_record(std::string_view line) try {
+  return trim(line).starts_with('{') && !parse_json(line).empty();
+} catch (const Json::exception&) {
+  return false;
+}
+
+}  // namespace
+
+RecordReader::RecordReader(const Context& context, Chunks chunks, const std::filesystem::path& path,
+                           const TextReaderOptions& options)
+    : lines_(context, std::move(chunks),
+             path == "-" ? "standard input" : fmt::format("`{}`", path.string())),
+      format_(format_of(path, options)),
+      field_(options.field.empty() ? "text" : options.field),
+      table_(field_, format_ == TextFormat::tabs || is_tab_separated(path) ? '\t' : ',',
+             format_ != TextFormat::tabs) {}
+
+std::string RecordReader::text_in(const std::string& line) const {
+  constexpr const char* kHint =
+      "write one JSON string or object a line (`jq -c '.[]'` does that for an array), or pass "
+      "`--input-format text` or `csv`";
+  Json record;
+  try {
+    record = parse_json(line);
+  } catch (const Json::exception& error) {
+    lines_.reject(fmt::format("it is not JSON: {}", explain(error)), kHint);
+  }
+  if (record.is_string()) return record;
+  if (!record.is_object()) lines_.reject(fmt::format("it is a JSON {}", record.type_name()), kHint);
+  const Json& value = member(record, field_);
+  if (value.is_string()) return value;
+
+  std::vector<std::string> keys;
+  for (const auto& item : record.items()) keys.push_back(item.key());
+  lines_.reject(record.contains(field_)
+                    ? fmt::format("its `{}` is {}, not a string", field_, value.type_name())
+                    : fmt::format("it has no `{}`, only {}", field_, quoted_list(keys)),
+                "name the member that holds the text with `--field`; to take each line as it is, "
+                "pass `--input-format text`");
+}
+
+void RecordReader::settle_format(const std::string& line) {
+  if (lines_.number() == 1 && starts_like_json(line)) {
+    format_ = TextFormat::jsonl;
+  } else if (is_json_record(line)) {
+    lines_.reject("it is a JSON object, and the lines before it are plain text",
+                  "pass `--input-format jsonl`, or `--input-format text` to keep its braces");
+  }
+}
+
+std::optional<std::string> RecordReader::next() {
+  if (format_ == TextFormat::csv || format_ == TextFormat::tabs) return table_.next(lines_);
+  while (auto line = lines_.next()) {
+    if (!format_) settle_format(*line);
+    const bool blank = trim(*line).empty();
+    if (format_ == TextFormat::jsonl) {
+      if (blank) continue;
+      return text_in(*line);
+    }
+    lines_.end_row();
+    if (blank) lines_.note_empty("is blank", lines_.number());
+    return line;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ortune
