@@ -8,6 +8,7 @@
 #include "base/named.h"
 #include "batch/generate.h"
 #include "batch/rows.h"
+#include "models/model_files.h"
 #include "session/runtime_access.h"
 #include "session/shared_weights.h"
 #include "session/signature.h"
@@ -69,6 +70,7 @@ Buckets::Buckets(Context context, Runtime runtime, Model model, EngineOptions op
   }
   check_inside(model_.info(), options_.ranges, 0, rows);
   check_inside(model_.info(), options_.ranges, 1, lengths);
+  model_ = ModelAccess::private_copy(context_, model_);  // Some buckets load much later.
   options_.shared_pool = true;
   if (is_cpu_only(options_.providers)) {
     options_.weights = std::make_shared<SharedWeights>(RuntimeAccess::library(runtime_), model_);

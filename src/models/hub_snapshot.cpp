@@ -99,6 +99,9 @@ void HubSnapshot::fetch_if_listed(const fs::path& file) {
 void HubSnapshot::fetch_sentence_files(const fs::path& folder) {
   for (const char* file : kSentenceFiles) fetch_if_listed(folder / file);
   for (const std::string& file : module_files(folder_ / folder)) fetch_if_listed(folder / file);
+  for (const std::string& file : older_sentence_files(folder_ / folder)) {
+    fetch_if_listed(folder / file);
+  }
 }
 
 std::string HubSnapshot::read(const std::string& file, std::uint64_t offset, std::uint64_t length) {

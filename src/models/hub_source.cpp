@@ -45,7 +45,9 @@ std::string hidden_settings(const HubSnapshot& snapshot) {
 
 SourceModel fetch_settings(const std::string& name, HubSnapshot& snapshot) {
   snapshot.fetch_sentence_files("");
-  snapshot.fetch_if_listed("tokenizer_config.json");
+  for (const std::string_view file : kModelFiles) {
+    if (file != "tokenizer.json") snapshot.fetch_if_listed(file);
+  }
   if (const std::string file = hidden_settings(snapshot); !file.empty()) {
     throw Error(ErrorCode::network, fmt::format("cannot fetch `hf:{}`", name), not_cached(file),
                 "run once online");
@@ -111,7 +113,7 @@ struct SourceSearch {
         const bool in_doubt = error.code() == ErrorCode::invalid_model;
         failure = unknown_settings(
             error.code(), id,
-            fmt::format("it names `{}` as its source, but {}", name, error.cause()),
+            fmt::format("its source `{}` cannot be used: {}", name, error.cause()),
             fmt::format("{}name the model that it was exported from, as `{}+hf:OWNER/NAME{}`",
                         in_doubt ? "" : error.hint() + "; or ", id.name(),
                         pinned ? "@COMMIT" : ""));
@@ -131,11 +133,9 @@ struct SourceSearch {
       });
     }
     if (same.value_or(candidates.size() == 1 && !source.is_partial())) return;
-    throw Error(
-        ErrorCode::invalid_model, "the source is in doubt",
-        same.has_value() ? "that model has other weights" : "their weights cannot be compared",
-        fmt::format("name the model that it was exported from, as `{}+hf:OWNER/NAME{}`", id.name(),
-                    pinned ? "@COMMIT" : ""));
+    throw Error(ErrorCode::invalid_model, "the source is in doubt",
+                same.has_value() ? "it has other weights, as the base of a fine-tuned model does"
+                                 : "nothing shows that it has the same weights");
   }
 
   Context context;

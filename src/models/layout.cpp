@@ -1,8 +1,11 @@
 #include "models/layout.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 
 #include "base/files.h"
 #include "base/platform/file.h"
@@ -20,6 +23,23 @@ namespace {
               "there is no such file or folder",
               like_hub_id ? fmt::format("for a model on the Hub, write `hf:{}`", source)
                           : "pass an .onnx file, a folder that has one, or `hf:owner/name`");
+}
+
+/// The line of a hint that copies the files of sentence-transformers, which exporting leaves out.
+std::string copy_settings(std::string_view name, std::string_view origin,
+                          const std::vector<std::string>& listed, std::string_view to) {
+  const bool on_hub = name.starts_with("hf:");
+  std::set<std::string> words;
+  for (const std::string& file : on_hub ? listed : side_files_in(origin)) {
+    const std::string top = file.substr(0, file.find('/'));
+    const bool of_module = top != file && top.find_first_of("123456789") == 0;
+    if (!of_module && std::ranges::count(kSentenceFiles, file) == 0) continue;
+    words.insert(shell_quote(on_hub ? file : (fs::path(origin) / top).string()));
+  }
+  if (words.empty()) return {};
+  return on_hub ? fmt::format("\n  hf download {} {} --local-dir {}", origin, fmt::join(words, " "),
+                              to)
+                : fmt::format("\n  cp -R {} {}", fmt::join(words, " "), to);
 }
 
 }  // namespace
@@ -41,8 +61,24 @@ std::vector<std::string> module_files(const fs::path& folder) {
   return names;
 }
 
+std::vector<std::string> older_sentence_files(const fs::path& folder) {
+  std::vector<std::string> configs = module_files(folder);
+  configs.emplace_back("config.json");
+  std::vector<std::string> names;
+  for (const std::string& config : configs) {
+    const fs::path module = fs::path(config).parent_path();
+    for (const char* family :
+         {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
+      const fs::path name = module / fmt::format("sentence_{}_config.json", family);
+      if (name != "sentence_bert_config.json") names.push_back(name.generic_string());
+    }
+  }
+  return names;
+}
+
 std::vector<std::string> side_files_in(const fs::path& folder) {
   std::vector<std::string> names = module_files(folder);
+  std::ranges::move(older_sentence_files(folder), std::back_inserter(names));
   names.insert(names.end(), {kGenerationFile, "ortune.toml"});
   names.insert(names.end(), kModelFiles.begin(), kModelFiles.end());
   names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
@@ -140,13 +176,14 @@ std::string choose_graph(std::string_view name, std::string_view origin,
   std::erase_if(graphs, [](const std::string& file) { return !file.ends_with(".onnx"); });
   if (graphs.empty()) {
     const std::string folder = shell_quote(fs::path(origin).filename().string() + "-onnx");
-    throw Error(ErrorCode::not_found, fmt::format("`{}` has no ONNX file", name),
-                "none of its files ends in .onnx",
-                fmt::format("export it (a reranker with `--task text-classification`), then pass "
-                            "the new folder as the model:\n"
-                            "  pip install 'optimum[onnxruntime]'\n"
-                            "  optimum-cli export onnx --model {} {}",
-                            shell_quote(origin), folder));
+    throw Error(
+        ErrorCode::not_found, fmt::format("`{}` has no ONNX file", name),
+        "none of its files ends in .onnx",
+        fmt::format("export it (a reranker with `--task text-classification`), then pass "
+                    "the new folder as the model:\n"
+                    "  pip install 'optimum[onnxruntime]'\n"
+                    "  optimum-cli export onnx --model {} {}{}",
+                    shell_quote(origin), folder, copy_settings(name, origin, files, folder)));
   }
   if (wanted.empty() && graphs.size() == 1) return graphs[0];
 

@@ -13,8 +13,14 @@
 
 namespace ortune {
 
-inline constexpr std::array kModelFiles = {"config.json", "tokenizer.json", "tokenizer_config.json",
-                                           "preprocessor_config.json", "processor_config.json"};
+inline constexpr std::array kModelFiles = {"config.json",
+                                           "tokenizer.json",
+                                           "tokenizer_config.json",
+                                           "special_tokens_map.json",
+                                           "added_tokens.json",
+                                           "chat_template.jinja",
+                                           "preprocessor_config.json",
+                                           "processor_config.json"};
 inline constexpr const char* kGenerationFile = "generation_config.json";
 inline constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
                                               "config_sentence_transformers.json"};
@@ -22,6 +28,9 @@ inline constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_con
 /// The files of the sentence-transformers modules that `folder`'s modules.json lists, whether or
 /// not they exist.
 std::vector<std::string> module_files(const std::filesystem::path& folder);
+
+/// Other names and places of sentence_bert_config.json, in older models.
+std::vector<std::string> older_sentence_files(const std::filesystem::path& folder);
 
 /// The side files that `folder` has. It may also hold other weights, or anything at all.
 std::vector<std::string> side_files_in(const std::filesystem::path& folder);

@@ -61,16 +61,16 @@ Stamps stamps_of(const std::vector<fs::path>& files) {
               "run again, or open it again, once nothing is writing to it");
 }
 
-/// What all descriptions of one model share.
-struct Identity {
-  Stamps stamps;  ///< When it was described. Until there is a digest, only these can tell a change.
-  std::mutex mutex;
-  std::string digest;
-};
-
 }  // namespace
 
 struct Model::Impl {
+  /// What all descriptions of one model share.
+  struct Identity {
+    Stamps stamps;  ///< When it was described. Until there is a digest, only these tell a change.
+    std::mutex mutex;
+    std::string digest;
+  };
+
   std::shared_ptr<const ModelFiles> files;
   GraphSummary summary;
   std::shared_ptr<Identity> identity = std::make_shared<Identity>();
@@ -103,7 +103,7 @@ bool ModelAccess::is_unchanged(const Model& model) {
 
 void ModelAccess::confirm(const Model& model) {
   const ModelFiles& own = files(model);
-  if (own.graph.empty()) return;
+  if (own.graph.empty() || own.copy) return;
   if (!own.cached.key.empty()) {
     if (!is_intact(own.graph.parent_path())) throw_changed(own.name);
     return;
@@ -124,17 +124,19 @@ Model ModelAccess::private_copy(const Context& context, const Model& model) {
   const auto copy = PrivateCopy::make(context, own.graph.parent_path(), names);
   if (!copy) return model;
   own.graph = copy->folder() / own.graph.filename();
-  own.copy = copy;
-  auto impl = std::make_shared<Model::Impl>(*model.impl_);
-  impl->files = std::make_shared<const ModelFiles>(std::move(own));
-  Model copied(std::move(impl));
+  const auto with_files = [&] {
+    auto impl = std::make_shared<Model::Impl>(*model.impl_);
+    impl->files = std::make_shared<const ModelFiles>(own);
+    return Model(std::move(impl));
+  };
   try {
-    confirm(copied);
+    confirm(with_files());
   } catch (const Error&) {
     confirm(model);  // What is kept of the original's hash must go too.
     throw;
   }
-  return copied;
+  own.copy = copy;
+  return with_files();
 }
 
 std::vector<std::string> ModelAccess::graph_files(const Model& model) {
@@ -212,7 +214,7 @@ std::vector<fs::path> Model::files() const {
 }
 
 const std::string& Model::digest() const {
-  Identity& identity = *impl_->identity;
+  Impl::Identity& identity = *impl_->identity;
   const std::scoped_lock lock(identity.mutex);
   if (!identity.digest.empty()) return identity.digest;
   const ModelFiles& own = *impl_->files;

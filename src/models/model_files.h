@@ -23,7 +23,6 @@ struct SourceModel {
   /// Set while the source is still to be found. It throws if that cannot be done, and asks the Hub
   /// only if `fetch`.
   std::function<SourceModel(bool fetch)> find;
-  std::string problem;
 };
 
 /// The cache entry that holds a rewritten graph.

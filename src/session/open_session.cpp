@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <utility>
 
@@ -183,10 +184,8 @@ class Opener {
       load(graph, extras);
       return std::nullopt;
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::integrity ||
-          !created_options_) {
-        throw;
-      }
+      constexpr std::array kOthers = {ErrorCode::cancelled, ErrorCode::integrity, ErrorCode::io};
+      if (std::ranges::count(kOthers, error.code()) > 0 || !created_options_) throw;
       context_.log(LogLevel::debug,
                    fmt::format("loading through the cache failed: {}", error.cause()));
       return error.cause();
@@ -314,6 +313,8 @@ class Opener {
     try {
       session_.handle = create(library, graph, options.get());
     } catch (const Error& error) {
+      // Running out of memory is no fault of the model.
+      if (cpu_only_ && error.code() == ErrorCode::io) throw;
       confirm(graph);
       // The host program has made the environment itself, and without a pool.
       if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
@@ -330,7 +331,7 @@ class Opener {
 
   /// The runtime has read `graph`, which may have been written over since it was hashed.
   void confirm(const fs::path& graph) const {
-    if (graph == model_.path() && !ModelAccess::files(model_).copy) ModelAccess::confirm(model_);
+    if (graph == model_.path()) ModelAccess::confirm(model_);
   }
 
   [[noreturn]] void reject(const std::string& cause) const {

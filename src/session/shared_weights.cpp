@@ -30,7 +30,7 @@ SharedWeights::SharedWeights(std::shared_ptr<const ort::Library> given, const Mo
     }
     values.push_back(ort::wrap(*library, held));
   }
-  if (!files.copy) ModelAccess::confirm(model);
+  ModelAccess::confirm(model);
 }
 
 void SharedWeights::add_to(ort::OrtSessionOptions* options) const {

@@ -8,6 +8,7 @@
 #include "base/channel.h"
 #include "base/platform/process.h"
 #include "hardware/nvml.h"
+#include "ortune/memory.h"
 #include "runtimes/install/install.h"
 #include "session/auto_provider.h"
 #include "store/fetch/checksum.h"
@@ -65,6 +66,8 @@ class Worker {
       return {{"result", perform(context, request.at("operation"), request.at("arguments"))}};
     } catch (const Error& error) {
       return {{"error", to_message(error)}};
+    } catch (const std::bad_alloc&) {
+      return {{"error", to_message(out_of_memory())}};
     } catch (const std::exception& error) {
       return {{"error", to_message(Error(ErrorCode::internal, "the worker process failed",
                                          error.what(), "please report this"))}};

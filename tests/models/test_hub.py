@@ -1,3 +1,5 @@
+import os
+import shutil
 import ssl
 import subprocess
 import time
@@ -12,26 +14,6 @@ from support.cli import require
 from support.hub import Hub
 
 MODEL, GRAPH = "hf:acme/model", "onnx/model.onnx"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    graphs.dense(tmp_path / "repo" / GRAPH)
-    return tmp_path / "repo"
-
-
-@pytest.fixture
-def hub(ortune, folder, tmp_path):
-    """`ortune` is pointed at it, with no other Hub setting or proxy."""
-    ortune.env = {
-        name: value
-        for name, value in ortune.env.items()
-        if not name.startswith(("HF_", "HUGGING")) and not name.lower().endswith("_proxy")
-    }
-    with Hub() as server:
-        server.publish("acme/model", folder)
-        ortune.env |= {"HF_ENDPOINT": server.url + "/", "HF_HOME": str(tmp_path / "hf")}
-        yield server
 
 
 def assert_fetched(ortune, folder):
@@ -231,33 +213,43 @@ def test_a_repository_is_looked_at_again_until_it_has_been_fetched(ortune, hub, 
     assert_fetched(ortune, folder)
 
 
-@pytest.fixture
-def export(hub, encoder):
-    graphs.write_json(encoder / "config.json", {"_name_or_path": "acme/source"})
-    hub.publish("acme/export", encoder)
-    return ["embed", "hf:acme/export", "--text", "a"]
+def flip_a_byte(file):
+    """Its size and its time stay."""
+    before, content = file.stat(), bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.chmod(0o644)
+    file.write_bytes(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def test_an_export_takes_what_it_lacks_from_its_source(ortune, hub, export, tmp_path):
-    hub.publish("acme/source", graphs.declare(tmp_path / "source", "cls_token", 12))
-    # A passing fault must not turn into assumptions.
-    hub.faults["acme/source"].append(400)
-    ortune.fails("network", *export)
-    ortune("inspect", "hf:acme/export")
+@pytest.mark.parametrize("name", [GRAPH, "onnx/weights.bin", "config.json"])
+def test_a_file_that_is_damaged_in_the_store_is_fetched_again(ortune, hub, folder, name):
+    graphs.dense(folder / GRAPH, external=True)
+    graphs.write_json(folder / "config.json", {"model_type": "dense"})
+    hub.publish("acme/model", folder)
+    stored = Path(ortune.json("inspect", MODEL)["model"]["path"]).parents[1] / name
+    flip_a_byte(stored)
+    assert name in ortune.fails("integrity", "inspect", MODEL, "--offline")
+    assert "fetched again" in ortune("inspect", MODEL).stderr
+    assert stored.read_bytes() == (folder / name).read_bytes()
+
+
+def test_a_sound_file_is_checked_again_with_no_request(ortune, hub, folder):
+    assert_fetched(ortune, folder)
+    shutil.rmtree(next(ortune.home.glob("models/acme/model/*/checked")))
     hub.requests.clear()
-    result = ortune.json(*export)
-    assert (result["pooling"], result["max_tokens"], result["normalize"]) == ("cls", 12, False)
+    assert_fetched(ortune, folder)
     assert hub.requests == []
 
 
-def test_a_source_that_is_refused_is_asked_for_once_a_token(ortune, hub, export, tmp_path):
-    ortune(*export)
-    hub.requests.clear()
-    notices = ortune(*export).stderr
-    assert "`acme/source` cannot be read" in notices
-    assert "assuming mean pooling" in notices
-    assert hub.requests == []
+def test_offline_a_damaged_file_in_the_hugging_face_cache_is_refused(ortune, hub, tmp_path):
+    flip_a_byte(fill_hub_cache(hub, tmp_path, GRAPH).resolve())
+    assert GRAPH in ortune.fails("integrity", "inspect", MODEL, "--offline")
 
-    hub.publish("acme/source", graphs.declare(tmp_path / "source", "cls_token"))
-    ortune.env["HF_TOKEN"] = "hf_new"
-    assert ortune.json(*export)["pooling"] == "cls"
+
+def test_the_export_command_brings_the_settings_along(ortune, hub, tmp_path):
+    source = graphs.declare(tmp_path / "source")
+    hub.publish("acme/torch", source)
+    wanted = "hf download acme/torch 1_Pooling/config.json modules.json sentence_bert_config.json"
+    assert wanted in ortune.fails("not_found", "inspect", "hf:acme/torch")
+    assert f"cp -R {source}/1_Pooling " in ortune.fails("not_found", "inspect", source)

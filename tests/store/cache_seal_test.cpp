@@ -9,32 +9,34 @@
 namespace ortune::test {
 namespace {
 
-TEST(CacheSeal, ALargeGraphIsJudgedByItsContentWhateverItsTime) {
+TEST(CacheSeal, AFileIsJudgedByItsContentWhateverItsTime) {
   const ScratchFolder scratch;
-  const fs::path graph = scratch.path() / "model.onnx";
-  write_file(graph, std::string(2'000'000, 'a'));
+  const fs::path weights = scratch.path() / "compiled/weights.bin";
+  make_folder(weights.parent_path());
+  write_file(weights, std::string(2'000'000, 'a'));
   seal(scratch.path());
+  const auto time = fs::last_write_time(weights) - std::chrono::hours(1);
+  fs::last_write_time(weights, time);
   EXPECT_TRUE(is_intact(scratch.path()));
-  const auto time = fs::last_write_time(graph);
-  write_file(graph, std::string(2'000'000, 'b'));
-  fs::last_write_time(graph, time);
+  write_file(weights, std::string(2'000'000, 'b'));
+  fs::last_write_time(weights, time);
+  extend_seal(scratch.path());
   EXPECT_FALSE(is_intact(scratch.path()));
 }
 
-TEST(CacheSeal, ACopyIsReadOnceAndThenKnownByItsTimes) {
+TEST(CacheSeal, OnlyASealedFolderTakesInLaterFiles) {
   const ScratchFolder scratch;
-  const fs::path weights = scratch.path() / "weights.bin";
-  write_file(weights, std::string(2'000'000, 'a'));
-  seal(scratch.path());
-  fs::last_write_time(weights, fs::last_write_time(weights) - std::chrono::hours(1));
-  EXPECT_TRUE(is_intact(scratch.path()));
-  const std::string renewed = read_file(scratch.path() / "complete");
-  seal(scratch.path());
-  EXPECT_EQ(renewed, read_file(scratch.path() / "complete"));
-
-  write_file(weights, std::string(2'000'000, 'b'));
+  write_file(scratch.path() / "first.engine", "a");
+  extend_seal(scratch.path());
   EXPECT_FALSE(is_intact(scratch.path()));
-  EXPECT_FALSE(is_intact(scratch.path()));  // The damage was not sealed in.
+
+  seal(scratch.path());
+  const fs::path later = scratch.path() / "second.engine";
+  write_file(later, "b");
+  fs::last_write_time(later, fs::last_write_time(later) + std::chrono::seconds(5));
+  EXPECT_FALSE(is_intact(scratch.path()));
+  extend_seal(scratch.path());
+  EXPECT_TRUE(is_intact(scratch.path()));
 }
 
 }  // namespace

@@ -59,8 +59,10 @@ def test_a_damaged_entry_is_made_again(ortune, run, file):
 def test_weights_that_were_written_over_are_never_used(ortune, run, flags):
     run("a", *flags)
     weights = max(ortune.home.glob("cache/**/*.*"), key=lambda file: file.stat().st_size)
+    before = weights.stat()
     with weights.open("r+b") as file:
         file.write(bytes(1_000_000))
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
     run("a", *flags)
     assert any(weights.read_bytes()[:1_000_000])
 
@@ -86,7 +88,7 @@ def test_clear_keeps_plans_and_what_is_in_use(ortune, run, minilm):
     run("a")
     (ortune.home / "plans").mkdir()
     (ortune.home / "plans/kept.json").write_text("{}")
-    with ortune.start("embed", minilm, stdin=-1) as user:
+    with ortune.start("embed", minilm, "--pooling", "mean", stdin=-1) as user:
         user.stdin.write("a text\n" * 4200)
         user.stdin.flush()
         user.stdout.readline()

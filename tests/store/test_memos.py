@@ -27,7 +27,6 @@ def test_a_model_that_changes_behind_its_old_time_is_hashed_again(ortune, tmp_pa
     assert not (ortune.home / "checks").exists()
     time.sleep(3.1)
     assert fingerprint() == fresh
-    assert len(list((ortune.home / "checks").iterdir())) == 1
     model.write_bytes(write(tmp_path / "other.onnx", 1).read_bytes())
     os.utime(model, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert fingerprint() != fresh

@@ -1,5 +1,6 @@
 """A stand-in for the Hugging Face Hub on the loopback address, with faults on request."""
 
+import contextlib
 import hashlib
 import json
 import threading
@@ -29,7 +30,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(text))
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body[:send])
+            with contextlib.suppress(ConnectionError):  # A client may want only the start.
+                self.wfile.write(body[:send])
 
     def do_HEAD(self):
         self.do_GET()
@@ -50,7 +52,9 @@ class Handler(BaseHTTPRequestHandler):
         if fault := hub.next_fault(repository):
             return self.reply(200, b"<html>") if fault == "html" else self.reply(fault)
         if action == "revision":
-            return self.reply(200, json.dumps({"sha": commit}).encode())
+            return self.reply(
+                200, json.dumps({"sha": commit, "cardData": hub.cards[repository]}).encode()
+            )
         start = int(parse_qs(url.query).get("cursor", ["0"])[0])
         page = [entry_for(*item) for item in list(files.items())[start : start + PAGE]]
         for entry in page if hub.gated else []:
@@ -60,10 +64,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_file(self, commit, name, files):
         if name not in files:
-            return self.reply(404)
+            return self.reply(
+                404, headers={"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
+            )
         content, fault = files[name], self.server.next_fault(name)
         if isinstance(fault, int):
             return self.reply(fault)
+        if fault == "gated":
+            return self.reply(403, headers={"X-Error-Code": "GatedRepo"})
         if fault == "rate limit":
             return self.reply(429, headers={"RateLimit": '"resolvers";r=0;t=1'})
         if isinstance(fault, Hub):
@@ -91,6 +99,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.refs, self.commits, self.requests, self.token = {}, {}, [], None
         self.gated = False
+        self.cards = defaultdict(dict)
         # By file or repository: what happens to its next requests.
         self.faults = defaultdict(deque)
         self.closing = threading.Event()

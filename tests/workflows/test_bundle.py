@@ -130,6 +130,15 @@ def test_damage_is_named(ortune, bundle, elsewhere):
     assert "modules.json" in elsewhere.fails("integrity", "embed", bundle, "--text", "a")
 
 
+@pytest.mark.parametrize("name", ["model.onnx", "sentence_bert_config.json"])
+def test_damage_that_keeps_the_size_stops_a_load(bundle, elsewhere, name):
+    file = next(bundle.rglob(name))
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2 if name == "model.onnx" else -2] ^= 1
+    file.write_bytes(content)
+    assert name in elsewhere.fails("integrity", "embed", bundle, "--text", "a")
+
+
 def test_nothing_is_overwritten_or_left_half_made(ortune, bundle, encoder, tmp_path):
     before = content_of(bundle)
     assert "already" in ortune.fails("io", "bundle", encoder, "-o", bundle)
