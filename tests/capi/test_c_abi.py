@@ -182,6 +182,20 @@ def test_sessions_and_the_batcher(api, dense):
     assert "`x`" in api.fails(INVALID_INPUT, "batcher_run", batcher, *tensors(z=x))
 
 
+def test_truncation_is_reported(api, encoder, tmp_path, capfd):
+    options, given = sized(LoadOptions, more=b'{"max_tokens": 6}'), texts(b"a", b"a b c d e")
+    embedder = api.make("embedder_new", api.model(encoder), options)
+    assert api.json("embed", embedder, *given, b"query") == {"tokens": 9, "truncated": [1]}
+    model, ranked = graphs.cross_encoder(tmp_path / "reranker"), (Ranked * 2)()
+    without_log = api.make("context_new", sized(ContextOptions, home=api.options.contents.home))
+    for context in (api.context, without_log):
+        opened = api.make("model_open", context, bytes(model), None)
+        reranker = api.make("reranker_new", opened, options)
+        assert api("rerank", reranker, Text(b"q", 1), *given, ranked) == OK
+    assert any(level == 2 and b"truncated" in text for level, text in api.messages)
+    assert capfd.readouterr().err.count("ortune: warning: a text was truncated") == 1
+
+
 def test_the_four_tasks_equal_the_command_line(api, ortune, encoder, tmp_path):
     embedder = api.make(
         "embedder_new", api.model(encoder), sized(LoadOptions, more=b'{"pooling": "max"}')
@@ -190,7 +204,6 @@ def test_the_four_tasks_equal_the_command_line(api, ortune, encoder, tmp_path):
     expected = ortune.json("embed", encoder, "--text", "a b", "--text=", "--pooling", "max")
     np.testing.assert_allclose(vectors, expected["embeddings"], atol=1e-6)
     assert api.json("embedder_describe", embedder)["fingerprint"] == expected["fingerprint"]
-    assert any(level == 2 and b"unit length" in text for level, text in api.messages)
 
     model, ranked = graphs.cross_encoder(tmp_path / "reranker"), (Ranked * 2)()
     reranker = api.make("reranker_new", api.model(model), None)
@@ -210,7 +223,9 @@ def test_the_four_tasks_equal_the_command_line(api, ortune, encoder, tmp_path):
     )
     assert transcript["text"] == ortune.json("transcribe", model, clip)["results"][0]["text"]
 
-    model, pixels = pictures.mirror(tmp_path / "mirror"), np.array(pictures.picture(40, 30))
+    declared = {"size": 8, "image_mean": 0.5, "image_std": 0.5}
+    model = pictures.mirror(tmp_path / "mirror", preprocessor_config=declared)
+    pixels = np.array(pictures.picture(40, 30))
     pictures.picture(40, 30).save(tmp_path / "picture.png")
     classifier = api.make(
         "classifier_new", api.model(model), sized(LoadOptions, more=b'{"image_size": 8}')

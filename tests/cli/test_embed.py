@@ -33,31 +33,39 @@ def test_flags_settle_everything(ortune, encoder, pooling):
 def test_the_models_own_files_are_followed(ortune, encoder):
     graphs.declare(encoder, "max_tokens", 9)
     for model in (encoder, encoder / "onnx/model.onnx"):
-        vectors, notices = embed(ortune, model)
+        vectors, _ = embed(ortune, model)
         assert_close(vectors, graphs.embed_reference(encoder, TEXTS, 9, "max", normalize=False))
-        assert "assuming" not in notices
 
 
 def test_newer_sentence_transformers_files(ortune, encoder):
     graphs.declare(encoder, max_tokens=None, modules=("Transformer", "Pooling", "Normalize"))
     graphs.write_json(encoder / "1_Pooling/config.json", {"pooling_mode": "lasttoken"})
     graphs.write_json(encoder / "tokenizer_config.json", {"model_max_length": 7})
-    vectors, notices = embed(ortune, encoder)
+    vectors, _ = embed(ortune, encoder)
     assert_close(vectors, graphs.embed_reference(encoder, TEXTS, 7, "last"))
-    assert "assuming" not in notices
 
 
-def test_assumptions_are_named_with_their_flags(ortune, encoder):
+def test_pooling_that_nothing_declares_is_asked_for(ortune, encoder, tmp_path):
+    graphs.undeclare(encoder)
     graphs.write_json(encoder / "tokenizer_config.json", {"model_max_length": 1e30})
     graphs.write_json(
         encoder / "config.json", {"model_type": "mpnet", "max_position_embeddings": 22}
     )
-    vectors, notices = embed(ortune, encoder)
+    texts = graphs.write_texts(tmp_path / "texts.jsonl", TEXTS)
+    for command in (
+        ["embed", encoder, texts],
+        ["tune", encoder, "--inputs", texts],
+        ["serve", encoder, "--port=0"],
+    ):
+        assert "`--pooling`" in ortune.fails("invalid_argument", *command)
+    for command in (["explain"], ["bench", "--iterations=2"]):
+        assert "timed with `--pooling mean`" in ortune(*command, encoder).stderr
+    vectors, _ = embed(ortune, encoder, "--pooling=mean")
     assert_close(vectors, graphs.embed_reference(encoder, TEXTS, 20))
-    for part in ("mean pooling (`--pooling`)", "`--no-normalize`", "20 tokens (`--max-tokens`)"):
-        assert part in notices
     error = ortune.fails("invalid_argument", "embed", encoder, "--text", "a", "--max-tokens", 21)
     assert "takes 3 to 20" in error
+    graphs.write_json(encoder / "1_Pooling/config.json", {"pooling_mode": "cls"})
+    assert "`--normalize`" in ortune.fails("invalid_argument", "embed", encoder, texts)
 
 
 def test_what_would_give_other_vectors_is_refused(ortune, encoder):
@@ -91,6 +99,31 @@ def test_a_model_that_sees_its_padding_is_not_batched(ortune, tmp_path):
     assert_close(vectors, expected)
     assert "--force-batching" in notices
     assert not np.allclose(embed(ortune, model, "--force-batching")[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("leak", ["length", "scale"])
+def test_a_slight_dependence_on_the_batch_counts(ortune, encoder, leak):
+    """The padding changes only a vector's length, or all texts share one INT8 scale."""
+    nodes = {
+        "length": [
+            graphs.node("Shape", ["input_ids"], ["size"], start=1),
+            graphs.node("Cast", ["size"], ["scale"], to=graphs.FLOAT),
+            graphs.node("Mul", ["tokens", "scale"], ["last_hidden_state"]),
+        ],
+        "scale": [
+            graphs.node("DynamicQuantizeLinear", ["tokens"], ["bytes", "scale", "zero"]),
+            graphs.node("DequantizeLinear", ["bytes", "scale", "zero"], ["last_hidden_state"]),
+        ],
+    }
+    graphs.save(
+        encoder / "onnx/model.onnx",
+        [graphs.node("Gather", ["table", "input_ids"], ["tokens"]), *nodes[leak]],
+        [graphs.value("input_ids", ["batch", "length"], graphs.INT64)],
+        [graphs.value("last_hidden_state", ["batch", "length", graphs.WIDTH])],
+        {"table": graphs.normal(56, graphs.WIDTH)},
+    )
+    expected = graphs.embed_reference(encoder, TEXTS, 512, normalize=False)
+    assert_close(embed(ortune, encoder, "--no-normalize", "--threads=1")[0], expected)
 
 
 def test_sources_and_outputs_keep_their_order(ortune, encoder, tmp_path):

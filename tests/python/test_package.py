@@ -42,6 +42,30 @@ def test_embeddings_equal_the_reference_also_after_pickling(encoder, monkeypatch
     np.testing.assert_allclose(copy.embed(TEXTS[2]), expected[2], atol=1e-5)
 
 
+def test_truncation_is_reported_or_refused(encoder, tmp_path, caplog):
+    embedder = package.Embedder(encoder, max_tokens=9)
+    assert embedder.embed_with_stats(TEXTS)[1] == package.Stats(tokens=18, truncated=[2])
+    reranker = package.Reranker(graphs.cross_encoder(tmp_path / "reranker"), max_tokens=9)
+    assert reranker.rank_with_stats("q", TEXTS)[1].truncated == [2]
+    assert not caplog.records
+    embedder.embed(TEXTS)
+    reranker.rank("q", TEXTS)
+    assert caplog.text.count("1 of 4 texts were truncated") == 2
+    with pytest.raises(package.Error, match="over 9 tokens"):
+        package.Embedder(encoder, max_tokens=9, truncate=False).embed(TEXTS)
+
+
+def test_prompts_by_kind_and_by_name(encoder):
+    prompts = {"prompts": {"query": "q ", "code": "c "}}
+    graphs.write_json(encoder / "config_sentence_transformers.json", prompts)
+    expected = graphs.embed_reference(encoder, ["q a", "c a", "a"], 512)
+    embedder = package.Embedder(encoder, kind="query")
+    vectors = [embedder.embed("a", kind) for kind in (None, "code", "plain")]
+    np.testing.assert_allclose(vectors, expected, atol=1e-5)
+    named = package.Embedder(encoder, prompt_name="code")
+    np.testing.assert_allclose(named.embed("a"), expected[1], atol=1e-5)
+
+
 def test_the_other_tasks_equal_the_command_line(ortune, tmp_path):
     model = graphs.cross_encoder(tmp_path / "reranker")
     documents = graphs.write_texts(tmp_path / "documents.jsonl", TEXTS)
@@ -57,7 +81,9 @@ def test_the_other_tasks_equal_the_command_line(ortune, tmp_path):
         assert transcript.text == expected["text"] != ""
         assert [vars(each) for each in transcript.segments] == expected["segments"]
 
-    model, picture = pictures.mirror(tmp_path / "mirror"), pictures.picture(40, 30)
+    declared = {"size": 8, "image_mean": 0.5, "image_std": 0.5}
+    model = pictures.mirror(tmp_path / "mirror", preprocessor_config=declared)
+    picture = pictures.picture(40, 30)
     picture.save(tmp_path / "picture.png")
     (expected,) = ortune.json("classify", model, tmp_path / "picture.png", "--image-size", 8)[
         "results"

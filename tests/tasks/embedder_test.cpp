@@ -41,7 +41,28 @@ TEST(Embedder, CountsTextsThatWereCut) {
   const Tensor vectors = letters().embed(std::vector<std::string>{"a a a a", "a a a a b"}, &stats);
   EXPECT_THAT(values<float>(vectors), ElementsAre(1, 0, 0, 1, 0, 0));
   EXPECT_EQ(stats.truncated, 1U);
+  EXPECT_THAT(stats.truncated_indices, ElementsAre(1));
   EXPECT_EQ(stats.tokens, 8U);
+  bool truncated = false;
+  EXPECT_THAT(letters().tokenize("a b c a b", &truncated), ElementsAre(1, 2, 3, 1));
+  EXPECT_TRUE(truncated);
+}
+
+TEST(Embedder, ShortensToUnitLengthOnlyIfItNormalizes) {
+  const std::vector<float> vector{0.3F, 0.4F, 0.866F};
+  EXPECT_THAT(letters().shorten(vector, 2), ElementsAre(0.3F, 0.4F));
+  EXPECT_THAT(Embedder(Context(), letters_model()).shorten(vector, 2),
+              ElementsAre(testing::FloatEq(0.6F), testing::FloatEq(0.8F)));
+  expect_error(ErrorCode::invalid_argument, "has 3",
+               [&] { std::ignore = letters().shorten(vector, 4); });
+}
+
+TEST(Embedder, TrustsNoIdsFromElsewhereWithoutSpecialTokens) {
+  const Embedder embedder = letters();
+  const std::vector<std::vector<std::int32_t>> rows{embedder.tokenize("a c")};
+  EXPECT_THAT(values<float>(embedder.embed_tokens(rows)), ElementsAre(1, 0, 1));
+  expect_error(ErrorCode::invalid_input, "takes no token ids",
+               [&] { embedder.check_tokens(rows[0]); });
 }
 
 TEST(Embedder, StreamsInOrderWithoutReadingFarAhead) {

@@ -32,7 +32,9 @@ def test_vectors_follow_the_family_s_ids_and_positions(ortune, tmp_path, family)
 
     texts = ["a <pad> b", *(f"a{text}" for text in random_texts(40, 20))]
     corpus = graphs.write_texts(tmp_path / "texts.jsonl", texts)
-    ortune("embed", folder, corpus, "--no-normalize", "-o", tmp_path / "vectors.npy")
+    ortune(
+        "embed", folder, corpus, "--pooling=mean", "--no-normalize", "-o", tmp_path / "vectors.npy"
+    )
 
     for text, vector in zip(texts, np.load(tmp_path / "vectors.npy"), strict=True):
         ids = np.array(reference.encode(text).ids)

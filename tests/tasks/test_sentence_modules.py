@@ -25,9 +25,12 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def add_dense(model, weights, bias):
+def add_dense(model, weights, bias, residual=None, **settings):
     header, data = {}, b""
-    for name, array in (("linear.weight", weights), ("linear.bias", bias)):
+    arrays = {"linear.weight": weights, "linear.bias": bias}
+    for name, array in (
+        arrays | ({} if residual is None else {"residual.weight": residual})
+    ).items():
         kind = {np.float32: "F32", np.float16: "F16"}[array.dtype.type]
         header[name] = {
             "dtype": kind,
@@ -38,7 +41,7 @@ def add_dense(model, weights, bias):
     sizes = {"in_features": weights.shape[1], "out_features": weights.shape[0], "bias": True}
     graphs.write_json(
         model / "2_Dense/config.json",
-        sizes | {"activation_function": "torch.nn.modules.activation.Tanh"},
+        sizes | {"activation_function": "torch.nn.modules.activation.Tanh"} | settings,
     )
     text = json.dumps(header).encode()
     file = model / "2_Dense/model.safetensors"
@@ -84,6 +87,20 @@ def test_a_dense_module_comes_between_pooling_and_normalising(ortune, encoder, k
     )
     add_dense(encoder, weights, bias + 1)
     assert embed(ortune, encoder)[1] != fingerprint
+
+
+@pytest.mark.parametrize("width", [5, graphs.WIDTH])
+def test_a_dense_module_with_a_residual(ortune, encoder, width):
+    graphs.declare(encoder, "mean_tokens", modules=DENSE[:3])
+    weights, bias = graphs.normal(width, graphs.WIDTH) / 20, graphs.normal(width)
+    residual = graphs.normal(width, graphs.WIDTH, seed=1) if width != graphs.WIDTH else None
+    add_dense(encoder, weights, bias, residual, use_residual=True)
+    pooled = reference(encoder)
+    added = pooled if residual is None else pooled @ residual.T
+    expected = np.tanh(pooled @ weights.T + bias) + added
+    np.testing.assert_allclose(embed(ortune, encoder)[0], expected, atol=1e-4)
+    add_dense(encoder, weights, bias, module_input_name="token_embeddings")
+    assert "module_input_name" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
 
 
 def test_a_dense_module_that_cannot_be_used(ortune, encoder):
