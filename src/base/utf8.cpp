@@ -49,27 +49,6 @@ void append_utf8(std::string& text, char32_t code_point) {
   text.append(bytes.begin(), bytes.begin() + length);
 }
 
-std::size_t append_utf16(std::string& text, std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t i) -> char32_t {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    return big_endian ? (first << 8U) | second : (second << 8U) | first;
-  };
-  std::size_t i = 0;
-  for (; i + 2 <= bytes.size(); i += 2) {
-    char32_t code = unit_at(i);
-    if ((code & 0xFC00U) == 0xD800) {
-      if (i + 4 > bytes.size()) break;
-      if (const char32_t low = unit_at(i + 2); (low & 0xFC00U) == 0xDC00) {
-        code = 0x10000 + ((code - 0xD800) << 10U) + (low - 0xDC00);
-        i += 2;
-      }
-    }
-    append_utf8(text, code);
-  }
-  return i;
-}
-
 std::string encode_utf8(std::u32string_view text) {
   std::string encoded;
   encoded.reserve(text.size());

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/strings.h"
-#include "base/utf8.h"
+#include "base/text_decoder.h"
 
 namespace ortune {
 
 std::optional<Error> failed_download(const std::string& message, std::string_view content) {
-  std::string_view start = content.substr(0, 256);
-  if (start.starts_with(kUtf8Mark)) start.remove_prefix(kUtf8Mark.size());
+  const std::string start = decode_text(std::string(content.substr(0, 256)));
   if (start.starts_with("version https://git-lfs")) {
     return Error(ErrorCode::invalid_model, message, "it is a Git LFS pointer to the real file",
                  "run `git lfs pull` in its repository");
