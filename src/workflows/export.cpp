@@ -5,28 +5,26 @@
 #include "hardware/machine.h"
 #include "models/bundle_format.h"
 #include "ortune/error.h"
+#include "ortune/read_files.h"
 #include "ortune/rewrites.h"
 #include "ortune/transcriber.h"
 #include "session/plan_store.h"
 #include "session/provider_source.h"
 #include "session/ranges.h"
+#include "session/recipe.h"
 #include "session/recipe_check.h"
 #include "session/rewritten.h"
 
 namespace ortune {
 namespace {
 
-void protect_model(const Model& model, const fs::path& path) {
-  std::vector<fs::path> own{model.path()};
-  for (const auto& file : model.info().external_files) {
-    own.push_back(model.path().parent_path() / file);
-  }
+void protect(const std::vector<fs::path>& inputs, const fs::path& path) {
   std::error_code ignored;
   for (const fs::path& output : {path, fs::path(path) += ".data"}) {
-    for (const fs::path& file : own) {
-      if (model.path().empty() || !fs::equivalent(output, file, ignored)) continue;
+    for (const fs::path& input : inputs) {
+      if (!fs::equivalent(output, input, ignored)) continue;
       throw Error(ErrorCode::invalid_argument, fmt::format("cannot write `{}`", output.string()),
-                  "it is a part of the model, which would be lost", "choose another name");
+                  "it is also an input, which would be lost", "choose another name");
     }
   }
 }
@@ -82,8 +80,8 @@ std::vector<RewriteInfo> list_rewrites() {
 Exported export_model(const Context& ambient, const Model& model, const fs::path& path,
                       const ExportOptions& options) {
   const Context context = context_for(ambient, model);
-  protect_model(model, path);
   const SessionOptions& session = options.session;
+  protect(files_read(context, {model}, {.session = session, .variants = false}), path);
   Exported result;
   std::vector<Rewrite>& rewrites = result.recipe.rewrites;
   if (session.recipe) {
@@ -96,6 +94,9 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   }
   if (std::ranges::any_of(rewrites, [](const Rewrite& each) { return !each.module.empty(); })) {
     rewrites = of_module(std::move(rewrites), place_of(context, model).second);
+  }
+  for (const Rewrite& each : rewrites) {
+    if (each.name == kVariant) protect(variant_named(context, model, each).files(), path);
   }
   // Stock ONNX Runtime has none of those operators, and computes the same with its own.
   std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
