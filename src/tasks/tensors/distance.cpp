@@ -4,12 +4,25 @@
 #include <cmath>
 #include <limits>
 
+#include "base/elements.h"
+
 namespace ortune {
 namespace {
 
 constexpr Distance kSame;
 constexpr Distance kUnrelated{.relative_error = std::numeric_limits<double>::infinity(),
                               .cosine = 0};
+
+/// As doubles, a whole output would take several times its own memory.
+constexpr std::size_t kPiece = 4096;
+
+std::vector<double> piece_of(const Tensor& tensor, std::size_t first) {
+  const DataType type = tensor.type();
+  const std::size_t count = std::min(kPiece, tensor.size() - first);
+  return Tensor::view(type, {static_cast<std::int64_t>(count)},
+                      tensor.bytes().subspan(byte_count(type, first), byte_count(type, count)))
+      .to_doubles();
+}
 
 }  // namespace
 
@@ -23,20 +36,22 @@ Distance distance(const Tensor& reference, const Tensor& actual) {
     return std::ranges::equal(reference.bytes(), actual.bytes()) ? kSame : kUnrelated;
   }
 
-  const std::vector<double> expected = reference.to_doubles();
-  const std::vector<double> values = actual.to_doubles();
-  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
-    return {.relative_error = kUnrelated.relative_error, .cosine = 0, .finite = false};
-  }
   double error = 0;
   double dot = 0;
   double expected_norm = 0;
   double norm = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    error += (values[i] - expected[i]) * (values[i] - expected[i]);
-    dot += values[i] * expected[i];
-    expected_norm += expected[i] * expected[i];
-    norm += values[i] * values[i];
+  for (std::size_t first = 0; first < actual.size(); first += kPiece) {
+    const std::vector<double> expected = piece_of(reference, first);
+    const std::vector<double> values = piece_of(actual, first);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (!std::isfinite(values[i])) {
+        return {.relative_error = kUnrelated.relative_error, .cosine = 0, .finite = false};
+      }
+      error += (values[i] - expected[i]) * (values[i] - expected[i]);
+      dot += values[i] * expected[i];
+      expected_norm += expected[i] * expected[i];
+      norm += values[i] * values[i];
+    }
   }
   if (error == 0) return kSame;
   if (!std::isfinite(error) || expected_norm == 0) return kUnrelated;
