@@ -31,6 +31,7 @@ Arguments parse_arguments(const Words& words) {
                       add_model_commands(program, args);
                       add_machine_commands(program, args);
                       add_manual(program, format, manual);
+                      program.gather_read_files(args.read_files);
                     });
   if (args.help.empty()) args.help = manual;
   if (!args.help.empty()) return {.help = args.help};

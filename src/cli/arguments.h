@@ -55,6 +55,7 @@ struct Arguments {
   std::string report;  ///< An HTML file.
 
   std::vector<std::string> inputs;
+  std::vector<std::string> read_files;  ///< What any flag names to be read.
   std::vector<std::string> texts;
   std::vector<std::string> output_names;
   std::string output;

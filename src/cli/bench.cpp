@@ -3,15 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <sstream>
 
 #include "cli/bench_report.h"
 #include "cli/commands.h"
 #include "cli/documents.h"
-#include "cli/files.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
+#include "cli/outputs.h"
 #include "cli/text.h"
 
 namespace ortune::cli {
@@ -74,14 +73,9 @@ struct Earlier {
 std::vector<Earlier> read_baseline(const std::string& path) {
   std::vector<Earlier> rows;
   if (path.empty()) return rows;
-  std::ifstream file(path, std::ios::binary);
-  const char* hint = "pass a file that `ortune bench --json` wrote";
-  if (!file) {
-    throw Error(ErrorCode::not_found, fmt::format("cannot read `{}`", path), "it cannot be opened",
-                hint);
-  }
+  const std::string text = load_text(path);
   try {
-    const auto document = nlohmann::json::parse(file);
+    const auto document = nlohmann::json::parse(text);
     for (const auto& row : document.at("rows")) {
       const auto& speed = row.at("items_per_second");
       rows.push_back({row.at("name"),
@@ -93,7 +87,8 @@ std::vector<Earlier> read_baseline(const std::string& path) {
   }
   if (!rows.empty()) return rows;
   throw Error(ErrorCode::invalid_input, fmt::format("`{}` is no baseline", path),
-              "it is not UTF-8 JSON with the `rows` of a benchmark", hint);
+              "it is not JSON with the `rows` of a benchmark",
+              "pass a file that `ortune bench --json` wrote");
 }
 
 /// Why each row that misses a limit does so.
@@ -124,11 +119,11 @@ Words misses_of(const BenchReport& report, const Arguments& args,
 
 Outcome bench_command(const Invocation& call) {
   const Arguments& args = call.args;
-  check_output(args.report, args.inputs);
   const std::vector<Earlier> baseline = read_baseline(args.bench.baseline);
   std::vector entries{bench_entry(call, "base")};
   for (const std::string& change : args.bench.rivals) {
     const Arguments changed = changed_by(change, args);
+    check_outputs(changed, call.console);
     entries.push_back(
         bench_entry({changed, call.context, call.console}, change.empty() ? "again" : change));
   }

@@ -47,6 +47,8 @@ Outcome check_bundle(const Invocation& call) {
   return problems.empty() ? Outcome::done : Outcome::check_failed;
 }
 
+}  // namespace
+
 Outcome bundle_command(const Invocation& call) {
   const Arguments& args = call.args;
   if (args.verify) return check_bundle(call);
@@ -73,8 +75,6 @@ Outcome bundle_command(const Invocation& call) {
   call.console.print(format_table(rows, "ll"));
   return Outcome::done;
 }
-
-}  // namespace
 
 void add_bundle(const Flags& program, Arguments& args) {
   const Flags command = add_command(program, args, "bundle", bundle_command,

@@ -23,6 +23,7 @@ Outcome explain_command(const Invocation& call);
 Outcome bench_command(const Invocation& call);
 Outcome serve_command(const Invocation& call);
 Outcome export_command(const Invocation& call);
+Outcome bundle_command(const Invocation& call);
 Outcome doctor_command(const Invocation& call);
 Outcome providers_command(const Invocation& call);
 

@@ -39,13 +39,30 @@ std::string bar_line(const Progress& progress) {
   const std::string label = printable(progress.label);
   const auto room = static_cast<std::size_t>(
       std::max<std::ptrdiff_t>(0, terminal_columns() - 1 - std::ssize(tail)));
-  return label.substr(label.size() - std::min(room, label.size())) + tail;
+  std::size_t first = label.size() - std::min(room, label.size());
+  while (first < label.size() && (static_cast<unsigned char>(label[first]) & 0xC0U) == 0x80U) {
+    ++first;  // It would start inside a character.
+  }
+  return label.substr(first) + tail;
+}
+
+std::string for_terminal(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\n\t"), text.size());
+    safe.append(printable(text.substr(0, end))).append(text.substr(end, 1));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return safe;
 }
 
 }  // namespace
 
 Console::Console(Verbosity verbosity)
-    : verbosity_(verbosity), terminal_(is_terminal(stderr)), colour_(wants_colour(stderr)) {}
+    : verbosity_(verbosity),
+      terminal_(is_terminal(stderr)),
+      prints_to_terminal_(is_terminal(stdout)),
+      colour_(wants_colour(stderr)) {}
 
 std::string Console::styled(std::string_view text, std::string_view style) const {
   return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
@@ -86,22 +103,29 @@ void Console::progress(const Progress& progress) {
 }
 
 void Console::report(const Error& error, bool json) {
-  if (json) {
+  if (json && !spare_output_) {
     try {
       print_json({{"error", document(error)}});
       return;
     } catch (const Error&) {
-      say("The error could not be written as JSON.\n");
+      if (!spare_errors_) say("The error could not be written as JSON.\n");
     }
+  }
+  std::string text = fmt::format("{} {}\n", styled("error:", kRed), error.message());
+  if (!error.cause().empty()) text += fmt::format("  cause: {}\n", error.cause());
+  if (!error.hint().empty()) text += fmt::format("\n{} {}\n", styled("hint:", kCyan), error.hint());
+  if (spare_errors_) {
+    if (!spare_output_) print(text);
+    return;
   }
   const std::scoped_lock lock(mutex_);
   clear_bar();
-  say(fmt::format("{} {}\n", styled("error:", kRed), error.message()));
-  if (!error.cause().empty()) say(fmt::format("  cause: {}\n", error.cause()));
-  if (!error.hint().empty()) say(fmt::format("\n{} {}\n", styled("hint:", kCyan), error.hint()));
+  say(text);
 }
 
 void Console::print(std::string_view text) {
+  const std::string shown = prints_to_terminal_ ? for_terminal(text) : "";
+  if (prints_to_terminal_) text = shown;
   const std::scoped_lock lock(mutex_);
   clear_bar();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -111,10 +135,12 @@ void Console::print(std::string_view text) {
 }
 
 void Console::print_json(const Json& members) {
-  Json document{{"schema", 1}};
-  document.update(members);
-  print(document.dump(is_terminal(stdout) ? 2 : -1, ' ', false, Json::error_handler_t::replace) +
-        '\n');
+  // A document may hold a whole output, so it is not copied to put a member in front.
+  std::string text =
+      members.dump(prints_to_terminal_ ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+  text.insert(1, fmt::format("{}{}", prints_to_terminal_ ? "\n  \"schema\": 1" : "\"schema\":1",
+                             members.empty() ? "" : ","));
+  print(text += '\n');
 }
 
 }  // namespace ortune::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdio>
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -25,7 +26,11 @@ class Console {
   /// With `json`, the error is the command's one document instead.
   void report(const Error& error, bool json);
 
-  /// Throws if standard output does not take it.
+  /// Keeps report() off a stream that leads into one of the command's inputs.
+  void spare(std::FILE* stream) { (stream == stdout ? spare_output_ : spare_errors_) = true; }
+
+  /// Throws if standard output does not take it. A terminal gets no control but line breaks and
+  /// tabs.
   void print(std::string_view text);
   /// Prints one document, with `schema` in front of its members.
   void print_json(const Json& members);
@@ -36,7 +41,10 @@ class Console {
 
   Verbosity verbosity_;
   bool terminal_;
+  bool prints_to_terminal_;
   bool colour_;
+  bool spare_output_ = false;
+  bool spare_errors_ = false;
   std::mutex mutex_;
   bool bar_shown_ = false;
   std::string label_;  ///< Of the step in progress.

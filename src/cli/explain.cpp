@@ -5,7 +5,6 @@
 
 #include "cli/commands.h"
 #include "cli/documents.h"
-#include "cli/files.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
@@ -80,7 +79,6 @@ Outcome explain_command(const Invocation& call) {
     required.back().first = provider_info(required.back().first).name;
   }
   const Model model = Model::open(call.context, args.model, args.model_options);
-  check_output(args.report, args.inputs);
   const Placement placement = explain(call.context, model, work_of(call, model));
   if (!args.report.empty()) write_text(args.report, explain_page(model, placement));
   if (!args.json) call.console.print(placement_text(placement));

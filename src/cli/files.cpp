@@ -67,23 +67,4 @@ Tensors read_call(const std::vector<InputFile>& files, const Model& model) {
   return call;
 }
 
-void check_output(const std::string& output, const std::vector<std::string>& inputs) {
-  if (output.empty()) return;
-  std::error_code ignored;
-  const std::string message = fmt::format("cannot write `{}`", output);
-  for (const std::string& input : inputs) {
-    if (fs::equivalent(InputFile(input).path, output, ignored)) {
-      throw Error(ErrorCode::invalid_argument, message, "it is also an input, which would be lost",
-                  "choose another name");
-    }
-  }
-  if (fs::is_directory(output, ignored)) {
-    throw Error(ErrorCode::io, message, "it is a folder", "name a file");
-  }
-  if (!fs::is_directory(fs::absolute(output).parent_path(), ignored)) {
-    throw Error(ErrorCode::not_found, message, "its folder does not exist",
-                "create the folder first");
-  }
-}
-
 }  // namespace ortune::cli

@@ -23,8 +23,4 @@ struct InputFile {
 /// or else to the one that its file is named after.
 Tensors read_call(const std::vector<InputFile>& files, const Model& model);
 
-/// Throws if `output` could not be written, or would replace one of `inputs`, so that this is
-/// known before any work is done.
-void check_output(const std::string& output, const std::vector<std::string>& inputs);
-
 }  // namespace ortune::cli

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/platform/terminal.h"
 #include "cli/rewriting.h"
 #include "interop/documents.h"
@@ -35,15 +36,19 @@ int run(const std::vector<std::string>& words) {
   // Known before parsing, so that wrong usage is reported as JSON too.
   bool json = std::ranges::count(words, "--json") > 0;
   std::optional<Console> console(Verbosity::normal);
+  bool checked = false;
   try {
     const Arguments args = parse_arguments(words);
     json = args.json;
     console.emplace(args.verbosity);
+    check_outputs(args, *console);
+    checked = true;
     if (args.command != nullptr) return status_of(execute(args, *console));
     console->print(args.help);
     return 0;
   } catch (const std::exception&) {
     const Error error = interop::current_error();
+    if (!checked) spare_named_files(words, *console);
     console->report(error, json);
     exit_if_interrupted();
     if (error.code() == ErrorCode::over_limit) return kCheckFailed;

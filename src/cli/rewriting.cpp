@@ -7,7 +7,6 @@
 
 #include "cli/common_flags.h"
 #include "cli/documents.h"
-#include "cli/files.h"
 #include "cli/inputs.h"
 #include "ortune/rewrites.h"
 
@@ -45,7 +44,6 @@ Outcome export_command(const Invocation& call) {
     throw Error(ErrorCode::invalid_argument, "there is nowhere to write the graph",
                 "`--output` was not given", "add `-o FILE.onnx`");
   }
-  check_output(args.output, {});
   const Model model = Model::open(call.context, args.model, args.model_options);
   const Exported exported = export_model(call.context, model, args.output,
                                          {session_options(call, model), args.external_data});

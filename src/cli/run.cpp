@@ -14,25 +14,35 @@
 namespace ortune::cli {
 namespace {
 
+/// Up to `count` elements from `first` on, which is a multiple of 8, so that packed ones start on a
+/// byte.
+std::vector<double> numbers_from(const Tensor& tensor, std::size_t first, std::size_t count) {
+  const auto bits = static_cast<std::size_t>(bit_width(tensor.type()));
+  count = std::min(count, tensor.size() - first);
+  return Tensor::view(tensor.type(), {static_cast<std::int64_t>(count)},
+                      tensor.bytes().subspan(first * bits / 8, ((count * bits) + 7) / 8))
+      .to_doubles();
+}
+
+Json number_as(DataType type, double value) {
+  if (type == DataType::boolean) return value != 0;
+  if (type == DataType::float64 || type == DataType::complex128) return value;
+  if (is_floating(type) || type == DataType::complex64) return shortest(static_cast<float>(value));
+  return static_cast<std::int64_t>(value);
+}
+
 /// The elements in row-major order. JSON has no NaN or Inf, so those become null.
 Json values_of(const Tensor& tensor) {
-  const auto list = [](auto values) { return Json(std::vector(values.begin(), values.end())); };
-  switch (tensor.type()) {
-    case DataType::string: return list(tensor.strings());
-    case DataType::int64: return list(tensor.data<std::int64_t>());
-    case DataType::uint64: return list(tensor.data<std::uint64_t>());
-    case DataType::float64:
-    case DataType::complex128: return tensor.to_doubles();
-    default: break;
-  }
-  Json values = Json::array();
-  for (const double value : tensor.to_doubles()) {
-    if (tensor.type() == DataType::boolean) {
-      values.push_back(value != 0);
-    } else if (is_floating(tensor.type()) || tensor.type() == DataType::complex64) {
-      values.push_back(shortest(static_cast<float>(value)));
-    } else {
-      values.push_back(static_cast<std::int64_t>(value));
+  constexpr std::size_t kPiece = 4096;
+  const auto list = [](auto values) { return Json(Json::array_t(values.begin(), values.end())); };
+  if (tensor.type() == DataType::string) return list(tensor.strings());
+  if (tensor.type() == DataType::int64) return list(tensor.data<std::int64_t>());
+  if (tensor.type() == DataType::uint64) return list(tensor.data<std::uint64_t>());
+  Json::array_t values;
+  values.reserve(tensor.size());
+  for (std::size_t first = 0; first < tensor.size(); first += kPiece) {
+    for (const double value : numbers_from(tensor, first, kPiece)) {
+      values.push_back(number_as(tensor.type(), value));
     }
   }
   return values;
@@ -40,12 +50,19 @@ Json values_of(const Tensor& tensor) {
 
 std::string preview(const Tensor& tensor) {
   constexpr std::size_t kShown = 6;
+  const std::size_t count = std::min(tensor.size(), kShown + 1);
   std::vector<std::string> shown;
+  const auto show = [&](auto values) {
+    for (const auto& value : values.first(count)) shown.push_back(fmt::to_string(value));
+  };
   if (tensor.type() == DataType::string) {
-    shown.assign(tensor.strings().begin(), tensor.strings().end());
+    show(tensor.strings());
+  } else if (tensor.type() == DataType::int64) {
+    show(tensor.data<std::int64_t>());
+  } else if (tensor.type() == DataType::uint64) {
+    show(tensor.data<std::uint64_t>());
   } else {
-    for (const double value : tensor.to_doubles()) {
-      if (shown.size() > kShown) break;
+    for (const double value : numbers_from(tensor, 0, count)) {
       shown.push_back(fmt::format("{:.{}g}", value, is_floating(tensor.type()) ? 6 : 17));
     }
   }
@@ -69,7 +86,6 @@ Json outputs_document(const Tensors& outputs, bool with_values) {
 
 Outcome run_command(const Invocation& call) {
   const Arguments& args = call.args;
-  check_output(args.output, args.inputs);
   std::optional<ArrayWriter> writer;
   if (!args.output.empty()) writer.emplace(args.output);
   const Model model = Model::open(call.context, args.model, args.model_options);

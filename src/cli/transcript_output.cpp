@@ -6,7 +6,7 @@
 #include <cctype>
 #include <map>
 
-#include "cli/files.h"
+#include "cli/outputs.h"
 
 namespace ortune::cli {
 namespace {
@@ -51,6 +51,7 @@ std::vector<fs::path> paths_in_folder(const Arguments& args, const std::vector<s
                   "rename one, or transcribe them into different folders");
     }
   }
+  check_outputs(args, paths);
   fs::create_directories(args.output);
   return paths;
 }
@@ -74,8 +75,8 @@ TranscriptOutput::TranscriptOutput(const Arguments& args, const std::vector<std:
   } else if (fs::is_directory(output, ignored) || output.ends_with('/') || (!single && !named)) {
     paths = paths_in_folder(args, files, format);
   } else if (files.size() == 1) {
-    check_output(output, files);
     paths = {output};
+    check_outputs(args, paths);
   } else {
     throw Error(ErrorCode::invalid_argument, fmt::format("cannot write `{}`", output),
                 fmt::format("it is one file, and there are {} transcripts", files.size()),

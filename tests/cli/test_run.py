@@ -125,3 +125,18 @@ def test_failures_inside_the_runtime_are_errors_and_print_nothing_else(ortune, a
 
     unknown = graphs.unary(tmp_path / "unknown.onnx", "NoSuchOperator")
     assert "NoSuchOperator" in ortune.fails("invalid_model", "run", unknown)
+
+
+def test_a_long_output_is_printed_whole_or_by_its_first_values(ortune, tmp_path):
+    x = np.arange(10_001) % 100
+    np.save(tmp_path / "x.npy", x.astype(np.float16))
+    model = graphs.unary(tmp_path / "m.onnx", "Identity", ["n"], TensorProto.FLOAT16)
+    command = ["run", model, "--inputs", tmp_path / "x.npy"]
+    assert ortune.json(*command)["outputs"][0]["values"] == x.tolist()
+    assert ortune(*command).stdout.endswith("  0, 1, 2, 3, 4, 5, ...\n")
+
+
+def test_large_integers_are_printed_exactly(ortune, tmp_path):
+    np.save(tmp_path / "x.npy", np.int64([2**62 + 1]))
+    model = graphs.unary(tmp_path / "m.onnx", "Identity", ["n"], graphs.INT64)
+    assert ortune("run", model, "--inputs", tmp_path / "x.npy").stdout.endswith(f" {2**62 + 1}\n")
