@@ -53,7 +53,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, b"<html>") if fault == "html" else self.reply(fault)
         if action == "revision":
             return self.reply(
-                200, json.dumps({"sha": commit, "cardData": hub.cards[repository]}).encode()
+                200,
+                json.dumps(
+                    {"id": repository, "sha": commit, "cardData": hub.cards[repository]}
+                ).encode(),
             )
         start = int(parse_qs(url.query).get("cursor", ["0"])[0])
         page = [entry_for(*item) for item in list(files.items())[start : start + PAGE]]
