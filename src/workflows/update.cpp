@@ -83,6 +83,7 @@ ModelChange try_model(const Context& context, const UpdateOptions& options,
   Prepared prepared = prepare(context, subject.model,
                               {.texts = subject.texts,
                                .calls = subject.calls,
+                               .accuracy = Accuracy::exact,
                                .gate = options.gate,
                                .budget = options.budget});
   prepared.job.target = targets[kOld];

@@ -103,6 +103,13 @@ def test_a_dense_module_with_a_residual(ortune, encoder, width):
     assert "module_input_name" in ortune.fails("unsupported", "embed", encoder, "--text", "a")
 
 
+def test_a_graph_that_pools_without_the_dense_module(ortune, tmp_path):
+    model = graphs.declare(graphs.encoder(tmp_path / "pooled", pooled=True), modules=DENSE)
+    add_dense(model, graphs.normal(5, graphs.WIDTH), graphs.normal(5))
+    assert "`Dense`" in ortune.fails("unsupported", "embed", model, "--text", "a")
+    assert embed(ortune, model, "--pooling", "mean")[0].shape == (len(TEXTS), 5)
+
+
 def test_a_dense_module_that_cannot_be_used(ortune, encoder):
     graphs.declare(encoder, "mean_tokens", modules=DENSE)
     command = ["embed", encoder, "--text", "a"]

@@ -113,7 +113,7 @@ void Encoder::finish(const TextRow& text, std::span<const float> output,
     for (const Dense& layer : spec_.dense) whole = layer.apply(whole);
     std::copy_n(whole.begin(), vector.size(), vector.begin());
   }
-  if (normalizes_) normalize(vector);
+  if (spec_.normalize || (normalizes_ && shortens())) normalize(vector);
 }
 
 Tensor Encoder::run(std::span<const TextRow* const> texts) const {

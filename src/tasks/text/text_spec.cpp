@@ -96,6 +96,17 @@ std::size_t declared_width(const Model& model, const TextSpec& spec) {
   return static_cast<std::size_t>(shape && !shape->empty() ? shape->back().size.value_or(0) : 0);
 }
 
+/// A graph that pools is taken to hold the modules after pooling, unless it plainly does not.
+void check_graph_pooling(const Declared& declared, std::size_t width) {
+  if (!declared.pools_prompt && declared.prompts.any()) {
+    throw cannot_follow("1_Pooling/config.json", "`include_prompt` off, for a graph that pools");
+  }
+  if (!declared.unusable && !declared.dense.empty() && width > 0 &&
+      width != declared.dense.back().outputs()) {
+    throw cannot_follow("modules.json", "a `Dense` module that the graph's own pooling leaves out");
+  }
+}
+
 void choose_dimensions(const Model& model, const Declared& declared, std::optional<int> asked,
                        TextSpec& spec) {
   if (asked.value_or(1) < 1) {
@@ -176,8 +187,8 @@ TextSpec TextSpec::for_vectors(const Model& model, const EmbedOptions& options) 
     if (declared.unusable) throw Error(*declared.unusable);
     spec.dense = std::move(declared.dense);
     spec.pools_prompt = declared.pools_prompt;
-  } else if (!declared.pools_prompt && declared.prompts.any()) {
-    throw cannot_follow("1_Pooling/config.json", "`include_prompt` off, for a graph that pools");
+  } else {
+    check_graph_pooling(declared, declared_width(model, spec));
   }
   spec.normalize = choose_normalize(files, declared, options, spec.pooling);
   choose_dimensions(model, declared, options.dimensions, spec);
