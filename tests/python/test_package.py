@@ -185,12 +185,18 @@ def test_workflows_give_the_documents_of_the_commands(ortune, encoder, caplog):
     steps = []
     report = package.tune(encoder, texts=TEXTS * 8, budget=4, progress=steps.append)
     assert steps
-    assert [each.getMessage() for each in caplog.records if each.levelno == logging.WARNING]
     assert package.Embedder(encoder).configuration["plan"] == report["plan"]
     assert ortune.json("embed", encoder, "--text", "a")["plan"] == report["plan"]
     (row,) = package.bench(encoder, batches=[2], iterations=5)["rows"]
     assert row["items_per_second"]["value"] > 0
-    assert package.explain(encoder, texts=TEXTS)["placement"][0]["provider"] == "cpu"
+    assert (
+        package.explain(graphs.undeclare(encoder), texts=TEXTS)["placement"][0]["provider"] == "cpu"
+    )
+    assert any(
+        "--pooling" in each.getMessage()
+        for each in caplog.records
+        if each.levelno == logging.WARNING
+    )
     assert package.doctor(providers="cpu")["providers"][0]["status"] == "ready"
     assert package.install_runtime("cpu")["runtimes"][0]["changed"] is False
     assert package.inspect(encoder) | {"schema": 1} == ortune.json("inspect", encoder)

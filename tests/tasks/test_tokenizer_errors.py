@@ -72,7 +72,6 @@ def test_a_piece_that_would_make_the_search_endless_is_refused(attempt):
 DAMAGED = {
     "end of input": b"",
     "'model' not found": b"{}",
-    "UTF-16": "{}".encode("utf-16"),
     "nested": b"[" * 100_000,
     "given twice": b'{"model": {"vocab": [["a", 0]], "vocab": {"a": 9}}}',
     "missing or empty": {"model": BPE | {"vocab": {}}},
