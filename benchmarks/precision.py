@@ -43,16 +43,21 @@ def show(name: str, report: Any) -> bool:
         return float(plan["measured"]["speedup"]["value"])
 
     plans = [*report["stricter_plans"], report["plan"]]
-    print(f"\n## {MODELS[name][0]}\n\n| Candidate | Verdict | Speed over exact | Quality |")
-    print("|---|---|---|---|")
+    print(
+        f"\n## {MODELS[name][0]}\n\n| Candidate | Verdict | Speed over exact | Quality | Bounds |"
+    )
+    print("|---|---|---|---|---|")
     for trial in report["trials"]:
         if trial["quality"] or trial["verdict"] in ("failed", "crashed"):
             ratio = (
                 f"{trial['speedup']['value'] / speed(plans[0]):.2f}x" if trial["speedup"] else ""
             )
-            quality = json.dumps({key: round(each, 4) for key, each in trial["quality"].items()})
+            quality, bounds = (
+                json.dumps({key: round(each, 4) for key, each in trial[kind].items()})
+                for kind in ("quality", "bounds")
+            )
             verdict = ": ".join(filter(None, (trial["verdict"], trial["detail"])))
-            print(f"| {trial['name']} | {verdict} | {ratio} | {quality} |")
+            print(f"| {trial['name']} | {verdict} | {ratio} | {quality} | {bounds} |")
     print("", *report["notes"], sep="\n")
     gain, level = speed(plans[-1]) / speed(plans[0]), plans[-1]["accuracy"]
     if MODELS[name][1] == TEXT:

@@ -18,8 +18,10 @@ from measure import Command, run_json, speedup
 MODEL = "openai/whisper-tiny"
 PRECISIONS = {"CTranslate2, FP32": "float32", "CTranslate2, INT8": "int8"}
 UNTUNED = "ortune, no plan"
-TARGETS = {"exact": 1.2, "close": 1.6}
-WORD_ERRORS = {"exact": 0.0, "close": 0.02}
+TARGETS = {"exact": 1.2, "fast": 1.6}
+WORD_ERRORS = {"exact": 0.0, "fast": 0.02}
+# So few clips can bound word error only loosely. What the plan makes of them is checked here.
+TUNED_LIMIT = "30%"
 
 
 def converted() -> Path:
@@ -76,6 +78,7 @@ def compare(levels: list[str], rounds: int, budget: float) -> bool:
     commands[UNTUNED] = [*ortune, "none"]
     say("tuning")
     options: Command = ["--accuracy", levels[-1], "--budget", str(budget)]
+    options = [*options, "--max-word-error", TUNED_LIMIT]
     report = run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
     plans = {plan.name.split("-")[2]: plan for plan in Path(report["saved_to"]).parent.iterdir()}
     for level in levels:
@@ -114,7 +117,7 @@ def compare(levels: list[str], rounds: int, budget: float) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench transcribe", description=__doc__)
-    parser.add_argument("--exact", action="store_true", help="leave out `close`")
+    parser.add_argument("--exact", action="store_true", help="leave out INT8")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
     parser.add_argument("--budget", type=float, default=180, help="for tune (default: %(default)s)")
     args = parser.parse_args()

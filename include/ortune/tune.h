@@ -98,7 +98,10 @@ struct Trial {
   std::optional<double> relative_error;
   int rounds = 0;
   std::string rewrites;  ///< As describe() gives them.
-  Quality quality;       ///< For a candidate that lowers precision.
+  /// For a candidate that lowers precision: on the held-out inputs if it has evidence, and else on
+  /// those that candidates are chosen by.
+  Quality quality;
+  QualityEvidence evidence;
 };
 
 struct TuneReport {

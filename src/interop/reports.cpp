@@ -149,6 +149,8 @@ Json document(const TuneReport& report) {
                       {"speedup", document(trial.speedup)},
                       {"relative_error", or_null(trial.relative_error)},
                       {"quality", trial.quality},
+                      {"held_out", trial.evidence.inputs},
+                      {"bounds", trial.evidence.bounds},
                       {"rewrites", or_null(trial.rewrites)},
                       {"rounds", trial.rounds},
                       {"runtime", trial.runtime},

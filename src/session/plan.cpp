@@ -80,7 +80,9 @@ Plan plan_from(const Json& json) {
             .tuned_at_ms = measured.at("tuned_at_ms"),
             .speedup = measured.at("speedup"),
             .relative_error = measured.at("relative_error"),
-            .quality = optional_member<Quality>(measured, "quality").value_or(Quality())};
+            .quality = optional_member<Quality>(measured, "quality").value_or(Quality()),
+            .evidence = {optional_member<std::size_t>(measured, "held_out").value_or(0),
+                         optional_member<Quality>(measured, "bounds").value_or(Quality())}};
   if (measured.contains("reference_optimization")) {
     plan.reference_optimization = enum_member<Optimization>(measured, "reference_optimization");
   }
@@ -116,6 +118,10 @@ Plan Plan::load(const fs::path& path) {
 }
 
 void Plan::check_replaceable(const fs::path& path) {
+  if (is_folder(path)) {
+    throw Error(ErrorCode::io, fmt::format("cannot write `{}`", path.string()), "it is a folder",
+                "name a file");
+  }
   std::error_code ignored;
   if (!is_file(path) || fs::is_empty(path, ignored)) return;
   try {
@@ -156,6 +162,10 @@ std::string Plan::to_json() const {
                                 {"speedup", Json(speedup)},
                                 {"relative_error", relative_error}}}};
   if (!quality.empty()) json["measured"]["quality"] = quality;
+  if (evidence.inputs > 0) {
+    json["measured"]["held_out"] = evidence.inputs;
+    json["measured"]["bounds"] = evidence.bounds;
+  }
   if (reference_optimization != Optimization::all) {
     json["measured"]["reference_optimization"] = to_string(reference_optimization);
   }

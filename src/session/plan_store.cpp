@@ -54,6 +54,43 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
   return plan.task_options == task.options ? "" : "other options";
 }
 
+/// Whether it met a limit on a share or a mean only on its own sample, which says too little.
+bool lacks_bound(const Plan& plan) {
+  const Gate& gate = plan.gate;
+  return !plan.quality.empty() && plan.evidence.inputs == 0 &&
+         (gate.min_mean_cosine || gate.min_spearman || gate.min_top1 || gate.max_word_error);
+}
+
+struct StoredPlan {
+  fs::path file;
+  Plan plan;
+};
+
+/// The last tuned first.
+std::vector<StoredPlan> stored_plans(const Context& context, const Model& model) {
+  std::vector<fs::path> files;
+  // Looking first spares hashing the model.
+  if (!context.options().home.empty() && is_folder(store_root(context) / "plans")) {
+    files = list_folder(store_root(context) / "plans" / model.digest());
+  }
+  if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
+    std::ranges::copy(list_folder(bundle / kBundledPlans), std::back_inserter(files));
+  }
+  std::vector<StoredPlan> plans;
+  for (const fs::path& file : files) {
+    if (file.extension() != ".json") continue;
+    try {
+      Plan plan = Plan::load(file);
+      if (plan.model_digest == model.digest()) plans.push_back({file, std::move(plan)});
+    } catch (const Error& error) {
+      context.log(LogLevel::warning, error.what());
+    }
+  }
+  std::ranges::sort(plans, std::greater{},
+                    [](const StoredPlan& each) { return each.plan.tuned_at_ms; });
+  return plans;
+}
+
 FoundPlan load_named(const Context& context, const Model& model, const TaskKey& task,
                      const Setup& setup, const SessionOptions& options) {
   const fs::path& file = options.plan_file;
@@ -62,6 +99,15 @@ FoundPlan load_named(const Context& context, const Model& model, const TaskKey& 
   if (plan.task != task.name) other = fmt::format("the task `{}`", plan.task);
   if (plan.model_digest != model.digest()) other = "another model";
   if (!other.empty()) reject_plan(file, other);
+  if (lacks_bound(plan)) {
+    context.log(LogLevel::warning,
+                fmt::format("the plan `{}` has no confidence bound on its accuracy, so it counts "
+                            "as `fast`, with no limit shown to hold; run `ortune tune` again",
+                            file.string()));
+    plan.accuracy = Accuracy::fast;
+    plan.gate = {};
+    plan.quality.clear();
+  }
   const std::string difference = setup_difference(context, plan, setup, options.ranges);
   if (difference.empty()) return {std::move(plan)};
   return {.difference = difference, .foreign = std::move(plan)};
@@ -76,25 +122,10 @@ void reject_plan(const fs::path& file, std::string_view other) {
 }
 
 std::vector<Plan> saved_plans(const Context& context, const Model& model) {
-  std::vector<fs::path> files;
-  // Looking first spares hashing the model.
-  if (!context.options().home.empty() && is_folder(store_root(context) / "plans")) {
-    files = list_folder(store_root(context) / "plans" / model.digest());
-  }
-  if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
-    std::ranges::copy(list_folder(bundle / kBundledPlans), std::back_inserter(files));
-  }
   std::vector<Plan> plans;
-  for (const fs::path& file : files) {
-    if (file.extension() != ".json") continue;
-    try {
-      Plan plan = Plan::load(file);
-      if (plan.model_digest == model.digest()) plans.push_back(std::move(plan));
-    } catch (const Error& error) {
-      context.log(LogLevel::warning, error.what());
-    }
+  for (StoredPlan& each : stored_plans(context, model)) {
+    if (!lacks_bound(each.plan)) plans.push_back(std::move(each.plan));
   }
-  std::ranges::sort(plans, std::greater{}, &Plan::tuned_at_ms);
   return plans;
 }
 
@@ -105,12 +136,19 @@ FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& t
   }
   FoundPlan nearest;
   if (!options.use_saved_plan) return nearest;
-  for (Plan& plan : saved_plans(context, model)) {
+  for (auto& [file, plan] : stored_plans(context, model)) {
     if (plan.task != task.name) continue;
     if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
     if (plan.only_by_name && setup.providers.empty()) continue;
     if (const std::string other = option_difference(plan, task); !other.empty()) {
       if (nearest.difference.empty()) nearest.difference = other;
+      continue;
+    }
+    if (lacks_bound(plan)) {
+      context.log(LogLevel::warning,
+                  fmt::format("not using the plan `{}`, which has no confidence bound on its "
+                              "accuracy; run `ortune tune` again, or name it with `--plan`",
+                              file.string()));
       continue;
     }
     const std::string difference = setup_difference(context, plan, setup, options.ranges);

@@ -26,7 +26,8 @@ struct Setup {
   Machine machine;
 };
 
-/// This model's plans for every task, the last tuned first.
+/// This model's plans for every task, the last tuned first. Those whose accuracy lacks a confidence
+/// bound are left out.
 std::vector<Plan> saved_plans(const Context& context, const Model& model);
 
 /// For a plan that was named by its file, but made for `other`.

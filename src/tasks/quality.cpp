@@ -47,18 +47,30 @@ std::vector<std::size_t> nearest(const std::vector<Numbers>& vectors, std::size_
   return order;
 }
 
-double neighbours_kept(const Results& reference, const Results& actual) {
+std::vector<Loss> neighbours_lost(const Results& reference, const Results& actual) {
   constexpr std::size_t kMostQueries = 128;
   const std::size_t count = std::min<std::size_t>(10, reference.size() - 1);
-  const std::size_t queries = std::min(kMostQueries, reference.size());
   const std::vector<Numbers> before = unit_vectors(reference);
   const std::vector<Numbers> after = unit_vectors(actual);
-  std::vector<std::size_t> kept;
-  for (std::size_t query = 0; query < queries; ++query) {
-    std::ranges::set_intersection(nearest(before, query, count), nearest(after, query, count),
-                                  std::back_inserter(kept));
+  std::vector<Loss> losses(std::min(kMostQueries, reference.size()));
+  for (std::size_t query = 0; query < losses.size(); ++query) {
+    std::vector<std::size_t> lost;
+    std::ranges::set_difference(nearest(before, query, count), nearest(after, query, count),
+                                std::back_inserter(lost));
+    losses[query] = {static_cast<double>(lost.size()), static_cast<double>(count)};
   }
-  return count == 0 ? 1 : static_cast<double>(kept.size()) / static_cast<double>(queries * count);
+  return losses;
+}
+
+Measured averaged(Losses losses) {
+  Quality quality;
+  for (const auto& [key, all] : losses) {
+    Loss sum{0, 0};
+    for (const Loss& each : all) sum = {sum.amount + each.amount, sum.weight + each.weight};
+    const double mean = sum.amount / std::max(1.0, sum.weight);
+    quality[key] = key == kWordError ? mean : 1 - mean;
+  }
+  return {quality, std::move(losses)};
 }
 
 /// Less their mean. Equal scores share the middle of their places.
@@ -102,45 +114,52 @@ bool is_unspaced(char32_t code) {
 
 }  // namespace
 
-Quality embedding_quality(const Results& reference, const Results& actual) {
-  double sum = 0;
+Measured embedding_quality(const Results& reference, const Results& actual) {
+  std::vector<Loss> losses(reference.size());
   double worst = 1;
   for (std::size_t i = 0; i < reference.size(); ++i) {
     const double cosine = distance(reference[i][0].tensor, actual[i][0].tensor).cosine;
-    sum += cosine;
+    losses[i].amount = std::max(0.0, 1 - cosine);
     worst = std::min(worst, cosine);
   }
-  return {{kMeanCosine, sum / static_cast<double>(reference.size())},
-          {kCosine, worst},
-          {kTop10, neighbours_kept(reference, actual)}};
+  Measured measured =
+      averaged({{kMeanCosine, losses}, {kTop10, neighbours_lost(reference, actual)}});
+  measured.quality[kCosine] = worst;
+  return measured;
 }
 
-Quality ranking_quality(const Results& reference, const Results& actual) {
-  const Numbers before = ranks_of(reference);
-  const Numbers after = ranks_of(actual);
-  return {{kSpearman, before == after ? 1 : dot(unit(before), unit(after))}};
-}
-
-Quality class_quality(const Results& reference, const Results& actual) {
-  double same = 0;
-  for (std::size_t i = 0; i < reference.size(); ++i) {
-    same += class_of(reference[i]) == class_of(actual[i]) ? 1 : 0;
+Measured ranking_quality(const Results& reference, const Results& actual) {
+  const Numbers before = unit(ranks_of(reference));
+  const Numbers after = unit(ranks_of(actual));
+  // Scores that are all equal have no order, and so agree with no other.
+  const bool unrelated = before != after && dot(before, before) * dot(after, after) == 0;
+  const auto count = static_cast<double>(before.size());
+  std::vector<Loss> losses(before.size());
+  for (std::size_t i = 0; i < losses.size(); ++i) {
+    losses[i].amount = unrelated ? 1 : count * std::pow(before[i] - after[i], 2) / 2;
   }
-  return {{kTop1, same / static_cast<double>(reference.size())}};
+  return averaged({{kSpearman, losses}});
 }
 
-Quality transcript_quality(const Results& reference, const Results& actual) {
-  std::size_t words = 0;
-  std::size_t errors = 0;
+Measured class_quality(const Results& reference, const Results& actual) {
+  std::vector<Loss> losses(reference.size());
+  for (std::size_t i = 0; i < reference.size(); ++i) {
+    losses[i].amount = class_of(reference[i]) == class_of(actual[i]) ? 0 : 1;
+  }
+  return averaged({{kTop1, losses}});
+}
+
+Measured transcript_quality(const Results& reference, const Results& actual) {
+  std::vector<Loss> losses(reference.size());
   for (std::size_t i = 0; i < reference.size(); ++i) {
     const auto expected = words_in(reference[i][0].tensor.strings()[0]);
-    words += expected.size();
-    errors += edit_distance(expected, words_in(actual[i][0].tensor.strings()[0]));
+    const std::size_t errors = edit_distance(expected, words_in(actual[i][0].tensor.strings()[0]));
+    losses[i] = {static_cast<double>(errors), static_cast<double>(expected.size())};
   }
-  return {{kWordError, static_cast<double>(errors) / std::max(1.0, static_cast<double>(words))}};
+  return averaged({{kWordError, losses}});
 }
 
-Quality tensor_quality(const Results& reference, const Results& actual) {
+Measured tensor_quality(const Results& reference, const Results& actual) {
   Quality quality{{kCosine, 1}};
   for (std::size_t i = 0; i < reference.size(); ++i) {
     for (std::size_t k = 0; k < reference[i].size(); ++k) {
@@ -152,7 +171,7 @@ Quality tensor_quality(const Results& reference, const Results& actual) {
       }
     }
   }
-  return quality;
+  return {quality};
 }
 
 std::vector<std::string> words_in(std::string_view text) {

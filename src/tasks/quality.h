@@ -3,6 +3,7 @@
 // Each task's measure of how near some answers are to the reference's. Both lists have an entry for
 // each input, and the same outputs in each entry.
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,19 +21,34 @@ inline constexpr const char* kSpearman = "spearman";
 inline constexpr const char* kTop1 = "top1";
 inline constexpr const char* kWordError = "word_error";
 inline constexpr const char* kInvariance = "invariance";
+/// A key of QualityEvidence only.
+inline constexpr const char* kWithinWorst = "within_worst";
 /// In front of an output's name, for the worst cosine of that one.
 inline constexpr std::string_view kOutputCosine = "cosine:";
 
 using Results = std::vector<Tensors>;
 
-Quality embedding_quality(const Results& reference, const Results& actual);
+/// What one input takes from a share or a mean. The sum of the amounts over that of the weights is
+/// the word error, or 1 less any other measure.
+struct Loss {
+  double amount = 0;
+  double weight = 1;
+};
+using Losses = std::map<std::string, std::vector<Loss>>;
+
+struct Measured {
+  Quality quality;
+  Losses losses;  ///< For those of its measures that are a share or a mean.
+};
+
+Measured embedding_quality(const Results& reference, const Results& actual);
 /// The score is the first number of the first output.
-Quality ranking_quality(const Results& reference, const Results& actual);
+Measured ranking_quality(const Results& reference, const Results& actual);
 /// The first output holds the logits.
-Quality class_quality(const Results& reference, const Results& actual);
+Measured class_quality(const Results& reference, const Results& actual);
 /// The first output holds the text.
-Quality transcript_quality(const Results& reference, const Results& actual);
-Quality tensor_quality(const Results& reference, const Results& actual);
+Measured transcript_quality(const Results& reference, const Results& actual);
+Measured tensor_quality(const Results& reference, const Results& actual);
 
 /// Without case or punctuation. Where a script has no spaces, each character is a word.
 std::vector<std::string> words_in(std::string_view text);

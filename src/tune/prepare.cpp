@@ -7,7 +7,6 @@
 #include <cmath>
 #include <numeric>
 #include <random>
-#include <set>
 
 #include "batch/generate.h"
 #include "batch/rows.h"
@@ -17,7 +16,6 @@
 #include "tasks/tensors/task.h"
 #include "tasks/text/generate.h"
 #include "tasks/text/task.h"
-#include "tune/precision/held_out.h"
 #include "tune/prepare_media.h"
 
 namespace ortune {
@@ -56,6 +54,11 @@ void check_options(const TuneOptions& options) {
           "a plan has a definite number", "pass `--threads` 1 or more");
 }
 
+/// What lies far past the length limit would only be copied to every child.
+std::string shortened(const std::string& text, int max_tokens) {
+  return text.substr(0, text.find(' ', static_cast<std::size_t>(max_tokens) * 64));
+}
+
 /// Whole blocks from all over the input. Neighbours stay together, because how much plain ONNX
 /// Runtime pads depends on who they are.
 std::vector<std::string> sample_texts(const std::vector<std::string>& texts, int max_tokens) {
@@ -63,14 +66,12 @@ std::vector<std::string> sample_texts(const std::vector<std::string>& texts, int
   std::iota(blocks.begin(), blocks.end(), 0);
   // A last block that is short stays last, so that it shifts no other.
   std::shuffle(blocks.begin(), blocks.end() - 1, std::mt19937());
-  const std::size_t longest = static_cast<std::size_t>(max_tokens) * 64;
   std::vector<std::string> sample;
   for (const std::size_t block : blocks) {
     if (sample.size() >= kMostTexts) break;
     const std::size_t end = std::min((block + 1) * kPlainBatch, texts.size());
     for (std::size_t i = block * kPlainBatch; i < end; ++i) {
-      // What lies far past the length limit would only be copied to every child.
-      sample.push_back(texts[i].substr(0, texts[i].find(' ', longest)));
+      sample.push_back(shortened(texts[i], max_tokens));
     }
   }
   return sample;
@@ -114,8 +115,9 @@ Prepared prepare_texts(const Model& model, const TextSpec& spec, const TuneOptio
   prepared.job.checked = texts_to_check(prepared.job.texts);
   if (spec.scores) prepared.job.query = options.query.value_or(query_like(prepared.job.texts[0]));
   if (!options.texts.empty()) {
-    const std::set<std::string> distinct(prepared.job.texts.begin(), prepared.job.texts.end());
-    prepared.real.emplace(prepared.job).texts = {distinct.begin(), distinct.end()};
+    std::vector<std::string>& all = prepared.real.emplace(prepared.job).texts;
+    all.clear();
+    for (const std::string& text : options.texts) all.push_back(shortened(text, spec.max_tokens));
   }
   return prepared;
 }
@@ -187,33 +189,14 @@ void check_named_outputs(const Job& job, const Gate& gate) {
   }
 }
 
-/// Leaves `prepared.real` only if lower precisions are wanted, and there is enough to judge them
-/// on.
-void settle_accuracy(const TuneOptions& options, Prepared& prepared) {
-  prepared.accuracy = options.accuracy.value_or(prepared.real ? Accuracy::close : Accuracy::exact);
-  if (prepared.accuracy == Accuracy::exact) {
-    prepared.real.reset();
-    return;
-  }
-  std::size_t inputs = 0;
-  if (const auto& real = prepared.real) {
-    if (real->task == kTranscribeTask && real->units() > 1) return;  // Its words are counted later.
-    inputs = real->texts.size();
-    for (const Tensors& call : real->calls) {
-      inputs += std::max<std::size_t>(1, batch_rows(real->model.info(), call));
-    }
-    if (inputs >= kEnoughInputs) return;
-  }
-  prepared.real.reset();
-  prepared.notes.push_back(
-      prepared.job.task == kTranscribeTask
-          ? fmt::format("With under {} words of speech, only exact candidates are tried.",
-                        kEnoughWords)
-          : fmt::format("With under {} real inputs (here {}), only exact candidates are tried.",
-                        kEnoughInputs, inputs));
-}
-
 }  // namespace
+
+std::vector<Standard> standards_asked(std::string_view task, const TuneOptions& options,
+                                      bool real) {
+  const Accuracy asked = options.accuracy.value_or(real ? Accuracy::close : Accuracy::exact);
+  if (asked == Accuracy::exact) return {};
+  return standards_for(task, asked, options.gate, options.measure != nullptr);
+}
 
 Prepared prepare(const Context& context, const Model& given, const TuneOptions& options) {
   check_options(options);
@@ -231,7 +214,8 @@ Prepared prepare(const Context& context, const Model& given, const TuneOptions& 
     prepared.parts = {{.graph = model.info(), .variants = variants_of(model)}};
   }
   check_named_outputs(prepared.job, options.gate);
-  settle_accuracy(options, prepared);
+  prepared.standards = standards_asked(prepared.task.name, options, prepared.real.has_value());
+  if (prepared.standards.empty()) prepared.real.reset();
   return prepared;
 }
 

@@ -8,6 +8,7 @@
 #include "ortune/tune.h"
 #include "session/configure.h"
 #include "tune/job.h"
+#include "tune/precision/levels.h"
 #include "tune/precision/offers.h"
 
 namespace ortune {
@@ -21,11 +22,14 @@ struct Prepared {
   DefaultSettings defaults;
   std::function<Tensors()> sample;  ///< Generated inputs of the main graph.
   std::vector<Part> parts;
-  Accuracy accuracy = Accuracy::exact;  ///< The loosest that was asked for.
-  /// The real inputs, each once. Unset if only exact candidates are to be tried.
+  std::vector<Standard> standards;  ///< For lower precisions; empty if none was asked for.
+  /// The real inputs. Unset if there are none, or no standards.
   std::optional<Job> real;
   std::vector<std::string> notes;
 };
+
+/// What lower precisions have to meet, given whether there are real inputs.
+std::vector<Standard> standards_asked(std::string_view task, const TuneOptions& options, bool real);
 
 /// Checks the options, decides on the task, and samples or generates the inputs.
 Prepared prepare(const Context& context, const Model& given, const TuneOptions& options);

@@ -9,14 +9,25 @@
 #include "ortune/error.h"
 #include "tasks/speech/task.h"
 #include "tasks/vision/task.h"
+#include "tune/precision/held_out.h"
 
 namespace ortune {
 namespace {
 
-constexpr std::size_t kMostImages = 576;
-constexpr std::size_t kMostImageBytes = std::size_t{512} << 20U;
-constexpr std::size_t kMostClips = 68;
+constexpr std::size_t kMostMedia = 1024;
+constexpr std::size_t kMostMediaBytes = std::size_t{512} << 20U;
 constexpr std::size_t kTimedClips = 8;
+
+/// How many pictures or clips of this size to read: those that are timed and, for lower precisions,
+/// as many as fit in memory, but never too few to show the limits.
+std::size_t items_to_read(std::string_view task, const TuneOptions& options, std::size_t timed,
+                          std::size_t bytes) {
+  const std::vector<Standard> standards = standards_asked(task, options, true);
+  if (standards.empty()) return timed;
+  // Some may turn out to be copies.
+  const std::size_t needed = items_for(task, standards) * 9 / 8;
+  return std::max({timed, needed, std::min(kMostMedia, kMostMediaBytes / bytes)});
+}
 
 /// Leaves out what `source` has given before.
 MediaSource distinct(const MediaSource& source) {
@@ -33,9 +44,9 @@ MediaSource distinct(const MediaSource& source) {
 }
 
 /// Only the pixels that the graph takes are kept, in calls of a plain batch where it allows that.
-std::vector<Tensors> preprocessed(const ImageSpec& spec, const MediaSource& source) {
+std::vector<Tensors> preprocessed(const ImageSpec& spec, const MediaSource& source,
+                                  std::size_t most) {
   std::vector<Tensors> calls;
-  const std::size_t most = std::min(kMostImages, kMostImageBytes / spec.allocate(1).bytes().size());
   std::size_t count = 0;
   for (auto image = source(); image; image = ++count < most ? source() : std::nullopt) {
     if (spec.graph.rows > 0) {
@@ -59,10 +70,11 @@ Tensors call_of(std::span<const float> samples) {
 }
 
 /// A long recording becomes several clips, so that one file can be calibrated on and checked on.
-std::vector<Tensors> windows_of(const SpeechSpec& spec, const MediaSource& source) {
+std::vector<Tensors> windows_of(const SpeechSpec& spec, const MediaSource& source,
+                                std::size_t most) {
   std::vector<Tensors> calls;
-  for (auto clip = source(); clip; clip = calls.size() < kMostClips ? source() : std::nullopt) {
-    for (auto rest = clip->data<float>(); !rest.empty() && calls.size() < kMostClips;) {
+  for (auto clip = source(); clip; clip = calls.size() < most ? source() : std::nullopt) {
+    for (auto rest = clip->data<float>(); !rest.empty() && calls.size() < most;) {
       const std::size_t length = std::min(rest.size(), spec.mel.samples());
       calls.push_back(call_of(rest.first(length)));
       rest = rest.subspan(length);
@@ -79,15 +91,16 @@ Prepared prepare_images(const Model& model, const ImageSpec& spec, const TuneOpt
   Prepared prepared{
       .job = {model}, .task = task.key, .defaults = task.defaults, .sample = task.sample};
   if (options.images) {
-    const std::vector<Tensors> calls = preprocessed(spec, distinct(options.images));
+    const std::size_t most =
+        items_to_read(kClassifyTask, options, kPlainBatch, spec.allocate(1).bytes().size());
+    const std::vector<Tensors> calls = preprocessed(spec, distinct(options.images), most);
     prepared.real.emplace(prepared.job).calls = calls;
     const std::size_t timed = spec.graph.rows > 0 ? std::min(calls.size(), kPlainBatch) : 1;
     prepared.job.calls.assign(calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(timed));
     return prepared;
   }
-  prepared.job.calls = preprocessed(spec, [index = std::size_t{0}]() mutable {
-    return index < kPlainBatch ? std::optional(generate_image(index++)) : std::nullopt;
-  });
+  prepared.job.calls = preprocessed(
+      spec, [index = std::size_t{0}]() mutable { return generate_image(index++); }, kPlainBatch);
   prepared.notes.emplace_back(
       "No inputs were given, so generated pictures were used; `--inputs` lets lower precisions be "
       "tried.");
@@ -108,7 +121,9 @@ Prepared prepare_clips(const SpeechSpec& spec, const TuneOptions& options) {
   Job& job = prepared.job;
   job.speech = {spec.options.language, spec.options.translate, modules.decoder.module()};
   if (options.clips) {
-    job.calls = windows_of(spec, distinct(options.clips));
+    const std::size_t most =
+        items_to_read(kTranscribeTask, options, kTimedClips, spec.mel.samples() * sizeof(float));
+    job.calls = windows_of(spec, distinct(options.clips), most);
     prepared.real = job;
     job.calls.resize(std::min(job.calls.size(), kTimedClips));
   } else {

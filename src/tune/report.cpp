@@ -78,6 +78,7 @@ void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& re
     if (trial.verdict != Verdict::inaccurate) {
       trial.relative_error = start.relative_error;
       trial.quality = start.quality;
+      trial.evidence = start.evidence;
     }
     (is_start ? report.trials[row] : report.trials.emplace_back()) = std::move(trial);
   }

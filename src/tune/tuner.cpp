@@ -29,7 +29,8 @@ void check_fixed_batch(const Job& job, const std::string& variance, std::optiona
       batch.value_or(0) > (job.goal == Goal::latency ? 1 : 0)) {
     throw Error(ErrorCode::invalid_argument, "cannot tune this model with a batch size",
                 "its rows have not proved independent of each other",
-                "leave out `--batch`, or pass inputs of several rows");
+                "leave out `--batch`; or pass inputs of several rows, and "
+                "`--assume-independent-rows` if you know that they are");
   }
 }
 
@@ -45,7 +46,7 @@ bool has_judged(const std::vector<Trial>& trials, const Settings& earlier) {
 std::optional<Plan> find_earlier(const Context& context, const Model& model, const TaskKey& task,
                                  const Setup& setup, const TuneOptions& options, Accuracy loosest) {
   ContextOptions silent = context.options();
-  silent.log = {};
+  silent.log = [](LogLevel, std::string_view) {};
   auto plan = find_plan(Context(silent), model, task, setup,
                         {.ranges = options.ranges,
                          .plan_file = options.plan_file,
@@ -67,7 +68,9 @@ Tuner::Tuner(const Context& context, const Prepared& prepared, const TuneOptions
       budget_(options.budget.count()),
       trials_(context, prepared.job, options.gate, watch, budget_, "tuning"),
       race_{.winner = {plan_.runtime, prepared.job.target.runtime, {{}}}},
-      notes_(prepared.notes) {}
+      notes_(prepared.notes),
+      standards_(prepared.standards),
+      items_{.model = prepared.job.model, .task = prepared.job.task} {}
 
 TuneReport Tuner::run(const Lineup& lineup) {
   if (options_.max_p95 && job().task == kTranscribeTask) {
@@ -76,6 +79,7 @@ TuneReport Tuner::run(const Lineup& lineup) {
                 "tune with `--goal latency`, and check with `ortune bench --max-p95`");
   }
   survey();
+  settle_standards();
   // The race leaves more of the budget if precisions are to follow.
   const double race_share = lineup.contenders.empty() ? 0.3 : 0.6;
   run_race(lineup.contenders, budget_ * (may_lower_precision(race_.winner) ? race_share : 1));
@@ -198,7 +202,7 @@ void Tuner::survey() {
 }
 
 bool Tuner::may_lower_precision(const Contender& contender) const {
-  return prepared_.real && !random_ && !offers_for(prepared_.parts, contender).empty();
+  return !standards_.empty() && !offers_for(prepared_.parts, contender).empty();
 }
 
 Space Tuner::space_on(const Contender& contender) const {

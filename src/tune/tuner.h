@@ -37,6 +37,8 @@ class Tuner {
   void apply_limits();
   void keep_measured_batch(TuneReport& report) const;
 
+  void settle_standards();
+  void drop_unaffordable(double items_per_second, double seconds);
   TuneReport run_lossy(const std::optional<Settings>& earlier);
   PrecisionRace race_lossy(const TuneReport& exact, const Settings& settings);
   bool adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report);
@@ -56,7 +58,9 @@ class Tuner {
   Scale scale_;
   ProviderRace race_;
   std::vector<std::string> notes_;
-  std::string variance_;  ///< Why the model cannot be batched; empty if it can.
+  std::vector<Standard> standards_;  ///< Those that the inputs and the budget can show.
+  Job items_;                        ///< The real inputs, each once.
+  std::string variance_;             ///< Why the model cannot be batched; empty if it can.
   bool random_ = false;
 };
 

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/strings.h"
-#include "tasks/names.h"
 #include "tune/precision/child_lab.h"
 #include "tune/report.h"
 #include "tune/tuner.h"
@@ -17,6 +17,7 @@ namespace {
 constexpr double kExactSearch = 0.17;
 constexpr double kOneAssessment = 0.04;
 constexpr double kPrecisionsEnd = 0.85;
+constexpr double kLastCheckEnd = 0.98;
 constexpr double kLeastLastSearch = 0.1;
 
 Trial& chosen_row(TuneReport& report) {
@@ -32,6 +33,32 @@ void rescale(std::vector<Trial>& trials) {
 }
 
 }  // namespace
+
+void Tuner::settle_standards() {
+  if (random_) standards_.clear();
+  if (standards_.empty()) return;
+  if (prepared_.real) items_ = distinct_items(context_, *prepared_.real, job());
+  const std::string note = drop_unprovable(standards_, items_);
+  if (note.empty()) return;
+  notes_.push_back(note);
+  // Said now too, so that nobody waits out the budget to learn it.
+  context_.log(options_.accuracy ? LogLevel::warning : LogLevel::info, note);
+}
+
+void Tuner::drop_unaffordable(double items_per_second, double seconds) {
+  std::erase_if(standards_, [&](const Standard& standard) {
+    // The reference runs on each item, and so does at least one candidate.
+    const std::size_t items = items_for(job().task, {standard});
+    const double cost = 2 * static_cast<double>(items) / items_per_second;
+    if (cost <= seconds) return false;
+    notes_.push_back(fmt::format(
+        "A `{}` plan has to be checked on {} inputs, for which the budget is too short; try "
+        "`--budget {:.0f}s`.",
+        to_string(standard.level), items, std::ceil(std::max(4 * cost, 2 * budget_))));
+    context_.log(LogLevel::warning, notes_.back());
+    return true;
+  });
+}
 
 TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
   const Contender& exact = race_.winner;
@@ -70,11 +97,7 @@ TuneReport Tuner::run_lossy(const std::optional<Settings>& earlier) {
     }
   }
   report.interrupted |= race.interrupted;
-  for (const Trial& trial : race.trials) {
-    if (!trial.quality.empty()) {
-      report.lossy_gate = limits_at(prepared_.accuracy, options_.gate, trial.quality);
-    }
-  }
+  if (!standards_.empty()) report.lossy_gate = standards_.back().gate;
   const std::size_t first_row = add_precision_rows(race, settings, report);
   for (Finalist winner : race.winners) {
     const bool last = winner.row == race.winners.back().row;
@@ -95,32 +118,20 @@ PrecisionRace Tuner::race_lossy(const TuneReport& exact, const Settings& setting
   const double deadline = (kPrecisionsEnd * budget_) - elapsed();
   const double rate = std::ranges::find(exact.trials, Verdict::chosen, &Trial::verdict)
                           ->items_per_second.value_or(0);
+  if (rate > 0) drop_unaffordable(rate, deadline);
+  if (standards_.empty()) return {};
   const Contender& winner = race_.winner;
   ChildLab lab(trials_,
-               split_inputs(prepared_.real.value_or(job()), job(),
+               split_inputs(items_, job(), standards_,
                             static_cast<std::size_t>(kOneAssessment * budget_ * rate)),
                {{winner.path, plan_.providers, winner.rewrites, true}, exact.plan.settings},
                settings, options_.measure, budget_);
-  if (const Split& split = lab.split();
-      job().task != kTranscribeTask && items_in(split.held_out) < kEnoughInputs / 2) {
-    notes_.emplace_back(
-        "The rows of a call depend on each other, and the calls are too few, so only exact "
-        "candidates are tried.");
-    return {};
-  }
+  double check_seconds = 0;
   try {
-    lab.take_reference({.threads = options_.overrides.threads.value_or(plan_.machine.cores),
-                        .optimization = plain_.optimization},
-                       deadline);
-    const std::size_t words =
-        job().task == kTranscribeTask ? lab.count_words(kEnoughWords, deadline) : kEnoughWords;
-    if (words < kEnoughWords) {
-      notes_.push_back(fmt::format(
-          "With under {} words of speech (here {}, in what the budget allowed), only exact "
-          "candidates are tried.",
-          kEnoughWords, words));
-      return {};
-    }
+    check_seconds =
+        lab.take_reference({.threads = options_.overrides.threads.value_or(plan_.machine.cores),
+                            .optimization = plain_.optimization},
+                           deadline);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) return {.interrupted = true};
     notes_.push_back(error.code() == ErrorCode::timeout
@@ -130,21 +141,24 @@ PrecisionRace Tuner::race_lossy(const TuneReport& exact, const Settings& setting
                                        error.cause()));
     return {};
   }
-  notes_.push_back(
-      fmt::format("Lower precisions were calibrated on {} and checked on {} others.",
-                  counted(static_cast<std::int64_t>(items_in(lab.split().calibration)), "input"),
-                  items_in(lab.split().held_out)));
-  return race_precisions(lab, {.offers = offers_for(prepared_.parts, winner),
-                               .exact = winner.rewrites,
-                               .asked = prepared_.accuracy,
-                               .gate = options_.gate,
-                               .deadline = deadline});
+  const Split& split = lab.split();
+  notes_.push_back(fmt::format(
+      "Lower precisions were calibrated on {} and chosen on {}; {} others were held out to check "
+      "the choice.",
+      counted(static_cast<std::int64_t>(items_in(split.calibration)), "input"),
+      items_in(split.choosing), items_in(split.held_out)));
+  return race_precisions(
+      lab, {.offers = offers_for(prepared_.parts, winner),
+            .exact = winner.rewrites,
+            .standards = standards_,
+            .held_out = items_in(split.held_out),
+            .deadline = deadline - check_seconds,
+            .last_deadline = deadline + ((kLastCheckEnd - kPrecisionsEnd) * budget_)});
 }
 
 /// Makes `winner`, whose row is in the report, the plan. The `last` one gets settings of its own.
 /// Returns whether it got them.
 bool Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, TuneReport& report) {
-  const Quality& quality = winner.assessment.quality;
   const Contender contender{plan_.runtime, race_.winner.path,
                             parse_providers(winner.candidate.providers), winner.candidate.rewrites};
   Trial& outdone = chosen_row(report);
@@ -153,14 +167,15 @@ bool Tuner::adopt(const Finalist& winner, const Settings& settings, bool last, T
   report.stricter.push_back(report.plan);
 
   Plan& plan = report.plan;
-  plan.accuracy = winner.accuracy;
-  plan.gate = limits_at(prepared_.accuracy, options_.gate, quality);
+  plan.accuracy = winner.standard.level;
+  plan.gate = winner.standard.gate;
   plan.recipe = with_samples(contender, settings);
   plan.providers = winner.candidate.providers;
   plan.settings = settings;
   plan.speedup = report.trials[winner.row].speedup.value_or(Ratio{});
   plan.relative_error = winner.assessment.relative_error;
-  plan.quality = quality;
+  plan.quality = winner.assessment.quality;
+  plan.evidence = winner.evidence;
   ++plan.tuned_at_ms;
   report.trials[winner.row].verdict = Verdict::chosen;
   if (!last || report.interrupted ||

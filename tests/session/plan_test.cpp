@@ -30,6 +30,14 @@ TEST(Plan, Format1WithARecipeOpensWhole) {
   EXPECT_EQ(plan.to_json() + "\n", read_file(file));
 }
 
+TEST(Plan, KeepsItsBounds) {
+  const fs::path file = fs::path(kSample).replace_filename("plan-format-1-bounds.json");
+  const Plan plan = Plan::load(file);
+  EXPECT_EQ(plan.evidence.inputs, 600);
+  EXPECT_EQ(plan.evidence.bounds.at("top1"), 0.9916);
+  EXPECT_EQ(plan.to_json() + "\n", read_file(file));
+}
+
 TEST(Plan, ACorruptOrNewerOneIsRefused) {
   Scratch scratch;
   const auto refuses = [&](const std::string& text, const std::string& reason) {
@@ -88,6 +96,25 @@ TEST_F(PlanStore, GivesTheLastTunedPlanThatTheCallerAllows) {
   EXPECT_EQ(time_of_plan({.goal = Goal::throughput}), 1);
   EXPECT_EQ(time_of_plan({.accuracy = Accuracy::fast}), 3);
   EXPECT_EQ(time_of_plan({.use_saved_plan = false}), 0);
+}
+
+TEST_F(PlanStore, AShareWithNoBoundIsUsedOnlyByNameAndClaimsNothing) {
+  save(Goal::throughput, Accuracy::exact, 1);
+  plan.gate.min_top1 = 0.99;
+  plan.quality = {{"top1", 0.9902}};
+  save(Goal::throughput, Accuracy::close, 2);
+  EXPECT_EQ(time_of_plan({.accuracy = Accuracy::fast}), 1);
+  EXPECT_THAT(log, HasSubstr("no confidence bound"));
+  EXPECT_EQ(saved_plans(context, model).size(), 1);
+  const Plan named =
+      find_plan(context, model, task, setup, {.plan_file = file}).plan.value_or(plan);
+  EXPECT_EQ(named.accuracy, Accuracy::fast);
+  EXPECT_TRUE(named.quality.empty());
+  EXPECT_EQ(Plan::load(file).to_json(), plan.to_json());
+
+  plan.evidence = {600, {{"top1", 0.9916}}};
+  save(Goal::throughput, Accuracy::close, 3);
+  EXPECT_EQ(time_of_plan({.accuracy = Accuracy::close}), 3);
 }
 
 TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {

@@ -18,7 +18,8 @@ Results results(const std::vector<std::vector<float>>& rows) {
 Results said(const std::string& text) { return {{{"text", Tensor::from_strings({text}, {})}}}; }
 
 TEST(Quality, OfEmbeddingsIsTheMeanAndTheWorstCosine) {
-  const Quality quality = embedding_quality(results({{1, 0}, {0, 2}}), results({{3, 4}, {0, 1}}));
+  const Quality quality =
+      embedding_quality(results({{1, 0}, {0, 2}}), results({{3, 4}, {0, 1}})).quality;
   EXPECT_NEAR(quality.at(kMeanCosine), 0.8, 1e-6);
   EXPECT_NEAR(quality.at(kCosine), 0.6, 1e-6);
 }
@@ -32,26 +33,28 @@ TEST(Quality, CountsTheNeighboursThatAreKept) {
   }
   auto swapped = arc;
   std::swap(swapped.front(), swapped.back());
-  EXPECT_EQ(embedding_quality(results(arc), results(arc)).at(kTop10), 1);
+  EXPECT_EQ(embedding_quality(results(arc), results(arc)).quality.at(kTop10), 1);
   // The ten in between now leave out the other end.
-  EXPECT_NEAR(embedding_quality(results(arc), results(swapped)).at(kTop10), 110.0 / 120, 1e-9);
+  EXPECT_NEAR(embedding_quality(results(arc), results(swapped)).quality.at(kTop10), 110.0 / 120,
+              1e-9);
 }
 
 TEST(Quality, OfScoresIsSpearmansWithTies) {
   // The value is that of scipy.stats.spearmanr.
   EXPECT_NEAR(
       ranking_quality(results({{1}, {2}, {3}, {4}, {5}}), results({{5}, {6}, {7}, {8}, {7}}))
-          .at(kSpearman),
+          .quality.at(kSpearman),
       0.8207826816681233, 1e-12);
 }
 
 TEST(Quality, OfClassesIsTheShareWithTheSameBest) {
-  EXPECT_EQ(class_quality(results({{1, 2}, {4, 3}}), results({{0, 9}, {3, 4}})).at(kTop1), 0.5);
+  EXPECT_EQ(class_quality(results({{1, 2}, {4, 3}}), results({{0, 9}, {3, 4}})).quality.at(kTop1),
+            0.5);
 }
 
 TEST(Quality, OfSpeechCountsWordsAndNotTheirDress) {
   const auto error = [](const std::string& reference, const std::string& actual) {
-    return transcript_quality(said(reference), said(actual)).at(kWordError);
+    return transcript_quality(said(reference), said(actual)).quality.at(kWordError);
   };
   EXPECT_EQ(error(" Él didn't go, no.", "él didn’t go no"), 0);
   EXPECT_EQ(error("a b c d", "a x c d e"), 0.5);

@@ -7,7 +7,7 @@ import numpy as np
 from onnx.helper import make_node as node
 from onnxruntime.quantization import quantize_dynamic
 
-from support import graphs
+from support import graphs, pictures
 
 BUDGET = ["--budget", "8s"]
 WIDTH = 256
@@ -52,6 +52,30 @@ def test_smoothing_absorbs_outlier_channels(ortune, tmp_path):
     saved = [json.loads(file.read_text()) for file in Path(report["saved_to"]).parent.iterdir()]
     assert levels[0] == "exact"
     assert sorted(plan["accuracy"] for plan in saved) == sorted(levels)
+    for plan in saved:
+        if plan["accuracy"] != "exact":
+            held_out, bounds = plan["measured"]["held_out"], plan["measured"]["bounds"]
+            assert 75 <= held_out <= 375
+            assert 0.95 <= bounds["within_worst"] <= 0.05 ** (1 / held_out)
+
+
+def test_too_few_pictures_keep_the_exact_plan_and_say_how_many_it_takes(ortune, tmp_path):
+    config = {"size": pictures.SIDE, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    model = pictures.mirror(tmp_path / "model", preprocessor_config=config)
+    images = [pictures.picture(20, 20, seed % 130) for seed in range(400)]
+    folder = pictures.save_all(tmp_path / "pictures", images)
+    result = ortune("tune", model, "--inputs", folder, "--budget", "3s", "--json")
+    report = json.loads(result.stdout)
+    assert report["plan"]["accuracy"] == "exact"
+    for said in (result.stderr, " ".join(report["notes"])):
+        assert "under 346 real inputs (here 130)" in said
+
+
+def test_texts_with_the_same_tokens_count_once(ortune, encoder, tmp_path):
+    texts = ["a" + " " * spaces + "b" * count for count in range(1, 11) for spaces in range(1, 19)]
+    file = graphs.write_texts(tmp_path / "texts.jsonl", texts)
+    notes = ortune.json("tune", encoder, "--inputs", file, "--budget", "3s")["notes"]
+    assert "under 100 real inputs (here 10)" in " ".join(notes)
 
 
 def test_tuning_again_says_if_stored_vectors_are_outdated(ortune, encoder):

@@ -140,6 +140,7 @@ std::string tune_page(const Model& model, const TuneReport& report,
   Page page("ortune tune: " + model.name(),
             fmt::format("{} plain ONNX Runtime at {}, on {}", format_ratio(plan.speedup),
                         to_string(plan.accuracy), machine_text(plan.machine)));
+  if (const Rows rows = evidence_rows(report); rows.size() > 1) page.add("Accuracy", rows);
   page.add(accuracy_chart(report));
   page.add(batch_chart(report));
   if (placement) add_placement(page, *placement, "");

@@ -7,20 +7,12 @@
 #include "models/variants.h"
 #include "ortune/error.h"
 #include "session/recipe.h"
-#include "tasks/names.h"
-#include "tasks/quality.h"
 #include "tune/precision/lab_host.h"
 
 namespace ortune {
 namespace {
 
 enum Id : std::size_t { kExact, kCandidate };
-
-std::size_t count_in(const std::vector<Tensors>& transcripts) {
-  std::size_t words = 0;
-  for (const Tensors& each : transcripts) words += words_in(each[0].tensor.strings()[0]).size();
-  return words;
-}
 
 /// Enough to warm a trial up.
 Job briefly(Job job) {
@@ -49,8 +41,8 @@ ChildLab::ChildLab(ChildTrials& trials, Split split, Runs exact, Settings settin
       exact_(std::move(exact)),
       settings_(std::move(settings)),
       measure_(std::move(measure)),
-      duels_(trials, split_.held_out.units(),
-             split_.held_out.independent_rows ? 1 : 2 * static_cast<std::size_t>(settings_.streams),
+      duels_(trials, split_.choosing.units(),
+             split_.choosing.independent_rows ? 1 : 2 * static_cast<std::size_t>(settings_.streams),
              budget) {}
 
 Job ChildLab::job_for(Job job, const Lossy& candidate) const {
@@ -63,20 +55,15 @@ Answers ChildLab::load(std::size_t id, const Job& job, const Settings& settings,
   return trials_.load(id, job, settings, job.goal == Goal::latency ? 1 : 0, deadline - elapsed());
 }
 
-void ChildLab::take_reference(Settings settings, double deadline) {
-  const Job& job = split_.held_out;
+double ChildLab::take_reference(Settings settings, double deadline) {
+  const Job& job = split_.choosing;
   settings.streams = settings.threads;
   settings.batch = job.is_tensors() && !job.independent_rows ? 0 : 1;
-  reference_settings_ = settings;
-  reference_ = load(kCandidate, job, settings, deadline).batched;
+  choosing_reference_ = load(kCandidate, job, settings, deadline).batched;
+  const double before = elapsed();
+  held_out_reference_ = load(kCandidate, split_.held_out, settings, deadline).batched;
   trials_.stop(kCandidate);
-}
-
-std::size_t ChildLab::count_words(std::size_t enough, double deadline) {
-  const std::size_t words = count_in(reference_);
-  if (words >= enough) return words;
-  return words +
-         count_in(load(kCandidate, split_.calibration, reference_settings_, deadline).batched);
+  return elapsed() - before;
 }
 
 LayerErrors ChildLab::prepare(Lossy& candidate, bool calibrate, double deadline) {
@@ -85,7 +72,7 @@ LayerErrors ChildLab::prepare(Lossy& candidate, bool calibrate, double deadline)
     if (parameters.is_null() || parameters.contains("digest")) continue;
     const Stopwatch download;
     parameters["digest"] =
-        open_variant(trials_.context(), split_.held_out.model, parameters.at("module")).digest();
+        open_variant(trials_.context(), split_.choosing.model, parameters.at("module")).digest();
     trials_.excuse(download.seconds());
     rewrite.parameters = parameters.dump();
   }
@@ -107,13 +94,23 @@ LayerErrors ChildLab::measure_layers(const Lossy& candidate, double deadline) {
 }
 
 Assessment ChildLab::assess(const Lossy& candidate, double deadline) {
-  const Job job = job_for(split_.held_out, candidate);
+  Assessment assessment =
+      assess_on(job_for(split_.choosing, candidate), choosing_reference_, deadline);
+  if (assessment.broken.empty()) loaded_ = candidate;
+  return assessment;
+}
+
+Assessment ChildLab::assess_held_out(const Lossy& candidate, double deadline) {
+  return assess_on(job_for(split_.held_out, candidate), held_out_reference_, deadline);
+}
+
+Assessment ChildLab::assess_on(const Job& job, const std::vector<Tensors>& reference,
+                               double deadline) {
   loaded_.reset();
   Assessment assessment;
   try {
     assessment =
-        ortune::assess(job.task, reference_, load(kCandidate, job, settings_, deadline), measure_);
-    loaded_ = candidate;
+        ortune::assess(job.task, reference, load(kCandidate, job, settings_, deadline), measure_);
   } catch (const Error& error) {
     // Tasks refuse to hand such numbers on.
     if (!contains(error.cause(), "NaN or Inf")) throw;
@@ -125,15 +122,15 @@ Assessment ChildLab::assess(const Lossy& candidate, double deadline) {
 
 std::optional<Comparison> ChildLab::time(const Lossy& candidate, double deadline) {
   if (std::exchange(loaded_, std::nullopt) != candidate) {
-    load(kCandidate, briefly(job_for(split_.held_out, candidate)), settings_, deadline);
+    load(kCandidate, briefly(job_for(split_.choosing, candidate)), settings_, deadline);
   }
   if (const std::string miss =
-          trials_.over_limits(kCandidate, split_.held_out.units(), deadline - elapsed());
+          trials_.over_limits(kCandidate, split_.choosing.units(), deadline - elapsed());
       !miss.empty()) {
     throw Error(ErrorCode::over_limit, "it is over a limit", miss);
   }
   if (!std::exchange(exact_is_loaded_, false)) {
-    Job job = briefly(split_.held_out);
+    Job job = briefly(split_.choosing);
     job.target = exact_.target;
     load(kExact, job, exact_.settings, deadline);
   }

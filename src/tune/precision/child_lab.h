@@ -25,30 +25,31 @@ class ChildLab final : public Lab {
   ChildLab& operator=(const ChildLab&) = delete;
   ~ChildLab() override { trials_.stop_all(); }
 
-  /// Runs the model as given on the held-out inputs, one at a time. It comes before the rest.
-  void take_reference(Settings settings, double deadline);
-  /// Of speech, in all of the inputs; it counts no further than it must to reach `enough`.
-  std::size_t count_words(std::size_t enough, double deadline);
+  /// Runs the model as given on all of the inputs, one at a time. It comes before the rest. Returns
+  /// the seconds that the held-out ones took.
+  double take_reference(Settings settings, double deadline);
   [[nodiscard]] const Split& split() const { return split_; }
 
   [[nodiscard]] double elapsed() const override { return trials_.elapsed(); }
   LayerErrors prepare(Lossy& candidate, bool calibrate, double deadline) override;
   LayerErrors measure_layers(const Lossy& candidate, double deadline) override;
   Assessment assess(const Lossy& candidate, double deadline) override;
+  Assessment assess_held_out(const Lossy& candidate, double deadline) override;
   std::optional<Comparison> time(const Lossy& candidate, double deadline) override;
 
  private:
   [[nodiscard]] Job job_for(Job job, const Lossy& candidate) const;
   Answers load(std::size_t id, const Job& job, const Settings& settings, double deadline);
+  Assessment assess_on(const Job& job, const std::vector<Tensors>& reference, double deadline);
 
   ChildTrials& trials_;
   Split split_;
   Runs exact_;
   Settings settings_;
-  Settings reference_settings_;
   Measure measure_;
   Duels duels_;
-  std::vector<Tensors> reference_;
+  std::vector<Tensors> choosing_reference_;
+  std::vector<Tensors> held_out_reference_;
   std::optional<Lossy> loaded_;
   bool exact_is_loaded_ = false;
 };

@@ -36,8 +36,10 @@ class Lab {
   virtual LayerErrors prepare(Lossy& candidate, bool calibrate, double deadline) = 0;
   /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot.
   virtual LayerErrors measure_layers(const Lossy& candidate, double deadline) = 0;
-  /// On inputs that the other two never see.
+  /// On the inputs that candidates are chosen by.
   virtual Assessment assess(const Lossy& candidate, double deadline) = 0;
+  /// On the held-out inputs, which nothing else here sees.
+  virtual Assessment assess_held_out(const Lossy& candidate, double deadline) = 0;
   /// Its speed over the exact plan's.
   virtual std::optional<Comparison> time(const Lossy& candidate, double deadline) = 0;
 };

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <numeric>
@@ -24,7 +26,8 @@ struct Attempt {
   LayerErrors errors;
   bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
   std::map<std::size_t, Assessment> tried;  ///< By how many layers stay in FP32.
-  double seconds = 0;                       ///< What the last of those took.
+  std::map<std::size_t, Assessment> held_out;  ///< Likewise.
+  double seconds = 0;                          ///< What the last try took.
 
   [[nodiscard]] Lossy keeping(std::size_t kept) const {
     Lossy candidate = whole;
@@ -32,6 +35,18 @@ struct Attempt {
     std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
     return candidate;
   }
+};
+
+/// A candidate that is faster than the exact plan, and likely to pass on the held-out inputs.
+struct Nominee {
+  Attempt* attempt = nullptr;
+  std::size_t kept = 0;
+  Ratio over_exact;
+  std::size_t row = 0;
+
+  [[nodiscard]] Lossy candidate() const { return attempt->keeping(kept); }
+  [[nodiscard]] const Assessment& assessment() const { return attempt->tried.at(kept); }
+  [[nodiscard]] double speed() const { return over_exact.value; }
 };
 
 class Ladder {
@@ -44,55 +59,70 @@ class Ladder {
         --waiting_;
         take(offer);
       }
-      if (options_.asked == Accuracy::fast) tighten();
+      tighten();
       try_stock_operators();
+      deadline_ = options_.last_deadline;
+      for (const Standard& standard : options_.standards) prove(standard);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::cancelled) throw;
       result_.interrupted = true;
     }
-    const Finalist* close = leader(Accuracy::close);
-    const Finalist* any = leader(Accuracy::fast);
-    if (close != nullptr) result_.winners.push_back(*close);
-    if (any != close) result_.winners.push_back(*any);
-
+    for (Trial& row : result_.trials) {
+      if (row.verdict == Verdict::slower && row.evidence.inputs == 0 && row.speedup &&
+          row.speedup->low > 1 && beats_winners(row.speedup->value)) {
+        row.verdict = Verdict::unfinished;
+        row.detail = "not checked on the held-out inputs";
+      }
+    }
     return std::move(result_);
   }
 
  private:
   using Check = std::function<Shortfall(const Assessment&)>;
+  using Step = std::function<void()>;
 
-  [[nodiscard]] double left() const { return options_.deadline - lab_.elapsed(); }
+  [[nodiscard]] double left() const { return deadline_ - lab_.elapsed(); }
 
-  [[nodiscard]] Shortfall as_asked(const Assessment& assessment) const {
-    return check(options_.asked, options_.gate, assessment);
+  /// Whether there is time for so many more tries, and to time the last.
+  [[nodiscard]] bool affordable(const Attempt& attempt, double tries) const {
+    return left() > (tries + 1) * attempt.seconds;
   }
 
-  /// A level in a plan's name means its own limits, whatever the caller has loosened.
-  [[nodiscard]] Accuracy level_of(const Assessment& assessment) const {
-    if (assessment.objection) return options_.asked;
-    return check(Accuracy::close, {}, assessment).failure.empty() ? Accuracy::close
-                                                                  : Accuracy::fast;
-  }
-
-  /// The fastest at this level or a stricter one. A looser one has to be clearly faster.
-  [[nodiscard]] const Finalist* leader(Accuracy level) const {
-    const auto merit = [](const Finalist& each) {
-      return each.over_exact.value / (each.accuracy == Accuracy::fast ? kLeastGain : 1);
+  [[nodiscard]] Check check_for(const Standard& standard, double risk = kRisks[0]) const {
+    return [&standard, look = Look{options_.held_out, risk}](const Assessment& assessment) {
+      return check(standard, assessment, look);
     };
-    const Finalist* best = nullptr;
-    for (const Finalist& each : finalists_) {
-      if (each.accuracy <= level && (best == nullptr || merit(each) > merit(*best))) best = &each;
-    }
-    return best;
+  }
+
+  [[nodiscard]] bool is_strict(const Assessment& assessment) const {
+    return check_for(options_.standards.front())(assessment).failure.empty();
+  }
+
+  [[nodiscard]] Check as_asked() const {
+    return [this](const Assessment& assessment) {
+      return is_strict(assessment) ? Shortfall() : check_for(options_.standards.back())(assessment);
+    };
+  }
+
+  /// The fastest. One that meets only the looser standard has to be clearly faster.
+  [[nodiscard]] const Nominee* leader() const {
+    const auto best = std::ranges::max_element(nominees_, {}, [&](const Nominee& each) {
+      return each.speed() / (is_strict(each.assessment()) ? 1 : kLeastGain);
+    });
+    return best == nominees_.end() ? nullptr : &*best;
+  }
+
+  [[nodiscard]] bool beats_winners(double speed) const {
+    return result_.winners.empty() || speed > kLeastGain * result_.winners.back().over_exact.value;
   }
 
   /// The offer, with what has won so far for the model's other modules.
   [[nodiscard]] Lossy combined(const Offer& offer) const {
-    const Finalist* best = leader(Accuracy::fast);
+    const Nominee* best = leader();
     Lossy candidate = offer.candidate;
     std::vector<Rewrite> others = options_.exact;
     if (!candidate.rewrites.empty()) {
-      if (best != nullptr) others = best->candidate.rewrites;
+      if (best != nullptr) others = best->candidate().rewrites;
       std::erase_if(
           others, [&](const Rewrite& each) { return each.module == candidate.rewrites[0].module; });
     }
@@ -126,53 +156,55 @@ class Ladder {
     return result_.trials.emplace_back(std::move(row));
   }
 
-  /// Runs `step`; a failure becomes a row.
-  void guarded(const Attempt& attempt, const std::function<void()>& step) {
+  /// Runs `step`; a failure goes into the row that `row_for_failure` gives.
+  void guarded(const std::function<Trial&()>& row_for_failure, const Step& step) {
+    const auto fail = [&](Verdict verdict, const std::string& detail) {
+      Trial& row = row_for_failure();
+      row.verdict = verdict;
+      row.detail = detail;
+    };
     try {
       if (left() > 0) {
         step();
       } else {
-        add_row(attempt, 0).detail = "there was no time left for it";
+        fail(Verdict::unfinished, "there was no time left for it");
       }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
-      Trial& row = add_row(attempt, 0);
-      const bool late = error.code() == ErrorCode::timeout;
-      row.detail = late ? "the budget ran out" : error.cause();
-      if (!late) row.verdict = verdict_for(error);
+      if (error.code() == ErrorCode::timeout) {
+        fail(Verdict::unfinished, "the budget ran out");
+      } else {
+        fail(verdict_for(error), error.cause());
+      }
     }
+  }
+
+  void guarded(const Attempt& attempt, const Step& step) {
+    guarded([&]() -> Trial& { return add_row(attempt, 0); }, step);
   }
 
   void take(const Offer& offer) {
     const Lossy whole = combined(offer);
     Attempt& attempt = attempts_.emplace_back(Attempt{name_of(offer, whole), whole, offer.kernels});
     guarded(attempt, [&] {
-      attempt.errors = lab_.prepare(attempt.whole, offer.calibrated, options_.deadline);
+      attempt.errors = lab_.prepare(attempt.whole, offer.calibrated, deadline_);
       if (offer.calibrated && attempt.errors.empty()) return;  // It has no layer of that kind.
-      mix(attempt, [&](const Assessment& each) { return as_asked(each); });
+      mix(attempt, as_asked());
     });
   }
 
-  /// With time to spare, the winner at `fast` gives a plan for `close` too.
+  /// With time to spare, the leader at `fast` gives a plan for `close` too.
   void tighten() {
-    const Finalist* best = leader(Accuracy::fast);
-    if (best == nullptr || best->accuracy == Accuracy::close || best->assessment.objection) return;
-    const std::string name = result_.trials[best->row].name;
-    for (Attempt& attempt : attempts_) {
-      if (!name.starts_with(attempt.name) || attempt.errors.empty()) continue;
-      guarded(attempt, [&] {
-        mix(attempt, [&](const Assessment& each) {
-          const Shortfall asked = as_asked(each);
-          return asked.failure.empty() ? check(Accuracy::close, {}, each) : asked;
-        });
-      });
-    }
+    const Nominee* best = leader();
+    if (best == nullptr || is_strict(best->assessment()) || best->attempt->errors.empty()) return;
+    Attempt& attempt = *best->attempt;
+    guarded(attempt, [&] { mix(attempt, check_for(options_.standards.front())); });
   }
 
   const Assessment& assessed(Attempt& attempt, std::size_t kept) {
     if (!attempt.tried.contains(kept)) {
       const double before = lab_.elapsed();
-      Assessment assessment = lab_.assess(attempt.keeping(kept), options_.deadline);
+      Assessment assessment = lab_.assess(attempt.keeping(kept), deadline_);
       attempt.tried[kept] = std::move(assessment);
       attempt.seconds = lab_.elapsed() - before;
     }
@@ -187,70 +219,72 @@ class Ladder {
 
   void mix(Attempt& attempt, const Check& check) {
     const bool fresh = attempt.tried.empty();
-    if (check(assessed(attempt, 0)).failure.empty()) {
-      finish(attempt, 0);
-      return;
-    }
-    if (fresh) reject(attempt, 0, check);
-    // One more try, and the time to time it.
-    const auto affordable = [&](double tries) { return left() > (tries + 1) * attempt.seconds; };
-    if (attempt.errors.size() < 2 || check(attempt.tried.at(0)).tolerable == 0) return;
-    if (!std::exchange(attempt.measured, true) && affordable(2)) {
+    const Shortfall shortfall = check(assessed(attempt, 0));
+    if (fresh && !shortfall.failure.empty()) reject(attempt, 0, check);
+    const std::optional<std::size_t> kept =
+        shortfall.failure.empty() ? 0 : keep_more(attempt, 0, shortfall.tolerable, check);
+    if (kept) enter(attempt, *kept, lab_.time(attempt.keeping(*kept), deadline_), nominees_);
+  }
+
+  /// How many layers in FP32 pass, after `from` were too few and `tolerable` of their error would
+  /// have done.
+  std::optional<std::size_t> keep_more(Attempt& attempt, std::size_t from, double tolerable,
+                                       const Check& check) {
+    if (attempt.errors.size() < 2 || tolerable == 0) return std::nullopt;
+    if (!std::exchange(attempt.measured, true) && affordable(attempt, 2)) {
       LayerErrors measured = lab_.measure_layers(attempt.whole, lab_.elapsed() + (left() / 3));
       if (!measured.empty()) attempt.errors = std::move(measured);
     }
 
     const Ranking ranking(attempt.errors);
-    std::size_t failed = 0;
+    std::size_t failed = from;
     std::optional<std::size_t> passed;
-    while (!passed && affordable(1)) {
-      const std::size_t kept = ranking.more_than(failed, check(attempt.tried.at(failed)).tolerable);
+    while (!passed && affordable(attempt, 1)) {
+      const std::size_t kept = ranking.more_than(failed, tolerable);
       if (kept >= ranking.size()) break;
-      if (check(assessed(attempt, kept)).failure.empty()) {
+      const Shortfall shortfall = check(assessed(attempt, kept));
+      if (shortfall.failure.empty()) {
         passed = kept;
       } else {
         failed = kept;
+        tolerable = shortfall.tolerable;
       }
     }
-    // Each further try is also a further chance to pass by luck, so the last few are not made.
-    while (passed && *passed - failed > std::max<std::size_t>(2, ranking.size() / 8) &&
-           affordable(3 + static_cast<double>(waiting_))) {
+    // Only between a miss and a pass on these inputs is there a limit to close in on. Each further
+    // try is also a further chance to pass by luck, so the last few are not made.
+    while (passed && !check(attempt.tried.at(failed)).failure.empty() &&
+           *passed - failed > std::max<std::size_t>(2, ranking.size() / 8) &&
+           affordable(attempt, 3 + static_cast<double>(waiting_))) {
       const std::size_t middle = std::midpoint(failed, *passed);
       (check(assessed(attempt, middle)).failure.empty() ? *passed : failed) = middle;
     }
-    if (passed) {
-      finish(attempt, *passed);
-    } else if (failed > 0) {
-      reject(attempt, failed, check);
-    }
-  }
-
-  void finish(const Attempt& attempt, std::size_t kept) {
-    enter(attempt, kept, lab_.time(attempt.keeping(kept), options_.deadline));
+    if (!passed && failed > from) reject(attempt, failed, check);
+    return passed;
   }
 
   /// ortune's kernels have to beat the runtime's own operators too.
   void try_stock_operators() {
-    const Finalist* best = leader(Accuracy::fast);
+    const Nominee* best = leader();
     if (best == nullptr) return;
-    const double to_beat = best->over_exact.value;
-    Attempt stock{result_.trials[best->row].name + ", stock operators", best->candidate};
+    const double to_beat = best->speed();
+    Attempt& stock = attempts_.emplace_back(
+        Attempt{result_.trials[best->row].name + ", stock operators", best->candidate()});
     const auto is_kernels = [](const Rewrite& each) { return each.name == kKernelsRewrite; };
     if (std::erase_if(stock.whole.rewrites, is_kernels) == 0) return;
     guarded(stock, [&] {
-      const Check check = [&](const Assessment& each) { return as_asked(each); };
-      const auto rival = lab_.time(stock.whole, options_.deadline);
+      const Check check = as_asked();
+      const auto rival = lab_.time(stock.whole, deadline_);
       if (rival && rival->speedup.value > to_beat && !check(assessed(stock, 0)).failure.empty()) {
         reject(stock, 0, check);
       } else {
-        enter(stock, 0, rival);
+        enter(stock, 0, rival, nominees_);
       }
     });
   }
 
-  /// Only one that has been assessed can become a finalist.
-  void enter(const Attempt& attempt, std::size_t kept,
-             const std::optional<Comparison>& comparison) {
+  /// Only one that has been assessed can be nominated.
+  void enter(Attempt& attempt, std::size_t kept, const std::optional<Comparison>& comparison,
+             std::vector<Nominee>& nominees) {
     Trial& row = add_row(attempt, kept);
     if (!comparison) return;
     row.speedup = comparison->speedup;
@@ -258,19 +292,73 @@ class Ladder {
     row.verdict = Verdict::slower;
     if (!attempt.tried.contains(kept)) return;
     if (is_gain(comparison)) {
-      const Assessment& assessment = attempt.tried.at(kept);
-      finalists_.push_back({attempt.keeping(kept), assessment, level_of(assessment),
-                            comparison->speedup, result_.trials.size() - 1});
+      nominees.push_back({&attempt, kept, comparison->speedup, result_.trials.size() - 1});
     } else if (comparison->speedup.high >= 1) {
       row.verdict = Verdict::no_gain;
     }
   }
 
+  /// Shows the held-out inputs to the fastest nominees in turn, until one passes. What they find
+  /// has no say in which comes next, so the risks of the turns simply add up.
+  void prove(const Standard& standard) {
+    std::vector<Nominee> queue = nominees_;
+    std::optional<Nominee> missed;
+    for (const double risk : kRisks) {
+      if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > options_.held_out) return;
+      const Check likely = check_for(standard, risk);
+      if (missed) add_safer(*missed, likely, queue);
+      std::erase_if(
+          queue, [&](const Nominee& each) { return !likely(each.assessment()).failure.empty(); });
+      const auto fastest = std::ranges::max_element(queue, {}, &Nominee::speed);
+      if (fastest == queue.end() || !beats_winners(fastest->speed())) return;
+      const Nominee nominee = *fastest;
+      queue.erase(fastest);
+      bool passed = false;
+      guarded([&]() -> Trial& { return result_.trials[nominee.row]; },
+              [&] { passed = passes(nominee, standard, {options_.held_out, risk}); });
+      if (passed) return;
+      missed = nominee;
+    }
+  }
+
+  /// The same candidate with about half of its error.
+  void add_safer(const Nominee& missed, const Check& likely, std::vector<Nominee>& queue) {
+    Attempt& attempt = *missed.attempt;
+    if (result_.trials[missed.row].verdict != Verdict::inaccurate || left() <= 0) return;
+    guarded(attempt, [&] {
+      const auto kept = keep_more(attempt, missed.kept, 0.5, likely);
+      const auto is_it = [&](const Nominee& each) {
+        return each.attempt == &attempt && each.kept == kept;
+      };
+      if (!kept || std::ranges::any_of(queue, is_it)) return;
+      enter(attempt, *kept, lab_.time(attempt.keeping(*kept), deadline_), queue);
+    });
+  }
+
+  bool passes(const Nominee& nominee, const Standard& standard, Look look) {
+    std::map<std::size_t, Assessment>& known = nominee.attempt->held_out;
+    if (!known.contains(nominee.kept)) {
+      known.emplace(nominee.kept, lab_.assess_held_out(nominee.candidate(), deadline_));
+    }
+    const Assessment& assessment = known.at(nominee.kept);
+    Trial& row = result_.trials[nominee.row];
+    row.quality = assessment.quality;
+    row.relative_error = assessment.relative_error;
+    row.evidence = evidence_of(standard, assessment, look);
+    row.detail = check(standard, assessment, look).failure;
+    row.verdict = row.detail.empty() ? Verdict::slower : Verdict::inaccurate;
+    if (!row.detail.empty()) return false;
+    result_.winners.push_back(
+        {nominee.candidate(), assessment, row.evidence, standard, nominee.over_exact, nominee.row});
+    return true;
+  }
+
   Lab& lab_;
   const PrecisionRaceOptions& options_;
+  double deadline_ = options_.deadline;
   std::size_t waiting_ = options_.offers.size();  ///< Offers that have not had their turn.
-  std::vector<Attempt> attempts_;
-  std::vector<Finalist> finalists_;
+  std::deque<Attempt> attempts_;                  ///< Nominees point into it.
+  std::vector<Nominee> nominees_;
   PrecisionRace result_;
 };
 

@@ -10,17 +10,19 @@ namespace ortune {
 
 struct PrecisionRaceOptions {
   std::vector<Offer> offers;
-  std::vector<Rewrite> exact;  ///< The exact plan's.
-  Accuracy asked = Accuracy::close;
-  Gate gate;
-  double deadline = 0;
+  std::vector<Rewrite> exact;       ///< The exact plan's.
+  std::vector<Standard> standards;  ///< The strictest first; there is at least one.
+  std::size_t held_out = 0;         ///< How many such inputs the lab has.
+  double deadline = 0;              ///< For choosing candidates.
+  double last_deadline = 0;         ///< For checking them on the held-out inputs.
 };
 
-/// A candidate that passed the gate, and is faster than the exact plan.
+/// A candidate that passed the gate on the held-out inputs, and is faster than the exact plan.
 struct Finalist {
   Lossy candidate;
   Assessment assessment;
-  Accuracy accuracy = Accuracy::close;  ///< The strictest level whose own limits it meets.
+  QualityEvidence evidence;
+  Standard standard;
   Ratio over_exact;
   std::size_t row = 0;
 };
@@ -33,8 +35,9 @@ struct PrecisionRace {
   bool interrupted = false;
 };
 
-/// Takes each offer through the gate. One that fails gets its worst layers back in FP32 until it
-/// passes, and is then timed.
+/// Gives each offer its worst layers back in FP32 until it is likely to pass the gate, and times
+/// it. Only then do the fastest see the held-out inputs, which say yes or no and steer nothing
+/// else.
 PrecisionRace race_precisions(Lab& lab, const PrecisionRaceOptions& options);
 
 }  // namespace ortune
