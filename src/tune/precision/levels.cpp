@@ -124,7 +124,8 @@ class Checker {
     const double loss = flip(of.key, assessment_.quality.at(of.key));
     std::string text = fmt::format("{} {}, ", of.label, figure_of(of.key, loss));
     if (loss <= allowed) {
-      text += fmt::format("but {} held-out inputs put its bound at {}, ", look_.inputs,
+      text += fmt::format("but {} held-out inputs {} its bound at {}, ", look_.inputs,
+                          look_.inputs == assessment_.inputs ? "put" : "would put",
                           figure_of(of.key, bound));
     }
     text += beyond(of.key, limit);
