@@ -159,9 +159,6 @@ class Reader final : public nlohmann::json_sax<Json> {
 }  // namespace
 
 TokenizerFile::TokenizerFile(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    reject_tokenizer("it is in UTF-16, and must be in UTF-8");
-  }
   Reader reader(*this);
   Json::sax_parse(text, &reader);
   vocabulary.index();
