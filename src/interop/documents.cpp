@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "ortune/memory.h"
+
 namespace ortune::interop {
 
 Json document(const Error& error) {
@@ -123,8 +125,7 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return {ErrorCode::io, "out of memory", "an allocation failed",
-            "use smaller inputs or fewer `--threads`"};
+    return out_of_memory();
   } catch (const std::filesystem::filesystem_error& error) {
     return {ErrorCode::io, "cannot use `" + error.path1().string() + "`", error.code().message(),
             "check the path and its permissions"};

@@ -1,9 +1,12 @@
 #include "ort/api.h"
 
+#include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "ortune/memory.h"
 
 namespace ortune::ort {
 namespace {
@@ -12,6 +15,13 @@ template <class Function>
 void bind(Function*& entry, const void* const* table, int slot, bool present) {
   // The table of an older library just ends; what lies past it is not null.
   if (present) entry = reinterpret_cast<Function*>(const_cast<void*>(table[slot]));
+}
+
+/// ONNX Runtime has no code for it. These are the words of C++, of its arena, and of the devices.
+bool is_lack_of_memory(std::string_view message) {
+  constexpr std::array kSigns{"bad_alloc",     "bad allocation", "Failed to allocate",
+                              "out of memory", "ALLOC_FAILED",   "is smaller than requested bytes"};
+  return std::ranges::any_of(kSigns, [&](const char* sign) { return contains(message, sign); });
 }
 
 }  // namespace
@@ -32,6 +42,7 @@ void Api::check(OrtStatus* status) const {
   const bool bad_argument = GetErrorCode(status) == ORT_INVALID_ARGUMENT;
   const std::string message(tidy_message(GetErrorMessage(status)));
   ReleaseStatus(status);
+  if (is_lack_of_memory(message)) throw out_of_memory(message);
   throw Error(bad_argument ? ErrorCode::invalid_input : ErrorCode::runtime,
               "ONNX Runtime reported a failure", message, "run with `--verbose` for its log");
 }

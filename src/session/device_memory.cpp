@@ -62,7 +62,7 @@ void DeviceMemory::copy_with_cuda(void* to, const void* from, std::size_t size) 
   // A copy from ordinary memory may return early, and the provider's stream does not wait for it.
   if (status == 0) status = cuda_.wait(nullptr);
   if (status != 0) {
-    throw Error(ErrorCode::runtime, {},
+    throw Error(ErrorCode::provider, {},
                 fmt::format("a copy to or from the GPU failed with CUDA error {}", status));
   }
 }

@@ -3,14 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/copy.h"
 #include "base/named.h"
 #include "base/platform/system.h"
 #include "base/stage_timer.h"
+#include "base/strings.h"
 #include "ort/value.h"
 #include "ortune/error.h"
+#include "ortune/memory.h"
 #include "session/runtime_access.h"
 #include "session/signature.h"
 
@@ -28,6 +31,16 @@ void pass_through(const NamedTensor& input, const Tensor& output) {
                 "pass a tensor of that shape, or let run() allocate it");
   }
   copy_block(input.tensor.bytes(), output.mutable_bytes().begin());
+}
+
+/// ONNX Runtime gives these the same code as shapes that disagree, so its words have to tell.
+/// DirectX numbers a lost device from 887A0005 up.
+bool is_device_failure(const Error& error) {
+  constexpr std::array kSigns{"CUDA failure", "CUDA error",     "CUBLAS failure", "CUDNN failure",
+                              "HIP failure",  "MIOPEN failure", "CANN failure",   "887A000"};
+  return error.code() == ErrorCode::provider || std::ranges::any_of(kSigns, [&](const char* sign) {
+           return contains(error.cause(), sign);
+         });
 }
 
 /// The inputs of one call in ONNX Runtime's form.
@@ -88,7 +101,15 @@ auto Engine::guarded(Call call) const {
       one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
   try {
     return call();
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory();
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::io) throw;
+    if (is_device_failure(error)) {
+      throw Error(ErrorCode::provider, fmt::format("the device failed to run `{}`", model_.name()),
+                  error.cause(),
+                  "start the program again; `ortune doctor` checks the device and its driver");
+    }
     throw Error(error.code(), fmt::format("`{}` failed on these inputs", model_.name()),
                 error.cause(),
                 "check that their shapes agree with each other and with any output buffers, and "

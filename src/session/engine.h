@@ -43,7 +43,8 @@ class Engine {
   [[nodiscard]] const Context& context() const { return context_; }
 
  private:
-  /// Throws the error of a call in the user's terms.
+  /// Throws the error of a call in the user's terms: `io` for a lack of memory, `provider` for a
+  /// device that has failed, and otherwise `invalid_input` or `runtime`, as ONNX Runtime has it.
   template <class Call>
   auto guarded(Call call) const;
   bool run_on_device(const Tensors& inputs, Tensors& outputs) const;

@@ -3,6 +3,7 @@
 //   STAND_IN_REAL     the real library        STAND_IN_VERSION  the version to claim
 //   STAND_IN_RECORD   a file of JSON lines    STAND_IN_LACKS    names to leave out of its list
 //   STAND_IN_FAULT    `start:NAME`, `idle` (takes no node), `wrong`, `slow`, `fast` or `compile`
+//   STAND_IN_DEAD     a file: while it exists, every run on a provider fails with its first line
 
 #include <dlfcn.h>
 
@@ -223,14 +224,17 @@ void bind_options(Api& api) {
   };
 }
 
-bool pace(const OrtSession* session) {
+/// Returns the failure of a device that has died.
+OrtStatus* pace(const OrtSession* session) {
   std::unique_lock lock(state().mutex);
   const bool on_provider = state().on_provider[session];
   lock.unlock();
   if (has_fault(on_provider ? "slow" : "fast")) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return on_provider;
+  std::string message;
+  const bool dead = on_provider && std::getline(std::ifstream(variable("STAND_IN_DEAD")), message);
+  return dead ? failure(message.c_str()) : nullptr;
 }
 
 void* address_of(const OrtValue* value) {
@@ -260,13 +264,13 @@ void bind_runs(Api& api) {
   };
   api.RunWithBinding = [](OrtSession* session, const OrtRunOptions* options,
                           const OrtIoBinding* binding) {
-    pace(session);
+    if (OrtStatus* status = pace(session)) return status;
     return real().RunWithBinding(session, options, binding);
   };
   api.Run = [](OrtSession* session, const OrtRunOptions* options, Names names,
                const OrtValue* const* inputs, std::size_t count, Names wanted, std::size_t outputs,
                OrtValue** results) {
-    pace(session);
+    if (OrtStatus* status = pace(session)) return status;
     return real().Run(session, options, names, inputs, count, wanted, outputs, results);
   };
 }
