@@ -9,6 +9,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "ortune/context.h"
 #include "ortune/export.h"
@@ -23,9 +24,17 @@ struct BatcherOptions {
   /// How long a request may wait for a batch to fill while a stream is idle. 0: by the load. A
   /// lone caller never waits; with several, a stream pauses for 5 ms at most.
   std::chrono::microseconds max_wait{0};
-  /// The rows that may be waiting. A larger request is taken once nothing else is.
+  /// The rows that may be waiting. A larger request is taken once nothing else is. No request is
+  /// kept out by those with 8 times its rows or more.
   std::size_t max_queue = 4096;
   std::size_t streams = 0;  ///< Batches in flight at once. 0: the session's, or 1.
+  /// What the rows of a batch may add up to in Request::costs. 0: no limit.
+  std::size_t max_cost = 0;
+  /// A request whose outputs pass this many bytes fails (`over_limit`). 0: no limit.
+  std::size_t max_result = 0;
+  /// Adds one more stream. It runs only while each of the others works for a request that costs at
+  /// least 8 times as much as one that waits, and it takes the cheapest.
+  bool express = false;
 };
 
 /// One or more rows. The memory of its tensors must stay as it is until it has been answered.
@@ -35,7 +44,13 @@ struct Request {
   Tensors outputs;
   /// Once triggered, rows that have not started are dropped, and the answer is `cancelled`.
   std::optional<CancelToken> cancel;
+  /// The work that each row takes, in any unit, such as tokens. If it is empty, the request costs
+  /// as much as its inputs have bytes, and BatcherOptions::max_cost does not apply to it.
+  std::vector<std::size_t> costs;
 };
+
+/// The bytes of all elements, strings included.
+ORTUNE_API std::size_t memory_of(const Tensors& tensors);
 
 struct BatcherStats {
   std::uint64_t requests = 0;  ///< That have been answered.
@@ -58,8 +73,8 @@ class ORTUNE_API Batcher {
   /// nor hold the last copy of the Batcher.
   using Done = std::function<void(Tensors outputs, std::exception_ptr error)>;
 
-  /// Make the session with Callers::many to get the plan's streams. If its rows turn out to depend
-  /// on each other, each request runs whole and by itself.
+  /// Make the session with Callers::many to get the plan's streams. Unless its rows are known to be
+  /// independent of each other, each request runs whole and by itself.
   explicit Batcher(const Session& session, const BatcherOptions& options = {});
   /// For any work whose rows the caller knows to be independent. Strings may be among the inputs.
   Batcher(Compute compute, const BatcherOptions& options);

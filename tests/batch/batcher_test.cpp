@@ -146,6 +146,85 @@ TEST(Batcher, ALargeRequestTakesTurnsWithSmallOnes) {
   EXPECT_THAT(work.sizes, ElementsAre(1, 4, 1, 4, 2));
 }
 
+TEST(Batcher, FillsABatchByCostAndKeepsShortRowsOutOfLongOnes) {
+  HeldWork work;
+  const Batcher batcher = work.batcher({.max_cost = 10});
+  work.occupy(batcher);
+  auto large = batcher.submit({.inputs = numbered(0, 4), .costs = {4, 4, 50, 9}});
+  for (int i = 0; i < 3; ++i)
+    std::ignore = batcher.submit({.inputs = numbered(0, 1), .costs = {1}});
+  work.released.count_down();
+  expect_same_rows(large.get(), numbered(0, 4));
+  EXPECT_THAT(work.sizes, ElementsAre(1, 2, 3, 1, 1));
+}
+
+TEST(Batcher, ACheapRequestOvertakesCallsThatCannotBeCut) {
+  std::latch started(1);
+  std::latch released(1);
+  const auto compute = [&](const Tensors& inputs) {
+    if (inputs[0].tensor.size() == 1000) started.count_down();
+    if (inputs[0].tensor.size() > 4) released.wait();
+    return inputs;
+  };
+  const Batcher batcher(compute, {.express = true});
+  auto running = batcher.submit({numbered(0, 1, 1000)});
+  started.wait();
+  auto waiting = batcher.submit({numbered(0, 1, 900)});
+  expect_same_rows(batcher.submit({numbered(7, 1)}).get(), numbered(7, 1));
+  released.count_down();
+  expect_same_rows(running.get(), numbered(0, 1, 1000));
+  expect_same_rows(waiting.get(), numbered(0, 1, 900));
+}
+
+TEST(Batcher, LargeRequestsThatFillTheQueueLeaveRoomForSmallOnes) {
+  HeldWork work;
+  const Batcher batcher = work.batcher({.max_queue = 32});
+  const auto offer = [&](std::int64_t rows) {
+    return batcher.try_submit({numbered(0, rows)},
+                              [](const Tensors&, const std::exception_ptr&) {});
+  };
+  work.occupy(batcher);
+  const std::vector<bool> taken{offer(16), offer(16), offer(16), offer(3), offer(2)};
+  work.released.count_down();
+  EXPECT_THAT(taken, ElementsAre(true, true, false, false, true));
+}
+
+TEST(Batcher, StopsARequestWhoseResultIsTooLarge) {
+  HeldWork work;
+  work.released.count_down();
+  const Batcher batcher = work.batcher({.max_batch = 2, .max_result = 48});
+  expect_error(ErrorCode::over_limit, "48 bytes", [&] { batcher.submit({numbered(0, 99)}).get(); });
+  EXPECT_THAT(work.sizes, ElementsAre(2, 2));
+  expect_same_rows(batcher.submit({numbered(0, 3)}).get(), numbered(0, 3));
+}
+
+TEST(Batcher, MergesOnlyRequestsWhoseOtherInputsAreEqual) {
+  const auto declared = [](const char* name, Dimension first) {
+    return Declaration{{.name = name,
+                        .type = DataType::float32,
+                        .shape = std::vector<Dimension>{std::move(first), {.size = 4}}}};
+  };
+  const Model model =
+      model_of({.graph = {.name = "g",
+                          .inputs = {declared("x", {.name = "batch"}), declared("b", {.size = 1})},
+                          .outputs = {declared("y", {.name = "batch"})},
+                          .nodes = {{.op = "Add", .inputs = {"x", "b"}, .outputs = {"y"}}}},
+                .opsets = {{"", 17}}});
+  const Batcher batcher(Session(Context(), model, {.overrides = {.threads = 1}}),
+                        {.max_wait = std::chrono::minutes(10)});
+  std::vector<std::future<Tensors>> answers;
+  for (const float bias : {10.0F, 20.0F, 10.0F}) {
+    Tensors inputs = numbered(0, 1);
+    inputs.push_back({"b", floats({bias, bias, bias, bias}, {1, 4})});
+    answers.push_back(batcher.submit({inputs}));
+  }
+  batcher.close();
+  expect_same_rows(answers[0].get(), numbered(10, 1));
+  expect_same_rows(answers[1].get(), numbered(20, 1));
+  expect_same_rows(answers[2].get(), numbered(10, 1));
+  EXPECT_EQ(batcher.stats().batches, 2);
+}
+
 TEST(Batcher, PushesBackCancelsAndFinishesWhatItTook) {
   HeldWork work;
   const Batcher batcher = work.batcher({.max_queue = 3});

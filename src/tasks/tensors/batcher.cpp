@@ -5,7 +5,6 @@
 #include "base/named.h"
 #include "batch/request_queue.h"
 #include "batch/rows.h"
-#include "tasks/tensors/independence.h"
 #include "tasks/tensors/session_access.h"
 
 namespace ortune {
@@ -22,35 +21,6 @@ BatcherOptions completed(BatcherOptions options, const Settings& settings) {
   return options;
 }
 
-/// Whether a session's rows may be merged. If generated inputs cannot tell, the first real ones do.
-class Independence {
- public:
-  explicit Independence(const Loaded& loaded)
-      : engine_(*loaded.engine), known_(loaded.independent()) {
-    if (known_ == false) warn();
-  }
-
-  bool holds(const Tensors& inputs) {
-    const std::scoped_lock lock(mutex_);
-    if (known_) return *known_;
-    known_ = are_rows_independent([&](const Tensors& call) { return engine_.run(call, {}); },
-                                  engine_.model().info(), inputs);
-    if (known_ == false) warn();
-    return known_.value_or(false);
-  }
-
- private:
-  void warn() const {
-    engine_.context().log(LogLevel::warning,
-                          "this model's rows have not proved independent of each other, so each "
-                          "request runs by itself");
-  }
-
-  const Buckets& engine_;
-  std::mutex mutex_;
-  std::optional<bool> known_;
-};
-
 RowWork work_of(const Session& session) {
   const Loaded& loaded = SessionAccess::loaded(session);
   const GraphInfo& graph = loaded.engine->model().info();
@@ -58,9 +28,8 @@ RowWork work_of(const Session& session) {
   return {
       [session, &loaded](const Tensors& inputs) { return loaded.engine->run(inputs, {}); },
       [&graph](const std::string& name) { return has_batch_axis(*find_named(graph.inputs, name)); },
-      [&graph, check = std::make_shared<Independence>(loaded)](const Tensors& inputs) {
-        const std::size_t rows = batch_rows(graph, inputs);
-        return rows > 0 && check->holds(inputs) ? rows : 0;
+      [&graph, independent = loaded.independent() == true](const Tensors& inputs) {
+        return independent ? batch_rows(graph, inputs) : 0;
       }};
 }
 
