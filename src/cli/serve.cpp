@@ -24,9 +24,10 @@ constexpr std::string_view kNameCharacters =
 
 /// The last part of the source that says anything, fit for a route.
 std::string route_name(const std::string& source) {
-  std::filesystem::path path = source.starts_with("hf:")
-                                   ? std::filesystem::path(source.substr(0, source.find('@')))
-                                   : std::filesystem::absolute(source).lexically_normal();
+  std::filesystem::path path =
+      source.starts_with("hf:")
+          ? std::filesystem::path(source.substr(0, source.find_first_of("@+")))
+          : std::filesystem::absolute(source).lexically_normal();
   if (path.extension() == ".onnx") path.replace_extension();
   while (path.has_relative_path() && path.parent_path().has_relative_path() &&
          (!path.has_filename() || path.filename() == "model" || path.filename() == "onnx")) {
@@ -47,11 +48,22 @@ server::ModelEntry served_entry(const Invocation& call, const std::string& given
   const Model model = Model::open(call.context, source, call.args.model_options);
   ExplainOptions options = work_of(call, model);
   if (options.task.empty()) options.task = task_of(call.context, model);
+  if (options.task != "embed") {
+    // A reranker takes these too. The rest are for the models beside it.
+    options.embed = {.max_tokens = options.embed.max_tokens,
+                     .force_batching = options.embed.force_batching,
+                     .truncate = options.embed.truncate};
+  }
   if (options.task == "transcribe") {
     options.transcribe = transcribe_options(
         call, SpeechModules::open(call.context, model, options.transcribe.decoder));
   }
   return {named ? given.substr(0, end) : route_name(source), model, options};
+}
+
+bool shapes_vectors(const EmbedOptions& options) {
+  return options.pooling || options.normalize || options.dimensions || !options.prompts.empty() ||
+         options.kind != TextKind::plain || !options.prompt_name.empty();
 }
 
 std::vector<server::ModelEntry> served_entries(const Invocation& call) {
@@ -63,7 +75,23 @@ std::vector<server::ModelEntry> served_entries(const Invocation& call) {
                 "requests could not tell them apart",
                 "give one a name of its own, as `NAME=MODEL`");
   }
+  const auto embeds = [](const server::ModelEntry& each) { return each.options.task == "embed"; };
+  if (shapes_vectors(call.args.embed) && std::ranges::none_of(entries, embeds)) {
+    throw Error(ErrorCode::invalid_argument, "none of these models embeds texts",
+                "a prompt, a pooling, a normalisation or `--dimensions` was given",
+                "leave that flag out, or pass `--task embed`");
+  }
   return entries;
+}
+
+/// Without the white space around it, which a secret from a file often has and no header can.
+std::optional<std::string> key_from_environment() {
+  const char* value = std::getenv("ORTUNE_API_KEY");
+  if (value == nullptr) return std::nullopt;
+  constexpr std::string_view kSpace = " \t\r\n";
+  std::string key = value;
+  key.erase(key.find_last_not_of(kSpace) + 1);
+  return key.erase(0, key.find_first_not_of(kSpace));
 }
 
 }  // namespace
@@ -72,6 +100,8 @@ void add_serve_flags(const Flags& command, Arguments& args) {
   server::ServerOptions& options = args.server;
   command.positional("MODEL", args.names, true, "[NAME=]MODEL, for each model to serve");
   command.value("--host", "HOST", options.host, "Default: 127.0.0.1");
+  command.toggle("--no-auth", options.no_auth,
+                 "Answer anyone without ORTUNE_API_KEY, on any address and under any name");
   const auto whole = [](const Flags& flags, const std::string& flag, auto& target, double most,
                         const char* help) {
     const auto take = [flag, &target, most](const std::string& text) {
@@ -87,6 +117,10 @@ void add_serve_flags(const Flags& command, Arguments& args) {
       "--max-body", "SIZE",
       [&options](const std::string& text) { options.limits.body = parse_size(text); },
       "Default: 32MiB");
+  limits.value(
+      "--max-result", "SIZE",
+      [&options](const std::string& text) { options.limits.result = parse_size(text); },
+      "The outputs of a request, as tensors (default: 128MiB)");
   whole(limits, "--max-inputs", options.limits.inputs, 1e9,
         "Texts or rows a request (default: 2048)");
   whole(limits, "--max-queue", options.batching.max_queue, 1e9,
@@ -107,9 +141,7 @@ void add_serve_flags(const Flags& command, Arguments& args) {
 
 Outcome serve_command(const Invocation& call) {
   constexpr auto kPoll = std::chrono::milliseconds(20);
-  // A signal has to stop the loading, but not the requests that have been accepted.
   ContextOptions own = call.context.options();
-  own.cancel = {};
   own.progress = [&call](const Progress& progress) {
     if (progress.label != "embedding") call.console.progress(progress);
   };
@@ -121,11 +153,12 @@ Outcome serve_command(const Invocation& call) {
   std::size_t& connections = options.limits.connections;
   connections =
       std::max(allow_open_files(connections + kOtherFiles), kOtherFiles + 1) - kOtherFiles;
-  if (const char* key = std::getenv("ORTUNE_API_KEY")) options.api_key = key;
+  options.api_key = key_from_environment();
+  server::check_access(options);  // Before any model is fetched.
   options.status_page = status_page;
-  options.explain = [&](const server::ModelEntry& entry) {
-    ContextOptions silent = own;
-    silent.log = {};
+  options.explain = [](const Context& loading, const server::ModelEntry& entry) {
+    ContextOptions silent = loading.options();
+    silent.log = [](LogLevel, std::string_view) {};
     return explain(Context(silent), entry.model, entry.options);
   };
   const std::vector<server::ModelEntry> entries = served_entries(call);
@@ -133,8 +166,14 @@ Outcome serve_command(const Invocation& call) {
   call.console.log(LogLevel::info, "listening on " + server.url());
   auto loading = std::async(std::launch::async, &server::Server::load, &server);
   while (loading.wait_for(kPoll) != std::future_status::ready) {
-    if (signal.cancelled()) own.cancel.cancel();
+    if (signal.cancelled()) break;
   }
+  const auto finish = [&] {
+    call.console.log(LogLevel::info, "finishing the requests that were accepted");
+    server.stop();
+    return Outcome::done;
+  };
+  if (signal.cancelled()) return finish();
   loading.get();
 
   const auto describe_entry = [](const server::ModelEntry& each) {
@@ -149,8 +188,7 @@ Outcome serve_command(const Invocation& call) {
                                  each.options.task == "tensors" ? "run" : each.options.task));
   }
   while (!signal.cancelled()) std::this_thread::sleep_for(kPoll);
-  call.console.log(LogLevel::info, "finishing the requests that were accepted");
-  return Outcome::done;
+  return finish();
 }
 
 }  // namespace ortune::cli

@@ -1,9 +1,11 @@
 #include "server/documents.h"
 
-#include <fmt/compile.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <cmath>
+#include <algorithm>
+
+#include "ortune/text.h"
 
 namespace ortune::server {
 namespace {
@@ -45,9 +47,15 @@ Document parse_object(std::string_view text) {
   }
   require(depth_of(text) <= kMostJsonDepth,
           fmt::format("the JSON is nested more than {} deep", kMostJsonDepth));
-  Document document = Document::parse(text, nullptr, false);
-  require(document.is_object(), "the body is not a JSON object in UTF-8");
-  return document;
+  try {
+    Document document = Document::parse(without_lone_surrogates(text));
+    require(document.is_object(), "the body is not a JSON object");
+    return document;
+  } catch (const Document::parse_error& error) {
+    throw Refusal(400, fmt::format("the body is not JSON in UTF-8, from byte {} on", error.byte));
+  } catch (const Document::out_of_range&) {
+    throw Refusal(400, "a number in the body is too large");
+  }
 }
 
 const Document& field_of(const Document& object, const char* name) {
@@ -78,16 +86,33 @@ std::size_t count_field(const Document& object, const char* name, std::size_t ot
   return value;
 }
 
-std::map<std::string, std::string_view> parse_form(const HttpRequest& request) {
+void require_known(const std::string& field, const Words& known) {
+  if (std::ranges::count(known, field) > 0) return;
+  throw Refusal(400, fmt::format("the field `{:.100}` is not supported; those here are `{}`",
+                                 printable(field), fmt::join(known, "`, `")));
+}
+
+Document known_fields(const Document& object, Words known, const Words& passed_on) {
+  require(object.is_object() || object.is_null(), "an object was expected");
+  known.insert(known.end(), passed_on.begin(), passed_on.end());
+  Document passed;
+  for (auto each = object.begin(); each != object.end(); ++each) {
+    if (each->is_null()) continue;
+    require_known(each.key(), known);
+    if (std::ranges::count(passed_on, each.key()) > 0) passed[each.key()] = *each;
+  }
+  return passed;
+}
+
+Form parse_form(const HttpRequest& request) {
   constexpr std::size_t kLongestBoundary = 74;
   constexpr std::size_t kMostParts = 64;
-  constexpr std::size_t kLongestMember = 16;
   const std::string type = request.header("content-type");
   const std::string boundary = "\r\n--" + parameter_of(type, "boundary");
   require(type.starts_with("multipart/form-data") && boundary.size() > 4 &&
               boundary.size() <= kLongestBoundary,
           "the body must be multipart/form-data");
-  std::map<std::string, std::string_view> parts;
+  Form parts;
   std::string_view rest = request.body;
   const auto take_until = [&rest](std::string_view mark) {
     const std::size_t at = rest.find(mark);
@@ -100,24 +125,13 @@ std::map<std::string, std::string_view> parse_form(const HttpRequest& request) {
   while (!rest.starts_with("--")) {
     require(parts.size() < kMostParts, "the form has too many parts");
     const std::string name = parameter_of(take_until("\r\n\r\n"), "name");
-    const std::string_view value = take_until(boundary);
-    parts[name] = value;
-    if (name.ends_with("[]")) parts[name + std::string(value.substr(0, kLongestMember))] = value;
+    parts.emplace(name, take_until(boundary));
   }
   return parts;
 }
 
 std::string json_of(const Document& document) {
   return document.dump(-1, ' ', false, Document::error_handler_t::replace);
-}
-
-void append_number(std::string& json, float value) {
-  if (!std::isfinite(value)) {
-    json += "null";
-    return;
-  }
-  std::array<char, 32> digits{};
-  json.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
 }
 
 std::string base64_of(std::string_view bytes) {

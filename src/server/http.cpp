@@ -19,6 +19,7 @@
 #include <tuple>
 
 #include "ortune/error.h"
+#include "server/memory_budget.h"
 
 namespace ortune::server {
 
@@ -32,24 +33,48 @@ namespace {
 
 constexpr auto kIdleTime = std::chrono::seconds(75);  // Longer than a load balancer's usual 60.
 constexpr auto kTransferTime = std::chrono::seconds(60);
+constexpr auto kStoppingTime = std::chrono::seconds(5);  // Docker kills after 10.
 constexpr auto kLingerTime = std::chrono::seconds(2);
 constexpr std::uint32_t kLongestHead = 16'384;
 /// The bodies in memory may come to this many of the largest. Small ones are always taken.
 constexpr std::size_t kBodiesAtOnce = 8;
+constexpr std::size_t kResultsAtOnce = 4;
 constexpr std::size_t kSmallBody = 65'536;
+/// A client has made headway each time it has sent or taken this much.
+constexpr std::size_t kHeadwayBytes = std::size_t{1} << 20U;
+
+using Clock = std::chrono::steady_clock;
+
+Error cannot_listen(const std::string& host, int port, const Failure& failure) {
+  return {ErrorCode::network, fmt::format("cannot listen on port {} of `{}`", port, host),
+          failure.message(), "pass another `--port` or `--host`"};
+}
+
+Tcp::endpoint endpoint_of(const std::string& host, int port) {
+  asio::io_context io;
+  Failure failure;
+  const auto found =
+      Tcp::resolver(io).resolve(host, std::to_string(port), Tcp::resolver::passive, failure);
+  if (failure) throw cannot_listen(host, port, failure);
+  return *found.begin();
+}
 
 }  // namespace
 
 class Connection;
 
 struct HttpServer::State {
+  State(HttpOptions given, const Workers& helpers) : options(std::move(given)), workers(helpers) {}
+
   void accept();
   /// Closes the connection that has waited longest for its client, to make room for another.
   void evict();
 
   HttpOptions options;
+  const Workers& workers;
   std::atomic<bool> stopping = false;
-  std::atomic<std::size_t> body_bytes = 0;
+  MemoryBudget uploads{kBodiesAtOnce * options.max_body};
+  MemoryBudget results{kResultsAtOnce * options.max_result};
   std::atomic<std::size_t> connections = 0;
   std::atomic<std::size_t> requests = 0;  ///< That wait for their responses.
   std::mutex mutex;
@@ -74,7 +99,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection& operator=(const Connection&) = delete;
   ~Connection() {
     set_waiting(false);
-    server_.body_bytes -= held_;
+    release();
     --server_.connections;
   }
 
@@ -86,12 +111,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  /// If it is still waiting for its client and, with `only_idle`, no request has begun.
-  void drop(bool only_idle) {
-    post([only_idle](Connection& self) {
-      const bool begun =
-          self.parser_ && (self.parser_->got_some() || self.socket_.available(self.ignored_) > 0);
-      if (self.place_ && !(only_idle && begun)) self.close();
+  /// If it is still waiting for its client.
+  void drop() {
+    post([](Connection& self) {
+      if (self.place_) self.close();
+    });
+  }
+
+  /// The server is stopping: closes it if it is idle, and else leaves its client little time.
+  void hurry() {
+    post([](Connection& self) {
+      if (!self.place_ || !self.parser_) return;
+      if (!self.parser_->got_some() && self.socket_.available(self.ignored_) == 0) {
+        self.close();
+      } else if (self.timer_.expiry() > Clock::now() + kStoppingTime) {
+        self.allow(kStoppingTime);
+      }
     });
   }
 
@@ -109,6 +144,32 @@ class Connection : public std::enable_shared_from_this<Connection> {
     };
   }
 
+  /// For another thread to call once. Until then, the server does not run out of work.
+  auto way_back() {
+    using Guard = asio::executor_work_guard<asio::io_context::executor_type>;
+    return [held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this()),
+            work = std::make_shared<Guard>(server_.io.get_executor())](
+               std::function<void(Connection&)> step) {
+      std::exchange(*held, nullptr)->post(std::move(step));
+      work->reset();
+    };
+  }
+
+  /// Records a large body, and whether the server is waiting for the client to move it.
+  void hold(MemoryBudget& budget, std::size_t bytes, bool clients_turn) {
+    if (budget_ != &budget || bytes <= kSmallBody) release();
+    if (bytes <= kSmallBody) return;
+    budget_ = &budget;
+    budget.hold(this, {bytes, clients_turn ? std::optional(headway_) : std::nullopt,
+                       [weak = weak_from_this()] {
+                         if (const auto self = weak.lock()) self->drop();
+                       }});
+  }
+  bool has_room() { return budget_ == nullptr || budget_->admit(this, Clock::now()); }
+  void release() {
+    if (budget_ != nullptr) std::exchange(budget_, nullptr)->release(this);
+  }
+
   void set_waiting(bool waiting) {
     const std::scoped_lock lock(server_.mutex);
     if (place_) server_.waiting.erase(*place_);
@@ -119,10 +180,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Gives the client so long to do its part.
   void allow(std::chrono::seconds time) {
     set_waiting(true);
-    timer_.expires_after(time);
+    timer_.expires_after(server_.stopping ? std::min(time, kStoppingTime) : time);
     timer_.async_wait([weak = weak_from_this()](const Failure& failure) {
       const auto self = failure ? nullptr : weak.lock();
-      if (self && self->place_ && self->timer_.expiry() <= std::chrono::steady_clock::now()) {
+      if (self && self->place_ && self->timer_.expiry() <= Clock::now()) {
         self->close();
       }
     });
@@ -139,7 +200,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_->header_limit(kLongestHead);
     parser_->body_limit(server_.options.max_body);
     allow(kIdleTime);
-    if (server_.stopping) drop(true);
+    if (server_.stopping) hurry();
     http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
   }
 
@@ -163,11 +224,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_head(const Failure& failure) {
     const auto& head = parser_->get();
     request_.method = std::string(head.method_string());
-    request_.path = std::string(head.target().substr(0, head.target().find('?')));
+    const std::string target(head.target());
+    request_.path = target.substr(0, target.find('?'));
+    request_.query = target.substr(std::min(target.size(), request_.path.size() + 1));
     for (const auto& field : head) {
-      std::string name(field.name_string());
-      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-      request_.headers[name] = std::string(field.value());
+      request_.headers[lower_case(std::string(field.name_string()))] = std::string(field.value());
     }
     if (fails(failure)) return;
     if (auto refusal = server_.options.screen(request_)) {
@@ -175,6 +236,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     allow(kTransferTime);
+    headway_ = Clock::now();
+    moved_ = 0;
     if (parser_->is_done() || request_.header("expect") != "100-continue") {
       on_body({});
       return;
@@ -186,9 +249,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_body(const Failure& failure) {
     if (fails(failure)) return;
     std::string& body = parser_->get().body();
-    const std::size_t all = server_.body_bytes += body.size() - held_;
-    held_ = body.size();
-    if (held_ > kSmallBody && all > kBodiesAtOnce * server_.options.max_body) {
+    if (body.size() >= moved_ + kHeadwayBytes) {
+      headway_ = Clock::now();
+      moved_ = body.size();
+    }
+    hold(server_.uploads, body.size(), !parser_->is_done());
+    if (!has_room()) {
       respond(server_.options.refuse(request_, 429, "too many large requests are under way"));
     } else if (!parser_->is_done()) {
       buffer_.reserve(
@@ -223,16 +289,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ++server_.requests;
     set_waiting(false);
     watch_client();
-    // The server must not run out of work while a model has the request.
-    const auto work = std::make_shared<asio::executor_work_guard<Strand>>(socket_.get_executor());
-    const auto held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this());
-    server_.options.handle(request_, [held, work](std::function<HttpResponse()> make) {
-      std::exchange(*held, nullptr)->post([make = std::move(make)](Connection& self) {
-        --self.server_.requests;
-        std::ignore = self.socket_.cancel(self.ignored_);
-        self.respond(make());
+    server_.options.handle(request_, [back = way_back()](std::size_t bytes, MakeResponse make) {
+      back([bytes, make = std::move(make)](Connection& self) { self.make_response(bytes, make); });
+    });
+  }
+
+  void make_response(std::size_t bytes, const MakeResponse& make) {
+    --server_.requests;
+    std::ignore = socket_.cancel(ignored_);
+    std::string().swap(request_.body);
+    hold(server_.results, bytes, false);
+    const bool room = has_room();
+    if (!room || bytes < Workers::kSmall) {
+      respond(make(room));
+      return;
+    }
+    server_.workers.run(bytes, [make, back = way_back()] {
+      back([response = std::make_shared<HttpResponse>(make(true))](Connection& self) {
+        self.respond(std::move(*response));
       });
-      (*work).reset();
     });
   }
 
@@ -251,16 +326,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
     body_ = request_.method == "HEAD" ? "" : std::move(response.body);
     std::string().swap(request_.body);
     std::string().swap(parser_->get().body());
-    server_.body_bytes += body_.size() - held_;
-    held_ = body_.size();
+    moved_ = 0;
     allow(kTransferTime);
-    asio::async_write(socket_, std::array{asio::buffer(head_), asio::buffer(body_)},
+    write_piece();
+  }
+
+  void write_piece() {
+    headway_ = Clock::now();
+    hold(server_.results, body_.size(), true);
+    const auto piece = asio::buffer(asio::buffer(body_) + moved_, kHeadwayBytes);
+    moved_ += piece.size();
+    asio::async_write(socket_, std::array{asio::buffer(head_), piece},
                       then(&Connection::on_written));
   }
 
   void on_written(const Failure& failure) {
+    head_.clear();
+    if (!failure && moved_ < body_.size()) {
+      write_piece();
+      return;
+    }
     std::string().swap(body_);
-    server_.body_bytes -= std::exchange(held_, 0);
+    release();
     if (failure) return;
     if (keep_alive_) {
       read_head();
@@ -286,7 +373,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   HttpRequest request_;
   std::string head_;
   std::string body_;
-  std::size_t held_ = 0;  ///< Its part of the server's `body_bytes`.
+  MemoryBudget* budget_ = nullptr;  ///< That it has a claim on.
+  Clock::time_point headway_;
+  std::size_t moved_ = 0;  ///< Of the body that is under way, at that time.
   bool keep_alive_ = false;
   Failure ignored_;
 };
@@ -299,7 +388,7 @@ void HttpServer::State::evict() {
     oldest = waiting.front().lock();
     waiting.splice(waiting.end(), waiting, waiting.begin());
   }
-  if (oldest) oldest->drop(false);
+  if (oldest) oldest->drop();
 }
 
 void HttpServer::State::accept() {
@@ -320,28 +409,21 @@ void HttpServer::State::accept() {
       });
 }
 
-HttpServer::HttpServer(HttpOptions options) : state_(std::make_unique<State>()) {
+HttpServer::HttpServer(HttpOptions options, const Workers& workers)
+    : state_(std::make_unique<State>(std::move(options), workers)) {
   State& state = *state_;
-  state.options = std::move(options);
-  const std::string& host = state.options.host;
   try {
-    const Tcp::endpoint wanted =
-        *Tcp::resolver(state.io)
-             .resolve(host, std::to_string(state.options.port), Tcp::resolver::passive)
-             .begin();
+    const Tcp::endpoint wanted = endpoint_of(state.options.host, state.options.port);
     state.acceptor.open(wanted.protocol());
     state.acceptor.set_option(Tcp::acceptor::reuse_address(true));
     state.acceptor.bind(wanted);
     state.acceptor.listen();
     state.endpoint = state.acceptor.local_endpoint();
   } catch (const boost::system::system_error& error) {
-    throw Error(ErrorCode::network,
-                fmt::format("cannot listen on port {} of `{}`", state.options.port, host),
-                error.code().message(), "pass another `--port` or `--host`");
+    throw cannot_listen(state.options.host, state.options.port, error.code());
   }
   state.accept();
-  // At least two, so that one large document does not hold up the rest.
-  while (state.threads.size() < std::clamp(std::thread::hardware_concurrency() / 4, 2U, 8U)) {
+  while (state.threads.size() < server_threads()) {
     state.threads.emplace_back([&state] {
       while (!state.io.stopped()) {
         try {
@@ -364,7 +446,7 @@ HttpServer::~HttpServer() {
     const auto waiting = state.waiting;
     lock.unlock();
     for (const auto& each : waiting) {
-      if (const auto connection = each.lock()) connection->drop(true);
+      if (const auto connection = each.lock()) connection->hurry();
     }
   });
   std::ranges::for_each(state.threads, &std::thread::join);
@@ -377,6 +459,20 @@ std::string HttpServer::url() const {
                      state_->endpoint.port());
 }
 
-bool HttpServer::is_loopback() const { return state_->endpoint.address().is_loopback(); }
+bool listens_on_loopback(const std::string& host, int port) {
+  return endpoint_of(host, port).address().is_loopback();
+}
+
+bool is_loopback_address(const std::string& text) {
+  Failure failure;
+  const auto address = asio::ip::make_address(text, failure);
+  return !failure && address.is_loopback();
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  return lower;
+}
 
 }  // namespace ortune::server

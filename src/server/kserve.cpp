@@ -59,10 +59,13 @@ NamedTensor read_input(const Document& input, const Service& service, std::strin
   }
 
   const Document& parameters = field_of(input, "parameters");
+  known_fields(input, {"name", "shape", "datatype", "parameters", "data"});
+  known_fields(parameters, {"binary_data_size"});
   if (field_of(parameters, "binary_data_size").is_null()) {
     require(input.contains("data"), "an input has no `data`");
     return {declared.name, tensor_from_json(declared.type, shape, input.at("data"))};
   }
+  require(field_of(input, "data").is_null(), "an input has both `data` and binary data");
   const std::size_t size = count_field(parameters, "binary_data_size", 0);
   require(size <= binary.size(), "the binary data is cut short");
   const std::string_view own = binary.substr(0, size);
@@ -100,8 +103,8 @@ Wanted wanted_outputs(const Document& body, const Service& service) {
   Wanted wanted;
   for (const Document& output : named) {
     const Document& parameters = field_of(output, "parameters");
-    require(field_of(parameters, "classification").is_null(),
-            "the classification extension is not supported");
+    known_fields(output, {"name", "parameters"});
+    known_fields(parameters, {"binary_data"});
     wanted.emplace_back(declared_as(service.outputs, output).name,
                         flag_field(parameters, "binary_data", binary));
   }
@@ -111,7 +114,9 @@ Wanted wanted_outputs(const Document& body, const Service& service) {
   return wanted;
 }
 
-HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensors& outputs) {
+HttpResponse infer_response(std::string json, const Wanted& wanted, const Answer& answer) {
+  const Tensors& outputs = answer.outputs;
+  json += fmt::format(R"("parameters":{{"fingerprint":"{}"}},"outputs":[)", answer.fingerprint);
   std::string binary;
   bool has_binary = false;
   for (const auto& [name, as_binary] : wanted) {
@@ -134,10 +139,11 @@ HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensor
   }
   json += "]}";
   if (!has_binary) return {.body = std::move(json)};
+  const std::string length = std::to_string(json.size());
   return {200,
-          json + binary,
+          std::move(json += binary),
           "application/octet-stream",
-          {{"Inference-Header-Content-Length", std::to_string(json.size())}}};
+          {{"Inference-Header-Content-Length", length}}};
 }
 
 }  // namespace
@@ -160,15 +166,25 @@ Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& 
     require(length > 0, "a raw binary request, with no JSON before it, is not supported");
   }
   const Document body = parse_object(whole.substr(0, length));
+  known_fields(body, {"id", "model_name", "parameters", "inputs", "outputs"});
+  require(text_field(body, "model_name", model.entry.name) == model.entry.name,
+          "`model_name` is not the model of this route");
+  Document parameters =
+      known_fields(field_of(body, "parameters"), {"binary_data_output", "priority", "timeout"},
+                   model.service.parameters);
   std::string opening =
       fmt::format(R"({{"model_name":{},"model_version":"1",)", json_of(model.entry.name));
   if (const std::string id = text_field(body, "id"); !id.empty()) {
     opening += fmt::format(R"("id":{},)", json_of(id));
   }
-  return {model,
-          read_all_inputs(field_of(body, "inputs"), model.service, whole.substr(length), limits),
-          [opening = opening + R"("outputs":[)", wanted = wanted_outputs(body, model.service)](
-              const Tensors& outputs) { return infer_response(opening, wanted, outputs); }};
+  // Not inside the braces below: if a later member throws, GCC 12 destroys a nested one twice.
+  Call call{read_all_inputs(field_of(body, "inputs"), model.service, whole.substr(length), limits),
+            std::move(parameters)};
+  const auto respond = [opening,
+                        wanted = wanted_outputs(body, model.service)](const Answer& answer) {
+    return infer_response(opening, wanted, answer);
+  };
+  return {&model, std::move(call), respond, opening.size()};
 }
 
 }  // namespace ortune::server

@@ -43,13 +43,14 @@ struct Samples {
 
 }  // namespace
 
-void RequestMetrics::add(int status, double seconds) {
+void RequestMetrics::add(int status, double seconds, std::size_t truncated) {
   constexpr std::size_t kLatest = 1024;
   const std::scoped_lock lock(mutex_);
   ++counts_.by_status[status];
   if (status != 200) return;
   ++counts_.by_time[std::ranges::lower_bound(kBounds, seconds) - kBounds.begin()];
   counts_.seconds += seconds;
+  counts_.truncated += truncated;
   counts_.latest.resize(std::min(kLatest, succeeded_ + 1));
   counts_.latest[succeeded_++ % kLatest] = seconds;
 }
@@ -67,8 +68,8 @@ std::string prometheus_text(const std::vector<Measured>& models) {
   };
   using Out = const Samples&;
   using Of = const Measured&;
-  metric("ready", "gauge", "Whether the model is loaded and warm.",
-         [](Out out, Of of) { out.add(of.status.ready ? 1 : 0); });
+  metric("ready", "gauge", "Whether the model is loaded, warm and working.",
+         [](Out out, Of of) { out.add(of.status.ready && !of.status.failed ? 1 : 0); });
   metric("provider", "gauge", "The providers in use.", [](Out out, Of of) {
     const Configuration& used = of.status.configuration;
     for (const std::string& each : used.providers) {
@@ -86,6 +87,8 @@ std::string prometheus_text(const std::vector<Measured>& models) {
          [](Out out, Of of) {
            out.add_histogram(RequestMetrics::kBounds, of.requests.by_time, of.requests.seconds);
          });
+  metric("truncated_texts_total", "counter", "Texts that were cut to the model's length.",
+         [](Out out, Of of) { out.add(of.requests.truncated); });
   metric("queue_seconds_total", "counter", "Time that requests have waited.",
          [](Out out, Of of) { out.add(of.status.work.queue_seconds); });
   metric("compute_seconds_total", "counter", "Time that batches have taken.",

@@ -20,12 +20,13 @@ class RequestMetrics {
   struct Counts {
     std::map<int, std::uint64_t> by_status;
     // Of those that succeeded.
+    std::uint64_t truncated = 0;  ///< Texts.
     std::array<std::uint64_t, kBounds.size() + 1> by_time{};
     double seconds = 0;
     std::vector<double> latest;
   };
 
-  void add(int status, double seconds);
+  void add(int status, double seconds, std::size_t truncated = 0);
   [[nodiscard]] Counts counts() const;
 
  private:

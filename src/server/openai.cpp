@@ -14,7 +14,8 @@ NamedTensor token_rows(const Document& rows, std::size_t most_tokens) {
   std::size_t width = 0;
   for (const Document& row : rows) {
     require(row.is_array() && !row.empty() && row.size() <= most_tokens,
-            fmt::format("`input` must hold strings, or lists of 1 to {} token ids", most_tokens),
+            fmt::format("`input` must hold strings, or lists of 1 to {} token ids; {}", most_tokens,
+                        kSendText),
             "input");
     width = std::max(width, row.size());
   }
@@ -42,31 +43,17 @@ NamedTensor embedding_input(const Document& input, const Service& service, const
   return {"text", Tensor::from_strings(input.get<std::vector<std::string>>(), {std::ssize(input)})};
 }
 
-/// The first so many, at the length that the whole vector has.
-std::vector<float> shortened(std::span<const float> whole, std::size_t dimensions) {
-  const auto length = [](std::span<const float> values) {
-    return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
-  };
-  std::vector<float> part(whole.begin(), whole.begin() + static_cast<std::ptrdiff_t>(dimensions));
-  // A model that does not normalise keeps its numbers.
-  if (dimensions == whole.size() || std::abs(length(whole) - 1) > 1e-4) return part;
-  const double kept = length(part);
-  for (float& value : part) value = kept == 0 ? 0 : static_cast<float>(value / kept);
-  return part;
-}
-
-std::string embeddings_json(const Tensors& outputs, const std::string& model,
-                            std::size_t dimensions, bool base64) {
+std::string embeddings_json(const Answer& answer, const std::string& model, bool base64) {
+  const Tensors& outputs = answer.outputs;
   std::string json = R"({"object":"list","data":[)";
   const auto tokens = outputs[1].tensor.data<std::int64_t>();
   for (std::size_t row = 0; row < tokens.size(); ++row) {
-    const std::vector<float> vector =
-        shortened(outputs[0].tensor.rows(row, 1).data<float>(), dimensions);
+    const auto vector = outputs[0].tensor.rows(row, 1).data<float>();
     json +=
         fmt::format(R"({}{{"object":"embedding","index":{},"embedding":)", row > 0 ? "," : "", row);
     if (base64) {
       json += fmt::format(R"("{}"}})", base64_of({reinterpret_cast<const char*>(vector.data()),
-                                                  sizeof(float) * dimensions}));
+                                                  vector.size_bytes()}));
       continue;
     }
     for (const float& value : vector) {
@@ -74,11 +61,42 @@ std::string embeddings_json(const Tensors& outputs, const std::string& model,
     }
     json += "]}";
   }
-  return json + fmt::format(R"(],"model":{0},"usage":{{"prompt_tokens":{1},"total_tokens":{1}}}}})",
-                            json_of(model), std::reduce(tokens.begin(), tokens.end()));
+  json += fmt::format(R"(],"model":{},"fingerprint":"{}","truncated":{},)", json_of(model),
+                      answer.fingerprint, json_of(true_indices(outputs[2].tensor)));
+  json += fmt::format(R"("usage":{{"prompt_tokens":{0},"total_tokens":{0}}}}})",
+                      std::reduce(tokens.begin(), tokens.end()));
+  return json;
 }
 
-HttpResponse transcription_as(const std::string& format, const Tensors& outputs) {
+/// Empty if the form lacks it.
+std::string_view form_field(const Form& form, const char* name) {
+  require(form.count(name) <= 1, fmt::format("`{}` is given more than once", name), name);
+  const auto found = form.find(name);
+  return found == form.end() ? std::string_view() : found->second;
+}
+
+/// OpenAI's other fields are taken only with a value that asks for what is done anyway.
+void check_transcription_fields(const Form& form) {
+  for (const auto& [name, value] : form) {
+    require_known(name, {"file", "model", "language", "response_format", "prompt", "temperature",
+                         "stream", "chunking_strategy", "timestamp_granularities[]"});
+    require(name != "timestamp_granularities[]" || value == "segment", "only segments are timed",
+            "timestamp_granularities");
+  }
+  const auto only = [&](const char* name, std::string_view allowed, const char* otherwise) {
+    const std::string_view value = form_field(form, name);
+    require(value.empty() || lower_case(value) == allowed, otherwise, name);
+  };
+  only("prompt", "", "`prompt` is not supported");
+  only("stream", "false", "`stream` is not supported");
+  only("chunking_strategy", "auto", "`chunking_strategy` must be auto");
+  require(form_field(form, "temperature").find_first_not_of("0.") == std::string_view::npos,
+          "`temperature` must be 0", "temperature");
+}
+
+HttpResponse transcription_as(const std::string& format, const Answer& answer, bool translates) {
+  const Tensors& outputs = answer.outputs;
+  const std::int64_t loops = outputs[5].tensor.data<std::int64_t>()[0];
   Transcript transcript{.text = outputs[0].tensor.strings()[0],
                         .language = outputs[1].tensor.strings()[0],
                         .seconds = outputs[2].tensor.data<double>()[0]};
@@ -89,23 +107,24 @@ HttpResponse transcription_as(const std::string& format, const Tensors& outputs)
     segments.push_back(
         {{"id", segments.size()}, {"start", times[0]}, {"end", times[1]}, {"text", text}});
   }
-  const char* plain = "text/plain; charset=utf-8";
-  if (format == "text") return {.body = transcript.text + '\n', .type = plain};
-  if (format == "srt") {
-    return {.body = format_transcript(transcript, TranscriptFormat::srt), .type = plain};
-  }
-  if (format == "vtt") {
-    return {.body = format_transcript(transcript, TranscriptFormat::vtt), .type = plain};
-  }
+  const std::map<std::string, std::string> headers{{"Ortune-Loops", std::to_string(loops)}};
+  const auto plain = [&](std::string text) {
+    return HttpResponse{200, std::move(text), "text/plain; charset=utf-8", headers};
+  };
+  if (format == "text") return plain(transcript.text + '\n');
+  if (format == "srt") return plain(format_transcript(transcript, TranscriptFormat::srt));
+  if (format == "vtt") return plain(format_transcript(transcript, TranscriptFormat::vtt));
   Document result{{"text", transcript.text},
+                  {"loops", loops},
+                  {"fingerprint", answer.fingerprint},
                   {"usage", {{"type", "duration"}, {"seconds", std::ceil(transcript.seconds)}}}};
   if (format == "verbose_json") {
-    result.update({{"task", "transcribe"},
+    result.update({{"task", translates ? "translate" : "transcribe"},
                    {"language", transcript.language},
                    {"duration", transcript.seconds},
                    {"segments", segments}});
   }
-  return {.body = json_of(result)};
+  return {.body = json_of(result), .headers = headers};
 }
 
 }  // namespace
@@ -116,53 +135,47 @@ Inference openai_embeddings(Models& models, const HttpRequest& request, const Li
   const std::string format = text_field(body, "encoding_format", "float");
   require(format == "float" || format == "base64", "`encoding_format` must be float or base64",
           "encoding_format");
-  const auto& shape = model.service.outputs[0].shape;
-  const auto all = static_cast<std::size_t>(shape ? shape->back().size.value_or(0) : 0);
-  const std::size_t dimensions = count_field(body, "dimensions", all);
-  require(dimensions >= 1 && dimensions <= all,
-          fmt::format("`dimensions` must be from 1 to {}", all), "dimensions");
-  return {
-      model,
-      {embedding_input(field_of(body, "input"), model.service, limits)},
-      [&model, dimensions, base64 = format == "base64"](const Tensors& outputs) {
-        return HttpResponse{.body = embeddings_json(outputs, model.entry.name, dimensions, base64)};
-      }};
+  Call call{.parameters = known_fields(body, {"model", "input", "encoding_format", "user"},
+                                       model.service.parameters),
+            .field = "input"};
+  call.inputs.push_back(embedding_input(field_of(body, "input"), model.service, limits));
+  return {&model, std::move(call), [&model, base64 = format == "base64"](const Answer& answer) {
+            return HttpResponse{.body = embeddings_json(answer, model.entry.name, base64)};
+          }};
 }
 
 Inference openai_transcription(Models& models, const HttpRequest& request) {
-  std::map<std::string, std::string_view> form = parse_form(request);
-  Served& model = find_model(models, std::string(form["model"]), "transcribe");
+  const Form form = parse_form(request);
+  Served& model = find_model(models, std::string(form_field(form, "model")), "transcribe");
   require(form.contains("file"), "there is no `file`", "file");
-  require(form["prompt"].empty(), "`prompt` is not supported", "prompt");
-  require(form["stream"] != "true", "`stream` is not supported", "stream");
-  require(form["temperature"].find_first_not_of("0.") == std::string_view::npos,
-          "`temperature` must be 0", "temperature");
-  require(!form.contains("keywords[]"), "`keywords` is not supported", "keywords");
-  require(!form.contains("languages[]"), "give one `language` instead", "languages");
-  require(!form.contains("timestamp_granularities[]word"), "single words are not timed",
-          "timestamp_granularities");
-  const std::string format(form["response_format"].empty() ? "json" : form["response_format"]);
+  check_transcription_fields(form);
+  std::string format(form_field(form, "response_format"));
+  if (format.empty()) format = "json";
   const bool timed = format == "verbose_json" || format == "srt" || format == "vtt";
   require(timed || format == "json" || format == "text",
           "`response_format` must be json, text, verbose_json, srt or vtt", "response_format");
-  Tensors inputs{{"audio", Tensor::from_strings({std::string(form["file"])}, {1})}};
-  if (!form["language"].empty()) {
-    inputs.push_back({"language", Tensor::from_strings({std::string(form["language"])}, {1})});
+  Tensors inputs{{"audio", Tensor::from_strings({std::string(form_field(form, "file"))}, {1})}};
+  if (const std::string language(form_field(form, "language")); !language.empty()) {
+    inputs.push_back({"language", Tensor::from_strings({language}, {1})});
   }
   if (timed) {
     inputs.emplace_back(NamedTensor{"timestamps", Tensor(DataType::boolean, {1})})
         .tensor.mutable_data<bool>()[0] = true;
   }
-  return {model, std::move(inputs),
-          [format](const Tensors& outputs) { return transcription_as(format, outputs); }};
+  return {&model, Call{std::move(inputs)},
+          [format, translates = model.entry.options.transcribe.translate](const Answer& answer) {
+            return transcription_as(format, answer, translates);
+          }};
 }
 
 Document openai_model(const Served& model) {
-  return {{"id", model.entry.name},
-          {"object", "model"},
-          {"created", 0},
-          {"owned_by", "ortune"},
-          {"task", model.entry.options.task}};
+  Document listed{{"id", model.entry.name},
+                  {"object", "model"},
+                  {"created", 0},
+                  {"owned_by", "ortune"},
+                  {"task", model.entry.options.task}};
+  if (model.loaded) listed["fingerprint"] = model.service.fingerprint;
+  return listed;
 }
 
 Document openai_error(const Refusal& refusal) {

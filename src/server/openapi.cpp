@@ -7,8 +7,12 @@ namespace ortune::server {
 namespace {
 
 constexpr std::string_view kSchemas = R"({
-"Embeddings": {"type": "object", "required": ["input"], "properties": {
+"Embeddings": {"type": "object", "required": ["input"], "additionalProperties": false, "properties": {
   "model": {"type": "string"},
+  "user": {"type": "string"},
+  "input_type": {"enum": ["query", "search_query", "document", "passage", "search_document"]},
+  "prompt_name": {"type": "string"},
+  "truncate": {"type": "boolean"},
   "input": {"anyOf": [
     {"type": "string"},
     {"type": "array", "minItems": 1, "items": {"type": "string"}},
@@ -16,19 +20,37 @@ constexpr std::string_view kSchemas = R"({
     {"type": "array", "minItems": 1, "items": {"$ref": "#/components/schemas/Tokens"}}]},
   "encoding_format": {"enum": ["float", "base64"]},
   "dimensions": {"type": "integer", "minimum": 1}}},
-"Tokens": {"type": "array", "minItems": 1, "items": {"type": "integer", "minimum": 0}},
-"EmbeddingList": {"type": "object", "required": ["object", "data", "model", "usage"], "properties": {
+"Tokens": {"description": "Ids of the model's own tokenizer, with its special tokens",
+  "type": "array", "minItems": 1, "items": {"type": "integer", "minimum": 0}},
+"Truncated": {"description": "The indices of the texts that were cut to the model's length",
+  "type": "array", "items": {"type": "integer"}},
+"EmbeddingList": {"type": "object",
+  "required": ["object", "data", "model", "usage", "fingerprint", "truncated"], "properties": {
+  "fingerprint": {"type": "string"},
+  "truncated": {"$ref": "#/components/schemas/Truncated"},
   "data": {"type": "array", "items": {"type": "object", "required": ["index", "embedding"], "properties": {
     "index": {"type": "integer"},
     "embedding": {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}}]}}}},
   "usage": {"type": "object", "required": ["prompt_tokens", "total_tokens"]}}},
-"Transcription": {"type": "object", "required": ["file"], "properties": {
+"Transcription": {"type": "object", "required": ["file"], "additionalProperties": false, "properties": {
+  "prompt": {"const": ""},
+  "temperature": {"const": 0},
+  "stream": {"const": false},
+  "chunking_strategy": {"const": "auto"},
+  "timestamp_granularities[]": {"const": "segment"},
   "model": {"type": "string"},
   "file": {"type": "string", "format": "binary"},
   "language": {"type": "string"},
   "response_format": {"enum": ["json", "text", "verbose_json", "srt", "vtt"]}}},
-"Transcript": {"type": "object", "required": ["text"]},
-"Rerank": {"type": "object", "required": ["query", "documents"], "properties": {
+"Transcript": {"type": "object", "required": ["text", "loops", "fingerprint"], "properties": {
+  "loops": {"description": "How often the model repeated itself and was cut off", "type": "integer"}}},
+"Rerank": {"type": "object", "required": ["query", "documents"], "additionalProperties": false, "properties": {
+  "user": {"type": "string"},
+  "priority": {"type": "integer"},
+  "truncate": {"type": "boolean"},
+  "rank_fields": {"const": ["text"]},
+  "max_chunks_per_doc": {"const": 1},
+  "max_tokens_per_doc": {"description": "No less than the model's length", "type": "integer"},
   "model": {"type": "string"},
   "query": {"type": "string", "minLength": 1},
   "documents": {"type": "array", "minItems": 1, "items": {"anyOf": [
@@ -36,23 +58,37 @@ constexpr std::string_view kSchemas = R"({
     {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}]}},
   "top_n": {"type": "integer", "minimum": 0},
   "return_documents": {"type": "boolean"}}},
-"Ranking": {"type": "object", "required": ["model", "results"], "properties": {
-  "results": {"type": "array", "items": {"type": "object", "required": ["index", "relevance_score"]}}}},
-"Tensor": {"type": "object", "required": ["name", "datatype", "shape"], "properties": {
+"Ranking": {"type": "object", "required": ["model", "results", "fingerprint", "truncated"], "properties": {
+  "fingerprint": {"type": "string"},
+  "truncated": {"$ref": "#/components/schemas/Truncated"},
+  "results": {"type": "array", "items": {"type": "object",
+    "required": ["index", "relevance_score", "logit"], "properties": {
+    "relevance_score": {"type": "number", "minimum": 0, "maximum": 1},
+    "logit": {"type": "number"}}}}}},
+"Tensor": {"type": "object", "required": ["name", "datatype", "shape"], "additionalProperties": false, "properties": {
   "name": {"type": "string"},
   "datatype": {"enum": ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32",
                         "INT64", "FP16", "BF16", "FP32", "FP64", "BYTES"]},
   "shape": {"type": "array", "items": {"type": "integer", "minimum": 0}},
   "data": {"type": "array"},
-  "parameters": {"type": "object", "properties": {"binary_data_size": {"type": "integer"}}}}},
-"Infer": {"type": "object", "required": ["inputs"], "properties": {
+  "parameters": {"type": "object", "additionalProperties": false, "properties": {"binary_data_size": {"type": "integer"}}}}},
+"Infer": {"type": "object", "required": ["inputs"], "additionalProperties": false, "properties": {
   "id": {"type": "string"},
-  "parameters": {"type": "object", "properties": {"binary_data_output": {"type": "boolean"}}},
+  "model_name": {"type": "string"},
+  "parameters": {"type": "object", "additionalProperties": false, "properties": {
+    "binary_data_output": {"type": "boolean"},
+    "priority": {"type": "integer"},
+    "timeout": {"type": "integer"},
+    "dimensions": {"description": "For embedding", "type": "integer", "minimum": 1},
+    "input_type": {"description": "For embedding", "type": "string"},
+    "prompt_name": {"description": "For embedding", "type": "string"},
+    "truncate": {"description": "For embedding and reranking", "type": "boolean"}}},
   "inputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}},
-  "outputs": {"type": "array", "items": {"type": "object", "required": ["name"], "properties": {
+  "outputs": {"type": "array", "items": {"type": "object", "required": ["name"], "additionalProperties": false, "properties": {
     "name": {"type": "string"},
-    "parameters": {"type": "object", "properties": {"binary_data": {"type": "boolean"}}}}}}}},
+    "parameters": {"type": "object", "additionalProperties": false, "properties": {"binary_data": {"type": "boolean"}}}}}}}},
 "Inferred": {"type": "object", "required": ["model_name", "outputs"], "properties": {
+  "parameters": {"type": "object", "required": ["fingerprint"]},
   "outputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}}}},
 "Object": {"type": "object"},
 "Error": {"type": "object", "properties": {"error": {"anyOf": [
@@ -73,13 +109,14 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"/v1/audio/transcriptions", "Transcribe audio, as OpenAI does", "Transcript", "Transcription",
      "text/plain"},
     {"/v1/rerank", "Order documents, as Cohere and Jina do", "Ranking", "Rerank"},
+    {"/v2/rerank", "The same, where Cohere's newer clients ask", "Ranking", "Rerank"},
     {"/v1/models", "List the models"},
     {"/v1/models/{model}", "Describe a model"},
     {"/v2", "KServe: describe the server"},
     {"/v2/health/live", "KServe: whether the server runs"},
-    {"/v2/health/ready", "KServe: whether every model is warm"},
+    {"/v2/health/ready", "KServe: whether every model is warm and working"},
     {"/v2/models/{model}", "KServe: a model's inputs and outputs"},
-    {"/v2/models/{model}/ready", "KServe: whether a model is warm"},
+    {"/v2/models/{model}/ready", "KServe: whether a model is warm and working"},
     {"/v2/models/{model}/infer", "KServe: run a model", "Inferred", "Infer",
      "application/octet-stream"},
     {"/metrics", "Prometheus metrics", nullptr, nullptr, "text/plain"},

@@ -3,60 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
+#include <mutex>
 
 #include "ortune/error.h"
 #include "ortune/version.h"
+#include "server/access.h"
 #include "server/apis.h"
+#include "server/dispatch.h"
 
 namespace ortune::server {
 namespace {
-
-constexpr int kClientLeft = 499;
-
-/// Takes as long wherever the two differ.
-bool is_same_secret(std::string_view given, std::string_view secret) {
-  std::size_t difference = given.size() ^ secret.size();
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    difference |= static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
-  }
-  return difference == 0;
-}
-
-HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
-  HttpResponse response{refusal.status,
-                        json_of(path.starts_with("/v2") ? Document{{"error", refusal.what()}}
-                                                        : openai_error(refusal))};
-  if (refusal.status == 429 || refusal.status == 503) response.headers["Retry-After"] = "1";
-  if (refusal.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
-  return response;
-}
-
-/// ONNX Runtime has no code for it.
-bool is_lack_of_memory(std::string_view why) {
-  return std::ranges::any_of(
-      std::array{"bad_alloc", "Failed to allocate", "out of memory"},
-      [&](const char* sign) { return why.find(sign) != std::string_view::npos; });
-}
-
-/// The exception being handled. What the runtime rejects is, after a warm-up, the request's fault.
-Refusal current_refusal() {
-  try {
-    throw;
-  } catch (const Refusal& refusal) {
-    return refusal;
-  } catch (const Error& error) {
-    const std::string why = error.message() + (error.cause().empty() ? "" : ": " + error.cause());
-    if (error.code() == ErrorCode::cancelled) return {kClientLeft, why};
-    if (error.code() == ErrorCode::provider || is_lack_of_memory(why)) return {503, why};
-    return {error.code() == ErrorCode::internal || error.code() == ErrorCode::io ? 500 : 400, why};
-  } catch (const std::bad_alloc&) {
-    return {503, "the server is out of memory"};
-  } catch (const std::exception&) {
-    return {500, "ortune has a fault; please report this"};
-  }
-}
 
 std::vector<std::string> segments_of(std::string_view path) {
   std::vector<std::string> segments;
@@ -76,6 +32,27 @@ struct Route {
 
 HttpResponse json_response(const Document& document, int status = 200) {
   return {status, json_of(document)};
+}
+
+/// No route takes any, but Azure's clients always send their API's version.
+bool has_query_parameters(const HttpRequest& request) {
+  return !request.query.empty() && !(request.query.starts_with("api-version=") &&
+                                     request.query.find('&') == std::string::npos);
+}
+
+/// The same sinks, with a token of its own.
+Context context_of(const Context& shared, const Served& model) {
+  ContextOptions own = shared.options();
+  own.cancel = model.loading;
+  own.log = [shared](LogLevel level, std::string_view text) { shared.log(level, text); };
+  own.progress = [shared](const Progress& progress) { shared.report(progress); };
+  return Context(std::move(own));
+}
+
+bool runs_on_device(const Configuration& configuration) {
+  return std::ranges::any_of(configuration.providers, [](const std::string& provider) {
+    return provider.substr(0, provider.find(':')) != "cpu";
+  });
 }
 
 }  // namespace
@@ -99,7 +76,7 @@ Served& find_model(Models& models, const std::string& name, std::string_view tas
   }
   require(!name.empty() || found.size() == 1, "`model` is needed, since there are several",
           "model");
-  if (!found[0]->ready) throw Refusal(503, "the model is still loading");
+  if (!found[0]->loaded) throw Refusal(503, "the model is still loading");
   return *found[0];
 }
 
@@ -109,13 +86,22 @@ void check_count(std::size_t inputs, const Limits& limits, const char* field) {
   }
 }
 
+Document true_indices(const Tensor& flags) {
+  Document indices = Document::array();
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (flags.data<bool>()[i]) indices.push_back(i);
+  }
+  return indices;
+}
+
 struct Server::Impl {
   [[nodiscard]] std::vector<Measured> measure() const {
     std::vector<Measured> all;
     for (const Served& model : models) {
       Measured& each = all.emplace_back(Measured{
-          {model.entry.name, model.entry.options.task, model.ready}, model.metrics.counts()});
+          {model.entry.name, model.entry.options.task, model.loaded}, model.metrics.counts()});
       if (!each.status.ready || !model.service.batcher) continue;
+      each.status.failed = !model.is_ready();
       each.status.configuration = model.service.configuration;
       each.status.placement = model.placement;
       each.status.work = model.service.batcher->stats();
@@ -137,8 +123,7 @@ struct Server::Impl {
   }
 
   [[nodiscard]] HttpResponse readiness() const {
-    const bool ready =
-        std::ranges::all_of(models, [](const Served& each) { return each.ready.load(); });
+    const bool ready = std::ranges::all_of(models, &Served::is_ready);
     return json_response({{"ready", ready}}, ready ? 200 : 503);
   }
 
@@ -150,8 +135,11 @@ struct Server::Impl {
     const auto model = [this, name = parts[2]]() -> Served& { return find_model(models, name); };
     if (parts.size() == 3) return {"GET", [=] { return json_response(kserve_metadata(model())); }};
     if (parts.size() == 4 && parts[3] == "ready") {
-      return {"GET",
-              [=] { return json_response({{"name", model().entry.name}, {"ready", true}}); }};
+      return {"GET", [=] {
+                const bool ready = model().is_ready();
+                return json_response({{"name", model().entry.name}, {"ready", ready}},
+                                     ready ? 200 : 503);
+              }};
     }
     if (parts.size() > 4 || parts[3] != "infer") return {};
     return {"POST", {}, [this, model, &request] {
@@ -164,7 +152,7 @@ struct Server::Impl {
     if (path == "/v1/embeddings") {
       return {"POST", {}, [&] { return openai_embeddings(models, request, options.limits); }};
     }
-    if (path == "/v1/rerank") {
+    if (path == "/v1/rerank" || path == "/v2/rerank") {
       return {"POST", {}, [&] { return rerank(models, request, options.limits); }};
     }
     if (path == "/v1/audio/transcriptions") {
@@ -202,11 +190,10 @@ struct Server::Impl {
     const auto refuse = [&](int status, const char* why) {
       return refusal_for(request.path, {status, why});
     };
-    std::string given = request.header("authorization");
-    if (given.starts_with("bearer ")) given[0] = 'B';
-    if (!options.api_key.empty() && !request.path.starts_with("/v2/health/") &&
-        !is_same_secret(given, "Bearer " + options.api_key)) {
-      return refuse(401, "pass the server's key as `Authorization: Bearer KEY`");
+    try {
+      check_caller(options, request);
+    } catch (const Refusal& refusal) {
+      return refusal_for(request.path, refusal);
     }
     const std::string_view method = route(request).method;
     if (method.empty()) return refuse(404, "there is no such route; /openapi.json lists them");
@@ -219,87 +206,84 @@ struct Server::Impl {
     if (!encoding.empty() && encoding != "identity") {
       return refuse(415, "the body must not be compressed");
     }
+    if (method == "POST" && has_query_parameters(request)) {
+      return refuse(400, "parameters belong in the body, and not in the URL");
+    }
     return std::nullopt;
   }
 
-  static void submit(Inference work, const HttpRequest& request, const Reply& reply) {
-    const auto start = std::chrono::steady_clock::now();
-    Served& model = work.model;
-    Request queued{.inputs = std::move(work.inputs), .cancel = request.gone};
-    const auto held = model.service.prepare ? model.service.prepare(queued) : nullptr;
-    const auto done = [&model, respond = std::move(work.respond), path = request.path, reply, start,
-                       held](Tensors outputs, std::exception_ptr error) {
-      reply([&model, respond, path, start, outputs = std::move(outputs), error = std::move(error)] {
-        HttpResponse response;
-        try {
-          if (error) std::rethrow_exception(error);
-          response = respond(outputs);
-        } catch (const std::exception&) {
-          response = refusal_for(path, current_refusal());
-        }
-        model.metrics.add(
-            response.status,
-            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-        return response;
-      });
-    };
-    if (model.service.batcher && model.service.batcher->try_submit(std::move(queued), done)) return;
-    model.metrics.add(429, 0);
-    throw Refusal(429, "the queue is full");
+  void handle(const HttpRequest& request, const Reply& reply) {
+    const Route found = route(request);
+    if (found.inference) {
+      dispatch(workers, request, found.inference, reply);
+      return;
+    }
+    reply(0, [page = found.page, &request](bool /*has_room*/) {
+      try {
+        return page();
+      } catch (const std::exception&) {
+        return refusal_for(request.path, current_refusal());
+      }
+    });
   }
 
-  void handle(const HttpRequest& request, const Reply& reply) {
-    HttpResponse response;
+  void load(Served& model) {
+    const Context own = context_of(context, model);
+    own.throw_if_cancelled();
+    BatcherOptions batching = options.batching;
+    batching.max_result = options.limits.result;
+    model.service = load_service(own, model.entry, batching);
     try {
-      const Route found = route(request);
-      if (found.inference) {
-        submit(found.inference(), request, reply);
-        return;
-      }
-      response = found.page();
-    } catch (const std::exception&) {
-      response = refusal_for(request.path, current_refusal());
+      if (options.explain) model.placement = options.explain(own, model.entry);
+    } catch (const Error& error) {
+      context.log(LogLevel::debug, error.what());
     }
-    reply([response = std::move(response)] { return response; });
+    const std::scoped_lock lock(loading);
+    own.throw_if_cancelled();
+    model.health = std::make_unique<Health>(context, model.entry.name, model.service.check,
+                                            runs_on_device(model.service.configuration));
+    model.loaded = true;
   }
 
   Context context;
   ServerOptions options;
+  std::mutex loading;  ///< So that no model is both loaded and cancelled.
   Models models;
+  Workers workers;
   std::optional<HttpServer> http;  // Last, so that it ends before what it uses.
 };
 
 Server::Server(Context context, std::vector<ModelEntry> models, ServerOptions options)
     : impl_(std::make_unique<Impl>(std::move(context), std::move(options))) {
   Impl& self = *impl_;
+  check_access(self.options);
   for (ModelEntry& entry : models) self.models.emplace_back(std::move(entry));
-  const HttpServer& http = self.http.emplace(HttpOptions{
-      self.options.host, self.options.port, self.options.limits.body,
-      self.options.limits.connections,
-      [&self](const HttpRequest& request) { return self.screen(request); },
-      [&self](const HttpRequest& request, const Reply& reply) { self.handle(request, reply); },
-      [](const HttpRequest& request, int status, const std::string& why) {
-        return refusal_for(request.path, {status, why});
-      }});
-  if (!http.is_loopback() && self.options.api_key.empty()) {
-    self.context.log(LogLevel::warning,
-                     "anyone who can reach this machine can use the server; set ORTUNE_API_KEY");
-  }
+  const Limits& limits = self.options.limits;
+  self.http.emplace(
+      HttpOptions{
+          self.options.host, self.options.port, limits.body, limits.result, limits.connections,
+          [&self](const HttpRequest& request) { return self.screen(request); },
+          [&self](const HttpRequest& request, const Reply& reply) { self.handle(request, reply); },
+          [](const HttpRequest& request, int status, const std::string& why) {
+            return refusal_for(request.path, {status, why});
+          }},
+      self.workers);
 }
 
 Server::~Server() = default;
 
 void Server::load() {
-  for (Served& model : impl_->models) {
-    model.service = load_service(impl_->context, model.entry, impl_->options.batching);
-    try {
-      if (impl_->options.explain) model.placement = impl_->options.explain(model.entry);
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::cancelled) throw;
-      impl_->context.log(LogLevel::debug, error.what());
+  for (Served& model : impl_->models) impl_->load(model);
+}
+
+void Server::stop() {
+  {
+    const std::scoped_lock lock(impl_->loading);
+    for (const Served& model : impl_->models) {
+      if (!model.loaded) model.loading.cancel();
     }
-    model.ready = true;
   }
+  impl_->http.reset();
 }
 
 std::string Server::url() const { return impl_->http ? impl_->http->url() : ""; }

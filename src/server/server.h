@@ -22,7 +22,8 @@ struct ModelEntry {
 struct ModelStatus {
   std::string name;
   std::string task;
-  bool ready = false;
+  bool ready = false;   ///< Loaded and warm.
+  bool failed = false;  ///< It has stopped working since.
   Configuration configuration;
   std::optional<Placement> placement;
   BatcherStats work;
@@ -31,24 +32,29 @@ struct ModelStatus {
 
 struct Limits {
   std::size_t body = std::size_t{32} << 20U;
-  std::size_t inputs = 2048;  ///< Texts, or rows of a tensor, in a request.
+  std::size_t result = std::size_t{128} << 20U;  ///< The bytes of a request's output tensors.
+  std::size_t inputs = 2048;                     ///< Texts, or rows of a tensor, in a request.
   std::size_t connections = 4096;
 };
 
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 8000;
-  std::string api_key;  ///< Empty for no authentication.
+  std::optional<std::string> api_key;
+  bool no_auth = false;  ///< Answer anyone, on any address and under any name.
   Limits limits;
   BatcherOptions batching;
   /// Gives the HTML of `/`.
   std::function<std::string(const std::vector<ModelStatus>&)> status_page;
   /// Profiles a model before it is ready.
-  std::function<Placement(const ModelEntry&)> explain;
+  std::function<Placement(const Context&, const ModelEntry&)> explain;
 };
 
-/// Listens from the start, and answers for each model once load() has warmed it up. Destroying it
-/// finishes the requests that it has accepted, so `context` should not have been cancelled.
+/// Throws Error unless the options say who may use the server, as they must beyond loopback.
+void check_access(const ServerOptions& options);
+
+/// Listens from the start, and answers for each model once load() has warmed it up. It is stop()
+/// that ends its work, and not the CancelToken of `context`.
 class Server {
  public:
   Server(Context context, std::vector<ModelEntry> models, ServerOptions options);
@@ -56,7 +62,10 @@ class Server {
   Server& operator=(const Server&) = delete;
   ~Server();
 
+  /// Throws Error (`cancelled`) if another thread calls stop().
   void load();
+  /// Stops listening and loading, and finishes the requests that were accepted. So does destroying.
+  void stop();
   [[nodiscard]] std::string url() const;
 
  private:

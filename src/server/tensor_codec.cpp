@@ -111,25 +111,18 @@ Tensor tensor_from_bytes(DataType type, const Shape& shape, std::string_view byt
 }
 
 void append_json(std::string& json, const Tensor& tensor) {
-  if (tensor.type() == DataType::float32) {
-    json += '[';
-    for (const float value : tensor.data<float>()) {
-      append_number(json.back() == '[' ? json : json += ',', value);
-    }
-    json += ']';
-    return;
-  }
-  Document values = Document::array();
-  const auto add = [&](const auto& elements) {
-    std::ranges::copy(elements, std::back_inserter(values));
+  json += '[';
+  const auto next = [&]() -> std::string& { return json.back() == '[' ? json : json += ','; };
+  const auto add = [&](const auto& numbers) {
+    for (const auto value : numbers) append_number(next(), value);
   };
   if (tensor.type() == DataType::string) {
-    add(tensor.strings());
+    for (const std::string& text : tensor.strings()) next() += json_of(text);
   } else if (!with_number_type(tensor.type(),
                                [&]<class T>(T /*kind*/) { add(tensor.data<T>()); })) {
     add(tensor.to_doubles());
   }
-  json += json_of(values);
+  json += ']';
 }
 
 void append_bytes(std::string& bytes, const Tensor& tensor) {

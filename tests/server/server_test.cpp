@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <future>
+#include <latch>
 #include <thread>
 
 #include "base/platform/file.h"
+#include "server/memory_budget.h"
 #include "support/fixtures.h"
 
 namespace ortune::test {
@@ -54,6 +57,55 @@ TEST(Server, IsLiveAtOnceAndReadyWhenWarm) {
               HasSubstr("Retry-After"));
   served->load();
   EXPECT_THAT(ask_server(served->url(), "/v2/health/ready"), HasSubstr("200 OK"));
+}
+
+TEST(Server, StoppingWhileAModelLoadsSparesTheRequestsOfAnother) {
+  std::latch loading(1);
+  const auto explain = [&](const Context& context, const server::ModelEntry& entry) {
+    if (entry.name == "first") return Placement();
+    loading.count_down();
+    while (!context.options().cancel.cancelled()) std::this_thread::yield();
+    return Placement();
+  };
+  server::Server served(
+      Context(),
+      {{"first", letters_model(), {.task = "embed"}},
+       {"later", letters_model(), {.task = "embed"}}},
+      {.port = 0, .batching = {.max_wait = std::chrono::seconds(1)}, .explain = explain});
+  auto load = std::async(std::launch::async, &server::Server::load, &served);
+  loading.wait();
+  const std::string url = served.url();
+  auto answer = std::async(std::launch::async, [&] {
+    return ask_server(url, "/v1/embeddings", R"({"model": "first", "input": "a"})");
+  });
+  while (answer.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready &&
+         ask_server(url, "/metrics").find(R"(queue_rows{model="first"} 1)") == std::string::npos) {
+  }
+  served.stop();
+  EXPECT_THAT(answer.get(), HasSubstr("[1,0,0]"));
+  expect_error(ErrorCode::cancelled, "interrupted", [&] { load.get(); });
+}
+
+TEST(MemoryBudget, EvictsOnlyThoseWhoStallAndNeverCountsTheHugeAgainstTheSmall) {
+  const server::MemoryBudget::Time start;
+  const auto later = start + (2 * server::MemoryBudget::kPatience);
+  server::MemoryBudget budget(100);
+  std::array<int, 3> evictions{};
+  const auto claim = [&](std::size_t who, std::size_t bytes, bool clients_turn) {
+    budget.hold(&evictions.at(who), {bytes, clients_turn ? std::optional(start) : std::nullopt,
+                                     [&, who] { ++evictions.at(who); }});
+  };
+  claim(0, 50, false);
+  claim(1, 50, true);
+  claim(2, 6, false);
+  EXPECT_TRUE(budget.admit(&evictions[2], later));
+  claim(2, 50, false);
+  EXPECT_FALSE(budget.admit(&evictions[2], start));
+  EXPECT_THAT(evictions, ElementsAre(0, 0, 0));
+  EXPECT_TRUE(budget.admit(&evictions[2], later));
+  claim(2, 51, false);
+  EXPECT_FALSE(budget.admit(&evictions[2], later));
+  EXPECT_THAT(evictions, ElementsAre(0, 1, 0));
 }
 
 TEST(Server, GivesEachClientItsOwnAnswerThroughLoadingOverloadAndShutdown) {

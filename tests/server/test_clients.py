@@ -94,6 +94,8 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
             for flags in ([], ["--language", "fr", "--timestamps"])
         )
         assert transcribe().text == plain["text"] != ""
+        neutral = transcribe(temperature=0, chunking_strategy="auto", stream=False, prompt="")
+        assert (neutral.text, neutral.loops) == (plain["text"], 0)
         assert transcribe(response_format="text") == plain["text"] + "\n"
         verbose = transcribe(response_format="verbose_json", language="fr")
         assert (verbose.text, verbose.language, verbose.duration) == (french["text"], "fr", 1.5)
@@ -109,12 +111,26 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
             {"file": ("a.wav", b"RIFF")},
             {"language": "xx"},
             {"prompt": "a"},
+            {"temperature": 0.2},
+            {"include": ["logprobs"]},
+            {"chunking_strategy": {"type": "server_vad", "threshold": 0.9}},
+            {"known_speaker_names": ["a"]},
+            {"extra_body": {"task": "translate"}},
             {"languages": ["fr"]},
             {"keywords": ["a"]},
             {"timestamp_granularities": ["word", "segment"]},
         ):
             with pytest.raises(openai.BadRequestError):
                 transcribe(**wrong)
+
+
+def test_a_loop_that_was_cut_off_is_reported(ortune, tmp_path):
+    script = [{"en": 1000}, "transcribe", "w0", "w4", *["w5", "w6"] * 30]
+    clip = whisper.write_clip(tmp_path / "clip.wav", whisper.babble(1))
+    with Server(ortune, whisper.write(tmp_path / "m", script)) as server:
+        create = openai_client(server).audio.transcriptions.with_raw_response.create
+        assert create(model="m", file=clip).parse().loops == 1
+        assert create(model="m", file=clip, response_format="text").headers["Ortune-Loops"] == "1"
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -202,24 +218,9 @@ def test_reranking_equals_the_command(ortune, tmp_path):
     assert [(each["index"], each["document"]["text"]) for each in results] == [
         (each["index"], each["text"]) for each in expected
     ]
+    assert [each["logit"] for each in results] == pytest.approx(
+        [each["logit"] for each in expected], abs=1e-5
+    )
     assert [each["relevance_score"] for each in results] == pytest.approx(
         [each["score"] for each in expected], abs=1e-6
     )
-
-
-def test_a_key_guards_all_but_the_health_checks(ortune, encoder):
-    ortune.env["ORTUNE_API_KEY"] = "sesame"
-    with Server(ortune, encoder) as server:
-        assert openai_client(server, "sesame").embeddings.create(model="encoder", input="a").data
-        for key in ("sesam", "sesamesesame"):
-            with pytest.raises(openai.AuthenticationError):
-                openai_client(server, key).models.list()
-        statuses = {
-            path: server.ask(path).status
-            for path in server.ask("/openapi.json", Authorization="Bearer sesame").json["paths"]
-        }
-        assert {path for path, status in statuses.items() if status != 401} == {
-            "/v2/health/live",
-            "/v2/health/ready",
-        }
-    assert "sesame" not in server.logged

@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import tempfile
+import time
 
 
 class Server:
@@ -43,6 +44,20 @@ class Server:
     def metric(self, start):
         lines = self.ask("/metrics").text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
+
+
+def until(holds):
+    for _ in range(6000):
+        if holds():
+            return
+        time.sleep(0.01)
+    raise TimeoutError
+
+
+def tensor(array, name="x", **more):
+    """A KServe request for one input of float32."""
+    given = {"name": name, "datatype": "FP32", "shape": array.shape, "data": array.ravel().tolist()}
+    return {"inputs": [given], **more}
 
 
 def answer(connection):

@@ -1,0 +1,181 @@
+#include "server/dispatch.h"
+
+#include <chrono>
+
+#include "ortune/error.h"
+#include "ortune/memory.h"
+
+namespace ortune::server {
+namespace {
+
+constexpr int kClientLeft = 499;
+
+int status_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::invalid_argument:
+    case ErrorCode::invalid_input:
+    case ErrorCode::unsupported: return 400;
+    case ErrorCode::over_limit: return 413;
+    case ErrorCode::cancelled: return kClientLeft;
+    case ErrorCode::provider:
+    case ErrorCode::io:
+    case ErrorCode::timeout: return 503;
+    default: return 500;
+  }
+}
+
+/// Without the hint, which is for whoever runs the program.
+Refusal refusal_of(const Error& error) {
+  return {status_of(error.code()),
+          error.message() + (error.cause().empty() ? "" : ": " + error.cause())};
+}
+
+/// One request on its way. Its steps run one after another, on several threads.
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(const Workers& workers, const HttpRequest& request, Reply reply)
+      : workers_(workers), path_(request.path), gone_(request.gone), reply_(std::move(reply)) {}
+
+  void start(std::size_t bytes, std::function<Inference()> translate) {
+    step(bytes, [translate = std::move(translate)](Exchange& self) {
+      self.work_ = translate();
+      self.step(memory_of(self.work_.call.inputs), &Exchange::submit);
+    });
+  }
+
+ private:
+  void step(std::size_t bytes, std::function<void(Exchange&)> next) {
+    workers_.run(bytes, [self = shared_from_this(), next = std::move(next)] {
+      try {
+        next(*self);
+      } catch (const std::exception&) {
+        self->refuse(current_refusal());
+      }
+    });
+  }
+
+  void submit() {
+    const Service& service = work_.model->service;
+    work_.call.gone = gone_;
+    job_ = service.prepare(std::move(work_.call));
+    job_.request.cancel = gone_;
+    const auto done = [self = shared_from_this()](Tensors outputs,
+                                                  const std::exception_ptr& error) {
+      if (error) {
+        self->fail(error);
+      } else {
+        self->succeed(std::move(outputs));
+      }
+    };
+    if (!service.batcher || !service.batcher->try_submit(std::move(job_.request), done)) {
+      throw Refusal(429, "the queue is full");
+    }
+  }
+
+  void succeed(Tensors outputs) {
+    work_.model->health->succeeded();
+    const std::size_t bytes = memory_of(outputs) + work_.echoed;
+    reply_(bytes, [self = shared_from_this(), outputs = std::move(outputs)](bool has_room) {
+      try {
+        if (!has_room) throw Refusal(429, "too many large results are under way");
+        return self->counted(self->respond(outputs));
+      } catch (const std::exception&) {
+        return self->counted(refusal_for(self->path_, current_refusal()));
+      }
+    });
+  }
+
+  [[nodiscard]] HttpResponse respond(const Tensors& outputs) const {
+    Answer answer{outputs,
+                  job_.fingerprint.empty() ? work_.model->service.fingerprint : job_.fingerprint};
+    if (job_.finish) job_.finish(answer.outputs);
+    HttpResponse response = work_.respond(answer);
+    response.headers["Ortune-Fingerprint"] = answer.fingerprint;
+    if (job_.truncated > 0) response.headers["Ortune-Truncated"] = std::to_string(job_.truncated);
+    return response;
+  }
+
+  void fail(const std::exception_ptr& failure) {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::runtime || error.code() == ErrorCode::provider) {
+        find_fault(error);
+      } else {
+        refuse(refusal_of(error));
+      }
+    } catch (const std::exception&) {
+      refuse(current_refusal());
+    }
+  }
+
+  /// The runtime reports shapes that disagree as it does a failure of its own. They are to blame
+  /// only if the client chose them, and the model still takes others.
+  void find_fault(const Error& error) {
+    const bool device_failed = error.code() == ErrorCode::provider;
+    const bool suspect = work_.model->service.raw && !device_failed;
+    work_.model->health->verify(device_failed, [self = shared_from_this(), suspect,
+                                                refusal = refusal_of(error)](bool works) {
+      if (!works) {
+        self->refuse({503, std::string("the model has stopped working: ") + refusal.what()});
+      } else {
+        self->refuse({suspect ? 400 : refusal.status, refusal.what()});
+      }
+    });
+  }
+
+  void refuse(const Refusal& refusal) {
+    reply_(0, [self = shared_from_this(), refusal](bool /*has_room*/) {
+      return self->counted(refusal_for(self->path_, refusal));
+    });
+  }
+
+  [[nodiscard]] HttpResponse counted(HttpResponse response) const {
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start_;
+    if (work_.model != nullptr) {
+      work_.model->metrics.add(response.status, time.count(), job_.truncated);
+    }
+    return response;
+  }
+
+  const Workers& workers_;
+  std::string path_;
+  CancelToken gone_;
+  Reply reply_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Inference work_;
+  Job job_;
+};
+
+}  // namespace
+
+Refusal current_refusal() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return refusal;
+  } catch (const Error& error) {
+    return refusal_of(error);
+  } catch (const std::bad_alloc&) {
+    return refusal_of(out_of_memory());
+  } catch (const std::exception&) {
+    return {500, "ortune has a fault; please report this"};
+  }
+}
+
+HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
+  const bool kserve = path.starts_with("/v2") && path != "/v2/rerank";
+  HttpResponse response{refusal.status, json_of(kserve ? Document{{"error", refusal.what()}}
+                                                       : openai_error(refusal))};
+  if (refusal.status == 429 || refusal.status == 503) response.headers["Retry-After"] = "1";
+  if (refusal.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+void dispatch(const Workers& workers, const HttpRequest& request,
+              std::function<Inference()> translate, Reply reply) {
+  std::make_shared<Exchange>(workers, request, std::move(reply))
+      ->start(request.body.size(), std::move(translate));
+}
+
+}  // namespace ortune::server

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/apis.h"
+#include "server/workers.h"
+
+namespace ortune::server {
+
+/// Takes a request through `translate`, its model's queue and back, and calls `reply` once.
+void dispatch(const Workers& workers, const HttpRequest& request,
+              std::function<Inference()> translate, Reply reply);
+
+/// For the exception that is being handled.
+Refusal current_refusal();
+/// In the form of the API that `path` belongs to.
+HttpResponse refusal_for(const std::string& path, const Refusal& refusal);
+
+}  // namespace ortune::server
