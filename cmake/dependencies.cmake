@@ -36,10 +36,21 @@ ortune_find_module(png libpng>=1.6.32 libpng-dev libpng)
 ortune_find_module(kissfft kissfft-float libkissfft-dev kissfft)
 ortune_find_module(pcre2 libpcre2-32>=10.40 libpcre2-dev pcre2)
 ortune_find_module(protobuf protobuf libprotobuf-dev protobuf)
-ortune_find_module(samplerate samplerate libsamplerate0-dev libsamplerate)
-ortune_find_module(sndfile sndfile>=1.1 libsndfile1-dev libsndfile)
 ortune_find_module(utf8proc libutf8proc libutf8proc-dev utf8proc)
 ortune_find_module(xxhash libxxhash libxxhash-dev xxhash)
+
+# These are loaded when a file needs them, so the build takes only their headers.
+ortune_find_module(avformat libavformat>=59.27 libavformat-dev ffmpeg)
+ortune_find_module(swresample libswresample libswresample-dev ffmpeg)
+ortune_find_module(heif libheif>=1.13 libheif-dev libheif)
+ortune_find_module(tiff libtiff-4>=4.5 libtiff-dev libtiff)
+ortune_find_module(webp libwebpdemux libwebp-dev webp)
+find_path(ORTUNE_GIF_INCLUDE gif_lib.h)
+ortune_require("${ORTUNE_GIF_INCLUDE}" giflib libgif-dev giflib)
+add_library(ortune_codec_headers INTERFACE)
+target_include_directories(ortune_codec_headers SYSTEM INTERFACE
+  ${avformat_INCLUDE_DIRS} ${swresample_INCLUDE_DIRS} ${heif_INCLUDE_DIRS} ${tiff_INCLUDE_DIRS}
+  ${webp_INCLUDE_DIRS} ${ORTUNE_GIF_INCLUDE})
 
 # Only ONNX's messages are used. Debian's CMake package for it names files that it does not ship.
 find_library(ORTUNE_ONNX_PROTO onnx_proto)

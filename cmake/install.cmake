@@ -67,6 +67,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # These are loaded at run time, where no tool can see them.
+  string(REGEX MATCH "^[0-9]+" avformat_major ${avformat_VERSION})
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+      "libavformat${avformat_major}, libgif7, libheif1, libtiff6, libwebpdemux2")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, python3-pip")
   include(CPack)
 endif()

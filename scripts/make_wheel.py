@@ -1,7 +1,8 @@
 """Builds the wheel, and makes it self-contained: `./dev wheel [FOLDER]`.
 
-The system's libraries that it needs go inside, each with its notice. Its tag names the oldest glibc
-or macOS that it runs on, which follows from the system that it is built on.
+The system's libraries that it links go inside, each with its notice. FFmpeg and the other codecs
+that are loaded on first use stay outside. Its tag names the oldest glibc or macOS that it runs on,
+which follows from the system that it is built on.
 """
 
 import re

@@ -26,8 +26,7 @@ ortune_layer(workflows USES tune)
 ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
 ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)
 ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
-ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png
-                                             PkgConfig::samplerate PkgConfig::sndfile)
+ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png ortune_codec_headers)
 ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(server LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 if(ORTUNE_SANITIZE STREQUAL "thread")  # It does not know fences, and Asio also has locks.

@@ -25,11 +25,12 @@ struct RawAudio {
   SampleFormat format = SampleFormat::s16;
 };
 
-/// Whether the name ends as those of WAV, FLAC, Ogg, MP3, AIFF or raw PCM files do.
+/// Whether the name ends as those of recordings, videos or raw PCM files do.
 ORTUNE_API bool is_audio_file(const std::filesystem::path& path);
 
-/// Reads audio as a Transcriber takes it: mixed to mono and resampled to kSampleRate, in constant
-/// memory. It is an AudioSource, and copies share their position. Errors name the file.
+/// Reads whatever FFmpeg does as a Transcriber takes it: mixed to mono and resampled to
+/// kSampleRate, in constant memory. It is an AudioSource, and copies share their position. Errors
+/// name the file. The first one loads FFmpeg's libraries and sets their log callback.
 class ORTUNE_API AudioReader {
  public:
   /// `-` is standard input. The format is told by the content. `raw` describes a pipe that has no
@@ -51,7 +52,8 @@ class ORTUNE_API AudioReader {
 
 enum class TranscriptFormat {
   text,  ///< A segment a line.
-  json,  ///< One line: `{"segments": [{"start", "end", "text"}], "text", "language", "seconds"}`.
+  /// One line: `{"segments": [{"start", "end", "text"}], "text", "language", "seconds", "loops"}`.
+  json,
   srt,
   vtt,
 };

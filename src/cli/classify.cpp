@@ -56,7 +56,7 @@ Json classify_files(const Invocation& call, const Classifier& classifier,
 
 Outcome classify_command(const Invocation& call) {
   const Arguments& args = call.args;
-  const std::vector<std::string> files = image_files(args.inputs);
+  const auto [files, left_out] = expand_folders(call, is_image_file, "pictures");
   const ClassifyOptions options = classify_options(call);
   const Model model = Model::open(call.context, args.model, args.model_options);
   const Classifier classifier(call.context, model, options, session_options(call, model));
@@ -78,6 +78,7 @@ Outcome classify_command(const Invocation& call) {
               {"failed", failures.count()}, {"preprocessing", classifier.preprocessing()},
               {"seconds", time.count()},    {"fingerprint", classifier.fingerprint()}};
   result.update(document(classifier.configuration()));
+  result["left_out"] = left_out;
   result["results"] = std::move(results);
   call.console.print_json(result);
   return failures.outcome();

@@ -15,11 +15,23 @@ namespace ortune::cli {
 
 using FileFilter = std::function<bool(const std::filesystem::path&)>;
 
-/// `paths` with each folder replaced by the `wanted` files in and below it, sorted, less hidden
-/// ones. Any other path is kept, whether or not it exists. Throws for a folder that has no such
-/// file; `kinds` is what it should have had, such as `JPEG or PNG files`.
-std::vector<std::string> expand_folders(const std::vector<std::string>& paths,
-                                        const FileFilter& wanted, std::string_view kinds);
+/// What is in and below a folder, sorted.
+struct FolderContent {
+  std::vector<std::string> wanted;
+  /// The other files, hidden files and folders, and links to folders.
+  std::vector<std::string> left_out;
+};
+
+FolderContent search_folder(const std::filesystem::path& folder, const FileFilter& wanted);
+
+/// Says on standard error which `files` are not read. `kinds` is what is, such as `pictures`.
+void report_left_out(const Invocation& call, const std::vector<std::string>& files,
+                     std::string_view kinds);
+
+/// The command's inputs, with each folder replaced by its content. Any other path is wanted,
+/// whether or not it exists. Reports what is left out, and throws for a folder with nothing else.
+FolderContent expand_folders(const Invocation& call, const FileFilter& wanted,
+                             std::string_view kinds);
 
 /// The files of a batch that could not be processed.
 class Failures {

@@ -6,9 +6,7 @@
 #include <cstdlib>
 
 #include "cli/common_flags.h"
-#include "cli/file_batch.h"
 #include "cli/values.h"
-#include "ortune/image_reader.h"
 
 namespace ortune::cli {
 namespace {
@@ -60,7 +58,7 @@ void add_image_flags(const Flags& command, Arguments& args) {
 }
 
 void add_classify_flags(const Flags& command, Arguments& args) {
-  command.positional("IMAGE", args.inputs, true, "A JPEG or PNG file, or a folder of them");
+  command.positional("IMAGE", args.inputs, true, "A picture, or a folder of them");
   command.count("--top", args.top, 1, "How many classes to print for each (default: 5)");
   add_image_flags(command, args);
   command.under(kImages).value("--labels", "FILE", args.labels, "The classes' names, one a line");
@@ -72,13 +70,11 @@ ClassifyOptions classify_options(const Invocation& call) {
   if (call.args.labels.empty()) return options;
   TextReader reader(call.context, call.args.labels, {.format = TextFormat::text});
   while (auto label = reader.next()) options.labels.push_back(std::move(*label));
+  for (std::string& label : options.labels) label.erase(label.find_last_not_of(" \t") + 1);
+  while (!options.labels.empty() && options.labels.back().empty()) options.labels.pop_back();
   if (!options.labels.empty()) return options;
   throw Error(ErrorCode::invalid_input, "there are no labels",
               fmt::format("`{}` is empty", call.args.labels), "give one a line");
-}
-
-std::vector<std::string> image_files(const std::vector<std::string>& paths) {
-  return expand_folders(paths, is_image_file, "JPEG or PNG files");
 }
 
 }  // namespace ortune::cli

@@ -2,9 +2,6 @@
 
 // For the commands that take images.
 
-#include <string>
-#include <vector>
-
 #include "cli/commands.h"
 #include "cli/parser.h"
 #include "ortune/classifier.h"
@@ -18,8 +15,5 @@ void add_classify_flags(const Flags& command, Arguments& args);
 
 /// What the flags say, with the labels read from their file.
 ClassifyOptions classify_options(const Invocation& call);
-
-/// `paths`, with each folder replaced by its images.
-std::vector<std::string> image_files(const std::vector<std::string>& paths);
 
 }  // namespace ortune::cli

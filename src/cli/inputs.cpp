@@ -8,6 +8,7 @@
 #include <functional>
 #include <random>
 
+#include "cli/file_batch.h"
 #include "cli/files.h"
 #include "ortune/audio_reader.h"
 #include "ortune/image_reader.h"
@@ -27,24 +28,25 @@ constexpr std::size_t kMostSamples = std::size_t{35} * 60 * kSampleRate;
 
 bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }
 
-/// Its pictures and recordings, from any depth; if it has none, its own files.
-std::vector<InputFile> files_in(const fs::path& folder) {
-  std::vector<std::string> media;
-  std::vector<std::string> others;
-  for (fs::recursive_directory_iterator entry(folder,
-                                              fs::directory_options::skip_permission_denied);
-       entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file() && is_media(entry->path())) {
-      media.push_back(entry->path().string());
-    } else if (entry->is_regular_file() && entry.depth() == 0) {
-      others.push_back(entry->path().string());
-    }
+/// Its pictures or recordings, from any depth; if it has none, its own files. A phone's folder has
+/// both kinds, and then the model decides.
+std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
+                                const Model& model) {
+  const bool hears = SpeechModules::is_speech(model);
+  FolderContent content = search_folder(folder, hears ? is_audio_file : is_image_file);
+  std::string_view kinds = hears ? "recordings" : "pictures";
+  if (content.wanted.empty() && !hears) {
+    kinds = "recordings";
+    content = search_folder(folder, is_audio_file);
   }
-  std::vector<std::string>& paths = media.empty() ? others : media;
-  std::ranges::sort(paths);
-  return {paths.begin(), paths.end()};
+  if (content.wanted.empty()) {
+    kinds = "at the top of the folder";
+    content = search_folder(folder, [&](const fs::path& file) {
+      return file == folder / file.filename() && fs::is_regular_file(file);
+    });
+  }
+  report_left_out(call, content.left_out, kinds);
+  return {content.wanted.begin(), content.wanted.end()};
 }
 
 /// Only the first so many are taken, and neighbours in a folder tend to be alike.
@@ -60,7 +62,7 @@ MediaSource shuffled(const Invocation& call, std::vector<fs::path> files,
       try {
         return decode(file);
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::cancelled) throw;
+        if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::runtime) throw;
         call.console.log(LogLevel::warning,
                          fmt::format("{}: {}; it is left out", error.message(), error.cause()));
       }
@@ -85,7 +87,7 @@ class InputReader {
       const InputFile file(module.empty() ? value : value.substr(value.find('=') + 1));
       std::error_code ignored;
       if (fs::is_directory(file.path, ignored)) {
-        for (const InputFile& each : files_in(file.path)) read(each);
+        for (const InputFile& each : files_in(call_, file.path, model_)) read(each);
       } else if (file.has_arrays()) {
         one_call.push_back(file);
       } else {

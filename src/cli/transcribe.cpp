@@ -13,7 +13,8 @@
 namespace ortune::cli {
 namespace {
 
-std::vector<std::string> audio_files(const Arguments& args) {
+FolderContent audio_files(const Invocation& call) {
+  const Arguments& args = call.args;
   if (std::ranges::count(args.inputs, "-") > 1) {
     throw Error(ErrorCode::invalid_argument, "`-` is given twice",
                 "standard input can be read only once", "leave one out");
@@ -22,8 +23,8 @@ std::vector<std::string> audio_files(const Arguments& args) {
     throw Error(ErrorCode::invalid_argument, "there is no audio", "standard input is a terminal",
                 "pass a file or a folder, or pipe audio in");
   }
-  if (args.inputs.empty()) return {"-"};
-  return expand_folders(args.inputs, is_audio_file, "WAV, FLAC, Ogg or MP3 files");
+  if (args.inputs.empty()) return {.wanted = {"-"}};
+  return expand_folders(call, is_audio_file, "recordings or videos");
 }
 
 /// Takes each file's result to where it belongs.
@@ -63,8 +64,8 @@ class Results {
     audio_seconds += transcript.seconds;
     if (transcript.loops > 0) {
       call_.console.log(LogLevel::warning,
-                        fmt::format("the model repeated itself in `{}`, and was cut off; words may "
-                                    "be missing",
+                        fmt::format("the model repeated itself or ran out of room in `{}`, and was "
+                                    "cut off; words may be missing",
                                     file));
     }
     if (transcript.tokens == 0) {
@@ -132,7 +133,7 @@ Json modules_document(const Transcriber& transcriber) {
 
 Outcome transcribe_command(const Invocation& call) {
   const Arguments& args = call.args;
-  const std::vector<std::string> files = audio_files(args);
+  const auto [files, left_out] = audio_files(call);
   const TranscriptOutput output(args, files);
   const Model model = Model::open(call.context, args.model, args.model_options);
   const SpeechModules modules =
@@ -168,6 +169,7 @@ Outcome transcribe_command(const Invocation& call) {
                 {"fingerprint", transcriber.fingerprint()}};
     result.update(document(transcriber.configuration()));
     result["decoder_providers"] = transcriber.decoder_providers();
+    result["left_out"] = left_out;
     result["results"] = std::move(results.entries);
     call.console.print_json(result);
   }

@@ -3,6 +3,7 @@
 import json
 import select
 import shutil
+import struct
 import subprocess
 
 import numpy as np
@@ -16,6 +17,9 @@ from support.hub import Hub
 from support.whisper import RATE, babble, write_clip
 
 PROMPT = [{"en": 1000}, "transcribe"]  # What follows the start token, and the language.
+OPEN_ENDED_WAV = struct.pack(
+    "<4si8sIHHIIHH4si", b"RIFF", -1, b"WAVEfmt ", 16, 1, 1, RATE, 2 * RATE, 2, 16, b"data", -1
+)
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +136,7 @@ def test_the_language_and_the_task_are_part_of_the_prompt(ortune, model, clips, 
     reference = whisper.Reference(model)
     assert heard(document) == [reference(clip, "de", "translate") for clip in clips] != expected
     assert "de en fr" in ortune.fails(
-        "invalid_argument", "transcribe", model, clips[0], "--language", "french"
+        "invalid_argument", "transcribe", model, clips[0], "--language", "klingon"
     )
 
 
@@ -198,6 +202,8 @@ def test_a_loop_is_cut_off_but_repeated_words_stay(saying):
     process = saying([*PROMPT, "w0", "w4", *["w5", "w6"] * 30], 1)
     assert process.stdout == "w4 w5 w6\n"
     assert "repeated itself" in process.stderr
+    process = saying([*PROMPT, "w0", "w4", *["w5", "w6"] * 30], 1, "--format", "json")
+    assert json.loads(process.stdout)["loops"] == 1
     assert saying([*PROMPT, "w0", *["w5"] * 8], 1).stdout.split() == ["w5"] * 8
 
 
@@ -253,12 +259,14 @@ def test_a_model_that_cannot_transcribe_says_why(ortune, model, clips, dense, tm
     assert "with-past" in ortune.fails("invalid_model", "transcribe", copy, clips[0])
 
 
-def test_dictation_answers_at_each_pause(ortune, model, tmp_path):
+@pytest.mark.parametrize("header", [b"", OPEN_ENDED_WAV], ids=["raw", "wav"])
+def test_dictation_answers_at_each_pause(ortune, model, header):
     speech = np.concatenate([babble(0.8), np.zeros(RATE)])
     command = [BUILD / "bin/example-dictation", model]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, env=ortune.env, **pipes) as process:
         starts = []
+        process.stdin.write(header)
         for _ in range(2):
             process.stdin.write((speech * 32767).astype("<i2").tobytes())
             assert select.select([process.stdout], [], [], 60)[0]

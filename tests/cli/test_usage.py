@@ -109,4 +109,10 @@ def test_the_manual_has_every_flag(ortune, page, command):
 def test_the_core_library_loads_no_network_or_archive_code():
     needed = subprocess.check_output([require("ldd"), BUILD / "lib/libortune.so"], text=True)
     assert "libprotobuf" in needed
-    assert not re.search("curl|archive|sndfile|samplerate|ssl|crypto|onnxruntime", needed)
+    assert not re.search("curl|archive|jpeg|png|ssl|crypto|onnxruntime", needed)
+
+
+def test_the_command_starts_without_the_codecs():
+    needed = subprocess.check_output([require("ldd"), BUILD / "bin/ortune"], text=True)
+    assert "libortune_io" in needed
+    assert not re.search("libav|swresample|webp|tiff|gif|heif", needed)

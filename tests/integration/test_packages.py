@@ -127,7 +127,8 @@ def test_the_man_page_and_completions(prefix):
 def test_the_archive_and_the_deb(encoder, tmp_path):
     run(ROOT / "dev", "package", tmp_path)
     (archive,), (deb,) = tmp_path.glob("*.tar.gz"), tmp_path.glob("*.deb")
-    assert "libprotobuf" in run(require("dpkg-deb"), "--field", deb, "Depends")
+    depends = run(require("dpkg-deb"), "--field", deb, "Depends")
+    assert all(name in depends for name in ("libprotobuf", "libavformat", "libheif"))
     run("dpkg-deb", "--extract", deb, tmp_path / "deb")
     shutil.unpack_archive(archive, tmp_path / "archive")
     for folder in (tmp_path / "deb/usr", *(tmp_path / "archive").iterdir()):
@@ -170,11 +171,12 @@ def test_the_wheel(vectors, tmp_path):
     for part in (
         "py.typed",
         "_core.pyi",
-        "bundled/libsndfile1",
+        "bundled/libpng16-16",
         "bundled/LGPL-2.1",
         "bundled/nanobind",
     ):
         assert any(name.endswith(part) for name in names), part
+    assert not re.search(r"libav[a-z]+[-.]|libswresample|libheif|libx26", " ".join(names))
     package = assert_installs_and_works(wheel, tmp_path, vectors)
     everywhere = r"/(lib(c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z)|ld-linux.*)\.so"
     for binary in (

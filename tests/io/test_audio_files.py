@@ -2,24 +2,16 @@
 
 import io
 import struct
-import subprocess
 
 import numpy as np
 import pytest
 import soundfile
 
 from support import whisper
-from support.cli import BUILD
+from support.recordings import read, refusal
 from support.whisper import RATE, babble, write_clip
 
 SOUND = babble(1.5)
-
-
-def read(path, *raw, stdin=b""):
-    command = [BUILD / "bin/ortune-audio-samples", path, *map(str, raw)]
-    process = subprocess.run(command, input=stdin, capture_output=True, check=False)
-    assert process.returncode == 0, process.stderr
-    return np.frombuffer(process.stdout, np.float32)
 
 
 def encoded(samples, rate=RATE, **options):
@@ -80,13 +72,41 @@ def test_raw_samples_that_start_like_mp3_stay_raw():
     assert len(read("-", stdin=content)) == 1002
 
 
-@pytest.mark.parametrize("length", [0x7FFFF000, 0xFFFFFFFF])
-def test_a_wav_file_that_was_written_to_a_pipe_has_no_length(tmp_path, length):
+def test_quiet_raw_samples_are_taken_for_no_other_format():
+    for seed, loudness in enumerate([1, 3, 30]):
+        hiss = np.random.default_rng(seed).normal(-1, loudness, RATE).astype("<i2")
+        np.testing.assert_array_equal(read("-", stdin=hiss.tobytes()) * 32768, hiss)
+
+
+@pytest.mark.parametrize("length", [0, 4000, 0x7FFFF000, 0xFFFFFFFF])
+def test_a_wav_file_whose_length_was_never_finished_is_read_to_its_end(tmp_path, length):
     content = bytearray(encoded(SOUND, format="WAV"))
-    content[4:8] = content[40:44] = struct.pack("<I", length)
+    content[4:8] = struct.pack("<I", min(length + 36, 0xFFFFFFFF))
+    content[40:44] = struct.pack("<I", length)
     (tmp_path / "a.wav").write_bytes(content)
     assert_is_the_sound(read(tmp_path / "a.wav"), 1e-3)
     assert_is_the_sound(read("-", stdin=bytes(content)), 1e-3)
+
+
+def test_chunks_and_tags_around_wav_samples_are_not_sound():
+    wav = encoded(SOUND, format="WAV")
+    chunk = b"junk" + struct.pack("<I", 40_000) + b"data" * 10_000
+    body = wav[8:36] + chunk + wav[36:] + chunk
+    for content in (b"RIFF" + struct.pack("<I", len(body)) + body, wav + b"TAG" + b"x" * 125):
+        assert_is_the_sound(read("-", stdin=content), 1e-3)
+
+
+def test_joined_wav_files_are_read_in_turn(tmp_path):
+    stereo = np.outer(babble(1.5, rate=44_100), [1, 1])
+    content = encoded(stereo, 44_100, format="WAV", subtype="PCM_24") + encoded(SOUND, format="WAV")
+    (tmp_path / "a.wav").write_bytes(content)
+    for samples in (read(tmp_path / "a.wav"), read("-", stdin=content)):
+        assert_is_the_sound(samples[: len(SOUND)], 1e-3)
+        assert_is_the_sound(samples[len(SOUND) :], 1e-3)
+
+
+def test_a_wav_file_that_is_cut_short_is_refused_from_a_pipe_too():
+    assert "cut short" in refusal("-", stdin=encoded(SOUND, format="WAV")[:20_000])
 
 
 def test_bad_files_are_named_and_the_others_are_done(ortune, tmp_path):
@@ -97,9 +117,9 @@ def test_bad_files_are_named_and_the_others_are_done(ortune, tmp_path):
         "text.wav": (b"not a sound\n" * 20, "no audio format"),
         "header.wav": (encoded([], format="WAV"), "no samples"),
         "cut.wav": (wav[:20_000], "cut short"),
-        "cut.flac": (flac[: len(flac) // 2], "ffmpeg"),
+        "cut.flac": (flac[: len(flac) // 2], "cut short"),
         "slow.wav": (wav[:24] + struct.pack("<I", 1) + wav[28:], "at 1 Hz"),
-        "wide.wav": (encoded(np.zeros((10, 1000)), format="WAV"), "1000 channels"),
+        "wide.wav": (encoded(np.zeros((10, 100)), format="WAV"), "100 channels"),
         "nan.wav": (encoded([0, np.nan], format="WAV", subtype="FLOAT"), "nan"),
     }
     for name, (content, _) in bad.items():
@@ -131,3 +151,11 @@ def test_the_flags_describe_raw_audio(ortune, tmp_path):
         assert process.communicate()[0] == whisper.Reference(model)(clip)[0] + "\n"
     slower = ortune.json("transcribe", model, tmp_path / "a.pcm", *flags, "--sample-rate", 8000)
     assert slower["audio_seconds"] == pytest.approx(3, abs=1e-3)
+
+
+def test_a_missing_library_names_its_package(ortune, tmp_path):
+    model, clip = whisper.write(tmp_path / "model"), write_clip(tmp_path / "a.wav", SOUND)
+    for major in range(59, 70):
+        (tmp_path / f"libavformat.so.{major}").write_text("not a library")
+    ortune.env["LD_LIBRARY_PATH"] = str(tmp_path)
+    assert "install the package `libavformat" in ortune("transcribe", model, clip, status=1).stderr

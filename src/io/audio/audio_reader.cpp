@@ -1,150 +1,116 @@
 #include "ortune/audio_reader.h"
 
 #include <fmt/format.h>
-#include <samplerate.h>
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <numeric>
+#include <fstream>
 
 #include "base/copy.h"
-#include "io/audio/frames.h"
+#include "base/files.h"
+#include "io/audio/sound_decoder.h"
 #include "io/extension.h"
 
 namespace ortune {
 namespace {
 
-namespace fs = std::filesystem;
-
-// A header beyond these is damaged, and would turn a small file into days of work.
-constexpr int kLowestRate = 2'000;
-constexpr int kHighestRate = 768'000;
-constexpr int kMostChannels = 256;
-
-constexpr std::size_t kBlockFrames = 4096;
+constexpr std::size_t kBlockSamples = 4096;
 
 bool is_raw(const fs::path& path) {
   return extension_of(path) == ".raw" || extension_of(path) == ".pcm";
 }
 
-Frames open_frames(const Context& context, const fs::path& path, const std::string& name,
-                   const RawAudio& raw) {
-  if (path == "-") return decode_stream(context, platform::File::standard_input(), name, raw);
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) reject_audio(name, "it is a folder", "name a file in it");
-  platform::File file = platform::File::open(path);
-  return is_raw(path) || fs::is_other(path, ignored)
-             ? decode_stream(context, std::move(file), name, raw)
-             : decode_file(context, std::move(file), name);
+/// TypeScript has the same extensions. Each of a stream's packets starts with one mark.
+bool is_transport_stream(const fs::path& path) {
+  if (extension_of(path) != ".ts" && extension_of(path) != ".mts") return false;
+  std::array<char, 400> start{};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  const auto marks = [&](std::size_t first, std::size_t step) {
+    return start[first] == 'G' && start[first + step] == 'G' && start[first + (2 * step)] == 'G';
+  };
+  return marks(0, 188) || marks(4, 192);
+}
+
+AudioBytes open_audio(const Context& context, const fs::path& path) {
+  if (path == "-") {
+    return AudioBytes::of_pipe(context, platform::File::standard_input(), "standard input");
+  }
+  std::string name = fmt::format("`{}`", path.string());
+  if (is_folder(path)) {
+    AudioBytes::of_memory(context, {}, name).reject("it is a folder", "name a file in it");
+  }
+  if (is_file(path)) return AudioBytes::of_file(context, path, std::move(name));
+  return AudioBytes::of_pipe(context, platform::File::open(path), std::move(name));
 }
 
 }  // namespace
 
-void reject_audio(const std::string& name, std::string cause, std::string hint) {
-  throw Error(ErrorCode::invalid_input, fmt::format("cannot read {} as audio", name),
-              std::move(cause), std::move(hint));
-}
-
 bool is_audio_file(const fs::path& path) {
-  constexpr std::array kExtensions{".wav",  ".wave", ".flac", ".ogg", ".oga",
-                                   ".opus", ".mp3",  ".aif",  ".aiff"};
-  return is_raw(path) || std::ranges::count(kExtensions, extension_of(path)) > 0;
+  constexpr auto kExtensions = std::to_array<std::string_view>(
+      {".3g2",  ".3ga",  ".3gp", ".3gpp", ".aac",  ".ac3",  ".aif", ".aifc", ".aiff", ".amr",
+       ".ape",  ".asf",  ".au",  ".avi",  ".awb",  ".caf",  ".dss", ".dts",  ".eac3", ".flac",
+       ".flv",  ".m2ts", ".m4a", ".m4b",  ".m4r",  ".m4v",  ".mka", ".mkv",  ".mov",  ".mp2",
+       ".mp3",  ".mp4",  ".mpa", ".mpeg", ".mpg",  ".mpga", ".mxf", ".oga",  ".ogg",  ".ogv",
+       ".opus", ".qta",  ".ra",  ".rf64", ".rm",   ".snd",  ".sph", ".spx",  ".tta",  ".vob",
+       ".voc",  ".w64",  ".wav", ".wave", ".weba", ".webm", ".wma", ".wmv",  ".wv"});
+  return is_raw(path) || is_transport_stream(path) ||
+         std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 
 struct AudioReader::Impl {
-  Impl(std::string called, Frames opened) : name(std::move(called)), frames(std::move(opened)) {
-    if (frames.rate < kLowestRate || frames.rate > kHighestRate || frames.channels < 1 ||
-        frames.channels > kMostChannels) {
-      reject_audio(name,
-                   fmt::format("it is said to have {} at {} Hz",
-                               counted(frames.channels, "channel"), frames.rate),
-                   fmt::format("ortune reads 1 to {} channels, at {} to {} Hz", kMostChannels,
-                               kLowestRate, kHighestRate));
-    }
-    block.resize(kBlockFrames * frames.channels);
-    if (frames.rate == kSampleRate) return;
-    // It keeps the spectrum flat up to 7.2 kHz, above which speech has next to nothing.
-    int error = 0;
-    resampler.reset(src_new(SRC_SINC_MEDIUM_QUALITY, 1, &error));
-    if (!resampler) throw std::bad_alloc();
-  }
+  Impl(AudioBytes opened, const std::optional<RawAudio>& raw)
+      : bytes(std::move(opened)), decoder(std::in_place, bytes, raw) {}
 
-  /// Makes `pending` the next block, in mono.
+  /// Leaves `pending` empty only at the end.
   void refill() {
-    const std::size_t count = frames.read(block);
-    const auto channels = static_cast<std::size_t>(frames.channels);
-    for (std::size_t frame = 0; frame < count; ++frame) {
-      const auto samples = std::span(block).subspan(frame * channels, channels);
-      block[frame] = std::reduce(samples.begin(), samples.end()) / static_cast<float>(channels);
-      if (!(std::abs(block[frame]) <= kLoudestSample / 4)) {
-        reject_audio(name, fmt::format("one of its samples is {}", block[frame]),
-                     "it is damaged, or its samples are not in the format that was given");
+    block.clear();
+    while (block.empty() && decoder) {
+      if (decoder->decode(block)) continue;
+      if (decoder->skip_to_joined()) {
+        decoder.emplace(bytes, std::nullopt);
+      } else {
+        decoder.reset();
       }
     }
-    if (count == 0 && !started) {
-      reject_audio(name, "it holds no samples", "check how it was recorded or copied");
+    if (block.empty() && !started) {
+      bytes.reject("it holds no samples", "check how it was recorded or copied");
     }
     started = true;
-    ended = count == 0;
-    pending = std::span(block).first(count);
+    pending = block;
   }
 
-  std::size_t convert(std::span<float> samples) {
-    std::size_t used = std::min(samples.size(), pending.size());
-    std::size_t made = used;
-    if (resampler) {
-      SRC_DATA data{.data_in = pending.data(),
-                    .data_out = samples.data(),
-                    .input_frames = static_cast<long>(pending.size()),
-                    .output_frames = static_cast<long>(std::min(samples.size(), kBlockFrames)),
-                    .end_of_input = ended ? 1 : 0,
-                    .src_ratio = static_cast<double>(kSampleRate) / frames.rate};
-      if (const int error = src_process(resampler.get(), &data)) {
-        reject_audio(name, src_strerror(error), kConvertAudio);
-      }
-      used = data.input_frames_used;
-      made = data.output_frames_gen;
-    } else {
-      copy_block(pending.first(used), samples.begin());
-    }
-    pending = pending.subspan(used);
-    return made;
-  }
-
-  std::string name;
-  Frames frames;
+  AudioBytes bytes;
+  std::optional<SoundDecoder> decoder;
   std::vector<float> block;
   std::span<const float> pending;
   bool started = false;
-  bool ended = false;
-  std::unique_ptr<SRC_STATE, SRC_STATE* (*)(SRC_STATE*)> resampler{nullptr, src_delete};
 };
 
 AudioReader::AudioReader(const Context& context, const fs::path& path, const RawAudio& raw) {
-  const std::string name = path == "-" ? "standard input" : fmt::format("`{}`", path.string());
-  impl_ = std::make_shared<Impl>(name, open_frames(context, path, name, raw));
+  AudioBytes bytes = open_audio(context, path);
+  const bool may_be_raw = is_raw(path) || !bytes.size();
+  impl_ = std::make_shared<Impl>(std::move(bytes), may_be_raw ? std::optional(raw) : std::nullopt);
 }
 
 AudioReader::AudioReader(const Context& context, std::span<const std::byte> content,
                          const std::string& name)
-    : impl_(std::make_shared<Impl>(name, decode_memory(context, content, name))) {}
+    : impl_(std::make_shared<Impl>(AudioBytes::of_memory(context, text_of(content), name),
+                                   std::nullopt)) {}
 
 std::size_t AudioReader::operator()(std::span<float> samples) const {
   if (samples.empty()) return 0;
-  if (!impl_->started) impl_->refill();
-  while (true) {
-    const std::size_t made = impl_->convert(samples);
-    if (made > 0 || impl_->ended) return made;
-    if (impl_->pending.empty()) impl_->refill();
-  }
+  if (impl_->pending.empty()) impl_->refill();
+  const std::size_t count = std::min(samples.size(), impl_->pending.size());
+  copy_block(impl_->pending.first(count), samples.begin());
+  impl_->pending = impl_->pending.subspan(count);
+  return count;
 }
 
 std::vector<float> AudioReader::read_all(std::optional<std::size_t> most) const {
   std::vector<float> samples;
   while (true) {
     const std::size_t had = samples.size();
-    samples.resize(std::min(had + kBlockFrames, most.value_or(had + kBlockFrames)));
+    samples.resize(std::min(had + kBlockSamples, most.value_or(had + kBlockSamples)));
     samples.resize(had + (*this)(std::span(samples).subspan(had)));
     if (samples.size() == had) return samples;
   }

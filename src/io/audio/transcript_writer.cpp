@@ -103,11 +103,11 @@ void TranscriptWriter::finish(const Transcript& transcript) {
   for (const Segment& segment : transcript.segments) append(segment);
   std::string tail;
   if (impl_->format == TranscriptFormat::json) {
-    tail = fmt::format(R"(],"text":{},"language":{},"seconds":{}}})"
+    tail = fmt::format(R"(],"text":{},"language":{},"seconds":{},"loops":{}}})"
                        "\n",
                        json_text(trim(impl_->text)),
                        transcript.language.empty() ? "null" : json_text(transcript.language),
-                       transcript.seconds);
+                       transcript.seconds, transcript.loops);
   }
   impl_->write(tail);
   if (impl_->output) impl_->output->commit();

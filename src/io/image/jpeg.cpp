@@ -72,10 +72,9 @@ class JpegReader {
   }
 
   [[nodiscard]] int orientation() const {
-    constexpr std::string_view kPrefix("Exif\0\0", 6);
     for (const auto* marker = state_.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(kPrefix)) return exif_orientation(data.substr(kPrefix.size()));
+      if (data.starts_with(kExifPrefix)) return exif_orientation(data);
     }
     return 1;
   }

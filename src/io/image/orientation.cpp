@@ -8,6 +8,7 @@ namespace ortune {
 int exif_orientation(std::string_view tiff) {
   constexpr std::uint64_t kOrientationTag = 0x0112;
   constexpr std::uint64_t kEntryBytes = 12;
+  if (tiff.starts_with(kExifPrefix)) tiff.remove_prefix(kExifPrefix.size());
   const bool big_endian = tiff.starts_with("MM");
   if (!big_endian && !tiff.starts_with("II")) return 1;
   const auto number = [&](std::uint64_t at, std::uint64_t bytes) {
@@ -29,7 +30,7 @@ int exif_orientation(std::string_view tiff) {
 }
 
 Tensor upright(const Tensor& stored, int orientation) {
-  if (orientation == 1) return stored;
+  if (orientation < 2 || orientation > 8) return stored;
   // Which way the stored columns and rows are walked, and whether they change places.
   const bool leftwards = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool upwards = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;

@@ -6,7 +6,10 @@
 
 namespace ortune {
 
-/// The Orientation tag, 1 to 8, of EXIF data in TIFF form; 1 if it is absent or cannot be read.
+inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);
+
+/// The Orientation tag, 1 to 8, of EXIF data, with or without that prefix; 1 if it is absent or
+/// cannot be read.
 int exif_orientation(std::string_view tiff);
 
 /// A uint8 `[height, width, 3]` picture with that orientation, as it is meant to be seen.

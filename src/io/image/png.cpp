@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdio>
 #include <new>
+#include <vector>
 
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
+#include "io/image/transparency.h"
 
 namespace ortune {
 namespace {
@@ -30,20 +32,24 @@ class PngReader {
     const std::uint32_t height = png_get_image_height(state_, info_);
     const std::uint32_t width = png_get_image_width(state_, info_);
     const Tensor image = allocate_image(height, width, name_);
-    std::uint8_t* pixels = image.mutable_data<std::uint8_t>().data();
+    const bool has_alpha = (png_get_color_type(state_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
+                           png_get_valid(state_, info_, PNG_INFO_tRNS) != 0;
+    std::vector<std::uint8_t> rgba(has_alpha ? rgba_size(image) : 0, 0);
+    std::uint8_t* pixels = has_alpha ? rgba.data() : image.mutable_data<std::uint8_t>().data();
+    const std::size_t stride = std::size_t{width} * (has_alpha ? 4 : 3);
     attempt([&] {
       png_set_expand(state_);
       png_set_strip_16(state_);
-      png_set_strip_alpha(state_);
       png_set_gray_to_rgb(state_);
       const int passes = png_set_interlace_handling(state_);
       png_read_update_info(state_, info_);
       for (int pass = 0; pass < passes; ++pass) {
         for (std::size_t y = 0; y < height; ++y) {
-          png_read_row(state_, pixels + (y * width * 3), nullptr);
+          png_read_row(state_, pixels + (y * stride), nullptr);
         }
       }
     });
+    if (has_alpha) drop_alpha(rgba, image);
     // EXIF data may follow the pixels. Those are complete, whatever else is wrong from here on.
     survives(escape_, [&] { png_read_end(state_, info_); });
     return {image, orientation()};

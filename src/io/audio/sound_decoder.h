@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "io/audio/container.h"
+
+namespace ortune {
+
+/// Decodes a file's sound, averages its channels and resamples it to kSampleRate.
+class SoundDecoder {
+ public:
+  /// As for Container.
+  SoundDecoder(AudioBytes& bytes, const std::optional<RawAudio>& raw);
+
+  /// Appends the next piece, which may be empty. Returns false if that was the last.
+  bool decode(std::vector<float>& samples);
+  [[nodiscard]] bool skip_to_joined() const { return container_.skip_to_joined(); }
+
+ private:
+  void open_codec();
+  void feed();
+  [[nodiscard]] bool is_within_tags(const AVPacket& packet);
+  void note_fault(const std::string& reason);
+  void follow_layout(std::vector<float>& samples);
+  /// A null `frame` drains the resampler.
+  void resample(const AVFrame* frame, std::vector<float>& samples);
+
+  AudioBytes& bytes_;
+  Container container_;
+  FfmpegOwned<AVCodecContext> codec_;
+  FfmpegOwned<AVFrame> frame_;
+  FfmpegOwned<SwrContext> resampler_;
+  std::tuple<int, int, int> layout_;  ///< The resampler's rate, channels and sample format.
+  double seconds_ = 0;
+  /// A recording of a stream starts and stops within a packet, so a fault counts only between two
+  /// others.
+  std::size_t packets_ = 0;
+  std::string fault_;
+  std::size_t position_ = 0;  ///< In the bytes of the packets, as the next two are.
+  std::size_t tags_end_ = 0;
+  std::size_t excused_until_ = 0;
+};
+
+}  // namespace ortune
