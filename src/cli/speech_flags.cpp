@@ -29,8 +29,10 @@ RawAudio SpeechArguments::raw() const {
 void add_speech_flags(const Flags& command, SpeechArguments& speech) {
   const Flags flags = command.under(kSpeech);
   flags.value("--language", "CODE", speech.options.language,
-              "Such as en (default: detected for each clip)");
+              "Such as en, or auto (default: the model's own, else auto)");
   flags.toggle("--translate", speech.options.translate, "Translate into English");
+  flags.toggle("--greedy", speech.options.greedy,
+               "Decode greedily, even if the model asks for beam search");
   flags.toggle("--timestamps", speech.options.timestamps,
                "Cut clips under 30 s into timed segments too");
   flags.value("--decoder", "NAME", speech.options.decoder,
@@ -43,7 +45,7 @@ void add_speech_flags(const Flags& command, SpeechArguments& speech) {
 void add_transcript_flags(const Flags& command, Arguments& args) {
   SpeechArguments& speech = args.speech;
   command.positional("AUDIO", args.inputs, false,
-                     "WAV, FLAC, Ogg or MP3 files, or folders of them; - is standard input");
+                     "Recordings or videos, or folders of them; - is standard input");
   command.value("-o,--output", "PATH", args.output,
                 "A file, or a folder for one file each (default: stdout)");
   command.choice<TranscriptFormat>("--format", speech.format,

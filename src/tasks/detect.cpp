@@ -85,7 +85,9 @@ Detection detect_task(const Context& context, const Model& model, const TaskHint
     return {.speech = SpeechSpec::read(context, model, hints.transcribe)};
   }
   if (images || (asked == 0 && is_image_classifier(model))) {
-    return {.image = ImageSpec::of(context, model, hints.classify)};
+    return {.image = ImageSpec::of(model, hints.only_times
+                                              ? with_assumptions(context, model, hints.classify)
+                                              : hints.classify)};
   }
   return detect_text(context, model, hints);
 }

@@ -57,11 +57,15 @@ PROCESSORS = {
         {"size": {"shortest_edge": 19}, "crop_size": {"height": SIDE, "width": SIDE}},
         lambda image: centred(covering(image, 19, BICUBIC)),
     ),
+    "ViTImageProcessorFast": (
+        {"size": SIDE, "do_center_crop": True, "crop_size": 8, "crop_pct": 0.5},
+        lambda image: image.resize((SIDE, SIDE), BILINEAR),
+    ),
     "DeiTImageProcessor": (
         {"size": 21, "crop_size": SIDE},
         lambda image: centred(image.resize((21, 21), BICUBIC)),
     ),
-    "Unheard": ({"do_resize": False, "do_center_crop": True, "crop_size": SIDE}, centred),
+    "": ({"do_resize": False, "do_center_crop": True, "crop_size": SIDE}, centred),
 }
 
 
@@ -101,16 +105,38 @@ def test_flags_beat_the_files_and_change_the_fingerprint(ortune, images, tmp_pat
     assert plain == batched != flipped
 
 
-def test_what_nothing_declares_is_assumed_aloud(ortune, images, tmp_path):
+def test_what_nothing_declares_must_be_passed(ortune, images, tmp_path):
     model = pictures.mirror(tmp_path, ("batch", 3, SIDE, SIDE))
+    error = ortune.fails("invalid_argument", "classify", model, images, "--mean", 0)
+    assert "--std" in error
+    assert "--mean" not in error
+    usual = ortune.fails("invalid_argument", "classify", model, images).split("`")[-2].split()
     imagenet = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
     assert_sees(
-        pictures.seen_by(ortune, model, images),
+        pictures.seen_by(ortune, model, images, *usual),
         lambda image: normalized(centred(covering(image, 18, BILINEAR)), *imagenet),
     )
-    notice = ortune("classify", model, images, "--mean", 0).stderr
-    assert "ImageNet's deviation (`--std`)" in notice
-    assert "--mean" not in notice
+
+
+def test_a_command_that_only_times_may_assume(ortune, images, tmp_path):
+    model = pictures.mirror(tmp_path, ("batch", 3, SIDE, SIDE))
+    assert "--mean 0.485" in ortune("explain", model, "--inputs", images).stderr
+
+
+def test_a_processor_that_cannot_be_followed_is_refused_by_name(ortune, images, tmp_path):
+    for config, code, cause in [
+        ({"image_processor_type": "DonutImageProcessor"}, "invalid_argument", "Donut"),
+        ({"size": {"shortest_edge": SIDE}}, "invalid_argument", "--crop 1"),
+        ({"size": 9, "do_resize": False}, "invalid_input", "do_resize"),
+    ]:
+        model = pictures.mirror(tmp_path, preprocessor_config=STATISTICS | {"size": SIDE} | config)
+        assert cause in ortune.fails(code, "classify", model, images)
+
+
+def test_a_processor_has_its_defaults_even_inside_processor_config(ortune, images, tmp_path):
+    config = {"image_processor": {"image_processor_type": "ViTImageProcessor", "size": SIDE}}
+    seen = pictures.seen_by(ortune, pictures.mirror(tmp_path, processor_config=config), images)
+    assert_sees(seen, lambda image: normalized(image.resize((SIDE, SIDE), BILINEAR), 0.5, 0.5))
 
 
 @pytest.mark.parametrize(
@@ -158,6 +184,9 @@ def test_classes_have_labels_and_scores_the_best_first(ortune, tmp_path):
     ]
     assert_scores(named, powers / powers.sum())
     assert_scores(colours(tmp_path / "soft", "Softmax", "scores"), powers / powers.sum())
+    assert_scores(colours(tmp_path / "sure", "Sigmoid"), powers / (1 + powers))
+    both = colours(tmp_path / "both", "Sigmoid", problem_type="multi_label_classification")
+    assert_scores(both, powers / (1 + powers))
     several = colours(tmp_path / "several", problem_type="multi_label_classification")
     assert_scores(several, powers / (1 + powers))
     assert classes(several)[0]["label"] is None
@@ -185,9 +214,10 @@ def test_results_keep_the_order_of_a_folder_with_any_settings(ortune, tmp_path, 
 
 
 def test_mistakes_are_explained(ortune, images, dense, tmp_path):
-    model = pictures.mirror(tmp_path / "model", (1, 3, SIDE, SIDE))
+    config = STATISTICS | {"size": SIDE}
+    model = pictures.mirror(tmp_path / "model", (1, 3, SIDE, SIDE), preprocessor_config=config)
     assert "does not classify" in ortune.fails("invalid_model", "classify", dense, images)
-    assert "no JPEG or PNG" in ortune.fails("not_found", "classify", model, model)
+    assert "no pictures" in ortune.fails("not_found", "classify", model, model)
     for flag, value in [("--image-size", 9), ("--std", 0), ("--mean", "1,2"), ("--crop", "nan")]:
         assert flag in ortune.fails("invalid_argument", "classify", model, images, flag, value)
     for config in [{"size": -1}, {"size": "big"}, {"size": 8, "resample": 9}, {"size": []}]:

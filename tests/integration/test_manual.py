@@ -34,7 +34,8 @@ def files(ortune, tmp_path, monkeypatch):
     graphs.encoder(tmp_path / "minilm-source")
     graphs.cross_encoder(tmp_path / "ms-marco")
     whisper.write(tmp_path / "whisper")
-    pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8))
+    processor = {"image_processor_type": "ConvNextImageProcessor", "size": 8}
+    pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8), preprocessor_config=processor)
     modules = ("segmenter/vision_encoder", "segmenter/prompt_encoder_mask_decoder")
     for name in ("model", "net", *modules):
         graphs.dense(tmp_path / f"{name}.onnx")

@@ -58,26 +58,24 @@ def assert_sees(ortune, model, crops, prepare):
         np.testing.assert_allclose(actual, np.ravel(prepare(Image.open(path))), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "family",
-    [
-        "Beit",
-        "Bit",
-        "CLIP",
-        "ConvNext",
-        "DeiT",
-        "EfficientNet",
-        "Levit",
-        "MobileNetV2",
-        "MobileViT",
-        "PoolFormer",
-        "Siglip",
-    ],
-)
+FAMILIES = """Beit Bit CLIP ConvNext DeiT EfficientFormer EfficientNet Levit MobileNetV1 MobileNetV2
+MobileViT PoolFormer Pvt Segformer Siglip ViT ViTHybrid"""
+CHANGED = {"size": 40, "crop_size": 32, "do_center_crop": True, "crop_pct": 0.8, "resample": 1}
+CHANGED |= {"rescale_factor": 0.01, "rescale_offset": True, "do_flip_channel_order": False}
+
+
+@pytest.mark.parametrize("family", FAMILIES.split())
 def test_each_processor_of_transformers_is_followed(ortune, crops, tmp_path, family):
-    processor = getattr(transformers, f"{family}ImageProcessor")()
-    processor.save_pretrained(tmp_path)
-    assert_sees(ortune, pictures.mirror(tmp_path), crops[:1], lambda i: processor(i).pixel_values)
+    kind = getattr(transformers, f"{family}ImageProcessor")
+    named = {"image_processor_type": kind.__name__}
+    kind().save_pretrained(pictures.mirror(tmp_path / "saved"))
+    pictures.mirror(tmp_path / "defaults", preprocessor_config=named)
+    # SigLIP's processor takes no plain number.
+    size = {"size": {"height": 40, "width": 40}} if family == "Siglip" else {}
+    pictures.mirror(tmp_path / "changed", preprocessor_config=named | CHANGED | size)
+    for name in ("saved", "defaults", "changed"):
+        processor = kind.from_pretrained(tmp_path / name)
+        assert_sees(ortune, tmp_path / name, crops[:1], lambda i, p=processor: p(i).pixel_values)
 
 
 @pytest.mark.parametrize("mode", ["center", "squash", "border"])

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import GenerationConfig, WhisperForConditionalGeneration, WhisperProcessor
 
 from support.cli import BUILD, ROOT
 from support.whisper import RATE, write_clip
@@ -80,6 +80,37 @@ def test_translation_follows_the_same_prompt(ortune, exported, clips):
     document = ortune.json("transcribe", exported(TINY, TASK), *clips[:2], *flags)
     expected = reference(TINY, clips[:2], language="de", task="translate")
     assert texts_of(document) == [text.strip() for text in expected]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"language": "french"},
+        {"language": "de", "task": "translate"},
+        {"forced_decoder_ids": None},
+        {"repetition_penalty": 3.0, "no_repeat_ngram_size": 2},
+        {"max_length": 8},
+        {"min_new_tokens": 14, "max_new_tokens": 16},
+        {"suppress_tokens": [264, 13], "max_new_tokens": 16},
+    ],
+    ids=lambda keys: "-".join(keys),
+)
+def test_a_saved_generation_config_is_obeyed(ortune, exported, clips, tmp_path, keys):
+    export = exported(TINY, TASK)
+    for path in export.iterdir():
+        if path.name != "generation_config.json":
+            (tmp_path / path.name).symlink_to(path)
+    config = GenerationConfig.from_pretrained(export)
+    for key, value in keys.items():
+        setattr(config, key, value)
+    config.save_pretrained(tmp_path)
+
+    processor = WhisperProcessor.from_pretrained(TINY)
+    model = WhisperForConditionalGeneration.from_pretrained(TINY)
+    model.generation_config = GenerationConfig.from_pretrained(tmp_path)
+    sound = processor(soundfile.read(clips[0])[0], sampling_rate=RATE, return_tensors="pt")
+    expected = processor.decode(model.generate(sound.input_features)[0], skip_special_tokens=True)
+    assert texts_of(ortune.json("transcribe", tmp_path, clips[0])) == [expected.strip()]
 
 
 def test_the_timestamps_are_those_of_transformers(ortune, exported, clips):

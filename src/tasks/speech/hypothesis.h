@@ -11,9 +11,9 @@ namespace ortune {
 /// The tokens of one window of audio, as they are chosen under the model's rules.
 class Hypothesis {
  public:
-  /// `opening` are the logits that follow the start token. `room` is the most tokens there can be.
-  Hypothesis(const SpeechTokens& rules, std::span<const float> opening, bool timestamps,
-             double seconds, std::size_t room);
+  /// `opening` are the logits that follow the start token. `spec` must outlive it.
+  Hypothesis(const SpeechSpec& spec, std::span<const float> opening, Token language,
+             bool timestamps, double seconds);
 
   /// Takes the best token that is allowed, and returns it. Overwrites some of `logits`.
   Token choose(std::span<float> logits);
@@ -24,6 +24,8 @@ class Hypothesis {
   [[nodiscard]] bool finished() const { return finished_; }
   /// Whether it fell into a loop, of which only the first round is kept.
   [[nodiscard]] bool looped() const { return looped_; }
+  /// Whether it reached the most tokens that there can be, and not its end.
+  [[nodiscard]] bool is_full() const { return tokens_.size() >= room_; }
   /// Whether the model took the window for silence, and was unsure of the words that it then gave.
   [[nodiscard]] bool is_invented() const;
   /// Without the end token.
@@ -32,10 +34,13 @@ class Hypothesis {
   [[nodiscard]] const std::vector<float>& logits() const { return logits_; }
 
  private:
+  void discourage_repeats(std::span<float> logits) const;
   void apply_timestamp_rules(std::span<float> logits) const;
   bool cut_loop();
 
-  const SpeechTokens* rules_;
+  const SpeechTokens* special_;
+  const SpeechRules* rules_;
+  std::vector<Token> prompt_;
   bool timestamps_;
   bool doubtful_;
   std::size_t plausible_;
@@ -48,6 +53,6 @@ class Hypothesis {
 };
 
 /// The language whose token has the highest logit. There must be one.
-Token likeliest_language(const SpeechTokens& rules, std::span<const float> opening);
+Token likeliest_language(const SpeechRules& rules, std::span<const float> opening);
 
 }  // namespace ortune

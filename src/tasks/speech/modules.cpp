@@ -67,7 +67,12 @@ class Siblings {
     const std::string& file = files_[found - names_.begin()];
     if (on_hub_) return Model::open(context_, model_.name(), {.module = file});
     const ModelFiles& own = ModelAccess::files(model_);
-    ModelFiles files{.name = own.name, .module = name, .modules = names_, .folders = own.folders};
+    ModelFiles files{.name = own.name,
+                     .module = name,
+                     .modules = names_,
+                     .folders = own.folders,
+                     .memos = own.memos,
+                     .brief = own.brief};
     if (own.graph.empty()) {
       const auto bytes = bytes_of(own.memory.at(file));
       files.graph_bytes.assign(bytes.begin(), bytes.end());

@@ -18,8 +18,11 @@ double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) /
 
 Recording::Recording(const Context& context, const SpeechSpec& spec, AudioSource audio,
                      OnSegment on_segment, const ClipOptions& options)
-    : language(options.language ? spec.language_named(*options.language) : spec.language),
-      timestamps_(options.timestamps.value_or(spec.options.timestamps)),
+    : language(options.language && !options.language->empty()
+                   ? spec.language_named(*options.language)
+                   : spec.language),
+      given_language_(language),
+      timestamps_(spec.rules.timestamps || options.timestamps.value_or(spec.options.timestamps)),
       context_(context),
       spec_(spec),
       audio_(std::move(audio)),
@@ -80,7 +83,7 @@ void Recording::emit(std::span<const Token> tokens, std::size_t start, std::size
   std::vector<Token> words(tokens.begin(), tokens.end());
   std::erase_if(words, [&](Token token) { return token >= spec_.tokens.end; });
   Segment segment{seconds_of(offset_ + start), seconds_of(offset_ + std::min(end, window_)),
-                  spec_.tokenizer.decode(words)};
+                  spec_.text_of(words)};
   std::ranges::replace_if(
       segment.text, [](char c) { return (c >= 0 && c < ' ') || c == '\x7F'; }, ' ');
   // What the model places after the end of the audio, it has made up.
@@ -119,14 +122,15 @@ std::size_t Recording::emit_timed(std::span<const Token> tokens) {
 void Recording::accept(const Hypothesis& hypothesis) {
   std::size_t reach = window_;
   if (!hypothesis.is_invented()) {
-    transcript_.loops += hypothesis.looped() ? 1 : 0;
     if (needs_timestamps()) {
       reach = emit_timed(hypothesis.tokens());
     } else {
       emit(hypothesis.tokens(), 0, window_);
     }
+    // What a full window did not reach is heard again in the next.
+    if (hypothesis.looped() || (hypothesis.is_full() && reach == window_)) ++transcript_.loops;
   }
-  if (!heard_) language = spec_.language;
+  if (!heard_) language = given_language_;
   advance(reach);
 }
 

@@ -43,6 +43,7 @@ class Recording {
   /// Returns how far the segments reach.
   std::size_t emit_timed(std::span<const Token> tokens);
 
+  std::optional<Token> given_language_;
   bool timestamps_;
   const Context& context_;
   const SpeechSpec& spec_;

@@ -7,6 +7,8 @@
 
 #include "base/strings.h"
 #include "models/side_files.h"
+#include "tasks/speech/generation.h"
+#include "tasks/speech/languages.h"
 
 namespace ortune {
 namespace {
@@ -54,11 +56,11 @@ void read_special_tokens(SpeechSpec& spec, bool multilingual) {
   SpeechTokens& tokens = spec.tokens;
   tokens.end = require("<|endoftext|>");
   tokens.start = require("<|startoftranscript|>");
-  tokens.task = require(spec.options.translate ? "<|translate|>" : "<|transcribe|>");
+  tokens.transcribe = tokens.task = require("<|transcribe|>");
   tokens.no_timestamps = require("<|notimestamps|>");
   tokens.no_speech = tokens.no_timestamps - 1;  // It has had two names.
-  const Token after_languages = multilingual ? require("<|translate|>") : 0;
-  for (Token id = tokens.start + 1; id < after_languages; ++id) {
+  tokens.translate = multilingual ? require("<|translate|>") : 0;
+  for (Token id = tokens.start + 1; id < tokens.translate; ++id) {
     const std::string text = spec.tokenizer.decode({&id, 1}, SpecialTokens::keep);
     if (text.starts_with("<|") && text.ends_with("|>")) {
       tokens.languages[id] = text.substr(2, text.size() - 4);
@@ -66,24 +68,26 @@ void read_special_tokens(SpeechSpec& spec, bool multilingual) {
   }
 }
 
-/// Older exports keep these in config.json.
-void read_rules(SpeechSpec& spec, const Json& config) {
-  const auto read_list = [&](const char* key, std::vector<Token>& list) {
-    list = optional_member<std::vector<Token>>(config, key).value_or(list);
-    std::erase_if(list,
-                  [&](Token id) { return id < 0 || !std::cmp_less(id, spec.shape.vocabulary); });
-  };
-  read_list("suppress_tokens", spec.tokens.suppressed);
-  read_list("begin_suppress_tokens", spec.tokens.suppressed_first);
-  if (!member(config, "max_initial_timestamp_index").is_null()) {
-    spec.tokens.latest_first_tick =
-        static_cast<Token>(size_member(config, "max_initial_timestamp_index", 0, 1 << 14));
+/// The features are computed here, so the file can only agree with them.
+void check_features(const Json& config, const LogMel& mel) {
+  const std::vector<std::pair<const char*, Json>> computed{
+      {"sampling_rate", kSampleRate},
+      {"n_fft", 400},
+      {"hop_length", LogMel::kHop},
+      {"feature_size", mel.shape()[1]},
+      {"chunk_length", static_cast<double>(mel.samples()) / kSampleRate},
+      {"dither", 0},
+      {"padding_side", "right"},
+      {"padding_value", 0}};
+  for (const auto& [key, usual] : computed) {
+    if (const Json& value = member(config, key); !value.is_null() && value != usual) {
+      reject_json(fmt::format("`{}` can only be {} for this model", key, usual.dump()));
+    }
   }
 }
 
 std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& given) {
-  // The region of `pt-BR` or `en_GB` means nothing to the model.
-  const std::string code = ascii_lower(given.substr(0, given.find_first_of("-_")));
+  const std::string code = language_code(given);
   const auto& languages = spec.tokens.languages;
   const bool detect = given.empty() || code == "auto";
   if (languages.empty() && (spec.options.translate || (!detect && code != "en"))) {
@@ -92,12 +96,12 @@ std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& 
                 "it can neither translate nor transcribe another language",
                 "use a model whose name does not end in `.en`");
   }
+  if (given.empty()) return spec.declared_language;
   if (detect || languages.empty()) return std::nullopt;
+  if (const auto token = spec.tokens.language_of(code)) return token;
   std::vector<std::string> codes;
-  for (const auto& [token, each] : languages) {
-    if (each == code) return token;
-    codes.push_back(each);
-  }
+  codes.reserve(languages.size());
+  for (const auto& [token, each] : languages) codes.push_back(each);
   std::ranges::sort(codes);
   throw Error(ErrorCode::invalid_argument, fmt::format("there is no language `{}`", given),
               "a language is given by its code, such as `en`",
@@ -105,6 +109,21 @@ std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& 
 }
 
 }  // namespace
+
+std::optional<Token> SpeechTokens::language_of(const std::string& code) const {
+  for (const auto& [token, each] : languages) {
+    if (each == code) return token;
+  }
+  return std::nullopt;
+}
+
+std::string SpeechRules::describe() const {
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", detected, suppressed, suppressed_first,
+                     nullable(latest_first_tick).dump(), timestamps, repetition_penalty,
+                     unrepeated_run, std::pair(min_length, min_new_tokens),
+                     Json{nullable(max_length), nullable(max_new_tokens)}.dump(),
+                     no_speech_probability, least_log_probability, tidies_spaces);
+}
 
 SpeechSpec SpeechSpec::read(const Context& context, const Model& model,
                             const TranscribeOptions& options) {
@@ -117,23 +136,18 @@ SpeechSpec SpeechSpec::read(const Context& context, const Model& model,
   SpeechSpec spec = with_side_file(files, "config.json", [&](const Json& config) {
     const DecoderShape shape = read_shape(config);
     const std::size_t frames = shape.audio_positions * SpeechTokens::kTick / LogMel::kHop;
-    SpeechSpec made{modules, options, read_tokenizer(files),
-                    LogMel(size_member(config, "num_mel_bins", 8, 1024), frames), shape};
-    read_rules(made, config);
-    return made;
+    return SpeechSpec{modules, options, read_tokenizer(files),
+                      LogMel(size_member(config, "num_mel_bins", 8, 1024), frames), shape};
   });
   with_side_file(files, "generation_config.json", [&](const Json& config) {
-    read_rules(spec, config);
     read_special_tokens(spec, optional_member<bool>(config, "is_multilingual")
                                   .value_or(spec.shape.vocabulary >= kMultilingualVocabulary));
   });
-  with_side_file(files, "preprocessor_config.json", [](const Json& config) {
-    for (const auto& [key, usual] :
-         {std::pair("sampling_rate", kSampleRate), {"n_fft", 400}, {"hop_length", 160}}) {
-      if (optional_member<int>(config, key).value_or(usual) != usual) {
-        reject_json(fmt::format("`{}` is not Whisper's {}", key, usual));
-      }
-    }
+  read_generation(files, spec);
+  with_side_file(files, "preprocessor_config.json",
+                 [&](const Json& config) { check_features(config, spec.mel); });
+  spec.rules.tidies_spaces = with_side_file(files, "tokenizer_config.json", [](const Json& config) {
+    return optional_member<bool>(config, "clean_up_tokenization_spaces").value_or(false);
   });
   spec.language = spec.language_named(options.language);
   return spec;
@@ -141,6 +155,18 @@ SpeechSpec SpeechSpec::read(const Context& context, const Model& model,
 
 std::optional<Token> SpeechSpec::language_named(const std::string& code) const {
   return choose_language(*this, code);
+}
+
+std::string SpeechSpec::text_of(std::span<const Token> words) const {
+  std::string text = tokenizer.decode(words);
+  if (!rules.tidies_spaces) return text;
+  for (const std::string_view loose :
+       {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
+    for (auto at = text.find(loose); at != std::string::npos; at = text.find(loose, at + 1)) {
+      text.replace(at, loose.size(), trim(loose));
+    }
+  }
+  return text;
 }
 
 TaskKey SpeechSpec::key() const {

@@ -66,9 +66,7 @@ std::string Transcriber::fingerprint() const {
   key.options["decoder_providers"] = fmt::to_string(fmt::join(decoder_providers(), " "));
   key.options["prompt"] = fmt::to_string(
       fmt::join(spec.prompt(spec.language.value_or(0), spec.options.timestamps), " "));
-  key.options["suppressed"] =
-      fmt::format("{} {} {}", spec.tokens.suppressed, spec.tokens.suppressed_first,
-                  spec.tokens.latest_first_tick.value_or(-1));
+  key.options["rules"] = spec.rules.describe();
   if (spec.options.pause) key.options["pause"] = fmt::to_string(spec.options.pause->count());
   return fingerprint_of(spec.modules.encoder, key, configuration());
 }

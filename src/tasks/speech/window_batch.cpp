@@ -53,9 +53,8 @@ class WindowBatch {
     const Token tried = recording.language.value_or(decoding_.likely_language.load());
     Tensor logits = read(tried);
     if (recording.language || spec_.tokens.languages.empty()) return logits;
-    const Token found = decoding_.forced_tokens > 0
-                            ? tried
-                            : likeliest_language(spec_.tokens, logits_at(logits, 0));
+    const Token found =
+        decoding_.forced_tokens > 0 ? tried : likeliest_language(spec_.rules, logits_at(logits, 0));
     recording.language = found;
     decoding_.likely_language = found;
     return found == tried ? logits : read(found);
@@ -67,9 +66,9 @@ class WindowBatch {
     const Tensor logits = read_prompt(recording);
     const bool timestamps = recording.needs_timestamps();
     const bool owes_token = short_prompts_ && !timestamps;
-    Hypothesis& hypothesis = hypotheses_[index].emplace(
-        spec_.tokens, logits_at(logits, 0), timestamps, recording.window_seconds(),
-        spec_.shape.text_positions - cache_.length - (owes_token ? 1 : 0));
+    Hypothesis& hypothesis =
+        hypotheses_[index].emplace(spec_, logits_at(logits, 0), recording.language.value_or(0),
+                                   timestamps, recording.window_seconds());
     const auto next = owes_token ? spec_.tokens.no_timestamps
                                  : choose(hypothesis, logits_at(logits, cache_.length - 1));
     if (hypothesis.finished()) return;

@@ -36,7 +36,7 @@ struct ImageBatch {
 struct Classifier::Impl {
   Impl(const Context& context, const Model& model, const ClassifyOptions& options,
        const SessionOptions& session)
-      : spec(ImageSpec::of(context, model, options)),
+      : spec(ImageSpec::of(model, options)),
         loaded(load(context, model, image_task(spec), session,
                     [&](Settings& chosen, ShapeRanges& ranges, const Providers& providers) {
                       adjust_for_images(model, spec, chosen, ranges, providers);

@@ -1,56 +1,24 @@
 #include "tasks/vision/declared.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "base/strings.h"
 #include "models/side_files.h"
+#include "tasks/vision/processors.h"
 
 namespace ortune {
 namespace {
 
-/// What a kind of image processor in transformers does where its file is silent.
-struct Processor {
-  std::string_view name;  ///< How its class, or the `model_type` that uses it, starts.
-  Fit plain_size;         ///< What a `size` that is just a number means.
-  Resample filter;
-  bool crops = false;
-  double crop_pct = 0;  ///< If set, `size` is divided by it.
-};
+using ProcessorKind = ImageProcessor::Kind;
 
-constexpr double kUsualCrop = 0.875;
-constexpr std::int64_t kWarpsFrom =
-    384;  // At this size and above, ConvNeXt's takes the whole picture.
-constexpr Processor kVit{"vit", Fit::stretch, Resample::bilinear};
-constexpr std::array kProcessors{
-    Processor{"convnext", Fit::cover, Resample::bilinear, false, kUsualCrop},
-    Processor{"resnet", Fit::cover, Resample::bilinear, false, kUsualCrop},
-    Processor{"regnet", Fit::cover, Resample::bilinear, false, kUsualCrop},
-    Processor{"cvt", Fit::cover, Resample::bilinear, false, kUsualCrop},
-    Processor{"poolformer", Fit::cover, Resample::bicubic, true, 0.9},
-    Processor{"levit", Fit::cover, Resample::bicubic, true, kUsualCrop},
-    Processor{"bit", Fit::cover, Resample::bicubic, true},
-    Processor{"clip", Fit::cover, Resample::bicubic, true},
-    Processor{"dinov2", Fit::cover, Resample::bicubic, true},
-    Processor{"mobilenet", Fit::cover, Resample::bilinear, true},
-    Processor{"mobilevit", Fit::cover, Resample::bilinear, true},
-    Processor{"deit", Fit::stretch, Resample::bicubic, true},
-    Processor{"beit", Fit::stretch, Resample::bicubic, true},
-    Processor{"siglip", Fit::stretch, Resample::bicubic},
-    Processor{"efficientnet", Fit::stretch, Resample::nearest},
-};
+/// At this size and above, ConvNeXt's processor takes the whole picture.
+constexpr std::int64_t kWarpsFrom = 384;
 
 template <class T>
 T member_or(const Json& object, std::string_view key, const T& otherwise) {
   return optional_member<T>(object, key).value_or(otherwise);
-}
-
-const Processor& processor_of(const Json& config, const std::string& model_type) {
-  const std::string name = ascii_lower(member_or(
-      config, "image_processor_type", member_or(config, "feature_extractor_type", model_type)));
-  const auto* found = std::ranges::find_if(
-      kProcessors, [&](const Processor& each) { return name.starts_with(each.name); });
-  return found == kProcessors.end() ? kVit : *found;
 }
 
 std::int64_t side_in(const Json& value, double crop_pct = 1) {
@@ -87,54 +55,99 @@ bool read_statistics(const Json& mean, const Json& deviation, Preprocessing& ste
   return true;
 }
 
-Preprocessing geometry_of(const Json& config, const Processor& processor) {
-  const Json& size = member(config, "size");
+/// A member, or the processor's default for it unless that is 0.
+Json size_member_or(const Json& config, const char* key, std::int64_t usual) {
+  const Json& value = member(config, key);
+  return value.is_null() && usual > 0 ? Json(usual) : value;
+}
+
+Preprocessing resizing_of(const Json& config, const ImageProcessor& processor) {
+  const Json size = size_member_or(config, "size", processor.size);
   Preprocessing steps{.fit = size.contains("shortest_edge") ? Fit::cover : Fit::stretch,
                       .resized = size_in(size),
                       .size = size_in(size)};
-  if (size.is_number()) steps.fit = processor.plain_size;
+  if (size.is_number()) steps.fit = processor.fit;
+  if (member_or(config, "use_square_size", false)) steps.fit = Fit::stretch;
   const int filter = member_or(config, "resample", static_cast<int>(processor.filter));
   if (filter < 0 || filter > static_cast<int>(Resample::hamming)) {
     reject_json("`resample` is not one of Pillow's filters");
   }
   steps.filter = static_cast<Resample>(filter);
 
-  if (const double share = member_or(config, "crop_pct", processor.crop_pct); share > 0) {
-    if (!processor.crops && steps.size.height >= kWarpsFrom) {
-      steps.fit = Fit::stretch;
-    } else {
+  if (processor.kind == ProcessorKind::convnext && steps.size.height >= kWarpsFrom) {
+    steps.fit = Fit::stretch;
+  } else if (processor.kind == ProcessorKind::convnext) {
+    steps.resized = size_in(size, member_or(config, "crop_pct", kUsualCrop));
+  } else if (processor.kind == ProcessorKind::levit && steps.fit == Fit::cover) {
+    steps.resized = size_in(size, kUsualCrop);
+  } else if (processor.kind == ProcessorKind::poolformer) {
+    if (const Json share = config.value("crop_pct", Json(0.9)); !share.is_null()) {
       steps.resized = size_in(size, share);
+      if (steps.size.height == steps.size.width) steps.fit = Fit::cover;
     }
   }
-  if (member_or(config, "do_center_crop", processor.crops) &&
-      !member(config, "crop_size").is_null()) {
-    steps.size = size_in(config["crop_size"]);
-  }
-  if (!member_or(config, "do_resize", true)) steps.fit = Fit::none;
   return steps;
 }
 
-void read_processor(const Json& config, const std::string& model_type, DeclaredImages& declared) {
-  // A processor of audio keeps its settings in a file of the same name.
-  if (!config.contains("size") && !config.contains("image_mean")) return;
-  const Processor& processor = processor_of(config, model_type);
-  Preprocessing& steps = declared.preprocessing.emplace(geometry_of(config, processor));
-  steps.rescale = member_or(config, "do_rescale", true)
-                      ? member_or(config, "rescale_factor", steps.rescale)
-                      : 1;
-  const bool is_mobilevit = processor.name == "mobilevit";
-  steps.bgr = member_or(config, "do_flip_channel_order",
-                        member_or(config, "do_flip_channels", is_mobilevit));
-  declared.has_statistics =
-      is_mobilevit || !member_or(config, "do_normalize", true) ||
-      read_statistics(member(config, "image_mean"), member(config, "image_std"), steps);
-  if (processor.name != "efficientnet") return;
+void read_geometry(const Json& config, const ImageProcessor& processor, DeclaredImages& declared) {
+  Preprocessing& steps = declared.preprocessing.emplace(resizing_of(config, processor));
+  const ProcessorKind kind = processor.kind;
+  const bool resizes = member_or(config, "do_resize", true);
+  const bool usually_crops = kind != ProcessorKind::efficientnet && kind != ProcessorKind::unnamed;
+  const Json crop = size_member_or(config, "crop_size", processor.crop_size);
+  const bool crops = kind != ProcessorKind::resizing && kind != ProcessorKind::convnext &&
+                     member_or(config, "do_center_crop", usually_crops) && !crop.is_null();
+  if (crops) steps.size = size_in(crop);
+  if (!resizes) {
+    steps.fit = crops ? Fit::none : Fit::given;
+  } else if (!crops && steps.fit == Fit::stretch) {
+    steps.size = steps.resized;
+  } else if (!crops && kind != ProcessorKind::convnext) {
+    declared.has_crop = false;
+    declared.problem = "its processor gives each picture a shape of its own, which ortune cannot";
+  }
+}
+
+void read_values(const Json& config, const ImageProcessor& processor, Preprocessing& steps,
+                 bool& has_statistics) {
+  const bool rescales = member_or(config, "do_rescale", true);
+  steps.rescale = rescales ? member_or(config, "rescale_factor", steps.rescale) : 1;
+  const bool is_mobilevit = processor.kind == ProcessorKind::mobilevit;
+  steps.bgr = is_mobilevit && member_or(config, "do_flip_channel_order", true);
+  const auto statistic = [&](const char* key, const Channels& usual) {
+    const Json& value = member(config, key);
+    return value.is_null() && processor.kind != ProcessorKind::unnamed ? Json(usual) : value;
+  };
+  const Json deviation = statistic("image_std", processor.deviation);
+  has_statistics = is_mobilevit || !member_or(config, "do_normalize", true) ||
+                   read_statistics(statistic("image_mean", processor.mean), deviation, steps);
+  if (processor.kind != ProcessorKind::efficientnet) return;
   for (std::size_t channel = 0; channel < 3; ++channel) {
-    if (member_or(config, "rescale_offset", false)) steps.mean[channel] += 1;
-    // Its head expects values that were divided twice.
+    if (rescales && member_or(config, "rescale_offset", false)) steps.mean[channel] += 1;
+    // Its head expects values that were divided once more.
     if (member_or(config, "include_top", true)) {
-      steps.deviation[channel] *= steps.deviation[channel];
+      steps.deviation[channel] *= channels_in(deviation)[channel];
     }
+  }
+}
+
+void read_processor(const Json& config, const std::string& model_type, DeclaredImages& declared) {
+  if (!config.is_object()) return;
+  const auto name = member_or(config, "image_processor_type",
+                              member_or<std::string>(config, "feature_extractor_type", ""));
+  const ImageProcessor* processor = ImageProcessor::find(name, model_type);
+  // A processor of audio keeps its settings in a file of the same name.
+  if ((processor == nullptr || processor->kind == ProcessorKind::unnamed) &&
+      !config.contains("size") && !config.contains("image_mean")) {
+    return;
+  }
+  if (processor == nullptr) {
+    declared.problem = fmt::format("ortune does not know what its `{}` does", name);
+    return;
+  }
+  read_geometry(config, *processor, declared);
+  if (declared.preprocessing) {
+    read_values(config, *processor, *declared.preprocessing, declared.has_statistics);
   }
 }
 
@@ -182,8 +195,12 @@ DeclaredImages read_declared_images(const ModelFiles& files) {
     return member_or<std::string>(config, "model_type", "");
   });
   if (declared.preprocessing) return declared;
-  with_side_file(files, "preprocessor_config.json",
-                 [&](const Json& config) { read_processor(config, model_type, declared); });
+  const bool alone = files.read("preprocessor_config.json").has_value();
+  with_side_file(files, alone ? "preprocessor_config.json" : "processor_config.json",
+                 [&](const Json& config) {
+                   const Json& nested = member(config, "image_processor");
+                   read_processor(nested.is_object() ? nested : config, model_type, declared);
+                 });
   return declared;
 }
 

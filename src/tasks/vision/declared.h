@@ -14,6 +14,8 @@ struct DeclaredImages {
   /// Its `size` is zero if they give none.
   std::optional<Preprocessing> preprocessing;
   bool has_statistics = false;  ///< Whether its mean and deviation are declared too.
+  bool has_crop = true;         ///< False if it leaves each picture a shape of its own.
+  std::string problem;          ///< What they say that ortune cannot follow.
   std::vector<std::string> labels;
   bool multi_label = false;
 };

@@ -7,18 +7,14 @@
 #include <cmath>
 
 #include "ortune/error.h"
+#include "tasks/probabilities.h"
 #include "tasks/vision/declared.h"
+#include "tasks/vision/processors.h"
 
 namespace ortune {
 namespace {
 
-using Assumptions = std::vector<std::string>;
-
-// How nearly all models trained on ImageNet are evaluated.
-constexpr std::int64_t kUsualSide = 224;
-constexpr double kAssumedCrop = 0.875;
-constexpr Channels kImageNetMean{0.485, 0.456, 0.406};
-constexpr Channels kImageNetDeviation{0.229, 0.224, 0.225};
+constexpr int kUsualSide = 224;
 
 void require(bool holds, const char* flag, const char* hint) {
   if (holds) return;
@@ -54,50 +50,74 @@ ImageGraph require_graph(const Model& model) {
               "`ortune run` runs any model");
 }
 
-ImageSize choose_size(const ImageGraph& graph, ImageSize declared, std::optional<int> asked,
-                      Assumptions& assumed) {
-  const auto fixed = [&](ImageSize size) {
-    return ImageSize{graph.size.height > 0 ? graph.size.height : size.height,
-                     graph.size.width > 0 ? graph.size.width : size.width};
-  };
-  if (asked) {
-    const ImageSize square{*asked, *asked};
-    if (fixed(square) == square) return square;
-    throw Error(
-        ErrorCode::invalid_argument, "the model does not take that `--image-size`",
-        fmt::format("its graph is fixed at {}x{}", fixed(square).width, fixed(square).height),
-        "leave out `--image-size`");
-  }
-  if (const ImageSize size = fixed(declared); size.height > 0 && size.width > 0) return size;
-  assumed.push_back(fmt::format("a side of {} (`--image-size`)", kUsualSide));
-  return fixed({kUsualSide, kUsualSide});
+/// `size`, but for the sides that the graph fixes.
+ImageSize fixed_by(const ImageGraph& graph, ImageSize size) {
+  return {graph.size.height > 0 ? graph.size.height : size.height,
+          graph.size.width > 0 ? graph.size.width : size.width};
 }
 
-void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options, Preprocessing& steps,
-                     Assumptions& assumed) {
-  const ImageSize size = choose_size(graph, steps.size, options.image_size, assumed);
-  if (steps.fit == Fit::none && steps.resized.height == 0) steps.resized = steps.size;
-  const bool declared = steps.size.height > 0 && steps.resized.height > 0;
-  if (!declared) {
-    steps.fit = Fit::cover;
-    if (!options.keep_aspect) assumed.emplace_back("true proportions (`--no-keep-aspect`)");
-    if (!options.crop) assumed.push_back(fmt::format("a crop of {} (`--crop`)", kAssumedCrop));
-  }
+bool has_geometry(const Preprocessing& steps) {
+  return steps.size.height > 0 && (steps.resized.height > 0 || steps.fit == Fit::none);
+}
+
+/// Fills in what neither `options` nor the files say, as nearly all models trained on ImageNet are
+/// evaluated. Returns that as flags.
+std::string fill_gaps(const ImageGraph& graph, const DeclaredImages& declared,
+                      ClassifyOptions& options) {
+  std::vector<std::string> flags;
+  const auto fill = [&](bool known, auto& option, auto usual, std::string flag) {
+    if (known || option) return;
+    option = usual;
+    flags.push_back(std::move(flag));
+  };
+  const Preprocessing steps = declared.preprocessing.value_or(Preprocessing());
+  const ImageSize size = fixed_by(graph, steps.size);
+  const auto fixed = static_cast<int>(std::max(size.height, size.width));
+  const int side = fixed > 0 ? fixed : kUsualSide;
+  fill(size.height > 0 && size.width > 0, options.image_size, side,
+       fmt::format("--image-size {}", side));
+  const double crop = declared.has_crop ? kUsualCrop : 1;
+  fill(has_geometry(steps) && declared.has_crop, options.crop, crop,
+       fmt::format("--crop {}", crop));
+  fill(has_geometry(steps), options.keep_aspect, true, "--keep-aspect");
+  fill(declared.preprocessing.has_value(), options.resample, Resample::bilinear,
+       "--resample bilinear");
+  const bool has_statistics = declared.has_statistics || graph.type == DataType::uint8;
+  fill(has_statistics, options.mean, kImageNetMean,
+       fmt::format("--mean {}", fmt::join(kImageNetMean, ",")));
+  fill(has_statistics, options.deviation, kImageNetDeviation,
+       fmt::format("--std {}", fmt::join(kImageNetDeviation, ",")));
+  return fmt::to_string(fmt::join(flags, " "));
+}
+
+ImageSize choose_size(const ImageGraph& graph, ImageSize declared, std::optional<int> asked) {
+  if (!asked) return fixed_by(graph, declared);
+  const ImageSize square{*asked, *asked};
+  const ImageSize fixed = fixed_by(graph, square);
+  if (fixed == square) return square;
+  throw Error(ErrorCode::invalid_argument, "the model does not take that `--image-size`",
+              fmt::format("its graph is fixed at {}x{}", fixed.width, fixed.height),
+              "leave out `--image-size`");
+}
+
+void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options,
+                     Preprocessing& steps) {
+  const ImageSize size = choose_size(graph, steps.size, options.image_size);
+  const bool unresized = steps.fit == Fit::none || steps.fit == Fit::given;
+  if (steps.fit == Fit::given || steps.resized.height == 0) steps.resized = steps.size;
+  if (unresized && (options.crop || options.image_size)) steps.fit = Fit::cover;
   if (options.keep_aspect) steps.fit = *options.keep_aspect ? Fit::cover : Fit::stretch;
   const auto resized = [&](std::int64_t ImageSize::* side) {
-    if (declared && !options.crop) {
-      return std::max<std::int64_t>(1, size.*side * steps.resized.*side / steps.size.*side);
-    }
-    return static_cast<std::int64_t>(static_cast<double>(size.*side) /
-                                     options.crop.value_or(kAssumedCrop));
+    if (options.crop)
+      return static_cast<std::int64_t>(static_cast<double>(size.*side) / *options.crop);
+    return std::max<std::int64_t>(1, size.*side * steps.resized.*side / steps.size.*side);
   };
   steps.resized = {resized(&ImageSize::height), resized(&ImageSize::width)};
   steps.size = size;
-  if (steps.fit == Fit::none && (options.crop || options.image_size)) steps.fit = Fit::cover;
 }
 
-void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options, bool declared,
-                       Preprocessing& steps, Assumptions& assumed) {
+void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options,
+                       Preprocessing& steps) {
   if (graph.type == DataType::uint8) {
     if (options.mean || options.deviation) {
       throw Error(ErrorCode::invalid_argument, "`--mean` and `--std` do not apply to this model",
@@ -107,12 +127,6 @@ void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options, 
     steps.mean = {0, 0, 0};
     steps.deviation = {1, 1, 1};
     return;
-  }
-  if (!declared) {
-    steps.mean = kImageNetMean;
-    steps.deviation = kImageNetDeviation;
-    if (!options.mean) assumed.emplace_back("ImageNet's mean (`--mean`)");
-    if (!options.deviation) assumed.emplace_back("ImageNet's deviation (`--std`)");
   }
   if (options.mean && options.deviation) steps.rescale = Preprocessing().rescale;
   // The options are for pixels from 0 to 1, whatever the model's files scale them to.
@@ -140,29 +154,41 @@ std::vector<std::string> choose_labels(const ImageGraph& graph, const ClassifyOp
 
 }  // namespace
 
-ImageSpec ImageSpec::of(const Context& context, const Model& model,
-                        const ClassifyOptions& options) {
+ClassifyOptions with_assumptions(const Context& context, const Model& model,
+                                 ClassifyOptions options) {
+  const std::string flags =
+      fill_gaps(require_graph(model), read_declared_images(ModelAccess::files(model)), options);
+  if (!flags.empty()) {
+    context.log(LogLevel::warning,
+                fmt::format("`{}` does not declare how to prepare an image; timing it with `{}`",
+                            model.name(), flags));
+  }
+  return options;
+}
+
+ImageSpec ImageSpec::of(const Model& model, const ClassifyOptions& options) {
   check(options);
   const ImageGraph graph = require_graph(model);
   const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
+  ClassifyOptions usual = options;
+  if (const std::string flags = fill_gaps(graph, declared, usual); !flags.empty()) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("cannot tell how `{}` takes an image", model.name()),
+        declared.problem.empty() ? "its files leave that open, and a guess could be wrong"
+                                 : declared.problem,
+        fmt::format("pass what it was trained with; for most models of ImageNet, `{}`", flags));
+  }
   Preprocessing steps = declared.preprocessing.value_or(Preprocessing());
-  Assumptions assumed;
-  choose_geometry(graph, options, steps, assumed);
-  if (!declared.preprocessing && !options.resample) {
-    assumed.emplace_back("bilinear resampling (`--resample`)");
-  }
+  choose_geometry(graph, options, steps);
   steps.filter = options.resample.value_or(steps.filter);
-  choose_statistics(graph, options, declared.has_statistics, steps, assumed);
+  choose_statistics(graph, options, steps);
   steps.bgr = options.bgr.value_or(steps.bgr);
-  if (!assumed.empty()) {
-    context.log(LogLevel::warning,
-                fmt::format("`{}` does not declare how to prepare an image; assuming {}",
-                            model.name(), fmt::join(assumed, ", ")));
-  }
   return {.graph = graph,
           .preprocessing = steps,
           .labels = choose_labels(graph, options, declared),
-          .multi_label = declared.multi_label};
+          .multi_label = declared.multi_label,
+          .probabilities = gives_probabilities(model, graph.output)};
 }
 
 TaskKey ImageSpec::key() const {

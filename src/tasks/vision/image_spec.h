@@ -14,9 +14,9 @@ namespace ortune {
 
 /// All that turns pictures into a graph's input, and its output into classes.
 struct ImageSpec {
-  /// `options` come first, then the model's files. Logs what it assumes where neither says.
-  /// Throws Error (`invalid_model`) for a graph that does not classify pictures.
-  static ImageSpec of(const Context& context, const Model& model, const ClassifyOptions& options);
+  /// `options` come first, then the model's files. Throws Error (`invalid_argument`) where neither
+  /// says, and (`invalid_model`) for a graph that does not classify pictures.
+  static ImageSpec of(const Model& model, const ClassifyOptions& options);
 
   [[nodiscard]] TaskKey key() const;
 
@@ -32,6 +32,12 @@ struct ImageSpec {
   Preprocessing preprocessing;
   std::vector<std::string> labels;
   bool multi_label = false;
+  bool probabilities = false;  ///< The graph ends in a sigmoid or a softmax.
 };
+
+/// For work that is only timed: `options` with the usual values where neither they nor the model's
+/// files say. Logs those.
+ClassifyOptions with_assumptions(const Context& context, const Model& model,
+                                 ClassifyOptions options);
 
 }  // namespace ortune

@@ -46,7 +46,10 @@ bool is_distribution(std::span<const double> values) {
 
 std::vector<double> scores_of(const ImageSpec& spec, std::span<const double> outputs) {
   std::vector<double> scores(outputs.begin(), outputs.end());
-  if (spec.graph.may_give_probabilities && is_distribution(outputs)) return scores;
+  // The second covers a softmax that more arithmetic follows, as in an ensemble.
+  if (spec.probabilities || (spec.graph.may_give_probabilities && is_distribution(outputs))) {
+    return scores;
+  }
   if (spec.multi_label || scores.size() == 1) {
     for (double& score : scores) score = 1 / (1 + std::exp(-score));
     return scores;

@@ -24,7 +24,15 @@ ImageSize size_of(const Tensor& image) {
 
 ImageSize fitted(ImageSize given, Fit fit, ImageSize wanted) {
   if (fit == Fit::none) return given;
-  if (fit == Fit::stretch) return wanted;
+  if (fit == Fit::given && given != wanted) {
+    throw Error(
+        ErrorCode::invalid_input,
+        fmt::format("the model does not take a picture of {}x{}", given.width, given.height),
+        fmt::format("its files set `do_resize` to false, and its size is {}x{}", wanted.width,
+                    wanted.height),
+        "resize the picture, or pass `--crop 1` to have that done");
+  }
+  if (fit == Fit::stretch || fit == Fit::given) return wanted;
   // To a shorter side, both libraries round the longer one down. timm rounds the rest to nearest.
   if (fit == Fit::cover && wanted.height == wanted.width) {
     const std::int64_t shorter = std::min(given.height, given.width);
@@ -66,7 +74,7 @@ float Preprocessing::normalized(std::size_t channel, std::size_t pixel) const {
 
 std::string Preprocessing::describe() const {
   std::vector<std::string> steps;
-  if (fit != Fit::none) {
+  if (fit != Fit::none && fit != Fit::given) {
     steps.push_back(fmt::format("{} {}x{} ({})",
                                 name_at(fit, {"", "stretch to", "cover", "fit in"}), resized.width,
                                 resized.height, to_string(filter)));

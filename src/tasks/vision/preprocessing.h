@@ -24,6 +24,7 @@ enum class Fit {
   stretch,  ///< Exactly, whatever its proportions.
   cover,    ///< In proportion, so that neither side is shorter.
   contain,  ///< In proportion, so that neither side is longer; the rest has the mean's colour.
+  given,    ///< It must have that size already.
 };
 
 using Channels = std::array<double, 3>;

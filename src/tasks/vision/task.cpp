@@ -33,7 +33,8 @@ bool is_image_classifier(const Model& model) {
   if (!graph) return false;
   try {
     const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
-    return declared.preprocessing && (graph->output == "logits" || !declared.labels.empty());
+    return (declared.preprocessing || !declared.problem.empty()) &&
+           (graph->output == "logits" || !declared.labels.empty());
   } catch (const Error&) {
     return false;  // Its tensors can be run all the same.
   }

@@ -8,6 +8,7 @@
 #include "models/model_files.h"
 #include "session/options_json.h"
 #include "session/settings_json.h"
+#include "tasks/vision/image_spec.h"
 
 namespace ortune {
 namespace {
@@ -62,7 +63,11 @@ Configuration BenchHost::load(const Context& context, const Json& request) {
     return session.configuration();
   }
   if (job.task == kClassifyTask) {
-    const Classifier classifier(context, job.model, classify_from(request.at("classify")), options);
+    // The parent has said what is assumed.
+    const Context silent(ContextOptions{.log = [](LogLevel, std::string_view) {}});
+    const Classifier classifier(
+        context, job.model,
+        with_assumptions(silent, job.model, classify_from(request.at("classify"))), options);
     call_ = [classifier, batch, images = job.calls](std::size_t number) {
       const auto image = [&](std::size_t i) {
         return images[((number * batch) + i) % images.size()][0].tensor;
