@@ -35,6 +35,9 @@ struct Document {
   /// Weights that do not fit are added to `files`.
   [[nodiscard]] std::string serialise(ExternalFiles& files) const;
 
+  /// Whether it is under protobuf's limit with all its weights inside.
+  [[nodiscard]] bool fits_one_file() const;
+
   /// 0 for a domain that is not imported.
   [[nodiscard]] std::int64_t opset(const std::string& domain = {}) const;
   /// Imports a domain, unless it is there already.

@@ -26,10 +26,6 @@ std::uint64_t tensor_bytes(const Graph& graph) {
   return total;
 }
 
-bool fits_one_file(const Document& document) {
-  return tensor_bytes(document.graph) + document.rest.size() < kLargestSingleFile;
-}
-
 void put_shape(const std::vector<Dimension>& shape, onnx::TensorShapeProto& proto) {
   if (proto.dim_size() != std::ssize(shape)) proto.clear_dim();
   for (int i = 0; i < std::ssize(shape); ++i) {
@@ -183,8 +179,12 @@ class Writer {
 
 }  // namespace
 
+bool Document::fits_one_file() const {
+  return tensor_bytes(graph) + rest.size() < kLargestSingleFile;
+}
+
 std::vector<fs::path> Document::save(const fs::path& path, Weights weights) const {
-  if (weights == Weights::inside_if_possible && fits_one_file(*this)) {
+  if (weights == Weights::inside_if_possible && fits_one_file()) {
     write_file(path, Writer().write(*this));
     return {path};
   }
@@ -200,7 +200,7 @@ std::vector<fs::path> Document::save(const fs::path& path, Weights weights) cons
 }
 
 std::string Document::serialise(ExternalFiles& files) const {
-  if (fits_one_file(*this)) return Writer().write(*this);
+  if (fits_one_file()) return Writer().write(*this);
   const std::string location = "rewritten.onnx.data";
   std::string& data = files[location] = {};
   return Writer(location, [&](std::string_view bytes) { data += bytes; }).write(*this);

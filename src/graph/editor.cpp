@@ -1,6 +1,7 @@
 #include "graph/editor.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/named.h"
 #include "ortune/error.h"
@@ -8,13 +9,13 @@
 namespace ortune {
 namespace {
 
-void collect_names(const Graph& graph, std::unordered_set<std::string>& names) {
-  for (const Declaration& input : graph.inputs) names.insert(input.name);
-  for (const auto& [name, initializer] : graph.initializers) names.insert(name);
-  names.insert(graph.opaque_initializers.begin(), graph.opaque_initializers.end());
+void collect_names(const Graph& graph, std::unordered_map<std::string, int>& names) {
+  for (const Declaration& input : graph.inputs) names[input.name] = 1;
+  for (const auto& [name, initializer] : graph.initializers) names[name] = 1;
+  for (const std::string& name : graph.opaque_initializers) names[name] = 1;
   for (const Node& node : graph.nodes) {
-    names.insert(node.name);
-    names.insert(node.outputs.begin(), node.outputs.end());
+    names[node.name] = 1;
+    for (const std::string& name : node.outputs) names[name] = 1;
     for (const Subgraph& each : node.subgraphs) collect_names(each.graph, names);
   }
 }
@@ -35,17 +36,20 @@ std::optional<Tensor> value_of_constant(const Node& node) {
   return std::nullopt;
 }
 
-/// The nodes that the outputs need, each after its producers. A valid order is left as it is.
-std::vector<Node*> needed_in_order(const Editor& editor) {
+std::unordered_set<const Node*> needed_for(const Editor& editor, std::vector<std::string> wanted) {
   std::unordered_set<const Node*> needed;
-  std::vector<std::string> wanted = names_of(editor.graph().outputs);
   while (!wanted.empty()) {
     const Node* node = editor.producer(wanted.back());
     wanted.pop_back();
     if (node == nullptr || !needed.insert(node).second) continue;
     std::ranges::move(uses_of(*node), std::back_inserter(wanted));
   }
+  return needed;
+}
 
+/// The nodes that the outputs need, each after its producers. A valid order is left as it is.
+std::vector<Node*> needed_in_order(const Editor& editor) {
+  std::unordered_set<const Node*> needed = needed_for(editor, names_of(editor.graph().outputs));
   // Depth first, with a stack of its own, because a chain of nodes can be very long.
   std::vector<Node*> order;
   std::unordered_set<const Node*> entered;
@@ -119,8 +123,16 @@ std::vector<Node*> Editor::consumers(const std::string& value) const {
 }
 
 Node* Editor::sole_consumer(const std::string& value) const {
-  const std::vector<Node*> users = consumers(value);
-  return users.size() == 1 && !is_output(value) ? users[0] : nullptr;
+  const auto users = consumers_.find(value);
+  const bool sole = users != consumers_.end() && users->second.size() == 1 && !is_output(value);
+  return sole ? users->second[0] : nullptr;
+}
+
+bool Editor::depends_on(const std::string& value, const std::string& source) const {
+  const auto needed = needed_for(*this, {value});
+  return value == source || std::ranges::any_of(consumers(source), [&](const Node* user) {
+           return needed.contains(user);
+         });
 }
 
 bool Editor::is_output(const std::string& value) const {
@@ -142,8 +154,8 @@ std::optional<Tensor> Editor::constant(const std::string& value) const {
 
 std::string Editor::unique_name(const std::string& hint) {
   std::string name = hint;
-  for (int i = 2; name.empty() || !names_.insert(name).second; ++i) {
-    name = hint + "_" + std::to_string(i);
+  while (name.empty() || !names_.try_emplace(name, 1).second) {
+    name = hint + "_" + std::to_string(++names_.try_emplace(hint, 1).first->second);
   }
   return name;
 }

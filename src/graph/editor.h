@@ -1,11 +1,11 @@
 #pragma once
 
+#include <any>
 #include <functional>
 #include <list>
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/document.h"
@@ -32,6 +32,9 @@ class Editor {
   /// Null for the main graph.
   [[nodiscard]] const Editor* outer() const { return outer_; }
 
+  /// For what its subgraphs work out about this scope, which does not change as they are visited.
+  [[nodiscard]] std::any& memo() const { return memo_; }
+
   /// The nodes that there are now: each after its producers, but added ones last.
   [[nodiscard]] std::vector<Node*> nodes() const;
   /// Null for inputs, initializers and the values of outer scopes.
@@ -43,6 +46,8 @@ class Editor {
   /// Null unless the value has one use, and is no output.
   [[nodiscard]] Node* sole_consumer(const std::string& value) const;
   [[nodiscard]] bool is_output(const std::string& value) const;
+  /// Whether `value` is `source`, or is computed from it in this scope.
+  [[nodiscard]] bool depends_on(const std::string& value, const std::string& source) const;
   /// An initializer that no input overrides, or a Constant node's value, here or in an outer scope.
   [[nodiscard]] std::optional<Tensor> constant(const std::string& value) const;
 
@@ -67,7 +72,8 @@ class Editor {
 
  private:
   friend void edit(Document& document, const std::function<void(Editor&)>& visit);
-  using Names = std::unordered_set<std::string>;
+  /// Each name in use, with the last number that was put after it to make another.
+  using Names = std::unordered_map<std::string, int>;
 
   Editor(Document& document, Graph& graph, const Editor* outer, Names& names);
   void visit_all(const std::function<void(Editor&)>& visit);
@@ -82,6 +88,7 @@ class Editor {
   std::unordered_map<std::string, Node*> producers_;
   std::unordered_map<std::string, std::vector<Node*>> consumers_;
   std::list<Node> removed_;
+  mutable std::any memo_;
 };
 
 }  // namespace ortune

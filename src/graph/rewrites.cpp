@@ -27,6 +27,12 @@ void plain(Document& document, const Json& parameters, const Evaluator& evaluate
   }
 }
 
+void fuse_for_task(Document& document, const Json& parameters, const Evaluator& evaluate) {
+  fuse(document, evaluate, premise_of(parameters));
+}
+
+void fold_for_any(Document& document, const Evaluator& evaluate) { fold(document, evaluate); }
+
 void fix_dims(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
   const Json& given = parameters.at("dims");
   const auto is_size = [](const Json& size) { return size.is_number_integer() && size > 0; };
@@ -37,8 +43,8 @@ void fix_dims(Document& document, const Json& parameters, const Evaluator& /*eva
 }
 
 constexpr auto kRewrites = std::to_array<RewriteSpec>({
-    {.name = "fuse", .run = plain<fuse>},
-    {.name = "fold", .run = plain<fold>},
+    {.name = kFuseRewrite, .run = fuse_for_task},
+    {.name = "fold", .run = plain<fold_for_any>},
     {.name = "layer_norm", .run = plain<fuse_layer_norm>},
     {.name = "gelu", .run = plain<fuse_gelu>},
     {.name = "attention", .run = plain<fuse_attention>},
@@ -47,6 +53,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "qkv", .run = plain<merge_projections>},
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "embedding", .run = plain<fuse_embedding>},
+    {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
     {.name = "fix_dims", .calibrated = true, .run = fix_dims},
     {.name = "int8", .lossy = true, .run = int8},
     {.name = "weight_only", .lossy = true, .run = weight_only},

@@ -10,8 +10,10 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 4;
+inline constexpr int kRewritesVersion = 5;
 
+inline constexpr const char* kFuseRewrite = "fuse";
+inline constexpr const char* kUnsignedWeights = "unsigned_weights";
 /// The one rewrite whose graph stock ONNX Runtime cannot load. It comes last.
 inline constexpr const char* kKernelsRewrite = "kernels";
 

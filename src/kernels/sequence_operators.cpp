@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "kernels/operators.h"
 
@@ -20,8 +21,8 @@ std::vector<Extent> extents_of(const Operand<float>& tokens, const Operand<std::
   std::vector<Extent> extents;
   if (mask.shape.size() < 2) {
     const auto length = static_cast<std::size_t>(tokens.shape[1]);
-    for (std::size_t first = 0; first < tokens.rows(); first += length) {
-      extents.push_back({first, length});
+    for (std::size_t text = 0; std::cmp_less(text, tokens.shape[0]); ++text) {
+      extents.push_back({text * length, length});
     }
     return extents;
   }
@@ -92,6 +93,18 @@ class ScoreBias {
   std::vector<bool> is_zero_;
 };
 
+/// Puts what weights of zero give in the place of each NaN: zero, unless a value is not finite.
+void zero_weights(std::span<float> context, std::size_t columns, Rows values, std::size_t keys) {
+  if (std::ranges::none_of(context, [](float each) { return std::isnan(each); })) return;
+  std::vector<float> idle(columns);
+  for (std::size_t key = 0; key < keys; ++key) {
+    for (std::size_t i = 0; i < columns; ++i) idle[i] += 0 * values.data[(key * values.stride) + i];
+  }
+  for (std::size_t i = 0; i < context.size(); ++i) {
+    if (std::isnan(context[i])) context[i] = idle[i % columns];
+  }
+}
+
 }  // namespace
 
 std::vector<std::size_t> packed_starts(const Operand<std::int32_t>& mask) {
@@ -118,11 +131,15 @@ void run_attention(const Call& call) {
   const Projection keys(call, 1, given.key_start, mask);
   const Projection values(call, 2, given.value_start, mask);
   auto* out = call.output<float>(0, queries.tokens.with_width(columns));
-  if (queries.texts.empty()) return;
+  if (queries.tokens.size == 0) return;
   Call::require(keys.texts.size() == queries.texts.size() &&
                     values.texts.size() == keys.texts.size() &&
                     values.tokens.rows() == keys.tokens.rows(),
                 "queries, keys and values do not fit each other");
+  if (keys.tokens.size == 0) {
+    std::fill_n(out, queries.tokens.rows() * columns, 0.0F);
+    return;
+  }
   const auto* query_bias = call.vector<float>(3, columns, true);
   const ScoreBias bias(call, queries, keys);
 
@@ -143,10 +160,11 @@ void run_attention(const Call& call) {
          .out_stride = columns,
          .scratch = scratch_floats(attention_scratch(keys.texts[text].count, width))});
   });
-  if (given.zero_nan == 0) return;
-  std::ranges::replace_if(
-      std::span(out, queries.tokens.rows() * columns), [](float each) { return std::isnan(each); },
-      0.0F);
+  for (std::size_t text = 0; given.zero_nan != 0 && text < queries.texts.size(); ++text) {
+    const auto [first, count] = queries.texts[text];
+    zero_weights({out + (first * columns), count * columns}, columns, values.at(text, 0),
+                 values.texts[text].count);
+  }
 }
 
 void run_pack(const Call& call) {
@@ -176,15 +194,22 @@ void run_unpack(const Call& call) {
 
 void run_pool(const Call& call) {
   const auto packed = call.input<float>(0);
-  const std::vector<Extent> texts = extents_of(packed, call.input<std::int32_t>(1));
+  const auto mask = call.input<std::int32_t>(1);
+  Call::require(mask.shape.size() == 2, "the mask needs two axes");
+  const std::vector<Extent> texts = extents_of(packed, mask);
   const std::size_t width = packed.width();
   auto* out = call.output<float>(0, {std::ssize(texts), packed.shape[2]});
+  const std::int32_t* has_tokens = mask.data;
   for (const auto& [first, count] : texts) {
     std::copy_n(packed.row(first), width, out);
+    // A text with no tokens is packed as one of padding, and pools to zeros.
+    if (count == 1 && *has_tokens == 0) std::fill_n(out, width, 0.0F);
+    has_tokens += mask.width();
     for (std::size_t token = 1; token < count; ++token) {
       const float* row = packed.row(first + token);
       if (call.parameters.maximum != 0) {
-        std::transform(out, out + width, row, out, [](float a, float b) { return std::max(a, b); });
+        std::transform(out, out + width, row, out,
+                       [](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
       } else {
         std::transform(out, out + width, row, out, std::plus{});
       }

@@ -20,7 +20,7 @@ struct Task {
   TaskKey key;
   DefaultSettings defaults;
   std::function<Tensors()> sample;  ///< Inputs on which to check a provider.
-  std::string kernel_parameters;    ///< What it promises the `kernels` rewrite.
+  std::string kernel_parameters;    ///< What it promises `fuse` and `kernels`.
 };
 
 struct Configured {

@@ -67,7 +67,9 @@ std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites) {
 std::vector<Rewrite> with_kernel_parameters(std::vector<Rewrite> rewrites,
                                             const std::string& parameters) {
   for (Rewrite& rewrite : rewrites) {
-    if (rewrite.name == kKernelsRewrite) rewrite.parameters = parameters;
+    if (rewrite.name == kKernelsRewrite || rewrite.name == kFuseRewrite) {
+      rewrite.parameters = parameters;
+    }
   }
   return rewrites;
 }

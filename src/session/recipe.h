@@ -27,7 +27,7 @@ std::vector<Rewrite> of_module(std::vector<Rewrite> rewrites, std::string_view m
 /// Those for the graph that a plan is found by: the only one, or the encoder.
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites);
 
-/// The same with these parameters for any `kernels`.
+/// The same with a task's promises for any `fuse` and `kernels`.
 std::vector<Rewrite> with_kernel_parameters(std::vector<Rewrite> rewrites,
                                             const std::string& parameters);
 

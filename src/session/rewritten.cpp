@@ -7,6 +7,7 @@
 #include "base/named.h"
 #include "base/strings.h"
 #include "base/version_number.h"
+#include "graph/passes/passes.h"
 #include "graph/rewrites.h"
 #include "models/model_files.h"
 #include "ortune/version.h"
@@ -14,6 +15,7 @@
 #include "session/recipe.h"
 #include "store/cache_seal.h"
 #include "store/cache_slot.h"
+#include "store/private_copy.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -27,21 +29,6 @@ std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
   for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
   return hasher.hex();
-}
-
-/// The name and side files of `model`, with no graph.
-ModelFiles side_files_of(const Model& model) {
-  const ModelFiles& from = ModelAccess::files(model);
-  ModelFiles files{.name = from.name,
-                   .commit = from.commit,
-                   .module = from.module,
-                   .modules = from.modules,
-                   .folders = from.folders,
-                   .source = from.source};
-  for (const auto& [name, content] : from.memory) {
-    if (std::ranges::count(model.info().external_files, name) == 0) files.memory[name] = content;
-  }
-  return files;
 }
 
 Model in_memory(const Document& document, ModelFiles files) {
@@ -59,17 +46,19 @@ Model with_signature(const Model& model, const Model& like) {
 }
 
 /// Returns whether the store could take it.
-bool keep(const Context& context, const Document& document, const CacheSlot& slot) try {
+bool keep(const Context& context, const Model& source, const Document& document,
+          const CacheSlot& slot) try {
   slot.empty();
   // The runtime maps external weights, which is quicker than parsing them.
   document.save(slot.folder() / kGraph, Weights::outside);
+  ModelAccess::confirm(source);
   seal(slot.folder());
   prune_cache(context, context.options().cache_limit);
   return true;
 } catch (const Error& error) {
-  if (error.code() == ErrorCode::cancelled) throw;
-  context.log(LogLevel::debug, fmt::format("the rewritten graph is not kept: {}", error.what()));
   slot.empty();
+  if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::integrity) throw;
+  context.log(LogLevel::debug, fmt::format("the rewritten graph is not kept: {}", error.what()));
   return false;
 }
 
@@ -80,12 +69,24 @@ Model load_kept(CacheSlot slot, ModelFiles files) {
   return ModelAccess::load(std::move(files));
 }
 
+/// The runtime takes no tensor of over 2 GB from memory, and would hold a second copy of the
+/// others.
+Model in_scratch(const Context& context, const Document& document, ModelFiles files,
+                 std::string key) {
+  const auto scratch = std::make_shared<const PrivateCopy>(
+      context.options().home.empty() ? fs::temp_directory_path() : store_root(context) / "running");
+  files.graph = scratch->folder() / kGraph;
+  document.save(files.graph, Weights::outside);
+  files.cached = {.key = std::move(key)};
+  files.copy = scratch;
+  return ModelAccess::load(std::move(files));
+}
+
 std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtime,
                                    const Model& model, const std::vector<Rewrite>& rewrites) {
   // What came from memory may be a secret, and is never written to disk.
   if (model.path().empty() || context.options().home.empty() ||
-      model.info().bytes >= context.options().cache_limit / 2 ||
-      !ModelAccess::is_unchanged(model)) {
+      model.info().bytes >= context.options().cache_limit / 2) {
     return std::nullopt;
   }
   return CacheSlot::open(context, key_of(model, rewrites),
@@ -109,15 +110,20 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
     return rewritten(context, runtime, model, more, cache);
   }
   for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
-  ModelFiles files = side_files_of(model);
+  ModelFiles files = ModelAccess::side_files(model);
   auto slot = cache ? open_slot(context, runtime, model, rewrites) : std::nullopt;
   if (!slot || !is_intact(slot->folder())) {
     const auto lock = slot ? lock_path(context, slot->folder() / kGraph) : platform::File();
     // Another process may have made it while this one waited.
     if (!slot || !is_intact(slot->folder())) {
       const Document document = document_of(context, runtime, model, rewrites);
-      if (!slot || !ModelAccess::is_unchanged(model) || !keep(context, document, *slot)) {
-        return with_signature(in_memory(document, std::move(files)), model);
+      if (!slot || !keep(context, model, document, *slot)) {
+        const Model loose =
+            model.path().empty() || document.fits_one_file()
+                ? in_memory(document, std::move(files))
+                : in_scratch(context, document, std::move(files), key_of(model, rewrites));
+        ModelAccess::confirm(model);
+        return with_signature(loose, model);
       }
     }
   }
@@ -145,13 +151,14 @@ Document document_of(const Context& context, const Runtime& runtime, const Model
     context.throw_if_cancelled();
     apply(document, rewrite, evaluate);
   }
+  if (!rewrites.empty()) note_shapes(document);
   return document;
 }
 
 Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }
 
 Model model_of(const Document& document, const Model& like) {
-  return in_memory(document, side_files_of(like));
+  return in_memory(document, ModelAccess::side_files(like));
 }
 
 Evaluator evaluator_on(const Context& context, const Runtime& runtime) {
@@ -171,10 +178,10 @@ Model derived(const Context& context, const Runtime& runtime, const Model& model
     if (!is_intact(slot->folder())) {
       Document document = document_of(context, runtime, model);
       change(document);
-      if (!ModelAccess::is_unchanged(model) || !keep(context, document, *slot)) return model;
+      if (!keep(context, model, document, *slot)) return model;
     }
   }
-  return load_kept(std::move(*slot), side_files_of(model));
+  return load_kept(std::move(*slot), ModelAccess::side_files(model));
 }
 
 }  // namespace ortune

@@ -11,7 +11,8 @@ namespace ortune {
 
 /// `model` with its graph rewritten, and with the same name, inputs, outputs and side files.
 /// Rewrite::module is not looked at. With `cache`, the graph of a model on disk is kept in the
-/// store, where pruning spares it while the result lives; otherwise it is in memory.
+/// store, where pruning spares it while the result lives; otherwise it is in memory, or in a
+/// temporary folder if it is over 2 GB.
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache);
 

@@ -102,7 +102,7 @@ def test_the_same_rewrites_give_the_same_bytes(rewrite, tmp_path):
 def test_minilm_is_fused_whole_and_gives_the_same_vectors(ortune, rewrite, minilm):
     found = operators(rewrite(MINILM, "fuse"))
     assert (found["MultiHeadAttention"], found["MatMul"], found["BiasGelu"]) == (6, 24, 6)
-    assert (found["Transpose"], found["Reshape"], found["Shape"]) == (0, 0, 1)
+    assert (found["Transpose"], found["Reshape"], found["Softmax"]) == (0, 0, 0)
     texts = SENTENCES.read_text().splitlines()[:8]
     words = [f"--text={text}" for text in texts]
     vectors = ortune.json("embed", MINILM, *words, "--rewrite", "fuse")["embeddings"]

@@ -121,7 +121,8 @@ def test_embeddings_are_fused_on_request(rewrite, tmp_path, types):
     fused = rewrite(model, "fuse", "embedding")
     assert operators(fused)["EmbedLayerNormalization"] == 1
     ids = np.arange(15).reshape(3, 5)
-    assert_same_outputs(model, fused, {"ids": ids, "types": ids % 2})
+    feeds = [(ids, ids % 2), (-ids, -(ids % 2)), (ids, ids[:1] % 2), (ids[:1, :1], ids % 2)]
+    assert_same_outputs(model, fused, *({"ids": a, "types": b} for a, b in feeds))
 
 
 def random_step(net, x, shape, earlier):

@@ -90,6 +90,7 @@ def test_each_operator_case_that_the_runtime_passes_also_passes_rewritten(ortune
 def test_older_releases_run_a_fused_model(many, minilm_folder, runtime):
     texts = SENTENCES.read_text().splitlines()[:16]
     words = [*(f"--text={text}" for text in texts), "--runtime", runtime, "--no-cache"]
+    words += ["--pooling", "mean"]
     vectors = many.json("embed", minilm_folder, *words, "--rewrite", "fuse")["embeddings"]
     np.testing.assert_allclose(
         vectors, graphs.embed_reference(minilm_folder, texts, 256), atol=1e-5
@@ -118,5 +119,10 @@ def test_a_model_over_2_gb_survives(ortune, tmp_path):
         assert files == [str(fused), str(weights)]
         assert operators(fused)["Gelu"] == 1
         blocks.assert_same_outputs(path, fused, {"ids": np.array([0, rows - 1])})
+        np.save(tmp_path / "ids.npy", [rows - 1])
+        words = ["--inputs", tmp_path / "ids.npy", "-o", tmp_path / "y.npy"]
+        ortune("run", path, *words, "--rewrite", "fuse", "--no-cache")
+        (expected,) = blocks.run(path, {"ids": np.array([rows - 1])})
+        blocks.assert_same(np.load(tmp_path / "y.npy"), expected)
     finally:
         weights.unlink(missing_ok=True)

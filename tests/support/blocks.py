@@ -195,12 +195,29 @@ def input_names(path):
     return [each.name for each in onnx.load(path, load_external_data=False).graph.input]
 
 
-def run(path, feed, optimise=True):
+def load(path, optimise=True, share_buffers=True):
     options = onnxruntime.SessionOptions()
+    options.enable_mem_reuse = share_buffers
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(path), options).run(None, feed)
+    return onnxruntime.InferenceSession(str(path), options)
+
+
+def run(path, feed, optimise=True):
+    return load(path, optimise).run(None, feed)
+
+
+def assert_same(actual, expected, note=""):
+    """Up to rounding, and with what is not finite in the same places."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), note
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(np.isfinite(actual), finite, err_msg=str(note))
+    error = np.linalg.norm(actual[finite] - expected[finite])
+    assert error <= 1e-4 * np.linalg.norm(expected[finite]), note
 
 
 def assert_same_outputs(original, rewritten, *feeds, optimise=True):
@@ -210,8 +227,4 @@ def assert_same_outputs(original, rewritten, *feeds, optimise=True):
             run(original, feed, optimise=False), run(rewritten, feed, optimise), strict=True
         )
         for expected, actual in pairs:
-            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-            if expected.dtype.kind == "f":
-                assert np.linalg.norm(actual - expected) <= 1e-4 * np.linalg.norm(expected)
-            else:
-                np.testing.assert_array_equal(actual, expected)
+            assert_same(actual, expected)

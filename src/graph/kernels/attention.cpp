@@ -26,15 +26,25 @@ Columns columns_of(const Matcher& match, const std::string& value) {
   return {split->input(), start};
 }
 
-/// The node that turns the NaN of a row that is all masked into zeros, if there is one.
-Node* nan_filter(const Matcher& match, const std::string& context) {
+/// Whether `value` is `0 * sum(values)` over the keys: what weights of zero give.
+bool is_idle_context(const Matcher& match, const std::string& value, const std::string& values) {
+  const auto zeroed = match.with_number(match.editor.producer(value), "Mul");
+  const Node* sum = zeroed ? match.editor.producer(zeroed->value, "ReduceSum") : nullptr;
+  return zeroed && zeroed->number == 0 && sum != nullptr && sum->input() == values &&
+         sum->integer("keepdims", 1) == 1 && list_of(match.facts, *sum, "axes", 1) == Ints{1};
+}
+
+/// The node that puts that in the place of the NaN of a row that is all masked, if there is one.
+Node* nan_filter(const Matcher& match, const Node& attention) {
+  const std::string& context = attention.output();
   const std::vector<Node*> users = match.editor.consumers(context);
   if (users.size() != 2 || match.editor.is_output(context)) return nullptr;
   Node* where = users[users[0]->is("Where") ? 0 : 1];
   const Node* test = match.editor.producer(where->input(), "IsNaN");
   return where->is("Where") && test != nullptr && test->input() == context &&
                  match.editor.sole_consumer(test->output()) == where &&
-                 match.number(where->input(1)) == 0 && where->input(2) == context
+                 is_idle_context(match, where->input(1), attention.input(2)) &&
+                 where->input(2) == context
              ? where
              : nullptr;
 }
@@ -62,7 +72,7 @@ void take_attention(Matcher& match, Node& node) {
   const Columns values = columns_of(match, node.input(2));
   float scale = node.real("scale", 0);
   if (scale == 0) scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(width));
-  Node* filter = nan_filter(match, node.output());
+  Node* filter = nan_filter(match, node);
   Node fused{.op = "Attention",
              .domain = kKernelDomain,
              .inputs = {queries.value, keys.value, values.value,

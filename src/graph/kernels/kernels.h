@@ -10,9 +10,13 @@ namespace ortune {
 /// Takes the place of the token output in a graph that has been given `pooling`.
 inline constexpr const char* kPooledOutput = "ortune_pooled";
 
-/// `parameters` are a text task's promises: `mask` is the input that tells padding, whose results
-/// nobody reads, and `pooling`, `mean` or `max`, is all that becomes of the output `tokens`.
+/// `parameters` are a text task's promises. With `mask`, all inputs have one shape, and that one
+/// tells padding, whose results nobody reads. `pooling`, `mean` or `max`, is all that becomes of
+/// the output `tokens`.
 void use_kernels(Document& document, const Json& parameters, const Evaluator& evaluate);
+
+/// What those parameters let `fuse` take for granted.
+Premise premise_of(const Json& parameters);
 
 // Its steps, in order. They keep the names of values, so one Matcher serves them all.
 void take_attention(Matcher& match, Node& node);

@@ -126,6 +126,10 @@ void merge_quantise(Matcher& match, Node& node) {
       (!source->is("Linear", kKernelDomain) || editor.sole_consumer(node.input()) == nullptr)) {
     return;
   }
+  if (source->is("Linear", kKernelDomain)) {
+    std::erase_if(editor.graph().values,
+                  [&](const Declaration& note) { return note.name == node.input(); });
+  }
   Node merged = *source;
   merged.inputs.back() = node.input(1);
   std::ranges::copy(node.outputs, merged.outputs.end() - 2);

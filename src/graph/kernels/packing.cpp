@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/named.h"
 #include "base/panels.h"
@@ -102,13 +103,15 @@ class Packer {
   std::map<std::string, std::string> packed_;
 };
 
-/// The texts and the length that attention works on. Nothing if any has no bias: that would not
-/// hide the padding, so leaving it out would change the answer.
-std::optional<Sizes> grid_of(const Matcher& match) {
+/// The texts and the length that attention works on. Nothing if any has a bias that is not made
+/// from the mask: that would not hide the padding, so leaving it out would change the answer.
+std::optional<Sizes> grid_of(const Matcher& match, const std::string& mask) {
+  std::set<std::string> biases;
   std::optional<Sizes> grid;
   for (const Node* node : match.editor.nodes()) {
     if (!node->is("Attention", kKernelDomain)) continue;
-    if (match.editor.constant(node->input(4))) return std::nullopt;
+    const std::string& bias = node->input(4);
+    if (biases.insert(bias).second && !match.editor.depends_on(bias, mask)) return std::nullopt;
     if (!grid) grid = match.facts[node->output()].shape;
   }
   if (grid) grid->resize(2);
@@ -120,7 +123,7 @@ std::optional<Sizes> grid_of(const Matcher& match) {
 void pack_sequences(Matcher& match, const Json& parameters) {
   const std::string mask = parameters.at("mask");
   // That the mask has this shape too is checked as the graph runs.
-  const auto grid = grid_of(match);
+  const auto grid = grid_of(match, mask);
   if (!grid || match.facts[mask].rank() != 2) return;
   const std::vector<Node*> nodes = match.editor.nodes();
   Packer packer(match, mask, *grid);

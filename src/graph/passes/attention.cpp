@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "graph/passes/attention_match.h"
 #include "graph/passes/passes.h"
@@ -8,14 +9,17 @@ namespace {
 
 class Fuser {
  public:
-  explicit Fuser(Editor& editor) : editor_(editor), match_(editor) {}
+  explicit Fuser(Editor& editor) : editor_(editor), match_(editor, Premise::nothing_empty) {}
 
   void fuse_at(const Node& softmax) {
     const auto found = match_attention(match_, softmax);
     if (!found) return;
     hint_ = softmax.output();
     std::vector inputs{merged(found->queries), merged(found->keys), merged(found->values)};
-    if (!found->maskings.empty()) inputs.insert(inputs.end(), {"", "", bias_of(*found)});
+    const std::string bias = found->maskings.empty() ? "" : bias_of(*found);
+    if (found->fills_hide_nan) clear_hidden(*found, inputs[0], inputs[1]);
+    spread(*found, bias, inputs);
+    if (!bias.empty()) inputs.insert(inputs.end(), {"", "", bias});
     std::string context = editor_.add(
         hint_ + "/attention", {.op = "MultiHeadAttention",
                                .domain = kMicrosoft,
@@ -23,11 +27,19 @@ class Fuser {
                                .attributes = {{"num_heads", found->queries.heads.factor},
                                               {"scale", static_cast<float>(found->scale)}}});
     if (found->zeroes_nan) {
-      context = add("Where", {add("IsNaN", {context}), constant(scalar_of(0.0F)), context});
+      // Weights of zero give zeros, but NaN in a column that has a value that is not finite.
+      const std::string idle = add("Mul", {along("ReduceSum", inputs[2], 1), zero()});
+      context = add("Where", {add("IsNaN", {context}), idle, context});
     }
     const Ints split{0, 0, found->values.heads.factor, found->values.width.factor};
+    Node* join = match_.reader(found->last->output());
     editor_.replace(*found->last,
                     {.op = "Reshape", .inputs = {context, constant(tensor_of(split))}});
+    if (join != nullptr && join->is("Reshape") &&
+        match_.facts[join->output()].shape ==
+            Sizes{found->batch, found->rows, {split[2] * split[3]}}) {
+      editor_.replace(*join, {.op = "Identity", .inputs = {context}});
+    }
   }
 
  private:
@@ -42,45 +54,107 @@ class Fuser {
     return editor_.add_constant(hint_ + "/constant", std::move(tensor));
   }
 
+  std::string along(const std::string& op, const std::string& input, std::int64_t axis) {
+    return editor_.add(hint_ + "/" + op, along_axis(editor_, op, input, axis));
+  }
+
+  std::string zero() { return constant(scalar_of(0.0F)); }
+  std::string list(const Ints& numbers) { return constant(tensor_of(numbers)); }
+  std::string joined(std::vector<std::string> lists) {
+    return add("Concat", std::move(lists), {{"axis", std::int64_t{0}}});
+  }
+
   std::string merged(const Heads& heads) {
     if (match_.facts[heads.value].rank() == 3) return heads.value;
     const Ints shape{0, 0, heads.heads.factor * heads.width.factor};
     return add("Reshape", {heads.value, constant(tensor_of(shape))});
   }
 
-  /// As a list of one number.
-  std::string length_of(const Heads& heads) {
-    if (heads.length.is_known()) return constant(tensor_of(Ints{heads.length.factor}));
-    const Facts::Axis& origin = match_.facts.origin(heads.length);
-    return add("Gather", {add("Shape", {origin.value}), constant(tensor_of(Ints{origin.index}))});
+  // These two give a list of one number.
+  std::string size_of(const std::string& value, std::int64_t axis) {
+    return add("Gather", {add("Shape", {value}), list({axis})});
+  }
+  std::string size_of(const Size& size) {
+    if (size.is_known()) return list({size.factor});
+    if (grown_.contains(size)) return grown_[size];
+    const Facts::Axis& origin = match_.facts.origin(size);
+    return size_of(origin.value, origin.index);
   }
 
-  /// What the maskings make of a score of zero, as [batch or 1, heads or 1, queries, keys]. This
-  /// holds for any mask, which the operator's own kinds of mask do not. Layers share it.
-  const std::string& bias_of(const Attention& attention) {
-    std::string& bias =
-        biases_[{attention.maskings, attention.queries.length, attention.keys.length}];
-    if (!bias.empty()) return bias;
-    for (const auto& [kind, mask, fill] : attention.maskings) {
+  /// What the maskings make of a score of zero. Empty if there are none.
+  std::string masked_zero(const std::vector<Masking>& maskings) {
+    std::string bias;
+    for (const auto& [kind, mask, fill] : maskings) {
       if (kind == Masking::Kind::add) {
         bias = bias.empty() ? mask : add("Add", {bias, mask});
         continue;
       }
-      if (bias.empty()) bias = constant(scalar_of(0.0F));
+      if (bias.empty()) bias = zero();
       bias = add("Where", kind == Masking::Kind::fill_where ? std::vector{mask, fill, bias}
                                                             : std::vector{mask, bias, fill});
     }
-    const std::string shape = add(
-        "Concat",
-        {constant(tensor_of(Ints{1, 1})), length_of(attention.queries), length_of(attention.keys)},
-        {{"axis", std::int64_t{0}}});
-    return bias = add("Expand", {bias, shape});
+    return bias;
+  }
+
+  /// The same as [batch or 1, heads or 1, queries, keys]. This holds for any mask, which the
+  /// operator's own kinds of mask do not. Layers share it.
+  const std::string& bias_of(const Attention& attention) {
+    const Size& rows = attention.queries.length;
+    const Size& columns = attention.values.length;
+    std::string& bias = biases_[{attention.maskings, rows, columns}];
+    if (bias.empty()) {
+      bias = add("Expand", {masked_zero(attention.maskings),
+                            joined({list({1, 1}), size_of(rows), size_of(columns)})});
+    }
+    return bias;
+  }
+
+  /// Zeroes the keys that are filled over, and the queries for which all are.
+  void clear_hidden(const Attention& attention, std::string& queries, std::string& keys) {
+    std::vector<Masking> fills = attention.maskings;
+    std::erase_if(fills, [](const Masking& each) { return each.kind == Masking::Kind::add; });
+    const std::string bias = add("Expand", {masked_zero(fills), list({1, 1, 1, 1})});
+    const std::string by_key =
+        along("Unsqueeze", along("Squeeze", along("Squeeze", bias, 1), 1), 2);
+    keys = add("Where", {add("Less", {by_key, zero()}), zero(), keys});
+    queries = add("Where", {add("Less", {along("ReduceMax", by_key, 1), zero()}), zero(), queries});
+  }
+
+  /// The size that the batches of the operands broadcast to.
+  std::string batch_of(const Attention& attention, const std::string& bias) {
+    const std::set<Size> batches{attention.queries.batch, attention.keys.batch,
+                                 attention.values.batch};
+    if (attention.batch.is_known() || batches.contains(attention.batch)) {
+      return size_of(attention.batch);
+    }
+    std::string& batch = grown_[attention.batch];
+    if (!batch.empty()) return batch;
+    std::string all = zero();
+    for (const Size& each : batches) all = add("Expand", {all, size_of(each)});
+    return batch = add("Shape", {bias.empty() ? all : add("Expand", {all, size_of(bias, 0)})});
+  }
+
+  /// The fused operator broadcasts only the bias, where the nodes that it replaces did any operand.
+  void spread(const Attention& attention, const std::string& bias,
+              std::vector<std::string>& inputs) {
+    const auto spread_one = [&](std::string& input, const Heads& heads, const Size& length) {
+      if (heads.batch == attention.batch && heads.length == length) return;
+      input = add("Expand",
+                  {input, joined({batch_of(attention, bias),
+                                  size_of(heads.length == length ? Size{1} : length), list({1})})});
+    };
+    if (attention.rows != attention.queries.length) grown_[attention.rows] = size_of(bias, 2);
+    spread_one(inputs[0], attention.queries, attention.rows);
+    spread_one(inputs[1], attention.keys, attention.values.length);
+    spread_one(inputs[2], attention.values, attention.values.length);
   }
 
   Editor& editor_;
   Matcher match_;
   std::string hint_;
   std::map<std::tuple<std::vector<Masking>, Size, Size>, std::string> biases_;
+  /// Sizes that first appear in the scores, which are no longer computed.
+  std::map<Size, std::string> grown_;
 };
 
 }  // namespace

@@ -1,13 +1,47 @@
+#include <algorithm>
+#include <cmath>
+
 #include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {
 namespace {
 
-/// The bias that is added just before an input of the node, and for nothing else.
-std::optional<Matcher::Biased> own_bias(const Matcher& match, const std::string& input) {
-  if (match.editor.sole_consumer(input) == nullptr) return std::nullopt;
-  return match.with_vector(match.editor.producer(input), "Add");
+/// Nodes that move a value's rows about, in their order. A bias may come before or after them.
+using Moves = std::vector<const Node*>;
+
+std::string moved(Editor& editor, const Moves& moves, std::string value) {
+  for (const Node* step : moves) {
+    Node again{.op = step->op, .inputs = step->inputs, .attributes = step->attributes};
+    again.inputs[0] = value;
+    value = editor.add(step->output() + "/unbiased", std::move(again));
+  }
+  return value;
+}
+
+struct OwnBias : Matcher::Biased {
+  Moves moves;
+};
+
+/// The bias that is added before an input of the node, and for nothing else.
+std::optional<OwnBias> own_bias(const Matcher& match, std::string input) {
+  const std::int64_t width = match.facts[input].width();
+  Moves moves;
+  while (match.editor.sole_consumer(input) != nullptr) {
+    const Node* node = match.editor.producer(input);
+    if (const auto bias = match.with_vector(node, "Add")) {
+      return match.facts[input].width() == width ? std::optional(OwnBias{*bias, moves})
+                                                 : std::nullopt;
+    }
+    if (node == nullptr || !node->is_any({"Expand", "Reshape"})) break;
+    if (node->is("Expand") &&
+        (match.facts[input].width() != width || match.facts[node->input()].width() != width)) {
+      break;
+    }
+    moves.insert(moves.begin(), node);
+    input = node->input();
+  }
+  return std::nullopt;
 }
 
 /// `bias + shift * weights`.
@@ -23,25 +57,55 @@ Tensor shifted(const Tensor& bias, const Tensor& shift, const Tensor& weights) {
   return tensor_of(rounded);
 }
 
+/// With no keys the context is zeros, so there it must cancel the bias that is added later.
+std::string cancelling(const Matcher& match, const std::string& context, const std::string& values,
+                       const OwnBias& bias) {
+  Editor& editor = match.editor;
+  const auto add = [&](const char* op, std::vector<std::string> inputs) {
+    return editor.add(context + "/" + op, {.op = op, .inputs = std::move(inputs)});
+  };
+  const auto constant = [&](Tensor value) {
+    return editor.add_constant(context, std::move(value));
+  };
+  const std::string length = add("Gather", {add("Shape", {values}), constant(tensor_of(Ints{1}))});
+  return add("Where", {add("Equal", {length, constant(tensor_of(Ints{0}))}),
+                       add("Neg", {bias.name}), context});
+}
+
+bool may_lack_keys(const Facts& facts, const Node& attention) {
+  const auto& queries = facts[attention.input(0)].shape;
+  const auto& keys = facts[attention.input(1)].shape;
+  if (!queries || !keys || queries->size() != keys->size()) return true;
+  const Size& length = (*keys)[1];
+  return length != (*queries)[1] && (!length.is_known() || length.is(0));
+}
+
 /// A query's weights add up to 1, so the bias comes through whole, and the next layer can add it.
 void move_value_bias(Matcher& match, Node& attention) {
   Editor& editor = match.editor;
   const auto shift = own_bias(match, attention.input(2));
+  Moves after;
   const Node* projection = editor.sole_consumer(attention.output());
+  for (; projection != nullptr && projection->is("Reshape");
+       projection = editor.sole_consumer(projection->output())) {
+    after.push_back(projection);
+  }
   const auto weights = match.weights(projection);
   if (!shift || !weights || weights->shape()[0] != shift->vector.shape()[0]) return;
   Node* sum = editor.sole_consumer(projection->output());
   const auto bias = match.with_vector(sum, "Add");
   if (!bias) return;
   // These values change, so they get new names.
-  const std::string context = editor.unique_name(attention.output() + "/unbiased");
+  const bool lacks_keys = may_lack_keys(match.facts, attention);
+  std::string context = editor.unique_name(attention.output() + "/unbiased");
   Node changed = attention;
-  changed.inputs[2] = shift->value;
+  changed.inputs[2] = moved(editor, shift->moves, shift->value);
   changed.outputs = {context};
   editor.replace(attention, std::move(changed));
+  if (lacks_keys) context = cancelling(match, context, attention.input(2), *shift);
   const std::string product =
       editor.add(projection->output() + "/unbiased",
-                 {.op = "MatMul", .inputs = {context, projection->input(1)}});
+                 {.op = "MatMul", .inputs = {moved(editor, after, context), projection->input(1)}});
   const std::string total =
       editor.add_constant(bias->name, shifted(bias->vector, shift->vector, *weights));
   editor.replace(*sum, {.op = "Add", .inputs = {product, total}, .name = sum->name});
@@ -53,11 +117,13 @@ void drop_at(Matcher& match, Node& attention) {
       attention.inputs.size() > kInputsBeforePast || match.facts[attention.input(1)].rank() != 3) {
     return;
   }
-  // It adds the same to each of a query's scores, which the softmax takes away again.
-  if (const auto bias = own_bias(match, attention.input(1))) {
-    match.editor.set_input(attention, 1, bias->value);
-  }
+  const auto bias = own_bias(match, attention.input(1));
   move_value_bias(match, attention);
+  // It adds the same to each of a query's scores, which the softmax takes away again.
+  if (bias && std::ranges::all_of(bias->vector.data<float>(),
+                                  [](float each) { return std::isfinite(each); })) {
+    match.editor.set_input(attention, 1, moved(match.editor, bias->moves, bias->value));
+  }
 }
 
 }  // namespace

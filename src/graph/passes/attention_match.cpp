@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/shapes/rules.h"
+
 namespace ortune {
 namespace {
 
@@ -32,11 +34,10 @@ std::optional<Order> transposed(Matcher& match, const Node& node, const Sizes& s
 }
 
 /// Whether the value is [batch, heads, rows, columns], or the same with the first two as one.
-bool is_by_head(Matcher& match, const std::string& value, const Heads& of, const Size& rows,
-                const Size& columns) {
+bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes) {
   const auto& shape = match.facts[value].shape;
-  return shape == Sizes{of.batch, of.heads, rows, columns} ||
-         shape == Sizes{match.facts.symbols().product(of.batch, of.heads), rows, columns};
+  return shape == sizes ||
+         shape == Sizes{match.facts.symbols().product(sizes[0], sizes[1]), sizes[2], sizes[3]};
 }
 
 /// A value on the way up from a product's operand, with the scale that is applied below it.
@@ -78,7 +79,9 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
     return std::nullopt;
   }
   Heads heads{start.value, split[0], split[1], split[2], split[3], start.scale};
-  if (!is_by_head(match, operand, heads, split[wanted[2]], split[wanted[3]])) return std::nullopt;
+  if (!is_by_head(match, operand, {split[0], split[2], split[wanted[2]], split[wanted[3]]})) {
+    return std::nullopt;
+  }
 
   // An axis of size 1 has no place of its own.
   std::erase_if(wanted, [&](std::size_t axis) { return split[axis].is(1); });
@@ -129,35 +132,46 @@ class ScoreTracer {
   }
 
   bool are_scores(const std::string& value) {
-    return is_by_head(match_, value, found_.queries, found_.queries.length, found_.keys.length);
+    return is_by_head(match_, value, {found_.batch, found_.queries.heads, found_.rows, columns_});
   }
+
+  [[nodiscard]] const Size& columns() const { return columns_; }
 
  private:
   bool begin(const Node& product) {
     const auto queries = match_heads(match_, product.input(0), {0, 2, 1, 3});
     const auto keys = match_heads(match_, product.input(1), {0, 2, 3, 1});
-    if (!queries || !keys || queries->batch != keys->batch || queries->heads != keys->heads ||
-        queries->width != keys->width) {
+    if (!queries || !keys || queries->heads != keys->heads || queries->width != keys->width) {
       return false;
     }
-    found_ = {.queries = *queries, .keys = *keys, .scale = queries->scale * keys->scale};
-    return are_scores(product.output());
+    found_ = {.queries = *queries,
+              .keys = *keys,
+              .batch = queries->batch,
+              .scale = queries->scale * keys->scale};
+    return take_sizes(product.output());
   }
 
-  /// A mask must not make the scores larger. If one does so only through dynamic dimensions, the
-  /// fused operator refuses it when it runs.
+  bool take_sizes(const std::string& scores) {
+    const auto& shape = match_.facts[scores].shape;
+    if (!shape || shape->size() < 3) return false;
+    if (shape->size() == 4) found_.batch = shape->front();
+    found_.rows = (*shape)[shape->size() - 2];
+    columns_ = shape->back();
+    return are_scores(scores);
+  }
+
   bool mask(const Node& node, const std::string& scores, Masking masking) {
-    const auto& before = match_.facts[scores].shape;
-    const auto& after = match_.facts[node.output()].shape;
-    const auto alike = [](const Size& a, const Size& b) {
-      return a == b || (!a.is_known() && !b.is_known());
-    };
-    if (!before || !after || !std::ranges::equal(*before, *after, alike) ||
-        (before->size() == 3 && match_.facts[masking.mask].rank() == 3)) {
+    Facts& facts = match_.facts;
+    const auto& before = facts[scores].shape;
+    if (!before || facts[node.output()].rank() != std::ssize(*before) ||
+        (before->size() == 3 && facts[masking.mask].rank() == 3) || !take_sizes(node.output())) {
       return false;
     }
     // The fused operator spreads a mask over the batch and the heads by itself.
     while (const Node* expand = match_.editor.producer(masking.mask, "Expand")) {
+      const auto& least = facts[expand->input()].shape;
+      if (!least || broadcast(facts.symbols(), *before, *least) != facts[node.output()].shape)
+        break;
       masking.mask = expand->input();
     }
     found_.maskings.push_back(std::move(masking));
@@ -166,6 +180,7 @@ class ScoreTracer {
 
   Matcher& match_;
   Attention& found_;
+  Size columns_;
 };
 
 /// The node that gives `where(isnan(value), 0, value)`, if that is the value's only use.
@@ -186,6 +201,46 @@ Node* past_reshapes(const Matcher& match, std::string& value) {
   Node* node = match.reader(value);
   while (node != nullptr && node->is("Reshape")) node = match.reader(value = node->output());
   return node;
+}
+
+/// The value of which this is a linear layer, row for row; empty if none is known.
+std::string projected(const Matcher& match, std::string value) {
+  while (const Node* node = match.editor.producer(value)) {
+    if (match.weights(node) || (node->is("Gemm") && node->integer("transA", 0) == 0 &&
+                                match.editor.constant(node->input(1)))) {
+      return node->input();
+    }
+    const std::int64_t width = match.facts[value].width();
+    if (const auto biased = match.with_vector(node, "Add")) {
+      value = biased->value;
+    } else if (const auto scaled = match.scaling(node)) {
+      value = scaled->value;
+    } else if ((node->is("Split") && match.is_last_axis(node->integer("axis", 0), value)) ||
+               (node->is("Reshape") && width > 0 && match.facts[node->input()].width() == width)) {
+      value = node->input();
+    } else {
+      break;
+    }
+  }
+  return {};
+}
+
+/// Whether the fills can become a bias. If all three come from one value, a query or key that is
+/// not finite has values that are not, and those spoil every result whatever is hidden.
+bool settle_fills(const Matcher& match, Attention& found) {
+  const std::string source = projected(match, found.values.value);
+  if (!source.empty() && source == projected(match, found.queries.value) &&
+      source == projected(match, found.keys.value)) {
+    return true;
+  }
+  for (const Masking& each : found.maskings) {
+    if (each.kind == Masking::Kind::add) continue;
+    found.fills_hide_nan = true;
+    Sizes shape = match.facts[each.mask].shape.value_or(Sizes());
+    shape.insert(shape.begin(), 4 - shape.size(), Size{1});
+    if (!shape[1].is(1) || !shape[2].is(1)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -213,19 +268,24 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax) {
     return std::nullopt;
   }
   const auto values = match_heads(match, product->input(1), {0, 2, 1, 3});
-  if (!values || values->scale != 1 || values->batch != found.keys.batch ||
-      values->heads != found.keys.heads || values->length != found.keys.length ||
+  const Fact& mixed = match.facts[product->output()];
+  if (mixed.shape && mixed.rank() == 4) found.batch = mixed.shape->front();
+  if (!values || values->scale != 1 || values->heads != found.keys.heads ||
+      values->length != tracer.columns() ||
       match.facts[weights].rank() != match.facts[product->input(1)].rank()) {
     return std::nullopt;
   }
   found.values = *values;
+  const Sizes sizes{found.batch, values->heads, found.rows, values->width};
+  if (!is_by_head(match, product->output(), sizes) || !settle_fills(match, found)) {
+    return std::nullopt;
+  }
 
   std::string context = product->output();
   found.last = past_reshapes(match, context);
   if (found.last == nullptr || !found.last->is("Transpose") ||
       permutation_of(*found.last, match.facts[context].rank()) != Ints{0, 2, 1, 3} ||
-      (context != product->output() &&
-       !is_by_head(match, context, *values, found.queries.length, values->width))) {
+      match.facts[context].shape != sizes) {
     return std::nullopt;
   }
   return found;

@@ -34,12 +34,19 @@ struct Attention {
   Heads queries;
   Heads keys;
   Heads values;
+  // Of the scores. Broadcasting can make each larger than that of the queries, keys or values.
+  Size batch;
+  Size rows;
   double scale = 1;               ///< All of it, with that of the queries and keys.
   std::vector<Masking> maskings;  ///< In the order they are done.
-  bool zeroes_nan = false;        ///< A row that is all masked out gives zeros.
-  Node* last = nullptr;           ///< Gives [batch, length, heads, width].
+  bool zeroes_nan = false;        ///< A row of weights that is NaN becomes zeros.
+  /// A fill hides a score that is not finite, where a sum would not, and that can reach the result.
+  /// The fills then depend only on the key.
+  bool fills_hide_nan = false;
+  Node* last = nullptr;  ///< Gives [batch, length, heads, width].
 };
 
+/// The facts may take it that nothing is empty.
 std::optional<Attention> match_attention(Matcher& match, const Node& softmax);
 
 }  // namespace ortune

@@ -23,12 +23,26 @@ bool collect_lookups(const Matcher& match, const std::string& value, std::int64_
          match.facts[node->input(1)].rank() == 2;
 }
 
-/// Whether the indices are cut from a constant that has none below zero. The fused operator does
-/// not check positions for that.
+/// Whether the indices are cut from a constant that has none below zero.
 bool are_positions(const Editor& editor, const std::string& indices) {
   const Node* slice = editor.producer(indices, "Slice");
   const auto all = editor.constant(slice != nullptr ? slice->input() : indices);
   return all && std::ranges::all_of(all->to_doubles(), [](double index) { return index >= 0; });
+}
+
+/// Lets those who need only the shape of the sum, or of a part with that shape, read the result's.
+void measure_result(Matcher& match, const std::string& value, const Node& fused,
+                    const Sizes& shape) {
+  Editor& editor = match.editor;
+  const Node* sum = editor.producer(value);
+  if (match.facts[value].shape != shape || sum == nullptr) return;
+  for (Node* user : editor.consumers(value)) {
+    if (user->is("Shape") && !editor.depends_on(fused.output(), user->output())) {
+      editor.set_input(*user, 0, fused.output());
+    }
+  }
+  if (!sum->is_any({"Add", "Sum"})) return;
+  for (const std::string& part : sum->inputs) measure_result(match, part, fused, shape);
 }
 
 void fuse_lookups_at(Matcher& match, Node& norm) {
@@ -50,35 +64,48 @@ void fuse_lookups_at(Matcher& match, Node& norm) {
   if (found == lookups.end()) return;
   const Node* positions = *found;
   lookups.erase(found);
-  if (lookups.empty() || lookups.size() > 2 || std::ranges::any_of(lookups, [&](const Node* each) {
-        return facts[each->input(1)].shape != Sizes{shape[0], shape[1]};
-      })) {
-    return;
-  }
+  if (lookups.empty() || lookups.size() > 2) return;
 
   const std::string hint = norm.output() + "/embedding";
-  const auto narrowed = [&](const std::string& indices) {
-    const auto type = static_cast<std::int64_t>(DataType::int32);
-    return editor.add(hint, {.op = "Cast", .inputs = {indices}, .attributes = {{"to", type}}});
+  const auto add = [&](const char* op, std::vector<std::string> inputs,
+                       Attributes attributes = {}) {
+    return editor.add(hint,
+                      {.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
   };
-  const std::string& words = lookups[0]->input(1);
+  const auto number = [&](std::int64_t value) {
+    return editor.add_constant(hint, scalar_of(value));
+  };
   const Node* types = lookups.size() == 2 ? lookups[1] : nullptr;
-  const std::string all = editor.add(hint, {.op = "Shape", .inputs = {words}});
-  const std::string spread =
-      editor.add(hint, {.op = "Expand", .inputs = {positions->input(1), all}});
-  editor.replace(
-      norm, {.op = "EmbedLayerNormalization",
-             .domain = kMicrosoft,
-             .inputs = {narrowed(words), types != nullptr ? narrowed(types->input(1)) : "",
-                        lookups[0]->input(0), positions->input(0),
-                        types != nullptr ? types->input(0) : "", norm.input(1), norm.input(2), "",
-                        narrowed(spread)},
-             .outputs = {norm.output(), editor.unique_name(hint)},
-             .attributes = {{"epsilon", norm.real("epsilon", 1e-5F)}}});
+  std::string all = positions->input(1);
+  for (const Node* each : lookups) all = add("Expand", {all, add("Shape", {each->input(1)})});
+  // Unlike Gather and Add, the fused operator neither counts from the end nor broadcasts.
+  const auto indices_of = [&](const Node& lookup) {
+    const auto cast = [&](const std::string& value, DataType type) {
+      return add("Cast", {value}, {{"to", static_cast<std::int64_t>(type)}});
+    };
+    const std::string given = cast(lookup.input(1), DataType::int64);
+    const std::string count = add("Gather", {add("Shape", {lookup.input(0)}), number(0)});
+    const std::string counted =
+        add("Where", {add("Less", {given, number(0)}), add("Add", {given, count}), given});
+    return cast(add("Expand", {counted, add("Shape", {all})}), DataType::int32);
+  };
+  const std::string sum = norm.input();
+  editor.replace(norm, {.op = "EmbedLayerNormalization",
+                        .domain = kMicrosoft,
+                        .inputs = {indices_of(*lookups[0]),
+                                   types != nullptr ? indices_of(*types) : "", lookups[0]->input(0),
+                                   positions->input(0), types != nullptr ? types->input(0) : "",
+                                   norm.input(1), norm.input(2), "", indices_of(*positions)},
+                        .outputs = {norm.output(), editor.unique_name(hint)},
+                        .attributes = {{"epsilon", norm.real("epsilon", 1e-5F)}}});
+  measure_result(match, sum, norm, shape);
 }
 
 }  // namespace
 
-void fuse_embedding(Document& document) { for_each_node(document, fuse_lookups_at); }
+void fuse_embedding(Document& document) {
+  constexpr std::int64_t kLeastOpset = 9;  // For Expand and Where.
+  if (document.opset() >= kLeastOpset) for_each_node(document, fuse_lookups_at);
+}
 
 }  // namespace ortune

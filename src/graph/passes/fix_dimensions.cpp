@@ -20,6 +20,18 @@ std::vector<Dimension*> named_dimensions(std::vector<Declaration>& values) {
   return dimensions;
 }
 
+/// An output may bear the name of an input's dimension without having its size.
+void fix_outputs(const Editor& editor) {
+  const Facts facts(editor);
+  for (Declaration& output : editor.graph().outputs) {
+    const auto& shape = facts[output.name].shape;
+    if (!shape || !output.shape || shape->size() != output.shape->size()) continue;
+    for (std::size_t i = 0; i < shape->size(); ++i) {
+      if ((*shape)[i].is_known()) (*output.shape)[i] = {.size = (*shape)[i].factor};
+    }
+  }
+}
+
 }  // namespace
 
 void fix_dimensions(Document& document, const std::map<std::string, std::int64_t>& sizes) {
@@ -33,11 +45,12 @@ void fix_dimensions(Document& document, const std::map<std::string, std::int64_t
     throw Error(ErrorCode::invalid_argument, fmt::format("cannot fix the dimension `{}`", name),
                 "no input of the model has it", suggest(name, known));
   }
-  for (auto* values : {&graph.inputs, &graph.outputs, &graph.values}) {
-    for (Dimension* each : named_dimensions(*values)) {
-      if (sizes.contains(each->name)) *each = {.size = sizes.at(each->name)};
-    }
+  for (Dimension* each : named_dimensions(graph.inputs)) {
+    if (sizes.contains(each->name)) *each = {.size = sizes.at(each->name)};
   }
+  edit(document, [](const Editor& editor) {
+    if (editor.outer() == nullptr) fix_outputs(editor);
+  });
 }
 
 }  // namespace ortune

@@ -26,14 +26,14 @@ bool is_pure(const Node& node) {
          !node.op.starts_with("Random") && !node.is_any({"Bernoulli", "Dropout", "Multinomial"});
 }
 
-void fold(Document& document, const Evaluator& evaluate) {
+void fold(Document& document, const Evaluator& evaluate, Premise premise) {
   constexpr int kMostRounds = 100;
   edit(document, [&](Editor& editor) {
     store_constants(editor);
     std::set<std::string> refused;
     bool changed = true;
     for (int round = 0; changed && round < kMostRounds; ++round) {
-      Matcher match(editor);
+      Matcher match(editor, premise);
       changed = merge_repeats(match);
       for (Node* node : editor.nodes()) changed |= simplify(match, *node);
       editor.tidy();

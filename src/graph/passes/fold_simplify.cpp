@@ -22,8 +22,14 @@ std::string equal_value(const Matcher& match, const Node& node) {
     return type != DataType::undefined && type == facts[node.input()].type ? node.input() : "";
   }
   if (node.is("Expand") && have_one_shape(facts, node.input(), node.output())) return node.input();
-  for (const Node* step = &node; only_reshapes(step); step = match.editor.producer(step->input())) {
+  if (const auto choice = facts[node.input()].numbers(); node.is("Where") && choice == Ints{0}) {
+    return have_one_shape(facts, node.input(2), node.output()) ? node.input(2) : "";
+  }
+  constexpr int kLongestChain = 8;
+  const Node* step = &node;
+  for (int i = 0; i < kLongestChain && only_reshapes(step); ++i) {
     if (have_one_shape(facts, step->input(), node.output())) return step->input();
+    step = match.editor.producer(step->input());
   }
   for (const auto& [op, neutral] : {std::pair("Add", 0), {"Sub", 0}, {"Mul", 1}, {"Div", 1}}) {
     const auto found = match.with_number(&node, op);
@@ -69,7 +75,8 @@ std::optional<Ints> constant_target(const Facts& facts, const Node& node) {
   const auto rest = std::ranges::find(target, -1);
   if (rest == target.end()) return target;
   // Beside a dimension that may be empty, -1 can fail where the original did not.
-  const bool safe = std::ranges::count(target, 0) == 0 || (*asked)[rest - target.begin()].is(-1);
+  const bool safe = std::ranges::count(target, 0) == 0 ||
+                    ((*asked)[rest - target.begin()].is(-1) && node.integer("allowzero", 0) == 0);
   return safe && std::ranges::count(target, -1) == 1 ? std::optional(target) : std::nullopt;
 }
 

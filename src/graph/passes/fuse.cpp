@@ -2,7 +2,7 @@
 
 namespace ortune {
 
-void fuse(Document& document, const Evaluator& evaluate) {
+void fuse(Document& document, const Evaluator& evaluate, Premise premise) {
   fold(document, evaluate);
   fuse_layer_norm(document);
   fuse_gelu(document);
@@ -10,6 +10,7 @@ void fuse(Document& document, const Evaluator& evaluate) {
   fold(document, evaluate);
   drop_attention_biases(document);
   merge_projections(document);
+  if (premise != Premise::none) fold(document, evaluate, premise);
   separate_residuals(document);
 }
 

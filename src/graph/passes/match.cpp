@@ -76,6 +76,15 @@ void for_each_node(Document& document, const std::function<void(Matcher&, Node&)
   });
 }
 
+Node along_axis(Editor& editor, const std::string& op, const std::string& input,
+                std::int64_t axis) {
+  const std::int64_t axes_are_an_input = op.starts_with("Reduce") && op != "ReduceSum" ? 18 : 13;
+  if (editor.document().opset() < axes_are_an_input) {
+    return {.op = op, .inputs = {input}, .attributes = {{"axes", Ints{axis}}}};
+  }
+  return {.op = op, .inputs = {input, editor.add_constant(input + "/axes", tensor_of(Ints{axis}))}};
+}
+
 const std::string& other_input(const Node& node, const std::string& known) {
   return node.input(node.input(0) == known ? 1 : 0);
 }

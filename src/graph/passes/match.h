@@ -10,7 +10,8 @@ namespace ortune {
 
 /// Recognises the small pieces that several passes look for. Only float32 constants count.
 struct Matcher {
-  explicit Matcher(Editor& scope) : editor(scope), facts(scope) {}
+  explicit Matcher(Editor& scope, Premise premise = Premise::none)
+      : editor(scope), facts(scope, premise) {}
 
   struct Scaled {
     std::string value;
@@ -44,6 +45,9 @@ struct Matcher {
 
 /// Calls `rewrite` for each node of each scope, in order.
 void for_each_node(Document& document, const std::function<void(Matcher&, Node&)>& rewrite);
+
+/// Squeeze, Unsqueeze or a reduction along one axis, as the document's opset writes it.
+Node along_axis(Editor& editor, const std::string& op, const std::string& input, std::int64_t axis);
 
 /// The input of a node with two that is not `known`.
 const std::string& other_input(const Node& node, const std::string& known);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/document.h"
+#include "graph/shapes/facts.h"
 
 // The exact rewrites. Each leaves alone what it does not understand, and finds the most in a graph
 // that has been folded. Those that fuse take float32 only.
@@ -12,7 +13,7 @@
 namespace ortune {
 
 /// Computes what is constant, and removes what changes nothing or is computed twice.
-void fold(Document& document, const Evaluator& evaluate);
+void fold(Document& document, const Evaluator& evaluate, Premise premise = Premise::none);
 
 void fuse_layer_norm(Document& document);
 void fuse_gelu(Document& document);
@@ -29,10 +30,19 @@ void separate_residuals(Document& document);
 /// Table lookups, their sum and its normalisation as one node.
 void fuse_embedding(Document& document);
 
+/// Adds 128 to signed weights that use all 8 bits, and to their zero points. The products stay the
+/// same, and saturate on no processor.
+void make_weights_unsigned(Document& document);
+
+/// Notes the shape of each value, with one name only for sizes that are proved equal. ONNX Runtime
+/// lets values share a buffer if their dimensions have the same names, and fails if they then
+/// differ.
+void note_shapes(Document& document);
+
 /// Gives sizes to named dimensions. Throws Error (`invalid_argument`) for a name that no input has.
 void fix_dimensions(Document& document, const std::map<std::string, std::int64_t>& sizes);
 
-/// Every exact rewrite that pays on the CPU.
-void fuse(Document& document, const Evaluator& evaluate);
+/// Every exact rewrite that pays on the CPU. The linear layers get the same names by any premise.
+void fuse(Document& document, const Evaluator& evaluate, Premise premise);
 
 }  // namespace ortune

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/copy.h"
 #include "graph/passes/match.h"
@@ -25,8 +26,8 @@ class Merger {
   explicit Merger(Editor& editor) : editor_(editor), match_(editor) {}
 
   void merge_at(const Node& first) {
-    if (!match_.weights(&first)) return;
     const std::string& input = first.input();
+    if (!match_.weights(&first) || !seen_.insert(input).second) return;
     std::vector<Node*> nodes;
     std::vector<Tensor> matrices;
     std::vector<std::string> names;
@@ -64,6 +65,7 @@ class Merger {
  private:
   Editor& editor_;
   Matcher match_;
+  std::set<std::string> seen_;
   std::map<std::vector<std::string>, std::string> joined_;
 };
 

@@ -10,7 +10,7 @@ void spread_attention_bias(Document& document) {
   edit(document, [](Editor& editor) {
     std::map<std::pair<std::string, std::int64_t>, std::string> spread;  // Layers share it.
     for (Node* node : editor.nodes()) {
-      if (node->op != "MultiHeadAttention" || node->input(kBias).empty()) continue;
+      if (!node->is("MultiHeadAttention", kMicrosoft) || node->input(kBias).empty()) continue;
       const std::string bias = node->input(kBias);
       const std::int64_t heads = node->integer("num_heads", 1);
       std::string& each = spread[{bias, heads}];

@@ -33,16 +33,6 @@ bool is_plain_tensor(const Declaration& value) {
   return value.kind == ValueInfo::Kind::tensor && !value.optional;
 }
 
-/// Of an exporter's note, only the type and the rank are believed.
-void complete(Fact& fact, const Declaration& noted, Symbols& symbols) {
-  if (!is_plain_tensor(noted)) return;
-  if (fact.type == DataType::undefined) fact.type = noted.type;
-  // Some tools write an empty shape for one that they do not know.
-  if (!fact.shape && noted.shape && !noted.shape->empty()) {
-    fact.shape = any_shape(symbols, noted.shape->size());
-  }
-}
-
 }  // namespace
 
 std::optional<Ints> Fact::numbers() const {
@@ -52,12 +42,19 @@ std::optional<Ints> Fact::numbers() const {
   return numbers;
 }
 
-Facts::Facts(const Editor& editor) {
-  add_scope(editor);
-  while (symbols_.restart()) {
-    facts_.clear();
-    origins_.clear();
-    add_scope(editor);
+Facts::Facts(const Editor& editor, Premise premise) : symbols_(premise != Premise::none) {
+  const Graph& graph = editor.graph();
+  if (editor.outer() != nullptr) add_captured(editor, premise);
+  for (const auto& [name, each] : graph.initializers) facts_[name] = fact_of(each.tensor);
+  for (const std::string& name : graph.opaque_initializers) facts_[name] = {};
+  add_inputs(editor, premise);
+  add_nodes(editor);
+
+  for (const auto& [name, fact] : facts_) settle(name);
+  for (const Declaration& input : graph.inputs) note_origins(input.name);
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.inputs) note_origins(name);
+    for (const std::string& name : node.outputs) note_origins(name);
   }
 }
 
@@ -67,48 +64,70 @@ const Fact& Facts::operator[](const std::string& value) const {
   return found == facts_.end() ? kNothing : found->second;
 }
 
-void Facts::set(const std::string& value, Fact fact) {
-  if (value.empty()) return;
-  if (fact.shape) {
-    std::int64_t index = 0;
-    for (const Size& size : *fact.shape) origins_.try_emplace(size, Axis{value, index++});
+void Facts::settle(const std::string& value) {
+  const auto found = facts_.find(value);
+  if (found == facts_.end()) return;
+  for (auto* sizes : {&found->second.shape, &found->second.elements}) {
+    if (!*sizes) continue;
+    for (Size& size : **sizes) size = symbols_.settled(size);
   }
-  facts_[value] = std::move(fact);
 }
 
-void Facts::add_inputs(const Editor& editor) {
+void Facts::note_origins(const std::string& value) {
+  const auto& shape = (*this)[value].shape;
+  if (!shape) return;
+  std::int64_t index = 0;
+  for (const Size& size : *shape) origins_.try_emplace(size, Axis{value, index++});
+}
+
+void Facts::add_captured(const Editor& editor, Premise premise) {
+  using Memo = std::map<Premise, Facts>;
+  std::any& memo = editor.outer()->memo();
+  if (!memo.has_value()) memo = Memo();
+  const Facts& outer =
+      std::any_cast<Memo&>(memo).try_emplace(premise, *editor.outer(), premise).first->second;
+  symbols_ = outer.symbols_.nested();
+  for (const Node& node : editor.graph().nodes) {
+    for (const std::string& name : node.inputs) facts_[name] = outer[name];
+    for (const std::string& name : captured_by(node)) facts_[name] = outer[name];
+  }
+}
+
+void Facts::add_inputs(const Editor& editor, Premise premise) {
+  const Sizes grid = any_shape(symbols_, 2);
   for (const Declaration& input : editor.graph().inputs) {
-    Fact fact{.type = is_plain_tensor(input) ? input.type : DataType::undefined};
-    // Nothing holds the inputs of a loop's body to their declared shapes.
-    if (is_plain_tensor(input) && input.shape && editor.outer() == nullptr) {
-      fact.shape.emplace();
-      for (const Dimension& each : *input.shape) {
-        fact.shape->push_back(each.size ? Size{*each.size} : symbols_.declared(each.name));
-      }
+    Fact& fact = facts_[input.name] = {};
+    if (!is_plain_tensor(input)) continue;
+    fact.type = input.type;
+    // Nothing holds a scalar, or the inputs of a loop's body, to the declared shape.
+    if (!input.shape || input.shape->empty() || editor.outer() != nullptr) continue;
+    const bool is_text = premise == Premise::texts && input.shape->size() == grid.size() &&
+                         !editor.graph().initializers.contains(input.name);
+    Sizes shape = is_text ? grid : any_shape(symbols_, input.shape->size());
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      if (const auto size = (*input.shape)[i].size) shape[i] = {*size};
     }
-    set(input.name, std::move(fact));
+    fact.shape = std::move(shape);
   }
 }
 
-void Facts::add_scope(const Editor& editor) {
-  if (editor.outer() != nullptr) add_scope(*editor.outer());
-  origins_.clear();  // An outer value may be one that depends on this scope.
-  const Graph& graph = editor.graph();
-  for (const auto& [name, initializer] : graph.initializers) set(name, fact_of(initializer.tensor));
-  for (const std::string& name : graph.opaque_initializers) set(name, {});
-  add_inputs(editor);
-
-  std::unordered_map<std::string_view, const Declaration*> noted;
-  for (const Declaration& value : graph.values) noted[value.name] = &value;
-  for (const Node& node : graph.nodes) {
+void Facts::add_nodes(const Editor& editor) {
+  std::unordered_map<std::string_view, DataType> noted;  // ONNX Runtime does check these.
+  for (const Declaration& value : editor.graph().values) {
+    if (is_plain_tensor(value)) noted[value.name] = value.type;
+  }
+  for (const Node& node : editor.graph().nodes) {
+    for (const std::string& name : node.inputs) settle(name);
     const auto constant = node.is("Constant") ? editor.constant(node.output()) : std::nullopt;
     std::vector<Fact> outputs =
         constant ? std::vector{fact_of(*constant)} : infer({node, *this, symbols_});
     outputs.resize(node.outputs.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const auto found = noted.find(node.outputs[i]);
-      if (found != noted.end()) complete(outputs[i], *found->second, symbols_);
-      set(node.outputs[i], std::move(outputs[i]));
+      const std::string& name = node.outputs[i];
+      if (outputs[i].type == DataType::undefined && noted.contains(name)) {
+        outputs[i].type = noted[name];
+      }
+      if (!name.empty()) facts_[name] = std::move(outputs[i]);
     }
   }
 }

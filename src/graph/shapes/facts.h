@@ -10,7 +10,18 @@
 
 namespace ortune {
 
-/// What holds for a value in every run that succeeds.
+/// The runs that facts are true of. No name of a dimension counts, as ONNX Runtime enforces none.
+enum class Premise {
+  /// Every run that succeeds.
+  none,
+  /// Those in which no tensor is empty. It serves to recognise a pattern whose replacement copes
+  /// with empty tensors by itself.
+  nothing_empty,
+  /// A text task's. They are not empty either, and it gives all inputs one shape.
+  texts,
+};
+
+/// What holds for a value in each of those runs.
 struct Fact {
   /// -1 if it is not known.
   [[nodiscard]] std::int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
@@ -28,12 +39,12 @@ struct Fact {
 };
 
 /// The types and symbolic shapes of a scope's values. They are worked out from the inputs, since
-/// the sizes that an exporter noted on the way are often stale. A name never changes its meaning,
+/// nothing checks the shapes that an exporter noted on the way. A name never changes its meaning,
 /// so they stay true while the graph is edited.
 class Facts {
  public:
   /// The editor must be tidy.
-  explicit Facts(const Editor& editor);
+  explicit Facts(const Editor& editor, Premise premise = Premise::none);
 
   /// Empty for a value that was added later.
   [[nodiscard]] const Fact& operator[](const std::string& value) const;
@@ -47,9 +58,11 @@ class Facts {
   [[nodiscard]] const Axis& origin(const Size& size) const { return origins_.at(size); }
 
  private:
-  void add_scope(const Editor& editor);
-  void add_inputs(const Editor& editor);
-  void set(const std::string& value, Fact fact);
+  void add_captured(const Editor& editor, Premise premise);
+  void add_inputs(const Editor& editor, Premise premise);
+  void add_nodes(const Editor& editor);
+  void settle(const std::string& value);
+  void note_origins(const std::string& value);
 
   Symbols symbols_;
   std::unordered_map<std::string, Fact> facts_;

@@ -35,6 +35,21 @@ Fact shape_of(const Inference& at) {
                                             at.node.integer("end", std::ssize(*shape))));
 }
 
+Sizes dynamic_part(Sizes shape) {
+  std::erase_if(shape, [](const Size& size) { return size.is_known(); });
+  std::ranges::sort(shape);
+  return shape;
+}
+
+/// What a size in the target of a Reshape comes to, unless it is the -1.
+Size dimension_for(const Inference& at, const Size& asked, std::size_t axis) {
+  const auto& from = at.input().shape;
+  if (!asked.is_never_negative()) return at.symbols.any_size();
+  if (at.node.integer("allowzero", 0) != 0 || (from && axis >= from->size())) return asked;
+  const Size copied = from ? (*from)[axis] : at.symbols.any_size();
+  return asked.is(0) ? copied : at.symbols.unless_zero(asked, copied);
+}
+
 Fact reshape(const Inference& at) {
   const auto& from = at.input().shape;
   auto target = at.list(1);
@@ -42,20 +57,32 @@ Fact reshape(const Inference& at) {
   Size* rest = nullptr;
   for (std::size_t i = 0; i < target->size(); ++i) {
     Size& size = (*target)[i];
-
     if (size.is(-1) && rest == nullptr) {
       *(rest = &size) = {1};
-    } else if (size.is(0) && at.node.integer("allowzero", 0) == 0) {
-      size = from && i < from->size() ? (*from)[i] : at.symbols.any_size();
-    } else if (!size.is_never_negative()) {
-      size = at.symbols.any_size();
+    } else {
+      size = dimension_for(at, size, i);
     }
   }
   const Size total = from ? at.symbols.product(*from) : at.symbols.any_size();
   const Size given = at.symbols.product(*target);
-  at.symbols.note_meeting(total, given);
-  if (rest != nullptr) *rest = at.symbols.quotient(total, given);
+  if (rest == nullptr) {
+    at.symbols.note_equal(total, given);
+  } else {
+    // Beside a 0, the -1 is an error. With `allowzero` it is worked out from the sizes that are
+    // not.
+    const bool divides = at.node.integer("allowzero", 0) == 0 || at.symbols.is_positive(given) ||
+                         (from && !total.is(0) && dynamic_part(*from) == dynamic_part(*target));
+    *rest = divides ? at.symbols.rest(total, given) : at.symbols.any_size();
+  }
   return reshaped(at, std::move(*target));
+}
+
+Fact flatten(const Inference& at) {
+  const auto& from = at.input().shape;
+  if (!from) return {at.input().type, any_shape(at.symbols, 2)};
+  const std::int64_t axis = at.node.integer("axis", 1);
+  return {at.input().type, Sizes{at.symbols.product(part_of(*from, 0, axis)),
+                                 at.symbols.product(part_of(*from, axis, std::ssize(*from)))}};
 }
 
 Fact unsqueeze(const Inference& at) {
@@ -115,6 +142,27 @@ Fact gather(const Inference& at) {
   return {data.type, shape, elements};
 }
 
+Fact gather_slices(const Inference& at) {
+  const Fact& data = at.input(0);
+  const Fact& indices = at.input(1);
+  if (!data.shape || !indices.shape || indices.width() == 0) return {data.type};
+  Sizes shape = part_of(*indices.shape, 0, -1);
+  const std::int64_t used = at.node.integer("batch_dims", 0) + indices.width();
+  std::ranges::move(part_of(*data.shape, used, data.rank()), std::back_inserter(shape));
+  return {data.type, shape};
+}
+
+/// An axis along which the parts are not joined. ONNX Runtime does not check that of an empty part.
+Size shared_size(Symbols& symbols, const std::vector<Sizes>& parts, std::size_t axis) {
+  const Size& first = parts[0][axis];
+  for (const Sizes& part : parts) symbols.note_equal(first, part[axis]);
+  for (const Sizes& part : parts) {
+    if (symbols.is_positive(symbols.product(part))) return part[axis];
+  }
+  const auto agrees = [&](const Sizes& part) { return part[axis] == first; };
+  return std::ranges::all_of(parts, agrees) ? first : symbols.any_size();
+}
+
 Fact concat(const Inference& at) {
   const Fact& first = at.input();
   const auto axis = axis_index(at.node.integer("axis", 1), first.rank());
@@ -122,11 +170,16 @@ Fact concat(const Inference& at) {
   Sizes shape = *first.shape;
   shape[*axis] = {0};
   Sizes elements;
+  std::vector<Sizes> parts;
   for (std::size_t i = 0; i < at.node.inputs.size(); ++i) {
     const auto& part = at.input(i).shape;
     if (!part || part->size() != shape.size()) return {first.type};
     shape[*axis] = at.symbols.sum(shape[*axis], (*part)[*axis]);
     std::ranges::move(at.list(i).value_or(Sizes()), std::back_inserter(elements));
+    parts.push_back(*part);
+  }
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (i != *axis) shape[i] = shared_size(at.symbols, parts, i);
   }
   const bool follow = first.type == DataType::int64 && shape == Sizes{{std::ssize(elements)}} &&
                       elements.size() <= kMostElements;
@@ -224,6 +277,9 @@ std::vector<Fact> infer_movement(const Inference& at) {
   if (node.is("Squeeze")) return {squeeze(at)};
   if (node.is("Transpose")) return {transpose(at)};
   if (node.is("Gather")) return {gather(at)};
+  if (node.is("GatherElements")) return {{at.input().type, at.input(1).shape}};
+  if (node.is("GatherND")) return {gather_slices(at)};
+  if (node.is("Flatten")) return {flatten(at)};
   if (node.is("Concat")) return {concat(at)};
   if (node.is("Slice")) return {slice(at)};
   if (node.is("Expand")) return {expand(at)};

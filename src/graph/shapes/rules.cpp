@@ -2,54 +2,65 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
+
 namespace ortune {
 namespace {
 
+/// `standard` and `microsoft` are names, each between spaces.
+bool is_listed(const Node& node, std::string_view standard, std::string_view microsoft) {
+  return (node.domain.empty() || node.domain == kMicrosoft) &&
+         contains(node.domain.empty() ? standard : microsoft, " " + node.op + " ");
+}
+
 bool keeps_type_and_shape(const Node& node) {
-  return node.is_any({"Abs",
-                      "BatchNormalization",
-                      "Ceil",
-                      "Clip",
-                      "Cos",
-                      "CumSum",
-                      "Dropout",
-                      "Elu",
-                      "Erf",
-                      "Exp",
-                      "Floor",
-                      "Gelu",
-                      "HardSigmoid",
-                      "HardSwish",
-                      "InstanceNormalization",
-                      "LayerNormalization",
-                      "LeakyRelu",
-                      "Log",
-                      "LogSoftmax",
-                      "Neg",
-                      "Not",
-                      "Reciprocal",
-                      "Relu",
-                      "Round",
-                      "ScatterElements",
-                      "ScatterND",
-                      "Sigmoid",
-                      "Sign",
-                      "Sin",
-                      "Softmax",
-                      "Softplus",
-                      "Sqrt",
-                      "Tanh",
-                      "Trilu"}) ||
-         (node.domain == kMicrosoft &&
-          (node.op == "Gelu" || node.op == "BiasGelu" || node.op == "FastGelu" ||
-           node.op == "SkipLayerNormalization"));
+  return is_listed(
+      node,
+      " Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Ceil Celu Clip Cos Cosh CumSum"
+      " Dropout Elu Erf Exp Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax"
+      " InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax LpNormalization LRN Mish"
+      " Neg Not Reciprocal Relu Round ScatterElements ScatterND Selu Sigmoid Sign Sin Sinh Softmax"
+      " Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Trilu ",
+      " BiasGelu FastGelu Gelu QuickGelu RotaryEmbedding SkipLayerNormalization"
+      " SkipSimplifiedLayerNormalization ");
+}
+
+/// Of these, only the number of axes is followed.
+std::vector<Fact> ranked(const Inference& at) {
+  const Node& node = at.node;
+  const Fact& first = at.input();
+  const auto with_rank = [&](DataType type, std::int64_t rank) {
+    return std::vector{
+        rank < 0 ? Fact{type} : Fact{type, any_shape(at.symbols, static_cast<std::size_t>(rank))}};
+  };
+  if (is_listed(node,
+                " ConvTranspose DepthToSpace GlobalMaxPool GridSample Pad Resize RotaryEmbedding"
+                " SpaceToDepth TopK Upsample ",
+                " Attention DynamicQuantizeMatMul FusedConv MatMulNBits ")) {
+    return with_rank(first.type, first.rank());
+  }
+  if (node.is("ConvInteger")) return with_rank(DataType::int32, first.rank());
+  if (node.is_any({"ArgMax", "ArgMin"})) {
+    return with_rank(DataType::int64, first.rank() - (node.integer("keepdims", 1) == 0 ? 1 : 0));
+  }
+  if (node.is("NonZero")) return with_rank(DataType::int64, 2);
+  if (node.is("Size")) return with_rank(DataType::int64, 0);
+  if (node.is("EmbedLayerNormalization", kMicrosoft)) return with_rank(at.input(2).type, 3);
+  if (const auto* equation = node.find<std::string>("equation");
+      node.is("Einsum") && equation != nullptr && contains(*equation, "->") &&
+      !contains(*equation, ".")) {
+    const std::string result = equation->substr(equation->find("->") + 2);
+    return with_rank(first.type, std::ssize(result) - std::ranges::count(result, ' '));
+  }
+  return infer_movement(at);
 }
 
 Size equality(Symbols& symbols, const Size& a, const Size& b) {
   if (a == b) return {1};
   const auto is_negative = [](const Size& size) { return size.is_known() && size.factor < 0; };
   const bool differ = (a.is_known() && b.is_known()) || (is_negative(a) && b.is_never_negative()) ||
-                      (is_negative(b) && a.is_never_negative());
+                      (is_negative(b) && a.is_never_negative()) ||
+                      (b.is(0) && symbols.is_positive(a));
   return differ ? Size{0} : symbols.any_integer();
 }
 
@@ -101,6 +112,7 @@ Fact matrix_product(const Inference& at, DataType type) {
   Sizes shape = broadcast(at.symbols, {a->begin(), a->end() - 2}, {b->begin(), b->end() - 2});
   shape.push_back((*a)[a->size() - 2]);
   shape.push_back(b->back());
+  at.symbols.note_equal(a->back(), (*b)[b->size() - 2]);
   return {type, shape};
 }
 
@@ -126,10 +138,14 @@ Fact windowed(const Inference& at, std::size_t input, std::size_t axis) {
 Fact reduction(const Inference& at) {
   const Fact& input = at.input();
   const auto axes = list_of(at.facts, at.node, "axes", 1);
-  if (!input.shape || !axes || axes->empty()) return {input.type};
+  if (!input.shape || !axes) return {input.type};
+  if (axes->empty() && at.node.integer("noop_with_empty_axes", 0) != 0) {
+    return {input.type, input.shape};
+  }
   Sizes shape;
   for (std::int64_t i = 0; i < input.rank(); ++i) {
-    if (std::ranges::count(*axes, i) + std::ranges::count(*axes, i - input.rank()) == 0) {
+    if (!axes->empty() &&
+        std::ranges::count(*axes, i) + std::ranges::count(*axes, i - input.rank()) == 0) {
       shape.push_back((*input.shape)[i]);
     } else if (at.node.integer("keepdims", 1) != 0) {
       shape.push_back({1});
@@ -183,12 +199,16 @@ std::vector<Fact> infer(const Inference& at) {
   // The operands of most operators have one type, so either tells it.
   const DataType type = first.type != DataType::undefined ? first.type : at.input(1).type;
   if (keeps_type_and_shape(node)) return {{first.type, first.shape}};
-  if (node.is_any({"Add", "And", "Div", "Max", "Mean", "Min", "Mod", "Mul", "Or", "Sub", "Sum"})) {
+  if (node.is_any({"Add", "And", "Div", "Max", "Mean", "Min", "Mod", "Mul", "Or", "PRelu", "Sub",
+                   "Sum", "Xor"})) {
     return {elementwise(at, type)};
   }
   if (node.is_any(
           {"Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"})) {
     return {elementwise(at, DataType::boolean)};
+  }
+  if (node.is_any({"RMSNormalization", "SimplifiedLayerNormalization"})) {
+    return {{at.input(1).type, first.shape}};
   }
   if (node.is("Pow")) return {elementwise(at, first.type)};
   if (node.is("Where")) return {elementwise(at, std::max(at.input(1).type, at.input(2).type))};
@@ -200,14 +220,18 @@ std::vector<Fact> infer(const Inference& at) {
   if (node.is("DynamicQuantizeLinear")) {
     return {{DataType::uint8, first.shape}, {first.type, Sizes()}, {DataType::uint8, Sizes()}};
   }
-  if (node.is_any({"QuantizeLinear", "DequantizeLinear"})) return {{.shape = first.shape}};
+  if (node.is("QuantizeLinear")) {
+    const auto asked = static_cast<DataType>(node.integer("output_dtype", 0));
+    return {{node.input(2).empty() ? asked : at.input(2).type, first.shape}};
+  }
+  if (node.is("DequantizeLinear")) return {{.shape = first.shape}};
   if (node.is("Gemm")) return {gemm(at)};
   if (node.is("Conv")) return {windowed(at, 1, 0)};
   if (node.is_any({"AveragePool", "GlobalAveragePool", "MaxPool"})) return {windowed(at, 0, 1)};
   if (node.domain.empty() && node.op.starts_with("Reduce")) return {reduction(at)};
   if (node.is("Range")) return {range(at)};
   if (node.is("MultiHeadAttention", kMicrosoft)) return {attention(at)};
-  return infer_movement(at);
+  return ranked(at);
 }
 
 }  // namespace ortune

@@ -13,18 +13,21 @@ bool is_small(const Size& size) {
   return size.factor > -kLimit && size.factor < kLimit && size.symbols.size() < kMostSymbols;
 }
 
-}  // namespace
-
-Size Symbols::declared(const std::string& name) {
-  ++count_;
-  // Exporters write these for a size that has no name.
-  if (!name.empty() && name != "?" && name != "None") names_[count_] = name;
-  return {1, {leader(count_)}};
+bool divides(const Size& part, const Size& whole) {
+  return part.factor > 0 && whole.factor % part.factor == 0 &&
+         std::ranges::includes(whole.symbols, part.symbols);
 }
 
-int Symbols::leader(int symbol) const {
-  while (same_as_.contains(symbol)) symbol = same_as_.at(symbol);
-  return symbol;
+}  // namespace
+
+Symbols Symbols::nested() const {
+  Symbols inner(nothing_empty_);
+  inner.count_ = count_;
+  return inner;
+}
+
+bool Symbols::is_positive(const Size& size) const {
+  return size.factor > 0 && (size.is_known() || (nothing_empty_ && size.is_never_negative()));
 }
 
 Size Symbols::derived(char operation, const Size& a, const Size& b) {
@@ -58,13 +61,20 @@ Size Symbols::product(std::span<const Size> sizes) {
 }
 
 Size Symbols::quotient(const Size& a, const Size& b) {
-  if (b.factor <= 0 || (!a.is_known() && a.factor % b.factor != 0) ||
-      !std::ranges::includes(a.symbols, b.symbols)) {
+  if (!divides(b, a) && (!a.is_known() || !b.is_known() || b.factor <= 0))
     return derived('/', a, b);
-  }
   Size result{a.factor / b.factor};
   std::ranges::set_difference(a.symbols, b.symbols, std::back_inserter(result.symbols));
   return result;
+}
+
+Size Symbols::rest(const Size& total, const Size& given) {
+  if (divides(given, total) || !is_positive(total) || !is_positive(given)) {
+    return quotient(total, given);
+  }
+  Size result = derived('r', total, given);
+  rests_[result.symbols[0]] = {total, given};
+  return settled(result);
 }
 
 Size Symbols::capped(const Size& size, std::int64_t limit) {
@@ -73,25 +83,21 @@ Size Symbols::capped(const Size& size, std::int64_t limit) {
   return result;
 }
 
-void Symbols::note_meeting(const Size& a, const Size& b) {
-  const auto named_apart = [&](const Size& size, const Size& other) {
-    std::map<std::string, int> found;
-    for (const int symbol : size.symbols) {
-      if (names_.contains(symbol) && !std::ranges::binary_search(other.symbols, symbol)) {
-        found[names_.at(symbol)] = symbol;
-      }
-    }
-    return found;
-  };
-  const auto theirs = named_apart(b, a);
-  for (const auto& [name, symbol] : named_apart(a, b)) {
-    if (!theirs.contains(name)) continue;
-    const int first = leader(symbol);
-    const int second = leader(theirs.at(name));
-    if (first == second) continue;
-    same_as_[std::max(first, second)] = std::min(first, second);
-    learnt_ = true;
-  }
+Size Symbols::unless_zero(const Size& size, const Size& otherwise) {
+  // A broadcast is 0 if any of its members is.
+  const std::set<Size> members = members_of(otherwise);
+  const bool zero_together = std::ranges::any_of(
+      members, [&](const Size& each) { return std::ranges::includes(each.symbols, size.symbols); });
+  return is_positive(size) || size == otherwise || zero_together ? size
+                                                                 : derived('0', size, otherwise);
+}
+
+std::set<Size> Symbols::members_of(const Size& size) {
+  const auto found = members_.find(size);
+  if (found == members_.end()) return {size};
+  std::set<Size> members;
+  for (const Size& each : found->second) members.insert(settled(each));
+  return members;
 }
 
 Size Symbols::broadcast(const Size& a, const Size& b) {
@@ -99,35 +105,32 @@ Size Symbols::broadcast(const Size& a, const Size& b) {
   if (a.is(1) || b.is_known()) return b;
   if (a.is_known()) return a;
 
-  std::set<Size> all;
-  for (const Size& size : {a, b}) {
-    const auto found = members_.find(size);
-    all.merge(found == members_.end() ? std::set{size} : std::set(found->second));
-  }
-  const auto uncapped = [&](const Size& size) {
-    return uncapped_.contains(size) ? uncapped_.at(size) : size;
-  };
-  for (const Size& one : all) {
-    for (const Size& other : all) note_meeting(uncapped(one), uncapped(other));
-  }
+  std::set<Size> all = members_of(a);
+  all.merge(members_of(b));
   // Beyond its limit, a capped size does not broadcast with the size itself.
   std::erase_if(all, [&, before = all](const Size& size) {
-    return uncapped(size) != size && before.contains(uncapped(size));
+    return uncapped_.contains(size) && before.contains(settled(uncapped_.at(size)));
   });
   if (all.size() == 1) return *all.begin();
-  constexpr std::size_t kMostMembers = 16;
+  for (const Size& size : {a, b}) {
+    if (members_of(size) == all) return size;
+  }
+  constexpr std::size_t kMostMembers = 64;
   if (all.size() > kMostMembers) return any_size();
   const auto [entry, is_new] = unions_.try_emplace(all);
   if (is_new) members_[entry->second = any_size()] = all;
-  return entry->second;
+  return settled(entry->second);
 }
 
-bool Symbols::restart() {
-  if (!learnt_) return false;
-  Symbols fresh;
-  fresh.same_as_ = std::move(same_as_);
-  *this = std::move(fresh);
-  return true;
+Size Symbols::settled(const Size& size) {
+  const auto is_learnt = [&](int symbol) { return learnt_.contains(symbol); };
+  if (std::ranges::none_of(size.symbols, is_learnt)) return size;
+  Size result{size.factor};
+  for (const int symbol : size.symbols) {
+    if (is_learnt(symbol)) learnt_[symbol] = settled(learnt_[symbol]);
+    result = product(result, is_learnt(symbol) ? learnt_[symbol] : Size{1, {symbol}});
+  }
+  return result;
 }
 
 }  // namespace ortune

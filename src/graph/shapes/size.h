@@ -32,41 +32,51 @@ using Sizes = std::vector<Size>;
 /// Arithmetic on sizes, which makes up a symbol for each result that it cannot write down.
 class Symbols {
  public:
+  /// With `nothing_empty`, no symbol stands for 0.
+  explicit Symbols(bool nothing_empty) : nothing_empty_(nothing_empty) {}
+  /// For a subgraph: its symbols differ from all of these.
+  [[nodiscard]] Symbols nested() const;
+
   Size any_size() { return {1, {++count_}}; }
   Size any_integer() { return {1, {-++count_}}; }
-  /// A dynamic dimension of a graph's input.
-  Size declared(const std::string& name);
 
   Size sum(const Size& a, const Size& b);
   Size product(const Size& a, const Size& b);
   Size product(std::span<const Size> sizes);
   /// Rounded towards zero.
   Size quotient(const Size& a, const Size& b);
+  /// The same where `given` is known to divide `total`, as for the -1 of a Reshape.
+  Size rest(const Size& total, const Size& given);
   /// The lesser of a size and a limit that is over 1.
   Size capped(const Size& size, std::int64_t limit);
+  /// `size`, or `otherwise` if that is 0, as Reshape reads its target.
+  Size unless_zero(const Size& size, const Size& otherwise);
   /// The dimension that two give when they are broadcast together.
   Size broadcast(const Size& a, const Size& b);
 
-  /// Exports give one name to lengths that differ, such as an encoder's and a decoder's, so a
-  /// shared name counts only once the graph has put one of the two in the other's place.
-  void note_meeting(const Size& a, const Size& b);
-  /// Starts again if that has shown more dimensions to be the same. declared() must then be called
-  /// as it was before.
-  bool restart();
+  [[nodiscard]] bool is_positive(const Size& size) const;
+
+  /// Learns from an operator that fails unless the two are equal. An empty tensor meets most such
+  /// demands whatever its other sizes are, so this does nothing without `nothing_empty`.
+  void note_equal(const Size& a, const Size& b);
+  /// A size in the terms of all that has been learnt.
+  [[nodiscard]] Size settled(const Size& size);
 
  private:
   Size derived(char operation, const Size& a, const Size& b);
+  std::set<Size> members_of(const Size& size);
+  bool drop_rest(Size& side, Size& other);
+  bool solve(Size a, Size b);
+  bool pair_off(const Size& larger, const Size& smaller);
 
-  [[nodiscard]] int leader(int symbol) const;
-
+  bool nothing_empty_;
   int count_ = 0;
-  std::map<int, std::string> names_;
-  std::map<int, int> same_as_;
-  bool learnt_ = false;
   std::map<std::tuple<char, Size, Size>, Size> derived_;
   std::map<Size, Size> uncapped_;
   std::map<Size, std::set<Size>> members_;  ///< Of the results of broadcasts.
   std::map<std::set<Size>, Size> unions_;
+  std::map<int, std::pair<Size, Size>> rests_;  ///< The total, and what divides it.
+  std::map<int, Size> learnt_;                  ///< Always in terms of older symbols.
 };
 
 }  // namespace ortune
