@@ -68,7 +68,9 @@ void add_classify_flags(const Flags& command, Arguments& args) {
 ClassifyOptions classify_options(const Invocation& call) {
   ClassifyOptions options = call.args.classify;
   if (call.args.labels.empty()) return options;
-  TextReader reader(call.context, call.args.labels, {.format = TextFormat::text});
+  ContextOptions quiet = call.context.options();
+  quiet.log = [](LogLevel, std::string_view) {};  // Blank lines are dealt with below.
+  TextReader reader(Context(std::move(quiet)), call.args.labels, {.format = TextFormat::text});
   while (auto label = reader.next()) options.labels.push_back(std::move(*label));
   for (std::string& label : options.labels) label.erase(label.find_last_not_of(" \t") + 1);
   while (!options.labels.empty() && options.labels.back().empty()) options.labels.pop_back();

@@ -194,7 +194,7 @@ def test_classes_have_labels_and_scores_the_best_first(ortune, tmp_path):
     timm = colours(tmp_path / "timm", label_names=list("rgb"), label_descriptions={"g": "grass"})
     assert [each["label"] for each in classes(timm)] == ["grass", "b", "r"]
     labels = tmp_path / "labels.txt"
-    labels.write_text("rouge\nvert\nbleu\n")
+    labels.write_text("rouge\nvert \nbleu\n\n")
     assert classes(named, "--labels", labels)[0]["label"] == "vert"
     labels.write_text("rouge\n")
     assert "3 classes" in ortune.fails(

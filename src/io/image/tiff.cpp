@@ -91,7 +91,7 @@ bool keep_stored_colours(const LibTiff& tiff, TIFF* file) {
 
 StoredImage decode_tiff(std::string_view content, std::string_view name) {
   static_assert(std::endian::native == std::endian::little, "a packed pixel is read as RGBA bytes");
-  constexpr tmsize_t kLargestStrip = tmsize_t{1} << 30U;
+  constexpr tmsize_t kLargestStrip = 500'000'000;
   static const LibTiff tiff;
   TiffClient client{content};
   const auto damaged = [&] {

@@ -108,7 +108,7 @@ class FfmpegLog {
  private:
   const void* source_;
   FfmpegLog* outer_;
-  std::string error_;
+  mutable std::string error_;  ///< The callback writes it.
 };
 
 }  // namespace ortune
