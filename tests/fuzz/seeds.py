@@ -16,7 +16,7 @@ from tokenizers import (
     trainers,
 )
 
-from support import blocks, graphs, stand_ins, whisper
+from support import blocks, graphs, pictures, stand_ins, whisper
 from support.tokenizing import WORDS
 
 
@@ -127,7 +127,22 @@ def safetensors(folder):
     return [len(head).to_bytes(8, "little") + head + bytes(8)]
 
 
+def audio(folder):
+    for kind in ("WAV", "W64", "AIFF", "CAF", "FLAC", "OGG", "MP3"):
+        soundfile.write(folder / "clip", whisper.babble(0.1), whisper.RATE, format=kind)
+        yield (folder / "clip").read_bytes()
+
+
+def images(folder):
+    for kind in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"):
+        for mode in ("RGB", "L") if kind == "JPEG" else ("RGBA", "P"):
+            pictures.picture(9, 7).convert(mode).save(folder / "picture", kind)
+            yield (folder / "picture").read_bytes()
+
+
 SEEDS = {
+    "audio": audio,
+    "images": images,
     "safetensors": safetensors,
     "texts": texts,
     "graphs": graph_files,

@@ -14,7 +14,9 @@
 #include "io/npy.h"
 #include "io/record_reader.h"
 #include "models/safetensors.h"
+#include "ortune/audio_reader.h"
 #include "ortune/error.h"
+#include "ortune/image_reader.h"
 #include "ortune/shape_ranges.h"
 #include "providers/choice.h"
 #include "runtimes/binary/binary.h"
@@ -93,6 +95,14 @@ void fuzz_safetensors(std::string_view input) {
   std::ignore = read_safetensor(input, "w", "fuzzed");
 }
 
+void fuzz_audio(std::string_view input) {
+  std::ignore = AudioReader({}, std::as_bytes(std::span(input)), "fuzzed").read_all(kSampleRate);
+}
+
+void fuzz_images(std::string_view input) {
+  require(decode_image(std::as_bytes(std::span(input))).size() > 0);
+}
+
 void fuzz_shapes(std::string_view input) {
   may_refuse([&] { std::ignore = parse_shape(input); });
   const DimensionRange range = parse_range(input);
@@ -140,7 +150,7 @@ server::Models& served_models() {
       server::Served& served = all->emplace_back(
           server::ModelEntry{task, Model::open(context, (folder / task).string()), {.task = task}});
       served.service = load_service(context, served.entry, {});
-      served.ready = true;
+      served.loaded = true;
     }
     return all;
   }();
@@ -165,8 +175,7 @@ void fuzz_requests(std::string_view input) {
     return kserve_infer(models.at(api.size() % models.size()), request, limits);
   };
   const server::Inference inference = translate();
-  Request queued{.inputs = inference.inputs};
-  if (inference.model.service.prepare) inference.model.service.prepare(queued);
+  std::ignore = inference.model->service.prepare(inference.call);
 }
 
 }  // namespace
@@ -176,12 +185,17 @@ void fuzz_requests(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ortune::test;
   static const auto target =
-      std::map<std::string, void (*)(std::string_view)>{
-          {"tokenizer", fuzz_tokenizer},    {"npy", fuzz_npy},
-          {"shapes", fuzz_shapes},          {"providers", fuzz_providers},
-          {"binaries", fuzz_binaries},      {"graphs", fuzz_graphs},
-          {"requests", fuzz_requests},      {"texts", fuzz_texts},
-          {"safetensors", fuzz_safetensors}}
+      std::map<std::string, void (*)(std::string_view)>{{"tokenizer", fuzz_tokenizer},
+                                                        {"npy", fuzz_npy},
+                                                        {"shapes", fuzz_shapes},
+                                                        {"providers", fuzz_providers},
+                                                        {"binaries", fuzz_binaries},
+                                                        {"graphs", fuzz_graphs},
+                                                        {"requests", fuzz_requests},
+                                                        {"texts", fuzz_texts},
+                                                        {"safetensors", fuzz_safetensors},
+                                                        {"audio", fuzz_audio},
+                                                        {"images", fuzz_images}}
           .at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));
   may_refuse([&] { target({reinterpret_cast<const char*>(data), size}); });
   return 0;

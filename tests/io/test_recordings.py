@@ -182,7 +182,7 @@ def test_content_opens_no_other_file_or_address(made, tmp_path, monkeypatch):
 
     movie = made / "index-last.m4a"
     (tmp_path / "a.mov").write_bytes(reference_movie(movie.read_bytes(), movie))
-    assert "cannot read" in refusal(tmp_path / "a.mov")
+    assert "in another file" in refusal(tmp_path / "a.mov")
 
 
 def test_a_folder_gives_every_recording_and_names_the_rest(ortune, made, tmp_path):

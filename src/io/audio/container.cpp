@@ -185,6 +185,10 @@ void Container::check_length() const {
   if (format_->duration_estimation_method != AVFMT_DURATION_FROM_STREAM || is_format("avi")) return;
   const double declared = static_cast<double>(format_->duration) / AV_TIME_BASE;
   if (reached_ + kLengthSlack >= declared) return;
+  if (reached_ == 0) {
+    bytes_.reject("it is cut short before its first sample, or its samples lie in another file",
+                  "copy it again, or save it as one self-contained file");
+  }
   bytes_.reject_broken(fmt::format("it is cut short: it ends at {:.1f} s, and should last {:.1f} s",
                                    reached_, declared));
 }
