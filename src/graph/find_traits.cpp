@@ -1,9 +1,11 @@
 #include "graph/find_traits.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
+
+#include "graph/integer_operators.h"
 
 namespace ortune {
 namespace {
@@ -18,23 +20,6 @@ bool is_large_shape(const onnx::TensorProto& tensor) {
          tensor.dims(0) > kMostElements;
 }
 
-/// Weights of 7 bits cannot saturate. Ones that are not at hand are taken to use all 8.
-bool uses_all_bits(const onnx::TensorProto& tensor) {
-  return tensor.raw_data().empty() || std::ranges::any_of(tensor.raw_data(), [](char c) {
-           return std::abs(static_cast<signed char>(c)) > 64;
-         });
-}
-
-/// The input that holds a quantised operator's weights; -1 for other operators.
-int weights_input(std::string_view op) {
-  if (is_one_of(op, {"MatMulInteger", "ConvInteger", "DynamicQuantizeMatMul",
-                     "MatMulIntegerToFloat", "QAttention"})) {
-    return 1;
-  }
-  if (is_one_of(op, {"QLinearConv", "QLinearMatMul", "QGemm"})) return 3;
-  return op == "DequantizeLinear" ? 0 : -1;
-}
-
 class Finder {
  public:
   void add(const onnx::GraphProto& graph) {
@@ -44,7 +29,7 @@ class Finder {
 
   [[nodiscard]] GraphTraits traits() const {
     GraphTraits traits = traits_;
-    traits.full_range_int8 &= quantises_activations_;
+    traits.full_range_int8 = has_int8_ && (multiplies_ || (quantises_ && dequantises_));
     return traits;
   }
 
@@ -70,16 +55,35 @@ class Finder {
       const auto* shape = constant(node, 1);
       traits_.large_shape_constant |= shape != nullptr && is_large_shape(*shape);
     }
-    const auto* weights = constant(node, weights_input(op));
-    quantises_activations_ |= op == "QuantizeLinear" || weights_input(op) > 0;
-    if (weights == nullptr || weights->data_type() != onnx::TensorProto::INT8) return;
-    traits_.int8_conv_integer |= op == "ConvInteger";
-    traits_.full_range_int8 |= uses_all_bits(*weights);
+    add_integers(node);
+  }
+
+  void add_integers(const onnx::NodeProto& node) {
+    const std::string& op = node.op_type();
+    quantises_ |= op == "QuantizeLinear";
+    dequantises_ |= op == "DequantizeLinear";
+    if (node.doc_string() == kNarrowNote) return;
+    multiplies_ |= !weight_inputs(op).empty();
+    for (const auto& attribute : node.attribute()) {
+      has_int8_ |= is_one_of(attribute.name(), {"to", "output_dtype"}) &&
+                   attribute.i() == onnx::TensorProto::INT8;
+    }
+    for (int i = 0; i < node.input_size(); ++i) {
+      const auto* tensor = constant(node, i);
+      if (tensor == nullptr || tensor->data_type() != onnx::TensorProto::INT8) continue;
+      has_int8_ = true;
+      traits_.int8_conv_integer |= op == "ConvInteger" && i == 1;
+      traits_.shares_int8 |= op != "QuantizeLinear" && !used_.insert(tensor).second;
+    }
   }
 
   std::unordered_map<std::string_view, const onnx::TensorProto*> constants_;
+  std::unordered_set<const onnx::TensorProto*> used_;
   GraphTraits traits_;
-  bool quantises_activations_ = false;
+  bool has_int8_ = false;
+  bool multiplies_ = false;
+  bool quantises_ = false;
+  bool dequantises_ = false;
 };
 
 }  // namespace

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "base/version_number.h"
+#include "graph/rewrites.h"
 #include "graph/single_file.h"
 #include "hardware/int8.h"
 #include "models/model_files.h"
 #include "session/model_versions.h"
+#include "session/rewritten.h"
 
 namespace ortune {
 namespace {
@@ -41,10 +44,32 @@ bool keeps_external_weights(const Situation& at) {
          (at.model.path().empty() || info.bytes >= kLargestSingleFile);
 }
 
-bool saturates(const Situation& at) {
-  const auto precise = at.provider.options.find("x64quantprecision");
-  return traits(at).full_range_int8 && saturates_int8(at.machine) &&
-         (precise == at.provider.options.end() || precise->second != "true");
+constexpr const char* kPrecise = "x64quantprecision";
+constexpr const char* kTf32Variable = "NVIDIA_TF32_OVERRIDE";
+
+/// Empty if it is not set.
+std::string precise_option(const ProviderChoice& provider) {
+  const auto found = provider.options.find(kPrecise);
+  return found == provider.options.end() ? "" : found->second;
+}
+
+bool can_saturate(const Situation& at) {
+  return traits(at).full_range_int8 && saturates_int8(at.machine);
+}
+
+/// It is an option of the session, so it also reaches the nodes that another provider leaves.
+void ask_for_precise_sums(ProviderChoice& provider) {
+  provider.set(fmt::format("{}session.{}", kConfigPrefix, kPrecise), "1");
+}
+
+void allow_dynamic_shapes(ProviderChoice& provider) {
+  const auto& options = provider.spec->options;
+  provider.options.erase(
+      std::string(std::ranges::find(options, Role::static_shapes, &OptionSpec::role)->key));
+}
+
+bool convolves_strictly(const Situation& at) {
+  return has_operator(at, {"Conv"}) && !at.provider.is_lossy();
 }
 
 struct KnownIssue {
@@ -54,6 +79,8 @@ struct KnownIssue {
   bool (*applies)(const Situation&);
   std::string_view problem;
   std::string_view remedy;
+  /// What is done about it unasked. Each issue that would change the answers has one.
+  void (*cure)(ProviderChoice&) = nullptr;
 };
 
 // The numbers are those of microsoft/onnxruntime on GitHub. A GPU that a build has no code for is
@@ -66,10 +93,17 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
     {"", "", "1.24", [](const Situation& at) { return traits(at).int8_conv_integer; },
      "this release has no kernel for ConvInteger with int8 weights (onnxruntime#26585)",
      "use 1.24 or newer, or quantise the weights to uint8"},
-    {"cpu", "", "", saturates,
-     "without VNNI, this CPU's sums of 8-bit weights can saturate, so its results differ from "
-     "other machines'",
-     "pass `--provider cpu:x64quantprecision=true`, or quantise with `reduce_range`"},
+    {"", "", "",
+     [](const Situation& at) { return can_saturate(at) && precise_option(at.provider).empty(); },
+     "without VNNI, this CPU's sums of 8-bit weights can saturate",
+     "so it runs with `cpu:x64quantprecision=true`, which costs time unless the weights were "
+     "quantised with `reduce_range`",
+     ask_for_precise_sums},
+    {"cpu", "", "",
+     [](const Situation& at) { return can_saturate(at) && precise_option(at.provider) == "false"; },
+     "`x64quantprecision=false` lets this CPU's sums of 8-bit weights saturate, which gives wrong "
+     "answers",
+     "leave that option out"},
     {"coreml", "", "", keeps_external_weights,
      "CoreML can fail or crash on external weights (onnxruntime#28005, #28702)",
      "use a model that fits one file, which is under 2 GB"},
@@ -87,7 +121,7 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      },
      "CoreML has given wrong numbers for FP16 with RequireStaticInputShapes on macOS 15 "
      "(onnxruntime#32569)",
-     "leave that option off, or let `ortune tune` check the outputs"},
+     "so it runs without that option", allow_dynamic_shapes},
     {"coreml", "", "",
      [](const Situation& at) { return has_operator(at, {"Integer", "QLinear", "uantize"}); },
      "CoreML takes no quantised operator, so those run on the CPU", "use the FP32 or FP16 model"},
@@ -100,45 +134,74 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      "use the FP32 or FP16 model, or a QDQ model on TensorRT"},
     {"cuda", "", "1.21",
      [](const Situation& at) {
-       return has_operator(at, {"Conv"}) && !at.provider.is_lossy() &&
-              platform::get_variable("NVIDIA_TF32_OVERRIDE") != "0";
+       return convolves_strictly(at) && !platform::get_variable(kTf32Variable);
      },
      "convolutions in this release use TF32 even when it is off (onnxruntime#19470)",
-     "set NVIDIA_TF32_OVERRIDE=0"},
+     "so it runs with NVIDIA_TF32_OVERRIDE=0",
+     [](ProviderChoice& /*provider*/) { platform::set_variable(kTf32Variable, "0"); }},
+    {"cuda", "", "1.21",
+     [](const Situation& at) {
+       return convolves_strictly(at) && platform::get_variable(kTf32Variable).value_or("0") != "0";
+     },
+     "NVIDIA_TF32_OVERRIDE makes convolutions in this release use TF32 (onnxruntime#19470)",
+     "unset it"},
 });
 
-std::vector<Finding> listed_issues(const Situation& situation) {
-  std::vector<Finding> findings;
+std::vector<const KnownIssue*> listed_issues(const Situation& situation) {
+  std::vector<const KnownIssue*> issues;
   for (const KnownIssue& issue : kIssues) {
     if (!issue.provider.empty() && issue.provider != situation.provider.spec->name) continue;
     // A library that is given by its path has no version until it is loaded.
     if (situation.version.empty() && !issue.fixed_in.empty()) continue;
     if (is_older(situation.version, issue.from)) continue;
     if (!issue.fixed_in.empty() && !is_older(situation.version, issue.fixed_in)) continue;
-    if (issue.applies(situation)) {
-      findings.push_back({std::string(issue.problem), std::string(issue.remedy)});
-    }
+    if (issue.applies(situation)) issues.push_back(&issue);
   }
-  return findings;
+  return issues;
 }
 
 }  // namespace
 
 std::vector<Finding> known_issues(const Situation& situation) {
   if (auto finding = too_new(situation.model.info(), situation.version)) return {*finding};
-  return listed_issues(situation);
+  std::vector<Finding> findings;
+  for (const KnownIssue* issue : listed_issues(situation)) {
+    findings.push_back({std::string(issue->problem), std::string(issue->remedy)});
+  }
+  return findings;
 }
 
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine) {
-  std::vector<std::string> said;
+  std::set<const KnownIssue*> said;
   for (const ProviderChoice& provider : providers) {
-    for (const auto& [problem, remedy] : listed_issues({model, provider, version, machine})) {
-      if (std::ranges::count(said, problem) > 0) continue;
-      said.push_back(problem);
-      context.log(LogLevel::warning, fmt::format("{}; {}", problem, remedy));
+    for (const KnownIssue* issue : listed_issues({model, provider, version, machine})) {
+      if (!said.insert(issue).second) continue;
+      context.log(issue->cure == nullptr ? LogLevel::warning : LogLevel::info,
+                  fmt::format("{}; {}", issue->problem, issue->remedy));
     }
   }
+}
+
+Cured cure_known_issues(const Context& context, const Runtime& runtime, const Model& model,
+                        EngineOptions options, const Machine& machine) {
+  const std::string version(runtime.version());
+  const Situation last{model, options.providers.back(), version, machine};
+  // The option works in the optimiser, from `extended` on, and fails on a constant that is shared.
+  // Accelerators want their QDQ weights signed, and leave the CPU only the integer operators.
+  const bool beyond_option =
+      (options.settings.optimization < Optimization::extended || traits(last).shares_int8) &&
+      (is_cpu_only(options.providers) || !has_operator(last, {"DequantizeLinear"}));
+  const bool shifts =
+      can_saturate(last) && beyond_option && precise_option(last.provider) != "false";
+  Model graph =
+      shifts ? rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache) : model;
+  for (ProviderChoice& provider : options.providers) {
+    for (const KnownIssue* issue : listed_issues({model, provider, version, machine})) {
+      if (issue->cure != nullptr) issue->cure(provider);
+    }
+  }
+  return {std::move(graph), std::move(options)};
 }
 
 }  // namespace ortune

@@ -6,7 +6,8 @@
 #include "ortune/doctor.h"
 #include "ortune/model.h"
 #include "ortune/plan.h"
-#include "providers/choice.h"
+#include "ortune/runtime.h"
+#include "session/engine_options.h"
 
 namespace ortune {
 
@@ -21,8 +22,18 @@ struct Situation {
 /// The known faults and traps that apply, and no others.
 std::vector<Finding> known_issues(const Situation& situation);
 
-/// Logs those of each provider as warnings, except what loading the model is sure to say.
+/// Logs those of each provider, except what loading the model is sure to say: as warnings, unless
+/// they are cured.
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine);
+
+struct Cured {
+  Model model;
+  EngineOptions options;
+};
+
+/// What to load in their place, so that no known issue changes the answers.
+Cured cure_known_issues(const Context& context, const Runtime& runtime, const Model& model,
+                        EngineOptions options, const Machine& machine);
 
 }  // namespace ortune

@@ -15,6 +15,7 @@
 #include "models/model_files.h"
 #include "session/cache_key.h"
 #include "session/device_io.h"
+#include "session/known_issues.h"
 #include "session/model_versions.h"
 #include "session/ort_options.h"
 #include "session/runtime_access.h"
@@ -387,6 +388,14 @@ class Opener {
   OpenSession session_;
 };
 
+OpenSession open_cured(const Context& context, const Runtime& runtime, const Model& model,
+                       const EngineOptions& options) {
+  const Cured cured = cure_known_issues(context, runtime, model, options, probe_machine());
+  OpenSession session = Opener(context, runtime, cured.model, cured.options).open();
+  session.model = cured.model;
+  return session;
+}
+
 /// ONNX Runtime's optimiser can break a valid graph. Gives nothing if no lower level loads either.
 std::optional<OpenSession> open_less_optimised(const Context& context, const Runtime& runtime,
                                                const Model& model, const EngineOptions& options) {
@@ -394,7 +403,7 @@ std::optional<OpenSession> open_less_optimised(const Context& context, const Run
     EngineOptions lower = options;
     lower.settings.optimization = level;
     try {
-      return Opener(context, runtime, model, lower).open();
+      return open_cured(context, runtime, model, lower);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_model) throw;
       return std::nullopt;
@@ -415,7 +424,7 @@ OpenSession open_session(const Context& context, const Runtime& runtime, const M
                          const EngineOptions& options) {
   DeviceIo::check_capture(model, options);
   try {
-    return Opener(context, runtime, model, options).open();
+    return open_cured(context, runtime, model, options);
   } catch (const Error& error) {
     // Other providers throw ProviderError, and may take minutes over each attempt.
     if (error.code() != ErrorCode::invalid_model || too_new(model.info(), runtime.version())) throw;

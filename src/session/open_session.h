@@ -15,6 +15,7 @@ namespace ortune {
 /// A session, after what it must not outlive.
 struct OpenSession {
   ort::EnvironmentLease environment;
+  std::optional<Model> model;  ///< As it was loaded, which may be with a known issue cured.
   std::unique_ptr<SessionLog> log;
   std::optional<CacheSlot> cache;
   std::shared_ptr<const void> sealer;  ///< Seals what the provider has added to `cache` since.

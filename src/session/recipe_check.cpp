@@ -108,11 +108,12 @@ std::string check_samples(const Context& context, const Runtime& runtime, const 
   return fmt::format("its error on its samples is {:.1e} here, and was {:.1e}", now, then);
 }
 
-}  // namespace
-
+/// Whether its weights have all 8 bits, which saturate on x86 without VNNI.
 bool needs_wide_sums(const Rewrite& rewrite) {
   return member(Json::parse(rewrite.parameters, nullptr, false), "weight_bits") == 8;
 }
+
+}  // namespace
 
 std::string make_samples(const Context& context, const Runtime& runtime, const Model& model,
                          const Recipe& recipe, const EngineOptions& options,

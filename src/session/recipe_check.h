@@ -14,9 +14,6 @@ namespace ortune {
 std::string make_samples(const Context& context, const Runtime& runtime, const Model& model,
                          const Recipe& recipe, const EngineOptions& options, const Tensors& inputs);
 
-/// Whether its weights have all 8 bits, which saturate on x86 without VNNI.
-bool needs_wide_sums(const Rewrite& rewrite);
-
 /// Why the recipe is not to be used here; empty if it is as near to the model as it was where it
 /// was tuned. The verdict is kept in the store.
 std::string recheck(const Context& context, const Runtime& runtime, const Model& model,

@@ -4,6 +4,7 @@
 #include "graph/rewrites.h"
 #include "hardware/machine.h"
 #include "models/bundle_format.h"
+#include "models/model_files.h"
 #include "ortune/error.h"
 #include "ortune/read_files.h"
 #include "ortune/rewrites.h"
@@ -12,7 +13,6 @@
 #include "session/provider_source.h"
 #include "session/ranges.h"
 #include "session/recipe.h"
-#include "session/recipe_check.h"
 #include "session/rewritten.h"
 
 namespace ortune {
@@ -100,24 +100,24 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   }
   // Stock ONNX Runtime has none of those operators, and computes the same with its own.
   std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
-  if (std::ranges::any_of(rewrites, needs_wide_sums)) {
-    context.log(
-        LogLevel::warning,
-        "its weights have all 8 bits, so it gives worse answers on an x86 CPU without VNNI; "
-        "for one of those, tune there");
-  }
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
     rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});
   }
 
   std::vector<Rewrite> all = rewrites;
-  if (!all.empty()) all.push_back({"spread_bias"});  // The file may meet any release.
+  // The file may meet any release and any processor. Accelerators take only signed weights.
+  if (!all.empty()) all.push_back({"spread_bias"});
+  if ((is_lossy(all) || ModelAccess::traits(model).full_range_int8) &&
+      is_cpu_only(parse_providers(result.plan ? result.plan->providers : session.providers))) {
+    all.push_back({kUnsignedWeights});
+  }
   const Document document =
       document_of(context, Runtime::open(context, session.runtime), model, all);
   context.throw_if_cancelled();
   result.files =
       document.save(path, options.external_data ? Weights::outside : Weights::inside_if_possible);
+  ModelAccess::confirm(model);
   return result;
 }
 

@@ -69,14 +69,16 @@ TEST(KnownIssues, AnUnknownVersionIsNotTakenForAnOldOne) {
   EXPECT_THAT(problems(with_constant("ConvInteger", DataType::int8, 4), "cpu", ""), IsEmpty());
 }
 
-TEST(KnownIssues, SaturationNeedsEightBitsAndACpuWithoutVnni) {
+TEST(KnownIssues, SaturationNeedsSignedWeightsAndACpuWithoutVnni) {
   const Model model = with_constant("MatMulInteger", DataType::int8, 4, 127);
   const Machine plain{.features = {"avx2"}};
   EXPECT_THAT(problems(model, "cpu", "1.32.0", plain), just("saturate"));
+  EXPECT_THAT(problems(model, "cuda", "1.32.0", plain), just("saturate"));
+  EXPECT_THAT(problems(model, "cpu:x64quantprecision=false", "1.32.0", plain), just("wrong"));
   EXPECT_THAT(problems(model, "cpu:x64quantprecision=true", "1.32.0", plain), IsEmpty());
   EXPECT_THAT(problems(model, "cpu", "1.32.0", {.features = {"avx2", "avx_vnni"}}), IsEmpty());
   EXPECT_THAT(
-      problems(with_constant("MatMulInteger", DataType::int8, 4, 63), "cpu", "1.32.0", plain),
+      problems(with_constant("MatMulInteger", DataType::uint8, 4, 127), "cpu", "1.32.0", plain),
       IsEmpty());
 }
 

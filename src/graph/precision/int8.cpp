@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "graph/integer_operators.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
 
@@ -32,7 +33,8 @@ class Product {
     return add({.op = "MatMulIntegerToFloat",
                 .domain = kMicrosoft,
                 .inputs = {quantised(input, scales, zero), constant(weights.values), scales,
-                           constant(tensor_of(weights.scales)), zero}});
+                           constant(tensor_of(weights.scales)), zero},
+                .rest = numbers_.narrow ? narrow_mark() : ""});
   }
 
  private:
@@ -77,7 +79,10 @@ class Product {
              .inputs = {add("Reshape", {input, constant(tensor_of(matrix))}), list,
                         add("Expand", {zero, add("Shape", {list})})},
              .attributes = {{"axis", std::int64_t{0}}}});
-    return add("Reshape", {rows, add("Shape", {input})});
+    Node back{.op = "Reshape", .inputs = {rows, add("Shape", {input})}};
+    constexpr std::int64_t kAllowsZero = 14;
+    if (editor_.document().opset() >= kAllowsZero) back.attributes["allowzero"] = std::int64_t{1};
+    return add(std::move(back));
   }
 
   Editor& editor_;
