@@ -72,6 +72,9 @@ def main() -> int:
         sample = random.Random(seed).sample(pictures, args.size)
         report = tune(model, sample, ["--accuracy", args.accuracy, "--budget", str(args.budget)])
         say(f"sample {seed + 1}: " + " ".join(report["notes"]))
+        for trial in report["trials"]:
+            if trial["quality"]:
+                say(f"  {trial['name']}: {trial['verdict']}; {trial['detail'] or trial['quality']}")
         rest = {picture: best for picture, best in reference.items() if picture not in sample}
         saved = [*report["stricter_plans"], report["plan"]]
         missed += misses(model, saved, Path(report["saved_to"]).parent, rest)

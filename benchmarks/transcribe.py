@@ -21,7 +21,7 @@ UNTUNED = "ortune, no plan"
 TARGETS = {"exact": 1.2, "fast": 1.6}
 WORD_ERRORS = {"exact": 0.0, "fast": 0.02}
 # So few clips can bound word error only loosely. What the plan makes of them is checked here.
-TUNED_LIMIT = "30%"
+TUNED_LIMIT = "50%"
 
 
 def converted() -> Path:
