@@ -15,6 +15,12 @@ Sizes sizes_of(std::span<const T> numbers) {
   return sizes;
 }
 
+bool is_plain_tensor(const Declaration& value) {
+  return value.kind == ValueInfo::Kind::tensor && !value.optional;
+}
+
+}  // namespace
+
 Fact fact_of(const Tensor& tensor) {
   Fact fact{.type = tensor.type(), .shape = sizes_of(std::span(tensor.shape()))};
   if (tensor.shape().size() > 1 || tensor.size() > kMostElements) return fact;
@@ -29,12 +35,6 @@ Fact fact_of(const Tensor& tensor) {
   return fact;
 }
 
-bool is_plain_tensor(const Declaration& value) {
-  return value.kind == ValueInfo::Kind::tensor && !value.optional;
-}
-
-}  // namespace
-
 std::optional<Ints> Fact::numbers() const {
   if (!elements || !std::ranges::all_of(*elements, &Size::is_known)) return std::nullopt;
   Ints numbers(elements->size());
@@ -42,7 +42,7 @@ std::optional<Ints> Fact::numbers() const {
   return numbers;
 }
 
-Facts::Facts(const Editor& editor, Premise premise) : symbols_(premise != Premise::none) {
+Facts::Facts(const Editor& editor, Premise premise) : Facts(premise) {
   const Graph& graph = editor.graph();
   if (editor.outer() != nullptr) add_captured(editor, premise);
   for (const auto& [name, each] : graph.initializers) facts_[name] = fact_of(each.tensor);
@@ -62,6 +62,19 @@ const Fact& Facts::operator[](const std::string& value) const {
   static const Fact kNothing;
   const auto found = facts_.find(value);
   return found == facts_.end() ? kNothing : found->second;
+}
+
+void Facts::set(const std::string& value, Fact fact) {
+  if (!value.empty()) facts_[value] = std::move(fact);
+}
+
+std::vector<Fact> Facts::outputs_of(const Editor& editor, const Node& node) {
+  for (const std::string& name : node.inputs) settle(name);
+  const auto constant = node.is("Constant") ? editor.constant(node.output()) : std::nullopt;
+  std::vector<Fact> outputs =
+      constant ? std::vector{fact_of(*constant)} : infer({node, *this, symbols_});
+  outputs.resize(node.outputs.size());
+  return outputs;
 }
 
 void Facts::settle(const std::string& value) {
@@ -117,17 +130,13 @@ void Facts::add_nodes(const Editor& editor) {
     if (is_plain_tensor(value)) noted[value.name] = value.type;
   }
   for (const Node& node : editor.graph().nodes) {
-    for (const std::string& name : node.inputs) settle(name);
-    const auto constant = node.is("Constant") ? editor.constant(node.output()) : std::nullopt;
-    std::vector<Fact> outputs =
-        constant ? std::vector{fact_of(*constant)} : infer({node, *this, symbols_});
-    outputs.resize(node.outputs.size());
+    std::vector<Fact> outputs = outputs_of(editor, node);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (outputs[i].type == DataType::undefined && noted.contains(name)) {
         outputs[i].type = noted[name];
       }
-      if (!name.empty()) facts_[name] = std::move(outputs[i]);
+      set(name, std::move(outputs[i]));
     }
   }
 }

@@ -38,16 +38,23 @@ struct Fact {
   std::optional<Sizes> elements;
 };
 
+Fact fact_of(const Tensor& tensor);
+
 /// The types and symbolic shapes of a scope's values. They are worked out from the inputs, since
 /// nothing checks the shapes that an exporter noted on the way. A name never changes its meaning,
 /// so they stay true while the graph is edited.
 class Facts {
  public:
+  /// Knows nothing but what set() tells it.
+  explicit Facts(Premise premise) : symbols_(premise != Premise::none) {}
   /// The editor must be tidy.
   explicit Facts(const Editor& editor, Premise premise = Premise::none);
 
   /// Empty for a value that was added later.
   [[nodiscard]] const Fact& operator[](const std::string& value) const;
+  void set(const std::string& value, Fact fact);
+  /// What follows for each output of a node, from what is known of its inputs.
+  [[nodiscard]] std::vector<Fact> outputs_of(const Editor& editor, const Node& node);
   [[nodiscard]] Symbols& symbols() { return symbols_; }
 
   struct Axis {

@@ -34,12 +34,11 @@ std::vector<Fact> ranked(const Inference& at) {
         rank < 0 ? Fact{type} : Fact{type, any_shape(at.symbols, static_cast<std::size_t>(rank))}};
   };
   if (is_listed(node,
-                " ConvTranspose DepthToSpace GlobalMaxPool GridSample Pad Resize RotaryEmbedding"
+                " ConvTranspose DepthToSpace GridSample Pad Resize RotaryEmbedding"
                 " SpaceToDepth TopK Upsample ",
                 " Attention DynamicQuantizeMatMul FusedConv MatMulNBits ")) {
     return with_rank(first.type, first.rank());
   }
-  if (node.is("ConvInteger")) return with_rank(DataType::int32, first.rank());
   if (node.is_any({"ArgMax", "ArgMin"})) {
     return with_rank(DataType::int64, first.rank() - (node.integer("keepdims", 1) == 0 ? 1 : 0));
   }
@@ -122,17 +121,6 @@ Fact gemm(const Inference& at) {
   if (!a || !b || a->size() != 2 || b->size() != 2) return {at.input().type};
   return {at.input().type, Sizes{(*a)[at.node.integer("transA", 0) != 0 ? 1 : 0],
                                  (*b)[at.node.integer("transB", 0) != 0 ? 0 : 1]}};
-}
-
-/// A convolution or pooling, whose channels are one axis of one input.
-Fact windowed(const Inference& at, std::size_t input, std::size_t axis) {
-  const auto& image = at.input().shape;
-  const auto& channels = at.input(input).shape;
-  if (!image || !channels || image->size() < 3 || channels->size() < 3) return {at.input().type};
-  Sizes shape = any_shape(at.symbols, image->size());
-  shape[0] = image->front();
-  shape[1] = (*channels)[axis];
-  return {at.input().type, shape};
 }
 
 Fact reduction(const Inference& at) {
@@ -226,11 +214,10 @@ std::vector<Fact> infer(const Inference& at) {
   }
   if (node.is("DequantizeLinear")) return {{.shape = first.shape}};
   if (node.is("Gemm")) return {gemm(at)};
-  if (node.is("Conv")) return {windowed(at, 1, 0)};
-  if (node.is_any({"AveragePool", "GlobalAveragePool", "MaxPool"})) return {windowed(at, 0, 1)};
   if (node.domain.empty() && node.op.starts_with("Reduce")) return {reduction(at)};
   if (node.is("Range")) return {range(at)};
   if (node.is("MultiHeadAttention", kMicrosoft)) return {attention(at)};
+  if (auto layer = infer_layer(at)) return {std::move(*layer)};
   return ranked(at);
 }
 

@@ -23,6 +23,8 @@ struct Inference {
 
 /// What follows for the node's first outputs; nothing for an operator that has no rule.
 std::vector<Fact> infer(const Inference& at);
+/// The part of that for convolutions, poolings and padding; nothing for other operators.
+std::optional<Fact> infer_layer(const Inference& at);
 /// The part of that for operators that only move elements about.
 std::vector<Fact> infer_movement(const Inference& at);
 
