@@ -20,9 +20,9 @@ enum class Callers {
 
 /// Runs any model on tensors. Cheap to copy, and safe to call from several threads.
 ///
-/// Numeric inputs and outputs are never copied. Where the settings have a `batch`, which tune()
-/// gives only to a model whose rows proved independent, larger calls are cut along the first axis
-/// and spread over the streams.
+/// Numeric inputs and outputs are never copied. Where the settings have a `batch`, and the graph
+/// proves that its rows are independent, larger calls are cut along the first axis and spread over
+/// the streams.
 ///
 /// A sequence `s` travels as tensors `s.0`, `s.1`, ..., and a map `m` as `m.keys` and `m.values`.
 class ORTUNE_API Session {

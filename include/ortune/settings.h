@@ -36,6 +36,9 @@ struct Settings {
   /// Batch sizes, ascending, that each get a session of fixed shape. Empty: shapes stay dynamic.
   std::vector<int> buckets;
   std::vector<int> length_buckets;  ///< The same for the tokens of a text.
+  /// The caller's word that the first axis counts independent rows, where the graph does not prove
+  /// it. Calls may then be cut, merged and padded along that axis.
+  bool assume_independent_rows = false;
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
@@ -55,6 +58,7 @@ struct Overrides {
   std::optional<int> batch_tokens;
   std::optional<std::vector<int>> buckets;
   std::optional<std::vector<int>> length_buckets;
+  std::optional<bool> assume_independent_rows;
 };
 
 }  // namespace ortune

@@ -47,6 +47,7 @@ std::string describe(const Settings& settings) {
   if (!settings.length_buckets.empty()) {
     text += fmt::format(", lengths {}", fmt::join(settings.length_buckets, "/"));
   }
+  if (settings.assume_independent_rows) text += ", rows assumed independent";
   if (!settings.spinning) text += ", no spin";
   if (!settings.arena) text += ", no arena";
   if (!settings.memory_pattern) text += ", no pattern";

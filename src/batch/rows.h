@@ -13,7 +13,7 @@ namespace ortune {
 bool has_batch_axis(const ValueInfo& value);
 
 /// The size of the batch axis that the inputs share; 0 if they have none, or it cannot be cut.
-/// Whether the rows are independent of each other is another matter, which only running shows.
+/// Whether the rows are independent of each other is another matter: see Loaded::independent.
 std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs);
 
 /// Views of some rows. Inputs without a batch axis are passed whole.

@@ -91,6 +91,8 @@ void add_session_flags(const Flags& command, Arguments& args, bool with_batch) {
   buckets("--length-buckets", fixed.length_buckets, "The same for the tokens of a text");
   settings.toggle("--lazy-buckets", args.session.lazy_buckets,
                   "Compile each when it is first needed");
+  settings.on_off("assume-independent-rows", fixed.assume_independent_rows,
+                  "Cut, merge and pad rows even if the graph does not prove that safe");
   settings.choice<Optimization>(
       "--optimization", fixed.optimization,
       {Optimization::none, Optimization::basic, Optimization::extended, Optimization::all},

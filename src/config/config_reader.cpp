@@ -71,12 +71,17 @@ class ConfigReader {
   }
 
   [[nodiscard]] Section section(const toml::table& table, std::string module) const {
-    std::vector<std::string_view> keys{
-        "runtime",       "provider",   "fallback",   "cache",          "plan",
-        "goal",          "threads",    "streams",    "batch",          "batch_tokens",
-        "optimization",  "spinning",   "arena",      "memory_pattern", "dims",
-        "shapes",        "min_shapes", "opt_shapes", "max_shapes",     "buckets",
-        "length_buckets"};
+    std::vector<std::string_view> keys{"runtime",        "provider",
+                                       "fallback",       "cache",
+                                       "plan",           "goal",
+                                       "threads",        "streams",
+                                       "batch",          "batch_tokens",
+                                       "optimization",   "spinning",
+                                       "arena",          "memory_pattern",
+                                       "dims",           "shapes",
+                                       "min_shapes",     "opt_shapes",
+                                       "max_shapes",     "buckets",
+                                       "length_buckets", "assume_independent_rows"};
     if (module.empty()) keys.insert(keys.end(), {kFormatKey, "modules"});
     file_.allow_only(table, keys);
     Section section{.module = std::move(module), .places = {{"", place_of(table)}}};
@@ -100,7 +105,8 @@ class ConfigReader {
         .batch = count(table, "batch", 0),
         .batch_tokens = count(table, "batch_tokens", 1),
         .buckets = sizes(table, "buckets"),
-        .length_buckets = sizes(table, "length_buckets")};
+        .length_buckets = sizes(table, "length_buckets"),
+        .assume_independent_rows = flag(table, "assume_independent_rows")};
     if (options.overrides.streams.value_or(0) > options.overrides.threads.value_or(kMostThreads)) {
       file_.reject(*table.get("streams"), "there are more streams than threads");
     }

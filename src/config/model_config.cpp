@@ -71,6 +71,7 @@ void fill(SessionOptions& options, SessionOptions below) {
   fill(fixed.batch_tokens, below.overrides.batch_tokens);
   fill(fixed.buckets, below.overrides.buckets);
   fill(fixed.length_buckets, below.overrides.length_buckets);
+  fill(fixed.assume_independent_rows, below.overrides.assume_independent_rows);
   ShapeRanges& ranges = options.ranges;
   ranges.dims.merge(below.ranges.dims);
   ranges.shapes.merge(below.ranges.shapes);

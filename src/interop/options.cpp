@@ -193,6 +193,7 @@ SessionOptions Options::session_options(const Context& context, const Model& mod
   take("memory_pattern", fixed.memory_pattern);
   take("batch", fixed.batch);
   take("batch_tokens", fixed.batch_tokens);
+  take("assume_independent_rows", fixed.assume_independent_rows);
   take("buckets", fixed.buckets);
   take("length_buckets", fixed.length_buckets);
   std::string config;

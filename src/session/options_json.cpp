@@ -23,6 +23,7 @@ void for_each_optional(Options& options, Visit visit) {
   visit("batch_tokens", fixed.batch_tokens);
   visit("buckets", fixed.buckets);
   visit("length_buckets", fixed.length_buckets);
+  visit("assume_independent_rows", fixed.assume_independent_rows);
 }
 
 }  // namespace

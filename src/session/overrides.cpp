@@ -50,6 +50,8 @@ Settings overridden(Settings settings, const Overrides& overrides) {
   settings.batch_tokens = overrides.batch_tokens.value_or(settings.batch_tokens);
   settings.buckets = as_buckets(overrides.buckets.value_or(settings.buckets));
   settings.length_buckets = as_buckets(overrides.length_buckets.value_or(settings.length_buckets));
+  settings.assume_independent_rows =
+      overrides.assume_independent_rows.value_or(settings.assume_independent_rows);
   check_range("batch", settings.batch, 0, kLargestBatch);
   check_range("batch_tokens", settings.batch_tokens, 0, kLargestBatch);
   return settings;
@@ -65,7 +67,8 @@ Overrides pin(const Settings& settings) {
           .batch = settings.batch,
           .batch_tokens = settings.batch_tokens,
           .buckets = settings.buckets,
-          .length_buckets = settings.length_buckets};
+          .length_buckets = settings.length_buckets,
+          .assume_independent_rows = settings.assume_independent_rows};
 }
 
 }  // namespace ortune

@@ -22,6 +22,7 @@ void to_json(Json& json, const Settings& settings) {
           {"batch", settings.batch},       {"batch_tokens", settings.batch_tokens}};
   if (!settings.buckets.empty()) json["buckets"] = settings.buckets;
   if (!settings.length_buckets.empty()) json["length_buckets"] = settings.length_buckets;
+  if (settings.assume_independent_rows) json["assume_independent_rows"] = true;
 }
 
 void from_json(const Json& json, Settings& settings) {
@@ -34,7 +35,8 @@ void from_json(const Json& json, Settings& settings) {
               .batch = count_member(json, "batch"),
               .batch_tokens = count_member(json, "batch_tokens"),
               .buckets = json.value("buckets", std::vector<int>()),
-              .length_buckets = json.value("length_buckets", std::vector<int>())};
+              .length_buckets = json.value("length_buckets", std::vector<int>()),
+              .assume_independent_rows = json.value("assume_independent_rows", false)};
 }
 
 }  // namespace ortune

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/strings.h"
 #include "batch/generate.h"
+#include "batch/rows.h"
 #include "session/recipe.h"
 #include "session/rewritten.h"
 #include "tasks/names.h"
@@ -28,19 +30,38 @@ void warm_up(const Buckets& engine, const Ranges& ranges) {
   }
 }
 
-/// Leaves only the buckets whose padding cannot show in the results.
-void settle_buckets(const Context& context, const Task& task,
-                    const std::function<std::optional<bool>()>& independent, Settings& settings) {
+bool has_row_inputs(const Model& model) {
+  return std::ranges::any_of(model.info().inputs, has_batch_axis);
+}
+
+/// Gives Loaded::independent, which proves once, when it is first asked.
+std::function<bool()> independence_of(const Context& context, const Model& model,
+                                      const Configured& configured) {
+  if (!has_row_inputs(model)) return [] { return false; };
+  if (configured.configuration.settings.assume_independent_rows) return [] { return true; };
+  const auto prove = [context, runtime = configured.runtime, model] {
+    const std::string obstacle = why_rows_may_mix(context, runtime, model);
+    if (!obstacle.empty()) {
+      context.log(LogLevel::warning,
+                  fmt::format("rows are not cut, merged or padded, since {}; if they are "
+                              "independent, pass `--assume-independent-rows`",
+                              obstacle));
+    }
+    return obstacle.empty();
+  };
+  return [verdict = std::async(std::launch::deferred, prove).share()] { return verdict.get(); };
+}
+
+/// Takes out the settings that cut or pad calls, unless that cannot show in the results.
+void settle_rows(const Task& task, const std::function<bool()>& independent, Settings& settings) {
   if (!settings.length_buckets.empty() && task.kernel_parameters.empty()) {
     throw Error(ErrorCode::invalid_argument, "this model's inputs cannot be padded in length",
                 "that takes a text task, and an `attention_mask`", "leave out `--length-buckets`");
   }
-  if ((settings.buckets.empty() && settings.length_buckets.empty()) || independent() == true) {
-    return;
-  }
-  context.log(LogLevel::warning,
-              "this model's rows have not proved independent of each other, so it runs without "
-              "buckets");
+  const bool cuts = task.key.name == kTensorsTask && settings.batch > 0;
+  const bool pads = !settings.buckets.empty() || !settings.length_buckets.empty();
+  if ((!cuts && !pads) || independent()) return;
+  if (cuts) settings.batch = 0;
   settings.buckets.clear();
   settings.length_buckets.clear();
 }
@@ -50,15 +71,13 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
+  const auto independent = independence_of(context, model, configured);
+  settle_rows(task, independent, configuration.settings);
   adjust(configuration.settings, given, providers);
-  const auto& plan = configuration.plan;
-  const bool proven = plan && task.key.name == kTensorsTask &&
-                      (plan->settings.batch > 0 || !plan->settings.buckets.empty());
-  const auto independent = [context, runtime = configured.runtime, model, proven,
-                            sample = task.sample] {
-    return proven ? true : check_independence(context, runtime, model, sample);
-  };
-  settle_buckets(context, task, independent, configuration.settings);
+  if (task.key.name == kClassifyTask && configuration.settings.batch > 1 && has_row_inputs(model) &&
+      !independent()) {
+    configuration.settings.batch = 1;
+  }
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
   const Model graph = rewritten(

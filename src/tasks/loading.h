@@ -11,8 +11,8 @@ namespace ortune {
 struct Loaded {
   Configuration configuration;
   std::unique_ptr<Buckets> engine;
-  /// Whether the model's rows are independent of each other; nothing if that cannot be told yet.
-  std::function<std::optional<bool>()> independent;
+  /// Whether the graph proves, or the caller declares, that rows are independent of each other.
+  std::function<bool()> independent;
 };
 
 /// A task's last word on the settings and ranges, once the providers are known.

@@ -1,12 +1,14 @@
 #include "tune/survey.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/clock.h"
+#include "batch/rows.h"
 #include "bench/workload.h"
 #include "hardware/machine.h"
-#include "tasks/tensors/independence.h"
+#include "tasks/tensors/session_access.h"
 #include "tune/gate.h"
 
 namespace ortune {
@@ -14,15 +16,34 @@ namespace {
 
 constexpr std::size_t kMostCutCalls = 32;
 
+/// Whether the calls have rows to cut, and may be cut.
+bool has_independent_rows(const Session& session, const Job& job) {
+  const auto rows = [&](const Tensors& call) { return batch_rows(job.model.info(), call); };
+  return std::ranges::count(job.calls, 0, rows) == 0 &&
+         rows(*std::ranges::max_element(job.calls, {}, rows)) > 1 &&
+         SessionAccess::loaded(session).independent();
+}
+
+double seconds_for_a_row(const Session& session, const Job& job) {
+  const Tensors row = slice_inputs(job.model.info(), job.calls[0], 0, 1);
+  double fastest = INFINITY;
+  for (int round = 0; round < 3; ++round) {
+    const Stopwatch watch;
+    std::ignore = session.run(row);
+    fastest = std::min(fastest, watch.seconds());
+  }
+  return fastest;
+}
+
 std::unique_ptr<Workload> probe_tensors(const Context& context, Job& job,
                                         const SessionOptions& options, double seconds,
                                         std::size_t latency_rows) {
   const Session session(context, job.model, options);
-  if (const auto row_seconds = probe_rows([&](const Tensors& call) { return session.run(call); },
-                                          job.model.info(), job.calls)) {
+  if (has_independent_rows(session, job)) {
     job.independent_rows = true;
     // At least a row for each core, or streams would have nothing to share.
-    const double rows = std::max<double>(seconds / 2 / *row_seconds, probe_machine().cores);
+    const double rows =
+        std::max<double>(seconds / 2 / seconds_for_a_row(session, job), probe_machine().cores);
     job.calls =
         cut_calls(job, job.goal == Goal::latency ? latency_rows : static_cast<std::size_t>(rows));
   } else if (job.task == kClassifyTask) {

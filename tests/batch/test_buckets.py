@@ -51,7 +51,7 @@ def test_buckets_are_compiled_ahead_from_the_config(ortune, dense):
 
 def test_rows_that_depend_on_each_other_are_never_padded(ortune, tmp_path):
     model = graphs.unary(tmp_path / "m.onnx", "Softmax", axis=0)
-    assert "without buckets" in run(ortune, model, graphs.normal(3, 4), "--buckets", 8)
+    assert "not cut, merged or padded" in run(ortune, model, graphs.normal(3, 4), "--buckets", 8)
 
 
 def test_texts_are_padded_in_rows_and_length(ortune, minilm, tmp_path):

@@ -52,6 +52,7 @@ class LoadOptions(ModelOptions, total=False):
     buckets: Sequence[int]
     length_buckets: Sequence[int]
     lazy_buckets: bool
+    assume_independent_rows: bool
 
 
 class SessionOptions(LoadOptions, total=False):

@@ -28,7 +28,7 @@ RowWork work_of(const Session& session) {
   return {
       [session, &loaded](const Tensors& inputs) { return loaded.engine->run(inputs, {}); },
       [&graph](const std::string& name) { return has_batch_axis(*find_named(graph.inputs, name)); },
-      [&graph, independent = loaded.independent() == true](const Tensors& inputs) {
+      [&graph, independent = loaded.independent()](const Tensors& inputs) {
         return independent ? batch_rows(graph, inputs) : 0;
       }};
 }
