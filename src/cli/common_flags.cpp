@@ -109,7 +109,7 @@ void add_reader_flags(const Flags& command, Arguments& args) {
   const auto set_format = [&reader](std::size_t index) {
     reader.format = static_cast<TextFormat>(index);
   };
-  texts.one_of("--input-format", {"text", "jsonl", "csv"}, set_format,
+  texts.one_of("--input-format", {"text", "jsonl", "csv", "tabs"}, set_format,
                "Default: by the file's extension");
   texts.value("--field", "NAME", reader.field,
               "The JSON member or the column with the text (default: text)");
