@@ -30,7 +30,7 @@ std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs) {
   std::size_t rows = 0;
   for (const auto& [name, tensor] : inputs) {
     const ValueInfo* declared = find_named(graph.inputs, name);
-    if (declared == nullptr) return 0;
+    if (declared == nullptr || tensor.size() == 0) return 0;
     if (!has_batch_axis(*declared)) continue;
     if (tensor.shape().empty()) return 0;
     if (rows == 0) rows = static_cast<std::size_t>(tensor.shape()[0]);

@@ -12,7 +12,8 @@ namespace ortune {
 /// Whether the first axis is dynamic, and so may count the inputs of a batch.
 bool has_batch_axis(const ValueInfo& value);
 
-/// The size of the batch axis that the inputs share; 0 if they have none, or it cannot be cut.
+/// The size of the batch axis that the inputs share; 0 if they have none, it cannot be cut, or an
+/// input is empty.
 /// Whether the rows are independent of each other is another matter: see Loaded::independent.
 std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs);
 

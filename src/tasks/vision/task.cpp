@@ -82,9 +82,7 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   const std::int64_t most = most_rows(model, spec, ranges);
   if (settings.batch == 0) {
     settings.streams = 1;
-    // Stock dynamic INT8 takes its scales from the whole batch, so pictures would affect each
-    // other.
-    settings.batch = model.info().operators.contains("DynamicQuantizeLinear") ? 1 : kUnlimitedBatch;
+    settings.batch = kUnlimitedBatch;
   }
   if (most > 0 && (most < settings.batch || spec.graph.rows > 0)) {
     settings.batch = static_cast<int>(std::min<std::int64_t>(most, 1 << 20));
