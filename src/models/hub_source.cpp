@@ -16,12 +16,9 @@ namespace {
 constexpr const char* kSourceNote = "source";  // The name of the one that has been found.
 constexpr const char* kSafetensors = "model.safetensors";
 
-Error unknown_settings(ErrorCode code, const HubId& id, std::string cause,
-                       const std::string& remedy) {
+Error unknown_settings(ErrorCode code, const HubId& id, std::string cause, std::string remedy) {
   return {code, fmt::format("cannot tell the settings of `{}`", id.name()), std::move(cause),
-          remedy +
-              "; or pass them all: `--pooling`, `--normalize` or `--no-normalize`, `--max-tokens` "
-              "and `--prompt` (`''` for none), and for a reranker `--max-tokens`"};
+          std::move(remedy)};
 }
 
 /// A short hash is a commit too.
@@ -114,7 +111,8 @@ struct SourceSearch {
         failure = unknown_settings(
             error.code(), id,
             fmt::format("its source `{}` cannot be used: {}", name, error.cause()),
-            fmt::format("{}name the model that it was exported from, as `{}+hf:OWNER/NAME{}`",
+            fmt::format("{0}name the model that it was exported from, as `{1}+hf:OWNER/NAME{2}`; "
+                        "`{1}+{1}` takes only its own files",
                         in_doubt ? "" : error.hint() + "; or ", id.name(),
                         pinned ? "@COMMIT" : ""));
         if (!in_doubt) break;

@@ -69,10 +69,11 @@ def test_a_source_that_cannot_be_had_stops_only_what_needs_it(
     hub.faults["acme/source"].extend([status] * 3)
     ortune("inspect", EXPORT)
     assert "acme/source" in refusal(ortune, code)
-    assert "--prompt" in refusal(ortune, code, EXPORT, "--pooling", "mean")
+    alone = f"{EXPORT}+{EXPORT}"
+    assert f"`{alone}`" in refusal(ortune, code, EXPORT, *ALL_SETTINGS)
     hub.requests.clear()
     ortune("inspect", EXPORT)
-    assert settings(ortune, EXPORT, *ALL_SETTINGS) == ("max", 9, True)
+    assert settings(ortune, alone, *ALL_SETTINGS) == ("max", 9, True)
     assert hub.requests == []
     assert settings(ortune) == ("cls", 12, False)
 
@@ -99,7 +100,7 @@ def test_a_commit_must_pin_its_source_too(ortune, hub, export, source):
     settings(ortune)  # What this leaves in the store must not count.
     assert f"`{both}`" in refusal(ortune, "invalid_argument", pinned)
     assert f"`{both}`" in refusal(ortune, "invalid_argument", f"{pinned}+hf:acme/source")
-    assert settings(ortune, pinned, *ALL_SETTINGS) == ("max", 9, True)
+    assert settings(ortune, f"{pinned}+{pinned}", *ALL_SETTINGS) == ("max", 9, True)
 
     hub.publish("acme/source", graphs.declare(source, "mean_tokens", 20))
     shutil.rmtree(ortune.home / "models")
@@ -150,7 +151,7 @@ def test_a_partial_cache_does_not_drop_a_prompt(ortune, hub, encoder, cache):
     hub.publish("acme/export", encoder)
     huggingface_hub.snapshot_download("acme/export", ignore_patterns=prompts, **cache)
     assert prompts in refusal(ortune, "network", EXPORT, "--offline")
-    assert settings(ortune, EXPORT, "--offline", *ALL_SETTINGS) == ("max", 9, True)
+    assert prompts in refusal(ortune, "network", EXPORT, "--offline", *ALL_SETTINGS)
     huggingface_hub.snapshot_download("acme/export", **cache)
     assert settings(ortune, EXPORT, "--offline") == ("cls", 12, False)
 

@@ -201,8 +201,8 @@ Declared read_from(const ModelFiles& files, bool scores) {
 
 }  // namespace
 
-Declared read_declared(const ModelFiles& files, bool scores, bool needs_source) {
-  const auto source = files.source_files(needs_source);
+Declared read_declared(const ModelFiles& files, bool scores) {
+  const auto source = files.source_files(true);
   if (!source) return read_from(files, scores);
   ModelFiles both = files;
   both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());

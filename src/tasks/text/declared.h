@@ -37,9 +37,9 @@ struct Declared {
 };
 
 /// Reads the files of sentence-transformers and transformers, for an embedding model or, with
-/// `scores`, a cross-encoder. One that a Hub export lacks comes from its source model; if
-/// `needs_source`, it is an error when that cannot be read. Throws Error (`unsupported`) for a
+/// `scores`, a cross-encoder. One that a Hub export lacks comes from its source model, and it is
+/// an error when that cannot be read. Throws Error (`unsupported`) for a
 /// setting that cannot be followed.
-Declared read_declared(const ModelFiles& files, bool scores, bool needs_source);
+Declared read_declared(const ModelFiles& files, bool scores);
 
 }  // namespace ortune

@@ -175,10 +175,7 @@ void TextLimits::allow_cut(TextKind kind, std::string_view what) const {
 TextSpec TextSpec::for_vectors(const Model& model, const EmbedOptions& options) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model);
-  const bool all_given = (options.pooling || !graph.pooled_output.empty()) &&
-                         options.normalize.has_value() && options.max_tokens &&
-                         !options.prompts.empty();
-  Declared declared = read_declared(files, false, !all_given);
+  Declared declared = read_declared(files, false);
   for (const auto& [kind, prompt] : options.prompts) declared.prompts.set(kind, prompt);
   TextSpec spec =
       tokenizing_spec(files, std::move(graph), declared, RerankOptions::from(options), false);
@@ -201,7 +198,7 @@ TextSpec TextSpec::for_vectors(const Model& model, const EmbedOptions& options) 
 TextSpec TextSpec::for_scores(const Model& model, const RerankOptions& options) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model, true);
-  Declared declared = read_declared(files, true, !options.max_tokens);
+  Declared declared = read_declared(files, true);
   if (declared.unusable) throw Error(*declared.unusable);
   declared.tokens_by_kind.clear();
   TextSpec spec = tokenizing_spec(files, std::move(graph), declared, options, true);
@@ -217,10 +214,9 @@ TextSpec TextSpec::for_scores(const Model& model, const RerankOptions& options) 
 EmbedOptions with_assumptions(const Context& context, const Model& model, EmbedOptions options,
                               bool scores) {
   const TextGraph graph(model, scores);
-  const Declared declared = read_declared(ModelAccess::files(model), scores, false);
+  const Declared declared = read_declared(ModelAccess::files(model), scores);
   const bool by_graph =
       !graph.pooled_output.empty() && options.pooling.value_or(Pooling::graph) == Pooling::graph;
-  // With all of them set, a source model that cannot be read is not missed.
   if (!by_graph && !options.pooling) {
     options.pooling = declared.pooling.empty() ? Pooling::mean : pooling_named(declared.pooling);
     if (declared.pooling.empty()) {
@@ -235,7 +231,6 @@ EmbedOptions with_assumptions(const Context& context, const Model& model, EmbedO
     options.max_tokens =
         choose_limits(graph, declared, RerankOptions::from(options), 0).of(options.kind);
   }
-  options.prompts.try_emplace(TextKind::plain, declared.prompts.of(TextKind::plain));
   return options;
 }
 
