@@ -97,10 +97,6 @@ Model ModelAccess::load(ModelFiles files) {
 const ModelFiles& ModelAccess::files(const Model& model) { return *model.impl_->files; }
 const GraphTraits& ModelAccess::traits(const Model& model) { return model.impl_->summary.traits; }
 
-bool ModelAccess::is_unchanged(const Model& model) {
-  return model.impl_->identity->stamps == stamps_of(paths_of(files(model), model.info()));
-}
-
 void ModelAccess::confirm(const Model& model) {
   const ModelFiles& own = files(model);
   if (own.graph.empty() || own.copy) return;

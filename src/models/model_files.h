@@ -65,8 +65,6 @@ struct ModelAccess {
   static Model load(ModelFiles files);
   static const ModelFiles& files(const Model& model);
   static const GraphTraits& traits(const Model& model);
-  /// Whether its files look as they did when it was opened.
-  static bool is_unchanged(const Model& model);
   /// Reads its files, and throws Error (`integrity`) unless they have the content that its digest
   /// stands for. Whatever was made from them may be used or kept only after this.
   static void confirm(const Model& model);

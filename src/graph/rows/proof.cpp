@@ -162,9 +162,8 @@ class RowProof {
       return Obstacle::unknown;
     }
     const Inference at{node, facts_, facts_.symbols()};
-    const auto constant = node.is("Constant") ? editor_.constant(node.output()) : std::nullopt;
-    std::vector<Fact> outputs = constant ? std::vector{fact_of(*constant)} : infer(at);
-    outputs.resize(std::max<std::size_t>(1, node.outputs.size()));
+    std::vector<Fact> outputs = facts_.outputs_of(editor_, node);
+    if (outputs.empty()) return Obstacle::none;
 
     // CastLike reads only the type of its second input.
     const auto read = node.is("CastLike") ? std::vector{node.input()} : node.inputs;
@@ -219,8 +218,8 @@ class RowProof {
     if (!axis) return Obstacle::mixes;
     Symbols& symbols = facts_.symbols();
     const Sizes before = shape_of(node.input());
-    const Size repeats =
-        symbols.product(symbols.product(std::span(before).first(from.axis)), from.outer);
+    const Size repeats = symbols.product(symbols.product(std::span(before).first(from.axis)),
+                                         symbols.settled(from.outer));
     const auto outer = exact_quotient(repeats, symbols.product(std::span(shape).first(*axis)));
     if (!outer || !exact_quotient(shape[*axis], symbols.product(*outer, rows_))) {
       return Obstacle::mixes;
@@ -314,7 +313,7 @@ class RowProof {
   }
 
   const Editor& editor_;
-  Facts facts_;
+  Facts facts_{Premise::nothing_empty};
   Size rows_ = facts_.symbols().any_size();
   std::unordered_map<std::string, Dependence> values_;  ///< Those that depend on anything.
   std::string obstacle_;
