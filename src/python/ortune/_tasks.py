@@ -258,7 +258,7 @@ class Prediction:
 
 
 class Classifier(_Loaded[_core.Classifier]):
-    """Classifies pictures: JPEG or PNG files, or uint8 RGB arrays of `[height, width, 3]`."""
+    """Classifies pictures: files, or uint8 RGB arrays of `[height, width, 3]`."""
 
     def __init__(self, model: Source, **options: Unpack[ClassifyOptions]) -> None:
         super().__init__(_core.Classifier, model, options)

@@ -25,7 +25,7 @@ void pool(Pooling pooling, std::span<const float> tokens, std::span<float> vecto
   std::ranges::copy(pooling == Pooling::last ? tokens.last(width) : tokens.first(width),
                     vector.begin());
   if (pooling == Pooling::max) {
-    reduce(tokens, vector, [](float a, float b) { return std::max(a, b); });
+    reduce(tokens, vector, [](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
   } else if (pooling == Pooling::mean) {
     reduce(tokens, vector, std::plus{});
     const std::size_t count = tokens.size() / width;
