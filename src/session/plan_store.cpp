@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -54,11 +55,31 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
   return plan.task_options == task.options ? "" : "other options";
 }
 
+/// Whether the mean and the worst cosine of a plan that records no bound are enough to show its
+/// limit. This is Chernoff's bound, for the fewest texts that such a plan was checked on, with room
+/// for those texts having judged ten candidates.
+bool shows_mean_cosine(const Plan& plan) {
+  constexpr double kFewestTexts = 64;
+  constexpr double kRisk = 0.05 / 10;
+  const auto mean = plan.quality.find("mean_cosine");
+  const auto worst = plan.quality.find("cosine");
+  if (mean == plan.quality.end() || worst == plan.quality.end()) return false;
+  // Losses are shares of the largest that the gate allows for.
+  const double most = std::max(1 - plan.gate.min_cosine.value_or(0), 2 * (1 - worst->second));
+  const double seen = std::max(1e-9, (1 - mean->second) / most);
+  const double limit = (1 - plan.gate.min_mean_cosine.value_or(1)) / most;
+  if (limit >= 1 || seen >= limit) return limit >= 1;
+  const double divergence =
+      (seen * std::log(seen / limit)) + ((1 - seen) * std::log((1 - seen) / (1 - limit)));
+  return std::exp(-kFewestTexts * divergence) <= kRisk;
+}
+
 /// Whether it met a limit on a share or a mean only on its own sample, which says too little.
 bool lacks_bound(const Plan& plan) {
   const Gate& gate = plan.gate;
   return !plan.quality.empty() && plan.evidence.inputs == 0 &&
-         (gate.min_mean_cosine || gate.min_spearman || gate.min_top1 || gate.max_word_error);
+         (gate.min_spearman || gate.min_top1 || gate.max_word_error ||
+          (gate.min_mean_cosine && !shows_mean_cosine(plan)));
 }
 
 struct StoredPlan {

@@ -117,6 +117,18 @@ TEST_F(PlanStore, AShareWithNoBoundIsUsedOnlyByNameAndClaimsNothing) {
   EXPECT_EQ(time_of_plan({.accuracy = Accuracy::close}), 3);
 }
 
+TEST_F(PlanStore, AMeanCosineWithNoBoundHoldsIfItIsFarFromItsLimit) {
+  save(Goal::throughput, Accuracy::exact, 1);
+  plan.gate.min_cosine = 0.99;
+  plan.gate.min_mean_cosine = 0.997;
+  plan.quality = {{"mean_cosine", 0.9993}, {"cosine", 0.9957}};
+  save(Goal::throughput, Accuracy::close, 2);
+  EXPECT_EQ(time_of_plan({.accuracy = Accuracy::close}), 2);
+  plan.quality["mean_cosine"] = 0.9975;
+  save(Goal::throughput, Accuracy::close, 3);
+  EXPECT_EQ(time_of_plan({.accuracy = Accuracy::close}), 1);
+}
+
 TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
   save(Goal::throughput, Accuracy::exact, 1);
   setup.machine.features.emplace_back("avx512_vnni");
