@@ -24,7 +24,7 @@ constexpr std::size_t kMostTexts = 200'000;
 constexpr std::size_t kMostTextBytes = std::size_t{64} << 20U;
 constexpr std::size_t kMostCalls = 128;
 
-constexpr std::size_t kMostSamples = std::size_t{35} * 60 * kSampleRate;
+constexpr std::size_t kMostSamples = std::size_t{90} * 60 * kSampleRate;
 
 bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }
 

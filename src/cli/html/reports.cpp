@@ -178,6 +178,7 @@ std::string status_page(const std::vector<server::ModelStatus>& models) {
     if (!each.ready) continue;
     const Configuration& used = each.configuration;
     plans.back().back() = fmt::format("{} ({})", fmt::join(used.providers, " + "), used.runtime);
+    if (each.failed) plans.back().back() += ", failing";
     plans.back().push_back(fmt::format("{} {}", used.plan ? to_string(used.plan->accuracy) : "none",
                                        describe(used.recipe)));
     plans.back().push_back(describe(used.settings));
