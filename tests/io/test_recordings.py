@@ -98,16 +98,26 @@ def test_joined_pieces_are_all_read_even_if_the_layout_changes(made, names):
 
 
 @pytest.mark.parametrize(
-    "names", ["whole.opus whole.ogg", "index-last.m4a lossless.m4a", "whole.aiff whole.aiff"]
+    "names",
+    ["whole.opus whole.ogg", "index-last.m4a lossless.m4a"]
+    + [f"{each} {each}" for each in ("whole.aiff", "whole.wma", "whole.caf", "rf64.wav")],
 )
 def test_joined_pieces_that_ffmpeg_would_drop_are_refused(made, names):
     content = b"".join((made / name).read_bytes() for name in names.split())
     assert "cannot read" in refusal("-", stdin=content)
 
 
-def test_a_recording_of_a_stream_may_start_and_stop_within_a_frame(made):
-    samples = read("-", stdin=(made / "no-xing.mp3").read_bytes()[333:-33])
+@pytest.mark.parametrize("name", ["no-xing.mp3", "whole.aac"])
+def test_a_recording_of_a_stream_may_start_and_stop_within_a_frame(made, name):
+    samples = read("-", stdin=(made / name).read_bytes()[333:-33])
     assert len(samples) / RATE == pytest.approx(SECONDS, abs=0.2)
+
+
+def test_a_chapter_may_outlast_the_sound(made, tmp_path):
+    chapters = tmp_path / "chapters.txt"
+    chapters.write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/1\nSTART=0\nEND=9\ntitle=All\n")
+    ffmpeg("-i", made / "index-last.m4a", "-i", chapters, "-c", "copy", tmp_path / "book.m4b")
+    assert_holds_the_sound(read(tmp_path / "book.m4b"))
 
 
 @pytest.mark.parametrize(

@@ -41,9 +41,10 @@ bool has_header(AudioBytes& bytes) {
   int score = 0;
   const AVInputFormat* format = ffmpeg().av_probe_input_format3(&probe, 1, &score);
   if (format == nullptr) return false;
-  // MP3 that starts in the middle of a frame never scores more.
-  const bool is_mp3 = std::string_view(format->name) == "mp3";
-  return score >= (is_mp3 ? AVPROBE_SCORE_RETRY : AVPROBE_SCORE_EXTENSION);
+  // A stream of these that starts in the middle of a frame never scores more.
+  constexpr auto kStreams = std::to_array<std::string_view>({"aac", "ac3", "eac3", "loas", "mp3"});
+  const bool is_stream = std::ranges::count(kStreams, format->name) > 0;
+  return score >= (is_stream ? AVPROBE_SCORE_RETRY : AVPROBE_SCORE_EXTENSION);
 }
 
 /// With only these allowed, looking at a file's tracks decodes no picture.
@@ -183,7 +184,11 @@ double Container::end_of_packet() const {
 void Container::check_length() const {
   // Any other length is an estimate, and so is that of an AVI file which was written to a pipe.
   if (format_->duration_estimation_method != AVFMT_DURATION_FROM_STREAM || is_format("avi")) return;
-  const double declared = static_cast<double>(format_->duration) / AV_TIME_BASE;
+  // A picture or a chapter may outlast the sound.
+  const AVStream& sound = track();
+  const double declared = sound.duration == AV_NOPTS_VALUE
+                              ? static_cast<double>(format_->duration) / AV_TIME_BASE
+                              : static_cast<double>(sound.duration) * av_q2d(sound.time_base);
   if (reached_ + kLengthSlack >= declared) return;
   if (reached_ == 0) {
     bytes_.reject("it is cut short before its first sample, or its samples lie in another file",

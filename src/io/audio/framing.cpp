@@ -24,10 +24,12 @@ std::uint64_t big_endian(std::string_view bytes) {
   return value;
 }
 
-/// The size that an AVI, Wave64, AIFF, ASF or CAF file gives itself, up to 4 GB; 0 for any other.
+/// The size that an AVI, RF64, Wave64, AIFF, ASF or CAF file gives itself, up to 4 GB; 0 for any
+/// other.
 std::uint64_t declared_size(std::string_view head) {
   if (head.size() < 64) return 0;
   if (head.starts_with("RIFF")) return std::uint64_t{little_endian(head.substr(4))} + 8;
+  if (head.starts_with("RF64")) return std::uint64_t{little_endian(head.substr(20))} + 8;
   if (head.starts_with("riff")) return little_endian(head.substr(16));
   if (head.starts_with("FORM")) return big_endian(head.substr(4, 4)) + 8;
   if (head.starts_with("\x30\x26\xB2\x75")) {
@@ -133,7 +135,10 @@ void check_extent(AudioBytes& bytes) {
   if (head.starts_with("OggS") && ends_inside_ogg_page(bytes, size)) {
     bytes.reject_broken("it is cut short in the middle of a page");
   }
-  if ((head.starts_with("FORM") && bytes_at(bytes, declared + (declared % 2), 4) == "FORM") ||
+  const std::uint64_t next = declared + (head.starts_with("FORM") ? declared % 2 : 0);
+  // A large AVI file has several RIFF parts.
+  if ((declared > 8 && !head.starts_with("RIFF") &&
+       bytes_at(bytes, next, 4) == head.substr(0, 4)) ||
       (head.find("ftyp") == 4 && holds_two_movies(bytes))) {
     bytes.reject("it is several files joined end to end, which its format does not allow",
                  "pass them one by one");
