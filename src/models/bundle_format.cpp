@@ -5,10 +5,13 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/named.h"
+#include "base/worker_client.h"
 #include "models/layout.h"
 #include "ortune/error.h"
 #include "store/file_hashes.h"
+#include "store/requests.h"
 
 namespace ortune {
 
@@ -22,6 +25,17 @@ constexpr int kBundleFormat = 1;
   throw Error(ErrorCode::integrity, fmt::format("the bundle `{}` is damaged", bundle.string()),
               std::move(cause),
               "copy the whole folder again; `ortune bundle --verify` checks every file");
+}
+
+/// SHA-256 is slow and takes the worker, so a match is noted for content with the quick `hash`.
+bool has_sha256(const fs::path& file, const std::string& hash, const std::string& sha256,
+                const Memos& memos) {
+  const std::string key = Hasher().add("sha256").add(hash).add(sha256).hex();
+  if (memos.find(key)) return true;
+  const Context context{ContextOptions()};
+  if (WorkerClient(context).call(kHashFile, fs::absolute(file).string()) != sha256) return false;
+  memos.keep(key, sha256);
+  return true;
 }
 
 /// A side file that went missing would change the answers without a word.
@@ -99,8 +113,12 @@ std::string check_bundled(const ModelFiles& files, const std::vector<fs::path>& 
   const auto check = [&](const fs::path& file) -> std::string {
     const std::string name = file.lexically_normal().lexically_relative(bundle).generic_string();
     const BundledFile* listed = find_named(manifest.files, name);
-    if (listed == nullptr || listed->xxh3.empty()) return {};
-    if (hash_files({file}, files.memos) == listed->xxh3) return listed->xxh3;
+    if (listed == nullptr) return {};
+    std::string hash = hash_files({file}, files.memos);
+    if (listed->xxh3.empty() ? has_sha256(file, hash, listed->sha256, files.memos)
+                             : hash == listed->xxh3) {
+      return hash;
+    }
     throw_damaged(bundle, fmt::format("`{}` does not have the content that was bundled", name));
   };
   std::vector<fs::path> folders = files.folders;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/files.h"
 #include "base/platform/file.h"
@@ -92,8 +93,15 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
     snapshot.fetch_if_listed(graph.parent_path() / file);
   }
   for (const fs::path& folder : side_folders("", graph)) {
-    for (const char* file : kModelFiles) snapshot.fetch_if_listed(folder / file);
+    const std::span all(kModelFiles);
+    for (const char* file : all.first(kBasicFiles)) snapshot.fetch_if_listed(folder / file);
+    for (const char* file : all.subspan(kBasicFiles)) snapshot.fetch_addition(folder / file);
     snapshot.fetch_sentence_files(folder);
+  }
+  // It holds the labels, and the activation of scores.
+  if (snapshot.may_hide("config.json") && !files.read("config.json") &&
+      (files.read("preprocessor_config.json") || files.read("tokenizer.json"))) {
+    throw_uncached(id, "config.json", "run once online");
   }
   const bool takes_speech = is_whisper(files.read("config.json").value_or(""));
   if (takes_speech) fetch_speech_files(id, snapshot, graph);

@@ -11,6 +11,11 @@
 #include "store/store.h"
 
 namespace ortune {
+namespace {
+
+constexpr const char* kFormatNote = "format";
+
+}  // namespace
 
 HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
     : context_(context),
@@ -32,6 +37,8 @@ HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
 fs::path HubSnapshot::place(const std::string& name) const {
   return home_ / listing_.commit / name;
 }
+
+bool HubSnapshot::is_older() const { return origin_ == Origin::store && note(kFormatNote).empty(); }
 
 bool HubSnapshot::may_hide(const std::string& file) const {
   return is_partial() && !listing_.files.contains(file) &&
@@ -96,6 +103,12 @@ void HubSnapshot::fetch_if_listed(const fs::path& file) {
   if (listing_.files.contains(name)) fetch(name);
 }
 
+void HubSnapshot::fetch_addition(const fs::path& file) try {
+  fetch_if_listed(file);
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::network || !is_older()) throw;
+}
+
 void HubSnapshot::fetch_sentence_files(const fs::path& folder) {
   for (const char* file : kSentenceFiles) fetch_if_listed(folder / file);
   for (const std::string& file : module_files(folder_ / folder)) fetch_if_listed(folder / file);
@@ -141,6 +154,7 @@ void HubSnapshot::load_from_hub() {
 void HubSnapshot::pin() const {
   if (origin_ != Origin::hub) return;
   make_folder(folder_);
+  write_file(place(kFormatNote), "2");
   write_file(place("listing.json"), Json(listing_).dump());
   if (is_commit(id_.revision)) return;
   make_folder(home_ / "refs");

@@ -20,6 +20,8 @@ class HubSnapshot {
   [[nodiscard]] bool is_partial() const { return origin_ == Origin::hub_cache; }
   /// Whether the Hub has just been asked for it.
   [[nodiscard]] bool is_new() const { return origin_ == Origin::hub; }
+  /// Whether it was stored by a release that fetched fewer files, and checked no source's weights.
+  [[nodiscard]] bool is_older() const;
   /// Whether the repository may have this file though listing() does not.
   [[nodiscard]] bool may_hide(const std::string& file) const;
 
@@ -32,6 +34,8 @@ class HubSnapshot {
   /// lists. Returns its hash_files().
   std::string fetch(const std::string& file);
   void fetch_if_listed(const std::filesystem::path& file);
+  /// The same for a file that an older snapshot has run without, and may go on doing so offline.
+  void fetch_addition(const std::filesystem::path& file);
   /// Those of sentence-transformers in one folder, and those of the modules that they list.
   void fetch_sentence_files(const std::filesystem::path& folder);
   /// Up to `length` bytes of a file, from the Hub.

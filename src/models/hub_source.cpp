@@ -21,6 +21,11 @@ Error unknown_settings(ErrorCode code, const HubId& id, std::string cause, std::
           std::move(remedy)};
 }
 
+/// A source that fails only whoever needs it.
+SourceModel failing(const Error& error) {
+  return {.find = [error](bool) -> SourceModel { throw Error(error); }};
+}
+
 /// A short hash is a commit too.
 bool names_a_commit(const HubId& id, const HubSnapshot& snapshot) {
   constexpr std::size_t kShortestHash = 5;
@@ -42,8 +47,9 @@ std::string hidden_settings(const HubSnapshot& snapshot) {
 
 SourceModel fetch_settings(const std::string& name, HubSnapshot& snapshot) {
   snapshot.fetch_sentence_files("");
+  snapshot.fetch_if_listed("tokenizer_config.json");
   for (const std::string_view file : kModelFiles) {
-    if (file != "tokenizer.json") snapshot.fetch_if_listed(file);
+    if (file != "tokenizer.json") snapshot.fetch_addition(file);
   }
   if (const std::string file = hidden_settings(snapshot); !file.empty()) {
     throw Error(ErrorCode::network, fmt::format("cannot fetch `hf:{}`", name), not_cached(file),
@@ -97,10 +103,10 @@ struct SourceSearch {
     for (const std::string& name : is_known ? std::vector{noted} : candidates) {
       try {
         HubSnapshot snapshot(context, client, {.repository = name});
-        if (!is_known) check_weights(snapshot);
+        const bool is_checked = !is_known && check_or_postpone(exported, snapshot, name);
         if (pinned) throw_unpinned(id, name, snapshot.listing().commit);
         SourceModel source = fetch_settings(name, snapshot);
-        if (!is_known) exported.keep_note(kSourceNote, name);
+        if (is_checked) exported.keep_note(kSourceNote, name);
         return source;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::invalid_argument) {
@@ -122,6 +128,17 @@ struct SourceSearch {
     return {};
   }
 
+  /// Returns false for a pair that an older release stored, while the Hub cannot be asked.
+  bool check_or_postpone(const HubSnapshot& exported, HubSnapshot& source,
+                         const std::string& name) const try {
+    check_weights(source);
+    return true;
+  } catch (const Error& error) {
+    const bool was_paired = exported.is_older() && source.is_older() && name == candidates[0];
+    if (error.code() != ErrorCode::network || !was_paired) throw;
+    return false;
+  }
+
   /// Both names are often those of the model that the source was fine-tuned from.
   void check_weights(HubSnapshot& source) const {
     std::optional<bool> same;
@@ -130,7 +147,10 @@ struct SourceSearch {
         return source.read(kSafetensors, offset, length);
       });
     }
-    if (same.value_or(candidates.size() == 1 && !source.is_partial())) return;
+    const bool has_other_form = std::ranges::any_of(source.listing().files, [](const auto& each) {
+      return each.first.starts_with("pytorch_model") || each.first.starts_with("model-0");
+    });
+    if (same.value_or(candidates.size() == 1 && !source.is_partial() && !has_other_form)) return;
     throw Error(ErrorCode::invalid_model, "the source is in doubt",
                 same.has_value() ? "it has other weights, as the base of a fine-tuned model does"
                                  : "nothing shows that it has the same weights");
@@ -150,15 +170,13 @@ SourceModel source_of(const Context& context, HubClient& client, const HubId& id
                       const HubSnapshot& exported, const ModelFiles& files) {
   const bool pinned = names_a_commit(id, exported);
   const bool declares = files.read("modules.json").has_value();
-  std::string hidden = hidden_settings(exported);
-  // Nor does that cache tell what the model card names.
-  if (hidden.empty() && exported.is_partial() && !declares && id.source.empty()) {
-    hidden = "modules.json";
+  if (const std::string hidden = hidden_settings(exported); !hidden.empty()) {
+    return failing(unknown_settings(ErrorCode::network, id, not_cached(hidden), "run once online"));
   }
-  if (!hidden.empty()) {
-    return {.find = [id, hidden](bool) -> SourceModel {
-      throw unknown_settings(ErrorCode::network, id, not_cached(hidden), "run once online");
-    }};
+  if (exported.is_partial() && !declares && id.source.empty()) {
+    return failing(unknown_settings(
+        ErrorCode::network, id, "the Hugging Face cache does not tell what it was exported from",
+        fmt::format("run once online; `{0}+{0}` takes only its own files", id.name())));
   }
   if (const auto named = parse_hub_id(id.source)) {
     HubSnapshot snapshot(context, client, *named);

@@ -67,8 +67,7 @@ std::vector<std::string> older_sentence_files(const fs::path& folder) {
   std::vector<std::string> names;
   for (const std::string& config : configs) {
     const fs::path module = fs::path(config).parent_path();
-    for (const char* family :
-         {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
+    for (const char* family : kSentenceFamilies) {
       const fs::path name = module / fmt::format("sentence_{}_config.json", family);
       if (name != "sentence_bert_config.json") names.push_back(name.generic_string());
     }

@@ -13,14 +13,19 @@
 
 namespace ortune {
 
+/// The first kBasicFiles are in every store.
 inline constexpr std::array kModelFiles = {"config.json",
                                            "tokenizer.json",
                                            "tokenizer_config.json",
+                                           "preprocessor_config.json",
                                            "special_tokens_map.json",
                                            "added_tokens.json",
                                            "chat_template.jinja",
-                                           "preprocessor_config.json",
                                            "processor_config.json"};
+inline constexpr std::size_t kBasicFiles = 4;
+/// The first releases of sentence-transformers wrote `sentence_FAMILY_config.json`.
+inline constexpr std::array kSentenceFamilies = {"bert",   "roberta",     "distilbert", "camembert",
+                                                 "albert", "xlm-roberta", "xlnet"};
 inline constexpr const char* kGenerationFile = "generation_config.json";
 inline constexpr std::array kSentenceFiles = {"modules.json", "sentence_bert_config.json",
                                               "config_sentence_transformers.json"};

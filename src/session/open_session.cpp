@@ -153,7 +153,7 @@ class Opener {
       return single;
     }
     if (in_entry) {
-      fs::path graph = entry / "source" / model_.path().filename();
+      fs::path graph = entry / kSourceCopy / model_.path().filename();
       if (is_file(graph)) return graph;
       if (tolerate([&] {
             copy_files(context_, model_.path().parent_path(), ModelAccess::graph_files(model_),

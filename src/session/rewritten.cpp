@@ -74,7 +74,7 @@ Model load_kept(CacheSlot slot, ModelFiles files) {
 Model in_scratch(const Context& context, const Document& document, ModelFiles files,
                  std::string key) {
   const auto scratch = std::make_shared<const PrivateCopy>(
-      context.options().home.empty() ? fs::temp_directory_path() : store_root(context) / "running");
+      context.options().home.empty() ? fs::temp_directory_path() : running_folder(context));
   files.graph = scratch->folder() / kGraph;
   document.save(files.graph, Weights::outside);
   files.cached = {.key = std::move(key)};

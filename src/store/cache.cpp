@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "ortune/error.h"
 #include "store/cache_slot.h"
+#include "store/private_copy.h"
 #include "store/store.h"
 
 namespace ortune {
@@ -99,6 +100,7 @@ std::vector<CacheEntry> list_cache(const Context& context) {
 }
 
 std::vector<CacheEntry> prune_cache(const Context& context, std::uint64_t limit) {
+  sweep_copies(running_folder(context));
   std::vector<CacheEntry> removed;
   if (!is_folder(cache_root(context))) return removed;
   const auto lock = lock_path(context, cache_root(context));

@@ -43,6 +43,7 @@ void extend_seal(const fs::path& folder) {
   const auto is_newer = [&](const fs::path& file) {
     return fs::last_write_time(file, error) > sealed_at;
   };
+  if (std::ranges::any_of(sealed_files(folder / kSourceCopy), is_newer)) return;
   if (std::ranges::any_of(sealed_files(folder), is_newer)) seal(folder);
 }
 

@@ -4,6 +4,9 @@
 
 namespace ortune {
 
+/// An entry's copy of the model. No provider writes there, so a change to it is damage.
+inline constexpr const char* kSourceCopy = "source";
+
 inline constexpr const char* kSeal = "complete";
 
 /// Marks the files that have been written to a folder of the cache as complete.

@@ -18,6 +18,10 @@ void discard_with_lock(const fs::path& folder) {
   if (!is_folder(folder)) discard(hidden_sibling(folder, ".lock"));
 }
 
+}  // namespace
+
+fs::path running_folder(const Context& context) { return store_root(context) / "running"; }
+
 void sweep_copies(const fs::path& parent) {
   for (const fs::path& folder : list_folder(parent)) {
     if (!folder.filename().string().starts_with(kCopyPrefix)) continue;
@@ -28,8 +32,6 @@ void sweep_copies(const fs::path& parent) {
     }
   }
 }
-
-}  // namespace
 
 void copy_files(const Context& context, const fs::path& from, const std::vector<std::string>& names,
                 const fs::path& to) {
@@ -59,7 +61,7 @@ std::shared_ptr<const PrivateCopy> PrivateCopy::make(const Context& context, con
   std::error_code ignored;
   // Temporary files are often held in memory, and the store's are not.
   for (const fs::path& parent :
-       {context.options().home.empty() ? fs::path() : store_root(context) / "running",
+       {context.options().home.empty() ? fs::path() : running_folder(context),
         fs::temp_directory_path(ignored)}) {
     if (parent.empty()) continue;
     try {

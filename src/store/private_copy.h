@@ -14,6 +14,11 @@ namespace ortune {
 void copy_files(const Context& context, const std::filesystem::path& from,
                 const std::vector<std::string>& names, const std::filesystem::path& to);
 
+/// Where the store keeps private copies.
+std::filesystem::path running_folder(const Context& context);
+/// Removes the private copies that killed processes have left in `parent`.
+void sweep_copies(const std::filesystem::path& parent);
+
 /// A copy of some files that no other process knows of. The runtime maps weights, so a write to
 /// their file would change its answers or kill it. What is mapped stays valid when this is gone.
 class PrivateCopy {

@@ -7,6 +7,7 @@
 
 #include "base/named.h"
 #include "base/suggest.h"
+#include "models/model_files.h"
 #include "models/side_files.h"
 #include "ortune/task.h"
 #include "tasks/vision/task.h"
@@ -43,6 +44,8 @@ Detection detect_text(const Context& context, const Model& model, const TaskHint
   const auto options = [&](bool scores) {
     return hints.only_times ? with_assumptions(context, model, hints.embed, scores) : hints.embed;
   };
+  // An outage must not turn a text model into one of tensors.
+  std::ignore = ModelAccess::files(model).source_files(true);
   try {
     if (hints.task.empty() ? !hints.query && !is_cross_encoder(model) : hints.task == kEmbedTask) {
       require(!hints.query, "a query does not apply to embeddings",

@@ -78,6 +78,34 @@ def test_a_source_that_cannot_be_had_stops_only_what_needs_it(
     assert settings(ortune) == ("cls", 12, False)
 
 
+def test_an_outage_does_not_change_the_task(ortune, hub, export, source):
+    hub.faults["acme/source"].extend([404] * 3)
+    assert "acme/source" in ortune.fails("not_found", "serve", EXPORT, "--port", 0)
+
+
+def test_a_source_whose_weights_cannot_be_compared_must_be_named(ortune, hub, export, source):
+    (source / "pytorch_model.bin").write_bytes(b"weights")
+    hub.publish("acme/source", source)
+    assert "+hf:OWNER/NAME" in refusal(ortune, "invalid_model")
+    assert settings(ortune, f"{EXPORT}+hf:acme/source") == ("cls", 12, False)
+
+
+def test_a_released_store_works_offline_and_is_checked_online(ortune, hub, export, source):
+    add_norm(export, NORM)
+    write_weights(source, NORM)
+    for name, folder in (("export", export), ("source", source)):
+        graphs.write_json(folder / "special_tokens_map.json", {})
+        hub.publish(f"acme/{name}", folder)
+    settings(ortune)
+    for later in ("format", "source", "files/special_tokens_map.json"):
+        for path in ortune.home.glob(f"models/acme/*/*/{later}"):
+            path.unlink()
+    assert settings(ortune, EXPORT, "--offline") == ("cls", 12, False)
+    hub.requests.clear()
+    assert settings(ortune) == ("cls", 12, False)
+    assert "model.safetensors" in str(hub.requests)
+
+
 def test_the_exports_own_prompt_beats_its_sources(ortune, hub, export, source):
     for name, folder, prompt in (("export", export, "OWN: "), ("source", source, "BASE: ")):
         declared = {"prompts": {"query": prompt}}
@@ -154,6 +182,13 @@ def test_a_partial_cache_does_not_drop_a_prompt(ortune, hub, encoder, cache):
     assert prompts in refusal(ortune, "network", EXPORT, "--offline", *ALL_SETTINGS)
     huggingface_hub.snapshot_download("acme/export", **cache)
     assert settings(ortune, EXPORT, "--offline") == ("cls", 12, False)
+
+
+def test_a_partial_cache_needs_the_config(ortune, hub, encoder, cache):
+    graphs.write_json(graphs.declare(encoder) / "config.json", {})
+    hub.publish("acme/export", encoder)
+    huggingface_hub.snapshot_download("acme/export", ignore_patterns="config.json", **cache)
+    assert "`config.json`" in refusal(ortune, "network", EXPORT, "--offline")
 
 
 def test_a_partial_cache_of_the_source_does_not_change_the_pooling(

@@ -130,8 +130,14 @@ def test_damage_is_named(ortune, bundle, elsewhere):
     assert "modules.json" in elsewhere.fails("integrity", "embed", bundle, "--text", "a")
 
 
+@pytest.mark.parametrize("quick_hashes", [True, False])
 @pytest.mark.parametrize("name", ["model.onnx", "sentence_bert_config.json"])
-def test_damage_that_keeps_the_size_stops_a_load(bundle, elsewhere, name):
+def test_damage_that_keeps_the_size_stops_a_load(bundle, elsewhere, name, quick_hashes):
+    manifest = json.loads((bundle / "ortune-bundle.json").read_text())
+    for each in [] if quick_hashes else manifest["files"]:
+        del each["xxh3"]
+    (bundle / "ortune-bundle.json").write_text(json.dumps(manifest))
+    elsewhere("embed", bundle, "--text", "a")
     file = next(bundle.rglob(name))
     content = bytearray(file.read_bytes())
     content[len(content) // 2 if name == "model.onnx" else -2] ^= 1

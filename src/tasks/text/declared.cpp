@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "models/layout.h"
 #include "models/side_files.h"
 #include "tasks/text/known_keys.h"
 #include "tasks/text/modules.h"
@@ -127,8 +128,7 @@ void read_transformer(const Json& config, const std::string& file, Declared& dec
 /// The first releases named this file for the model's family, and kept it in the module's folder.
 std::string transformer_file(const ModelFiles& files, const std::string& folder) {
   for (const std::string& place : {folder.empty() ? "" : folder + "/", std::string()}) {
-    for (const char* family :
-         {"bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet"}) {
+    for (const char* family : kSentenceFamilies) {
       const std::string file = fmt::format("{}sentence_{}_config.json", place, family);
       if (files.read(file)) return file;
     }
