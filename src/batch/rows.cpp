@@ -26,6 +26,11 @@ bool has_batch_axis(const ValueInfo& value) {
          !value.shape->front().size;
 }
 
+bool scales_whole_batch(const GraphInfo& graph) {
+  return std::ranges::any_of(
+      graph.operators, [](const auto& entry) { return contains(entry.first, "DynamicQuantize"); });
+}
+
 std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs) {
   std::size_t rows = 0;
   for (const auto& [name, tensor] : inputs) {

@@ -12,6 +12,9 @@ namespace ortune {
 /// Whether the first axis is dynamic, and so may count the inputs of a batch.
 bool has_batch_axis(const ValueInfo& value);
 
+/// Whether it has dynamic quantisation, which takes one scale from all rows.
+bool scales_whole_batch(const GraphInfo& graph);
+
 /// The size of the batch axis that the inputs share; 0 if they have none, it cannot be cut, or an
 /// input is empty.
 /// Whether the rows are independent of each other is another matter: see Loaded::independent.

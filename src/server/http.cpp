@@ -252,6 +252,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (body.size() >= moved_ + kHeadwayBytes) {
       headway_ = Clock::now();
       moved_ = body.size();
+      if (!server_.stopping) allow(kTransferTime);
     }
     hold(server_.uploads, body.size(), !parser_->is_done());
     if (!has_room()) {

@@ -38,9 +38,16 @@ bool has_row_inputs(const Model& model) {
 std::function<bool()> independence_of(const Context& context, const Model& model,
                                       const Configured& configured) {
   if (!has_row_inputs(model)) return [] { return false; };
-  if (configured.configuration.settings.assume_independent_rows) return [] { return true; };
-  const auto prove = [context, runtime = configured.runtime, model] {
-    const std::string obstacle = why_rows_may_mix(context, runtime, model);
+  // A plan may run another of the model's files, of which the caller has declared nothing.
+  const auto& rewrites = configured.configuration.recipe.rewrites;
+  const bool is_variant = !rewrites.empty() && rewrites[0].name == kVariant;
+  const Model run = is_variant ? variant_named(context, model, rewrites[0]) : model;
+  if (configured.configuration.settings.assume_independent_rows &&
+      !(is_variant && scales_whole_batch(run.info()))) {
+    return [] { return true; };
+  }
+  const auto prove = [context, runtime = configured.runtime, run] {
+    const std::string obstacle = why_rows_may_mix(context, runtime, run);
     if (!obstacle.empty()) {
       context.log(LogLevel::warning,
                   fmt::format("rows are not cut, merged or padded, since {}; if they are "
@@ -66,6 +73,19 @@ void settle_rows(const Task& task, const std::function<bool()>& independent, Set
   settings.length_buckets.clear();
 }
 
+/// Pictures run one at a time, unless a batch cannot show in their results.
+void settle_pictures(const Model& model, const std::function<bool()>& independent,
+                     Settings& settings) {
+  if (settings.batch <= 1) return;
+  if (has_row_inputs(model)) {
+    if (!independent()) settings.batch = 1;
+  } else if (scales_whole_batch(model.info())) {
+    throw Error(ErrorCode::unsupported, "pictures would change each other's results",
+                "the batch size is fixed, and dynamic quantisation takes one scale from all of it",
+                "use a batch of 1, or the FP32 model");
+  }
+}
+
 Loaded load_as(const Context& context, const Model& model, const Task& task, Configured configured,
                const SessionOptions& options, const Adjust& adjust) {
   Configuration& configuration = configured.configuration;
@@ -74,10 +94,7 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
   const auto independent = independence_of(context, model, configured);
   settle_rows(task, independent, configuration.settings);
   adjust(configuration.settings, given, providers);
-  if (task.key.name == kClassifyTask && configuration.settings.batch > 1 && has_row_inputs(model) &&
-      !independent()) {
-    configuration.settings.batch = 1;
-  }
+  if (task.key.name == kClassifyTask) settle_pictures(model, independent, configuration.settings);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
   const Model graph = rewritten(

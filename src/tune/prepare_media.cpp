@@ -109,9 +109,10 @@ Prepared prepare_images(const Model& model, const ImageSpec& spec, const TuneOpt
 
 Prepared prepare_clips(const SpeechSpec& spec, const TuneOptions& options) {
   const SpeechModules& modules = spec.modules;
+  const TaskKey key = spec.key();
   Prepared prepared{
       .job = {modules.encoder},
-      .task = spec.key(),
+      .task = key,
       .defaults = speech_defaults,
       .sample = [spec] { return speech_task(spec).sample(); },
       // The decoder comes first: it gains the most, and is the less easily hurt.

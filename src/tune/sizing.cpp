@@ -10,7 +10,8 @@ namespace ortune {
 
 Settings plain_settings(const Overrides& fixed, int cores) {
   return {.threads = fixed.threads.value_or(is_confined() ? cores : 0),
-          .optimization = fixed.optimization.value_or(Optimization::all)};
+          .optimization = fixed.optimization.value_or(Optimization::all),
+          .assume_independent_rows = fixed.assume_independent_rows.value_or(false)};
 }
 
 Scale scale_for(const Job& job, const Survey& survey, double budget, int cores) {

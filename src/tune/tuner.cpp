@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "batch/rows.h"
 #include "session/cache_key.h"
 #include "session/overrides.h"
 #include "session/settings_json.h"
@@ -193,6 +194,12 @@ void Tuner::survey() {
     throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
                 non_finite + where_non_finite(trials_, job(), non_finite, budget_),
                 "pass `--inputs` that it gives finite outputs for");
+  }
+  if (job().task == kTensorsTask && !job().independent_rows &&
+      batch_rows(job().model.info(), job().calls[0]) > 1) {
+    notes_.emplace_back(
+        "Calls run whole, since the graph does not prove its rows independent. `--verbose` says "
+        "why, and `--assume-independent-rows` declares that they are.");
   }
   scale_.start_seconds = elapsed() - before;
   trials_.set_baseline_batch(job().is_text() ? scale_.block : 1);

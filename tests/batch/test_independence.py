@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from support import blocks, graphs
@@ -71,7 +72,14 @@ def joined_heads(net, x):
     return time_first(net, net.reshape(net.Gemm(flat, net.normal(6, 6)), 4, rows(net, x), 6))
 
 
+def in_32_bits(net, x):
+    """A reshape as TensorFlow's exporter writes it."""
+    first = net.Slice(net.Cast(net.Shape(x), to=TensorProto.INT32), [0], [1])
+    return net.Reshape(x, net.Cast(net.Concat(first, np.int32([3, 8]), axis=0), to=graphs.INT64))
+
+
 INDEPENDENT = {
+    "in 32 bits": in_32_bits,
     "excited": excited,
     "class token": with_class_token,
     "joined heads": joined_heads,
@@ -226,6 +234,26 @@ def test_a_saved_plan_is_no_proof(ortune, tmp_path):
         assert NOT_PROVED in run_in_parts(ortune, model, {"x": X}, "--plan", tmp_path / "old.json")
 
 
+def test_the_proof_is_of_the_file_that_a_plan_runs(ortune, tmp_path):
+    model = saved(tmp_path, lambda n, x: n.Relu(x)).rename(tmp_path / "model.onnx")
+    other = saved(tmp_path, lambda n, x: n.DequantizeLinear(*n.DynamicQuantizeLinear(x, outputs=3)))
+    other = other.rename(tmp_path / "model_quantized.onnx")
+    plans = [tmp_path / "given.json", tmp_path / "other.json"]
+    for graph, path in zip((model, other), plans, strict=True):
+        ortune("tune", graph, "--shapes", "x:[12,4,6]", "--budget", "2s", "-o", path)
+    plan, digest = (
+        json.loads(plans[0].read_text()),
+        json.loads(plans[1].read_text())["model"],
+    )
+    variant = {"name": "variant", "parameters": {"module": "model_quantized", "digest": digest}}
+    graphs.write_json(plans[0], plan | {"recipe": {"rewrites": [variant]}})
+    np.save(tmp_path / "x.npy", X)
+    command = ["run", model, "--inputs", tmp_path / "x.npy", "-o", tmp_path / "y.npy"]
+    for declared in ([], ["--assume-independent-rows"]):
+        assert NOT_PROVED in ortune(*command, "--plan", plans[0], "--batch", 2, *declared).stderr
+        np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), blocks.run(other, {"x": X})[0])
+
+
 def own_largest(net, x):
     """Independent, but only because each row's number picks that same row."""
     return net.Gather(net.ReduceMax(x, [1]), net.Range(0, count(net, x), 1))
@@ -240,7 +268,7 @@ def test_the_user_may_declare_what_the_graph_does_not_prove(ortune, tmp_path):
     for declared in (["--assume-independent-rows"], ["--config", config]):
         assert "the bucket 8x0" in run_in_parts(ortune, model, {"x": X}, *buckets, *declared)
 
-    tuning = ["--shapes", "x:[12,4,6]", "--budget", "3s", "--batch", 4]
+    tuning = ["--inputs", model.with_suffix(".in.npz"), "--budget", "3s", "--batch", 4]
     assert "independent" in ortune.fails("invalid_argument", "tune", model, *tuning)
     assert ortune.json("tune", model, *tuning, "--assume-independent-rows")["items"] == "rows"
     log = run_in_parts(ortune, model, {"x": X}, "-v")

@@ -85,7 +85,9 @@ def test_bars_and_colour_are_for_terminals(ortune, encoder, no_color):
     assert "\x1b" not in ortune("embed", encoder, "--text", "a").stderr
     ortune.env |= {"NO_COLOR": no_color, "TERM": "xterm"}
     screen, terminal = pty.openpty()
-    ortune.start("embed", encoder, "--text", "a", stderr=terminal).communicate()
+    ortune.start(
+        "embed", encoder, "--text", "a b c", "--max-tokens", 3, stderr=terminal
+    ).communicate()
     shown = os.read(screen, 4096).decode()
     os.close(screen)
     os.close(terminal)

@@ -375,6 +375,11 @@ MaybeAxes by_table_row(const Operands& at) {
   return Axes{{only(0, 2)}, {only(0, kRanks)...}};
 }
 
+MaybeAxes integer_gemm_axes(const Operands& at) {
+  const bool by_row = at.node.integer("transA", 0) == 0 && (!at.has(6) || at.rank(6) == 1);
+  return by_row ? by_table_row<2>(at) : std::nullopt;
+}
+
 using AxesRule = MaybeAxes (*)(const Operands&);
 
 struct AxesRow {
@@ -428,6 +433,7 @@ constexpr auto kAxesRows = std::to_array<AxesRow>({
     {kMicrosoft, "MatMulBnb4 MatMulNBits", last_axis},
     {"", "Gemm", gemm_axes},
     {kMicrosoft, "FusedGemm", gemm_axes},
+    {kMicrosoft, "QGemm", integer_gemm_axes},
     {"", "Einsum", einsum},
     {"",
      "AveragePool Conv ConvInteger ConvTranspose DepthToSpace GlobalAveragePool GlobalLpPool "

@@ -181,8 +181,8 @@ Fact concat(const Inference& at) {
   for (std::size_t i = 0; i < shape.size(); ++i) {
     if (i != *axis) shape[i] = shared_size(at.symbols, parts, i);
   }
-  const bool follow = first.type == DataType::int64 && shape == Sizes{{std::ssize(elements)}} &&
-                      elements.size() <= kMostElements;
+  const bool follow = (first.type == DataType::int64 || first.type == DataType::int32) &&
+                      shape == Sizes{{std::ssize(elements)}} && elements.size() <= kMostElements;
   return follow ? list_fact(first.type, std::move(elements)) : Fact{first.type, shape};
 }
 

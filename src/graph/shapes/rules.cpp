@@ -1,6 +1,7 @@
 #include "graph/shapes/rules.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/strings.h"
 
@@ -101,6 +102,15 @@ Fact elementwise(const Inference& at, DataType type) {
 Fact cast(const Inference& at, DataType type) {
   const Fact& input = at.input();
   if (type == input.type || type == DataType::int64) return {type, input.shape, input.elements};
+  // TensorFlow's exports keep their shapes in 32 bits.
+  const auto fits = [&](const Size& each) {
+    return at.symbols.is_positive(each) &&
+           (each.is_known() ? std::in_range<std::int32_t>(each.factor)
+                            : each.factor == 1 && each.symbols.size() == 1);
+  };
+  if (type == DataType::int32 && input.elements && std::ranges::all_of(*input.elements, fits)) {
+    return {type, input.shape, input.elements};
+  }
   return {type, input.shape};
 }
 

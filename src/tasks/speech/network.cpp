@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "batch/rows.h"
 #include "session/overrides.h"
 #include "session/provider_source.h"
 #include "session/recipe.h"
@@ -36,14 +37,11 @@ std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runti
 
 /// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
 bool may_batch(const Model& decoder) {
-  const auto is_dynamic = [](const auto& entry) {
-    return contains(entry.first, "DynamicQuantize");
-  };
   const auto has_fixed_rows = [](const ValueInfo& input) {
     return input.name == "input_ids" && input.shape && !input.shape->empty() &&
            input.shape->front().size;
   };
-  return std::ranges::none_of(decoder.info().operators, is_dynamic) &&
+  return !scales_whole_batch(decoder.info()) &&
          std::ranges::none_of(decoder.info().inputs, has_fixed_rows);
 }
 

@@ -9,6 +9,7 @@
 #include "base/stage_timer.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "batch/rows.h"
 #include "batch/token_batches.h"
 #include "ortune/error.h"
 #include "tasks/quality.h"
@@ -32,12 +33,6 @@ Loaded load_text_model(const Context& context, const Model& model, const TextSpe
                   settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
                 }
               });
-}
-
-/// Dynamic quantisation takes one scale from all rows, which a trial may happen not to show.
-bool scales_whole_batch(const GraphInfo& graph) {
-  return std::ranges::any_of(
-      graph.operators, [](const auto& entry) { return contains(entry.first, "DynamicQuantize"); });
 }
 
 /// Whether a plan for lower precision has shown on real texts that batches change nothing.
