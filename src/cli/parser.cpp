@@ -93,8 +93,9 @@ void Flags::gather_read_files(Words& target) const {
   app_->final_callback([app = app_, &target] {
     for (const CLI::Option* option : chain_of(*app).back()->get_options()) {
       const std::string type = option->get_type_name();
-      if (type.find("FILE") == std::string::npos && type.find("PATH") == std::string::npos)
+      if (type.find("FILE") == std::string::npos && type.find("PATH") == std::string::npos) {
         continue;
+      }
       if (option->check_lname("output") || option->check_lname("report")) continue;
       target.insert(target.end(), option->results().begin(), option->results().end());
     }

@@ -55,8 +55,9 @@ std::string main_figure(const Trial& trial) {
   for (const Figure& figure : kFigures) {
     if (!trial.quality.contains(figure.key)) continue;
     std::string text = fmt::format("{} {}", figure.name, figure.text(trial.quality.at(figure.key)));
-    if (trial.evidence.bounds.contains(figure.key))
+    if (trial.evidence.bounds.contains(figure.key)) {
       text += ", " + bound_text(figure, trial.evidence);
+    }
     return text;
   }
   return {};

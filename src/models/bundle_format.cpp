@@ -15,6 +15,7 @@
 
 namespace ortune {
 
+// NOLINTNEXTLINE(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BundledFile, name, size, sha256, xxh3)
 
 namespace {

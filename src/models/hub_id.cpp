@@ -41,7 +41,7 @@ std::optional<HubId> parse_hub_id(std::string_view source) {
                 "for example `hf:Xenova/all-MiniLM-L6-v2`; `--file` picks a file in it");
   }
   if (plus == std::string_view::npos) return id;
-  HubId origin = parse_hub_id(source.substr(plus + 1)).value_or(HubId());
+  const HubId origin = parse_hub_id(source.substr(plus + 1)).value_or(HubId());
   if (!origin.source.empty()) {
     throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not a Hub model", source),
                 "it names several sources", "keep the one that it was exported from");

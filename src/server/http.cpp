@@ -151,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
             work = std::make_shared<Guard>(server_.io.get_executor())](
                std::function<void(Connection&)> step) {
       std::exchange(*held, nullptr)->post(std::move(step));
-      work->reset();
+      (*work).reset();
     };
   }
 

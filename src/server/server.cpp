@@ -36,8 +36,9 @@ HttpResponse json_response(const Document& document, int status = 200) {
 
 /// No route takes any, but Azure's clients always send their API's version.
 bool has_query_parameters(const HttpRequest& request) {
-  return !request.query.empty() && !(request.query.starts_with("api-version=") &&
-                                     request.query.find('&') == std::string::npos);
+  const bool only_version =
+      request.query.starts_with("api-version=") && request.query.find('&') == std::string::npos;
+  return !request.query.empty() && !only_version;
 }
 
 /// The same sinks, with a token of its own.

@@ -185,7 +185,7 @@ void warn_of_known_issues(const Context& context, const Model& model, const Prov
 
 Cured cure_known_issues(const Context& context, const Runtime& runtime, const Model& model,
                         EngineOptions options, const Machine& machine) {
-  const std::string version(runtime.version());
+  const std::string& version = runtime.version();
   const Situation last{model, options.providers.back(), version, machine};
   // The option works in the optimiser, from `extended` on, and fails on a constant that is shared.
   // Accelerators want their QDQ weights signed, and leave the CPU only the integer operators.

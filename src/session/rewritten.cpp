@@ -38,11 +38,11 @@ Model in_memory(const Document& document, ModelFiles files) {
 }
 
 /// Dimensions that the caller has fixed are in `like`, and not in any file.
-Model with_signature(const Model& model, const Model& like) {
-  GraphInfo info = model.info();
+Model with_signature(const Model& made, const Model& like) {
+  GraphInfo info = made.info();
   info.inputs = like.info().inputs;
   if (names_of(info.outputs) == names_of(like.info().outputs)) info.outputs = like.info().outputs;
-  return ModelAccess::with_info(model, std::move(info));
+  return ModelAccess::with_info(made, std::move(info));
 }
 
 /// Returns whether the store could take it.

@@ -151,8 +151,9 @@ TEST(Batcher, FillsABatchByCostAndKeepsShortRowsOutOfLongOnes) {
   const Batcher batcher = work.batcher({.max_cost = 10});
   work.occupy(batcher);
   auto large = batcher.submit({.inputs = numbered(0, 4), .costs = {4, 4, 50, 9}});
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     std::ignore = batcher.submit({.inputs = numbered(0, 1), .costs = {1}});
+  }
   work.released.count_down();
   expect_same_rows(large.get(), numbered(0, 4));
   EXPECT_THAT(work.sizes, ElementsAre(1, 2, 3, 1, 1));

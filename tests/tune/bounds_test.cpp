@@ -23,8 +23,8 @@ std::vector<Loss> flips(std::size_t wrong, std::size_t inputs) {
 /// Draws samples, and counts how often the bound that the gate reports is better than the truth.
 class Coverage : public testing::Test {
  public:
-  double misses(const char* task, const char* key, double true_loss,
-                const std::function<std::vector<Loss>()>& draw, int samples = 1000) {
+  static double misses(const char* task, const char* key, double true_loss,
+                       const std::function<std::vector<Loss>()>& draw, int samples = 1000) {
     int wrong = 0;
     for (int i = 0; i < samples; ++i) {
       const std::vector<Loss> losses = draw();

@@ -170,8 +170,9 @@ class ScoreTracer {
     // The fused operator spreads a mask over the batch and the heads by itself.
     while (const Node* expand = match_.editor.producer(masking.mask, "Expand")) {
       const auto& least = facts[expand->input()].shape;
-      if (!least || broadcast(facts.symbols(), *before, *least) != facts[node.output()].shape)
+      if (!least || broadcast(facts.symbols(), *before, *least) != facts[node.output()].shape) {
         break;
+      }
       masking.mask = expand->input();
     }
     found_.maskings.push_back(std::move(masking));

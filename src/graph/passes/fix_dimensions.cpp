@@ -26,8 +26,10 @@ void fix_outputs(const Editor& editor) {
   for (Declaration& output : editor.graph().outputs) {
     const auto& shape = facts[output.name].shape;
     if (!shape || !output.shape || shape->size() != output.shape->size()) continue;
-    for (std::size_t i = 0; i < shape->size(); ++i) {
-      if ((*shape)[i].is_known()) (*output.shape)[i] = {.size = (*shape)[i].factor};
+    const Sizes& sizes = *shape;
+    std::vector<Dimension>& declared = *output.shape;
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      if (sizes[i].is_known()) declared[i] = {.size = sizes[i].factor};
     }
   }
 }

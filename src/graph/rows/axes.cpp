@@ -288,7 +288,7 @@ MaybeAxes product_axes(const Operands& at) {
       std::ranges::any_of(std::array{"transA", "transB", "transBatchA", "transBatchB"}, is_set)) {
     return std::nullopt;
   }
-  const std::int64_t rank = std::max<std::int64_t>({a, b, 2});
+  const auto rank = std::max<std::int64_t>({a, b, 2});
   Labels left = trailing(a, rank);
   Labels right = trailing(b, rank);
   Labels result = every(rank);

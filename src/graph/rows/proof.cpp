@@ -101,20 +101,22 @@ class RowProof {
   }
 
   void add_input(const ValueInfo& input) {
-    Fact fact;
-    if (input.kind == ValueInfo::Kind::tensor && input.shape) {
-      fact = {input.type, Sizes()};
-      for (const Dimension& each : *input.shape) {
-        const bool is_rows = !each.size && fact.shape->empty();
-        if (is_rows) values_[input.name] = {On::rows};
-        if (is_rows && input.optional) {
-          obstacle_ = fmt::format("the input `{}` has a default with rows of its own", input.name);
-        }
-        const Size open = is_rows ? rows_ : facts_.symbols().any_size();
-        fact.shape->push_back(each.size ? Size{*each.size} : open);
+    if (input.kind != ValueInfo::Kind::tensor || !input.shape) {
+      facts_.set(input.name, {});
+      return;
+    }
+    Sizes shape;
+    for (const Dimension& each : *input.shape) {
+      const Size open = shape.empty() ? rows_ : facts_.symbols().any_size();
+      shape.push_back(each.size ? Size{*each.size} : open);
+    }
+    if (counts_rows(shape)) {
+      values_[input.name] = {On::rows};
+      if (input.optional) {
+        obstacle_ = fmt::format("the input `{}` has a default with rows of its own", input.name);
       }
     }
-    facts_.set(input.name, std::move(fact));
+    facts_.set(input.name, {input.type, std::move(shape)});
   }
 
   [[nodiscard]] Dependence dependence(const std::string& value) const {

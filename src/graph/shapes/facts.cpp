@@ -114,11 +114,12 @@ void Facts::add_inputs(const Editor& editor, Premise premise) {
     fact.type = input.type;
     // Nothing holds a scalar, or the inputs of a loop's body, to the declared shape.
     if (!input.shape || input.shape->empty() || editor.outer() != nullptr) continue;
-    const bool is_text = premise == Premise::texts && input.shape->size() == grid.size() &&
+    const std::vector<Dimension>& declared = *input.shape;
+    const bool is_text = premise == Premise::texts && declared.size() == grid.size() &&
                          !editor.graph().initializers.contains(input.name);
-    Sizes shape = is_text ? grid : any_shape(symbols_, input.shape->size());
+    Sizes shape = is_text ? grid : any_shape(symbols_, declared.size());
     for (std::size_t i = 0; i < shape.size(); ++i) {
-      if (const auto size = (*input.shape)[i].size) shape[i] = {*size};
+      if (const auto size = declared[i].size) shape[i] = {*size};
     }
     fact.shape = std::move(shape);
   }

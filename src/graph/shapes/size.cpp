@@ -61,8 +61,9 @@ Size Symbols::product(std::span<const Size> sizes) {
 }
 
 Size Symbols::quotient(const Size& a, const Size& b) {
-  if (!divides(b, a) && (!a.is_known() || !b.is_known() || b.factor <= 0))
+  if (!divides(b, a) && (!a.is_known() || !b.is_known() || b.factor <= 0)) {
     return derived('/', a, b);
+  }
   Size result{a.factor / b.factor};
   std::ranges::set_difference(a.symbols, b.symbols, std::back_inserter(result.symbols));
   return result;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "io/image/codecs.h"
@@ -54,9 +55,10 @@ class GifReader {
     for (const GifPixelType index : indices) {
       GifColorType colour{index, index, index};
       if (palette != nullptr) {
-        colour = index < palette->ColorCount ? palette->Colors[index] : GifColorType{};
+        colour =
+            std::cmp_less(index, palette->ColorCount) ? palette->Colors[index] : GifColorType{};
       }
-      const std::uint8_t alpha = index == transparent ? 0 : 255;
+      const std::uint8_t alpha = std::cmp_equal(index, transparent) ? 0 : 255;
       rgba.insert(rgba.end(), {colour.Red, colour.Green, colour.Blue, alpha});
     }
     drop_alpha(rgba, image);

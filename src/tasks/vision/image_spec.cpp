@@ -108,8 +108,9 @@ void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options,
   if (unresized && (options.crop || options.image_size)) steps.fit = Fit::cover;
   if (options.keep_aspect) steps.fit = *options.keep_aspect ? Fit::cover : Fit::stretch;
   const auto resized = [&](std::int64_t ImageSize::* side) {
-    if (options.crop)
+    if (options.crop) {
       return static_cast<std::int64_t>(static_cast<double>(size.*side) / *options.crop);
+    }
     return std::max<std::int64_t>(1, size.*side * steps.resized.*side / steps.size.*side);
   };
   steps.resized = {resized(&ImageSize::height), resized(&ImageSize::width)};
