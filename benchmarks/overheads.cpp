@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "bench/load.h"
 #include "chess/network.h"
+#include "engine/rewritten.h"
+#include "engine/runtime_access.h"
 #include "hardware/machine.h"
+#include "measure/load.h"
 #include "ort/value.h"
 #include "ortune/batcher.h"
-#include "session/rewritten.h"
-#include "session/runtime_access.h"
 
 namespace ortune {
 namespace {

@@ -24,13 +24,14 @@ function(ortune_check_includes target folder files allowed)
   target_sources(${target} PRIVATE ${stamp})
 endfunction()
 
-# ortune_layer(<folder> [USES <folder>...] [LIBRARIES <target>...])
+# ortune_layer(<folder> [USES <folder>...] [SEES <folder>...] [LIBRARIES <target>...])
 #
 # Makes the static library ortune_<folder> from the sources under src/<folder>, less those in
 # ORTUNE_SUBLAYERS and those for other systems. Its build fails if one of its files includes a
-# header from a folder that it does not use, directly or through another.
+# header from a folder that it does not use, directly or through another. The folders in SEES
+# may be included, but are not linked.
 function(ortune_layer folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;SEES;LIBRARIES")
   string(REPLACE "/" "_" name "ortune_${folder}")
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
   foreach(sublayer IN LISTS ORTUNE_SUBLAYERS)
@@ -49,7 +50,7 @@ function(ortune_layer folder)
   ortune_compile_by_folder(${name} ${files})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
-  set(allowed ${folder})
+  set(allowed ${folder} ${arg_SEES})
   foreach(used IN LISTS arg_USES)
     string(REPLACE "/" "_" used_name "ortune_${used}")
     target_link_libraries(${name} PUBLIC ${used_name})
@@ -60,9 +61,9 @@ function(ortune_layer folder)
   set_target_properties(${name} PROPERTIES ORTUNE_ALLOWED "${allowed}")
   if(WIN32)
     target_compile_definitions(${name} PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
-    # A layer that does not stand on base is a client of the DLLs, and imports their API.
-    if("base" IN_LIST allowed OR folder STREQUAL "capi")
-      target_compile_definitions(${name} PUBLIC ORTUNE_BUILDING)
+    # A layer that is a front is a client of the DLLs, and imports their API.
+    if(NOT folder MATCHES "^(server|interop|cli)$")
+      target_compile_definitions(${name} PRIVATE ORTUNE_BUILDING)
     endif()
   endif()
 

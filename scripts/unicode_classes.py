@@ -1,4 +1,4 @@
-"""Prints src/tasks/text/tokenizer/unicode_classes.inc.
+"""Prints src/media/tokenizer/unicode_classes.inc.
 
 Each part of Hugging Face `tokenizers` classifies characters by a Unicode version of its own, older
 or newer than a system library's, and token ids must agree with it. So the classes are found by

@@ -17,7 +17,7 @@ target_compile_options(ortune-tests PRIVATE -O0)
 set_target_properties(ortune-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(ortune-tests PRIVATE .)
 # Only these get a path, so that the compiler's cache serves the rest in any checkout.
-set_source_files_properties(runtimes/lock_file_test.cpp session/plan_test.cpp PROPERTIES
+set_source_files_properties(runtimes/lock_file_test.cpp plan/plan_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ORTUNE_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(ortune-tests PRIVATE ortune_server ortune_workflows ortune_io GTest::gmock_main
                                            $<TARGET_NAME_IF_EXISTS:rapidcheck>)
@@ -41,7 +41,7 @@ set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13
 
 # All that ThreadSanitizer looks at, so that its build stays short.
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
-  batch/batcher_test.cpp batch/streams_test.cpp server/server_test.cpp tasks/classifier_test.cpp
+  pipeline/batcher_test.cpp pipeline/streams_test.cpp server/server_test.cpp tasks/classifier_test.cpp
   tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_tasks ortune_io GTest::gmock_main)

@@ -5,9 +5,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(ortune-python NB_STATIC NB_DOMAIN ortune NB_SUPPRESS_WARNINGS NOMINSIZE
                     arrays.cpp module.cpp)
-target_link_libraries(ortune-python PRIVATE ortune_interop ortune::io)
+target_link_libraries(ortune-python PRIVATE ortune::io ortune_interop)
 file(GLOB files CONFIGURE_DEPENDS *.cpp *.h)
-ortune_check_includes(ortune-python python "${files}" "python;interop")
+get_target_property(allowed ortune_interop ORTUNE_ALLOWED)
+ortune_check_includes(ortune-python python "${files}" "python;${allowed}")
 set(package ${PROJECT_BINARY_DIR}/python/ortune)
 set_target_properties(ortune-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)

@@ -155,7 +155,7 @@ nb::class_<Task> bind_task(nb::module_& module, const char* name) {
           },
           Unlocked())
       .def(
-          "describe", [](const Task& task) { return serialised(interop::description(task)); },
+          "describe", [](const GraphUse& task) { return serialised(interop::description(task)); },
           Unlocked());
 }
 

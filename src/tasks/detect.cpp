@@ -10,7 +10,7 @@
 #include "models/model_files.h"
 #include "models/side_files.h"
 #include "ortune/task.h"
-#include "tasks/vision/task.h"
+#include "tasks/classify/task.h"
 
 namespace ortune {
 namespace {

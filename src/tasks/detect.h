@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "tasks/speech/speech_spec.h"
+#include "tasks/classify/image_spec.h"
 #include "tasks/text/text_spec.h"
-#include "tasks/vision/image_spec.h"
+#include "tasks/transcribe/speech_spec.h"
 
 namespace ortune {
 

@@ -6,10 +6,10 @@
 #include <future>
 
 #include "base/strings.h"
-#include "batch/generate.h"
-#include "batch/rows.h"
-#include "session/recipe.h"
-#include "session/rewritten.h"
+#include "engine/rewritten.h"
+#include "pipeline/generate.h"
+#include "pipeline/rows.h"
+#include "plan/recipe.h"
 #include "tasks/names.h"
 #include "tasks/tensors/independence.h"
 
@@ -60,8 +60,9 @@ std::function<bool()> independence_of(const Context& context, const Model& model
 }
 
 /// Takes out the settings that cut or pad calls, unless that cannot show in the results.
-void settle_rows(const Task& task, const std::function<bool()>& independent, Settings& settings) {
-  if (!settings.length_buckets.empty() && task.kernel_parameters.empty()) {
+void settle_rows(const GraphUse& task, const std::function<bool()>& independent,
+                 Settings& settings) {
+  if (!settings.length_buckets.empty() && task.promises.mask.empty()) {
     throw Error(ErrorCode::invalid_argument, "this model's inputs cannot be padded in length",
                 "that takes a text task, and an `attention_mask`", "leave out `--length-buckets`");
   }
@@ -86,8 +87,8 @@ void settle_pictures(const Model& model, const std::function<bool()>& independen
   }
 }
 
-Loaded load_as(const Context& context, const Model& model, const Task& task, Configured configured,
-               const SessionOptions& options, const Adjust& adjust) {
+Loaded load_as(const Context& context, const Model& model, const GraphUse& task,
+               Configured configured, const SessionOptions& options, const Adjust& adjust) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
@@ -97,9 +98,9 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
   if (task.key.name == kClassifyTask) settle_pictures(model, independent, configuration.settings);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
-  const Model graph = rewritten(
-      context, configured.runtime, model,
-      with_kernel_parameters(configuration.recipe.rewrites, task.kernel_parameters), wanted.cache);
+  const Model graph =
+      rewritten(context, configured.runtime, model,
+                with_promises(configuration.recipe.rewrites, task.promises), wanted.cache);
   std::unique_ptr<Buckets> engine;
   try {
     engine =
@@ -126,7 +127,7 @@ Loaded load_as(const Context& context, const Model& model, const Task& task, Con
 
 }  // namespace
 
-void with_fallback(const Context& context, const Model& model, const Task& task,
+void with_fallback(const Context& context, const Model& model, const GraphUse& task,
                    const SessionOptions& options, const std::function<void(Configured)>& attempt) {
   SessionOptions current = options;
   std::vector<PassedOver> failed;
@@ -155,7 +156,7 @@ void with_fallback(const Context& context, const Model& model, const Task& task,
   }
 }
 
-Loaded load(const Context& context, const Model& model, const Task& task,
+Loaded load(const Context& context, const Model& model, const GraphUse& task,
             const SessionOptions& options, const Adjust& adjust) {
   Loaded loaded;
   with_fallback(context, model, task, options, [&](Configured configured) {

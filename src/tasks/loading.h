@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "batch/buckets.h"
-#include "session/configure.h"
+#include "engine/configure.h"
+#include "pipeline/buckets.h"
 
 namespace ortune {
 
@@ -21,11 +21,11 @@ using Adjust =
 
 /// Configures a model and calls `attempt`. If that throws ProviderError, the provider gives way to
 /// the next, but only if `options` allow that or if it was ortune's own choice.
-void with_fallback(const Context& context, const Model& model, const Task& task,
+void with_fallback(const Context& context, const Model& model, const GraphUse& task,
                    const SessionOptions& options, const std::function<void(Configured)>& attempt);
 
 /// In that way, loads and warms up a model whose dimensions have been fixed.
-Loaded load(const Context& context, const Model& model, const Task& task,
+Loaded load(const Context& context, const Model& model, const GraphUse& task,
             const SessionOptions& options, const Adjust& adjust);
 
 }  // namespace ortune

@@ -41,6 +41,17 @@ struct Measured {
   Losses losses;  ///< For those of its measures that are a share or a mean.
 };
 
+/// The limits of `close` and `fast` on one measure.
+struct Limit {
+  const char* key;                      ///< In Quality.
+  const char* label;                    ///< In messages.
+  std::optional<double> Gate::* value;  ///< Where a caller sets another limit.
+  double close;
+  double fast;
+  /// The loss grows with the squared error to the power of `1 / steepness`.
+  double steepness = 1;
+};
+
 Measured embedding_quality(const Results& reference, const Results& actual);
 /// The score is the first number of the first output.
 Measured ranking_quality(const Results& reference, const Results& actual);

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/channel.h"
-#include "batch/rows.h"
 #include "hardware/machine.h"
+#include "pipeline/rows.h"
+#include "plan/settings_json.h"
 #include "providers/choice.h"
-#include "session/settings_json.h"
 
 namespace ortune {
 namespace {

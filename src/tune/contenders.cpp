@@ -9,6 +9,10 @@
 
 #include "base/strings.h"
 #include "base/version_number.h"
+#include "engine/configure.h"
+#include "engine/diagnose.h"
+#include "engine/provider_source.h"
+#include "engine/runtime_access.h"
 #include "graph/rewrites.h"
 #include "hardware/devices.h"
 #include "runtimes/build.h"
@@ -16,10 +20,6 @@
 #include "runtimes/flavours.h"
 #include "runtimes/lease.h"
 #include "runtimes/lock_file.h"
-#include "session/configure.h"
-#include "session/diagnose.h"
-#include "session/provider_source.h"
-#include "session/runtime_access.h"
 
 namespace ortune {
 namespace {

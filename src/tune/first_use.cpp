@@ -6,9 +6,9 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
+#include "engine/engine.h"
 #include "hardware/machine.h"
 #include "models/model_files.h"
-#include "session/engine.h"
 #include "tune/gate.h"
 
 namespace ortune {

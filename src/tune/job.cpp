@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/channel.h"
-#include "batch/rows.h"
-#include "bench/speech_workload.h"
+#include "measure/speech_workload.h"
 #include "models/model_files.h"
-#include "session/ranges.h"
-#include "session/recipe.h"
-#include "tasks/speech/task.h"
+#include "pipeline/rows.h"
+#include "plan/ranges.h"
+#include "plan/recipe.h"
 #include "tasks/text/task.h"
+#include "tasks/transcribe/task.h"
 
 namespace ortune {
 

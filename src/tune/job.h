@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "bench/workload.h"
+#include "measure/workload.h"
 #include "ortune/embedder.h"
 #include "ortune/model.h"
 #include "ortune/recipe.h"

@@ -8,10 +8,10 @@
 #include <numeric>
 #include <random>
 
-#include "batch/generate.h"
-#include "batch/rows.h"
+#include "engine/signature.h"
 #include "ortune/error.h"
-#include "session/signature.h"
+#include "pipeline/generate.h"
+#include "pipeline/rows.h"
 #include "tasks/detect.h"
 #include "tasks/tensors/task.h"
 #include "tasks/text/generate.h"
@@ -123,7 +123,7 @@ Prepared prepare_texts(const Model& model, const TextSpec& spec, const TuneOptio
 }
 
 Prepared prepare_tensors(const Model& model, const TuneOptions& options) {
-  const Task task = tensors_task(model, options.ranges);
+  const GraphUse task = tensors_task(model, options.ranges);
   Prepared prepared{
       .job = {.model = model}, .task = task.key, .defaults = task.defaults, .sample = task.sample};
   if (!options.calls.empty()) prepared.real.emplace(prepared.job).calls = options.calls;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/configure.h"
 #include "ortune/tune.h"
-#include "session/configure.h"
 #include "tune/job.h"
 #include "tune/precision/levels.h"
 #include "tune/precision/offers.h"

@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "ortune/error.h"
-#include "tasks/speech/task.h"
-#include "tasks/vision/task.h"
+#include "tasks/classify/task.h"
+#include "tasks/transcribe/task.h"
 #include "tune/precision/held_out.h"
 
 namespace ortune {
@@ -87,7 +87,7 @@ std::vector<Tensors> windows_of(const SpeechSpec& spec, const MediaSource& sourc
 }  // namespace
 
 Prepared prepare_images(const Model& model, const ImageSpec& spec, const TuneOptions& options) {
-  const Task task = image_task(spec);
+  const GraphUse task = image_task(spec);
   Prepared prepared{
       .job = {model}, .task = task.key, .defaults = task.defaults, .sample = task.sample};
   if (options.images) {

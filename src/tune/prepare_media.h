@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/speech/speech_spec.h"
-#include "tasks/vision/image_spec.h"
+#include "tasks/classify/image_spec.h"
+#include "tasks/transcribe/speech_spec.h"
 #include "tune/prepare.h"
 
 namespace ortune {

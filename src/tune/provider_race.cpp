@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "bench/statistics.h"
+#include "measure/statistics.h"
 #include "tune/duel.h"
 #include "tune/precision/offers.h"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "bench/statistics.h"
+#include "measure/statistics.h"
 
 namespace ortune {
 namespace {

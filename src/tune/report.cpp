@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "bench/statistics.h"
+#include "measure/statistics.h"
 #include "tasks/names.h"
 #include "tune/sizing.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "batch/rows.h"
 #include "hardware/machine.h"
+#include "pipeline/rows.h"
 
 namespace ortune {
 

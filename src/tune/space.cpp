@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "session/overrides.h"
+#include "plan/overrides.h"
 
 namespace ortune {
 namespace {

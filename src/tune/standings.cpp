@@ -1,6 +1,6 @@
 #include "tune/standings.h"
 
-#include "bench/statistics.h"
+#include "measure/statistics.h"
 
 namespace ortune {
 namespace {

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/clock.h"
-#include "batch/rows.h"
-#include "bench/workload.h"
 #include "hardware/machine.h"
+#include "measure/workload.h"
+#include "pipeline/rows.h"
 #include "tasks/tensors/session_access.h"
 #include "tune/gate.h"
 

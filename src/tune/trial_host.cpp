@@ -5,12 +5,12 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/platform/system.h"
-#include "batch/rows.h"
-#include "bench/load.h"
-#include "bench/statistics.h"
+#include "measure/load.h"
+#include "measure/statistics.h"
+#include "pipeline/rows.h"
+#include "plan/overrides.h"
+#include "plan/settings_json.h"
 #include "providers/choice.h"
-#include "session/overrides.h"
-#include "session/settings_json.h"
 #include "tune/survey.h"
 
 namespace ortune {

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/json.h"
-#include "bench/step_log.h"
-#include "bench/workload.h"
+#include "measure/step_log.h"
+#include "measure/workload.h"
 #include "ortune/context.h"
 
 namespace ortune {

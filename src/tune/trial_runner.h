@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "bench/workload.h"
+#include "measure/workload.h"
 #include "ortune/settings.h"
 #include "tune/gate.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/known_issues.h"
 #include "hardware/machine.h"
 #include "models/bundle_format.h"
-#include "session/known_issues.h"
-#include "session/overrides.h"
+#include "plan/overrides.h"
 #include "tune/report.h"
 #include "tune/tuner.h"
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "batch/rows.h"
-#include "session/cache_key.h"
-#include "session/overrides.h"
-#include "session/settings_json.h"
+#include "engine/cache_key.h"
+#include "pipeline/rows.h"
+#include "plan/overrides.h"
+#include "plan/settings_json.h"
 #include "tasks/names.h"
 #include "tune/precision/child_lab.h"
 #include "tune/precision/lab_host.h"

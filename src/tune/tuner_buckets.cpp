@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "batch/bucket_sizes.h"
-#include "batch/rows.h"
-#include "batch/token_batches.h"
-#include "bench/statistics.h"
 #include "hardware/machine.h"
+#include "measure/statistics.h"
+#include "pipeline/bucket_sizes.h"
+#include "pipeline/rows.h"
+#include "pipeline/token_batches.h"
 #include "tune/duel.h"
 #include "tune/tuner.h"
 

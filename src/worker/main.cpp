@@ -7,10 +7,10 @@
 
 #include "base/channel.h"
 #include "base/platform/process.h"
+#include "engine/auto_provider.h"
 #include "hardware/nvml.h"
 #include "ortune/memory.h"
 #include "runtimes/install/install.h"
-#include "session/auto_provider.h"
 #include "store/fetch/checksum.h"
 #include "store/fetch/fetch.h"
 #include "tune/first_use.h"

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/profile.h"
 #include "ortune/doctor.h"
 #include "providers/choice.h"
-#include "session/profile.h"
 
 namespace ortune {
 

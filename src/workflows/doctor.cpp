@@ -6,6 +6,9 @@
 #include <future>
 
 #include "base/platform/system.h"
+#include "engine/diagnose.h"
+#include "engine/known_issues.h"
+#include "engine/provider_source.h"
 #include "hardware/devices.h"
 #include "models/bundle_format.h"
 #include "ortune/error.h"
@@ -13,9 +16,6 @@
 #include "runtimes/locate.h"
 #include "runtimes/lock_file.h"
 #include "runtimes/python_environments.h"
-#include "session/diagnose.h"
-#include "session/known_issues.h"
-#include "session/provider_source.h"
 #include "workflows/fix.h"
 #include "workflows/probe.h"
 

@@ -6,17 +6,17 @@
 #include "base/channel.h"
 #include "base/named.h"
 #include "base/worker_client.h"
+#include "engine/signature.h"
 #include "models/bundle_format.h"
 #include "models/model_files.h"
-#include "session/recipe.h"
-#include "session/settings_json.h"
-#include "session/signature.h"
+#include "plan/recipe.h"
+#include "plan/settings_json.h"
+#include "tasks/classify/task.h"
 #include "tasks/detect.h"
 #include "tasks/loading.h"
-#include "tasks/speech/task.h"
 #include "tasks/tensors/task.h"
 #include "tasks/text/task.h"
-#include "tasks/vision/task.h"
+#include "tasks/transcribe/task.h"
 #include "workflows/explain_host.h"
 #include "workflows/placement.h"
 
@@ -44,7 +44,7 @@ void add_notes(const Providers& providers, Placement& placement) {
 /// What is explained: one graph of a task, on one call.
 struct Subject {
   Model planned;  ///< The graph that the plan is found by.
-  Task task;
+  GraphUse task;
   Tensors inputs;
   std::string module;  ///< As in Rewrite.
 };
@@ -65,7 +65,7 @@ Subject subject_of(const Model& model, const Detection& found, const ExplainOpti
     return {model, image_task(*found.image),
             feed_image(*found.image, image ? *image : generate_image(0))};
   }
-  const Task task =
+  const GraphUse task =
       found.text ? text_task(*found.text) : tensors_task(model, options.session.ranges);
   if (found.text && !options.texts.empty()) {
     const auto texts = std::span(options.texts).first(std::min(kMostTexts, options.texts.size()));
@@ -93,9 +93,9 @@ Placement explain(const Context& ambient, const Model& given, const ExplainOptio
         Settings settings = configured.configuration.settings;
         if (found.text) add_text_ranges(model, *found.text, providers, ranges);
         if (found.image) adjust_for_images(model, *found.image, settings, ranges, providers);
-        const std::vector<Rewrite> rewrites = with_kernel_parameters(
-            of_module(configured.configuration.recipe.rewrites, subject.module),
-            subject.task.kernel_parameters);
+        const std::vector<Rewrite> rewrites =
+            with_promises(of_module(configured.configuration.recipe.rewrites, subject.module),
+                          subject.task.promises);
         settings.streams = 1;  // One call is made at a time, so it gets all of the threads.
         const Json reply = WorkerClient(context).call(
             kExplain, {{"model", to_message(model)},

@@ -6,11 +6,11 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/version_number.h"
+#include "engine/engine.h"
+#include "engine/rewritten.h"
 #include "models/model_files.h"
-#include "session/engine.h"
-#include "session/recipe.h"
-#include "session/rewritten.h"
-#include "session/settings_json.h"
+#include "plan/recipe.h"
+#include "plan/settings_json.h"
 #include "workflows/placement.h"
 
 namespace ortune {

@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 
 #include "base/files.h"
+#include "engine/plan_store.h"
+#include "engine/provider_source.h"
+#include "engine/rewritten.h"
 #include "graph/rewrites.h"
 #include "hardware/machine.h"
 #include "models/bundle_format.h"
@@ -9,11 +12,8 @@
 #include "ortune/read_files.h"
 #include "ortune/rewrites.h"
 #include "ortune/transcriber.h"
-#include "session/plan_store.h"
-#include "session/provider_source.h"
-#include "session/ranges.h"
-#include "session/recipe.h"
-#include "session/rewritten.h"
+#include "plan/ranges.h"
+#include "plan/recipe.h"
 
 namespace ortune {
 namespace {

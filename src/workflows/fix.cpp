@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/provider_source.h"
 #include "runtimes/build.h"
 #include "runtimes/flavours.h"
 #include "runtimes/locate.h"
-#include "session/provider_source.h"
 
 namespace ortune {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/json.h"
+#include "engine/profile.h"
 #include "ortune/explain.h"
 #include "providers/choice.h"
-#include "session/profile.h"
 
 namespace ortune {
 

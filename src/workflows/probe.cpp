@@ -4,9 +4,9 @@
 
 #include "base/strings.h"
 #include "base/worker_client.h"
+#include "engine/engine.h"
 #include "graph/probe_graph.h"
 #include "ortune/error.h"
-#include "session/engine.h"
 #include "tune/gate.h"
 
 namespace ortune {

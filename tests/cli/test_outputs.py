@@ -23,7 +23,7 @@ def files(ortune, tmp_path, monkeypatch):
     Path("texts").mkdir()
     graphs.write_texts(folder / "texts/a.jsonl", ["a"])
     pictures.save_all(folder / "photos", [pictures.picture(8, 8)])
-    shutil.copy(ROOT / "tests/session/plan-format-1.json", "plan.json")
+    shutil.copy(ROOT / "tests/plan/plan-format-1.json", "plan.json")
     Path("ortune.toml").write_text("ortune_config = 1\n")
     Path("ortune.lock").write_text("ortune_lock = 1\n")
     Path("other.txt").write_text("other\n")

@@ -13,6 +13,7 @@
 #include "graph/rewrites.h"
 #include "io/npy.h"
 #include "io/record_reader.h"
+#include "media/tokenizer/tokenizer.h"
 #include "models/safetensors.h"
 #include "ortune/audio_reader.h"
 #include "ortune/error.h"
@@ -21,7 +22,6 @@
 #include "providers/choice.h"
 #include "runtimes/binary/binary.h"
 #include "server/apis.h"
-#include "tasks/text/tokenizer/tokenizer.h"
 
 namespace ortune::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/strings.h"
 #include "graph/document.h"
 #include "support/fixtures.h"
-#include "tasks/vision/task.h"
+#include "tasks/classify/task.h"
 
 namespace ortune::test {
 namespace {

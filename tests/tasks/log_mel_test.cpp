@@ -1,4 +1,4 @@
-#include "tasks/speech/log_mel.h"
+#include "media/audio/log_mel.h"
 
 #include <gtest/gtest.h>
 

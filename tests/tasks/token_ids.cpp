@@ -6,8 +6,8 @@
 #include <iostream>
 #include <sstream>
 
+#include "media/tokenizer/tokenizer.h"
 #include "ortune/error.h"
-#include "tasks/text/tokenizer/tokenizer.h"
 
 namespace {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/named.h"
-#include "batch/request_queue.h"
-#include "batch/rows.h"
+#include "pipeline/request_queue.h"
+#include "pipeline/rows.h"
 #include "tasks/tensors/session_access.h"
 
 namespace ortune {

@@ -1,9 +1,9 @@
 #include "tasks/tensors/independence.h"
 
 #include "base/hash.h"
+#include "engine/rewritten.h"
 #include "graph/rewrites.h"
 #include "graph/rows/proof.h"
-#include "session/rewritten.h"
 #include "store/verdicts.h"
 
 namespace ortune {

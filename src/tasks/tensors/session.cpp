@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/named.h"
-#include "batch/rows.h"
-#include "batch/streams.h"
+#include "engine/signature.h"
 #include "models/bundle_format.h"
 #include "ortune/error.h"
-#include "session/signature.h"
+#include "pipeline/rows.h"
+#include "pipeline/streams.h"
 #include "tasks/loading.h"
 #include "tasks/tensors/session_access.h"
 #include "tasks/tensors/task.h"

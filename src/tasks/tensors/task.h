@@ -1,8 +1,8 @@
 #pragma once
 
-#include "batch/generate.h"
-#include "session/configure.h"
-#include "session/ranges.h"
+#include "engine/configure.h"
+#include "pipeline/generate.h"
+#include "plan/ranges.h"
 #include "tasks/names.h"
 
 namespace ortune {
@@ -10,7 +10,7 @@ namespace ortune {
 /// Nothing is known about the model's rows, so each call runs whole, on all of the threads.
 inline Settings tensor_defaults(int threads, Goal /*goal*/) { return {.threads = threads}; }
 
-inline Task tensors_task(const Model& model, const ShapeRanges& ranges) {
+inline GraphUse tensors_task(const Model& model, const ShapeRanges& ranges) {
   return {{.name = kTensorsTask}, tensor_defaults, [=] {
             return generate_inputs(model.info(), Ranges::resolve(model.info(), ranges), 1);
           }};

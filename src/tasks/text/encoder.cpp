@@ -11,10 +11,10 @@
 #include "base/named.h"
 #include "base/panels.h"
 #include "base/stage_timer.h"
+#include "engine/signature.h"
 #include "graph/kernels/kernels.h"
 #include "ortune/error.h"
 #include "ortune/plan.h"
-#include "session/signature.h"
 #include "tasks/text/pooling.h"
 
 namespace ortune {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <span>
 
-#include "batch/buckets.h"
-#include "batch/token_batches.h"
+#include "pipeline/buckets.h"
+#include "pipeline/token_batches.h"
 #include "tasks/text/text_spec.h"
 
 namespace ortune {

@@ -9,9 +9,9 @@
 #include "base/stage_timer.h"
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "batch/rows.h"
-#include "batch/token_batches.h"
 #include "ortune/error.h"
+#include "pipeline/rows.h"
+#include "pipeline/token_batches.h"
 #include "tasks/quality.h"
 #include "tasks/text/task.h"
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <optional>
 
-#include "batch/streams.h"
+#include "pipeline/streams.h"
 #include "tasks/loading.h"
 #include "tasks/text/encoder.h"
 

@@ -7,7 +7,7 @@
 #include "base/named.h"
 #include "base/utf8.h"
 #include "ortune/error.h"
-#include "session/ranges.h"
+#include "plan/ranges.h"
 #include "tasks/text/generate.h"
 
 namespace ortune {
@@ -40,26 +40,25 @@ void check_profile(const Ranges& known, const TextSpec& spec) {
                   longest));
 }
 
-std::string kernel_parameters(const TextSpec& spec) {
+Promises promises_of(const TextSpec& spec) {
   constexpr const char* kMask = "attention_mask";
   if (find_named(spec.graph.inputs, kMask) == nullptr) return {};
-  Json promises{{"mask", kMask}};
   if (spec.pools_prompt && (spec.pooling == Pooling::mean || spec.pooling == Pooling::max)) {
-    promises.update({{"pooling", to_string(spec.pooling)}, {"tokens", spec.output()}});
+    return {kMask, spec.pooling, spec.output()};
   }
-  return promises.dump();
+  return {kMask};
 }
 
 }  // namespace
 
-Task text_task(const TextSpec& spec) {
+GraphUse text_task(const TextSpec& spec) {
   constexpr std::size_t kSampleTexts = 8;
   return {spec.key(), text_defaults,
           [&spec] {
             const std::vector<std::string> texts = generate_texts(spec, kSampleTexts);
             return feed_texts(spec, texts, query_like(texts[0]));
           },
-          kernel_parameters(spec)};
+          promises_of(spec)};
 }
 
 Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,

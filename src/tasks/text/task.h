@@ -1,12 +1,12 @@
 #pragma once
 
-#include "session/configure.h"
+#include "engine/configure.h"
 #include "tasks/text/text_spec.h"
 
 namespace ortune {
 
 /// `spec` must outlive it.
-Task text_task(const TextSpec& spec);
+GraphUse text_task(const TextSpec& spec);
 
 /// The inputs for these texts as one batch. A graph with a fixed number of rows gets the first few.
 Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,

@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
+#include "media/tokenizer/wordpiece.h"
 #include "ortune/model.h"
 #include "ortune/tensor.h"
-#include "tasks/text/tokenizer/wordpiece.h"
 
 namespace ortune {
 

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "engine/plan_store.h"
+#include "media/tokenizer/tokenizer.h"
 #include "ortune/reranker.h"
-#include "session/plan_store.h"
 #include "tasks/names.h"
 #include "tasks/text/dense.h"
 #include "tasks/text/prompts.h"
 #include "tasks/text/text_graph.h"
-#include "tasks/text/tokenizer/tokenizer.h"
 
 namespace ortune {
 

@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "models/variants.h"
 #include "ortune/error.h"
-#include "session/recipe.h"
+#include "plan/recipe.h"
 #include "tune/precision/lab_host.h"
 
 namespace ortune {

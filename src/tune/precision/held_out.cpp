@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/named.h"
 #include "base/strings.h"
-#include "batch/rows.h"
+#include "pipeline/rows.h"
 #include "tasks/names.h"
 
 namespace ortune {

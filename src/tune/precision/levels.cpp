@@ -12,7 +12,7 @@
 namespace ortune {
 namespace {
 
-struct Limit {
+struct TaskLimit {
   std::string_view task;
   const char* key;
   const char* label;
@@ -25,7 +25,7 @@ struct Limit {
   [[nodiscard]] bool is_worst_case() const { return std::string_view(key) == kCosine; }
 };
 
-constexpr auto kLevels = std::to_array<Limit>({
+constexpr auto kLevels = std::to_array<TaskLimit>({
     {kEmbedTask, kMeanCosine, "mean cosine", &Gate::min_mean_cosine, 0.997, 0.99},
     {kEmbedTask, kCosine, "worst cosine", &Gate::min_cosine, 0.99, 0.97},
     {kRerankTask, kSpearman, "Spearman", &Gate::min_spearman, 0.995, 0.98},
@@ -88,7 +88,7 @@ class Checker {
       : gate_(gate), assessment_(assessment), look_(look) {}
 
   void check_limits() {
-    for (const Limit& each : kLevels) {
+    for (const TaskLimit& each : kLevels) {
       const std::optional<double> limit = gate_.*each.value;
       if (!limit || each.is_worst_case()) continue;
       check_mean(each, *limit);
@@ -117,7 +117,7 @@ class Checker {
          (1 - limit) / (1 - value));
   }
 
-  void check_mean(const Limit& of, double limit) {
+  void check_mean(const TaskLimit& of, double limit) {
     const double allowed = flip(of.key, limit);
     const double bound = bound_of(of.key, gate_, assessment_, look_);
     if (bound <= allowed) return;
@@ -167,14 +167,14 @@ Assessment assess(std::string_view task, const std::vector<Tensors>& reference,
 std::vector<Standard> standards_for(std::string_view task, Accuracy asked, const Gate& gate,
                                     bool own_measure) {
   Standard loose{Accuracy::fast, gate};
-  for (const Limit& each : kLevels) (loose.gate.*each.value).reset();
+  for (const TaskLimit& each : kLevels) (loose.gate.*each.value).reset();
   if (own_measure) {
     loose.gate.output_cosines.clear();
     return {{asked, loose.gate}};
   }
   Standard close{Accuracy::close, loose.gate};
   close.gate.min_invariance = std::max(gate.min_invariance, Gate().min_invariance);
-  for (const Limit& each : kLevels) {
+  for (const TaskLimit& each : kLevels) {
     if (each.task != task) continue;
     const double limit =
         (gate.*each.value).value_or(asked == Accuracy::fast ? each.fast : each.close);
@@ -214,7 +214,7 @@ Shortfall check(const Standard& standard, const Assessment& assessment, Look loo
 }
 
 std::optional<std::size_t> inputs_to_show(const Standard& standard, double risk) {
-  for (const Limit& each : kLevels) {
+  for (const TaskLimit& each : kLevels) {
     const std::optional<double> limit = standard.gate.*each.value;
     if (!limit || each.is_worst_case()) continue;
     // No task has more than one such limit.

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "graph/rewrites.h"
 #include "kernels/select.h"
-#include "session/recipe.h"
+#include "plan/recipe.h"
 
 namespace ortune {
 namespace {

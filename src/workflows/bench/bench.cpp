@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "base/worker_client.h"
-#include "batch/buckets.h"
-#include "bench/summary.h"
 #include "hardware/machine.h"
+#include "measure/summary.h"
 #include "models/bundle_format.h"
+#include "pipeline/buckets.h"
+#include "plan/settings_json.h"
 #include "providers/choice.h"
-#include "session/settings_json.h"
 #include "workflows/bench/bench_host.h"
 
 namespace ortune {

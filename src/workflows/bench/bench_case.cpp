@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "batch/generate.h"
-#include "batch/rows.h"
+#include "engine/signature.h"
 #include "ortune/error.h"
-#include "session/signature.h"
-#include "tasks/vision/task.h"
+#include "pipeline/generate.h"
+#include "pipeline/rows.h"
+#include "tasks/classify/task.h"
 #include "tune/prepare.h"
 
 namespace ortune {

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/platform/system.h"
-#include "batch/rows.h"
 #include "models/model_files.h"
-#include "session/options_json.h"
-#include "session/settings_json.h"
-#include "tasks/vision/image_spec.h"
+#include "pipeline/rows.h"
+#include "plan/options_json.h"
+#include "plan/settings_json.h"
+#include "tasks/classify/image_spec.h"
 
 namespace ortune {
 namespace {

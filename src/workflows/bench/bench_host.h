@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "bench/load.h"
-#include "bench/step_log.h"
+#include "measure/load.h"
+#include "measure/step_log.h"
 #include "workflows/bench/bench_case.h"
 
 namespace ortune {

@@ -1,0 +1,145 @@
+#include "engine/configure.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/hash.h"
+#include "engine/auto_provider.h"
+#include "engine/known_issues.h"
+#include "engine/provider_source.h"
+#include "engine/recipe_check.h"
+#include "graph/rewrites.h"
+#include "hardware/machine.h"
+#include "kernels/select.h"
+#include "plan/overrides.h"
+#include "plan/recipe.h"
+
+namespace ortune {
+
+namespace {
+
+void log_plan(const Context& context, const Plan& plan, const Settings& settings,
+              bool usual_target) {
+  context.log(
+      LogLevel::info,
+      fmt::format(
+          "using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy),
+          to_string(plan.goal), settings == plan.settings ? "" : ", with overrides",
+          describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ", describe(settings),
+          usual_target
+              ? ""
+              : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
+}
+
+/// Says that a plan's settings do not hold, and returns its recipe if that still does.
+Recipe salvage(const Context& context, const Model& model, const FoundPlan& found,
+               const Configured& here, const SessionOptions& options) {
+  Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
+  if (!kernels::has_fast_kernels()) {
+    std::erase_if(recipe.rewrites,
+                  [](const Rewrite& each) { return each.name == kKernelsRewrite; });
+  }
+  std::string fate;
+  if (found.foreign && !recipe.rewrites.empty()) {
+    const EngineOptions engine{
+        here.configuration.settings, parse_providers(here.configuration.providers),
+        Ranges::resolve(model.info(), options.ranges), options.cache.value_or(true)};
+    const std::string failure =
+        parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec
+            ? recheck(context, here.runtime, model, recipe, engine)
+            : "it was made for another provider";
+    fate = failure.empty() ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
+                                         to_string(found.foreign->accuracy), describe(recipe))
+                           : fmt::format("; its recipe is dropped, since {}", failure);
+    if (!failure.empty()) recipe = {};
+  }
+  context.log(
+      LogLevel::info,
+      fmt::format("using default settings: the plan was tuned with {}{}; run `ortune tune` again",
+                  found.difference, fate));
+  return recipe;
+}
+
+}  // namespace
+
+Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal) {
+  constexpr int kTokensOnDevice = 8192;
+  if (is_cpu_only(providers)) return defaults(threads, goal);
+  // Other providers spread one call over their device by themselves.
+  Settings settings = defaults(threads, Goal::latency);
+  if (settings.batch_tokens > 0 && providers[0].is_accelerator()) {
+    settings.batch_tokens = kTokensOnDevice;
+  }
+  return settings;
+}
+
+Runtime open_runtime(const Context& context, const std::string& runtime,
+                     const Providers& providers) {
+  return Runtime::open(context, runtime.empty() ? runtime_for(context, providers) : runtime);
+}
+
+Configured configure(const Context& context, const Model& model, const GraphUse& task,
+                     const SessionOptions& options) {
+  Providers providers = parse_providers(options.providers);
+  const bool automatic = is_auto(options.providers);
+  const Setup wanted{
+      .runtime = options.runtime.empty() ? "" : Runtime::open(context, options.runtime).id(),
+      .providers = automatic ? std::vector<std::string>() : texts_of(providers),
+      .machine = probe_machine()};
+  const FoundPlan found = find_plan(context, model, task.key, wanted, options);
+  Configuration configuration{.plan = found.plan};
+  const auto& plan = configuration.plan;
+  std::string spec = options.runtime;
+  if (plan) {
+    providers = parse_providers(plan->providers);
+    if (spec.empty()) spec = plan->runtime;
+  } else if (automatic) {
+    AutoChoice choice = choose_provider(context, model, options, task.sample);
+    providers = {choice.provider};
+    spec = choice.runtime;
+    configuration.passed_over = std::move(choice.passed_over);
+  }
+  const Runtime runtime = open_runtime(context, spec, providers);
+  warn_of_known_issues(context, model, providers, runtime.version(), wanted.machine);
+
+  const int threads = std::max(1, options.overrides.threads.value_or(wanted.machine.cores));
+  configuration.runtime = runtime.id();
+  configuration.providers = texts_of(providers);
+  configuration.recipe = options.recipe.value_or(plan ? plan->recipe : Recipe());
+  configuration.settings = overridden(plan ? plan->settings
+                                           : defaults_on(providers, task.defaults, threads,
+                                                         options.goal.value_or(Goal::throughput)),
+                                      options.overrides);
+  if (plan) {
+    log_plan(context, *plan, configuration.settings,
+             is_cpu_only(providers) &&
+                 (!options.runtime.empty() || plan->runtime == default_runtime(context)));
+  }
+  Configured configured{runtime, std::move(configuration)};
+  if (!found.difference.empty()) {
+    configured.configuration.recipe =
+        options.recipe.value_or(salvage(context, model, found, configured, options));
+  }
+  return configured;
+}
+
+std::string fingerprint_of(const Model& model, const TaskKey& task,
+                           const Configuration& configuration) {
+  Hasher hasher;
+  const auto& plan = configuration.plan;
+  // `model` may be rewritten, and a plan's exact rewrites have been shown to keep its numbers.
+  hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
+  if (is_lossy(configuration.recipe.rewrites)) {
+    hasher.add(Json(configuration.recipe.rewrites).dump());
+  }
+  for (const auto& [key, value] : task.options) hasher.add(key).add(value);
+  // A level that an exact plan chose has been shown to give the numbers of its reference.
+  const Optimization level = configuration.settings.optimization;
+  const bool proven =
+      plan && plan->accuracy == Accuracy::exact && plan->settings.optimization == level;
+  hasher.add(configuration.runtime).add(to_string(proven ? plan->reference_optimization : level));
+  for (const std::string& provider : configuration.providers) hasher.add(provider);
+  return hasher.hex();
+}
+
+}  // namespace ortune

@@ -1,0 +1,220 @@
+#include "engine/engine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/copy.h"
+#include "base/named.h"
+#include "base/platform/system.h"
+#include "base/stage_timer.h"
+#include "base/strings.h"
+#include "engine/runtime_access.h"
+#include "engine/signature.h"
+#include "ort/value.h"
+#include "ortune/error.h"
+#include "ortune/memory.h"
+
+namespace ortune {
+namespace {
+
+// For an output that is an input too, ONNX Runtime hands back the input's own memory and leaves any
+// buffer unwritten, so that one is copied here.
+void pass_through(const NamedTensor& input, const Tensor& output) {
+  if (input.tensor.shape() != output.shape()) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("the buffer for `{}` does not fit", input.name),
+                fmt::format("its shape is {}, not {}", to_string(output.shape()),
+                            to_string(input.tensor.shape())),
+                "pass a tensor of that shape, or let run() allocate it");
+  }
+  copy_block(input.tensor.bytes(), output.mutable_bytes().begin());
+}
+
+/// ONNX Runtime gives these the same code as shapes that disagree, so its words have to tell.
+/// DirectX numbers a lost device from 887A0005 up.
+bool is_device_failure(const Error& error) {
+  constexpr std::array kSigns{"CUDA failure", "CUDA error",     "CUBLAS failure", "CUDNN failure",
+                              "HIP failure",  "MIOPEN failure", "CANN failure",   "887A000"};
+  return error.code() == ErrorCode::provider || std::ranges::any_of(kSigns, [&](const char* sign) {
+           return contains(error.cause(), sign);
+         });
+}
+
+/// The inputs of one call in ONNX Runtime's form.
+struct Feed {
+  Feed(const ort::Library& library, const GraphInfo& graph, const Tensors& inputs) {
+    names.reserve(inputs.size());
+    values.reserve(inputs.size());
+    owned.reserve(inputs.size());
+    for (const ValueInfo& input : graph.inputs) {
+      if (const NamedTensor* given = find_named(inputs, input.name)) {
+        add(input, ort::wrap(library, given->tensor));
+        continue;
+      }
+      std::vector<ort::Value> parts;
+      for (const auto* part : parts_of(input, inputs)) {
+        parts.push_back(ort::wrap(library, part->tensor));
+      }
+      if (parts.empty()) continue;
+      const bool is_map = input.kind == ValueInfo::Kind::map;
+      add(input,
+          ort::combine(library, is_map ? ort::ONNX_TYPE_MAP : ort::ONNX_TYPE_SEQUENCE, parts));
+    }
+  }
+
+  void add(const ValueInfo& input, ort::Value value) {
+    names.push_back(input.name.c_str());
+    values.push_back(value.get());
+    owned.push_back(std::move(value));
+  }
+
+  std::vector<const char*> names;
+  std::vector<const ort::OrtValue*> values;
+  std::vector<ort::Value> owned;
+};
+
+}  // namespace
+
+Engine::Engine(Context context, const Runtime& runtime, Model model, const EngineOptions& options)
+    : context_(std::move(context)),
+      model_(std::move(model)),
+      library_(RuntimeAccess::library(runtime)),
+      all_outputs_(names_of(model_.info().outputs)),
+      session_(open_session(context_, runtime, model_, options)),
+      device_(DeviceIo::create(context_, *library_, session_.handle.get(), model_, options)) {
+  if (std::ranges::any_of(options.providers, [](const ProviderChoice& each) {
+        return !each.spec->concurrent || each.value_of(Role::graph_capture) == "true";
+      })) {
+    one_at_a_time_ = std::make_unique<std::mutex>();
+  }
+  // Loading frees a copy of the weights, which the allocator would otherwise sit on.
+  platform::release_free_memory();
+}
+
+template <class Call>
+auto Engine::guarded(Call call) const {
+  const StageTimer timer(context_, Step::inference);
+  const auto turn =
+      one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
+  try {
+    return call();
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::io) throw;
+    if (is_device_failure(error)) {
+      throw Error(ErrorCode::provider, fmt::format("the device failed to run `{}`", model_.name()),
+                  error.cause(),
+                  "start the program again; `ortune doctor` checks the device and its driver");
+    }
+    throw Error(error.code(), fmt::format("`{}` failed on these inputs", model_.name()),
+                error.cause(),
+                "check that their shapes agree with each other and with any output buffers, and "
+                "that indices are in range");
+  }
+}
+
+bool Engine::run_on_device(const Tensors& inputs, Tensors& outputs) const {
+  check_inputs(model_.info(), inputs);
+  return guarded([&] { return device_->run(inputs, outputs); });
+}
+
+void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
+                     std::span<ort::OrtValue*> results) const {
+  check_inputs(model_.info(), inputs);
+  const ort::Api& api = library_->api();
+  guarded([&] {
+    const Feed feed(*library_, model_.info(), inputs);
+    api.check(api.Run(session_.handle.get(), device_ ? device_->plain_options() : nullptr,
+                      feed.names.data(), feed.values.data(), feed.values.size(), names.data(),
+                      names.size(), results.data()));
+  });
+}
+
+Tensors Engine::run(const Tensors& inputs, std::span<const std::string> outputs) const {
+  if (outputs.empty()) outputs = all_outputs_;
+  std::vector<const char*> names(outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    names[i] = require_output(model_.info(), outputs[i]).name.c_str();
+  }
+  if (device_) {
+    Tensors results;
+    for (const std::string& name : outputs) results.push_back({name});
+    if (run_on_device(inputs, results)) return results;
+  }
+  std::vector<ort::OrtValue*> raw(outputs.size(), nullptr);
+  std::vector<ort::Value> values;
+  values.reserve(raw.size());
+  execute(inputs, names, raw);
+  for (ort::OrtValue* value : raw) values.emplace_back(value, library_->api().ReleaseValue);
+
+  Tensors results;
+  results.reserve(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    ort::unwrap(library_, std::move(values[i]), outputs[i], results);
+  }
+  for (auto& [name, tensor] : results) {
+    const NamedTensor* input = find_named(inputs, name);
+    if (input == nullptr || tensor.type() == DataType::string) continue;
+    tensor = Tensor(tensor.type(), tensor.shape());
+    pass_through(*input, tensor);
+  }
+  return results;
+}
+
+void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
+  std::vector<const char*> names;
+  std::vector<ort::Value> values;
+  std::vector<ort::OrtValue*> raw;
+  for (const auto& [name, tensor] : outputs) {
+    const ValueInfo& declared = require_output(model_.info(), name);
+    if (declared.kind != ValueInfo::Kind::tensor || declared.type != tensor.type()) {
+      throw Error(ErrorCode::invalid_input, fmt::format("the buffer for `{}` does not fit", name),
+                  fmt::format("it is {}, and the model gives {}", to_string(tensor.type()),
+                              describe(declared)),
+                  "pass a tensor of that type, or let run() allocate it");
+    }
+    std::ignore = tensor.mutable_bytes();
+    names.push_back(declared.name.c_str());
+    values.push_back(ort::wrap(*library_, tensor));
+    raw.push_back(values.back().get());
+  }
+  if (Tensors views = device_ ? outputs : Tensors(); device_ && run_on_device(inputs, views)) {
+    return;
+  }
+  execute(inputs, names, raw);
+  for (const auto& [name, tensor] : outputs) {
+    if (const NamedTensor* input = find_named(inputs, name)) pass_through(*input, tensor);
+  }
+}
+
+std::vector<CallProfile> Engine::end_profile() {
+  const ort::Api& api = library_->api();
+  char* name = nullptr;
+  api.check(api.SessionEndProfiling(session_.handle.get(), library_->allocator(), &name));
+  const fs::path file = name;
+  api.check(api.AllocatorFree(library_->allocator(), name));
+  return parse_profile(read_file(file));
+}
+
+std::map<std::string, std::size_t> Engine::assigned_nodes() const {
+  const ort::Api& api = library_->api();
+  std::map<std::string, std::size_t> counts;
+  if (api.Session_GetEpGraphAssignmentInfo == nullptr) return counts;
+  const ort::OrtEpAssignedSubgraph* const* parts = nullptr;
+  std::size_t count = 0;
+  api.check(api.Session_GetEpGraphAssignmentInfo(session_.handle.get(), &parts, &count));
+  for (const auto* part : std::span(parts, count)) {
+    const char* provider = nullptr;
+    const ort::OrtEpAssignedNode* const* nodes = nullptr;
+    api.check(api.EpAssignedSubgraph_GetEpName(part, &provider));
+    api.check(api.EpAssignedSubgraph_GetNodes(part, &nodes, &count));
+    counts[provider_named(provider)] += count;
+  }
+  return counts;
+}
+
+}  // namespace ortune

@@ -1,0 +1,187 @@
+#include "engine/rewritten.h"
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/named.h"
+#include "base/strings.h"
+#include "base/version_number.h"
+#include "engine/engine.h"
+#include "graph/passes/passes.h"
+#include "graph/rewrites.h"
+#include "models/model_files.h"
+#include "ortune/version.h"
+#include "plan/recipe.h"
+#include "store/cache_seal.h"
+#include "store/cache_slot.h"
+#include "store/private_copy.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+constexpr const char* kGraph = "model.onnx";  // In a cache entry.
+
+std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
+  Hasher hasher;
+  hasher.add(model.digest()).add(version()).add(std::to_string(kRewritesVersion));
+  for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
+  for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
+  return hasher.hex();
+}
+
+Model in_memory(const Document& document, ModelFiles files) {
+  const std::string graph = document.serialise(files.memory);
+  files.graph_bytes.assign(bytes_of(graph).begin(), bytes_of(graph).end());
+  return ModelAccess::load(std::move(files));
+}
+
+/// Dimensions that the caller has fixed are in `like`, and not in any file.
+Model with_signature(const Model& made, const Model& like) {
+  GraphInfo info = made.info();
+  info.inputs = like.info().inputs;
+  if (names_of(info.outputs) == names_of(like.info().outputs)) info.outputs = like.info().outputs;
+  return ModelAccess::with_info(made, std::move(info));
+}
+
+/// Returns whether the store could take it.
+bool keep(const Context& context, const Model& source, const Document& document,
+          const CacheSlot& slot) try {
+  slot.empty();
+  // The runtime maps external weights, which is quicker than parsing them.
+  document.save(slot.folder() / kGraph, Weights::outside);
+  ModelAccess::confirm(source);
+  seal(slot.folder());
+  prune_cache(context, context.options().cache_limit);
+  return true;
+} catch (const Error& error) {
+  slot.empty();
+  if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::integrity) throw;
+  context.log(LogLevel::debug, fmt::format("the rewritten graph is not kept: {}", error.what()));
+  return false;
+}
+
+Model load_kept(CacheSlot slot, ModelFiles files) {
+  files.graph = slot.folder() / kGraph;
+  files.cached = {.key = slot.folder().filename().string(),
+                  .lease = std::make_shared<CacheSlot>(std::move(slot))};
+  return ModelAccess::load(std::move(files));
+}
+
+/// The runtime takes no tensor of over 2 GB from memory, and would hold a second copy of the
+/// others.
+Model in_scratch(const Context& context, const Document& document, ModelFiles files,
+                 std::string key) {
+  const auto scratch = std::make_shared<const PrivateCopy>(
+      context.options().home.empty() ? fs::temp_directory_path() : running_folder(context));
+  files.graph = scratch->folder() / kGraph;
+  document.save(files.graph, Weights::outside);
+  files.cached = {.key = std::move(key)};
+  files.copy = scratch;
+  return ModelAccess::load(std::move(files));
+}
+
+std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtime,
+                                   const Model& model, const std::vector<Rewrite>& rewrites) {
+  // What came from memory may be a secret, and is never written to disk.
+  if (model.path().empty() || context.options().home.empty() ||
+      model.info().bytes >= context.options().cache_limit / 2) {
+    return std::nullopt;
+  }
+  return CacheSlot::open(context, key_of(model, rewrites),
+                         {.model = model.name(), .runtime = runtime.id()});
+}
+
+}  // namespace
+
+Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
+                const std::vector<Rewrite>& rewrites, bool cache) {
+  if (rewrites.empty()) return model;
+  if (rewrites[0].name == kVariant) {
+    return with_signature(rewritten(context, runtime, variant_named(context, model, rewrites[0]),
+                                    {rewrites.begin() + 1, rewrites.end()}, cache),
+                          model);
+  }
+  if (const Rewrite spread{"spread_bias"};
+      is_older(runtime.version(), "1.22") && rewrites.back() != spread) {
+    std::vector<Rewrite> more = rewrites;
+    more.push_back(spread);
+    return rewritten(context, runtime, model, more, cache);
+  }
+  for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
+  ModelFiles files = ModelAccess::side_files(model);
+  auto slot = cache ? open_slot(context, runtime, model, rewrites) : std::nullopt;
+  if (!slot || !is_intact(slot->folder())) {
+    const auto lock = slot ? lock_path(context, slot->folder() / kGraph) : platform::File();
+    // Another process may have made it while this one waited.
+    if (!slot || !is_intact(slot->folder())) {
+      const Document document = document_of(context, runtime, model, rewrites);
+      if (!slot || !keep(context, model, document, *slot)) {
+        const Model loose =
+            model.path().empty() || document.fits_one_file()
+                ? in_memory(document, std::move(files))
+                : in_scratch(context, document, std::move(files), key_of(model, rewrites));
+        ModelAccess::confirm(model);
+        return with_signature(loose, model);
+      }
+    }
+  }
+  return with_signature(load_kept(std::move(*slot), std::move(files)), model);
+}
+
+Document read_document(const Model& model) {
+  const ModelFiles& files = ModelAccess::files(model);
+  return files.graph.empty() ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
+                             : Document::load(files.graph);
+}
+
+Document document_of(const Context& context, const Runtime& runtime, const Model& model,
+                     const std::vector<Rewrite>& rewrites) {
+  if (!rewrites.empty() && rewrites[0].name == kVariant) {
+    return document_of(context, runtime, variant_named(context, model, rewrites[0]),
+                       {rewrites.begin() + 1, rewrites.end()});
+  }
+  Document document = read_document(model);
+  std::erase_if(document.graph.outputs, [&](const Declaration& output) {
+    return find_named(model.info().outputs, output.name) == nullptr;
+  });
+  const Evaluator evaluate = evaluator_on(context, runtime);
+  for (const Rewrite& rewrite : rewrites) {
+    context.throw_if_cancelled();
+    apply(document, rewrite, evaluate);
+  }
+  if (!rewrites.empty()) note_shapes(document);
+  return document;
+}
+
+Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }
+
+Model model_of(const Document& document, const Model& like) {
+  return in_memory(document, ModelAccess::side_files(like));
+}
+
+Evaluator evaluator_on(const Context& context, const Runtime& runtime) {
+  return [context, runtime](const Document& document, const Tensors& inputs) {
+    const EngineOptions options{.settings = {.optimization = Optimization::none, .arena = false},
+                                .providers = Providers(1)};
+    return Engine(context, runtime, model_of(document), options).run(inputs, {});
+  };
+}
+
+Model derived(const Context& context, const Runtime& runtime, const Model& model,
+              const std::string& name, const std::function<void(Document&)>& change) {
+  auto slot = open_slot(context, runtime, model, {{.name = name}});
+  if (!slot) return model;
+  if (!is_intact(slot->folder())) {
+    const platform::File lock = lock_path(context, slot->folder() / kGraph);
+    if (!is_intact(slot->folder())) {
+      Document document = document_of(context, runtime, model);
+      change(document);
+      if (!keep(context, model, document, *slot)) return model;
+    }
+  }
+  return load_kept(std::move(*slot), ModelAccess::side_files(model));
+}
+
+}  // namespace ortune

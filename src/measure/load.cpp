@@ -1,0 +1,90 @@
+#include "measure/load.h"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/clock.h"
+#include "base/platform/system.h"
+#include "pipeline/streams.h"
+
+namespace ortune {
+namespace {
+
+/// Keeps every call until there are many, and then every second, every fourth and so on.
+class Latencies {
+ public:
+  void add(double seconds) {
+    constexpr std::size_t kMost = 20'000;
+    if (seen_++ % stride_ == 0) kept_.push_back(seconds);
+    if (kept_.size() < kMost) return;
+    for (std::size_t i = 0; i < kMost / 2; ++i) kept_[i] = kept_[2 * i];
+    kept_.resize(kMost / 2);
+    stride_ *= 2;
+  }
+  [[nodiscard]] const std::vector<double>& kept() const { return kept_; }
+
+ private:
+  std::vector<double> kept_;
+  std::size_t seen_ = 0;
+  std::size_t stride_ = 1;
+};
+
+/// A sleep ends late, which would count as latency.
+void wait_for(const Stopwatch& watch, double moment) {
+  constexpr double kLateness = 0.0002;
+  std::this_thread::sleep_for(std::chrono::duration<double>(moment - kLateness - watch.seconds()));
+  while (watch.seconds() < moment) std::this_thread::yield();
+}
+
+}  // namespace
+
+Round LoadGenerator::run(const Call& call, const Load& load) {
+  Round round;
+  Latencies latencies;
+  std::mutex mutex;
+  Streams callers(load.concurrency);
+  const double cpu_before = platform::process_cpu_seconds();
+  const Stopwatch watch;
+  const auto is_over = [&] {
+    if (load.calls > 0) return round.calls == load.calls;
+    const double now = std::max(watch.seconds(), load.rate > 0 ? due_ : 0);
+    return std::cmp_greater_equal(round.calls, load.rate > 0 ? 1 : load.concurrency) &&
+           now >= load.seconds;
+  };
+  callers.run(load.concurrency, [&](std::size_t /*caller*/) {
+    std::unique_lock lock(mutex);
+    while (!is_over()) {
+      const std::size_t number = load.first + round.calls++;
+      const double due = due_;
+      if (load.rate > 0) due_ += std::exponential_distribution(load.rate)(random_);
+      lock.unlock();
+      if (load.rate > 0) wait_for(watch, due);
+      const double start = load.rate > 0 ? due : watch.seconds();
+      const std::size_t items = call(number);
+      const double end = watch.seconds();
+      lock.lock();
+      round.items += items;
+      latencies.add(end - start);
+    }
+  });
+  round.seconds = watch.seconds();
+  round.cpu_seconds = platform::process_cpu_seconds() - cpu_before;
+  round.latencies = latencies.kept();
+  if (load.rate > 0) due_ -= round.seconds;
+  return round;
+}
+
+void wait_until_idle() {
+  constexpr auto kStep = std::chrono::milliseconds(2);
+  constexpr double kIdleSeconds = 0.0005;
+  for (int step = 0; step < 200; ++step) {
+    const double before = platform::process_cpu_seconds();
+    std::this_thread::sleep_for(kStep);
+    if (platform::process_cpu_seconds() - before < kIdleSeconds) return;
+  }
+}
+
+}  // namespace ortune

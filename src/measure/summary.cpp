@@ -1,0 +1,70 @@
+#include "measure/summary.h"
+
+#include <algorithm>
+
+#include "base/names.h"
+#include "measure/statistics.h"
+
+namespace ortune {
+namespace {
+
+/// Two processes that run the same plan differ by up to about this, through where their memory
+/// lies. It lasts as long as they do, so the rounds' variation does not show it.
+constexpr double kProcessBias = 1.03;
+constexpr double kWidestInterval = 1.05;
+
+double pace_of(const Round& round) { return round.seconds / static_cast<double>(round.items); }
+
+std::vector<double> paces_of(std::span<const Round> rounds) {
+  std::vector<double> paces(rounds.size());
+  std::ranges::transform(rounds, paces.begin(), pace_of);
+  return paces;
+}
+
+}  // namespace
+
+std::string_view to_string(Difference difference) noexcept {
+  return name_at(difference, {"no difference", "faster", "slower"});
+}
+
+bool has_settled(std::span<const Round> rounds) {
+  if (rounds.size() < 3) return false;
+  const std::vector<double> last = paces_of(rounds.last(3));
+  return last[0] < kWidestInterval * std::min(last[1], last[2]);
+}
+
+void summarise(std::span<const Round> rounds, BenchRow& row) {
+  std::vector<double> items;
+  std::vector<double> seconds;
+  std::vector<double> latencies;
+  double cpu = 0;
+  row.calls = 0;
+  for (const Round& round : rounds) {
+    items.push_back(static_cast<double>(round.items));
+    seconds.push_back(round.seconds);
+    latencies.insert(latencies.end(), round.latencies.begin(), round.latencies.end());
+    cpu += round.cpu_seconds;
+    row.calls += round.calls;
+  }
+  std::ranges::sort(latencies);
+  row.percentiles.clear();
+  for (int percent = 0; percent <= 100; ++percent) {
+    row.percentiles.push_back(percentile(latencies, percent / 100.0));
+  }
+  row.items_per_second = rate_of(items, seconds);
+  row.cpu_seconds = cpu / static_cast<double>(row.calls);
+  row.noisy =
+      rounds.size() < 2 || row.items_per_second.high > kWidestInterval * row.items_per_second.value;
+}
+
+void compare_rounds(std::span<const Round> baseline, std::span<const Round> rounds, BenchRow& row) {
+  row.speedup = speedup(paces_of(baseline), paces_of(rounds));
+  if (!row.speedup) return;
+  Ratio& ratio = *row.speedup;
+  ratio.low /= kProcessBias;
+  ratio.high *= kProcessBias;
+  if (ratio.low > 1) row.difference = Difference::faster;
+  if (ratio.high < 1) row.difference = Difference::slower;
+}
+
+}  // namespace ortune

@@ -1,0 +1,207 @@
+#include "media/pictures/declared.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "media/pictures/processors.h"
+#include "models/side_files.h"
+
+namespace ortune {
+namespace {
+
+using ProcessorKind = ImageProcessor::Kind;
+
+/// At this size and above, ConvNeXt's processor takes the whole picture.
+constexpr std::int64_t kWarpsFrom = 384;
+
+template <class T>
+T member_or(const Json& object, std::string_view key, const T& otherwise) {
+  return optional_member<T>(object, key).value_or(otherwise);
+}
+
+std::int64_t side_in(const Json& value, double crop_pct = 1) {
+  const double side = std::floor(value.get<double>() / crop_pct);
+  if (std::isnan(side) || side < 1 || side > kLongestSide) reject_json("a size is out of range");
+  return static_cast<std::int64_t>(side);
+}
+
+ImageSize size_in(const Json& value, double crop_pct = 1) {
+  const auto of = [&](const Json& height, const Json& width) {
+    return ImageSize{side_in(height, crop_pct), side_in(width, crop_pct)};
+  };
+  if (value.is_null()) return {};
+  if (value.is_array() && value.size() < 2) reject_json("a size needs a height and a width");
+  if (value.is_array()) return of(value.at(value.size() - 2), value.back());
+  if (!value.is_object()) return of(value, value);
+  if (value.contains("longest_edge")) reject_json("`longest_edge` is not supported");
+  if (value.contains("shortest_edge")) return size_in(value["shortest_edge"], crop_pct);
+  return of(value.at("height"), value.at("width"));
+}
+
+Channels channels_in(const Json& value) {
+  if (value.is_array() && value.size() != 1) return value.get<Channels>();
+  const double all = value.is_array() ? value[0] : value;
+  return {all, all, all};
+}
+
+/// Returns whether the file has both.
+bool read_statistics(const Json& mean, const Json& deviation, Preprocessing& steps) {
+  if (mean.is_null() || deviation.is_null()) return false;
+  steps.mean = channels_in(mean);
+  steps.deviation = channels_in(deviation);
+  if (std::ranges::count(steps.deviation, 0.0) > 0) reject_json("a standard deviation is 0");
+  return true;
+}
+
+/// A member, or the processor's default for it unless that is 0.
+Json size_member_or(const Json& config, const char* key, std::int64_t usual) {
+  const Json& value = member(config, key);
+  return value.is_null() && usual > 0 ? Json(usual) : value;
+}
+
+Preprocessing resizing_of(const Json& config, const ImageProcessor& processor) {
+  const Json size = size_member_or(config, "size", processor.size);
+  Preprocessing steps{.fit = size.contains("shortest_edge") ? Fit::cover : Fit::stretch,
+                      .resized = size_in(size),
+                      .size = size_in(size)};
+  if (size.is_number()) steps.fit = processor.fit;
+  if (member_or(config, "use_square_size", false)) steps.fit = Fit::stretch;
+  const int filter = member_or(config, "resample", static_cast<int>(processor.filter));
+  if (filter < 0 || filter > static_cast<int>(Resample::hamming)) {
+    reject_json("`resample` is not one of Pillow's filters");
+  }
+  steps.filter = static_cast<Resample>(filter);
+
+  if (processor.kind == ProcessorKind::convnext && steps.size.height >= kWarpsFrom) {
+    steps.fit = Fit::stretch;
+  } else if (processor.kind == ProcessorKind::convnext) {
+    steps.resized = size_in(size, member_or(config, "crop_pct", kUsualCrop));
+  } else if (processor.kind == ProcessorKind::levit && steps.fit == Fit::cover) {
+    steps.resized = size_in(size, kUsualCrop);
+  } else if (processor.kind == ProcessorKind::poolformer) {
+    if (const Json share = config.value("crop_pct", Json(0.9)); !share.is_null()) {
+      steps.resized = size_in(size, share);
+      if (steps.size.height == steps.size.width) steps.fit = Fit::cover;
+    }
+  }
+  return steps;
+}
+
+void read_geometry(const Json& config, const ImageProcessor& processor, DeclaredImages& declared) {
+  Preprocessing& steps = declared.preprocessing.emplace(resizing_of(config, processor));
+  const ProcessorKind kind = processor.kind;
+  const bool resizes = member_or(config, "do_resize", true);
+  const bool usually_crops = kind != ProcessorKind::efficientnet && kind != ProcessorKind::unnamed;
+  const Json crop = size_member_or(config, "crop_size", processor.crop_size);
+  const bool crops = kind != ProcessorKind::resizing && kind != ProcessorKind::convnext &&
+                     member_or(config, "do_center_crop", usually_crops) && !crop.is_null();
+  if (crops) steps.size = size_in(crop);
+  if (!resizes) {
+    steps.fit = crops ? Fit::none : Fit::given;
+  } else if (!crops && steps.fit == Fit::stretch) {
+    steps.size = steps.resized;
+  } else if (!crops && kind != ProcessorKind::convnext) {
+    declared.has_crop = false;
+    declared.problem = "its processor gives each picture a shape of its own, which ortune cannot";
+  }
+}
+
+void read_values(const Json& config, const ImageProcessor& processor, Preprocessing& steps,
+                 bool& has_statistics) {
+  const bool rescales = member_or(config, "do_rescale", true);
+  steps.rescale = rescales ? member_or(config, "rescale_factor", steps.rescale) : 1;
+  const bool is_mobilevit = processor.kind == ProcessorKind::mobilevit;
+  steps.bgr = is_mobilevit && member_or(config, "do_flip_channel_order", true);
+  const auto statistic = [&](const char* key, const Channels& usual) {
+    const Json& value = member(config, key);
+    return value.is_null() && processor.kind != ProcessorKind::unnamed ? Json(usual) : value;
+  };
+  const Json deviation = statistic("image_std", processor.deviation);
+  has_statistics = is_mobilevit || !member_or(config, "do_normalize", true) ||
+                   read_statistics(statistic("image_mean", processor.mean), deviation, steps);
+  if (processor.kind != ProcessorKind::efficientnet) return;
+  for (std::size_t channel = 0; channel < 3; ++channel) {
+    if (rescales && member_or(config, "rescale_offset", false)) steps.mean[channel] += 1;
+    // Its head expects values that were divided once more.
+    if (member_or(config, "include_top", true)) {
+      steps.deviation[channel] *= channels_in(deviation)[channel];
+    }
+  }
+}
+
+void read_processor(const Json& config, const std::string& model_type, DeclaredImages& declared) {
+  if (!config.is_object()) return;
+  const auto name = member_or(config, "image_processor_type",
+                              member_or<std::string>(config, "feature_extractor_type", ""));
+  const ImageProcessor* processor = ImageProcessor::find(name, model_type);
+  // A processor of audio keeps its settings in a file of the same name.
+  if ((processor == nullptr || processor->kind == ProcessorKind::unnamed) &&
+      !config.contains("size") && !config.contains("image_mean")) {
+    return;
+  }
+  if (processor == nullptr) {
+    declared.problem = fmt::format("ortune does not know what its `{}` does", name);
+    return;
+  }
+  read_geometry(config, *processor, declared);
+  if (declared.preprocessing) {
+    read_values(config, *processor, *declared.preprocessing, declared.has_statistics);
+  }
+}
+
+void read_timm(const Json& config, DeclaredImages& declared) {
+  const auto mode = member_or<std::string>(config, "crop_mode", "center");
+  const Json& size = config.at("input_size");
+  Preprocessing steps{.fit = mode == "squash" ? Fit::stretch : Fit::cover,
+                      .resized = size_in(size, member_or(config, "crop_pct", kUsualCrop)),
+                      .size = size_in(size),
+                      .filter = config.contains("interpolation")
+                                    ? enum_member<Resample>(config, "interpolation")
+                                    : Resample::bicubic,
+                      .rounds_to_even = true};
+  if (mode == "border") steps.fit = Fit::contain;
+  declared.has_statistics = read_statistics(member(config, "mean"), member(config, "std"), steps);
+  declared.preprocessing = steps;
+}
+
+std::vector<std::string> labels_in(const Json& config) {
+  if (const Json& names = member(config, "label_names"); names.is_array()) {
+    std::vector<std::string> labels = names;
+    for (std::string& label : labels) {
+      label = member_or(member(config, "label_descriptions"), label, label);
+    }
+    return labels;
+  }
+  const Json& by_index = member(config, "id2label");
+  std::vector<std::string> labels(by_index.size());
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    labels[i] = member_or<std::string>(by_index, std::to_string(i), "");
+  }
+  return labels;
+}
+
+}  // namespace
+
+DeclaredImages read_declared_images(const ModelFiles& files) {
+  DeclaredImages declared;
+  const std::string model_type = with_side_file(files, "config.json", [&](const Json& config) {
+    declared.labels = labels_in(config);
+    declared.multi_label = member(config, "problem_type") == "multi_label_classification";
+    // Older files of timm have these at the top.
+    const Json& timm = config.contains("input_size") ? config : member(config, "pretrained_cfg");
+    if (member(timm, "input_size").is_array()) read_timm(timm, declared);
+    return member_or<std::string>(config, "model_type", "");
+  });
+  if (declared.preprocessing) return declared;
+  const bool alone = files.read("preprocessor_config.json").has_value();
+  with_side_file(files, alone ? "preprocessor_config.json" : "processor_config.json",
+                 [&](const Json& config) {
+                   const Json& nested = member(config, "image_processor");
+                   read_processor(nested.is_object() ? nested : config, model_type, declared);
+                 });
+  return declared;
+}
+
+}  // namespace ortune

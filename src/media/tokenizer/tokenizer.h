@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/json.h"
+#include "media/tokenizer/added_tokens.h"
+#include "media/tokenizer/decoder.h"
+#include "media/tokenizer/normalizer.h"
+#include "media/tokenizer/post_processor.h"
+#include "media/tokenizer/pre_tokenizer.h"
+#include "media/tokenizer/token_model.h"
+#include "media/tokenizer/truncation.h"
+#include "store/memos.h"
+
+namespace ortune {
+
+enum class SpecialTokens { keep, skip };
+
+/// Gives the ids that Hugging Face `tokenizers` gives. The file's own padding and length limit are
+/// left aside, since exports often carry wrong ones. Safe to call from several threads.
+class Tokenizer {
+ public:
+  /// Takes the text of tokenizer.json. Throws Error if it is malformed or unsupported.
+  /// `lowercase` is sentence-transformers' step before the normaliser, and `settings` are those of
+  /// tokenizer_config.json, which beat the file's own as they do in transformers.
+  /// The tables of a large one are kept in `memos`, and mapped from there the next time.
+  static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {},
+                         const Json& settings = {});
+  /// For a document that is parsed already. It is several times slower to get there.
+  explicit Tokenizer(const Json& config, bool lowercase = false);
+
+  /// `max_tokens` counts the special tokens, and must exceed special_tokens().
+  [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens) const;
+  /// Throws Error if `strategy` cannot make the texts fit.
+  [[nodiscard]] Encoding encode_pair(std::string_view first, std::string_view second,
+                                     std::size_t max_tokens,
+                                     Truncation strategy = Truncation::longest_first) const;
+  /// Ids that have no token are left out.
+  [[nodiscard]] std::string decode(std::span<const std::int32_t> ids,
+                                   SpecialTokens special = SpecialTokens::skip) const;
+
+  [[nodiscard]] std::size_t special_tokens() const { return templates_.single().special_tokens(); }
+  [[nodiscard]] std::size_t pair_special_tokens() const {
+    return templates_.pair().special_tokens();
+  }
+  /// Where the special tokens go around one text.
+  [[nodiscard]] const Template& layout() const { return templates_.single(); }
+  [[nodiscard]] bool is_special(std::int32_t id) const;
+  /// What the settings changed in the file; empty if nothing.
+  [[nodiscard]] const std::string& changes() const { return changes_; }
+  [[nodiscard]] std::int32_t padding_id() const { return padding_id_; }
+  /// The model's own tokens, which need not include the added ones.
+  [[nodiscard]] const Vocabulary& vocabulary() const { return model_->vocabulary(); }
+  /// The id of any token, added or not.
+  [[nodiscard]] std::optional<std::int32_t> find(const std::string& token) const;
+  [[nodiscard]] bool has(std::int32_t id) const {
+    return vocabulary().token(id) || added_.contains(id);
+  }
+
+ private:
+  struct Added {
+    std::u32string text;
+    bool special;
+  };
+
+  Tokenizer(TokenizerFile& file, bool lowercase);
+  void read_added_tokens(const Json& tokens, bool split_special);
+  /// Appends ids until there are more than `enough`. True if that left some of the text unread.
+  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
+  bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
+                    TokenIds& ids) const;
+  [[nodiscard]] TokenIds encode_all(std::string_view text) const;
+  [[nodiscard]] TokenIds encode_enough(std::string_view text, std::size_t count) const;
+  [[nodiscard]] std::span<const std::int32_t> keep(const TokenIds& ids, std::size_t count) const;
+
+  std::shared_ptr<const TokenModel> model_;
+  Normalizer normalizer_;
+  PreTokenizer pre_tokenizer_;
+  PostProcessor templates_;
+  Decoder decoder_;
+  AddedTokens raw_tokens_;
+  AddedTokens normalized_tokens_;
+  std::unordered_map<std::string, std::int32_t> added_ids_;
+  std::unordered_map<std::int32_t, Added> added_;
+  std::int32_t padding_id_ = 0;
+  bool keeps_end_;
+  bool lowercase_;
+  std::string changes_;
+};
+
+}  // namespace ortune

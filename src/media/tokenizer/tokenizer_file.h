@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/json.h"
+#include "media/tokenizer/vocabulary.h"
+#include "store/memos.h"
+
+namespace ortune {
+
+/// A slot in BPE's table of merges.
+struct Merge {
+  static constexpr std::uint64_t kFree = UINT64_MAX;
+
+  std::uint64_t pair = kFree;  ///< The left id, then the right one.
+  std::uint32_t rank = 0;
+  std::int32_t id = 0;
+};
+
+/// tokenizer.json, with its large tables kept out of the document: building them as JSON values
+/// would take longer than everything else.
+struct TokenizerFile {
+  /// Throws Error if the text is not JSON, or a table is malformed.
+  explicit TokenizerFile(std::string_view text);
+  /// From the bytes that prepared() gave, which are used where they lie.
+  explicit TokenizerFile(const Memo& memo);
+
+  /// Call once a TokenModel has been made of it.
+  [[nodiscard]] std::string prepared() const;
+
+  Json config;  ///< Its `model.vocab` and `model.merges` are left empty.
+  Vocabulary vocabulary;
+  Table<double> scores;  ///< By id, if the vocabulary is a list.
+  std::vector<std::pair<std::string, std::string>> merges;
+  // A TokenModel fills in the one that it needs, if it is empty.
+  Table<Merge> merge_slots;
+  Table<std::uint16_t> reach;
+};
+
+/// Throws Error unless `value` is a whole number that fits an id.
+std::int32_t read_id(const Json& value);
+std::u32string read_text(const Json& value);
+/// Throws Error unless `value` is a string of one character.
+char32_t read_character(const Json& value);
+
+}  // namespace ortune

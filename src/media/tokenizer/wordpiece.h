@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "media/tokenizer/token_model.h"
+
+namespace ortune {
+
+/// Takes the longest piece first. A word with a part that has none is one unknown token.
+class WordPiece final : public TokenModel {
+ public:
+  explicit WordPiece(const TokenizerFile& file);
+  void encode(std::string_view word, TokenIds& ids) const override;
+
+ private:
+  /// Appends the longest piece that starts `rest`, and returns its length there; 0 if none does.
+  std::size_t take_piece(std::string_view prefix, std::string_view rest, TokenIds& ids) const;
+
+  std::string prefix_;
+  std::int32_t longest_word_ = 0;
+  std::int32_t unknown_ = 0;
+};
+
+}  // namespace ortune

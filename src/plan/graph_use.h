@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/promises.h"
+#include "ortune/settings.h"
+#include "ortune/shape_ranges.h"
+#include "ortune/tensor.h"
+#include "providers/choice.h"
+
+namespace ortune {
+
+/// A task, with the options that affect its results. Plans are found by it, so its strings must
+/// stay as they were released.
+struct TaskKey {
+  std::string name;
+  std::map<std::string, std::string> options;
+};
+
+/// A task's settings on the CPU when there is no plan.
+using DefaultSettings = Settings (*)(int threads, Goal goal);
+
+/// How a task uses its main graph.
+struct GraphUse {
+  TaskKey key;
+  DefaultSettings defaults;
+  std::function<Tensors()> sample;  ///< Generated inputs, on which to check a provider or a recipe.
+  Promises promises;
+  /// Has the last word on the settings and ranges, once the providers are known.
+  std::function<void(Settings&, ShapeRanges&, const Providers&)> adjust =
+      [](Settings&, ShapeRanges&, const Providers&) {};
+};
+
+}  // namespace ortune

@@ -1,0 +1,69 @@
+#pragma once
+
+// What tasks take.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ortune/media_source.h"
+#include "ortune/tensor.h"
+#include "ortune/transcriber.h"
+
+namespace ortune {
+
+enum class InputKind { text, picture, audio, tensors };
+
+struct Text {
+  std::string text;
+  std::optional<std::string> query;  ///< For a task of pairs. Unset: the call's option `query`.
+};
+
+/// A text that the caller has tokenized, prompt and special tokens included.
+struct TokenizedText {
+  std::vector<std::int32_t> ids;
+};
+
+struct Picture {
+  Tensor pixels;         ///< uint8 `[height, width, 3]`.
+  bool resized = false;  ///< Task::compact() has resized and cropped it for the model.
+};
+
+struct Clip {
+  Tensor samples;          ///< float32 `[samples]`, at 16 kHz.
+  bool generated = false;  ///< It holds no words, so a decoder is fed preset tokens.
+};
+
+/// Audio of any length, which is read while it is transcribed.
+struct AudioStream {
+  std::function<AudioSource()> open;  ///< Called once, on a stream's thread.
+  /// Takes each segment as soon as it is known. The result then has no text or segments.
+  std::function<void(const Segment&)> on_segment;
+};
+
+/// One input of a task. Tensors are the inputs of one call of the graph.
+using Item = std::variant<Text, TokenizedText, Picture, Clip, AudioStream, Tensors>;
+
+/// Gives the next item, or nothing at the end.
+using ItemSource = std::function<std::optional<Item>()>;
+
+/// The inputs that a user gives `tune`, `bench` or `explain`. With none, some are generated.
+struct RealInputs {
+  /// The kinds that there are any of.
+  [[nodiscard]] ORTUNE_API std::vector<InputKind> kinds() const;
+  /// All of them, kind by kind. It refers to this object, and uses up `images` and `clips`.
+  [[nodiscard]] ItemSource items() const;
+
+  std::vector<std::string> texts;
+  std::vector<Tensors> calls;
+  MediaSource images;
+  MediaSource clips;
+};
+
+/// The memory that an item's content takes.
+std::size_t size_of(const Item& item);
+
+}  // namespace ortune

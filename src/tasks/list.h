@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ortune/explain.h"
+#include "ortune/tune.h"
+#include "tasks/task.h"
+
+namespace ortune {
+
+ORTUNE_API std::span<const TaskSpec* const> all_tasks();
+
+/// By its exact name. Throws Error (`invalid_argument`) if there is none.
+ORTUNE_API const TaskSpec& task_named(std::string_view name);
+
+/// Opens the task that `request` allows and the model fits best. Throws if none is allowed, or if
+/// one that was asked for does not fit. If a likely task fails to open and another is taken,
+/// `passed_over` gets a sentence that says why.
+ORTUNE_API std::shared_ptr<const Task> open_task(const Context& context, const Model& model,
+                                                 const TaskRequest& request,
+                                                 std::string* passed_over = nullptr);
+
+/// The graphs that go with `model` in the task that it fits; just `model` if that has one graph. It
+/// reads no more of the model's files than it must.
+ORTUNE_API std::vector<Module> modules_of(const Context& context, const Model& model,
+                                          const OptionValues& options = {});
+
+/// What `tune`, `bench` and `explain` work on. They fill in the request's `inputs`, `ranges` and
+/// `only_times`.
+struct Work {
+  TaskRequest request;
+  RealInputs inputs;
+};
+
+// From the typed members of the public options.
+Work work_of(const TuneOptions& options);
+Work work_of(const ExplainOptions& options);
+
+}  // namespace ortune

@@ -1,0 +1,181 @@
+#pragma once
+
+// A task goes from raw input to an answer. It has three parts:
+//
+//   TaskSpec     what holds for every model: one row of tasks/list.cpp
+//   Task         one model's files and options, resolved; it loads no runtime
+//   LoadedTask   that model, loaded, with its pipeline
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ortune/model.h"
+#include "ortune/session.h"
+#include "pipeline/pipeline.h"
+#include "plan/graph_use.h"
+#include "schema/options.h"
+#include "tasks/item.h"
+#include "tasks/quality.h"
+
+namespace ortune {
+
+class Task;
+class LoadedTask;
+
+/// How items come to share a call of the graph.
+enum class Batching {
+  rows,    ///< An item is a call already. It may be cut along its first axis, if rows are
+           ///< independent.
+  items,   ///< Items of one size are stacked, `batch` at a time.
+  tokens,  ///< Items are sorted by length, and grouped within `batch_tokens`.
+  steps,   ///< Up to `batch` items are decoded together, over many calls of the graph.
+};
+
+/// How well a model's files match a task, from worst to best.
+enum class Fit {
+  none,      ///< It may still be asked for, by name or by its inputs.
+  any,       ///< The task runs every model.
+  likely,    ///< If the task then fails to open, the next best is taken.
+  specific,  ///< The same, but the files say more for this task than for a likely one.
+  certain,
+};
+
+/// One graph of a model.
+struct Module {
+  /// As in Rewrite::module: empty for a model of one graph. Graphs of one role are rewritten alike.
+  std::string role;
+  Model model;
+  bool steps = false;  ///< It is a decoder, which runs on one token at a time.
+};
+
+/// What a caller wants of a model. It is all that a child process needs to open the same task.
+struct TaskRequest {
+  std::string name;  ///< Of a task or its command. Empty: by the inputs, options and model's files.
+  /// The task must have each of these, so they rule other tasks out.
+  OptionValues options;
+  /// From `ortune.toml`, or flags for several models. A task takes those that it has.
+  OptionValues defaults;
+  std::vector<InputKind> inputs;  ///< The task must take each of these.
+  ShapeRanges ranges;             ///< A named dimension with one size is fixed in the graph.
+  /// Nobody uses the answers, so what neither the options nor the model's files say may be assumed.
+  bool only_times = false;
+};
+
+struct TaskSpec {
+  std::string_view name;     ///< As plans and `--task` spell it.
+  std::string_view command;  ///< The CLI command that runs it. Tasks may share one.
+  std::string_view noun;     ///< What speeds count, in the singular: `text`.
+  std::vector<InputKind> inputs;
+  ResultKind result;
+  Batching batching;
+  const Schema* options;
+
+  /// How near some answers are to the reference's, and how near `close` and `fast` must be.
+  Measured (*measure)(const Results& reference, const Results& actual);
+  std::vector<Limit> limits;
+
+  Fit (*fits)(const Model& model);
+  /// `request` has its defaults merged into its options. Throws if the model does not fit.
+  std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
+                                      const TaskRequest& request);
+  /// Finds the graphs that go with `model`, the one that gains most from lower precision first.
+  /// Null for a task of one graph.
+  std::vector<Module> (*modules)(const Context& context, const Model& model,
+                                 const OptionValues& options) = nullptr;
+};
+
+struct LoadOptions {
+  SessionOptions session;
+  /// By role: a module's own providers, shapes and settings, in the place of the main graph's.
+  std::map<std::string, SessionOptions> modules;
+  Callers callers = Callers::one;
+  /// Batch as the settings say, without probing whether that changes answers. For trials, whose
+  /// answers the gate checks.
+  bool trust_batching = false;
+};
+
+/// Held by shared_ptr, and safe to share between threads.
+class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
+ public:
+  Task(const TaskSpec& spec, Model model, TaskRequest request);
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  [[nodiscard]] const TaskSpec& spec() const { return spec_; }
+  /// The main graph, which plans are keyed on, with any dimensions fixed.
+  [[nodiscard]] const Model& model() const { return model_; }
+  /// With model(), open_task() makes the same task of it again.
+  [[nodiscard]] const TaskRequest& request() const { return request_; }
+
+  /// As TaskSpec::modules; by default, just model().
+  [[nodiscard]] virtual std::vector<Module> modules() const;
+  /// The plan key, default settings, sample inputs and limits. It must not outlive the task.
+  [[nodiscard]] virtual GraphUse use() const = 0;
+  /// The names in Row::answer(), which a gate may set limits for.
+  [[nodiscard]] virtual std::vector<std::string> answer_names() const = 0;
+
+  /// Plausible items, the same each time. Batching::rows gives one call of `count` rows.
+  [[nodiscard]] virtual std::vector<Item> generate(std::size_t count) const = 0;
+  /// A user's item as items to time and check, which child processes can be sent: a text without
+  /// what lies far past its limit, or long audio in windows. Throws for one that does not fit.
+  [[nodiscard]] virtual std::vector<Item> for_trials(Item item) const;
+  /// A smaller item with the same answer, for keeping many. It skips some preprocessing, so it is
+  /// not for timing.
+  [[nodiscard]] virtual Item compact(Item item) const;
+  /// The inputs of `module` for as many of `items` as one call takes. There is at least one item.
+  [[nodiscard]] virtual Tensors feed(const Model& module, std::span<const Item> items) const = 0;
+
+  [[nodiscard]] virtual std::shared_ptr<LoadedTask> load(const Context& context,
+                                                         const LoadOptions& options) const = 0;
+
+ private:
+  const TaskSpec& spec_;
+  Model model_;
+  TaskRequest request_;
+};
+
+/// The prepare stage, with the options of one call. It must not outlive its LoadedTask.
+struct Call {
+  /// Safe on any thread. Errors name the item by `index`, counted from 0, if there is one. Throws
+  /// Error (`invalid_input`) for an item that the task cannot take.
+  std::function<std::unique_ptr<Row>(Item item, std::optional<std::size_t> index)> prepare;
+  /// A hash of everything that affects the results beyond the `exact` tolerance.
+  std::function<std::string()> fingerprint;
+};
+
+/// Safe to call from several threads.
+class ORTUNE_API LoadedTask {
+ public:
+  LoadedTask() = default;
+  LoadedTask(const LoadedTask&) = delete;
+  LoadedTask& operator=(const LoadedTask&) = delete;
+  virtual ~LoadedTask() = default;
+
+  [[nodiscard]] virtual const Task& task() const = 0;
+  [[nodiscard]] virtual const Configuration& configuration() const = 0;
+  [[nodiscard]] virtual Pipeline& pipeline() = 0;
+  /// `options` beat those that the task was opened with. Only fields that are marked per-call may
+  /// be among them. Throws Error (`invalid_argument`) for a value that the model cannot honour.
+  [[nodiscard]] virtual Call call(const OptionValues& options) = 0;
+
+  /// What loading resolved, as a JSON object: `dimensions`, `max_tokens`, `labels` and the like.
+  [[nodiscard]] virtual std::string describe() const = 0;
+  /// The numbers in an embedding, or the number of classes; 0 if unknown or not applicable.
+  [[nodiscard]] virtual std::size_t width() const { return 0; }
+  /// The most tokens of a text; 0 for other inputs.
+  [[nodiscard]] virtual std::size_t max_tokens() const { return 0; }
+  /// For Batching::rows, the session that runs the calls. Else null.
+  [[nodiscard]] virtual const Session* session() const { return nullptr; }
+
+  /// Takes `items` through the pipeline.
+  void run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink);
+};
+
+}  // namespace ortune
