@@ -8,7 +8,7 @@
 
 #include "base/strings.h"
 #include "media/tokenizer/post_processor.h"
-#include "tasks/text/known_keys.h"
+#include "models/known_keys.h"
 
 namespace ortune {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "tasks/text/known_keys.h"
+#include "models/known_keys.h"
 
 namespace ortune {
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <utility>
 
+#include "models/known_keys.h"
 #include "models/layout.h"
 #include "models/side_files.h"
-#include "tasks/text/known_keys.h"
 #include "tasks/text/modules.h"
 
 namespace ortune {

@@ -6,9 +6,9 @@
 #include <functional>
 
 #include "base/hash.h"
+#include "models/known_keys.h"
 #include "models/safetensors.h"
 #include "models/side_files.h"
-#include "tasks/text/known_keys.h"
 
 namespace ortune {
 namespace {

@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "models/known_keys.h"
 #include "models/side_files.h"
-#include "tasks/text/known_keys.h"
 
 namespace ortune {
 namespace {

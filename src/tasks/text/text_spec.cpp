@@ -7,11 +7,11 @@
 #include "base/hash.h"
 #include "base/named.h"
 #include "base/names.h"
+#include "models/known_keys.h"
 #include "models/model_files.h"
 #include "ortune/error.h"
 #include "tasks/probabilities.h"
 #include "tasks/text/declared.h"
-#include "tasks/text/known_keys.h"
 
 namespace ortune {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/text/known_keys.h"
+#include "models/known_keys.h"
 
 #include <fmt/format.h>
 
