@@ -16,10 +16,17 @@
 namespace ortune {
 namespace {
 
+[[noreturn]] void throw_cannot_start(const ProviderChoice& provider, std::string cause,
+                                     std::string hint) {
+  throw ProviderError(provider,
+                      fmt::format("the provider `{}` could not start", provider.spec->name),
+                      std::move(cause), std::move(hint), ProviderError::Reason::cannot_start);
+}
+
 [[noreturn]] void reject(const Context& context, const ProviderChoice& provider,
                          const Evidence& evidence) {
   const ProviderReport report = diagnose(Hardware::probe(context), *provider.spec, evidence);
-  throw ProviderError(provider, start_failure(provider), report.reason, report.remedy);
+  throw_cannot_start(provider, report.reason, report.remedy);
 }
 
 /// Provider libraries find their runtime through one global symbol, so those of a second runtime
@@ -30,8 +37,8 @@ void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& prov
   const std::scoped_lock lock(mutex);
   if (owner.first.empty()) owner = {runtime.path(), runtime.id()};
   if (owner.first == runtime.path()) return;
-  throw ProviderError(
-      provider, start_failure(provider),
+  throw_cannot_start(
+      provider,
       fmt::format(
           "this process has loaded the provider libraries of {}, so it cannot load those of {}",
           owner.second, runtime.id()),

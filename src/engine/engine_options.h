@@ -24,18 +24,28 @@ struct EngineOptions {
   std::shared_ptr<const SharedWeights> weights;
 };
 
-/// An Error (`provider`) that tells which provider could not start, or could not take the model.
+/// An Error (`provider`) that tells which provider failed, and at what.
 class ProviderError : public Error {
  public:
+  enum class Reason {
+    cannot_start,        ///< It would fail on any model: a library, driver or device is missing.
+    model_refused,       ///< It starts, but cannot load or run this model.
+    incomplete_profile,  ///< TensorRT split the graph, and wants shape profiles for the inner
+                         ///< inputs.
+  };
+
   ProviderError(const ProviderChoice& provider, std::string message, std::string cause,
-                std::string hint)
+                std::string hint, Reason reason = Reason::model_refused)
       : Error(ErrorCode::provider, std::move(message), std::move(cause), std::move(hint)),
-        spec_(provider.spec) {}
+        spec_(provider.spec),
+        reason_(reason) {}
 
   [[nodiscard]] const ProviderSpec* spec() const { return spec_; }
+  [[nodiscard]] Reason reason() const { return reason_; }
 
  private:
   const ProviderSpec* spec_;
+  Reason reason_;
 };
 
 inline std::string start_failure(const ProviderChoice& provider) {

@@ -354,7 +354,10 @@ class Opener {
         cause,
         fmt::format("`ortune doctor --provider {}` tries it on a small model; check its options, "
                     "fix the dimensions with `--dim`, or lower `--optimization`",
-                    first.spec->name));
+                    first.spec->name),
+        // ONNX Runtime has no error code for this, so its message has to tell.
+        contains(cause, "shape profiles") ? ProviderError::Reason::incomplete_profile
+                                          : ProviderError::Reason::model_refused);
   }
 
   /// ONNX Runtime would run such a model on the CPU without a word.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/files.h"
 #include "base/hash.h"
@@ -28,14 +29,16 @@ constexpr int kBundleFormat = 1;
               "copy the whole folder again; `ortune bundle --verify` checks every file");
 }
 
-/// SHA-256 is slow and takes the worker, so a match is noted for content with the quick `hash`.
-bool has_sha256(const fs::path& file, const std::string& hash, const std::string& sha256,
-                const Memos& memos) {
-  const std::string key = Hasher().add("sha256").add(hash).add(sha256).hex();
+/// Whether `file`, whose XXH3 is `hash`, is the one that the manifest lists. Older manifests have
+/// only a SHA-256, which is slow and needs the worker, so a match is remembered by `hash`.
+bool matches_manifest(const fs::path& file, const std::string& hash, const BundledFile& listed,
+                      const Memos& memos, std::optional<WorkerClient>& worker) {
+  if (!listed.xxh3.empty()) return hash == listed.xxh3;
+  const std::string key = Hasher().add("sha256").add(hash).add(listed.sha256).hex();
   if (memos.find(key)) return true;
-  const Context context{ContextOptions()};
-  if (WorkerClient(context).call(kHashFile, fs::absolute(file).string()) != sha256) return false;
-  memos.keep(key, sha256);
+  WorkerClient& client = worker ? *worker : worker.emplace(Context(ContextOptions()));
+  if (client.call(kHashFile, fs::absolute(file).string()) != listed.sha256) return false;
+  memos.keep(key, listed.sha256);
   return true;
 }
 
@@ -111,15 +114,13 @@ std::string check_bundled(const ModelFiles& files, const std::vector<fs::path>& 
   const fs::path bundle = bundle_around(files);
   if (bundle.empty()) return {};
   const BundleManifest manifest = BundleManifest::read(bundle);
+  std::optional<WorkerClient> worker;
   const auto check = [&](const fs::path& file) -> std::string {
     const std::string name = file.lexically_normal().lexically_relative(bundle).generic_string();
     const BundledFile* listed = find_named(manifest.files, name);
     if (listed == nullptr) return {};
     std::string hash = hash_files({file}, files.memos);
-    if (listed->xxh3.empty() ? has_sha256(file, hash, listed->sha256, files.memos)
-                             : hash == listed->xxh3) {
-      return hash;
-    }
+    if (matches_manifest(file, hash, *listed, files.memos, worker)) return hash;
     throw_damaged(bundle, fmt::format("`{}` does not have the content that was bundled", name));
   };
   std::vector<fs::path> folders = files.folders;

@@ -34,7 +34,7 @@ std::string ModelFiles::cannot_read(const std::string& file) const {
 }
 
 std::optional<ModelFiles> ModelFiles::source_files(bool needed) const try {
-  const SourceModel found = source.find ? source.find(needed) : source;
+  const SourceModel found = source.resolved(needed);
   if (found.folder.empty()) return std::nullopt;
   return ModelFiles{.name = "hf:" + found.name, .folders = {found.folder}};
 } catch (const Error& error) {
@@ -44,10 +44,10 @@ std::optional<ModelFiles> ModelFiles::source_files(bool needed) const try {
 
 Json to_message(const Model& model) {
   const ModelFiles& files = ModelAccess::files(model);
-  SourceModel source = files.source;
+  SourceModel source;
   Json source_failure;
   try {
-    if (source.find) source = files.source.find(false);
+    source = files.source.resolved(false);
   } catch (const Error& error) {
     source_failure = to_message(error);
   }

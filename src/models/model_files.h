@@ -18,11 +18,13 @@ namespace ortune {
 
 /// The model that a Hub export was made from, which may declare what the export does not.
 struct SourceModel {
+  /// This source with its name and folder filled in. The Hub is asked only if `fetch` is set.
+  /// Throws if the source cannot be found.
+  [[nodiscard]] SourceModel resolved(bool fetch) const { return find ? find(fetch) : *this; }
+
   std::string name;
   std::filesystem::path folder;
-  /// Set while the source is still to be found. It throws if that cannot be done, and asks the Hub
-  /// only if `fetch`.
-  std::function<SourceModel(bool fetch)> find;
+  std::function<SourceModel(bool fetch)> find;  ///< Set if the search is put off until resolved().
 };
 
 /// The cache entry that holds a rewritten graph.

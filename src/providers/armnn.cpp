@@ -1,14 +1,11 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    {.key = "use_arena",
-     .type = kFlag,
-     .value = "true",
-     .help = "Keep working memory between calls",
-     .bits = {1}},
+constexpr auto kArmNnOptions = std::to_array<OptionSpec>({
+    kUseArenaOption,
 });
 
 }  // namespace
@@ -23,7 +20,7 @@ const ProviderSpec kArmNn{
     .symbol = "ArmNN",
     .remedy = "keep the Arm NN libraries that it was built with beside it",
     .on_cpu = true,
-    .options = kOptions,
+    .options = kArmNnOptions,
 };
 
 }  // namespace ortune

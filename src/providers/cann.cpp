@@ -1,27 +1,23 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    {.key = "device_id",
-     .type = integer(0),
-     .value = "0",
-     .help = "The index of the device",
-     .always = true,
-     .role = Role::device_index},
+constexpr auto kCannOptions = std::to_array<OptionSpec>({
+    kDeviceIdOption,
     {.key = "precision_mode",
      .type = one_of(
          "must_keep_origin_dtype|force_fp32|allow_fp32_to_fp16|allow_mix_precision|force_fp16"),
      .value = "must_keep_origin_dtype",
-     .help = "What operators compute in",
+     .help = "The precision that operators compute in",
      .always = true,
      .lossy = true,
      .tuning = "force_fp16"},
     {.key = "op_select_impl_mode",
      .type = one_of("high_precision|high_performance"),
      .value = "high_precision",
-     .help = "Which of two kernels to prefer",
+     .help = "Whether to prefer precise kernels or fast ones",
      .always = true,
      .lossy = true},
     {.key = "enable_cann_graph",
@@ -29,22 +25,14 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .value = "true",
      .help = "Compile whole graphs, instead of running nodes one by one",
      .tuning = "false"},
-    {.key = "npu_mem_limit",
-     .type = kBytes,
-     .help = "The most that the arena on the device may hold"},
-    {.key = "arena_extend_strategy",
-     .type = one_of("kNextPowerOfTwo|kSameAsRequested"),
-     .value = "kNextPowerOfTwo",
-     .help = "How the arena on the device grows"},
+    arena_limit_option("npu_mem_limit"),
+    kArenaGrowthOption,
     {.key = "dump_om_model",
      .type = kFlag,
      .value = "false",
      .help = "Write the compiled model to the working folder",
      .always = true},
-    {.key = "dump_graphs",
-     .type = kFlag,
-     .value = "false",
-     .help = "Write the parts that it takes as ONNX files"},
+    dump_subgraphs_option("dump_graphs"),
 });
 
 }  // namespace
@@ -62,7 +50,7 @@ const ProviderSpec kCann{
     .rewrites = "fp16",
     .compiles = true,
 
-    .options = kOptions,
+    .options = kCannOptions,
 };
 
 }  // namespace ortune

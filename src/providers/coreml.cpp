@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kCoreMlOptions = std::to_array<OptionSpec>({
     {.key = "ModelFormat",
      .type = one_of("MLProgram|NeuralNetwork"),
      .value = "MLProgram",
@@ -28,7 +28,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "EnableOnSubgraphs",
      .type = kFlag,
      .value = "false",
-     .help = "Also take the bodies of If, Loop and Scan",
+     .help = "Also run the subgraphs of If, Loop and Scan",
      .bits = {0x002}},
     {.key = "SpecializationStrategy",
      .type = one_of("Default|FastPrediction"),
@@ -39,7 +39,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "AllowLowPrecisionAccumulationOnGPU",
      .type = kFlag,
      .value = "false",
-     .help = "Sum in FP16 on the GPU",
+     .help = "Accumulate in FP16 on the GPU",
      .since = 21,
      .lossy = true},
     {.key = "ProfileComputePlan",
@@ -69,7 +69,7 @@ const ProviderSpec kCoreMl{
     .rewrites = "fp16",
     .compiles = true,
     .reads_external_weights = false,
-    .options = kOptions,
+    .options = kCoreMlOptions,
 };
 
 }  // namespace ortune

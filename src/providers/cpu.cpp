@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kCpuOptions = std::to_array<OptionSpec>({
     {.key = "x64quantprecision",
      .type = kFlag,
      .value = "false",
@@ -12,7 +12,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "set_denormal_as_zero",
      .type = kFlag,
      .value = "false",
-     .help = "Flush denormal numbers to zero; the first session decides for its thread",
+     .help = "Flush denormal numbers to zero; the first session sets this for the calling thread",
      .lossy = true,
      .session_key = "session.set_denormal_as_zero"},
     {.key = "disable_prepacking",
@@ -23,11 +23,12 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "dynamic_block_base",
      .type = integer(0, 64),
      .value = "0",
-     .help = "Share work out in shrinking blocks, which can steady latency; usually 4",
+     .help = "Divide work among threads in blocks of decreasing size, which can steady latency; "
+             "usually 4",
      .session_key = "session.dynamic_block_base"},
     {.key = "intra_op_thread_affinities",
      .type = kText,
-     .help = "The processors of each helper thread, counted from 1, as `1-4;5-8`",
+     .help = "The logical processors of each intra-op thread, counted from 1, as `1-4;5-8`",
      .session_key = "session.intra_op_thread_affinities"},
     {.key = "spin_duration_us",
      .type = integer(0),
@@ -37,7 +38,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "spin_backoff_max",
      .type = integer(1, 64),
      .value = "1",
-     .help = "How far apart a spinning thread may space its checks",
+     .help = "The limit of the back-off between a spinning thread's checks for work",
      .since = 26,
      .session_key = "session.intra_op.spin_backoff_max"},
     {.key = "force_spinning_stop",
@@ -54,7 +55,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enable_quant_qdq_cleanup",
      .type = kFlag,
      .value = "false",
-     .help = "Drop quantise and dequantise pairs that are left over",
+     .help = "Remove the QuantizeLinear and DequantizeLinear pairs that remain after fusion",
      .lossy = true,
      .session_key = "session.enable_quant_qdq_cleanup"},
     {.key = "enable_gemm_fastmath_arm64_bfloat16",
@@ -83,7 +84,7 @@ const ProviderSpec kCpu{
     .remedy = "run `ortune runtime verify`",
     .rewrites = "fuse int8 static_int8 weight_only kernels",
     .on_cpu = true,
-    .options = kOptions,
+    .options = kCpuOptions,
 };
 
 }  // namespace ortune

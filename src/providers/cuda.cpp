@@ -1,16 +1,11 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    // Always sent, because only the call that takes options names a library that is missing.
-    {.key = "device_id",
-     .type = integer(0),
-     .value = "0",
-     .help = "The index of the device",
-     .always = true,
-     .role = Role::device_index},
+constexpr auto kCudaOptions = std::to_array<OptionSpec>({
+    kDeviceIdOption,
     {.key = "use_tf32",
      .type = kFlag,
      .value = "false",
@@ -21,7 +16,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enable_cuda_graph",
      .type = kFlag,
      .value = "false",
-     .help = "Record each shape once and replay it; needs every node on the GPU",
+     .help = "Capture a CUDA graph for each input shape and replay it; needs every node on the GPU",
      .tuning = "true",
      .role = Role::graph_capture},
     {.key = "prefer_nhwc",
@@ -42,22 +37,17 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "cudnn_conv_use_max_workspace",
      .type = kFlag,
      .value = "true",
-     .help = "Let convolutions take any amount of working memory, not just 32 MB"},
+     .help = "Let convolutions use a workspace of any size, not just 32 MB"},
     {.key = "cudnn_conv1d_pad_to_nc1d",
      .type = kFlag,
      .value = "false",
      .help = "Treat a 1-D convolution as one row, not one column"},
-    {.key = "gpu_mem_limit",
-     .type = kBytes,
-     .help = "The most that the arena on the device may hold"},
-    {.key = "arena_extend_strategy",
-     .type = one_of("kNextPowerOfTwo|kSameAsRequested"),
-     .value = "kNextPowerOfTwo",
-     .help = "How the arena on the device grows"},
+    arena_limit_option("gpu_mem_limit"),
+    kArenaGrowthOption,
     {.key = "use_ep_level_unified_stream",
      .type = kFlag,
      .value = "false",
-     .help = "Run every call on one stream"},
+     .help = "Run every call on one CUDA stream"},
     {.key = "sdpa_kernel",
      .type = integer(0),
      .value = "0",
@@ -85,7 +75,7 @@ const ProviderSpec kCuda{
     .rewrites = "fuse fp16 weight_only",
     .numbered_graphs = true,
     .device_memory = "Cuda",
-    .options = kOptions,
+    .options = kCudaOptions,
 };
 
 }  // namespace ortune

@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kDirectMlOptions = std::to_array<OptionSpec>({
     {.key = "device_id",
      .type = integer(0),
      .help = "The index of the adapter; default: by `performance_preference`",
@@ -11,7 +11,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "performance_preference",
      .type = one_of("high_performance|minimum_power|default"),
      .value = "high_performance",
-     .help = "Which adapter to take; the first is often not the fastest",
+     .help = "Which adapter to use; the first one listed is often not the fastest",
      .always = true},
     {.key = "device_filter",
      .type = one_of("gpu|npu|any"),
@@ -46,7 +46,7 @@ const ProviderSpec kDirectMl{
     .concurrent = false,
     .memory_pattern = false,
 
-    .options = kOptions,
+    .options = kDirectMlOptions,
 };
 
 }  // namespace ortune

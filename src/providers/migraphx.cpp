@@ -1,16 +1,11 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    {.key = "device_id",
-     .type = integer(0),
-     .value = "0",
-     .help = "The index of the device",
-     .always = true,
-     .role = Role::device_index,
-     .bits = {1}},
+constexpr auto kMiGraphXOptions = std::to_array<OptionSpec>({
+    kDeviceIdOption,
     {.key = "migraphx_fp16_enable",
      .type = kFlag,
      .value = "false",
@@ -66,7 +61,7 @@ const ProviderSpec kMiGraphX{
     .remedy = "install ROCm with its `migraphx` package, and join the `render` group",
     .rewrites = "fp16",
     .compiles = true,
-    .options = kOptions,
+    .options = kMiGraphXOptions,
 };
 
 }  // namespace ortune

@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kNnapiOptions = std::to_array<OptionSpec>({
     {.key = "use_fp16",
      .type = kFlag,
      .value = "false",
@@ -19,12 +19,12 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "cpu_disabled",
      .type = kFlag,
      .value = "false",
-     .help = "Bar NNAPI's own CPU device; ONNX Runtime's CPU still takes the rest",
+     .help = "Do not use NNAPI's own CPU device; other nodes still run on the CPU provider",
      .bits = {0x004}},
     {.key = "cpu_only",
      .type = kFlag,
      .value = "false",
-     .help = "Use only NNAPI's own CPU device; rules out `cpu_disabled`",
+     .help = "Use only NNAPI's own CPU device; cannot be combined with `cpu_disabled`",
      .bits = {0x008}},
 });
 
@@ -39,7 +39,7 @@ const ProviderSpec kNnapi{
     .symbol = "Nnapi",
     .remedy = "it needs Android 8.1",
     .compiles = true,
-    .options = kOptions,
+    .options = kNnapiOptions,
 };
 
 }  // namespace ortune

@@ -1,14 +1,11 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    {.key = "use_arena",
-     .type = kFlag,
-     .value = "true",
-     .help = "Keep working memory between calls",
-     .always = true},
+constexpr auto kOneDnnOptions = std::to_array<OptionSpec>({
+    kUseArenaOption,
 });
 
 }  // namespace
@@ -23,7 +20,7 @@ const ProviderSpec kOneDnn{
     .remedy = "keep the oneDNN library that it was built with beside it",
     .compiles = true,
     .on_cpu = true,
-    .options = kOptions,
+    .options = kOneDnnOptions,
 };
 
 }  // namespace ortune

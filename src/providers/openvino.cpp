@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
     {.key = "device_type",
      .type = {.choices = "CPU|GPU|NPU|AUTO|HETERO|MULTI|BATCH"},
      .value = "CPU",
@@ -24,11 +24,11 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "num_streams",
      .type = integer(1),
      .value = "1",
-     .help = "Calls that the device works on at once"},
+     .help = "How many calls the device runs at once"},
     {.key = "disable_dynamic_shapes",
      .type = kFlag,
      .value = "false",
-     .help = "Compile again for each shape; always so on an NPU",
+     .help = "Compile again for each shape; an NPU always does",
      .role = Role::static_shapes},
     {.key = "reshape_input",
      .type = kText,
@@ -37,7 +37,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enable_opencl_throttling",
      .type = kFlag,
      .value = "false",
-     .help = "Spare the CPU while it waits for the GPU"},
+     .help = "Use less CPU time while waiting for the GPU"},
     {.key = "enable_qdq_optimizer",
      .type = kFlag,
      .value = "false",
@@ -46,7 +46,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "model_priority",
      .type = one_of("DEFAULT|LOW|MEDIUM|HIGH"),
      .value = "DEFAULT",
-     .help = "Its rank among the models that share a device"},
+     .help = "The model's priority among the models that share a device"},
     {.key = "load_config",
      .type = kText,
      .help = "OpenVINO's own properties by device, as JSON text",
@@ -74,7 +74,7 @@ const ProviderSpec kOpenVino{
     .compiles = true,
     .on_cpu = true,
     .swapped_device = "NPU",
-    .options = kOptions,
+    .options = kOpenVinoOptions,
 };
 
 }  // namespace ortune

@@ -3,23 +3,23 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kPluginOptions = std::to_array<OptionSpec>({
     {.key = "library",
      .type = kText,
      .help = "The plugin's path, or the name that it was installed under",
      .role = Role::plugin_library},
     {.key = "name",
      .type = kText,
-     .help = "The provider to take, where the library has several",
+     .help = "The provider to use, if the library has several",
      .role = Role::plugin_name},
     {.key = "device_type",
      .type = one_of("CPU|GPU|NPU"),
-     .help = "The kind of device to take; default: an accelerator, if it offers one",
+     .help = "The kind of device to use; default: an accelerator, if it offers one",
      .role = Role::device_kind},
     {.key = "device_id",
      .type = integer(0),
      .value = "0",
-     .help = "Which of those devices",
+     .help = "The index among the devices of that kind",
      .role = Role::device_index},
 });
 
@@ -33,7 +33,7 @@ const ProviderSpec kPlugin{
     .remedy = "see the plugin's own manual; its options are passed as `raw.KEY=VALUE`",
     .concurrent = false,
     .compiles = true,
-    .options = kOptions,
+    .options = kPluginOptions,
 };
 
 }  // namespace ortune

@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kQnnOptions = std::to_array<OptionSpec>({
     {.key = "backend_type",
      .type = one_of("htp|gpu|cpu"),
      .value = "htp",
@@ -21,7 +21,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enable_htp_fp16_precision",
      .type = kFlag,
      .value = "false",
-     .help = "Run a float32 model in FP16, without which most NPUs take only quantised ones",
+     .help = "Run a float32 model in FP16; without this, most NPUs run only quantised models",
      .always = true,
      .lossy = true,
      .tuning = "true"},
@@ -50,7 +50,7 @@ const ProviderSpec kQnn{
     .remedy = "it needs a Snapdragon with its NPU driver, and fixed shapes",
     .compiles = true,
     .ep_context = true,
-    .options = kOptions,
+    .options = kQnnOptions,
 };
 
 }  // namespace ortune

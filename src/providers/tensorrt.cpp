@@ -1,15 +1,11 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
-    {.key = "device_id",
-     .type = integer(0),
-     .value = "0",
-     .help = "The index of the device",
-     .always = true,
-     .role = Role::device_index},
+constexpr auto kTensorRtOptions = std::to_array<OptionSpec>({
+    kDeviceIdOption,
     {.key = "trt_fp16_enable",
      .type = kFlag,
      .value = "false",
@@ -42,7 +38,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "trt_max_workspace_size",
      .type = kBytes,
      .value = "0",
-     .help = "The builder's working memory; 0 for all of the device's",
+     .help = "The builder's workspace; 0 allows all of the device's memory",
      .always = true},
     {.key = "trt_min_subgraph_size",
      .type = integer(1),
@@ -55,7 +51,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "trt_cuda_graph_enable",
      .type = kFlag,
      .value = "false",
-     .help = "Record a call and replay it; needs fixed shapes, and every node on TensorRT",
+     .help = "Capture a CUDA graph and replay it; needs fixed shapes, and every node on TensorRT",
      .role = Role::graph_capture},
     {.key = "trt_context_memory_sharing_enable",
      .type = kFlag,
@@ -65,21 +61,9 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .type = kFlag,
      .value = "false",
      .help = "Build engines that run on any GPU from Ampere on"},
-    {.key = "trt_profile_min_shapes",
-     .type = kText,
-     .help = "The smallest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--min-shapes`",
-     .role = Role::min_shapes},
-    {.key = "trt_profile_opt_shapes",
-     .type = kText,
-     .help = "The usual shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--opt-shapes`",
-     .role = Role::opt_shapes},
-    {.key = "trt_profile_max_shapes",
-     .type = kText,
-     .help = "The largest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--max-shapes`",
-     .role = Role::max_shapes},
+    shape_profile_option("trt_profile_min_shapes", Role::min_shapes),
+    shape_profile_option("trt_profile_opt_shapes", Role::opt_shapes),
+    shape_profile_option("trt_profile_max_shapes", Role::max_shapes),
     {.key = "trt_engine_cache_enable",
      .type = kFlag,
      .value = "true",
@@ -87,9 +71,9 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .role = Role::cache_switch},
     {.key = "trt_engine_cache_path",
      .type = kText,
-     .help = "Their folder; default: in the store",
+     .help = "The folder for engines; default: in the store",
      .role = Role::cache_folder},
-    {.key = "trt_engine_cache_prefix", .type = kText, .help = "The start of their file names"},
+    {.key = "trt_engine_cache_prefix", .type = kText, .help = "The prefix of engines' file names"},
     {.key = "trt_timing_cache_enable",
      .type = kFlag,
      .value = "true",
@@ -97,7 +81,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .role = Role::cache_switch},
     {.key = "trt_timing_cache_path",
      .type = kText,
-     .help = "Their folder; default: in the store",
+     .help = "The folder for kernel timings; default: in the store",
      .role = Role::cache_folder},
     {.key = "trt_force_timing_cache",
      .type = kFlag,
@@ -107,11 +91,8 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .type = kFlag,
      .value = "false",
      .help = "Write an EPContext model; the engine cache path must then be relative"},
-    {.key = "trt_ep_context_file_path", .type = kText, .help = "Where to write it"},
-    {.key = "trt_dump_subgraphs",
-     .type = kFlag,
-     .value = "false",
-     .help = "Write the parts that TensorRT takes as ONNX files"},
+    {.key = "trt_ep_context_file_path", .type = kText, .help = "The EPContext model's path"},
+    dump_subgraphs_option("trt_dump_subgraphs"),
 });
 
 }  // namespace
@@ -132,7 +113,7 @@ const ProviderSpec kTensorRt{
     .compiles = true,
     .device_memory = "Cuda",
     .precision_variable = "NVIDIA_TF32_OVERRIDE",
-    .options = kOptions,
+    .options = kTensorRtOptions,
 };
 
 }  // namespace ortune

@@ -1,9 +1,10 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kTensorRtRtxOptions = std::to_array<OptionSpec>({
     {.key = "device_id",
      .type = integer(0),
      .value = "0",
@@ -12,32 +13,20 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enable_cuda_graph",
      .type = kFlag,
      .value = "false",
-     .help = "Record a call and replay it; needs fixed shapes",
+     .help = "Capture a CUDA graph and replay it; needs fixed shapes",
      .always = true,
      .role = Role::graph_capture},
     {.key = "nv_max_workspace_size",
      .type = kBytes,
      .value = "0",
-     .help = "The builder's working memory; 0 leaves it to TensorRT"},
+     .help = "The builder's workspace; 0 leaves it to TensorRT"},
     {.key = "nv_max_shared_mem_size",
      .type = kBytes,
      .value = "0",
      .help = "The shared memory that a kernel may use; 0 leaves it to TensorRT"},
-    {.key = "nv_profile_min_shapes",
-     .type = kText,
-     .help = "The smallest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--min-shapes`",
-     .role = Role::min_shapes},
-    {.key = "nv_profile_opt_shapes",
-     .type = kText,
-     .help = "The usual shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--opt-shapes`",
-     .role = Role::opt_shapes},
-    {.key = "nv_profile_max_shapes",
-     .type = kText,
-     .help = "The largest shapes to compile for, as `x:1x3,y:1`; default: from `--dim` and "
-             "`--max-shapes`",
-     .role = Role::max_shapes},
+    shape_profile_option("nv_profile_min_shapes", Role::min_shapes),
+    shape_profile_option("nv_profile_opt_shapes", Role::opt_shapes),
+    shape_profile_option("nv_profile_max_shapes", Role::max_shapes),
     {.key = "nv_multi_profile_enable",
      .type = kFlag,
      .value = "false",
@@ -46,10 +35,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
      .type = kText,
      .help = "The folder for compiled kernels; default: in the store",
      .role = Role::cache_folder},
-    {.key = "nv_dump_subgraphs",
-     .type = kFlag,
-     .value = "false",
-     .help = "Write the parts that it takes as ONNX files"},
+    dump_subgraphs_option("nv_dump_subgraphs"),
     {.key = "nv_detailed_build_log",
      .type = kFlag,
      .value = "false",
@@ -75,7 +61,7 @@ const ProviderSpec kTensorRtRtx{
     .ep_context = true,
     .device_memory = "Cuda",
     .precision_variable = "NVIDIA_TF32_OVERRIDE",
-    .options = kOptions,
+    .options = kTensorRtRtxOptions,
 };
 
 }  // namespace ortune

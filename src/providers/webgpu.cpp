@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
     {.key = "preferredLayout",
      .type = one_of("NHWC|NCHW"),
      .value = "NHWC",
@@ -12,7 +12,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "powerPreference",
      .type = one_of("high-performance|low-power"),
      .value = "high-performance",
-     .help = "Which GPU to take",
+     .help = "Which GPU to use",
      .since = 24},
     {.key = "deviceId",
      .type = integer(0),
@@ -27,7 +27,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {.key = "enableInt64",
      .type = kFlag,
      .value = "false",
-     .help = "Take nodes with int64 tensors too, computing in 32 bits",
+     .help = "Also run nodes with int64 tensors, computing in 32 bits",
      .since = 24,
      .lossy = true},
     {.key = "validationMode",
@@ -56,7 +56,7 @@ const ProviderSpec kWebGpu{
     .rewrites = "fp16",
     .concurrent = false,
     .device_memory = "WebGPU_Buffer",
-    .options = kOptions,
+    .options = kWebGpuOptions,
 };
 
 }  // namespace ortune

@@ -3,7 +3,7 @@
 namespace ortune {
 namespace {
 
-constexpr auto kOptions = std::to_array<OptionSpec>({
+constexpr auto kXnnpackOptions = std::to_array<OptionSpec>({
     {.key = "intra_op_num_threads",
      .type = integer(1),
      .help = "The threads of its own pool; default: `--threads`",
@@ -21,7 +21,7 @@ const ProviderSpec kXnnpack{
     .remedy = "use `--provider cpu`",
     .rewrites = "static_int8",
     .on_cpu = true,
-    .options = kOptions,
+    .options = kXnnpackOptions,
 };
 
 }  // namespace ortune
