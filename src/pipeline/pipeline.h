@@ -9,25 +9,10 @@
 
 #include "ortune/context.h"
 #include "pipeline/row.h"
+#include "pipeline/stages.h"
 #include "pipeline/streams.h"
-#include "pipeline/token_batches.h"
 
 namespace ortune {
-
-/// The batch and run stages of a loaded task. Both are called from several threads at once.
-class Stages {
- public:
-  Stages() = default;
-  Stages(const Stages&) = delete;
-  Stages& operator=(const Stages&) = delete;
-  virtual ~Stages() = default;
-
-  /// Groups rows of these costs into batches. `others_busy`: other calls keep the streams at work.
-  virtual std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) = 0;
-  /// Runs one batch, and stores the outputs in its rows. Rows that are not complete afterwards run
-  /// again, beside rows that were still waiting.
-  virtual void run(std::span<Row* const> rows) = 0;
-};
 
 /// How far a pipeline reads ahead, and on which threads it works.
 struct Flow {
@@ -35,7 +20,10 @@ struct Flow {
   /// A window is the items that are grouped into batches together. It ends at either limit.
   std::size_t window_items = 1;
   std::size_t window_cost = SIZE_MAX;
+  /// With 1, a window is finished before the next is read, and one batch runs on the calling thread.
   std::size_t windows_ahead = 2;
+  /// Cut a known number of items into a window for each stream, if they would fit in fewer.
+  bool spreads = false;
   /// Threads that prepare items. With 0, the calling thread does.
   int preparers = 0;
 };
@@ -51,11 +39,13 @@ class ORTUNE_API Pipeline {
   /// Takes each row once it has run, in order and on the calling thread. `row` is null for an item
   /// that was left out.
   using Sink = std::function<void(std::size_t index, Row* row)>;
+  /// Told how many rows a batch has completed, on the thread that ran it.
+  using OnBatch = std::function<void(std::size_t completed)>;
 
   /// `stages` must outlive it.
   Pipeline(Context context, Stages& stages, const Flow& flow);
 
-  void stream(const Source& source, const Sink& sink);
+  void stream(const Source& source, const Sink& sink, const OnBatch& on_batch = {});
   /// For `count` items that can be prepared in any order. A few items are spread over the streams,
   /// and a single batch runs on the calling thread.
   void run(std::size_t count, const std::function<std::unique_ptr<Row>(std::size_t)>& prepare,
@@ -68,7 +58,8 @@ class ORTUNE_API Pipeline {
 
  private:
   class Window;
-  void pump(const Source& source, std::size_t count, const Sink& sink);
+  void pump(const Source& source, std::size_t count, const Sink& sink, const OnBatch& on_batch);
+  [[nodiscard]] bool others_busy() const { return calls_ >= flow_.streams; }
 
   Context context_;
   Stages& stages_;

@@ -12,7 +12,7 @@
 
 namespace ortune {
 
-struct Field;
+struct OptionField;
 
 /// The field table of one options struct.
 struct Schema;

@@ -25,6 +25,9 @@ struct Text {
 /// A text that the caller has tokenized, prompt and special tokens included.
 struct TokenizedText {
   std::vector<std::int32_t> ids;
+  /// They come from a client, so they are refused unless they are plainly this model's, and if the
+  /// call has a prompt.
+  bool untrusted = false;
 };
 
 struct Picture {

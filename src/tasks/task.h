@@ -38,7 +38,7 @@ enum class Batching {
 };
 
 /// How well a model's files match a task, from worst to best.
-enum class Fit {
+enum class TaskFit {
   none,      ///< It may still be asked for, by name or by its inputs.
   any,       ///< The task runs every model.
   likely,    ///< If the task then fails to open, the next best is taken.
@@ -80,7 +80,7 @@ struct TaskSpec {
   Measured (*measure)(const Results& reference, const Results& actual);
   std::vector<Limit> limits;
 
-  Fit (*fits)(const Model& model);
+  TaskFit (*fits)(const Model& model);
   /// `request` has its defaults merged into its options. Throws if the model does not fit.
   std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
                                       const TaskRequest& request);
@@ -120,12 +120,16 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   [[nodiscard]] virtual GraphUse use() const = 0;
   /// The names in Row::answer(), which a gate may set limits for.
   [[nodiscard]] virtual std::vector<std::string> answer_names() const = 0;
+  /// By default as in spec(). With no limits, lower precision cannot be judged and is not tried.
+  [[nodiscard]] virtual Measured measure(const Results& reference, const Results& actual) const;
+  [[nodiscard]] virtual std::span<const Limit> limits() const;
 
   /// Plausible items, the same each time. Batching::rows gives one call of `count` rows.
   [[nodiscard]] virtual std::vector<Item> generate(std::size_t count) const = 0;
   /// A user's item as items to time and check, which child processes can be sent: a text without
   /// what lies far past its limit, or long audio in windows. Throws for one that does not fit.
-  [[nodiscard]] virtual std::vector<Item> for_trials(Item item) const;
+  /// `first` is the first item that the user gave.
+  [[nodiscard]] virtual std::vector<Item> for_trials(Item item, const Item& first) const;
   /// A smaller item with the same answer, for keeping many. It skips some preprocessing, so it is
   /// not for timing.
   [[nodiscard]] virtual Item compact(Item item) const;
@@ -135,7 +139,16 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   [[nodiscard]] virtual std::shared_ptr<LoadedTask> load(const Context& context,
                                                          const LoadOptions& options) const = 0;
 
+  /// Throws Error (`invalid_input`) if `item` is of another kind.
+  template <class Kind>
+  [[nodiscard]] const Kind& as(const Item& item) const {
+    if (const Kind* given = std::get_if<Kind>(&item)) return *given;
+    reject_item();
+  }
+
  private:
+  [[noreturn]] void reject_item() const;
+
   const TaskSpec& spec_;
   Model model_;
   TaskRequest request_;
