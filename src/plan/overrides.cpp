@@ -6,6 +6,7 @@
 
 #include "base/setting_limits.h"
 #include "ortune/error.h"
+#include "plan/option_tables.h"
 
 namespace ortune {
 namespace {
@@ -31,44 +32,23 @@ Settings overridden(Settings settings, const Overrides& overrides) {
   const int threads = overrides.threads.value_or(settings.threads);
   check_range("threads", threads, 0, kMostThreads);
   check_range("streams", overrides.streams.value_or(settings.streams), 1, kMostThreads);
-  if (overrides.streams) {
-    settings.streams = *overrides.streams;
-  } else if (overrides.threads && settings.streams > 1) {
+  check_range("batch", overrides.batch.value_or(settings.batch), 0, kLargestBatch);
+  check_range("batch_tokens", overrides.batch_tokens.value_or(settings.batch_tokens), 0, kLargestBatch);
+  if (!overrides.streams && overrides.threads && settings.streams > 1) {
     settings.streams = std::max(1, threads * settings.streams / std::max(1, settings.threads));
   }
+  settings = OptionValues::of(overrides).as(std::move(settings));
   if (overrides.threads && threads > 0 && settings.streams > threads) {
     throw Error(ErrorCode::invalid_argument, "there are more streams than threads",
                 fmt::format("{} streams need {} threads", settings.streams, settings.streams),
                 "raise `--threads`, or lower `--streams`");
   }
   settings.threads = threads == 0 ? 0 : std::max(threads, settings.streams);
-  settings.spinning = overrides.spinning.value_or(settings.spinning);
-  settings.optimization = overrides.optimization.value_or(settings.optimization);
-  settings.arena = overrides.arena.value_or(settings.arena);
-  settings.memory_pattern = overrides.memory_pattern.value_or(settings.memory_pattern);
-  settings.batch = overrides.batch.value_or(settings.batch);
-  settings.batch_tokens = overrides.batch_tokens.value_or(settings.batch_tokens);
-  settings.buckets = as_buckets(overrides.buckets.value_or(settings.buckets));
-  settings.length_buckets = as_buckets(overrides.length_buckets.value_or(settings.length_buckets));
-  settings.assume_independent_rows =
-      overrides.assume_independent_rows.value_or(settings.assume_independent_rows);
-  check_range("batch", settings.batch, 0, kLargestBatch);
-  check_range("batch_tokens", settings.batch_tokens, 0, kLargestBatch);
+  settings.buckets = as_buckets(std::move(settings.buckets));
+  settings.length_buckets = as_buckets(std::move(settings.length_buckets));
   return settings;
 }
 
-Overrides pin(const Settings& settings) {
-  return {.threads = settings.threads,
-          .streams = settings.streams,
-          .spinning = settings.spinning,
-          .optimization = settings.optimization,
-          .arena = settings.arena,
-          .memory_pattern = settings.memory_pattern,
-          .batch = settings.batch,
-          .batch_tokens = settings.batch_tokens,
-          .buckets = settings.buckets,
-          .length_buckets = settings.length_buckets,
-          .assume_independent_rows = settings.assume_independent_rows};
-}
+Overrides pin(const Settings& settings) { return OptionValues::all_of(settings).as<Overrides>(); }
 
 }  // namespace ortune

@@ -1,0 +1,23 @@
+#include "tasks/rerank/options.h"
+
+#include "tasks/text/options.h"
+
+namespace ortune {
+
+template <>
+const Schema& schema_of<RerankOptions>() {
+  static const RerankOptions o;
+  static const Schema schema("Reranking", &o, {text_rows(o)});
+  return schema;
+}
+
+template <>
+const Schema& schema_of<RerankTaskOptions>() {
+  using namespace mark;
+  static const RerankTaskOptions o;
+  static const Schema schema("Reranking", &o, {rows_of<RerankOptions>(o),
+option(o.query, {"query", "What documents are scored against (for timing, default: the start of the first)", kToml | kPerCall})});
+  return schema;
+}
+
+}  // namespace ortune
