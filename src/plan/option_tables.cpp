@@ -20,7 +20,8 @@ const Schema& settings_schema() {
       {option(o.threads, count("threads", "Threads in all", 1, kMostThreads)),
        option(o.streams, count("streams", "Batches in flight at once", 1, kMostThreads)),
        option(o.batch, count("batch", "The most inputs in a batch; 0 for any", 0, kLargestBatch)),
-       option(o.batch_tokens, count("batch_tokens", "The most tokens in a batch", 1, kLargestBatch)),
+       option(o.batch_tokens,
+              count("batch_tokens", "The most tokens in a batch", 1, kLargestBatch)),
        option(o.buckets, count("buckets", "Batch sizes that each get a session of fixed shape", 1,
                                kLargestBatch)),
        option(o.length_buckets,
@@ -75,8 +76,10 @@ const Schema& schema_of<Gate>() {
   static const Schema schema(
       "Gate (default: by the accuracy level)", &o,
       {option(o.max_relative_error,
-              {"max_relative_error", "The largest L2 error of an exact plan (default: 1e-4)", kNoFlag}),
-       option(o.output_errors, {"output_errors", "The largest L2 error of single outputs", kNoFlag}),
+              {"max_relative_error", "The largest L2 error of an exact plan (default: 1e-4)",
+               kNoFlag}),
+       option(o.output_errors,
+              {"output_errors", "The largest L2 error of single outputs", kNoFlag}),
        option(o.min_invariance,
               share("min_invariance",
                     "The least cosine between an input alone and batched (default: 0.9999)")),
@@ -101,8 +104,8 @@ const Schema& schema_of<SessionOptions>() {
               {"fallback", "If a provider cannot start, try the next, then the CPU", kToml}),
        option(o.goal, {"goal", "Which saved plan to use (default: the last tuned)", kToml}),
        option(o.accuracy, {"accuracy", "The loosest saved plan to use", kToml}),
-       option(o.recipe, {"rewrites", "Rewrite the graph in this way instead of the plan's",
-                         mark::kNoFlag}),
+       option(o.recipe,
+              {"rewrites", "Rewrite the graph in this way instead of the plan's", mark::kNoFlag}),
        option(o.lazy_buckets,
               {"lazy_buckets", "Compile each bucket when it is first needed", kToml})});
   return schema;

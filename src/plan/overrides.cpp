@@ -33,7 +33,8 @@ Settings overridden(Settings settings, const Overrides& overrides) {
   check_range("threads", threads, 0, kMostThreads);
   check_range("streams", overrides.streams.value_or(settings.streams), 1, kMostThreads);
   check_range("batch", overrides.batch.value_or(settings.batch), 0, kLargestBatch);
-  check_range("batch_tokens", overrides.batch_tokens.value_or(settings.batch_tokens), 0, kLargestBatch);
+  check_range("batch_tokens", overrides.batch_tokens.value_or(settings.batch_tokens), 0,
+              kLargestBatch);
   if (!overrides.streams && overrides.threads && settings.streams > 1) {
     settings.streams = std::max(1, threads * settings.streams / std::max(1, settings.threads));
   }

@@ -35,7 +35,8 @@ struct ValueWriter {
   Json operator()(const Recipe& recipe) const {
     Json rewrites = Json::array();
     for (const Rewrite& each : recipe.rewrites) {
-      const Json whole{{"name", each.name}, {"module", each.module}, {"parameters", each.parameters}};
+      const Json whole{
+          {"name", each.name}, {"module", each.module}, {"parameters", each.parameters}};
       rewrites.push_back(each == Rewrite{.name = each.name} ? Json(each.name) : whole);
     }
     if (recipe.samples.empty()) return rewrites;
@@ -262,7 +263,8 @@ void OptionValues::reject_unknown(std::span<const Schema* const> schemas) const 
 OptionValues OptionValues::written(const Schema& schema, const void* options, bool with_defaults) {
   Json object = Json::object();
   for (const OptionField& field : schema.fields) {
-    const OptionValue value = field.get(static_cast<const char*>(options) + schema.offset_of(field));
+    const OptionValue value =
+        field.get(static_cast<const char*>(options) + schema.offset_of(field));
     if (with_defaults || value != field.default_value()) {
       object[std::string(field.name)] = std::visit(ValueWriter(), value);
     }
@@ -273,7 +275,8 @@ OptionValues OptionValues::written(const Schema& schema, const void* options, bo
 void OptionValues::read(const Schema& schema, void* options) const {
   if (empty()) return;
   for (const OptionField& field : schema.fields) {
-    if (has(field.name)) field.set(static_cast<char*>(options) + schema.offset_of(field), get(field));
+    if (has(field.name))
+      field.set(static_cast<char*>(options) + schema.offset_of(field), get(field));
   }
 }
 

@@ -17,25 +17,25 @@ namespace ortune {
 /// The type of an option. Each comment starts with its alternative of OptionValue.
 enum class OptionKind {
   unset,
-  flag,             ///< bool.
-  integer,          ///< int64; never negative.
-  bytes,            ///< int64. A flag also takes `2GB`.
-  number,           ///< double.
-  share,            ///< double, from 0 to 1. A flag also takes `95%`.
-  seconds,          ///< double; positive. A flag also takes `500ms`.
-  text,             ///< string.
-  path,             ///< string.
-  choice,           ///< string; one of OptionField::choices.
-  texts,            ///< vector<string>.
-  providers,        ///< vector<string>; each is `NAME[:KEY=VALUE,...]`.
-  sizes,            ///< vector<int>.
-  channels,         ///< array<double, 3>: red, green and blue.
-  text_by_choice,   ///< map<string, string>, whose keys are among OptionField::choices.
-  number_by_name,   ///< map<string, double>.
-  shape_by_name,    ///< map<string, Shape>.
-  range_by_name,    ///< map<string, DimensionRange>.
-  recipe,           ///< Recipe. Users give the names of rewrites.
-  nested,           ///< OptionValues, of another options struct.
+  flag,            ///< bool.
+  integer,         ///< int64; never negative.
+  bytes,           ///< int64. A flag also takes `2GB`.
+  number,          ///< double.
+  share,           ///< double, from 0 to 1. A flag also takes `95%`.
+  seconds,         ///< double; positive. A flag also takes `500ms`.
+  text,            ///< string.
+  path,            ///< string.
+  choice,          ///< string; one of OptionField::choices.
+  texts,           ///< vector<string>.
+  providers,       ///< vector<string>; each is `NAME[:KEY=VALUE,...]`.
+  sizes,           ///< vector<int>.
+  channels,        ///< array<double, 3>: red, green and blue.
+  text_by_choice,  ///< map<string, string>, whose keys are among OptionField::choices.
+  number_by_name,  ///< map<string, double>.
+  shape_by_name,   ///< map<string, Shape>.
+  range_by_name,   ///< map<string, DimensionRange>.
+  recipe,          ///< Recipe. Users give the names of rewrites.
+  nested,          ///< OptionValues, of another options struct.
 };
 
 /// Bits for OptionField::marks.
@@ -45,7 +45,7 @@ inline constexpr unsigned kPlanKey = 1U << 1;      ///< Its resolved value is in
 inline constexpr unsigned kFingerprint = 1U << 2;  ///< It can change a task's fingerprint.
 inline constexpr unsigned kToml = 1U << 3;         ///< `ortune.toml` may set it.
 inline constexpr unsigned kNoFlag = 1U << 4;       ///< No flag is made from its row.
-inline constexpr unsigned kInternal = 1U << 5;     ///< For C++ and the worker; users cannot name it.
+inline constexpr unsigned kInternal = 1U << 5;  ///< For C++ and the worker; users cannot name it.
 }  // namespace mark
 
 /// One row of a table.

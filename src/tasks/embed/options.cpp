@@ -8,13 +8,28 @@ template <>
 const Schema& schema_of<EmbedOptions>() {
   using namespace mark;
   static const EmbedOptions o;
-  static const Schema schema("Embeddings", &o, {text_rows(o),
-option(o.pooling, {"pooling", "How token vectors become one (default: what the model declares)", kToml | kPlanKey | kFingerprint}),
-option(o.normalize, {"normalize", "Scale vectors to length 1", kToml | kPlanKey | kFingerprint}),
-option(o.dimensions, {.name = "dimensions", .help = "Keep only this many numbers of each vector", .marks = kToml | kPerCall | kPlanKey | kFingerprint, .least = 1}),
-option(o.prompts, {"prompts", "The prompt for each kind of text, instead of the model's", kToml | kNoFlag | kFingerprint}),
-option(o.kind, {.name = "kind", .help = "Use the model's prompt for this kind of text", .marks = kToml | kPerCall | kFingerprint, .flag = "--as"}),
-option(o.prompt_name, {.name = "prompt_name", .help = "Use the model's prompt of this name", .marks = kToml | kPerCall | kFingerprint, .placeholder = "NAME"})});
+  static const Schema schema(
+      "Embeddings", &o,
+      {text_rows(o),
+       option(o.pooling,
+              {"pooling", "How token vectors become one (default: what the model declares)",
+               kToml | kPlanKey | kFingerprint}),
+       option(o.normalize,
+              {"normalize", "Scale vectors to length 1", kToml | kPlanKey | kFingerprint}),
+       option(o.dimensions, {.name = "dimensions",
+                             .help = "Keep only this many numbers of each vector",
+                             .marks = kToml | kPerCall | kPlanKey | kFingerprint,
+                             .least = 1}),
+       option(o.prompts, {"prompts", "The prompt for each kind of text, instead of the model's",
+                          kToml | kNoFlag | kFingerprint}),
+       option(o.kind, {.name = "kind",
+                       .help = "Use the model's prompt for this kind of text",
+                       .marks = kToml | kPerCall | kFingerprint,
+                       .flag = "--as"}),
+       option(o.prompt_name, {.name = "prompt_name",
+                              .help = "Use the model's prompt of this name",
+                              .marks = kToml | kPerCall | kFingerprint,
+                              .placeholder = "NAME"})});
   return schema;
 }
 

@@ -15,8 +15,13 @@ template <>
 const Schema& schema_of<RerankTaskOptions>() {
   using namespace mark;
   static const RerankTaskOptions o;
-  static const Schema schema("Reranking", &o, {rows_of<RerankOptions>(o),
-option(o.query, {"query", "What documents are scored against (for timing, default: the start of the first)", kToml | kPerCall})});
+  static const Schema schema(
+      "Reranking", &o,
+      {rows_of<RerankOptions>(o),
+       option(o.query,
+              {"query",
+               "What documents are scored against (for timing, default: the start of the first)",
+               kToml | kPerCall})});
   return schema;
 }
 

@@ -15,7 +15,9 @@ struct DecoderSessionCodec {
   static OptionValue get(const DecoderSession& session) {
     return session ? OptionValues::of(*session) : OptionValue();
   }
-  static void set(DecoderSession& session, const Value& value) { session = value.as<SessionOptions>(); }
+  static void set(DecoderSession& session, const Value& value) {
+    session = value.as<SessionOptions>();
+  }
 };
 
 /// The part of the decoder's session that users can name.
@@ -36,16 +38,37 @@ template <>
 const Schema& schema_of<TranscribeOptions>() {
   using namespace mark;
   static const TranscribeOptions o;
-  static const Schema schema("Speech", &o, {
-option(o.language, {.name = "language", .help = "A code such as en, or auto (default: the model's own, else auto)", .marks = kToml | kPerCall | kFingerprint, .placeholder = "CODE"}),
-option(o.translate, {"translate", "Translate into English", kToml | kFingerprint}),
-option(o.greedy, {"greedy", "Decode greedily, even if the model asks for beam search", kToml}),
-option(o.timestamps, {"timestamps", "Cut clips under 30 s into timed segments too", kToml | kPerCall | kFingerprint}),
-option(o.pause, {"pause", "For live audio: transcribe whenever the speaker stops this long", kToml}),
-option(o.clips, {.name = "clips", .help = "How many clips are transcribed at a time", .marks = kToml | kNoFlag, .least = 1}),
-option(o.decoder, {.name = "decoder", .help = "The decoder's module, such as decoder_merged_quantized", .marks = kToml | kPlanKey | kFingerprint, .placeholder = "NAME"}),
-option<DecoderSessionCodec>(o.decoder_session, {"decoder_session", "How the decoder is loaded", kInternal | kPlanKey}),
-option<DecoderProvidersCodec>(o.decoder_session, {.name = "decoder_providers", .help = "The decoder's providers, if they are not the encoder's", .marks = kToml | kPlanKey, .flag = "--decoder-provider", .toml_key = "decoder_provider"})});
+  static const Schema schema(
+      "Speech", &o,
+      {option(o.language,
+              {.name = "language",
+               .help = "A code such as en, or auto (default: the model's own, else auto)",
+               .marks = kToml | kPerCall | kFingerprint,
+               .placeholder = "CODE"}),
+       option(o.translate, {"translate", "Translate into English", kToml | kFingerprint}),
+       option(o.greedy,
+              {"greedy", "Decode greedily, even if the model asks for beam search", kToml}),
+       option(o.timestamps, {"timestamps", "Cut clips under 30 s into timed segments too",
+                             kToml | kPerCall | kFingerprint}),
+       option(o.pause, {"pause", "For live audio: transcribe whenever the speaker stops this long",
+                        kToml | kFingerprint}),
+       option(o.clips, {.name = "clips",
+                        .help = "How many clips are transcribed at a time",
+                        .marks = kToml | kNoFlag,
+                        .least = 1}),
+       option(o.decoder, {.name = "decoder",
+                          .help = "The decoder's module, such as decoder_merged_quantized",
+                          .marks = kToml | kPlanKey | kFingerprint,
+                          .placeholder = "NAME"}),
+       option<DecoderSessionCodec>(
+           o.decoder_session,
+           {"decoder_session", "How the decoder is loaded", kInternal | kPlanKey | kFingerprint}),
+       option<DecoderProvidersCodec>(
+           o.decoder_session, {.name = "decoder_providers",
+                               .help = "The decoder's providers, if they are not the encoder's",
+                               .marks = kToml | kPlanKey | kFingerprint,
+                               .flag = "--decoder-provider",
+                               .toml_key = "decoder_provider"})});
   return schema;
 }
 
