@@ -1,6 +1,6 @@
 #pragma once
 
-// Audio files and transcripts. These are in `ortune::io`, so that the core library needs no codec.
+// Audio files and transcripts. These are part of `ortune::io`, so the core library needs no codec.
 
 #include <cstddef>
 #include <filesystem>
@@ -18,31 +18,31 @@ namespace ortune {
 /// Little-endian.
 enum class SampleFormat { u8, s16, s24, s32, f32 };
 
-/// Samples with no header, their channels interleaved.
+/// The layout of raw PCM: samples without a header, with the channels interleaved.
 struct RawAudio {
   int rate = kSampleRate;
   int channels = 1;
   SampleFormat format = SampleFormat::s16;
 };
 
-/// Whether the name ends as those of recordings, videos or raw PCM files do.
+/// Whether the path has the extension of an audio, video or raw PCM file.
 ORTUNE_API bool is_audio_file(const std::filesystem::path& path);
 
-/// Reads whatever FFmpeg does as a Transcriber takes it: mixed to mono and resampled to
-/// kSampleRate, in constant memory. It is an AudioSource, and copies share their position. Errors
-/// name the file. The first one loads FFmpeg's libraries and sets their log callback.
+/// Decodes any format that FFmpeg supports to mono at kSampleRate, in constant memory. It can be
+/// passed to a Transcriber as an AudioSource. Copies share one read position. The first reader in a
+/// process loads FFmpeg's libraries and sets their log callback.
 class ORTUNE_API AudioReader {
  public:
-  /// `-` is standard input. The format is told by the content. `raw` describes a pipe that has no
-  /// header, and any `.raw` or `.pcm` file.
+  /// `-` is standard input. The format is detected from the content. `raw` describes the samples of
+  /// a `.raw` or `.pcm` file, or of a pipe without a header.
   AudioReader(const Context& context, const std::filesystem::path& path, const RawAudio& raw = {});
 
-  /// The content of a file, which must outlive the reader. `name` is for errors.
+  /// Reads a file's content from memory, which must outlive the reader. Errors call it `name`.
   AudioReader(const Context& context, std::span<const std::byte> content, const std::string& name);
 
   /// Waits for at least one sample, and returns how many it wrote; 0 at the end.
   std::size_t operator()(std::span<float> samples) const;
-  /// What is left, up to `most` samples.
+  /// Reads the remaining samples, up to `most` of them.
   [[nodiscard]] std::vector<float> read_all(std::optional<std::size_t> most = {}) const;
 
  private:
@@ -51,25 +51,25 @@ class ORTUNE_API AudioReader {
 };
 
 enum class TranscriptFormat {
-  text,  ///< A segment a line.
+  text,  ///< One segment per line.
   /// One line: `{"segments": [{"start", "end", "text"}], "text", "language", "seconds", "loops"}`.
   json,
   srt,
   vtt,
 };
 
-/// Also the usual extension, but for `txt`.
+/// The format's name. It is also the usual file extension, except that `text` uses `txt`.
 ORTUNE_API std::string_view to_string(TranscriptFormat format) noexcept;
 
 ORTUNE_API std::string format_transcript(const Transcript& transcript, TranscriptFormat format);
 
-/// Writes segments as they come. A file appears, whole, only when finished.
+/// Writes segments as they arrive. An output file appears atomically when finish() is called.
 class ORTUNE_API TranscriptWriter {
  public:
   /// `-` is standard output.
   TranscriptWriter(const std::filesystem::path& path, TranscriptFormat format);
   void append(const Segment& segment);
-  /// Appends any segments that `transcript` has, too.
+  /// Appends the segments of `transcript`, if it has any, and completes the output.
   void finish(const Transcript& transcript);
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
-// A bundle is a folder with all that a model needs. Model::open() takes one as it does any folder,
-// and the model then runs on the bundle's runtimes and plans, with no network.
+// A bundle is a folder that holds a model with its runtimes and plans. Open it with Model::open()
+// like any other folder. The model then runs without a network connection.
 
 #include <cstdint>
 #include <filesystem>
@@ -18,11 +18,12 @@
 namespace ortune {
 
 struct BundleOptions {
-  std::string platform;  ///< Empty: this machine's.
-  /// Runtimes and plugins, as for install_runtime(). Empty: those of the plans, and the default.
+  std::string platform;  ///< Defaults to this machine's platform.
+  /// Runtimes and plugins, named as for install_runtime(). If empty, the bundle gets the default
+  /// runtime and those that the plans use.
   std::vector<std::string> runtimes;
-  bool cuda_libraries = false;  ///< With a CUDA runtime, also NVIDIA's libraries.
-  /// Unset: every plan that is saved for the modules.
+  bool cuda_libraries = false;  ///< Also bundle NVIDIA's libraries for a CUDA runtime.
+  /// If unset, the bundle gets every saved plan of the modules.
   std::optional<std::vector<std::filesystem::path>> plan_files;
   std::string decoder;  ///< As for SpeechModules::open().
 };
@@ -35,8 +36,9 @@ struct Bundled {
   std::uint64_t bytes = 0;
 };
 
-/// `modules` are of one folder or repository; any others that their task or plans need are added.
-/// The folder appears whole or not at all, and nothing may be at `path` but an empty folder.
+/// Writes a bundle of `modules`, which must come from one folder or repository. Other modules that
+/// their task or plans need are added. `path` must be absent or an empty folder, and the bundle
+/// appears there atomically.
 ORTUNE_API Bundled make_bundle(const Context& context, const std::vector<Model>& modules,
                                const std::filesystem::path& path,
                                const BundleOptions& options = {});

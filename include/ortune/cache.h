@@ -1,7 +1,7 @@
 #pragma once
 
-// What providers have compiled, and graphs that ONNX Runtime has optimised. Runtimes, models and
-// plans are no part of it.
+// The cache holds engines compiled by providers and graphs optimised by ONNX Runtime. It does not
+// hold runtimes, models or plans.
 
 #include <cstdint>
 #include <filesystem>
@@ -22,18 +22,18 @@ struct CacheEntry {
   std::int64_t used_at_ms = 0;  ///< Since the Unix epoch.
 };
 
-/// The last used first.
+/// Lists the entries, most recently used first.
 ORTUNE_API std::vector<CacheEntry> list_cache(const Context& context);
 
-/// Removes the entries that were used longest ago until the rest fit `limit`, and returns them.
-/// One that a process is using stays.
+/// Removes the least recently used entries until the rest fit in `limit` bytes, and returns the
+/// removed ones. Entries that a process is using are kept.
 ORTUNE_API std::vector<CacheEntry> prune_cache(const Context& context, std::uint64_t limit);
 
-/// Removes every entry that is not in use, and forgets the checks that `auto` has made.
+/// Removes every entry that is not in use, and the saved results of the `auto` provider's checks.
 ORTUNE_API std::vector<CacheEntry> clear_cache(const Context& context);
 
-/// `1024`, `2GB` (powers of 1000), or `2GiB` and `2G` (powers of 1024). Throws Error
-/// (`invalid_argument`).
+/// Parses a size in bytes: `1024`, `2GB` (powers of 1000), or `2GiB` and `2G` (powers of 1024).
+/// Throws Error (`invalid_argument`).
 ORTUNE_API std::uint64_t parse_size(std::string_view text);
 
 }  // namespace ortune

@@ -14,7 +14,7 @@ namespace ortune {
 
 enum class LogLevel { debug, info, warning };
 
-/// The state of a long step. A step's last report has `finished` set, unless the step throws.
+/// A progress report for a long operation. The last report has `finished` set, unless it throws.
 struct Progress {
   enum class Unit { bytes, items, milliseconds };
 
@@ -25,7 +25,7 @@ struct Progress {
   bool finished = false;
 };
 
-/// The parts of a task's work.
+/// The phases of a task that ContextOptions::timing reports.
 enum class Step { preprocessing, inference, postprocessing };
 
 /// Asks work to stop. Copies share one flag.
@@ -33,7 +33,7 @@ class CancelToken {
  public:
   /// Safe to call from any thread and from a signal handler.
   void cancel() const noexcept { flag_->store(true); }
-  /// Lets work start again. Call it once what was to be stopped has returned.
+  /// Clears the flag so that new work can run. Call it after the cancelled work has returned.
   void reset() const noexcept { flag_->store(false); }
   [[nodiscard]] bool cancelled() const noexcept { return flag_->load(); }
 
@@ -44,36 +44,36 @@ class CancelToken {
 struct HubOptions {
   std::string endpoint = "https://huggingface.co";
   std::string token;            ///< Sent to `endpoint` only.
-  std::filesystem::path cache;  ///< A Hugging Face cache to take files from; never written.
-  bool offline = false;         ///< Rules out the Hub, but not fetching a runtime.
+  std::filesystem::path cache;  ///< A Hugging Face cache to read files from. It is never written.
+  bool offline = false;         ///< Forbids Hub requests. Runtimes can still be downloaded.
 };
 
 struct ORTUNE_API ContextOptions {
-  /// The store, the network policy and the Hub settings that the environment gives.
+  /// Reads the store's path, offline mode and the Hub settings from environment variables.
   static ContextOptions from_environment();
 
-  std::filesystem::path home;  ///< The store: runtimes, models and plans.
-  bool offline = false;        ///< Rules out every download.
+  std::filesystem::path home;  ///< The store: the folder that holds runtimes, models and plans.
+  bool offline = false;        ///< Forbids all downloads.
   HubOptions hub;
-  /// The most that compiled and optimised graphs may take up in the store; 0 keeps none.
+  /// The size limit in bytes for cached compiled and optimised graphs. 0 disables the cache.
   std::uint64_t cache_limit = 10'000'000'000;
-  /// Pins runtimes. From the environment it is the nearest `ortune.lock`, or where a new one would
-  /// go; empty means that nothing is pinned.
+  /// The lock file that pins runtimes; if empty, nothing is pinned. from_environment() sets it to
+  /// the nearest `ortune.lock`, or to the path where a new one would be created.
   std::filesystem::path lock_file;
-  /// Holds ONNX Runtime's release archives, in a folder for each tag.
+  /// The base URL of ONNX Runtime's release archives, with one folder per tag.
   std::string releases_url = "https://github.com/microsoft/onnxruntime/releases/download";
-  /// The sinks may be called from any thread, one call at a time, and must not call ortune.
+  /// These callbacks may run on any thread, one call at a time. They must not call ortune.
   std::function<void(LogLevel, std::string_view)> log;
   std::function<void(const Progress&)> progress;
   CancelToken cancel;
-  /// Told the seconds of each piece of work. Unlike the others, it is called from several threads
-  /// at once.
+  /// Receives the duration in seconds of each piece of work. Unlike `log` and `progress`, it may be
+  /// called from several threads at once.
   std::function<void(Step, double)> timing;
-  /// A bundle whose runtimes are used instead of the store's. A model in a bundle brings its own.
+  /// A bundle whose runtimes replace the store's. A bundled model uses its bundle automatically.
   std::filesystem::path bundle;
 };
 
-/// Everything ambient that the library uses. Cheap to copy and safe to share between threads.
+/// The store, network settings and callbacks that the library uses. Cheap to copy and thread-safe.
 class ORTUNE_API Context {
  public:
   /// Uses ContextOptions::from_environment(). With no `log`, warnings go to standard error.

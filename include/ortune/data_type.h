@@ -44,7 +44,7 @@ enum class DataType {
 /// The enumerator's name, except that `boolean` is `bool`.
 ORTUNE_API std::string_view to_string(DataType type) noexcept;
 
-/// Bits an element; 0 for strings. Elements under 8 bits are packed, lowest bits first.
+/// Bits per element, or 0 for strings. Elements narrower than 8 bits are packed, low bits first.
 ORTUNE_API int bit_width(DataType type) noexcept;
 
 /// Whether `type` is a real floating-point type, of any width.

@@ -22,17 +22,17 @@ struct ValueInfo {
 
   std::string name;
   Kind kind = Kind::tensor;
-  DataType type = DataType::undefined;          ///< Of the elements, or of a map's values.
+  DataType type = DataType::undefined;          ///< The type of the elements or map values.
   std::optional<std::vector<Dimension>> shape;  ///< Unset when even the rank is unknown.
-  bool optional = false;                        ///< May be left out, or absent from the results.
-  bool has_default = false;                     ///< An input that is also a weight.
-  std::string onnx_type;  ///< As ONNX writes it, such as `seq(tensor(float))`.
+  bool optional = false;     ///< It may be omitted from the inputs or absent from the outputs.
+  bool has_default = false;  ///< The input has an initializer, which is its default value.
+  std::string onnx_type;     ///< As ONNX writes it, such as `seq(tensor(float))`.
 };
 
 /// For example `int64 [batch, 128]`.
 ORTUNE_API std::string describe(const ValueInfo& value);
 
-/// What a model says about itself.
+/// The metadata stored in an ONNX file.
 struct Metadata {
   std::string producer_name;
   std::string domain;
@@ -49,11 +49,11 @@ struct GraphInfo {
   std::map<std::string, std::int64_t> opsets;  ///< By domain; the default one is `ai.onnx`.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
-  /// Nodes by operator, subgraphs included. Other domains are written `domain::Operator`.
+  /// Node counts by operator, including subgraphs. Outside `ai.onnx` the key is `domain::Operator`.
   std::map<std::string, std::int64_t> operators;
-  std::map<DataType, std::int64_t> weights;  ///< Stored elements by type.
+  std::map<DataType, std::int64_t> weights;  ///< The number of weight elements of each type.
   std::string precision;                     ///< The type of most weights, such as `int8`.
-  std::uint64_t bytes = 0;                   ///< Of the graph and its external weights.
+  std::uint64_t bytes = 0;                   ///< The size of the graph and its external weights.
   std::vector<std::string> external_files;   ///< Relative to the graph's folder.
   Metadata metadata;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-// Files of texts, arrays and vectors. These live in a library of their own (`ortune::io`), so that
-// a program that only runs models loads no archive code.
+// Reads and writes files of texts, arrays and vectors. This is a separate library (`ortune::io`),
+// so a program that only runs models loads no archive code.
 
 #include <cstddef>
 #include <filesystem>
@@ -18,15 +18,15 @@
 
 namespace ortune {
 
-/// Reads an `.npz` file, or an `.npy` file, whose one array has an empty name.
+/// Reads an `.npz` or `.npy` file. The single array of an `.npy` file gets an empty name.
 ///
 /// NumPy stores the types it lacks (bfloat16, 8-bit floats, 4-bit integers, ...) as untyped bytes.
-/// Such an array takes the type of the entry of `inputs` with its name, or of the only entry.
+/// Such an array gets its type from the entry of `inputs` with the same name, or the only entry.
 ORTUNE_API Tensors read_arrays(const std::filesystem::path& path,
                                std::span<const ValueInfo> inputs = {});
 
-/// A file that appears, whole, only when finished. Dropped earlier, it leaves nothing behind and
-/// an older file untouched. Opening checks that the path can be written.
+/// Writes arrays to a file, which appears atomically in finish(). If the writer is destroyed before
+/// that, any existing file is unchanged. The constructor checks that the path is writable.
 class ORTUNE_API ArrayWriter {
  public:
   /// `path` ends in `.npz`, or in `.npy` for a single array.
@@ -38,14 +38,14 @@ class ORTUNE_API ArrayWriter {
   std::shared_ptr<Impl> impl_;
 };
 
-/// Writes vectors as they come, with ArrayWriter's guarantee.
+/// Writes vectors as they arrive. Like ArrayWriter, it creates the file atomically in finish().
 class ORTUNE_API VectorWriter {
  public:
   /// `path` ends in `.npy` or `.jsonl`. `-` is JSON Lines on standard output.
   explicit VectorWriter(const std::filesystem::path& path);
   /// Takes float32 `[rows, dimensions]`.
   void append(const Tensor& vectors);
-  /// `dimensions` gives the shape of a file with no rows.
+  /// Completes the file. `dimensions` sets its shape if no rows were written.
   void finish(std::size_t dimensions);
 
  private:
@@ -53,33 +53,34 @@ class ORTUNE_API VectorWriter {
   std::shared_ptr<Impl> impl_;
 };
 
-/// A whole text file of up to 16 MB, as UTF-8.
+/// Reads a text file of up to 16 MB, and converts it to UTF-8.
 ORTUNE_API std::string load_text(const std::filesystem::path& path);
-/// Replaces the file in one step.
+/// Replaces the file atomically.
 ORTUNE_API void write_text(const std::filesystem::path& path, std::string_view text);
 
 enum class TextFormat {
-  text,   ///< One text a line. A blank line is an empty text.
-  jsonl,  ///< One JSON string or object a line. Blank lines are passed over.
+  text,   ///< One text per line. A blank line is an empty text.
+  jsonl,  ///< One JSON string or object per line. Blank lines are skipped.
   csv,    ///< A header row, then rows separated by commas, semicolons or tabs.
-  tabs,   ///< A header row, then rows separated by tabs, in which a quote is just a character.
+  tabs,   ///< A header row, then tab-separated rows. Quotes have no special meaning.
 };
 
 struct TextReaderOptions {
-  /// Unset: by the file's extension, or else JSON Lines if it starts like them, or else text.
+  /// If unset, the extension decides. Failing that, the format is JSON Lines if the first line
+  /// looks like JSON, and plain text otherwise.
   std::optional<TextFormat> format;
-  /// The member or column that holds the text. Empty: `text`. With a field, a file whose extension
-  /// says nothing is read as JSON Lines.
+  /// The JSON member or column that holds the text; `text` by default. If it is set, a file with an
+  /// unknown extension is read as JSON Lines.
   std::string field;
 };
 
-/// Reads texts one by one, from UTF-8 or what a byte-order mark names, plain or in gzip.
+/// Reads texts one by one from a plain or gzip file, in UTF-8 or the encoding of a byte-order mark.
 class ORTUNE_API TextReader {
  public:
   /// `-` is standard input.
   TextReader(const Context& context, const std::filesystem::path& path,
              const TextReaderOptions& options = {});
-  /// Nothing at the end. Errors name the file and the line.
+  /// Returns nullopt at the end. Errors name the file and the line.
   std::optional<std::string> next();
 
  private:

@@ -5,12 +5,12 @@
 
 namespace ortune {
 
-/// What a plan's settings were timed on. They are used only where all of it is the same.
+/// The machine that a plan was timed on. Its settings apply only where every field is equal.
 struct Machine {
   std::string platform;
   std::string cpu;
   std::vector<std::string> features;
-  int cores = 0;  ///< The least of physical cores, affinity and cgroup quota.
+  int cores = 0;  ///< The minimum of physical cores, the affinity mask and the cgroup quota.
 
   friend bool operator==(const Machine&, const Machine&) = default;
 };

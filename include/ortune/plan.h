@@ -17,57 +17,58 @@
 
 namespace ortune {
 
-/// How many times as fast one thing is as another, with a 95% confidence interval.
+/// A speed ratio, with its 95% confidence interval.
 struct Ratio {
   double value = 1;
   double low = 1;
   double high = 1;
 };
 
-/// The accuracy that a candidate must keep. NaN and Inf never pass.
+/// The accuracy limits that a candidate must meet, measured against the unmodified model (the
+/// reference). Outputs with NaN or Inf always fail.
 struct Gate {
-  // For `exact`.
-  double max_relative_error = 1e-4;             ///< L2, for each output of each checked input.
-  std::map<std::string, double> output_errors;  ///< The same limit, for single outputs.
-  /// Cosine between an input alone and batched; for every level.
+  // Limits for `exact`.
+  double max_relative_error = 1e-4;             ///< Relative L2 error, per output and input.
+  std::map<std::string, double> output_errors;  ///< Overrides that limit by output name.
+  /// The minimum cosine between an input's result alone and in a batch. Applies at every level.
   double min_invariance = 0.9999;
 
-  // For `close` and `fast`; each applies to the tasks that have its measure. Unset: the level's.
-  // All but the worst cosines must hold at 95% confidence.
-  std::optional<double> min_cosine;              ///< The worst of any embedding or output.
-  std::map<std::string, double> output_cosines;  ///< The same limit, for single outputs.
-  std::optional<double> min_mean_cosine;         ///< Of embeddings.
-  std::optional<double> min_spearman;            ///< Of a reranker's scores.
-  std::optional<double> min_top1;                ///< The share of images that keep their class.
-  std::optional<double> max_word_error;          ///< Against the reference's transcript.
+  // Limits for `close` and `fast`. Each applies to the tasks that use its measure, and defaults to
+  // the level's limit. Except for the minimum cosines, each must hold at 95% confidence.
+  std::optional<double> min_cosine;              ///< For every single embedding or output.
+  std::map<std::string, double> output_cosines;  ///< Overrides that limit by output name.
+  std::optional<double> min_mean_cosine;         ///< The mean over all embeddings.
+  std::optional<double> min_spearman;            ///< Rank correlation of a reranker's scores.
+  std::optional<double> min_top1;        ///< The fraction of inputs with the same top class.
+  std::optional<double> max_word_error;  ///< Word error rate against the reference.
 
   friend bool operator==(const Gate&, const Gate&) = default;
 };
 
-/// How near some answers are to the reference's, by the measures of their task: `mean_cosine`,
-/// `cosine` (the worst), `top10` (the share of neighbours kept), `spearman`, `top1`, `word_error`.
+/// How close results are to the reference, by the task's measures: `mean_cosine`, `cosine` (the
+/// minimum), `top10` (the fraction of nearest neighbours kept), `spearman`, `top1`, `word_error`.
 using Quality = std::map<std::string, double>;
 
-/// What inputs that had no part in calibrating or choosing a candidate show about all like them.
+/// Confidence bounds from held-out inputs, which were not used to calibrate or choose a candidate.
 struct QualityEvidence {
-  std::size_t inputs = 0;  ///< How many; 0 if there was no such check.
-  /// At 95% confidence, the worst that each share or mean of Quality may be. For the worst cosine,
-  /// `within_worst` is the least share of inputs that are no worse.
+  std::size_t inputs = 0;  ///< The number of held-out inputs; 0 if there was no such check.
+  /// The 95% confidence bound on each fraction or mean in Quality. For the minimum cosine,
+  /// `within_worst` is a lower bound on the fraction of inputs that reach it.
   Quality bounds;
 };
 
-/// How to run one model for one task. It holds nothing of the inputs it was tuned on.
+/// The result of tuning: how to run one model for one task. It contains none of the tuning inputs.
 struct ORTUNE_API Plan {
   /// Throws Error (`invalid_plan`) for a corrupt plan, or one from a newer release.
   static Plan load(const std::filesystem::path& path);
-  /// Throws if `path` holds anything but a plan that this release reads, since that would be lost.
+  /// Throws if `path` exists and is not a plan that this release can read, to avoid overwriting it.
   static void check_replaceable(const std::filesystem::path& path);
-  /// Replaces `path` in one step, if it is replaceable.
+  /// Replaces `path` atomically, after check_replaceable().
   void save(const std::filesystem::path& path) const;
   [[nodiscard]] std::string to_json() const;
 
   std::string model_digest;
-  std::string task;  ///< `embed`, `rerank`, `transcribe`, `classify` or `tensors`.
+  std::string task;  ///< The task's name, such as `embed` or `tensors`.
   std::map<std::string, std::string> task_options;
   Goal goal = Goal::throughput;
   Accuracy accuracy = Accuracy::exact;
@@ -76,19 +77,20 @@ struct ORTUNE_API Plan {
 
   std::string runtime;
   std::vector<std::string> providers;
-  /// The provider was asked for, and is no faster than the CPU, so `auto` leaves this plan aside.
+  /// The provider is no faster than the CPU, so the plan is used only when that provider is named.
   bool only_by_name = false;
-  ShapeRanges ranges;  ///< What a provider other than the CPU compiled for.
+  ShapeRanges ranges;  ///< The shapes that a non-CPU provider compiled for.
   Settings settings;
   Machine machine;
   std::string device;  ///< The accelerators and drivers; empty for a plan on the CPU provider.
 
   std::int64_t tuned_at_ms = 0;  ///< Since the Unix epoch.
-  Ratio speedup;                 ///< Over plain ONNX Runtime.
-  double relative_error = 0;     ///< The worst that the gate saw.
+  Ratio speedup;                 ///< Relative to plain ONNX Runtime.
+  double relative_error = 0;     ///< The largest error that the gate measured.
   Quality quality;               ///< On the held-out inputs; empty for an exact plan.
   QualityEvidence evidence;
-  /// The level that the gate's reference ran at: lower if one was fixed, or the default one fails.
+  /// The optimisation level of the reference. It is below `all` if the user fixed a lower level, or
+  /// if the model fails at `all`.
   Optimization reference_optimization = Optimization::all;
 };
 

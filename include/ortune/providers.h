@@ -1,6 +1,6 @@
 #pragma once
 
-// What can be written as a provider: `NAME` or `NAME:KEY=VALUE,KEY=VALUE`.
+// Describes the providers and their options. A provider is written `NAME[:KEY=VALUE,KEY=VALUE]`.
 
 #include <string>
 #include <string_view>
@@ -16,8 +16,8 @@ struct ProviderOption {
   std::string values;  ///< Its range or its choices, in words.
   std::string default_value;
   std::string help;
-  std::string since;                ///< The first ONNX Runtime that has it, from 1.20 on.
-  bool lossy = false;               ///< Another value than the default may lower precision.
+  std::string since;                ///< The first release, from 1.20 on, that supports it.
+  bool lossy = false;               ///< A non-default value may reduce precision.
   std::vector<std::string> tuning;  ///< The values that tune() tries.
 };
 
@@ -26,7 +26,7 @@ struct ProviderInfo {
   std::string title;
   std::string ort_name;
   std::vector<std::string> systems;
-  std::vector<std::string> flavours;  ///< The official runtimes and plugins that hold it.
+  std::vector<std::string> flavours;  ///< The official runtimes and plugins that include it.
   std::vector<ProviderOption> options;
 };
 

@@ -14,13 +14,13 @@ namespace ortune {
 struct ReadOptions {
   SessionOptions session;
   std::string decoder;  ///< As for SpeechModules::open().
-  /// Whether to count a graph's copies in other precisions, which `tune` tries and a plan may name.
+  /// Include the graph's files in other precisions, which `tune` tries and a plan may use.
   bool variants = true;
 };
 
-/// The files that using `models` may read, so that a program can keep its outputs off them: the
-/// models' own, their bundle's, `ortune.toml`, the lock file, plans and runtimes. Some may not
-/// exist. It fetches nothing.
+/// Lists the files that running `models` may read, so that a program can avoid overwriting them:
+/// model and bundle files, `ortune.toml`, the lock file, plans and runtimes. Some may not exist.
+/// Nothing is downloaded.
 ORTUNE_API std::vector<std::filesystem::path> files_read(const Context& context,
                                                          const std::vector<Model>& models,
                                                          const ReadOptions& options = {});

@@ -7,12 +7,12 @@
 
 namespace ortune {
 
-/// One change to a model's graph. Its inputs and outputs stay as they are.
+/// One transformation of a model's graph. The graph's inputs and outputs do not change.
 struct Rewrite {
   std::string name;
-  /// The part of a model of several graphs that it is for: `encoder` or `decoder`. Else empty.
+  /// In a model of several graphs, the one to rewrite: `encoder` or `decoder`. Otherwise empty.
   std::string module;
-  /// A JSON object: which layers, and their scales. Empty for the rewrite's defaults.
+  /// A JSON object, such as the layers to quantise and their scales. Empty selects the defaults.
   std::string parameters;
 
   friend bool operator==(const Rewrite&, const Rewrite&) = default;
@@ -20,8 +20,8 @@ struct Rewrite {
 
 /// The part of a plan that does not depend on the machine.
 struct Recipe {
-  std::vector<Rewrite> rewrites;  ///< In the order they are made.
-  /// As JSON: generated inputs and the outputs they gave, by which another machine checks it.
+  std::vector<Rewrite> rewrites;  ///< In the order they are applied.
+  /// Generated inputs and their outputs, as JSON. Another machine uses them to check the recipe.
   std::string samples;
 
   friend bool operator==(const Recipe&, const Recipe&) = default;

@@ -10,13 +10,13 @@
 
 namespace ortune {
 
-/// A loaded ONNX Runtime. Sessions open their own; open one first to fetch it ahead of time.
-/// Cheap to copy and safe to share between threads. Do not keep one past the end of `main`.
+/// A loaded ONNX Runtime. Sessions open one automatically; open one yourself to download it ahead
+/// of time. Cheap to copy and thread-safe. Do not keep one past the end of `main`.
 class ORTUNE_API Runtime {
  public:
   /// `spec` is `FLAVOUR[@VERSION]`, `auto`, `system`, or the path of an ONNX Runtime library (1.20
-  /// or newer). Empty means the pinned runtime, else the newest CPU one. An official one that the
-  /// store lacks is fetched and checked first. Its files stay in place until the process ends.
+  /// or newer). Empty means the pinned runtime, or else the newest CPU build. A missing official
+  /// build is downloaded and verified. Its files cannot be removed until this process ends.
   static Runtime open(const Context& context, std::string_view spec = {});
 
   /// For example `cpu@1.32.0`. A library given by its path has the flavour `custom`.

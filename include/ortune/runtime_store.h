@@ -27,14 +27,14 @@ enum class RuntimeSource {
   release,  ///< An official release archive.
   url,
   path,    ///< An archive, library or folder on this machine.
-  system,  ///< Installed by other means, and used where it is.
+  system,  ///< Installed outside ortune, and used in place.
 };
 
 /// What a build's hash was checked against.
 enum class Trust {
   catalogue,
-  given,      ///< The lock file, or a hash from the caller.
-  first_use,  ///< Nothing; it is recorded, and a later download must match.
+  given,      ///< A hash from the lock file or from the caller.
+  first_use,  ///< Nothing. The hash is recorded, and later downloads must match it.
 };
 
 ORTUNE_API std::string_view to_string(RuntimeKind kind) noexcept;
@@ -52,7 +52,7 @@ struct ORTUNE_API RuntimeBuild {
   std::string platform;
   RuntimeSource source = RuntimeSource::wheel;
   std::string origin;  ///< The file's name, or its URL or path.
-  std::string sha256;  ///< Of the archive; for a folder, of the list of its files' hashes.
+  std::string sha256;  ///< The hash of the archive, or of a folder's list of file hashes.
   std::vector<std::string> compute_capabilities;  ///< The GPUs that `auto` picks it for.
 };
 
@@ -60,28 +60,29 @@ struct RuntimeInfo {
   RuntimeBuild build;
   Trust trust = Trust::first_use;
   std::filesystem::path path;  ///< Its main library; for NVIDIA's libraries, their folder.
-  std::uint64_t bytes = 0;     ///< On disk; for one that is not installed, of the download.
+  std::uint64_t bytes = 0;     ///< The size on disk, or the download size if it is not installed.
   bool pinned = false;
-  std::string damage;  ///< What a quick look found wrong with it.
+  /// What a check of file sizes and the manifest found wrong; empty if nothing.
+  std::string damage;
 };
 
-/// What is in the store; here an empty `platform` means all of them.
+/// Lists the installed builds. Here an empty `platform` means all platforms.
 ORTUNE_API std::vector<RuntimeInfo> installed_runtimes(const Context& context,
                                                        std::string_view platform = {});
-/// What the catalogue has a hash for, oldest first.
+/// Lists the official builds whose hashes ortune knows (the catalogue), oldest first.
 ORTUNE_API std::vector<RuntimeInfo> available_runtimes(std::string_view platform = {});
 
 struct InstallOptions {
   std::string platform;
   /// An archive, a library, a folder, a URL or `system`, instead of the official sources.
   std::string from;
-  std::optional<RuntimeSource> source;  ///< `wheel` or `release`. Unset: the first that works.
-  std::string sha256;                   ///< What the archive must have.
+  std::optional<RuntimeSource> source;  ///< `wheel` or `release`. If unset, both are tried.
+  std::string sha256;                   ///< The expected hash of the archive.
   std::vector<std::string> compute_capabilities;
-  std::optional<Hardware> hardware;  ///< What `auto` chooses for. Unset: this machine.
+  std::optional<Hardware> hardware;  ///< The machine that `auto` chooses for; this one by default.
 
   bool cuda_libraries = false;  ///< With a CUDA runtime, also fetch NVIDIA's libraries.
-  bool tensorrt = true;         ///< Whether those include TensorRT.
+  bool tensorrt = true;         ///< Include TensorRT in those libraries.
   bool lock = false;            ///< Pin what is installed.
   bool locked = false;          ///< Install only what is pinned.
   bool force = false;           ///< Replace another build of the same name, and trust a new hash.
@@ -90,7 +91,7 @@ struct InstallOptions {
 
 struct Installation {
   RuntimeInfo runtime;
-  bool changed = false;  ///< False if it was there already, and in a dry run.
+  bool changed = false;  ///< False if it was already installed, and in a dry run.
 };
 
 struct InstallReport {
@@ -99,8 +100,8 @@ struct InstallReport {
   std::filesystem::path lock_file;   ///< Empty unless it was written.
 };
 
-/// `spec` may also be `auto`, `system`, or with `from` a name of your own. Empty means all that is
-/// pinned, else the default runtime. A damaged installation is repaired.
+/// Installs a build, or repairs a damaged one. `spec` may also be `auto`, `system`, or a name of
+/// your own if `from` is set. Empty means all pinned builds, or else the default runtime.
 ORTUNE_API InstallReport install_runtime(const Context& context, std::string_view spec,
                                          const InstallOptions& options = {});
 
@@ -112,21 +113,21 @@ struct FileProblem {
 struct Verification {
   RuntimeInfo runtime;
   std::vector<FileProblem> problems;
-  bool ran = false;  ///< It was loaded, and computed the right numbers.
+  bool ran = false;  ///< It was loaded, and ran a test model correctly.
 };
 
-/// Checks the installed builds that match. Empty arguments match all of them, and then a pin for
-/// this platform that is not installed is a problem too.
+/// Verifies the matching installed builds; empty arguments match all. A build that is pinned for
+/// this platform but not installed is also reported as a problem.
 ORTUNE_API std::vector<Verification> verify_runtimes(const Context& context,
                                                      std::string_view spec = {},
                                                      std::string_view platform = {});
 
 struct Removal {
   RuntimeBuild build;
-  bool in_use = false;  ///< Its files stay until an install or removal finds them unused.
+  bool in_use = false;  ///< A process is using it, so a later install or removal deletes its files.
 };
 
-/// With `unpin`, also takes it out of the lock file.
+/// Removes an installed build. With `unpin`, also removes it from the lock file.
 ORTUNE_API Removal remove_runtime(const Context& context, std::string_view spec,
                                   std::string_view platform = {}, bool unpin = false);
 
@@ -134,7 +135,8 @@ ORTUNE_API Removal remove_runtime(const Context& context, std::string_view spec,
 ORTUNE_API RuntimeInfo find_runtime(const Context& context, std::string_view spec = {},
                                     std::string_view platform = {});
 
-/// Changes exactly when what install_runtime() would fetch does. Needs nothing installed.
+/// A key for caching runtimes in CI. It changes exactly when install_runtime() would download
+/// something different, and needs nothing installed.
 ORTUNE_API std::string runtime_cache_key(const Context& context, std::string_view spec = {},
                                          std::string_view platform = {});
 

@@ -15,7 +15,7 @@
 
 namespace ortune {
 
-/// A model that must keep its answers and its speed. With no inputs, some are generated.
+/// A model whose results and speed must not regress. If no inputs are given, some are generated.
 struct UpdateModel {
   Model model;
   std::vector<std::string> texts;
@@ -23,22 +23,22 @@ struct UpdateModel {
 };
 
 struct UpdateOptions {
-  /// `FLAVOUR[@VERSION]` or `VERSION`. Empty: the newest of the flavour that is used by default.
+  /// `FLAVOUR[@VERSION]` or `VERSION`. If empty, the newest version of the default flavour.
   std::string to;
   std::vector<UpdateModel> models;
-  /// Empty: the flavour's own provider if it is ready, else the CPU.
+  /// If empty, the flavour's own provider is used when it is ready, and the CPU otherwise.
   std::vector<std::string> providers;
   Gate gate;
-  double max_slowdown = 0.05;  ///< The share of its speed that a model may lose.
+  double max_slowdown = 0.05;  ///< The fraction of its speed that a model may lose.
   std::chrono::duration<double> budget = std::chrono::seconds(10);  ///< For timing each model.
-  bool dry_run = false;  ///< Install and compare, but leave the pin.
+  bool dry_run = false;  ///< Install and compare, but do not change the pin.
 };
 
 struct ModelChange {
   std::string model;
-  std::optional<double> relative_error;  ///< Of the new runtime's outputs against the old one's.
-  std::optional<Ratio> speedup;          ///< Of the new runtime over the old.
-  std::string failure;                   ///< Why it does not hold; empty if it does.
+  std::optional<double> relative_error;  ///< The new runtime's outputs against the old one's.
+  std::optional<Ratio> speedup;          ///< The new runtime's speed over the old one's.
+  std::string failure;                   ///< How the model regressed; empty if it did not.
 };
 
 struct UpdateReport {
@@ -47,13 +47,13 @@ struct UpdateReport {
   std::vector<std::string> providers;
   std::vector<ModelChange> models;
   std::vector<std::string> notes;
-  bool held = true;
-  bool moved = false;
+  bool held = true;    ///< No model regressed.
+  bool moved = false;  ///< The pin was updated.
   std::filesystem::path lock_file;
 };
 
-/// Runs the models on the pinned runtime and on a newer one, in turns, and moves this platform's
-/// pin only if every model holds.
+/// Compares the models on the pinned runtime and on a newer one, in alternating rounds. Updates
+/// this platform's pin only if no model regresses.
 ORTUNE_API UpdateReport update_runtime(const Context& context, const UpdateOptions& options = {});
 
 }  // namespace ortune

@@ -30,7 +30,7 @@ class ORTUNE_API Tensor {
   /// `owner` keeps it alive. Throws if its size does not match the type and shape.
   static Tensor view(DataType type, Shape shape, std::span<std::byte> bytes,
                      std::shared_ptr<const void> owner = {});
-  /// The same for memory that must not be written.
+  /// Like the overload above, but the view is read-only.
   static Tensor view(DataType type, Shape shape, std::span<const std::byte> bytes,
                      std::shared_ptr<const void> owner = {});
   /// Wraps a vector, array or span; read-only if its elements are const.
@@ -74,7 +74,7 @@ class ORTUNE_API Tensor {
   /// A view of `count` entries of the first axis. Throws for strings and packed types.
   [[nodiscard]] Tensor rows(std::size_t first, std::size_t count) const;
 
-  /// The values of any numeric type. A complex element gives two: real, then imaginary.
+  /// Converts any numeric type to doubles. A complex element gives its real, then imaginary part.
   [[nodiscard]] std::vector<double> to_doubles() const;
 
  private:

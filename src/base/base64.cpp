@@ -54,12 +54,12 @@ std::string pack_floats(std::span<const float> values) {
 std::vector<float> unpack_floats(std::string_view text, std::size_t count) {
   const auto bytes = decode_base64(text);
   if (!bytes || bytes->size() != count * sizeof(float)) {
-    reject_json("a list of numbers is damaged, or is for another layer");
+    reject_json("an array of numbers is damaged, or has the wrong length for its layer");
   }
   std::vector<float> values(count);
   copy_block(bytes_of(*bytes), std::as_writable_bytes(std::span(values)).begin());
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-    reject_json("a list of numbers holds NaN or Inf");
+    reject_json("an array of numbers holds NaN or Inf");
   }
   return values;
 }

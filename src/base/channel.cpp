@@ -1,6 +1,5 @@
 #include "base/channel.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 

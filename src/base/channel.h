@@ -9,8 +9,8 @@
 
 namespace ortune {
 
-// Messages between the library and ortune-worker are CBOR documents, each after its length. CBOR
-// carries tensors as they are, and paths that are not UTF-8.
+// The library and ortune-worker exchange length-prefixed CBOR messages. Unlike JSON, CBOR can carry
+// raw tensor bytes and paths that are not UTF-8.
 
 std::string encode_message(const Json& message);
 /// Takes the first message out of `received`, if all of it has arrived.

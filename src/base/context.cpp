@@ -22,7 +22,7 @@ const ContextOptions& Context::options() const noexcept { return impl_->options;
 
 void Context::log(LogLevel level, std::string_view message) const {
   if (!impl_->options.log && level != LogLevel::warning) return;
-  // The runtime's own log, at the level `debug`, has lines of its own.
+  // Debug messages include ONNX Runtime's log, whose line breaks are kept.
   const std::string text = level == LogLevel::debug ? std::string(message) : printable(message);
   const std::scoped_lock lock(impl_->sinks);
   if (impl_->options.log) {

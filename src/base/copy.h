@@ -5,8 +5,8 @@
 
 namespace ortune {
 
-/// For long runs of bytes or numbers: from a const range, GCC 12's std::ranges::copy moves one
-/// element at a time. Returns the end of what it wrote.
+/// Copies a large block and returns the end of the output. Use it instead of std::ranges::copy,
+/// which in GCC 12 copies from a const range one element at a time.
 template <class Range, class Out>
 Out copy_block(const Range& from, Out to) {
   return std::copy(std::begin(from), std::end(from), to);  // NOLINT(modernize-use-ranges)

@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-/// Which codes are not finite numbers.
+/// Which bit patterns encode infinity or NaN.
 enum class Specials {
   ieee,           ///< The top exponent holds the infinities and NaNs.
   all_ones,       ///< Only the largest magnitude, which is NaN.

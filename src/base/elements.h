@@ -10,7 +10,7 @@
 
 namespace ortune {
 
-/// The product of `shape`; nothing if a dimension is negative or the product is beyond any memory.
+/// The product of `shape`, or nullopt if a dimension is negative or the product is too large.
 std::optional<std::size_t> element_count(std::span<const std::int64_t> shape);
 
 /// The memory that `count` elements take.
@@ -18,12 +18,12 @@ inline std::size_t byte_count(DataType type, std::size_t count) {
   return ((count * static_cast<std::size_t>(bit_width(type))) + 7) / 8;
 }
 
-/// Whether a tensor of this type can be cut between any two elements.
+/// Whether every element of this type starts on a byte boundary.
 inline bool is_byte_addressable(DataType type) { return bit_width(type) >= 8; }
 
 /// Element `index` of an array whose elements have `bits` bits each, 8 at most.
 unsigned read_packed(std::span<const std::byte> bytes, std::size_t index, int bits);
-/// Sets such an element, which must be zero.
+/// Sets an element of such an array. Its bits must be zero beforehand.
 void write_packed(std::span<std::byte> bytes, std::size_t index, int bits, unsigned value);
 
 /// The value of a floating-point element of 16 bits or fewer.

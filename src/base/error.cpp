@@ -9,9 +9,9 @@
 namespace ortune {
 namespace {
 
-/// `text` made printable, with its lines joined by `joint`. A line break between backticks is part
-/// of a name, and is escaped instead.
-std::string joined_lines(std::string_view text, std::string_view joint) {
+/// Makes `text` printable and joins its lines with `separator`. A line break between backticks is
+/// part of a name, so it is escaped instead.
+std::string joined_lines(std::string_view text, std::string_view separator) {
   std::string joined;
   bool in_name = false;
   for (const std::string& line : split(text, '\n')) {
@@ -19,7 +19,7 @@ std::string joined_lines(std::string_view text, std::string_view joint) {
     if (in_name) {
       joined += printable("\n");
     } else if (!joined.empty() && !part.empty()) {
-      joined += joint;
+      joined += separator;
     }
     joined += printable(part);
     if (std::ranges::count(line, '`') % 2 == 1) in_name = !in_name;
@@ -64,7 +64,7 @@ struct Error::Impl {
 Error::Error(ErrorCode code, std::string message, std::string cause, std::string hint) {
   message = printable(message);
   cause = joined_lines(cause, " ");
-  // A hint may go on with commands. Indented, none of its lines can pass for a message.
+  // A hint may continue with commands. Indenting them keeps a line from looking like a new message.
   hint = joined_lines(hint, "\n  ");
   std::string summary = message;
   if (!cause.empty()) summary += ": " + cause;

@@ -36,8 +36,7 @@ std::string read_text_file(const fs::path& path, std::size_t largest) {
                 fmt::format("it has over {} MB", largest >> 20U),
                 "check that it is the right file");
   };
-  std::error_code unknown;  // A pipe has no size until it has been read.
-  if (const std::uintmax_t size = fs::file_size(path, unknown); !unknown) check(size);
+  check(size_of_file(path).value_or(0));  // A pipe has no size until it has been read.
   std::string text;
   for_each_chunk(path, [&](std::string_view chunk) { check(text.append(chunk).size()); });
   return decode_text(std::move(text));
@@ -75,6 +74,17 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   }
   std::ranges::sort(entries);
   return entries;
+}
+
+std::vector<fs::path> list_files_below(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (is_file(entry->path())) files.push_back(entry->path());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 std::vector<fs::path> distinct_folders(const std::vector<fs::path>& paths) {
@@ -115,6 +125,12 @@ bool is_file(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
+}
+
+std::optional<std::uint64_t> size_of_file(const fs::path& path) {
+  std::error_code error;
+  const std::uint64_t size = fs::file_size(path, error);
+  return error ? std::nullopt : std::optional(size);
 }
 
 bool is_contained_path(std::string_view name) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,34 +14,37 @@ namespace fs = std::filesystem;
 
 std::string read_file(const fs::path& path);
 void for_each_chunk(const fs::path& path, const std::function<void(std::string_view)>& visit);
-/// A small file that a person may have saved, as UTF-8 without a byte-order mark. UTF-16 with such
-/// a mark, which PowerShell's `>` writes, is converted. One of over `largest` bytes is refused.
+/// Reads a hand-edited text file as UTF-8 without a byte-order mark. It converts UTF-16 with a
+/// mark, which PowerShell's `>` writes. Throws if the file has more than `largest` bytes.
 std::string read_text_file(const fs::path& path, std::size_t largest = std::size_t{4} << 20U);
 
-/// Replaces the file in one step. Its folder must exist.
+/// Replaces the file atomically. Its folder must exist.
 void write_file(const fs::path& path, std::string_view content);
 
 /// Creates the folder and any missing parents.
 void make_folder(const fs::path& path);
-/// Renames in one step, within one file system.
+/// Renames atomically, within one file system.
 void move_path(const fs::path& from, const fs::path& to);
-/// Removes a file, or a folder with its content, as far as that is possible.
+/// Removes a file, or a folder with its content. Errors are ignored.
 void discard(const fs::path& path);
 /// A folder's entries, sorted; none if it cannot be read.
 std::vector<fs::path> list_folder(const fs::path& folder);
-/// Those of `paths` that are folders, each once, however it is reached.
+/// The regular files in a folder and all of its subfolders, sorted.
+std::vector<fs::path> list_files_below(const fs::path& folder);
+/// The paths that are folders, leaving out any that resolve to the same folder as an earlier one.
 std::vector<fs::path> distinct_folders(const std::vector<fs::path>& paths);
 /// `.NAME` + `suffix`, beside `path`.
 fs::path hidden_sibling(const fs::path& path, std::string_view suffix);
 
-/// These follow links, and are false for a path that cannot be examined.
+/// These follow links. A path that cannot be examined gives false or nullopt.
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
+std::optional<std::uint64_t> size_of_file(const fs::path& path);
 
 /// An empty folder that is removed with its content.
 class ScratchFolder {
  public:
-  /// A new one among the system's temporary files.
+  /// Creates it in the system's temporary folder.
   ScratchFolder();
   /// Whatever is at `path` is removed first.
   explicit ScratchFolder(fs::path path);

@@ -8,7 +8,7 @@ namespace ortune {
 
 inline constexpr float kLargestHalf = 65504;
 
-/// The bits of the nearest float16; ties go to even, and what is too large becomes infinite.
+/// The bits of the nearest float16. Ties round to even, and overflow gives infinity.
 inline std::uint16_t to_half(float value) {
   constexpr float kSmallestNormal = 0x1p-14F;
   constexpr std::uint32_t kRebias = (127U - 15U) << 23U;

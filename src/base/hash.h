@@ -7,8 +7,8 @@
 
 namespace ortune {
 
-/// XXH3-128 over a series of parts, for cache keys. Moving a boundary changes the result.
-/// Saved plans are found by these values, so they must never change.
+/// XXH3-128 over a sequence of parts, for cache keys. The boundaries between parts affect the hash.
+/// Saved plans are looked up by these hashes, so the algorithm must never change.
 class Hasher {
  public:
   Hasher();

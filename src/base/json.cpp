@@ -79,6 +79,10 @@ Json parse_json(std::string_view text) {
   return Json::parse(without_lone_surrogates(fit_to_parse(text)));
 }
 
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
 std::string explain(const Json::exception& error) {
   std::string_view text = error.what();
   if (text.starts_with("[json.")) text.remove_prefix(text.find("] ") + 2);

@@ -13,6 +13,8 @@ using Json = nlohmann::json;
 
 /// NaN and Infinity read as null. Throws Json::exception if malformed or nested more than 100 deep.
 Json parse_json(std::string_view text);
+/// Like Json::dump(), but invalid UTF-8 becomes U+FFFD instead of throwing.
+std::string dump_json(const Json& json, int indent = -1);
 
 /// The exception's text without the JSON library's own prefix and without the document's text.
 std::string explain(const Json::exception& error);

@@ -6,7 +6,7 @@
 
 namespace ortune {
 
-/// For a `to_string`: the names are in the order of the enumerators.
+/// Implements an enum's `to_string`. `names` must be in the order of the enumerators.
 template <class Enum>
 constexpr std::string_view name_at(Enum value, std::initializer_list<std::string_view> names) {
   const auto index = static_cast<std::size_t>(value);

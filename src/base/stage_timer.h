@@ -7,7 +7,7 @@
 
 namespace ortune {
 
-/// Tells the context's `timing` sink how long it lived. Without a sink it reads no clock.
+/// Reports its own lifetime to the context's `timing` callback. Without one, it reads no clock.
 class StageTimer {
  public:
   StageTimer(const Context& context, Step step) : sink_(context.options().timing), step_(step) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,11 +25,21 @@ std::string quoted_list(std::span<const std::string> names);
 /// `text` as a single word of a POSIX shell command.
 std::string shell_quote(std::string_view text);
 
-/// A URL without the user and password that it may hold, which must stay out of messages and files.
+/// Removes the user name and password from a URL, to keep them out of messages and files.
 std::string without_credentials(std::string url);
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+inline bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
+}
+
+/// Whether `text` is exactly `digits` lower-case hexadecimal digits.
+inline bool is_hex(std::string_view text, std::size_t digits) {
+  return text.size() == digits &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 /// `1`, `true`, `yes` and `on`, or their opposites, in any case.
@@ -36,7 +48,7 @@ std::optional<bool> parse_flag(std::string_view text);
 /// `1024`, `2GB` (powers of 1000), or `2GiB` and `2G` (powers of 1024).
 std::optional<std::int64_t> parse_bytes(std::string_view text);
 
-/// The integer that is all of `text`.
+/// Parses an integer. Returns nullopt unless all of `text` is a number.
 template <class Integer>
 std::optional<Integer> parse_integer(std::string_view text) {
   Integer value{};

@@ -12,7 +12,7 @@
 namespace ortune {
 namespace {
 
-/// Swapping two neighbours counts as one slip.
+/// The Damerau-Levenshtein distance: swapping two adjacent characters counts as one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -38,18 +38,19 @@ std::string nearest_match(std::string_view word, const std::vector<std::string>&
     return edit_distance(lower, ascii_lower(each));
   };
   const auto best = std::ranges::min_element(known, {}, distance);
-  const std::size_t slips = std::max<std::size_t>(2, word.size() / 3);
-  return best != known.end() && distance(*best) <= std::min(slips, word.size() / 2) ? *best : "";
+  const std::size_t most_edits = std::max<std::size_t>(2, word.size() / 3);
+  return best != known.end() && distance(*best) <= std::min(most_edits, word.size() / 2) ? *best
+                                                                                         : "";
 }
 
 std::string suggest(std::string_view word, const std::vector<std::string>& known) {
   std::string meant = nearest_match(word, known);
-  // `fp16` is no slip for `trt_fp16_enable`, but it is what was meant.
-  const auto holds_it = [&](const std::string& each) {
+  // Also accept a unique substring: `fp16` is not a misspelling of `trt_fp16_enable`, but means it.
+  const auto contains_word = [&](const std::string& each) {
     return contains(ascii_lower(each), ascii_lower(word));
   };
-  if (meant.empty() && word.size() > 2 && std::ranges::count_if(known, holds_it) == 1) {
-    meant = *std::ranges::find_if(known, holds_it);
+  if (meant.empty() && word.size() > 2 && std::ranges::count_if(known, contains_word) == 1) {
+    meant = *std::ranges::find_if(known, contains_word);
   }
   if (!meant.empty()) return fmt::format("did you mean `{}`?", meant);
   return known.empty() ? "leave it out" : fmt::format("use one of {}", quoted_list(known));

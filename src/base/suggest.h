@@ -6,7 +6,7 @@
 
 namespace ortune {
 
-/// The hint for a word that is not one of `known`.
+/// The hint for an error about a word that is not in `known`: the likely word, or the choices.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace ortune

@@ -11,7 +11,7 @@
 
 namespace ortune {
 
-/// A read-only array that owns its elements or lies in a mapped file. Copies share them.
+/// A read-only array that owns its elements or views a serialised buffer. Copies share them.
 template <class T>
 class Table : public std::span<const T> {
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= sizeof(std::uint64_t));
@@ -21,7 +21,7 @@ class Table : public std::span<const T> {
   explicit Table(std::vector<T> elements)
       : Table(std::make_shared<const std::vector<T>>(std::move(elements))) {}
 
-  /// Appends it in the form that take() reads, which is for this kind of machine only.
+  /// Serialises the array for take(). The format is not portable between architectures.
   void append_to(std::string& bytes) const {
     const std::uint64_t count = this->size();
     bytes += text_of(std::as_bytes(std::span(&count, 1)));
@@ -29,7 +29,8 @@ class Table : public std::span<const T> {
     bytes.resize(padded(bytes.size()));
   }
 
-  /// Takes a table off the front of `bytes`, which are aligned, sound and kept alive by `owner`.
+  /// Views the table at the front of `bytes`, and advances past it. `bytes` must be aligned,
+  /// already validated, and kept alive by `owner`.
   static Table take(std::string_view& bytes, std::shared_ptr<const void> owner) {
     std::uint64_t count = 0;
     std::memcpy(&count, bytes.data(), sizeof count);

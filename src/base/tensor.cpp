@@ -29,7 +29,7 @@ std::vector<double> widen(std::span<const std::byte> bytes, Convert convert = {}
   return values;
 }
 
-std::vector<double> widen_narrow(const Tensor& tensor) {
+std::vector<double> widen_packed(const Tensor& tensor) {
   const DataType type = tensor.type();
   const int bits = bit_width(type);
   const bool is_signed = type == DataType::int4 || type == DataType::int2;
@@ -156,7 +156,7 @@ std::vector<double> Tensor::to_doubles() const {
     case DataType::undefined:
       throw Error(ErrorCode::invalid_argument, "the tensor holds no numbers",
                   fmt::format("its type is {}", to_string(type_)), "check Tensor::type() first");
-    default: return widen_narrow(*this);
+    default: return widen_packed(*this);
   }
 }
 

@@ -35,7 +35,7 @@ std::string TextDecoder::decode(std::string bytes) {
   if (!converter_) return bytes;
   const auto at_end = static_cast<UBool>(bytes.empty());
   const char* from = bytes.data() + std::exchange(mark_, 0);
-  // No byte gives more than two units, and the last call may have left a character unfinished.
+  // A byte gives at most two UTF-16 units, and the last call may have left a partial character.
   std::u16string units(2 * (bytes.size() + 4), u'\0');
   char16_t* to = units.data();
   UErrorCode status = U_ZERO_ERROR;

@@ -6,14 +6,13 @@
 #include <utility>
 
 #include "base/files.h"
-#include "base/json.h"
 #include "base/strings.h"
 #include "base/suggest.h"
 
 namespace ortune {
 namespace {
 
-/// The parser recurses for each part of a dotted key, with no limit of its own.
+/// toml++ recurses once for each part of a dotted key, without a limit.
 bool has_deep_key(std::string_view text) {
   constexpr std::ptrdiff_t kMostDots = 200;
   return std::ranges::any_of(split(text, '\n'), [](const std::string& line) {
@@ -72,11 +71,6 @@ const toml::array& TomlFile::array(const toml::node& value, std::string_view nam
 std::string TomlFile::text(const toml::node& value, std::string_view name) const {
   if (!value.is_string()) reject(value, fmt::format("`{}` must be a string", name));
   return value.as_string()->get();
-}
-
-std::string toml_quote(std::string_view text) {
-  // JSON's escapes are a subset of TOML's.
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace ortune

@@ -14,7 +14,7 @@ namespace ortune {
 /// A parsed TOML file, whose mistakes are reported with its path and their line.
 class TomlFile {
  public:
-  /// `hint` goes with every error that has no better one.
+  /// `hint` is the default hint for errors.
   TomlFile(std::filesystem::path path, ErrorCode code, std::string hint);
 
   [[nodiscard]] const toml::table& root() const { return root_; }
@@ -23,7 +23,7 @@ class TomlFile {
                            const std::string& hint = {}) const;
   void allow_only(const toml::table& table, const std::vector<std::string_view>& keys) const;
 
-  /// These throw for a value of another type. `name` is for that error.
+  /// These throw if the value has another type. The error calls the value `name`.
   [[nodiscard]] const toml::table& table(const toml::node& value, std::string_view name) const;
   [[nodiscard]] const toml::array& array(const toml::node& value, std::string_view name) const;
   [[nodiscard]] std::string text(const toml::node& value, std::string_view name) const;
@@ -37,8 +37,5 @@ class TomlFile {
   std::string hint_;
   toml::table root_;
 };
-
-/// `text` as a TOML string.
-std::string toml_quote(std::string_view text);
 
 }  // namespace ortune

@@ -1,5 +1,6 @@
 #include "base/utf8.h"
 
+#include <unicode/unistr.h>
 #include <utf8proc.h>
 
 #include <array>
@@ -41,6 +42,12 @@ std::u32string decode_utf8(std::string_view text) {
     text.remove_prefix(length == 0 ? 1 : length);
   }
   return decoded;
+}
+
+std::string repair_utf8(std::string_view text) {
+  std::string repaired;
+  icu::UnicodeString::fromUTF8(text).toUTF8String(repaired);
+  return repaired;
 }
 
 void append_utf8(std::string& text, char32_t code_point) {

@@ -13,6 +13,9 @@ std::optional<std::size_t> find_invalid_utf8(std::string_view text);
 /// Invalid bytes become U+FFFD.
 std::u32string decode_utf8(std::string_view text);
 
+/// Replaces each maximal invalid subsequence with one U+FFFD, as Rust and Python do.
+std::string repair_utf8(std::string_view text);
+
 void append_utf8(std::string& text, char32_t code_point);
 std::string encode_utf8(std::u32string_view text);
 

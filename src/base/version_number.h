@@ -5,7 +5,7 @@
 
 namespace ortune {
 
-/// The numbers that a version starts with: 1, 24 and 0 for `1.24.0.dev3`. They compare as versions.
+/// The leading numbers of a version: 1, 24 and 0 for `1.24.0.dev3`.
 std::vector<int> version_numbers(std::string_view version);
 
 /// Missing numbers count as 0, so `580` is not older than `580.0`.

@@ -15,7 +15,7 @@
 namespace ortune {
 namespace {
 
-/// Only places beside the library count: a worker from PATH could be of another version.
+/// Searches only near the library, because a worker on PATH could be of another version.
 fs::path find_worker() {
   const fs::path folder = platform::own_binary().parent_path();
   const char* name =

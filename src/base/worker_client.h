@@ -15,9 +15,8 @@ class WorkerClient {
  public:
   explicit WorkerClient(Context context);
 
-  /// Runs an operation and returns its result, passing logs and progress on to the context.
-  /// Throws the worker's own Error; or `crashed`, `timeout` or `cancelled`, after which the client
-  /// must not be used again.
+  /// Runs an operation and returns its result, forwarding logs and progress to the context. Errors
+  /// from the worker are rethrown. After `crashed`, `timeout` or `cancelled`, do not use it again.
   Json call(std::string_view operation, Json arguments,
             double timeout_seconds = std::numeric_limits<double>::infinity());
 

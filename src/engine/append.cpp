@@ -11,8 +11,8 @@
 namespace ortune {
 namespace {
 
-struct Pairs {
-  explicit Pairs(const std::map<std::string, std::string>& options) {
+struct OptionArrays {
+  explicit OptionArrays(const std::map<std::string, std::string>& options) {
     for (const auto& [key, value] : options) {
       keys.push_back(key.c_str());
       values.push_back(value.c_str());
@@ -23,14 +23,14 @@ struct Pairs {
   std::vector<const char*> values;
 };
 
-/// All keys go in one update, since a second would reset those of the first.
+/// Sets all keys in one Update call, because a second call would reset those of the first.
 template <class T, class Update, class Append>
-void append_struct(const ort::Library& library, ort::OrtSessionOptions* options, const Pairs& pairs,
-                   ort::OrtStatus* (*create)(T**), Update update, Append append,
-                   void (*release)(T*)) {
+void append_struct(const ort::Library& library, ort::OrtSessionOptions* options,
+                   const OptionArrays& arrays, ort::OrtStatus* (*create)(T**), Update update,
+                   Append append, void (*release)(T*)) {
   const auto made = library.create(release, create);
   library.api().check(
-      update(made.get(), pairs.keys.data(), pairs.values.data(), pairs.keys.size()));
+      update(made.get(), arrays.keys.data(), arrays.values.data(), arrays.keys.size()));
   library.api().check(append(options, made.get()));
 }
 
@@ -90,8 +90,8 @@ void append_provider(const ort::Library& library, ort::OrtSessionOptions* option
   for (const auto& [key, value] : wiring.config) {
     api.check(api.AddSessionConfigEntry(options, key.c_str(), value.c_str()));
   }
-  const Pairs pairs(wiring.options);
-  const auto& [keys, values] = pairs;
+  const OptionArrays arrays(wiring.options);
+  const auto& [keys, values] = arrays;
   switch (wiring.route) {
     case Route::none: break;
     case Route::by_name:
@@ -101,22 +101,22 @@ void append_provider(const ort::Library& library, ort::OrtSessionOptions* option
       break;
     case Route::cuda:
       append_struct(
-          library, options, pairs, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
+          library, options, arrays, api.CreateCUDAProviderOptions, api.UpdateCUDAProviderOptions,
           api.SessionOptionsAppendExecutionProvider_CUDA_V2, api.ReleaseCUDAProviderOptions);
       break;
     case Route::tensorrt:
-      append_struct(library, options, pairs, api.CreateTensorRTProviderOptions,
+      append_struct(library, options, arrays, api.CreateTensorRTProviderOptions,
                     api.UpdateTensorRTProviderOptions,
                     api.SessionOptionsAppendExecutionProvider_TensorRT_V2,
                     api.ReleaseTensorRTProviderOptions);
       break;
     case Route::cann:
-      append_struct(library, options, pairs, api.CreateCANNProviderOptions,
+      append_struct(library, options, arrays, api.CreateCANNProviderOptions,
                     api.UpdateCANNProviderOptions, api.SessionOptionsAppendExecutionProvider_CANN,
                     api.ReleaseCANNProviderOptions);
       break;
     case Route::dnnl:
-      append_struct(library, options, pairs, api.CreateDnnlProviderOptions,
+      append_struct(library, options, arrays, api.CreateDnnlProviderOptions,
                     api.UpdateDnnlProviderOptions, api.SessionOptionsAppendExecutionProvider_Dnnl,
                     api.ReleaseDnnlProviderOptions);
       break;

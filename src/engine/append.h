@@ -7,7 +7,7 @@
 
 namespace ortune {
 
-/// Makes the calls that add a provider to a session's options. `plugin` is for Route::plugin.
+/// Adds a provider to a session's options through the C API. `plugin` is used by Route::plugin.
 void append_provider(const ort::Library& library, ort::OrtSessionOptions* options,
                      const ProviderChoice& provider, const Wiring& wiring,
                      const std::filesystem::path& plugin);

@@ -18,9 +18,8 @@ namespace {
 
 [[noreturn]] void throw_cannot_start(const ProviderChoice& provider, std::string cause,
                                      std::string hint) {
-  throw ProviderError(provider,
-                      fmt::format("the provider `{}` could not start", provider.spec->name),
-                      std::move(cause), std::move(hint), ProviderError::Reason::cannot_start);
+  throw ProviderError(provider, start_failure(provider), std::move(cause), std::move(hint),
+                      ProviderError::Reason::cannot_start);
 }
 
 [[noreturn]] void reject(const Context& context, const ProviderChoice& provider,
@@ -29,8 +28,8 @@ namespace {
   throw_cannot_start(provider, report.reason, report.remedy);
 }
 
-/// Provider libraries find their runtime through one global symbol, so those of a second runtime
-/// would call into the first.
+/// Allows only one runtime per process to load provider libraries. They find their runtime through
+/// one global symbol, so those of a second runtime would call into the first.
 void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& provider) {
   static std::mutex mutex;
   static std::pair<std::filesystem::path, std::string> owner;
@@ -61,7 +60,8 @@ void attach_provider(const Context& context, const Runtime& runtime,
   if (!needs.library.empty() || !needs.driver.empty()) {
     evidence.dependencies = find_dependencies(needs, library_folders(context));
   }
-  // The loader has the last word on the driver. Without one, loading a toolkit is wasted time.
+  // Load the driver first. Only the loader can tell whether it works, and a toolkit is slow to
+  // load.
   if (std::string failure = needs.driver.empty() ? "" : platform::preload(needs.driver);
       !failure.empty()) {
     evidence.failure = std::move(failure);

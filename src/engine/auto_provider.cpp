@@ -24,10 +24,10 @@
 namespace ortune {
 namespace {
 
-class Chooser {
+class ProviderChooser {
  public:
-  Chooser(const Context& context, const Model& model, const SessionOptions& options,
-          const std::function<Tensors()>& sample)
+  ProviderChooser(const Context& context, const Model& model, const SessionOptions& options,
+                  const std::function<Tensors()>& sample)
       : context_(context),
         model_(model),
         options_(options),
@@ -38,7 +38,7 @@ class Chooser {
     for (const ProviderSpec* spec : {&kCuda, &kCoreMl, &kDirectMl}) {
       if (consider({.spec = spec})) break;
     }
-    add_others();
+    list_other_providers();
     std::string line = fmt::format("provider: {}", choice_.provider.spec->name);
     for (const auto& [provider, reason] : choice_.passed_over) {
       if (std::ranges::count(notable_, provider) > 0) {
@@ -55,8 +55,7 @@ class Chooser {
     return false;
   }
 
-  /// The runtime for a provider, if one is at hand. On macOS the default one is, once it is
-  /// fetched.
+  /// An installed runtime that has the provider. For CoreML, the default runtime may be downloaded.
   [[nodiscard]] std::optional<Installed> runtime_with(const ProviderChoice& provider,
                                                       std::string& spec) const {
     spec = options_.runtime.empty() ? runtime_for(context_, {provider}) : options_.runtime;
@@ -70,7 +69,7 @@ class Chooser {
 
   bool consider(const ProviderChoice& provider) {
     const ProviderSpec& spec = *provider.spec;
-    // A build of the user's own may have it on any system.
+    // A custom build may include the provider on any system.
     if (!runs_on(spec, platform::name()) && options_.runtime.empty()) {
       return pass_over(spec, "it does not exist for this system");
     }
@@ -80,14 +79,15 @@ class Chooser {
       Hardware hardware;
       if (spec.vendor && options_.runtime.empty()) read_devices(hardware);
       if (!spec.vendor || !has_gpu(hardware, *spec.vendor)) {
-        return pass_over(spec, options_.runtime.empty() ? "no runtime that is installed holds it"
-                                                        : "the runtime does not hold it");
+        return pass_over(spec, options_.runtime.empty() ? "no installed runtime includes it"
+                                                        : "the runtime does not include it");
       }
       notable_.emplace_back(spec.name);
       return pass_over(spec, "there is a GPU, but no runtime for it; run `ortune doctor --fix`");
     }
     notable_.emplace_back(spec.name);
-    // The commonest obstacle is also quick to see, which spares a child process at every start.
+    // A missing driver is the usual obstacle. Checking it here avoids a child process at every
+    // start.
     if (const std::string driver = needs_of(spec, {}).driver;
         !driver.empty() && !platform::preload(driver).empty()) {
       return pass_over(
@@ -101,19 +101,19 @@ class Chooser {
     return true;
   }
 
-  void add_others() {
+  void list_other_providers() {
     const std::vector<Installed> installed = list_usable(context_);
     for (const ProviderSpec* spec : all_providers()) {
       const bool named = spec == &kCpu || spec == &kCuda || spec == &kCoreMl || spec == &kDirectMl;
-      const auto holds_it = [&](const Installed& each) {
+      const auto includes_provider = [&](const Installed& each) {
         return std::ranges::count(words_of(spec->flavours), each.build.flavour) > 0;
       };
-      if (named || std::ranges::none_of(installed, holds_it)) continue;
-      pass_over(
-          *spec,
-          spec->compiles
-              ? "it compiles the model, so it is chosen only by name or by `ortune tune`"
-              : "its device may be software, so it is chosen only by name or by `ortune tune`");
+      if (named || std::ranges::none_of(installed, includes_provider)) continue;
+      pass_over(*spec,
+                spec->compiles
+                    ? "it compiles the model, so it is chosen only by name or by `ortune tune`"
+                    : "its device may be emulated in software, so it is chosen only by name or by "
+                      "`ortune tune`");
     }
   }
 
@@ -125,13 +125,13 @@ class Chooser {
     key.add(device_identity(context_, {provider}))
         .add(machine.cpu)
         .add(std::to_string(machine.cores));
-    key.add(Json(options_.ranges).dump(-1, ' ', false, Json::error_handler_t::replace));
+    key.add(dump_json(options_.ranges));
     return key.hex();
   }
 
-  /// A crash or a hang is a verdict too; other errors are thrown.
+  /// Runs the check in the worker. A crash or a hang fails the check; other errors are thrown.
   [[nodiscard]] std::string check(const ProviderChoice& provider, const Installed& runtime) const {
-    constexpr double kPatience = 120;
+    constexpr double kTimeoutSeconds = 120;
     try {
       const Json request{{"model", to_message(model_)},
                          {"runtime", runtime.info().path.string()},
@@ -139,7 +139,7 @@ class Chooser {
                          {"ranges", options_.ranges},
                          {"cache", options_.cache.value_or(true)},
                          {"calls", to_message(std::vector<Tensors>{sample_()})}};
-      return WorkerClient(context_).call(kFirstUseCheck, request, kPatience);
+      return WorkerClient(context_).call(kFirstUseCheck, request, kTimeoutSeconds);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::crashed && error.code() != ErrorCode::timeout) throw;
       return fmt::format("its check {}: {}",
@@ -147,7 +147,7 @@ class Chooser {
     }
   }
 
-  /// Why the provider is not to be used; empty if it is.
+  /// Returns why the provider must not be used, or an empty string.
   [[nodiscard]] std::string verdict(const ProviderChoice& provider,
                                     const Installed& runtime) const {
     try {
@@ -155,7 +155,7 @@ class Chooser {
                           [&] { return check(provider, runtime); });
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;
-      // What keeps it from starting may be put right, so that is not kept.
+      // A failure to start can be fixed by the user, so it is not saved.
       if (error.code() == ErrorCode::provider) return error.cause();
       return fmt::format(
           "it could not be checked on generated inputs ({}); `ortune tune --inputs` can",
@@ -175,7 +175,7 @@ class Chooser {
 
 AutoChoice choose_provider(const Context& context, const Model& model,
                            const SessionOptions& options, const std::function<Tensors()>& sample) {
-  return Chooser(context, model, options, sample).choose();
+  return ProviderChooser(context, model, options, sample).choose();
 }
 
 }  // namespace ortune

@@ -19,8 +19,9 @@ struct AutoChoice {
   std::vector<PassedOver> passed_over;
 };
 
-/// With no plan: CUDA, then CoreML or DirectML, if on `sample` it gives the CPU's numbers and is no
-/// slower; else the CPU. A child process makes that check once, and its verdict is kept.
+/// Chooses the provider for `auto` when there is no plan. It tries CUDA, CoreML and DirectML, and
+/// takes the first that matches the CPU's results on `sample` and is no slower. Otherwise it takes
+/// the CPU. Each check runs once, in a child process, and its result is saved.
 AutoChoice choose_provider(const Context& context, const Model& model,
                            const SessionOptions& options, const std::function<Tensors()>& sample);
 

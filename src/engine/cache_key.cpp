@@ -17,7 +17,7 @@
 namespace ortune {
 namespace {
 
-/// Libraries from outside the store are too large to read at every start. An upgrade changes this.
+/// Hashes a library's real name and size, which an upgrade changes. Its content is too large.
 void add_library(Hasher& hasher, const fs::path& path) {
   std::error_code ignored;
   hasher.add(fs::canonical(path, ignored).filename().string())
@@ -36,7 +36,7 @@ std::string device_identity(const Context& context, const Providers& providers) 
   if (hardware.machine.platform.starts_with("macos")) {
     parts.push_back("macOS " + hardware.system_version);
   }
-  // Among equal GPUs it does not matter which ones are visible.
+  // If all GPUs are the same model, it does not matter which ones are visible.
   const bool mixed =
       std::ranges::count(hardware.gpus, parts[0], &Gpu::name) != std::ssize(hardware.gpus);
   if (const auto visible = platform::get_variable("CUDA_VISIBLE_DEVICES");
@@ -59,8 +59,7 @@ std::string cache_key(const Context& context, const Runtime& runtime, const Mode
   hasher.add(to_string(options.settings.optimization))
       .add(device_identity(context, options.providers));
   const Ranges& ranges = options.ranges;
-  hasher.add(Json{ranges.dims, ranges.min, ranges.opt, ranges.max}.dump(
-      -1, ' ', false, Json::error_handler_t::replace));
+  hasher.add(dump_json(Json{ranges.dims, ranges.min, ranges.opt, ranges.max}));
   for (const ProviderChoice& provider : options.providers) {
     hasher.add(provider.text());
     if (const std::string variable(provider.spec->precision_variable); !variable.empty()) {
@@ -72,11 +71,9 @@ std::string cache_key(const Context& context, const Runtime& runtime, const Mode
     if (source->build.sha256.empty()) hasher.add_file(source->library);
     for (const Dependency& each :
          find_dependencies(needs_of(*provider.spec, *source), library_folders(context)).libraries) {
-      // These are the compilers.
-      if (contains(each.name, "nvinfer") || contains(each.name, "openvino") ||
-          contains(each.name, "migraphx")) {
+      // Compiled engines depend on the versions of these libraries.
+      if (contains_any(each.name, {"nvinfer", "openvino", "migraphx"}))
         add_library(hasher, each.path);
-      }
     }
   }
   return hasher.hex();

@@ -31,15 +31,15 @@ void log_plan(const Context& context, const Plan& plan, const Settings& settings
               : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
 }
 
-/// Says that a plan's settings do not hold, and returns its recipe if that still does.
-Recipe salvage(const Context& context, const Model& model, const FoundPlan& found,
-               const Configured& here, const SessionOptions& options) {
+/// Logs that a plan's settings do not apply here. Returns its recipe if that passes its recheck.
+Recipe reusable_recipe(const Context& context, const Model& model, const FoundPlan& found,
+                       const Configured& here, const SessionOptions& options) {
   Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
   if (!kernels::has_fast_kernels()) {
     std::erase_if(recipe.rewrites,
                   [](const Rewrite& each) { return each.name == kKernelsRewrite; });
   }
-  std::string fate;
+  std::string outcome;
   if (found.foreign && !recipe.rewrites.empty()) {
     const EngineOptions engine{
         here.configuration.settings, parse_providers(here.configuration.providers),
@@ -48,15 +48,16 @@ Recipe salvage(const Context& context, const Model& model, const FoundPlan& foun
         parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec
             ? recheck(context, here.runtime, model, recipe, engine)
             : "it was made for another provider";
-    fate = failure.empty() ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
-                                         to_string(found.foreign->accuracy), describe(recipe))
-                           : fmt::format("; its recipe is dropped, since {}", failure);
+    outcome = failure.empty()
+                  ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
+                                to_string(found.foreign->accuracy), describe(recipe))
+                  : fmt::format("; its recipe is dropped, since {}", failure);
     if (!failure.empty()) recipe = {};
   }
   context.log(
       LogLevel::info,
       fmt::format("using default settings: the plan was tuned with {}{}; run `ortune tune` again",
-                  found.difference, fate));
+                  found.difference, outcome));
   return recipe;
 }
 
@@ -65,7 +66,7 @@ Recipe salvage(const Context& context, const Model& model, const FoundPlan& foun
 Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal) {
   constexpr int kTokensOnDevice = 8192;
   if (is_cpu_only(providers)) return defaults(threads, goal);
-  // Other providers spread one call over their device by themselves.
+  // Other providers parallelise a single call over their device.
   Settings settings = defaults(threads, Goal::latency);
   if (settings.batch_tokens > 0 && providers[0].is_accelerator()) {
     settings.batch_tokens = kTokensOnDevice;
@@ -118,7 +119,7 @@ Configured configure(const Context& context, const Model& model, const GraphUse&
   Configured configured{runtime, std::move(configuration)};
   if (!found.difference.empty()) {
     configured.configuration.recipe =
-        options.recipe.value_or(salvage(context, model, found, configured, options));
+        options.recipe.value_or(reusable_recipe(context, model, found, configured, options));
   }
   return configured;
 }
@@ -127,13 +128,13 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
                            const Configuration& configuration) {
   Hasher hasher;
   const auto& plan = configuration.plan;
-  // `model` may be rewritten, and a plan's exact rewrites have been shown to keep its numbers.
+  // `model` may be rewritten. Exact rewrites preserve results, so use the original's digest.
   hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
   if (is_lossy(configuration.recipe.rewrites)) {
     hasher.add(Json(configuration.recipe.rewrites).dump());
   }
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
-  // A level that an exact plan chose has been shown to give the numbers of its reference.
+  // An exact plan's optimisation level gives the same results as the level of its reference.
   const Optimization level = configuration.settings.optimization;
   const bool proven =
       plan && plan->accuracy == Accuracy::exact && plan->settings.optimization == level;

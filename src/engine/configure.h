@@ -10,7 +10,7 @@
 
 namespace ortune {
 
-/// A task's default settings, made to suit other providers.
+/// A task's default settings, adapted to the given providers.
 Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal);
 
 struct Configured {
@@ -18,15 +18,16 @@ struct Configured {
   Configuration configuration;
 };
 
-/// Decides how a model will run: what `options` fix first, then a plan, then the defaults.
+/// Decides how a model will run. Explicit `options` override a plan, which overrides the defaults.
 Configured configure(const Context& context, const Model& model, const GraphUse& task,
                      const SessionOptions& options);
 
-/// The runtime that is named, or else the one that these providers need.
+/// Opens the named runtime or, if the name is empty, the one that these providers need.
 Runtime open_runtime(const Context& context, const std::string& runtime,
                      const Providers& providers);
 
-/// A hash of what decides the numbers. Threads and batch sizes only move their last digits.
+/// A hash of everything that determines the results. Threads and batch sizes are left out, because
+/// they only affect rounding.
 std::string fingerprint_of(const Model& model, const TaskKey& task,
                            const Configuration& configuration);
 

@@ -11,28 +11,28 @@
 
 namespace ortune {
 
-/// Runs a session on device buffers that are kept for each set of input shapes. A captured graph
-/// replays the addresses that it saw, so it is right only when every call goes through here.
+/// Runs a session with device buffers that are reused for each set of input shapes. A captured
+/// graph replays fixed addresses, so every call on such a session must go through this class.
 class DeviceIo {
  public:
-  /// Null where plain calls do as well. Throws ProviderError if a graph is to be captured, and
-  /// that could give wrong results.
+  /// Returns null if device buffers bring no benefit. Throws ProviderError if graph capture was
+  /// requested and could give wrong results.
   static std::unique_ptr<DeviceIo> create(const Context& context, const ort::Library& library,
                                           ort::OrtSession* session, const Model& model,
                                           const EngineOptions& options);
-  /// The same check, for before the model is loaded.
+  /// The part of that check that can run before the model is loaded.
   static void check_capture(const Model& model, const EngineOptions& options);
 
   DeviceIo(const ort::Library& library, ort::OrtSession* session, const Model& model,
            const ProviderChoice& provider, bool capture);
 
-  /// Fills `outputs`, allocating those that have no tensor yet. Returns false, having done nothing,
-  /// if the call is to be made plainly, with plain_options().
+  /// Fills `outputs`, allocating those that have no tensor yet. If it returns false, nothing has
+  /// run, and the caller must make an ordinary Run call with plain_options().
   bool run(const Tensors& given, Tensors& outputs);
   [[nodiscard]] const ort::OrtRunOptions* plain_options() const { return plain_.get(); }
 
  private:
-  struct Slot {
+  struct BufferSet {
     std::string key;
     std::vector<std::string> outputs;
     std::vector<ort::Value> inputs;
@@ -41,9 +41,9 @@ class DeviceIo {
   };
 
   [[nodiscard]] ort::Handle<ort::OrtRunOptions> options_for_graph(int id) const;
-  Slot* slot_for(const Tensors& inputs, const Tensors& outputs);
-  void bind_outputs(const Slot& slot) const;
-  void fetch(const Slot& slot, Tensors& outputs) const;
+  BufferSet* buffers_for(const Tensors& inputs, const Tensors& outputs);
+  void bind_outputs(const BufferSet& buffers) const;
+  void fetch(const BufferSet& buffers, Tensors& outputs) const;
 
   const ort::Library& library_;
   ort::OrtSession* session_;
@@ -53,7 +53,7 @@ class DeviceIo {
   DeviceMemory memory_;
   ort::Handle<ort::OrtRunOptions> plain_;
   std::mutex mutex_;
-  std::list<Slot> slots_;  ///< The last used first.
+  std::list<BufferSet> buffer_sets_;  ///< Most recently used first.
 };
 
 }  // namespace ortune

@@ -25,8 +25,8 @@ DeviceMemory::DeviceMemory(const ort::Library& library, const ort::OrtSession* s
   }
 }
 
-// ONNX Runtime's own call for copying serves plugins only, so CUDA's is taken from the library
-// that the provider has loaded.
+// ONNX Runtime's CopyTensors works only for plugins, so CUDA copies use the cudart library that the
+// provider has loaded.
 DeviceMemory::Cuda DeviceMemory::find_cuda() {
   for (const char* name :
        {"libcudart.so.13", "libcudart.so.12", "cudart64_13.dll", "cudart64_12.dll"}) {
@@ -59,7 +59,7 @@ void DeviceMemory::copy_with_cuda(void* to, const void* from, std::size_t size) 
   constexpr int kEitherDirection = 4;
   int status = cuda_.set_device(device_);
   if (status == 0) status = cuda_.copy(to, from, size, kEitherDirection);
-  // A copy from ordinary memory may return early, and the provider's stream does not wait for it.
+  // A copy from pageable memory may return early, and the provider's stream does not wait for it.
   if (status == 0) status = cuda_.wait(nullptr);
   if (status != 0) {
     throw Error(ErrorCode::provider, {},

@@ -5,7 +5,7 @@
 
 namespace ortune {
 
-/// A provider's memory for one session, and copies to and from it.
+/// Allocates a provider's device memory for one session, and copies to and from it.
 class DeviceMemory {
  public:
   /// Throws if the session has no such memory, or if there is no way to copy to it.
@@ -14,7 +14,7 @@ class DeviceMemory {
 
   [[nodiscard]] const ort::OrtMemoryInfo* info() const { return info_.get(); }
   [[nodiscard]] ort::Value allocate(const Tensor& like) const;
-  /// The copies are finished when these return.
+  /// Both copies are synchronous.
   void upload(const Tensor& from, ort::OrtValue* to) const;
   void download(ort::OrtValue* from, const Tensor& to) const;
 

@@ -25,7 +25,7 @@ struct Obstacle {
   std::string remedy;
 };
 
-using Verdict = std::optional<Obstacle>;
+using MaybeObstacle = std::optional<Obstacle>;
 
 constexpr const char* kUseAnother = "use another provider";
 
@@ -60,8 +60,8 @@ class Diagnosis {
     if (evidence_.failure == "") return {ProviderStatus::ready, caveat(), {}};
     for (const auto check :
          {&Diagnosis::system, &Diagnosis::driver, &Diagnosis::device, &Diagnosis::driver_version,
-          &Diagnosis::gpu_code, &Diagnosis::runtime, &Diagnosis::libraries}) {
-      if (Verdict verdict = (this->*check)()) return *verdict;
+          &Diagnosis::gpu_architecture, &Diagnosis::runtime, &Diagnosis::libraries}) {
+      if (MaybeObstacle found = (this->*check)()) return *found;
     }
     const std::string failure = evidence_.failure.value_or("it was not tried");
     const bool refused_runtime = evidence_.source &&
@@ -93,7 +93,7 @@ class Diagnosis {
     return "";
   }
 
-  [[nodiscard]] Verdict system() const {
+  [[nodiscard]] MaybeObstacle system() const {
     if (evidence_.source || runs_on(provider_, hardware_.machine.platform)) return {};
     return Obstacle{
         ProviderStatus::other_system,
@@ -115,7 +115,7 @@ class Diagnosis {
                                               : "on a machine with an NVIDIA GPU, " + install;
   }
 
-  [[nodiscard]] Verdict driver() const {
+  [[nodiscard]] MaybeObstacle driver() const {
     const bool has_device = !is_nvidia() || has_gpu(hardware_, Vendor::nvidia);
     if (!missing_driver_.empty()) {
       std::string reason = fmt::format(
@@ -131,17 +131,16 @@ class Diagnosis {
     if (!is_nvidia()) return {};
     if (!hardware_.nvidia_problem.empty()) {
       const bool stale = contains(hardware_.nvidia_problem, "mismatch");
-      return Obstacle{ProviderStatus::no_driver,
-                      "NVIDIA's driver does not answer: " + hardware_.nvidia_problem,
-                      stale ? "reboot, so that the kernel takes up the driver that was updated"
-                            : nvidia_driver_remedy()};
+      return Obstacle{
+          ProviderStatus::no_driver, "NVIDIA's driver does not answer: " + hardware_.nvidia_problem,
+          stale ? "reboot, so that the kernel loads the updated driver" : nvidia_driver_remedy()};
     }
     if (!has_device || !hardware_.nvidia_driver.empty()) return {};
     return Obstacle{ProviderStatus::no_driver, "there is an NVIDIA GPU, but no driver for it",
                     nvidia_driver_remedy()};
   }
 
-  [[nodiscard]] Verdict device() const {
+  [[nodiscard]] MaybeObstacle device() const {
     if (is_nvidia() && hardware_.nvidia_hidden && has_gpu(hardware_, Vendor::nvidia)) {
       return Obstacle{ProviderStatus::no_device, "CUDA_VISIBLE_DEVICES hides every GPU",
                       "unset CUDA_VISIBLE_DEVICES"};
@@ -153,7 +152,7 @@ class Diagnosis {
         hardware_.container ? "if the host has one, pass it to the container" : kUseAnother};
   }
 
-  /// Another build may fit as things are; if none does, `otherwise` is all that helps.
+  /// Suggests another official build if one suits this machine, and `otherwise` if none does.
   [[nodiscard]] std::string other_build_or(std::string otherwise) const {
     const std::string id = runtime_to_install(hardware_, provider_);
     if (id.empty() || (evidence_.source && id == evidence_.source->id())) return otherwise;
@@ -170,7 +169,7 @@ class Diagnosis {
     return 0;
   }
 
-  [[nodiscard]] Verdict driver_version() const {
+  [[nodiscard]] MaybeObstacle driver_version() const {
     if (!is_nvidia()) return {};
     const int cuda = evidence_.source ? cuda_ : least_cuda();
     if (!is_older(hardware_.nvidia_driver, least_driver(cuda))) return {};
@@ -181,7 +180,7 @@ class Diagnosis {
         other_build_or(fmt::format("update NVIDIA's driver to {} or newer", least_driver(cuda)))};
   }
 
-  [[nodiscard]] Verdict gpu_code() const {
+  [[nodiscard]] MaybeObstacle gpu_architecture() const {
     const std::vector<Gpu> gpus = cuda_gpus(hardware_);
     if (!is_nvidia() || gpus.empty()) return {};
     const std::string own =
@@ -202,7 +201,7 @@ class Diagnosis {
                     other_build_or(own)};
   }
 
-  [[nodiscard]] Verdict runtime() const {
+  [[nodiscard]] MaybeObstacle runtime() const {
     if (evidence_.source) return {};
     std::string remedy = fmt::format(
         "no official build has it here; add one of your own{} with `ortune runtime install NAME "
@@ -214,13 +213,13 @@ class Diagnosis {
     }
     return Obstacle{ProviderStatus::no_runtime,
                     evidence_.runtime.empty()
-                        ? "no runtime or plugin that is installed holds it"
-                        : fmt::format("{} does not hold it, and no plugin that it can load does",
+                        ? "no installed runtime or plugin includes it"
+                        : fmt::format("{} does not include it, and no plugin that it can load does",
                                       evidence_.runtime),
                     remedy};
   }
 
-  [[nodiscard]] Verdict libraries() const {
+  [[nodiscard]] MaybeObstacle libraries() const {
     if (missing_.empty() || !evidence_.source) return {};
     std::vector<std::string> others;
     for (const Dependency& each : missing_) {
@@ -237,7 +236,7 @@ class Diagnosis {
                       quoted_list(others));
     }
     if (is_nvidia()) {
-      // A library that is given by its path has no name to install it by.
+      // A runtime that was given by its path has no name to install it by.
       const bool named = !evidence_.source->version.empty();
       obstacle.remedy = fmt::format(
           "run `ortune runtime install {} --with-cuda-libs`",

@@ -1,6 +1,6 @@
 #pragma once
 
-// Why a provider does not work, from facts alone.
+// Explains why a provider does not work. It only interprets the facts it is given.
 
 #include <optional>
 #include <string>
@@ -12,14 +12,14 @@
 namespace ortune {
 
 struct Evidence {
-  std::string runtime;                 ///< The one that was looked at, if any.
-  std::optional<RuntimeBuild> source;  ///< The runtime or plugin that holds the provider.
+  std::string runtime;                 ///< The runtime that was examined, if any.
+  std::optional<RuntimeBuild> source;  ///< The runtime or plugin that includes the provider.
   Dependencies dependencies;
-  std::optional<std::string>
-      failure;  ///< What trying it gave; empty if it worked. Unset: not tried.
+  /// The error from testing the provider. Empty if it worked, and unset if it was not tested.
+  std::optional<std::string> failure;
 };
 
-/// The first thing that stands in the way, going from the hardware up, with its one remedy.
+/// Reports the first obstacle and its remedy, checking from the hardware up to the libraries.
 ProviderReport diagnose(const Hardware& hardware, const ProviderSpec& provider,
                         const Evidence& evidence);
 

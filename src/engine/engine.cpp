@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/copy.h"
@@ -20,8 +19,8 @@
 namespace ortune {
 namespace {
 
-// For an output that is an input too, ONNX Runtime hands back the input's own memory and leaves any
-// buffer unwritten, so that one is copied here.
+// Copies an input to the output of the same name. For such an output, ONNX Runtime returns the
+// input's own memory and leaves the caller's buffer unwritten.
 void pass_through(const NamedTensor& input, const Tensor& output) {
   if (input.tensor.shape() != output.shape()) {
     throw Error(ErrorCode::invalid_input,
@@ -33,14 +32,13 @@ void pass_through(const NamedTensor& input, const Tensor& output) {
   copy_block(input.tensor.bytes(), output.mutable_bytes().begin());
 }
 
-/// ONNX Runtime gives these the same code as shapes that disagree, so its words have to tell.
-/// DirectX numbers a lost device from 887A0005 up.
+/// ONNX Runtime gives device failures the same code as shape errors, so its message is matched.
+/// DirectX's codes for a lost device start at 887A0005.
 bool is_device_failure(const Error& error) {
-  constexpr std::array kSigns{"CUDA failure", "CUDA error",     "CUBLAS failure", "CUDNN failure",
-                              "HIP failure",  "MIOPEN failure", "CANN failure",   "887A000"};
-  return error.code() == ErrorCode::provider || std::ranges::any_of(kSigns, [&](const char* sign) {
-           return contains(error.cause(), sign);
-         });
+  return error.code() == ErrorCode::provider ||
+         contains_any(error.cause(),
+                      {"CUDA failure", "CUDA error", "CUBLAS failure", "CUDNN failure",
+                       "HIP failure", "MIOPEN failure", "CANN failure", "887A000"});
 }
 
 /// The inputs of one call in ONNX Runtime's form.
@@ -90,7 +88,7 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
       })) {
     one_at_a_time_ = std::make_unique<std::mutex>();
   }
-  // Loading frees a copy of the weights, which the allocator would otherwise sit on.
+  // Loading frees a temporary copy of the weights. Return that memory to the system.
   platform::release_free_memory();
 }
 

@@ -18,8 +18,8 @@
 
 namespace ortune {
 
-/// One graph loaded into ONNX Runtime. All streams share it, and so share its weights. It runs each
-/// call as given; cutting work into batches is left to the layers above.
+/// One graph loaded into ONNX Runtime. Concurrent callers share it and its weights. It runs each
+/// call as given, and leaves batching to the layers above.
 class Engine {
  public:
   Engine(Context context, const Runtime& runtime, Model model, const EngineOptions& options);
@@ -27,24 +27,24 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine() = default;
 
-  /// No names means every output.
+  /// If `outputs` is empty, all outputs are returned.
   [[nodiscard]] Tensors run(const Tensors& inputs, std::span<const std::string> outputs) const;
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
 
   // These need EngineOptions::profile.
-  /// The calls so far. Later ones are not recorded.
+  /// Stops profiling, and returns the calls made so far.
   std::vector<CallProfile> end_profile();
-  /// How many of the graph's nodes each provider was given; empty before 1.24. It can be too few.
+  /// The number of nodes assigned to each provider, which may be an undercount. Empty before 1.24.
   [[nodiscard]] std::map<std::string, std::size_t> assigned_nodes() const;
 
-  /// Lower than was asked for, if the optimiser breaks this graph.
+  /// The level in use. It is below the requested one if the optimiser breaks this graph.
   [[nodiscard]] Optimization optimization() const { return session_.optimization; }
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
 
  private:
-  /// Throws the error of a call in the user's terms: `io` for a lack of memory, `provider` for a
-  /// device that has failed, and otherwise `invalid_input` or `runtime`, as ONNX Runtime has it.
+  /// Runs `call` and translates its errors: `io` for lack of memory, `provider` for a failed
+  /// device, and otherwise `invalid_input` or `runtime`, following ONNX Runtime's error code.
   template <class Call>
   auto guarded(Call call) const;
   bool run_on_device(const Tensors& inputs, Tensors& outputs) const;
@@ -57,7 +57,7 @@ class Engine {
   std::vector<std::string> all_outputs_;
   OpenSession session_;
   std::unique_ptr<DeviceIo> device_;
-  std::unique_ptr<std::mutex> one_at_a_time_;  ///< For providers that need it.
+  std::unique_ptr<std::mutex> one_at_a_time_;  ///< Set if a provider forbids concurrent calls.
 };
 
 }  // namespace ortune

@@ -13,25 +13,23 @@ struct SharedWeights;
 
 struct EngineOptions {
   Settings settings;
-  Providers providers;  ///< The CPU takes what they leave.
+  Providers providers;  ///< Nodes that they do not support run on the CPU.
   Ranges ranges;
   bool cache = false;
   /// Record every node that runs, and pass all of ONNX Runtime's log on.
   bool profile = false;
-  /// It is one of several modules or buckets that take turns, so all of them use one pool of helper
-  /// threads.
+  /// Use the process-wide intra-op thread pool. This suits modules or buckets that run in turn.
   bool shared_pool = false;
   std::shared_ptr<const SharedWeights> weights;
 };
 
-/// An Error (`provider`) that tells which provider failed, and at what.
+/// An Error (`provider`) that records which provider failed, and at which stage.
 class ProviderError : public Error {
  public:
   enum class Reason {
     cannot_start,        ///< It would fail on any model: a library, driver or device is missing.
     model_refused,       ///< It starts, but cannot load or run this model.
-    incomplete_profile,  ///< TensorRT split the graph, and wants shape profiles for the inner
-                         ///< inputs.
+    incomplete_profile,  ///< TensorRT split the graph, and needs shapes for the inner inputs.
   };
 
   ProviderError(const ProviderChoice& provider, std::string message, std::string cause,

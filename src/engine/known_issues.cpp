@@ -22,10 +22,8 @@ namespace {
 const GraphTraits& traits(const Situation& at) { return ModelAccess::traits(at.model); }
 
 bool has_operator(const Situation& at, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(at.model.info().operators, [&](const auto& entry) {
-    return std::ranges::any_of(parts,
-                               [&](std::string_view part) { return contains(entry.first, part); });
-  });
+  return std::ranges::any_of(at.model.info().operators,
+                             [&](const auto& entry) { return contains_any(entry.first, parts); });
 }
 
 bool is_fp16(const Situation& at) { return at.model.info().precision == "float16"; }
@@ -37,7 +35,7 @@ bool has_dynamic_input(const Situation& at) {
   });
 }
 
-/// Any other model is copied into one file first.
+/// Whether the weights stay external. Other models are first merged into a single file.
 bool keeps_external_weights(const Situation& at) {
   const GraphInfo& info = at.model.info();
   return !info.external_files.empty() &&
@@ -57,7 +55,7 @@ bool can_saturate(const Situation& at) {
   return traits(at).full_range_int8 && saturates_int8(at.machine);
 }
 
-/// It is an option of the session, so it also reaches the nodes that another provider leaves.
+/// This is a session option, so it also covers nodes that another provider leaves to the CPU.
 void ask_for_precise_sums(ProviderChoice& provider) {
   provider.set(fmt::format("{}session.{}", kConfigPrefix, kPrecise), "1");
 }
@@ -68,7 +66,7 @@ void allow_dynamic_shapes(ProviderChoice& provider) {
       std::string(std::ranges::find(options, Role::static_shapes, &OptionSpec::role)->key));
 }
 
-bool convolves_strictly(const Situation& at) {
+bool needs_fp32_convolutions(const Situation& at) {
   return has_operator(at, {"Conv"}) && !at.provider.is_lossy();
 }
 
@@ -79,12 +77,12 @@ struct KnownIssue {
   bool (*applies)(const Situation&);
   std::string_view problem;
   std::string_view remedy;
-  /// What is done about it unasked. Each issue that would change the answers has one.
-  void (*cure)(ProviderChoice&) = nullptr;
+  /// The automatic workaround. Every issue that would silently change results has one.
+  void (*workaround)(ProviderChoice&) = nullptr;
 };
 
-// The numbers are those of microsoft/onnxruntime on GitHub. A GPU that a build has no code for is
-// told from the catalogue, and shared engine caches are avoided by their keys.
+// Issue numbers refer to microsoft/onnxruntime on GitHub. Two known issues are handled elsewhere:
+// the catalogue detects an unsupported GPU, and cache keys keep engine caches from being shared.
 constexpr auto kIssues = std::to_array<KnownIssue>({
     {"", "1.23.0", "1.23.2", [](const Situation& at) { return traits(at).large_shape_constant; },
      "this release cannot fuse operators in a model that has a shape in a constant of over 127 "
@@ -134,14 +132,15 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      "use the FP32 or FP16 model, or a QDQ model on TensorRT"},
     {"cuda", "", "1.21",
      [](const Situation& at) {
-       return convolves_strictly(at) && !platform::get_variable(kTf32Variable);
+       return needs_fp32_convolutions(at) && !platform::get_variable(kTf32Variable);
      },
      "convolutions in this release use TF32 even when it is off (onnxruntime#19470)",
      "so it runs with NVIDIA_TF32_OVERRIDE=0",
      [](ProviderChoice& /*provider*/) { platform::set_variable(kTf32Variable, "0"); }},
     {"cuda", "", "1.21",
      [](const Situation& at) {
-       return convolves_strictly(at) && platform::get_variable(kTf32Variable).value_or("0") != "0";
+       return needs_fp32_convolutions(at) &&
+              platform::get_variable(kTf32Variable).value_or("0") != "0";
      },
      "NVIDIA_TF32_OVERRIDE makes convolutions in this release use TF32 (onnxruntime#19470)",
      "unset it"},
@@ -173,32 +172,35 @@ std::vector<Finding> known_issues(const Situation& situation) {
 
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine) {
-  std::set<const KnownIssue*> said;
+  std::set<const KnownIssue*> logged;
   for (const ProviderChoice& provider : providers) {
     for (const KnownIssue* issue : listed_issues({model, provider, version, machine})) {
-      if (!said.insert(issue).second) continue;
-      context.log(issue->cure == nullptr ? LogLevel::warning : LogLevel::info,
+      if (!logged.insert(issue).second) continue;
+      context.log(issue->workaround == nullptr ? LogLevel::warning : LogLevel::info,
                   fmt::format("{}; {}", issue->problem, issue->remedy));
     }
   }
 }
 
-Cured cure_known_issues(const Context& context, const Runtime& runtime, const Model& model,
-                        EngineOptions options, const Machine& machine) {
+Adjusted work_around_known_issues(const Context& context, const Runtime& runtime,
+                                  const Model& model, EngineOptions options,
+                                  const Machine& machine) {
   const std::string& version = runtime.version();
   const Situation last{model, options.providers.back(), version, machine};
-  // The option works in the optimiser, from `extended` on, and fails on a constant that is shared.
-  // Accelerators want their QDQ weights signed, and leave the CPU only the integer operators.
-  const bool beyond_option =
+  // x64quantprecision needs the `extended` optimiser, and fails on a shared constant. Then the
+  // weights are converted to uint8 instead, except in a QDQ model for an accelerator, which needs
+  // them signed and leaves only integer operators to the CPU.
+  const bool option_is_not_enough =
       (options.settings.optimization < Optimization::extended || traits(last).shares_int8) &&
       (is_cpu_only(options.providers) || !has_operator(last, {"DequantizeLinear"}));
-  const bool shifts =
-      can_saturate(last) && beyond_option && precise_option(last.provider) != "false";
-  Model graph =
-      shifts ? rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache) : model;
+  const bool use_unsigned_weights =
+      can_saturate(last) && option_is_not_enough && precise_option(last.provider) != "false";
+  Model graph = use_unsigned_weights
+                    ? rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache)
+                    : model;
   for (ProviderChoice& provider : options.providers) {
     for (const KnownIssue* issue : listed_issues({model, provider, version, machine})) {
-      if (issue->cure != nullptr) issue->cure(provider);
+      if (issue->workaround != nullptr) issue->workaround(provider);
     }
   }
   return {std::move(graph), std::move(options)};

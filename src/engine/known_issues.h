@@ -15,25 +15,26 @@ namespace ortune {
 struct Situation {
   const Model& model;
   const ProviderChoice& provider;
-  std::string_view version;  ///< Of ONNX Runtime.
+  std::string_view version;  ///< The version of ONNX Runtime.
   const Machine& machine;
 };
 
-/// The known faults and traps that apply, and no others.
+/// The known ONNX Runtime bugs and pitfalls that apply to this situation.
 std::vector<Finding> known_issues(const Situation& situation);
 
-/// Logs those of each provider, except what loading the model is sure to say: as warnings, unless
-/// they are cured.
+/// Logs each provider's known issues: as information if ortune works around them, and otherwise as
+/// warnings. A model that is too new for the runtime is left for the load to report.
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine);
 
-struct Cured {
+struct Adjusted {
   Model model;
   EngineOptions options;
 };
 
-/// What to load in their place, so that no known issue changes the answers.
-Cured cure_known_issues(const Context& context, const Runtime& runtime, const Model& model,
-                        EngineOptions options, const Machine& machine);
+/// Returns the model and options with workarounds for every known issue that would change results.
+Adjusted work_around_known_issues(const Context& context, const Runtime& runtime,
+                                  const Model& model, EngineOptions options,
+                                  const Machine& machine);
 
 }  // namespace ortune

@@ -12,25 +12,26 @@
 
 namespace ortune {
 
-/// A session, after what it must not outlive.
+/// A session and the resources it needs. They are declared first, so they are destroyed after it.
 struct OpenSession {
   ort::EnvironmentLease environment;
-  std::optional<Model> model;  ///< As it was loaded, which may be with a known issue cured.
+  std::optional<Model> model;  ///< As loaded, including any workaround for a known issue.
   std::unique_ptr<SessionLog> log;
   std::optional<CacheSlot> cache;
-  std::shared_ptr<const void> sealer;  ///< Seals what the provider has added to `cache` since.
+  std::shared_ptr<const void> sealer;  ///< On release, seals files added to `cache` since loading.
   std::unique_ptr<ScratchFolder> scratch;
-  std::shared_ptr<const void> copy;  ///< The files of a provider that may read them again.
+  /// Keeps the model's files for a provider that may reread them.
+  std::shared_ptr<const void> copy;
   std::shared_ptr<const void> operators;
   std::shared_ptr<const SharedWeights> weights;
   ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
   Optimization optimization = Optimization::all;  ///< The level at which it loaded.
 };
 
-/// Loads a model through its cache. A cache that cannot be read or written only costs time. Throws
-/// ProviderError if the providers cannot start, cannot take the model, or take none of its nodes.
+/// Loads a model through the cache, or without it if the cache cannot be read or written. Throws
+/// ProviderError if the providers cannot start, cannot load the model, or take none of its nodes.
 /// On the CPU, a graph that the optimiser breaks is loaded at a lower level, with a warning. The
-/// session has the weights that the model's digest stands for, whatever becomes of their files.
+/// session keeps the weights that match the model's digest, even if their files change later.
 OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
                          const EngineOptions& options);
 

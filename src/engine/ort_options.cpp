@@ -28,12 +28,12 @@ void apply_threads(const ort::Api& api, ort::OrtSessionOptions* options,
     api.check(api.DisablePerSessionThreads(options));
     return;
   }
-  const ort::ThreadPool helpers = helpers_of(wanted);
-  if (helpers.threads > 0) api.check(api.SetIntraOpNumThreads(options, helpers.threads));
-  if (!helpers.spinning) {
+  const ort::ThreadPool pool = intra_op_pool(wanted);
+  if (pool.threads > 0) api.check(api.SetIntraOpNumThreads(options, pool.threads));
+  if (!pool.spinning) {
     api.check(api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
-  } else if (wanted.shared_pool && helpers.threads > 1) {
-    // A pool of its own must not spin through another module's turn.
+  } else if (wanted.shared_pool && pool.threads > 1) {
+    // A per-session pool must not keep spinning while another module runs.
     api.check(api.AddSessionConfigEntry(options, "session.force_spinning_stop", "1"));
   }
 }
@@ -63,7 +63,8 @@ void apply_extras(const ort::Api& api, ort::OrtSessionOptions* options, const Lo
   }
   if (!extras.optimised_copy.empty()) {
     api.check(api.SetOptimizedModelFilePath(options, extras.optimised_copy.c_str()));
-    // Weights in a file of their own are mapped, not parsed. Shapes must stay in the graph.
+    // External weights are mapped instead of parsed. Small tensors, such as shapes, must stay
+    // inline.
     set("session.optimized_model_external_initializers_file_name", "weights.bin");
     set("session.optimized_model_external_initializers_min_size_in_bytes", "65536");
   }
@@ -113,14 +114,14 @@ Supplied supplied_for(const ProviderChoice& provider, const EngineOptions& wante
 
 }  // namespace
 
-ort::ThreadPool helpers_of(const EngineOptions& wanted) {
+ort::ThreadPool intra_op_pool(const EngineOptions& wanted) {
   const Settings& settings = wanted.settings;
   // Spinning would take cores from a provider that has a pool of its own.
-  const bool has_rival = std::ranges::any_of(
+  const bool provider_has_pool = std::ranges::any_of(
       wanted.providers, [](const ProviderChoice& each) { return each.has(Role::threads); });
-  // ONNX Runtime's count includes one caller; the other streams bring their own threads.
+  // ONNX Runtime's count includes one calling thread. Each further stream adds its own caller.
   return {.threads = settings.threads > 0 ? settings.threads - settings.streams + 1 : 0,
-          .spinning = settings.spinning && !has_rival};
+          .spinning = settings.spinning && !provider_has_pool};
 }
 
 ort::Handle<ort::OrtSessionOptions> make_ort_options(const Context& context, const Runtime& runtime,

@@ -9,18 +9,18 @@
 
 namespace ortune {
 
-/// What one attempt at loading adds to EngineOptions.
+/// The options that differ between attempts at loading one model.
 struct LoadExtras {
   std::filesystem::path cache_folder;
   std::filesystem::path profile_prefix;
   std::filesystem::path optimised_copy;  ///< Where to save the graph once it is optimised.
   std::filesystem::path context_copy;    ///< Where to save it once it is compiled.
   bool already_optimised = false;
-  bool in_shared_pool = false;  ///< The environment has the pool that helpers_of() describes.
+  bool in_shared_pool = false;  ///< The environment has the thread pool from intra_op_pool().
 };
 
-/// The threads that work on one call.
-ort::ThreadPool helpers_of(const EngineOptions& wanted);
+/// The intra-op thread pool that these options call for.
+ort::ThreadPool intra_op_pool(const EngineOptions& wanted);
 
 /// ONNX Runtime's options for a session, with its providers attached.
 ort::Handle<ort::OrtSessionOptions> make_ort_options(const Context& context, const Runtime& runtime,

@@ -25,7 +25,7 @@ bool extends(const Providers& tuned, const Providers& asked) {
       });
 }
 
-/// What makes the plan's timings void here; empty if nothing does.
+/// Describes how the plan's setup differs from this one; empty if its timings apply here.
 std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup,
                              const ShapeRanges& ranges) {
   if (setup.runtime.empty() ? !is_available(context, plan.runtime)
@@ -55,16 +55,16 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
   return plan.task_options == task.options ? "" : "other options";
 }
 
-/// Whether the mean and the worst cosine of a plan that records no bound are enough to show its
-/// limit. This is Chernoff's bound, for the fewest texts that such a plan was checked on, with room
-/// for those texts having judged ten candidates.
+/// For an older plan without confidence bounds: whether its mean and minimum cosines prove its
+/// limit on the mean. It uses Chernoff's bound, with the fewest texts that such a plan was checked
+/// on, and a correction for having tested ten candidates on them.
 bool shows_mean_cosine(const Plan& plan) {
   constexpr double kFewestTexts = 64;
   constexpr double kRisk = 0.05 / 10;
   const auto mean = plan.quality.find("mean_cosine");
   const auto worst = plan.quality.find("cosine");
   if (mean == plan.quality.end() || worst == plan.quality.end()) return false;
-  // Losses are shares of the largest that the gate allows for.
+  // Express each loss as a fraction of the largest loss that the gate allows.
   const double most = std::max(1 - plan.gate.min_cosine.value_or(0), 2 * (1 - worst->second));
   const double seen = std::max(1e-9, (1 - mean->second) / most);
   const double limit = (1 - plan.gate.min_mean_cosine.value_or(1)) / most;
@@ -74,7 +74,7 @@ bool shows_mean_cosine(const Plan& plan) {
   return std::exp(-kFewestTexts * divergence) <= kRisk;
 }
 
-/// Whether it met a limit on a share or a mean only on its own sample, which says too little.
+/// Whether the plan met a limit on a fraction or a mean only on its sample, without a bound.
 bool lacks_bound(const Plan& plan) {
   const Gate& gate = plan.gate;
   return !plan.quality.empty() && plan.evidence.inputs == 0 &&
@@ -87,10 +87,10 @@ struct StoredPlan {
   Plan plan;
 };
 
-/// The last tuned first.
+/// Newest first.
 std::vector<StoredPlan> stored_plans(const Context& context, const Model& model) {
   std::vector<fs::path> files;
-  // Looking first spares hashing the model.
+  // Check for the folder first, to avoid hashing the model when there are no plans.
   if (!context.options().home.empty() && is_folder(store_root(context) / "plans")) {
     files = list_folder(store_root(context) / "plans" / model.digest());
   }
@@ -186,9 +186,7 @@ fs::path reserve_plan_file(const Context& context, const Plan& plan) {
   identity.add(plan.runtime).add(plan.machine.platform).add(plan.machine.cpu);
   identity.add(std::to_string(plan.machine.cores));
   if (!plan.device.empty()) identity.add(plan.device);
-  if (!plan.ranges.empty()) {
-    identity.add(Json(plan.ranges).dump(-1, ' ', false, Json::error_handler_t::replace));
-  }
+  if (!plan.ranges.empty()) identity.add(dump_json(plan.ranges));
   for (const std::string& feature : plan.machine.features) identity.add(feature);
   for (const std::string& provider : plan.providers) identity.add(provider);
 

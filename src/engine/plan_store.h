@@ -14,25 +14,25 @@
 
 namespace ortune {
 
-/// What a model is about to run on. A runtime or providers that are empty are left to the plan.
+/// Where a model is about to run. If `runtime` or `providers` is empty, the plan may choose it.
 struct Setup {
   std::string runtime;
   std::vector<std::string> providers;
   Machine machine;
 };
 
-/// This model's plans for every task, the last tuned first. Those whose accuracy lacks a confidence
-/// bound are left out.
+/// This model's plans for all tasks, newest first. Plans whose accuracy has no confidence bound are
+/// left out.
 std::vector<Plan> saved_plans(const Context& context, const Model& model);
 
-/// For a plan that was named by its file, but made for `other`.
+/// Throws the error for a plan file that was made for `other`, such as "another model".
 [[noreturn]] void reject_plan(const std::filesystem::path& file, std::string_view other);
 
 struct FoundPlan {
-  std::optional<Plan> plan;  ///< Its settings hold here.
-  /// Otherwise, what the nearest one was tuned with instead, if there is any.
+  std::optional<Plan> plan;  ///< A plan whose settings apply here.
+  /// If there is none: how the setup of the closest plan differs from this one.
   std::string difference;
-  /// One whose recipe is for this model and task, though its settings are for another setup.
+  /// A plan for this model and task but another setup. Its recipe may still be usable.
   std::optional<Plan> foreign;
 };
 
@@ -40,8 +40,8 @@ struct FoundPlan {
 FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& task,
                     const Setup& setup, const SessionOptions& options);
 
-/// Creates the folder for a plan with this identity, and returns its file. Throws if the file
-/// holds something that this release cannot read, since that must not be overwritten.
+/// Creates the store's folder for this plan, and returns the plan's path. Throws if that file holds
+/// something this release cannot read, which must not be overwritten.
 std::filesystem::path reserve_plan_file(const Context& context, const Plan& plan);
 
 }  // namespace ortune

@@ -56,7 +56,7 @@ std::vector<CallProfile> parse_profile(std::string_view text) try {
   std::vector<NodeRun> nodes;
   std::vector<double> starts;
   double last_end = 0;
-  // An event is written when it ends, so a call's own follows those of its nodes.
+  // An event is written when it ends, so a call's event follows those of its nodes.
   for (const Json& event : parse_json(text)) {
     const std::string name = event.value("name", "");
     if (name == "model_run") {
@@ -74,9 +74,8 @@ std::vector<CallProfile> parse_profile(std::string_view text) try {
   }
   return calls;
 } catch (const Json::exception& error) {
-  throw Error(
-      ErrorCode::runtime, "cannot read ONNX Runtime's profile", explain(error),
-      "check that TMPDIR has room; a node whose name has a quote in it spoils the file too");
+  throw Error(ErrorCode::runtime, "cannot read ONNX Runtime's profile", explain(error),
+              "check that TMPDIR has room; a quote in a node's name also corrupts the profile");
 }
 
 }  // namespace ortune

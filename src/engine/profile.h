@@ -10,17 +10,17 @@ namespace ortune {
 struct NodeRun {
   std::string name;
   std::string op;
-  std::string provider;  ///< ortune's name for it.
+  std::string provider;  ///< ortune's name for the provider.
   double seconds = 0;
-  std::vector<std::string> types;  ///< Of its inputs, each once.
-  /// All that it reads and writes is as small as a shape. The input of a Shape does not count.
+  std::vector<std::string> types;  ///< The distinct element types of its inputs.
+  /// Its inputs and outputs are all as small as a shape. Always true for Shape and Size nodes.
   bool shape_sized = false;
-  double gap = 0;  ///< Since the node before it ended.
+  double gap = 0;  ///< Seconds since the previous node ended.
 };
 
 struct CallProfile {
   std::vector<NodeRun> nodes;  ///< In the order they ran.
-  double seconds = 0;          ///< Of the whole call.
+  double seconds = 0;          ///< The duration of the whole call.
 };
 
 std::vector<CallProfile> parse_profile(std::string_view text);

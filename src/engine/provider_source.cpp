@@ -37,7 +37,7 @@ std::optional<ProviderSource> in_runtime(const ProviderSpec& provider, const Ins
         !binary->exports.contains("GetProvider") && binary->exports.contains("CreateEpFactories");
     return source;
   }
-  // A library given by its path says what it has only once it is loaded.
+  // The providers of a library given by its path are unknown until it is loaded.
   const bool unknown = runtime.build.version.empty() && runs_on(provider, runtime.build.platform);
   const bool compiled_in = std::ranges::count(runtime.providers, provider.ort_name) > 0;
   if (compiled_in ||
@@ -47,13 +47,9 @@ std::optional<ProviderSource> in_runtime(const ProviderSpec& provider, const Ins
   return std::nullopt;
 }
 
-/// Pinned ones first, then the newest.
+/// Like list_preferred(), but without other versions of a pinned flavour, which must be named.
 std::vector<Installed> by_preference(const Context& context, const Pins& pins) {
-  std::vector<Installed> builds = list_usable(context);
-  std::ranges::reverse(builds);
-  std::ranges::stable_partition(builds,
-                                [&](const Installed& each) { return is_pinned(pins, each.build); });
-  // Another version of a flavour that is pinned is used only by name.
+  std::vector<Installed> builds = list_preferred(context, pins);
   std::erase_if(builds, [&](const Installed& each) {
     return !is_pinned(pins, each.build) &&
            std::ranges::count(pins, each.build.flavour, &RuntimeBuild::flavour) > 0;
@@ -123,7 +119,7 @@ Needs needs_of(const ProviderSpec& provider, const ProviderSource& source) {
 }
 
 std::string runtime_for(const Context& context, const Providers& providers) {
-  // The first that the default runtime lacks decides; the others must be in the same one.
+  // The first provider that the default runtime lacks decides. The rest must be in its runtime.
   const RuntimeBuild usual{.flavour = "cpu", .platform = std::string(platform::name())};
   const auto special = std::ranges::find_if(providers, [&](const ProviderChoice& each) {
     return each.spec != &kPlugin && !is_listed(*each.spec, usual);

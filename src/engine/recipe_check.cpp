@@ -20,14 +20,14 @@
 namespace ortune {
 namespace {
 
-// A plan stays small: an input is its first bytes, repeated, and outputs are thinned out.
+// To keep plans small, an input is stored as a prefix that is repeated, and outputs are subsampled.
 constexpr std::size_t kInputBytes = 8 * std::size_t{2039};
 constexpr std::size_t kOutputNumbers = 2048;
 constexpr std::size_t kLargestInput = std::size_t{1} << 28U;
 
-/// Rounding falls otherwise on each machine, so the error itself varies a little, and more if it
-/// rests on few numbers.
-constexpr double kLeeway = 1.25;
+/// The factor by which the error may grow. Rounding differs between machines, so the error varies a
+/// little, and more so when it is measured on few values.
+constexpr double kErrorTolerance = 1.25;
 
 Json inputs_to_json(const Tensors& inputs) {
   Json list = Json::array();
@@ -58,12 +58,12 @@ Tensors inputs_from(const Json& list) {
   return inputs;
 }
 
-std::vector<float> thinned(const Tensors& outputs) {
+std::vector<float> subsampled(const Tensors& outputs) {
   std::vector<float> numbers;
   for (const auto& [name, tensor] : outputs) {
     if (!is_floating(tensor.type())) continue;
     const std::vector<double> values = tensor.to_doubles();
-    // An odd step does not keep to a few channels.
+    // An odd stride avoids sampling the same few channels in every row.
     const std::size_t step = (values.size() * outputs.size() / kOutputNumbers) | 1U;
     for (std::size_t i = 0; i < values.size(); i += step) {
       numbers.push_back(static_cast<float>(values[i]));
@@ -87,7 +87,7 @@ std::vector<float> run_rewritten(const Context& context, const Runtime& runtime,
                                  const Tensors& inputs) {
   const Model graph =
       rewritten(context, runtime, model, of_main_graph(recipe.rewrites), options.cache);
-  return thinned(Engine(context, runtime, graph, options).run(inputs, {}));
+  return subsampled(Engine(context, runtime, graph, options).run(inputs, {}));
 }
 
 std::string check_samples(const Context& context, const Runtime& runtime, const Model& model,
@@ -99,17 +99,19 @@ std::string check_samples(const Context& context, const Runtime& runtime, const 
     return unpack_floats(samples.at(key).get<std::string>(), here.size());
   };
   const std::vector<float> reference = numbers("reference");
-  const double then = relative_error(reference, numbers("outputs"));
-  const double now = relative_error(reference, here);
-  if (now <= std::max((kLeeway + (1 / std::sqrt(static_cast<double>(here.size())))) * then,
-                      Gate().max_relative_error)) {
+  const double tuned_error = relative_error(reference, numbers("outputs"));
+  const double local_error = relative_error(reference, here);
+  if (local_error <=
+      std::max((kErrorTolerance + (1 / std::sqrt(static_cast<double>(here.size())))) * tuned_error,
+               Gate().max_relative_error)) {
     return {};
   }
-  return fmt::format("its error on its samples is {:.1e} here, and was {:.1e}", now, then);
+  return fmt::format("its error on its samples is {:.1e} here, and was {:.1e}", local_error,
+                     tuned_error);
 }
 
-/// Whether its weights have all 8 bits, which saturate on x86 without VNNI.
-bool needs_wide_sums(const Rewrite& rewrite) {
+/// Whether its weights use the full 8-bit range, which saturates on x86 without VNNI.
+bool has_full_range_weights(const Rewrite& rewrite) {
   return member(Json::parse(rewrite.parameters, nullptr, false), "weight_bits") == 8;
 }
 
@@ -131,9 +133,9 @@ std::string make_samples(const Context& context, const Runtime& runtime, const M
 std::string recheck(const Context& context, const Runtime& runtime, const Model& model,
                     const Recipe& recipe, const EngineOptions& options) {
   if (recipe.samples.empty()) return "it has no samples to check it on";
-  // Samples need not have the extremes that saturate.
+  // The samples may lack the extreme values that saturate, so they cannot show this.
   if (is_cpu_only(options.providers) && saturates_int8(probe_machine()) &&
-      std::ranges::any_of(recipe.rewrites, needs_wide_sums)) {
+      std::ranges::any_of(recipe.rewrites, has_full_range_weights)) {
     return "its 8-bit weights would saturate on this CPU";
   }
   Hasher key;

@@ -1,6 +1,6 @@
 #pragma once
 
-// A recipe that is right on one machine can be wrong on another, so it carries a check of its own.
+// A recipe can be accurate on one machine and not on another, so it carries samples to recheck.
 
 #include <string>
 
@@ -9,13 +9,13 @@
 
 namespace ortune {
 
-/// Recipe::samples for these generated inputs: they, and some of what the model gives for them with
-/// and without the rewrites.
+/// Builds Recipe::samples: the generated `inputs`, and a subset of the model's outputs with and
+/// without the rewrites.
 std::string make_samples(const Context& context, const Runtime& runtime, const Model& model,
                          const Recipe& recipe, const EngineOptions& options, const Tensors& inputs);
 
-/// Why the recipe is not to be used here; empty if it is as near to the model as it was where it
-/// was tuned. The verdict is kept in the store.
+/// Returns why the recipe must not be used here, or an empty string if it is as accurate as on the
+/// machine that tuned it. The result is saved in the store.
 std::string recheck(const Context& context, const Runtime& runtime, const Model& model,
                     const Recipe& recipe, const EngineOptions& options);
 

@@ -30,7 +30,7 @@ Runtime Runtime::open(const Context& context, std::string_view spec) {
                 fmt::format("it is a {}", to_string(installed.build.kind())),
                 "once it is installed, `--provider` finds it by itself");
   }
-  // A build of the user's own may have providers inside it, which need libraries of their own.
+  // A custom build may have built-in providers, whose libraries must be loaded first.
   if (!is_official(installed.build)) {
     preload(context, find_dependencies({.library = path}, library_folders(context)).libraries);
   }

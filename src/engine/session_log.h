@@ -9,14 +9,14 @@
 
 namespace ortune {
 
-/// Takes one session's log. It must outlive the session.
+/// Receives ONNX Runtime's log for one session. It must outlive the session.
 class SessionLog {
  public:
-  /// Only warnings reach the context, unless `everything` should.
+  /// Forwards warnings and errors to the context, or all messages if `everything` is set.
   SessionLog(Context context, bool everything)
       : context_(std::move(context)), everything_(everything) {}
 
-  /// `placement` raises the level so that placed() can be answered.
+  /// `placement` turns on the verbose log, which placed() needs.
   void connect(const ort::Api& api, ort::OrtSessionOptions* options, bool placement);
   /// The providers that were given any node, by ortune's names; empty if the log did not say.
   [[nodiscard]] std::vector<std::string> placed() const;

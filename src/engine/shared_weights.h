@@ -8,8 +8,7 @@
 
 namespace ortune {
 
-/// A model's large weights, and what the CPU provider packs of them, held once for several
-/// sessions.
+/// A model's large weights and the CPU provider's prepacked forms of them, shared between sessions.
 struct SharedWeights {
   SharedWeights(std::shared_ptr<const ort::Library> given, const Model& model);
 

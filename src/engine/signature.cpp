@@ -37,7 +37,7 @@ void check_tensor(const ValueInfo& declared, const NamedTensor& input) {
       hint);
 }
 
-/// Whether a sequence or map input claims this tensor.
+/// Whether this tensor is an element of a sequence or map input.
 bool is_part(const GraphInfo& graph, const Tensors& inputs, const NamedTensor& tensor) {
   return std::ranges::any_of(graph.inputs, [&](const ValueInfo& value) {
     return std::ranges::count(parts_of(value, inputs), &tensor) > 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks a call against what the graph declares, so that a mistake is reported in its own terms.
+// Checks a call against the graph's declared inputs and outputs, for clearer errors than ORT's.
 
 #include <string_view>
 

@@ -10,7 +10,7 @@
 namespace ortune {
 namespace {
 
-/// `gpu` is written as targets are: 86 for 8.6.
+/// `gpu` is a compute capability without its dot: 86 for 8.6.
 GpuFit target_fit(std::string_view target, int gpu) {
   const bool ptx = target.starts_with("compute_");
   target.remove_prefix(target.find('_') + 1);
@@ -18,7 +18,8 @@ GpuFit target_fit(std::string_view target, int gpu) {
   const bool only_family = target.ends_with('f');
   if (only_this || only_family) target.remove_suffix(1);
   const int built = parse_integer<int>(target).value_or(0);
-  // Machine code runs on later minors of its major, and plain PTX on anything later.
+  // Machine code runs on later minor versions of the same major one. Plain PTX runs on any later
+  // GPU.
   bool runs = built > 0 && gpu >= built;
   if (only_this) runs = gpu == built;
   if (only_family || !ptx) runs &= gpu / 10 == built / 10;

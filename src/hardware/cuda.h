@@ -19,7 +19,7 @@ enum class GpuFit {
   native,
 };
 
-/// `targets` is what a library holds, such as `sm_75 sm_90a compute_90`.
+/// `targets` lists a library's GPU architectures, such as `sm_75 sm_90a compute_90`.
 GpuFit gpu_fit(std::string_view targets, std::string_view compute_capability);
 
 /// The NVIDIA GPUs whose compute capability is known, the newest first.

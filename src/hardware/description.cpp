@@ -5,7 +5,6 @@
 #include "base/files.h"
 #include "base/names.h"
 #include "base/strings.h"
-#include "base/suggest.h"
 #include "base/version_number.h"
 #include "ortune/error.h"
 
@@ -60,7 +59,8 @@ void read(const Json& object, const char* name, std::optional<T>& field) {
   if (!member(object, name).is_null()) read(object, name, field.emplace());
 }
 
-/// A misspelt member would silently describe another machine. Others may be from a newer release.
+/// Rejects misspelt members, which would be silently ignored. Other unknown members are allowed,
+/// because they may come from a newer release.
 void reject_misspelt(const Json& object, const Json& known) {
   if (!object.is_object()) return;
   std::vector<std::string> absent;
@@ -105,7 +105,7 @@ void from_json(const Json& json, Gpu& gpu) {
 std::string Hardware::to_json() const {
   Json json;
   for_each_member(*this, [&](const char* name, const auto& field) { json[name] = written(field); });
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return dump_json(json, 2) + '\n';
 }
 
 Hardware Hardware::load(const fs::path& path) {

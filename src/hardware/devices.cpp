@@ -43,7 +43,7 @@ std::optional<Gpu> read_pci_device(const fs::path& folder) {
   if (vendor >= Vendor::other) return std::nullopt;
   const std::string kind = first_line(folder / "class");
   const bool accelerator = kind.starts_with("0x12");
-  // Huawei's display devices are the consoles of its servers.
+  // Huawei's display devices are server management consoles, not GPUs.
   if (!accelerator && (!kind.starts_with("0x03") || vendor == Vendor::huawei)) return std::nullopt;
   std::error_code none;
   return Gpu{

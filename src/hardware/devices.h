@@ -6,8 +6,8 @@
 
 namespace ortune {
 
-/// Fills in what Linux tells without a driver's help: GPUs, kernel drivers, ROCm, and whether this
-/// is a container. `root` holds `proc/`, `sys/` and `opt/`.
+/// Fills in what Linux reports without a vendor library: GPUs, kernel drivers, ROCm, and whether
+/// this is a container. `root` holds `proc/`, `sys/` and `opt/`.
 void read_devices(Hardware& hardware, const std::filesystem::path& root = "/");
 
 bool has_gpu(const Hardware& hardware, Vendor vendor);

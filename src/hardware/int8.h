@@ -6,7 +6,7 @@
 
 namespace ortune {
 
-/// Whether ONNX Runtime's products of unsigned and signed bytes go through 16-bit sums here.
+/// Whether ONNX Runtime's uint8 x int8 GEMM uses 16-bit intermediate sums here, which can saturate.
 inline bool saturates_int8(const Machine& machine) {
   const auto has = [&](const char* feature) {
     return std::ranges::count(machine.features, feature) > 0;

@@ -6,7 +6,6 @@
 #include <array>
 #include <utility>
 
-#include "base/platform/processor.h"
 #include "base/platform/system.h"
 #include "hardware/cgroup.h"
 

@@ -9,7 +9,7 @@ namespace ortune {
 
 int physical_cores();
 
-/// The least of physical cores, allowed processors and a cgroup's quota.
+/// The minimum of the physical cores, the allowed processors and a cgroup's quota.
 int usable_cores(int physical, int allowed, std::optional<double> quota);
 
 Machine probe_machine();

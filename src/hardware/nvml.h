@@ -8,8 +8,8 @@ namespace ortune {
 
 inline constexpr std::string_view kAskNvml = "ask_nvml";
 
-/// What NVIDIA's driver says, as members of a hardware description; an empty object if it is not
-/// installed. A driver in trouble can hang or crash its caller, so only the worker calls this.
+/// Queries NVML and returns members of a hardware description, or an empty object if there is no
+/// driver. A faulty driver can hang or crash its caller, so only the worker calls this.
 Json ask_nvml();
 
 }  // namespace ortune

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/platform/system.h"
 #include "base/worker_client.h"
@@ -13,17 +12,18 @@ namespace ortune {
 namespace {
 
 void add_nvidia(const Context& context, Hardware& hardware) {
-  constexpr double kPatience = 15;  // A GPU that is asleep takes seconds to answer.
+  constexpr double kTimeoutSeconds = 15;  // A GPU that is asleep takes seconds to answer.
   Json answer;
   try {
-    answer = WorkerClient(context).call(kAskNvml, {}, kPatience);
+    answer = WorkerClient(context).call(kAskNvml, {}, kTimeoutSeconds);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::crashed && error.code() != ErrorCode::timeout) throw;
     answer = {{"nvidia_problem", error.cause()}};
   }
   hardware.nvidia_problem = answer.value("nvidia_problem", "");
   if (!answer.contains("gpus")) return;
-  // The bus shows all of the host's GPUs, and the driver only those that can be used from here.
+  // The PCI bus lists all of the host's GPUs. The driver lists only those that this process can
+  // use.
   hardware.nvidia_driver = answer.at("nvidia_driver");
   std::erase_if(hardware.gpus, [](const Gpu& gpu) { return gpu.vendor == Vendor::nvidia; });
   const std::vector<Gpu> gpus = answer.at("gpus");
@@ -32,7 +32,7 @@ void add_nvidia(const Context& context, Hardware& hardware) {
 
 bool hides_every_gpu() {
   constexpr const char* kName = "CUDA_VISIBLE_DEVICES";
-  // Set but empty, it hides them too.
+  // An empty value also hides every GPU.
   return platform::has_variable(kName) && platform::get_variable(kName).value_or("-")[0] == '-';
 }
 

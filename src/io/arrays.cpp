@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/files.h"
 #include "base/named.h"
 #include "base/platform/file.h"
-#include "io/extension.h"
 #include "io/npy.h"
+#include "io/paths.h"
 #include "ortune/io.h"
 #include "store/archive/archive.h"
 
@@ -16,19 +14,15 @@ namespace {
 constexpr std::string_view kSuffix = ".npy";
 
 DataType declared_type(std::span<const ValueInfo> inputs, std::string_view name) {
-  const auto found = std::ranges::find(inputs, name, &ValueInfo::name);
-  if (found != inputs.end()) return found->type;
+  if (const ValueInfo* input = find_named(inputs, name)) return input->type;
   return inputs.size() == 1 ? inputs[0].type : DataType::undefined;
 }
 
 Tensors read_npz(const std::filesystem::path& path, std::span<const ValueInfo> inputs) {
   Tensors arrays;
-  // libarchive does not know a ZIP file that is only its closing record, as NumPy's empty one is.
+  // libarchive rejects a ZIP file that has only an end record, which NumPy writes for no arrays.
   constexpr std::uintmax_t kEmptySize = 22;
-  if (std::error_code ignored;
-      fs::file_size(path, ignored) == kEmptySize && read_file(path).starts_with("PK\x05\x06")) {
-    return arrays;
-  }
+  if (size_of_file(path) == kEmptySize && read_file(path).starts_with("PK\x05\x06")) return arrays;
   ArchiveReader zip(path, ArchiveReader::Formats::zip);
   while (auto entry = zip.next()) {
     std::string& name = entry->name;

@@ -47,7 +47,7 @@ class Inflater {
       if (stream_.avail_in == 0) feed(source_());
       if (status_ == Z_STREAM_END) {
         if (stream_.avail_in == 0) break;
-        inflateReset(&stream_);  // Files that were joined with `cat` make one.
+        inflateReset(&stream_);  // Continue with the next of several concatenated files.
       }
       status_ = inflate(&stream_, Z_NO_FLUSH);
       if (status_ == Z_OK || status_ == Z_STREAM_END) continue;
@@ -79,7 +79,7 @@ class Inflater {
 Chunks chunks_of(const Context& context, const std::filesystem::path& path) {
   const auto file = std::make_shared<const platform::File>(
       path == "-" ? platform::File::standard_input() : platform::File::open(path));
-  // A terminal has more to give after an end.
+  // Remember the end, because a terminal would give more input after Ctrl-D.
   return [context, file, at_end = false]() mutable {
     std::string bytes(at_end ? 0 : kChunk, '\0');
     if (!at_end) bytes.resize(file->read(bytes, [&] { context.throw_if_cancelled(); }));

@@ -8,10 +8,10 @@
 
 namespace ortune {
 
-/// The next of a file's bytes, or none at its end.
+/// Returns the next bytes of a file, or an empty string at its end.
 using Chunks = std::function<std::string()>;
 
-/// Of the file, or for `-`, of standard input. Waiting for a pipe can be cancelled.
+/// Reads a file, or standard input for `-`. Waiting for a pipe can be cancelled.
 Chunks chunks_of(const Context& context, const std::filesystem::path& path);
 
 /// The content of `chunks`, inflated if that is gzip. The first chunk has eight bytes or more, or

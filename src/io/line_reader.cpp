@@ -12,7 +12,7 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kLongestLine = std::size_t{16} << 20U;
-/// Python's `csv` writes the first on Windows, unless it is told not to.
+/// Python's `csv` writes CR CR LF on Windows, unless the file is opened with `newline=""`.
 constexpr std::array<std::string_view, 2> kLongEndings{"\r\r\n", "\r\n"};
 
 struct OtherFormat {
@@ -25,7 +25,7 @@ constexpr const char* kSaveAsCsv = "unpack it, or save a spreadsheet as \"CSV UT
 constexpr const char* kExportRows = "export its rows as JSON Lines or CSV";
 constexpr const char* kUnpack = "unpack it, or pack it with gzip instead";
 
-/// What people pass for text.
+/// Binary formats that are often passed by mistake as text.
 constexpr auto kOtherFormats = std::to_array<OtherFormat>({
     {"PK\x03\x04", "a ZIP archive, as .xlsx and .ods files are", kSaveAsCsv},
     {"\xD0\xCF\x11\xE0", "an Office document, such as .xls", kSaveAsCsv},
@@ -69,7 +69,7 @@ void LineReader::note_empty(std::string_view how, std::size_t number) {
 void LineReader::end_row() {
   if (!ending_) return;
   if (row_ending_.value_or(*ending_) != *ending_) {
-    reject("it holds a carriage return, which may or may not end it, as other lines end otherwise",
+    reject("it holds a carriage return, which is ambiguous because the file mixes line endings",
            "delete the carriage return, or give the file one kind of line ending",
            *ending_ == '\r' ? line_ : last_row_);
   }
@@ -90,7 +90,7 @@ bool LineReader::read_more() {
   return true;
 }
 
-/// The length of the next line. What follows a CR has then been read too.
+/// Returns the length of the next line, having read far enough to see its whole line ending.
 std::size_t LineReader::find_ending() {
   std::size_t length = 0;
   do {
@@ -129,7 +129,7 @@ std::optional<std::string> LineReader::next() {
     if (rest.starts_with(longer)) ending = longer;
   }
   offset_ += ending.size();
-  // A shell's `$(...)` leaves half of the last CRLF.
+  // A shell's `$(...)` strips only the LF of the last CRLF.
   ending_ = rest.empty() || rest == "\r" ? std::nullopt : std::optional(ending.back());
   check(line);
   return line;

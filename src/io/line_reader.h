@@ -18,12 +18,12 @@ class LineReader {
   LineReader(Context context, Chunks chunks, std::string name);
 
   std::optional<std::string> next();
-  /// Of the line that next() gave last.
+  /// The number of the line that next() returned last.
   [[nodiscard]] std::size_t number() const { return line_; }
   /// What that line ended with: CR alone, or else LF.
   [[nodiscard]] char ending() const { return ending_.value_or('\n'); }
-  /// Says that this line ends a row. Programs count the rows differently if CR ends some and LF
-  /// others, so that is an Error.
+  /// Marks this line as the end of a row. Throws if some rows end in CR and others in LF, because
+  /// programs disagree on how many rows such a file has.
   void end_row();
 
   /// Throws an Error about that line, or about an earlier one.
@@ -43,7 +43,7 @@ class LineReader {
   std::string start_;  ///< The file's first bytes.
   std::optional<TextDecoder> decoder_;
   bool at_end_ = false;
-  std::string text_;  ///< Given out up to `offset_`.
+  std::string text_;  ///< Consumed up to `offset_`.
   std::size_t offset_ = 0;
   std::size_t line_ = 0;
   std::optional<char> ending_;  ///< Unset at the end of the file.

@@ -7,6 +7,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/endian.h"
 #include "base/strings.h"
 #include "ortune/error.h"
 
@@ -88,10 +89,7 @@ NpyHeader read_npy_header(const ByteSource& source, std::string_view name) {
     reject_array(name, fmt::format("its format is version {}", version));
   }
 
-  std::size_t length = 0;
-  for (unsigned shift = 0; const char byte : read_bytes(source, version == 1 ? 2 : 4)) {
-    length |= std::size_t{static_cast<unsigned char>(byte)} << std::exchange(shift, shift + 8);
-  }
+  const std::size_t length = little_endian(read_bytes(source, version == 1 ? 2 : 4));
   if (length > kLongestHeader) reject_array(name, "its header is over 64 kB");
   const std::string literal = read_bytes(source, length);
   if (literal.size() < length) reject_array(name, "it is cut off inside its header");

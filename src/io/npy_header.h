@@ -15,13 +15,14 @@ namespace ortune {
 /// Reads some bytes into the buffer and returns how many; 0 at the end.
 using ByteSource = std::function<std::size_t(std::span<char>)>;
 
-/// Up to `count` bytes. Memory grows with what arrives, never with what a header claims.
+/// Reads up to `count` bytes. It allocates as data arrives, since `count` may come from a bad
+/// header.
 std::string read_bytes(const ByteSource& source, std::size_t count);
 
 struct NpyHeader {
   char order = '<';      ///< `<`, `>`, or `|` where it does not matter.
   char kind = 'f';       ///< NumPy's letter for the family of types.
-  std::size_t size = 0;  ///< Bytes an element; for `U`, characters.
+  std::size_t size = 0;  ///< Bytes per element, or characters for `U`.
   bool fortran = false;
   Shape shape;
 };
@@ -29,7 +30,7 @@ struct NpyHeader {
 /// `name` is for errors.
 NpyHeader read_npy_header(const ByteSource& source, std::string_view name);
 
-/// Its length does not depend on the first dimension, so a file can be finished in place.
+/// Formats a header whose length does not depend on the first dimension, so it can be rewritten.
 std::string format_npy_header(const NpyHeader& header);
 
 [[noreturn]] void reject_array(

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/json.h"
-#include "io/extension.h"
+#include "io/paths.h"
 
 namespace ortune {
 namespace {
@@ -27,7 +27,7 @@ std::optional<TextFormat> format_of(const std::filesystem::path& path,
   return json || !options.field.empty() ? std::optional(TextFormat::jsonl) : std::nullopt;
 }
 
-/// As an object does, or an array of objects or strings. The rest may be on other lines, or broken.
+/// Whether a line starts like a JSON object, or an array of objects or strings. It need not parse.
 bool starts_like_json(std::string_view line) {
   line = trim(line);
   const std::size_t size = line.size();
@@ -78,7 +78,7 @@ std::string RecordReader::text_in(const std::string& line) const {
                 "pass `--input-format text`");
 }
 
-void RecordReader::settle_format(const std::string& line) {
+void RecordReader::detect_format(const std::string& line) {
   if (lines_.number() == 1 && starts_like_json(line)) {
     format_ = TextFormat::jsonl;
   } else if (is_json_record(line)) {
@@ -90,7 +90,7 @@ void RecordReader::settle_format(const std::string& line) {
 std::optional<std::string> RecordReader::next() {
   if (format_ == TextFormat::csv || format_ == TextFormat::tabs) return table_.next(lines_);
   while (auto line = lines_.next()) {
-    if (!format_) settle_format(*line);
+    if (!format_) detect_format(*line);
     const bool blank = trim(*line).empty();
     if (format_ == TextFormat::jsonl) {
       if (blank) continue;

@@ -10,7 +10,7 @@
 
 namespace ortune {
 
-/// What TextReader does, on bytes from anywhere. `path` only names them.
+/// Implements TextReader for bytes from any source. `path` gives only the name and extension.
 class RecordReader {
  public:
   RecordReader(const Context& context, Chunks chunks, const std::filesystem::path& path,
@@ -20,10 +20,10 @@ class RecordReader {
 
  private:
   [[nodiscard]] std::string text_in(const std::string& line) const;
-  void settle_format(const std::string& line);
+  void detect_format(const std::string& line);
 
   LineReader lines_;
-  std::optional<TextFormat> format_;  ///< Unset for plain text that nothing says is that.
+  std::optional<TextFormat> format_;  ///< Unset while plain text is only assumed.
   std::string field_;
   TableReader table_;
 };

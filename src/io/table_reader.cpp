@@ -20,8 +20,8 @@ std::optional<std::string> next_filled(LineReader& lines) {
   return line;
 }
 
-/// `usual` if that is a tab and the header has one, and otherwise the first outside quotes.
-/// Spreadsheets write semicolons where the comma is the decimal mark.
+/// Detects the separator: a tab if one is expected and present, or else the first comma, tab or
+/// semicolon outside quotes. Spreadsheets write semicolons where the comma is the decimal mark.
 char separator_of(std::string_view header, char usual) {
   if (usual == '\t' && contains(header, "\t")) return usual;
   bool quoted = false;
@@ -126,9 +126,9 @@ std::optional<TableReader::Row> TableReader::read_row(LineReader& lines) {
   const std::size_t expected = lines.number() + 1;
   auto line = next_filled(lines);
   if (!line) return std::nullopt;
-  // A spreadsheet writes an empty cell so, and passing over it would shift every later row.
+  // A spreadsheet writes an empty cell as a blank line, so skipping it would shift every later row.
   if (width_ == 1 && lines.number() != expected) {
-    lines.reject("it is blank, which in a file of one column may or may not be a row",
+    lines.reject("it is blank, which in a file of one column could be an empty row or no row",
                  "delete it, or write `\"\"` there for an empty text", expected);
   }
   Row row = split_row(std::move(*line), lines);
@@ -147,8 +147,8 @@ std::optional<TableReader::Row> TableReader::read_row(LineReader& lines) {
   return row;
 }
 
-/// Up to the next row that has anything in it. Below its data, a spreadsheet saves a row of bare
-/// separators for each that was ever formatted, and those are no rows.
+/// Reads up to the next non-empty row. Empty rows at the end are dropped, because a spreadsheet
+/// writes bare separators for every row that was ever formatted.
 void TableReader::read_ahead(LineReader& lines) {
   std::size_t skipped = 0;
   std::size_t first = 0;

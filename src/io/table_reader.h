@@ -12,7 +12,7 @@ namespace ortune {
 /// error: a stray separator would otherwise cut a text short unnoticed.
 class TableReader {
  public:
-  /// `separator` is for a header that shows none. Without `quoting`, a quote is just a character.
+  /// `separator` is used if the header has none. Without `quoting`, quotes have no special meaning.
   TableReader(std::string column, char separator, bool quoting)
       : column_(std::move(column)), separator_(separator), quoting_(quoting) {}
 
@@ -41,7 +41,7 @@ class TableReader {
   bool lines_fit_ = true;     ///< Each of its lines could also be a row by itself.
   std::size_t rows_ = 0;
   bool any_text_ = false;
-  std::size_t empty_rows_ = 0;  ///< Still to be given out, before `held_`.
+  std::size_t empty_rows_ = 0;  ///< Empty rows to return before `held_`.
   std::optional<std::string> held_;
 };
 

@@ -2,25 +2,17 @@
 #include <fmt/ranges.h>
 
 #include "base/platform/file.h"
-#include "io/extension.h"
 #include "io/npy_header.h"
+#include "io/paths.h"
 #include "ortune/io.h"
 
 namespace ortune {
 
 struct VectorWriter::Impl {
   explicit Impl(const std::filesystem::path& path)
-      : is_npy(path != "-" && picks_format(path, ".npy", ".jsonl")) {
-    if (path == "-") {
-      standard_output = platform::File::standard_output();
-    } else {
-      output.emplace(path);
-    }
-  }
+      : is_npy(path != "-" && picks_format(path, ".npy", ".jsonl")), output(open_output(path)) {}
 
-  [[nodiscard]] const platform::File& file() const {
-    return output ? output->file() : standard_output;
-  }
+  [[nodiscard]] const platform::File& file() const { return output.file(); }
 
   void write_header(std::size_t dimensions) const {
     file().write(format_npy_header(
@@ -29,8 +21,7 @@ struct VectorWriter::Impl {
   }
 
   bool is_npy;
-  std::optional<platform::AtomicFile> output;
-  platform::File standard_output;
+  platform::AtomicFile output;
   std::size_t rows = 0;
 };
 
@@ -58,7 +49,7 @@ void VectorWriter::finish(std::size_t dimensions) {
     impl_->file().rewind();
     impl_->write_header(dimensions);
   }
-  if (impl_->output) impl_->output->commit();
+  impl_->output.commit();
 }
 
 }  // namespace ortune

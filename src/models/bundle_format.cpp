@@ -18,6 +18,8 @@ namespace ortune {
 
 // NOLINTNEXTLINE(misc-const-correctness): in the macro.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BundledFile, name, size, sha256, xxh3)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BundleManifest, model, commit, graph, source_model, platform,
+                                   files)
 
 namespace {
 
@@ -42,7 +44,7 @@ bool matches_manifest(const fs::path& file, const std::string& hash, const Bundl
   return true;
 }
 
-/// A side file that went missing would change the answers without a word.
+/// Checks that every file is present, because a missing side file would silently change results.
 void check_sizes(const fs::path& bundle, const BundleManifest& manifest) {
   for (const BundledFile& file : manifest.files) {
     std::error_code error;
@@ -72,12 +74,7 @@ BundleManifest BundleManifest::read(const fs::path& bundle) {
           fmt::format("its format is {}, and this release reads {}", format.dump(), kBundleFormat),
           "upgrade ortune, or make the bundle again");
     }
-    BundleManifest manifest{.model = json.at("model"),
-                            .commit = json.at("commit"),
-                            .graph = json.at("graph"),
-                            .source_model = json.at("source_model"),
-                            .platform = json.at("platform"),
-                            .files = json.at("files")};
+    BundleManifest manifest = json;
     for (const BundledFile& file : manifest.files) {
       if (!is_contained_path(file.name)) reject_json("it lists a file outside its folder");
     }
@@ -89,15 +86,9 @@ BundleManifest BundleManifest::read(const fs::path& bundle) {
 }
 
 void BundleManifest::write(const fs::path& bundle) const {
-  const Json json{{"ortune_bundle", kBundleFormat},
-                  {"model", model},
-                  {"commit", commit},
-                  {"graph", graph},
-                  {"source_model", source_model},
-                  {"platform", platform},
-                  {"files", files}};
-  write_file(bundle / kBundleManifest,
-             json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  Json json = *this;
+  json["ortune_bundle"] = kBundleFormat;
+  write_file(bundle / kBundleManifest, dump_json(json, 2) + '\n');
 }
 
 bool is_bundle(const fs::path& folder) { return is_file(folder / kBundleManifest); }
@@ -159,7 +150,7 @@ Context context_for(const Context& context, const Model& model) {
   if (bundle.empty() || bundle == context.options().bundle) return context;
   ContextOptions options = context.options();
   options.bundle = bundle;
-  // Through the first context, whose sinks still get one call at a time.
+  // Forward to the original context, so that its callbacks still get one call at a time.
   if (options.log) {
     options.log = [context](LogLevel level, std::string_view text) { context.log(level, text); };
   }

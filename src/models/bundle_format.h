@@ -14,14 +14,14 @@ namespace ortune {
 
 inline constexpr const char* kBundleManifest = "ortune-bundle.json";
 inline constexpr const char* kBundledModel = "model";
-inline constexpr const char* kBundledSource = "source";  ///< What ModelFiles::source holds.
+inline constexpr const char* kBundledSource = "source";  ///< The files of ModelFiles::source.
 inline constexpr const char* kBundledPlans = "plans";
 
 struct BundledFile {
   std::string name;
   std::uint64_t size = 0;
   std::string sha256;
-  std::string xxh3;  ///< As hash_files() gives it, which is quick enough for every start. Optional.
+  std::string xxh3;  ///< Optional. From hash_files(), which is fast enough to check at every start.
 };
 
 struct BundleManifest {
@@ -29,9 +29,9 @@ struct BundleManifest {
   static BundleManifest read(const std::filesystem::path& bundle);
   void write(const std::filesystem::path& bundle) const;
 
-  std::string model;  ///< What it was opened as.
+  std::string model;  ///< The name that the model was opened by.
   std::string commit;
-  std::string graph;  ///< The one to use when none is picked; empty if there is no such one.
+  std::string graph;  ///< The default graph; empty if there is none.
   std::string source_model;
   std::string platform;
   std::vector<BundledFile> files;
@@ -42,8 +42,9 @@ bool is_bundle(const std::filesystem::path& folder);
 /// The bundle that a model is in; empty if it is in none.
 std::filesystem::path bundle_around(const ModelFiles& files);
 
-/// Throws Error (`integrity`) if the model is in a bundle, and its graph and weights (`graph`) or
-/// the side files are not those that were bundled. Returns its digest, if this has shown that.
+/// If the model is in a bundle, checks its graph and weights (`graph`) and its side files against
+/// the manifest, and throws Error (`integrity`) on a mismatch. Returns the model's digest if the
+/// check computed it, and otherwise an empty string.
 std::string check_bundled(const ModelFiles& files, const std::vector<std::filesystem::path>& graph);
 
 /// The files of a model given by the path of a graph, a folder or a bundle.

@@ -29,7 +29,7 @@ bool is_in_a_download_store(const fs::path& file) {
          path.starts_with("/nix/store/");
 }
 
-/// A link in an archive could otherwise pass any of the user's files off as weights.
+/// Rejects links that leave the model's folder. A downloaded model could use one to read any file.
 void check_link(const ModelFiles& files, const std::string& file) {
   const fs::path folder = fs::absolute(files.graph).parent_path();
   const fs::path target = real_path(folder / file);

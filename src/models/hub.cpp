@@ -37,7 +37,7 @@ std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const Model
     });
   }
   if (!snapshot.is_partial()) return choose_graph(id.name(), id.repository, listed, wanted);
-  // The only graph in a cache need not be the one that the whole repository would give.
+  // The only cached graph may not be the one that the full repository would select.
   const std::string file = wanted.empty() ? "model.onnx" : wanted;
   try {
     return choose_graph(id.name(), id.repository, listed, file);
@@ -46,13 +46,13 @@ std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const Model
   }
 }
 
-/// What decides a transcript, such as a fixed language, must not depend on what is cached.
+/// These files affect transcripts, for example by fixing the language, so none may be skipped.
 void fetch_speech_files(const HubId& id, HubSnapshot& snapshot, const fs::path& graph) {
   for (const fs::path& folder : side_folders("", graph)) {
     snapshot.fetch_if_listed(folder / kGenerationFile);
   }
   for (const char* file : {kGenerationFile, "preprocessor_config.json"}) {
-    if (snapshot.may_hide(file)) throw_uncached(id, file, "run once online");
+    if (snapshot.may_exist_uncached(file)) throw_uncached(id, file, "run once online");
   }
 }
 
@@ -95,11 +95,11 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
   for (const fs::path& folder : side_folders("", graph)) {
     const std::span all(kModelFiles);
     for (const char* file : all.first(kBasicFiles)) snapshot.fetch_if_listed(folder / file);
-    for (const char* file : all.subspan(kBasicFiles)) snapshot.fetch_addition(folder / file);
+    for (const char* file : all.subspan(kBasicFiles)) snapshot.fetch_newer_file(folder / file);
     snapshot.fetch_sentence_files(folder);
   }
-  // It holds the labels, and the activation of scores.
-  if (snapshot.may_hide("config.json") && !files.read("config.json") &&
+  // config.json holds the labels and the activation function for scores, so it may not be skipped.
+  if (snapshot.may_exist_uncached("config.json") && !files.read("config.json") &&
       (files.read("preprocessor_config.json") || files.read("tokenizer.json"))) {
     throw_uncached(id, "config.json", "run once online");
   }

@@ -25,7 +25,8 @@ std::string pinned_commit(const std::string& revision, const fs::path& ref) {
 }
 
 std::string not_cached(const std::string& file) {
-  return "the Hub is out of reach or ruled out, and the Hugging Face cache lacks `" + file + "`";
+  return "the Hub is unreachable or offline mode is on, and the Hugging Face cache lacks `" + file +
+         "`";
 }
 
 HubCache::HubCache(const Context& context, std::string repository) {
@@ -40,10 +41,9 @@ std::optional<HubListing> HubCache::list(const std::string& revision) const {
   const fs::path files = folder(listing.commit);
   if (listing.commit.empty() || !is_folder(files)) return std::nullopt;
   const Json listed = tree(listing.commit);
-  for (const auto& entry : fs::recursive_directory_iterator(files)) {
-    if (!is_file(entry.path())) continue;
-    const std::string file = entry.path().lexically_relative(files).generic_string();
-    listing.files[file] = {entry.file_size(), cached_hash(entry.path(), member(listed, file))};
+  for (const fs::path& path : list_files_below(files)) {
+    const std::string file = path.lexically_relative(files).generic_string();
+    listing.files[file] = {fs::file_size(path), cached_hash(path, member(listed, file))};
   }
   return listing;
 }

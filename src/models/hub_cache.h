@@ -9,29 +9,28 @@
 
 namespace ortune {
 
-/// The commit that `revision` is, or that the file `ref` holds; empty if unknown.
+/// `revision` if it is a commit, or else the commit in the file `ref`; empty if there is none.
 std::string pinned_commit(const std::string& revision, const std::filesystem::path& ref);
 
-/// The cause of an error about a file that only the Hub could give.
+/// The cause for an error about a file that is not cached while the Hub is unavailable.
 std::string not_cached(const std::string& file);
 
-/// What the Hugging Face cache has of one repository. It is never written to.
+/// Read-only access to one repository in the Hugging Face cache.
 class HubCache {
  public:
   HubCache(const Context& context, std::string repository);
 
-  /// The files that it happens to have of a revision. The hash of one is empty where the cache
-  /// does not tell it.
+  /// Lists the cached files of a revision. A file's hash is empty if the cache does not record it.
   [[nodiscard]] std::optional<HubListing> list(const std::string& revision) const;
   [[nodiscard]] std::filesystem::path folder(const std::string& commit) const;
-  /// The places where it may have a file.
+  /// The paths where the cache may have a copy of a file.
   [[nodiscard]] std::vector<std::string> copies(const HubListing& listing,
                                                 const std::string& file) const;
-  /// Whether it has noted that the repository has no such file.
+  /// Whether the cache records that the repository has no such file.
   [[nodiscard]] bool rules_out(const std::string& commit, const std::string& file) const;
 
  private:
-  /// The whole repository's files, which `snapshot_download` notes; null if it has not.
+  /// The full file list that `snapshot_download` records; null if there is none.
   [[nodiscard]] Json tree(const std::string& commit) const;
 
   std::filesystem::path root_;

@@ -113,10 +113,10 @@ Json HubClient::get(const HubId& id, std::string& url) {
   const TextRequest request{.url = url, .token = context_.options().hub.token};
   const TextResponse response = call(kFetchText, request, subject);
   check(response.status, subject, response.refusal);
-  // Mirrors pass on links to the Hub itself, and the token must not follow those.
+  // A mirror may link to the Hub itself. Stay on the endpoint, so the token goes to no other host.
   const std::size_t path = response.next.find("/api/models/");
   url = path == std::string::npos ? "" : endpoint_ + response.next.substr(path);
-  if (url == request.url) reject_json("its pages go round in a circle");
+  if (url == request.url) reject_json("a page links to itself as the next page");
   return parse_json(response.body);
 }
 

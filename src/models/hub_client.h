@@ -28,14 +28,14 @@ struct HubListing {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HubListing, commit, base_model, files)
 
-/// Speaks the Hub's HTTP API, through a worker that starts with the first request. A repository
-/// that is missing or closed to this user is an Error with the code `not_found`.
+/// A client for the Hub's HTTP API. It starts a worker on the first request. A repository that is
+/// missing or not accessible to this user gives Error (`not_found`).
 class HubClient {
  public:
-  /// Unless `online`, it makes no request, whatever the context allows.
+  /// If `online` is false, it makes no requests, even if the context allows them.
   explicit HubClient(Context context, bool online = true);
 
-  /// Whether the Hub is ruled out.
+  /// Whether requests to the Hub are forbidden.
   [[nodiscard]] bool offline() const;
 
   HubListing list(const HubId& id);
@@ -44,7 +44,7 @@ class HubClient {
   /// Up to `length` bytes of a file.
   std::string read(const HubId& id, const HubListing& listing, const std::string& file,
                    std::uint64_t offset, std::uint64_t length);
-  /// Whether the file at `path` is that one. It takes no request.
+  /// Whether the file at `path` has this size and hash. Makes no request.
   bool matches(const HubFile& file, const std::filesystem::path& path);
 
  private:

@@ -29,7 +29,7 @@ std::optional<HubId> parse_hub_id(std::string_view source) {
                 "write `hf:owner/name`, or download the file first");
   }
   if (!source.starts_with(kPrefix)) return std::nullopt;
-  // No name of a revision has a colon.
+  // A revision cannot contain a colon, so this is unambiguous.
   const std::size_t plus = source.find("+hf:");
   const std::string_view rest = source.substr(0, plus).substr(kPrefix.size());
   const std::size_t at = rest.find('@');
@@ -56,11 +56,6 @@ bool is_repository_id(std::string_view text) {
            return !part.empty() && !part.starts_with('.') && !part.starts_with('-') &&
                   part.find_first_not_of(kUnreserved) == std::string::npos;
          });
-}
-
-bool is_hex(std::string_view text, std::size_t digits) {
-  return text.size() == digits &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 std::string url_escape(std::string_view text, std::string_view kept) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/strings.h"
+
 namespace ortune {
 
 struct HubId {
@@ -19,7 +21,6 @@ struct HubId {
 std::optional<HubId> parse_hub_id(std::string_view source);
 
 bool is_repository_id(std::string_view text);
-bool is_hex(std::string_view text, std::size_t digits);
 inline bool is_commit(std::string_view text) { return is_hex(text, 40); }
 
 /// Percent-encodes everything but unreserved characters and those in `kept`.

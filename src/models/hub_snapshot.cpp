@@ -29,43 +29,45 @@ HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
   } catch (const Error& error) {
     if (error.code() != ErrorCode::network || !load_from_hub_cache()) throw;
     context.log(client.offline() ? LogLevel::debug : LogLevel::warning,
-                fmt::format("using `{}` from the Hugging Face cache, as the Hub is out of reach",
+                fmt::format("using `{}` from the Hugging Face cache, as the Hub is unreachable",
                             id_.name()));
   }
 }
 
-fs::path HubSnapshot::place(const std::string& name) const {
+fs::path HubSnapshot::path_of(const std::string& name) const {
   return home_ / listing_.commit / name;
 }
 
-bool HubSnapshot::is_older() const { return origin_ == Origin::store && note(kFormatNote).empty(); }
+bool HubSnapshot::is_from_older_release() const {
+  return origin_ == Origin::store && note(kFormatNote).empty();
+}
 
-bool HubSnapshot::may_hide(const std::string& file) const {
+bool HubSnapshot::may_exist_uncached(const std::string& file) const {
   return is_partial() && !listing_.files.contains(file) &&
          !hub_cache_.rules_out(listing_.commit, file);
 }
 
 std::string HubSnapshot::note(const std::string& name) const {
-  return is_file(place(name)) ? read_file(place(name)) : "";
+  return is_file(path_of(name)) ? read_file(path_of(name)) : "";
 }
 
-void HubSnapshot::keep_note(const std::string& name, const std::string& text) const try {
-  make_folder(place(name).parent_path());
-  write_file(place(name), text);
-} catch (const Error& error) {
-  context_.log(LogLevel::debug, error.what());
+void HubSnapshot::save_note(const std::string& name, const std::string& text) const {
+  try_or_log(context_, [&] {
+    make_folder(path_of(name).parent_path());
+    write_file(path_of(name), text);
+  });
 }
 
 std::string HubSnapshot::fetch(const std::string& file) {
   const HubFile& entry = listing_.files.at(file);
   const fs::path path = folder_ / file;
-  // The Hub's hashes are slow to compute, so ours is noted for content that has had the Hub's.
+  // The Hub's hashes are slow to compute. Once a file has matched, its fast hash is saved instead.
   const std::string checked = "checked/" + url_escape(entry.hash);
   if (is_file(path)) {
     std::string hash = hash_files({path}, Memos(context_));
     if (entry.hash.empty() || hash == note(checked)) return hash;
     if (client_.matches(entry, path)) {
-      keep_note(checked, hash);
+      save_note(checked, hash);
       return hash;
     }
     replace_damaged(file);
@@ -73,7 +75,7 @@ std::string HubSnapshot::fetch(const std::string& file) {
     client_.download(id_, listing_, file, path, hub_cache_.copies(listing_, file));
   }
   std::string hash = hash_files({path});
-  keep_note(checked, hash);
+  save_note(checked, hash);
   return hash;
 }
 
@@ -85,7 +87,7 @@ void HubSnapshot::replace_damaged(const std::string& file) {
                  fmt::format("`{}` does not have the Hub's hash, and {}", path.string(), why),
                  "run once online, with a store that can be written, to fetch it again");
   };
-  if (is_partial()) throw beyond_repair("the Hub is out of reach or ruled out");
+  if (is_partial()) throw beyond_repair("the Hub is unreachable or offline mode is on");
   try {
     client_.download(id_, listing_, file, path, hub_cache_.copies(listing_, file));
   } catch (const Error& error) {
@@ -103,10 +105,10 @@ void HubSnapshot::fetch_if_listed(const fs::path& file) {
   if (listing_.files.contains(name)) fetch(name);
 }
 
-void HubSnapshot::fetch_addition(const fs::path& file) try {
+void HubSnapshot::fetch_newer_file(const fs::path& file) try {
   fetch_if_listed(file);
 } catch (const Error& error) {
-  if (error.code() != ErrorCode::network || !is_older()) throw;
+  if (error.code() != ErrorCode::network || !is_from_older_release()) throw;
 }
 
 void HubSnapshot::fetch_sentence_files(const fs::path& folder) {
@@ -126,13 +128,13 @@ bool HubSnapshot::load_from_store() {
   if (listing_.commit.empty()) return false;
   // Even if the listing is lost, the pin holds.
   id_.revision = listing_.commit;
-  if (!is_file(place("listing.json"))) return false;
+  if (!is_file(path_of("listing.json"))) return false;
   try {
-    listing_ = parse_json(read_file(place("listing.json")));
+    listing_ = parse_json(read_file(path_of("listing.json")));
   } catch (const Json::exception&) {
     return false;
   }
-  folder_ = place("files");
+  folder_ = path_of("files");
   return true;
 }
 
@@ -147,15 +149,15 @@ bool HubSnapshot::load_from_hub_cache() {
 
 void HubSnapshot::load_from_hub() {
   listing_ = client_.list(id_);
-  folder_ = place("files");
+  folder_ = path_of("files");
   origin_ = Origin::hub;
 }
 
 void HubSnapshot::pin() const {
   if (origin_ != Origin::hub) return;
   make_folder(folder_);
-  write_file(place(kFormatNote), "2");
-  write_file(place("listing.json"), Json(listing_).dump());
+  write_file(path_of(kFormatNote), "2");
+  write_file(path_of("listing.json"), Json(listing_).dump());
   if (is_commit(id_.revision)) return;
   make_folder(home_ / "refs");
   write_file(home_ / "refs" / url_escape(id_.revision), listing_.commit);

@@ -13,7 +13,7 @@
 namespace ortune {
 namespace {
 
-constexpr const char* kSourceNote = "source";  // The name of the one that has been found.
+constexpr const char* kSourceNote = "source";  // Holds the name of the source, once it is verified.
 constexpr const char* kSafetensors = "model.safetensors";
 
 Error unknown_settings(ErrorCode code, const HubId& id, std::string cause, std::string remedy) {
@@ -21,8 +21,8 @@ Error unknown_settings(ErrorCode code, const HubId& id, std::string cause, std::
           std::move(remedy)};
 }
 
-/// A source that fails only whoever needs it.
-SourceModel failing(const Error& error) {
+/// A source that throws `error` only when it is needed.
+SourceModel deferred_failure(const Error& error) {
   return {.find = [error](bool) -> SourceModel { throw Error(error); }};
 }
 
@@ -32,16 +32,16 @@ bool names_a_commit(const HubId& id, const HubSnapshot& snapshot) {
   return id.revision.size() >= kShortestHash && snapshot.listing().commit.starts_with(id.revision);
 }
 
-/// A file of settings that a snapshot in the Hugging Face cache may be missing; else empty.
-std::string hidden_settings(const HubSnapshot& snapshot) {
+/// A settings file that the repository may have but the Hugging Face cache lacks; empty if none.
+std::string uncached_settings(const HubSnapshot& snapshot) {
   if (!snapshot.is_partial()) return {};
   std::vector<std::string> names{"tokenizer_config.json"};
   names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
   for (const std::string& name : module_files(snapshot.folder())) {
     if (!contains(name, "Normalize")) names.push_back(name);  // That module has no files.
   }
-  const auto found =
-      std::ranges::find_if(names, [&](const std::string& name) { return snapshot.may_hide(name); });
+  const auto found = std::ranges::find_if(
+      names, [&](const std::string& name) { return snapshot.may_exist_uncached(name); });
   return found == names.end() ? "" : *found;
 }
 
@@ -49,9 +49,9 @@ SourceModel fetch_settings(const std::string& name, HubSnapshot& snapshot) {
   snapshot.fetch_sentence_files("");
   snapshot.fetch_if_listed("tokenizer_config.json");
   for (const std::string_view file : kModelFiles) {
-    if (file != "tokenizer.json") snapshot.fetch_addition(file);
+    if (file != "tokenizer.json") snapshot.fetch_newer_file(file);
   }
-  if (const std::string file = hidden_settings(snapshot); !file.empty()) {
+  if (const std::string file = uncached_settings(snapshot); !file.empty()) {
     throw Error(ErrorCode::network, fmt::format("cannot fetch `hf:{}`", name), not_cached(file),
                 "run once online");
   }
@@ -71,7 +71,7 @@ SourceModel fetch_settings(const std::string& name, HubSnapshot& snapshot) {
 /// The repositories that an export names as its origin.
 std::vector<std::string> candidates_for(const HubId& id, const HubListing& listing,
                                         const ModelFiles& files) {
-  // A model with weights of its own names what it was fine-tuned from.
+  // In a repository with original weights, the name refers to a base model, not to a source.
   for (const std::string own : {kSafetensors, "pytorch_model.bin"}) {
     if (listing.files.contains(own) || listing.files.contains(own + ".index.json")) return {};
   }
@@ -80,7 +80,7 @@ std::vector<std::string> candidates_for(const HubId& id, const HubListing& listi
     const Json config = parse_json(files.read("config.json").value_or("{}"));
     names.push_back(optional_member<std::string>(config, "_name_or_path").value_or(""));
   } catch (const Json::exception&) {
-    names.clear();  // Whoever needs config.json reports it.
+    names.clear();  // The code that needs config.json reports the error.
   }
   if (std::ranges::count(names, listing.base_model) == 0) names.push_back(listing.base_model);
   std::erase_if(names, [&](const std::string& name) {
@@ -89,7 +89,7 @@ std::vector<std::string> candidates_for(const HubId& id, const HubListing& listi
   return names;
 }
 
-/// Finds the source of an export among those that it names.
+/// Finds an export's source among the repositories that its files name.
 struct SourceSearch {
   SourceModel operator()(bool fetch) const {
     HubClient client(context, fetch);
@@ -106,40 +106,43 @@ struct SourceSearch {
         const bool is_checked = !is_known && check_or_postpone(exported, snapshot, name);
         if (pinned) throw_unpinned(id, name, snapshot.listing().commit);
         SourceModel source = fetch_settings(name, snapshot);
-        if (is_checked) exported.keep_note(kSourceNote, name);
+        if (is_checked) exported.save_note(kSourceNote, name);
         return source;
       } catch (const Error& error) {
         if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::invalid_argument) {
           throw;
         }
-        // Only a doubt that every run would have may lead on to another source.
-        const bool in_doubt = error.code() == ErrorCode::invalid_model;
+        // Try the next candidate only after a mismatch. A temporary failure must not change the
+        // source.
+        const bool is_mismatch = error.code() == ErrorCode::invalid_model;
         failure = unknown_settings(
             error.code(), id,
             fmt::format("its source `{}` cannot be used: {}", name, error.cause()),
             fmt::format("{0}name the model that it was exported from, as `{1}+hf:OWNER/NAME{2}`; "
-                        "`{1}+{1}` takes only its own files",
-                        in_doubt ? "" : error.hint() + "; or ", id.name(),
+                        "`{1}+{1}` uses only the export's own files",
+                        is_mismatch ? "" : error.hint() + "; or ", id.name(),
                         pinned ? "@COMMIT" : ""));
-        if (!in_doubt) break;
+        if (!is_mismatch) break;
       }
     }
     if (failure) throw Error(*failure);
     return {};
   }
 
-  /// Returns false for a pair that an older release stored, while the Hub cannot be asked.
+  /// Verifies the source's weights. If an older release stored both models and the Hub is
+  /// unreachable, returns false instead of throwing.
   bool check_or_postpone(const HubSnapshot& exported, HubSnapshot& source,
                          const std::string& name) const try {
     check_weights(source);
     return true;
   } catch (const Error& error) {
-    const bool was_paired = exported.is_older() && source.is_older() && name == candidates[0];
+    const bool was_paired =
+        exported.is_from_older_release() && source.is_from_older_release() && name == candidates[0];
     if (error.code() != ErrorCode::network || !was_paired) throw;
     return false;
   }
 
-  /// Both names are often those of the model that the source was fine-tuned from.
+  /// Throws unless `source` has the export's weights. Candidates often name a base model instead.
   void check_weights(HubSnapshot& source) const {
     std::optional<bool> same;
     if (source.listing().files.contains(kSafetensors)) {
@@ -151,7 +154,7 @@ struct SourceSearch {
       return each.first.starts_with("pytorch_model") || each.first.starts_with("model-0");
     });
     if (same.value_or(candidates.size() == 1 && !source.is_partial() && !has_other_form)) return;
-    throw Error(ErrorCode::invalid_model, "the source is in doubt",
+    throw Error(ErrorCode::invalid_model, "cannot confirm the source model",
                 same.has_value() ? "it has other weights, as the base of a fine-tuned model does"
                                  : "nothing shows that it has the same weights");
   }
@@ -170,13 +173,14 @@ SourceModel source_of(const Context& context, HubClient& client, const HubId& id
                       const HubSnapshot& exported, const ModelFiles& files) {
   const bool pinned = names_a_commit(id, exported);
   const bool declares = files.read("modules.json").has_value();
-  if (const std::string hidden = hidden_settings(exported); !hidden.empty()) {
-    return failing(unknown_settings(ErrorCode::network, id, not_cached(hidden), "run once online"));
+  if (const std::string uncached = uncached_settings(exported); !uncached.empty()) {
+    return deferred_failure(
+        unknown_settings(ErrorCode::network, id, not_cached(uncached), "run once online"));
   }
   if (exported.is_partial() && !declares && id.source.empty()) {
-    return failing(unknown_settings(
+    return deferred_failure(unknown_settings(
         ErrorCode::network, id, "the Hugging Face cache does not tell what it was exported from",
-        fmt::format("run once online; `{0}+{0}` takes only its own files", id.name())));
+        fmt::format("run once online; `{0}+{0}` uses only the export's own files", id.name())));
   }
   if (const auto named = parse_hub_id(id.source)) {
     HubSnapshot snapshot(context, client, *named);
@@ -193,7 +197,7 @@ SourceModel source_of(const Context& context, HubClient& client, const HubId& id
                             .graph = files.graph,
                             .candidates = candidates_for(id, exported.listing(), files)};
   if (search.candidates.empty()) return {};
-  // One download is to be enough for any later command, offline too.
+  // Resolve it now, so that the first download is enough for later offline commands.
   if (!pinned && (exported.is_new() || !exported.note(kSourceNote).empty())) {
     try {
       return search.run(client, exported);

@@ -5,9 +5,9 @@
 
 namespace ortune {
 
-/// The model whose sentence-transformers files stand in for those that a text model on the Hub
-/// lacks. A source that `id` names is fetched now, or this throws. One that only the export names
-/// is left to be found when it is needed, as is the error if its settings cannot be known.
+/// Finds the model that a Hub export was made from, whose sentence-transformers files replace any
+/// that the export lacks. A source named in `id` is fetched now, and failure throws. A source that
+/// only the export's files name may be resolved later, and its errors are deferred until then.
 SourceModel source_of(const Context& context, HubClient& client, const HubId& id,
                       const HubSnapshot& exported, const ModelFiles& files);
 

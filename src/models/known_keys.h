@@ -8,14 +8,15 @@
 
 namespace ortune {
 
-/// For something in a model's `file` that changes the answer, and that ortune cannot follow.
+/// The error for a setting in a model's `file` that affects results and that ortune does not
+/// support.
 Error cannot_follow(std::string_view file, std::string_view what);
 
-/// Throws that for a member that is not `known`, unless it is null or an empty list or object.
+/// Throws that error for a member that is not in `known`, unless its value is null or empty.
 void refuse_unknown_keys(const Json& object, std::string_view file,
                          std::initializer_list<std::string_view> known);
 
-/// Throws that if the member is there, and has none of the `allowed` values.
+/// Throws that error if the member is present and its value is not in `allowed`.
 void refuse_other_values(const Json& object, std::string_view file, std::string_view key,
                          std::initializer_list<Json> allowed);
 

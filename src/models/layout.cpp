@@ -25,7 +25,7 @@ namespace {
                           : "pass an .onnx file, a folder that has one, or `hf:owner/name`");
 }
 
-/// The line of a hint that copies the files of sentence-transformers, which exporting leaves out.
+/// A command for a hint, which copies the sentence-transformers files that an export leaves out.
 std::string copy_settings(std::string_view name, std::string_view origin,
                           const std::vector<std::string>& listed, std::string_view to) {
   const bool on_hub = name.starts_with("hf:");
@@ -56,7 +56,7 @@ std::vector<std::string> module_files(const fs::path& folder) {
       if (module.value("type", "").ends_with("Dense")) names.push_back(path + "/model.safetensors");
     }
   } catch (const Json::exception&) {
-    names.clear();  // Whoever needs modules.json reports it.
+    names.clear();  // The code that needs modules.json reports the error.
   }
   return names;
 }

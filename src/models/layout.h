@@ -1,6 +1,6 @@
 #pragma once
 
-// How the files of a model are laid out, in a folder or a repository alike.
+// The layout of a model's files, which is the same in a folder and in a Hub repository.
 
 #include <array>
 #include <filesystem>
@@ -13,7 +13,7 @@
 
 namespace ortune {
 
-/// The first kBasicFiles are in every store.
+/// Side files. Older releases of ortune downloaded only the first kBasicFiles of them.
 inline constexpr std::array kModelFiles = {"config.json",
                                            "tokenizer.json",
                                            "tokenizer_config.json",
@@ -37,13 +37,13 @@ std::vector<std::string> module_files(const std::filesystem::path& folder);
 /// Other names and places of sentence_bert_config.json, in older models.
 std::vector<std::string> older_sentence_files(const std::filesystem::path& folder);
 
-/// The side files that `folder` has. It may also hold other weights, or anything at all.
+/// The side files (configuration, tokenizer and the like) that exist in `folder`.
 std::vector<std::string> side_files_in(const std::filesystem::path& folder);
 
 /// Whether a file at the top of a model is its licence or its card.
 bool is_notice(std::string_view file);
 
-/// The graphs down to two folders deep, so that a mistaken `/` is not searched to its end.
+/// Lists graphs at most two folders deep, so that passing `/` does not search the whole disk.
 std::vector<std::string> list_graphs(const std::filesystem::path& root);
 
 std::vector<std::string> module_names(const std::vector<std::string>& files);
@@ -55,13 +55,13 @@ std::string wanted_graph(std::string_view name, const std::vector<std::string>& 
 /// Whether this text of a config.json is that of a Whisper model.
 bool is_whisper(std::string_view config);
 
-/// The graph that stands for a Whisper model when none is picked: its encoder. Empty for other
-/// models. `config` is called only if there is an encoder.
+/// The default graph of a Whisper model, which is its encoder; empty for other models. `config` is
+/// called only if there is an encoder.
 std::string speech_encoder(const std::vector<std::string>& files,
                            const std::function<std::string()>& config);
 
-/// Picks the graph out of `files` (relative, with `/`): `wanted` if given, else the conventional
-/// one, else the only one. `origin` is the Hub id or the folder, for the export command.
+/// Picks the graph from `files` (relative paths with `/`): `wanted` if given, else the conventional
+/// one, else the only one. `origin` is the Hub id or folder, used in the hint on how to export.
 std::string choose_graph(std::string_view name, std::string_view origin,
                          const std::vector<std::string>& files, std::string_view wanted);
 

@@ -64,9 +64,9 @@ Stamps stamps_of(const std::vector<fs::path>& files) {
 }  // namespace
 
 struct Model::Impl {
-  /// What all descriptions of one model share.
+  /// State shared by all copies of a model, including those with other GraphInfo.
   struct Identity {
-    Stamps stamps;  ///< When it was described. Until there is a digest, only these tell a change.
+    Stamps stamps;  ///< Sizes and times at open. They detect changes until there is a digest.
     std::mutex mutex;
     std::string digest;
   };
@@ -128,7 +128,7 @@ Model ModelAccess::private_copy(const Context& context, const Model& model) {
   try {
     confirm(with_files());
   } catch (const Error&) {
-    confirm(model);  // What is kept of the original's hash must go too.
+    confirm(model);  // If the original is damaged too, this drops its cached hash.
     throw;
   }
   own.copy = copy;

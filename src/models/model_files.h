@@ -16,7 +16,7 @@
 
 namespace ortune {
 
-/// The model that a Hub export was made from, which may declare what the export does not.
+/// The model that a Hub export was made from. It may have settings that the export lacks.
 struct SourceModel {
   /// This source with its name and folder filled in. The Hub is asked only if `fetch` is set.
   /// Throws if the source cannot be found.
@@ -24,12 +24,12 @@ struct SourceModel {
 
   std::string name;
   std::filesystem::path folder;
-  std::function<SourceModel(bool fetch)> find;  ///< Set if the search is put off until resolved().
+  std::function<SourceModel(bool fetch)> find;  ///< Set if the search is deferred to resolved().
 };
 
 /// The cache entry that holds a rewritten graph.
 struct CachedGraph {
-  std::string key;                    ///< It stands for the graph's digest.
+  std::string key;                    ///< Serves as the graph's digest.
   std::shared_ptr<const void> lease;  ///< Keeps the entry from being pruned.
 };
 
@@ -37,12 +37,12 @@ struct CachedGraph {
 struct ModelFiles {
   /// A side file's content, looked for beside the graph first.
   [[nodiscard]] std::optional<std::string> read(const std::string& file) const;
-  /// The same, for one that is about to be parsed. Throws if it is what a failed download leaves.
+  /// Like read(), but throws if the content is the remains of a failed download.
   [[nodiscard]] std::optional<std::string> read_checked(const std::string& file) const;
   /// The message of an error about one of the files.
   [[nodiscard]] std::string cannot_read(const std::string& file) const;
-  /// The side files of the source, if there is one. If they cannot be had, this throws when they
-  /// are `needed`, and otherwise gives nothing, with no request.
+  /// The source model's side files, if there is a source. If `needed`, it may download them and
+  /// throws on failure. Otherwise it makes no request, and returns nullopt on failure.
   [[nodiscard]] std::optional<ModelFiles> source_files(bool needed) const;
 
   std::string name;
@@ -57,9 +57,9 @@ struct ModelFiles {
   std::map<std::string, std::string> memory;
   CachedGraph cached;
   Memos memos;
-  std::string digest;                ///< If it is known already.
+  std::string digest;                ///< Empty unless it is already known.
   bool brief = false;                ///< As in ModelOptions.
-  std::shared_ptr<const void> copy;  ///< Set if `graph` is in a PrivateCopy, which this keeps.
+  std::shared_ptr<const void> copy;  ///< Owns the PrivateCopy that `graph` is in, if any.
 };
 
 /// The parts of Model that only the library sees.
@@ -67,17 +67,17 @@ struct ModelAccess {
   static Model load(ModelFiles files);
   static const ModelFiles& files(const Model& model);
   static const GraphTraits& traits(const Model& model);
-  /// Reads its files, and throws Error (`integrity`) unless they have the content that its digest
-  /// stands for. Whatever was made from them may be used or kept only after this.
+  /// Rereads the model's files, and throws Error (`integrity`) unless they match its digest. Call
+  /// this before using or caching anything that was derived from them.
   static void confirm(const Model& model);
-  /// The same model in a PrivateCopy. It is `model` itself if that is one, is in memory or is
-  /// `brief`, or if there is no room.
+  /// Copies the model into a PrivateCopy. Returns `model` itself if it is already a copy, is in
+  /// memory or is `brief`, or if there is no disk space.
   static Model private_copy(const Context& context, const Model& model);
-  /// The names of its graph and its weights, below the graph's folder.
+  /// The paths of the graph and its weights, relative to the graph's folder.
   static std::vector<std::string> graph_files(const Model& model);
   /// Its name and side files, with no graph.
   static ModelFiles side_files(const Model& model);
-  /// The same files, described otherwise.
+  /// The same model with different GraphInfo.
   static Model with_info(const Model& model, GraphInfo info);
 };
 

@@ -11,11 +11,10 @@
 
 namespace ortune {
 
-/// Gives up to `length` bytes of a file.
+/// Reads up to `length` bytes of a file at `offset`.
 using ReadPart = std::function<std::string(std::uint64_t offset, std::uint64_t length)>;
 
-/// A safetensors file, of which only the parts that are asked for are read. `label` names it in an
-/// Error (`invalid_model`).
+/// Reads parts of a safetensors file on demand. Errors (`invalid_model`) call the file `label`.
 class Safetensors {
  public:
   Safetensors(ReadPart read, std::string_view label);
@@ -34,7 +33,7 @@ class Safetensors {
   std::uint64_t data_offset_ = 0;
 };
 
-/// One tensor out of a whole file.
+/// Reads one tensor from a file's content.
 Tensor read_safetensor(std::string_view content, const std::string& name, std::string_view label);
 
 }  // namespace ortune

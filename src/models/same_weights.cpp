@@ -17,12 +17,12 @@ bool holds_values(const Tensor& stored, const Tensor& wanted) {
   if (stored.size() != wanted.size() || (!is_half && stored.type() != DataType::float32)) {
     return false;
   }
-  // One step of the stored type.
+  // The tolerance is one unit in the last place of the stored type.
   const int half_bits = stored.type() == DataType::float16 ? 10 : 7;
   const int bits = is_half ? half_bits : 23;
   const std::vector<double> found = stored.to_doubles();
   const std::vector<double> values = wanted.to_doubles();
-  // Some normalisations scale by one more than their weight, and exporters add that in.
+  // Some normalisation layers scale by 1 + weight, and exporters fold the 1 into the weight.
   return std::ranges::any_of(std::array{0.0, 1.0}, [&](double added) {
     return std::ranges::equal(found, values, [&](double have, double want) {
       return std::abs(have - (want + added)) <= std::ldexp(std::abs(have), -bits) + 1e-7;

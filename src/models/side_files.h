@@ -8,8 +8,8 @@
 
 namespace ortune {
 
-/// Parses a JSON side file and passes it to `use`; a missing file is passed as null. Whatever is
-/// wrong with its content becomes an Error that names it.
+/// Parses a JSON side file and passes it to `use`, or passes null if the file is missing. A JSON
+/// exception becomes an Error that names the file.
 template <class Use>
 auto with_side_file(const ModelFiles& files, const std::string& name, Use use) {
   try {

@@ -10,7 +10,7 @@
 namespace ortune {
 namespace {
 
-/// What follows a module's name, the preferred first. Some go on, as in `_qint8_avx512`.
+/// Suffixes of module names, in order of preference. A name may continue, as in `_qint8_avx512`.
 constexpr auto kEndings = std::to_array<std::pair<std::string_view, const char*>>({
     {"_fp16", "fp16"},
     {"_quantized", "int8"},

@@ -1,6 +1,6 @@
 #pragma once
 
-// The files that a model ships of one graph in several precisions.
+// Variants are copies of a graph that a model ships in other precisions.
 
 #include <string>
 #include <vector>
@@ -14,11 +14,11 @@ struct Variant {
   std::string precision;  ///< `fp32`, `fp16` or `int8`, going by the name.
 };
 
-/// The others of this graph. Repositories ship many that are much the same, and each is a download,
-/// so there is at most one of each precision.
+/// Lists at most one variant per precision. Repositories ship many similar ones, and each would
+/// have to be downloaded.
 std::vector<Variant> variants_of(const Model& model);
 
-/// Fetches it if need be.
+/// Opens a variant, and downloads it if necessary.
 Model open_variant(const Context& context, const Model& model, const std::string& module);
 
 }  // namespace ortune

@@ -1,7 +1,5 @@
 #include "ort/api.h"
 
-#include <algorithm>
-#include <array>
 #include <string>
 
 #include "base/strings.h"
@@ -13,15 +11,15 @@ namespace {
 
 template <class Function>
 void bind(Function*& entry, const void* const* table, int slot, bool present) {
-  // The table of an older library just ends; what lies past it is not null.
+  // An older library's table is shorter, and what lies past its end is not null.
   if (present) entry = reinterpret_cast<Function*>(const_cast<void*>(table[slot]));
 }
 
-/// ONNX Runtime has no code for it. These are the words of C++, of its arena, and of the devices.
+/// ONNX Runtime has no error code for this, so match the messages of C++, its arena and devices.
 bool is_lack_of_memory(std::string_view message) {
-  constexpr std::array kSigns{"bad_alloc",     "bad allocation", "Failed to allocate",
-                              "out of memory", "ALLOC_FAILED",   "is smaller than requested bytes"};
-  return std::ranges::any_of(kSigns, [&](const char* sign) { return contains(message, sign); });
+  return contains_any(message,
+                      {"bad_alloc", "bad allocation", "Failed to allocate", "out of memory",
+                       "ALLOC_FAILED", "is smaller than requested bytes"});
 }
 
 }  // namespace

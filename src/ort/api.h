@@ -70,7 +70,7 @@ struct ApiBase {
 
 inline constexpr int kOldestVersion = 20;
 
-/// The table of one loaded library. An entry that is newer than the library is null.
+/// The function table of one loaded library. Entries newer than the library are null.
 struct Api {
 #define ORTUNE_ORT_ENTRY(name, slot, since, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
 
@@ -85,7 +85,7 @@ struct Api {
   void check(OrtStatus* status) const;
 };
 
-/// ONNX Runtime's message without the source positions and C++ signatures that lead it.
+/// Strips the leading source position and C++ signature from an ONNX Runtime message.
 std::string_view tidy_message(std::string_view message);
 
 }  // namespace ortune::ort

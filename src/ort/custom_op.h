@@ -4,7 +4,7 @@
 
 namespace ortune::ort {
 
-/// How an operator describes itself. ONNX Runtime reads no further than `version` has fields.
+/// A custom operator's callbacks. ONNX Runtime reads only the fields that exist in `version`.
 struct OrtCustomOp {
   std::uint32_t version = 16;
   // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared.

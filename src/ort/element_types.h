@@ -4,7 +4,7 @@
 
 namespace ortune::ort {
 
-// ONNX Runtime numbers element types as ONNX does, but for three that it added in another order.
+// ONNX Runtime numbers element types as ONNX does, except for three that it added in another order.
 
 constexpr int to_element_type(DataType type) {
   switch (type) {

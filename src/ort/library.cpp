@@ -17,11 +17,11 @@ namespace {
 
 constexpr const char* kTelemetrySwitch = "ORT_DISABLE_TELEMETRY";
 
-/// The environment is shared between contexts, so only sessions have somewhere to log to.
+/// The environment is shared between contexts, so its log is dropped. Each session has its own log.
 void discard_log(void* /*self*/, OrtLoggingLevel /*severity*/, const char* /*category*/,
                  const char* /*id*/, const char* /*location*/, const char* /*message*/) {}
 
-/// Some plugins name their provider after this, so it is the one that the file's name suggests.
+/// The name to register a plugin under. Some plugins use it as their provider's name.
 std::string registration_of(const std::filesystem::path& plugin) { return plugin.stem().string(); }
 
 std::shared_ptr<const Library> open_library(const std::filesystem::path& path) {

@@ -16,23 +16,23 @@ template <class T>
 using Handle = std::unique_ptr<T, void (*)(T*)>;
 
 struct ThreadPool {
-  int threads = 1;  ///< One caller included.
+  int threads = 1;  ///< Includes one calling thread.
   bool spinning = true;
 
   friend bool operator==(const ThreadPool&, const ThreadPool&) = default;
 };
 
-/// What a session holds, so that the environment it was made in stays.
+/// Keeps the environment alive for as long as a session needs it.
 struct EnvironmentLease {
   std::shared_ptr<OrtEnv> environment;
   bool has_pool = false;  ///< The environment has the pool that was asked for.
 };
 
-/// One loaded ONNX Runtime and its environment. Whatever it creates must hold on to it.
+/// One loaded ONNX Runtime and its environment. It must outlive every object that it creates.
 class Library {
  public:
-  /// Shares the library with its other users in this process. The environment ends with the last
-  /// of them: one that lives until static destructors run can abort the process.
+  /// Loads the library, or shares it if this process has loaded it. The environment is released
+  /// with the last user. Releasing it during static destruction can abort the process.
   static std::shared_ptr<const Library> load(const std::filesystem::path& path);
 
   Library(const ApiBase& base, std::filesystem::path path, std::string version, int api_version);
@@ -46,8 +46,8 @@ class Library {
   [[nodiscard]] std::vector<const OrtEpDevice*> plugin_devices(
       const std::filesystem::path& plugin) const;
 
-  /// A process has one environment, which gets its thread pool as it is made. It is made again to
-  /// get `pool`, unless a session or a plugin is using it.
+  /// Leases the process's single environment. Its thread pool is fixed at creation, so it is
+  /// recreated to get `pool`, unless a session or a plugin is using it.
   [[nodiscard]] EnvironmentLease lease(const std::optional<ThreadPool>& pool) const;
 
   /// Calls an entry whose last parameter receives a new object.
@@ -62,7 +62,7 @@ class Library {
   [[nodiscard]] const std::string& version() const { return version_; }
   [[nodiscard]] int api_version() const { return api_version_; }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  /// For those who hold a lease.
+  /// Valid only while the caller holds a lease.
   [[nodiscard]] OrtEnv* env() const { return env_.get(); }
   [[nodiscard]] const OrtMemoryInfo* host_memory() const { return host_memory_.get(); }
   [[nodiscard]] OrtAllocator* allocator() const { return allocator_; }

@@ -12,7 +12,7 @@ namespace ortune::ort {
 
 using Value = Handle<OrtValue>;
 
-/// A value over the tensor's own memory. Only strings are copied.
+/// Wraps the tensor's memory in an OrtValue. Only strings are copied.
 Value wrap(const Library& library, const Tensor& tensor);
 
 std::pair<DataType, Shape> type_and_shape(const Library& library, const OrtValue* tensor);

@@ -24,7 +24,7 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::size_t kLargestPlan = std::size_t{256} << 20U;
 
-/// A plan has only those that are set.
+/// The optional limits. A plan file lists only those that are set.
 constexpr auto kLimits = std::to_array<std::pair<const char*, std::optional<double> Gate::*>>({
     {"min_cosine", &Gate::min_cosine},
     {"min_mean_cosine", &Gate::min_mean_cosine},

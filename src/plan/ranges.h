@@ -17,15 +17,15 @@ struct Ranges {
   /// Throws Error (`invalid_argument`) for a name that the graph lacks, or sizes that do not fit.
   static Ranges resolve(const GraphInfo& graph, const ShapeRanges& given);
 
-  // For each dynamic input all of whose dimensions have a range.
+  // Shapes for each dynamic input whose dimensions all have a range.
   Shapes min;
   Shapes opt;
   Shapes max;
   std::map<std::string, DimensionRange> dims;  ///< The named dimensions that have a range.
-  std::vector<std::string> open;               ///< The dimensions that have none.
+  std::vector<std::string> open;               ///< The dimensions that have no range.
 };
 
-/// The model as it is once the named dimensions that have just one size are fixed.
+/// The model with each named dimension fixed whose range is a single size.
 Model with_fixed_dimensions(const Model& model, const ShapeRanges& given);
 
 /// `images:1x3x640x640,mask:1x640`, as TensorRT reads it.

@@ -110,17 +110,13 @@ std::string canonical_capability(std::string_view text) {
               fmt::format("it is `{}`", text), "write it like `6.1` or `sm_61`");
 }
 
-bool is_sha256(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
 std::string problem_with(const RuntimeBuild& build) {
   if (!is_flavour(build.flavour)) return fmt::format("`{}` is not a flavour", build.flavour);
   if (!is_version(build.version)) return fmt::format("`{}` is not a version", build.version);
   if (std::ranges::count(kPlatforms, build.platform) == 0) {
     return fmt::format("`{}` is not a platform", build.platform);
   }
-  if (!is_sha256(build.sha256)) return "`sha256` is not 64 hexadecimal digits";
+  if (!is_hex(build.sha256, 64)) return "`sha256` is not 64 hexadecimal digits";
   if (build.origin.empty() ||
       (is_official(build) && !is_name(ascii_lower(build.origin.substr(0, 64)))) ||
       (is_official(build) && build.origin.find_first_of("/\\") != std::string::npos)) {

@@ -15,7 +15,7 @@ inline constexpr std::string_view kCustomFlavour = "custom";
 inline constexpr std::string_view kSystem = "system";
 inline constexpr std::string_view kOldestRuntime = "1.20";
 
-/// `FLAVOUR[@VERSION]`, taken apart. What is empty matches anything.
+/// A parsed `FLAVOUR[@VERSION]`. An empty field matches anything.
 struct RuntimeSpec {
   /// A bare version means the CPU flavour. Throws Error (`invalid_argument`).
   static RuntimeSpec parse(std::string_view text);
@@ -28,20 +28,18 @@ struct RuntimeSpec {
   bool latest = false;
 };
 
-/// This machine's for an empty name; also takes the spellings of other tools, such as `osx-arm64`.
-/// Throws Error (`invalid_argument`).
+/// ortune's name for a platform, or this machine's if `name` is empty. It accepts other tools'
+/// spellings, such as `osx-arm64`. Throws Error (`invalid_argument`).
 std::string canonical_platform(std::string_view name);
 
 /// `8.6` for `8.6`, `86` and `sm_86`. Throws Error (`invalid_argument`).
 std::string canonical_capability(std::string_view text);
 
-bool is_sha256(std::string_view text);
-
-/// What makes a build that was read from a file unfit for use; empty if nothing does. Its names
-/// become a path, so they must be checked.
+/// Validates a build that was read from a file, because its names become a path. Returns the
+/// problem, or an empty string.
 std::string problem_with(const RuntimeBuild& build);
 
-/// Whether ortune may fetch it without being asked to.
+/// Whether it is an official wheel or release, which ortune may download automatically.
 bool is_official(const RuntimeBuild& build);
 
 void to_json(Json& json, const RuntimeBuild& build);

@@ -26,7 +26,7 @@ struct CatalogueEntry {
   std::string_view targets;  ///< As for gpu_fit().
 };
 
-/// By flavour, then oldest first.
+/// The official builds that ortune knows, sorted by flavour and then oldest first.
 std::span<const CatalogueEntry> catalogue();
 
 /// The newest installable entry that matches; null if there is none.

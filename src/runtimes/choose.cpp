@@ -16,7 +16,7 @@
 namespace ortune {
 namespace {
 
-/// A build that the catalogue lacks is taken to be like the nearest one that it has.
+/// A build's catalogue entry or, if it has none, the newest entry of the same flavour.
 const CatalogueEntry* entry_like(const RuntimeBuild& build) {
   const CatalogueEntry* same = find_entry({build.flavour, build.version}, build.platform);
   return same != nullptr ? same : find_entry({build.flavour}, build.platform);
@@ -27,9 +27,9 @@ GpuFit fit_of(const RuntimeBuild& build, const Gpu& gpu) {
   return entry == nullptr ? GpuFit::none : gpu_fit(entry->targets, gpu.compute_capability);
 }
 
-class Chooser {
+class RuntimeChooser {
  public:
-  Chooser(const Hardware& hardware, const std::vector<RuntimeBuild>& offers)
+  RuntimeChooser(const Hardware& hardware, const std::vector<RuntimeBuild>& offers)
       : hardware_(hardware), platform_(hardware.machine.platform), offers_(offers) {}
 
   Choice choose() && {
@@ -41,7 +41,7 @@ class Chooser {
   using Filter = std::function<bool(const RuntimeBuild&)>;
 
   template <class... Arguments>
-  void say(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
+  void add_reason(fmt::format_string<Arguments...> text, Arguments&&... arguments) {
     choice_.reasons.push_back(fmt::format(text, std::forward<Arguments>(arguments)...));
   }
 
@@ -67,9 +67,9 @@ class Chooser {
       return loads_here(offer) && (!accept || accept(offer));
     });
     if (best != ideal) {
-      say("{} needs {} {}, and this system has {}.", ideal->id(),
-          platform_.starts_with("macos") ? "macOS" : "glibc", entry_like(*ideal)->least_system(),
-          hardware_.system_version);
+      add_reason("{} needs {} {}, and this system has {}.", ideal->id(),
+                 platform_.starts_with("macos") ? "macOS" : "glibc",
+                 entry_like(*ideal)->least_system(), hardware_.system_version);
     }
     if (best != nullptr) choice_.builds.push_back(*best);
     return best;
@@ -83,7 +83,8 @@ class Chooser {
     if (platform_.starts_with("macos")) return false;
     if (!has_gpu(hardware_, Vendor::nvidia)) return false;
     if (hardware_.nvidia_driver.empty()) {
-      say("There is an NVIDIA GPU, but its driver does not answer; `ortune doctor` says more.");
+      add_reason(
+          "There is an NVIDIA GPU, but its driver does not answer; `ortune doctor` says more.");
       return false;
     }
     const std::vector<Gpu> gpus = cuda_gpus(hardware_);
@@ -93,21 +94,22 @@ class Chooser {
     if (!gpus.empty()) return false;
     for (const char* flavour : {"cuda13", "cuda12"}) {
       if (!driver_runs(flavour) || take(flavour) == nullptr) continue;
-      say("Driver {} runs CUDA {}. It did not tell the GPU's compute capability.",
-          hardware_.nvidia_driver, cuda_major_of(flavour));
+      add_reason("Driver {} runs CUDA {}. It did not report the GPU's compute capability.",
+                 hardware_.nvidia_driver, cuda_major_of(flavour));
       return true;
     }
-    say("Driver {} is too old: CUDA 12 needs {}.", hardware_.nvidia_driver, least_driver(12));
+    add_reason("Driver {} is too old: CUDA 12 needs {}.", hardware_.nvidia_driver,
+               least_driver(12));
     return false;
   }
 
   bool own_build_for(const Gpu& gpu) {
-    const auto names_it = [&](const RuntimeBuild& offer) {
+    const auto lists_gpu = [&](const RuntimeBuild& offer) {
       return std::ranges::count(offer.compute_capabilities, gpu.compute_capability) > 0;
     };
-    const auto own = std::ranges::find_if(offers_, names_it);
-    if (own == offers_.end() || take(own->flavour, names_it) == nullptr) return false;
-    say("{} was installed for {}.", choice_.builds[0].id(), describe(gpu));
+    const auto own = std::ranges::find_if(offers_, lists_gpu);
+    if (own == offers_.end() || take(own->flavour, lists_gpu) == nullptr) return false;
+    add_reason("{} was installed for {}.", choice_.builds[0].id(), describe(gpu));
     return true;
   }
 
@@ -133,50 +135,53 @@ class Chooser {
 
   void explain(const RuntimeBuild& build, const Gpu& gpu, GpuFit fit) {
     const int cuda = cuda_major_of(build.flavour);
-    say("Driver {} runs CUDA {}, and {} has code for {}.", hardware_.nvidia_driver, cuda,
-        build.id(), describe(gpu));
+    add_reason("Driver {} runs CUDA {}, and {} has code for {}.", hardware_.nvidia_driver, cuda,
+               build.id(), describe(gpu));
     if (cuda == 12 && newest("cuda13") != nullptr) {
       if (!has_code("cuda13", gpu)) {
-        say("CUDA 13 builds have no code for this GPU.");
+        add_reason("CUDA 13 builds have no code for this GPU.");
       } else if (!driver_runs("cuda13")) {
-        say("CUDA 13 builds are newer, but need driver {}.", least_driver(13));
+        add_reason("CUDA 13 builds are newer, but need driver {}.", least_driver(13));
       }
     }
     if (fit_of(*newest(build.flavour), gpu) < fit) {
-      say("It is the last {} build with {}code for this GPU.", build.flavour,
-          fit == GpuFit::native ? "machine " : "");
+      add_reason("It is the last {} build with {}code for this GPU.", build.flavour,
+                 fit == GpuFit::native ? "machine " : "");
     }
     if (fit == GpuFit::compiled_on_use) {
-      say("That code is PTX, which the driver compiles on first use; that can take minutes.");
+      add_reason(
+          "That code is PTX, which the driver compiles on first use; that can take minutes.");
     }
   }
 
   void explain_none(const Gpu& gpu) {
     for (const char* flavour : {"cuda12", "cuda13"}) {
       if (driver_runs(flavour) || !has_code(flavour, gpu)) continue;
-      say("Driver {} is too old: {} needs {} or newer. Update it to use {}.",
-          hardware_.nvidia_driver, flavour, least_driver(cuda_major_of(flavour)), gpu.name);
+      add_reason("Driver {} is too old: {} needs {} or newer. Update it to use {}.",
+                 hardware_.nvidia_driver, flavour, least_driver(cuda_major_of(flavour)), gpu.name);
       return;
     }
     const std::string last = last_build_for(gpu, platform_);
     if (last.empty()) {
-      say("No official build has code for {}.", describe(gpu));
+      add_reason("No official build has code for {}.", describe(gpu));
     } else if (is_older(last.substr(last.find('@') + 1), kOldestRuntime)) {
-      say("{} is too old for any official build from {} on. The last that fits is {}, which ortune "
+      add_reason(
+          "{} is too old for any official build from {} on. The last that fits is {}, which ortune "
           "cannot use.",
           describe(gpu), kOldestRuntime, last);
     } else {
-      say("No build on offer can run {}; {} has code for it.", describe(gpu), last);
+      add_reason("No available build can run {}; {} has code for it.", describe(gpu), last);
       return;
     }
-    say("A build of your own can: `ortune runtime install NAME --from PATH --compute-capability "
+    add_reason(
+        "A build of your own can: `ortune runtime install NAME --from PATH --compute-capability "
         "{}`.",
         gpu.compute_capability);
   }
 
   bool take_for(Vendor vendor, std::string_view flavour, std::string_view why) {
     if (!has_gpu(hardware_, vendor) || take(flavour) == nullptr) return false;
-    say("{} drives the {} device {}.", flavour, vendor_title(vendor), why);
+    add_reason("{} drives the {} device {}.", flavour, vendor_title(vendor), why);
     return true;
   }
 
@@ -184,7 +189,7 @@ class Chooser {
     if (platform_.starts_with("macos")) return false;
     if (platform_.starts_with("windows") && !hardware_.gpus.empty() &&
         take("directml") != nullptr) {
-      say("directml drives any DirectX 12 GPU, and needs no toolkit.");
+      add_reason("directml drives any DirectX 12 GPU, and needs no toolkit.");
       return true;
     }
     return take_for(Vendor::huawei, "cann", "through the CANN toolkit") ||
@@ -197,12 +202,12 @@ class Chooser {
   void for_cpu() {
     const bool explained = !choice_.reasons.empty();
     if (take(kDefaultFlavour) == nullptr) {
-      say("No build on offer loads on this system.");
+      add_reason("No available build loads on this system.");
     } else if (platform_.starts_with("macos")) {
-      say("On macOS the cpu flavour includes CoreML, for the GPU and the Neural Engine.");
+      add_reason("On macOS the cpu flavour includes CoreML, for the GPU and the Neural Engine.");
     } else if (!take_for(Vendor::qualcomm, "plugin-qnn", "as a plugin of the cpu flavour")) {
-      say("{}",
-          explained || !hardware_.gpus.empty() ? "That leaves the CPU." : "No GPU was found.");
+      add_reason("{}", explained || !hardware_.gpus.empty() ? "That leaves the CPU."
+                                                            : "No GPU was found.");
     }
   }
 
@@ -215,7 +220,7 @@ class Chooser {
 }  // namespace
 
 Choice choose_runtime(const Hardware& hardware, const std::vector<RuntimeBuild>& offers) {
-  return Chooser(hardware, offers).choose();
+  return RuntimeChooser(hardware, offers).choose();
 }
 
 std::vector<RuntimeBuild> offers_for(const Context& context, std::string_view platform,

@@ -15,12 +15,11 @@ struct Choice {
   std::vector<std::string> reasons;
 };
 
-/// Chooses out of `offers`. A build that is given compute capabilities beats the official ones for
-/// those GPUs.
+/// Chooses from `offers`. A build that lists a GPU's compute capability beats the official builds.
 Choice choose_runtime(const Hardware& hardware, const std::vector<RuntimeBuild>& offers);
 
-/// The catalogue's builds for a platform, and those of the user's own that name their GPUs. A
-/// flavour that is pinned is offered at that version alone; with `locked`, only pins are.
+/// The candidates for a platform: the catalogue's builds, and user builds that list compute
+/// capabilities. A pinned flavour is offered only at its pinned version. `locked` offers only pins.
 std::vector<RuntimeBuild> offers_for(const Context& context, std::string_view platform,
                                      bool locked = false);
 

@@ -16,8 +16,8 @@
 namespace ortune {
 namespace {
 
-/// What every process has, what comes with the system, and what ONNX Runtime loads itself.
-bool is_given(const std::string& name) {
+/// Whether a library needs no search: it comes with the system, or ONNX Runtime loads it itself.
+bool is_always_available(const std::string& name) {
   constexpr auto kStems =
       std::to_array<std::string_view>({"c", "dl", "gcc_s", "m", "pthread", "rt", "stdc++", "util"});
   const std::string stem = library_stem(name);
@@ -48,8 +48,7 @@ class Search {
   }
 
   static bool is_loadable(const fs::path& file) {
-    const auto binary = is_file(file) ? read_binary(file) : std::nullopt;
-    return binary && std::ranges::count(binary->platforms, platform::name()) > 0;
+    return is_file(file) && is_library_for(file, platform::name());
   }
 
   [[nodiscard]] Dependency locate(const std::string& name,
@@ -80,7 +79,7 @@ class Search {
     return "runtime";
   }
 
-  /// A library of any version; with `suited`, only beside the right CUDA.
+  /// Finds any version of a library. With `suited`, only in folders for the right CUDA version.
   [[nodiscard]] fs::path find_any(const std::string& stem, bool suited) const {
     for (const LibraryFolder& folder : folders_) {
       if (suited && (folder.cuda == 0 || !suits(folder))) continue;
@@ -119,12 +118,12 @@ class Search {
   }
 
   void visit(const std::string& name, const std::vector<fs::path>& near) {
-    if (is_given(name) || !seen_.insert(name).second) return;
+    if (is_always_available(name) || !seen_.insert(name).second) return;
     const Dependency dependency = locate(name, near);
-    // What is the system's own, or is loaded, has what it needs.
-    const bool settled = dependency.place == "system" || dependency.place == "loaded";
+    // A system library or a loaded one already has its dependencies.
+    const bool is_complete = dependency.place == "system" || dependency.place == "loaded";
     if (const auto binary =
-            dependency.path.empty() || settled ? std::nullopt : read_binary(dependency.path)) {
+            dependency.path.empty() || is_complete ? std::nullopt : read_binary(dependency.path)) {
       visit_needs(dependency.path, *binary);
     }
     found_.libraries.push_back(dependency);

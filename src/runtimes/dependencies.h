@@ -1,7 +1,7 @@
 #pragma once
 
-// Finds what a library needs, all of it at once: the system's loader stops at the first that is
-// missing, and does not look in Python's packages or in the store.
+// Finds all of a library's dependencies. The system's loader is not enough: it stops at the first
+// missing one, and does not search Python's packages or the store.
 
 #include <filesystem>
 #include <string>
@@ -15,14 +15,14 @@ namespace ortune {
 
 struct Needs {
   std::filesystem::path library;  ///< May be empty.
-  /// Must be where the system's loader finds it. A copy elsewhere is a stub or is stale.
+  /// The driver library. Only the loader's own folders count, as other copies are stubs or stale.
   std::string driver;
   std::vector<std::string> on_use;    ///< Loaded by name when an operator needs them.
-  std::vector<std::string> optional;  ///< Stems of others like that, which few operators need.
+  std::vector<std::string> optional;  ///< Stems of such libraries that few operators need.
 };
 
 struct Dependencies {
-  /// Each after those that it needs. The C and C++ runtimes are left out.
+  /// In load order, dependencies first. The C and C++ runtimes are left out.
   std::vector<Dependency> libraries;
   int cuda = 0;  ///< The major version that the library was built for.
 };
@@ -32,7 +32,7 @@ bool is_nvidia_driver(std::string_view library);
 
 Dependencies find_dependencies(const Needs& needs, const std::vector<LibraryFolder>& folders);
 
-/// Loads those that were found, so that they are taken when they are asked for by name.
+/// Loads the libraries that were found, so that later requests by name resolve to them.
 void preload(const Context& context, const std::vector<Dependency>& libraries);
 
 }  // namespace ortune

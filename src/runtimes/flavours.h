@@ -14,14 +14,14 @@ namespace ortune {
 struct Flavour {
   std::string_view name;
   std::string_view package;
-  std::string_view provider;  ///< The one that it is chosen for.
-  std::string_view symbol;    ///< The end of an `OrtSessionOptionsAppend...` that it exports.
-  std::string_view library;   ///< The end of the name of a provider library that it holds.
+  std::string_view provider;  ///< The provider that this flavour is chosen for.
+  std::string_view symbol;    ///< The suffix of its `OrtSessionOptionsAppend...` export.
+  std::string_view library;   ///< The suffix of its provider library's name.
   int cuda = 0;
 };
 
 std::span<const Flavour> flavours();
-/// Null for a name of the user's own, and for NVIDIA's libraries.
+/// Returns null for user-defined names and for NVIDIA's libraries.
 const Flavour* find_flavour(std::string_view name);
 
 /// The major version of CUDA that a flavour or one of NVIDIA's packages is for; 0 for none.
@@ -33,7 +33,7 @@ std::string package_of(const RuntimeBuild& build);
 /// The name of its release archive; empty if there is none.
 std::string release_asset(const RuntimeBuild& build);
 
-/// What a file is, going by a name in the form of an official wheel or release archive.
+/// Identifies a build from the file name of an official wheel or release archive.
 std::optional<RuntimeBuild> build_named(std::string_view file);
 
 /// The file of a provider library, such as `libonnxruntime_providers_cuda.so`.

@@ -45,17 +45,15 @@ Installed parse_manifest(const fs::path& folder, const Json& json) {
 std::optional<FileProblem> find_damage(const Installed& installed) {
   for (const StoredFile& file : installed.files) {
     const fs::path path = installed.content() / file.name;
-    std::error_code error;
-    const std::uint64_t size = fs::file_size(path, error);
-    if (error) return FileProblem{path, "it is missing"};
-    if (size != file.size) {
-      return FileProblem{path, fmt::format("it has {} bytes, not {}", size, file.size)};
-    }
+    const auto size = size_of_file(path);
+    if (size == file.size) continue;
+    return FileProblem{
+        path, size ? fmt::format("it has {} bytes, not {}", *size, file.size) : "it is missing"};
   }
   return std::nullopt;
 }
 
-/// All that is known of a folder without a manifest is its name.
+/// Describes a folder without a readable manifest, from its name alone.
 Installed unreadable(const fs::path& folder, std::string problem) {
   const std::string id = folder.filename().string();
   const std::size_t at = id.find('@');
@@ -110,7 +108,7 @@ void write_manifest(const Installed& installed, const fs::path& folder) {
                   {"trust", to_string(installed.trust)}, {"linked", installed.linked.string()},
                   {"library", installed.library},        {"files", installed.files},
                   {"providers", installed.providers}};
-  write_file(folder / kManifest, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  write_file(folder / kManifest, dump_json(json, 2) + '\n');
 }
 
 std::vector<Installed> list_installed(const Context& context, std::string_view platform) {

@@ -15,7 +15,7 @@
 namespace ortune {
 
 inline constexpr const char* kManifest = "manifest.json";
-/// What the manifest is called once its build is removed, while a process still uses the files.
+/// The manifest is renamed to this when a build is removed while a process still uses its files.
 inline constexpr const char* kRemovedManifest = "removed.json";
 
 struct StoredFile {
@@ -34,19 +34,19 @@ struct Installed {
   RuntimeBuild build;
   Trust trust = Trust::first_use;
   std::filesystem::path folder;
-  std::filesystem::path linked;  ///< For a system library, which is used where it is.
-  std::string library;           ///< The main one; empty for NVIDIA's libraries.
+  std::filesystem::path linked;  ///< The folder of a system library, which is used in place.
+  std::string library;           ///< The main library; empty for NVIDIA's libraries.
   std::vector<StoredFile> files;
-  /// ONNX Runtime's names for those compiled in, where the flavour does not tell.
+  /// ONNX Runtime's names of the built-in providers, if the flavour does not determine them.
   std::vector<std::string> providers;
-  /// A manifest that cannot be read, or a file that is missing or of another size.
+  /// Set if the manifest is unreadable, or a file is missing or has the wrong size.
   std::optional<FileProblem> damage;
 };
 
 std::filesystem::path platform_folder(const Context& context, std::string_view platform);
 std::filesystem::path folder_of(const Context& context, const RuntimeBuild& build);
 
-/// Nothing if there is no such folder, or if it was removed.
+/// Returns nullopt if the folder does not exist, or the build was removed.
 std::optional<Installed> read_installed(const std::filesystem::path& folder,
                                         const char* manifest = kManifest);
 void write_manifest(const Installed& installed, const std::filesystem::path& folder);

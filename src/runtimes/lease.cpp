@@ -1,5 +1,6 @@
 #include "runtimes/lease.h"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -13,13 +14,13 @@
 namespace ortune {
 namespace {
 
-struct Held {
+struct HeldLeases {
   std::mutex mutex;
   std::map<fs::path, platform::File> leases;
 };
 
-Held& held() {
-  static Held held;
+HeldLeases& held() {
+  static HeldLeases held;
   return held;
 }
 
@@ -28,7 +29,7 @@ void sweep_removed(const fs::path& folder) {
   if (!writing || is_file(folder / kManifest)) return;
   const auto unused = try_evict(folder);
   if (!unused) return;
-  // In one step, so that a kill cannot leave what looks like a damaged build.
+  // Rename it first, so that a kill cannot leave what looks like a damaged build.
   const fs::path trash = hidden_sibling(folder, ".trash");
   discard(trash);
   move_path(folder, trash);
@@ -40,7 +41,7 @@ void sweep_removed(const fs::path& folder) {
 platform::File take_lease(const Context& context, const fs::path& folder) {
   const fs::path path = hidden_sibling(folder, ".lease");
   platform::File lease;
-  if (!context.options().bundle.empty()) return lease;  // Nothing is ever removed from one.
+  if (!context.options().bundle.empty()) return lease;  // A bundle's builds are never removed.
   try {
     lease = is_file(path) ? platform::File::open(path) : platform::File::append(path);
     while (!lease.try_lock(platform::Lock::shared)) {
@@ -61,7 +62,7 @@ std::optional<Installed> hold(const Context& context, const fs::path& folder) {
   }
   platform::File lease = take_lease(context, folder);
   auto installed = read_installed(folder);
-  // One that is damaged is not used, and must stay open to repair.
+  // Keep no lease on a damaged build, so that it can be repaired.
   if (installed && !installed->damage) held().leases.emplace(folder, std::move(lease));
   return installed;
 }
@@ -80,6 +81,14 @@ std::vector<Installed> list_usable(const Context& context) {
   return usable;
 }
 
+std::vector<Installed> list_preferred(const Context& context, const Pins& pins) {
+  std::vector<Installed> builds = list_usable(context);
+  std::ranges::reverse(builds);
+  std::ranges::stable_partition(builds,
+                                [&](const auto& each) { return is_pinned(pins, each.build); });
+  return builds;
+}
+
 std::optional<platform::File> try_evict(const fs::path& folder) {
   auto lease = platform::File::append(hidden_sibling(folder, ".lease"));
   if (!lease.try_lock()) return std::nullopt;
@@ -88,16 +97,14 @@ std::optional<platform::File> try_evict(const fs::path& folder) {
 
 void sweep(const Context& context, std::string_view platform) {
   for (const fs::path& entry : list_folder(platform_folder(context, platform))) {
-    try {
+    try_or_log(context, [&] {
       if (entry.extension() == ".trash") discard(entry);
       if (entry.extension() == ".partial") {
         if (const auto idle = try_lock_path(entry)) discard(entry);
       } else if (is_file(entry / kRemovedManifest)) {
         sweep_removed(entry);
       }
-    } catch (const Error& error) {
-      context.log(LogLevel::debug, error.what());
-    }
+    });
   }
 }
 

@@ -9,27 +9,30 @@
 
 #include "base/platform/file.h"
 #include "runtimes/installed.h"
+#include "runtimes/lock_file.h"
 
 namespace ortune {
 
-/// Take it before reading the manifest. In a store that cannot be written it holds nothing.
+/// Take the lease before reading the manifest. In a read-only store it has no effect.
 [[nodiscard]] platform::File take_lease(const Context& context,
                                         const std::filesystem::path& folder);
 
-/// Leases a build until this process ends, since libraries are never unloaded. Returns it as it is
-/// now, even if it has been removed since an earlier call; nothing if it is gone.
+/// Leases a build until this process ends, because libraries are never unloaded. Returns its
+/// current state, even if it was removed after an earlier call, or nullopt if it is gone.
 std::optional<Installed> hold(const Context& context, const std::filesystem::path& folder);
 
 /// This platform's builds, and those that were removed while this process holds them.
 std::vector<Installed> list_usable(const Context& context);
+/// The same builds in order of preference: the pinned ones first, then the newest.
+std::vector<Installed> list_preferred(const Context& context, const Pins& pins);
 
-/// Keeps users out while the result lives; nothing if the build is in use.
+/// Blocks new leases while the result lives. Returns nullopt if the build is in use.
 [[nodiscard]] std::optional<platform::File> try_evict(const std::filesystem::path& folder);
 
-/// Deletes what killed installs have left, and removed builds that are no longer in use.
+/// Deletes the leftovers of killed installs, and removed builds that are no longer in use.
 void sweep(const Context& context, std::string_view platform);
 
-/// Where an install of `name` gathers its files. lock_path() of it guards that.
+/// The folder where an install gathers its files. Guard it with lock_path().
 std::filesystem::path staging_folder(const std::filesystem::path& folder);
 
 }  // namespace ortune

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
@@ -22,7 +21,7 @@
 namespace ortune {
 namespace {
 
-/// Going by the CUDA runtime that lies in the folder, if just one does.
+/// The major version of the CUDA runtime in a folder; 0 unless there is exactly one.
 int cuda_beside(const fs::path& folder) {
   const auto has = [&](int major) {
     return is_file(folder / fmt::format("libcudart.so.{}", major)) ||
@@ -33,7 +32,7 @@ int cuda_beside(const fs::path& folder) {
   return majors.size() == 1 ? majors[0] : 0;
 }
 
-/// Going by a record such as `nvidia_cudnn_cu12-9.10.2.21`, if there is just one.
+/// The CUDA version in a package name like `nvidia_cudnn_cu12-9.10.2.21`; 0 unless it is unique.
 int cuda_of_package(const std::vector<std::string>& packages, const std::string& name) {
   std::set<int> majors;
   for (const std::string& package : packages) {
@@ -68,12 +67,7 @@ class Folders {
   }
 
   void add_store(const Context& context) {
-    const Pins pins = read_pins(context, platform::name());
-    std::vector<Installed> installed = list_usable(context);
-    std::ranges::reverse(installed);
-    std::ranges::stable_partition(installed,
-                                  [&](const auto& each) { return is_pinned(pins, each.build); });
-    for (const Installed& each : installed) {
+    for (const Installed& each : list_preferred(context, read_pins(context, platform::name()))) {
       if (each.build.kind() != RuntimeKind::library || each.damage) continue;
       add({.path = each.folder, .place = "store", .cuda = cuda_major_of(each.build.flavour)});
     }
@@ -142,9 +136,7 @@ fs::path find_system_runtime(const Context& context) {
   for (const fs::path& site : site_packages()) folders.push_back(site / "onnxruntime/capi");
   for (const fs::path& folder : folders) {
     for (const fs::path& file : list_folder(folder)) {
-      if (!is_runtime_library(file.filename().string())) continue;
-      const auto binary = read_binary(file);
-      if (binary && std::ranges::count(binary->platforms, platform::name()) > 0) {
+      if (is_runtime_library(file.filename().string()) && is_library_for(file, platform::name())) {
         return fs::canonical(file);
       }
     }

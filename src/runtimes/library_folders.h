@@ -12,8 +12,8 @@ struct LibraryFolder {
   std::filesystem::path path;
   std::string place;       ///< As in Dependency.
   bool by_loader = false;  ///< The system's loader looks here by itself.
-  /// The major version of CUDA that its libraries go with, where that shows. cuDNN, cuRAND and
-  /// TensorRT have the same file names for every one.
+  /// The CUDA major version that its libraries are for, or 0 if unknown. cuDNN, cuRAND and TensorRT
+  /// use the same file names for every CUDA version.
   int cuda = 0;
 };
 
@@ -21,7 +21,7 @@ struct LibraryFolder {
 /// packages, conda, toolkits, and the system. The working folder is never one of them.
 std::vector<LibraryFolder> library_folders(const Context& context);
 
-/// An ONNX Runtime library that was installed by other means. Throws Error (`not_found`).
+/// Finds an ONNX Runtime library that was installed outside ortune. Throws Error (`not_found`).
 std::filesystem::path find_system_runtime(const Context& context);
 
 }  // namespace ortune

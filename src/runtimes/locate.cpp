@@ -6,7 +6,6 @@
 
 #include "base/files.h"
 #include "base/platform/system.h"
-#include "base/strings.h"
 #include "ortune/error.h"
 #include "runtimes/binary/binary.h"
 #include "runtimes/choose.h"
@@ -25,7 +24,7 @@ Installed at_path(const Context& context, const fs::path& path) {
   }
   const fs::path library = fs::canonical(path);
   const fs::path folder = library.parent_path();
-  // This is how a child process is told which of the store's runtimes to use.
+  // The path may be that of a runtime in the store, which is how child processes are given one.
   if (is_file(folder / kManifest) || is_file(folder / kRemovedManifest)) {
     auto stored = hold(context, folder);
     if (!stored) stored = read_installed(folder, kRemovedManifest);
@@ -57,8 +56,8 @@ void check_against_pin(const Context& context, const Installed& found, const Run
               "run `ortune runtime install --locked`");
 }
 
-/// With nothing pinned and no way to fetch the default, what the user has installed will do.
-std::optional<Installed> stand_in(const std::vector<Installed>& installed) {
+/// The installed runtime to use if nothing is pinned and the default cannot be downloaded.
+std::optional<Installed> fallback_runtime(const std::vector<Installed>& installed) {
   std::optional<Installed> best;
   for (const Installed& each : installed) {
     if (each.damage || each.build.kind() != RuntimeKind::runtime) continue;
@@ -72,7 +71,7 @@ std::optional<Installed> stand_in(const std::vector<Installed>& installed) {
 Installed fetch(const Context& context, const InstallRequest& request,
                 const std::optional<Installed>& damaged) {
   const RuntimeBuild& build = request.build;
-  // A lock file is someone's text: it does not get to have a URL fetched and run unasked.
+  // A lock file is untrusted input, so a URL or path in it is never installed automatically.
   if (!is_official(build) && (build.source != RuntimeSource::system || !build.sha256.empty())) {
     throw Error(damaged ? ErrorCode::integrity : ErrorCode::not_found,
                 fmt::format("cannot use the runtime {}", build.id()),
@@ -87,7 +86,7 @@ Installed fetch(const Context& context, const InstallRequest& request,
   const auto installed = hold(context, folder_of(context, perform(context, request).runtime.build));
   if (installed && !installed->damage) return *installed;
   throw Error(ErrorCode::io, fmt::format("cannot use the runtime {}", build.id()),
-              "another process removed or changed it at once", "run again");
+              "another process removed or changed it right after it was installed", "run again");
 }
 
 }  // namespace
@@ -112,13 +111,13 @@ Installed locate_runtime(const Context& context, std::string_view spec) {
     if (!spec.empty() || is_pinned(pins, request.build) || error.code() != ErrorCode::network) {
       throw;
     }
-    auto other = stand_in(usable);
+    auto other = fallback_runtime(usable);
     if (other) other = hold(context, other->folder);
     if (!other) throw;
     context.log(
         LogLevel::warning,
-        fmt::format("using {0}, because the default, {1}, cannot be fetched; `--runtime {0}` "
-                    "or a pin makes that a choice",
+        fmt::format("using {0}, because the default, {1}, cannot be fetched; pass `--runtime {0}` "
+                    "or pin it to choose it explicitly",
                     other->build.id(), request.build.id()));
     return *other;
   }
@@ -135,7 +134,7 @@ std::optional<Installed> find_installed(const Context& context, std::string_view
   const auto found =
       std::ranges::find(installed, build.id(), [](const auto& each) { return each.build.id(); });
   if (found == installed.end()) {
-    return spec.empty() && !is_pinned(pins, build) ? stand_in(installed) : std::nullopt;
+    return spec.empty() && !is_pinned(pins, build) ? fallback_runtime(installed) : std::nullopt;
   }
   if (is_pinned(pins, build)) check_against_pin(context, *found, build);
   return *found;

@@ -13,12 +13,12 @@ namespace ortune {
 /// Whether a runtime is given by the path of its library, and not by name.
 bool is_runtime_path(std::string_view spec);
 
-/// Finds a runtime or plugin as Runtime::open() names it, fetching an official one if the store
-/// lacks it, and keeps its files in place until this process ends. One given by a path outside the
-/// store has the flavour `custom`, and no version.
+/// Finds the runtime or plugin for a Runtime::open() spec, and leases it until this process ends. A
+/// missing official build is downloaded. A library given by a path outside the store gets the
+/// flavour `custom` and no version.
 Installed locate_runtime(const Context& context, std::string_view spec);
 
-/// The installed build that locate_runtime() would take; nothing if that would need a download.
+/// The installed build that locate_runtime() would use, or nullopt if it would have to download.
 std::optional<Installed> find_installed(const Context& context, std::string_view spec,
                                         const std::string& platform);
 

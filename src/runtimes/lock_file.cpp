@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/names.h"
 #include "base/strings.h"
 #include "base/toml_file.h"
@@ -103,11 +104,12 @@ void save(const fs::path& path, Pins pins) {
       fmt::format("# Written by `ortune runtime`. Keep it in version control.\nortune_lock = {}\n",
                   kLockFormat);
   for (const RuntimeBuild& pin : pins) {
+    // A JSON string is also a valid TOML string.
     text += fmt::format(
         "\n[[runtime]]\nplatform = \"{}\"\nflavour = \"{}\"\nversion = \"{}\"\nsource = \"{}\"\n"
         "origin = {}\nsha256 = \"{}\"\n",
         pin.platform, pin.flavour, pin.version, to_string(pin.source),
-        toml_quote(portable_origin(pin, folder_of(path))), pin.sha256);
+        dump_json(portable_origin(pin, folder_of(path))), pin.sha256);
     if (pin.compute_capabilities.empty()) continue;
     text += fmt::format("compute_capabilities = [\"{}\"]\n",
                         fmt::join(pin.compute_capabilities, "\", \""));
@@ -121,7 +123,7 @@ fs::path edit(const Context& context, const std::function<void(Pins&)>& change) 
     throw Error(ErrorCode::invalid_argument, "there is no lock file to write",
                 "pinning is switched off", "unset ORTUNE_LOCK, or set it to a path");
   }
-  // The guard lies in the store, to keep it out of the user's project.
+  // The file that guards this edit is in the store, to keep it out of the user's project.
   const std::string name = Hasher().add((folder_of(path) / path.filename()).string()).hex();
   const auto guard = lock_path(context, store_root(context) / "locks" / name);
   Pins pins = load(path);
@@ -130,7 +132,7 @@ fs::path edit(const Context& context, const std::function<void(Pins&)>& change) 
   return path;
 }
 
-void vacate(Pins& pins, const RuntimeBuild& build) {
+void erase_pin(Pins& pins, const RuntimeBuild& build) {
   std::erase_if(pins, [&](const RuntimeBuild& pin) { return slot_of(pin) == slot_of(build); });
 }
 
@@ -158,14 +160,14 @@ bool is_pinned(const Pins& pins, const RuntimeBuild& build) {
 fs::path add_pins(const Context& context, const Pins& builds) {
   return edit(context, [&](Pins& pins) {
     for (const RuntimeBuild& build : builds) {
-      vacate(pins, build);
+      erase_pin(pins, build);
       pins.push_back(build);
     }
   });
 }
 
 fs::path remove_pin(const Context& context, const RuntimeBuild& build) {
-  return edit(context, [&](Pins& pins) { vacate(pins, build); });
+  return edit(context, [&](Pins& pins) { erase_pin(pins, build); });
 }
 
 }  // namespace ortune

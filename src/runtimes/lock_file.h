@@ -20,7 +20,7 @@ Pins read_pins(const Context& context, std::string_view platform = {});
 
 bool is_pinned(const Pins& pins, const RuntimeBuild& build);
 
-/// These return the lock file. One that cannot be read is never overwritten.
+/// These return the lock file's path. They never overwrite a file that cannot be read.
 std::filesystem::path add_pins(const Context& context, const Pins& builds);
 std::filesystem::path remove_pin(const Context& context, const RuntimeBuild& build);
 

@@ -57,7 +57,7 @@ Wheel read_wheel(const fs::path& site, const std::string& name) {
 
 std::vector<fs::path> site_packages() {
   std::vector<fs::path> candidates;
-  // Inside a wheel, ortune's own neighbours come first.
+  // If ortune was installed as a wheel, its own package folder comes first.
   for (fs::path folder = platform::own_binary(); folder.has_relative_path();
        folder = folder.parent_path()) {
     if (folder.filename().string().ends_with("-packages")) candidates.push_back(folder);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files.h"
 #include "base/strings.h"
@@ -28,15 +27,16 @@ void check_options(std::string_view spec, const InstallOptions& options) {
           "leave out one of them");
   require(!options.source || *options.source <= RuntimeSource::release,
           "an official source is `wheel` or `release`", "use `--from` for any other");
-  require(options.sha256.empty() || is_sha256(ascii_lower(options.sha256)),
+  require(options.sha256.empty() || is_hex(ascii_lower(options.sha256), 64),
           "`--sha256` takes 64 hexadecimal digits", "pass what `sha256sum` prints for the archive");
   require(!options.locked || (!options.lock && !options.source && options.sha256.empty() &&
                               options.compute_capabilities.empty()),
           "`--locked` installs the pins exactly as they are", "leave out `--locked` to change one");
-  require(!options.hardware || spec == "auto", "`--hardware` is what `auto` chooses for",
+  require(!options.hardware || spec == "auto", "`--hardware` applies only to `auto`",
           "pass `auto` as the runtime");
   require(spec != "auto" || options.sha256.empty(),
-          "`auto` may choose any build, so no hash fits it", "name the runtime");
+          "`auto` may choose any build, so it cannot be combined with `--sha256`",
+          "name the runtime");
 }
 
 [[noreturn]] void reject_unpinned(const Context& context, std::string_view what,
@@ -65,15 +65,14 @@ std::string location_of(const std::string& from) {
   return (path.has_filename() ? path : path.parent_path()).string();
 }
 
-/// A URL goes into the lock file, which is committed, so a query that signs it is left out.
+/// The origin to record. It goes into the lock file, so credentials and signed queries are removed.
 std::string origin_of(const std::string& location) {
   if (!is_url(location)) return location;
   const std::string url = without_credentials(location);
   const std::size_t mark = std::min(url.find('?'), url.size());
   const std::string query = ascii_lower(url.substr(mark));
-  constexpr auto kSigns = std::to_array<std::string_view>(
-      {"auth", "credential", "key", "pass", "secret", "sig", "token"});
-  const bool secret = std::ranges::any_of(kSigns, [&](auto word) { return contains(query, word); });
+  const bool secret =
+      contains_any(query, {"auth", "credential", "key", "pass", "secret", "sig", "token"});
   return url.substr(0, secret ? mark : url.size());
 }
 
@@ -137,7 +136,7 @@ InstallRequest request_from(std::string location, const RuntimeSpec& spec,
     build.version = named->version;
     const CatalogueEntry* entry = find_entry({named->flavour, named->version}, platform);
     if (entry != nullptr && entry->file == named->origin) {
-      // It is pinned as what it is, so that other machines can get it in their own way.
+      // Pin it as the official build, so that other machines can download it normally.
       build = entry->build();
       request.trust = Trust::catalogue;
     }
@@ -146,7 +145,7 @@ InstallRequest request_from(std::string location, const RuntimeSpec& spec,
   return request;
 }
 
-/// Takes a build that is already decided on out of `--from`.
+/// Makes a request for an already resolved build take its files from `--from`.
 void redirect(InstallRequest& request, const std::string& from) {
   if (from.empty() || from == kSystem) return;
   const RuntimeBuild& build = request.build;

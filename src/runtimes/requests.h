@@ -13,7 +13,7 @@ struct InstallPlan {
   std::vector<std::string> reasons;
 };
 
-/// What install_runtime() is to fetch, but for NVIDIA's libraries.
+/// The builds that install_runtime() should fetch, except for NVIDIA's libraries.
 InstallPlan plan_install(const Context& context, std::string_view spec,
                          const InstallOptions& options);
 

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/platform/system.h"
-#include "base/strings.h"
 #include "base/version_number.h"
 #include "base/worker_client.h"
 #include "ortune/error.h"
@@ -20,8 +19,8 @@ RuntimeSpec default_spec(const std::string& platform, const Pins& pins) {
   auto pin = std::ranges::find(pins, kDefaultFlavour, &RuntimeBuild::flavour);
   if (pin == pins.end()) pin = std::ranges::find(pins, RuntimeKind::runtime, &RuntimeBuild::kind);
   if (pin != pins.end()) return {pin->flavour, pin->version};
-  // The newest that loads here, and not the newest that is installed: trying out another version
-  // must not change the default.
+  // Use the newest catalogue build that loads here, so that installing another version does not
+  // change the default.
   RuntimeSpec spec{std::string(kDefaultFlavour)};
   const std::string system = platform == platform::name() ? platform::system_version() : "";
   for (const CatalogueEntry& entry : catalogue()) {
@@ -97,7 +96,7 @@ Installation perform(const Context& context, const InstallRequest& request) {
   if (const auto& bundle = context.options().bundle; !bundle.empty()) {
     const RuntimeBuild& build = request.build;
     throw Error(ErrorCode::not_found, fmt::format("cannot use the runtime {}", build.id()),
-                fmt::format("the bundle `{}` has no whole copy of it for {}", bundle.string(),
+                fmt::format("the bundle `{}` has no intact copy of it for {}", bundle.string(),
                             build.platform),
                 "make the bundle again, with that `--runtime` and `--platform`");
   }
@@ -105,7 +104,7 @@ Installation perform(const Context& context, const InstallRequest& request) {
   const auto installed = read_installed(folder_of(context, reply.at("build")));
   if (!installed) {
     throw Error(ErrorCode::io, fmt::format("cannot install {}", request.build.id()),
-                "another process removed it at once", "run again");
+                "another process removed it right after it was installed", "run again");
   }
   return {.runtime = installed->info(), .changed = reply.at("changed")};
 }

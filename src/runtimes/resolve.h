@@ -1,6 +1,6 @@
 #pragma once
 
-// From a name to one build.
+// Resolves a runtime's name to one build.
 
 #include <cstdint>
 #include <string>
@@ -15,29 +15,29 @@ namespace ortune {
 inline constexpr std::string_view kInstallRuntime = "install_runtime";
 inline constexpr std::string_view kCheckHashes = "check_hashes";
 
-/// What the worker is to put in the store. runtimes/install/ does it.
+/// Asks the worker to install a build. The worker's side is in runtimes/install/.
 struct InstallRequest {
-  /// Its version, origin and hash are empty where only the files can tell them.
+  /// Its version, origin and hash are empty if they can only be learnt from the files.
   RuntimeBuild build;
   Trust trust = Trust::first_use;
   std::string location;     ///< A path or URL to take it from, instead of its own source.
-  bool any_source = false;  ///< The release archive will do if pip cannot get the wheel.
-  bool replace = false;     ///< Another build of the same name may go.
-  bool force = false;       ///< So may a hash that was trusted earlier.
+  bool any_source = false;  ///< Fall back to the release archive if pip cannot get the wheel.
+  bool replace = false;     ///< May replace another build of the same name.
+  bool force = false;       ///< May replace a hash that was trusted earlier.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InstallRequest, build, trust, location, any_source, replace,
                                    force)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileProblem, file, problem)
 
-/// The first that matches of: a pin, the newest of `installed`, the catalogue's newest, and an
-/// official build that the catalogue lacks. An empty `spec` is the default runtime.
+/// Returns the first match among: a pin, the newest of `installed`, the catalogue's newest build,
+/// and an official build outside the catalogue. An empty `spec` means the default runtime.
 InstallRequest resolve(RuntimeSpec spec, const std::string& platform, const Pins& pins,
                        const std::vector<Installed>& installed = {});
 
 InstallRequest request_for_pin(const RuntimeBuild& pin);
 
-/// Has the worker carry out a request.
+/// Runs a request in the worker.
 Installation perform(const Context& context, const InstallRequest& request);
 
 }  // namespace ortune

@@ -19,7 +19,7 @@
 namespace ortune {
 namespace {
 
-Installation foresee(const Context& context, const InstallRequest& request) {
+Installation dry_run_result(const Context& context, const InstallRequest& request) {
   const auto installed = read_installed(folder_of(context, request.build));
   if (installed && installed->build.sha256 == request.build.sha256) {
     return {.runtime = installed->info()};
@@ -63,7 +63,7 @@ class Installer {
   void install(const InstallRequest& request) {
     const auto id = [](const Installation& each) { return each.runtime.build.id(); };
     if (std::ranges::count(report_.installed, request.build.id(), id) > 0) return;
-    report_.installed.push_back(options_.dry_run ? foresee(context_, request)
+    report_.installed.push_back(options_.dry_run ? dry_run_result(context_, request)
                                                  : perform(context_, request));
   }
 

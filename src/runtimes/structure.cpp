@@ -65,7 +65,7 @@ std::vector<FileProblem> check_structure(const Installed& installed) {
     }
   }
   for (const StoredFile& file : installed.files) {
-    // A vendor's files may be for its accelerator, and so for no platform at all.
+    // Skip vendors' libraries, which may be built for an accelerator instead of a host platform.
     const bool own = contains(file.name, "onnxruntime") || build.kind() == RuntimeKind::library;
     if (file.name != installed.library && (!own || !is_library_name(file.name))) continue;
     std::string problem = problem_in(installed, file.name, provider);

@@ -6,8 +6,8 @@
 
 namespace ortune {
 
-/// Whether the libraries are what the build's names say: their format and processor, their entry
-/// points, and the flavour's providers. Works for any platform.
+/// Checks that the libraries fit the build's platform and flavour: their format, architecture,
+/// entry points and providers. It loads nothing, so it works for any platform.
 std::vector<FileProblem> check_structure(const Installed& installed);
 
 /// Whether a file is named like ONNX Runtime's own library.

@@ -16,24 +16,19 @@ namespace {
 
 fs::path cache_root(const Context& context) { return store_root(context) / "cache"; }
 
-/// The store may be a folder that has files of the user's too.
+/// Lists only entries named like a hash, because the folder may also hold the user's files.
 std::vector<fs::path> keys_in(const fs::path& folder) {
   std::vector<fs::path> entries = list_folder(folder);
-  std::erase_if(entries, [](const fs::path& entry) {
-    const std::string name = entry.filename().string();
-    return name.size() != 32 || name.find_first_not_of("0123456789abcdef") != std::string::npos;
-  });
+  std::erase_if(entries,
+                [](const fs::path& entry) { return !is_hex(entry.filename().string(), 32); });
   return entries;
 }
 
 CacheEntry read_entry(const fs::path& folder) {
   CacheEntry entry{.path = folder};
+  for (const fs::path& file : list_files_below(folder))
+    entry.bytes += size_of_file(file).value_or(0);
   std::error_code error;
-  for (fs::recursive_directory_iterator file(folder, error), end; !error && file != end;
-       file.increment(error)) {
-    std::error_code other;
-    if (const std::uint64_t size = file->file_size(other); !other) entry.bytes += size;
-  }
   const auto written = fs::last_write_time(folder / kAboutEntry, error);
   if (error) return entry;
   const auto used = std::chrono::system_clock::now() - (fs::file_time_type::clock::now() - written);
@@ -68,7 +63,7 @@ std::optional<CacheSlot> CacheSlot::open(const Context& context, const std::stri
   if (file.size() == 0) {
     const Json json{
         {"model", about.model}, {"runtime", about.runtime}, {"providers", about.providers}};
-    file.write(json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+    file.write(dump_json(json, 2) + '\n');
   }
   std::error_code ignored;
   fs::last_write_time(folder / kAboutEntry, fs::file_time_type::clock::now(), ignored);

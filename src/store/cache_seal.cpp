@@ -11,15 +11,11 @@ namespace ortune {
 namespace {
 
 std::vector<fs::path> sealed_files(const fs::path& folder) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().lexically_relative(folder).string();
-    const bool is_ours = name == kSeal || name == kAboutEntry || name.starts_with('.');
-    if (!is_ours && is_file(entry->path())) files.push_back(entry->path());
-  }
-  std::ranges::sort(files);
+  std::vector<fs::path> files = list_files_below(folder);
+  std::erase_if(files, [&](const fs::path& file) {
+    const std::string name = file.lexically_relative(folder).string();
+    return name == kSeal || name == kAboutEntry || name.starts_with('.');
+  });
   return files;
 }
 
@@ -33,7 +29,7 @@ std::string state_of(const fs::path& folder) {
 
 }  // namespace
 
-// Nothing is flushed: files that a crash cuts short do not match their seal.
+// No fsync is needed, because files that a crash truncates will not match the seal.
 void seal(const fs::path& folder) { write_file(folder / kSeal, state_of(folder)); }
 
 void extend_seal(const fs::path& folder) {

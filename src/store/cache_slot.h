@@ -9,13 +9,13 @@
 
 namespace ortune {
 
-/// It describes the entry, its time is that of the last use, and users hold a shared lock on it.
+/// The file that describes an entry. Its timestamp is the last use, and users share a lock on it.
 inline constexpr const char* kAboutEntry = "entry.json";
 
 /// The folder of one cache entry, which pruning leaves alone while this lives.
 class CacheSlot {
  public:
-  /// Creates the entry if need be, and marks it as used. Nothing if the store cannot take it.
+  /// Creates the entry if necessary, and marks it as used. Returns nullopt if that fails.
   static std::optional<CacheSlot> open(const Context& context, const std::string& key,
                                        const CacheEntry& about);
 
@@ -33,7 +33,7 @@ class CacheSlot {
   platform::File lease_;
 };
 
-/// Where the verdicts of first-use checks are kept.
+/// The folder for saved check results and memos.
 std::filesystem::path checks_folder(const Context& context);
 
 }  // namespace ortune

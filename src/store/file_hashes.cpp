@@ -7,7 +7,8 @@
 namespace ortune {
 namespace {
 
-/// Empty if the files are to be read.
+/// The memo key for these files' change stamps. Empty if a stamp is unreliable or the files are
+/// small.
 std::string stamps_key(const std::vector<fs::path>& files) {
   constexpr std::uintmax_t kWorthKeeping = 4'000'000;
   Hasher key;
@@ -16,8 +17,7 @@ std::string stamps_key(const std::vector<fs::path>& files) {
     const std::string stamp = platform::change_stamp(file);
     if (stamp.empty()) return {};
     key.add(fs::absolute(file).string()).add(stamp);
-    std::error_code ignored;
-    bytes += fs::file_size(file, ignored);
+    bytes += size_of_file(file).value_or(0);
   }
   return bytes < kWorthKeeping ? "" : key.hex();
 }

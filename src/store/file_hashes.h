@@ -8,11 +8,11 @@
 
 namespace ortune {
 
-/// One hash of the content of all of `files`. Reading a large model takes longer than a query, so
-/// `memos` keep the hash for as long as the system vouches that nothing has written to the files.
+/// One hash of the content of all `files`. Reading a large model takes longer than running it, so
+/// the hash is kept in `memos` for as long as the files' change stamps stay the same.
 std::string hash_files(const std::vector<std::filesystem::path>& files, const Memos& memos = {});
 
-/// For files that have changed unseen by the system, as on a failing disk.
+/// Drops the kept hashes, for files that changed without a new stamp, as on a failing disk.
 void forget_hashes(const std::vector<std::filesystem::path>& files, const Memos& memos);
 
 }  // namespace ortune

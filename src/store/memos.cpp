@@ -8,7 +8,7 @@
 namespace ortune {
 namespace {
 
-/// A memo's file starts with this.
+/// The checksum at the start of a memo's file.
 std::string seal_of(const std::string& key, std::string_view content) {
   return Hasher().add(key).add(content).hex();
 }
@@ -23,7 +23,7 @@ Memos::Memos(const Context& context) {
 
 std::optional<Memo> Memos::find(const std::string& key) const try {
   if (folder_.empty() || !is_file(folder_ / key)) return std::nullopt;
-  // Read and not mapped, so that what was checked is what is used.
+  // Read instead of mapped, so the content cannot change after it is checked.
   const auto file = std::make_shared<const std::string>(read_file(folder_ / key));
   const std::string_view seal = std::string_view(*file).substr(0, key.size());
   const std::string_view content = std::string_view(*file).substr(seal.size());

@@ -15,7 +15,7 @@ struct Memo {
   std::shared_ptr<const void> owner;
 };
 
-/// Results that save a short run some milliseconds. One that is lost or damaged is just made again.
+/// A disk cache of small results that shorten start-up. A lost or damaged one is just recomputed.
 class Memos {
  public:
   /// Keeps nothing.
@@ -24,7 +24,7 @@ class Memos {
 
   [[nodiscard]] bool keeps_any() const { return !folder_.empty(); }
 
-  /// `key` is a Hasher's.
+  /// `key` must come from Hasher::hex().
   [[nodiscard]] std::optional<Memo> find(const std::string& key) const;
   void keep(const std::string& key, std::string_view content) const;
   void forget(const std::string& key) const;

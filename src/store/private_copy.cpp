@@ -28,7 +28,7 @@ void sweep_copies(const fs::path& parent) {
     try {
       if (const auto abandoned = try_lock_path(folder)) discard_with_lock(folder);
     } catch (const Error&) {
-      continue;  // Another user's.
+      continue;  // It belongs to another user.
     }
   }
 }
@@ -59,7 +59,7 @@ PrivateCopy::~PrivateCopy() { discard_with_lock(folder_); }
 std::shared_ptr<const PrivateCopy> PrivateCopy::make(const Context& context, const fs::path& from,
                                                      const std::vector<std::string>& names) {
   std::error_code ignored;
-  // Temporary files are often held in memory, and the store's are not.
+  // Prefer the store, because the temporary folder is often in RAM.
   for (const fs::path& parent :
        {context.options().home.empty() ? fs::path() : running_folder(context),
         fs::temp_directory_path(ignored)}) {

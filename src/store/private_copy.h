@@ -10,7 +10,7 @@
 
 namespace ortune {
 
-/// Copies the files `names` from one folder to the same places in another.
+/// Copies files, given by their relative paths, from one folder to another.
 void copy_files(const Context& context, const std::filesystem::path& from,
                 const std::vector<std::string>& names, const std::filesystem::path& to);
 
@@ -19,16 +19,16 @@ std::filesystem::path running_folder(const Context& context);
 /// Removes the private copies that killed processes have left in `parent`.
 void sweep_copies(const std::filesystem::path& parent);
 
-/// A copy of some files that no other process knows of. The runtime maps weights, so a write to
-/// their file would change its answers or kill it. What is mapped stays valid when this is gone.
+/// A copy of model files that only this process uses. ONNX Runtime maps weights, so overwriting the
+/// originals would change its results or crash it. Mappings stay valid after the copy is deleted.
 class PrivateCopy {
  public:
-  /// In the store, or else among the system's temporary files. Null if neither can take it.
+  /// Copies into the store, or else into the temporary folder. Returns null if both fail.
   static std::shared_ptr<const PrivateCopy> make(const Context& context,
                                                  const std::filesystem::path& from,
                                                  const std::vector<std::string>& names);
 
-  /// An empty folder in `parent`. Those that killed processes have left there are removed.
+  /// Creates an empty folder in `parent`, and removes any that killed processes left there.
   explicit PrivateCopy(const std::filesystem::path& parent);
   PrivateCopy(const PrivateCopy&) = delete;
   PrivateCopy& operator=(const PrivateCopy&) = delete;

@@ -12,16 +12,16 @@ namespace ortune {
 
 inline constexpr std::string_view kFetchText = "fetch_text";
 inline constexpr std::string_view kFetchFile = "fetch_file";
-/// Takes a path, and gives the SHA-256 of its file.
+/// Takes a path, and returns the file's SHA-256.
 inline constexpr std::string_view kHashFile = "hash_file";
-/// Takes a FileRequest, and tells whether its destination has that size and hash already.
+/// Takes a FileRequest, and returns whether its destination already has that size and hash.
 inline constexpr std::string_view kCheckFile = "check_file";
 
 struct TextRequest {
   std::string url;
   std::string token;
   std::uint64_t offset = 0;
-  std::uint64_t length = 0;  ///< The most bytes that are wanted from there; 0 for a whole page.
+  std::uint64_t length = 0;  ///< The maximum number of bytes from `offset`; 0 for a whole page.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TextRequest, url, token, offset, length)
 

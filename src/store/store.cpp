@@ -19,6 +19,14 @@ fs::path store_root(const Context& context) {
   return fs::absolute(context.options().home);
 }
 
+bool try_or_log(const Context& context, const std::function<void()>& work) try {
+  work();
+  return true;
+} catch (const Error& error) {
+  context.log(LogLevel::debug, error.what());
+  return false;
+}
+
 std::optional<platform::File> try_lock_path(const fs::path& path) {
   make_folder(path.parent_path());
   auto lock = platform::File::append(hidden_sibling(path, ".lock"));

@@ -1,8 +1,8 @@
 #include "store/verdicts.h"
 
 #include "base/files.h"
-#include "ortune/error.h"
 #include "store/cache_slot.h"
+#include "store/store.h"
 
 namespace ortune {
 
@@ -15,12 +15,10 @@ std::string kept_verdict(const Context& context, const std::string& key,
     return kept == kPassed ? "" : kept;
   }
   std::string failure = check();
-  try {
+  try_or_log(context, [&] {
     make_folder(file.parent_path());
     write_file(file, failure.empty() ? kPassed : failure);
-  } catch (const Error& error) {
-    context.log(LogLevel::debug, error.what());
-  }
+  });
   return failure;
 }
 

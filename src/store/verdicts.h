@@ -7,8 +7,8 @@
 
 namespace ortune {
 
-/// Why something failed a check; empty if it passed. `check` is called only if the store has no
-/// verdict under `key`, and nothing is kept if it throws.
+/// Runs `check`, or returns its saved result for `key`. The result is the reason for a failure, or
+/// empty for a pass. Nothing is saved if `check` throws.
 std::string kept_verdict(const Context& context, const std::string& key,
                          const std::function<std::string()>& check);
 

@@ -22,7 +22,7 @@
 namespace ortune {
 namespace {
 
-/// What would make the probe slow, or would try a lesser device than the machine has.
+/// Adds options that keep the probe fast, and that make it test the machine's best device.
 ProviderChoice for_probe(ProviderChoice provider, const Hardware& hardware) {
   if (provider.spec == &kTensorRt) {
     provider.options.try_emplace("trt_builder_optimization_level", "0");
@@ -90,16 +90,20 @@ Providers providers_to_try(const DoctorOptions& options) {
   return providers;
 }
 
-/// A lock file that cannot be read is a finding, and must not keep the rest from being found.
+Context without_lock_file(const Context& context) {
+  ContextOptions options = context.options();
+  options.lock_file.clear();
+  return Context(options);
+}
+
+/// Reports an unreadable lock file as a finding, and returns a context that ignores it.
 Context with_usable_lock(const Context& context, std::vector<Finding>& findings) {
   try {
     read_pins(context);
     return context;
   } catch (const Error& error) {
     findings.push_back({fmt::format("{}: {}", error.message(), error.cause()), error.hint()});
-    ContextOptions options = context.options();
-    options.lock_file.clear();
-    return Context(options);
+    return without_lock_file(context);
   }
 }
 
@@ -132,11 +136,7 @@ DoctorReport doctor(const Context& given, const DoctorOptions& options) {
   Context context =
       with_usable_lock(options.model ? context_for(given, *options.model) : given, report.findings);
   if (options.fix) report.installed = fix_store(context, report.hardware, providers);
-  if (add_store_findings(context, report)) {
-    ContextOptions unpinned = context.options();
-    unpinned.lock_file.clear();
-    context = Context(unpinned);
-  }
+  if (add_store_findings(context, report)) context = without_lock_file(context);
   if (!options.runtime.empty()) {
     find_runtime(context, options.runtime);  // Throws if it is not there.
   }

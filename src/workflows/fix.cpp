@@ -37,7 +37,7 @@ std::vector<Installation> fix_store(const Context& context, const Hardware& hard
   }
   const RuntimeBuild best = install("auto", {.hardware = hardware});
   if (!find_installed(context, kDefaultFlavour, best.platform)) install(kDefaultFlavour, {});
-  // TensorRT takes gigabytes, so it comes only when it is asked about by name.
+  // TensorRT takes gigabytes, so it is installed only if that provider was named.
   const bool tensorrt = providers.size() < all_providers().size() - 1 &&
                         std::ranges::count(providers, &kTensorRt, &ProviderChoice::spec) > 0;
   if (lacks_toolkit(context, kCuda, best) ||

@@ -7,8 +7,8 @@
 
 namespace ortune {
 
-/// Repairs the official builds that are damaged, and installs the runtime that suits the hardware
-/// with those of NVIDIA's libraries that the machine lacks. Returns what changed.
+/// Repairs damaged official builds, and installs the runtime that suits the hardware, with any
+/// missing NVIDIA libraries. Returns what changed.
 std::vector<Installation> fix_store(const Context& context, const Hardware& hardware,
                                     const Providers& providers);
 

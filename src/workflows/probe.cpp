@@ -14,10 +14,10 @@ namespace ortune {
 std::string probe(const Context& context, const std::filesystem::path& runtime,
                   const ProviderChoice& provider) {
   // Long enough for a driver to compile PTX.
-  constexpr double kPatience = 120;
+  constexpr double kTimeoutSeconds = 120;
   try {
     WorkerClient(context).call(
-        kProbe, {{"runtime", runtime.string()}, {"provider", provider.text()}}, kPatience);
+        kProbe, {{"runtime", runtime.string()}, {"provider", provider.text()}}, kTimeoutSeconds);
     return {};
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
@@ -35,7 +35,7 @@ Json run_probe(const Context& context, const Json& request) {
   const auto fail = [](const std::string& cause) {
     return Error(ErrorCode::provider, "the probe failed", cause);
   };
-  // Fast convolutions round even whole numbers a little.
+  // Fast convolution algorithms have small rounding errors, even on integers.
   const Judgement judgement =
       judge({.max_relative_error = 1e-3}, {graph.expected}, {.batched = {outputs}});
   if (!judgement.failure.empty()) throw fail("it gave wrong numbers: " + judgement.failure);

@@ -12,8 +12,8 @@ namespace ortune {
 
 inline constexpr std::string_view kProbe = "probe";
 
-/// Has a child process run a Conv and a MatMul on a provider. Returns what went wrong, or nothing
-/// if both ran there and gave the right numbers.
+/// Runs a Conv and a MatMul on a provider in a child process. Returns what went wrong, or an empty
+/// string if both ran on that provider and gave correct results.
 std::string probe(const Context& context, const std::filesystem::path& runtime,
                   const ProviderChoice& provider);
 

@@ -39,7 +39,7 @@ Verification verify(const Context& context, const Installed& installed, const Pi
     }
   }
   add_pin_problem(context, pins, result);
-  // Code that has been changed is not run.
+  // Do not load a build that failed verification.
   const RuntimeBuild& build = installed.build;
   if (!result.problems.empty() || build.kind() != RuntimeKind::runtime ||
       build.platform != platform::name()) {

@@ -163,6 +163,6 @@ def test_format_1_opens_and_a_newer_one_is_refused(ortune, tmp_path):
     (tmp_path / "bundle/model/config.json").write_text("{}")
     shutil.copyfile(Path(__file__).with_name("bundle-format-1.json"), manifest)
     assert ortune.json("inspect", manifest.parent)["model"]["module"] == "second"
-    assert "has no whole copy" in ortune.fails("not_found", "explain", manifest.parent)
+    assert "has no intact copy" in ortune.fails("not_found", "explain", manifest.parent)
     manifest.write_text('{"ortune_bundle": 2}')
     assert "upgrade" in ortune.fails("invalid_model", "inspect", manifest.parent)

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the systems' files share with each other. Nothing outside this folder uses it.
+// Helpers shared by the POSIX and Windows implementations. Private to this folder.
 
 #include <cstddef>
 #include <filesystem>
@@ -28,16 +28,16 @@ fs::path temporary_beside(const fs::path& target);
 /// `extra`, and the variables of this process that it does not set; all as `NAME=value`.
 std::vector<std::string> merged_environment(const std::vector<std::string>& extra);
 
-/// Cuts what a child has printed down to the part that Process::output promises.
+/// Keeps only the last few kilobytes of a child's output, for Process::output().
 void keep_tail(std::string& output);
 
-// Each system defines the rest.
+// The POSIX and Windows sources each define the functions below.
 
 /// UTF-8, whatever the code page of the process.
 std::string to_text(const fs::path& path);
 fs::path to_path(std::string_view text);
 
-/// Nothing for a variable that is unset.
+/// Returns nullopt if the variable is unset.
 std::optional<std::string> raw_variable(const char* name);
 std::vector<std::string> all_variables();
 bool is_same_variable(std::string_view name, std::string_view other);

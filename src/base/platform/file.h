@@ -7,10 +7,11 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 namespace ortune::platform {
 
-/// Throws the Error for a failure to `action` ("read", "write", ...) a path.
+/// Throws an Error that says "cannot ACTION `PATH`", where `action` is a verb such as "read".
 [[noreturn]] void throw_file_error(std::string_view action, const std::filesystem::path& path,
                                    std::error_code error);
 
@@ -20,7 +21,7 @@ enum class Lock { exclusive, shared };
 class File {
  public:
   static File open(const std::filesystem::path& path);
-  /// Creates the file if need be; writes go to its end.
+  /// Opens a file for appending, and creates it if necessary.
   static File append(const std::filesystem::path& path);
   static File standard_input();
   static File standard_output();
@@ -32,8 +33,8 @@ class File {
   File& operator=(File&& other) noexcept;
   ~File();
 
-  /// Returns what is available, at least one byte, or 0 at the end. While it waits on a pipe or a
-  /// terminal it calls `while_waiting`, which may throw, several times a second.
+  /// Reads at least one byte and returns the count, or 0 at the end. While it waits on a pipe or a
+  /// terminal, it calls `while_waiting` several times a second. That callback may throw.
   [[nodiscard]] std::size_t read(std::span<char> buffer,
                                  const std::function<void()>& while_waiting = {}) const;
   void write(std::string_view bytes) const;
@@ -41,7 +42,7 @@ class File {
   void truncate() const;
   void sync() const;
   [[nodiscard]] std::uint64_t size() const;
-  /// Takes a lock that lasts until the file is closed, if nobody holds one that rules it out.
+  /// Locks the file until it is closed. Returns false if a conflicting lock is held.
   [[nodiscard]] bool try_lock(Lock kind = Lock::exclusive) const;
 
   [[nodiscard]] int handle() const { return handle_; }
@@ -51,21 +52,24 @@ class File {
   std::filesystem::path name_;
 };
 
-/// Changes with any write to the file, even one that sets its time back. Empty unless this system
-/// keeps its times (not so in an image or on a share), and a write now would get a later one.
+/// A string that changes whenever the file is written, even if its modification time is reset. It
+/// is empty if timestamps cannot be trusted: in a disk image, on a network share, or when the last
+/// change is so recent that another write could get the same time.
 std::string change_stamp(const std::filesystem::path& path);
 
-/// A file that takes its place, whole, on commit(), and otherwise leaves nothing behind.
-/// A link is followed, and a device or pipe is written directly.
+/// An output file that replaces its target atomically in commit(), and otherwise leaves nothing
+/// behind. Links are followed. A device or pipe is written directly.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
+  /// Writes directly to an open stream.
+  explicit AtomicFile(File stream) : file_(std::move(stream)) {}
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   [[nodiscard]] const File& file() const { return file_; }
-  /// Ends the use of file().
+  /// Publishes the content. Do not use file() afterwards.
   void commit();
 
  private:

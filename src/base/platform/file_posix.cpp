@@ -47,7 +47,7 @@ bool becomes_readable(int handle) {
   pollfd readable{.fd = handle, .events = POLLIN};
   const bool answered = ::poll(&readable, 1, kReadWaitMs) > 0;
 #ifdef __APPLE__
-  // Here poll refuses some devices, terminals among them, which select accepts.
+  // On macOS, poll refuses terminals and some other devices, but select accepts them.
   if ((readable.revents & POLLNVAL) != 0 && handle >= 0 && handle < FD_SETSIZE) {
     fd_set handles{};
     FD_SET(handle, &handles);
@@ -59,8 +59,8 @@ bool becomes_readable(int handle) {
   return answered;
 }
 
-/// Whether the file is on a writable disk whose times of change only the kernel sets.
-bool is_on_a_live_disk(const fs::path& path) {
+/// Whether the file is on a local, writable file system, where only the kernel sets ctime.
+bool has_reliable_ctime(const fs::path& path) {
   struct statfs volume{};
   if (::statfs(path.c_str(), &volume) != 0) return false;
 #ifdef __APPLE__
@@ -165,9 +165,9 @@ bool File::try_lock(Lock kind) const {
 std::string change_stamp(const fs::path& path) {
   constexpr std::time_t kCoarsestClock = 2;
   struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || !is_on_a_live_disk(path)) return {};
+  if (::stat(path.c_str(), &status) != 0 || !has_reliable_ctime(path)) return {};
   const timespec changed = time_of_change(status);
-  // Whole seconds are what the tools that build disk images write.
+  // A time in whole seconds suggests a file that a disk image tool wrote.
   if (changed.tv_nsec == 0 || changed.tv_sec + kCoarsestClock >= std::time(nullptr)) return {};
   return fmt::format("{} {} {} {} {}", status.st_dev, status.st_ino, status.st_size, changed.tv_sec,
                      changed.tv_nsec);

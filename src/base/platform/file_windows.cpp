@@ -69,8 +69,8 @@ struct Transfer {
   DWORD error = ERROR_SUCCESS;
 };
 
-/// Runs ReadFile or WriteFile to its end. A pipe may have been opened for overlapped use, as the
-/// channel to the parent is, so that a waiting read does not hold up another thread's write.
+/// Runs ReadFile or WriteFile to completion. The handle may be an overlapped pipe, like the channel
+/// to the parent, which is overlapped so that a blocked read does not delay a write.
 template <class Operation, class Byte>
 Transfer transfer(Operation operation, HANDLE handle, Byte* data, std::size_t size) {
   const auto wanted = static_cast<DWORD>(std::min(size, kLargestTransfer));
@@ -89,7 +89,7 @@ Transfer transfer(Operation operation, HANDLE handle, Byte* data, std::size_t si
 
 constexpr std::size_t kBytesPerUnit = 3;
 
-/// ReadFile would give what is typed in the console's code page.
+/// Reads the console as UTF-16, because ReadFile would use the console's code page.
 Transfer read_console(HANDLE console, std::span<char> buffer) {
   constexpr wchar_t kControlZ = 0x1A;
   std::wstring units(std::min<std::size_t>(buffer.size() / kBytesPerUnit, 4096), L'\0');
@@ -133,7 +133,7 @@ Transfer read_watched(HANDLE handle, std::span<char> buffer,
   return reading.get();
 }
 
-/// Who may use a file; empty where the file system keeps no such list.
+/// A file's access control list; empty if the file system has none.
 std::vector<char> access_list_of(const fs::path& path) {
   DWORD size = 0;
   ::GetFileSecurityW(path.c_str(), DACL_SECURITY_INFORMATION, nullptr, 0, &size);
@@ -146,7 +146,7 @@ std::vector<char> access_list_of(const fs::path& path) {
 
 /// Unlike MoveFileExW, this replaces a file that others have open. Not every file system can.
 bool rename_over_open_file(HANDLE file, const std::wstring& target) {
-  // FileRenameInfoEx and its flags, which headers hide unless told of a late Windows 10.
+  // FileRenameInfoEx and its flags. Headers define them only when targeting a recent Windows 10.
   constexpr auto kRenameInfoEx = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
   constexpr DWORD kReplaceWithPosixSemantics = 0x1 | 0x2;
   const std::size_t name_size = target.size() * sizeof(wchar_t);
@@ -198,7 +198,7 @@ std::size_t File::read(std::span<char> buffer, const std::function<void()>& whil
     if (error != ERROR_SUCCESS && error != ERROR_OPERATION_ABORTED) {
       throw_file_error("read", name_, windows_error(error));
     }
-    // From a pipe, no bytes mean only that the other end wrote none.
+    // On a pipe, a read of zero bytes is an empty write, not the end.
     if (error == ERROR_SUCCESS && type != FILE_TYPE_PIPE) break;
     if (while_waiting) while_waiting();
   }
@@ -245,7 +245,7 @@ std::uint64_t File::size() const {
 }
 
 bool File::try_lock(Lock kind) const {
-  // These locks also bar reading and writing, so this one is on a byte that no file reaches.
+  // Windows locks also block reads and writes, so lock a byte beyond the end of any file.
   OVERLAPPED place{};
   place.OffsetHigh = 1U << 30U;
   // A second lock replaces the first, as with flock, where Windows would stack them.
@@ -268,7 +268,7 @@ AtomicFile::AtomicFile(const fs::path& path) : target_(full_path(path)) {
     std::wstring resolved = fetch_text([&](wchar_t* buffer, DWORD size) {
       return ::GetFinalPathNameByHandleW(existing.get(), buffer, size, 0);
     });
-    // `\\?\C:` stays out of messages, unless the length needs it.
+    // Drop the `\\?\` prefix, to keep it out of messages. full_path() restores it if needed.
     if (resolved.find(L':') == 5) resolved.erase(0, 4);
     if (!resolved.empty()) target_ = full_path(resolved);
     access_list = access_list_of(target_);

@@ -6,25 +6,24 @@
 
 namespace ortune::platform {
 
-// Libraries are loaded privately, and are never unloaded. The current folder is not searched.
+// Libraries are loaded with local symbols and never unloaded. The current folder is not searched.
 
 /// Loads a shared library and returns one of its symbols, or null if it has no such symbol. Throws
 /// Error (`runtime`) if it cannot be loaded.
 void* load_symbol(const std::filesystem::path& library, const char* name);
 
-/// A symbol of the library that the system's loader finds under a bare name; null if either is
-/// absent.
+/// Loads a library by its bare name and returns one of its symbols; null if either is missing.
 void* system_symbol(const char* library, const char* name);
 
-/// Loads a library, so that the loader takes it wherever its name is asked for later. Returns why
-/// that failed, or nothing. A bare name is left to the loader to find.
+/// Loads a library so that later requests for its name resolve to it. Returns the error message, or
+/// an empty string on success. The system's loader searches for a bare name.
 std::string preload(const std::filesystem::path& library);
 
-/// The file of the loaded library that answers to a bare name; empty if there is none.
+/// The path of the already loaded library with this bare name; empty if there is none.
 std::filesystem::path loaded_library(const std::string& name);
 
-/// The folders that the user has pointed the loader at, and those that it searches after them.
-/// On Windows the first are those of PATH, whose libraries are found only once preloaded.
+/// The user's library path (such as LD_LIBRARY_PATH), and the system folders searched after it. On
+/// Windows the first is PATH, and libraries there are found only after preload().
 std::vector<std::filesystem::path> user_library_folders();
 std::vector<std::filesystem::path> system_library_folders();
 

@@ -22,7 +22,7 @@ namespace {
 void* open_lazily(const fs::path& library) {
   constexpr int kFlags = RTLD_LAZY | RTLD_LOCAL;
 #ifdef __APPLE__
-  // Given a bare name, this loader would look in the current folder too.
+  // For a bare name, macOS's loader would also search the current folder.
   if (!library.has_parent_path()) {
     for (const auto& folders : {user_library_folders(), system_library_folders()}) {
       for (const fs::path& folder : folders) {

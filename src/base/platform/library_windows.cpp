@@ -11,7 +11,7 @@ struct Loaded {
 };
 
 std::string explain(DWORD error) {
-  // Windows words the first as if the library itself were missing, and the second with a `%1`.
+  // Windows' text for the first blames only the library itself, and the second contains a `%1`.
   if (error == ERROR_MOD_NOT_FOUND) return "it, or a library that it needs, was not found";
   if (error == ERROR_BAD_EXE_FORMAT) {
     return "it, or a library that it needs, is not for this system";
@@ -19,8 +19,8 @@ std::string explain(DWORD error) {
   return windows_error(error).message();
 }
 
-/// Looks in the program's folder, those that the program has added and System32, and for a
-/// library's needs in its own folder first. The current folder and PATH are left out.
+/// Searches the program's folder, folders that the program added, and System32. A library's
+/// dependencies are first looked for beside it. The current folder and PATH are not searched.
 Loaded load(const fs::path& library) {
   const bool bare = !library.has_parent_path();
   const std::wstring name = bare ? library.native() : full_path(library);

@@ -13,9 +13,9 @@ namespace ortune::platform {
 
 struct Command {
   std::vector<std::string> arguments;    ///< The first is a path, or a name to find on PATH.
-  std::vector<std::string> environment;  ///< `NAME=value`, on top of this process's.
-  /// Keeps the terminal's Ctrl-C away from it, and lets its own children be killed with it, as
-  /// on Windows they always are.
+  std::vector<std::string> environment;  ///< `NAME=value`, added to this process's variables.
+  /// Starts it in a new process group. It then misses the terminal's Ctrl-C, and its children are
+  /// killed with it. On Windows, children are always killed with it.
   bool own_group = false;
 };
 
@@ -34,8 +34,8 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
-  /// Waits up to `seconds` for traffic; sends from `unsent` and appends to `received` what it can.
-  /// Returns false once the child has closed the channel, as it does by exiting.
+  /// Waits up to `seconds` for I/O, then sends what it can of `unsent` and appends to `received`.
+  /// Returns false once the child has closed the channel or exited.
   bool exchange(std::string_view& unsent, std::string& received, double seconds);
   /// Waits for the process to end.
   const Exit& wait();
@@ -50,8 +50,8 @@ class Process {
   std::optional<Exit> exit_;
 };
 
-/// The child's end of the channel; nothing if this process was not started by Process. From this
-/// call on, the process and its children are killed as soon as the parent's end closes.
+/// Returns the child's end of the channel, or nullopt if Process did not start this process. After
+/// this call, the process and its children are killed as soon as the parent's end closes.
 std::optional<File> connect_to_parent();
 
 }  // namespace ortune::platform

@@ -28,7 +28,7 @@ namespace {
 constexpr int kChannelHandle = 3;
 
 #ifdef __APPLE__
-// A socket cannot be made close-on-exec from the start, so the child takes only what it is given.
+// macOS has no SOCK_CLOEXEC, so the child is told to inherit only the listed descriptors.
 constexpr int kSocketType = SOCK_STREAM;
 constexpr short kSpawnFlags = POSIX_SPAWN_CLOEXEC_DEFAULT;
 constexpr int kSendFlags = 0;
@@ -50,7 +50,7 @@ struct SocketPair {
 SocketPair make_socket_pair(const std::string& program) {
   std::array<int, 2> handles{};
   if (::socketpair(AF_UNIX, kSocketType, 0, handles.data()) != 0) fail_process(program, errno);
-  // Both ends move above the numbers that the child's ends are about to take.
+  // Move both ends above descriptors 0 to 3, which the child's ends will be duplicated to.
   const auto lift = [&](const File& low) {
     const int handle = ::fcntl(low.handle(), F_DUPFD_CLOEXEC, kChannelHandle + 1);
     if (handle < 0) fail_process(program, errno);
@@ -63,7 +63,7 @@ SocketPair make_socket_pair(const std::string& program) {
 #ifdef __APPLE__
   const int on = 1;
   ::setsockopt(pair.ours.handle(), SOL_SOCKET, SO_NOSIGPIPE, &on, sizeof(on));
-  // The default of 8 KB would cut a large message into many turns.
+  // The default of 8 KB would split a large message into many round trips.
   const int size = 256 * 1024;
   for (const int handle : {pair.ours.handle(), pair.theirs.handle()}) {
     for (const int buffer : {SO_SNDBUF, SO_RCVBUF}) {
@@ -97,7 +97,7 @@ void drain(File& printed, std::string& output) {
 
 void wait_until_closed(int socket) {
 #ifdef __APPLE__
-  // Here a poll for POLLHUP stops watching once any data has arrived.
+  // On macOS, a poll for POLLHUP stops watching once any data has arrived.
   const int queue = ::kqueue();
   struct kevent event{};
   EV_SET(&event, static_cast<std::uintptr_t>(socket), EVFILT_READ, EV_ADD | EV_CLEAR, 0, 0,
@@ -108,7 +108,7 @@ void wait_until_closed(int socket) {
     return;
   }
 #endif
-  // Asking for POLLHUP alone wakes this thread for nothing else, so it cannot disturb timings.
+  // Polling only for POLLHUP keeps this thread asleep, so it cannot disturb timings.
   pollfd closed{.fd = socket, .events = POLLHUP};
   while (::poll(&closed, 1, -1) <= 0) {
   }

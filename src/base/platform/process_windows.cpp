@@ -88,7 +88,7 @@ Handle open_for_child(const std::wstring& name, DWORD flags, std::string_view pr
                  program);
 }
 
-/// The parent's end of a pipe, on which nothing blocks. Only a named pipe allows that.
+/// The parent's non-blocking end of a pipe. Only named pipes support overlapped I/O.
 class Pipe {
  public:
   explicit Pipe(std::string_view program)
@@ -133,7 +133,7 @@ class Pipe {
     return open_;
   }
 
-  /// Takes one piece of `unsent`, if the last has gone. A failure shows on the reading side.
+  /// Starts to send a piece of `unsent` once the last write is done. receive() reports failures.
   void send(std::string_view& unsent) {
     if (writing_.has_ended()) writing_.pending = false;
     if (writing_.pending || unsent.empty()) return;
@@ -188,7 +188,7 @@ class Pipe {
 Handle make_job(std::string_view program) {
   Handle job = checked(own(::CreateJobObjectW(nullptr, nullptr)), program);
   JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
-  // The second keeps a crash from waiting on a dialog.
+  // The second flag stops a crash from opening a dialog.
   limits.BasicLimitInformation.LimitFlags =
       JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
   checked(::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits,
@@ -227,7 +227,7 @@ Handle spawn(const Command& command, HANDLE job, const Pipe& channel, const Pipe
                                          .hStdError = output.get()},
                          .lpAttributeList = list};
   DWORD flags = EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT;
-  // A hidden console of its own keeps Ctrl-C away, and spares a program without one a new window.
+  // A hidden console shields the child from Ctrl-C, and avoids a new window for a GUI parent.
   if (command.own_group || ::GetConsoleCP() == 0) flags |= CREATE_NO_WINDOW;
   std::wstring line = command_line(command.arguments);
   std::wstring environment = environment_block(command.environment, their_channel.get());
@@ -299,8 +299,8 @@ Process::~Process() {
 bool Process::exchange(std::string_view& unsent, std::string& received, double seconds) {
   constexpr double kLongestMs = INFINITE - 1;
   for (bool waited = false;; waited = true) {
-    // Asked first, so that all it wrote is in the pipe by then. The pipe may outlast the process,
-    // if a program that another thread started has inherited the child's end.
+    // Check for exit before reading, so that all of the child's output is already in the pipe. The
+    // pipe can outlive the child if a process from another thread inherited its end.
     const bool exited = child_->has_exited();
     child_->channel.send(unsent);
     const bool printed = child_->drain(output_);

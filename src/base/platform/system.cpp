@@ -5,6 +5,10 @@
 #include "base/platform/common.h"
 #include "base/strings.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace ortune::platform {
 
 std::optional<std::string> get_variable(const char* name) {
@@ -29,6 +33,16 @@ std::vector<fs::path> path_list(const char* name) {
     if (folder.is_absolute()) folders.push_back(std::move(folder));
   }
   return folders;
+}
+
+bool has_avx_vnni() {
+#ifdef __x86_64__
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & (1U << 4U)) != 0;
+#else
+  return false;
+#endif
 }
 
 std::string_view name() {

@@ -85,7 +85,7 @@ std::string system_version() {
 int allowed_processors() {
   DWORD_PTR allowed = 0;
   DWORD_PTR present = 0;
-  // The masks cover one group of up to 64 processors, so they count only if they rule some out.
+  // The masks cover only one group of 64 processors, so use them only if they exclude some.
   if (::GetProcessAffinityMask(::GetCurrentProcess(), &allowed, &present) && allowed != 0 &&
       allowed != present) {
     return std::popcount(allowed);
@@ -96,7 +96,7 @@ int allowed_processors() {
 std::uint64_t total_memory() { return memory_status().ullTotalPhys; }
 
 std::uint64_t free_memory() {
-  // Windows does not overcommit, so what it can still promise may be the lower figure.
+  // Windows does not overcommit, so the remaining commit limit may be the lower figure.
   const MEMORYSTATUSEX status = memory_status();
   return std::min(status.ullAvailPhys, status.ullAvailPageFile);
 }

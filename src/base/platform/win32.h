@@ -1,6 +1,6 @@
 #pragma once
 
-// What the Windows files share with each other. They need Windows 10 or later.
+// Helpers shared by the Windows sources, which need Windows 10 or later.
 
 #include <windows.h>
 
@@ -19,26 +19,26 @@ struct CloseWindowsHandle {
 };
 using Handle = std::unique_ptr<void, CloseWindowsHandle>;
 
-/// Null for either of the two values by which Windows reports a failure.
+/// Takes ownership of a handle. Both NULL and INVALID_HANDLE_VALUE give a null Handle.
 inline Handle own(HANDLE handle) {
   return Handle(handle == INVALID_HANDLE_VALUE ? nullptr : handle);
 }
 
-/// Puts a handle under a descriptor of the C runtime.
+/// Wraps a handle in a C runtime file descriptor.
 File to_file(Handle handle, const fs::path& name);
 
-/// Between UTF-8 and UTF-16. What is not valid becomes U+FFFD.
+/// Convert between UTF-8 and UTF-16. Invalid sequences become U+FFFD.
 std::wstring widen(std::string_view text);
 std::string narrow(std::wstring_view text);
 
 /// Compares equal to the matching std::errc, and has its message in UTF-8.
 std::error_code windows_error(DWORD code = ::GetLastError());
 
-/// The absolute path with backslashes, in the form that lifts the limit on length if it needs that.
+/// The absolute path with backslashes, and with the `\\?\` prefix if it exceeds MAX_PATH.
 std::wstring full_path(const fs::path& path);
 
-/// The text that `fill(buffer, size)` gives. It follows Windows' convention: it returns the length,
-/// or at least `size` if that is too small, or 0 on failure.
+/// Calls `fill(buffer, size)` with a growing buffer until the text fits. As usual on Windows,
+/// `fill` returns the length, at least `size` if the buffer is too small, or 0 on failure.
 template <class Fill>
 std::wstring fetch_text(const Fill& fill) {
   for (std::wstring text(MAX_PATH, L'\0');; text.resize(text.size() * 2)) {

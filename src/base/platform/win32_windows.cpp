@@ -6,7 +6,7 @@
 namespace ortune::platform {
 namespace {
 
-/// Standard libraries differ in which codes they map, and word them in the ANSI code page.
+/// Replaces system_category(), whose mappings vary and whose messages use the ANSI code page.
 class WindowsCategory : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "windows"; }

@@ -110,13 +110,4 @@ void AudioBytes::reject_broken(std::string cause) const {
   reject(std::move(cause), "copy it again, or save what is left with `ffmpeg -i FILE out.wav`");
 }
 
-std::uint32_t little_endian(std::string_view bytes) {
-  std::uint32_t value = 0;
-  for (unsigned shift = 0; const char byte : bytes.substr(0, 4)) {
-    value |= std::uint32_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
-  return value;
-}
-
 }  // namespace ortune

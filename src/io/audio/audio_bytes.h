@@ -26,7 +26,7 @@ class AudioBytes {
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
 
-  /// Waits for so many bytes, and gives fewer only at the end. They stay unread.
+  /// Returns the next `count` bytes without consuming them. It returns fewer only at the end.
   std::string_view peek(std::size_t count);
   /// Waits for at least one byte; 0 at the end.
   std::size_t read(std::span<char> buffer);
@@ -51,8 +51,5 @@ class AudioBytes {
   std::uint64_t position_ = 0;
   std::string peeked_;
 };
-
-/// The number in up to four bytes, the lowest first.
-std::uint32_t little_endian(std::string_view bytes);
 
 }  // namespace ortune

@@ -9,7 +9,7 @@
 #include "base/copy.h"
 #include "base/files.h"
 #include "io/audio/sound_decoder.h"
-#include "io/extension.h"
+#include "io/paths.h"
 
 namespace ortune {
 namespace {
@@ -20,7 +20,7 @@ bool is_raw(const fs::path& path) {
   return extension_of(path) == ".raw" || extension_of(path) == ".pcm";
 }
 
-/// TypeScript has the same extensions. Each of a stream's packets starts with one mark.
+/// TypeScript uses the same extensions, so look for the sync byte that starts each MPEG-TS packet.
 bool is_transport_stream(const fs::path& path) {
   if (extension_of(path) != ".ts" && extension_of(path) != ".mts") return false;
   std::array<char, 400> start{};

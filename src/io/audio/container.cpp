@@ -14,10 +14,10 @@ constexpr int kLowestRate = 2'000;
 constexpr int kHighestRate = 768'000;
 constexpr int kMostChannels = 64;
 
-/// How much shorter than its header says a file may be. Codecs' delays account for this much.
+/// How many seconds shorter than declared a file may be, to allow for codec delay.
 constexpr double kLengthSlack = 0.25;
 
-/// These name other files or addresses, and some open them behind the back of `io_open`.
+/// Playlist formats refer to other files or URLs, and some open them without calling `io_open`.
 bool refers_elsewhere(const AVInputFormat& format) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"avisynth", "concat", "dash", "hls", "imf", "sdp", "vapoursynth", "vobsub"});
@@ -29,7 +29,7 @@ int refuse_to_open(AVFormatContext* /*format*/, AVIOContext** /*opened*/, const 
   return AVERROR(EPERM);
 }
 
-/// Raw samples can look a little like anything, so it takes a sure match.
+/// Raw samples can resemble any format, so only a confident match counts.
 bool has_header(AudioBytes& bytes) {
   constexpr std::size_t kProbed = 16'384;  // Half a second of live audio.
   std::string head(bytes.peek(kProbed));
@@ -41,13 +41,13 @@ bool has_header(AudioBytes& bytes) {
   int score = 0;
   const AVInputFormat* format = ffmpeg().av_probe_input_format3(&probe, 1, &score);
   if (format == nullptr) return false;
-  // A stream of these that starts in the middle of a frame never scores more.
+  // These formats score no higher when a stream starts in the middle of a frame.
   constexpr auto kStreams = std::to_array<std::string_view>({"aac", "ac3", "eac3", "loas", "mp3"});
   const bool is_stream = std::ranges::count(kStreams, format->name) > 0;
   return score >= (is_stream ? AVPROBE_SCORE_RETRY : AVPROBE_SCORE_EXTENSION);
 }
 
-/// With only these allowed, looking at a file's tracks decodes no picture.
+/// A whitelist of all audio codecs, so that probing a file's tracks decodes no video.
 std::string audio_codecs() {
   std::string names;
   void* cursor = nullptr;
@@ -63,9 +63,10 @@ void check_layout(const AudioBytes& bytes, int rate, int channels) {
   if (rate >= kLowestRate && rate <= kHighestRate && channels >= 1 && channels <= kMostChannels) {
     return;
   }
-  bytes.reject(fmt::format("it is said to have {} at {} Hz", counted(channels, "channel"), rate),
-               fmt::format("ortune reads 1 to {} channels, at {} to {} Hz", kMostChannels,
-                           kLowestRate, kHighestRate));
+  bytes.reject(
+      fmt::format("it is declared to have {} at {} Hz", counted(channels, "channel"), rate),
+      fmt::format("ortune reads 1 to {} channels, at {} to {} Hz", kMostChannels, kLowestRate,
+                  kHighestRate));
 }
 
 Container::Container(AudioBytes& bytes, const std::optional<RawAudio>& raw)
@@ -87,7 +88,7 @@ Container::Container(AudioBytes& bytes, const std::optional<RawAudio>& raw)
 }
 
 void Container::open_samples(const char* format, Options options) {
-  // FFmpeg would wait for seconds of live audio, to see whether the samples hide another codec.
+  // FFmpeg would otherwise buffer seconds of live audio to look for a codec inside the samples.
   header_only_ = wav_ && !bytes_.size();
   if (header_only_) options.insert({{"max_probe_packets", "1"}, {"max_size", "1024"}});
   connect(false);
@@ -158,8 +159,8 @@ const AVPacket* Container::next() {
     rethrow_failure();
     const bool ended = status == AVERROR_EOF || (status < 0 && input_->eof_reached != 0);
     const double end = status < 0 ? reached_ : end_of_packet();
-    // Most demuxers skip what is damaged, and only log it. They log the header of a joined file
-    // too, after which time starts again.
+    // Most demuxers skip damaged data and only log an error. They also log one for the header of a
+    // concatenated file, which is recognised by the timestamps starting again.
     const bool restarted = end < kLengthSlack && reached_ > kLengthSlack;
     if ((log.has_error() && !restarted) || (status < 0 && !ended)) {
       bytes_.reject_broken(
@@ -182,9 +183,9 @@ double Container::end_of_packet() const {
 }
 
 void Container::check_length() const {
-  // Any other length is an estimate, and so is that of an AVI file which was written to a pipe.
+  // Other durations are estimates, as is that of an AVI file that was written to a pipe.
   if (format_->duration_estimation_method != AVFMT_DURATION_FROM_STREAM || is_format("avi")) return;
-  // A picture or a chapter may outlast the sound.
+  // A video track or a chapter may be longer than the audio.
   const AVStream& sound = track();
   const double declared = sound.duration == AV_NOPTS_VALUE
                               ? static_cast<double>(format_->duration) / AV_TIME_BASE

@@ -12,24 +12,24 @@
 
 namespace ortune {
 
-/// Takes the packets of one sound track out of a file. FFmpeg is given `bytes` and can open nothing
-/// else. Raw audio and WAV are read as they arrive; a pipe with anything else is saved first.
+/// Demuxes one audio track. FFmpeg can read only `bytes`, and cannot open other files. Raw audio
+/// and WAV are streamed; a pipe in any other format is first saved to a temporary file.
 class Container {
  public:
-  /// With `raw`, content that has no header is taken for such samples. `bytes` must outlive it.
+  /// With `raw`, content without a header is read as raw PCM. `bytes` must outlive the container.
   Container(AudioBytes& bytes, const std::optional<RawAudio>& raw);
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
   ~Container() = default;
 
-  /// It lasts until the next call. Null at the end; throws if the file is damaged or cut short.
+  /// The next packet, valid until the next call; null at the end. Throws if the file is damaged.
   const AVPacket* next();
   /// Complete once there has been a packet.
   [[nodiscard]] const AVStream& track() const { return *format_->streams[track_]; }
   [[nodiscard]] bool is_format(std::string_view name) const {
     return format_->iformat->name == name;
   }
-  /// At the end: moves on to a WAV file that is joined to this one, if there is one.
+  /// At the end of the audio, moves to a concatenated WAV file. Returns whether there is one.
   [[nodiscard]] bool skip_to_joined() const;
 
  private:
@@ -57,8 +57,7 @@ class Container {
   double reached_ = 0;  ///< The latest time of any track, in seconds.
 };
 
-/// Throws for a layout that no real recording has, and that could turn a small file into days of
-/// work.
+/// Throws for an implausible rate or channel count, which could make a small file take days.
 void check_layout(const AudioBytes& bytes, int rate, int channels);
 
 }  // namespace ortune

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/endian.h"
+
 namespace ortune {
 namespace {
 
@@ -18,23 +20,17 @@ std::string bytes_at(AudioBytes& bytes, std::uint64_t position, std::size_t coun
   return std::string(bytes.peek(count));
 }
 
-std::uint64_t big_endian(std::string_view bytes) {
-  std::uint64_t value = 0;
-  for (const char byte : bytes) value = (value << 8U) | static_cast<unsigned char>(byte);
-  return value;
-}
-
-/// The size that an AVI, RF64, Wave64, AIFF, ASF or CAF file gives itself, up to 4 GB; 0 for any
-/// other.
+/// The size in the header of an AVI, RF64, Wave64, AIFF, ASF or CAF file, up to 4 GB; otherwise 0.
 std::uint64_t declared_size(std::string_view head) {
   if (head.size() < 64) return 0;
-  if (head.starts_with("RIFF")) return std::uint64_t{little_endian(head.substr(4))} + 8;
-  if (head.starts_with("RF64")) return std::uint64_t{little_endian(head.substr(20))} + 8;
-  if (head.starts_with("riff")) return little_endian(head.substr(16));
+  if (head.starts_with("RIFF")) return little_endian(head.substr(4, 4)) + 8;
+  if (head.starts_with("RF64")) return little_endian(head.substr(20, 4)) + 8;
+  if (head.starts_with("riff")) return little_endian(head.substr(16, 4));
   if (head.starts_with("FORM")) return big_endian(head.substr(4, 4)) + 8;
   if (head.starts_with("\x30\x26\xB2\x75")) {
     const std::size_t properties = head.substr(0, head.size() - 44).find("\xA1\xDC\xAB\x8C");
-    return properties == std::string_view::npos ? 0 : little_endian(head.substr(properties + 40));
+    return properties == std::string_view::npos ? 0
+                                                : little_endian(head.substr(properties + 40, 4));
   }
   for (std::uint64_t at = 8; head.starts_with("caff") && at + 12 <= head.size();) {
     const bool is_samples = head.substr(at, 4) == "data";
@@ -61,7 +57,7 @@ bool ends_inside_ogg_page(AudioBytes& bytes, std::uint64_t size) {
   return page.size() < length;
 }
 
-/// FFmpeg reads only the first index of an MP4 file, but all of its fragments.
+/// Detects concatenated MP4 files. FFmpeg reads only the first `moov` box, but all fragments.
 bool holds_two_movies(AudioBytes& bytes) {
   int indexes = 0;
   for (std::uint64_t at = 0; indexes < 2;) {
@@ -83,19 +79,19 @@ std::optional<WavExtent> WavExtent::find(AudioBytes& bytes) {
   if (head.size() < 12 || !head.starts_with("RIFF") || !head.ends_with("WAVE")) return std::nullopt;
   for (std::size_t at = 12; at < kLongestWavHeader && bytes.peek(at + 8).size() == at + 8;) {
     const std::string_view chunk = bytes.peek(at + 8).substr(at);
-    const std::size_t length = little_endian(chunk.substr(4));
+    const std::size_t length = little_endian(chunk.substr(4, 4));
     at += 8;
     if (chunk.starts_with("data")) {
       WavExtent extent(bytes);
       extent.samples_start_ = bytes.position() + at;
       if (!is_open_ended(length)) extent.samples_end_ = extent.samples_start_ + length;
-      const std::uint64_t whole = little_endian(head.substr(4));
+      const std::uint64_t whole = little_endian(head.substr(4, 4));
       if (!is_open_ended(whole)) extent.file_end_ = bytes.position() + 8 + whole;
       return extent;
     }
     at += length + (length % 2);
   }
-  bytes.reject_broken("its WAV header leads to no samples");
+  bytes.reject_broken("its WAV header has no `data` chunk");
 }
 
 bool WavExtent::samples_go_on() const {
@@ -156,9 +152,9 @@ std::size_t length_of_tags(std::string_view bytes) {
     if (rest.starts_with("TAG")) {
       length += kId3v1;
     } else if (rest.starts_with("APETAGEX")) {
-      length += kApeHeader + little_endian(rest.substr(12));
+      length += kApeHeader + little_endian(rest.substr(12, 4));
     } else if (rest.starts_with("ID3")) {
-      std::size_t body = 0;  // In digits of seven bits.
+      std::size_t body = 0;  // Stored as seven bits per byte.
       for (const char digit : rest.substr(6, 4)) {
         body = (body << 7U) | (static_cast<unsigned char>(digit) & 0x7FU);
       }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The little of a file's structure that ortune reads itself: where FFmpeg would lose sound without
-// a word, or report a fault in a whole file.
+// The parts of a file's structure that ortune parses itself. Without them, FFmpeg would silently
+// drop audio or report an error for a valid file.
 
 #include <algorithm>
 #include <cstddef>
@@ -14,11 +14,11 @@
 
 namespace ortune {
 
-/// Gives the header and the samples of one WAV file. A recorder that died has left too small a
-/// length, and one that writes to a pipe has put none; the samples then go on to the end.
+/// Reads the header and samples of one WAV file. A crashed recorder leaves too small a length, and
+/// one that writes to a pipe leaves none. In both cases the samples are read to the end.
 class WavExtent {
  public:
-  /// Nothing unless a WAV file starts at the position of `bytes`, which must outlive the result.
+  /// Returns nullopt unless a WAV file starts at the position of `bytes`, which must outlive it.
   static std::optional<WavExtent> find(AudioBytes& bytes);
 
   /// 0 at the end of the samples. Throws if they are cut short.
@@ -37,8 +37,8 @@ class WavExtent {
   std::uint64_t file_end_ = 0;
 };
 
-/// Throws if a seekable file is cut short, or has another joined to it that FFmpeg would leave out.
-/// Leaves the position as it was.
+/// Throws if a seekable file is truncated, or is followed by another that FFmpeg would ignore. Does
+/// not change the position.
 void check_extent(AudioBytes& bytes);
 
 /// The length of the ID3 and APE tags that `bytes` start with. They may go on beyond `bytes`.

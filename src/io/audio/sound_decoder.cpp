@@ -7,9 +7,9 @@
 namespace ortune {
 namespace {
 
-/// After a tag, the MP3 parser may take this many bytes to find its step again.
+/// After a tag, the MP3 parser may need this many bytes to resynchronise.
 constexpr std::size_t kResynchronising = 4096;
-/// The MP3 decoder skips zeros as padding. So many are a hole in the file.
+/// The MP3 decoder skips zeros as padding. A run of this many indicates a hole in the file.
 constexpr std::size_t kShortestHole = 2048;
 
 std::string_view content_of(const AVPacket& packet) {
@@ -37,7 +37,7 @@ bool SoundDecoder::decode(std::vector<float>& samples) {
   } else if (status < 0) {
     note_fault(log.reason(status));
   } else {
-    follow_layout(samples);
+    update_resampler(samples);
     resample(frame_.get(), samples);
     seconds_ += static_cast<double>(frame_->nb_samples) / frame_->sample_rate;
   }
@@ -60,7 +60,7 @@ void SoundDecoder::open_codec() {
   const FfmpegLog log;
   int status = ffmpeg().avcodec_parameters_to_context(codec_.get(), &parameters);
   codec_->pkt_timebase = track.time_base;
-  // Not for every codec: many MP3 encoders write wrong checksums.
+  // Verify checksums only for FLAC, because many MP3 encoders write wrong ones.
   if (codec->id == AV_CODEC_ID_FLAC) codec_->err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
   if (status >= 0) status = ffmpeg().avcodec_open2(codec_.get(), codec, nullptr);
   if (status < 0) bytes_.reject_broken(fmt::format("it is damaged: {}", log.reason(status)));
@@ -97,17 +97,17 @@ bool SoundDecoder::is_within_tags(const AVPacket& packet) {
   position_ += packet.size;
   if (const std::size_t length = length_of_tags(content_of(packet)); length > 0) {
     tags_end_ = start + length;
-    excused_until_ = tags_end_ + kResynchronising;
+    resync_end_ = tags_end_ + kResynchronising;
   }
   return start < tags_end_;
 }
 
 void SoundDecoder::note_fault(const std::string& reason) {
-  if (packets_ == 1 || position_ < excused_until_ || !fault_.empty()) return;
+  if (packets_ == 1 || position_ < resync_end_ || !fault_.empty()) return;
   fault_ = fmt::format("it is damaged at {:.1f} s: {}", seconds_, reason);
 }
 
-void SoundDecoder::follow_layout(std::vector<float>& samples) {
+void SoundDecoder::update_resampler(std::vector<float>& samples) {
   const int channels = frame_->ch_layout.nb_channels;
   const std::tuple layout(frame_->sample_rate, channels, frame_->format);
   if (resampler_ && layout == layout_) return;

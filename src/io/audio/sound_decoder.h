@@ -25,7 +25,7 @@ class SoundDecoder {
   void feed();
   [[nodiscard]] bool is_within_tags(const AVPacket& packet);
   void note_fault(const std::string& reason);
-  void follow_layout(std::vector<float>& samples);
+  void update_resampler(std::vector<float>& samples);
   /// A null `frame` drains the resampler.
   void resample(const AVFrame* frame, std::vector<float>& samples);
 
@@ -36,13 +36,12 @@ class SoundDecoder {
   FfmpegOwned<SwrContext> resampler_;
   std::tuple<int, int, int> layout_;  ///< The resampler's rate, channels and sample format.
   double seconds_ = 0;
-  /// A recording of a stream starts and stops within a packet, so a fault counts only between two
-  /// others.
+  /// A captured stream starts and ends mid-packet, so errors in the first and last are ignored.
   std::size_t packets_ = 0;
   std::string fault_;
-  std::size_t position_ = 0;  ///< In the bytes of the packets, as the next two are.
+  std::size_t position_ = 0;  ///< A byte offset in the packet data, like the next two.
   std::size_t tags_end_ = 0;
-  std::size_t excused_until_ = 0;
+  std::size_t resync_end_ = 0;
 };
 
 }  // namespace ortune

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include <array>
 #include <cmath>
 
 #include "base/json.h"
+#include "base/names.h"
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "ortune/audio_reader.h"
@@ -17,8 +17,8 @@ std::string clock_time(double seconds, char point) {
                      total / 1000 % 60, point, total % 1000);
 }
 
-/// WebVTT has entities. SubRip has no escape, so a word joiner keeps a tag or an arrow from being
-/// read as one.
+/// Escapes a cue's text. WebVTT uses entities. SubRip has no escapes, so a word joiner is inserted
+/// to break up anything that looks like a tag or an arrow.
 std::string cue_text(std::string_view text, bool entities) {
   constexpr std::string_view kJoiner = "\xE2\x81\xA0";
   std::string safe;
@@ -34,44 +34,36 @@ std::string cue_text(std::string_view text, bool entities) {
   return safe;
 }
 
-std::string json_text(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace
 
 std::string_view to_string(TranscriptFormat format) noexcept {
-  constexpr std::array<std::string_view, 4> kNames{"text", "json", "srt", "vtt"};
-  return kNames[static_cast<std::size_t>(format)];
+  return name_at(format, {"text", "json", "srt", "vtt"});
 }
 
 struct TranscriptWriter::Impl {
-  /// The head waits for the first write, so that audio that cannot be read leaves no output at all.
+  /// The header is not written until the first call, so unreadable audio produces no output at all.
   void write(std::string_view part) {
-    head += part;
-    if (!in_memory) (output ? output->file() : standard_output).write(std::exchange(head, {}));
+    pending += part;
+    if (output) output->file().write(std::exchange(pending, {}));
   }
 
   TranscriptFormat format = TranscriptFormat::text;
-  bool in_memory = true;  ///< All of it then stays in `head`.
-  std::optional<platform::AtomicFile> output;
-  platform::File standard_output;
-  std::string head;
+  std::optional<platform::AtomicFile> output;  ///< If unset, everything stays in `pending`.
+  std::string pending;
   std::string text;
   std::size_t segments = 0;
 };
 
 TranscriptWriter::TranscriptWriter(TranscriptFormat format) : impl_(std::make_shared<Impl>()) {
   impl_->format = format;
-  if (format == TranscriptFormat::vtt) impl_->head = "WEBVTT\n\n";
-  if (format == TranscriptFormat::json) impl_->head = R"({"segments":[)";
+  if (format == TranscriptFormat::vtt) impl_->pending = "WEBVTT\n\n";
+  if (format == TranscriptFormat::json) impl_->pending = R"({"segments":[)";
 }
 
 TranscriptWriter::TranscriptWriter(const std::filesystem::path& path, TranscriptFormat format)
     : TranscriptWriter(format) {
-  impl_->in_memory = false;
   if (path == "-") {
-    impl_->standard_output = platform::File::standard_output();
+    impl_->output.emplace(platform::File::standard_output());
   } else {
     impl_->output.emplace(path);
   }
@@ -83,9 +75,9 @@ void TranscriptWriter::append(const Segment& segment) {
   switch (impl_->format) {
     case TranscriptFormat::text: impl_->write(fmt::format("{}\n", text)); break;
     case TranscriptFormat::json:
-      // Half a document would be of no use to anyone, so it is held back.
-      impl_->head += fmt::format(R"({}{{"start":{},"end":{},"text":{}}})", number > 1 ? "," : "",
-                                 segment.start, segment.end, json_text(text));
+      // Partial JSON is useless, so it is buffered until finish().
+      impl_->pending += fmt::format(R"({}{{"start":{},"end":{},"text":{}}})", number > 1 ? "," : "",
+                                    segment.start, segment.end, dump_json(text));
       impl_->text += segment.text;
       break;
     case TranscriptFormat::srt:
@@ -105,8 +97,8 @@ void TranscriptWriter::finish(const Transcript& transcript) {
   if (impl_->format == TranscriptFormat::json) {
     tail = fmt::format(R"(],"text":{},"language":{},"seconds":{},"loops":{}}})"
                        "\n",
-                       json_text(trim(impl_->text)),
-                       transcript.language.empty() ? "null" : json_text(transcript.language),
+                       dump_json(trim(impl_->text)),
+                       transcript.language.empty() ? "null" : dump_json(transcript.language),
                        transcript.seconds, transcript.loops);
   }
   impl_->write(tail);
@@ -116,7 +108,7 @@ void TranscriptWriter::finish(const Transcript& transcript) {
 std::string format_transcript(const Transcript& transcript, TranscriptFormat format) {
   TranscriptWriter writer(format);
   writer.finish(transcript);
-  return writer.impl_->head;
+  return writer.impl_->pending;
 }
 
 }  // namespace ortune

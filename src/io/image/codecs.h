@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <csetjmp>
 #include <cstdint>
 #include <memory>
@@ -30,7 +31,7 @@ StoredImage decode_webp(std::string_view content, std::string_view name);
 void check_image_size(std::uint32_t height, std::uint32_t width, std::string_view name);
 Tensor allocate_image(std::uint32_t height, std::uint32_t width, std::string_view name);
 
-/// The bytes that such a picture takes with alpha.
+/// The size in bytes of the same image as RGBA.
 inline std::size_t rgba_size(const Tensor& image) { return image.size() / 3 * 4; }
 
 Error unreadable_image(std::string_view name, std::string cause, std::string hint);
@@ -41,17 +42,29 @@ std::unique_ptr<T, Free> owned_by(T* object, Free free) {
   return {object, free};
 }
 
-/// Calls into a C library that reports failure by jumping to `escape`, and returns whether it
-/// came through. No destructor runs on the way out, so `call` must own nothing.
-template <class Call>
-bool survives(std::jmp_buf& escape, const Call& call) {
-  if (setjmp(escape) != 0) return false;  // NOLINT(modernize-avoid-setjmp-longjmp)
-  call();
-  return true;
-}
+/// Turns the errors of a C library that reports them with longjmp into exceptions.
+struct JumpGuard {
+  /// Returns false if `call` ended in jump(). A jump runs no destructors, so it must own nothing.
+  template <class Call>
+  bool succeeds(const Call& call) {
+    if (setjmp(target) != 0) return false;  // NOLINT(modernize-avoid-setjmp-longjmp)
+    call();
+    return true;
+  }
 
-[[noreturn]] inline void escape_to(std::jmp_buf& escape) {
-  std::longjmp(escape, 1);  // NOLINT(modernize-avoid-setjmp-longjmp)
-}
+  template <class Call>
+  void run(const Call& call) {
+    if (!succeeds(call)) throw damaged_image(name, problem.data());
+  }
+
+  /// For the library's error callback, once it has filled in `problem`.
+  [[noreturn]] void jump() {
+    std::longjmp(target, 1);  // NOLINT(modernize-avoid-setjmp-longjmp)
+  }
+
+  std::string_view name;
+  std::jmp_buf target{};
+  std::array<char, 200> problem{};  ///< libjpeg needs this size (JMSG_LENGTH_MAX).
+};
 
 }  // namespace ortune

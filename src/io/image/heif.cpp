@@ -32,7 +32,7 @@ struct LibHeif {
 
 }  // namespace
 
-// The library turns the picture as the file says. The EXIF data only repeat that.
+// libheif applies the file's rotation itself. The EXIF orientation only repeats it.
 StoredImage decode_heif(std::string_view content, std::string_view name) {
   static const LibHeif heif;
   const auto check = [&](const heif_error& error) {

@@ -9,9 +9,9 @@
 #include "base/files.h"
 #include "base/platform/file.h"
 #include "base/strings.h"
-#include "io/extension.h"
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
+#include "io/paths.h"
 
 namespace ortune {
 namespace {
@@ -19,19 +19,18 @@ namespace {
 using namespace std::string_view_literals;
 using ImageDecoder = StoredImage (*)(std::string_view content, std::string_view name);
 
-constexpr std::size_t kTellingBytes = 64;
+constexpr std::size_t kSignatureBytes = 64;
 
 /// Videos have the same kind of header, with other brands.
 bool is_heif(std::string_view start) {
   if (start.size() < 12 || start.substr(4, 4) != "ftyp") return false;
   const std::string_view brands = start.substr(0, static_cast<unsigned char>(start[3]));
-  return std::ranges::any_of(std::array{"heic", "heix", "mif1", "msf1", "avif", "avis"},
-                             [&](const char* brand) { return contains(brands, brand); });
+  return contains_any(brands, {"heic", "heix", "mif1", "msf1", "avif", "avis"});
 }
 
-/// Content goes to the library of the format that it starts as, and to no other.
+/// Selects the decoder by the file's signature, so that no other library sees the content.
 ImageDecoder decoder_for(std::string_view content) {
-  const std::string_view start = content.substr(0, kTellingBytes);
+  const std::string_view start = content.substr(0, kSignatureBytes);
   if (start.starts_with("\xFF\xD8\xFF")) return decode_jpeg;
   if (start.starts_with("\x89PNG\r\n\x1A\n")) return decode_png;
   if (start.starts_with("GIF87a") || start.starts_with("GIF89a")) return decode_gif;
@@ -40,7 +39,8 @@ ImageDecoder decoder_for(std::string_view content) {
   }
   if (start.size() < 18) return nullptr;
   if (start.starts_with("RIFF") && start.substr(8, 4) == "WEBP") return decode_webp;
-  // The length of its second header is under 256, which tells it from text.
+  // BMP's second header is under 256 bytes long. Its length tells it from text that starts with
+  // "BM".
   if (start.starts_with("BM") && start.substr(15, 3) == "\0\0\0"sv) return decode_bmp;
   return is_heif(start) ? decode_heif : nullptr;
 }
@@ -98,7 +98,7 @@ bool is_image_file(const fs::path& path) {
   if (is_camera_raw(path)) return false;
   if (!is_file(path)) return false;  // Looking into a pipe would take its first bytes.
   try {
-    std::array<char, kTellingBytes> start{};
+    std::array<char, kSignatureBytes> start{};
     return decoder_for({start.data(), platform::File::open(path).read(start)}) != nullptr;
   } catch (const Error&) {
     return false;
@@ -115,7 +115,7 @@ Tensor read_image(const fs::path& path) {
   for_each_chunk(path, [&](std::string_view chunk) {
     check_file_size(content.size() + chunk.size(), name);
     content += chunk;
-    if (content.size() >= kTellingBytes) require_decoder(content, name);
+    if (content.size() >= kSignatureBytes) require_decoder(content, name);
   });
   return decode_image(bytes_of(content), name);
 }

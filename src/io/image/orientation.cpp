@@ -3,21 +3,19 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/endian.h"
+
 namespace ortune {
 
 int exif_orientation(std::string_view tiff) {
   constexpr std::uint64_t kOrientationTag = 0x0112;
   constexpr std::uint64_t kEntryBytes = 12;
   if (tiff.starts_with(kExifPrefix)) tiff.remove_prefix(kExifPrefix.size());
-  const bool big_endian = tiff.starts_with("MM");
-  if (!big_endian && !tiff.starts_with("II")) return 1;
+  const bool is_big_endian = tiff.starts_with("MM");
+  if (!is_big_endian && !tiff.starts_with("II")) return 1;
   const auto number = [&](std::uint64_t at, std::uint64_t bytes) {
-    std::uint64_t value = 0;
-    for (std::uint64_t i = 0; i < bytes && at + bytes <= tiff.size(); ++i) {
-      value =
-          (value << 8U) | static_cast<std::uint8_t>(tiff[at + (big_endian ? i : bytes - 1 - i)]);
-    }
-    return value;
+    const std::string_view field = at + bytes <= tiff.size() ? tiff.substr(at, bytes) : "";
+    return is_big_endian ? big_endian(field) : little_endian(field);
   };
   const std::uint64_t directory = number(4, 4);
   for (std::uint64_t i = 0, entries = number(directory, 2); i < entries; ++i) {

@@ -12,7 +12,7 @@ inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);
 /// cannot be read.
 int exif_orientation(std::string_view tiff);
 
-/// A uint8 `[height, width, 3]` picture with that orientation, as it is meant to be seen.
+/// Rotates and flips a uint8 `[height, width, 3]` image according to its EXIF orientation.
 Tensor upright(const Tensor& stored, int orientation);
 
 }  // namespace ortune

@@ -1,6 +1,5 @@
 #include <png.h>
 
-#include <array>
 #include <cstdio>
 #include <new>
 #include <vector>
@@ -14,30 +13,30 @@ namespace {
 
 class PngReader {
  public:
-  PngReader(std::string_view content, std::string_view name) : rest_(content), name_(name) {}
+  PngReader(std::string_view content, std::string_view name) : rest_(content), guard_{name} {}
   PngReader(const PngReader&) = delete;
   PngReader& operator=(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&state_, &info_, nullptr); }
 
   StoredImage read() {
-    attempt([&] {
+    guard_.run([&] {
       state_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, ignore);
       info_ = png_create_info_struct(state_);
     });
     if (info_ == nullptr) throw std::bad_alloc();
-    attempt([&] {
+    guard_.run([&] {
       png_set_read_fn(state_, this, take);
       png_read_info(state_, info_);
     });
     const std::uint32_t height = png_get_image_height(state_, info_);
     const std::uint32_t width = png_get_image_width(state_, info_);
-    const Tensor image = allocate_image(height, width, name_);
+    const Tensor image = allocate_image(height, width, guard_.name);
     const bool has_alpha = (png_get_color_type(state_, info_) & PNG_COLOR_MASK_ALPHA) != 0 ||
                            png_get_valid(state_, info_, PNG_INFO_tRNS) != 0;
     std::vector<std::uint8_t> rgba(has_alpha ? rgba_size(image) : 0, 0);
     std::uint8_t* pixels = has_alpha ? rgba.data() : image.mutable_data<std::uint8_t>().data();
     const std::size_t stride = std::size_t{width} * (has_alpha ? 4 : 3);
-    attempt([&] {
+    guard_.run([&] {
       png_set_expand(state_);
       png_set_strip_16(state_);
       png_set_gray_to_rgb(state_);
@@ -50,17 +49,12 @@ class PngReader {
       }
     });
     if (has_alpha) drop_alpha(rgba, image);
-    // EXIF data may follow the pixels. Those are complete, whatever else is wrong from here on.
-    survives(escape_, [&] { png_read_end(state_, info_); });
+    // EXIF data may follow the pixels. The pixels are complete, so later errors are ignored.
+    guard_.succeeds([&] { png_read_end(state_, info_); });
     return {image, orientation()};
   }
 
  private:
-  template <class Call>
-  void attempt(const Call& call) {
-    if (!survives(escape_, call)) throw damaged_image(name_, problem_.data());
-  }
-
   [[nodiscard]] int orientation() const {
     png_uint_32 size = 0;
     png_bytep exif = nullptr;
@@ -76,18 +70,16 @@ class PngReader {
 
   [[noreturn]] static void fail(png_structp state, png_const_charp message) {
     auto& self = *static_cast<PngReader*>(png_get_error_ptr(state));
-    std::snprintf(self.problem_.data(), self.problem_.size(), "%s", message);
-    escape_to(self.escape_);
+    std::snprintf(self.guard_.problem.data(), self.guard_.problem.size(), "%s", message);
+    self.guard_.jump();
   }
 
   static void ignore(png_structp /*state*/, png_const_charp /*message*/) {}
 
   std::string_view rest_;
-  std::string_view name_;
+  JumpGuard guard_;
   png_structp state_ = nullptr;
   png_infop info_ = nullptr;
-  std::jmp_buf escape_{};
-  std::array<char, 200> problem_{};
 };
 
 }  // namespace

@@ -73,8 +73,8 @@ void undo_premultiplying(std::span<std::uint8_t> rgba) {
   }
 }
 
-/// Returns whether the colours are premultiplied by alpha. libtiff premultiplies any that are not,
-/// and so loses them, unless it is told that they are.
+/// Stops libtiff from premultiplying colours by alpha, which would lose them, by declaring that
+/// they already are. Returns whether the file's colours really are premultiplied.
 bool keep_stored_colours(const LibTiff& tiff, TIFF* file) {
   std::uint16_t count = 0;
   const std::uint16_t* declared = nullptr;

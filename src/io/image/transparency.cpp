@@ -8,7 +8,7 @@
 namespace ortune {
 namespace {
 
-/// The grey to lay the picture on, if it needs one.
+/// The grey level of the background to composite the image on, if it needs one.
 std::optional<unsigned> backdrop_for(std::span<const std::uint8_t> rgba) {
   constexpr int kLeastContrast = 16;
   std::array<std::size_t, 3> sums{};

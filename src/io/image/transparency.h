@@ -7,9 +7,9 @@
 
 namespace ortune {
 
-/// Writes the colours of RGBA pixels to `rgb`. Alpha is dropped, as in Pillow, unless most of what
-/// is visible has the colour of what is not, as in a black drawing on a transparent background.
-/// That would leave a blank, so it is laid on white, or on black if it is light.
+/// Converts RGBA pixels to RGB by dropping alpha, as Pillow does. That would blank an image whose
+/// visible and transparent pixels have mostly the same colour, such as a black drawing on
+/// transparent black. Such an image is composited on white instead, or on black if it is light.
 void drop_alpha(std::span<const std::uint8_t> rgba, const Tensor& rgb);
 
 }  // namespace ortune

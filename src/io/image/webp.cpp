@@ -1,7 +1,5 @@
 #include <webp/demux.h>
 
-#include <memory>
-
 #include "io/image/codecs.h"
 #include "io/image/orientation.h"
 #include "io/image/transparency.h"
@@ -36,7 +34,7 @@ StoredImage decode_webp(std::string_view content, std::string_view name) {
         exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
   }
 
-  // It takes a still picture for an animation of one frame.
+  // The animation decoder also reads a still image, as a single frame.
   const auto frames =
       owned_by(webp.WebPAnimDecoderNewInternal(&data, nullptr, WEBP_DEMUX_ABI_VERSION),
                webp.WebPAnimDecoderDelete);

@@ -5,8 +5,8 @@
 
 namespace ortune {
 
-/// A codec library of the system. It is loaded on first use and not linked, so that programs that
-/// read no media start without it, and packages need not hold it.
+/// One of the system's codec libraries. It is loaded on first use instead of linked, so programs
+/// that read no media start without it, and packages need not include it.
 class SystemLibrary {
  public:
   /// Loads `libNAME.so.MAJOR`. Throws Error (`runtime`), which names the packages that have it.

@@ -9,19 +9,19 @@
 namespace ortune {
 namespace {
 
-// Over a patch of a fifth of the bands by 0.2 s, noise strays from its level by under 2 dB.
-constexpr std::size_t kRegisters = 5;
+// Averaged over a fifth of the bands and 0.2 s (a patch), steady noise varies by under 2 dB.
+constexpr std::size_t kBandGroups = 5;
 constexpr std::size_t kPatchFrames = 20;
 constexpr float kLeastRise = 3;
 /// Any sound starts and stops with a click, which spreads over this many frames.
 constexpr std::size_t kEdgeFrames = 3;
-/// A muted microphone is no level that noise could rise from, unless so little else is there that
-/// it may be one word.
+/// Muted patches are left out of the noise level, unless so few others remain that they could be a
+/// single word.
 constexpr std::size_t kLeastUnmutedPatches = 15;
 
 constexpr float kLeastContrast = 12;
 constexpr float kMostContrast = 50;
-/// Of the way from the background up to the loudest sound.
+/// The pause threshold, as a fraction of the range from the background to the loudest sound.
 constexpr float kQuietShare = 0.35F;
 
 float level_of(std::span<const float> block) {
@@ -42,9 +42,9 @@ bool is_steady(const LogMel& mel, std::span<const float> features, std::size_t s
   if (frames < patches) return true;
   const float floor = (LogMel::kDecibelsAUnit * std::ranges::min(features)) + 0.1F;
   std::vector<float> levels(patches);
-  for (std::size_t part = 0; part < kRegisters; ++part) {
-    const std::size_t low = mel.bands() * part / kRegisters;
-    const std::size_t high = mel.bands() * (part + 1) / kRegisters;
+  for (std::size_t part = 0; part < kBandGroups; ++part) {
+    const std::size_t low = mel.bands() * part / kBandGroups;
+    const std::size_t high = mel.bands() * (part + 1) / kBandGroups;
     for (std::size_t patch = 0; patch < patches; ++patch) {
       const std::size_t first = frames * patch / patches;
       const std::size_t count = (frames * (patch + 1) / patches) - first;

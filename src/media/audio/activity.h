@@ -1,6 +1,6 @@
 #pragma once
 
-// Telling speech from its absence, without the model.
+// Voice activity detection that needs no model.
 
 #include <cstddef>
 #include <span>
@@ -10,19 +10,19 @@
 
 namespace ortune {
 
-/// Whether no part of the spectrum ever rises above its usual level: silence, hum or steady noise,
-/// for which Whisper would invent words. `features` are those of so many `samples`.
+/// Whether the audio is only silence, hum or steady noise, for which Whisper would invent words.
+/// That is so if no band rises above its usual level. `samples` is the audio's length.
 bool is_steady(const LogMel& mel, std::span<const float> features, std::size_t samples);
 
-/// Finds where a speaker stops. It looks at whole blocks, so the answer does not depend on the
-/// pieces in which the audio arrives.
+/// Detects pauses in speech. It examines whole blocks, so the result does not depend on the size of
+/// the chunks that the audio arrives in.
 class PauseDetector {
  public:
   static constexpr std::size_t kBlock = 800;
 
   explicit PauseDetector(double seconds);
 
-  /// Whether `samples` have sound, and then end in a pause. They extend those of the last call.
+  /// Whether `samples` hold sound followed by a pause. They must extend those of the last call.
   bool ends_in_pause(std::span<const float> samples);
   void reset() { levels_.clear(); }
 

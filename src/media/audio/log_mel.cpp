@@ -78,7 +78,7 @@ LogMel::LogMel(std::size_t bands, std::size_t frames)
   }
 }
 
-// Frames are centred, so the first and the last reach over the ends, which act as mirrors.
+// Frames are centred, so the signal is padded by reflection at both ends.
 void LogMel::cut_frame(std::span<const float> samples, std::size_t frame,
                        std::span<float> out) const {
   const auto first = static_cast<std::ptrdiff_t>(frame * kHop) - std::ptrdiff_t{kSize / 2};

@@ -17,7 +17,7 @@ class LogMel {
 
   LogMel(std::size_t bands, std::size_t frames);
 
-  /// Fills `[bands, frames]`. Audio that is shorter than that is followed by silence.
+  /// Fills `features` as `[bands, frames]`. Shorter audio is padded with silence.
   void compute(std::span<const float> samples, std::span<float> features) const;
 
   /// As the encoder takes it: `[1, bands, frames]`.

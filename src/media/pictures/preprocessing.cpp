@@ -33,7 +33,8 @@ ImageSize fitted(ImageSize given, Fit fit, ImageSize wanted) {
         "resize the picture, or pass `--crop 1` to have that done");
   }
   if (fit == Fit::stretch || fit == Fit::given) return wanted;
-  // To a shorter side, both libraries round the longer one down. timm rounds the rest to nearest.
+  // When resizing the shorter side, transformers and timm round the longer one down. In other cases
+  // timm rounds to nearest.
   if (fit == Fit::cover && wanted.height == wanted.width) {
     const std::int64_t shorter = std::min(given.height, given.width);
     return {wanted.height * given.height / shorter, wanted.width * given.width / shorter};

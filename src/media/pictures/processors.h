@@ -19,17 +19,17 @@ struct ImageProcessor {
     cropping,      ///< It crops, unless told not to.
     convnext,      ///< It enlarges `size` by `crop_pct`, and crops to `size`.
     poolformer,    ///< It enlarges `size` by `crop_pct`, and crops to `crop_size`.
-    levit,         ///< It enlarges a shorter side by a fixed share.
-    mobilevit,     ///< It does not normalise, and puts blue first.
+    levit,         ///< It enlarges the shorter side by a fixed factor.
+    mobilevit,     ///< It does not normalise, and uses BGR order.
     efficientnet,  ///< It may shift the pixels, and divide them twice.
     unnamed,       ///< The file names none. It has no default size or statistics.
   };
 
-  /// By its class, else by the `model_type` that uses it. Null for a class that is not known.
+  /// Looks it up by class name, or else by `model_type`. Returns null for an unknown class.
   static const ImageProcessor* find(const std::string& class_name, const std::string& model_type);
 
   std::string_view name;
-  std::string_view model_types;  ///< The others that use it, each between spaces.
+  std::string_view model_types;  ///< Other model types that use it, each between spaces.
   Kind kind;
   Fit fit;  ///< What a `size` that is just a number means.
   Resample filter;

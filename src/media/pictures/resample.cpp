@@ -10,7 +10,7 @@
 namespace ortune {
 namespace {
 
-// The same fixed point as Pillow, and like it, bytes between the two passes, so that pixels agree.
+// To match Pillow exactly, this uses its fixed-point format and rounds to uint8 between passes.
 constexpr unsigned kFractionBits = 22;
 constexpr std::int32_t kOne = 1U << kFractionBits;
 
@@ -50,7 +50,7 @@ Taps taps_at(std::int64_t position, std::int64_t length, std::int64_t resized, R
   const double centre = (static_cast<double>(position) + 0.5) * scale;
   if (length == resized) return {position, {kOne}};
   if (filter == Resample::nearest) {
-    // Pillow adds the steps up, and its rounding decides where a centre falls on an edge.
+    // Accumulate as Pillow does, because its rounding decides a centre that falls on a pixel edge.
     double at = scale / 2;
     for (std::int64_t i = 0; i < position; ++i) at += scale;
     return {std::min(static_cast<std::int64_t>(at), length - 1), {kOne}};
@@ -148,7 +148,7 @@ std::vector<std::uint8_t> resize_and_crop(const Tensor& image, const Cut& rows, 
                                           Resample filter, Rgb fill) {
   const std::int64_t height = image.shape()[0];
   const std::int64_t width = image.shape()[1];
-  // Pillow 13 takes the rows first where that saves the most, and the order shows in the rounding.
+  // Pillow 13 resizes vertically first when that is much cheaper, and the order affects rounding.
   if (height <= rows.resized || height - rows.resized <= 2 * (width - columns.resized)) {
     return across_then_down(image, rows, columns, filter, fill);
   }

@@ -61,7 +61,8 @@ const Merge* Bpe::merge_of(std::int32_t left, std::int32_t right) const {
 }
 
 void Bpe::append_characters(std::string_view word, TokenIds& ids) const {
-  // As in `tokenizers`, an unknown token waits for the next character that is not spelt in bytes.
+  // As in `tokenizers`, an unknown token is emitted only after any byte fallback tokens that
+  // follow.
   bool waiting = false;
   const auto flush = [&] {
     if (waiting && unknown_) ids.push_back(require(*unknown_, "unk_token"));

@@ -36,28 +36,6 @@ CharacterKind kind_of(char32_t c) {
   return unicode::is_number(c) ? CharacterKind::number : CharacterKind::other;
 }
 
-/// How many bytes at the start of `bytes` could begin one character; at least 1.
-std::size_t sequence_length(std::string_view bytes) {
-  const auto at = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
-  const unsigned lead = at(0);
-  if (lead < 0xC2 || lead > 0xF4) return 1;
-  const std::size_t whole = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  // These leads allow fewer second bytes: the others are overlong, surrogates or beyond Unicode.
-  unsigned low = 0x80;
-  unsigned high = 0xBF;
-  if (lead == 0xE0) low = 0xA0;
-  if (lead == 0xF0) low = 0x90;
-  if (lead == 0xED) high = 0x9F;
-  if (lead == 0xF4) high = 0x8F;
-  std::size_t length = 1;
-  for (; length < std::min(whole, bytes.size()); ++length) {
-    if (at(length) < low || at(length) > high) break;
-    low = 0x80;
-    high = 0xBF;
-  }
-  return length;
-}
-
 }  // namespace
 
 std::size_t word_length(std::u32string_view text) {
@@ -89,13 +67,7 @@ std::u32string decode(const std::vector<std::u32string>& tokens) {
       bytes += encode_utf8(token);  // An added token, which is plain text.
     }
   }
-  std::u32string text;
-  for (std::string_view rest = bytes; !rest.empty();) {
-    const std::size_t length = sequence_length(rest);
-    text += decode_utf8(rest.substr(0, length))[0];
-    rest.remove_prefix(length);
-  }
-  return text;
+  return decode_utf8(repair_utf8(bytes));
 }
 
 }  // namespace ortune::byte_level

@@ -9,8 +9,8 @@
 
 namespace ortune::byte_level {
 
-/// The length of the word that starts `text`, which is not empty, by GPT-2's pattern. It is not
-/// left to PCRE2, whose idea of a letter depends on the system's version.
+/// The length of the first word of non-empty `text`, by GPT-2's pattern. This avoids PCRE2, whose
+/// definition of a letter depends on the installed version.
 std::size_t word_length(std::u32string_view text);
 
 /// Appends the character for each byte of `text`.

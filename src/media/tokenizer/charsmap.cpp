@@ -1,5 +1,7 @@
 #include "media/tokenizer/charsmap.h"
 
+#include "base/base64.h"
+#include "base/endian.h"
 #include "base/utf8.h"
 #include "media/tokenizer/unicode.h"
 #include "media/tokenizer/unsupported.h"
@@ -9,31 +11,18 @@ namespace {
 
 [[noreturn]] void reject() { reject_tokenizer("its `precompiled_charsmap` is damaged"); }
 
-std::string from_base64(std::string_view text) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  while (text.ends_with('=')) text.remove_suffix(1);
-  std::string bytes;
-  std::size_t bits = 0;
-  unsigned count = 0;
-  for (const char c : text) {
-    const std::size_t digit = kDigits.find(c);
-    if (digit == std::string_view::npos) reject();
-    bits = (bits << 6U) | digit;
-    count += 6;
-    if (count < 8) continue;
-    count -= 8;
-    bytes += static_cast<char>(bits >> count);
-  }
-  return bytes;
+/// Unlike decode_base64(), this accepts missing padding.
+std::string from_base64(std::string text) {
+  text.erase(text.find_last_not_of('=') + 1);
+  text.resize((text.size() + 3) / 4 * 4, '=');
+  auto bytes = decode_base64(text);
+  if (!bytes) reject();
+  return std::move(*bytes);
 }
 
 std::uint32_t take_little_endian(std::string_view& bytes) {
   if (bytes.size() < 4) reject();
-  std::uint32_t word = 0;
-  for (unsigned i = 0; i < 4; ++i) {
-    word |= std::uint32_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-  }
+  const auto word = static_cast<std::uint32_t>(little_endian(bytes.substr(0, 4)));
   bytes.remove_prefix(4);
   return word;
 }
@@ -47,7 +36,7 @@ bool has_leaf(std::uint32_t unit) { return (unit & 0x100U) != 0; }
 }  // namespace
 
 Charsmap::Charsmap(std::string_view base64) {
-  const std::string decoded = from_base64(base64);
+  const std::string decoded = from_base64(std::string(base64));
   std::string_view bytes = decoded;
   const std::size_t units = take_little_endian(bytes) / 4;
   while (trie_.size() < units) trie_.push_back(take_little_endian(bytes));

@@ -8,12 +8,12 @@
 
 namespace ortune {
 
-/// The `decoder` of tokenizer.json, which makes a text of tokens.
+/// The `decoder` of tokenizer.json, which turns tokens back into text.
 class Decoder {
  public:
   using Tokens = std::vector<std::u32string>;
 
-  /// An unsupported type is refused only by decode(), since encoding does without it.
+  /// An unsupported type makes only decode() throw, because encoding does not need the decoder.
   explicit Decoder(const Json& config);
   [[nodiscard]] std::string decode(Tokens tokens) const;
 

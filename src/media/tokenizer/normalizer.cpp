@@ -63,7 +63,7 @@ void spell_bytes(std::u32string& text) {
   text = std::move(spelt);
 }
 
-/// `drops` tells which characters `change` takes from the start of a text.
+/// `drops` returns true for the characters that `change` removes from the start of a text.
 template <class Change>
 Normalizer::Step step_of(Change change, bool (*drops)(char32_t) = nullptr) {
   return [change = std::move(change), drops](std::u32string& text) {

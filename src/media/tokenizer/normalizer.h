@@ -11,11 +11,12 @@ namespace ortune {
 /// The `normalizer` of tokenizer.json.
 class Normalizer {
  public:
-  /// Returns what apply() does.
+  /// One step. Its result has the same meaning as that of apply().
   using Step = std::function<bool(std::u32string&)>;
 
   explicit Normalizer(const Json& config);
-  /// False if the text's first character is dropped, so that what is left no longer opens it.
+  /// Normalises in place. Returns false if the first character was dropped, in which case the
+  /// result no longer counts as the start of the input.
   bool apply(std::u32string& text) const;
   /// Whether cutting a text short can change only the characters next to the cut.
   [[nodiscard]] bool is_local() const { return local_; }

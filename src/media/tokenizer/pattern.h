@@ -16,8 +16,8 @@ class Pattern {
   explicit Pattern(const Json& config);
 
   [[nodiscard]] std::vector<Match> find_all(std::u32string_view text) const;
-  /// False if the text's first character is dropped. `tokenizers` counts `content` as standing for
-  /// the last character of a match.
+  /// Replaces all matches. Returns false if the text's first character is dropped. `tokenizers`
+  /// aligns `content` with the last character of a match.
   bool replace(std::u32string& text, std::u32string_view content) const;
   /// Whether each character alone decides if it matches.
   [[nodiscard]] bool is_local() const { return literal_.size() == 1; }

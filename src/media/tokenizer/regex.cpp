@@ -16,7 +16,7 @@ namespace {
   refuse_part("regular expression", encode_utf8(expression.substr(0, 200)));
 }
 
-/// PCRE2's spelling of `\` and `letter`; empty if it has none.
+/// The PCRE2 equivalent of Oniguruma's escape `\letter`; empty if there is none.
 std::u32string translate_escape(char32_t letter, bool in_class) {
   const std::u32string word = UR"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
   // Outside a class, Oniguruma also counts Latin-1's superscripts and fractions.

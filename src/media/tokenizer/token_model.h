@@ -21,7 +21,7 @@ class TokenModel {
  protected:
   explicit TokenModel(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
 
-  /// For models that try every length of piece, which costs the square of this for each byte.
+  /// Limits models that try every piece length, where the cost per byte is quadratic in this value.
   static constexpr std::size_t kLongestPiece = 1024;
 
   static bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }

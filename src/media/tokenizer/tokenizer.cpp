@@ -69,9 +69,6 @@ Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& m
   }
 }
 
-Tokenizer::Tokenizer(const Json& config, bool lowercase)
-    : Tokenizer(parse(config.dump(), lowercase)) {}
-
 Tokenizer::Tokenizer(TokenizerFile& file, bool lowercase)
     : model_(take_model(file)),
       normalizer_(read_part<Normalizer>(file, "normalizer")),
@@ -89,7 +86,7 @@ Tokenizer::Tokenizer(TokenizerFile& file, bool lowercase)
 }
 
 void Tokenizer::read_added_tokens(const Json& tokens, bool split_special) {
-  // `tokenizers` pays no heed to the ids in the file: a new token gets the next free one.
+  // `tokenizers` ignores the ids in the file, and gives each new token the next free id.
   auto next_id = static_cast<std::int32_t>(vocabulary().size());
   for (const Json& token : tokens) {
     const std::string text = token.at("content");
@@ -166,10 +163,10 @@ TokenIds Tokenizer::encode_all(std::string_view text) const {
   return ids;
 }
 
-/// More than `count` ids if the text has that many, without reading all of a long one.
+/// Encodes just enough of a long text to get more than `count` ids.
 TokenIds Tokenizer::encode_enough(std::string_view text, std::size_t count) const {
-  // A cut at the end of a word can change only that word, or an added token that spans it. So the
-  // last word is not trusted, and the margin covers a token for each byte of an added one.
+  // Cutting the text after a word can change only that word, or an added token that spans the cut.
+  // So encode a margin of extra ids: one for each byte of the longest added token.
   const std::size_t margin = 4 * std::max(raw_tokens_.longest(), normalized_tokens_.longest());
   const bool may_cut = normalizer_.is_local() && pre_tokenizer_.is_local() && count < text.size();
   TokenIds ids;
@@ -211,7 +208,7 @@ Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
   }
   const std::size_t room = max_tokens - pair.special_tokens();
   const TokenIds first_ids = encode_all(first);
-  // Of a long second text, it only matters that it fills the room and is the longer one.
+  // A long second text is encoded only until it fills the room and is longer than the first.
   const TokenIds second_ids = keeps_end_ || strategy != Truncation::longest_first
                                   ? encode_all(second)
                                   : encode_enough(second, std::max(room, first_ids.size()));

@@ -21,18 +21,15 @@ namespace ortune {
 
 enum class SpecialTokens { keep, skip };
 
-/// Gives the ids that Hugging Face `tokenizers` gives. The file's own padding and length limit are
-/// left aside, since exports often carry wrong ones. Safe to call from several threads.
+/// Produces the same ids as Hugging Face `tokenizers`. The file's own padding and length limit are
+/// ignored, because exports often have wrong ones. Thread-safe.
 class Tokenizer {
  public:
-  /// Takes the text of tokenizer.json. Throws Error if it is malformed or unsupported.
-  /// `lowercase` is sentence-transformers' step before the normaliser, and `settings` are those of
-  /// tokenizer_config.json, which beat the file's own as they do in transformers.
-  /// The tables of a large one are kept in `memos`, and mapped from there the next time.
+  /// Parses tokenizer.json. Throws Error if it is malformed or unsupported. `lowercase` adds
+  /// sentence-transformers' step before the normaliser. `settings` is tokenizer_config.json, which
+  /// takes precedence, as in transformers. A large file's tables are cached in `memos`.
   static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {},
                          const Json& settings = {});
-  /// For a document that is parsed already. It is several times slower to get there.
-  explicit Tokenizer(const Json& config, bool lowercase = false);
 
   /// `max_tokens` counts the special tokens, and must exceed special_tokens().
   [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens) const;
@@ -70,7 +67,7 @@ class Tokenizer {
 
   Tokenizer(TokenizerFile& file, bool lowercase);
   void read_added_tokens(const Json& tokens, bool split_special);
-  /// Appends ids until there are more than `enough`. True if that left some of the text unread.
+  /// Appends ids until there are more than `enough`. Returns true if some text was left unread.
   bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
   bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
                     TokenIds& ids) const;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kSettingsFile = "tokenizer_config.json";
 
-/// The classes that set their normaliser by `do_lower_case` and its like.
+/// The classes that configure their normaliser from `do_lower_case` and similar keys.
 constexpr std::array kBertClasses = {"bert",
                                      "convbert",
                                      "distilbert",
@@ -35,13 +35,13 @@ constexpr std::array kBertClasses = {"bert",
                                      "squeezebert"};
 
 /// A class that makes its template by `add_bos_token` and `add_eos_token`, with its defaults.
-struct Framing {
+struct TemplateDefaults {
   std::string_view family;
   bool adds_bos;
   const char* bos;
   const char* eos;
 };
-constexpr auto kFramings = std::to_array<Framing>({
+constexpr auto kTemplateDefaults = std::to_array<TemplateDefaults>({
     {"llama", true, "<s>", "</s>"},
     {"codellama", true, "<s>", "</s>"},
     {"gemma", true, "<bos>", "<eos>"},
@@ -73,9 +73,9 @@ bool prepends_space(const Json& part) {
          std::ranges::any_of(member(part, "pretokenizers"), prepends_space);
 }
 
-class Adjuster {
+class SettingsApplier {
  public:
-  Adjuster(const Json& settings, TokenizerFile& file)
+  SettingsApplier(const Json& settings, TokenizerFile& file)
       : settings_(settings),
         config_(file.config),
         vocabulary_(file.vocabulary),
@@ -140,7 +140,7 @@ class Adjuster {
         config_["pre_tokenizer"]["add_prefix_space"] = wanted.value_or(false);
       }
     } else if (family_ == "llama" || family_ == "t5") {
-      // These classes would make the tokenizer anew, from SentencePiece's own file.
+      // For a different value, these classes would rebuild the tokenizer from SentencePiece's file.
       refuse_other_values(settings_, kSettingsFile, "add_prefix_space",
                           {prepends_space(member(config_, "normalizer")) ||
                            prepends_space(member(config_, "pre_tokenizer"))});
@@ -196,7 +196,8 @@ class Adjuster {
     }
   }
 
-  /// As Tokenizer numbers them: an added token that the vocabulary lacks takes the next id.
+  /// A token's id as Tokenizer assigns it: an added token outside the vocabulary takes the next
+  /// one.
   [[nodiscard]] std::size_t id_of(const std::string& content) const {
     if (const auto id = vocabulary_.find(content)) return static_cast<std::size_t>(*id);
     std::size_t next = vocabulary_.size();
@@ -209,10 +210,10 @@ class Adjuster {
   }
 
   void set_template() {
-    const auto* framing = std::ranges::find(kFramings, family_, &Framing::family);
+    const auto* defaults = std::ranges::find(kTemplateDefaults, family_, &TemplateDefaults::family);
     const auto bos = flag("add_bos_token");
     const auto eos = flag("add_eos_token");
-    if (framing == kFramings.end() || (!bos && !eos && !has_defaults_)) return;
+    if (defaults == kTemplateDefaults.end() || (!bos && !eos && !has_defaults_)) return;
     Json made{{"type", "TemplateProcessing"}};
     const auto add = [&](const char* kind, const char* first, const char* second) {
       made["single"].push_back({{kind, {{"id", first}, {"type_id", 0U}}}});
@@ -223,9 +224,9 @@ class Adjuster {
           id_of(content_of(settings_.value(key, Json(usual)))));
       add("SpecialToken", key, key);
     };
-    if (bos.value_or(framing->adds_bos)) add_token("bos_token", framing->bos);
+    if (bos.value_or(defaults->adds_bos)) add_token("bos_token", defaults->bos);
     add("Sequence", "A", "B");
-    if (eos.value_or(false)) add_token("eos_token", framing->eos);
+    if (eos.value_or(false)) add_token("eos_token", defaults->eos);
     Json pair = made.at("single");
     pair.insert(pair.end(), made.at("second").begin(), made.at("second").end());
     made["pair"] = pair;
@@ -239,7 +240,7 @@ class Adjuster {
   const Vocabulary& vocabulary_;
   std::string family_;
   bool has_defaults_;  ///< What the settings leave out takes the class's default.
-  std::map<std::string, std::size_t> places_;  ///< In `added_tokens`, of the first `indexed_`.
+  std::map<std::string, std::size_t> places_;  ///< Indices of the first `indexed_` added tokens.
   std::size_t indexed_ = 0;
 };
 
@@ -248,7 +249,7 @@ class Adjuster {
 void apply_settings(const Json& settings, TokenizerFile& file) {
   if (settings.is_null()) return;
   try {
-    Adjuster(settings, file).run();
+    SettingsApplier(settings, file).run();
   } catch (const Json::exception& error) {
     throw Error(ErrorCode::invalid_model,
                 "this model's `tokenizer_config.json` and `tokenizer.json` do not fit together",

@@ -5,9 +5,8 @@
 
 namespace ortune {
 
-/// Changes `file.config` as transformers does when it loads a tokenizer with the `settings` of
-/// tokenizer_config.json, and leaves alone what they agree on. Throws Error for a setting that
-/// cannot be followed.
+/// Applies the `settings` of tokenizer_config.json to `file.config`, as transformers does. Parts
+/// that already agree are not touched. Throws Error for an unsupported setting.
 void apply_settings(const Json& settings, TokenizerFile& file);
 
 }  // namespace ortune

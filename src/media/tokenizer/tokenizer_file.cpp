@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::uint64_t kLargestId = std::numeric_limits<std::int32_t>::max();
 
-/// `tokenizers` divides a number's digits by a power of ten, which can miss the nearest double by
-/// one unit. That decides between splits that would otherwise tie, such as those of `1111`.
+/// Parses a score as `tokenizers` does, by dividing its digits by a power of ten. That can miss the
+/// nearest double by one ULP, which decides ties between splits, such as those of `1111`.
 double score_of(std::string_view written, double nearest) {
   if (written.size() > 20) return nearest;
   std::uint64_t digits = 0;
@@ -31,7 +31,7 @@ double score_of(std::string_view written, double nearest) {
   return static_cast<double>(digits) / (written.starts_with('-') ? -divisor : divisor);
 }
 
-/// Builds the document, except that the rows of the two tables go straight to their own places.
+/// A SAX parser that builds the JSON document, but stores `vocab` and `merges` directly in tables.
 class Reader final : public nlohmann::json_sax<Json> {
  public:
   explicit Reader(TokenizerFile& file) : file_(file) {}

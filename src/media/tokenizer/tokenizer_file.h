@@ -26,10 +26,10 @@ struct Merge {
 struct TokenizerFile {
   /// Throws Error if the text is not JSON, or a table is malformed.
   explicit TokenizerFile(std::string_view text);
-  /// From the bytes that prepared() gave, which are used where they lie.
+  /// Views the bytes from prepared() in place, without copying the tables.
   explicit TokenizerFile(const Memo& memo);
 
-  /// Call once a TokenModel has been made of it.
+  /// Serialises it for a memo. Call this after a TokenModel has been built from it.
   [[nodiscard]] std::string prepared() const;
 
   Json config;  ///< Its `model.vocab` and `model.merges` are left empty.

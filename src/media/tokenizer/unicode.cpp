@@ -38,7 +38,7 @@ utf8proc_int32_t code_of(char32_t c) { return static_cast<utf8proc_int32_t>(c); 
 
 int combining_class(utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
-/// `c`, or a stand-in if utf8proc disagrees on whether it extends a grapheme.
+/// `c`, or a substitute if utf8proc and `tokenizers` disagree on whether it extends a grapheme.
 utf8proc_int32_t for_graphemes(char32_t c) {
   const bool extends = contains<&kExtender>(c);
   if (extends != utf8proc_grapheme_break('a', code_of(c))) return code_of(c);

@@ -21,12 +21,12 @@ class Unigram final : public TokenModel {
     std::size_t length = 0;  ///< 0 until there is a split.
     std::int32_t id = 0;
   };
-  /// A stretch of a word that may be a piece.
+  /// A substring of a word that may be in the vocabulary.
   struct Candidate {
     std::size_t start;
     std::size_t length;
-    bool single;           ///< One character, which counts as unknown if it is no piece.
-    std::int32_t id = -1;  ///< Negative if it is no piece.
+    bool single;           ///< A single character, which is unknown if not in the vocabulary.
+    std::int32_t id = -1;  ///< Negative if it is not in the vocabulary.
   };
   using Candidates = std::vector<Candidate>;
 
@@ -38,8 +38,8 @@ class Unigram final : public TokenModel {
   void append_unknown(std::string_view run, TokenIds& ids) const;
 
   Table<double> scores_;
-  /// By a hash of two characters, the longest piece that opens with them. It ends a search almost
-  /// as early as a trie would, and takes far less time to build.
+  /// The length of the longest piece for each hash of a two-character prefix. It prunes the search
+  /// almost as well as a trie, and is much faster to build.
   Table<std::uint16_t> reach_;
   double unknown_score_ = 0;
   std::int32_t unknown_ = -1;  ///< Negative if there is none.

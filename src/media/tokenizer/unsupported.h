@@ -18,13 +18,13 @@ namespace ortune {
               "tokenize the texts elsewhere, and pass the ids to `ortune run`");
 }
 
-/// For a file that is wrong in itself.
+/// Throws the error for a malformed tokenizer.json.
 [[noreturn]] inline void reject_tokenizer(std::string cause) {
   throw Error(ErrorCode::invalid_model, "cannot use this model's `tokenizer.json`",
               std::move(cause), "restore the file from where the model came from");
 }
 
-/// Steps that each lengthen a text multiply, so a small file could otherwise use up all memory.
+/// Limits the growth of a text. Growth multiplies over steps, so a small file could exhaust memory.
 inline void check_growth(std::size_t before, std::size_t after) {
   if (after > (64 * before) + 4096) reject_tokenizer("its steps make a text over 64 times as long");
 }

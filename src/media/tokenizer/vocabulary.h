@@ -20,7 +20,7 @@ class Vocabulary {
   void add(std::string_view token, std::int32_t id);
   /// Call after the last add() and before any look-up. Of equal tokens, the last counts.
   void index();
-  /// As for a Table.
+  /// Serialisation, as in Table.
   void append_to(std::string& bytes) const;
   static Vocabulary take(std::string_view& bytes, const std::shared_ptr<const void>& owner);
 

@@ -8,7 +8,7 @@
 
 namespace ortune {
 
-/// Takes the longest piece first. A word with a part that has none is one unknown token.
+/// Greedy longest-match tokenisation. If any part of a word has no match, the word is one unknown.
 class WordPiece final : public TokenModel {
  public:
   explicit WordPiece(const TokenizerFile& file);

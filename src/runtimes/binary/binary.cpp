@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "base/version_number.h"
@@ -27,6 +29,11 @@ std::optional<Binary> read_binary(const std::filesystem::path& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+bool is_library_for(const std::filesystem::path& path, std::string_view platform) {
+  const auto binary = read_binary(path);
+  return binary && std::ranges::count(binary->platforms, platform) > 0;
 }
 
 bool is_library_name(std::string_view name) {

@@ -20,10 +20,13 @@ struct Binary {
   std::set<std::string, std::less<>> exports;
 };
 
-/// Nothing for what is not a shared library, or is cut short.
+/// Returns nullopt if the content is not a shared library, or is truncated.
 std::optional<Binary> parse_binary(std::string_view content);
-/// The same; also nothing for a file that cannot be read.
+/// Like parse_binary(). Also returns nullopt if the file cannot be read.
 std::optional<Binary> read_binary(const std::filesystem::path& path);
+
+/// Whether the file is a shared library that `platform` can load.
+bool is_library_for(const std::filesystem::path& path, std::string_view platform);
 
 /// Whether a file is named like a shared library.
 bool is_library_name(std::string_view name);
@@ -32,10 +35,10 @@ bool is_library_name(std::string_view name);
 /// `cudnn64_9.dll`.
 std::string library_stem(std::string_view name);
 
-/// The file that a library of this stem has on `platform`, without a version.
+/// The unversioned file name of a library on `platform`.
 std::string library_name(std::string_view stem, std::string_view platform);
 
-/// The major version of CUDA that a library was linked with; 0 if it does not show.
+/// The major version of CUDA that a library was linked with; 0 if unknown.
 int cuda_major_of(const Binary& binary);
 
 }  // namespace ortune

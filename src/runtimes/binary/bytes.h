@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/endian.h"
 #include "runtimes/binary/binary.h"
 
 namespace ortune {
@@ -30,11 +31,7 @@ class Bytes {
   [[nodiscard]] std::uint64_t u64(std::uint64_t offset) const { return little(offset, 8); }
 
   [[nodiscard]] std::uint64_t big_u32(std::uint64_t offset) const {
-    std::uint64_t value = 0;
-    for (const char byte : part(offset, 4).content_) {
-      value = (value << 8U) | static_cast<unsigned char>(byte);
-    }
-    return value;
+    return big_endian(part(offset, 4).content_);
   }
 
   /// Up to the next zero byte.
@@ -46,10 +43,7 @@ class Bytes {
 
  private:
   [[nodiscard]] std::uint64_t little(std::uint64_t offset, unsigned width) const {
-    const std::string_view bytes = part(offset, width).content_;
-    std::uint64_t value = 0;
-    while (width-- > 0) value = (value << 8U) | static_cast<unsigned char>(bytes[width]);
-    return value;
+    return little_endian(part(offset, width).content_);
   }
 
   std::string_view content_;

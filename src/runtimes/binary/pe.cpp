@@ -10,7 +10,7 @@ const char* pe_platform(std::uint64_t machine) {
   return machine == 0xAA64 ? "windows-arm64" : "another processor";
 }
 
-/// A file as it would lie in memory, which is what its tables refer to.
+/// Maps virtual addresses, which the PE tables use, to places in the file.
 struct Image {
   [[nodiscard]] Bytes at(std::uint64_t address) const {
     for (std::uint64_t offset = 0;; offset += kPeSectionSize) {

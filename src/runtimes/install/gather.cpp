@@ -38,11 +38,6 @@ bool is_wanted(const fs::path& path) {
          name == "plugins.xml" || name.ends_with(".cat");
 }
 
-bool is_for(const fs::path& file, const std::string& platform) {
-  const auto binary = read_binary(file);
-  return binary && std::ranges::count(binary->platforms, platform) > 0;
-}
-
 bool leaves_archive(const ArchiveEntry& entry) {
   std::string name = entry.name;
   std::ranges::replace(name, '\\', '/');
@@ -52,7 +47,7 @@ bool leaves_archive(const ArchiveEntry& entry) {
   return !is_contained_path((from / entry.link).lexically_normal().generic_string());
 }
 
-/// Archives have no links, or have lost them, so a library takes the name that others ask it by.
+/// Renames each library to its soname if another one needs that. Archives lack the usual symlinks.
 void name_by_soname(const fs::path& folder) {
   std::set<std::string> needed;
   std::map<std::string, fs::path> offered;
@@ -94,7 +89,8 @@ void unpack(const Context& context, const fs::path& archive, const Installed& st
     const fs::path target = staged.folder / fs::path(name).filename();
     if (!entry->is_file || !is_wanted(name)) continue;
     // Some packages have a folder for each of several processors.
-    if (is_file(target) && (!is_library_name(name) || is_for(target, staged.build.platform))) {
+    if (is_file(target) &&
+        (!is_library_name(name) || is_library_for(target, staged.build.platform))) {
       continue;
     }
     discard(target);

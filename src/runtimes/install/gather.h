@@ -1,7 +1,7 @@
 #pragma once
 
-// Puts a build's libraries and licences side by side in `staged.folder`, and lists them in
-// `staged.files`. No name from outside is ever used as a path, and no link is made.
+// Copies a build's libraries and licences into `staged.folder`, without subfolders, and lists them
+// in `staged.files`. Paths from an archive are never followed, and no links are created.
 
 #include <filesystem>
 #include <string>
@@ -10,17 +10,17 @@
 
 namespace ortune {
 
-/// Whether it is a file, and no shared library.
+/// Whether the path is a file other than a shared library.
 bool is_archive(const std::filesystem::path& path);
 
-/// Throws Error (`integrity`) for an archive that is damaged, or has an entry that leaves it.
+/// Throws Error (`integrity`) if the archive is damaged, or an entry points outside it.
 void gather_archive(const Context& context, const std::filesystem::path& archive,
                     Installed& staged);
 
-/// From a library, or a folder that has one. A system's files are listed, but not copied.
+/// Gathers from a library or a folder. The files of a system runtime are listed but not copied.
 void gather_folder(const Context& context, const std::filesystem::path& source, Installed& staged);
 
-/// What stands for the hash of an archive where there is none.
+/// A hash of the list of files, for a build that did not come from an archive.
 std::string listing_hash(const Installed& staged);
 
 }  // namespace ortune

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/files.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "base/version_number.h"
@@ -46,7 +45,7 @@ std::string version_in_name(const std::string& name) {
   return numbers.size() == 3 ? fmt::format("{}.{}.{}", numbers[0], numbers[1], numbers[2]) : "";
 }
 
-/// Only a library for this platform can be asked.
+/// Loads the library to read its version. For another platform, the file's name has to do.
 std::string ask_version(Installed& staged) {
   if (staged.build.kind() != RuntimeKind::runtime) return {};
   if (staged.build.platform != platform::name()) return version_in_name(staged.library);
@@ -67,7 +66,7 @@ void identify(Installed& staged) {
   }
   if (staged.trust == Trust::catalogue) return;
   const std::string actual = ask_version(staged);
-  // A version such as `1.24.0+avx512` may say more than the library does.
+  // A version such as `1.24.0+avx512` is more specific than the library's own, so it is kept.
   const bool extends = !actual.empty() && version_numbers(build.version) == version_numbers(actual);
   if (!actual.empty() && !extends) {
     if (!RuntimeSpec{.version = build.version}.matches({.version = actual})) {

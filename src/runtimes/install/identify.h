@@ -4,8 +4,8 @@
 
 namespace ortune {
 
-/// Finds the main library of a staged build, checks that it is what its names say, and fills in
-/// the version and providers where the catalogue does not vouch for them. Throws if it is unfit.
+/// Finds a staged build's main library, and throws unless it fits the flavour and platform. For a
+/// build outside the catalogue, also fills in the version and providers.
 void identify(Installed& staged);
 
 }  // namespace ortune

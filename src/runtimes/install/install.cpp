@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/files.h"
 #include "base/named.h"
 #include "base/platform/system.h"
-#include "base/strings.h"
 #include "ortune/error.h"
 #include "runtimes/binary/binary.h"
 #include "runtimes/install/gather.h"
@@ -21,11 +18,11 @@
 namespace ortune {
 namespace {
 
-bool is_whole(const Context& context, const Installed& installed) {
+bool is_undamaged(const Context& context, const Installed& installed) {
   return !installed.damage && check_hashes(context, installed).empty();
 }
 
-/// Whether the store has what is asked for, as far as that can be told without fetching it.
+/// Whether the installed build satisfies the request, as far as can be told without a download.
 bool satisfies(const Installed& installed, const InstallRequest& request) {
   const RuntimeBuild& wanted = request.build;
   if (!wanted.compute_capabilities.empty() &&
@@ -55,7 +52,7 @@ bool commit(const Context& context, const Installed& staged, bool replace) {
         "give this one a name of its own, or pass `--force` to replace that one");
   }
   if (earlier && same && !removed && Json(earlier->build) == Json(staged.build) &&
-      is_whole(context, *earlier)) {
+      is_undamaged(context, *earlier)) {
     return false;
   }
   if (const auto unused = try_evict(folder)) {
@@ -67,7 +64,7 @@ bool commit(const Context& context, const Installed& staged, bool replace) {
     throw Error(ErrorCode::io, failure, "a running process uses another build of that name",
                 "stop it first, or give this one a name of its own");
   }
-  // Its users keep the files they have open, and find equal ones under the same names.
+  // The build is in use, so replace it file by file. Open files stay valid, and new ones are equal.
   make_folder(folder);
   for (const fs::path& file : list_folder(staged.folder)) {
     if (file.filename() != kManifest) move_path(file, folder / file.filename());
@@ -89,10 +86,11 @@ Json install_build(const Context& context, const InstallRequest& request) {
   const auto is_there = [&]() -> Json {
     const auto lease = is_folder(folder) ? take_lease(context, folder) : platform::File();
     const auto installed = request.build.version.empty() ? std::nullopt : read_installed(folder);
-    if (!installed || !satisfies(*installed, request) || !is_whole(context, *installed)) return {};
+    if (!installed || !satisfies(*installed, request) || !is_undamaged(context, *installed))
+      return {};
     return {{"build", installed->build}, {"changed", false}};
   };
-  // Asked before any lock is taken, so that a store that cannot be written passes too.
+  // Check before locking, so that an installed build also works in a read-only store.
   if (Json reply = is_there(); !reply.is_null()) return reply;
   sweep(context, request.build.platform);
   const auto lock = lock_path(context, staging_folder(folder), request.build.id());

@@ -9,8 +9,8 @@
 
 namespace ortune {
 
-/// Fetches, checks and unpacks a build, which then appears in the store in one step. Returns the
-/// `build` in full, and whether anything `changed`.
+/// Downloads, verifies and unpacks a build, which then appears in the store atomically. Returns the
+/// complete `build`, and whether anything `changed`.
 Json install_build(const Context& context, const InstallRequest& request);
 
 /// Compares every file with the manifest, and looks for files that it does not list.

@@ -8,7 +8,7 @@ namespace ortune {
 
 struct Obtained {
   std::filesystem::path path;  ///< An archive, a library or a folder.
-  RuntimeBuild build;          ///< With the source and origin that it came from in the end.
+  RuntimeBuild build;          ///< With the source and origin that were actually used.
   Trust trust = Trust::first_use;
 };
 
@@ -16,7 +16,7 @@ struct Obtained {
 Obtained obtain(const Context& context, const InstallRequest& request,
                 const std::filesystem::path& staging);
 
-/// What to call a build in progress reports.
+/// A build's name in progress reports.
 std::string label_of(const RuntimeBuild& build);
 
 }  // namespace ortune

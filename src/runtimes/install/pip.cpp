@@ -17,40 +17,41 @@
 namespace ortune {
 namespace {
 
-using Words = std::vector<std::string>;
+using Strings = std::vector<std::string>;
 
 constexpr const char* kHint =
     "check the version, and that Python 3 with pip is installed and online; or copy the file here "
     "and pass it to `ortune runtime install --from`";
 
-Words usual_tags(const std::string& platform) {
+Strings usual_tags(const std::string& platform) {
   const bool arm = platform.ends_with("arm64");
   if (platform.starts_with("windows")) return {arm ? "win_arm64" : "win_amd64"};
   // pip adds the older versions of macOS by itself, but not those of glibc.
   if (platform.starts_with("macos")) return {arm ? "macosx_26_0_arm64" : "macosx_26_0_x86_64"};
-  Words tags;
+  Strings tags;
   for (const int glibc : {17, 27, 28, 31, 34, 35, 38, 39}) {
     tags.push_back(fmt::format("manylinux_2_{}_{}", glibc, arm ? "aarch64" : "x86_64"));
   }
   return tags;
 }
 
-/// Makes pip pick the very file that the build names, or else the usual one.
-Words selection(const RuntimeBuild& build) {
+/// The pip arguments that select the wheel named in `build.origin`, or else the platform's usual
+/// one.
+Strings selection_arguments(const RuntimeBuild& build) {
   // The index has only a small source package for TensorRT, whose build fetches NVIDIA's wheel.
   if (is_tensorrt_package(build) && build.platform == platform::name()) {
     return {"wheel", "--wheel-dir"};
   }
   std::string python = "3.12";
-  Words tags = usual_tags(build.platform);
-  if (const Words parts = split(build.origin.substr(0, build.origin.rfind('.')), '-');
+  Strings tags = usual_tags(build.platform);
+  if (const Strings parts = split(build.origin.substr(0, build.origin.rfind('.')), '-');
       parts.size() >= 5) {
     const std::string& interpreter = parts[parts.size() - 3];
     if (interpreter.starts_with("cp3")) python = "3." + interpreter.substr(3);
     tags = split(parts.back(), '.');
   }
-  Words words{"download", "--only-binary=:all:", "--implementation=cp",
-              "--python-version=" + python};
+  Strings words{"download", "--only-binary=:all:", "--implementation=cp",
+                "--python-version=" + python};
   for (const std::string& tag : tags) words.push_back("--platform=" + tag);
   words.emplace_back("--dest");
   return words;
@@ -59,21 +60,17 @@ Words selection(const RuntimeBuild& build) {
 /// The largest wheel under `folder`, whole or still growing.
 std::pair<fs::path, std::uint64_t> find_wheel(const fs::path& folder) {
   std::pair<fs::path, std::uint64_t> largest;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().extension() != ".whl") continue;
-    const std::uint64_t size = entry->file_size(error);
-    if (!error && size >= largest.second) largest = {entry->path(), size};
+  for (const fs::path& file : list_files_below(folder)) {
+    const auto size = file.extension() == ".whl" ? size_of_file(file) : std::nullopt;
+    if (size && *size >= largest.second) largest = {file, *size};
   }
   return largest;
 }
 
 Error failure_of(std::string_view output, const std::string& message) {
-  const Words lines = split(trim(output), '\n');
+  const Strings lines = split(trim(output), '\n');
   for (const std::string& line : lines) {
-    if (contains(line, "No space left") || contains(line, "quota exceeded") ||
-        contains(line, "File too large")) {
+    if (contains_any(line, {"No space left", "quota exceeded", "File too large"})) {
       return {ErrorCode::io, message, std::string(trim(line)),
               "free some space, or use another disk; ORTUNE_HOME moves the store"};
     }
@@ -101,7 +98,7 @@ fs::path download_wheel(const Context& context, const RuntimeBuild& build,
       // pip reports no progress to a program, but its temporary file can be watched.
       .environment = {"TMPDIR=" + staging.string(), "PYTHONSAFEPATH=1",
                       "PIP_REQUIRE_VIRTUALENV=0"}};
-  for (std::string& word : selection(build)) command.arguments.push_back(std::move(word));
+  for (std::string& word : selection_arguments(build)) command.arguments.push_back(std::move(word));
   command.arguments.insert(command.arguments.end(),
                            {wheels.string(), "--quiet", "--no-input", "--no-deps", "--no-cache-dir",
                             "--disable-pip-version-check", "--retries=2",

@@ -13,12 +13,12 @@
 namespace ortune {
 namespace {
 
-/// Files on this machine are the user's to rebuild, so only downloads are held to their past.
+/// Only downloads must match an earlier hash. The user may rebuild local files.
 bool is_download(const RuntimeBuild& build) {
   return is_official(build) || build.source == RuntimeSource::url;
 }
 
-/// It outlives the build, so that removing and installing again does not start afresh.
+/// The file with the first download's hash. It survives removing and reinstalling the build.
 fs::path record_of(const Context& context, const RuntimeBuild& build) {
   return store_root(context) / "trusted" / Hasher().add(build.origin).hex();
 }
@@ -41,20 +41,16 @@ void check_hash(const Context& context, const InstallRequest& request, const std
         fmt::format("its SHA-256 is {}, not {}", actual, build.sha256), hint);
   }
   build.sha256 = actual;
-  // An official wheel is itself, whatever its file has been called.
+  // Recognise an official wheel by its hash, even if the file was renamed.
   for (const CatalogueEntry& entry : catalogue()) {
     if (entry.sha256 != actual || entry.platform != build.platform ||
         entry.flavour != build.flavour ||
         !RuntimeSpec{.version = build.version}.matches(entry.build())) {
       continue;
     }
-    build = {build.flavour,
-             std::string(entry.version),
-             build.platform,
-             RuntimeSource::wheel,
-             std::string(entry.file),
-             actual,
-             build.compute_capabilities};
+    const std::vector<std::string> capabilities = build.compute_capabilities;
+    build = entry.build();
+    build.compute_capabilities = capabilities;
     staged.trust = Trust::catalogue;
   }
   context.log(LogLevel::debug, fmt::format("`{}` has the SHA-256 {}", build.origin, actual));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where no hash is known, the first download's is recorded, and later ones must match it.
+// Trust on first use: without a known hash, the first download's is recorded for later ones.
 
 #include <string>
 
@@ -8,8 +8,7 @@
 
 namespace ortune {
 
-/// Compares `actual` with the hash that `staged` is to have, if it has one, and then sets that.
-/// Throws Error (`integrity`).
+/// Records `actual` as the hash of `staged`. Throws Error (`integrity`) if another was expected.
 void check_hash(const Context& context, const InstallRequest& request, const std::string& actual,
                 Installed& staged);
 

@@ -25,7 +25,7 @@ ArchiveReader::ArchiveReader(const std::filesystem::path& path, Formats formats)
     : path_(path),
       file_(platform::File::open(path)),
       archive_(archive_read_new(), archive_read_free) {
-  // The streaming reader would take an archive that is cut between two files for a whole one.
+  // The streaming ZIP reader would not notice an archive that is truncated between two files.
   archive_read_support_format_zip_seekable(archive_.get());
   if (formats == Formats::any) {
     archive_read_support_format_tar(archive_.get());

@@ -17,9 +17,7 @@ std::string hash_like(const std::string& expected, const fs::path& path) {
 }
 
 bool has_content(const FileRequest& request, const fs::path& path) try {
-  std::error_code error;
-  return fs::file_size(path, error) == request.size && !error &&
-         hash_like(request.hash, path) == request.hash;
+  return size_of_file(path) == request.size && hash_like(request.hash, path) == request.hash;
 } catch (const Error& error) {
   if (error.code() == ErrorCode::internal) throw;
   return false;  // Unreadable; a download still works.
@@ -39,14 +37,13 @@ bool copy_local(const FileRequest& request, const fs::path& partial) {
 }
 
 [[noreturn]] void reject(const FileRequest& request, const fs::path& partial, std::string cause) {
-  std::error_code ignored;
-  fs::remove(partial, ignored);
+  discard(partial);
   throw Error(ErrorCode::integrity, fmt::format("the download of {} is damaged", request.label),
               std::move(cause), "run again; if it repeats, a proxy or mirror is changing the file");
 }
 
-/// Appends what `partial` lacks. Without a hash, the size is not known either.
-int complete(const Context& context, const FileRequest& request, const fs::path& partial) {
+/// Downloads the rest of `partial`. If the request has no hash, its size is unknown too.
+int resume_download(const Context& context, const FileRequest& request, const fs::path& partial) {
   const bool sized = !request.hash.empty();
   const auto file = platform::File::append(partial);
   Progress progress{.label = request.label,
@@ -55,24 +52,21 @@ int complete(const Context& context, const FileRequest& request, const fs::path&
                     .total = request.size};
   if (sized && progress.done >= request.size) return kHttpOk;
   Stopwatch since_report;
-  const HttpBody body{.size = [&] { return progress.done; },
-                      .clear =
-                          [&] {
-                            file.truncate();
-                            progress.done = 0;
-                          },
-                      .append =
-                          [&](std::string_view chunk) {
-                            progress.done += chunk.size();
-                            if (sized && progress.done > request.size) {
-                              reject(request, partial,
-                                     fmt::format("it is longer than {} bytes", request.size));
-                            }
-                            file.write(chunk);
-                            if (since_report.seconds() < 0.05) return;
-                            context.report(progress);
-                            since_report = {};
-                          }};
+  HttpBody body{.size = [&] { return progress.done; }};
+  body.clear = [&] {
+    file.truncate();
+    progress.done = 0;
+  };
+  body.append = [&](std::string_view chunk) {
+    progress.done += chunk.size();
+    if (sized && progress.done > request.size) {
+      reject(request, partial, fmt::format("it is longer than {} bytes", request.size));
+    }
+    file.write(chunk);
+    if (since_report.seconds() < 0.05) return;
+    context.report(progress);
+    since_report = {};
+  };
   const int status = http_get(context, request.url, request.token, body).status;
   file.sync();
   progress.finished = true;
@@ -81,9 +75,10 @@ int complete(const Context& context, const FileRequest& request, const fs::path&
 }
 
 int download(const Context& context, const FileRequest& request, const fs::path& partial) {
-  // An earlier run may have left a bad start, so a mismatch earns one try from the beginning.
+  // An earlier run may have left a damaged prefix, so after a mismatch, retry once from the start.
   for (bool last = false;; last = true) {
-    if (const int status = complete(context, request, partial); status != kHttpOk) return status;
+    if (const int status = resume_download(context, request, partial); status != kHttpOk)
+      return status;
     const std::string actual = hash_like(request.hash, partial);
     if (actual == request.hash) return kHttpOk;
     if (last) {
@@ -94,28 +89,25 @@ int download(const Context& context, const FileRequest& request, const fs::path&
 }
 
 TextResponse fetch_part(const Context& context, const TextRequest& request) {
-  struct Enough : std::exception {};
+  struct RangeComplete : std::exception {};
   TextResponse response{.status = kHttpOk};
   std::uint64_t position = request.offset;
-  const HttpBody body{
-      .size = [&] { return position; },
-      .clear =
-          [&] {
-            response.body.clear();
-            position = 0;
-          },
-      .append =
-          [&](std::string_view chunk) {
-            const std::uint64_t early = request.offset - std::min(position, request.offset);
-            position += chunk.size();
-            if (early >= chunk.size()) return;
-            response.body += chunk.substr(early, request.length - response.body.size());
-            if (response.body.size() == request.length) throw Enough();
-          }};
+  HttpBody body{.size = [&] { return position; }};
+  body.clear = [&] {
+    response.body.clear();
+    position = 0;
+  };
+  body.append = [&](std::string_view chunk) {
+    const std::uint64_t early = request.offset - std::min(position, request.offset);
+    position += chunk.size();
+    if (early >= chunk.size()) return;
+    response.body += chunk.substr(early, request.length - response.body.size());
+    if (response.body.size() == request.length) throw RangeComplete();
+  };
   try {
     const HttpResult result = http_get(context, request.url, request.token, body);
     return {.status = result.status, .body = response.body, .refusal = result.refusal};
-  } catch (const Enough&) {
+  } catch (const RangeComplete&) {
     return response;
   }
 }
@@ -126,20 +118,18 @@ TextResponse fetch_text(const Context& context, const TextRequest& request) {
   if (request.length > 0) return fetch_part(context, request);
   constexpr std::size_t kLimit = std::size_t{64} << 20U;
   TextResponse response;
-  // Reporting a size of 0 makes a retry start again: a generated page cannot be resumed.
-  const HttpBody body{.size =
-                          [&] {
-                            response.body.clear();
-                            return std::uint64_t{0};
-                          },
-                      .clear = [] {},
-                      .append =
-                          [&](std::string_view chunk) {
-                            response.body += chunk;
-                            if (response.body.size() <= kLimit) return;
-                            throw Error(ErrorCode::network, "the server's answer is too long",
-                                        "it is over 64 MB", "check HF_ENDPOINT");
-                          }};
+  HttpBody body{.clear = [] {}};
+  // A generated page cannot be resumed. Reporting a size of 0 makes a retry start again.
+  body.size = [&] {
+    response.body.clear();
+    return std::uint64_t{0};
+  };
+  body.append = [&](std::string_view chunk) {
+    response.body += chunk;
+    if (response.body.size() <= kLimit) return;
+    throw Error(ErrorCode::network, "the server's answer is too long", "it is over 64 MB",
+                "check HF_ENDPOINT");
+  };
   const HttpResult result = http_get(context, request.url, request.token, body);
   response.status = result.status;
   response.refusal = result.refusal;
@@ -152,7 +142,7 @@ TextResponse fetch_text(const Context& context, const TextRequest& request) {
 
 int fetch_unknown(const Context& context, const std::string& url, const fs::path& file,
                   const std::string& label) {
-  return complete(context, {.url = url, .label = label}, file);
+  return resume_download(context, {.url = url, .label = label}, file);
 }
 
 bool is_in_place(const FileRequest& request) { return has_content(request, request.destination); }

@@ -60,7 +60,7 @@ class Attempt {
 
   [[nodiscard]] long status() const { return info<long>(CURLINFO_RESPONSE_CODE); }
   [[nodiscard]] bool accepted() const { return status() == kHttpOk || status() == kPartialContent; }
-  /// The Hub says when its window ends instead: `RateLimit: "api";r=0;t=55`.
+  /// Seconds to wait. Instead of Retry-After, the Hub sends `RateLimit: "api";r=0;t=55`.
   [[nodiscard]] double retry_after() const {
     constexpr std::string_view kSpent = "r=0;t=";
     const std::string limit = header("RateLimit");
@@ -99,7 +99,8 @@ class Attempt {
     return parse_integer<long>(limit).value_or(30);
   }
 
-  /// Nothing if libcurl's own will do. In a wheel, that is where another system keeps them.
+  /// The CA bundle to use, or nullopt for libcurl's default. That default path may not exist when
+  /// libcurl comes from a wheel that was built on another distribution.
   static std::optional<std::string> certificates() {
     for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
       if (auto bundle = platform::get_variable(name)) return bundle;
@@ -155,8 +156,8 @@ bool is_transient(long status) {
   return status == 408 || status == kRangeNotSatisfiable || status == 429 || status >= 500;
 }
 
-/// How many tries in a row may end this way without bringing any data.
-int patience(CURLcode code) {
+/// How many consecutive attempts may fail with this code without receiving any data.
+int most_attempts(CURLcode code) {
   switch (code) {
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_URL_MALFORMAT:
@@ -204,7 +205,7 @@ HttpResult http_get(const Context& context, const std::string& url, const std::s
 
     failures = body.size() > furthest ? 1 : failures + 1;
     furthest = std::max(furthest, body.size());
-    if (failures >= patience(code)) {
+    if (failures >= most_attempts(code)) {
       throw Error(ErrorCode::network, fmt::format("cannot download {}", without_credentials(url)),
                   attempt.describe(code), hint_for(code));
     }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 
+#include "base/platform/file.h"
 #include "base/strings.h"
 #include "ortune/error.h"
 
@@ -14,7 +15,13 @@ inline std::string extension_of(const std::filesystem::path& path) {
   return ascii_lower(path.extension().string());
 }
 
-/// Whether an output's name ends in `first`. Throws unless it ends in that or in `second`.
+/// Opens an output file, or standard output for `-`.
+inline platform::AtomicFile open_output(const std::filesystem::path& path) {
+  if (path == "-") return platform::AtomicFile(platform::File::standard_output());
+  return platform::AtomicFile(path);
+}
+
+/// Whether an output's extension is `first`. Throws unless it is `first` or `second`.
 inline bool picks_format(const std::filesystem::path& path, const char* first, const char* second) {
   const std::string extension = extension_of(path);
   if (extension == first || extension == second) return extension == first;

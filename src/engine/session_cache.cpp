@@ -1,0 +1,247 @@
+#include "engine/session_cache.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "engine/cache_key.h"
+#include "engine/session_loader.h"
+#include "graph/single_file.h"
+#include "models/model_files.h"
+#include "store/cache_seal.h"
+#include "store/private_copy.h"
+#include "store/store.h"
+
+namespace ortune {
+namespace {
+
+// Names in a cache entry. kDerived holds the optimised or compiled graph. It is written under a
+// lock, and is valid once sealed. kUnusable in it marks a graph that saves but does not load.
+constexpr const char* kDerived = "graph";
+constexpr const char* kUnusable = "unusable";
+constexpr const char* kCompiling = "compiling";  // Never created; only its lock file is.
+
+/// Optimising a smaller graph takes no longer than looking it up.
+constexpr std::uint64_t kWorthCaching = 4'000'000;
+
+/// Extends the folder's seal on release. A provider keeps writing to its cache after loading, for
+/// example when it builds an engine for a new shape.
+std::shared_ptr<const void> sealer_of(const fs::path& folder) {
+  return {nullptr, [folder](const void*) {
+            try {
+              if (const auto lock = try_lock_path(folder / kCompiling)) extend_seal(folder);
+            } catch (const Error&) {
+              return;  // The seal is stale, so the next load compiles again.
+            }
+          }};
+}
+
+class CachedLoad {
+ public:
+  CachedLoad(const Context& context, const Runtime& runtime, const Model& model,
+             const EngineOptions& options)
+      : context_(context),
+        runtime_(runtime),
+        model_(model),
+        options_(options),
+        cpu_only_(is_cpu_only(options.providers)),
+        loader_(context, runtime, model, options, session_) {
+    extras_.in_shared_pool = session_.environment.has_pool;
+    if (options.profile) extras_.profile_prefix = scratch() / "profile";
+  }
+
+  OpenSession open() && {
+    if (!model_.path().empty()) std::ignore = model_.digest();  // Hash before loading.
+    // A model from memory may be confidential, so it is never written to disk.
+    if (options_.cache && !model_.path().empty() && !context_.options().home.empty() &&
+        has_anything_to_cache()) {
+      session_.cache = CacheSlot::open(context_, cache_key(context_, runtime_, model_, options_),
+                                       {.model = model_.name(),
+                                        .runtime = runtime_.id(),
+                                        .providers = texts_of(options_.providers)});
+    }
+    if (session_.cache) {
+      load_cached(*session_.cache);
+    } else {
+      loader_.load(graph_to_load(), extras_);
+    }
+    if (copied_ && compiles()) session_.copy = ModelAccess::files(*copied_).copy;
+    session_.optimization = options_.settings.optimization;
+    return std::move(session_);
+  }
+
+ private:
+  template <class Holds>
+  [[nodiscard]] bool any(Holds holds) const {
+    return std::ranges::any_of(options_.providers, holds);
+  }
+
+  const fs::path& scratch() {
+    if (!session_.scratch) session_.scratch = std::make_unique<ScratchFolder>();
+    return session_.scratch->path();
+  }
+
+  /// Whether to cache the optimised graph. A rewritten graph leaves too little to optimise.
+  [[nodiscard]] bool saves_optimised() const {
+    return cpu_only_ && ModelAccess::files(model_).cached.key.empty() && !options_.profile &&
+           options_.settings.optimization != Optimization::none &&
+           model_.info().bytes >= kWorthCaching &&
+           model_.info().bytes < context_.options().cache_limit / 2;
+  }
+
+  [[nodiscard]] bool saves_context() const {
+    return any([](const auto& each) { return each.spec->ep_context; });
+  }
+
+  [[nodiscard]] bool compiles() const {
+    return any([](const auto& each) { return each.spec->compiles; });
+  }
+
+  [[nodiscard]] bool has_anything_to_cache() const {
+    return context_.options().cache_limit > 0 &&
+           (saves_optimised() || saves_context() ||
+            any([](const auto& each) { return each.has(Role::cache_folder); }));
+  }
+
+  /// The graph file to load. Weights stay mapped, so it is in a place that nothing will overwrite.
+  fs::path graph_to_load() {
+    const GraphInfo& info = model_.info();
+    const bool is_private = ModelAccess::files(model_).copy != nullptr;
+    if (model_.path().empty() || (info.external_files.empty() && !is_private)) return model_.path();
+    // Providers key their caches on the model's path, so the path must be the same on every load.
+    const fs::path& entry = extras_.cache_folder;
+    const bool in_entry = !entry.empty() && !cpu_only_ && !saves_context();
+    if (any([](const auto& each) { return !each.spec->reads_external_weights; }) &&
+        info.bytes < kLargestSingleFile) {
+      fs::path single = (in_entry ? entry : scratch()) / "single.onnx";
+      if (!is_file(single)) {
+        write_single_file(model_.path(), single);
+        ModelAccess::confirm(model_);
+      }
+      return single;
+    }
+    if (in_entry) {
+      fs::path graph = entry / kSourceCopy / model_.path().filename();
+      if (is_file(graph)) return graph;
+      if (try_or_log(context_, [&] {
+            copy_files(context_, model_.path().parent_path(), ModelAccess::graph_files(model_),
+                       graph.parent_path());
+          })) {
+        ModelAccess::confirm(model_);
+        return graph;
+      }
+      discard(graph.parent_path());
+    }
+    if (!copied_) copied_ = ModelAccess::private_copy(context_, model_);
+    return copied_->path();
+  }
+
+  void load_cached(const CacheSlot& cache) {
+    extras_.cache_folder = cache.folder();
+    const bool warm = cache.is_warm();
+    if (saves_optimised() || saves_context()) {
+      load_derived(cache.folder() / kDerived);
+    } else {
+      load_compiled(cache);
+    }
+    if (!warm || !cpu_only_) prune_cache(context_, context_.options().cache_limit);
+  }
+
+  /// Tries to load, and returns the cause of a failure. Rethrows errors unrelated to the cache.
+  std::optional<std::string> try_load(const fs::path& graph, const LoadExtras& extras) {
+    try {
+      loader_.load(graph, extras);
+      return std::nullopt;
+    } catch (const Error& error) {
+      constexpr std::array kOthers = {ErrorCode::cancelled, ErrorCode::integrity, ErrorCode::io};
+      if (std::ranges::count(kOthers, error.code()) > 0 || !loader_.providers_started()) throw;
+      context_.log(LogLevel::debug,
+                   fmt::format("loading through the cache failed: {}", error.cause()));
+      return error.cause();
+    }
+  }
+
+  /// Loads with the provider's own cache. If that fails but an empty one works, it is cleared.
+  void load_compiled(const CacheSlot& cache) {
+    const auto lock = lock_path(context_, cache.folder() / kCompiling, model_.name());
+    if (!is_intact(cache.folder())) {
+      cache.empty();
+      loader_.load(graph_to_load(), extras_);
+      try_or_log(context_, [&] { seal(cache.folder()); });
+    } else if (try_load(graph_to_load(), extras_)) {
+      extras_.cache_folder = scratch();
+      loader_.load(graph_to_load(), extras_);
+      cache.empty();
+    } else {
+      try_or_log(context_, [&] { extend_seal(cache.folder()); });
+    }
+    session_.sealer = sealer_of(cache.folder());
+  }
+
+  /// Loads the optimised or compiled form of the graph, or makes it.
+  void load_derived(const fs::path& folder) {
+    const fs::path graph = folder / "model.onnx";
+    LoadExtras extras = extras_;
+    std::shared_ptr<const PrivateCopy> copy;
+    if (cpu_only_ && !ModelAccess::files(model_).brief && is_file(folder / kSeal)) {
+      std::vector<std::string> names;
+      for (const fs::path& file : list_folder(folder)) names.push_back(file.filename().string());
+      copy = PrivateCopy::make(context_, folder, names);
+      if (!copy) {
+        loader_.load(graph_to_load(), extras_);
+        return;
+      }
+    }
+    if (const fs::path& kept = copy ? copy->folder() : folder; is_intact(kept)) {
+      extras.already_optimised = cpu_only_;
+      const auto failure = try_load(kept / graph.filename(), extras);
+      if (!failure) return;
+      loader_.load(graph_to_load(), extras_);
+      // Some graphs save but do not load again. Mark them, so they are not saved at every start.
+      try_or_log(context_, [&] {
+        const bool intact = is_intact(folder);
+        discard(folder);
+        if (!intact || !cpu_only_) return;
+        make_folder(folder);
+        write_file(folder / kUnusable, *failure);
+      });
+      return;
+    }
+    std::optional<platform::File> lock;
+    const bool writable = try_or_log(context_, [&] {
+      lock = try_lock_path(folder);
+      if (is_intact(folder) || is_file(folder / kUnusable)) lock.reset();
+      if (!lock) return;
+      discard(folder);
+      make_folder(folder);
+    });
+    (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
+    if (writable && lock && !try_load(graph_to_load(), extras)) {
+      try_or_log(context_, [&] { seal(folder); });
+      return;
+    }
+    if (lock) discard(folder);
+    loader_.load(graph_to_load(), extras_);
+  }
+
+  const Context& context_;
+  const Runtime& runtime_;
+  const Model& model_;
+  const EngineOptions& options_;
+  bool cpu_only_;
+  std::optional<Model> copied_;
+  LoadExtras extras_;
+  OpenSession session_;
+  SessionLoader loader_;
+};
+
+}  // namespace
+
+OpenSession load_through_cache(const Context& context, const Runtime& runtime, const Model& model,
+                               const EngineOptions& options) {
+  return CachedLoad(context, runtime, model, options).open();
+}
+
+}  // namespace ortune
