@@ -39,5 +39,6 @@ struct Work {
 // From the typed members of the public options.
 Work work_of(const TuneOptions& options);
 Work work_of(const ExplainOptions& options);
+OptionValues decoder_option(const std::string& decoder);
 
 }  // namespace ortune

@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <future>
 
-#include "base/strings.h"
 #include "engine/rewritten.h"
+#include "models/bundle_format.h"
 #include "pipeline/generate.h"
 #include "pipeline/rows.h"
 #include "plan/recipe.h"
-#include "tasks/names.h"
 #include "tasks/tensors/independence.h"
 
 namespace ortune {
@@ -60,13 +59,13 @@ std::function<bool()> independence_of(const Context& context, const Model& model
 }
 
 /// Takes out the settings that cut or pad calls, unless that cannot show in the results.
-void settle_rows(const GraphUse& task, const std::function<bool()>& independent,
+void settle_rows(const GraphUse& task, Batching batching, const std::function<bool()>& independent,
                  Settings& settings) {
   if (!settings.length_buckets.empty() && task.promises.mask.empty()) {
     throw Error(ErrorCode::invalid_argument, "this model's inputs cannot be padded in length",
                 "that takes a text task, and an `attention_mask`", "leave out `--length-buckets`");
   }
-  const bool cuts = task.key.name == kTensorsTask && settings.batch > 0;
+  const bool cuts = batching == Batching::rows && settings.batch > 0;
   const bool pads = !settings.buckets.empty() || !settings.length_buckets.empty();
   if ((!cuts && !pads) || independent()) return;
   if (cuts) settings.batch = 0;
@@ -74,28 +73,28 @@ void settle_rows(const GraphUse& task, const std::function<bool()>& independent,
   settings.length_buckets.clear();
 }
 
-/// Pictures run one at a time, unless a batch cannot show in their results.
-void settle_pictures(const Model& model, const std::function<bool()>& independent,
+/// Items run one at a time, unless a batch cannot show in their results.
+void settle_items(const Model& model, const std::function<bool()>& independent,
                      Settings& settings) {
   if (settings.batch <= 1) return;
   if (has_row_inputs(model)) {
     if (!independent()) settings.batch = 1;
   } else if (scales_whole_batch(model.info())) {
-    throw Error(ErrorCode::unsupported, "pictures would change each other's results",
+    throw Error(ErrorCode::unsupported, "the inputs of a batch would change each other's results",
                 "the batch size is fixed, and dynamic quantisation takes one scale from all of it",
                 "use a batch of 1, or the FP32 model");
   }
 }
 
 Loaded load_as(const Context& context, const Model& model, const GraphUse& task,
-               Configured configured, const SessionOptions& options, const Adjust& adjust) {
+               Batching batching, Configured configured, const SessionOptions& options) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
   const auto independent = independence_of(context, model, configured);
-  settle_rows(task, independent, configuration.settings);
-  adjust(configuration.settings, given, providers);
-  if (task.key.name == kClassifyTask) settle_pictures(model, independent, configuration.settings);
+  settle_rows(task, batching, independent, configuration.settings);
+  task.adjust(configuration.settings, given, providers);
+  if (batching == Batching::items) settle_items(model, independent, configuration.settings);
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
   const Model graph =
@@ -107,7 +106,7 @@ Loaded load_as(const Context& context, const Model& model, const GraphUse& task,
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   } catch (const ProviderError& error) {
     // Once there is a profile, TensorRT wants one for the tensors between its partitions too.
-    if (!options.ranges.empty() || given.empty() || !contains(error.cause(), "shape profiles")) {
+    if (!options.ranges.empty() || given.empty() || error.reason() != ProviderError::Reason::incomplete_profile) {
       throw;
     }
     context.log(LogLevel::warning,
@@ -156,11 +155,12 @@ void with_fallback(const Context& context, const Model& model, const GraphUse& t
   }
 }
 
-Loaded load(const Context& context, const Model& model, const GraphUse& task,
-            const SessionOptions& options, const Adjust& adjust) {
+Loaded load_graph(const Context& context, const Model& model, const GraphUse& task,
+                  Batching batching, const SessionOptions& options) {
+  const Context own = context_for(context, model);
   Loaded loaded;
-  with_fallback(context, model, task, options, [&](Configured configured) {
-    loaded = load_as(context, model, task, std::move(configured), options, adjust);
+  with_fallback(own, model, task, options, [&](Configured configured) {
+    loaded = load_as(own, model, task, batching, std::move(configured), options);
   });
   return loaded;
 }

@@ -62,17 +62,6 @@ std::vector<Loss> neighbours_lost(const Results& reference, const Results& actua
   return losses;
 }
 
-Measured averaged(Losses losses) {
-  Quality quality;
-  for (const auto& [key, all] : losses) {
-    Loss sum{0, 0};
-    for (const Loss& each : all) sum = {sum.amount + each.amount, sum.weight + each.weight};
-    const double mean = sum.amount / std::max(1.0, sum.weight);
-    quality[key] = key == kWordError ? mean : 1 - mean;
-  }
-  return {quality, std::move(losses)};
-}
-
 /// Less their mean. Equal scores share the middle of their places.
 Numbers ranks_of(const Results& results) {
   Numbers ranks(results.size());
@@ -85,11 +74,6 @@ Numbers ranks_of(const Results& results) {
     each = static_cast<double>((same.begin() - sorted.begin()) - (sorted.end() - same.end()));
   }
   return ranks;
-}
-
-std::ptrdiff_t class_of(const Tensors& outputs) {
-  const Numbers logits = outputs[0].tensor.to_doubles();
-  return std::ranges::max_element(logits) - logits.begin();
 }
 
 std::size_t edit_distance(const std::vector<std::string>& a, const std::vector<std::string>& b) {
@@ -113,6 +97,17 @@ bool is_unspaced(char32_t code) {
 }
 
 }  // namespace
+
+Measured averaged(Losses losses) {
+  Quality quality;
+  for (const auto& [key, all] : losses) {
+    Loss sum{0, 0};
+    for (const Loss& each : all) sum = {sum.amount + each.amount, sum.weight + each.weight};
+    const double mean = sum.amount / std::max(1.0, sum.weight);
+    quality[key] = key == kWordError ? mean : 1 - mean;
+  }
+  return {quality, std::move(losses)};
+}
 
 Measured embedding_quality(const Results& reference, const Results& actual) {
   std::vector<Loss> losses(reference.size());
@@ -139,14 +134,6 @@ Measured ranking_quality(const Results& reference, const Results& actual) {
     losses[i].amount = unrelated ? 1 : count * std::pow(before[i] - after[i], 2) / 2;
   }
   return averaged({{kSpearman, losses}});
-}
-
-Measured class_quality(const Results& reference, const Results& actual) {
-  std::vector<Loss> losses(reference.size());
-  for (std::size_t i = 0; i < reference.size(); ++i) {
-    losses[i].amount = class_of(reference[i]) == class_of(actual[i]) ? 0 : 1;
-  }
-  return averaged({{kTop1, losses}});
 }
 
 Measured transcript_quality(const Results& reference, const Results& actual) {

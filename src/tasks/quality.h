@@ -52,11 +52,12 @@ struct Limit {
   double steepness = 1;
 };
 
+/// The measures that are means of these losses.
+Measured averaged(Losses losses);
+
 Measured embedding_quality(const Results& reference, const Results& actual);
 /// The score is the first number of the first output.
 Measured ranking_quality(const Results& reference, const Results& actual);
-/// The first output holds the logits.
-Measured class_quality(const Results& reference, const Results& actual);
 /// The first output holds the text.
 Measured transcript_quality(const Results& reference, const Results& actual);
 Measured tensor_quality(const Results& reference, const Results& actual);

@@ -77,7 +77,8 @@ struct TaskSpec {
   const Schema* options;
 
   /// How near some answers are to the reference's, and how near `close` and `fast` must be.
-  Measured (*measure)(const Results& reference, const Results& actual);
+  /// `measure` is null where it depends on the model, and Task::measure() is overridden.
+  Measured (*measure)(const Results& reference, const Results& actual) = nullptr;
   std::vector<Limit> limits;
 
   TaskFit (*fits)(const Model& model);

@@ -18,7 +18,6 @@
 #include "models/hub.h"
 #include "models/layout.h"
 #include "ortune/error.h"
-#include "ortune/transcriber.h"
 #include "plan/recipe.h"
 #include "runtimes/build.h"
 #include "runtimes/lease.h"
@@ -26,6 +25,7 @@
 #include "store/file_hashes.h"
 #include "store/requests.h"
 #include "store/store.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {
@@ -57,10 +57,9 @@ class Packer {
     for (const Model& module : modules) {
       const std::string graph = add_graph(module);
       if (modules.size() == 1) manifest_.graph = graph;
-      if (!SpeechModules::is_speech(module)) continue;
-      const auto speech = SpeechModules::open(context_, module, options_.decoder);
-      for (const Model& each : {speech.encoder, speech.decoder}) add_graph(each);
-      if (speech.decoder_with_past) add_graph(*speech.decoder_with_past);
+      for (const Module& each : modules_of(context_, module, decoder_option(options_.decoder))) {
+        if (!each.role.empty()) add_graph(each.model);
+      }
     }
     const ModelFiles& files = ModelAccess::files(first);
     add_notices(files.folders.back(), "model");
@@ -203,9 +202,9 @@ class Packer {
   [[nodiscard]] Model variant_for(const std::vector<Model>& modules, const Plan& plan,
                                   const Rewrite& rewrite) const {
     const Model& own = *std::ranges::find(modules, plan.model_digest, &Model::digest);
-    if (rewrite.module != "decoder") return variant_named(context_, own, rewrite);
-    return variant_named(context_, SpeechModules::open(context_, own, options_.decoder).decoder,
-                         rewrite);
+    const std::vector<Module> all = modules_of(context_, own, decoder_option(options_.decoder));
+    const auto named = std::ranges::find(all, rewrite.module, &Module::role);
+    return variant_named(context_, named == all.end() ? own : named->model, rewrite);
   }
 
   void add_build(const RuntimeBuild& build) {

@@ -6,9 +6,9 @@
 #include "config/search.h"
 #include "models/variants.h"
 #include "ortune/error.h"
-#include "ortune/transcriber.h"
 #include "runtimes/locate.h"
 #include "store/store.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {
@@ -21,12 +21,9 @@ void add_all_below(const fs::path& folder, std::vector<fs::path>& files) {
   }
 }
 
-/// The graphs that are used together with `model`.
-std::vector<Model> speech_graphs(const Context& context, const Model& model,
-                                 const std::string& decoder) try {
-  if (!SpeechModules::is_speech(model)) return {};
-  const SpeechModules speech = SpeechModules::open(context, model, decoder);
-  return {speech.encoder, speech.decoder, speech.decoder_with_past.value_or(speech.decoder)};
+std::vector<Module> modules_at_hand(const Context& context, const Model& model,
+                                    const ReadOptions& options) try {
+  return modules_of(context, model, decoder_option(options.decoder));
 } catch (const Error&) {
   return {};  // Whatever needs them will say what is wrong.
 }
@@ -42,7 +39,9 @@ std::vector<Model> with_companions(const Context& context, const std::vector<Mod
                                    const ReadOptions& options) {
   std::vector<Model> all = models;
   for (const Model& model : models) {
-    std::ranges::move(speech_graphs(context, model, options.decoder), std::back_inserter(all));
+    for (const Module& module : modules_at_hand(context, model, options)) {
+      if (!module.role.empty()) all.push_back(module.model);
+    }
   }
   for (std::size_t i = 0, given = all.size(); options.variants && i < given; ++i) {
     for (const Variant& variant : variants_of(all[i])) {

@@ -166,29 +166,11 @@ void read_timm(const Json& config, DeclaredImages& declared) {
   declared.preprocessing = steps;
 }
 
-std::vector<std::string> labels_in(const Json& config) {
-  if (const Json& names = member(config, "label_names"); names.is_array()) {
-    std::vector<std::string> labels = names;
-    for (std::string& label : labels) {
-      label = member_or(member(config, "label_descriptions"), label, label);
-    }
-    return labels;
-  }
-  const Json& by_index = member(config, "id2label");
-  std::vector<std::string> labels(by_index.size());
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    labels[i] = member_or<std::string>(by_index, std::to_string(i), "");
-  }
-  return labels;
-}
-
 }  // namespace
 
 DeclaredImages read_declared_images(const ModelFiles& files) {
   DeclaredImages declared;
   const std::string model_type = with_side_file(files, "config.json", [&](const Json& config) {
-    declared.labels = labels_in(config);
-    declared.multi_label = member(config, "problem_type") == "multi_label_classification";
     // Older files of timm have these at the top.
     const Json& timm = config.contains("input_size") ? config : member(config, "pretrained_cfg");
     if (member(timm, "input_size").is_array()) read_timm(timm, declared);

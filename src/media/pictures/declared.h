@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "media/pictures/preprocessing.h"
 #include "models/model_files.h"
@@ -16,8 +15,6 @@ struct DeclaredImages {
   bool has_statistics = false;  ///< Whether its mean and deviation are declared too.
   bool has_crop = true;         ///< False if it leaves each picture a shape of its own.
   std::string problem;          ///< What they say that ortune cannot follow.
-  std::vector<std::string> labels;
-  bool multi_label = false;
 };
 
 DeclaredImages read_declared_images(const ModelFiles& files);

@@ -9,7 +9,6 @@
 #include "media/pictures/declared.h"
 #include "media/pictures/processors.h"
 #include "ortune/error.h"
-#include "tasks/probabilities.h"
 
 namespace ortune {
 namespace {
@@ -140,19 +139,6 @@ void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options,
   take(options.deviation, steps.deviation);
 }
 
-std::vector<std::string> choose_labels(const ImageGraph& graph, const ClassifyOptions& options,
-                                       const DeclaredImages& declared) {
-  const auto fit = [&](const std::vector<std::string>& labels) {
-    return graph.classes == 0 || std::ssize(labels) == graph.classes;
-  };
-  if (options.labels.empty()) return fit(declared.labels) ? declared.labels : options.labels;
-  if (fit(options.labels)) return options.labels;
-  throw Error(
-      ErrorCode::invalid_argument, "the labels do not fit the model",
-      fmt::format("there are {}, and it has {} classes", options.labels.size(), graph.classes),
-      "give one label for each class, in order");
-}
-
 }  // namespace
 
 ClassifyOptions with_assumptions(const Context& context, const Model& model,
@@ -185,15 +171,10 @@ ImageSpec ImageSpec::of(const Model& model, const ClassifyOptions& options) {
   steps.filter = options.resample.value_or(steps.filter);
   choose_statistics(graph, options, steps);
   steps.bgr = options.bgr.value_or(steps.bgr);
-  return {.graph = graph,
-          .preprocessing = steps,
-          .labels = choose_labels(graph, options, declared),
-          .multi_label = declared.multi_label,
-          .probabilities = gives_probabilities(model, graph.output)};
-}
-
-TaskKey ImageSpec::key() const {
-  return {kClassifyTask, {{"preprocessing", preprocessing.describe()}}};
+  Classes classes =
+      Classes::of(model, graph.output, static_cast<std::size_t>(graph.classes), options.labels);
+  classes.may_be_probabilities = graph.may_give_probabilities;
+  return {graph, steps, std::move(classes)};
 }
 
 }  // namespace ortune

@@ -1,12 +1,11 @@
-// The part of ImageSpec that runs for each picture.
+#include "tasks/classify/image_tensors.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
+#include <array>
+#include <random>
 
+#include "base/copy.h"
 #include "base/half.h"
-#include "ortune/error.h"
-#include "tasks/classify/image_spec.h"
 
 namespace ortune {
 namespace {
@@ -38,72 +37,64 @@ void lay_out(const ImageSpec& spec, const std::vector<std::uint8_t>& rgb, const 
   }
 }
 
-bool is_distribution(std::span<const double> values) {
-  constexpr double kSlack = 0.02;  // Enough for a softmax in half precision.
-  return std::ranges::min(values) >= 0 &&
-         std::abs(std::accumulate(values.begin(), values.end(), 0.0) - 1) < kSlack;
-}
-
-std::vector<double> scores_of(const ImageSpec& spec, std::span<const double> outputs) {
-  std::vector<double> scores(outputs.begin(), outputs.end());
-  // The second covers a softmax that more arithmetic follows, as in an ensemble.
-  if (spec.probabilities || (spec.graph.may_give_probabilities && is_distribution(outputs))) {
-    return scores;
-  }
-  if (spec.multi_label || scores.size() == 1) {
-    for (double& score : scores) score = 1 / (1 + std::exp(-score));
-    return scores;
-  }
-  const double largest = std::ranges::max(outputs);
-  for (double& score : scores) score = std::exp(score - largest);
-  const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
-  for (double& score : scores) score /= sum;
-  return scores;
-}
-
 }  // namespace
 
-Tensor ImageSpec::allocate(std::size_t rows) const {
-  return {graph.type, graph.shape(graph.rows > 0 ? graph.rows : static_cast<std::int64_t>(rows),
-                                  preprocessing.size)};
-}
-
-void ImageSpec::write(const Tensor& image, const Tensor& input, std::size_t row) const {
-  std::vector<std::uint8_t> rgb = preprocessing.frame(image);
-  if (graph.channels == 1) make_grey(rgb);
-  const Tensor target = input.rows(row, 1);
-  if (graph.type == DataType::float32) {
-    lay_out(*this, rgb, target, [](float value) { return value; });
-  } else if (graph.type == DataType::float16) {
-    lay_out(*this, rgb, target, to_half);
+Tensor image_input(const ImageSpec& spec, const Picture& picture) {
+  std::vector<std::uint8_t> rgb;
+  if (picture.resized) {
+    const auto pixels = picture.pixels.data<std::uint8_t>();
+    rgb.assign(pixels.begin(), pixels.end());
   } else {
-    lay_out(*this, rgb, target, [](float value) { return static_cast<std::uint8_t>(value); });
+    rgb = spec.preprocessing.frame(picture.pixels);
   }
+  if (spec.graph.channels == 1) make_grey(rgb);
+  const Tensor input(spec.graph.type, spec.graph.shape(1, spec.preprocessing.size));
+  if (spec.graph.type == DataType::float32) {
+    lay_out(spec, rgb, input, [](float value) { return value; });
+  } else if (spec.graph.type == DataType::float16) {
+    lay_out(spec, rgb, input, to_half);
+  } else {
+    lay_out(spec, rgb, input, [](float value) { return static_cast<std::uint8_t>(value); });
+  }
+  return input;
 }
 
-Predictions ImageSpec::rank(std::span<const double> outputs, std::size_t top) const {
-  if (!std::ranges::all_of(outputs, [](double each) { return std::isfinite(each); })) {
-    throw Error(ErrorCode::invalid_model, "the model gives no class for an image",
-                "its output has NaN or Inf",
-                "check `--mean` and `--std`, or use a variant of it with more precision");
+Tensors image_batch(const ImageSpec& spec, std::span<const Tensor> inputs) {
+  const std::int64_t rows = std::max<std::int64_t>(spec.graph.rows, std::ssize(inputs));
+  if (rows == 1) return {{spec.graph.input, inputs[0]}};
+  const Tensor batch(spec.graph.type, spec.graph.shape(rows, spec.preprocessing.size));
+  auto end = batch.mutable_bytes().begin();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    end = copy_block(inputs[row % std::ssize(inputs)].bytes(), end);
   }
-  const std::vector<double> scores = scores_of(*this, outputs);
-  std::vector<std::size_t> order(outputs.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto best = std::span(order).first(std::min(top, order.size()));
-  std::partial_sort(order.begin(), order.begin() + std::ssize(best), order.end(),
-                    [&](std::size_t a, std::size_t b) {
-                      return outputs[a] != outputs[b] ? outputs[a] > outputs[b] : a < b;
-                    });
-  Predictions predictions;
-  predictions.reserve(best.size());
-  for (const std::size_t index : best) {
-    predictions.push_back({.index = index,
-                           .label = labels.size() == outputs.size() ? labels[index] : "",
-                           .score = static_cast<float>(scores[index]),
-                           .logit = static_cast<float>(outputs[index])});
+  return {{spec.graph.input, batch}};
+}
+
+Tensor generate_image(std::size_t index) {
+  constexpr std::int64_t kSide = 256;
+  constexpr int kDiscs = 24;
+  // The engine's sequence is the same everywhere, unlike those of the standard's distributions.
+  std::mt19937 random(static_cast<std::uint32_t>(index));
+  const auto below = [&](std::int64_t limit) {
+    return static_cast<std::int64_t>(random()) % limit;
+  };
+  Tensor image(DataType::uint8, {kSide, kSide, 3});
+  const auto pixels = image.mutable_data<std::uint8_t>();
+  for (int disc = 0; disc < kDiscs; ++disc) {
+    const std::array<std::int64_t, 6> drawn{below(176),   below(176),   below(176),
+                                            below(kSide), below(kSide), below(kSide / 4)};
+    const std::int64_t radius = disc == 0 ? 2 * kSide : drawn[5];  // The first is the background.
+    for (std::int64_t at = 0; at < kSide * kSide; ++at) {
+      const std::int64_t x = (at % kSide) - drawn[3];
+      const std::int64_t y = (at / kSide) - drawn[4];
+      if ((x * x) + (y * y) > radius * radius) continue;
+      for (std::int64_t channel = 0; channel < 3; ++channel) {
+        pixels[(at * 3) + channel] =
+            static_cast<std::uint8_t>(drawn[channel] + (at / kSide / 4) + below(16));
+      }
+    }
   }
-  return predictions;
+  return image;
 }
 
 }  // namespace ortune

@@ -1,11 +1,13 @@
 #include "tasks/classify/task.h"
 
 #include <algorithm>
-#include <random>
 
+#include "base/copy.h"
 #include "media/pictures/declared.h"
 #include "ortune/error.h"
 #include "plan/ranges.h"
+#include "tasks/classify/image_tensors.h"
+#include "tasks/classify/loaded_images.h"
 
 namespace ortune {
 namespace {
@@ -26,57 +28,7 @@ Settings image_defaults(int threads, Goal goal) {
   return {.threads = threads, .streams = threads, .batch = 1};
 }
 
-}  // namespace
-
-bool is_image_classifier(const Model& model) {
-  const auto graph = ImageGraph::find(model.info());
-  if (!graph) return false;
-  try {
-    const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
-    return (declared.preprocessing || !declared.problem.empty()) &&
-           (graph->output == "logits" || !declared.labels.empty());
-  } catch (const Error&) {
-    return false;  // Its tensors can be run all the same.
-  }
-}
-
-GraphUse image_task(const ImageSpec& spec) {
-  return {spec.key(), image_defaults, [spec] { return feed_image(spec, generate_image(0)); }};
-}
-
-Tensors feed_image(const ImageSpec& spec, const Tensor& image) {
-  const Tensor input = spec.allocate(1);
-  for (std::int64_t row = 0; row < input.shape()[0]; ++row) spec.write(image, input, row);
-  return {{spec.graph.input, input}};
-}
-
-Tensor generate_image(std::size_t index) {
-  constexpr std::int64_t kSide = 256;
-  constexpr int kDiscs = 24;
-  // The engine's sequence is the same everywhere, unlike those of the standard's distributions.
-  std::mt19937 random(static_cast<std::uint32_t>(index));
-  const auto below = [&](std::int64_t limit) {
-    return static_cast<std::int64_t>(random()) % limit;
-  };
-  Tensor image(DataType::uint8, {kSide, kSide, 3});
-  const auto pixels = image.mutable_data<std::uint8_t>();
-  for (int disc = 0; disc < kDiscs; ++disc) {
-    const std::array<std::int64_t, 6> drawn{below(176),   below(176),   below(176),
-                                            below(kSide), below(kSide), below(kSide / 4)};
-    const std::int64_t radius = disc == 0 ? 2 * kSide : drawn[5];  // The first is the background.
-    for (std::int64_t at = 0; at < kSide * kSide; ++at) {
-      const std::int64_t x = (at % kSide) - drawn[3];
-      const std::int64_t y = (at / kSide) - drawn[4];
-      if ((x * x) + (y * y) > radius * radius) continue;
-      for (std::int64_t channel = 0; channel < 3; ++channel) {
-        pixels[(at * 3) + channel] =
-            static_cast<std::uint8_t>(drawn[channel] + (at / kSide / 4) + below(16));
-      }
-    }
-  }
-  return image;
-}
-
+/// Makes sure that `batch` is never 0, and gives the input a range if a provider compiles for one.
 void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& settings,
                        ShapeRanges& ranges, const Providers& providers) {
   const std::int64_t most = most_rows(model, spec, ranges);
@@ -95,6 +47,91 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   };
   ranges.min_shapes[spec.graph.input] = shape(std::max<std::int64_t>(1, spec.graph.rows));
   ranges.max_shapes[spec.graph.input] = shape(settings.batch);
+}
+
+/// A bare graph fits no better than any other, since only side files tell what it is for.
+TaskFit fits_classify(const Model& model) try {
+  const auto graph = ImageGraph::find(model.info());
+  if (!graph) return TaskFit::none;
+  const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
+  const bool fits = (declared.preprocessing || !declared.problem.empty()) &&
+                    (graph->output == "logits" || !Classes::declared_by(model).labels.empty());
+  return fits ? TaskFit::certain : TaskFit::none;
+} catch (const Error&) {
+  return TaskFit::none;  // Its tensors can be run all the same.
+}
+
+std::shared_ptr<const Task> open_classify(const Context& context, const Model& model,
+                                          const TaskRequest& request) {
+  const auto options = request.options.as<ClassifyTaskOptions>();
+  ImageSpec spec = ImageSpec::of(
+      model, request.only_times ? with_assumptions(context, model, options) : options);
+  return std::make_shared<ClassifyTask>(model, request, std::move(spec), options.top);
+}
+
+}  // namespace
+
+const TaskSpec& classify_task() {
+  static const TaskSpec spec{.name = "classify",
+                             .command = "classify",
+                             .noun = "image",
+                             .inputs = {InputKind::picture},
+                             .result = ResultKind::classes,
+                             .batching = Batching::items,
+                             .options = &schema_of<ClassifyTaskOptions>(),
+                             .limits = {kSameLabels},
+                             .fits = fits_classify,
+                             .open = open_classify};
+  return spec;
+}
+
+ClassifyTask::ClassifyTask(Model model, TaskRequest request, ImageSpec image, int top)
+    : Task(classify_task(), std::move(model), std::move(request)),
+      image_(std::move(image)),
+      top_(top) {}
+
+GraphUse ClassifyTask::use() const {
+  GraphUse use{.defaults = image_defaults};
+  use.key = {std::string(spec().name), {{"preprocessing", image_.preprocessing.describe()}}};
+  use.sample = [this] { return feed(model(), generate(1)); };
+  use.adjust = [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
+    adjust_for_images(model(), image_, settings, ranges, providers);
+  };
+  return use;
+}
+
+Measured ClassifyTask::measure(const Results& reference, const Results& actual) const {
+  return image_.classes.measure(reference, actual);
+}
+
+std::vector<Item> ClassifyTask::generate(std::size_t count) const {
+  std::vector<Item> items;
+  while (items.size() < count) items.emplace_back(Picture{generate_image(items.size())});
+  return items;
+}
+
+Item ClassifyTask::compact(Item item) const {
+  const auto& picture = as<Picture>(item);
+  if (picture.resized) return item;
+  const ImageSize size = image_.preprocessing.size;
+  const Tensor pixels(DataType::uint8, {size.height, size.width, 3});
+  copy_block(image_.preprocessing.frame(picture.pixels),
+             pixels.mutable_data<std::uint8_t>().begin());
+  return Picture{pixels, true};
+}
+
+Tensors ClassifyTask::feed(const Model& /*module*/, std::span<const Item> items) const {
+  std::vector<Tensor> inputs;
+  for (const Item& item : items) {
+    inputs.push_back(image_input(image_, as<Picture>(item)));
+    if (std::ssize(inputs) == image_.graph.rows) break;
+  }
+  return image_batch(image_, inputs);
+}
+
+std::shared_ptr<LoadedTask> ClassifyTask::load(const Context& context,
+                                               const LoadOptions& options) const {
+  return std::make_shared<LoadedImages>(context, *this, options.session);
 }
 
 }  // namespace ortune

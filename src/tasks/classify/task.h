@@ -1,27 +1,34 @@
 #pragma once
 
-#include <span>
-
-#include "engine/configure.h"
 #include "tasks/classify/image_spec.h"
+#include "tasks/classify/options.h"
+#include "tasks/task.h"
 
 namespace ortune {
 
-/// Whether the graph classifies pictures, and its side files say so. ImageSpec::of() asks only the
-/// first, so it also takes a bare graph when the caller knows better.
-bool is_image_classifier(const Model& model);
+const TaskSpec& classify_task();
 
-GraphUse image_task(const ImageSpec& spec);
+class ClassifyTask final : public Task {
+ public:
+  ClassifyTask(Model model, TaskRequest request, ImageSpec image, int top);
 
-/// The graph's inputs for one picture. A graph with a fixed number of rows has it in each.
-Tensors feed_image(const ImageSpec& spec, const Tensor& image);
+  [[nodiscard]] const ImageSpec& image() const { return image_; }
+  [[nodiscard]] int top() const { return top_; }
 
-/// Picture `index` of a series that is always the same: shapes on a gradient, with some noise.
-Tensor generate_image(std::size_t index);
+  [[nodiscard]] GraphUse use() const override;
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return {image_.graph.output};
+  }
+  [[nodiscard]] Measured measure(const Results& reference, const Results& actual) const override;
+  [[nodiscard]] std::vector<Item> generate(std::size_t count) const override;
+  [[nodiscard]] Item compact(Item item) const override;
+  [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override;
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override;
 
-/// Has the last word on `settings`, so that `batch` is never 0, and gives the input a range if a
-/// provider compiles for ranges.
-void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& settings,
-                       ShapeRanges& ranges, const Providers& providers);
+ private:
+  ImageSpec image_;
+  int top_;
+};
 
 }  // namespace ortune

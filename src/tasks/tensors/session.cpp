@@ -5,9 +5,10 @@
 
 #include "base/named.h"
 #include "engine/signature.h"
-#include "models/bundle_format.h"
 #include "ortune/error.h"
+#include "pipeline/generate.h"
 #include "pipeline/rows.h"
+#include "plan/ranges.h"
 #include "pipeline/streams.h"
 #include "tasks/loading.h"
 #include "tasks/tensors/session_access.h"
@@ -19,12 +20,12 @@ namespace {
 Loaded load_tensors(const Context& context, const Model& given, const SessionOptions& options,
                     Callers callers) {
   const Model model = with_fixed_dimensions(given, options.ranges);
-  return load(context, model, tensors_task(model, options.ranges), options,
-              [&](Settings& settings, ShapeRanges&, const Providers&) {
-                // Calls that are not cut can fill several streams only by coming from several
-                // threads.
-                if (settings.batch == 0 && callers == Callers::one) settings.streams = 1;
-              });
+  GraphUse use = tensors_use(model, options.ranges);
+  use.adjust = [&](Settings& settings, ShapeRanges&, const Providers&) {
+    // Calls that are not cut can fill several streams only if they come from several threads.
+    if (settings.batch == 0 && callers == Callers::one) settings.streams = 1;
+  };
+  return load_graph(context, model, use, Batching::rows, options);
 }
 
 /// Buffers for `rows` rows of these outputs; none unless the graph declares the rest of each shape.
@@ -114,7 +115,7 @@ struct Session::Impl {
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
     : impl_(std::make_shared<Impl>(
-          load_tensors(context_for(context, model), model, options, callers))) {}
+          load_tensors(context, model, options, callers))) {}
 
 const Loaded& SessionAccess::loaded(const Session& session) { return session.impl_->loaded; }
 
@@ -144,7 +145,7 @@ bool Session::warm_up() const try {
 const Configuration& Session::configuration() const noexcept { return impl_->configuration; }
 
 std::string Session::fingerprint() const {
-  return fingerprint_of(impl_->engine.model(), {.name = kTensorsTask}, impl_->configuration);
+  return fingerprint_of(impl_->engine.model(), {std::string(tensors_task().name)}, impl_->configuration);
 }
 
 }  // namespace ortune

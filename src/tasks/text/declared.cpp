@@ -170,7 +170,7 @@ bool is_saved_cross_encoder(const ModelFiles& files, const Modules& modules) {
   });
 }
 
-Declared read_from(const ModelFiles& files, bool scores) {
+Declared read_tokenizing(const ModelFiles& files) {
   Declared declared{.tokenizer = tokenizer_settings(files)};
   declared.max_tokens = with_side_file(files, "tokenizer_config.json", [](const Json& config) {
     const auto length = length_member(config, "model_max_length");
@@ -178,6 +178,11 @@ Declared read_from(const ModelFiles& files, bool scores) {
   });
   with_side_file(files, "config.json",
                  [&](const Json& config) { read_positions(config, declared); });
+  return declared;
+}
+
+Declared read_from(const ModelFiles& files, bool scores) {
+  Declared declared = read_tokenizing(files);
   const Modules modules(files);
   if (scores) {
     declared.activation = activation_of(files);
@@ -199,14 +204,24 @@ Declared read_from(const ModelFiles& files, bool scores) {
   return declared;
 }
 
+/// Calls `read` with the files, followed by those of their source model.
+template <class Read>
+Declared with_source_files(const ModelFiles& files, Read read) {
+  const auto source = files.source_files(true);
+  if (!source) return read(files);
+  ModelFiles both = files;
+  both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());
+  return read(both);
+}
+
 }  // namespace
 
 Declared read_declared(const ModelFiles& files, bool scores) {
-  const auto source = files.source_files(true);
-  if (!source) return read_from(files, scores);
-  ModelFiles both = files;
-  both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());
-  return read_from(both, scores);
+  return with_source_files(files, [&](const ModelFiles& all) { return read_from(all, scores); });
+}
+
+Declared read_transformers_files(const ModelFiles& files) {
+  return with_source_files(files, read_tokenizing);
 }
 
 }  // namespace ortune

@@ -42,4 +42,7 @@ struct Declared {
 /// setting that cannot be followed.
 Declared read_declared(const ModelFiles& files, bool scores);
 
+/// The same for the files of transformers alone, which say how texts are tokenized and cut.
+Declared read_transformers_files(const ModelFiles& files);
+
 }  // namespace ortune

@@ -32,8 +32,8 @@ bool pools_itself(const Buckets& engine) {
   return find_named(engine.model().info().outputs, kPooledOutput) != nullptr;
 }
 
-TextRow sample(const TextSpec& spec, std::string_view text) {
-  return spec.scores ? spec.pair_row("a question", text) : spec.row(text, "", TextKind::plain);
+EncodedText sample(const TextSpec& spec, std::string_view text) {
+  return spec.encode(text, "a question", spec.graph.kind.pairs ? spec.call : TextCall());
 }
 
 constexpr std::string_view kShortSample = "a small test";
@@ -56,7 +56,7 @@ std::size_t Encoder::find_width() const {
   const auto& shape = require_output(engine_.model().info(), output_).shape;
   const std::int64_t declared = shape && !shape->empty() ? shape->back().size.value_or(0) : 0;
   if (declared > 0) return static_cast<std::size_t>(declared);
-  const TextRow text = sample(spec_, "a");
+  const EncodedText text = sample(spec_, "a");
   return static_cast<std::size_t>(run(std::array{&text}).shape().back());
 }
 
@@ -66,22 +66,16 @@ std::size_t Encoder::whole_dimensions() const {
 
 bool Encoder::graph_normalizes() const {
   constexpr double kSlack = 2e-3;  // Enough for half precision.
-  if (spec_.scores || spec_.pooling != Pooling::graph) return false;
+  if (spec_.graph.kind.logits || spec_.pooling != Pooling::graph) return false;
   return std::ranges::all_of(
       std::array<std::string_view, 2>{"a", kShortSample}, [&](std::string_view words) {
-        const TextRow text = sample(spec_, words);
+        const EncodedText text = sample(spec_, words);
         return std::abs(length_of(run(std::array{&text}).rows(0, 1).data<float>()) - 1) < kSlack;
       });
 }
 
 std::size_t Encoder::find_dimensions() const {
   const std::string& name = engine_.model().name();
-  if (spec_.scores && width_ != 1) {
-    throw Error(ErrorCode::invalid_model,
-                fmt::format("`{}` is not a cross-encoder for ranking", name),
-                fmt::format("it gives {} scores for a pair", width_),
-                "use a model with one label, or run this one with `ortune run`");
-  }
   std::size_t size = width_;
   for (const Dense& layer : spec_.dense) {
     if (layer.inputs() != size) {
@@ -100,7 +94,7 @@ std::size_t Encoder::find_dimensions() const {
   return spec_.kept_dimensions > 0 ? std::min(spec_.kept_dimensions, size) : size;
 }
 
-void Encoder::finish(const TextRow& text, std::span<const float> output,
+void Encoder::finish(const EncodedText& text, std::span<const float> output,
                      std::span<float> vector) const {
   const std::size_t tokens = pooling_ == Pooling::graph ? 1 : text.ids.size();
   const std::span<const float> pooled =
@@ -116,9 +110,9 @@ void Encoder::finish(const TextRow& text, std::span<const float> output,
   if (spec_.normalize || (normalizes_ && shortens())) normalize(vector);
 }
 
-Tensor Encoder::run(std::span<const TextRow* const> texts) const {
+Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
   std::size_t longest = 0;
-  for (const TextRow* text : texts) longest = std::max(longest, text->ids.size());
+  for (const EncodedText* text : texts) longest = std::max(longest, text->ids.size());
   // Beyond the limit, a model may have no positions.
   const std::size_t bucket = bucket_for(engine_.settings().length_buckets, longest);
   const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id(),
@@ -134,40 +128,24 @@ Tensor Encoder::run(std::span<const TextRow* const> texts) const {
                 fmt::format("the output `{}` does not hold vectors", output_),
                 fmt::format("its shape is {} for ids of shape {}", to_string(shape),
                             to_string(inputs[0].tensor.shape())),
-                "export the model for `feature-extraction`");
+                fmt::format("export the model for `{}`", spec_.graph.kind.exported_for()));
   }
   return as_float32(outputs[0].tensor);
 }
 
-void Encoder::encode(std::span<const TextRow> texts, const Batch& batch,
-                     const Tensor& vectors) const {
-  std::vector<const TextRow*> members(batch.size());
-  std::ranges::transform(batch, members.begin(), [&](std::size_t i) { return &texts[i]; });
-  const Tensor output = run(members);
+std::vector<std::vector<float>> Encoder::encode(std::span<const EncodedText* const> texts) const {
+  const Tensor output = run(texts);
   const StageTimer timer(engine_.context(), Step::postprocessing);
-  const auto reject = [&](const char* cause) {
-    return Error(ErrorCode::runtime,
-                 fmt::format("`{}` gave no usable vector", engine_.model().name()), cause,
-                 "try the model's FP32 graph, or export it again");
-  };
   if (std::cmp_not_equal(output.shape().back(), width_)) {
-    throw reject("its width is not the one that the graph declares");
+    throw Error(ErrorCode::runtime, fmt::format("`{}` gave no usable vector", engine_.model().name()),
+                "its width is not the one that the graph declares", "export it again");
   }
-
   const std::size_t stride = output.size() / static_cast<std::size_t>(output.shape()[0]);
-  for (std::size_t row = 0; row < batch.size(); ++row) {
-    const auto vector =
-        vectors.mutable_data<float>().subspan(batch[row] * dimensions_, dimensions_);
-    finish(*members[row], output.data<float>().subspan(row * stride, stride), vector);
-    if (!std::ranges::all_of(vector, [](float value) { return std::isfinite(value); })) {
-      throw reject("it holds NaN or Inf");
-    }
+  std::vector<std::vector<float>> vectors(texts.size(), std::vector<float>(dimensions_));
+  for (std::size_t row = 0; row < texts.size(); ++row) {
+    finish(*texts[row], output.data<float>().subspan(row * stride, stride), vectors[row]);
   }
-}
-
-Tensor Encoder::allocate(std::size_t rows) const {
-  return {DataType::float32,
-          {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(dimensions_)}};
+  return vectors;
 }
 
 bool Encoder::skips_padding() const {
@@ -175,23 +153,19 @@ bool Encoder::skips_padding() const {
 }
 
 bool Encoder::is_invariant() const {
-  const std::array texts{sample(spec_, kShortSample), sample(spec_, kLongSample),
-                         sample(spec_, kShortSample)};
-  const Tensor alone = allocate(1);
-  const Tensor together = allocate(texts.size());
-  encode(texts, {0}, alone);
-  encode(texts, {0, 1}, together);
-  encode(texts, {1, 2}, together);
+  const EncodedText shorter = sample(spec_, kShortSample);
+  const EncodedText longer = sample(spec_, kLongSample);
+  const std::vector<float> alone = encode(std::array{&shorter})[0];
   // The distance that goes with the gate's cosine, so that a change of length counts too.
-  const double length = length_of(alone.data<float>());
-  const double limit = spec_.scores ? Gate().max_relative_error * std::hypot(length, 1)
-                                    : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
-  return std::ranges::all_of(std::array<std::size_t, 2>{0, 2}, [&](std::size_t row) {
-    std::vector<float> difference(dimensions_);
-    std::ranges::transform(together.rows(row, 1).data<float>(), alone.data<float>(),
-                           difference.begin(), std::minus{});
-    return length_of(difference) <= limit;
-  });
+  const double length = length_of(alone);
+  const double limit = spec_.graph.kind.logits ? Gate().max_relative_error * std::hypot(length, 1)
+                                               : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
+  const auto is_near = [&](std::vector<float> vector) {
+    std::ranges::transform(vector, alone, vector.begin(), std::minus{});
+    return length_of(vector) <= limit;
+  };
+  return is_near(encode(std::array{&shorter, &longer})[0]) &&
+         is_near(encode(std::array{&longer, &shorter})[1]);
 }
 
 }  // namespace ortune

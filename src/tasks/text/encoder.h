@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "pipeline/buckets.h"
-#include "pipeline/token_batches.h"
 #include "tasks/text/text_spec.h"
 
 namespace ortune {
@@ -14,11 +14,10 @@ class Encoder {
  public:
   Encoder(const TextSpec& spec, const Buckets& engine);
 
-  /// Writes the vector of `texts[i]` to row `i` of `vectors`, for each `i` in `batch`.
-  void encode(std::span<const TextRow> texts, const Batch& batch, const Tensor& vectors) const;
+  /// A vector for each text. NaN and Inf are passed on.
+  [[nodiscard]] std::vector<std::vector<float>> encode(
+      std::span<const EncodedText* const> texts) const;
 
-  /// Float32 `[rows, dimensions()]`.
-  [[nodiscard]] Tensor allocate(std::size_t rows) const;
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
   [[nodiscard]] bool shortens() const { return dimensions_ < whole_dimensions(); }
   /// Whether vectors have unit length, be it from the graph.
@@ -30,13 +29,13 @@ class Encoder {
   [[nodiscard]] bool is_invariant() const;
 
  private:
-  [[nodiscard]] Tensor run(std::span<const TextRow* const> texts) const;
+  [[nodiscard]] Tensor run(std::span<const EncodedText* const> texts) const;
   [[nodiscard]] std::size_t find_width() const;
   [[nodiscard]] std::size_t whole_dimensions() const;
   [[nodiscard]] std::size_t find_dimensions() const;
   [[nodiscard]] bool graph_normalizes() const;
   /// From the graph's output for one text.
-  void finish(const TextRow& text, std::span<const float> output, std::span<float> vector) const;
+  void finish(const EncodedText& text, std::span<const float> output, std::span<float> vector) const;
 
   const TextSpec& spec_;
   const Buckets& engine_;

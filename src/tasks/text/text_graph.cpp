@@ -15,13 +15,12 @@ namespace {
 constexpr std::array kKnownInputs = {"input_ids", "attention_mask", "token_type_ids",
                                      "position_ids"};
 
-[[noreturn]] void reject(const Model& model, bool scores, std::string cause) {
+[[noreturn]] void reject(const Model& model, const TextModelKind& kind, std::string cause) {
   throw Error(ErrorCode::invalid_model,
-              fmt::format("`{}` is not a {}", model.name(),
-                          scores ? "cross-encoder" : "text embedding model"),
+              fmt::format("`{}` is not a {}", model.name(), kind.noun),
               std::move(cause),
               fmt::format("export it for `{}`, or run it on tensors with `ortune run`",
-                          scores ? "text-classification" : "feature-extraction"));
+                          kind.exported_for()));
 }
 
 /// The first of the usual names that the graph has; else its first float output of this rank.
@@ -41,13 +40,13 @@ std::string find_output(const GraphInfo& graph, std::initializer_list<const char
 }
 
 template <class T>
-void fill(const Tensor& tensor, std::string_view name, std::span<const TextRow* const> texts,
+void fill(const Tensor& tensor, std::string_view name, std::span<const EncodedText* const> texts,
           std::int32_t padding_id, int first_position) {
   const auto values = tensor.mutable_data<T>();
   const auto length = static_cast<std::size_t>(tensor.shape()[1]);
   for (std::size_t row = 0; row * length < values.size(); ++row) {
     // Rows beyond the texts, in a graph of fixed size, repeat the last one.
-    const TextRow& text = *texts[std::min(row, texts.size() - 1)];
+    const EncodedText& text = *texts[std::min(row, texts.size() - 1)];
     const TokenIds& ids = text.ids;
     const auto line = values.subspan(row * length, length);
     if (name == "input_ids") {
@@ -68,14 +67,15 @@ void fill(const Tensor& tensor, std::string_view name, std::span<const TextRow* 
 
 }  // namespace
 
-TextGraph::TextGraph(const Model& model, bool scores)
-    : token_output(find_output(model.info(), {"last_hidden_state", "token_embeddings"}, 3)),
+TextGraph::TextGraph(const Model& model, const TextModelKind& expected)
+    : kind(expected),
+      token_output(find_output(model.info(), {"last_hidden_state", "token_embeddings"}, 3)),
       pooled_output(find_output(model.info(), {"sentence_embedding"}, 2)) {
   const GraphInfo& graph = model.info();
   const ValueInfo* ids = find_named(graph.inputs, "input_ids");
   if (ids == nullptr) {
     reject(
-        model, scores,
+        model, kind,
         fmt::format("it has no input `input_ids`, only {}", quoted_list(names_of(graph.inputs))));
   }
   for (const ValueInfo& input : graph.inputs) {
@@ -84,7 +84,7 @@ TextGraph::TextGraph(const Model& model, bool scores)
     if (known) {
       inputs.push_back(input);
     } else if (!input.optional) {
-      reject(model, scores,
+      reject(model, kind,
              fmt::format("it needs the input `{}` ({}), which a text does not give", input.name,
                          describe(input)));
     }
@@ -93,17 +93,17 @@ TextGraph::TextGraph(const Model& model, bool scores)
     fixed_rows = static_cast<std::size_t>((*ids->shape)[0].size.value_or(0));
     fixed_length = static_cast<std::size_t>((*ids->shape)[1].size.value_or(0));
   }
-  if (scores) {
+  if (kind.logits) {
     if (find_named(graph.outputs, "logits") == nullptr) {
       reject(
-          model, scores,
+          model, kind,
           fmt::format("it has no output `logits`, only {}", quoted_list(names_of(graph.outputs))));
     }
     token_output.clear();
     pooled_output = "logits";
   }
   if (token_output.empty() && pooled_output.empty()) {
-    reject(model, scores,
+    reject(model, kind,
            fmt::format("none of its outputs ({}) holds hidden states",
                        quoted_list(names_of(graph.outputs))));
   }
@@ -111,10 +111,10 @@ TextGraph::TextGraph(const Model& model, bool scores)
   if (!token_output.empty() && pooled_output != "sentence_embedding") pooled_output.clear();
 }
 
-Tensors TextGraph::feed(std::span<const TextRow* const> texts, std::int32_t padding_id,
+Tensors TextGraph::feed(std::span<const EncodedText* const> texts, std::int32_t padding_id,
                         std::size_t least_length) const {
   std::size_t length = fixed_length > 0 ? fixed_length : std::max<std::size_t>(least_length, 1);
-  for (const TextRow* text : texts) length = std::max(length, text->ids.size());
+  for (const EncodedText* text : texts) length = std::max(length, text->ids.size());
   const Shape shape{static_cast<std::int64_t>(std::max(texts.size(), fixed_rows)),
                     static_cast<std::int64_t>(length)};
   Tensors tensors;

@@ -11,22 +11,35 @@
 namespace ortune {
 
 /// One text, or one pair of texts, as the model gets it.
-struct TextRow {
+struct EncodedText {
   TokenIds ids;
   TokenIds types;  ///< Empty means all 0.
   bool truncated = false;
   std::size_t unpooled = 0;  ///< How many tokens at its start are left out of pooling.
 };
 
+/// What a task expects of a text encoder.
+struct TextModelKind {
+  /// The task that Optimum exports it for.
+  [[nodiscard]] const char* exported_for() const {
+    return logits ? "text-classification" : "feature-extraction";
+  }
+
+  const char* noun;     ///< For messages.
+  bool logits = false;  ///< It gives `logits`, and not hidden states.
+  bool pairs = false;   ///< It takes a query with each text.
+};
+
 /// The inputs and outputs of a text encoder.
 struct TextGraph {
-  /// Throws if the model does not take token ids and give vectors or, with `scores`, logits.
-  explicit TextGraph(const Model& model, bool scores = false);
+  /// Throws if the model does not take token ids and give what `expected` says.
+  TextGraph(const Model& model, const TextModelKind& expected);
 
   /// The inputs for one batch, padded on the right.
-  [[nodiscard]] Tensors feed(std::span<const TextRow* const> texts, std::int32_t padding_id,
+  [[nodiscard]] Tensors feed(std::span<const EncodedText* const> texts, std::int32_t padding_id,
                              std::size_t least_length = 0) const;
 
+  TextModelKind kind;
   std::vector<ValueInfo> inputs;
   std::size_t fixed_rows = 0;    ///< 0 if dynamic.
   std::size_t fixed_length = 0;  ///< 0 if dynamic.

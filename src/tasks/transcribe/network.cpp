@@ -11,6 +11,7 @@
 #include "tasks/loading.h"
 #include "tasks/transcribe/append_in_place.h"
 #include "tasks/transcribe/floats.h"
+#include "tasks/transcribe/samples.h"
 #include "tasks/transcribe/task.h"
 
 namespace ortune {
@@ -70,12 +71,16 @@ SessionOptions with_runtime(const Context& context, const SpeechSpec& spec,
   return session;
 }
 
+/// The logits, as float32.
+Tensor run_decoder(const Engine& engine, const DecoderGraph::Call& call) {
+  engine.run_into(call.inputs, call.outputs);
+  return converted(call.outputs.front().tensor, DataType::float32);
+}
+
 }  // namespace
 
-Network::Network(const Context& context, const SpeechSpec& spec, const SessionOptions& session,
-                 CallObserver observer)
+Network::Network(const Context& context, const SpeechSpec& spec, const SessionOptions& session)
     : spec_(spec),
-      observer_(std::move(observer)),
       stepper_(spec.modules.decoder_with_past ? *spec.modules.decoder_with_past
                                               : spec.modules.decoder),
       features_type_(
@@ -107,7 +112,7 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SessionOp
                   proven ? configuration_.providers : std::vector<std::string>{"cpu"},
                   own.value_or(SessionOptions{.cache = options.cache}));
   };
-  with_fallback(context, spec.modules.encoder, speech_task(spec), options, attempt);
+  with_fallback(context, spec.modules.encoder, speech_use(spec), options, attempt);
 }
 
 void Network::load_decoders_apart(const Context& context, const SessionOptions& session) try {
@@ -115,7 +120,7 @@ void Network::load_decoders_apart(const Context& context, const SessionOptions& 
                               .providers = session.providers,
                               .fallback = session.fallback,
                               .use_saved_plan = false};
-  with_fallback(context, stepper_, speech_task(spec_), target, [&](const Configured& configured) {
+  with_fallback(context, stepper_, speech_use(spec_), target, [&](const Configured& configured) {
     const Configuration& chosen = configured.configuration;
     load_decoders(context, configured.runtime, configuration_.settings, chosen.providers, session);
     std::ranges::copy(chosen.passed_over, std::back_inserter(configuration_.passed_over));
@@ -136,7 +141,7 @@ void Network::load_decoders(const Context& context, const Runtime& runtime,
   const bool in_place = DecoderGraph(stepper_, spec_.shape).cache_type() == DataType::float32 &&
                         is_cpu_only(parse_providers(providers)) &&
                         wanted.optimization >= Optimization::extended &&
-                        session.cache.value_or(true) && session.ranges.empty() && !observer_;
+                        session.cache.value_or(true) && session.ranges.empty();
   const auto finish = [&](const Model& graph) {
     if (!in_place) return graph;
     // Whether it can be done depends on the runtime.
@@ -159,7 +164,6 @@ void Network::load_decoders(const Context& context, const Runtime& runtime,
 
 Tensor Network::encode(const Tensor& features) const {
   const Tensors inputs{{kFeatures, converted(features, features_type_)}};
-  if (observer_) observer_(spec_.modules.encoder, inputs);
   return encoder_->run(inputs, {&hidden_name_, 1}).at(0).tensor;
 }
 
@@ -167,18 +171,11 @@ DecoderCache Network::make_cache(std::size_t rows) const {
   return {spec_.shape, first_graph_->cache_type(), rows};
 }
 
-Tensor Network::run(const Engine& engine, const Model& module,
-                    const DecoderGraph::Call& call) const {
-  if (observer_) observer_(module, call.inputs);
-  engine.run_into(call.inputs, call.outputs);
-  return converted(call.outputs.front().tensor, DataType::float32);
-}
-
 Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Token> prompt,
                       const Tensor& hidden) const {
   cache.length = prompt.size();
   Tensor logits =
-      run(*first_, spec_.modules.decoder, first_graph_->start(cache, row, prompt, hidden));
+      run_decoder(*first_, first_graph_->start(cache, row, prompt, hidden));
   for (std::size_t entry = 0; step_graph_->appends() && entry < cache.entries(); ++entry) {
     copy_positions(cache.text(entry, row, 1, cache.length, cache.side), text_row(cache, entry, row),
                    cache.length);
@@ -187,7 +184,7 @@ Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Toke
 }
 
 Tensor Network::step(DecoderCache& cache, std::span<const Token> tokens) const {
-  Tensor logits = run(*step_, stepper_, step_graph_->step(cache, tokens));
+  Tensor logits = run_decoder(*step_, step_graph_->step(cache, tokens));
   ++cache.length;
   if (!step_graph_->appends()) cache.side = !cache.side;
   return logits;

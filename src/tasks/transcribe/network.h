@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <span>
 
@@ -9,16 +8,11 @@
 
 namespace ortune {
 
-/// Is shown the inputs of each call before it is made, from any thread. They are views of buffers
-/// that the next call overwrites. `module` is one of SpeechSpec::modules.
-using CallObserver = std::function<void(const Model& module, const Tensors& inputs)>;
-
 /// The modules of a Whisper model, loaded. Safe to call from several threads, each with its cache.
 class Network {
  public:
   /// `spec` must outlive it.
-  Network(const Context& context, const SpeechSpec& spec, const SessionOptions& session,
-          CallObserver observer = {});
+  Network(const Context& context, const SpeechSpec& spec, const SessionOptions& session);
 
   [[nodiscard]] Tensor encode(const Tensor& features) const;
 
@@ -44,11 +38,8 @@ class Network {
   /// Where the steps keep a row's text.
   [[nodiscard]] Tensor text_row(const DecoderCache& cache, std::size_t entry,
                                 std::size_t row) const;
-  [[nodiscard]] Tensor run(const Engine& engine, const Model& module,
-                           const DecoderGraph::Call& call) const;
 
   const SpeechSpec& spec_;
-  CallObserver observer_;
   const Model& stepper_;
   DataType features_type_;
   std::string hidden_name_;

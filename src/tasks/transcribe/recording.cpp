@@ -89,7 +89,7 @@ void Recording::emit(std::span<const Token> tokens, std::size_t start, std::size
   // What the model places after the end of the audio, it has made up.
   if (start >= window_ || trim(segment.text).empty()) return;
   transcript_.tokens += words.size();
-  heard_ = true;
+  has_words_ = true;
   if (on_segment_) {
     on_segment_(segment);
     return;
@@ -113,7 +113,7 @@ std::size_t Recording::emit_timed(std::span<const Token> tokens) {
     }
     opening = at;
   }
-  // A segment that was left open is heard again, whole, in the next window.
+  // A segment that was left open is decoded again, whole, in the next window.
   if (reach > 0) return std::min(reach, window_);
   if (!tokens.empty()) emit(tokens, time_at(0), window_);
   return window_;
@@ -127,10 +127,10 @@ void Recording::accept(const Hypothesis& hypothesis) {
     } else {
       emit(hypothesis.tokens(), 0, window_);
     }
-    // What a full window did not reach is heard again in the next.
+    // What a full window did not reach is decoded again in the next.
     if (hypothesis.looped() || (hypothesis.is_full() && reach == window_)) ++transcript_.loops;
   }
-  if (!heard_) language = given_language_;
+  if (!has_words_) language = given_language_;
   advance(reach);
 }
 

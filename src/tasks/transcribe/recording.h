@@ -12,7 +12,7 @@
 
 namespace ortune {
 
-/// One clip on its way to text. It is heard a window at a time, each starting where the last whole
+/// One clip on its way to text. It is decoded a window at a time, each starting where the last whole
 /// segment ended, and only that window is in memory.
 class Recording {
  public:
@@ -54,7 +54,7 @@ class Recording {
   std::size_t window_ = 0;
   std::uint64_t offset_ = 0;
   bool ended_ = false;
-  bool heard_ = false;
+  bool has_words_ = false;
   Tensor features_;
   Transcript transcript_;
 };

@@ -169,13 +169,13 @@ std::string SpeechSpec::text_of(std::span<const Token> words) const {
   return text;
 }
 
-TaskKey SpeechSpec::key() const {
-  TaskKey key{kTranscribeTask, {{"decoder", modules.decoder.digest()}}};
+std::map<std::string, std::string> SpeechSpec::key_options() const {
+  std::map<std::string, std::string> key{{"decoder", modules.decoder.digest()}};
   if (const auto& second = modules.decoder_with_past) {
-    key.options["decoder_with_past"] = second->digest();
+    key["decoder_with_past"] = second->digest();
   }
   if (options.decoder_session && !options.decoder_session->providers.empty()) {
-    key.options["decoder_providers"] =
+    key["decoder_providers"] =
         fmt::to_string(fmt::join(options.decoder_session->providers, " "));
   }
   return key;

@@ -8,11 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/plan_store.h"
 #include "media/audio/log_mel.h"
 #include "media/tokenizer/tokenizer.h"
 #include "ortune/transcriber.h"
-#include "tasks/names.h"
 
 namespace ortune {
 
@@ -74,8 +72,8 @@ struct SpeechSpec {
   static SpeechSpec read(const Context& context, const Model& model,
                          const TranscribeOptions& options = {});
 
-  /// For a plan of `modules.encoder`.
-  [[nodiscard]] TaskKey key() const;
+  /// As in TaskKey, for a plan of `modules.encoder`.
+  [[nodiscard]] std::map<std::string, std::string> key_options() const;
   /// The tokens that come before the text.
   [[nodiscard]] std::vector<Token> prompt(Token spoken, bool timestamps) const;
   /// The text of `words`, which are no special tokens.

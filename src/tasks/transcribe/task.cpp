@@ -1,61 +1,18 @@
 #include "tasks/transcribe/task.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <random>
+#include <utility>
 
+#include "base/copy.h"
 #include "base/named.h"
-#include "tasks/transcribe/floats.h"
+#include "tasks/transcribe/loaded_speech.h"
+#include "tasks/transcribe/options.h"
+#include "tasks/transcribe/samples.h"
 
 namespace ortune {
 namespace {
 
-constexpr std::size_t kClipSamples = std::size_t{6} * kSampleRate;
-constexpr std::size_t kSyllable = kSampleRate / 4;
-
-/// Evenly from `low` to `high`, and alike in every standard library.
-double draw(std::mt19937& random, double low, double high) {
-  return low + ((high - low) * static_cast<double>(random()) / std::mt19937::max());
-}
-
-/// Harmonics of one pitch under two formants, swelling and fading over a faint hiss.
-void add_syllable(std::mt19937& random, std::vector<float>& clip) {
-  constexpr double kHighest = 3000;
-  constexpr double kFormantWidth = 200;
-  const double pitch = draw(random, 100, 220);
-  const std::array formants{draw(random, 300, 800), draw(random, 900, 2400)};
-  const double loudness = draw(random, 0.01, 0.1);
-  std::vector<double> wave(kSyllable);
-  for (int harmonic = 1; harmonic * pitch < kHighest; ++harmonic) {
-    const double hertz = harmonic * pitch;
-    double gain = 0;
-    for (const double each : formants) {
-      gain += 1 / (1 + std::pow((hertz - each) / kFormantWidth, 2));
-    }
-    for (int at = 0; double& sample : wave) {
-      sample += gain * std::sin(2 * std::numbers::pi * hertz * at++ / kSampleRate);
-    }
-  }
-  for (int at = 0; const double sample : wave) {
-    const double swell = std::sin(std::numbers::pi * at++ / kSyllable);
-    clip.push_back(static_cast<float>((loudness * swell * sample) + draw(random, -1e-3, 1e-3)));
-  }
-}
-
-Tensor noise(std::mt19937& random, DataType type, const Shape& shape) {
-  const Tensor tensor(DataType::float32, shape);
-  for (float& value : tensor.mutable_data<float>()) value = static_cast<float>(draw(random, -1, 1));
-  return converted(tensor, type);
-}
-
-}  // namespace
-
-GraphUse speech_task(const SpeechSpec& spec) {
-  return {spec.key(), speech_defaults,
-          [&spec] { return feed_audio(spec, generate_clips(spec, 1).front()); }};
-}
-
+/// `batch` is how many clips a stream decodes together.
 Settings speech_defaults(int threads, Goal goal) {
   // Each row in flight holds keys and values of about a seventh of the model's size.
   constexpr int kMostStreams = 4;
@@ -64,49 +21,106 @@ Settings speech_defaults(int threads, Goal goal) {
   return {.threads = threads, .streams = std::min(threads, kMostStreams), .batch = kRows};
 }
 
-Tensors feed_audio(const SpeechSpec& spec, std::span<const float> samples) {
-  const Model& encoder = spec.modules.encoder;
-  const ValueInfo& input = require_floats(encoder, encoder.info().inputs, "input_features");
-  const Tensor features(DataType::float32, spec.mel.shape());
-  spec.mel.compute(samples.first(std::min(samples.size(), spec.mel.samples())),
-                   features.mutable_data<float>());
-  return {{input.name, converted(features, input.type)}};
+/// The decoder comes first: it gains the most from lower precision, and suffers the least.
+std::vector<Module> listed(const SpeechModules& speech) {
+  std::vector<Module> all{{"decoder", speech.decoder, true}};
+  if (speech.decoder_with_past) all.push_back({"decoder", *speech.decoder_with_past, true});
+  all.push_back({"encoder", speech.encoder});
+  return all;
 }
 
-Tensors sample_inputs(const SpeechSpec& spec, const Model& module) {
-  const auto& declared = module.info().inputs;
-  if (find_named(declared, "input_ids") == nullptr) {
-    return feed_audio(spec, generate_clips(spec, 1).front());
-  }
-  const DecoderShape& shape = spec.shape;
-  const DecoderGraph graph(module, shape);
-  DecoderCache cache(shape, graph.cache_type(), 1);
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed,cert-*): it is to repeat.
-  if (find_named(declared, "past_key_values.0.decoder.key") == nullptr) {
-    const Shape hidden{1, static_cast<std::int64_t>(shape.audio_positions),
-                       static_cast<std::int64_t>(shape.heads * shape.head_size)};
-    return graph
-        .start(cache, 0, spec.prompt(spec.tokens.start + 1, false),
-               noise(random, DataType::float32, hidden))
-        .inputs;
-  }
-  cache.length = std::min(kGeneratedTokens, shape.text_positions / 2);
-  Tensors inputs = graph.step(cache, std::vector{spec.tokens.end / 2}).inputs;
-  for (auto& [name, tensor] : inputs) {
-    if (name.starts_with("past_key_values.")) tensor = noise(random, tensor.type(), tensor.shape());
-  }
-  return inputs;
+Clip clip_of(std::span<const float> samples, bool generated) {
+  const Tensor copy(DataType::float32, {std::ssize(samples)});
+  copy_block(samples, copy.mutable_data<float>().begin());
+  return {copy, generated};
 }
 
-std::vector<std::vector<float>> generate_clips(const SpeechSpec& spec, std::size_t count) {
-  std::vector<std::vector<float>> clips(count);
-  for (unsigned seed = 1; std::vector<float>& clip : clips) {
-    std::mt19937 random(seed++);
-    while (clip.size() + kSyllable <= std::min(kClipSamples, spec.mel.samples())) {
-      add_syllable(random, clip);
-    }
+TaskFit fits_transcribe(const Model& model) {
+  return SpeechModules::is_speech(model) ? TaskFit::certain : TaskFit::none;
+}
+
+std::shared_ptr<const Task> open_transcribe(const Context& context, const Model& model,
+                                            const TaskRequest& request) {
+  SpeechSpec speech = SpeechSpec::read(context, model, request.options.as<TranscribeOptions>());
+  // `model` may be a decoder, while the task's own is always the encoder.
+  TaskRequest again = request;
+  again.options = OptionValues::of(TranscribeOptions{.decoder = speech.modules.decoder.module()})
+                      .over(request.options);
+  return std::make_shared<TranscribeTask>(std::move(again), std::move(speech));
+}
+
+std::vector<Module> find_speech_modules(const Context& context, const Model& model,
+                                        const OptionValues& options) {
+  return listed(SpeechModules::open(context, model, options.as<TranscribeOptions>().decoder));
+}
+
+}  // namespace
+
+const TaskSpec& transcribe_task() {
+  static const TaskSpec spec{
+      .name = "transcribe",
+      .command = "transcribe",
+      .noun = "clip",
+      .inputs = {InputKind::audio},
+      .result = ResultKind::transcript,
+      .batching = Batching::steps,
+      .options = &schema_of<TranscribeOptions>(),
+      .measure = transcript_quality,
+      .limits = {{kWordError, "word error", &Gate::max_word_error, 0.02, 0.05}},
+      .fits = fits_transcribe,
+      .open = open_transcribe,
+      .modules = find_speech_modules};
+  return spec;
+}
+
+GraphUse speech_use(const SpeechSpec& spec) {
+  GraphUse use{.defaults = speech_defaults};
+  use.key = {std::string(transcribe_task().name), spec.key_options()};
+  use.sample = [&spec] { return feed_audio(spec, generate_clips(spec, 1).front()); };
+  return use;
+}
+
+TranscribeTask::TranscribeTask(TaskRequest request, SpeechSpec speech)
+    : Task(transcribe_task(), speech.modules.encoder, std::move(request)),
+      speech_(std::move(speech)) {}
+
+std::vector<Module> TranscribeTask::modules() const { return listed(speech_.modules); }
+
+std::vector<Item> TranscribeTask::generate(std::size_t count) const {
+  std::vector<Item> items;
+  for (const auto& samples : generate_clips(speech_, count)) {
+    items.emplace_back(clip_of(samples, true));
   }
-  return clips;
+  return items;
+}
+
+// A long recording becomes several clips, so that one file is enough to calibrate and check on.
+std::vector<Item> TranscribeTask::for_trials(Item item, const Item& /*first*/) const {
+  const auto& whole = as<Clip>(item);
+  std::vector<Item> windows;
+  for (auto rest = whole.samples.data<float>(); !rest.empty();) {
+    const std::size_t length = std::min(rest.size(), speech_.mel.samples());
+    windows.emplace_back(clip_of(rest.first(length), whole.generated));
+    rest = rest.subspan(length);
+  }
+  return windows;
+}
+
+Tensors TranscribeTask::feed(const Model& module, std::span<const Item> items) const {
+  if (find_named(module.info().inputs, "input_ids") != nullptr) return sample_inputs(speech_, module);
+  return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
+}
+
+std::shared_ptr<LoadedTask> TranscribeTask::load(const Context& context,
+                                                 const LoadOptions& options) const {
+  const auto own = options.modules.find("decoder");
+  if (own == options.modules.end()) {
+    return std::make_shared<LoadedSpeech>(context, *this, options.session);
+  }
+  SpeechSpec speech = speech_;
+  speech.options.decoder_session = own->second;
+  return std::make_shared<TranscribeTask>(request(), std::move(speech))
+      ->load(context, {.session = options.session});
 }
 
 }  // namespace ortune

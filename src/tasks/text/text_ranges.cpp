@@ -1,14 +1,12 @@
-#include "tasks/text/task.h"
+#include "tasks/text/text_ranges.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/named.h"
-#include "base/utf8.h"
 #include "ortune/error.h"
 #include "plan/ranges.h"
-#include "tasks/text/generate.h"
 
 namespace ortune {
 namespace {
@@ -40,44 +38,7 @@ void check_profile(const Ranges& known, const TextSpec& spec) {
                   longest));
 }
 
-Promises promises_of(const TextSpec& spec) {
-  constexpr const char* kMask = "attention_mask";
-  if (find_named(spec.graph.inputs, kMask) == nullptr) return {};
-  if (spec.pools_prompt && (spec.pooling == Pooling::mean || spec.pooling == Pooling::max)) {
-    return {kMask, spec.pooling, spec.output()};
-  }
-  return {kMask};
-}
-
 }  // namespace
-
-GraphUse text_task(const TextSpec& spec) {
-  constexpr std::size_t kSampleTexts = 8;
-  return {spec.key(), text_defaults,
-          [&spec] {
-            const std::vector<std::string> texts = generate_texts(spec, kSampleTexts);
-            return feed_texts(spec, texts, query_like(texts[0]));
-          },
-          promises_of(spec)};
-}
-
-Tensors feed_texts(const TextSpec& spec, std::span<const std::string> texts,
-                   std::string_view query) {
-  if (spec.graph.fixed_rows > 0) texts = texts.first(std::min(texts.size(), spec.graph.fixed_rows));
-  std::vector<TextRow> made;
-  for (const std::string& text : texts) {
-    made.push_back(spec.scores ? spec.pair_row(query, text)
-                               : spec.row(text, spec.first_prompt, spec.first_kind));
-  }
-  std::vector<const TextRow*> rows(made.size());
-  std::ranges::transform(made, rows.begin(), [](const TextRow& each) { return &each; });
-  return spec.graph.feed(rows, spec.tokenizer.padding_id());
-}
-
-std::string query_like(std::string_view text) {
-  constexpr std::size_t kUsualLength = 40;
-  return encode_utf8(decode_utf8(text.substr(0, 4 * kUsualLength)).substr(0, kUsualLength));
-}
 
 void add_text_ranges(const Model& model, const TextSpec& spec, const Providers& providers,
                      ShapeRanges& ranges) {
@@ -103,7 +64,7 @@ void add_text_ranges(const Model& model, const TextSpec& spec, const Providers& 
   check_profile(Ranges::resolve(model.info(), ranges), spec);
 }
 
-int most_rows(const Model& model, const TextSpec& spec, const ShapeRanges& ranges) {
+int most_texts(const Model& model, const TextSpec& spec, const ShapeRanges& ranges) {
   if (spec.graph.fixed_rows > 0 || ranges.empty()) return static_cast<int>(spec.graph.fixed_rows);
   const Ranges known = Ranges::resolve(model.info(), ranges);
   const std::vector<Dimension> axes = axes_of(*find_named(model.info().inputs, kIds));

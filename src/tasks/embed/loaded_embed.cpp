@@ -1,0 +1,142 @@
+#include "tasks/embed/loaded_embed.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/copy.h"
+#include "base/json.h"
+#include "tasks/embed/options.h"
+#include "tasks/text/pooling.h"
+
+namespace ortune {
+namespace {
+
+struct EmbeddingRow final : TextRow {
+  EmbeddingRow(const LoadedEmbed& by, std::size_t kept) : loaded(by), dimensions(kept) {}
+
+  Result finish() override {
+    if (dimensions > 0) return loaded.shorten(checked_output(), dimensions);
+    return std::move(checked_output());
+  }
+
+  Tensors answer() override {
+    const Tensor vector(DataType::float32, {1, std::ssize(output)});
+    copy_block(output, vector.mutable_data<float>().begin());
+    return {{EmbedTask::kAnswer, vector}};
+  }
+
+  const LoadedEmbed& loaded;
+  std::size_t dimensions;
+};
+
+[[noreturn]] void reject_ids(std::string cause) {
+  throw Error(ErrorCode::invalid_input, "these token ids are not the model's", std::move(cause),
+              "pass the text itself");
+}
+
+/// Whether special tokens tell this tokenizer's ids from another's. A single low id does not:
+/// byte-level tokenizers give those to punctuation.
+bool has_telling_tokens(const Template& layout) {
+  constexpr std::int32_t kByteIds = 256;
+  return layout.special_tokens() > 1 ||
+         std::ranges::any_of(layout.parts, [](const auto& part) { return part.id >= kByteIds; });
+}
+
+void check_dimensions(std::int64_t count, std::size_t most) {
+  if (count > 0 && std::cmp_less_equal(count, most)) return;
+  throw Error(ErrorCode::invalid_argument, fmt::format("cannot keep {} dimensions", count),
+              fmt::format("the vector has {}", most), "keep from 1 to that many");
+}
+
+}  // namespace
+
+void LoadedEmbed::check_ids(std::span<const std::int32_t> ids, const TextCall& with) const {
+  const Tokenizer& tokenizer = text().tokenizer;
+  if (!tokenizer.layout().frames(ids)) {
+    reject_ids("they lack its special tokens, so they are most likely another tokenizer's");
+  }
+  if (!std::ranges::all_of(ids, [&](std::int32_t id) { return tokenizer.has(id); })) {
+    reject_ids("one of them is not in its vocabulary");
+  }
+  if (const int most = text().limits.of(with.kind); std::cmp_greater(ids.size(), most)) {
+    reject_ids(fmt::format("there are {}, and a text takes at most {}", ids.size(), most));
+  }
+}
+
+void LoadedEmbed::check_untrusted(std::span<const std::int32_t> ids, const TextCall& with) const {
+  if (!has_telling_tokens(text().tokenizer.layout())) {
+    throw Error(ErrorCode::invalid_input, "this model takes no token ids",
+                "it has no special tokens that would tell its own ids from another tokenizer's",
+                "pass the text itself");
+  }
+  check_ids(ids, with);
+}
+
+EncodedText LoadedEmbed::encoded(TokenizedText given, const TextCall& with) const {
+  if (!given.untrusted) {
+    check_ids(given.ids, with);
+  } else if (with.prompt.empty()) {
+    check_untrusted(given.ids, with);
+  } else {
+    throw Error(ErrorCode::invalid_input, "this call takes no token ids",
+                "the prompt cannot be put before token ids", "pass the text itself");
+  }
+  return {.ids = std::move(given.ids), .unpooled = with.unpooled};
+}
+
+Embedding LoadedEmbed::shorten(std::span<const float> vector, std::size_t count) const {
+  check_dimensions(static_cast<std::int64_t>(count), vector.size());
+  const std::span<const float> kept = vector.first(count);
+  Embedding part(kept.begin(), kept.end());
+  if (encoder().normalizes() && count < vector.size()) normalize(part);
+  return part;
+}
+
+Call LoadedEmbed::call_with(const TextCall& with, std::size_t dimensions) {
+  Call made;
+  made.prepare = [this, with, dimensions](Item item, std::optional<std::size_t> index) {
+    auto row = std::make_unique<EmbeddingRow>(*this, dimensions);
+    if (auto* ids = std::get_if<TokenizedText>(&item)) {
+      set_input(*row, encoded(std::move(*ids), with));
+    } else {
+      prepare(*row, item, index, with);
+    }
+    return row;
+  };
+  made.fingerprint = [this, with, kept = dimensions > 0 ? dimensions : width()] {
+    const bool shortens = encoder().shortens() || kept < width();
+    const bool scales = text().normalize || (shortens && encoder().normalizes());
+    return fingerprint({{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
+                        {"max_tokens", std::to_string(text().limits.of(with.kind))},
+                        {"normalize", scales ? "true" : "false"},
+                        {"dimensions", shortens ? std::to_string(kept) : ""}});
+  };
+  return made;
+}
+
+Call LoadedEmbed::call(const OptionValues& options) {
+  TextCall with = text().call;
+  const EmbedOptions asked = options.as(EmbedOptions{.kind = with.kind, .truncate = with.truncate});
+  with.kind = asked.kind;
+  with.truncate = asked.truncate;
+  if (!asked.prompt_name.empty()) {
+    with = with_prompt(text(), with, prompts_.named(asked.prompt_name));
+  } else if (std::ranges::count(options.names(), "kind") > 0) {
+    with = with_prompt(text(), with, prompts_.of(asked.kind));
+  }
+  if (asked.dimensions) check_dimensions(*asked.dimensions, width());
+  return call_with(with, static_cast<std::size_t>(asked.dimensions.value_or(0)));
+}
+
+std::string LoadedEmbed::describe() const {
+  Json members;
+  members["dimensions"] = width();
+  members["pooling"] = to_string(text().pooling);
+  members["normalize"] = encoder().normalizes();
+  members["max_tokens"] = text().limits.of(text().call.kind);
+  return members.dump();
+}
+
+}  // namespace ortune

@@ -1,0 +1,129 @@
+#include "tasks/tensors/task.h"
+
+#include <utility>
+
+#include "base/named.h"
+#include "engine/signature.h"
+#include "pipeline/generate.h"
+#include "plan/ranges.h"
+#include "tasks/tensors/options.h"
+
+namespace ortune {
+namespace {
+
+/// Nothing is known about the model's rows, so each call runs whole, on all of the threads.
+Settings tensor_defaults(int threads, Goal /*goal*/) { return {.threads = threads}; }
+
+struct CallRow final : Row {
+  Result finish() override { return std::move(tensors); }
+  Tensors answer() override { return std::move(tensors); }
+
+  Tensors tensors;  ///< The inputs, and then the outputs.
+};
+
+/// A session that cuts calls spreads them over the streams itself.
+Flow tensor_flow(const Settings& settings) {
+  const int callers = settings.batch == 0 ? settings.streams : 1;
+  return {.streams = callers, .window_items = 64, .windows_ahead = callers == 1 ? 1U : 2U};
+}
+
+class LoadedTensors final : public LoadedTask, private Stages {
+ public:
+  LoadedTensors(const Context& context, const Task& task, const LoadOptions& options)
+      : task_(task.shared_from_this()),
+        session_(context, task.model(), options.session, options.callers),
+        pipeline_(context, *this, tensor_flow(session_.configuration().settings)) {}
+
+  [[nodiscard]] const Task& task() const override { return *task_; }
+  [[nodiscard]] const Configuration& configuration() const override {
+    return session_.configuration();
+  }
+  [[nodiscard]] Pipeline& pipeline() override { return pipeline_; }
+  [[nodiscard]] std::string describe() const override { return "{}"; }
+  [[nodiscard]] const Session* session() const override { return &session_; }
+
+  [[nodiscard]] Call call(const OptionValues& /*options*/) override {
+    return {[this](const Item& item, std::optional<std::size_t> /*index*/) {
+              auto row = std::make_unique<CallRow>();
+              row->tensors = task_->as<Tensors>(item);
+              return row;
+            },
+            [this] { return session_.fingerprint(); }};
+  }
+
+ private:
+  std::vector<Batch> batch(std::span<const std::size_t> costs, bool /*others_busy*/) override {
+    return batches_in_order(costs.size(), 1);
+  }
+
+  void run(std::span<Row* const> rows) override {
+    Tensors& tensors = dynamic_cast<CallRow&>(*rows[0]).tensors;
+    tensors = session_.run(tensors);
+  }
+
+  std::shared_ptr<const Task> task_;
+  Session session_;
+  Pipeline pipeline_;
+};
+
+class TensorsTask final : public Task {
+ public:
+  using Task::Task;
+
+  [[nodiscard]] GraphUse use() const override { return tensors_use(model(), request().ranges); }
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return names_of(model().info().outputs);
+  }
+
+  [[nodiscard]] std::vector<Item> generate(std::size_t count) const override {
+    const GraphInfo& graph = model().info();
+    return {generate_inputs(graph, Ranges::resolve(graph, request().ranges),
+                            static_cast<std::int64_t>(count))};
+  }
+
+  [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& /*first*/) const override {
+    check_inputs(model().info(), as<Tensors>(item));
+    return {std::move(item)};
+  }
+
+  [[nodiscard]] Tensors feed(const Model& /*module*/, std::span<const Item> items) const override {
+    return as<Tensors>(items[0]);
+  }
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return std::make_shared<LoadedTensors>(context, *this, options);
+  }
+};
+
+std::shared_ptr<const Task> open_tensors(const Context& /*context*/, const Model& model,
+                                         const TaskRequest& request) {
+  return std::make_shared<TensorsTask>(tensors_task(), model, request);
+}
+
+}  // namespace
+
+const TaskSpec& tensors_task() {
+  static const TaskSpec spec{.name = "tensors",
+                             .command = "run",
+                             .noun = "row",
+                             .inputs = {InputKind::tensors},
+                             .result = ResultKind::tensors,
+                             .batching = Batching::rows,
+                             .options = &schema_of<TensorsTaskOptions>(),
+                             .measure = tensor_quality,
+                             .limits = {{kCosine, "cosine", &Gate::min_cosine, 0.999, 0.99}},
+                             .fits = [](const Model&) { return TaskFit::any; },
+                             .open = open_tensors};
+  return spec;
+}
+
+GraphUse tensors_use(const Model& model, const ShapeRanges& ranges) {
+  GraphUse use{{std::string(tensors_task().name)}, tensor_defaults};
+  use.sample = [=] {
+    return generate_inputs(model.info(), Ranges::resolve(model.info(), ranges), 1);
+  };
+  return use;
+}
+
+}  // namespace ortune

@@ -1,0 +1,192 @@
+#include "tasks/text/loaded_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/copy.h"
+#include "base/utf8.h"
+#include "pipeline/rows.h"
+#include "tasks/text/prompts.h"
+
+namespace ortune {
+namespace {
+
+// A window is sorted as a whole. It is large enough that batches need almost no padding, and small
+// enough that two of them, with their vectors, take a few megabytes.
+constexpr std::size_t kWindowTexts = 2048;
+constexpr std::size_t kWindowTokens = std::size_t{1} << 18U;
+
+Loaded load_text_model(const Context& context, const TextTask& task, bool force_batching,
+                       const SessionOptions& session) {
+  GraphUse use = task.use();
+  if (force_batching && !session.overrides.batch) {
+    // A plan for a model that may not be batched has a batch of 1.
+    use.adjust = [adjust = use.adjust](Settings& settings, auto& ranges, const auto& providers) {
+      settings.batch = 0;
+      adjust(settings, ranges, providers);
+    };
+  }
+  return load_graph(context, task.model(), use, Batching::tokens, session);
+}
+
+/// Whether a plan for lower precision has shown on real texts that batches change nothing.
+bool gated_in_batches(const Configuration& configuration) {
+  const auto& plan = configuration.plan;
+  if (!plan || plan->goal != Goal::throughput || plan->recipe != configuration.recipe) return false;
+  const auto measured = plan->quality.find(kInvariance);
+  return measured != plan->quality.end() && measured->second >= Gate().min_invariance;
+}
+
+TextRow& counted_row(Row* row, EmbedStats& stats) {
+  ++stats.texts;
+  stats.tokens += row->tokens;
+  stats.truncated += row->truncated ? 1 : 0;
+  return dynamic_cast<TextRow&>(*row);
+}
+
+}  // namespace
+
+std::vector<float>& TextRow::checked_output() {
+  if (std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) return output;
+  throw Error(ErrorCode::runtime, fmt::format("`{}` gave no usable vector", model->name()),
+              "it holds NaN or Inf", "try the model's FP32 graph, or export it again");
+}
+
+Tensor TextRow::logits_for_gate() const {
+  const Tensor logits(DataType::float32, {1, std::ssize(output) + 1});
+  *copy_block(output, logits.mutable_data<float>().begin()) = 1;
+  return logits;
+}
+
+LoadedText::LoadedText(const Context& context, const TextTask& task, const LoadOptions& options)
+    : task_(std::static_pointer_cast<const TextTask>(task.shared_from_this())),
+      force_batching_(text().force_batching || options.trust_batching),
+      loaded_(load_text_model(context, *task_, force_batching_, options.session)),
+      encoder_(text(), *loaded_.engine),
+      pipeline_(loaded_.engine->context(), *this,
+                {.streams = loaded_.configuration.settings.streams,
+                 .window_items = kWindowTexts,
+                 .window_cost = kWindowTokens}) {}
+
+EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std::string>& query,
+                                 std::optional<std::size_t> index, const TextCall& call) const {
+  const bool pairs = text().graph.kind.pairs;
+  const auto name = [&] {
+    const char* noun = pairs ? "document" : "text";
+    return index ? fmt::format("{} {}", noun, *index + 1) : fmt::format("the {}", noun);
+  };
+  if (query) require_utf8(*query, "the query");
+  if (find_invalid_utf8(given)) require_utf8(given, name());
+  EncodedText encoded = text().encode(given, query, call);
+  if (encoded.truncated) text().limits.allow_cut(call, pairs ? "the query with " + name() : name());
+  return encoded;
+}
+
+void LoadedText::prepare(TextRow& row, const Item& item, std::optional<std::size_t> index,
+                         const TextCall& call) const {
+  const Text& given = task_->as<Text>(item);
+  set_input(row, tokenize(given.text, given.query, index, call));
+}
+
+void LoadedText::set_input(TextRow& row, EncodedText input) const {
+  row.model = &task_->model();
+  row.tokens = input.ids.size();
+  row.cost = std::max(row.tokens, text().graph.fixed_length);
+  row.truncated = input.truncated;
+  row.input = std::move(input);
+}
+
+// Found out when it first matters, so that a single query never pays for the check.
+bool LoadedText::is_invariant() {
+  const std::scoped_lock lock(mutex_);
+  if (!invariant_) {
+    invariant_ = !scales_whole_batch(loaded_.engine->model().info()) &&
+                 (gated_in_batches(configuration()) || encoder_.is_invariant());
+  }
+  return *invariant_;
+}
+
+bool LoadedText::may_batch() {
+  if (force_batching_ || configuration().settings.batch == 1 || is_invariant()) return true;
+  if (!said_unbatched_.exchange(true)) {
+    context().log(
+        LogLevel::warning,
+        fmt::format(
+            "this model's {} for a text changes with the other texts in its batch, so texts run "
+            "one at a time; `--force-batching` overrides that",
+            text().graph.kind.logits ? "score" : "vector"));
+  }
+  return false;
+}
+
+std::vector<Batch> LoadedText::batch(std::span<const std::size_t> costs, bool others_busy) {
+  Settings settings = configuration().settings;
+  if (text().graph.fixed_rows > 0) settings.batch_tokens = 0;  // Every batch costs the same.
+  if (costs.size() > 1 && !may_batch()) settings.batch = 1;
+  return plan_batches(costs, settings,
+                      {.skips_padding = encoder_.skips_padding(), .others_busy = others_busy});
+}
+
+void LoadedText::run(std::span<Row* const> rows) {
+  std::vector<const EncodedText*> inputs;
+  inputs.reserve(rows.size());
+  for (Row* row : rows) inputs.push_back(&dynamic_cast<TextRow&>(*row).input);
+  std::vector<std::vector<float>> outputs = encoder_.encode(inputs);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    dynamic_cast<TextRow&>(*rows[i]).output = std::move(outputs[i]);
+  }
+}
+
+void LoadedText::collect(const Call& call, std::size_t count,
+                         const std::function<Item(std::size_t)>& item, const TakeRow& take,
+                         EmbedStats* stats) {
+  EmbedStats counted;
+  pipeline_.run(
+      count, [&](std::size_t index) { return call.prepare(item(index), index); },
+      [&](std::size_t index, Row* row) {
+        if (row->truncated) counted.truncated_indices.push_back(index);
+        if (row->truncated && stats == nullptr && !said_cut_.exchange(true)) {
+          context().log(LogLevel::warning,
+                        fmt::format("a text was truncated to {} tokens; later ones are not reported",
+                                    row->tokens));
+        }
+        take(index, counted_row(row, counted));
+      });
+  if (stats != nullptr) *stats = std::move(counted);
+}
+
+EmbedStats LoadedText::stream(const Call& call, const Embedder::Source& source, const TakeRow& take,
+                              const char* label) {
+  std::size_t read = 0;
+  const auto next = [&]() -> Pipeline::Pending {
+    std::optional<std::string> given = source();
+    if (!given) return nullptr;
+    return [&call, text = std::move(*given), index = read++]() mutable {
+      return call.prepare(Text{std::move(text)}, index);
+    };
+  };
+  EmbedStats stats;
+  std::atomic<std::size_t> done = 0;
+  pipeline_.stream(
+      next, [&](std::size_t index, Row* row) { take(index, counted_row(row, stats)); },
+      [&](std::size_t count) { context().report({.label = label, .done = done += count}); });
+  context().report({.label = label, .done = stats.texts, .finished = true});
+  return stats;
+}
+
+std::string LoadedText::fingerprint(const std::map<std::string, std::string>& options) {
+  TaskKey key = task_->use().key;
+  for (const auto& [name, value] : options) {
+    key.options.erase(name);
+    if (!value.empty()) key.options[name] = value;
+  }
+  if (force_batching_ && configuration().settings.batch != 1 && !is_invariant()) {
+    key.options["force_batching"] = "true";
+  }
+  return fingerprint_of(loaded_.engine->model(), key, configuration());
+}
+
+}  // namespace ortune
