@@ -19,7 +19,7 @@ enum class InputKind { text, picture, audio, tensors };
 
 struct Text {
   std::string text;
-  std::optional<std::string> query;  ///< For a task of pairs. Unset: the call's option `query`.
+  std::optional<std::string> query;  ///< The first of a pair. Unset: the call's option `query`.
 };
 
 /// A text that the caller has tokenized, prompt and special tokens included.

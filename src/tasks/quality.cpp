@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "base/utf8.h"
-#include "tasks/tensors/distance.h"
+#include "tasks/distance.h"
 
 namespace ortune {
 namespace {

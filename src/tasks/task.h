@@ -185,6 +185,9 @@ class ORTUNE_API LoadedTask {
   [[nodiscard]] virtual std::size_t width() const { return 0; }
   /// The most tokens of a text; 0 for other inputs.
   [[nodiscard]] virtual std::size_t max_tokens() const { return 0; }
+  /// For Batching::rows and Batching::items: whether the graph proves, or the caller declares, that
+  /// rows do not affect each other. The proof is made when it is first asked for.
+  [[nodiscard]] virtual bool has_independent_rows() const { return false; }
   /// For Batching::rows, the session that runs the calls. Else null.
   [[nodiscard]] virtual const Session* session() const { return nullptr; }
 

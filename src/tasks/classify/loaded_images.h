@@ -18,6 +18,7 @@ class LoadedImages : public LoadedTask, private Stages {
   [[nodiscard]] Call call(const OptionValues& options) override;
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] std::size_t width() const override { return task_->image().graph.classes; }
+  [[nodiscard]] bool has_independent_rows() const override { return loaded_.independent(); }
 
   [[nodiscard]] std::unique_ptr<Row> prepare(const Picture& picture, std::size_t top) const;
   [[nodiscard]] std::string fingerprint() const;

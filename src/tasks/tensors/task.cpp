@@ -7,6 +7,7 @@
 #include "pipeline/generate.h"
 #include "plan/ranges.h"
 #include "tasks/tensors/options.h"
+#include "tasks/tensors/session_access.h"
 
 namespace ortune {
 namespace {
@@ -40,6 +41,9 @@ class LoadedTensors final : public LoadedTask, private Stages {
   }
   [[nodiscard]] Pipeline& pipeline() override { return pipeline_; }
   [[nodiscard]] std::string describe() const override { return "{}"; }
+  [[nodiscard]] bool has_independent_rows() const override {
+    return SessionAccess::loaded(session_).independent();
+  }
   [[nodiscard]] const Session* session() const override { return &session_; }
 
   [[nodiscard]] Call call(const OptionValues& /*options*/) override {

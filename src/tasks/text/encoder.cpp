@@ -33,7 +33,8 @@ bool pools_itself(const Buckets& engine) {
 }
 
 EncodedText sample(const TextSpec& spec, std::string_view text) {
-  return spec.encode(text, "a question", spec.graph.kind.pairs ? spec.call : TextCall());
+  if (spec.graph.kind.pairs) return spec.encode(text, "a question", spec.call);
+  return spec.encode(text, std::nullopt, {});
 }
 
 constexpr std::string_view kShortSample = "a small test";

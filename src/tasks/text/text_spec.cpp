@@ -100,7 +100,7 @@ EncodedText TextSpec::encode(std::string_view text, const std::optional<std::str
                              const TextCall& with) const {
   const auto limit = static_cast<std::size_t>(limits.of(with.kind));
   Encoding encoding;
-  if (!graph.kind.pairs) {
+  if (!graph.kind.pairs && !(query && graph.kind.logits)) {
     encoding = with.prompt.empty() ? tokenizer.encode(text, limit)
                                    : tokenizer.encode(std::string(with.prompt).append(text), limit);
   } else if (const auto& first = query ? query : with.query) {

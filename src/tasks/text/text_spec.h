@@ -45,7 +45,7 @@ struct TextSpec {
   static TextSpec of(const Model& model, TextGraph graph, const Declared& declared,
                      const RerankOptions& options);
 
-  /// `query` is for a model of pairs; unset, it is the call's.
+  /// With a `query`, a model of logits gets the pair. A model of pairs falls back on the call's.
   [[nodiscard]] EncodedText encode(std::string_view text, const std::optional<std::string>& query,
                                    const TextCall& with) const;
   /// The graph output that the vectors are made from.

@@ -1,4 +1,4 @@
-#include "tasks/tensors/distance.h"
+#include "tasks/distance.h"
 
 #include <algorithm>
 #include <cmath>
