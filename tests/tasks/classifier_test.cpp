@@ -4,8 +4,8 @@
 
 #include "base/strings.h"
 #include "graph/document.h"
+#include "ortune/task.h"
 #include "support/fixtures.h"
-#include "tasks/classify/task.h"
 
 namespace ortune::test {
 namespace {
@@ -73,9 +73,9 @@ TEST(Classifier, GoesOnWorkingAfterATensorThatIsNoPicture) {
 }
 
 TEST(ImageTask, IsDetectedOnlyWhereTheFilesSaySo) {
-  EXPECT_TRUE(is_image_classifier(colours_model()));
-  EXPECT_FALSE(is_image_classifier(colours_model({})));
-  EXPECT_FALSE(is_image_classifier(letters_model()));
+  EXPECT_EQ(task_of(Context(), colours_model()), "classify");
+  EXPECT_EQ(task_of(Context(), colours_model({})), "tensors");
+  EXPECT_EQ(task_of(Context(), letters_model()), "embed");
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/fixtures.h"
+#include "tasks/classes.h"
 
 namespace ortune::test {
 namespace {
@@ -48,8 +49,17 @@ TEST(Quality, OfScoresIsSpearmansWithTies) {
 }
 
 TEST(Quality, OfClassesIsTheShareWithTheSameBest) {
-  EXPECT_EQ(class_quality(results({{1, 2}, {4, 3}}), results({{0, 9}, {3, 4}})).quality.at(kTop1),
-            0.5);
+  const Measured measured = Classes().measure(results({{1, 2}, {4, 3}}), results({{0, 9}, {3, 4}}));
+  EXPECT_EQ(measured.quality.at(kTop1), 0.5);
+}
+
+TEST(Quality, OfSeveralLabelsCountsEachThatCrossesOneHalf) {
+  const Results before = results({{3, 0.1F, -2}, {3, 1, -2}});
+  const Results after = results({{3, -0.1F, -2}, {2, 0.5F, -1}});
+  EXPECT_EQ(Classes{.multi_label = true}.measure(before, after).quality.at(kTop1), 0.5);
+  EXPECT_EQ(Classes().measure(before, after).quality.at(kTop1), 1);
+  // A single logit is always the best, so only its sign can change.
+  EXPECT_EQ(Classes().measure(results({{1}, {-1}}), results({{2}, {1}})).quality.at(kTop1), 0.5);
 }
 
 TEST(Quality, OfSpeechCountsWordsAndNotTheirDress) {
