@@ -96,7 +96,9 @@ def compare(scratch: Path, rounds: int, budget: float) -> bool:
     print(f"\n## {len(texts)} texts\n\n| | texts/s | speed | same label |\n|---|---|---|---|")
     for name, times in seconds.items():
         ratio = "" if name == theirs else speedup(seconds[theirs], times)
-        print(f"| {name} | {len(texts) / statistics.fmean(times):.1f} | {ratio} | {same[name]:.2%} |")
+        print(
+            f"| {name} | {len(texts) / statistics.fmean(times):.1f} | {ratio} | {same[name]:.2%} |"
+        )
     print()
     # Where no lower precision passes the gate, `close` runs the exact plan.
     close = "ortune, close" if "ortune, close" in seconds else "ortune, exact"

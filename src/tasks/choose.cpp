@@ -9,6 +9,7 @@
 #include "ortune/error.h"
 #include "ortune/task.h"
 #include "plan/ranges.h"
+#include "schema/schema.h"
 #include "tasks/list.h"
 
 namespace ortune {
@@ -32,10 +33,6 @@ std::string alternatives(const Tasks& tasks) {
   return text;
 }
 
-bool has_option(const TaskSpec& task, const OptionValues& options, const std::string& name) {
-  return std::ranges::count(options.only(*task.options).names(), name) > 0;
-}
-
 Tasks allowed_by(const TaskRequest& request) {
   const Tasks all(all_tasks().begin(), all_tasks().end());
   Tasks tasks = all;
@@ -54,9 +51,7 @@ Tasks allowed_by(const TaskRequest& request) {
                 "pass inputs of one kind, and a `--task` that takes them");
   }
   for (const std::string& name : request.options.names()) {
-    const auto lacks = [&](const TaskSpec* task) {
-      return !has_option(*task, request.options, name);
-    };
+    const auto lacks = [&](const TaskSpec* task) { return task->options->find(name) == nullptr; };
     if (std::ranges::all_of(tasks, lacks)) {
       Tasks owners = all;
       std::erase_if(owners, lacks);

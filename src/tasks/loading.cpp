@@ -75,7 +75,7 @@ void settle_rows(const GraphUse& task, Batching batching, const std::function<bo
 
 /// Items run one at a time, unless a batch cannot show in their results.
 void settle_items(const Model& model, const std::function<bool()>& independent,
-                     Settings& settings) {
+                  Settings& settings) {
   if (settings.batch <= 1) return;
   if (has_row_inputs(model)) {
     if (!independent()) settings.batch = 1;
@@ -86,8 +86,8 @@ void settle_items(const Model& model, const std::function<bool()>& independent,
   }
 }
 
-Loaded load_as(const Context& context, const Model& model, const GraphUse& task,
-               Batching batching, Configured configured, const SessionOptions& options) {
+Loaded load_as(const Context& context, const Model& model, const GraphUse& task, Batching batching,
+               Configured configured, const SessionOptions& options) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
@@ -106,7 +106,8 @@ Loaded load_as(const Context& context, const Model& model, const GraphUse& task,
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   } catch (const ProviderError& error) {
     // Once there is a profile, TensorRT wants one for the tensors between its partitions too.
-    if (!options.ranges.empty() || given.empty() || error.reason() != ProviderError::Reason::incomplete_profile) {
+    if (!options.ranges.empty() || given.empty() ||
+        error.reason() != ProviderError::Reason::incomplete_profile) {
       throw;
     }
     context.log(LogLevel::warning,

@@ -109,12 +109,15 @@ TEST_P(PipelineWith, PassesOnAFailureOfAnyStageAndGoesOnWorking) {
   EXPECT_EQ(run(SIZE_MAX, SIZE_MAX), 50);
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Flows, PipelineWith,
-    testing::Values(Flow{.window_items = 10}, Flow{.window_items = 10, .windows_ahead = 1},
-                    Flow{.streams = 3, .window_items = 16},
-                    Flow{.streams = 2, .window_items = 3, .windows_ahead = 5, .spreads = true,
-                         .preparers = 2}));
+INSTANTIATE_TEST_SUITE_P(Flows, PipelineWith,
+                         testing::Values(Flow{.window_items = 10},
+                                         Flow{.window_items = 10, .windows_ahead = 1},
+                                         Flow{.streams = 3, .window_items = 16},
+                                         Flow{.streams = 2,
+                                              .window_items = 3,
+                                              .windows_ahead = 5,
+                                              .spreads = true,
+                                              .preparers = 2}));
 
 TEST(Pipeline, FillsThePlaceOfACompleteRowWithOneThatWaits) {
   BackwardStages stages;

@@ -46,7 +46,8 @@ void Classifier::stream(const MediaSource& source, const Sink& sink, std::size_t
   const auto next = [&]() -> Pipeline::Pending {
     std::optional<Tensor> image = source();
     if (!image) return nullptr;
-    return [this, top, picture = Picture{std::move(*image)}] { return impl_->prepare(picture, top); };
+    return
+        [this, top, picture = Picture{std::move(*image)}] { return impl_->prepare(picture, top); };
   };
   impl_->pipeline().stream(next, predictions_to(sink));
 }

@@ -64,9 +64,9 @@ TaskFit fits_classify(const Model& model) try {
 std::shared_ptr<const Task> open_classify(const Context& context, const Model& model,
                                           const TaskRequest& request) {
   const auto options = request.options.as<ClassifyTaskOptions>();
-  ImageSpec spec = ImageSpec::of(
-      model, request.only_times ? with_assumptions(context, model, options) : options);
-  return std::make_shared<ClassifyTask>(model, request, std::move(spec), options.top);
+  ClassifyOptions image = options;
+  if (request.only_times) image = with_assumptions(context, model, image);
+  return std::make_shared<ClassifyTask>(model, request, ImageSpec::of(model, image), options.top);
 }
 
 }  // namespace

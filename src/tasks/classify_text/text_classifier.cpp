@@ -44,7 +44,9 @@ const std::vector<std::string>& TextClassifier::labels() const noexcept {
 }
 
 int TextClassifier::max_tokens() const noexcept { return impl_->text().max_tokens; }
-const Configuration& TextClassifier::configuration() const noexcept { return impl_->configuration(); }
+const Configuration& TextClassifier::configuration() const noexcept {
+  return impl_->configuration();
+}
 std::string TextClassifier::fingerprint() const { return impl_->call_with({}, 0).fingerprint(); }
 
 }  // namespace ortune

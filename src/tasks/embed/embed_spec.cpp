@@ -96,7 +96,8 @@ void add_to_key(TextSpec& spec) {
   spec.key_options["normalize"] = spec.normalize ? "true" : "false";
   for (const Dense& layer : spec.dense) spec.key_options["dense"] += layer.digest();
   // A gate on some of a vector's numbers says nothing of the others.
-  if (spec.kept_dimensions > 0) spec.key_options["dimensions"] = std::to_string(spec.kept_dimensions);
+  if (spec.kept_dimensions > 0)
+    spec.key_options["dimensions"] = std::to_string(spec.kept_dimensions);
 }
 
 }  // namespace
@@ -132,7 +133,8 @@ TextCall with_prompt(const TextSpec& text, TextCall call, const std::string& pro
   if (text.pools_prompt || prompt.empty()) return call;
   // All the tokens that the prompt gives by itself, but for a special one at the end.
   const TokenIds alone = text.encode(prompt, std::nullopt, {}).ids;
-  call.unpooled = alone.size() - (!alone.empty() && text.tokenizer.is_special(alone.back()) ? 1 : 0);
+  call.unpooled =
+      alone.size() - (!alone.empty() && text.tokenizer.is_special(alone.back()) ? 1 : 0);
   return call;
 }
 

@@ -18,11 +18,13 @@ struct Embedder::Impl : LoadedEmbed {
   }
 
   [[nodiscard]] Tensor allocate(std::size_t rows) const {
-    return {DataType::float32, {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(width())}};
+    return {DataType::float32,
+            {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(width())}};
   }
 
   void write(TextRow& row, const Tensor& vectors, std::size_t index) const {
-    copy_block(row.checked_output(), vectors.mutable_data<float>().subspan(index * width()).begin());
+    copy_block(row.checked_output(),
+               vectors.mutable_data<float>().subspan(index * width()).begin());
   }
 
   Tensor embed(const Embedder& front, std::size_t count,
@@ -39,7 +41,8 @@ Embedder::Embedder(const Context& context, const Model& model, const EmbedOption
                    const SessionOptions& session)
     : kind_(options.kind) {
   const Model fixed = with_fixed_dimensions(model, session.ranges);
-  const auto task = std::make_shared<EmbedTask>(fixed, TaskRequest(), EmbedSpec::of(fixed, options));
+  const auto task =
+      std::make_shared<EmbedTask>(fixed, TaskRequest(), EmbedSpec::of(fixed, options));
   impl_ = std::make_shared<Impl>(context, *task, LoadOptions{session});
   prompt_ = &impl_->text().call.prompt;
 }

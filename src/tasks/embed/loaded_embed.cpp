@@ -123,7 +123,7 @@ Call LoadedEmbed::call(const OptionValues& options) {
   with.truncate = asked.truncate;
   if (!asked.prompt_name.empty()) {
     with = with_prompt(text(), with, prompts_.named(asked.prompt_name));
-  } else if (std::ranges::count(options.names(), "kind") > 0) {
+  } else if (options.has("kind")) {
     with = with_prompt(text(), with, prompts_.of(asked.kind));
   }
   if (asked.dimensions) check_dimensions(*asked.dimensions, width());

@@ -8,7 +8,9 @@
 namespace ortune {
 namespace {
 
-TaskFit fits_embed(const Model& model) { return takes_text(model) ? TaskFit::likely : TaskFit::none; }
+TaskFit fits_embed(const Model& model) {
+  return takes_text(model) ? TaskFit::likely : TaskFit::none;
+}
 
 std::shared_ptr<const Task> open_embed(const Context& context, const Model& model,
                                        const TaskRequest& request) {

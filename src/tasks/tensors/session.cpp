@@ -8,8 +8,8 @@
 #include "ortune/error.h"
 #include "pipeline/generate.h"
 #include "pipeline/rows.h"
-#include "plan/ranges.h"
 #include "pipeline/streams.h"
+#include "plan/ranges.h"
 #include "tasks/loading.h"
 #include "tasks/tensors/session_access.h"
 #include "tasks/tensors/task.h"
@@ -114,8 +114,7 @@ struct Session::Impl {
 
 Session::Session(const Context& context, const Model& model, const SessionOptions& options,
                  Callers callers)
-    : impl_(std::make_shared<Impl>(
-          load_tensors(context, model, options, callers))) {}
+    : impl_(std::make_shared<Impl>(load_tensors(context, model, options, callers))) {}
 
 const Loaded& SessionAccess::loaded(const Session& session) { return session.impl_->loaded; }
 
@@ -145,7 +144,8 @@ bool Session::warm_up() const try {
 const Configuration& Session::configuration() const noexcept { return impl_->configuration; }
 
 std::string Session::fingerprint() const {
-  return fingerprint_of(impl_->engine.model(), {std::string(tensors_task().name)}, impl_->configuration);
+  return fingerprint_of(impl_->engine.model(), {std::string(tensors_task().name)},
+                        impl_->configuration);
 }
 
 }  // namespace ortune

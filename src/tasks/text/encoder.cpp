@@ -138,7 +138,8 @@ std::vector<std::vector<float>> Encoder::encode(std::span<const EncodedText* con
   const Tensor output = run(texts);
   const StageTimer timer(engine_.context(), Step::postprocessing);
   if (std::cmp_not_equal(output.shape().back(), width_)) {
-    throw Error(ErrorCode::runtime, fmt::format("`{}` gave no usable vector", engine_.model().name()),
+    throw Error(ErrorCode::runtime,
+                fmt::format("`{}` gave no usable vector", engine_.model().name()),
                 "its width is not the one that the graph declares", "export it again");
   }
   const std::size_t stride = output.size() / static_cast<std::size_t>(output.shape()[0]);
@@ -159,8 +160,9 @@ bool Encoder::is_invariant() const {
   const std::vector<float> alone = encode(std::array{&shorter})[0];
   // The distance that goes with the gate's cosine, so that a change of length counts too.
   const double length = length_of(alone);
-  const double limit = spec_.graph.kind.logits ? Gate().max_relative_error * std::hypot(length, 1)
-                                               : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
+  const double limit = spec_.graph.kind.logits
+                           ? Gate().max_relative_error * std::hypot(length, 1)
+                           : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
   const auto is_near = [&](std::vector<float> vector) {
     std::ranges::transform(vector, alone, vector.begin(), std::minus{});
     return length_of(vector) <= limit;

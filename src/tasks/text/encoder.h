@@ -35,7 +35,8 @@ class Encoder {
   [[nodiscard]] std::size_t find_dimensions() const;
   [[nodiscard]] bool graph_normalizes() const;
   /// From the graph's output for one text.
-  void finish(const EncodedText& text, std::span<const float> output, std::span<float> vector) const;
+  void finish(const EncodedText& text, std::span<const float> output,
+              std::span<float> vector) const;
 
   const TextSpec& spec_;
   const Buckets& engine_;

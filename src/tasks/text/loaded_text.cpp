@@ -149,9 +149,10 @@ void LoadedText::collect(const Call& call, std::size_t count,
       [&](std::size_t index, Row* row) {
         if (row->truncated) counted.truncated_indices.push_back(index);
         if (row->truncated && stats == nullptr && !said_cut_.exchange(true)) {
-          context().log(LogLevel::warning,
-                        fmt::format("a text was truncated to {} tokens; later ones are not reported",
-                                    row->tokens));
+          context().log(
+              LogLevel::warning,
+              fmt::format("a text was truncated to {} tokens; later ones are not reported",
+                          row->tokens));
         }
         take(index, counted_row(row, counted));
       });

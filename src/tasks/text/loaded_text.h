@@ -45,7 +45,8 @@ class LoadedText : public LoadedTask, private Stages {
   [[nodiscard]] const Context& context() const { return loaded_.engine->context(); }
 
   /// Throws if a text is not UTF-8, or is too long and may not be cut. Errors name it by `index`.
-  [[nodiscard]] EncodedText tokenize(std::string_view given, const std::optional<std::string>& query,
+  [[nodiscard]] EncodedText tokenize(std::string_view given,
+                                     const std::optional<std::string>& query,
                                      std::optional<std::size_t> index, const TextCall& call) const;
 
   using TakeRow = std::function<void(std::size_t index, TextRow& row)>;

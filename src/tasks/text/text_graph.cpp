@@ -16,8 +16,7 @@ constexpr std::array kKnownInputs = {"input_ids", "attention_mask", "token_type_
                                      "position_ids"};
 
 [[noreturn]] void reject(const Model& model, const TextModelKind& kind, std::string cause) {
-  throw Error(ErrorCode::invalid_model,
-              fmt::format("`{}` is not a {}", model.name(), kind.noun),
+  throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a {}", model.name(), kind.noun),
               std::move(cause),
               fmt::format("export it for `{}`, or run it on tensors with `ortune run`",
                           kind.exported_for()));

@@ -76,8 +76,10 @@ TextSpec TextSpec::of(const Model& model, TextGraph graph, const Declared& decla
   }
   Tokenizer tokenizer =
       Tokenizer::parse(*content, declared.lowercase, files.memos, declared.tokenizer);
-  const std::string digest =
-      Hasher().add(*content).add((declared.lowercase ? "lowercase" : "") + tokenizer.changes()).hex();
+  const std::string digest = Hasher()
+                                 .add(*content)
+                                 .add((declared.lowercase ? "lowercase" : "") + tokenizer.changes())
+                                 .hex();
   const TextLimits limits = TextLimits::choose(
       graph, declared, options.max_tokens,
       graph.kind.pairs ? tokenizer.pair_special_tokens() + 1 : tokenizer.special_tokens());

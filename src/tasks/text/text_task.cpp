@@ -46,12 +46,13 @@ GraphUse TextTask::use() const {
           .defaults = text_defaults,
           .sample = [this] { return feed(model(), generate(kSampleTexts)); },
           .promises = promises_of(text_),
-          .adjust = [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
-            add_text_ranges(model(), text_, providers, ranges);
-            if (const int most = most_texts(model(), text_, ranges); most > 0) {
-              settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
-            }
-          }};
+          .adjust =
+              [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
+                add_text_ranges(model(), text_, providers, ranges);
+                if (const int most = most_texts(model(), text_, ranges); most > 0) {
+                  settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
+                }
+              }};
 }
 
 /// Random words from the vocabulary: mostly a sentence long, and now and then a paragraph.

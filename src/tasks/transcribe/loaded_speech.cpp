@@ -44,7 +44,8 @@ struct ClipRow final : Row {
   void advance(const Context& context, const SpeechSpec& spec, const Hypothesis* decoded) {
     try {
       if (decoded == nullptr) {
-        recording = std::make_unique<Recording>(context, spec, audio.open(), audio.on_segment, options);
+        recording =
+            std::make_unique<Recording>(context, spec, audio.open(), audio.on_segment, options);
       } else {
         // Endless audio must not gather them.
         if (!audio.on_segment) std::ranges::copy(decoded->logits(), std::back_inserter(logits));
@@ -88,9 +89,9 @@ LoadedSpeech::LoadedSpeech(const Context& context, const TranscribeTask& task,
                      ? std::min(network_.configuration().settings.batch, kMostRows)
                      : kMostRows),
       likely_language_(task.speech().tokens.start + 1),
-      pipeline_(context_, *this,
-                {.streams = network_.configuration().settings.streams,
-                 .window_items = kWindowClips}) {}
+      pipeline_(
+          context_, *this,
+          {.streams = network_.configuration().settings.streams, .window_items = kWindowClips}) {}
 
 std::unique_ptr<Row> LoadedSpeech::prepare(AudioStream audio, const ClipOptions& options) {
   return clip_row(std::move(audio), options);
@@ -105,7 +106,8 @@ Call LoadedSpeech::call(const OptionValues& options) {
   made.prepare = [this, clip](Item item, std::optional<std::size_t> /*index*/) {
     if (auto* audio = std::get_if<AudioStream>(&item)) return clip_row(std::move(*audio), clip);
     const auto& whole = task_->as<Clip>(item);
-    auto row = clip_row({[samples = whole.samples] { return source_of(samples.data<float>()); }}, clip);
+    auto row =
+        clip_row({[samples = whole.samples] { return source_of(samples.data<float>()); }}, clip);
     row->generated = whole.generated;
     return row;
   };
@@ -118,7 +120,8 @@ std::vector<Batch> LoadedSpeech::batch(std::span<const std::size_t> costs, bool 
   const std::size_t count = costs.size();
   const std::size_t streams =
       others_busy ? 1 : std::min<std::size_t>(count, configuration().settings.streams);
-  return batches_in_order(count, divide_up(count, streams * divide_up(count, streams * most_rows_)));
+  return batches_in_order(count,
+                          divide_up(count, streams * divide_up(count, streams * most_rows_)));
 }
 
 void LoadedSpeech::run(std::span<Row* const> rows) {

@@ -174,8 +174,7 @@ DecoderCache Network::make_cache(std::size_t rows) const {
 Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Token> prompt,
                       const Tensor& hidden) const {
   cache.length = prompt.size();
-  Tensor logits =
-      run_decoder(*first_, first_graph_->start(cache, row, prompt, hidden));
+  Tensor logits = run_decoder(*first_, first_graph_->start(cache, row, prompt, hidden));
   for (std::size_t entry = 0; step_graph_->appends() && entry < cache.entries(); ++entry) {
     copy_positions(cache.text(entry, row, 1, cache.length, cache.side), text_row(cache, entry, row),
                    cache.length);

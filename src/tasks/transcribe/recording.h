@@ -12,8 +12,8 @@
 
 namespace ortune {
 
-/// One clip on its way to text. It is decoded a window at a time, each starting where the last whole
-/// segment ended, and only that window is in memory.
+/// One clip on its way to text. It is decoded a window at a time, each starting where the last
+/// whole segment ended, and only that window is in memory.
 class Recording {
  public:
   using OnSegment = std::function<void(const Segment&)>;

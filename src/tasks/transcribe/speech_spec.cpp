@@ -175,8 +175,7 @@ std::map<std::string, std::string> SpeechSpec::key_options() const {
     key["decoder_with_past"] = second->digest();
   }
   if (options.decoder_session && !options.decoder_session->providers.empty()) {
-    key["decoder_providers"] =
-        fmt::to_string(fmt::join(options.decoder_session->providers, " "));
+    key["decoder_providers"] = fmt::to_string(fmt::join(options.decoder_session->providers, " "));
   }
   return key;
 }

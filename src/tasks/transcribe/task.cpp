@@ -107,7 +107,8 @@ std::vector<Item> TranscribeTask::for_trials(Item item, const Item& /*first*/) c
 }
 
 Tensors TranscribeTask::feed(const Model& module, std::span<const Item> items) const {
-  if (find_named(module.info().inputs, "input_ids") != nullptr) return sample_inputs(speech_, module);
+  if (find_named(module.info().inputs, "input_ids") != nullptr)
+    return sample_inputs(speech_, module);
   return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
 }
 

@@ -18,7 +18,9 @@ class TranscribeTask final : public Task {
 
   [[nodiscard]] std::vector<Module> modules() const override;
   [[nodiscard]] GraphUse use() const override { return speech_use(speech_); }
-  [[nodiscard]] std::vector<std::string> answer_names() const override { return {"text", "logits"}; }
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return {"text", "logits"};
+  }
   [[nodiscard]] std::vector<Item> generate(std::size_t count) const override;
   [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& first) const override;
   [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override;

@@ -50,7 +50,9 @@ void Transcriber::transcribe_all(std::size_t count,
 }
 
 std::vector<std::string> Transcriber::languages() const { return impl_->languages(); }
-const SpeechModules& Transcriber::modules() const noexcept { return impl_->task().speech().modules; }
+const SpeechModules& Transcriber::modules() const noexcept {
+  return impl_->task().speech().modules;
+}
 const Configuration& Transcriber::configuration() const noexcept { return impl_->configuration(); }
 
 const std::vector<std::string>& Transcriber::decoder_providers() const noexcept {
