@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +10,12 @@
 #include "ortune/session_options.h"
 
 namespace ortune {
+
+struct ClassifyOptions;
+struct EmbedOptions;
+struct RerankOptions;
+struct TextClassifyOptions;
+struct TranscribeOptions;
 
 /// Options for all of a model's modules, and for single ones: what `ortune.toml` holds.
 ///
@@ -27,26 +33,31 @@ class ORTUNE_API ModelConfig {
   static ModelConfig find(const Model& model);
 
   /// What `options` sets beats what earlier calls set. A module's own options beat those for all.
-  ModelConfig& all(SessionOptions options);
-  ModelConfig& module(std::string name, SessionOptions options);
+  ModelConfig& all(const SessionOptions& options);
+  ModelConfig& module(std::string name, const SessionOptions& options);
 
-  /// The options for the module that `model` is, under whatever `above` sets. Throws for the name
-  /// of a module, dimension or input that the model lacks.
+  /// The options for the module that `model` is. A member of `above` wins unless it has its default
+  /// value. Throws for the name of a module, dimension or input that the model lacks.
   [[nodiscard]] SessionOptions options_for(const Context& context, const Model& model,
-                                           SessionOptions above = {}) const;
+                                           const SessionOptions& above = {}) const;
+
+  // The same for the options of a task.
+  [[nodiscard]] EmbedOptions task_options_for(const Context& context, const Model& model,
+                                              const EmbedOptions& above) const;
+  [[nodiscard]] RerankOptions task_options_for(const Context& context, const Model& model,
+                                               const RerankOptions& above) const;
+  [[nodiscard]] ClassifyOptions task_options_for(const Context& context, const Model& model,
+                                                 const ClassifyOptions& above) const;
+  [[nodiscard]] TextClassifyOptions task_options_for(const Context& context, const Model& model,
+                                                     const TextClassifyOptions& above) const;
+  [[nodiscard]] TranscribeOptions task_options_for(const Context& context, const Model& model,
+                                                   const TranscribeOptions& above) const;
 
  private:
-  friend class ConfigReader;
+  friend struct ConfigAccess;
+  struct Section;
 
-  struct Section {
-    std::string module;  ///< Empty for all.
-    SessionOptions options;
-    /// Where the section, and each name of a dimension or input, stands in a file.
-    std::map<std::string, std::string> places;
-    bool any_model = false;  ///< It is from a project's file, which may be about other models.
-  };
-
-  std::vector<Section> sections_;
+  std::vector<std::shared_ptr<const Section>> sections_;
 };
 
 }  // namespace ortune

@@ -4,49 +4,73 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
-#include "base/names.h"
+#include "base/json.h"
 #include "base/setting_limits.h"
 #include "base/strings.h"
 #include "base/toml_file.h"
 #include "config/search.h"
+#include "config/section.h"
 #include "models/model_files.h"
-#include "ortune/model_config.h"
+#include "plan/option_tables.h"
 #include "providers/choice.h"
+#include "schema/schema.h"
+#include "tasks/list.h"
 
 namespace ortune {
+namespace {
+
+/// What JSON lacks, such as a date or NaN, becomes a value that fits no option.
+Json json_of(const toml::node& node) {
+  if (const toml::table* table = node.as_table()) {
+    Json object = Json::object();
+    for (const auto& [key, value] : *table) object[std::string(key.str())] = json_of(value);
+    return object;
+  }
+  if (const toml::array* array = node.as_array()) {
+    Json list = Json::array();
+    for (const toml::node& each : *array) list.push_back(json_of(each));
+    return list;
+  }
+  if (const auto* flag = node.as_boolean()) return flag->get();
+  if (const auto* integer = node.as_integer()) return integer->get();
+  if (const auto* text = node.as_string()) return text->get();
+  const double number = node.value_exact<double>().value_or(NAN);
+  return std::isfinite(number) ? Json(number) : Json(Json::value_t::discarded);
+}
 
 class ConfigReader {
  public:
-  /// A file that came `with_model` is a stranger's, and so may name no library to load or path to
+  /// A file that came `with_model` is untrusted, so it may name no library to load or path to
   /// write.
   ConfigReader(const fs::path& path, bool with_model)
       : path_(path),
-        file_(path, ErrorCode::invalid_config,
-              "correct that line; docs/providers.md lists the keys"),
+        file_(path, ErrorCode::invalid_config, "correct that line; docs/options.md lists the keys"),
         with_model_(with_model) {}
 
   void add_to(ModelConfig& config, bool any_model) const {
     const toml::table& root = file_.root();
     check_format(root);
-    config.sections_.push_back(section(root, ""));
-    config.sections_.back().any_model = any_model;
-    if (!root.contains("modules")) return;
-    for (const auto& [name, table] : file_.table(*root.get("modules"), "modules")) {
-      if (name.empty()) file_.reject(table, "a module needs a name");
-      config.sections_.push_back(section(file_.table(table, name.str()), std::string(name.str())));
-      config.sections_.back().any_model = any_model;
+    add_model(config, root, {.any_model = any_model}, {kFormatKey, "models", "modules"});
+    if (!root.contains("models")) return;
+    for (const auto& [key, table] : file_.table(*root.get("models"), "models")) {
+      const std::string name(key.str());
+      if (name.empty()) file_.reject(table, "a model needs a name");
+      add_model(config, file_.table(table, name),
+                {.model = name.starts_with("hf:") ? name : beside_file(name)}, {"modules"});
     }
   }
 
  private:
-  using Section = ModelConfig::Section;
+  using Section = ConfigAccess::Section;
+  using Keys = std::vector<std::string_view>;
 
   static constexpr const char* kFormatKey = "ortune_config";
   static constexpr int kFormat = 1;
 
-  /// A file without the key has the first format. A newer one is told before its unknown keys.
+  /// A file without the key has format 1. A newer format is reported before any unknown key.
   void check_format(const toml::table& root) const {
     const toml::node* value = root.get(kFormatKey);
     if (value == nullptr) return;
@@ -59,7 +83,7 @@ class ConfigReader {
     return fmt::format("{}:{}", path_.string(), node.source().begin.line);
   }
 
-  /// Gives an error from one of the usual parsers this value's line.
+  /// Calls `parse`, and reports its error at the line of `value`.
   template <class Parse>
   [[nodiscard]] auto checked(const toml::node& value, Parse parse) const {
     try {
@@ -70,53 +94,70 @@ class ConfigReader {
     }
   }
 
-  [[nodiscard]] Section section(const toml::table& table, std::string module) const {
-    std::vector<std::string_view> keys{"runtime",        "provider",
-                                       "fallback",       "cache",
-                                       "plan",           "goal",
-                                       "threads",        "streams",
-                                       "batch",          "batch_tokens",
-                                       "optimization",   "spinning",
-                                       "arena",          "memory_pattern",
-                                       "dims",           "shapes",
-                                       "min_shapes",     "opt_shapes",
-                                       "max_shapes",     "buckets",
-                                       "length_buckets", "assume_independent_rows"};
-    if (module.empty()) keys.insert(keys.end(), {kFormatKey, "modules"});
-    file_.allow_only(table, keys);
-    Section section{.module = std::move(module), .places = {{"", place_of(table)}}};
-    SessionOptions& options = section.options;
-    if (const toml::node* value = table.get("runtime")) options.runtime = runtime(*value);
-    if (const toml::node* value = table.get("provider")) options.providers = providers(*value);
-    if (const toml::node* value = table.get("plan")) {
-      options.use_saved_plan = false;
-      options.plan_file = plan(*value);
+  [[nodiscard]] std::string beside_file(const std::string& name) const {
+    return (fs::absolute(path_).parent_path() / name).string();
+  }
+
+  /// Adds `table` and its `modules`. It may have `other_keys` besides options.
+  void add_model(ModelConfig& config, const toml::table& table, Section scope,
+                 const Keys& other_keys) const {
+    ConfigAccess::add(config, section(table, scope, other_keys));
+    if (!table.contains("modules")) return;
+    for (const auto& [name, module] : file_.table(*table.get("modules"), "modules")) {
+      if (name.empty()) file_.reject(module, "a module needs a name");
+      scope.module = name.str();
+      ConfigAccess::add(config, section(file_.table(module, name.str()), scope, {}));
     }
-    options.fallback = flag(table, "fallback");
-    options.cache = flag(table, "cache");
-    options.goal = choice<Goal>(table, "goal", "throughput or latency");
-    options.overrides = {
-        .threads = count(table, "threads", 1),
-        .streams = count(table, "streams", 1),
-        .spinning = flag(table, "spinning"),
-        .optimization = choice<Optimization>(table, "optimization", "none, basic, extended or all"),
-        .arena = flag(table, "arena"),
-        .memory_pattern = flag(table, "memory_pattern"),
-        .batch = count(table, "batch", 0),
-        .batch_tokens = count(table, "batch_tokens", 1),
-        .buckets = sizes(table, "buckets"),
-        .length_buckets = sizes(table, "length_buckets"),
-        .assume_independent_rows = flag(table, "assume_independent_rows")};
-    if (options.overrides.streams.value_or(0) > options.overrides.threads.value_or(kMostThreads)) {
+  }
+
+  [[nodiscard]] Section section(const toml::table& table, Section section, Keys keys) const {
+    section.places[""] = place_of(table);
+    Configured& values = section.values;
+    const auto read = [&](const Schema& schema, OptionValues& into) {
+      for (const OptionField& field : schema.fields) {
+        if (!field.is(mark::kToml) || std::ranges::count(keys, field.toml_name()) > 0) continue;
+        keys.push_back(field.toml_name());
+        const toml::node* node = table.get(field.toml_name());
+        if (node != nullptr) into = into.with(field.name, value_of(field, *node, section));
+      }
+    };
+    read(schema_of<SessionOptions>(), values.session);
+    for (const TaskSpec* task : all_tasks()) read(*task->options, values.task_defaults);
+    keys.emplace_back("task");
+    file_.allow_only(table, keys);
+    if (const toml::node* task = table.get("task")) {
+      values.task = checked(*task, [&] { return task_named(file_.text(*task, "task")).name; });
+    }
+    const auto fixed = values.session.as<Overrides>();
+    if (fixed.streams.value_or(0) > fixed.threads.value_or(kMostThreads)) {
       file_.reject(*table.get("streams"), "there are more streams than threads");
     }
-    ShapeRanges& ranges = options.ranges;
-    read_sizes(table, "dims", ':', parse_range, ranges.dims, section);
-    read_sizes(table, "shapes", 'x', parse_shape, ranges.shapes, section);
-    read_sizes(table, "min_shapes", 'x', parse_shape, ranges.min_shapes, section);
-    read_sizes(table, "opt_shapes", 'x', parse_shape, ranges.opt_shapes, section);
-    read_sizes(table, "max_shapes", 'x', parse_shape, ranges.max_shapes, section);
     return section;
+  }
+
+  [[nodiscard]] OptionValue value_of(const OptionField& field, const toml::node& node,
+                                     Section& section) const {
+    // These can name a library to load, so they depend on where the file is from.
+    if (field.name == "runtime") return runtime(node);
+    if (field.name == "plan") return plan(node);
+    if (field.kind == OptionKind::providers) return providers(node);
+
+    const auto converted = [&](const toml::node& where, const Json& json) {
+      return checked(where,
+                     [&] { return OptionValues::from_json({{field.name, json}}).get(field); });
+    };
+    if (schema_of<ShapeRanges>().find(field.name) != nullptr) {
+      for (const auto& [name, sizes] : file_.table(node, field.name)) {
+        // One at a time, so that a mistake is reported at its own line.
+        std::ignore = converted(sizes, {{name.str(), json_of(sizes)}});
+        section.places[std::string(name.str())] = place_of(sizes);
+      }
+    }
+    OptionValue value = converted(node, json_of(node));
+    if (!field.in_range(value)) {
+      file_.reject(node, fmt::format("`{}` must be {}", field.name, field.expected()));
+    }
+    return value;
   }
 
   [[noreturn]] void reject_untrusted(const toml::node& value, std::string_view what) const {
@@ -132,15 +173,15 @@ class ConfigReader {
       return name;
     }
     if (with_model_) reject_untrusted(value, "the path of a runtime");
-    return (fs::absolute(path_).parent_path() / name).string();
+    return beside_file(name);
   }
 
-  [[nodiscard]] fs::path plan(const toml::node& value) const {
-    const std::string name = file_.text(value, "plan");
-    if (name == "none") return {};
+  [[nodiscard]] std::string plan(const toml::node& value) const {
+    std::string name = file_.text(value, "plan");
+    if (name == "none") return name;
     if (with_model_) reject_untrusted(value, "a plan, which can name any provider");
-    fs::path path = path_.parent_path() / name;
-    if (!is_file(path)) file_.reject(value, fmt::format("there is no file `{}`", path.string()));
+    std::string path = beside_file(name);
+    if (!is_file(path)) file_.reject(value, fmt::format("there is no file `{}`", path));
     return path;
   }
 
@@ -196,75 +237,12 @@ class ConfigReader {
     return all;
   }
 
-  [[nodiscard]] std::optional<bool> flag(const toml::table& table, const char* key) const {
-    const toml::node* value = table.get(key);
-    if (value != nullptr && !value->is_boolean()) {
-      file_.reject(*value, fmt::format("`{}` must be true or false", key));
-    }
-    return value == nullptr ? std::nullopt : value->value<bool>();
-  }
-
-  [[nodiscard]] std::optional<int> count(const toml::table& table, const char* key,
-                                         int least) const {
-    const int most = contains(key, "batch") ? kLargestBatch : kMostThreads;
-    const toml::node* value = table.get(key);
-    if (value == nullptr) return std::nullopt;
-    const std::int64_t number = value->value_exact<std::int64_t>().value_or(-1);
-    if (number < least || number > most) {
-      file_.reject(*value,
-                   fmt::format("`{}` must be a whole number from {} to {}", key, least, most));
-    }
-    return static_cast<int>(number);
-  }
-
-  [[nodiscard]] std::optional<std::vector<int>> sizes(const toml::table& table,
-                                                      const char* key) const {
-    const toml::node* value = table.get(key);
-    if (value == nullptr) return std::nullopt;
-    const std::string rule = fmt::format("`{}` must be a list of sizes, such as [1, 8, 32]", key);
-    if (!value->is_array()) file_.reject(*value, rule);
-    std::vector<int> list;
-    for (const toml::node& each : *value->as_array()) {
-      const std::int64_t size = each.value_exact<std::int64_t>().value_or(0);
-      if (size < 1 || size > kLargestBatch) file_.reject(each, rule);
-      list.push_back(static_cast<int>(size));
-    }
-    return list;
-  }
-
-  template <class Enum>
-  [[nodiscard]] std::optional<Enum> choice(const toml::table& table, const char* key,
-                                           const char* choices) const {
-    const toml::node* value = table.get(key);
-    if (value == nullptr) return std::nullopt;
-    const auto named = from_name<Enum>(file_.text(*value, key));
-    if (!named) file_.reject(*value, fmt::format("`{}` must be {}", key, choices));
-    return named;
-  }
-
-  /// Each value is a number, a list of numbers, or text as on the command line.
-  template <class T>
-  void read_sizes(const toml::table& table, const char* key, char separator,
-                  T (*parse)(std::string_view), std::map<std::string, T>& sizes,
-                  Section& section) const {
-    if (!table.contains(key)) return;
-    for (const auto& [name, value] : file_.table(*table.get(key), key)) {
-      std::vector<std::string> parts;
-      if (!value.is_array()) parts.push_back(scalar(value, name.str()));
-      for (std::size_t i = 0; value.is_array() && i < value.as_array()->size(); ++i) {
-        parts.push_back(scalar((*value.as_array())[i], name.str()));
-      }
-      const std::string text =
-          parts.empty() ? "[]" : fmt::to_string(fmt::join(parts, std::string_view(&separator, 1)));
-      sizes[std::string(name.str())] = checked(value, [&] { return parse(text); });
-      section.places[std::string(name.str())] = place_of(value);
-    }
-  }
-
   fs::path path_;
   TomlFile file_;
   bool with_model_;
 };
+
+}  // namespace
 
 ModelConfig ModelConfig::load(const fs::path& file) {
   ModelConfig config;

@@ -6,17 +6,23 @@
 #include <ranges>
 #include <set>
 
+#include "base/files.h"
 #include "base/strings.h"
 #include "base/suggest.h"
+#include "config/section.h"
+#include "models/model_files.h"
 #include "ortune/error.h"
+#include "plan/option_tables.h"
+#include "tasks/classify/options.h"
+#include "tasks/classify_text/options.h"
+#include "tasks/embed/options.h"
+#include "tasks/rerank/options.h"
+#include "tasks/transcribe/options.h"
 
 namespace ortune {
 namespace {
 
-template <class T>
-void fill(std::optional<T>& value, const std::optional<T>& below) {
-  if (!value) value = below;
-}
+using Section = ConfigAccess::Section;
 
 template <class Ranges, class Visit>
 void for_each_table(Ranges& ranges, Visit visit) {
@@ -27,8 +33,8 @@ void for_each_table(Ranges& ranges, Visit visit) {
   }
 }
 
-/// What `above` says of an input, by its shapes or by its dimensions' names, is all that counts of
-/// it.
+/// If `above` sizes an input, by its shape or by the name of a dimension, then `below` loses all
+/// that it says about that input.
 void drop_overruled(const GraphInfo& graph, const ShapeRanges& above, ShapeRanges& below) {
   std::set<std::string> given;
   for_each_table(above, [&](const auto& table) {
@@ -48,36 +54,6 @@ void drop_overruled(const GraphInfo& graph, const ShapeRanges& above, ShapeRange
   for_each_table(below, [&](auto& table) {
     std::erase_if(table, [&](const auto& each) { return overruled.contains(each.first); });
   });
-}
-
-void fill(SessionOptions& options, SessionOptions below) {
-  if (options.runtime.empty()) options.runtime = below.runtime;
-  if (options.providers.empty()) options.providers = below.providers;
-  if (options.plan_file.empty() && options.use_saved_plan) {
-    options.plan_file = below.plan_file;
-    options.use_saved_plan = below.use_saved_plan;
-  }
-  fill(options.fallback, below.fallback);
-  fill(options.cache, below.cache);
-  fill(options.goal, below.goal);
-  Overrides& fixed = options.overrides;
-  fill(fixed.threads, below.overrides.threads);
-  fill(fixed.streams, below.overrides.streams);
-  fill(fixed.spinning, below.overrides.spinning);
-  fill(fixed.optimization, below.overrides.optimization);
-  fill(fixed.arena, below.overrides.arena);
-  fill(fixed.memory_pattern, below.overrides.memory_pattern);
-  fill(fixed.batch, below.overrides.batch);
-  fill(fixed.batch_tokens, below.overrides.batch_tokens);
-  fill(fixed.buckets, below.overrides.buckets);
-  fill(fixed.length_buckets, below.overrides.length_buckets);
-  fill(fixed.assume_independent_rows, below.overrides.assume_independent_rows);
-  ShapeRanges& ranges = options.ranges;
-  ranges.dims.merge(below.ranges.dims);
-  ranges.shapes.merge(below.ranges.shapes);
-  ranges.min_shapes.merge(below.ranges.min_shapes);
-  ranges.opt_shapes.merge(below.ranges.opt_shapes);
-  ranges.max_shapes.merge(below.ranges.max_shapes);
 }
 
 std::vector<std::string> names_in(const Model& model) {
@@ -163,46 +139,120 @@ void keep_own_names(const Context& context, const Model& model, const Places& pl
   for_each_table(ranges, [&](auto& table) { std::erase_if(table, is_for_another); });
 }
 
+/// `name` is the key of a `[models.NAME]` table. A repository stands for all of its revisions, and
+/// a folder for all of its graphs.
+bool names_model(const std::string& name, const Model& model) {
+  const std::string& source = model.name();
+  if (name.starts_with("hf:")) {
+    return source == name || source.starts_with(name + '@') || source.starts_with(name + '+');
+  }
+  const auto is_it = [&](const fs::path& path) {
+    std::error_code ignored;
+    return fs::equivalent(name, path, ignored);
+  };
+  return is_it(source) || is_it(model.path()) ||
+         std::ranges::any_of(ModelAccess::files(model).folders, is_it);
+}
+
+/// The sections that may apply to `model`, the strongest first.
+std::vector<const Section*> sections_for(const ModelConfig& config, const Model& model) {
+  std::vector<const Section*> sections;
+  for (const auto& each : std::views::reverse(ConfigAccess::sections(config))) {
+    if (each->model.empty() || names_model(each->model, model)) sections.push_back(each.get());
+  }
+  return sections;
+}
+
+void check_modules(const std::vector<const Section*>& sections, const Model& model) {
+  const std::vector<std::string>& modules = model.modules();
+  const auto is_known = [&](const Section* each) {
+    const std::string name = Model::module_name(each->module);
+    return std::ranges::count(modules, name) + std::ranges::count(modules, name, role_of) > 0;
+  };
+  const bool about_this_model = std::ranges::any_of(sections, is_known);
+  for (const Section* each : sections) {
+    if (each->module.empty() || is_known(each)) continue;
+    if (each->any_model && !about_this_model && nearest_match(each->module, modules).empty())
+      continue;
+    reject(each->places, "", model, fmt::format("it has no module `{}`", each->module),
+           suggest(each->module, modules));
+  }
+}
+
+void add_below(const Context& context, const Model& model, const Section& section,
+               Configured& all) {
+  const Configured& own = section.values;
+  auto ranges = own.session.as<ShapeRanges>();
+  keep_own_names(context, model, section.places, section.module.empty(), section.any_model, ranges);
+  drop_overruled(model.info(), all.session.as<ShapeRanges>(), ranges);
+  check_shapes(section.places, model, ranges);
+  all.session = all.session.over(OptionValues::of(ranges))
+                    .over(own.session.without(schema_of<ShapeRanges>()));
+  all.task_defaults = all.task_defaults.over(own.task_defaults);
+  if (all.task.empty()) all.task = own.task;
+}
+
+template <class Options>
+Options with_task_defaults(const ModelConfig& config, const Context& context, const Model& model,
+                           const Options& above) {
+  const OptionValues given = OptionValues::of(above);
+  return given.over(configured(config, context, model, {}).task_defaults).as<Options>();
+}
+
 }  // namespace
 
-ModelConfig& ModelConfig::all(SessionOptions options) { return module("", std::move(options)); }
+Configured configured(const ModelConfig& config, const Context& context, const Model& model,
+                      const OptionValues& above) {
+  const std::vector<const Section*> sections = sections_for(config, model);
+  check_modules(sections, model);
+  std::vector<std::string> scopes{model.module(), role_of(model.module()), ""};
+  scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());
+  Configured all{.session = above};
+  for (const std::string& module : scopes) {
+    for (const Section* section : sections) {
+      if (Model::module_name(section->module) == module) add_below(context, model, *section, all);
+    }
+  }
+  return all;
+}
 
-ModelConfig& ModelConfig::module(std::string name, SessionOptions options) {
-  sections_.push_back({.module = std::move(name), .options = std::move(options)});
+ModelConfig& ModelConfig::all(const SessionOptions& options) { return module("", options); }
+
+ModelConfig& ModelConfig::module(std::string name, const SessionOptions& options) {
+  Section section{.module = std::move(name)};
+  section.values.session = OptionValues::of(options);
+  ConfigAccess::add(*this, std::move(section));
   return *this;
 }
 
 SessionOptions ModelConfig::options_for(const Context& context, const Model& model,
-                                        SessionOptions above) const {
-  const std::vector<std::string>& modules = model.modules();
-  const auto is_known = [&](const Section& each) {
-    const std::string name = Model::module_name(each.module);
-    return std::ranges::count(modules, name) + std::ranges::count(modules, name, role_of) > 0;
-  };
-  const bool about_this_model = std::ranges::any_of(sections_, is_known);
-  for (const Section& section : sections_) {
-    if (section.module.empty() || is_known(section)) continue;
-    if (section.any_model && !about_this_model && nearest_match(section.module, modules).empty()) {
-      continue;
-    }
-    reject(section.places, "", model, fmt::format("it has no module `{}`", section.module),
-           suggest(section.module, modules));
-  }
+                                        const SessionOptions& above) const {
+  return configured(*this, context, model, OptionValues::of(above)).session.as<SessionOptions>();
+}
 
-  std::vector<std::string> scopes{model.module(), role_of(model.module()), ""};
-  scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());
-  for (const std::string& module : scopes) {
-    for (const Section& section : std::views::reverse(sections_)) {
-      if (Model::module_name(section.module) != module) continue;
-      SessionOptions options = section.options;
-      keep_own_names(context, model, section.places, module.empty(), section.any_model,
-                     options.ranges);
-      drop_overruled(model.info(), above.ranges, options.ranges);
-      check_shapes(section.places, model, options.ranges);
-      fill(above, std::move(options));
-    }
-  }
-  return above;
+EmbedOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                           const EmbedOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+RerankOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                            const RerankOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+ClassifyOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                              const ClassifyOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+TextClassifyOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                                  const TextClassifyOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+TranscribeOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                                const TranscribeOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
 }
 
 }  // namespace ortune

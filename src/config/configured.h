@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "ortune/model_config.h"
+#include "schema/options.h"
+
+namespace ortune {
+
+/// What a configuration says about one model.
+struct Configured {
+  /// The caller's values, over the configuration's for SessionOptions.
+  OptionValues session;
+  OptionValues task_defaults;  ///< For TaskRequest::defaults.
+  std::string task;            ///< Empty if it names none.
+};
+
+/// ModelConfig::options_for() for options by name. Here a value in `above` wins even if it is the
+/// default. Names that SessionOptions lacks pass through to Configured::session.
+ORTUNE_API Configured configured(const ModelConfig& config, const Context& context,
+                                 const Model& model, const OptionValues& above);
+
+}  // namespace ortune
