@@ -2,11 +2,11 @@
 
 import warnings
 
-import numpy as np
 import torch
 import transformers
 
-LAYERS = 2
+from support.exported import LAYERS, inputs_of
+
 SIZES = {
     "hidden_size": 32,
     "num_hidden_layers": LAYERS,
@@ -32,11 +32,17 @@ CONFIGS = {
         "begin_suppress_tokens": None,
     },
 }
+CLASSIFIER = "distilbert-classifier"
+# These are not plain encoders, so the tests that go through CONFIGS leave them out.
+OTHER_CONFIGS = {CLASSIFIER: CONFIGS["distilbert"], "llama": SIZES | TEXT | {"use_cache": False}}
 
 
 def build(architecture, attention, kind=transformers.AutoModel):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(architecture, **CONFIGS[architecture])
+    sizes = (CONFIGS | OTHER_CONFIGS)[architecture]
+    if architecture == CLASSIFIER:
+        architecture, kind = "distilbert", transformers.AutoModelForSequenceClassification
+    config = transformers.AutoConfig.for_model(architecture, **sizes)
     model = kind.from_config(config, attn_implementation=attention).eval()
     # Fresh biases are zeros and fresh norms are ones, which would hide mistakes.
     with torch.no_grad():
@@ -45,29 +51,15 @@ def build(architecture, attention, kind=transformers.AutoModel):
     return model
 
 
-def inputs_of(architecture, batch, length):
-    """Masks have holes anywhere, and the last row of a large batch is all padding."""
-    random = np.random.default_rng(batch)
-    if architecture == "vit":
-        return {"pixel_values": random.normal(size=(batch, 3, 12, 12)).astype(np.float32)}
-    if architecture == "whisper":
-        return {"input_features": random.normal(size=(batch, 8, 20)).astype(np.float32)}
-    mask = random.integers(0, 2, (batch, length))
-    mask[:, length // 2] = 1
-    mask[3:] = 0
-    feed = {"input_ids": random.integers(1, 50, (batch, length)), "attention_mask": mask}
-    if architecture == "bert":
-        feed["token_type_ids"] = random.integers(0, 2, (batch, length))
-    return feed
+class FirstOutput(torch.nn.Module):
+    """The hidden states, or a classifier's logits."""
 
-
-class HiddenStates(torch.nn.Module):
     def __init__(self, model, names):
         super().__init__()
         self.model, self.names = model, names
 
     def forward(self, inputs):
-        return self.model(**dict(zip(self.names, inputs, strict=True))).last_hidden_state
+        return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
 
 
 def export(folder, architecture, attention, exporter):
@@ -80,17 +72,19 @@ def export(folder, architecture, attention, exporter):
         model = build(architecture, attention)
         feed = inputs_of(architecture, 2, 7)
         axes = {0: "batch", 1: "length"} if "input_ids" in feed else {0: "batch"}
+        output = "logits" if architecture == CLASSIFIER else "hidden"
         if exporter == "dynamo":
             options = {"dynamo": True, "dynamic_shapes": ([axes] * len(feed),)}
         else:
-            dynamic = dict.fromkeys([*feed, "hidden"], axes)
+            dynamic = dict.fromkeys(feed, axes)
+            dynamic[output] = {0: "batch"} if architecture == CLASSIFIER else axes
             options = {"dynamo": False, "opset_version": exporter, "dynamic_axes": dynamic}
         torch.onnx.export(
-            HiddenStates(model.encoder if architecture == "whisper" else model, list(feed)).eval(),
+            FirstOutput(model.encoder if architecture == "whisper" else model, list(feed)).eval(),
             ([torch.from_numpy(each) for each in feed.values()],),
             folder / "model.onnx",
             input_names=list(feed),
-            output_names=["hidden"],
+            output_names=[output],
             verbose=False,
             **options,
         )
@@ -102,7 +96,8 @@ def export_with_optimum(folder, architecture, attention):
 
     if architecture != "whisper":
         model = build(architecture, attention)
-        onnx_export_from_model(model, folder, task="feature-extraction", do_validation=False)
+        task = "text-classification" if architecture == CLASSIFIER else "feature-extraction"
+        onnx_export_from_model(model, folder, task=task, do_validation=False)
         return folder / "model.onnx"
     model = build(architecture, attention, transformers.AutoModelForSpeechSeq2Seq)
     task = "automatic-speech-recognition-with-past"
