@@ -11,6 +11,7 @@
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
+#include "ortune/fusion.h"
 #include "ortune/media_source.h"
 #include "ortune/model.h"
 #include "ortune/session_options.h"
@@ -25,7 +26,7 @@ struct ProviderShare {
   std::size_t nodes = 0;  ///< As they ran: what a provider has fused or compiled counts once.
   /// How many of the graph's nodes its compiled partitions stand for, where the runtime tells.
   std::optional<std::size_t> compiled_from;
-  std::size_t partitions = 0;  ///< Stretches of the call that ran there unbroken.
+  std::size_t partitions = 0;  ///< Runs of consecutive nodes on this provider.
   double seconds = 0;
   double share = 0;
 };
@@ -50,8 +51,8 @@ struct ORTUNE_API Placement {
   std::string inputs;  ///< The shapes that were run.
   double seconds = 0;  ///< Of one call. The providers' times add up to it.
   std::vector<ProviderShare> providers;
-  /// The time that no node had. What lies before a node counts for that node's provider; the rest,
-  /// which is waiting for the device and copying to and from it, for the first provider that ran.
+  /// The time outside any node. A gap before a node counts for that node's provider. The rest is
+  /// spent on waiting for the device and on copies, and counts for the first provider that ran.
   double unattributed_seconds = 0;
 
   // The costliest first.
@@ -63,6 +64,8 @@ struct ORTUNE_API Placement {
   /// CoreML's estimate of the share of its cost on `cpu`, `gpu` and `neural_engine`, if it logged
   /// one.
   std::map<std::string, double> compute_plan;
+  /// What the recipe's rewrites fused and missed. With no recipe, what `fuse` and `kernels` would.
+  std::vector<FusionReport> fusion;
   std::vector<std::string> notes;
 };
 

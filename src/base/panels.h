@@ -1,16 +1,12 @@
 #pragma once
 
-// The layout in which the `kernels` rewrite stores INT8 weights, and the kernels read them:
-// `[panel][depth / 4][column of the panel][4]`. It suits every instruction set, so a prepared graph
-// is mapped and used as it is.
+// The packed layout of INT8 GEMM weights: `[panel][depth / 4][column of the panel][4]`. Every
+// instruction set reads this layout, so cached weights are memory-mapped and never repacked.
 
 #include <cstddef>
 #include <cstdint>
 
 namespace ortune {
-
-/// The operator domain of the fused kernels.
-inline constexpr const char* kKernelDomain = "ortune";
 
 inline constexpr std::size_t kPanelColumns = 16;
 /// Columns and depth are padded with zeros to multiples of these.
@@ -21,19 +17,19 @@ inline constexpr std::size_t kDepthStep = 8;
   return (count + step - 1) / step * step;
 }
 
-/// Where the weight from `input` to `column` lies, for a padded `depth`.
+/// The offset of the weight in row `input` and `column`. `depth` is the padded number of rows.
 constexpr std::size_t panel_offset(std::size_t input, std::size_t column, std::size_t depth) {
   return (column / kPanelColumns * kPanelColumns * depth) + (input / 4 * 4 * kPanelColumns) +
          (column % kPanelColumns * 4) + (input % 4);
 }
 
-/// AVX2 multiplies bytes into sums of 16 bits, and the more products such a sum can be trusted
-/// with, the faster it is. This is the input of product `term`, 0 to 3, in sum `sum` of a column.
+/// AVX2 accumulates uint8 x int8 products in 16 bits, and is fastest if four products fit such a
+/// sum. This gives the input channel of product `term` (0 to 3) in sum number `sum` of a column.
 constexpr std::size_t input_of_term(std::size_t sum, std::size_t term) {
   return (sum / 2 * kDepthStep) + (sum % 2 * 2) + (term / 2 * 4) + (term % 2);
 }
 
-/// The most that the positive weights of one such sum may come to, and the negative ones.
-constexpr int weight_room(int activation_top) { return INT16_MAX / activation_top; }
+/// Such a sum cannot saturate if neither its positive nor its negative weights add up to more.
+constexpr int weight_sum_limit(int activation_max) { return INT16_MAX / activation_max; }
 
 }  // namespace ortune

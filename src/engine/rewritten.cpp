@@ -93,6 +93,24 @@ std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtim
                          {.model = model.name(), .runtime = runtime.id()});
 }
 
+Document rewrite_graph(const Context& context, const Runtime& runtime, const Model& model,
+                       const std::vector<Rewrite>& rewrites, std::vector<FusionReport>& reports) {
+  if (!rewrites.empty() && rewrites[0].name == kVariant) {
+    return rewrite_graph(context, runtime, variant_named(context, model, rewrites[0]),
+                         {rewrites.begin() + 1, rewrites.end()}, reports);
+  }
+  Document document = read_document(model);
+  std::erase_if(document.graph.outputs, [&](const Declaration& output) {
+    return find_named(model.info().outputs, output.name) == nullptr;
+  });
+  const Evaluator evaluate = evaluator_on(context, runtime);
+  for (const Rewrite& rewrite : rewrites) {
+    context.throw_if_cancelled();
+    std::ranges::move(apply(document, rewrite, evaluate), std::back_inserter(reports));
+  }
+  return document;
+}
+
 }  // namespace
 
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
@@ -138,21 +156,47 @@ Document read_document(const Model& model) {
 
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites) {
-  if (!rewrites.empty() && rewrites[0].name == kVariant) {
-    return document_of(context, runtime, variant_named(context, model, rewrites[0]),
-                       {rewrites.begin() + 1, rewrites.end()});
-  }
-  Document document = read_document(model);
-  std::erase_if(document.graph.outputs, [&](const Declaration& output) {
-    return find_named(model.info().outputs, output.name) == nullptr;
-  });
-  const Evaluator evaluate = evaluator_on(context, runtime);
-  for (const Rewrite& rewrite : rewrites) {
-    context.throw_if_cancelled();
-    apply(document, rewrite, evaluate);
-  }
-  if (!rewrites.empty()) note_shapes(document);
+  std::vector<FusionReport> unused;
+  Document document = rewrite_graph(context, runtime, model, rewrites, unused);
+  if (!rewrites.empty() && rewrites.back().name != kVariant) note_shapes(document);
   return document;
+}
+
+std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& runtime,
+                                         const Model& model, std::vector<Rewrite> rewrites,
+                                         const Promises& promises) {
+  const bool applied = !rewrites.empty();
+  if (!applied && model.info().operators.contains("Softmax"))
+    rewrites = {{kFuseRewrite}, {kKernelsRewrite}};
+  // These fuse nothing, and take the longest.
+  while (!rewrites.empty() && is_lossy({rewrites.back()})) rewrites.pop_back();
+  if (rewrites.empty()) return {};
+  if (!promises.mask.empty()) rewrites = with_promises(std::move(rewrites), promises);
+  std::vector<FusionReport> reports;
+  try {
+    rewrite_graph(context, runtime, model, rewrites, reports);
+  } catch (const Error& error) {
+    if (applied || error.code() == ErrorCode::cancelled) throw;
+    context.log(LogLevel::debug, fmt::format("the graph cannot be fused: {}", error.what()));
+  }
+  for (FusionReport& report : reports) report.applied = applied;
+  return reports;
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FusionMiss, reason, values)
+
+void to_json(Json& json, const FusionReport& report) {
+  json = {{"rewrite", report.rewrite}, {"module", report.module}, {"pattern", report.pattern},
+          {"matched", report.matched}, {"missed", report.missed}, {"applied", report.applied}};
+}
+
+void from_json(const Json& json, FusionReport& report) {
+  json.at("rewrite").get_to(report.rewrite);
+  json.at("module").get_to(report.module);
+  json.at("pattern").get_to(report.pattern);
+  json.at("matched").get_to(report.matched);
+  json.at("missed").get_to(report.missed);
+  json.at("applied").get_to(report.applied);
 }
 
 Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "graph/document.h"
+#include "graph/promises.h"
+#include "ortune/fusion.h"
 #include "ortune/model.h"
 #include "ortune/recipe.h"
 #include "ortune/runtime.h"
@@ -22,6 +25,17 @@ Document read_document(const Model& model);
 /// Reads the graph, with the outputs of `model` and the dimensions of the file, and rewrites it.
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites = {});
+
+/// Applies the rewrites again, to tell what they fuse and what they miss. With no rewrites, it
+/// tells what `fuse` and `kernels` would do. Rewrites that hold their promises already need none
+/// here.
+std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& runtime,
+                                         const Model& model, std::vector<Rewrite> rewrites,
+                                         const Promises& promises = {});
+
+/// For messages from the worker.
+void to_json(nlohmann::json& json, const FusionReport& report);
+void from_json(const nlohmann::json& json, FusionReport& report);
 
 /// A model in memory.
 Model model_of(const Document& document);

@@ -1,18 +1,14 @@
 #include "graph/find_traits.h"
 
-#include <algorithm>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/integer_operators.h"
+#include "graph/narrow_mark.h"
+#include "graph/ops/operator.h"
 
 namespace ortune {
 namespace {
-
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> ops) {
-  return std::ranges::find(ops, op) != ops.end();
-}
 
 bool is_large_shape(const onnx::TensorProto& tensor) {
   constexpr std::int64_t kMostElements = 127 / 8;
@@ -50,8 +46,7 @@ class Finder {
       traits_.control_flow = true;
       add(attribute.g());
     }
-    if (is_one_of(op, {"Reshape", "Expand", "Split", "Slice", "Tile", "Pad", "Squeeze", "Unsqueeze",
-                       "SplitToSequence"})) {
+    if (ops::named(op).is(ops::kShapeFromInput)) {
       const auto* shape = constant(node, 1);
       traits_.large_shape_constant |= shape != nullptr && is_large_shape(*shape);
     }
@@ -63,9 +58,9 @@ class Finder {
     quantises_ |= op == "QuantizeLinear";
     dequantises_ |= op == "DequantizeLinear";
     if (node.doc_string() == kNarrowNote) return;
-    multiplies_ |= !weight_inputs(op).empty();
+    multiplies_ |= ops::named(op).is(ops::kMaySaturate);
     for (const auto& attribute : node.attribute()) {
-      has_int8_ |= is_one_of(attribute.name(), {"to", "output_dtype"}) &&
+      has_int8_ |= (attribute.name() == "to" || attribute.name() == "output_dtype") &&
                    attribute.i() == onnx::TensorProto::INT8;
     }
     for (int i = 0; i < node.input_size(); ++i) {

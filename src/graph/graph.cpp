@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/ops/operator.h"
+
 namespace ortune {
 namespace {
 
@@ -35,6 +37,8 @@ bool Node::is_any(std::initializer_list<std::string_view> wanted) const {
 }
 
 const std::string& Node::input(std::size_t index) const { return name_at(inputs, index); }
+const std::string& Node::input(std::string_view operand) const { return input(position(operand)); }
+std::size_t Node::position(std::string_view operand) const { return ops::of(*this).input(operand); }
 const std::string& Node::output(std::size_t index) const { return name_at(outputs, index); }
 
 std::int64_t Node::integer(std::string_view attribute, std::int64_t otherwise) const {
@@ -44,6 +48,11 @@ std::int64_t Node::integer(std::string_view attribute, std::int64_t otherwise) c
 
 float Node::real(std::string_view attribute, float otherwise) const {
   const auto* value = find<float>(attribute);
+  return value != nullptr ? *value : otherwise;
+}
+
+std::string Node::text(std::string_view attribute, const char* otherwise) const {
+  const auto* value = find<std::string>(attribute);
   return value != nullptr ? *value : otherwise;
 }
 

@@ -41,6 +41,9 @@ struct Node {
 
   /// Empty for one that is left out.
   [[nodiscard]] const std::string& input(std::size_t index = 0) const;
+  /// An input by its name in the operator's row in graph/ops.
+  [[nodiscard]] const std::string& input(std::string_view operand) const;
+  [[nodiscard]] std::size_t position(std::string_view operand) const;
   [[nodiscard]] const std::string& output(std::size_t index = 0) const;
 
   /// Null if the attribute is absent, or of another type.
@@ -51,6 +54,7 @@ struct Node {
   }
   [[nodiscard]] std::int64_t integer(std::string_view attribute, std::int64_t otherwise) const;
   [[nodiscard]] float real(std::string_view attribute, float otherwise) const;
+  [[nodiscard]] std::string text(std::string_view attribute, const char* otherwise) const;
 
   std::string op;
   std::string domain;  ///< Empty for the standard one.

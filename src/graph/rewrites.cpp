@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/named.h"
+#include "base/strings.h"
 #include "base/suggest.h"
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
@@ -16,22 +17,43 @@
 namespace ortune {
 namespace {
 
+using Reports = std::vector<FusionReport>;
+
 /// Adapts a pass that takes no parameters.
 template <auto pass>
-void plain(Document& document, const Json& parameters, const Evaluator& evaluate) {
+Reports plain(Document& document, const Json& parameters, const Evaluator& evaluate) {
   if (!parameters.empty()) reject_json("it takes no parameters");
-  if constexpr (requires { pass(document); }) {
+  if constexpr (requires { FusionReport(pass(document)); }) {
+    return {pass(document)};
+  } else if constexpr (requires { pass(document); }) {
     pass(document);
   } else {
-    pass(document, evaluate);
+    pass(document, evaluate, Premise::none);
   }
+  return {};
 }
 
-void fuse_for_task(Document& document, const Json& parameters, const Evaluator& evaluate) {
-  fuse(document, evaluate, premise_of(parameters));
+/// Adapts a pass that takes parameters and looks for no pattern.
+template <auto pass>
+Reports unreported(Document& document, const Json& parameters, const Evaluator& evaluate) {
+  pass(document, parameters, evaluate);
+  return {};
 }
 
-void fold_for_any(Document& document, const Evaluator& evaluate) { fold(document, evaluate); }
+/// Every exact rewrite that pays on the CPU. Plans name linear layers, so those must get the same
+/// names whatever the task promises.
+Reports fuse(Document& document, const Json& parameters, const Evaluator& evaluate) {
+  fold(document, evaluate);
+  Reports reports{fuse_layer_norm(document), fuse_gelu(document), fuse_attention(document)};
+  fold(document, evaluate);
+  drop_attention_biases(document);
+  reports.push_back(merge_projections(document));
+  if (const Premise premise = premise_of(parameters); premise != Premise::none) {
+    fold(document, evaluate, premise);
+  }
+  separate_residuals(document);
+  return reports;
+}
 
 void fix_dims(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
   const Json& given = parameters.at("dims");
@@ -43,8 +65,8 @@ void fix_dims(Document& document, const Json& parameters, const Evaluator& /*eva
 }
 
 constexpr auto kRewrites = std::to_array<RewriteSpec>({
-    {.name = kFuseRewrite, .run = fuse_for_task},
-    {.name = "fold", .run = plain<fold_for_any>},
+    {.name = kFuseRewrite, .run = fuse},
+    {.name = "fold", .run = plain<fold>},
     {.name = "layer_norm", .run = plain<fuse_layer_norm>},
     {.name = "gelu", .run = plain<fuse_gelu>},
     {.name = "attention", .run = plain<fuse_attention>},
@@ -54,12 +76,12 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
-    {.name = "fix_dims", .calibrated = true, .run = fix_dims},
-    {.name = "int8", .lossy = true, .run = int8},
-    {.name = "weight_only", .lossy = true, .run = weight_only},
-    {.name = "dequantize", .lossy = true, .run = dequantize},
-    {.name = "static_int8", .lossy = true, .calibrated = true, .run = static_int8},
-    {.name = "fp16", .lossy = true, .run = fp16},
+    {.name = "fix_dims", .calibrated = true, .run = unreported<fix_dims>},
+    {.name = "int8", .lossy = true, .run = unreported<int8>},
+    {.name = "weight_only", .lossy = true, .run = unreported<weight_only>},
+    {.name = "dequantize", .lossy = true, .run = unreported<dequantize>},
+    {.name = "static_int8", .lossy = true, .calibrated = true, .run = unreported<static_int8>},
+    {.name = "fp16", .lossy = true, .run = unreported<fp16>},
     {.name = kKernelsRewrite, .run = use_kernels},
 });
 
@@ -77,7 +99,8 @@ const RewriteSpec& find_rewrite(std::string_view name) {
               suggest(name, known));
 }
 
-void apply(Document& document, const Rewrite& rewrite, const Evaluator& evaluate) {
+std::vector<FusionReport> apply(Document& document, const Rewrite& rewrite,
+                                const Evaluator& evaluate) {
   const RewriteSpec& spec = find_rewrite(rewrite.name);
   try {
     const Json parameters =
@@ -85,12 +108,33 @@ void apply(Document& document, const Rewrite& rewrite, const Evaluator& evaluate
     if (!parameters.is_object()) reject_json("its parameters are not an object");
     if (spec.calibrated && parameters.empty()) reject_json("it has no parameters");
     Document changed = document;
-    spec.run(changed, parameters, evaluate);
+    Reports reports = spec.run(changed, parameters, evaluate);
     document = std::move(changed);
+    std::erase_if(reports,
+                  [](const auto& each) { return each.matched == 0 && each.missed.empty(); });
+    for (FusionReport& report : reports) {
+      report.rewrite = rewrite.name;
+      report.module = rewrite.module;
+    }
+    return reports;
   } catch (const Json::exception& error) {
-    throw Error(ErrorCode::invalid_plan, fmt::format("the rewrite `{}` cannot be made", spec.name),
-                explain(error), "run `ortune tune` for a new plan");
+    throw Error(ErrorCode::invalid_plan,
+                fmt::format("the rewrite `{}` cannot be applied", spec.name), explain(error),
+                "run `ortune tune` for a new plan");
   }
+}
+
+std::vector<std::string> describe_misses(const std::vector<FusionReport>& reports) {
+  std::vector<std::string> sentences;
+  for (const FusionReport& report : reports) {
+    for (const auto& [reason, values] : report.missed) {
+      sentences.push_back(fmt::format("`{}` misses {} in {}{}: {}.", report.rewrite, report.pattern,
+                                      counted(std::ssize(values), "place"),
+                                      report.module.empty() ? "" : " of the " + report.module,
+                                      reason));
+    }
+  }
+  return sentences;
 }
 
 }  // namespace ortune

@@ -2,15 +2,17 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 #include "graph/document.h"
+#include "ortune/fusion.h"
 #include "ortune/recipe.h"
 
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 5;
+inline constexpr int kRewritesVersion = 6;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";
@@ -22,7 +24,8 @@ struct RewriteSpec {
   bool lossy = false;       ///< It changes the answers by more than rounding.
   bool calibrated = false;  ///< It cannot run without parameters, such as calibration gives.
   /// `parameters` is an object. For a wrong one it throws Json::exception, as reject_json() does.
-  void (*run)(Document& document, const Json& parameters, const Evaluator& evaluate) = nullptr;
+  std::vector<FusionReport> (*run)(Document& document, const Json& parameters,
+                                   const Evaluator& evaluate) = nullptr;
 };
 
 std::span<const RewriteSpec> rewrite_specs();
@@ -30,7 +33,9 @@ std::span<const RewriteSpec> rewrite_specs();
 /// Throws Error (`invalid_argument`) for an unknown name.
 const RewriteSpec& find_rewrite(std::string_view name);
 
-/// Throws Error (`invalid_plan`) for wrong parameters; `document` is then as it was.
-void apply(Document& document, const Rewrite& rewrite, const Evaluator& evaluate);
+/// Returns a report for each pattern that the rewrite matched or missed. Throws Error
+/// (`invalid_plan`) for wrong parameters; `document` is then as it was.
+std::vector<FusionReport> apply(Document& document, const Rewrite& rewrite,
+                                const Evaluator& evaluate);
 
 }  // namespace ortune

@@ -3,30 +3,12 @@
 #include <functional>
 #include <span>
 
+#include "base/fused_operators.h"
 #include "kernels/kernels.h"
 #include "ort/library.h"
 #include "ortune/tensor.h"
 
 namespace ortune::kernels {
-
-/// The attributes of all operators. One that a node lacks is 0.
-struct Parameters {
-  std::int64_t out_top = 0;  ///< Not 0: the result is quantised too, for a `Linear`.
-  std::int64_t out_zero_point = 0;
-  std::int64_t keep_sum = 0;
-  std::int64_t columns = 0;
-  std::int64_t zero_point = 0;
-  std::int64_t terms = 0;
-  std::int64_t gelu = 0;
-  std::int64_t heads = 0;
-  std::int64_t query_start = 0;
-  std::int64_t key_start = 0;
-  std::int64_t value_start = 0;
-  std::int64_t zero_nan = 0;
-  std::int64_t maximum = 0;
-  float epsilon = 0;
-  float scale = 0;
-};
 
 /// An input, seen as rows along its last axis. One that is left out is an empty tensor.
 template <class T>
@@ -48,26 +30,27 @@ struct Operand {
   Shape shape;
 };
 
-/// One run of a node. Any graph may name these operators, so each checks all that it is given.
+/// One run of a node. Any model may use these operators, so each validates all of its operands.
 struct Call {
   template <class T>
-  [[nodiscard]] Operand<T> input(std::size_t index) const {
+  [[nodiscard]] Operand<T> input(std::string_view name) const {
     Operand<T> operand;
-    operand.data = static_cast<const T*>(read(index, operand.shape, operand.size));
+    operand.data = static_cast<const T*>(read(signature.input(name), operand.shape, operand.size));
     return operand;
   }
   /// An input of `count` numbers. Null if it is `optional`, and is left out.
   template <class T>
-  [[nodiscard]] const T* vector(std::size_t index, std::size_t count, bool optional = false) const {
-    const Operand<T> operand = input<T>(index);
+  [[nodiscard]] const T* vector(std::string_view name, std::size_t count,
+                                bool optional = false) const {
+    const Operand<T> operand = input<T>(name);
     require(operand.size == count || (optional && operand.size == 0),
             "a vector has the wrong size");
     return operand.row(0);
   }
-  /// Null, and an empty tensor, unless it is `wanted`.
+  /// An output that is not `wanted` becomes an empty tensor, and this returns null.
   template <class T>
-  [[nodiscard]] T* output(std::size_t index, const Shape& shape, bool wanted = true) const {
-    void* data = write(index, wanted ? shape : Shape(1));
+  [[nodiscard]] T* output(std::string_view name, const Shape& shape, bool wanted = true) const {
+    void* data = write(signature.output(name), wanted ? shape : Shape(1));
     return wanted ? static_cast<T*>(data) : nullptr;
   }
 
@@ -83,12 +66,13 @@ struct Call {
 
   const ort::Library& library;
   ort::OrtKernelContext* context;
-  const Parameters& parameters;
+  const fused::Signature& signature;
+  const fused::Attributes& attributes;
   const KernelSet& kernels;
   std::size_t threads;
 };
 
-/// Memory of this thread, aligned to a cache line, until its next call.
+/// Thread-local memory, aligned to a cache line. It is valid until this thread's next call.
 float* scratch_floats(std::size_t count);
 
 }  // namespace ortune::kernels

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
+#include <type_traits>
 
 #include "kernels/operators.h"
 #include "kernels/select.h"
@@ -11,52 +11,35 @@
 namespace ortune::kernels {
 namespace {
 
-struct OperatorSpec {
-  const char* name;
-  // A letter each: `f` is float32, `i` int32, `s` int8 and `u` uint8.
-  std::string_view inputs;
-  std::string_view outputs;
+struct OperatorSpec : fused::Signature {
   void (*run)(const Call&);
 };
 
 constexpr auto kOperators = std::to_array<OperatorSpec>({
-    {"Quantise", "ff", "uf", run_quantise},
-    {"Norm", "ffffff", "ffuf", run_norm},
-    {"Linear", "ufsifff", "fuf", run_linear},
-    {"Attention", "fffffi", "f", run_attention},
-    {"Pack", "fi", "f", run_pack},
-    {"Unpack", "fi", "f", run_unpack},
-    {"Pool", "fi", "f", run_pool},
+    {fused::kQuantise, run_quantise},
+    {fused::kNorm, run_norm},
+    {fused::kLinear, run_linear},
+    {fused::kAttention, run_attention},
+    {fused::kPack, run_pack},
+    {fused::kUnpack, run_unpack},
+    {fused::kPool, run_pool},
 });
 
-ort::ONNXTensorElementDataType type_of(char letter) {
-  constexpr std::array kTypes{DataType::float32, DataType::int32, DataType::int8, DataType::uint8};
-  return ort::ONNXTensorElementDataType{
-      static_cast<int>(kTypes[std::string_view("fisu").find(letter)])};
+ort::ONNXTensorElementDataType type_of(const fused::Operand& operand) {
+  return ort::ONNXTensorElementDataType{static_cast<int>(operand.type)};
 }
 
-Parameters read_parameters(const ort::Api& api, const ort::OrtKernelInfo* info) {
-  Parameters all;
-  const auto read = [&](auto get, const char* name, auto& value) {
-    if (ort::OrtStatus* absent = get(info, name, &value)) api.ReleaseStatus(absent);
-  };
-  for (const auto& [name, value] : {std::pair{"out_top", &all.out_top},
-                                    {"out_zero_point", &all.out_zero_point},
-                                    {"keep_sum", &all.keep_sum},
-                                    {"columns", &all.columns},
-                                    {"zero_point", &all.zero_point},
-                                    {"terms", &all.terms},
-                                    {"gelu", &all.gelu},
-                                    {"heads", &all.heads},
-                                    {"query_start", &all.query_start},
-                                    {"key_start", &all.key_start},
-                                    {"value_start", &all.value_start},
-                                    {"zero_nan", &all.zero_nan},
-                                    {"maximum", &all.maximum}}) {
-    read(api.KernelInfoGetAttribute_int64, name, *value);
-  }
-  read(api.KernelInfoGetAttribute_float, "epsilon", all.epsilon);
-  read(api.KernelInfoGetAttribute_float, "scale", all.scale);
+fused::Attributes read_attributes(const ort::Api& api, const ort::OrtKernelInfo* info) {
+  fused::Attributes all;
+  all.for_each([&]<class T>(const char* name, T& value) {
+    ort::OrtStatus* absent = nullptr;
+    if constexpr (std::is_same_v<T, float>) {
+      absent = api.KernelInfoGetAttribute_float(info, name, &value);
+    } else {
+      absent = api.KernelInfoGetAttribute_int64(info, name, &value);
+    }
+    if (absent != nullptr) api.ReleaseStatus(absent);
+  });
   return all;
 }
 
@@ -68,7 +51,7 @@ struct Operator : ort::OrtCustomOp {
 
 struct Instance {
   const Operator& op;
-  Parameters parameters;
+  fused::Attributes attributes;
 };
 
 const Operator& self(const ort::OrtCustomOp* op) { return *static_cast<const Operator*>(op); }
@@ -105,14 +88,14 @@ ort::OrtCustomOp callbacks() {
           .CreateKernelV2 =
               [](Op op, const ort::OrtApi*, const ort::OrtKernelInfo* info, void** kernel) {
                 return status_of(self(op), [&] {
-                  *kernel = new Instance{self(op), read_parameters(self(op).library->api(), info)};
+                  *kernel = new Instance{self(op), read_attributes(self(op).library->api(), info)};
                 });
               },
           .KernelComputeV2 =
               [](void* kernel, ort::OrtKernelContext* context) {
                 const Instance& node = *static_cast<const Instance*>(kernel);
                 return status_of(node.op, [&] {
-                  node.op.spec->run({*node.op.library, context, node.parameters,
+                  node.op.spec->run({*node.op.library, context, *node.op.spec, node.attributes,
                                      *usable_kernels().front(), node.op.threads});
                 });
               }};

@@ -1,8 +1,6 @@
 #pragma once
 
-// docs/kernels.md gives the inputs, outputs and attributes of each.
-
-#include <vector>
+// base/fused_operators.h gives the operands and attributes of each.
 
 #include "kernels/call.h"
 
@@ -15,9 +13,5 @@ void run_attention(const Call& call);
 void run_pack(const Call& call);
 void run_unpack(const Call& call);
 void run_pool(const Call& call);
-
-/// Where each text starts once padding is left out, and where the last one ends. A text reaches to
-/// the last 1 in its row of `mask`.
-std::vector<std::size_t> packed_starts(const Operand<std::int32_t>& mask);
 
 }  // namespace ortune::kernels

@@ -4,17 +4,31 @@
 #include <bit>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "kernels/operators.h"
 
 namespace ortune::kernels {
 namespace {
 
-/// Of a text, among the rows of queries or of keys.
+/// The rows of one text, among the queries or the keys.
 struct Extent {
   std::size_t first = 0;
   std::size_t count = 0;
 };
+
+/// Where each text starts once padding is left out, and where the last one ends. A text reaches to
+/// the last 1 in its row of `mask`.
+std::vector<std::size_t> packed_starts(const Operand<std::int32_t>& mask) {
+  Call::require(mask.shape.size() == 2, "the mask needs two axes");
+  std::vector<std::size_t> starts{0};
+  for (std::size_t text = 0; text < mask.rows(); ++text) {
+    std::size_t length = mask.width();
+    while (length > 1 && mask.row(text)[length - 1] == 0) --length;
+    starts.push_back(starts.back() + length);
+  }
+  return starts;
+}
 
 std::vector<Extent> extents_of(const Operand<float>& tokens, const Operand<std::int32_t>& mask) {
   Call::require(tokens.shape.size() == 3, "tokens need three axes");
@@ -37,10 +51,10 @@ std::vector<Extent> extents_of(const Operand<float>& tokens, const Operand<std::
 
 /// Some columns of an input, which may hold queries, keys and values side by side.
 struct Projection {
-  Projection(const Call& call, std::size_t index, std::int64_t start,
+  Projection(const Call& call, std::string_view name, std::int64_t start,
              const Operand<std::int32_t>& mask)
-      : tokens(call.input<float>(index)), column(start), texts(extents_of(tokens, mask)) {
-    Call::require(start >= 0 && column + call.parameters.columns <= tokens.width(),
+      : tokens(call.input<float>(name)), column(start), texts(extents_of(tokens, mask)) {
+    Call::require(start >= 0 && column + call.attributes.columns <= tokens.width(),
                   "the columns are out of range");
   }
 
@@ -57,14 +71,14 @@ struct Projection {
 class ScoreBias {
  public:
   ScoreBias(const Call& call, const Projection& queries, const Projection& keys)
-      : bias_(call.input<float>(4)) {
+      : bias_(call.input<float>("score_bias")) {
     if (bias_.size == 0) return;
     const Shape& shape = bias_.shape;
     const auto longest = [](const Projection& each) {
       return static_cast<std::int64_t>(std::ranges::max(each.texts, {}, &Extent::count).count);
     };
     Call::require(shape.size() == 4 && (shape[0] == 1 || shape[0] == std::ssize(queries.texts)) &&
-                      (shape[1] == 1 || shape[1] == call.parameters.heads) &&
+                      (shape[1] == 1 || shape[1] == call.attributes.heads) &&
                       shape[2] >= longest(queries) && shape[3] >= longest(keys),
                   "the bias does not fit the scores");
     // A mask that hides only padding is all zeros once that is left out.
@@ -93,7 +107,7 @@ class ScoreBias {
   std::vector<bool> is_zero_;
 };
 
-/// Puts what weights of zero give in the place of each NaN: zero, unless a value is not finite.
+/// Replaces each NaN with what zero attention weights would give: 0, unless a value is not finite.
 void zero_weights(std::span<float> context, std::size_t columns, Rows values, std::size_t keys) {
   if (std::ranges::none_of(context, [](float each) { return std::isnan(each); })) return;
   std::vector<float> idle(columns);
@@ -107,30 +121,19 @@ void zero_weights(std::span<float> context, std::size_t columns, Rows values, st
 
 }  // namespace
 
-std::vector<std::size_t> packed_starts(const Operand<std::int32_t>& mask) {
-  Call::require(mask.shape.size() == 2, "the mask needs two axes");
-  std::vector<std::size_t> starts{0};
-  for (std::size_t text = 0; text < mask.rows(); ++text) {
-    std::size_t length = mask.width();
-    while (length > 1 && mask.row(text)[length - 1] == 0) --length;
-    starts.push_back(starts.back() + length);
-  }
-  return starts;
-}
-
 void run_attention(const Call& call) {
-  const Parameters& given = call.parameters;
+  const fused::Attributes& given = call.attributes;
   Call::require(given.heads > 0 && given.columns > 0 && given.columns < INT32_MAX &&
                     given.columns % given.heads == 0,
                 "the heads do not divide the columns");
   const auto heads = static_cast<std::size_t>(given.heads);
   const auto columns = static_cast<std::size_t>(given.columns);
   const std::size_t width = columns / heads;
-  const auto mask = call.input<std::int32_t>(5);
-  const Projection queries(call, 0, given.query_start, mask);
-  const Projection keys(call, 1, given.key_start, mask);
-  const Projection values(call, 2, given.value_start, mask);
-  auto* out = call.output<float>(0, queries.tokens.with_width(columns));
+  const auto mask = call.input<std::int32_t>("mask");
+  const Projection queries(call, "query", given.query_start, mask);
+  const Projection keys(call, "key", given.key_start, mask);
+  const Projection values(call, "value", given.value_start, mask);
+  auto* out = call.output<float>("output", queries.tokens.with_width(columns));
   if (queries.tokens.size == 0) return;
   Call::require(keys.texts.size() == queries.texts.size() &&
                     values.texts.size() == keys.texts.size() &&
@@ -140,7 +143,7 @@ void run_attention(const Call& call) {
     std::fill_n(out, queries.tokens.rows() * columns, 0.0F);
     return;
   }
-  const auto* query_bias = call.vector<float>(3, columns, true);
+  const auto* query_bias = call.vector<float>("query_bias", columns, true);
   const ScoreBias bias(call, queries, keys);
 
   call.parallel(queries.texts.size() * heads, [&](std::size_t task) {
@@ -168,12 +171,13 @@ void run_attention(const Call& call) {
 }
 
 void run_pack(const Call& call) {
-  const auto padded = call.input<float>(0);
-  const auto mask = call.input<std::int32_t>(1);
+  const auto padded = call.input<float>("input");
+  const auto mask = call.input<std::int32_t>("mask");
   const std::vector<std::size_t> starts = packed_starts(mask);
   Call::require(padded.shape.size() == 3 && padded.rows() == mask.size,
                 "the mask does not fit the tokens");
-  auto* out = call.output<float>(0, {1, static_cast<std::int64_t>(starts.back()), padded.shape[2]});
+  auto* out =
+      call.output<float>("output", {1, static_cast<std::int64_t>(starts.back()), padded.shape[2]});
   for (std::size_t text = 0; text < mask.rows(); ++text) {
     out = std::copy_n(padded.row(text * mask.width()),
                       (starts[text + 1] - starts[text]) * padded.width(), out);
@@ -181,11 +185,11 @@ void run_pack(const Call& call) {
 }
 
 void run_unpack(const Call& call) {
-  const auto packed = call.input<float>(0);
-  const auto mask = call.input<std::int32_t>(1);
+  const auto packed = call.input<float>("input");
+  const auto mask = call.input<std::int32_t>("mask");
   Call::require(mask.shape.size() == 2, "the mask needs two axes");
   const std::vector<Extent> texts = extents_of(packed, mask);
-  auto* out = call.output<float>(0, {mask.shape[0], mask.shape[1], packed.shape[2]});
+  auto* out = call.output<float>("output", {mask.shape[0], mask.shape[1], packed.shape[2]});
   for (const auto& [first, count] : texts) {
     out = std::copy_n(packed.row(first), count * packed.width(), out);
     out = std::fill_n(out, (mask.width() - count) * packed.width(), 0.0F);
@@ -193,12 +197,12 @@ void run_unpack(const Call& call) {
 }
 
 void run_pool(const Call& call) {
-  const auto packed = call.input<float>(0);
-  const auto mask = call.input<std::int32_t>(1);
+  const auto packed = call.input<float>("input");
+  const auto mask = call.input<std::int32_t>("mask");
   Call::require(mask.shape.size() == 2, "the mask needs two axes");
   const std::vector<Extent> texts = extents_of(packed, mask);
   const std::size_t width = packed.width();
-  auto* out = call.output<float>(0, {std::ssize(texts), packed.shape[2]});
+  auto* out = call.output<float>("output", {std::ssize(texts), packed.shape[2]});
   const std::int32_t* has_tokens = mask.data;
   for (const auto& [first, count] : texts) {
     std::copy_n(packed.row(first), width, out);
@@ -207,14 +211,14 @@ void run_pool(const Call& call) {
     has_tokens += mask.width();
     for (std::size_t token = 1; token < count; ++token) {
       const float* row = packed.row(first + token);
-      if (call.parameters.maximum != 0) {
+      if (call.attributes.maximum != 0) {
         std::transform(out, out + width, row, out,
                        [](float a, float b) { return std::isnan(b) ? b : std::max(a, b); });
       } else {
         std::transform(out, out + width, row, out, std::plus{});
       }
     }
-    for (std::size_t i = 0; call.parameters.maximum == 0 && i < width; ++i) {
+    for (std::size_t i = 0; call.attributes.maximum == 0 && i < width; ++i) {
       out[i] /= static_cast<float>(count);
     }
     out += width;

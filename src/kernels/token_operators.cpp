@@ -7,22 +7,22 @@
 namespace ortune::kernels {
 namespace {
 
-/// The two outputs that a `Linear` reads. They are empty unless the node has an `out_top`.
+/// The outputs `quantised` and `scales`. They are empty unless the node has a `quantised_max`.
 class Quantised {
  public:
   template <class T>
-  Quantised(const Call& call, const Operand<T>& like, std::size_t width, std::size_t smoothing,
-            std::size_t first_output)
+  Quantised(const Call& call, const Operand<T>& like, std::size_t width)
       : kernels_(call.kernels), width_(width), depth_(round_up(width, kDepthStep)) {
-    const Parameters& given = call.parameters;
-    const bool wanted = given.out_top != 0;
-    Call::require(!wanted || (given.out_zero_point > 0 && given.out_zero_point < given.out_top &&
-                              given.out_top <= UINT8_MAX),
-                  "the steps are out of range");
-    how_ = {call.vector<float>(smoothing, width, true), static_cast<int>(given.out_zero_point),
-            static_cast<int>(given.out_top)};
-    bytes_ = call.output<std::uint8_t>(first_output, like.with_width(depth_), wanted);
-    scales_ = call.output<float>(first_output + 1, like.with_width(1), wanted);
+    const fused::Attributes& given = call.attributes;
+    const bool wanted = given.quantised_max != 0;
+    Call::require(!wanted || (given.quantised_zero_point > 0 &&
+                              given.quantised_zero_point < given.quantised_max &&
+                              given.quantised_max <= UINT8_MAX),
+                  "the quantisation levels are out of range");
+    how_ = {call.vector<float>("smoothing", width, true),
+            static_cast<int>(given.quantised_zero_point), static_cast<int>(given.quantised_max)};
+    bytes_ = call.output<std::uint8_t>("quantised", like.with_width(depth_), wanted);
+    scales_ = call.output<float>("scales", like.with_width(1), wanted);
   }
 
   [[nodiscard]] bool wanted() const { return how_.top != 0; }
@@ -41,7 +41,7 @@ class Quantised {
 
 Product product_of(const Call& call, const Operand<std::uint8_t>& input) {
   constexpr std::size_t kDeepest = INT32_MAX / (UINT8_MAX * 128);
-  const Parameters& given = call.parameters;
+  const fused::Attributes& given = call.attributes;
   Call::require(given.columns > 0 && given.columns < INT32_MAX && given.zero_point >= 0 &&
                     given.zero_point <= UINT8_MAX && input.width() > 0 &&
                     input.width() % kDepthStep == 0 && input.width() <= kDeepest,
@@ -51,18 +51,18 @@ Product product_of(const Call& call, const Operand<std::uint8_t>& input) {
           .depth = input.width(),
           .columns = static_cast<std::size_t>(given.columns),
           .input = input.data,
-          .row_scales = call.vector<float>(1, input.rows()),
+          .row_scales = call.vector<float>("input_scales", input.rows()),
           .zero_point = static_cast<int>(given.zero_point),
-          .weights = call.vector<std::int8_t>(2, padded * input.width()),
+          .weights = call.vector<std::int8_t>("weights", padded * input.width()),
           .terms = static_cast<int>(given.terms),
-          .weight_sums = call.vector<std::int32_t>(3, padded),
-          .column_scales = call.vector<float>(4, padded),
-          .bias = call.vector<float>(5, padded),
+          .weight_sums = call.vector<std::int32_t>("weight_sums", padded),
+          .column_scales = call.vector<float>("weight_scales", padded),
+          .bias = call.vector<float>("bias", padded),
           .gelu = given.gelu != 0,
           .out_stride = static_cast<std::size_t>(given.columns)};
 }
 
-/// With few rows the time goes to reading the weights, so each thread takes some of them.
+/// With few rows the GEMM is bound by reading the weights, so the threads split the columns.
 void multiply_by_columns(const Call& call, const Product& whole) {
   const std::size_t steps = round_up(whole.columns, kColumnStep) / kColumnStep;
   const std::size_t parts = std::min(call.threads, steps);
@@ -105,26 +105,26 @@ void multiply_by_rows(const Call& call, const Product& whole, const Quantised& q
 }  // namespace
 
 void run_quantise(const Call& call) {
-  const auto input = call.input<float>(0);
-  const Quantised quantised(call, input, input.width(), 1, 0);
+  const auto input = call.input<float>("input");
+  const Quantised quantised(call, input, input.width());
   call.for_rows(input.rows(), input.width(),
                 [&](std::size_t row) { quantised.set(row, input.row(row)); });
 }
 
 void run_norm(const Call& call) {
-  const auto input = call.input<float>(0);
-  const auto residual = call.input<float>(2);
+  const auto input = call.input<float>("input");
+  const auto residual = call.input<float>("residual");
   Call::require(residual.size == 0 || residual.shape == input.shape,
                 "the residual has another shape");
   const std::size_t width = input.width();
   const Normalisation shared{.width = width,
-                             .bias = call.vector<float>(1, width, true),
-                             .gain = call.vector<float>(3, width),
-                             .shift = call.vector<float>(4, width),
-                             .epsilon = call.parameters.epsilon};
-  auto* out = call.output<float>(0, input.shape);
-  auto* sum = call.output<float>(1, input.shape, call.parameters.keep_sum != 0);
-  const Quantised quantised(call, input, width, 5, 2);
+                             .bias = call.vector<float>("bias", width, true),
+                             .gain = call.vector<float>("scale", width),
+                             .shift = call.vector<float>("shift", width),
+                             .epsilon = call.attributes.epsilon};
+  auto* out = call.output<float>("output", input.shape);
+  auto* sum = call.output<float>("sum", input.shape, call.attributes.keep_sum != 0);
+  const Quantised quantised(call, input, width);
   call.for_rows(input.rows(), width, [&](std::size_t row) {
     Normalisation work = shared;
     work.input = input.row(row);
@@ -138,10 +138,10 @@ void run_norm(const Call& call) {
 
 void run_linear(const Call& call) {
   constexpr std::size_t kRowsAThread = 24;
-  const auto input = call.input<std::uint8_t>(0);
+  const auto input = call.input<std::uint8_t>("input");
   Product work = product_of(call, input);
-  const Quantised quantised(call, input, work.columns, 6, 1);
-  work.out = call.output<float>(0, input.with_width(work.columns), !quantised.wanted());
+  const Quantised quantised(call, input, work.columns);
+  work.out = call.output<float>("output", input.with_width(work.columns), !quantised.wanted());
   if (call.threads == 1 || work.rows >= kRowsAThread * call.threads) {
     multiply_by_rows(call, work, quantised);
     return;

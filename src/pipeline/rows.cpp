@@ -9,6 +9,7 @@
 #include "base/elements.h"
 #include "base/named.h"
 #include "base/strings.h"
+#include "graph/ops/operator.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -27,8 +28,7 @@ bool has_batch_axis(const ValueInfo& value) {
 }
 
 bool scales_whole_batch(const GraphInfo& graph) {
-  return std::ranges::any_of(
-      graph.operators, [](const auto& entry) { return contains(entry.first, "DynamicQuantize"); });
+  return ops::count_nodes(graph, ops::kScalesByBatch) > 0;
 }
 
 std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs) {

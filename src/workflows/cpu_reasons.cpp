@@ -6,14 +6,10 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "graph/ops/operator.h"
 
 namespace ortune {
 namespace {
-
-bool is_quantised(std::string_view op) {
-  return contains(op, "Integer") || contains(op, "uantize") || op.starts_with("QLinear") ||
-         op == "QGemm" || op == "QAttention";
-}
 
 /// Providers that compile for one shape leave out what depends on a dynamic one.
 bool wants_fixed_shapes(const ProviderChoice& provider, const NodeRun& node, std::string_view log) {
@@ -36,7 +32,7 @@ Finding why_on_cpu(const NodeRun& node, const Providers& providers,
   if (contains(log, fmt::format("Force fallback to CPU execution for node: {} ", node.name))) {
     return {"ONNX Runtime judged it cheaper there than the copies would be", {}};
   }
-  if (is_quantised(node.op) &&
+  if (ops::named(node.op).is(ops::kQuantised) &&
       (provider.spec == &kCoreMl || provider.spec == &kCuda || provider.spec == &kWebGpu)) {
     return {fmt::format("{} has no kernel for this INT8 operator", title),
             provider.spec == &kCuda ? "use the FP32 or FP16 model, or a QDQ model on `tensorrt`"

@@ -112,7 +112,7 @@ class Case {
         const int sign = one_in(2) ? 1 : -1;
         int room = 0;
         for (std::size_t term = 0; term < 4; ++term) {
-          if (term % work.terms == 0) room = weight_room(top);
+          if (term % work.terms == 0) room = weight_sum_limit(top);
           const int most = std::min(room, 127);
           const int weight = extreme ? sign * most : between(-most, most);
           room -= std::abs(weight);

@@ -77,7 +77,7 @@ def test_int8_does_not_depend_on_batch_or_threads(ortune, minilm, tmp_path):
 
 FLOATS, NONE = np.ones((2, 3, 8), np.float32), np.ones(0, np.float32)
 MISFITS = [
-    ("Quantise", [FLOATS, NONE], 2, {"out_top": 999, "out_zero_point": 1}),
+    ("Quantise", [FLOATS, NONE], 2, {"quantised_max": 999, "quantised_zero_point": 1}),
     ("Norm", [FLOATS, NONE, NONE, NONE, NONE, NONE], 4, {}),
     (
         "Attention",

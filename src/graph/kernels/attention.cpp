@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "base/panels.h"
 #include "graph/kernels/kernels.h"
 
 namespace ortune {
@@ -11,7 +10,7 @@ struct Columns {
   std::int64_t start = 0;
 };
 
-/// Reads a part of a Split where it lies, so that it need not be copied out.
+/// Reads an output of a Split from the Split's input, which saves the copy.
 Columns columns_of(const Matcher& match, const std::string& value) {
   const Node* split = match.editor.producer(value, "Split");
   if (split == nullptr || !match.is_last_axis(split->integer("axis", 0), split->input())) {
@@ -31,10 +30,10 @@ bool is_idle_context(const Matcher& match, const std::string& value, const std::
   const auto zeroed = match.with_number(match.editor.producer(value), "Mul");
   const Node* sum = zeroed ? match.editor.producer(zeroed->value, "ReduceSum") : nullptr;
   return zeroed && zeroed->number == 0 && sum != nullptr && sum->input() == values &&
-         sum->integer("keepdims", 1) == 1 && list_of(match.facts, *sum, "axes", 1) == Ints{1};
+         sum->integer("keepdims", 1) == 1 && list_of(match.facts, *sum, "axes") == Ints{1};
 }
 
-/// The node that puts that in the place of the NaN of a row that is all masked, if there is one.
+/// The Where that replaces the NaN of a fully masked row with that value, if there is one.
 Node* nan_filter(const Matcher& match, const Node& attention) {
   const std::string& context = attention.output();
   const std::vector<Node*> users = match.editor.consumers(context);
@@ -43,7 +42,7 @@ Node* nan_filter(const Matcher& match, const Node& attention) {
   const Node* test = match.editor.producer(where->input(), "IsNaN");
   return where->is("Where") && test != nullptr && test->input() == context &&
                  match.editor.sole_consumer(test->output()) == where &&
-                 is_idle_context(match, where->input(1), attention.input(2)) &&
+                 is_idle_context(match, where->input(1), attention.input("value")) &&
                  where->input(2) == context
              ? where
              : nullptr;
@@ -51,42 +50,47 @@ Node* nan_filter(const Matcher& match, const Node& attention) {
 
 }  // namespace
 
-void take_attention(Matcher& match, Node& node) {
-  if (!node.is("MultiHeadAttention", kMicrosoft) || node.outputs.size() != 1 ||
-      node.inputs.size() > 6 || !node.input(3).empty() || !node.input(4).empty() ||
+MatchResult take_attention(Matcher& match, Node& node) {
+  if (!node.is("MultiHeadAttention", kMicrosoft)) return {};
+  if (node.outputs.size() != 1 || node.inputs.size() > node.position("past") ||
+      !node.input("bias").empty() || !node.input("mask").empty() ||
       node.integer("unidirectional", 0) != 0) {
-    return;
+    return MatchResult::miss(
+        "the node has a KV cache, a packed bias or a mask input, or is causal");
   }
-  const std::int64_t width = match.facts[node.input()].width();
+  const std::int64_t width = match.facts[node.input("query")].width();
   const std::int64_t heads = node.integer("num_heads", 0);
-  for (std::size_t i = 0; i < 3; ++i) {
-    const Fact& fact = match.facts[node.input(i)];
-    if (fact.type != DataType::float32 || fact.rank() != 3 || fact.width() != width) return;
+  for (const std::string_view operand : {"query", "key", "value"}) {
+    const Fact& fact = match.facts[node.input(operand)];
+    if (fact.type != DataType::float32 || fact.rank() != 3 || fact.width() != width || width == 0 ||
+        heads <= 0) {
+      return MatchResult::miss("queries, keys and values are not float32 of one known width");
+    }
   }
-  if (width == 0 || heads <= 0) return;
 
   Editor& editor = match.editor;
-  const auto biased = match.with_vector(editor.producer(node.input()), "Add");
-  const Columns queries = columns_of(match, biased ? biased->value : node.input());
-  const Columns keys = columns_of(match, node.input(1));
-  const Columns values = columns_of(match, node.input(2));
+  const auto biased = match.with_vector(editor.producer(node.input("query")), "Add");
+  const Columns queries = columns_of(match, biased ? biased->value : node.input("query"));
+  const Columns keys = columns_of(match, node.input("key"));
+  const Columns values = columns_of(match, node.input("value"));
   float scale = node.real("scale", 0);
   if (scale == 0) scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(width));
   Node* filter = nan_filter(match, node);
-  Node fused{.op = "Attention",
-             .domain = kKernelDomain,
-             .inputs = {queries.value, keys.value, values.value,
-                        biased ? biased->name : no_operand(editor),
-                        node.input(5).empty() ? no_operand(editor) : node.input(5),
-                        no_operand(editor, DataType::int32)},
-             .attributes = {{"heads", heads},
-                            {"columns", width},
-                            {"scale", scale},
-                            {"query_start", queries.start},
-                            {"key_start", keys.start},
-                            {"value_start", values.start},
-                            {"zero_nan", std::int64_t{filter == nullptr ? 0 : 1}}}};
-  editor.replace(filter == nullptr ? node : *filter, std::move(fused));
+  Node& last = filter == nullptr ? node : *filter;
+  const Operands inputs{{"query", queries.value},
+                        {"key", keys.value},
+                        {"value", values.value},
+                        {"query_bias", biased ? biased->name : ""},
+                        {"score_bias", node.input("attention_bias")}};
+  editor.replace(last, fused_node(editor, fused::kAttention, inputs, {{"output", last.output()}},
+                                  {.columns = width,
+                                   .heads = heads,
+                                   .query_start = queries.start,
+                                   .key_start = keys.start,
+                                   .value_start = values.start,
+                                   .zero_nan = filter == nullptr ? 0 : 1,
+                                   .scale = scale}));
+  return MatchResult::hit();
 }
 
 }  // namespace ortune

@@ -22,7 +22,7 @@ Panels pack_panels(const Tensor& matrix, int activation_top) {
                 std::vector<std::int32_t>(padded)};
   const auto from = matrix.data<std::int8_t>();
   const auto to = panels.weights.mutable_data<std::int8_t>();
-  const auto fits = [room = weight_room(activation_top)](std::span<const int> weights) {
+  const auto fits = [room = weight_sum_limit(activation_top)](std::span<const int> weights) {
     int above = 0;
     int below = 0;
     for (const int weight : weights) (weight > 0 ? above : below) += weight;
@@ -45,7 +45,7 @@ Panels pack_panels(const Tensor& matrix, int activation_top) {
   return panels;
 }
 
-/// What follows a product, and can be done as it is written.
+/// The nodes after a GEMM that its kernel can apply while it writes the result.
 struct Epilogue {
   Node* last;
   std::vector<float> bias;
@@ -65,7 +65,7 @@ Epilogue epilogue_of(const Matcher& match, Node& product, std::size_t columns) {
   };
   while (Node* next = found.gelu ? nullptr : match.editor.sole_consumer(found.last->output())) {
     found.gelu = next->is("Gelu", kMicrosoft) ||
-                 (next->is("BiasGelu", kMicrosoft) && add_bias(next->input(1)));
+                 (next->is("BiasGelu", kMicrosoft) && add_bias(next->input("input_bias")));
     if (!found.gelu && !next->is("Identity") &&
         !(next->is("Add") && add_bias(other_input(*next, found.last->output())))) {
       break;
@@ -77,62 +77,60 @@ Epilogue epilogue_of(const Matcher& match, Node& product, std::size_t columns) {
 
 }  // namespace
 
-void take_linear(Matcher& match, Node& node) {
+MatchResult take_linear(Matcher& match, Node& node) {
   constexpr std::int64_t kDeepest = 1 << 16;  // For sums of 32 bits.
+  if (!node.is("MatMulIntegerToFloat", kMicrosoft)) return {};
   Editor& editor = match.editor;
-  const auto product = match_int8(editor, node);
-  if (!product || product->weights.shape()[0] > kDeepest) return;
+  const auto product = match_int8(match, node);
+  if (!product) return MatchResult::miss("the GEMM is not quantised by token, as `int8` does it");
+  if (product->weights.shape()[0] > kDeepest) return MatchResult::miss("it has over 65,536 inputs");
   const std::int64_t columns = product->weights.shape()[1];
   const Epilogue epilogue = epilogue_of(match, node, columns);
   const Panels panels = pack_panels(product->weights, product->activation_top);
   std::vector<float> scales(panels.sums.size());
   std::ranges::copy(product->scales.data<float>(), scales.begin());
 
-  const std::string hint = node.output();
-  const auto name = [&](const char* part) { return editor.unique_name(hint + part); };
-  const Node& quantise =
-      editor.add({.op = "Quantise",
-                  .domain = kKernelDomain,
-                  .inputs = {product->input,
-                             product->smoothing.empty() ? no_operand(editor) : product->smoothing},
-                  .outputs = {name("/bytes"), name("/scales")},
-                  .attributes = {{"out_top", std::int64_t{product->activation_top}},
-                                 {"out_zero_point", std::int64_t{product->zero_point}}}});
+  const Node& quantise = editor.add(fused_node(
+      editor, fused::kQuantise, {{"input", product->input}, {"smoothing", product->smoothing}}, {},
+      {.quantised_max = product->activation_top, .quantised_zero_point = product->zero_point}));
+  Operands inputs{{"input", quantise.output(fused::kQuantise.output("quantised"))},
+                  {"input_scales", quantise.output(fused::kQuantise.output("scales"))}};
+  for (const auto& [name, tensor] : {std::pair{"weights", panels.weights},
+                                     {"weight_sums", tensor_of(panels.sums)},
+                                     {"weight_scales", tensor_of(scales)},
+                                     {"bias", tensor_of(epilogue.bias)}}) {
+    inputs[name] = editor.add_constant(node.output() + "/" + name, tensor);
+  }
   editor.replace(*epilogue.last,
-                 {.op = "Linear",
-                  .domain = kKernelDomain,
-                  .inputs = {quantise.output(0), quantise.output(1),
-                             editor.add_constant(hint + "/panels", panels.weights),
-                             editor.add_constant(hint + "/sums", tensor_of(panels.sums)),
-                             editor.add_constant(hint + "/steps", tensor_of(scales)),
-                             editor.add_constant(hint + "/bias", tensor_of(epilogue.bias)),
-                             no_operand(editor)},
-                  .outputs = {epilogue.last->output(), name("/unused"), name("/unused")},
-                  .attributes = {{"columns", columns},
-                                 {"zero_point", std::int64_t{product->zero_point}},
-                                 {"terms", panels.terms},
-                                 {"gelu", std::int64_t{epilogue.gelu ? 1 : 0}}}});
+                 fused_node(editor, fused::kLinear, inputs, {{"output", epilogue.last->output()}},
+                            {.columns = columns,
+                             .zero_point = product->zero_point,
+                             .terms = panels.terms,
+                             .gelu = epilogue.gelu ? 1 : 0}));
+  return MatchResult::hit();
 }
 
-void merge_quantise(Matcher& match, Node& node) {
-  if (!node.is("Quantise", kKernelDomain)) return;
-  Editor& editor = match.editor;
+void merge_quantise(Editor& editor, Node& node) {
+  if (!node.is(fused::kQuantise.name, kKernelDomain)) return;
   Node* source = editor.producer(node.input());
-  if (source == nullptr || source->output() != node.input() || source->integer("out_top", 0) != 0) {
+  if (source == nullptr || source->output() != node.input() ||
+      source->attributes.contains("quantised_max"))
     return;
-  }
-  // A Linear that quantises gives no floats.
-  if (!source->is("Norm", kKernelDomain) &&
-      (!source->is("Linear", kKernelDomain) || editor.sole_consumer(node.input()) == nullptr)) {
+  const bool is_linear = source->is(fused::kLinear.name, kKernelDomain);
+  // A Linear that quantises gives no floats, so nothing else may need them.
+  if (is_linear ? editor.sole_consumer(node.input()) == nullptr
+                : !source->is(fused::kNorm.name, kKernelDomain))
     return;
-  }
-  if (source->is("Linear", kKernelDomain)) {
+  if (is_linear) {
     std::erase_if(editor.graph().values,
                   [&](const Declaration& note) { return note.name == node.input(); });
   }
+  const fused::Signature& op = is_linear ? fused::kLinear : fused::kNorm;
   Node merged = *source;
-  merged.inputs.back() = node.input(1);
-  std::ranges::copy(node.outputs, merged.outputs.end() - 2);
+  merged.inputs.at(op.input("smoothing")) = node.input("smoothing");
+  for (const char* name : {"quantised", "scales"}) {
+    merged.outputs.at(op.output(name)) = node.output(fused::kQuantise.output(name));
+  }
   merged.attributes.insert(node.attributes.begin(), node.attributes.end());
   editor.remove(node);
   editor.replace(*source, std::move(merged));

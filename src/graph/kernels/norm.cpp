@@ -1,4 +1,3 @@
-#include "base/panels.h"
 #include "graph/kernels/kernels.h"
 
 namespace ortune {
@@ -10,7 +9,7 @@ struct Summands {
   std::string residual;
 };
 
-/// Of a sum of two values of one shape.
+/// Nothing unless `sum` adds two values of the same shape.
 std::optional<Summands> summands_of(const Matcher& match, const Node* sum) {
   if (sum == nullptr || !sum->is_any({"Add", "Sum"}) || sum->inputs.size() != 2) return {};
   const auto& shape = match.facts[sum->input(0)].shape;
@@ -26,42 +25,40 @@ std::optional<Summands> summands_of(const Matcher& match, const Node* sum) {
 
 }  // namespace
 
-void take_norm(Matcher& match, Node& node) {
+MatchResult take_norm(Matcher& match, Node& node) {
+  if (!node.is("LayerNormalization")) return {};
   Editor& editor = match.editor;
   const Fact& input = match.facts[node.input()];
   const auto is_vector = [&](const std::string& name) {
     const auto vector = editor.constant(name);
     return vector && vector->type() == DataType::float32 && vector->shape() == Shape{input.width()};
   };
-  if (!node.is("LayerNormalization") || node.outputs.size() != 1 ||
-      input.type != DataType::float32 || input.width() == 0 ||
-      !match.is_last_axis(node.integer("axis", -1), node.input()) || !is_vector(node.input(1)) ||
-      (!node.input(2).empty() && !is_vector(node.input(2)))) {
-    return;
+  std::string shift = node.input("shift");
+  if (node.outputs.size() != 1 || input.type != DataType::float32 || input.width() == 0 ||
+      !match.is_last_axis(node.integer("axis", -1), node.input()) ||
+      !is_vector(node.input("scale")) || (!shift.empty() && !is_vector(shift))) {
+    return MatchResult::miss(
+        "it is not float32 with constant weights over a last axis of known size");
   }
-  const std::string hint = node.output();
-  const auto unused = [&] { return editor.unique_name(hint + "/unused"); };
-  const auto or_none = [&](const std::string& name) {
-    return name.empty() ? no_operand(editor) : name;
-  };
+  if (shift.empty())
+    shift =
+        editor.add_constant(node.output() + "/shift", Tensor(DataType::float32, {input.width()}));
   Node* sum = editor.producer(node.input());
   const auto found = summands_of(match, sum);
   const Summands parts = found.value_or(Summands{node.input()});
-  // Where the norm comes before a block, the sum goes on to the next one.
+  // In a pre-norm transformer, the sum is also the next block's residual.
   const bool keep_sum = found && editor.sole_consumer(node.input()) == nullptr;
-  const std::string shift =
-      node.input(2).empty()
-          ? editor.add_constant(hint + "/shift", Tensor(DataType::float32, {input.width()}))
-          : node.input(2);
-  Node fused{.op = "Norm",
-             .domain = kKernelDomain,
-             .inputs = {parts.input, or_none(parts.bias), or_none(parts.residual), node.input(1),
-                        shift, no_operand(editor)},
-             .outputs = {hint, keep_sum ? node.input() : unused(), unused(), unused()},
-             .attributes = {{"epsilon", node.real("epsilon", 1e-5F)},
-                            {"keep_sum", std::int64_t{keep_sum ? 1 : 0}}}};
+  const Operands inputs{{"input", parts.input},
+                        {"bias", parts.bias},
+                        {"residual", parts.residual},
+                        {"scale", node.input("scale")},
+                        {"shift", shift}};
+  const Operands outputs{{"output", node.output()}, {"sum", keep_sum ? node.input() : ""}};
   if (keep_sum) editor.remove(*sum);
-  editor.replace(node, std::move(fused));
+  editor.replace(
+      node, fused_node(editor, fused::kNorm, inputs, outputs,
+                       {.keep_sum = keep_sum ? 1 : 0, .epsilon = node.real("epsilon", 1e-5F)}));
+  return MatchResult::hit();
 }
 
 }  // namespace ortune

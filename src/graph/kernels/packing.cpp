@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
-#include "base/named.h"
-#include "base/panels.h"
 #include "graph/kernels/kernels.h"
+#include "graph/ops/operator.h"
 
 namespace ortune {
 namespace {
 
+bool is_attention(const Node& node) { return node.is(fused::kAttention.name, kKernelDomain); }
+
 class Packer {
  public:
-  Packer(Matcher& match, const std::string& mask, Sizes grid)
+  Packer(Matcher& match, const std::string& mask, Sizes grid, FusionReport& report)
       : match_(match),
+        report_(report),
         editor_(match.editor),
         grid_(std::move(grid)),
         mask_(editor_.add(mask + "/int32",
@@ -22,8 +25,51 @@ class Packer {
                            .inputs = {mask},
                            .attributes = {{"to", static_cast<std::int64_t>(DataType::int32)}}})) {}
 
+  /// Where only each text's first token is read, as by a classifier's head, the nodes after the
+  /// last attention need compute only that token. Returns the nodes that now do.
+  std::set<const Node*> keep_first_token() {
+    std::set<const Node*> tail;
+    const auto needs_only_first = [&](const Node* user) {
+      return tail.contains(user) ||
+             (user->is("Gather") && user->integer("axis", 0) == 1 && is_tokens(user->input()) &&
+              match_.facts[user->input("indices")].numbers() == Ints{0});
+    };
+    const auto only_first_is_read = [&](const std::string& value) {
+      return !editor_.is_output(value) &&
+             std::ranges::all_of(editor_.consumers(value), needs_only_first);
+    };
+    std::vector<std::pair<Node*, std::size_t>> entries;  // The inputs that come from outside it.
+    const std::vector<Node*> nodes = editor_.nodes();
+    for (Node* node : std::views::reverse(nodes)) {
+      const ops::Positions inputs = token_inputs(*node);
+      if (inputs.empty() || is_attention(*node) ||
+          !std::ranges::all_of(node->outputs, only_first_is_read))
+        continue;
+      tail.insert(node);
+      for (const std::size_t i : inputs) entries.emplace_back(node, i);
+    }
+    std::erase_if(entries, [&](const auto& each) {
+      return tail.contains(editor_.producer(each.first->input(each.second)));
+    });
+    for (const auto& [node, i] : entries) {
+      if (!is_tokens(node->input(i))) return {};
+    }
+    for (const auto& [node, i] : entries) {
+      const std::string hint = node->input(i) + "/first";
+      const std::string index = editor_.add_constant(hint, tensor_of(Ints{0}));
+      editor_.set_input(*node, i,
+                        editor_.add(hint, {.op = "Gather",
+                                           .inputs = {node->input(i), index},
+                                           .attributes = {{"axis", std::int64_t{1}}}}));
+    }
+    std::erase_if(editor_.graph().values, [&](const Declaration& note) {
+      return tail.contains(editor_.producer(note.name));
+    });
+    return tail;
+  }
+
   void pack(Node& node) {
-    const std::vector<std::size_t> inputs = token_inputs(node);
+    const ops::Positions inputs = token_inputs(node);
     const auto is_packed = [&](std::size_t i) { return packed_.contains(node.input(i)); };
     const auto can_pack = [&](std::size_t i) { return is_packed(i) || is_tokens(node.input(i)); };
     if (inputs.empty() || !std::ranges::all_of(inputs, can_pack)) return;
@@ -32,7 +78,10 @@ class Packer {
 
     Node changed = node;
     for (const std::size_t i : inputs) changed.inputs[i] = packed(node.input(i));
-    if (node.is("Attention", kKernelDomain)) changed.inputs.back() = mask_;
+    if (is_attention(node)) {
+      changed.inputs.at(node.position("mask")) = mask_;
+      ++report_.matched;
+    }
     const std::vector<std::string> outputs = node.outputs;
     for (std::string& output : changed.outputs) {
       const std::string name = editor_.unique_name(output + "/packed");
@@ -41,7 +90,7 @@ class Packer {
     }
     editor_.replace(node, std::move(changed));
     for (const std::string& output : outputs) {
-      if (is_tokens(output)) editor_.add(with_mask("Unpack", packed_.at(output), {output}));
+      if (is_tokens(output)) editor_.add(with_mask(fused::kUnpack, packed_.at(output), output));
     }
   }
 
@@ -49,8 +98,8 @@ class Packer {
     auto& outputs = editor_.graph().outputs;
     const auto output = std::ranges::find(outputs, tokens, &Declaration::name);
     if (output == outputs.end() || !packed_.contains(tokens)) return;
-    editor_.add(with_mask("Pool", packed_.at(tokens), {kPooledOutput})).attributes["maximum"] =
-        std::int64_t{maximum ? 1 : 0};
+    editor_.add(
+        with_mask(fused::kPool, packed_.at(tokens), kPooledOutput, {.maximum = maximum ? 1 : 0}));
     outputs = {{{.name = kPooledOutput,
                  .type = DataType::float32,
                  .shape = std::vector<Dimension>{{}, {.size = match_.facts[tokens].width()}}}}};
@@ -63,74 +112,69 @@ class Packer {
            std::equal(grid_.begin(), grid_.end(), fact.shape->begin());
   }
 
-  /// The inputs that hold tokens, if the node's result for a text needs only that text's own.
-  [[nodiscard]] std::vector<std::size_t> token_inputs(const Node& node) const {
-    using Indices = std::vector<std::size_t>;
-    if (node.is("Attention", kKernelDomain)) return {0, 1, 2};
-    if (node.is("Linear", kKernelDomain)) return {0, 1};
-    if (node.is("Norm", kKernelDomain)) {
-      const auto residual = editor_.constant(node.input(2));
-      return residual && residual->size() == 0 ? Indices{0} : Indices{0, 2};
-    }
-    if (const auto biased = match_.with_vector(&node, "Add")) {
-      return {node.input(0) == biased->value ? 0U : 1U};
-    }
-    if (node.is_any({"Add", "Sum", "Mul"}) && node.inputs.size() == 2) return {0, 1};
-    const bool is_gelu = node.domain == kMicrosoft && node.op.ends_with("Gelu");
-    return is_gelu || node.is("Quantise", kKernelDomain) || match_.weights(&node) ||
-                   node.is_any({"Gelu", "Identity", "Relu"}) ||
-                   (node.is("Split") && match_.is_last_axis(node.integer("axis", 0), node.input()))
-               ? Indices{0}
-               : Indices{};
+  [[nodiscard]] ops::Positions token_inputs(const Node& node) const {
+    const auto rule = ops::of(node).token_inputs;
+    return rule != nullptr ? rule(match_, node) : ops::Positions();
   }
 
-  [[nodiscard]] Node with_mask(const char* op, const std::string& input,
-                               std::vector<std::string> outputs = {}) const {
-    return {
-        .op = op, .domain = kKernelDomain, .inputs = {input, mask_}, .outputs = std::move(outputs)};
+  Node with_mask(const fused::Signature& op, const std::string& input, const std::string& output,
+                 const fused::Attributes& attributes = {}) {
+    return fused_node(editor_, op, {{"input", input}, {"mask", mask_}}, {{"output", output}},
+                      attributes);
   }
 
   const std::string& packed(const std::string& value) {
     std::string& name = packed_[value];
-    if (name.empty()) name = editor_.add(value + "/packed", with_mask("Pack", value));
-    return name;
+    if (!name.empty()) return name;
+    if (const Node* source = editor_.producer(value); source != nullptr && report_.matched > 0) {
+      MatchResult::miss("the tokens are padded again for a " + source->op + " node")
+          .add_to(report_, value);
+    }
+    return name = editor_.add(with_mask(fused::kPack, value, "")).output();
   }
 
   Matcher& match_;
+  FusionReport& report_;
   Editor& editor_;
   Sizes grid_;  ///< Texts and their padded length.
   std::string mask_;
   std::map<std::string, std::string> packed_;
 };
 
-/// The texts and the length that attention works on. Nothing if any has a bias that is not made
-/// from the mask: that would not hide the padding, so leaving it out would change the answer.
-std::optional<Sizes> grid_of(const Matcher& match, const std::string& mask) {
-  std::set<std::string> biases;
-  std::optional<Sizes> grid;
-  for (const Node* node : match.editor.nodes()) {
-    if (!node->is("Attention", kKernelDomain)) continue;
-    const std::string& bias = node->input(4);
-    if (biases.insert(bias).second && !match.editor.depends_on(bias, mask)) return std::nullopt;
-    if (!grid) grid = match.facts[node->output()].shape;
-  }
-  if (grid) grid->resize(2);
-  return grid;
-}
-
 }  // namespace
 
-void pack_sequences(Matcher& match, const Json& parameters) {
+FusionReport pack_sequences(Matcher& match, const Json& parameters) {
   const std::string mask = parameters.at("mask");
-  // That the mask has this shape too is checked as the graph runs.
-  const auto grid = grid_of(match, mask);
-  if (!grid || match.facts[mask].rank() != 2) return;
   const std::vector<Node*> nodes = match.editor.nodes();
-  Packer packer(match, mask, *grid);
-  for (Node* node : nodes) packer.pack(*node);
+  FusionReport report{.pattern = "packing"};
+  const auto fail = [&](const char* reason) {
+    MatchResult::miss(reason).add_to(report, mask);
+    return report;
+  };
+  std::set<std::string> biases;
+  std::optional<Sizes> grid;
+  for (const Node* node : nodes) {
+    if (!is_attention(*node)) continue;
+    // Such a bias would not hide the padding, so leaving the padding out would change the answer.
+    const std::string& bias = node->input("score_bias");
+    if (biases.insert(bias).second && !match.editor.depends_on(bias, mask)) {
+      return fail("an attention layer does not use the mask, so padding must be computed");
+    }
+    if (!grid) grid = match.facts[node->output()].shape;
+  }
+  if (!grid) return fail("no attention layer was fused, so padding is computed too");
+  // That the mask has the grid's shape is checked as the graph runs.
+  if (match.facts[mask].rank() != 2) return fail("the mask is not `[texts, length]`");
+  grid->resize(2);
+  Packer packer(match, mask, *grid, report);
+  const std::set<const Node*> tail = packer.keep_first_token();
+  for (Node* node : nodes) {
+    if (!tail.contains(node)) packer.pack(*node);
+  }
   if (const auto pooling = optional_member<std::string>(parameters, "pooling")) {
     packer.pool(parameters.at("tokens"), *pooling == "max");
   }
+  return report;
 }
 
 }  // namespace ortune

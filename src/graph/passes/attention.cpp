@@ -1,19 +1,36 @@
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "graph/ops/operator.h"
 #include "graph/passes/attention_match.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {
 namespace {
 
+/// Whether the result reaches a product with another activation. A classifier's softmax does not.
+bool weighs_values(const Editor& editor, const Node& node, int steps = 4) {
+  return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
+    if (user->is_any({"MatMul", "Einsum"}))
+      return !editor.constant(other_input(*user, node.output()));
+    return steps > 0 && ops::of(*user).is(ops::kElementwise | ops::kMoves) &&
+           weighs_values(editor, *user, steps - 1);
+  });
+}
+
 class Fuser {
  public:
   explicit Fuser(Editor& editor) : editor_(editor), match_(editor, Premise::nothing_empty) {}
 
-  void fuse_at(const Node& softmax) {
-    const auto found = match_attention(match_, softmax);
-    if (!found) return;
+  MatchResult fuse_at(const Node& softmax) {
+    constexpr std::int64_t kLeastOpset = 9;  // For Expand and Where.
+    if (!softmax.is("Softmax")) return {};
+    std::string why = "the fused operator needs opset 9 or newer";
+    const auto found = editor_.document().opset() < kLeastOpset
+                           ? std::nullopt
+                           : match_attention(match_, softmax, why);
+    if (!found) return weighs_values(editor_, softmax) ? MatchResult::miss(why) : MatchResult();
     hint_ = softmax.output();
     std::vector inputs{merged(found->queries), merged(found->keys), merged(found->values)};
     const std::string bias = found->maskings.empty() ? "" : bias_of(*found);
@@ -40,6 +57,7 @@ class Fuser {
             Sizes{found->batch, found->rows, {split[2] * split[3]}}) {
       editor_.replace(*join, {.op = "Identity", .inputs = {context}});
     }
+    return MatchResult::hit();
   }
 
  private:
@@ -81,7 +99,7 @@ class Fuser {
     return size_of(origin.value, origin.index);
   }
 
-  /// What the maskings make of a score of zero. Empty if there are none.
+  /// The maskings applied to a score of zero. Empty if there are none.
   std::string masked_zero(const std::vector<Masking>& maskings) {
     std::string bias;
     for (const auto& [kind, mask, fill] : maskings) {
@@ -96,8 +114,8 @@ class Fuser {
     return bias;
   }
 
-  /// The same as [batch or 1, heads or 1, queries, keys]. This holds for any mask, which the
-  /// operator's own kinds of mask do not. Layers share it.
+  /// The maskings as an additive bias `[batch or 1, heads or 1, queries, keys]`, shared by layers.
+  /// A bias can express any mask, which the operator's own mask input cannot.
   const std::string& bias_of(const Attention& attention) {
     const Size& rows = attention.queries.length;
     const Size& columns = attention.values.length;
@@ -109,7 +127,7 @@ class Fuser {
     return bias;
   }
 
-  /// Zeroes the keys that are filled over, and the queries for which all are.
+  /// Zeroes the masked keys, and the queries whose keys are all masked.
   void clear_hidden(const Attention& attention, std::string& queries, std::string& keys) {
     std::vector<Masking> fills = attention.maskings;
     std::erase_if(fills, [](const Masking& each) { return each.kind == Masking::Kind::add; });
@@ -134,7 +152,8 @@ class Fuser {
     return batch = add("Shape", {bias.empty() ? all : add("Expand", {all, size_of(bias, 0)})});
   }
 
-  /// The fused operator broadcasts only the bias, where the nodes that it replaces did any operand.
+  /// Expands the operands that the original nodes broadcast. The fused one broadcasts only its
+  /// bias.
   void spread(const Attention& attention, const std::string& bias,
               std::vector<std::string>& inputs) {
     const auto spread_one = [&](std::string& input, const Heads& heads, const Size& length) {
@@ -159,13 +178,13 @@ class Fuser {
 
 }  // namespace
 
-void fuse_attention(Document& document) {
-  constexpr std::int64_t kLeastOpset = 9;  // For Expand and Where.
-  if (document.opset() < kLeastOpset) return;
-  edit(document, [](Editor& editor) {
+FusionReport fuse_attention(Document& document) {
+  FusionReport report{.pattern = "attention"};
+  edit(document, [&](Editor& editor) {
     Fuser fuser(editor);
-    for (const Node* node : editor.nodes()) fuser.fuse_at(*node);
+    try_each_node(editor, report, [&](const Node& node) { return fuser.fuse_at(node); });
   });
+  return report;
 }
 
 }  // namespace ortune

@@ -73,17 +73,17 @@ std::string cancelling(const Matcher& match, const std::string& context, const s
 }
 
 bool may_lack_keys(const Facts& facts, const Node& attention) {
-  const auto& queries = facts[attention.input(0)].shape;
-  const auto& keys = facts[attention.input(1)].shape;
+  const auto& queries = facts[attention.input("query")].shape;
+  const auto& keys = facts[attention.input("key")].shape;
   if (!queries || !keys || queries->size() != keys->size()) return true;
   const Size& length = (*keys)[1];
   return length != (*queries)[1] && (!length.is_known() || length.is(0));
 }
 
-/// A query's weights add up to 1, so the bias comes through whole, and the next layer can add it.
+/// Softmax weights add up to 1, so the value bias can be folded into the output projection's.
 void move_value_bias(Matcher& match, Node& attention) {
   Editor& editor = match.editor;
-  const auto shift = own_bias(match, attention.input(2));
+  const auto shift = own_bias(match, attention.input("value"));
   Moves after;
   const Node* projection = editor.sole_consumer(attention.output());
   for (; projection != nullptr && projection->is("Reshape");
@@ -99,10 +99,10 @@ void move_value_bias(Matcher& match, Node& attention) {
   const bool lacks_keys = may_lack_keys(match.facts, attention);
   std::string context = editor.unique_name(attention.output() + "/unbiased");
   Node changed = attention;
-  changed.inputs[2] = moved(editor, shift->moves, shift->value);
+  changed.inputs[attention.position("value")] = moved(editor, shift->moves, shift->value);
   changed.outputs = {context};
   editor.replace(attention, std::move(changed));
-  if (lacks_keys) context = cancelling(match, context, attention.input(2), *shift);
+  if (lacks_keys) context = cancelling(match, context, attention.input("value"), *shift);
   const std::string product =
       editor.add(projection->output() + "/unbiased",
                  {.op = "MatMul", .inputs = {moved(editor, after, context), projection->input(1)}});
@@ -112,17 +112,18 @@ void move_value_bias(Matcher& match, Node& attention) {
 }
 
 void drop_at(Matcher& match, Node& attention) {
-  constexpr std::size_t kInputsBeforePast = 6;
   if (!attention.is("MultiHeadAttention", kMicrosoft) || attention.outputs.size() != 1 ||
-      attention.inputs.size() > kInputsBeforePast || match.facts[attention.input(1)].rank() != 3) {
+      attention.inputs.size() > attention.position("past") ||
+      match.facts[attention.input("key")].rank() != 3) {
     return;
   }
-  const auto bias = own_bias(match, attention.input(1));
+  const auto bias = own_bias(match, attention.input("key"));
   move_value_bias(match, attention);
-  // It adds the same to each of a query's scores, which the softmax takes away again.
+  // The key bias adds the same amount to all scores of a query, which softmax cancels.
   if (bias && std::ranges::all_of(bias->vector.data<float>(),
                                   [](float each) { return std::isfinite(each); })) {
-    match.editor.set_input(attention, 1, moved(match.editor, bias->moves, bias->value));
+    match.editor.set_input(attention, attention.position("key"),
+                           moved(match.editor, bias->moves, bias->value));
   }
 }
 

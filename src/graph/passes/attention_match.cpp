@@ -1,9 +1,9 @@
 #include "graph/passes/attention_match.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-
-#include "graph/shapes/rules.h"
 
 namespace ortune {
 namespace {
@@ -62,35 +62,51 @@ std::vector<Step> steps_above(const Matcher& match, const std::string& operand) 
   }
 }
 
-/// Exporters move the heads in many ways, so this works out where each axis ends up.
-std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Order wanted) {
+/// What it usually means that an operand of attention's GEMM comes from this node.
+std::string origin_of(const Node* node) {
+  if (node == nullptr) return "are an input of the graph";
+  const char* as = "";
+  if (node->op == "Add" || node->op == "RotaryEmbedding") as = ", as with rotary positions (RoPE)";
+  if (node->is("Expand")) as = ", as with grouped-query attention";
+  if (node->is("Concat")) as = ", as with a KV cache";
+  return fmt::format("reach the GEMM from {} and not from the head transpose{}", node->op, as);
+}
+
+/// Exporters move the heads in many ways, so this works out where each axis ends up. `role` names
+/// the operand in `why`.
+std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Order wanted,
+                                 const char* role, std::string& why) {
+  const auto fail = [&](const std::string& problem) {
+    why = fmt::format("the {} {}", role, problem);
+    return std::nullopt;
+  };
   const std::vector<Step> steps = steps_above(match, operand);
   const auto transposes = [](const Step& step) {
     return step.producer != nullptr && step.producer->is("Transpose");
   };
   const auto top = std::ranges::find_if(steps.rbegin(), steps.rend(), transposes);
-  // Keys and values that a decoder hands out are moved anyway, and would then be moved twice.
+  if (top == steps.rend()) return fail(origin_of(match.editor.producer(steps.back().value)));
+  // Keys and values that a decoder outputs must be transposed anyway, so fusing would do it twice.
   const auto is_output = [&](const Step& step) { return match.editor.is_output(step.value); };
-  if (top == steps.rend() || std::any_of(top, steps.rend(), is_output)) return std::nullopt;
+  if (std::any_of(top, steps.rend(), is_output)) return fail("are also outputs, as of a KV cache");
   const Step& start = *top.base();
   const Sizes split = match.facts[start.value].shape.value_or(Sizes());
   if (split.size() != 4 || !split[2].is_known() || !split[3].is_known() || split[2].is(0) ||
       split[3].is(0) || match.facts[start.value].type != DataType::float32) {
-    return std::nullopt;
+    return fail("are not known to be float32 `[batch, length, heads, width]` with fixed heads");
   }
   Heads heads{start.value, split[0], split[1], split[2], split[3], start.scale};
-  if (!is_by_head(match, operand, {split[0], split[2], split[wanted[2]], split[wanted[3]]})) {
-    return std::nullopt;
-  }
+  const bool fits =
+      is_by_head(match, operand, {split[0], split[2], split[wanted[2]], split[wanted[3]]});
 
   // An axis of size 1 has no place of its own.
   std::erase_if(wanted, [&](std::size_t axis) { return split[axis].is(1); });
   std::optional<Order> order = wanted;
   std::ranges::sort(*order);
-  for (auto step = top; order && step != steps.rend(); ++step) {
+  for (auto step = top; fits && order && step != steps.rend(); ++step) {
     if (transposes(*step)) order = transposed(match, *step->producer, split, *order);
   }
-  if (order != wanted) return std::nullopt;
+  if (!fits || order != wanted) return fail("are not transposed to one matrix for each head");
 
   const Sizes merged{split[0], split[1], match.facts.symbols().product(split[2], split[3])};
   for (auto step = top.base(); step != steps.end(); ++step) {
@@ -104,7 +120,8 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
 /// Follows the scores up from the softmax to the product that makes them.
 class ScoreTracer {
  public:
-  ScoreTracer(Matcher& match, Attention& found) : match_(match), found_(found) {}
+  ScoreTracer(Matcher& match, Attention& found, std::string& why)
+      : match_(match), found_(found), why_(why) {}
 
   bool trace(const std::string& scores, int depth = 0) {
     constexpr int kLongest = 8;
@@ -122,8 +139,11 @@ class ScoreTracer {
         return mask(*node, node->input(i), {.mask = node->input(1 - i)});
       }
       const std::string& fill = node->input(2 - i);
-      if (node->is("Where") && match_.number(fill).value_or(0) <= -1e30 &&
-          trace(node->input(1 + i), depth + 1)) {
+      if (node->is("Where") && match_.number(fill) && trace(node->input(1 + i), depth + 1)) {
+        if (!(match_.number(fill).value_or(0) <= -1e30)) {
+          why_ = "masked scores are filled with a number above -1e30, which a bias cannot imitate";
+          return false;
+        }
         const auto kind = i == 0 ? Masking::Kind::fill_unless : Masking::Kind::fill_where;
         return mask(*node, node->input(1 + i), {kind, node->input(0), fill});
       }
@@ -139,9 +159,12 @@ class ScoreTracer {
 
  private:
   bool begin(const Node& product) {
-    const auto queries = match_heads(match_, product.input(0), {0, 2, 1, 3});
-    const auto keys = match_heads(match_, product.input(1), {0, 2, 3, 1});
-    if (!queries || !keys || queries->heads != keys->heads || queries->width != keys->width) {
+    const auto queries = match_heads(match_, product.input(0), {0, 2, 1, 3}, "queries", why_);
+    if (!queries) return false;
+    const auto keys = match_heads(match_, product.input(1), {0, 2, 3, 1}, "keys", why_);
+    if (!keys) return false;
+    if (queries->heads != keys->heads || queries->width != keys->width) {
+      why_ = "the queries and keys have different heads, as with multi-query attention";
       return false;
     }
     found_ = {.queries = *queries,
@@ -170,7 +193,8 @@ class ScoreTracer {
     // The fused operator spreads a mask over the batch and the heads by itself.
     while (const Node* expand = match_.editor.producer(masking.mask, "Expand")) {
       const auto& least = facts[expand->input()].shape;
-      if (!least || broadcast(facts.symbols(), *before, *least) != facts[node.output()].shape) {
+      if (!least ||
+          facts.symbols().broadcast_shapes(*before, *least) != facts[node.output()].shape) {
         break;
       }
       masking.mask = expand->input();
@@ -181,6 +205,7 @@ class ScoreTracer {
 
   Matcher& match_;
   Attention& found_;
+  std::string& why_;
   Size columns_;
 };
 
@@ -226,8 +251,8 @@ std::string projected(const Matcher& match, std::string value) {
   return {};
 }
 
-/// Whether the fills can become a bias. If all three come from one value, a query or key that is
-/// not finite has values that are not, and those spoil every result whatever is hidden.
+/// Whether the masked fills can become an additive bias. In self-attention they always can: a NaN
+/// in a query or key is then in the values too, and reaches every result despite the mask.
 bool settle_fills(const Matcher& match, Attention& found) {
   const std::string source = projected(match, found.values.value);
   if (!source.empty() && source == projected(match, found.queries.value) &&
@@ -246,14 +271,21 @@ bool settle_fills(const Matcher& match, Attention& found) {
 
 }  // namespace
 
-std::optional<Attention> match_attention(Matcher& match, const Node& softmax) {
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why) {
   constexpr std::int64_t kLastAxisByDefault = 13;
   const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
+  const auto fail = [&](const char* reason) {
+    why = reason;
+    return std::nullopt;
+  };
+  if (!match.is_last_axis(softmax.integer("axis", default_axis), softmax.input())) {
+    return fail("the softmax is not over the last axis");
+  }
   Attention found;
-  ScoreTracer tracer(match, found);
-  if (!softmax.is("Softmax") ||
-      !match.is_last_axis(softmax.integer("axis", default_axis), softmax.input()) ||
-      !tracer.trace(softmax.input()) || !std::isnormal(static_cast<float>(found.scale))) {
+  ScoreTracer tracer(match, found, why);
+  // The tracer replaces this reason if it finds a more exact one.
+  why = "the scores are not just a MatMul that is scaled and then masked, or have other uses";
+  if (!tracer.trace(softmax.input()) || !std::isnormal(static_cast<float>(found.scale))) {
     return std::nullopt;
   }
 
@@ -266,20 +298,21 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax) {
   const Node* product = past_reshapes(match, weights);
   if (product == nullptr || !product->is("MatMul") || product->input(0) != weights ||
       (weights != unshaped && !tracer.are_scores(weights))) {
-    return std::nullopt;
+    return fail("the softmax's result is changed before its MatMul, or has other uses");
   }
-  const auto values = match_heads(match, product->input(1), {0, 2, 1, 3});
+  const auto values = match_heads(match, product->input(1), {0, 2, 1, 3}, "values", why);
+  if (!values) return std::nullopt;
   const Fact& mixed = match.facts[product->output()];
   if (mixed.shape && mixed.rank() == 4) found.batch = mixed.shape->front();
-  if (!values || values->scale != 1 || values->heads != found.keys.heads ||
+  if (values->scale != 1 || values->heads != found.keys.heads ||
       values->length != tracer.columns() ||
       match.facts[weights].rank() != match.facts[product->input(1)].rank()) {
-    return std::nullopt;
+    return fail("the values are scaled, or differ from the keys in their heads or length");
   }
   found.values = *values;
   const Sizes sizes{found.batch, values->heads, found.rows, values->width};
   if (!is_by_head(match, product->output(), sizes) || !settle_fills(match, found)) {
-    return std::nullopt;
+    return fail("the mask or the values broadcast in a way that the fused operator cannot");
   }
 
   std::string context = product->output();
@@ -287,7 +320,7 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax) {
   if (found.last == nullptr || !found.last->is("Transpose") ||
       permutation_of(*found.last, match.facts[context].rank()) != Ints{0, 2, 1, 3} ||
       match.facts[context].shape != sizes) {
-    return std::nullopt;
+    return fail("the heads of the result are not transposed back");
   }
   return found;
 }

@@ -40,13 +40,13 @@ struct Attention {
   double scale = 1;               ///< All of it, with that of the queries and keys.
   std::vector<Masking> maskings;  ///< In the order they are done.
   bool zeroes_nan = false;        ///< A row of weights that is NaN becomes zeros.
-  /// A fill hides a score that is not finite, where a sum would not, and that can reach the result.
-  /// The fills then depend only on the key.
+  /// A masked fill may overwrite a NaN score that an additive bias would let through. If so, the
+  /// fills depend only on the key.
   bool fills_hide_nan = false;
   Node* last = nullptr;  ///< Gives [batch, length, heads, width].
 };
 
-/// The facts may take it that nothing is empty.
-std::optional<Attention> match_attention(Matcher& match, const Node& softmax);
+/// If there is no match, `why` gets the reason. The facts may assume that no tensor is empty.
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why);
 
 }  // namespace ortune

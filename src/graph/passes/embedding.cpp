@@ -30,7 +30,7 @@ bool are_positions(const Editor& editor, const std::string& indices) {
   return all && std::ranges::all_of(all->to_doubles(), [](double index) { return index >= 0; });
 }
 
-/// Lets those who need only the shape of the sum, or of a part with that shape, read the result's.
+/// Points the Shape nodes that read the sum, or a term of the same shape, at the fused result.
 void measure_result(Matcher& match, const std::string& value, const Node& fused,
                     const Sizes& shape) {
   Editor& editor = match.editor;
@@ -45,26 +45,27 @@ void measure_result(Matcher& match, const std::string& value, const Node& fused,
   for (const std::string& part : sum->inputs) measure_result(match, part, fused, shape);
 }
 
-void fuse_lookups_at(Matcher& match, Node& norm) {
-  if (!norm.is("LayerNormalization") || norm.outputs.size() != 1 || norm.input(2).empty() ||
+MatchResult fuse_lookups_at(Matcher& match, Node& norm) {
+  if (!norm.is("LayerNormalization") || norm.outputs.size() != 1 || norm.input("shift").empty() ||
       !match.is_last_axis(norm.integer("axis", -1), norm.input())) {
-    return;
+    return {};
   }
   Editor& editor = match.editor;
   const Facts& facts = match.facts;
   const Sizes shape = facts[norm.input()].shape.value_or(Sizes());
   std::vector<const Node*> lookups;
-  if (shape.size() != 3 || facts[norm.input(1)].shape != Sizes{shape[2]} ||
-      facts[norm.input(2)].shape != Sizes{shape[2]} ||
+  if (shape.size() != 3 || facts[norm.input("scale")].shape != Sizes{shape[2]} ||
+      facts[norm.input("shift")].shape != Sizes{shape[2]} ||
       !collect_lookups(match, norm.input(), facts[norm.input()].width(), lookups)) {
-    return;
+    return {};
   }
   const auto found = std::ranges::find_if(
       lookups, [&](const Node* lookup) { return are_positions(editor, lookup->input(1)); });
-  if (found == lookups.end()) return;
+  if (found == lookups.end()) return MatchResult::miss("the position ids are not a constant");
   const Node* positions = *found;
   lookups.erase(found);
-  if (lookups.empty() || lookups.size() > 2) return;
+  if (lookups.empty() || lookups.size() > 2)
+    return MatchResult::miss("it does not sum two or three lookups");
 
   const std::string hint = norm.output() + "/embedding";
   const auto add = [&](const char* op, std::vector<std::string> inputs,
@@ -90,22 +91,25 @@ void fuse_lookups_at(Matcher& match, Node& norm) {
     return cast(add("Expand", {counted, add("Shape", {all})}), DataType::int32);
   };
   const std::string sum = norm.input();
-  editor.replace(norm, {.op = "EmbedLayerNormalization",
-                        .domain = kMicrosoft,
-                        .inputs = {indices_of(*lookups[0]),
-                                   types != nullptr ? indices_of(*types) : "", lookups[0]->input(0),
-                                   positions->input(0), types != nullptr ? types->input(0) : "",
-                                   norm.input(1), norm.input(2), "", indices_of(*positions)},
-                        .outputs = {norm.output(), editor.unique_name(hint)},
-                        .attributes = {{"epsilon", norm.real("epsilon", 1e-5F)}}});
+  editor.replace(norm,
+                 {.op = "EmbedLayerNormalization",
+                  .domain = kMicrosoft,
+                  .inputs = {indices_of(*lookups[0]), types != nullptr ? indices_of(*types) : "",
+                             lookups[0]->input(0), positions->input(0),
+                             types != nullptr ? types->input(0) : "", norm.input("scale"),
+                             norm.input("shift"), "", indices_of(*positions)},
+                  .outputs = {norm.output(), editor.unique_name(hint)},
+                  .attributes = {{"epsilon", norm.real("epsilon", 1e-5F)}}});
   measure_result(match, sum, norm, shape);
+  return MatchResult::hit();
 }
 
 }  // namespace
 
-void fuse_embedding(Document& document) {
+FusionReport fuse_embedding(Document& document) {
   constexpr std::int64_t kLeastOpset = 9;  // For Expand and Where.
-  if (document.opset() >= kLeastOpset) for_each_node(document, fuse_lookups_at);
+  if (document.opset() < kLeastOpset) return {};
+  return try_each_node(document, "embedding", fuse_lookups_at);
 }
 
 }  // namespace ortune

@@ -23,7 +23,7 @@ void store_constants(Editor& editor) {
 
 bool is_pure(const Node& node) {
   return node.domain.empty() && !node.op.empty() && node.subgraphs.empty() &&
-         !node.op.starts_with("Random") && !node.is_any({"Bernoulli", "Dropout", "Multinomial"});
+         !ops::of(node).is(ops::kRandom);
 }
 
 void fold(Document& document, const Evaluator& evaluate, Premise premise) {

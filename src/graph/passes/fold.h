@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "graph/ops/operator.h"
 #include "graph/passes/match.h"
 
 // The steps of `fold`. Each returns whether it changed anything.
@@ -15,7 +16,7 @@ bool compute_constants(Matcher& match, const Evaluator& evaluate, std::set<std::
 /// Removes or simplifies a node, by what is known of its values.
 bool simplify(Matcher& match, Node& node);
 
-/// Makes one of equal small constants, of equal shapes, and of nodes that do the same.
+/// Eliminates common subexpressions. Equal small constants and equal shapes count as the same.
 bool merge_repeats(Matcher& match);
 
 /// Whether the same inputs always give the same tensors.

@@ -3,7 +3,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/strings.h"
 #include "graph/passes/fold.h"
 #include "ortune/error.h"
 
@@ -14,9 +13,7 @@ namespace {
 constexpr std::int64_t kSmallBytes = std::int64_t{1} << 20U;
 
 bool is_computable(const Node& node) {
-  // Providers look for the quantising pairs, and sequences cannot be stored.
-  return is_pure(node) && !contains(node.op, "Sequence") && !contains(node.op, "Optional") &&
-         !node.is_any({"Constant", "DequantizeLinear", "Identity", "QuantizeLinear"});
+  return is_pure(node) && !ops::of(node).is(ops::kNotFolded | ops::kContainer);
 }
 
 class Computer {
@@ -47,7 +44,7 @@ class Computer {
  private:
   using Results = std::unordered_map<std::string, Tensor>;
 
-  /// Of these values together; nothing unless that is known.
+  /// Their total size; nothing if it is not known.
   std::optional<std::int64_t> bytes_in(const std::vector<std::string>& values) {
     std::int64_t total = 0;
     for (const std::string& name : values) {

@@ -29,24 +29,44 @@ Node* end_of_product(const Matcher& match, const std::string& x, const std::stri
   return half && is_about(half, 0.5) && half->value == x ? first : nullptr;
 }
 
+/// Whether a Sigmoid gates the result of a linear layer, as in `x * sigmoid(c * x)`.
+bool gates_linear_layer(const Matcher& match, const Node& sigmoid) {
+  const Editor& editor = match.editor;
+  const auto scaled = match.scaling(editor.producer(sigmoid.input()));
+  const std::string& x = scaled ? scaled->value : sigmoid.input();
+  const auto biased = match.with_vector(editor.producer(x), "Add");
+  const Node* user = editor.sole_consumer(sigmoid.output());
+  return user != nullptr && user->is("Mul") && other_input(*user, sigmoid.output()) == x &&
+         match.weights(editor.producer(biased ? biased->value : x));
+}
+
 /// From `x * 0.5 * (1 + erf(x / sqrt(2)))`.
-void fuse_formula(Matcher& match, const Node& erf) {
-  if (!erf.is("Erf")) return;
-  const auto argument = match.scaling(match.editor.producer(erf.input()));
-  const Node* gate = match.editor.sole_consumer(erf.output());
-  if (!argument || !is_about(argument, 1 / std::numbers::sqrt2) ||
-      !is_about(match.with_number(gate, "Add"), 1)) {
-    return;
+MatchResult fuse_formula(Matcher& match, const Node& node) {
+  if (node.is("Sigmoid") && gates_linear_layer(match, node)) {
+    return MatchResult::miss("the activation is SiLU or QuickGELU, and only the erf form is fused");
   }
-  if (Node* last = end_of_product(match, argument->value, gate->output())) {
-    match.editor.replace(*last, {.op = "Gelu", .domain = kMicrosoft, .inputs = {argument->value}});
+  if (!node.is_any({"Erf", "Tanh"})) return {};
+  const Node* gate = match.editor.sole_consumer(node.output());
+  const bool adds_one = is_about(match.with_number(gate, "Add"), 1);
+  if (node.is("Tanh")) {
+    return adds_one
+               ? MatchResult::miss("it is the tanh approximation, and only the erf form is fused")
+               : MatchResult();
   }
+  const auto argument = match.scaling(match.editor.producer(node.input()));
+  Node* last = argument && adds_one && is_about(argument, 1 / std::numbers::sqrt2)
+                   ? end_of_product(match, argument->value, gate->output())
+                   : nullptr;
+  if (!argument || last == nullptr) {
+    return MatchResult::miss("the Erf is not part of x * 0.5 * (1 + erf(x / sqrt(2))) in float32");
+  }
+  match.editor.replace(*last, {.op = "Gelu", .domain = kMicrosoft, .inputs = {argument->value}});
+  return MatchResult::hit();
 }
 
 void fuse_bias(Matcher& match, Node& gelu) {
-  const auto* approximate = gelu.find<std::string>("approximate");
   if ((!gelu.is("Gelu") && !gelu.is("Gelu", kMicrosoft)) ||
-      (approximate != nullptr && *approximate != "none") ||
+      gelu.text("approximate", "none") != "none" ||
       match.editor.sole_consumer(gelu.input()) == nullptr) {
     return;
   }
@@ -58,9 +78,10 @@ void fuse_bias(Matcher& match, Node& gelu) {
 
 }  // namespace
 
-void fuse_gelu(Document& document) {
-  for_each_node(document, fuse_formula);
+FusionReport fuse_gelu(Document& document) {
+  FusionReport report = try_each_node(document, "gelu", fuse_formula);
   for_each_node(document, fuse_bias);
+  return report;
 }
 
 }  // namespace ortune

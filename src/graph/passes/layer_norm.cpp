@@ -8,7 +8,7 @@ namespace {
 std::string averaged(const Matcher& match, const std::string& mean) {
   const Node* node = match.editor.producer(mean, "ReduceMean");
   if (node == nullptr || node->integer("keepdims", 1) != 1) return {};
-  const auto axes = list_of(match.facts, *node, "axes", 1);
+  const auto axes = list_of(match.facts, *node, "axes");
   const bool last = axes && axes->size() == 1 && match.is_last_axis(axes->front(), node->input());
   return last ? node->input() : "";
 }
@@ -26,21 +26,30 @@ std::string squared(const Matcher& match, const std::string& value) {
   return power && power->number == 2 ? power->value : "";
 }
 
+/// `x`, if `root` is `sqrt(mean(x^2) + epsilon)`, and that epsilon.
+std::optional<Matcher::Scaled> root_mean_square(const Matcher& match, const Node* root) {
+  if (root == nullptr || !root->is("Sqrt")) return std::nullopt;
+  auto found = match.with_number(match.editor.producer(root->input()), "Add");
+  if (found) found->value = squared(match, averaged(match, found->value));
+  return found && !found->value.empty() ? found : std::nullopt;
+}
+
 /// From `(x - mean) / sqrt(mean((x - mean)^2) + epsilon)`, with any scale and shift after it.
-void fuse_at(Matcher& match, const Node& division) {
-  if (!division.is("Div")) return;
+MatchResult fuse_norm_at(Matcher& match, const Node& division) {
+  if (const auto rms = root_mean_square(match, &division);
+      rms && centred(match, rms->value).empty()) {
+    return MatchResult::miss("the mean is not subtracted, and RMSNorm has no fused form");
+  }
   Editor& editor = match.editor;
-  const std::string x = centred(match, division.input(0));
-  const Node* root = editor.producer(division.input(1), "Sqrt");
-  if (x.empty() || root == nullptr) return;
-  const auto variance = match.with_number(editor.producer(root->input()), "Add");
-  if (!variance || !(variance->number > 0) ||
-      centred(match, squared(match, averaged(match, variance->value))) != x) {
-    return;
+  const std::string x = division.is("Div") ? centred(match, division.input(0)) : "";
+  if (x.empty()) return {};
+  const auto variance = root_mean_square(match, editor.producer(division.input(1)));
+  if (!variance || !(variance->number > 0) || centred(match, variance->value) != x) {
+    return MatchResult::miss("the divisor is not sqrt(variance + epsilon) over the last axis");
   }
   Node* last = editor.sole_consumer(division.output());
   const auto scale = match.with_vector(last, "Mul");
-  if (!scale) return;
+  if (!scale) return MatchResult::miss("no constant float32 scale for each channel follows it");
   std::vector inputs{x, scale->name};
   Node* next = editor.sole_consumer(last->output());
   if (const auto shift = match.with_vector(next, "Add")) {
@@ -52,10 +61,13 @@ void fuse_at(Matcher& match, const Node& division) {
                          .inputs = inputs,
                          .attributes = {{"axis", std::int64_t{-1}},
                                         {"epsilon", static_cast<float>(variance->number)}}});
+  return MatchResult::hit();
 }
 
 }  // namespace
 
-void fuse_layer_norm(Document& document) { for_each_node(document, fuse_at); }
+FusionReport fuse_layer_norm(Document& document) {
+  return try_each_node(document, "layer_norm", fuse_norm_at);
+}
 
 }  // namespace ortune

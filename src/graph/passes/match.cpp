@@ -1,9 +1,11 @@
 #include "graph/passes/match.h"
 
+#include <algorithm>
+
 namespace ortune {
 namespace {
 
-/// Attributes on arithmetic are those of opsets that broadcast in another way.
+/// Arithmetic has attributes only before opset 7, where it broadcasts by other rules.
 bool is_binary(const Node* node, std::string_view op) {
   return node != nullptr && node->is(op) && node->inputs.size() == 2 && node->attributes.empty();
 }
@@ -74,6 +76,28 @@ void for_each_node(Document& document, const std::function<void(Matcher&, Node&)
     Matcher match(editor);
     for (Node* node : editor.nodes()) rewrite(match, *node);
   });
+}
+
+void MatchResult::add_to(FusionReport& report, const std::string& value) const {
+  if (matched) ++report.matched;
+  if (reason.empty()) return;
+  const auto known = std::ranges::find(report.missed, reason, &FusionMiss::reason);
+  (known != report.missed.end() ? *known : report.missed.emplace_back(FusionMiss{reason}))
+      .values.push_back(value);
+}
+
+void try_each_node(const Editor& editor, FusionReport& report,
+                   const std::function<MatchResult(Node&)>& attempt) {
+  for (Node* node : editor.nodes()) attempt(*node).add_to(report, node->output());
+}
+
+FusionReport try_each_node(Document& document, const char* pattern,
+                           const std::function<MatchResult(Matcher&, Node&)>& attempt) {
+  FusionReport report{.pattern = pattern};
+  for_each_node(document, [&](Matcher& match, Node& node) {
+    attempt(match, node).add_to(report, node.output());
+  });
+  return report;
 }
 
 Node along_axis(Editor& editor, const std::string& op, const std::string& input,

@@ -5,6 +5,7 @@
 
 #include "graph/editor.h"
 #include "graph/shapes/facts.h"
+#include "ortune/fusion.h"
 
 namespace ortune {
 
@@ -45,6 +46,26 @@ struct Matcher {
 
 /// Calls `rewrite` for each node of each scope, in order.
 void for_each_node(Document& document, const std::function<void(Matcher&, Node&)>& rewrite);
+
+/// The result of trying a pattern at one node. By default the node is no candidate for it.
+struct MatchResult {
+  static MatchResult hit() { return {true}; }
+  /// `reason` is for users, and completes "the pattern was missed, because".
+  static MatchResult miss(std::string reason) { return {false, std::move(reason)}; }
+
+  /// `value` says where in the graph it was.
+  void add_to(FusionReport& report, const std::string& value) const;
+
+  bool matched = false;
+  std::string reason;
+};
+
+/// Tries a pattern at each node of one scope, in order.
+void try_each_node(const Editor& editor, FusionReport& report,
+                   const std::function<MatchResult(Node&)>& attempt);
+/// The same for every scope.
+FusionReport try_each_node(Document& document, const char* pattern,
+                           const std::function<MatchResult(Matcher&, Node&)>& attempt);
 
 /// Squeeze, Unsqueeze or a reduction along one axis, as the document's opset writes it.
 Node along_axis(Editor& editor, const std::string& op, const std::string& input, std::int64_t axis);

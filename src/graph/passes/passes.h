@@ -6,6 +6,7 @@
 
 #include "graph/document.h"
 #include "graph/shapes/facts.h"
+#include "ortune/fusion.h"
 
 // The exact rewrites. Each leaves alone what it does not understand, and finds the most in a graph
 // that has been folded. Those that fuse take float32 only.
@@ -15,34 +16,30 @@ namespace ortune {
 /// Computes what is constant, and removes what changes nothing or is computed twice.
 void fold(Document& document, const Evaluator& evaluate, Premise premise = Premise::none);
 
-void fuse_layer_norm(Document& document);
-void fuse_gelu(Document& document);
-void fuse_attention(Document& document);
+FusionReport fuse_layer_norm(Document& document);
+FusionReport fuse_gelu(Document& document);
+FusionReport fuse_attention(Document& document);
 /// Gives each head its own copy of fused attention's bias. Before 1.22, ONNX Runtime misreads one
 /// that a batch's heads share (onnxruntime#24017).
 void spread_attention_bias(Document& document);
 /// Removes the biases of fused attention's keys and values.
 void drop_attention_biases(Document& document);
 /// One MatMul and a Split for three projections of one value.
-void merge_projections(Document& document);
+FusionReport merge_projections(Document& document);
 /// Keeps the runtime from fusing a residual sum into the normalisation that follows it.
 void separate_residuals(Document& document);
 /// Table lookups, their sum and its normalisation as one node.
-void fuse_embedding(Document& document);
+FusionReport fuse_embedding(Document& document);
 
 /// Adds 128 to signed weights that use all 8 bits, and to their zero points. The products stay the
 /// same, and saturate on no processor.
 void make_weights_unsigned(Document& document);
 
-/// Notes the shape of each value, with one name only for sizes that are proved equal. ONNX Runtime
-/// lets values share a buffer if their dimensions have the same names, and fails if they then
-/// differ.
+/// Declares the shape of each value. Two dimensions get the same name only if they are proved
+/// equal: ONNX Runtime reuses buffers by these names, and fails if the sizes then differ.
 void note_shapes(Document& document);
 
 /// Gives sizes to named dimensions. Throws Error (`invalid_argument`) for a name that no input has.
 void fix_dimensions(Document& document, const std::map<std::string, std::int64_t>& sizes);
-
-/// Every exact rewrite that pays on the CPU. The linear layers get the same names by any premise.
-void fuse(Document& document, const Evaluator& evaluate, Premise premise);
 
 }  // namespace ortune

@@ -25,9 +25,9 @@ class Merger {
  public:
   explicit Merger(Editor& editor) : editor_(editor), match_(editor) {}
 
-  void merge_at(const Node& first) {
+  MatchResult merge_at(const Node& first) {
     const std::string& input = first.input();
-    if (!match_.weights(&first) || !seen_.insert(input).second) return;
+    if (!match_.weights(&first) || !seen_.insert(input).second) return {};
     std::vector<Node*> nodes;
     std::vector<Tensor> matrices;
     std::vector<std::string> names;
@@ -36,14 +36,14 @@ class Merger {
     for (Node* node : editor_.consumers(input)) {
       const auto matrix = match_.weights(node);
       if (!matrix || node->input() != input) continue;
-      if (!nodes.empty() && matrix->shape()[0] != matrices[0].shape()[0]) return;
+      if (!nodes.empty() && matrix->shape()[0] != matrices[0].shape()[0]) return {};
       nodes.push_back(node);
       matrices.push_back(*matrix);
       names.push_back(node->input(1));
       widths.push_back(matrix->shape()[1]);
       split.outputs.push_back(node->output());
     }
-    if (nodes.size() != 3) return;
+    if (nodes.size() != 3) return {};
 
     const std::string hint = first.output() + "/qkv";
     std::string& joined = joined_[names];  // Layers that share their weights go on doing so.
@@ -60,6 +60,7 @@ class Merger {
       split.attributes["split"] = widths;
     }
     editor_.add(std::move(split));
+    return MatchResult::hit();
   }
 
  private:
@@ -71,13 +72,15 @@ class Merger {
 
 }  // namespace
 
-void merge_projections(Document& document) {
+FusionReport merge_projections(Document& document) {
   constexpr std::int64_t kNegativeAxes = 11;
-  if (document.opset() < kNegativeAxes) return;
-  edit(document, [](Editor& editor) {
+  FusionReport report{.pattern = "qkv"};
+  if (document.opset() < kNegativeAxes) return report;
+  edit(document, [&](Editor& editor) {
     Merger merger(editor);
-    for (const Node* node : editor.nodes()) merger.merge_at(*node);
+    try_each_node(editor, report, [&](const Node& node) { return merger.merge_at(node); });
   });
+  return report;
 }
 
 }  // namespace ortune

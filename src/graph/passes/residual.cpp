@@ -12,7 +12,7 @@ void separate_residuals(Document& document) {
     if (!norm.is("LayerNormalization")) return;
     Node* sum = match.editor.producer(norm.input(), "Add");
     if (sum == nullptr || match.facts[sum->output()].type != DataType::float32) return;
-    // A layer's bias stays an Add, which is how it is found.
+    // A layer's bias must stay an Add, because other passes look for that.
     if (!match.with_vector(sum, "Add")) sum->op = "Sum";
   });
 }

@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <map>
 
-#include "base/strings.h"
-#include "graph/integer_operators.h"
+#include "graph/narrow_mark.h"
+#include "graph/ops/operator.h"
 #include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
@@ -20,28 +20,29 @@ class Shifter {
 
   void shift_at(Node& node) {
     if (node.op == "DequantizeLinear" && rounds_values_) shift_pair(node);
-    const std::vector<WeightInputs> all = weight_inputs(node.op);
-    const auto can_shift = [&](const WeightInputs& at) {
-      // Signed values have kernels of their own, which take no unsigned weights.
-      return is_signed(node.input(at.weights)) && is_zero_point(node.input(at.zero_point)) &&
-             facts_[node.input()].type != DataType::int8 &&
-             facts_[node.input(at.value_zero_point)].type != DataType::int8;
-    };
-    const auto needs_shift = [&](const WeightInputs& at) {
-      return is_wide(node.input(at.weights));
-    };
-    if (contains(node.rest, kNarrowNote) || !std::ranges::all_of(all, can_shift) ||
-        std::ranges::none_of(all, needs_shift)) {
-      return;
+    const ops::Operator& op = ops::named(node.op);
+    if (!op.is(ops::kMaySaturate) || has_narrow_mark(node.rest)) return;
+    // Signed activations have kernels of their own, which take no unsigned weights.
+    for (const std::size_t input :
+         {op.input("input"), op.find_input("input_zero_point").value_or(0)}) {
+      if (facts_[node.input(input)].type == DataType::int8) return;
     }
-    for (const WeightInputs& at : all) {
-      shift_input(node, at.weights);
-      shift_input(node, at.zero_point);
+    ops::Positions inputs;
+    bool can_saturate = false;
+    for (const std::string name : {"weights", "recurrent"}) {
+      const auto weights = op.find_input(name);
+      if (!weights) continue;
+      const std::size_t zero_point = op.input(name + "_zero_point");
+      if (!is_signed(node.input(*weights)) || !is_zero_point(node.input(zero_point))) return;
+      can_saturate |= is_wide(node.input(*weights));
+      inputs.insert(inputs.end(), {*weights, zero_point});
     }
+    if (!can_saturate) return;
+    for (const std::size_t input : inputs) shift_input(node, input);
   }
 
  private:
-  /// The runtime makes an integer product of a DequantizeLinear of weights and its user.
+  /// ONNX Runtime fuses a DequantizeLinear of weights and its consumer into an integer GEMM.
   void shift_pair(Node& node) {
     const auto scale = editor_.constant(node.input(1));
     if (!scale || !is_zero_point(node.input(2))) return;
@@ -69,7 +70,7 @@ class Shifter {
   [[nodiscard]] bool is_zero_point(const std::string& value) const {
     return value.empty() || is_signed(value);
   }
-  /// Two products of 255 and 64 still fit.
+  /// Whether a 16-bit sum of two products can saturate. Up to 2 x 255 x 64 fits.
   [[nodiscard]] bool is_wide(const std::string& value) const {
     const auto weights = is_signed(value) ? editor_.constant(value) : std::nullopt;
     return weights && std::ranges::any_of(weights->data<std::int8_t>(),

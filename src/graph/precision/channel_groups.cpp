@@ -6,15 +6,11 @@
 #include <utility>
 
 #include "base/json.h"
+#include "graph/ops/operator.h"
 #include "graph/precision/convolution.h"
 
 namespace ortune {
 namespace {
-
-bool keeps_scales(const Node& node) {
-  return node.outputs.size() == 1 &&
-         node.is_any({"Relu", "LeakyRelu", "MaxPool", "AveragePool", "Add", "Sub", "Identity"});
-}
 
 class Grouper {
  public:
@@ -25,7 +21,7 @@ class Grouper {
         groups_.push_back(
             {{node->output()}, {node}, {}, layer->filters, layer->weights.shape().size()});
         owners_[node->output()] = groups_.size() - 1;
-      } else if (keeps_scales(*node)) {
+      } else if (node->outputs.size() == 1 && ops::of(*node).is(ops::kCommutesWithScale)) {
         join(*node);
       }
     }
@@ -104,7 +100,8 @@ void scale_weights(Editor& editor, const Convolution& layer, Factor factor) {
       for (std::size_t tap = 0; tap < layer.taps; ++tap) *target++ = *source++ * by;
     }
   }
-  editor.set_input(*layer.node, 1, editor.add_constant(layer.node->output() + "/weights", scaled));
+  editor.set_input(*layer.node, layer.node->position("weights"),
+                   editor.add_constant(layer.node->output() + "/weights", scaled));
 }
 
 /// Gives the true values to the users that are no part of the group.
@@ -147,7 +144,7 @@ void equalize(Editor& editor, const ChannelGroup& group, std::span<const float> 
       scale_weights(editor, layer,
                     [&](std::size_t filter, std::size_t) { return 1 / scales[filter]; });
       std::ranges::transform(layer.bias, scales, layer.bias.begin(), std::divides());
-      editor.set_input(*node, 2,
+      editor.set_input(*node, node->position("bias"),
                        editor.add_constant(node->output() + "/bias", tensor_of(layer.bias)));
     });
   }

@@ -80,15 +80,15 @@ class WindowRounder {
 
 std::optional<Convolution> Convolution::of(const Editor& editor, Node& node) {
   if (!node.is("Conv")) return std::nullopt;
-  const std::optional<Tensor> weights = editor.constant(node.input(1));
+  const std::optional<Tensor> weights = editor.constant(node.input("weights"));
   if (!weights || !is_finite_float32(weights) || weights->shape().size() < 3) return std::nullopt;
   const std::int64_t groups = node.integer("group", 1);
   if (groups < 1 || weights->shape()[0] % groups != 0) return std::nullopt;
   const auto filters = static_cast<std::size_t>(weights->shape()[0]);
   const auto depth = static_cast<std::size_t>(weights->shape()[1]);
   std::vector<float> bias(filters);
-  if (!node.input(2).empty()) {
-    const std::optional<Tensor> given = editor.constant(node.input(2));
+  if (!node.input("bias").empty()) {
+    const std::optional<Tensor> given = editor.constant(node.input("bias"));
     if (!given || !is_finite_float32(given) || given->size() != filters) return std::nullopt;
     std::ranges::copy(given->data<float>(), bias.begin());
   }

@@ -1,6 +1,8 @@
 #include "graph/precision/dequantize.h"
 
-#include "graph/editor.h"
+#include <algorithm>
+
+#include "graph/passes/match.h"
 
 namespace ortune {
 namespace {
@@ -29,40 +31,36 @@ std::optional<Tensor> float_weights(const Editor& editor, const std::string& val
   return tensor_of(weights, values->shape());
 }
 
-/// The input of a commutative node that is not `known`; empty if `known` is none of them.
-std::string other_input(const Node& node, const std::string& known) {
-  if (node.input(0) == known) return node.input(1);
-  return node.input(1) == known ? node.input(0) : "";
-}
-
 /// Mul(Cast(MatMulInteger(x, w)), Mul(x's scale, w's scale)), with x from DynamicQuantizeLinear.
 void undo_integer_product(Editor& editor, const Node& product) {
   const Node* quantise = editor.producer(product.input(0), "DynamicQuantizeLinear");
   const Node* cast = editor.sole_consumer(product.output());
-  if (quantise == nullptr || product.input(2) != quantise->output(2) || cast == nullptr ||
-      !cast->is("Cast")) {
+  if (quantise == nullptr || product.input("input_zero_point") != quantise->output(2) ||
+      cast == nullptr || !cast->is("Cast")) {
     return;
   }
   Node* rescale = editor.sole_consumer(cast->output());
   if (rescale == nullptr || !rescale->is("Mul")) return;
   const Node* scales = editor.producer(other_input(*rescale, cast->output()), "Mul");
-  if (scales == nullptr) return;
-  if (const auto weights = float_weights(
-          editor, product.input(1), other_input(*scales, quantise->output(1)), product.input(3))) {
+  if (scales == nullptr || std::ranges::count(scales->inputs, quantise->output(1)) == 0) return;
+  if (const auto weights =
+          float_weights(editor, product.input("weights"), other_input(*scales, quantise->output(1)),
+                        product.input("weights_zero_point"))) {
     editor.replace(*rescale, {.op = "MatMul",
                               .inputs = {quantise->input(0),
-                                         editor.add_constant(product.input(1), *weights)}});
+                                         editor.add_constant(product.input("weights"), *weights)}});
   }
 }
 
 /// The same once ONNX Runtime's optimiser has fused it.
 void undo_fused_product(Editor& editor, Node& fused) {
-  const auto weights = float_weights(editor, fused.input(1), fused.input(2), fused.input(3));
+  const auto weights = float_weights(editor, fused.input("weights"), fused.input("weights_scale"),
+                                     fused.input("weights_zero_point"));
   if (!weights) return;
   Node product{.op = "MatMul",
-               .inputs = {fused.input(0), editor.add_constant(fused.input(1), *weights)}};
-  if (!fused.input(4).empty()) {
-    product = {.op = "Add", .inputs = {editor.add(fused.output(), product), fused.input(4)}};
+               .inputs = {fused.input(0), editor.add_constant(fused.input("weights"), *weights)}};
+  if (!fused.input("bias").empty()) {
+    product = {.op = "Add", .inputs = {editor.add(fused.output(), product), fused.input("bias")}};
   }
   editor.replace(fused, std::move(product));
 }

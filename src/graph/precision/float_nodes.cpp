@@ -1,67 +1,32 @@
 #include "graph/precision/float_nodes.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/strings.h"
+#include "graph/ops/operator.h"
 #include "graph/shapes/facts.h"
 
 namespace ortune {
 namespace {
 
-constexpr unsigned kAll = ~0U;
-
-enum class Form { computes, moves };
-
-/// Operators, and as bits, which of their inputs and outputs share one floating-point type.
-struct Signature {
-  std::string_view ops;
-  unsigned inputs;
-  Form form = Form::computes;
-  unsigned outputs = 1;
-  std::string_view domain;
-};
-
-// Powers, roots, sums and angles are left out: they make up normalisations and positions, which
-// need more range or more digits than float16 has.
-constexpr auto kSignatures = std::to_array<Signature>({
-    {" Abs Add AveragePool BatchNormalization Ceil Clip Conv ConvTranspose Div Einsum Elu Erf Floor"
-     " Gelu Gemm GlobalAveragePool GlobalMaxPool GroupNormalization HardSigmoid HardSwish"
-     " InstanceNormalization LayerNormalization LeakyRelu LogSoftmax LRN MatMul Max MaxPool Min Mul"
-     " Neg PRelu Relu Selu Sigmoid Softmax Softplus Sub Sum Tanh ",
-     kAll},
-    {" ReduceMax ReduceMin Resize ", 1},
-    {" Concat ", kAll, Form::moves},
-    {" DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Reshape Slice"
-     " SpaceToDepth Squeeze Tile Transpose Unsqueeze ",
-     1, Form::moves},
-    {" Split ", 1, Form::moves, kAll},
-    {" Pad ", 0b101, Form::moves},
-    {" Where ", 0b110, Form::moves},
-    {" BiasGelu FastGelu FusedMatMul Gelu QuickGelu ", kAll, Form::computes, 1, kMicrosoft},
-    {" SkipLayerNormalization ", kAll, Form::computes, 0b1001, kMicrosoft},
-    {" Attention ", 0b110111, Form::computes, 0b11, kMicrosoft},
-    {" MultiHeadAttention ", 0b11101111, Form::computes, 0b111, kMicrosoft},
-    {" EmbedLayerNormalization ", 0b1111100, Form::computes, 0b101, kMicrosoft},
-});
-
-const Signature* signature_of(const Node& node) {
-  const std::string word = " " + node.op + " ";
-  for (const Signature& each : kSignatures) {
-    if (each.domain == node.domain && contains(each.ops, word)) return &each;
+FloatNode float_operands(Node& node, const ops::Operator& op) {
+  FloatNode use{&node, {}, {}, op.is(ops::kMoves)};
+  std::set<std::size_t> inputs;
+  std::set<std::size_t> outputs{0};
+  for (const std::string& name : split(op.float16, ' ')) {
+    if (const auto position = op.find_input(name)) inputs.insert(*position);
+    if (const auto position = ops::position_in(op.outputs, name)) outputs.insert(*position);
   }
-  return nullptr;
-}
-
-std::vector<std::size_t> positions(const std::vector<std::string>& names, unsigned bits) {
-  std::vector<std::size_t> found;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (!names[i].empty() && (bits == kAll || (i < 32 && ((bits >> i) & 1U) != 0))) {
-      found.push_back(i);
-    }
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.inputs[i].empty() && (op.float16 == ops::kAll || inputs.contains(i)))
+      use.inputs.push_back(i);
   }
-  return found;
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (!node.outputs[i].empty() && (use.only_moves || outputs.contains(i)))
+      use.outputs.push_back(i);
+  }
+  return use;
 }
 
 bool needs_float32(const Editor& editor, const Node& node) {
@@ -77,10 +42,9 @@ std::vector<FloatNode> find_float_nodes(const Editor& editor) {
   std::set<std::string> floats;  // For operators that Facts does not know.
   std::vector<FloatNode> found;
   for (Node* node : editor.nodes()) {
-    const Signature* signature = signature_of(*node);
-    if (signature == nullptr) continue;
-    FloatNode use{node, positions(node->inputs, signature->inputs),
-                  positions(node->outputs, signature->outputs), signature->form == Form::moves};
+    const ops::Operator& op = ops::of(*node);
+    if (op.float16.empty()) continue;
+    FloatNode use = float_operands(*node, op);
     const bool is_float = std::ranges::any_of(use.inputs, [&](std::size_t index) {
       const std::string& name = node->inputs[index];
       return facts[name].type == DataType::float32 || floats.contains(name);

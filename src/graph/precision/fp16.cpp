@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/half.h"
+#include "graph/ops/operator.h"
 #include "graph/precision/float_nodes.h"
 
 namespace ortune {
@@ -55,7 +56,7 @@ Tensor halved(const Tensor& constant) {
 }
 
 /// Drops the nodes with a constant that does not fit. What is made from one stays in float32 too,
-/// until a softmax or a normalisation tames it: an attention mask is such a value.
+/// until a softmax or a normalisation bounds it. An attention mask is such a value.
 void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Names& huge) {
   std::set<const Node*> dropped;
   for (const Node* node : editor.nodes()) {
@@ -74,9 +75,7 @@ void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Names& hu
     }
     if (!is_huge) continue;
     dropped.insert(node);
-    const bool tames = node->is_any({"Softmax", "Sigmoid", "Tanh", "Clip", "Shape", "Min"}) ||
-                       node->op.ends_with("Normalization") || node->op.ends_with("Attention");
-    if (!tames) huge.insert(node->outputs.begin(), node->outputs.end());
+    if (!ops::of(*node).is(ops::kBounded)) huge.insert(node->outputs.begin(), node->outputs.end());
   }
   std::erase_if(nodes, [&](const FloatNode& each) { return dropped.contains(each.node); });
 }

@@ -4,14 +4,12 @@
 #include <cmath>
 #include <functional>
 
-#include "graph/integer_operators.h"
+#include "graph/narrow_mark.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
 
 namespace ortune {
 namespace {
-
-constexpr const char* kSmoothed = "_smoothed";
 
 /// Builds the product of one layer out of operators that stock ONNX Runtime has.
 class Product {
@@ -24,7 +22,7 @@ class Product {
     if (!numbers_.smoothing.empty()) {
       std::vector<float> inverse = numbers_.smoothing;
       for (float& factor : inverse) factor = 1 / factor;
-      input = editor_.add(layer_.name + kSmoothed,
+      input = editor_.add(layer_.name + "_smoothed",
                           {.op = "Mul", .inputs = {input, constant(tensor_of(inverse))}});
     }
     const std::string scales = token_scales(input);
@@ -49,26 +47,22 @@ class Product {
     return editor_.add_constant(layer_.name + "_int8", std::move(tensor));
   }
 
-  /// The step at which a token's extreme is `steps` from the zero point.
-  std::string step(const char* extreme, const std::string& input, int steps) {
-    Node reduce{.op = extreme, .inputs = {input}};
-    if (editor_.document().opset() >= 18) {
-      reduce.inputs.push_back(constant(tensor_of(Ints{-1})));
-    } else {
-      reduce.attributes["axes"] = Ints{-1};
-    }
-    return add("Mul", {add(std::move(reduce)), constant(scalar_of(1 / static_cast<float>(steps)))});
+  /// The scale that puts a token's extreme `levels` from the zero point. match_int8() reads it
+  /// back.
+  std::string scale_for(const char* extreme, const std::string& input, int levels) {
+    return add("Div", {add(along_axis(editor_, extreme, input, -1)),
+                       constant(scalar_of(static_cast<float>(levels)))});
   }
 
-  /// Two reductions only read the input, where Abs would write a copy of it.
+  /// Two reductions are cheaper than Abs and one, which would write a copy of the input.
   std::string token_scales(const std::string& input) {
     constexpr float kForZeros = 1e-30F;
-    return add("Max",
-               {step("ReduceMax", input, numbers_.activation_top - numbers_.zero_point),
-                step("ReduceMin", input, -numbers_.zero_point), constant(scalar_of(kForZeros))});
+    return add("Max", {scale_for("ReduceMax", input, numbers_.activation_top - numbers_.zero_point),
+                       scale_for("ReduceMin", input, -numbers_.zero_point),
+                       constant(scalar_of(kForZeros))});
   }
 
-  /// As rows of a matrix, the tokens are divided, rounded and shifted in one pass.
+  /// Reshaped to a matrix, the tokens can go through one per-axis QuantizeLinear.
   std::string quantised(const std::string& input, const std::string& scales,
                         const std::string& zero) {
     const Ints matrix{-1, static_cast<std::int64_t>(layer_.inputs)};
@@ -121,40 +115,35 @@ void int8(Document& document, const Json& parameters, const Evaluator& /*evaluat
                  });
 }
 
-std::optional<Int8Product> match_int8(const Editor& editor, const Node& node) {
-  if (!node.is("MatMulIntegerToFloat", kMicrosoft) || node.inputs.size() != 5) return std::nullopt;
-  const auto constant = [&](const std::string& name, DataType type, std::size_t rank) {
-    const auto value = editor.constant(name);
+std::optional<Int8Product> match_int8(const Matcher& match, const Node& node) {
+  const Editor& editor = match.editor;
+  const auto constant = [&](std::string_view operand, DataType type, std::size_t rank) {
+    const auto value = editor.constant(node.input(operand));
     return value && value->type() == type && value->shape().size() == rank ? value : std::nullopt;
   };
-  const auto weights = constant(node.input(1), DataType::int8, 2);
-  const auto scales = constant(node.input(3), DataType::float32, 1);
-  const auto zero = constant(node.input(4), DataType::uint8, 0);
-  const Node* largest = editor.producer(node.input(2), "Max");
-  const Node* step = largest == nullptr ? nullptr : editor.producer(largest->input(), "Mul");
-  const Node* reduce = step == nullptr ? nullptr : editor.producer(step->input(), "ReduceMax");
-  if (!weights || !scales || !zero || reduce == nullptr ||
+  const auto weights = constant("weights", DataType::int8, 2);
+  const auto scales = constant("weights_scale", DataType::float32, 1);
+  const auto zero = constant("input_zero_point", DataType::uint8, 0);
+  const Node* largest = editor.producer(node.input("input_scale"), "Max");
+  const auto levels =
+      match.with_number(largest == nullptr ? nullptr : editor.producer(largest->input()), "Div");
+  const Node* reduce = levels ? editor.producer(levels->value, "ReduceMax") : nullptr;
+  if (!weights || !scales || !zero || !levels || reduce == nullptr ||
+      node.inputs.size() > node.position("weights_zero_point") ||
       scales->shape()[0] != weights->shape()[1]) {
     return std::nullopt;
   }
-  const auto share = constant(step->input(1), DataType::float32, 0);
-  if (!share || !(share->data<float>()[0] > 1.0F / 256)) return std::nullopt;
-  Int8Product found{.input = reduce->input(),
-                    .zero_point = zero->data<std::uint8_t>()[0],
-                    .weights = *weights,
-                    .scales = *scales};
-  found.activation_top =
-      found.zero_point + static_cast<int>(std::lround(1 / share->data<float>()[0]));
-  if (found.activation_top <= found.zero_point) return std::nullopt;
-  const Node* smoothing = editor.producer(found.input, "Mul");
-  const auto factors =
-      smoothing == nullptr ? std::nullopt : constant(smoothing->input(1), DataType::float32, 1);
-  // Any other product may broadcast its input.
-  if (factors && found.input.find(kSmoothed) != std::string::npos) {
-    found.input = smoothing->input();
-    found.smoothing = smoothing->input(1);
-  }
-  return found;
+  const int zero_point = zero->data<std::uint8_t>()[0];
+  const double top = zero_point + levels->number;
+  if (top <= zero_point || top > UINT8_MAX || top != std::floor(top)) return std::nullopt;
+  // Any constant factor for each channel can be applied while quantising.
+  const auto smoothing = match.with_vector(editor.producer(reduce->input()), "Mul");
+  return Int8Product{smoothing ? smoothing->value : reduce->input(),
+                     smoothing ? smoothing->name : "",
+                     static_cast<int>(top),
+                     zero_point,
+                     *weights,
+                     *scales};
 }
 
 std::vector<std::string> add_int8_switches(Document& document, const Json& parameters) {

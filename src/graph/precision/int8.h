@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "graph/document.h"
-#include "graph/editor.h"
+#include "graph/passes/match.h"
 #include "graph/precision/calibration.h"
 
 namespace ortune {
 
-/// With no `layers`, it takes every layer as it is, in a way that no processor saturates on.
+/// With no `layers`, it quantises every layer without calibration, to weights that cannot saturate.
 void int8(Document& document, const Json& parameters, const Evaluator& evaluate);
 
 Calibration calibrate_int8(const Document& document, const Observe& observe,
@@ -28,8 +28,8 @@ struct Int8Product {
   Tensor scales;
 };
 
-/// Nothing unless `node` is the last of such a layer.
-std::optional<Int8Product> match_int8(const Editor& editor, const Node& node);
+/// `node` is a MatMulIntegerToFloat. Nothing unless it ends such a layer.
+std::optional<Int8Product> match_int8(const Matcher& match, const Node& node);
 
 inline constexpr const char* kSwitches = "ortune_switches";
 

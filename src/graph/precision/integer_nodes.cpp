@@ -3,23 +3,25 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/ops/operator.h"
+
 namespace ortune {
 namespace {
 
 /// Whether it is a Relu, or a Clip from 0 to a constant, such as ReLU6.
 bool is_rectifier(const Editor& editor, const Node& node) {
   if (!node.is("Clip")) return node.is("Relu");
-  const auto bound = [&](std::size_t index) {
-    const std::optional<Tensor> value = editor.constant(node.input(index));
+  const auto bound = [&](std::string_view name) {
+    const std::optional<Tensor> value = editor.constant(node.input(name));
     return value && value->size() == 1 ? value->to_doubles()[0] : -1;
   };
-  return bound(1) == 0 && bound(2) > 0;
+  return bound("min") == 0 && bound("max") > 0;
 }
 
 bool has_integer_form(const Node& node) {
   // ONNX Runtime's integer AveragePool knows no dilations.
   if (node.is("AveragePool")) return !node.attributes.contains("dilations");
-  return node.outputs.size() == 1 && node.is_any({"Add", "Concat", "MaxPool"});
+  return node.outputs.size() == 1 && ops::of(node).is(ops::kHasInt8Form);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "graph/ops/operator.h"
+
 namespace ortune {
 namespace {
 
@@ -17,9 +19,7 @@ bool is_plain_product(const Node& node) {
 /// Which input of `user` is added to `value` before anything else happens to it.
 std::optional<std::size_t> bias_input(const Node& user, const std::string& value) {
   if (user.is("Add")) return user.input(0) == value ? 1 : 0;
-  if (user.is("BiasGelu", kMicrosoft) || user.is("FastGelu", kMicrosoft)) return 1;
-  if (user.is("SkipLayerNormalization", kMicrosoft)) return 4;
-  return std::nullopt;
+  return ops::of(user).find_input("input_bias");
 }
 
 }  // namespace
@@ -43,7 +43,8 @@ Tensor Linear::matrix() const {
 std::vector<Linear> find_linears(const Editor& editor) {
   std::vector<Linear> layers;
   for (Node* node : editor.nodes()) {
-    const auto weights = is_plain_product(*node) ? editor.constant(node->input(1)) : std::nullopt;
+    const auto weights =
+        is_plain_product(*node) ? editor.constant(node->input("weights")) : std::nullopt;
     if (!weights || weights->type() != DataType::float32 || weights->shape().size() != 2 ||
         editor.constant(node->input(0))) {
       continue;
@@ -68,7 +69,7 @@ void replace_linear(Editor& editor, const Linear& layer, const std::string& prod
 bool shift_bias(Editor& editor, const Linear& layer, std::span<const float> offsets) {
   Node* owner = layer.bias().empty() ? editor.sole_consumer(layer.name) : layer.node;
   if (owner == nullptr) return false;
-  const auto index = owner == layer.node ? 2 : bias_input(*owner, layer.name);
+  const auto index = owner == layer.node ? owner->position("bias") : bias_input(*owner, layer.name);
   const auto bias = index ? editor.constant(owner->input(*index)) : std::nullopt;
   if (!index || !bias || bias->type() != DataType::float32 || bias->shape().empty() ||
       bias->size() != offsets.size() || bias->shape().back() != std::ssize(offsets)) {

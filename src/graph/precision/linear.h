@@ -14,7 +14,7 @@ struct Linear {
   /// `[inputs, outputs]`, with Gemm's transposition and factor applied.
   [[nodiscard]] Tensor matrix() const;
   /// Gemm's own bias; empty if there is none.
-  [[nodiscard]] const std::string& bias() const { return node->input(2); }
+  [[nodiscard]] std::string bias() const { return node->is("Gemm") ? node->input("bias") : ""; }
 
   Node* node = nullptr;
   std::string name;

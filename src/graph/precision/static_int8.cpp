@@ -140,10 +140,11 @@ class Quantizer {
     const float input_scale = grid_of(node.input()).scale;
     RoundedConvolution result = round_weights(*layer, input, input_scale, weight_bits_);
     editor_.set_input(
-        node, 1,
+        node, node.position("weights"),
         add_per_channel(name + "/kernel", result.weights, layer->weights.shape(), result.scales));
     if (symmetric_) {
-      editor_.set_input(node, 2, editor_.add_constant(name + "/offset", tensor_of(result.bias)));
+      editor_.set_input(node, node.position("bias"),
+                        editor_.add_constant(name + "/offset", tensor_of(result.bias)));
       return;
     }
     std::vector<std::int32_t> bias(layer->filters);
@@ -151,7 +152,7 @@ class Quantizer {
       result.scales[i] *= input_scale;
       bias[i] = static_cast<std::int32_t>(std::lrint(result.bias[i] / result.scales[i]));
     }
-    editor_.set_input(node, 2,
+    editor_.set_input(node, node.position("bias"),
                       add_per_channel(name + "/offset", bias, {std::ssize(bias)}, result.scales));
   }
 

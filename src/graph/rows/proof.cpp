@@ -5,19 +5,24 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "graph/rows/axes.h"
+#include "graph/ops/rules.h"
 
-// Every value is one of three kinds, and each node must give one of them again. By induction, no
-// size depends on what the rows hold, and only a size with the symbol `rows_` on their number.
+// The proof is by induction over the nodes: every value must have one of three kinds of Dependence.
+// No size then depends on the rows' content, and only sizes with the symbol `rows_` on their count.
 
 namespace ortune {
 namespace {
+
+using ops::Axes;
+using ops::Inference;
+using ops::kMixed;
+using ops::Labels;
 
 struct Dependence {
   enum class On {
     nothing,  ///< The value is the same whatever rows the call has.
     count,    ///< A list of sizes, some of which are multiples of the number of rows.
-    rows,     ///< Along `axis` come the parts of each row in turn, and all that `outer` times.
+    rows,     ///< `axis` is laid out as `[outer, rows, the part of one row]`.
   };
 
   On on = On::nothing;
@@ -35,10 +40,9 @@ bool draws_numbers(const Node& node, const Facts& facts) {
     return std::ranges::any_of(each.graph.nodes,
                                [&](const Node& inner) { return draws_numbers(inner, facts); });
   };
-  return node.op.starts_with("Random") || node.is_any({"Bernoulli", "Multinomial"}) ||
-         (node.is("Dropout") && !node.input(2).empty() &&
-          facts[node.input(2)].numbers() != Ints{0}) ||
-         std::ranges::any_of(node.subgraphs, in_subgraph);
+  if (!ops::of(node).is(ops::kRandom)) return std::ranges::any_of(node.subgraphs, in_subgraph);
+  const auto mode = ops::of(node).find_input("training_mode");
+  return !mode || (!node.input(*mode).empty() && facts[node.input(*mode)].numbers() != Ints{0});
 }
 
 /// An input as a node's Axes see it.
@@ -163,7 +167,7 @@ class RowProof {
         any_of(captured, On::rows) || any_of(captured, On::count)) {
       return Obstacle::unknown;
     }
-    const Inference at{node, facts_, facts_.symbols()};
+    const Inference at{node, facts_, facts_.symbols(), editor_};
     std::vector<Fact> outputs = facts_.outputs_of(editor_, node);
     if (outputs.empty()) return Obstacle::none;
 
@@ -270,7 +274,8 @@ class RowProof {
 
   Obstacle follow_axes(const Inference& at, const std::vector<std::string>& read,
                        std::vector<Fact>& outputs) {
-    const auto axes = axes_of(at, editor_);
+    const auto rule = ops::of(at.node).axes;
+    const auto axes = rule != nullptr && at.rank() >= 0 ? rule(at) : std::nullopt;
     const auto operands = axes ? operands_of(at, read, *axes) : std::nullopt;
     if (!axes || !operands) return Obstacle::unknown;
     for (std::size_t i = 0; i < std::min(outputs.size(), axes->outputs.size()); ++i) {

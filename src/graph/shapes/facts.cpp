@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/shapes/rules.h"
+#include "graph/ops/rules.h"
 
 namespace ortune {
 namespace {
 
-template <class T>
-Sizes sizes_of(std::span<const T> numbers) {
-  Sizes sizes(numbers.size());
-  std::ranges::transform(numbers, sizes.begin(), [](std::int64_t each) { return Size{each}; });
-  return sizes;
+std::vector<Fact> infer(const ops::Inference& at) {
+  const auto& rule = ops::of(at.node).shape;
+  if (const auto* first = std::get_if<1>(&rule)) return {(*first)(at)};
+  const auto* all = std::get_if<2>(&rule);
+  return all != nullptr ? (*all)(at) : std::vector<Fact>();
 }
 
 bool is_plain_tensor(const Declaration& value) {
@@ -22,7 +22,7 @@ bool is_plain_tensor(const Declaration& value) {
 }  // namespace
 
 Fact fact_of(const Tensor& tensor) {
-  Fact fact{.type = tensor.type(), .shape = sizes_of(std::span(tensor.shape()))};
+  Fact fact{.type = tensor.type(), .shape = sizes_of(tensor.shape())};
   if (tensor.shape().size() > 1 || tensor.size() > kMostElements) return fact;
   if (fact.type == DataType::int64) fact.elements = sizes_of(tensor.data<std::int64_t>());
   if (fact.type == DataType::int32) fact.elements = sizes_of(tensor.data<std::int32_t>());
@@ -72,7 +72,7 @@ std::vector<Fact> Facts::outputs_of(const Editor& editor, const Node& node) {
   for (const std::string& name : node.inputs) settle(name);
   const auto constant = node.is("Constant") ? editor.constant(node.output()) : std::nullopt;
   std::vector<Fact> outputs =
-      constant ? std::vector{fact_of(*constant)} : infer({node, *this, symbols_});
+      constant ? std::vector{fact_of(*constant)} : infer({node, *this, symbols_, editor});
   outputs.resize(node.outputs.size());
   return outputs;
 }
@@ -107,7 +107,7 @@ void Facts::add_captured(const Editor& editor, Premise premise) {
 }
 
 void Facts::add_inputs(const Editor& editor, Premise premise) {
-  const Sizes grid = any_shape(symbols_, 2);
+  const Sizes grid = symbols_.any_shape(2);
   for (const Declaration& input : editor.graph().inputs) {
     Fact& fact = facts_[input.name] = {};
     if (!is_plain_tensor(input)) continue;
@@ -117,7 +117,7 @@ void Facts::add_inputs(const Editor& editor, Premise premise) {
     const std::vector<Dimension>& declared = *input.shape;
     const bool is_text = premise == Premise::texts && declared.size() == grid.size() &&
                          !editor.graph().initializers.contains(input.name);
-    Sizes shape = is_text ? grid : any_shape(symbols_, declared.size());
+    Sizes shape = is_text ? grid : symbols_.any_shape(declared.size());
     for (std::size_t i = 0; i < shape.size(); ++i) {
       if (const auto size = declared[i].size) shape[i] = {*size};
     }
@@ -147,10 +147,9 @@ std::optional<std::size_t> axis_index(std::int64_t axis, std::int64_t rank) {
   return static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
 }
 
-std::optional<Ints> list_of(const Facts& facts, const Node& node, std::string_view attribute,
-                            std::size_t input) {
-  if (const auto* list = node.find<Ints>(attribute)) return *list;
-  return node.input(input).empty() ? Ints() : facts[node.input(input)].numbers();
+std::optional<Ints> list_of(const Facts& facts, const Node& node, std::string_view name) {
+  if (const auto* list = node.find<Ints>(name)) return *list;
+  return node.input(name).empty() ? Ints() : facts[node.input(name)].numbers();
 }
 
 std::optional<Ints> permutation_of(const Node& transpose, std::int64_t rank) {

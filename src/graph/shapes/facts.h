@@ -10,14 +10,18 @@
 
 namespace ortune {
 
-/// The runs that facts are true of. No name of a dimension counts, as ONNX Runtime enforces none.
+/// The longest list whose elements are tracked.
+inline constexpr std::size_t kMostElements = 16;
+
+/// The runs that inferred shapes must hold for. The names of dimensions are never trusted, because
+/// ONNX Runtime does not enforce them.
 enum class Premise {
   /// Every run that succeeds.
   none,
   /// Those in which no tensor is empty. It serves to recognise a pattern whose replacement copes
   /// with empty tensors by itself.
   nothing_empty,
-  /// A text task's. They are not empty either, and it gives all inputs one shape.
+  /// A text task's runs: no tensor is empty, and all inputs have the same shape.
   texts,
 };
 
@@ -34,7 +38,7 @@ struct Fact {
 
   DataType type = DataType::undefined;
   std::optional<Sizes> shape;
-  /// Only for integers and booleans with one short axis or none, as shapes are made of.
+  /// Only for scalars and short lists of integers or booleans, from which shapes are computed.
   std::optional<Sizes> elements;
 };
 
@@ -80,8 +84,7 @@ class Facts {
 std::optional<std::size_t> axis_index(std::int64_t axis, std::int64_t rank);
 
 /// A list that is an attribute in old opsets, and a constant input in newer ones.
-std::optional<Ints> list_of(const Facts& facts, const Node& node, std::string_view attribute,
-                            std::size_t input);
+std::optional<Ints> list_of(const Facts& facts, const Node& node, std::string_view name);
 
 /// The order of a Transpose's axes; nothing unless it is valid for a value of this rank.
 std::optional<Ints> permutation_of(const Node& transpose, std::int64_t rank);

@@ -12,8 +12,8 @@
 
 namespace ortune {
 
-/// An integer that is known up to some symbols: a number times a product of them. Sizes that are
-/// equal here are equal in every run; those that differ here may be equal too.
+/// A symbolic integer: a number times a product of symbols. Two sizes that compare equal are equal
+/// in every run. Two that compare unequal may still be equal at run time.
 struct Size {
   [[nodiscard]] bool is_known() const { return symbols.empty(); }
   [[nodiscard]] bool is(std::int64_t number) const { return is_known() && factor == number; }
@@ -29,7 +29,14 @@ struct Size {
 
 using Sizes = std::vector<Size>;
 
-/// Arithmetic on sizes, which makes up a symbol for each result that it cannot write down.
+template <class Numbers>
+Sizes sizes_of(const Numbers& numbers) {
+  Sizes sizes;
+  for (const std::int64_t each : numbers) sizes.push_back({each});
+  return sizes;
+}
+
+/// Arithmetic on sizes, which creates a new symbol for each result that is not such a product.
 class Symbols {
  public:
   /// With `nothing_empty`, no symbol stands for 0.
@@ -38,6 +45,7 @@ class Symbols {
   [[nodiscard]] Symbols nested() const;
 
   Size any_size() { return {1, {++count_}}; }
+  Sizes any_shape(std::size_t rank);
   Size any_integer() { return {1, {-++count_}}; }
 
   Size sum(const Size& a, const Size& b);
@@ -53,13 +61,14 @@ class Symbols {
   Size unless_zero(const Size& size, const Size& otherwise);
   /// The dimension that two give when they are broadcast together.
   Size broadcast(const Size& a, const Size& b);
+  Sizes broadcast_shapes(Sizes a, Sizes b);
 
   [[nodiscard]] bool is_positive(const Size& size) const;
 
-  /// Learns from an operator that fails unless the two are equal. An empty tensor meets most such
-  /// demands whatever its other sizes are, so this does nothing without `nothing_empty`.
+  /// Records that an operator fails unless the two are equal. An empty tensor passes most such
+  /// checks whatever its other sizes are, so this does nothing without `nothing_empty`.
   void note_equal(const Size& a, const Size& b);
-  /// A size in the terms of all that has been learnt.
+  /// `size` with all recorded equalities substituted.
   [[nodiscard]] Size settled(const Size& size);
 
  private:

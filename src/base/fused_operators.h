@@ -1,0 +1,130 @@
+#pragma once
+
+// The operands and attributes of ortune's own operators. The `kernels` rewrite writes nodes from
+// this description, and the kernels read them by it. Raise kRewritesVersion after any change.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "ortune/data_type.h"
+
+namespace ortune {
+
+inline constexpr const char* kKernelDomain = "ortune";
+
+namespace fused {
+
+/// A node has all of its operator's operands. One that it does not use is an empty tensor.
+struct Operand {
+  std::string_view name;
+  DataType type = DataType::float32;
+  bool holds_tokens = false;  ///< An input with a row for each token, which may be packed.
+};
+
+constexpr Operand tokens(std::string_view name, DataType type = DataType::float32) {
+  return {name, type, true};
+}
+
+constexpr std::optional<std::size_t> find(std::span<const Operand> operands,
+                                          std::string_view name) {
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].name == name) return i;
+  }
+  return std::nullopt;
+}
+
+struct Signature {
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): a wrong name is a bug, and throws.
+  [[nodiscard]] std::size_t input(std::string_view of) const { return find(inputs, of).value(); }
+  [[nodiscard]] std::size_t output(std::string_view of) const { return find(outputs, of).value(); }
+  // NOLINTEND(bugprone-unchecked-optional-access)
+
+  const char* name;
+  std::span<const Operand> inputs;
+  std::span<const Operand> outputs;
+};
+
+// Quantise, Norm and Linear can quantise their result for a Linear that follows. They multiply it
+// by `smoothing`, and give uint8 rows and a scale for each row.
+inline constexpr Operand kSmoothing{"smoothing"};
+inline constexpr Operand kQuantised{"quantised", DataType::uint8};
+inline constexpr Operand kScales{"scales"};
+/// `[texts, padded length]`, and 0 for padding.
+inline constexpr Operand kMask{"mask", DataType::int32};
+inline constexpr std::array kOneOutput{Operand{"output"}};
+
+inline constexpr std::array kQuantiseInputs{tokens("input"), kSmoothing};
+inline constexpr std::array kQuantiseOutputs{kQuantised, kScales};
+inline constexpr Signature kQuantise{"Quantise", kQuantiseInputs, kQuantiseOutputs};
+
+inline constexpr auto kNormInputs = std::to_array<Operand>(
+    {tokens("input"), {"bias"}, tokens("residual"), {"scale"}, {"shift"}, kSmoothing});
+inline constexpr std::array kNormOutputs{Operand{"output"}, Operand{"sum"}, kQuantised, kScales};
+inline constexpr Signature kNorm{"Norm", kNormInputs, kNormOutputs};
+
+inline constexpr std::array kLinearInputs{tokens("input", DataType::uint8),
+                                          tokens("input_scales"),
+                                          Operand{"weights", DataType::int8},
+                                          Operand{"weight_sums", DataType::int32},
+                                          Operand{"weight_scales"},
+                                          Operand{"bias"},
+                                          kSmoothing};
+inline constexpr std::array kLinearOutputs{Operand{"output"}, kQuantised, kScales};
+inline constexpr Signature kLinear{"Linear", kLinearInputs, kLinearOutputs};
+
+inline constexpr auto kAttentionInputs = std::to_array<Operand>(
+    {tokens("query"), tokens("key"), tokens("value"), {"query_bias"}, {"score_bias"}, kMask});
+inline constexpr Signature kAttention{"Attention", kAttentionInputs, kOneOutput};
+
+inline constexpr std::array kMaskedInputs{Operand{"input"}, kMask};
+inline constexpr Signature kPack{"Pack", kMaskedInputs, kOneOutput};
+inline constexpr Signature kUnpack{"Unpack", kMaskedInputs, kOneOutput};
+inline constexpr Signature kPool{"Pool", kMaskedInputs, kOneOutput};
+
+/// The attributes of all operators. A node stores only those that are not 0.
+struct Attributes {
+  /// Calls `visit(name, member)` for each.
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (const auto& [name, member] : {std::pair{"quantised_max", &quantised_max},
+                                       {"quantised_zero_point", &quantised_zero_point},
+                                       {"keep_sum", &keep_sum},
+                                       {"columns", &columns},
+                                       {"zero_point", &zero_point},
+                                       {"terms", &terms},
+                                       {"gelu", &gelu},
+                                       {"heads", &heads},
+                                       {"query_start", &query_start},
+                                       {"key_start", &key_start},
+                                       {"value_start", &value_start},
+                                       {"zero_nan", &zero_nan},
+                                       {"maximum", &maximum}}) {
+      visit(name, *member);
+    }
+    visit("epsilon", epsilon);
+    visit("scale", scale);
+  }
+
+  std::int64_t quantised_max = 0;  ///< The highest level of `quantised`; 0 not to quantise.
+  std::int64_t quantised_zero_point = 0;
+  std::int64_t keep_sum = 0;    ///< Norm: also give the sum before it is normalised.
+  std::int64_t columns = 0;     ///< Linear and Attention: the width of the result.
+  std::int64_t zero_point = 0;  ///< Linear: that of its input.
+  std::int64_t terms = 0;       ///< Linear: how many products fit a 16-bit sum: 1, 2 or 4.
+  std::int64_t gelu = 0;
+  std::int64_t heads = 0;
+  std::int64_t query_start = 0;  ///< Attention: the first column to read of each input.
+  std::int64_t key_start = 0;
+  std::int64_t value_start = 0;
+  std::int64_t zero_nan = 0;  ///< Attention: a fully masked row gives zeros instead of NaN.
+  std::int64_t maximum = 0;   ///< Pool: max pooling instead of the mean.
+  float epsilon = 0;
+  float scale = 0;
+};
+
+}  // namespace fused
+}  // namespace ortune
