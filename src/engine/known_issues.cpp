@@ -12,7 +12,6 @@
 #include "engine/model_versions.h"
 #include "engine/rewritten.h"
 #include "graph/rewrites.h"
-#include "graph/single_file.h"
 #include "hardware/int8.h"
 #include "models/model_files.h"
 

@@ -12,6 +12,9 @@
 
 namespace ortune {
 
+/// The largest model that fits one file, a little under protobuf's limit of 2 GiB.
+inline constexpr std::uint64_t kLargestSingleFile = 2'100'000'000;
+
 /// The content of external weight files, by name.
 using ExternalFiles = std::map<std::string, std::string>;
 

@@ -6,7 +6,6 @@
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "graph/document.h"
-#include "graph/single_file.h"
 #include "ortune/error.h"
 
 namespace ortune {

@@ -32,7 +32,7 @@ class Editor {
   /// Null for the main graph.
   [[nodiscard]] const Editor* outer() const { return outer_; }
 
-  /// For what its subgraphs work out about this scope, which does not change as they are visited.
+  /// A cache for subgraphs' shape inference. This scope does not change while they are visited.
   [[nodiscard]] std::any& memo() const { return memo_; }
 
   /// The nodes that there are now: each after its producers, but added ones last.

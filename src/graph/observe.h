@@ -1,6 +1,6 @@
 #pragma once
 
-// Looking at the values inside a graph.
+// Access to a graph's intermediate values.
 
 #include <string>
 #include <vector>

@@ -1,10 +1,9 @@
 #include "graph/probe_graph.h"
 
-#include <onnx/onnx_pb.h>
-
 #include <random>
 
 #include "base/strings.h"
+#include "graph/document.h"
 
 namespace ortune {
 namespace {
@@ -52,29 +51,20 @@ Tensor multiply(std::span<const float> left, std::span<const float> right) {
   return result;
 }
 
-void declare(onnx::ValueInfoProto& value, const NamedTensor& like) {
-  value.set_name(like.name);
-  auto& type = *value.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(onnx::TensorProto::FLOAT);
-  for (const std::int64_t size : like.tensor.shape()) {
-    type.mutable_shape()->add_dim()->set_dim_value(size);
-  }
+Declaration declaration_of(const NamedTensor& like) {
+  std::vector<Dimension> shape;
+  for (const std::int64_t size : like.tensor.shape()) shape.push_back({.size = size});
+  return {{.name = like.name, .type = like.tensor.type(), .shape = shape}};
 }
 
-void add_node(onnx::GraphProto& graph, const NamedTensor& input, const Tensor& weights,
+void add_node(Graph& graph, const NamedTensor& input, const Tensor& weights,
               const NamedTensor& output) {
-  declare(*graph.add_input(), input);
-  declare(*graph.add_output(), output);
-  auto& stored = *graph.add_initializer();
-  stored.set_name(input.name + "_weights");
-  stored.set_data_type(onnx::TensorProto::FLOAT);
-  for (const std::int64_t size : weights.shape()) stored.add_dims(size);
-  stored.set_raw_data(std::string(text_of(weights.bytes())));
-  auto& node = *graph.add_node();
-  node.set_op_type(output.name);
-  node.add_input(input.name);
-  node.add_input(stored.name());
-  node.add_output(output.name);
+  graph.inputs.push_back(declaration_of(input));
+  graph.outputs.push_back(declaration_of(output));
+  const std::string stored = input.name + "_weights";
+  graph.initializers[stored] = {weights};
+  graph.nodes.push_back(
+      {.op = output.name, .inputs = {input.name, stored}, .outputs = {output.name}});
 }
 
 }  // namespace
@@ -89,13 +79,11 @@ ProbeGraph make_probe_graph() {
   ProbeGraph probe{.inputs = {{"image", image}, {"matrix", left}},
                    .expected = {{"Conv", convolve(image.data<float>(), kernels.data<float>())},
                                 {"MatMul", multiply(left.data<float>(), right.data<float>())}}};
-  onnx::ModelProto model;
-  model.set_ir_version(8);
-  model.add_opset_import()->set_version(13);
-  model.mutable_graph()->set_name("probe");
-  add_node(*model.mutable_graph(), probe.inputs[0], kernels, probe.expected[0]);
-  add_node(*model.mutable_graph(), probe.inputs[1], right, probe.expected[1]);
-  const std::string bytes = model.SerializeAsString();
+  Document model{.graph = {.name = "probe"}, .opsets = {{"", 13}}};
+  add_node(model.graph, probe.inputs[0], kernels, probe.expected[0]);
+  add_node(model.graph, probe.inputs[1], right, probe.expected[1]);
+  ExternalFiles none;
+  const std::string bytes = model.serialise(none);
   probe.model.assign(bytes_of(bytes).begin(), bytes_of(bytes).end());
   return probe;
 }

@@ -7,8 +7,8 @@
 
 namespace ortune {
 
-/// A Conv and a MatMul, which between them need every library of a provider. The numbers are small
-/// and whole, so that any precision gives the same results.
+/// A Conv and a MatMul, which together load every library of a provider. The numbers are small
+/// integers, so that any precision gives the same results.
 struct ProbeGraph {
   std::vector<std::byte> model;
   Tensors inputs;

@@ -148,7 +148,7 @@ class Census {
     if (offset < 0) reject(tensor, "has an impossible offset");
     if (!is_contained_path(location)) {
       reject(tensor, fmt::format("is stored at `{}`, {}", location,
-                                 contains(location, "\\") ? "but ONNX parts folders with `/`"
+                                 contains(location, "\\") ? "but ONNX separates folders with `/`"
                                                           : "outside the model's folder"));
     }
     std::uint64_t& size = summary_.external_sizes[location];

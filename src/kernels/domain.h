@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/fused_operators.h"
 #include "ort/library.h"
 
 namespace ortune::kernels {

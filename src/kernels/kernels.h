@@ -10,7 +10,7 @@
 
 namespace ortune::kernels {
 
-/// How a token becomes bytes: `round(value * smoothing / scale) + zero_point`, from 0 to `top`.
+/// Quantisation to uint8: `round(value * smoothing / scale) + zero_point`, from 0 to `top`.
 struct Quantisation {
   const float* smoothing = nullptr;  ///< For each value; null for none.
   int zero_point = 128;

@@ -55,12 +55,10 @@ class Packer {
       if (!is_tokens(node->input(i))) return {};
     }
     for (const auto& [node, i] : entries) {
-      const std::string hint = node->input(i) + "/first";
-      const std::string index = editor_.add_constant(hint, tensor_of(Ints{0}));
-      editor_.set_input(*node, i,
-                        editor_.add(hint, {.op = "Gather",
-                                           .inputs = {node->input(i), index},
-                                           .attributes = {{"axis", std::int64_t{1}}}}));
+      const NodeBuilder make{editor_, node->input(i)};
+      editor_.set_input(
+          *node, i,
+          make.add("Gather", {node->input(i), make.list({0})}, {{"axis", std::int64_t{1}}}));
     }
     std::erase_if(editor_.graph().values, [&](const Declaration& note) {
       return tail.contains(editor_.producer(note.name));

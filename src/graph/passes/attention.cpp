@@ -19,30 +19,30 @@ bool weighs_values(const Editor& editor, const Node& node, int steps = 4) {
   });
 }
 
-class Fuser {
+class Fuser : NodeBuilder {
  public:
-  explicit Fuser(Editor& editor) : editor_(editor), match_(editor, Premise::nothing_empty) {}
+  explicit Fuser(Editor& scope) : NodeBuilder{scope}, match_(scope, Premise::nothing_empty) {}
 
   MatchResult fuse_at(const Node& softmax) {
     constexpr std::int64_t kLeastOpset = 9;  // For Expand and Where.
     if (!softmax.is("Softmax")) return {};
     std::string why = "the fused operator needs opset 9 or newer";
-    const auto found = editor_.document().opset() < kLeastOpset
+    const auto found = editor.document().opset() < kLeastOpset
                            ? std::nullopt
                            : match_attention(match_, softmax, why);
-    if (!found) return weighs_values(editor_, softmax) ? MatchResult::miss(why) : MatchResult();
-    hint_ = softmax.output();
+    if (!found) return weighs_values(editor, softmax) ? MatchResult::miss(why) : MatchResult();
+    prefix = softmax.output();
     std::vector inputs{merged(found->queries), merged(found->keys), merged(found->values)};
     const std::string bias = found->maskings.empty() ? "" : bias_of(*found);
     if (found->fills_hide_nan) clear_hidden(*found, inputs[0], inputs[1]);
     spread(*found, bias, inputs);
     if (!bias.empty()) inputs.insert(inputs.end(), {"", "", bias});
-    std::string context = editor_.add(
-        hint_ + "/attention", {.op = "MultiHeadAttention",
-                               .domain = kMicrosoft,
-                               .inputs = inputs,
-                               .attributes = {{"num_heads", found->queries.heads.factor},
-                                              {"scale", static_cast<float>(found->scale)}}});
+    std::string context = editor.add(prefix + "/attention",
+                                     {.op = "MultiHeadAttention",
+                                      .domain = kMicrosoft,
+                                      .inputs = inputs,
+                                      .attributes = {{"num_heads", found->queries.heads.factor},
+                                                     {"scale", static_cast<float>(found->scale)}}});
     if (found->zeroes_nan) {
       // Weights of zero give zeros, but NaN in a column that has a value that is not finite.
       const std::string idle = add("Mul", {along("ReduceSum", inputs[2], 1), zero()});
@@ -50,34 +50,17 @@ class Fuser {
     }
     const Ints split{0, 0, found->values.heads.factor, found->values.width.factor};
     Node* join = match_.reader(found->last->output());
-    editor_.replace(*found->last,
-                    {.op = "Reshape", .inputs = {context, constant(tensor_of(split))}});
+    editor.replace(*found->last, {.op = "Reshape", .inputs = {context, list(split)}});
     if (join != nullptr && join->is("Reshape") &&
         match_.facts[join->output()].shape ==
             Sizes{found->batch, found->rows, {split[2] * split[3]}}) {
-      editor_.replace(*join, {.op = "Identity", .inputs = {context}});
+      editor.replace(*join, {.op = "Identity", .inputs = {context}});
     }
     return MatchResult::hit();
   }
 
  private:
-  std::string add(const std::string& op, std::vector<std::string> inputs,
-                  Attributes attributes = {}) {
-    return editor_.add(
-        hint_ + "/" + op,
-        {.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
-  }
-
-  std::string constant(Tensor tensor) {
-    return editor_.add_constant(hint_ + "/constant", std::move(tensor));
-  }
-
-  std::string along(const std::string& op, const std::string& input, std::int64_t axis) {
-    return editor_.add(hint_ + "/" + op, along_axis(editor_, op, input, axis));
-  }
-
   std::string zero() { return constant(scalar_of(0.0F)); }
-  std::string list(const Ints& numbers) { return constant(tensor_of(numbers)); }
   std::string joined(std::vector<std::string> lists) {
     return add("Concat", std::move(lists), {{"axis", std::int64_t{0}}});
   }
@@ -85,7 +68,7 @@ class Fuser {
   std::string merged(const Heads& heads) {
     if (match_.facts[heads.value].rank() == 3) return heads.value;
     const Ints shape{0, 0, heads.heads.factor * heads.width.factor};
-    return add("Reshape", {heads.value, constant(tensor_of(shape))});
+    return add("Reshape", {heads.value, list(shape)});
   }
 
   // These two give a list of one number.
@@ -168,9 +151,7 @@ class Fuser {
     spread_one(inputs[2], attention.values, attention.values.length);
   }
 
-  Editor& editor_;
   Matcher match_;
-  std::string hint_;
   std::map<std::tuple<std::vector<Masking>, Size, Size>, std::string> biases_;
   /// Sizes that first appear in the scores, which are no longer computed.
   std::map<Size, std::string> grown_;

@@ -60,16 +60,10 @@ Tensor shifted(const Tensor& bias, const Tensor& shift, const Tensor& weights) {
 /// With no keys the context is zeros, so there it must cancel the bias that is added later.
 std::string cancelling(const Matcher& match, const std::string& context, const std::string& values,
                        const OwnBias& bias) {
-  Editor& editor = match.editor;
-  const auto add = [&](const char* op, std::vector<std::string> inputs) {
-    return editor.add(context + "/" + op, {.op = op, .inputs = std::move(inputs)});
-  };
-  const auto constant = [&](Tensor value) {
-    return editor.add_constant(context, std::move(value));
-  };
-  const std::string length = add("Gather", {add("Shape", {values}), constant(tensor_of(Ints{1}))});
-  return add("Where", {add("Equal", {length, constant(tensor_of(Ints{0}))}),
-                       add("Neg", {bias.name}), context});
+  const NodeBuilder make{match.editor, context};
+  const std::string length = make.add("Gather", {make.add("Shape", {values}), make.list({1})});
+  return make.add("Where", {make.add("Equal", {length, make.list({0})}),
+                            make.add("Neg", {bias.name}), context});
 }
 
 bool may_lack_keys(const Facts& facts, const Node& attention) {

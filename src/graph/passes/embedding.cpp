@@ -67,28 +67,22 @@ MatchResult fuse_lookups_at(Matcher& match, Node& norm) {
   if (lookups.empty() || lookups.size() > 2)
     return MatchResult::miss("it does not sum two or three lookups");
 
-  const std::string hint = norm.output() + "/embedding";
-  const auto add = [&](const char* op, std::vector<std::string> inputs,
-                       Attributes attributes = {}) {
-    return editor.add(hint,
-                      {.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
-  };
-  const auto number = [&](std::int64_t value) {
-    return editor.add_constant(hint, scalar_of(value));
-  };
+  const NodeBuilder make{editor, norm.output()};
+  const auto number = [&](std::int64_t value) { return make.constant(scalar_of(value)); };
   const Node* types = lookups.size() == 2 ? lookups[1] : nullptr;
   std::string all = positions->input(1);
-  for (const Node* each : lookups) all = add("Expand", {all, add("Shape", {each->input(1)})});
+  for (const Node* each : lookups)
+    all = make.add("Expand", {all, make.add("Shape", {each->input(1)})});
   // Unlike Gather and Add, the fused operator neither counts from the end nor broadcasts.
   const auto indices_of = [&](const Node& lookup) {
     const auto cast = [&](const std::string& value, DataType type) {
-      return add("Cast", {value}, {{"to", static_cast<std::int64_t>(type)}});
+      return make.add("Cast", {value}, {{"to", static_cast<std::int64_t>(type)}});
     };
     const std::string given = cast(lookup.input(1), DataType::int64);
-    const std::string count = add("Gather", {add("Shape", {lookup.input(0)}), number(0)});
-    const std::string counted =
-        add("Where", {add("Less", {given, number(0)}), add("Add", {given, count}), given});
-    return cast(add("Expand", {counted, add("Shape", {all})}), DataType::int32);
+    const std::string count = make.add("Gather", {make.add("Shape", {lookup.input(0)}), number(0)});
+    const std::string counted = make.add(
+        "Where", {make.add("Less", {given, number(0)}), make.add("Add", {given, count}), given});
+    return cast(make.add("Expand", {counted, make.add("Shape", {all})}), DataType::int32);
   };
   const std::string sum = norm.input();
   editor.replace(norm,
@@ -98,7 +92,7 @@ MatchResult fuse_lookups_at(Matcher& match, Node& norm) {
                              lookups[0]->input(0), positions->input(0),
                              types != nullptr ? types->input(0) : "", norm.input("scale"),
                              norm.input("shift"), "", indices_of(*positions)},
-                  .outputs = {norm.output(), editor.unique_name(hint)},
+                  .outputs = {norm.output(), editor.unique_name(norm.output())},
                   .attributes = {{"epsilon", norm.real("epsilon", 1e-5F)}}});
   measure_result(match, sum, norm, shape);
   return MatchResult::hit();

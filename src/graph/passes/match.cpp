@@ -100,13 +100,25 @@ FusionReport try_each_node(Document& document, const char* pattern,
   return report;
 }
 
-Node along_axis(Editor& editor, const std::string& op, const std::string& input,
-                std::int64_t axis) {
+std::string NodeBuilder::add(Node node) const {
+  const std::string hint = prefix + "/" + node.op;
+  return editor.add(hint, std::move(node));
+}
+
+std::string NodeBuilder::add(const std::string& op, std::vector<std::string> inputs,
+                             Attributes attributes) const {
+  return add({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)});
+}
+
+std::string NodeBuilder::along(const std::string& op, const std::string& input,
+                               std::int64_t axis) const {
   const std::int64_t axes_are_an_input = op.starts_with("Reduce") && op != "ReduceSum" ? 18 : 13;
-  if (editor.document().opset() < axes_are_an_input) {
-    return {.op = op, .inputs = {input}, .attributes = {{"axes", Ints{axis}}}};
-  }
-  return {.op = op, .inputs = {input, editor.add_constant(input + "/axes", tensor_of(Ints{axis}))}};
+  return editor.document().opset() < axes_are_an_input ? add(op, {input}, {{"axes", Ints{axis}}})
+                                                       : add(op, {input, list({axis})});
+}
+
+std::string NodeBuilder::constant(Tensor tensor) const {
+  return editor.add_constant(prefix + "/constant", std::move(tensor));
 }
 
 const std::string& other_input(const Node& node, const std::string& known) {

@@ -67,8 +67,20 @@ void try_each_node(const Editor& editor, FusionReport& report,
 FusionReport try_each_node(Document& document, const char* pattern,
                            const std::function<MatchResult(Matcher&, Node&)>& attempt);
 
-/// Squeeze, Unsqueeze or a reduction along one axis, as the document's opset writes it.
-Node along_axis(Editor& editor, const std::string& op, const std::string& input, std::int64_t axis);
+/// Adds nodes with one output, and returns that output's name. Saved plans refer to these names.
+struct NodeBuilder {
+  [[nodiscard]] std::string add(Node node) const;
+  [[nodiscard]] std::string add(const std::string& op, std::vector<std::string> inputs,
+                                Attributes attributes = {}) const;
+  /// Squeeze, Unsqueeze or a reduction along one axis, as the document's opset writes it.
+  [[nodiscard]] std::string along(const std::string& op, const std::string& input,
+                                  std::int64_t axis) const;
+  [[nodiscard]] std::string constant(Tensor tensor) const;
+  [[nodiscard]] std::string list(const Ints& numbers) const { return constant(tensor_of(numbers)); }
+
+  Editor& editor;
+  std::string prefix;  ///< Of the new names.
+};
 
 /// The input of a node with two that is not `known`.
 const std::string& other_input(const Node& node, const std::string& known);

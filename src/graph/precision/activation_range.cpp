@@ -7,8 +7,8 @@
 namespace ortune {
 namespace {
 
-// A clipped peak does more harm than its square says: rounding errors average out and it does not,
-// rare peaks are what a network decides by, and calibration has not seen the highest.
+// Clipping counts for more than its squared error. Unlike rounding errors it does not average out,
+// rare peaks often decide the answer, and real inputs will have higher peaks than calibration saw.
 constexpr double kClippingWeight = 8;
 constexpr int kCandidates = 32;
 
@@ -17,7 +17,7 @@ struct End {
   double clipping = 0;
 };
 
-/// Places for one end of the range, from the furthest value inwards as far as its cost is known.
+/// Candidates for one end of the range, from the extreme inwards as far as the kept peaks reach.
 std::vector<End> ends_of(const RangeRequest& request, Peaks ChannelStatistics::* side,
                          const Activations* cap) {
   const std::vector<ChannelStatistics>& channels = request.seen.channels;

@@ -11,8 +11,8 @@ struct RangeRequest {
   const Activations& seen;
   std::span<const float> scales;        ///< What equalisation divides it by.
   std::span<const double> sensitivity;  ///< What a unit of squared error costs, before that.
-  /// Where the value is only added to another and then rectified, the other. What is more negative
-  /// than that can make up for comes to 0 whether it is clipped or not.
+  /// The other term, if the value only goes into an Add and then a ReLU. Values below minus that
+  /// term's maximum give 0 anyway, so clipping them is free.
   const Activations* addend = nullptr;
   bool symmetric = false;
 };
@@ -23,7 +23,7 @@ struct ActivationRange {
   double error = 0;  ///< The cost of rounding and clipping to it, for each position.
 };
 
-/// The range for which those two cost least together.
+/// The range with the least total rounding and clipping error.
 ActivationRange choose_range(const RangeRequest& request);
 
 }  // namespace ortune

@@ -27,9 +27,9 @@ struct CalibrationOptions {
 };
 
 struct Calibration {
-  /// The rewrite's. `layers` is an object; a layer that is taken out of it stays in FP32.
+  /// For the rewrite. `layers` is an object; a layer that is taken out of it stays in FP32.
   Json parameters;
-  /// For each of `layers`, about what it adds to the square of the model's error, in any unit.
+  /// For each of `layers`, an estimate of its share of the model's squared error, in any unit.
   std::map<std::string, double> errors;
 };
 

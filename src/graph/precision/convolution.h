@@ -42,11 +42,11 @@ struct InputProfile {
 struct RoundedConvolution {
   std::vector<std::int8_t> weights;
   std::vector<float> scales;  ///< Of each filter.
-  std::vector<float> bias;    ///< Corrected for the mean of the rounding errors' effect.
+  std::vector<float> bias;    ///< Corrected for the mean error of the rounded weights.
 };
 
-/// With `weight_bits` of 7, no two weights whose products a processor adds in 16 bits come to over
-/// 128. That rules out saturation as plain 7-bit weights do, with nearly twice their resolution.
+/// With `weight_bits` of 7, each pair of weights that shares a 16-bit sum adds up to at most 128.
+/// Like plain 7-bit weights, that prevents saturation, but it has nearly twice the resolution.
 /// No filter's scale is so small that its bias overflows 32 bits, given `input_scale`.
 RoundedConvolution round_weights(const Convolution& layer, const InputProfile& input,
                                  float input_scale, int weight_bits);

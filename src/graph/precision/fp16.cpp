@@ -118,7 +118,7 @@ class Converter {
         .op = "Cast", .inputs = {value}, .attributes = {{"to", static_cast<std::int64_t>(type)}}};
   }
 
-  /// Moving float32 values is better left alone, as it would round them for nothing.
+  /// A node that only moves data is converted only if that data is float16 already, or a table.
   [[nodiscard]] bool gains(const FloatNode& use) const {
     return std::ranges::any_of(use.inputs, [&](std::size_t index) {
       const std::string& name = use.node->inputs[index];

@@ -12,18 +12,17 @@ namespace ortune {
 namespace {
 
 /// Builds the product of one layer out of operators that stock ONNX Runtime has.
-class Product {
+class Product : NodeBuilder {
  public:
-  Product(Editor& editor, const Linear& layer, const Int8Layer& numbers)
-      : editor_(editor), layer_(layer), numbers_(numbers) {}
+  Product(Editor& scope, const Linear& layer, const Int8Layer& numbers)
+      : NodeBuilder{scope, layer.name}, layer_(layer), numbers_(numbers) {}
 
   std::string build() {
     std::string input = layer_.node->input(0);
     if (!numbers_.smoothing.empty()) {
       std::vector<float> inverse = numbers_.smoothing;
       for (float& factor : inverse) factor = 1 / factor;
-      input = editor_.add(layer_.name + "_smoothed",
-                          {.op = "Mul", .inputs = {input, constant(tensor_of(inverse))}});
+      input = add("Mul", {input, constant(tensor_of(inverse))});
     }
     const std::string scales = token_scales(input);
     const std::string zero = constant(scalar_of(static_cast<std::uint8_t>(numbers_.zero_point)));
@@ -36,22 +35,10 @@ class Product {
   }
 
  private:
-  std::string add(Node node) {
-    const std::string hint = layer_.name + "_" + node.op;
-    return editor_.add(hint, std::move(node));
-  }
-  std::string add(const char* op, std::vector<std::string> inputs) {
-    return add({.op = op, .inputs = std::move(inputs)});
-  }
-  std::string constant(Tensor tensor) {
-    return editor_.add_constant(layer_.name + "_int8", std::move(tensor));
-  }
-
   /// The scale that puts a token's extreme `levels` from the zero point. match_int8() reads it
   /// back.
   std::string scale_for(const char* extreme, const std::string& input, int levels) {
-    return add("Div", {add(along_axis(editor_, extreme, input, -1)),
-                       constant(scalar_of(static_cast<float>(levels)))});
+    return add("Div", {along(extreme, input, -1), constant(scalar_of(static_cast<float>(levels)))});
   }
 
   /// Two reductions are cheaper than Abs and one, which would write a copy of the input.
@@ -66,20 +53,19 @@ class Product {
   std::string quantised(const std::string& input, const std::string& scales,
                         const std::string& zero) {
     const Ints matrix{-1, static_cast<std::int64_t>(layer_.inputs)};
-    const std::string list = add("Reshape", {scales, constant(tensor_of(Ints{-1}))});
+    const std::string flat = add("Reshape", {scales, list({-1})});
     const std::string rows =
         add({.op = "QuantizeLinear",
              .domain = kMicrosoft,  // The standard one has no axis before opset 13.
-             .inputs = {add("Reshape", {input, constant(tensor_of(matrix))}), list,
-                        add("Expand", {zero, add("Shape", {list})})},
+             .inputs = {add("Reshape", {input, list(matrix)}), flat,
+                        add("Expand", {zero, add("Shape", {flat})})},
              .attributes = {{"axis", std::int64_t{0}}}});
     Node back{.op = "Reshape", .inputs = {rows, add("Shape", {input})}};
     constexpr std::int64_t kAllowsZero = 14;
-    if (editor_.document().opset() >= kAllowsZero) back.attributes["allowzero"] = std::int64_t{1};
+    if (editor.document().opset() >= kAllowsZero) back.attributes["allowzero"] = std::int64_t{1};
     return add(std::move(back));
   }
 
-  Editor& editor_;
   const Linear& layer_;
   const Int8Layer& numbers_;
 };
@@ -151,20 +137,16 @@ std::vector<std::string> add_int8_switches(Document& document, const Json& param
   std::vector<std::string> names;
   for_each_layer(
       document, parameters, [&](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
-        const auto add = [&](const char* op, std::vector<std::string> inputs) {
-          return editor.add(layer.name, {.op = op, .inputs = std::move(inputs)});
-        };
-        const auto constant = [&](Tensor value) {
-          return editor.add_constant(layer.name, std::move(value));
-        };
+        const NodeBuilder make{editor, layer.name};
         std::string low = Product(editor, layer, numbers).build();
         if (!numbers.correction.empty()) {
-          low = add("Add", {low, constant(tensor_of(numbers.correction))});
+          low = make.add("Add", {low, make.constant(tensor_of(numbers.correction))});
         }
-        const std::string high = add("MatMul", {layer.node->input(0), constant(layer.matrix())});
-        const std::string on =
-            add("Gather", {kSwitches, constant(scalar_of<std::int64_t>(std::ssize(names)))});
-        replace_linear(editor, layer, add("Where", {on, low, high}));
+        const std::string high =
+            make.add("MatMul", {layer.node->input(0), make.constant(layer.matrix())});
+        const std::string on = make.add(
+            "Gather", {kSwitches, make.constant(scalar_of<std::int64_t>(std::ssize(names)))});
+        replace_linear(editor, layer, make.add("Where", {on, low, high}));
         names.push_back(layer.name);
       });
   return names;

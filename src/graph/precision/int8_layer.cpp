@@ -36,7 +36,7 @@ void for_each_sum(const Tensor& matrix, const std::vector<float>& smoothing, Vis
   }
 }
 
-/// The larger of what the positive ones come to, and the negative ones.
+/// The sum of the positive or of the negative weights, whichever has the larger magnitude.
 float one_sided(const std::array<float, 4>& x) {
   return (std::abs(x[0]) + std::abs(x[1]) + std::abs(x[2]) + std::abs(x[3]) +
           std::abs(x[0] + x[1] + x[2] + x[3])) /
@@ -56,7 +56,7 @@ Int8Layer Int8Layer::parse(const Json& json, std::size_t inputs, std::size_t out
   if (layer.zero_point < 1 || layer.zero_point >= layer.activation_top ||
       layer.activation_top > 255 ||
       std::ranges::any_of(layer.smoothing, [](float factor) { return factor <= 0; })) {
-    reject_json("a layer's numbers are out of range");
+    reject_json("a layer's quantisation parameters are out of range");
   }
   return layer;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The numbers of one layer of the `int8` rewrite.
+// The quantisation parameters of one layer of the `int8` rewrite.
 
 #include <cstdint>
 #include <vector>
@@ -15,28 +15,28 @@ struct Int8Layer {
   static Int8Layer parse(const Json& json, std::size_t inputs, std::size_t outputs);
   [[nodiscard]] Json to_json() const;
 
-  int activation_top = 255;  ///< Activations become 0 to this.
+  int activation_top = 255;  ///< The highest quantisation level of the uint8 activations.
   int zero_point = 128;
   /// Whether the weights are small enough for the 16-bit sums of x86 without VNNI; see panels.h.
   bool narrow = true;
   /// Each input channel is divided by its factor, and its weights are multiplied. May be empty.
   std::vector<float> smoothing;
-  /// What rounding the weights takes from each output on average. May be empty.
+  /// Bias correction: the mean error that weight rounding causes in each output. May be empty.
   std::vector<float> correction;
 };
 
-/// What decides the steps of a layer's smoothed weights.
+/// The magnitudes that decide the scales of a layer's smoothed weights.
 class WeightSizes {
  public:
   /// `matrix` is float32 `[inputs, outputs]`.
   WeightSizes(const Tensor& matrix, const std::vector<float>& smoothing);
 
-  /// For each output.
+  /// The scale of each output channel.
   [[nodiscard]] std::vector<float> steps(const Int8Layer& layer) const;
 
  private:
   std::vector<float> largest_;
-  std::vector<float> largest_sum_;  ///< Of the weights of one sign that share 16 bits.
+  std::vector<float> largest_sum_;  ///< Of the same-sign weights in one 16-bit sum.
 };
 
 struct Int8Weights {

@@ -17,11 +17,12 @@ struct IntegerNode {
 
   Node* node;
   std::vector<std::string> inputs;  ///< Those that are not weights; they come first.
-  /// A Relu or a Clip that follows it, and whose work the result's range does. May be null.
+  /// A Relu or Clip after it, which the quantisation range makes redundant. May be null.
   Node* activation = nullptr;
 };
 
-/// The convolutions that `wanted` picks, and the sums, joins and pools between them, in order.
+/// The convolutions that `wanted` picks, and the Add, Concat and pooling nodes between them, in
+/// order.
 std::vector<IntegerNode> find_integer_nodes(const Editor& editor,
                                             const std::function<bool(Node&)>& wanted);
 

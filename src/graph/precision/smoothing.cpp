@@ -9,7 +9,7 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kSampleTokens = 512;
-/// Smoothing costs a pass over the input, so it has to take this much off the error.
+/// Smoothing costs a pass over the input, so it must cut the error to this fraction or less.
 constexpr double kWorthSmoothing = 0.9;
 
 double square(double value) { return value * value; }
@@ -44,7 +44,7 @@ class Noise {
     typical_ = floored(std::move(typical_));
   }
 
-  /// Moves the share `alpha` of each channel's range from the activations to the weights.
+  /// SmoothQuant: moves the share `alpha` of each channel's range from activations to weights.
   [[nodiscard]] std::vector<float> smoothing(float alpha) const {
     std::vector<float> factors(typical_.size());
     for (std::size_t i = 0; i < factors.size(); ++i) {
@@ -66,7 +66,7 @@ class Noise {
     const WeightSizes sizes(matrix_, factors);
     const auto [below_zero, range] = best_range(factors);
     Int8Fit best{{.narrow = weight_bits_ < 8, .smoothing = std::move(factors)}, INFINITY};
-    // In a narrow layer, the steps that the activations give up go to the weights.
+    // With 16-bit sums, fewer activation levels allow more weight levels. Try several splits.
     for (const int top : {255, 232, 210, 190, 172, 155, 140, 127}) {
       const std::vector<float> steps =
           sizes.steps({.activation_top = top, .narrow = best.layer.narrow});
@@ -82,8 +82,8 @@ class Noise {
   }
 
  private:
-  /// The share of the steps to put below zero, and the mean square of a token's range with it. A
-  /// product takes one zero point for all tokens, and after GELU nearly all values lie above it.
+  /// The best share of the levels to put below zero, and the mean squared range of a token with it.
+  /// All tokens share one zero point, and after GELU nearly all values are positive.
   [[nodiscard]] std::pair<double, double> best_range(const std::vector<float>& factors) const {
     constexpr std::array kShares{0.03, 0.06, 0.1, 0.16, 0.24, 0.33, 0.42, 0.5, 0.58, 0.67, 0.8};
     std::array<double, kShares.size()> totals{};
@@ -110,7 +110,7 @@ class Noise {
   std::vector<double> variance_;
   std::vector<double> energy_;
   std::vector<float> weight_sizes_;
-  std::vector<float> typical_;  ///< Between its largest value, which is one token's, and its RMS.
+  std::vector<float> typical_;  ///< The geometric mean of its peak and its RMS.
 };
 
 std::vector<float> correction_for(const Tensor& matrix, const LayerInputs& seen,

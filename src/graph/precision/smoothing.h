@@ -11,7 +11,7 @@
 
 namespace ortune {
 
-/// What has gone into a layer, in bounded memory.
+/// Statistics of a layer's input, in bounded memory.
 struct LayerInputs {
   explicit LayerInputs(std::size_t width);
   /// Whole tokens. Those that hold NaN or Inf are left out.
@@ -22,7 +22,7 @@ struct LayerInputs {
   std::vector<float> largest;
   std::vector<double> sums;
   std::vector<double> squares;
-  /// A fair sample of the tokens.
+  /// A uniform (reservoir) sample of the tokens.
   std::vector<std::vector<float>> sample;
   std::minstd_rand random;
 };
@@ -32,7 +32,7 @@ struct Int8Fit {
   double error = 0;  ///< The expected squared error of the output, relative to its variance.
 };
 
-/// Picks the smoothing, the zero point and the split of bits that give the least expected error.
+/// Picks the smoothing, the zero point and the number of levels that give the least expected error.
 Int8Fit fit_int8(const Tensor& matrix, const LayerInputs& seen, int weight_bits);
 
 }  // namespace ortune

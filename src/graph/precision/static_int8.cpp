@@ -13,7 +13,7 @@
 namespace ortune {
 namespace {
 
-/// The 256 values that an activation is rounded to.
+/// An activation's scale and zero point.
 struct Grid {
   float scale = 1;
   std::string scale_name;
@@ -42,7 +42,7 @@ class Quantizer {
       for (std::size_t i = 0; i < each.inputs.size(); ++i) {
         editor_.set_input(*each.node, i, rounded(each.inputs[i]));
       }
-      // Picking the largest needs no new grid, and ONNX Runtime then does it on the integers.
+      // MaxPool keeps its input's scale, which lets ONNX Runtime run it on the integers.
       if (each.node->is("MaxPool")) grids_[each.result()] = grid_of(each.inputs[0]);
       round_result(each);
     }

@@ -19,14 +19,14 @@ constexpr double kMigration = 0.7;
 constexpr double kLeastShare =
     0.01;  ///< A channel that was silent in calibration need not stay so.
 
-/// A first layer sees fine differences between a few channels of pixels, and gains little time.
+/// The first layer, on raw pixels, is sensitive to quantisation and would gain little time.
 bool is_worth_rounding(const Editor& editor, Node& node) {
   constexpr std::size_t kPixelChannels = 4;
   const auto layer = Convolution::of(editor, node);
   return layer && layer->input_channels() > kPixelChannels;
 }
 
-/// Raises each of `largest`, from `first` on, to its entry's share of the greatest of `sizes`.
+/// Sets `largest[first + i]` to at least `sizes[i] / max(sizes)`.
 void raise_to_shares(std::vector<double>& largest, std::size_t first,
                      const std::vector<float>& sizes) {
   const float greatest = std::ranges::max(sizes);

@@ -39,7 +39,7 @@ class Attention {
         mixed_(queries_ + (kQueryBlock * columns_)),
         totals_(mixed_ + (kQueryBlock * columns_)) {}
 
-  /// A head's rows lie too far apart for the processor to see them coming.
+  /// A head's rows are too far apart for the hardware prefetcher.
   void fetch(const Rows& rows, std::size_t row) const {
     for (std::size_t i = 0; i < work_.width; i += 16) {
       __builtin_prefetch(rows.data + (row * rows.stride) + i);
@@ -168,7 +168,7 @@ class Attention {
   Head work_;
   std::size_t keys_;
   std::size_t columns_;
-  std::size_t score_stride_;  ///< Never a multiple of a page, which would crowd one cache set.
+  std::size_t score_stride_;  ///< Never a multiple of a page, to avoid cache conflicts.
   float* key_strips_;
   float* value_strips_;
   float* scores_;

@@ -13,7 +13,7 @@ struct Avx2 : X86With256Bits {
   }
   static Ints widened(__m256i sums) { return lanes(_mm256_madd_epi16(sums, _mm256_set1_epi16(1))); }
 
-  /// Widening takes a multiplier too, so four terms need three multiplications, and two need four.
+  /// Widening to 32 bits is a multiplication too, so `Terms` of 4 takes three, and 2 takes four.
   template <int Terms>
   static Ints dot(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1) {
     if constexpr (Terms == 4) {

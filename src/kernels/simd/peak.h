@@ -12,7 +12,7 @@ struct Peak {
   static constexpr std::size_t kTurns = 100'000;
   static constexpr std::size_t kSums = 10;
 
-  /// Keeps the compiler from knowing a value, and so from working it out once.
+  /// Hides a value from the optimiser, so that the loop is not folded away.
   template <class Vector>
   [[gnu::always_inline]] static void hide(Vector& value) {
 #ifdef __aarch64__

@@ -34,7 +34,7 @@ class Multiplier {
         tile_of<Terms, Isa::kRows>(work, row, column);
       }
     }
-    // Apart from the tiles, whose registers are all taken.
+    // GELU is a separate loop, because a tile uses all of the registers.
     for (std::size_t row = 0; work.gelu && row < work.rows; ++row) {
       float* out = work.out + (row * work.out_stride);
       V::along(work.columns, [out](std::size_t i, std::size_t count) {
@@ -54,7 +54,7 @@ class Multiplier {
     tile<Terms, Count>(work, row, column);
   }
 
-  /// Four bytes in every lane. As a float, that is one load and no shuffle.
+  /// Broadcasts four bytes. Loaded as a float, that takes one instruction.
   static Ints quad(const std::uint8_t* input) {
     return V::bits(V::all(V::template load_as<float>(input)));
   }
@@ -65,7 +65,7 @@ class Multiplier {
     const std::uint8_t* input = work.input + (row * depth);
     const std::int8_t* weights = work.weights + (column * depth);
     Ints sums[Count][kVectors] = {};
-    // The tiles of a strip take turns to fetch the next one, which comes from memory.
+    // The tiles of a strip take turns to prefetch the next strip from memory.
     const std::size_t turn = row / Isa::kRows % kFetchTurns;
     const std::uintptr_t ahead = (kColumns * depth) + (turn * kQuadBytes);
     for (const std::uint8_t* end = input + depth; input != end; input += kDepthStep) {

@@ -19,7 +19,7 @@ struct Vectors {
   using Ints = Isa::Ints;
 
   static constexpr std::size_t kLanes = sizeof(Floats) / sizeof(float);
-  /// Adding it leaves a number of under 22 bits rounded, in the low bits of the sum.
+  /// 1.5 * 2^23. Adding it rounds a number under 2^22 to an integer in the sum's low bits.
   static constexpr float kRounder = 12582912.0F;
   static constexpr float kInfinity = __builtin_inff();
 

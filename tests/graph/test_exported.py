@@ -1,0 +1,110 @@
+"""Fusion on tiny graphs from the real exporters, against Python ONNX Runtime on the original."""
+
+import json
+
+import numpy as np
+import pytest
+
+from support import blocks, exported, graphs
+from support.exported import CLASSIFIERS, ENCODERS, LAYERS, ROTARY
+
+EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
+TEXTS = ["a", "padding differs", "abc def", "the longest of these texts"]
+
+
+def cases(values):
+    return pytest.mark.parametrize("case", values, ids=lambda case: "-".join(map(str, case)))
+
+
+def feed_for(model, case, batch, length):
+    feed = exported.inputs_of(case[0], batch, length)
+    feed["position_ids"] = np.tile(np.arange(length), (batch, 1))
+    return {name: feed[name] for name in blocks.input_names(model)}
+
+
+def run_with_kernels(ortune, model, case):
+    """Checks the outputs, and gives what `explain` says."""
+    feed, inputs = feed_for(model, case, 3, 9), model.with_name("in.npz")
+    np.savez(inputs, **feed)
+    ortune("run", model, "--inputs", inputs, "-o", model.with_name("y.npy"), *EXACT)
+    blocks.assert_same(np.load(model.with_name("y.npy")), blocks.run(model, feed, False)[0])
+    return ortune.json("explain", model, "--inputs", inputs, *EXACT)
+
+
+def matched(placement):
+    return {(each["rewrite"], each["pattern"]): each["matched"] for each in placement["fusion"]}
+
+
+def missed(placement):
+    """By pattern: the one reason, and the number of places."""
+    found = {}
+    for report in placement["fusion"]:
+        for miss in report["missed"]:
+            assert report["pattern"] not in found
+            found[report["pattern"]] = (miss["reason"], len(miss["values"]))
+    return found
+
+
+def text_model(folder, case):
+    folder.mkdir()
+    graphs.write_json(folder / "tokenizer.json", graphs.letter_tokenizer())
+    graphs.write_json(folder / "tokenizer_config.json", {"model_max_length": 32})
+    return exported.unpack(case, folder / "model.onnx")
+
+
+@cases(ENCODERS + CLASSIFIERS)
+def test_every_layer_is_fused(ortune, rewrite, tmp_path, case):
+    model = exported.unpack(case, tmp_path / "m.onnx")
+    fused = rewrite(model, "fuse")
+    feeds = [feed_for(model, case, *sizes) for sizes in [(1, 1), (5, 9), (2, 30)]]
+    blocks.assert_same_outputs(model, fused, *feeds)
+    found = blocks.operators(fused)
+    assert found["MultiHeadAttention"] == found["BiasGelu"] == found["Split"] == LAYERS
+    assert (found["LayerNormalization"], found["MatMul"]) == (2 * LAYERS + 1, 4 * LAYERS)
+    assert found["Softmax"] == found["Erf"] == 0
+
+    placement = run_with_kernels(ortune, model, case)
+    counts = matched(placement)
+    assert counts["fuse", "attention"] == counts["fuse", "qkv"] == LAYERS
+    assert (counts["kernels", "attention"], counts["kernels", "norm"]) == (LAYERS, 2 * LAYERS + 1)
+    assert missed(placement) == {}
+
+
+@cases(ROTARY)
+def test_misses_are_reported_with_their_reasons(ortune, tmp_path, case):
+    placement = run_with_kernels(ortune, exported.unpack(case, tmp_path / "m.onnx"), case)
+    found = missed(placement)
+    assert found.keys() == {"attention", "layer_norm", "gelu"}
+    for pattern, word, count in [
+        ("attention", "RoPE", LAYERS),
+        ("layer_norm", "RMSNorm", 2 * LAYERS + 1),
+        ("gelu", "SiLU", LAYERS),
+    ]:
+        assert word in found[pattern][0]
+        assert found[pattern][1] == count
+
+
+def test_explain_tells_of_misses_without_a_plan(ortune, tmp_path):
+    model = text_model(tmp_path / "model", ROTARY[0])
+    flags = ["explain", model.parent, "--pooling", "mean"]
+    placement = ortune.json(*flags)
+    assert not any(each["applied"] for each in placement["fusion"])
+    assert "no attention layer was fused" in missed(placement)["packing"][0]
+    assert "RoPE" in ortune(*flags).stdout
+
+
+@cases(CLASSIFIERS)
+def test_a_text_classifier_skips_padding(ortune, tmp_path, case):
+    model = text_model(tmp_path / "model", case)
+    graphs.write_json(model.with_name("config.json"), {"id2label": {"0": "no", "1": "yes"}})
+    placement = ortune.json("explain", model.parent, *EXACT)
+    assert (matched(placement)["kernels", "packing"], missed(placement)) == (LAYERS, {})
+
+    corpus = graphs.write_texts(tmp_path / "t.jsonl", TEXTS)
+    lines = ortune("classify", model.parent, corpus, *EXACT).stdout.splitlines()
+    tokenizer = graphs.tokenizer_from(graphs.letter_tokenizer(), 32)
+    for text, line in zip(TEXTS, lines, strict=True):
+        ids = np.array([tokenizer.encode(text).ids])
+        (expected,) = blocks.run(model, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+        logits = {each["index"]: each["logit"] for each in json.loads(line)["classes"]}
+        np.testing.assert_allclose([logits[0], logits[1]], expected[0], atol=1e-4)
