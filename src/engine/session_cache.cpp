@@ -8,7 +8,7 @@
 
 #include "engine/cache_key.h"
 #include "engine/session_loader.h"
-#include "graph/single_file.h"
+#include "graph/document.h"
 #include "models/model_files.h"
 #include "store/cache_seal.h"
 #include "store/private_copy.h"
@@ -117,7 +117,7 @@ class CachedLoad {
         info.bytes < kLargestSingleFile) {
       fs::path single = (in_entry ? entry : scratch()) / "single.onnx";
       if (!is_file(single)) {
-        write_single_file(model_.path(), single);
+        Document::load(model_.path()).save(single);
         ModelAccess::confirm(model_);
       }
       return single;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <list>
 
-#include "base/panels.h"
+#include "base/fused_operators.h"
 #include "base/strings.h"
 #include "engine/model_versions.h"
 #include "engine/runtime_access.h"

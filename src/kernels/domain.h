@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "base/fused_operators.h"
 #include "ort/library.h"
 
 namespace ortune::kernels {

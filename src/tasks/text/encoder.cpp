@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/named.h"
-#include "base/panels.h"
 #include "base/stage_timer.h"
 #include "engine/signature.h"
 #include "graph/kernels/kernels.h"
@@ -150,9 +149,7 @@ std::vector<std::vector<float>> Encoder::encode(std::span<const EncodedText* con
   return vectors;
 }
 
-bool Encoder::skips_padding() const {
-  return engine_.model().info().operators.contains(std::string(kKernelDomain) + "::Pack");
-}
+bool Encoder::skips_padding() const { return ortune::skips_padding(engine_.model().info()); }
 
 bool Encoder::is_invariant() const {
   const EncodedText shorter = sample(spec_, kShortSample);
