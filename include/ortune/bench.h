@@ -81,8 +81,8 @@ struct BenchReport {
   std::vector<std::string> notes;
 };
 
-/// Times each entry in a child process of its own. They take turns in short rounds, so that the
-/// machine's moods touch all alike.
+/// Times each entry in a child process of its own. They take turns in short rounds, so that
+/// changes in the machine's speed affect all alike.
 ORTUNE_API BenchReport bench(const Context& context, const std::vector<BenchEntry>& entries,
                              const BenchOptions& options = {});
 

@@ -13,6 +13,7 @@
 #include "ortune/context.h"
 #include "ortune/embedder.h"
 #include "ortune/export.h"
+#include "ortune/fusion.h"
 #include "ortune/media_source.h"
 #include "ortune/model.h"
 #include "ortune/plan.h"
@@ -117,6 +118,8 @@ struct TuneReport {
   double seconds = 0;
   bool interrupted = false;
   Gate lossy_gate;  ///< The limits that lower precisions were held to.
+  /// What the exact rewrites match and miss in the main graph; empty if they do not apply to it.
+  std::vector<FusionReport> fusion;
 };
 
 /// Finds the fastest settings that pass the gate on this machine. If the context is cancelled, it

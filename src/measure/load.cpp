@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
-#include <optional>
 #include <thread>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/platform/system.h"
-#include "pipeline/streams.h"
 
 namespace ortune {
 namespace {
@@ -41,35 +40,38 @@ void wait_for(const Stopwatch& watch, double moment) {
 
 }  // namespace
 
-Round LoadGenerator::run(const Call& call, const Load& load) {
-  Round round;
+Round LoadGenerator::run(const MakeCall& call, std::size_t call_size, const Load& load) {
+  Round round{.end = load.first};
+  const std::size_t last = load.items > 0 ? load.first + load.items : SIZE_MAX;
   Latencies latencies;
   std::mutex mutex;
-  Streams callers(load.concurrency);
   const double cpu_before = platform::process_cpu_seconds();
   const Stopwatch watch;
+
   const auto is_over = [&] {
-    if (load.calls > 0) return round.calls == load.calls;
-    const double now = std::max(watch.seconds(), load.rate > 0 ? due_ : 0);
-    return std::cmp_greater_equal(round.calls, load.rate > 0 ? 1 : load.concurrency) &&
-           now >= load.seconds;
+    if (round.end == last) return true;
+    if (load.seconds == 0 || round.calls < (load.rate > 0 ? 1 : callers_)) return false;
+    return std::max(watch.seconds(), load.rate > 0 ? due_ : 0) >= load.seconds;
   };
-  callers.run(load.concurrency, [&](std::size_t /*caller*/) {
+  threads_.run(callers_, [&](std::size_t /*caller*/) {
     std::unique_lock lock(mutex);
     while (!is_over()) {
-      const std::size_t number = load.first + round.calls++;
+      ++round.calls;
+      const std::size_t count = std::min(call_size, last - round.end);
+      const std::size_t first = std::exchange(round.end, round.end + count);
       const double due = due_;
       if (load.rate > 0) due_ += std::exponential_distribution(load.rate)(random_);
       lock.unlock();
       if (load.rate > 0) wait_for(watch, due);
       const double start = load.rate > 0 ? due : watch.seconds();
-      const std::size_t items = call(number);
+      const std::size_t items = call(first, count);
       const double end = watch.seconds();
       lock.lock();
       round.items += items;
-      latencies.add(end - start);
+      if (load.detailed) latencies.add(end - start);
     }
   });
+
   round.seconds = watch.seconds();
   round.cpu_seconds = platform::process_cpu_seconds() - cpu_before;
   round.latencies = latencies.kept();

@@ -1,41 +1,48 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <random>
 #include <vector>
 
-#include "base/json.h"
+#include "pipeline/streams.h"
 
 namespace ortune {
 
-/// One round of calls. It ends after `calls` of them or, if that is 0, after `seconds`.
+/// The work of one round. It ends after `items` or after `seconds`; 0 means no such limit.
 struct Load {
+  std::size_t items = 0;
   double seconds = 0;
-  std::size_t calls = 0;
-  std::size_t first = 0;  ///< The number of its first call.
-  int concurrency = 1;
-  double rate = 0;  ///< Calls a second; 0 for as many as are served.
+  std::size_t first = 0;  ///< The item to start at. After the last comes the first again.
+  double rate = 0;        ///< Calls a second; 0 for as many as are served.
+  bool detailed = false;  ///< Record latencies, steps and memory too.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, seconds, calls, first, concurrency, rate)
 
 struct Round {
   double seconds = 0;
   double cpu_seconds = 0;
   std::size_t calls = 0;
-  std::size_t items = 0;
+  std::size_t items = 0;          ///< Or rows, if the workload counts those.
   std::vector<double> latencies;  ///< Of all calls, or an even sample of very many.
+  std::size_t end = 0;            ///< The item after its last.
+  std::array<double, 3> steps{};  ///< Seconds, by Step.
+  std::uint64_t peak_bytes = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, seconds, cpu_seconds, calls, items, latencies)
 
 class LoadGenerator {
  public:
-  /// Makes call `number`, and returns how many items it had.
-  using Call = std::function<std::size_t(std::size_t number)>;
+  /// Makes one call on `count` items, and returns what it adds to Round::items.
+  using MakeCall = std::function<std::size_t(std::size_t first, std::size_t count)>;
 
-  Round run(const Call& call, const Load& load);
+  explicit LoadGenerator(int callers) : callers_(callers), threads_(callers) {}
+
+  Round run(const MakeCall& call, std::size_t call_size, const Load& load);
 
  private:
+  std::size_t callers_;
+  Streams threads_;
   std::mt19937 random_;
   /// When the next call is due, from the start of a round. It is negative while there is a backlog,
   /// so a queue goes on growing from one round to the next.

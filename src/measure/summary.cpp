@@ -8,8 +8,8 @@
 namespace ortune {
 namespace {
 
-/// Two processes that run the same plan differ by up to about this, through where their memory
-/// lies. It lasts as long as they do, so the rounds' variation does not show it.
+/// Two processes that run the same plan differ by up to about this, because of their memory layout.
+/// The bias lasts as long as the processes, so the variation between rounds does not show it.
 constexpr double kProcessBias = 1.03;
 constexpr double kWidestInterval = 1.05;
 
@@ -38,6 +38,7 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
   std::vector<double> seconds;
   std::vector<double> latencies;
   double cpu = 0;
+  std::array<double, 3> steps{};
   row.calls = 0;
   for (const Round& round : rounds) {
     items.push_back(static_cast<double>(round.items));
@@ -45,6 +46,8 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
     latencies.insert(latencies.end(), round.latencies.begin(), round.latencies.end());
     cpu += round.cpu_seconds;
     row.calls += round.calls;
+    row.peak_bytes = round.peak_bytes;
+    std::ranges::transform(steps, round.steps, steps.begin(), std::plus{});
   }
   std::ranges::sort(latencies);
   row.percentiles.clear();
@@ -53,6 +56,10 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
   }
   row.items_per_second = rate_of(items, seconds);
   row.cpu_seconds = cpu / static_cast<double>(row.calls);
+  for (std::size_t i = 0; const char* step : {"preprocessing", "inference", "postprocessing"}) {
+    if (const double sum = steps[i++]; sum > 0)
+      row.steps[step] = sum / static_cast<double>(row.calls);
+  }
   row.noisy =
       rounds.size() < 2 || row.items_per_second.high > kWidestInterval * row.items_per_second.value;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What rounds come to, with no clock.
+// Turns the rounds of a benchmark into the figures of a BenchRow.
 
 #include <span>
 
@@ -12,7 +12,7 @@ namespace ortune {
 /// Whether the last rounds of a warm-up have stopped getting faster.
 bool has_settled(std::span<const Round> rounds);
 
-/// Sets the row's latencies, speed, CPU time and noise.
+/// Sets the row's latencies, speed, CPU time, steps, memory and noise.
 void summarise(std::span<const Round> rounds, BenchRow& row);
 
 /// Sets its speed over `baseline`, which ran the same rounds.

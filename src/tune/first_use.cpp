@@ -3,65 +3,80 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/channel.h"
 #include "base/clock.h"
-#include "engine/engine.h"
+#include "engine/engine_options.h"
 #include "hardware/machine.h"
+#include "measure/local_instance.h"
+#include "measure/race.h"
 #include "models/model_files.h"
+#include "plan/overrides.h"
+#include "tasks/list.h"
 #include "tune/gate.h"
 
 namespace ortune {
 namespace {
 
-/// The best of several turns each, which noise cannot make faster than it is.
-double slowdown(const Engine& cpu, const Engine& other, const Tensors& inputs) {
+/// Compares the best call of each. There are too few for an interval, and noise only adds time.
+double slowdown(Entrant& cpu, Entrant& other) {
   constexpr int kLeastRounds = 3;
   constexpr int kMostRounds = 20;
-  std::array<double, 2> best{INFINITY, INFINITY};
-  const Stopwatch total;
-  for (int round = 0; round < kLeastRounds || (round < kMostRounds && total.seconds() < 1);
-       ++round) {
-    for (std::size_t i = 0; i < best.size(); ++i) {
-      const Stopwatch watch;
-      std::ignore = (i == 0 ? cpu : other).run(inputs, {});
-      best[i] = std::min(best[i], watch.seconds());
-    }
+  Race race;
+  const Stopwatch watch;
+  while (race.next_round() < kLeastRounds ||
+         (race.next_round() < kMostRounds && watch.seconds() < 1)) {
+    race.play({&cpu, &other}, {.items = 1});
   }
-  return best[1] / best[0];
+  const auto best = [](const Entrant& entrant) {
+    double seconds = INFINITY;
+    for (const auto& [number, round] : entrant.rounds) seconds = std::min(seconds, round.seconds);
+    return seconds;
+  };
+  return best(other) / best(cpu);
 }
 
 }  // namespace
 
-Json check_first_use(const Context& context, const Json& request) {
+Json check_first_use(const Context& loud, const Json& request) {
+  const Context context = quieter(loud);
+  const RealInputs inputs{.calls = calls_from(request.at("calls"))};
   const ShapeRanges ranges = request.at("ranges");
-  const Model model = with_fixed_dimensions(model_from(request.at("model")), ranges);
-  const Runtime runtime = Runtime::open(context, request.at("runtime").get<std::string>());
-  const Tensors inputs = calls_from(request.at("calls")).at(0);
-  // Threads that spin would slow the other one down.
-  const EngineOptions plain{.settings = {.threads = probe_machine().cores, .spinning = false},
-                            .ranges = Ranges::resolve(model.info(), ranges)};
-  EngineOptions wanted = plain;
-  wanted.providers = {ProviderChoice::parse(request.at("provider").get<std::string>())};
-  wanted.cache = request.at("cache");
-  std::optional<Engine> other;
+  const auto task = open_task(context, model_from(request.at("model")),
+                              {.inputs = inputs.kinds(), .ranges = ranges});
+  const Workload work{.task = task, .items = {inputs.calls.at(0)}};
+  const auto load = [&](const std::string& provider, bool cache) {
+    // Threads that spin would slow the other one down.
+    const SessionOptions session{
+        .runtime = request.at("runtime"),
+        .providers = {provider},
+        .cache = cache,
+        .ranges = ranges,
+        .overrides = pin({.threads = probe_machine().cores, .spinning = false}),
+        .use_saved_plan = false};
+    return load_here(context, work, {.session = session});
+  };
+  const auto answer = [&](const Entrant& entrant) {
+    return entrant.instance->answer(work.items, Calls::as_timed, INFINITY).answers;
+  };
+
+  Entrant other;
   try {
-    other.emplace(context, runtime, model, wanted);
+    other.instance = load(request.at("provider"), request.at("cache"));
   } catch (const ProviderError& error) {
-    if (error.message() == start_failure(wanted.providers[0])) throw;
+    if (error.reason() == ProviderError::Reason::cannot_start) throw;
     return fmt::format("it cannot take this model: {}", error.cause());
   }
-  const Engine cpu(context, runtime, model, plain);
-  const Tensors reference = cpu.run(inputs, {});
+  Entrant cpu{load("cpu", false)};
+  const Results reference = answer(cpu);
   try {
-    const Judgement judgement = judge({}, {reference}, {.batched = {other->run(inputs, {})}});
-    if (!judgement.failure.empty()) {
-      return fmt::format("its numbers are not the CPU's: {}", judgement.failure);
-    }
+    const std::string failure = judge({}, reference, {.batched = answer(other)}).failure;
+    if (!failure.empty()) return fmt::format("its numbers are not the CPU's: {}", failure);
   } catch (const Error& error) {
     return fmt::format("it fails on this model: {}", error.cause());
   }
-  const double ratio = slowdown(cpu, *other, inputs);
+  const double ratio = slowdown(cpu, other);
   return ratio <= 1 ? ""
                     : fmt::format("it takes {:.2f} times as long as the CPU on this model", ratio);
 }

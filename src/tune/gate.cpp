@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/named.h"
-#include "tasks/tensors/distance.h"
+#include "tasks/distance.h"
 
 namespace ortune {
 

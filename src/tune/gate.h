@@ -1,5 +1,7 @@
 #pragma once
 
+// The gate is the accuracy check that every candidate must pass. This is its `exact` level.
+
 #include <string>
 #include <vector>
 

@@ -1,195 +1,189 @@
 #include "tune/provider_race.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
+#include "graph/rewrites.h"
 #include "measure/statistics.h"
-#include "tune/duel.h"
-#include "tune/precision/offers.h"
 
 namespace ortune {
 namespace {
 
-/// The share of the budget that goes to this race.
-constexpr double kShare = 0.4;
-constexpr double kLongestShare = 0.6;
+Ratio inverse(const Ratio& ratio) { return {1 / ratio.value, 1 / ratio.high, 1 / ratio.low}; }
 
-/// Options do not make up for more than this.
-constexpr double kWorthVarying = 0.5;
+std::string name_of(const Candidate& candidate) {
+  std::string name =
+      fmt::format("{} ({})", fmt::join(candidate.providers, " + "), candidate.runtime);
+  if (candidate.rewrites.empty()) return name;
+  return name +
+         (candidate.rewrites.back().name == kKernelsRewrite ? ", fused, kernels" : ", fused");
+}
 
-struct Runner {
-  Contender contender;
+struct ProviderEntry : Entrant {
+  [[nodiscard]] double speed() const { return over_cpu ? over_cpu->value : 0; }
+
+  Candidate candidate;
   Trial trial;
-  std::optional<Ratio> over_reference;
+  std::optional<Ratio> over_cpu;
 };
 
-class Race {
+class ProviderDuels {
  public:
-  Race(TrialRunner& runner, const ProviderRaceOptions& options)
-      : runner_(runner),
-        options_(options),
-        duels_(runner, options.scale.units, 1, options.budget) {}
+  ProviderDuels(Tuning& tuning, const Budget& budget)
+      : tuning_(tuning),
+        budget_(budget),
+        // For stacked items, a round of less than a batch would be unfair to a device.
+        rules_(duel_rules(
+            tuning.survey.work.batching() == Batching::items ? tuning.survey.scale.block : 1,
+            budget.seconds(), budget.share(0.4), budget.share(0.6))) {}
 
-  ProviderRace run() && {
-    ProviderRace result;
+  ProviderRace run() {
+    ProviderRace result{.winner = tuning_.survey.baseline};
+    const std::vector<Candidate>& rivals = tuning_.environment.rivals;
+    // Outputs that cannot be compared cannot vouch for another provider or graph.
+    if ((tuning_.survey.random && !named_) ||
+        (rivals.empty() && rewrites_for(result.winner).empty())) {
+      return result;
+    }
     try {
-      start(options_.reference, true);
-      rows_[0].over_reference = Ratio{};
-      std::vector<std::size_t> bases;
-      bases.reserve(options_.contenders.size());
-      for (const Contender& contender : options_.contenders) bases.push_back(challenge(contender));
-      for (const std::size_t base : bases) vary(base);
-      rewrite();
+      leader_ = &add(result.winner);
+      leader_->over_cpu = Ratio{};
+      start(*leader_, true);
+      for (const Candidate& rival : rivals) challenge(rival);
+      for (std::size_t i = 1; i <= rivals.size(); ++i) try_options(&entries_[i]);
+      try_rewrites();
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::cancelled || (options_.named && leader_ == 0)) throw;
+      if (error.code() != ErrorCode::cancelled || awaits_named()) throw;
       result.interrupted = true;
     }
-    runner_.stop(leader_);
-    const Runner& winner = rows_[leader_];
-    for (Runner& row : rows_) {
-      if (row.over_reference && winner.over_reference) {
-        row.trial.speedup = chain(*row.over_reference, inverse(*winner.over_reference));
+
+    for (ProviderEntry& entry : entries_) {
+      if (&entry == leader_) result.winning_row = result.trials.size();
+      if (entry.over_cpu && leader_->over_cpu) {
+        entry.trial.speedup = chain(*entry.over_cpu, inverse(*leader_->over_cpu));
       }
-      result.trials.push_back(row.trial);
+      entry.trial.rounds = static_cast<int>(entry.rounds.size());
+      result.trials.push_back(entry.trial);
     }
-    result.winner = winner.contender;
-    result.winning_row = leader_;
-    result.unit_seconds = duels_.unit_seconds(leader_);
+    result.winner = leader_->candidate;
+    result.item_seconds = leader_->item_seconds;
     return result;
   }
 
  private:
-  static Ratio inverse(const Ratio& ratio) {
-    return {1 / ratio.value, 1 / ratio.high, 1 / ratio.low};
+  /// The user has named a provider, which takes the lead from the CPU whatever its speed.
+  [[nodiscard]] bool awaits_named() const { return named_ && leader_ == &entries_[0]; }
+
+  [[nodiscard]] std::vector<Rewrite> rewrites_for(const Candidate& candidate) const {
+    if (tuning_.survey.random) return {};
+    return exact_rewrites(tuning_.inputs.parts, *candidate.provider().spec);
   }
 
-  [[nodiscard]] double left() const { return (options_.budget * kShare) - runner_.elapsed(); }
-  [[nodiscard]] double patience() const {
-    return std::max(0.0, (options_.budget * kLongestShare) - runner_.elapsed());
+  ProviderEntry& add(Candidate candidate) {
+    candidate.settings = starting_points(space_for(tuning_, candidate)).front();
+    ProviderEntry& entry = entries_.emplace_back();
+    entry.trial = {.name = name_of(candidate),
+                   .settings = candidate.settings,
+                   .runtime = candidate.runtime,
+                   .providers = candidate.providers};
+    entry.trial.rewrites = describe(Recipe{candidate.rewrites});
+    entry.candidate = std::move(candidate);
+    return entry;
   }
 
-  /// Returns whether it is loaded and passed the gate. The race cannot do without an `essential`
-  /// one.
-  bool start(const Contender& contender, bool essential) {
-    const std::size_t id = rows_.size();
-    const Settings settings = options_.aim(contender);
-    rows_.push_back({contender,
-                     {.name = contender.name(),
-                      .settings = settings,
-                      .runtime = contender.runtime,
-                      .providers = texts_of(contender.providers),
-                      .rewrites = describe(Recipe{contender.rewrites})}});
-    if (!essential && left() <= 0) {
-      rows_[id].trial.detail = "there was no time left for it";
-      return false;
+  /// Returns whether it passed the gate. The race cannot do without an `essential` one.
+  bool start(ProviderEntry& entry, bool essential) {
+    Started started =
+        start_trial(tuning_, entry.candidate, {tuning_.survey.work, tuning_.survey.checked, true},
+                    essential ? budget_ : rules_.deadline);
+    const Judgement judgement = judge_exact(tuning_, started.answers);
+    entry.trial.relative_error = judgement.relative_error;
+    if (judgement.failure.empty() || &entry == &entries_[0]) {
+      entry.instance = std::move(started.instance);
+      return true;
     }
-    return attempt(id, essential, [&] {
-      const Judgement judgement = runner_.start(
-          id, settings, false, essential ? options_.budget - runner_.elapsed() : patience());
-      rows_[id].trial.relative_error = judgement.relative_error;
-      if (judgement.failure.empty() || id == 0) return true;
-      if (essential) {
-        throw Error(
-            ErrorCode::provider,
-            fmt::format("{} does not pass the accuracy gate", contender.name()), judgement.failure,
-            "leave out the options that lower its precision, or raise `--max-relative-error`");
-      }
-      rows_[id].trial.verdict = Verdict::inaccurate;
-      rows_[id].trial.detail = judgement.failure;
-      return false;
-    });
-  }
-
-  template <class Step>
-  bool attempt(std::size_t id, bool essential, Step step) {
-    try {
-      if (step()) return true;
-    } catch (const Error& error) {
-      if (essential || error.code() == ErrorCode::cancelled) {
-        runner_.stop(id);
-        throw;
-      }
-      Trial& trial = rows_[id].trial;
-      const bool late = error.code() == ErrorCode::timeout;
-      trial.detail = late && patience() <= 0 ? "the budget ran out" : error.cause();
-      if (!late) {
-        trial.verdict = error.code() == ErrorCode::crashed ? Verdict::crashed : Verdict::failed;
-      }
+    if (essential) {
+      throw Error(
+          ErrorCode::provider, fmt::format("{} does not pass the accuracy gate", entry.trial.name),
+          judgement.failure,
+          "leave out the options that lower its precision, or raise `--max-relative-error`");
     }
-    runner_.stop(id);
+    entry.trial.verdict = Verdict::inaccurate;
+    entry.trial.detail = judgement.failure;
     return false;
   }
 
-  /// The challenger's speed over the leader's.
-  std::optional<Comparison> duel(std::size_t id) {
-    const auto result =
-        duels_.run(leader_, id, options_.budget * kShare, options_.budget * kLongestShare);
-    rows_[id].trial.rounds = result ? static_cast<int>(result->rounds) : 0;
-    rows_[leader_].trial.rounds += rows_[id].trial.rounds;
-    return result;
-  }
-
-  std::size_t challenge(const Contender& contender) {
-    const std::size_t id = rows_.size();
-    const bool chosen = options_.named && leader_ == 0;
-    std::optional<Comparison> result;
-    if (!start(contender, chosen) ||
-        !attempt(id, chosen, [&] { return (result = duel(id)).has_value(); }) || !result) {
-      return id;
+  /// Its speed over the leader's. A failure is recorded in its row.
+  std::optional<Comparison> duel(ProviderEntry& entry, bool essential) try {
+    if (!essential && rules_.hurry.left() <= 0) {
+      entry.trial.detail = "there was no time left for it";
+      return std::nullopt;
     }
-    rows_[id].over_reference =
-        chain(result->speedup, rows_[leader_].over_reference.value_or(Ratio{}));
-    const bool wins = chosen || is_gain(result);
-    const std::size_t loser = wins ? std::exchange(leader_, id) : id;
-    const Ratio ratio = wins ? inverse(result->speedup) : result->speedup;
-    rows_[loser].trial.verdict =
-        ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
-    if (chosen && ratio.low > 1) {
-      rows_[loser].trial.detail = "faster, but not the provider that was asked for";
+    return start(entry, essential) ? race_.duel(*leader_, entry, rules_) : std::nullopt;
+  } catch (const Error& error) {
+    if (essential || error.code() == ErrorCode::cancelled) throw;
+    const bool late = error.code() == ErrorCode::timeout;
+    entry.trial.detail = late && rules_.deadline.left() <= 0 ? "the budget ran out" : error.cause();
+    if (!late) entry.trial.verdict = verdict_for(error);
+    return std::nullopt;
+  }
+
+  ProviderEntry& challenge(const Candidate& candidate) {
+    ProviderEntry& entry = add(candidate);
+    const bool named = awaits_named();
+    ProviderEntry* loser = &entry;
+    if (const auto result = duel(entry, named)) {
+      entry.over_cpu = chain(result->speedup, leader_->over_cpu.value_or(Ratio{}));
+      if (named || is_gain(result)) std::swap(leader_, loser);
+      const Ratio ratio = loser == &entry ? result->speedup : inverse(result->speedup);
+      loser->trial.verdict =
+          ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
+      if (named && ratio.low > 1)
+        loser->trial.detail = "faster, but not the provider that was asked for";
     }
-    runner_.stop(loser);
-    return id;
+    loser->instance.reset();
+    return entry;
   }
 
-  [[nodiscard]] double speed(std::size_t id) const {
-    return rows_[id].over_reference.value_or(Ratio{0, 0, 0}).value;
-  }
-
-  void vary(std::size_t best) {
-    if (speed(best) < kWorthVarying * speed(leader_)) return;
-    for (const auto& [key, value] : option_changes(rows_[best].contender, options_.lossy)) {
-      Contender variant = rows_[best].contender;
-      variant.providers[0].set(key, value);
-      const std::size_t id = challenge(variant);
-      if (id == leader_ || (best != leader_ && speed(id) > speed(best))) best = id;
+  void try_options(const ProviderEntry* best) {
+    // Options do not make up for half the speed.
+    if (best->speed() < leader_->speed() / 2) return;
+    const bool lossy = !tuning_.survey.random && is_looser_than_exact(tuning_.options.gate);
+    for (const OptionChange& change : option_changes(best->candidate, lossy)) {
+      const ProviderEntry& entry = challenge(with_option(best->candidate, change));
+      if (&entry == leader_ || (best != leader_ && entry.speed() > best->speed())) best = &entry;
     }
   }
 
-  void rewrite() {
-    Contender rewritten = rows_[leader_].contender;
-    if (options_.rewrites) rewritten.rewrites = options_.rewrites(*rewritten.providers[0].spec);
-    if (rewritten.rewrites.empty()) return;
+  void try_rewrites() {
+    Candidate fused = leader_->candidate;
+    fused.rewrites = rewrites_for(fused);
+    if (fused.rewrites.empty()) return;
+    Candidate with_kernels = fused;
+    std::ranges::copy(kernels_after(fused.rewrites, *fused.provider().spec),
+                      std::back_inserter(with_kernels.rewrites));
     // The likelier winner goes first, in case there is time for only one.
-    Contender fused = rewritten;
-    std::ranges::copy(kernels_after(rewritten.rewrites, *rewritten.providers[0].spec),
-                      std::back_inserter(fused.rewrites));
-    if (fused.rewrites != rewritten.rewrites) challenge(fused);
-    challenge(rewritten);
+    if (with_kernels != fused) challenge(with_kernels);
+    challenge(fused);
   }
 
-  TrialRunner& runner_;
-  const ProviderRaceOptions& options_;
-  std::vector<Runner> rows_;
-  std::size_t leader_ = 0;
-  Duels duels_;
+  Tuning& tuning_;
+  const Budget& budget_;
+  DuelRules rules_;
+  bool named_ = !is_auto(tuning_.options.providers) && !tuning_.environment.rivals.empty();
+  Race race_;
+  std::deque<ProviderEntry> entries_;
+  ProviderEntry* leader_ = nullptr;
 };
 
 }  // namespace
 
-ProviderRace race_providers(TrialRunner& runner, const ProviderRaceOptions& options) {
-  return Race(runner, options).run();
+ProviderRace race_providers(Tuning& tuning, const Budget& budget) {
+  return ProviderDuels(tuning, budget).run();
 }
 
 }  // namespace ortune

@@ -2,29 +2,22 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "base/names.h"
 #include "base/strings.h"
 #include "measure/statistics.h"
-#include "tasks/names.h"
-#include "tune/sizing.h"
 
 namespace ortune {
 
 std::string_view to_string(Verdict verdict) noexcept {
-  switch (verdict) {
-    case Verdict::baseline: return "baseline";
-    case Verdict::chosen: return "chosen";
-    case Verdict::no_gain: return "no_gain";
-    case Verdict::slower: return "slower";
-    case Verdict::inaccurate: return "inaccurate";
-    case Verdict::failed: return "failed";
-    case Verdict::crashed: return "crashed";
-    case Verdict::hung: return "hung";
-    case Verdict::unfinished: return "unfinished";
-    case Verdict::over_limit: return "over_limit";
-  }
-  return {};
+  return name_at(verdict, {"baseline", "chosen", "no_gain", "slower", "inaccurate", "failed",
+                           "crashed", "hung", "unfinished", "over_limit"});
+}
+
+Trial& chosen_row(TuneReport& report) {
+  return *std::ranges::find(report.trials, Verdict::chosen, &Trial::verdict);
 }
 
 void add_provider_rows(const ProviderRace& race, TuneReport& report) {
@@ -35,7 +28,8 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   }
   // The search began with the winner at its defaults.
   Trial& start = report.trials.at(1);
-  if (race.winning_row != 0 && start.name == "default") start.name = race.winner.name();
+  if (race.winning_row != 0 && start.name == "default")
+    start.name = race.trials[race.winning_row].name;
   std::vector<Trial> rows;
   for (std::size_t i = 0; i < race.trials.size(); ++i) {
     if (i == race.winning_row) continue;
@@ -48,12 +42,10 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
   report.trials.insert(report.trials.begin() + 1, rows.begin(), rows.end());
 }
 
-std::size_t add_precision_rows(const PrecisionRace& race, const Settings& settings,
-                               TuneReport& report) {
+std::size_t add_precision_rows(const PrecisionRace& race, TuneReport& report) {
   const std::size_t first = report.trials.size();
   for (Trial row : race.trials) {
     row.runtime = report.plan.runtime;
-    row.settings = settings;
     if (row.speedup) row.speedup = chain(*row.speedup, report.plan.speedup);
     report.trials.push_back(std::move(row));
   }
@@ -88,47 +80,45 @@ void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& re
   report.interrupted = result.interrupted;
 }
 
-void describe_work(const Job& job, std::size_t batch, TuneReport& report) {
-  const std::size_t rows = rows_a_call(job);
-  if (job.is_text()) {
-    report.items = "texts";
-    report.baseline = batch == 1
-                          ? "default options, one text at a time"
-                          : fmt::format("default options, batches of {} in file order", batch);
-  } else if (job.task == kTranscribeTask) {
-    report.items = "clips";
-    report.baseline = "default options, one clip at a time";
-  } else {
-    report.items = rows > 0 && job.goal == Goal::throughput ? "rows" : "calls";
-    if (job.task == kClassifyTask && (rows <= 1 || report.items == "rows")) report.items = "images";
+void describe_search(const Tuning& tuning, TuneReport& report) {
+  const Survey& survey = tuning.survey;
+  const std::string_view noun = tuning.task().spec().noun;
+  const Settings& settings = report.plan.settings;
+  const bool whole_calls = survey.work.batching() == Batching::rows;
+  if (whole_calls) {
+    report.items = survey.work.rows.empty() ? "calls" : "rows";
     report.baseline = "default options, one call at a time";
-    if (rows > 0) {
-      report.baseline += ", " + counted(static_cast<std::int64_t>(rows), "row") + " each";
+    if (survey.rows > 0) {
+      report.baseline +=
+          fmt::format(", {} each", counted(static_cast<std::int64_t>(survey.rows), "row"));
     }
+  } else {
+    report.items = fmt::format("{}s", noun);
+    report.baseline =
+        survey.baseline_batch == 1
+            ? fmt::format("default options, one {} at a time", noun)
+            : fmt::format("default options, batches of {} in file order", survey.baseline_batch);
   }
-  if (const int threads = report.trials[0].settings.threads; threads > 0) {
+  if (const int threads = survey.baseline.settings.threads; threads > 0) {
     report.baseline += ", on " + counted(threads, "thread");
   }
-}
 
-void add_notes(const Job& job, bool random, const std::string& variance, TuneReport& report) {
-  const Settings& settings = report.plan.settings;
-  if (random) {
+  if (survey.random) {
     report.notes.emplace_back(
         "The model gives other outputs on every run, so they were only checked for NaN and Inf, "
         "and its graph was left alone.");
     for (Trial& trial : report.trials) trial.relative_error.reset();
   }
-  if (!variance.empty()) {
+  if (!survey.variance.empty()) {
     report.notes.push_back(fmt::format(
-        "The exact plan runs one text at a time, since batching changes this model's vectors: {}.",
-        variance));
+        "The exact plan runs one {} at a time, since batching changes this model's answers: {}.",
+        noun, survey.variance));
   }
   if (report.plan.accuracy != Accuracy::exact) {
     report.notes.emplace_back(
         "The plan passed only the limits that you set, so it counts as `fast`.");
   }
-  if (job.task == kTensorsTask && settings.batch == 0 && settings.streams > 1) {
+  if (whole_calls && settings.batch == 0 && settings.streams > 1) {
     report.notes.push_back(
         fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
                     "the threads.",
@@ -136,32 +126,42 @@ void add_notes(const Job& job, bool random, const std::string& variance, TuneRep
   }
 }
 
-void note_replaced(const Plan& earlier, TuneReport& report) {
+void complete_report(const Tuning& tuning, const std::optional<Plan>& replaced,
+                     TuneReport& report) {
+  std::vector<std::string> notes;
+  for (const auto& some : {tuning.inputs.notes, tuning.notes, report.notes,
+                           describe_misses(report.fusion), tuning.environment.notes}) {
+    notes.insert(notes.end(), some.begin(), some.end());
+  }
   const Plan& plan = report.plan;
-  const bool both_exact = earlier.accuracy == Accuracy::exact && plan.accuracy == Accuracy::exact;
-  if (plan.task == kEmbedTask && !both_exact && earlier.recipe.rewrites != plan.recipe.rewrites) {
-    report.notes.emplace_back(
+  if (replaced && tuning.task().spec().result == ResultKind::embedding &&
+      std::max(replaced->accuracy, plan.accuracy) != Accuracy::exact &&
+      replaced->recipe.rewrites != plan.recipe.rewrites) {
+    notes.emplace_back(
         "Vectors differ slightly from those of the plan that was in use, and have another "
         "`fingerprint`: make stored ones again.");
   }
+  report.notes = std::move(notes);
+  report.trials[0].runtime = tuning.survey.baseline.runtime;
+  report.trials[0].providers = tuning.survey.baseline.providers;
+  report.worth_installing = tuning.environment.worth_installing;
+  report.compile_seconds = tuning.compile_seconds;
 }
 
-void rethrow_for_user(const Error& error, const TuneOptions& options, double elapsed) {
-  const bool generated =
-      options.texts.empty() && options.calls.empty() && !options.images && !options.clips;
+void rethrow_for_user(const Error& error, const Tuning& tuning) {
   if (error.code() == ErrorCode::cancelled) {
     throw Error(
         error.code(), "tuning was interrupted", "nothing had been measured yet",
         "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
   }
-  if (error.code() == ErrorCode::timeout && elapsed >= options.budget.count()) {
+  if (error.code() == ErrorCode::timeout && tuning.budget.left() < 1e-6) {
     throw Error(
         error.code(), "the budget is too short for this model",
         fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
-                    options.budget.count()),
+                    tuning.budget.seconds()),
         "raise `--budget` to at least 30 times what one call takes, or pass smaller inputs");
   }
-  if (generated &&
+  if (tuning.inputs.generated &&
       (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {
     throw Error(error.code(), "the model does not work on generated inputs", error.cause(),
                 "pass real ones with `--inputs`, or other shapes with `--shapes`");

@@ -1,215 +1,241 @@
 #include "tune/search.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 
-#include "tune/standings.h"
+#include "tune/entries.h"
 
 namespace ortune {
 namespace {
 
-using Ids = std::vector<std::size_t>;
-
-// Shares of the budget.
-constexpr double kRacesEnd = 0.58;
+// Shares of the search's budget.
+constexpr double kGroupsEnd = 0.58;
 constexpr double kFinalEnd = 0.97;
 constexpr double kOpeningRound = 1.0 / 40;
-constexpr double kRaceSlice = 1.0 / 200;
-constexpr double kLongestRaceSlice = 1.0 / 50;
+constexpr double kUsualRound = 1.0 / 200;
+constexpr double kLongestRound = 1.0 / 50;
 
-constexpr int kMostRaceRounds = 12;
+constexpr int kMostGroupRounds = 12;
 constexpr int kPlannedFinalRounds = 6;
 constexpr int kMostFinalRounds = 30;
 
+/// How many challengers there is memory for at once. A device's memory is scarce.
+std::size_t most_challengers(const Tuning& tuning, const Candidate& candidate) {
+  constexpr std::uint64_t kOverhead = std::uint64_t{150} << 20U;
+  constexpr std::uint64_t kAlwaysLoaded = 3;  // Baseline, defaults and leader.
+  if (candidate.provider().is_accelerator()) return 1;
+  const std::uint64_t room =
+      tuning.environment.memory / ((3 * tuning.task().model().info().bytes) + kOverhead);
+  return std::clamp<std::uint64_t>(room, kAlwaysLoaded + 1, kAlwaysLoaded + 8) - kAlwaysLoaded;
+}
+
+/// The expected seconds for one item on each of them in turn.
+double pace_of(const EntryList& entries) {
+  double seconds = 0;
+  for (const SearchEntry* entry : entries) seconds += entry->instance ? entry->item_seconds : 0;
+  return seconds;
+}
+
 class Search {
  public:
-  Search(TrialRunner& runner, const SearchOptions& options)
-      : options_(options), field_(runner, options.scale, options.budget) {}
+  Search(Tuning& tuning, const SearchOptions& options, const Budget& budget)
+      : options_(options),
+        scale_(tuning.survey.scale),
+        budget_(budget),
+        most_challengers_(most_challengers(tuning, options.candidate)),
+        entries_(tuning, options, budget),
+        baseline_(&entries_.enter("plain ONNX Runtime", tuning.survey.baseline.settings, true)) {}
 
   SearchResult run() {
     open();
-    for (std::size_t i = 0; i < kStages.size() && !field_.stopped(); ++i) {
-      const double left = (options_.budget * kRacesEnd) - field_.elapsed();
-      // The first stage matters most, so on a short budget it gets all that there is.
-      const double share = std::max(left / static_cast<double>(kStages.size() - i),
-                                    std::min(left, 10 * options_.scale.start_seconds));
-      run_stage(kStages[i], field_.elapsed() + share);
+    for (std::size_t i = 0; i < kSettingGroups.size() && !entries_.stopped(); ++i) {
+      const double left = budget_.share(kGroupsEnd).left();
+      // The first group matters most, so on a short budget it gets all that there is.
+      const double share = std::max(left / static_cast<double>(kSettingGroups.size() - i),
+                                    std::min(left, 10 * scale_.start_seconds));
+      search_group(kSettingGroups[i], budget_.next(share));
     }
-    const int first_final_round = field_.stopped() ? field_.next_round() : run_final();
-    const auto& stopped = field_.stopped();
-    if (stopped && field_[anchor_].trial.verdict != Verdict::unfinished) throw Error(*stopped);
-    return {
-        .trials = standings(
-            field_, {.anchor = anchor_, .chosen = best_, .first_final_round = first_final_round}),
-        .chosen = best_,
-        .skipped = skipped_,
-        .interrupted = stopped && stopped->code() == ErrorCode::cancelled};
+    const int first_final_round = entries_.stopped() ? entries_.next_round() : run_final();
+    const auto& stopped = entries_.stopped();
+    if (stopped && anchor_->has_failed()) throw Error(*stopped);
+
+    SearchResult result{.trials = entries_.rows(*anchor_, *best_, first_final_round),
+                        .skipped = skipped_,
+                        .interrupted = stopped && stopped->code() == ErrorCode::cancelled};
+    result.chosen =
+        std::ranges::find(result.trials, Verdict::chosen, &Trial::verdict) - result.trials.begin();
+    return result;
   }
 
  private:
+  /// Finds the starting point, and times it against the baseline.
   void open() {
-    field_.enter("plain ONNX Runtime", options_.baseline, true);
     for (const Settings& settings : starting_points(options_.space)) {
-      const bool first = anchor_ == Field::kBaseline;
-      anchor_ = best_ = field_.enter(first ? "default" : describe(settings), settings, true);
-      if (field_[anchor_].running || field_.stopped()) break;
+      anchor_ = best_ =
+          &entries_.enter(anchor_ == nullptr ? "default" : describe(settings), settings, true);
+      if (anchor_->instance || entries_.stopped()) break;
     }
-    if (field_[anchor_].trial.verdict == Verdict::over_limit) {
+    if (anchor_->trial.verdict == Verdict::over_limit) {
       throw Error(ErrorCode::over_limit, "no settings keep to the limit",
-                  "with the smallest batch, " + field_[anchor_].trial.detail,
+                  "with the smallest batch, " + anchor_->trial.detail,
                   "raise the limit, or use a smaller model or a faster provider");
     }
-    if (!field_[anchor_].running && !field_.stopped()) {
-      throw Error(ErrorCode::runtime, "no settings pass the accuracy gate",
-                  field_[anchor_].trial.detail,
+    if (!anchor_->instance && !entries_.stopped()) {
+      throw Error(ErrorCode::runtime, "no settings pass the accuracy gate", anchor_->trial.detail,
                   "check any settings that you fixed, or raise `--max-relative-error`");
     }
-    while (!against(Field::kBaseline, anchor_)) {
-      if (const auto& stopped = field_.stopped()) throw Error(*stopped);
-      if (!field_[Field::kBaseline].running || !field_[anchor_].running) break;
-      const std::array pair{Field::kBaseline, anchor_};
-      const double affordable = options_.budget * kOpeningRound / field_.pace(pair);
-      field_.play_round(pair, std::min(race_units(), field_.round_units(affordable)));
-    }
-    if (!against(Field::kBaseline, anchor_)) {
-      throw Error(ErrorCode::runtime, "the defaults could not be timed",
-                  "their process kept failing", "try again; the machine may be short of memory");
+    while (!compare(*baseline_, *anchor_)) {
+      if (const auto& stopped = entries_.stopped()) throw Error(*stopped);
+      if (!baseline_->instance || !anchor_->instance) {
+        throw Error(ErrorCode::runtime, "the defaults could not be timed",
+                    "their process kept failing", "try again; the machine may be short of memory");
+      }
+      const EntryList pair{baseline_, anchor_};
+      const double affordable = budget_.seconds() * kOpeningRound / pace_of(pair);
+      entries_.play(pair, std::min(usual_items(), whole_round(affordable)));
     }
   }
 
-  void run_stage(Stage stage, double deadline) {
-    auto waiting = variants(options_.space, stage, field_[best_].trial.settings);
-    if (stage == kStages[0] && options_.earlier) waiting.insert(waiting.begin(), *options_.earlier);
+  void search_group(SettingGroup group, const Budget& deadline) {
+    auto waiting = variants(options_.space, group, best_->trial.settings);
+    if (group == kSettingGroups[0] && options_.earlier)
+      waiting.insert(waiting.begin(), *options_.earlier);
     for (auto next = waiting.begin(); next != waiting.end();) {
-      Ids heat;
-      for (; next != waiting.end() && heat.size() < options_.heat; ++next) {
-        if (field_.has(*next)) continue;
-        if (!has_time_for_another(heat, deadline)) {
+      EntryList challengers;
+      for (; next != waiting.end() && challengers.size() < most_challengers_; ++next) {
+        if (entries_.has(*next)) continue;
+        if (!has_time_for_another(challengers, deadline)) {
           ++skipped_;
-          continue;
+        } else if (SearchEntry& entry = entries_.enter(describe(*next), *next); entry.instance) {
+          challengers.push_back(&entry);
         }
-        const std::size_t id = field_.enter(describe(*next), *next);
-        if (field_[id].running) heat.push_back(id);
       }
-      race(heat, deadline);
+      race(challengers, deadline);
     }
   }
 
   /// Whether one more challenger could be loaded and still get the rounds needed to win.
-  [[nodiscard]] bool has_time_for_another(const Ids& heat, double deadline) const {
-    const double round = field_[best_].unit_seconds * static_cast<double>(race_units()) *
-                         static_cast<double>(with_leaders(heat).size() + 1);
-    return !field_.stopped() &&
-           field_.elapsed() + options_.scale.start_seconds + (3 * round) <= deadline;
+  [[nodiscard]] bool has_time_for_another(const EntryList& challengers,
+                                          const Budget& deadline) const {
+    const double round = best_->item_seconds * static_cast<double>(usual_items()) *
+                         static_cast<double>(with_leaders(challengers).size() + 1);
+    return !entries_.stopped() && scale_.start_seconds + (3 * round) <= deadline.left();
   }
 
-  void race(Ids heat, double deadline) {
-    const std::size_t units = race_units();
-    for (int round = 0; round < kMostRaceRounds && !heat.empty(); ++round) {
-      const Ids ids = with_leaders(heat);
+  void race(EntryList challengers, const Budget& deadline) {
+    const std::size_t items = usual_items();
+    for (int round = 0; round < kMostGroupRounds && !challengers.empty(); ++round) {
+      const EntryList all = with_leaders(challengers);
       // A race that has begun may borrow time for the three rounds that a verdict takes.
-      if (!fits(ids, units, round < 3 ? options_.budget * kFinalEnd : deadline)) break;
-      field_.play_round(ids, units);
-      std::erase_if(heat, [&](std::size_t id) { return drop_if_beaten(id, ids); });
-      if (round >= 4 && heat.size() == 1 && is_gain(against(best_, heat[0]))) break;
+      if (!fits(all, items, round < 3 ? budget_.share(kFinalEnd) : deadline)) break;
+      entries_.play(all, items);
+      std::erase_if(challengers, [&](SearchEntry* entry) { return drop_if_beaten(*entry, all); });
+      if (round >= 4 && challengers.size() == 1 && is_gain(compare(*best_, *challengers[0]))) break;
     }
 
-    std::vector<const Times*> times(heat.size());
-    std::ranges::transform(heat, times.begin(), [&](std::size_t id) { return &field_[id].times; });
-    if (const auto winner = pick_winner(field_[best_].times, times)) {
-      std::swap(best_, heat[*winner]);
+    // Challengers come simplest first, so a later one must also beat an earlier one that won.
+    SearchEntry* const incumbent = best_;
+    for (SearchEntry* entry : challengers) {
+      if (is_gain(compare(*incumbent, *entry)) && is_gain(compare(*best_, *entry))) best_ = entry;
     }
-    for (const std::size_t id : heat) {
-      if (id != anchor_) field_.retire(id);
+    challengers.push_back(incumbent);
+    for (SearchEntry* entry : challengers) {
+      if (entry != anchor_ && entry != best_) entry->instance.reset();
     }
-    fall_back_if_failed();
+    if (best_->has_failed()) best_ = anchor_;
   }
 
-  bool drop_if_beaten(std::size_t id, const Ids& rivals) {
-    const bool beaten = std::ranges::any_of(rivals, [&](std::size_t rival) {
-      const bool leads = rival == best_ || (field_[rival].running && is_gain(against(id, rival)));
-      return rival != id && leads && is_hopeless(against(rival, id));
+  bool drop_if_beaten(SearchEntry& entry, const EntryList& rivals) const {
+    const bool beaten = std::ranges::any_of(rivals, [&](const SearchEntry* rival) {
+      const bool leads = rival == best_ || (rival->instance && is_gain(compare(entry, *rival)));
+      return rival != &entry && leads && is_hopeless(compare(*rival, entry));
     });
-    if (beaten) field_.retire(id);
-    return field_[id].trial.verdict != Verdict::unfinished || beaten;
+    if (beaten) entry.instance.reset();
+    return entry.has_failed() || beaten;
   }
 
   /// Returns the number of its first round.
   int run_final() {
-    const double deadline = options_.budget * kFinalEnd;
-    // A slow baseline can force slices too short to fill the streams, so then the winner has to
-    // repeat its gain in rounds of its own.
-    const bool apart = best_ != anchor_ && 2 * final_units(deadline) < race_units();
+    const Budget deadline = budget_.share(kFinalEnd);
+    // A slow baseline can force rounds too short to fill the streams. The winner then has to repeat
+    // its gain in rounds without the baseline.
+    const bool apart = best_ != anchor_ && 2 * final_items(deadline) < usual_items();
     if (apart) {
-      const int first_round = field_.next_round();
-      const double halfway = (field_.elapsed() + deadline) / 2;
-      const Ids pair = with_leaders({});
-      for (int round = 0; round < kPlannedFinalRounds && fits(pair, race_units(), halfway);
+      const int first_round = entries_.next_round();
+      const Budget halfway = deadline.next(deadline.left() / 2);
+      const EntryList pair = with_leaders({});
+      for (int round = 0; round < kPlannedFinalRounds && fits(pair, usual_items(), halfway);
            ++round) {
-        field_.play_round(pair, race_units());
+        entries_.play(pair, usual_items());
       }
       confirm(first_round);
     }
 
-    const int first_round = field_.next_round();
-    const Ids ids = with_leaders({Field::kBaseline});
-    const std::size_t units = final_units(deadline);
-    for (int round = 0; round < kMostFinalRounds && fits(ids, units, deadline); ++round) {
-      field_.play_round(ids, units);
-      const auto claim = against(Field::kBaseline, best_, first_round);
+    const int first_round = entries_.next_round();
+    const EntryList all = with_leaders({baseline_});
+    const std::size_t items = final_items(deadline);
+    for (int round = 0; round < kMostFinalRounds && fits(all, items, deadline); ++round) {
+      entries_.play(all, items);
+      const auto claim = compare(*baseline_, *best_, first_round);
       if (claim && claim->rounds >= 10 && claim->speedup.high < claim->speedup.value * 1.015) break;
     }
-    fall_back_if_failed();
+    if (best_->has_failed()) best_ = anchor_;
     if (!apart) confirm(first_round);
     return first_round;
   }
 
-  /// Long slices sort and fill the streams as a real run does; past the whole workload they add
-  /// nothing, and the time goes into more rounds.
-  [[nodiscard]] std::size_t final_units(double deadline) const {
-    const double round = (deadline - field_.elapsed()) / kPlannedFinalRounds;
-    const double affordable = round / field_.pace(with_leaders({Field::kBaseline}));
-    const auto useful = static_cast<double>(std::max(options_.scale.units, race_units()));
-    return field_.round_units(std::min(useful, affordable));
-  }
-
   void confirm(int first_round) {
-    const auto again = against(anchor_, best_, first_round);
+    const auto again = compare(*anchor_, *best_, first_round);
     if (again && again->rounds >= 3 && !is_gain(again)) best_ = anchor_;
   }
 
-  /// A winner that crashes or hangs later on is no plan.
-  void fall_back_if_failed() {
-    if (field_[best_].trial.verdict != Verdict::unfinished) best_ = anchor_;
+  [[nodiscard]] EntryList with_leaders(EntryList entries) const {
+    entries.push_back(anchor_);
+    if (best_ != anchor_) entries.push_back(best_);
+    return entries;
   }
 
-  [[nodiscard]] Ids with_leaders(Ids ids) const {
-    ids.push_back(anchor_);
-    if (best_ != anchor_) ids.push_back(best_);
-    return ids;
+  [[nodiscard]] bool fits(const EntryList& entries, std::size_t items,
+                          const Budget& deadline) const {
+    return !entries_.stopped() && pace_of(entries) * static_cast<double>(items) <= deadline.left();
   }
 
-  [[nodiscard]] bool fits(const Ids& ids, std::size_t units, double deadline) const {
-    return !field_.stopped() &&
-           field_.elapsed() + (field_.pace(ids) * static_cast<double>(units)) <= deadline;
+  /// About `wanted` items: whole blocks, or whole passes over the workload.
+  [[nodiscard]] std::size_t whole_round(double wanted) const {
+    const auto whole = [&](std::size_t step) {
+      return step * static_cast<std::size_t>(
+                        std::max(1.0, std::round(wanted / static_cast<double>(step))));
+    };
+    if (scale_.block > scale_.items) return whole(scale_.block);
+    // Most of the workload might as well be all of it, which leaves no sampling error.
+    if (wanted >= 0.7 * static_cast<double>(scale_.items)) return whole(scale_.items);
+    return std::min(whole(scale_.block), scale_.items);
   }
 
-  [[nodiscard]] std::size_t race_units() const {
+  [[nodiscard]] std::size_t usual_items() const {
     const double seconds =
-        std::max(std::clamp(options_.budget * kRaceSlice, 0.02, 1.0),
-                 std::min(options_.scale.least_slice_seconds, options_.budget * kLongestRaceSlice));
-    return field_.round_units(seconds / field_[anchor_].unit_seconds);
+        std::max(std::clamp(budget_.seconds() * kUsualRound, 0.02, 1.0),
+                 std::min(scale_.least_round_seconds, budget_.seconds() * kLongestRound));
+    return whole_round(seconds / anchor_->item_seconds);
   }
 
-  [[nodiscard]] std::optional<Comparison> against(std::size_t baseline, std::size_t candidate,
-                                                  int first_round = 0) const {
-    return compare(field_[baseline].times, field_[candidate].times, first_round);
+  /// Long rounds sort and fill the streams as a real run does. Past the whole workload they add
+  /// nothing, so the time goes into more rounds.
+  [[nodiscard]] std::size_t final_items(const Budget& deadline) const {
+    const double affordable =
+        deadline.left() / kPlannedFinalRounds / pace_of(with_leaders({baseline_}));
+    const auto useful = static_cast<double>(std::max(scale_.items, usual_items()));
+    return whole_round(std::min(useful, affordable));
   }
 
   const SearchOptions& options_;
-  Field field_;
-  std::size_t anchor_ = Field::kBaseline;  ///< The starting point; it runs in every round.
-  std::size_t best_ = Field::kBaseline;
+  const Scale& scale_;
+  const Budget& budget_;
+  std::size_t most_challengers_;
+  SearchEntries entries_;
+  SearchEntry* baseline_;
+  SearchEntry* anchor_ = nullptr;  ///< The starting point, which runs in every round.
+  SearchEntry* best_ = nullptr;
   int skipped_ = 0;
 };
 
@@ -217,12 +243,12 @@ class Search {
 
 double least_search_seconds(const Scale& scale) {
   const double round =
-      static_cast<double>(scale.block) * (scale.baseline_seconds + scale.unit_seconds);
+      static_cast<double>(scale.block) * (scale.baseline_seconds + scale.item_seconds);
   return (3 * scale.start_seconds) + (4 * round);
 }
 
-SearchResult search(TrialRunner& runner, const SearchOptions& options) {
-  return Search(runner, options).run();
+SearchResult search(Tuning& tuning, const SearchOptions& options, const Budget& budget) {
+  return Search(tuning, options, budget).run();
 }
 
 }  // namespace ortune

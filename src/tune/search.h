@@ -1,22 +1,23 @@
 #pragma once
 
+// The search for the settings of one provider and recipe.
+
 #include <cstddef>
 #include <optional>
 #include <vector>
 
-#include "ortune/tune.h"
-#include "tune/field.h"
-#include "tune/space.h"
+#include "tune/tuning.h"
 
 namespace ortune {
 
 struct SearchOptions {
+  Candidate candidate;  ///< Its settings are not used.
   Space space;
-  Settings baseline;
-  std::optional<Settings> earlier;  ///< A plan from before, to race again.
-  Scale scale;
-  double budget = 0;
-  std::size_t heat = 8;  ///< The most challengers that may be loaded at once.
+  std::optional<Settings> earlier;  ///< Of a plan from before, to race again.
+  bool check_limits = true;         ///< Those on time and memory.
+  /// The rewrites have passed a gate of their own, so all settings must give the answers that the
+  /// first ones gave.
+  bool lossy = false;
 };
 
 struct SearchResult {
@@ -29,9 +30,9 @@ struct SearchResult {
 /// About the least budget that search() can do with.
 double least_search_seconds(const Scale& scale);
 
-/// Times the defaults against the baseline; races their neighbours stage by stage, each winner
-/// going on to the next; then times winner, defaults and baseline afresh. Throws if that first
-/// comparison cannot be made, or the defaults keep failing.
-SearchResult search(TrialRunner& runner, const SearchOptions& options);
+/// Times the defaults against the baseline. Then races their neighbours, one group of settings at a
+/// time, with each winner going on to the next. At last times winner, defaults and baseline afresh.
+/// Throws if the first comparison cannot be made, or if the defaults keep failing.
+SearchResult search(Tuning& tuning, const SearchOptions& options, const Budget& budget);
 
 }  // namespace ortune

@@ -38,7 +38,7 @@ void vary_threads(const Space& space, const Settings& base, Collector& out) {
     out.add([&](Settings& settings) {
       settings.threads = threads;
       settings.streams = streams;
-      // Each thread keeps about as much work a batch as it has now.
+      // Each thread keeps about as much work in a batch as it has now.
       if (space.batching == Batching::tokens && !space.fixed.batch_tokens) {
         const int a_thread = base.batch_tokens / std::max(1, base.threads / base.streams);
         settings.batch_tokens = a_thread * std::max(1, threads / streams);
@@ -101,7 +101,7 @@ std::vector<Settings> within_limits(const Space& space, const Settings& defaults
     out.add([&](Settings& s) {
       s.streams = 1;
       s.arena = s.memory_pattern = arena;
-      if (space.batching != Batching::none) s.batch = 1;
+      if (space.batching) s.batch = 1;
     });
   }
   std::vector<Settings> points{defaults};
@@ -122,12 +122,12 @@ std::vector<Settings> starting_points(const Space& space) {
   return points;
 }
 
-std::vector<Settings> variants(const Space& space, Stage stage, const Settings& base) {
+std::vector<Settings> variants(const Space& space, SettingGroup group, const Settings& base) {
   Collector out(space, base);
-  switch (stage) {
-    case Stage::threads: vary_threads(space, base, out); break;
-    case Stage::batching: vary_batching(space, base, out); break;
-    case Stage::options: vary_options(space, base, out); break;
+  switch (group) {
+    case SettingGroup::threads: vary_threads(space, base, out); break;
+    case SettingGroup::batching: vary_batching(space, base, out); break;
+    case SettingGroup::options: vary_options(space, base, out); break;
   }
   return out.found();
 }

@@ -3,26 +3,48 @@
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <map>
 #include <vector>
 
 #include "base/channel.h"
 #include "base/platform/process.h"
 #include "engine/auto_provider.h"
 #include "hardware/nvml.h"
+#include "measure/host.h"
 #include "ortune/memory.h"
 #include "runtimes/install/install.h"
 #include "store/fetch/checksum.h"
 #include "store/fetch/fetch.h"
 #include "tune/first_use.h"
-#include "tune/job.h"
-#include "tune/precision/lab_host.h"
-#include "tune/trial_host.h"
-#include "workflows/bench/bench_host.h"
-#include "workflows/explain_host.h"
 #include "workflows/probe.h"
 
 namespace ortune {
 namespace {
+
+using Operation = Json (*)(const Context& context, const Json& arguments);
+
+Operation operation_named(std::string_view name) {
+  using In = const Json&;
+  static const std::map<std::string_view, Operation> operations{
+      {kFetchText, [](const Context& context, In in) -> Json { return fetch_text(context, in); }},
+      {kFetchFile, [](const Context& context, In in) -> Json { return fetch_file(context, in); }},
+      {kCheckFile, [](const Context&, In in) -> Json { return is_in_place(in); }},
+      {kInstallRuntime,
+       [](const Context& context, In in) -> Json { return install_build(context, in); }},
+      {kCheckHashes,
+       [](const Context& context, In in) -> Json {
+         const auto installed = read_installed(in.get<std::string>());
+         return installed ? check_hashes(context, *installed) : std::vector<FileProblem>();
+       }},
+      {kHashFile, [](const Context&, In in) -> Json { return sha256_of(in.get<std::string>()); }},
+      {kAskNvml, [](const Context&, In) -> Json { return ask_nvml(); }},
+      {kProbe, run_probe},
+      {kFirstUseCheck, check_first_use},
+  };
+  if (const auto found = operations.find(name); found != operations.end()) return found->second;
+  throw Error(ErrorCode::internal, "`ortune-worker` does not match the library",
+              fmt::format("it has no operation `{}`", name), "install both from the same release");
+}
 
 class Worker {
  public:
@@ -63,7 +85,10 @@ class Worker {
   Json answer(const Json& request) {
     try {
       const Context context(relaying_options(request));
-      return {{"result", perform(context, request.at("operation"), request.at("arguments"))}};
+      const std::string name = request.at("operation");
+      const Json& arguments = request.at("arguments");
+      return {{"result", name == kMeasure ? serve_runner(context, arguments, instance_)
+                                          : operation_named(name)(context, arguments)}};
     } catch (const Error& error) {
       return {{"error", to_message(error)}};
     } catch (const std::bad_alloc&) {
@@ -74,39 +99,9 @@ class Worker {
     }
   }
 
-  Json perform(const Context& context, const std::string& operation, const Json& arguments) {
-    if (operation == kFetchText) return fetch_text(context, arguments);
-    if (operation == kFetchFile) return fetch_file(context, arguments);
-    if (operation == kCheckFile) return is_in_place(arguments);
-    if (operation == kInstallRuntime) return install_build(context, arguments);
-    if (operation == kCheckHashes) {
-      const auto installed = read_installed(arguments.get<std::string>());
-      return installed ? check_hashes(context, *installed) : std::vector<FileProblem>();
-    }
-    if (operation == kHashFile) return sha256_of(arguments.get<std::string>());
-    if (operation == kProbe) return run_probe(context, arguments);
-    if (operation == kAskNvml) return ask_nvml();
-    if (operation == kFirstUseCheck) return check_first_use(context, arguments);
-    if (operation == kExplain) return run_explain(context, arguments);
-    if (operation == kSurvey) return TrialHost::survey(context, arguments);
-    if (operation == kStartTrial) return trial_.start(context, arguments);
-    if (operation == kTimeTrial) return trial_.time(arguments);
-    if (operation == kLoadTrial) return trial_.load(arguments);
-    if (operation == kStartBench) return bench_.start(context, arguments);
-    if (operation == kRunBench) return bench_.run(arguments);
-    if (operation == kCalibrate) return calibrate_rewrite(context, arguments);
-    if (operation == kMeasureLayers) return measure_layers(context, arguments);
-    if (operation == kTraceNonFinite) return trace_non_finite(context, arguments);
-    if (operation == kMakeSamples) return sample_recipe(context, arguments);
-    throw Error(ErrorCode::internal, "`ortune-worker` does not match the library",
-                fmt::format("it has no operation `{}`", operation),
-                "install both from the same release");
-  }
-
   const platform::File& parent_;
 
-  TrialHost trial_;
-  BenchHost bench_;
+  std::unique_ptr<Instance> instance_;  ///< The model that the parent is timing, if any.
 };
 
 }  // namespace

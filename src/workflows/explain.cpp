@@ -1,23 +1,14 @@
-#include "ortune/explain.h"
+#include "workflows/explain.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <algorithm>
+#include <cmath>
 
-#include "base/channel.h"
-#include "base/named.h"
-#include "base/worker_client.h"
 #include "engine/signature.h"
+#include "measure/child_runner.h"
 #include "models/bundle_format.h"
-#include "models/model_files.h"
 #include "plan/recipe.h"
-#include "plan/settings_json.h"
-#include "tasks/classify/task.h"
-#include "tasks/detect.h"
 #include "tasks/loading.h"
-#include "tasks/tensors/task.h"
-#include "tasks/text/task.h"
-#include "tasks/transcribe/task.h"
-#include "workflows/explain_host.h"
+#include "workflows/by_name.h"
 #include "workflows/placement.h"
 
 namespace ortune {
@@ -41,82 +32,73 @@ void add_notes(const Providers& providers, Placement& placement) {
   }
 }
 
-/// What is explained: one graph of a task, on one call.
-struct Subject {
-  Model planned;  ///< The graph that the plan is found by.
-  GraphUse task;
-  Tensors inputs;
-  std::string module;  ///< As in Rewrite.
-};
-
-Subject speech_subject(const Model& model, const SpeechSpec& spec, const ExplainOptions& options) {
-  const bool decodes = find_named(model.info().inputs, "input_ids") != nullptr;
-  const auto clip = options.clips && !decodes ? options.clips() : std::nullopt;
-  return {decodes ? spec.modules.encoder : model, speech_task(spec),
-          clip ? feed_audio(spec, clip->data<float>()) : sample_inputs(spec, model),
-          decodes ? "decoder" : "encoder"};
+/// The most items in the call that is profiled.
+std::size_t items_to_profile(const Task& task) {
+  return task.spec().batching == Batching::tokens ? 8 : 1;
 }
 
-Subject subject_of(const Model& model, const Detection& found, const ExplainOptions& options) {
-  constexpr std::size_t kMostTexts = 8;
-  if (found.speech) return speech_subject(model, *found.speech, options);
-  if (found.image) {
-    const auto image = options.images ? options.images() : std::nullopt;
-    return {model, image_task(*found.image),
-            feed_image(*found.image, image ? *image : generate_image(0))};
-  }
-  const GraphUse task =
-      found.text ? text_task(*found.text) : tensors_task(model, options.session.ranges);
-  if (found.text && !options.texts.empty()) {
-    const auto texts = std::span(options.texts).first(std::min(kMostTexts, options.texts.size()));
-    return {model, task,
-            feed_texts(*found.text, texts, options.query.value_or(query_like(texts[0])))};
-  }
-  return {model, task, options.calls.empty() ? task.sample() : options.calls[0]};
+std::string role_of(const Task& task, const Model& model) {
+  const std::vector<Module> modules = task.modules();
+  const auto found = std::ranges::find_if(
+      modules, [&](const Module& each) { return each.model.module() == model.module(); });
+  return (found == modules.end() ? modules.front() : *found).role;
 }
 
 }  // namespace
 
-Placement explain(const Context& ambient, const Model& given, const ExplainOptions& options) {
-  const Context context = context_for(ambient, given);
-  const Model model = with_fixed_dimensions(given, options.session.ranges);
-  const Detection found = detect_task(context, model, TaskHints::of(options));
-  const Subject subject = subject_of(model, found, options);
-  const Tensors& inputs = subject.inputs;
+Placement explain_items(const Context& context, const Task& task, const Model& module,
+                        std::span<const Item> items, const SessionOptions& session) {
+  const Model model = with_fixed_dimensions(module, session.ranges);
+  const GraphUse use = task.use();
+  const Tensors inputs =
+      task.feed(model, items.first(std::min(items.size(), items_to_profile(task))));
   check_inputs(model.info(), inputs);
 
   Placement placement;
-  with_fallback(
-      context, subject.planned, subject.task, options.session, [&](Configured configured) {
-        const Providers providers = parse_providers(configured.configuration.providers);
-        ShapeRanges ranges = options.session.ranges;
-        Settings settings = configured.configuration.settings;
-        if (found.text) add_text_ranges(model, *found.text, providers, ranges);
-        if (found.image) adjust_for_images(model, *found.image, settings, ranges, providers);
-        const std::vector<Rewrite> rewrites =
-            with_promises(of_module(configured.configuration.recipe.rewrites, subject.module),
-                          subject.task.promises);
-        settings.streams = 1;  // One call is made at a time, so it gets all of the threads.
-        const Json reply = WorkerClient(context).call(
-            kExplain, {{"model", to_message(model)},
-                       {"runtime", configured.runtime.path().string()},
-                       {"providers", texts_of(providers)},
-                       {"settings", settings},
-                       {"rewrites", rewrites},
-                       {"ranges", ranges},
-                       {"cache", options.session.cache.value_or(true)},
-                       {"calls", to_message(std::vector<Tensors>{inputs})}});
-        if (reply.contains("failed")) {
-          const Error error = error_from(reply.at("error"));
-          throw ProviderError({.spec = &find_provider(reply.at("failed").get<std::string>())},
-                              error.message(), error.cause(), error.hint());
-        }
-        placement = make_placement(reply, providers, Ranges::resolve(model.info(), {}).open);
-        placement.configuration = std::move(configured.configuration);
-        add_notes(providers, placement);
-      });
+  with_fallback(context, task.model(), use, session, [&](Configured configured) {
+    Configuration& configuration = configured.configuration;
+    const Providers providers = parse_providers(configuration.providers);
+    Candidate candidate{.library = configured.runtime.path().string(),
+                        .providers = texts_of(providers)};
+    candidate.rewrites = of_module(configuration.recipe.rewrites, role_of(task, model));
+    candidate.settings = configuration.settings;
+    GraphRun run{model,        candidate, session.ranges, session.cache.value_or(true),
+                 use.promises, {inputs}};
+    use.adjust(run.candidate.settings, run.ranges, providers);
+    run.candidate.settings.streams = 1;  // One call is made at a time, so it gets all the threads.
+
+    const Observation seen = child_runner(context)->profile(run, INFINITY);
+    placement = make_placement(seen, providers, Ranges::resolve(model.info(), {}).open);
+    placement.fusion = seen.fusion;
+    placement.configuration = std::move(configuration);
+    add_notes(providers, placement);
+  });
   placement.inputs = describe(inputs);
   return placement;
+}
+
+Placement explain(const Context& ambient, const Model& model, const Work& work,
+                  const SessionOptions& session) {
+  const Context context = context_for(ambient, model);
+  TaskRequest request = work.request;
+  request.inputs = work.inputs.kinds();
+  request.ranges = session.ranges;
+  request.only_times = true;
+  const auto task = open_task(context, model, request);
+
+  std::vector<Item> items;
+  for (const ItemSource source = work.inputs.items(); items.size() < items_to_profile(*task);) {
+    const std::optional<Item> item = source();
+    if (!item) break;
+    std::ranges::move(task->for_trials(*item, items.empty() ? *item : items[0]),
+                      std::back_inserter(items));
+  }
+  if (items.empty()) items = task->generate(items_to_profile(*task));
+  return explain_items(context, *task, model, items, session);
+}
+
+Placement explain(const Context& context, const Model& model, const ExplainOptions& options) {
+  return explain(context, model, work_of(options), options.session);
 }
 
 }  // namespace ortune

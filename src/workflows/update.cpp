@@ -1,26 +1,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
 #include "base/platform/system.h"
 #include "base/version_number.h"
 #include "hardware/machine.h"
+#include "measure/child_runner.h"
 #include "ortune/error.h"
 #include "ortune/runtime_update.h"
 #include "runtimes/flavours.h"
 #include "runtimes/locate.h"
 #include "runtimes/resolve.h"
-#include "tune/child_trials.h"
-#include "tune/prepare.h"
-#include "tune/race.h"
+#include "tune/tuning.h"
 #include "workflows/probe.h"
 
 namespace ortune {
 namespace {
-
-constexpr std::size_t kOld = 0;
-constexpr std::size_t kNew = 1;
 
 RuntimeBuild pin_to_move(const Context& context, const std::string& flavour) {
   const std::string platform(platform::name());
@@ -57,57 +54,59 @@ std::vector<std::string> providers_for(const Context& context, const Installed& 
   return {"cpu"};
 }
 
-/// Both do the same work in each round, and take turns at going first.
-std::optional<Ratio> time_both(ChildTrials& trials, double unit_seconds, double budget) {
+std::optional<Ratio> time_both(Entrant& before, Entrant& after, double item_seconds,
+                               const Budget& budget) {
   constexpr int kLeastRounds = 4;
   constexpr int kMostRounds = 40;
-  const double start = trials.elapsed();
-  const auto count =
-      static_cast<std::size_t>(std::clamp(budget / (2 * kMostRounds) / unit_seconds, 1.0, 1e5));
-  std::array<Times, 2> times;
-  for (int round = 0;
-       round < kLeastRounds || (round < kMostRounds && trials.elapsed() - start < budget);
-       ++round) {
-    const auto turn = static_cast<std::size_t>(round);
-    for (const std::size_t id : {turn % 2, 1 - (turn % 2)}) {
-      times[id][round] = trials.time(id, {.first = turn * count, .count = count}, INFINITY).seconds;
-    }
+  const double items = std::clamp(budget.seconds() / (2 * kMostRounds) / item_seconds, 1.0, 1e5);
+  Race race;
+  while (race.next_round() < kLeastRounds ||
+         (race.next_round() < kMostRounds && budget.timeout() > 0)) {
+    race.play({&before, &after}, {.items = static_cast<std::size_t>(items)});
   }
-  const auto comparison = compare(times[kOld], times[kNew]);
+  const auto comparison = compare(before, after);
   return comparison ? std::optional(comparison->speedup) : std::nullopt;
 }
 
+/// `old_runtime` and `new_runtime` lack their settings.
 ModelChange try_model(const Context& context, const UpdateOptions& options,
-                      const UpdateModel& subject, const std::array<Target, 2>& targets) {
-  const double budget = options.budget.count();
-  Prepared prepared = prepare(context, subject.model,
-                              {.texts = subject.texts,
-                               .calls = subject.calls,
-                               .accuracy = Accuracy::exact,
-                               .gate = options.gate,
-                               .budget = options.budget});
-  prepared.job.target = targets[kOld];
+                      const UpdateModel& subject, Candidate old_runtime, Candidate new_runtime) {
   // The budget is for timing; loading and checking take what they take.
-  ChildTrials trials(context, prepared.job, options.gate, {}, budget, "comparing");
-  Settings settings = defaults_on(parse_providers(targets[kOld].providers), prepared.defaults,
-                                  probe_machine().cores, Goal::throughput);
-  const Survey& survey = trials.survey({.threads = settings.threads}, 1, INFINITY);
-  if (!trials.judge_batching().failure.empty()) settings.batch = 1;
-  if (!trials.job().is_text()) settings = {.threads = settings.threads};
-  trials.start(kOld, settings, false, INFINITY);
+  const TuneOptions how{.accuracy = Accuracy::exact,
+                        .gate = options.gate,
+                        .budget = options.budget,
+                        .compile_budget = std::chrono::duration<double>(INFINITY)};
+  Work work;
+  work.inputs = {.texts = subject.texts, .calls = subject.calls};
+  const TuningInputs inputs = prepare_inputs(context, subject.model, work, how);
+  Environment environment{.machine = probe_machine(), .reference = old_runtime};
+  environment.reference.settings = {.threads = environment.machine.cores};
+  const auto runner = child_runner(context);
+  Tuning tuning{*runner,     context, how,
+                environment, inputs,  {*runner, how.budget.count(), context, "comparing"}};
+  const Budget unlimited = tuning.budget.next(INFINITY);
+  const Survey& survey = tuning.survey = run_survey(tuning, unlimited);
 
+  old_runtime.settings = new_runtime.settings =
+      survey.work.batching() == Batching::tokens
+          ? starting_points(space_for(tuning, old_runtime)).front()
+          : environment.reference.settings;
+  Entrant before{
+      start_trial(tuning, old_runtime, {survey.work, survey.checked}, unlimited).instance};
   ModelChange change{.model = subject.model.name()};
   try {
-    trials.aim(targets[kNew]);
-    const Judgement judgement = trials.start(kNew, settings, false, INFINITY);
+    Started started = start_trial(tuning, new_runtime, {survey.work, survey.checked}, unlimited);
+    const Judgement judgement = judge_exact(tuning, started.answers);
     change.relative_error = judgement.relative_error;
     change.failure = judgement.failure;
-    change.speedup = time_both(trials, std::ranges::max(survey.seconds), budget);
+    Entrant after{std::move(started.instance)};
+    change.speedup =
+        time_both(before, after, survey.scale.slowest_seconds, unlimited.next(how.budget.count()));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     change.failure = fmt::format("{}: {}", error.message(), error.cause());
   }
-  trials.report_progress(true);
+  tuning.budget.report_progress(true);
   if (change.failure.empty() && change.speedup &&
       change.speedup->value < 1 - options.max_slowdown && change.speedup->high < 1) {
     change.failure =
@@ -140,10 +139,10 @@ UpdateReport update_runtime(const Context& context, const UpdateOptions& options
   report.to = after.build;
   report.providers =
       is_auto(options.providers) ? providers_for(context, before, report) : options.providers;
-  const std::array targets{Target{before.info().path.string(), report.providers},
-                           Target{after.path.string(), report.providers}};
+  const Candidate old_runtime{report.from.id(), before.info().path.string(), report.providers};
+  const Candidate new_runtime{report.to.id(), after.path.string(), report.providers};
   for (const UpdateModel& model : options.models) {
-    report.models.push_back(try_model(context, options, model, targets));
+    report.models.push_back(try_model(context, options, model, old_runtime, new_runtime));
   }
   if (options.models.empty()) {
     report.notes.emplace_back("No model was named, so only a Conv and a MatMul were checked.");

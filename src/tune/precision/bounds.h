@@ -16,7 +16,7 @@ inline constexpr std::array kRisks{0.04, 0.005, 0.005};
 
 /// The most that the losses come to for each unit of weight, over all inputs like these. It allows
 /// for inputs that are too rare to have been seen, and lose at the rate `unseen`. For losses of 0
-/// or 1 it is Clopper and Pearson's bound. With `copies`, it foretells the bound for a sample that
+/// or 1 it is Clopper and Pearson's bound. With `copies`, it predicts the bound for a sample that
 /// many times as large.
 double upper_bound_of_mean(std::span<const Loss> losses, double unseen, double risk,
                            double copies = 1);

@@ -3,42 +3,46 @@
 // Which of the real inputs go to which use, and whether they are enough.
 
 #include <cstddef>
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "tune/job.h"
+#include "tasks/task.h"
 #include "tune/precision/levels.h"
 
 namespace ortune {
 
-/// A sample of `real` in random order, with a unit for each item: a text, a clip, a row or a call.
-/// Items that the graph cannot tell apart count once. `surveyed` is the job that is timed, which
-/// tells whether calls may be cut.
-Job distinct_items(const Context& context, Job real, const Job& surveyed);
+/// A hash of an item's content.
+std::string digest_of(const Item& item);
 
-/// The held-out items that it takes to show each of `standards`, of those that can be shown.
-std::size_t held_out_for(std::string_view task, const std::vector<Standard>& standards);
-/// The same, with those for calibrating and choosing.
-std::size_t items_for(std::string_view task, const std::vector<Standard>& standards);
+/// A sample of `real` in random order. Items that the graph cannot tell apart count once. With
+/// `by_row`, each row of a call becomes an item.
+std::vector<Item> distinct_items(const Task& task, const std::vector<Item>& real, bool by_row);
 
-/// Drops the standards that no candidate could be shown to meet on `items`, and says how many it
-/// takes. The text is empty if all stay.
-std::string drop_unprovable(std::vector<Standard>& standards, const Job& items);
+/// How many items it takes to calibrate, choose, and show those of `standards` that can be shown.
+std::size_t items_for(Batching batching, const std::vector<Standard>& standards);
 
-/// All of a job's units are checked.
+/// Drops the standards that no candidate could be shown to meet on so few items, and says how many
+/// it takes. The text is empty if all stay.
+std::string drop_unprovable(std::vector<Standard>& standards, const TaskSpec& task,
+                            std::size_t items, bool by_row);
+
+struct ItemSet {
+  std::vector<Item> items;  ///< Single rows are joined into calls again.
+  std::size_t size = 0;     ///< Before that.
+};
+
 struct Split {
-  Job calibration;  ///< A part of `choosing`.
-  Job choosing;     ///< For picking layers and candidates, and for timing them.
-  Job held_out;     ///< None of the others.
+  std::vector<Item> calibration;  ///< A part of `choosing`.
+  ItemSet choosing;               ///< For picking layers and candidates.
+  ItemSet held_out;               ///< It shares no item with the others.
+  bool by_row = false;            ///< Each row of a call counts as an item.
 };
 
 /// `items` are enough for `standards`. The sets are smaller if only `affordable` items can be run
-/// for each candidate, but never too small for that.
-Split split_inputs(const Job& items, const Job& surveyed, const std::vector<Standard>& standards,
-                   std::size_t affordable);
-
-/// Texts, clips, rows or calls: what a speed counts.
-std::size_t items_in(const Job& job);
+/// for each candidate, but never too small for the standards. If the items are rows, `call_rows` is
+/// the most that a call should have; otherwise it is 0.
+Split split_inputs(const Task& task, std::span<const Item> items, std::size_t call_rows,
+                   const std::vector<Standard>& standards, std::size_t affordable);
 
 }  // namespace ortune

@@ -3,38 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
-#include "tasks/names.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {
 
-struct TaskLimit {
-  std::string_view task;
-  const char* key;
-  const char* label;
-  std::optional<double> Gate::* value;
-  double close;
-  double fast;
-  /// The loss grows with the squared error to the power of `1 / steepness`.
-  double steepness = 1;
-
-  [[nodiscard]] bool is_worst_case() const { return std::string_view(key) == kCosine; }
-};
-
-constexpr auto kLevels = std::to_array<TaskLimit>({
-    {kEmbedTask, kMeanCosine, "mean cosine", &Gate::min_mean_cosine, 0.997, 0.99},
-    {kEmbedTask, kCosine, "worst cosine", &Gate::min_cosine, 0.99, 0.97},
-    {kRerankTask, kSpearman, "Spearman", &Gate::min_spearman, 0.995, 0.98},
-    // A class flips when the noise crosses its margin, so flips grow with the noise, not its
-    // square.
-    {kClassifyTask, kTop1, "same top-1", &Gate::min_top1, 0.99, 0.95, 2},
-    {kTranscribeTask, kWordError, "word error", &Gate::max_word_error, 0.02, 0.05},
-    {kTensorsTask, kCosine, "cosine", &Gate::min_cosine, 0.999, 0.99},
-});
+bool is_worst_case(const Limit& limit) { return std::string_view(limit.key) == kCosine; }
 
 /// Turns a measure into a loss, of which less is better, and a loss back into the measure.
 double flip(std::string_view key, double value) { return key == kWordError ? value : 1 - value; }
@@ -48,11 +25,12 @@ double unseen_loss(std::string_view key, std::span<const Loss> losses, const Gat
   return std::max(least, 2 * std::ranges::max(losses, {}, &Loss::amount).amount);
 }
 
-double bound_of(const std::string& key, const Gate& gate, const Assessment& assessment, Look look) {
+double bound_of(const std::string& key, const Gate& gate, const Assessment& assessment,
+                HeldOutCheck on) {
   const std::vector<Loss>& losses = assessment.losses.at(key);
   return upper_bound_of_mean(
-      losses, unseen_loss(key, losses, gate), look.risk,
-      static_cast<double>(look.inputs) / static_cast<double>(assessment.inputs));
+      losses, unseen_loss(key, losses, gate), on.risk,
+      static_cast<double>(on.inputs) / static_cast<double>(assessment.inputs));
 }
 
 /// How many held-out inputs with losses like these would bound them at `allowed`.
@@ -84,13 +62,13 @@ std::string beyond(std::string_view key, double limit) {
 
 class Checker {
  public:
-  Checker(const Gate& gate, const Assessment& assessment, Look look)
-      : gate_(gate), assessment_(assessment), look_(look) {}
+  Checker(const Standard& standard, const Assessment& assessment, HeldOutCheck on)
+      : limits_(standard.limits), gate_(standard.gate), assessment_(assessment), on_(on) {}
 
   void check_limits() {
-    for (const TaskLimit& each : kLevels) {
+    for (const Limit& each : limits_) {
       const std::optional<double> limit = gate_.*each.value;
-      if (!limit || each.is_worst_case()) continue;
+      if (!limit || is_worst_case(each)) continue;
       check_mean(each, *limit);
     }
     const double least = gate_.min_cosine.value_or(0);
@@ -117,44 +95,38 @@ class Checker {
          (1 - limit) / (1 - value));
   }
 
-  void check_mean(const TaskLimit& of, double limit) {
+  void check_mean(const Limit& of, double limit) {
     const double allowed = flip(of.key, limit);
-    const double bound = bound_of(of.key, gate_, assessment_, look_);
+    const double bound = bound_of(of.key, gate_, assessment_, on_);
     if (bound <= allowed) return;
     const double loss = flip(of.key, assessment_.quality.at(of.key));
     std::string text = fmt::format("{} {}, ", of.label, figure_of(of.key, loss));
     if (loss <= allowed) {
-      text += fmt::format("but {} held-out inputs {} its bound at {}, ", look_.inputs,
-                          look_.inputs == assessment_.inputs ? "put" : "would put",
+      text += fmt::format("but {} held-out inputs {} its bound at {}, ", on_.inputs,
+                          on_.inputs == assessment_.inputs ? "put" : "would put",
                           figure_of(of.key, bound));
     }
     text += beyond(of.key, limit);
-    if (const auto enough = inputs_to_bound(of.key, allowed, gate_, assessment_, look_.risk)) {
+    if (const auto enough = inputs_to_bound(of.key, allowed, gate_, assessment_, on_.risk)) {
       text += fmt::format(" (it would take about {})", *enough);
     }
     miss(text, std::pow(allowed / bound, of.steepness));
   }
 
+  std::span<const Limit> limits_;
   const Gate& gate_;
   const Assessment& assessment_;
-  Look look_;
+  HeldOutCheck on_;
 };
-
-auto measure_of(std::string_view task) {
-  if (task == kEmbedTask) return embedding_quality;
-  if (task == kRerankTask) return ranking_quality;
-  if (task == kClassifyTask) return class_quality;
-  return task == kTranscribeTask ? transcript_quality : tensor_quality;
-}
 
 }  // namespace
 
-Assessment assess(std::string_view task, const std::vector<Tensors>& reference,
-                  const Answers& answers, const Measure& measure) {
+Assessment assess_answers(const Task& task, const Results& reference, const Answers& answers,
+                          const Measure& measure) {
   Assessment assessment{.inputs = reference.size(),
                         .broken = judge_outputs(reference, answers.batched).failure};
   if (!assessment.broken.empty()) return assessment;
-  Measured measured = measure_of(task)(reference, answers.batched);
+  Measured measured = task.measure(reference, answers.batched);
   assessment.quality = std::move(measured.quality);
   assessment.losses = std::move(measured.losses);
   if (!answers.alone.empty()) assessment.quality[kInvariance] = invariance(answers);
@@ -164,18 +136,21 @@ Assessment assess(std::string_view task, const std::vector<Tensors>& reference,
   return assessment;
 }
 
-std::vector<Standard> standards_for(std::string_view task, Accuracy asked, const Gate& gate,
+std::vector<Standard> standards_for(std::span<const Limit> limits, Accuracy asked, const Gate& gate,
                                     bool own_measure) {
-  Standard loose{Accuracy::fast, gate};
-  for (const TaskLimit& each : kLevels) (loose.gate.*each.value).reset();
+  Standard loose{Accuracy::fast, gate, limits};
+  for (const TaskSpec* task : all_tasks()) {
+    for (const Limit& each : task->limits) (loose.gate.*each.value).reset();
+  }
   if (own_measure) {
     loose.gate.output_cosines.clear();
     return {{asked, loose.gate}};
   }
-  Standard close{Accuracy::close, loose.gate};
+  if (limits.empty()) return {};
+
+  Standard close{Accuracy::close, loose.gate, limits};
   close.gate.min_invariance = std::max(gate.min_invariance, Gate().min_invariance);
-  for (const TaskLimit& each : kLevels) {
-    if (each.task != task) continue;
+  for (const Limit& each : limits) {
     const double limit =
         (gate.*each.value).value_or(asked == Accuracy::fast ? each.fast : each.close);
     loose.gate.*each.value = limit;
@@ -187,20 +162,21 @@ std::vector<Standard> standards_for(std::string_view task, Accuracy asked, const
   return {close, loose};
 }
 
-QualityEvidence evidence_of(const Standard& standard, const Assessment& assessment, Look look) {
-  QualityEvidence evidence{.inputs = look.inputs};
+QualityEvidence evidence_of(const Standard& standard, const Assessment& assessment,
+                            HeldOutCheck on) {
+  QualityEvidence evidence{.inputs = on.inputs};
   for (const auto& [key, losses] : assessment.losses) {
-    evidence.bounds[key] = flip(key, bound_of(key, standard.gate, assessment, look));
+    evidence.bounds[key] = flip(key, bound_of(key, standard.gate, assessment, on));
   }
   if (assessment.quality.contains(kCosine)) {
-    evidence.bounds[kWithinWorst] = share_within_worst(look.inputs, look.risk);
+    evidence.bounds[kWithinWorst] = share_within_worst(on.inputs, on.risk);
   }
   return evidence;
 }
 
-Shortfall check(const Standard& standard, const Assessment& assessment, Look look) {
+Shortfall check(const Standard& standard, const Assessment& assessment, HeldOutCheck on) {
   if (!assessment.broken.empty()) return {assessment.broken, 0.5};
-  Checker checker(standard.gate, assessment, look);
+  Checker checker(standard, assessment, on);
   if (!assessment.objection) {
     checker.check_limits();
   } else if (!assessment.objection->empty()) {
@@ -214,9 +190,9 @@ Shortfall check(const Standard& standard, const Assessment& assessment, Look loo
 }
 
 std::optional<std::size_t> inputs_to_show(const Standard& standard, double risk) {
-  for (const TaskLimit& each : kLevels) {
+  for (const Limit& each : standard.limits) {
     const std::optional<double> limit = standard.gate.*each.value;
-    if (!limit || each.is_worst_case()) continue;
+    if (!limit || is_worst_case(each)) continue;
     // No task has more than one such limit.
     return inputs_to_bound(each.key, flip(each.key, *limit), standard.gate,
                            {.losses = {{each.key, {Loss()}}}, .inputs = 1}, risk);

@@ -4,49 +4,53 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ortune/tune.h"
+#include "tasks/task.h"
 #include "tune/gate.h"
 #include "tune/precision/bounds.h"
 
 namespace ortune {
 
-/// What a candidate's answers to some inputs come to.
+/// The quality of a candidate's answers to some inputs.
 struct Assessment {
   Quality quality;
   Losses losses;
   std::size_t inputs = 0;
   double relative_error = 0;
-  std::string broken;  ///< What no level allows.
+  std::string broken;  ///< A fault that no level allows, such as NaN.
   /// What the caller's own measure said, which then counts instead of the task's.
   std::optional<std::string> objection;
 };
 
 /// Each of the lists has an entry for each input.
-Assessment assess(std::string_view task, const std::vector<Tensors>& reference,
-                  const Answers& answers, const Measure& measure);
+Assessment assess_answers(const Task& task, const Results& reference, const Answers& answers,
+                          const Measure& measure);
 
 /// What a candidate must meet to be saved as a plan of this level.
 struct Standard {
   Accuracy level = Accuracy::close;
-  Gate gate;  ///< It has all of the limits that apply, and no others.
+  Gate gate;                      ///< It has all of the limits that apply, and no others.
+  std::span<const Limit> limits;  ///< The task's, which say what those in `gate` measure.
 };
 
-/// The strictest first. A plan is `close` only by that level's own limits, so those that the caller
-/// has loosened make a standard for `fast`. A caller's own measure leaves one, with no limits.
-std::vector<Standard> standards_for(std::string_view task, Accuracy asked, const Gate& gate,
+/// The strictest first. A plan is `close` only by that level's own limits, so limits that the
+/// caller has loosened make a standard for `fast`. With the caller's own measure there is one
+/// standard, without limits. With neither that nor `limits` there is none.
+std::vector<Standard> standards_for(std::span<const Limit> limits, Accuracy asked, const Gate& gate,
                                     bool own_measure);
 
-/// One use of the held-out inputs. An assessment of other inputs foretells what it would find.
-struct Look {
+/// One check on the held-out inputs. An assessment of other inputs predicts what it would find.
+struct HeldOutCheck {
   std::size_t inputs = 0;
   double risk = kRisks[0];
 };
 
-QualityEvidence evidence_of(const Standard& standard, const Assessment& assessment, Look look);
+QualityEvidence evidence_of(const Standard& standard, const Assessment& assessment,
+                            HeldOutCheck on);
 
 struct Shortfall {
   std::string failure;  ///< Each limit that was missed, and by how much; empty if none was.
@@ -55,7 +59,7 @@ struct Shortfall {
 };
 
 /// A limit on a share or a mean is met only if its bound meets it.
-Shortfall check(const Standard& standard, const Assessment& assessment, Look look);
+Shortfall check(const Standard& standard, const Assessment& assessment, HeldOutCheck on);
 
 /// The fewest held-out inputs on which a candidate without a flaw would pass. Nothing if a million
 /// would not do, as for a limit of 100%.

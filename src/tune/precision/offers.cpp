@@ -35,8 +35,8 @@ bool can_fuse(const GraphInfo& graph, const ProviderSpec& provider) {
 
 class Offering {
  public:
-  Offering(const Contender& contender, std::vector<Offer>& offers)
-      : contender_(contender), provider_(*contender.providers[0].spec), offers_(offers) {}
+  Offering(const Candidate& exact, std::vector<Offer>& offers)
+      : exact_(exact), provider_(*exact.provider().spec), offers_(offers) {}
 
   void add_own(const Part& part) {
     const GraphInfo& graph = part.graph;
@@ -66,22 +66,25 @@ class Offering {
       const bool whole = precision == "fp32";
       if (whole) add(part, "int8 of " + module, {other}, "int8");
       if (whole || (part.graph.precision == "float32" && runs(provider_, precision))) {
-        offers_.push_back({"shipped " + module, {texts_of(contender_.providers), {other}}});
+        offers_.push_back({"shipped " + module, with({other})});
       }
     }
   }
 
   void add_options() {
-    const std::vector<OptionChange> exact = option_changes(contender_, false);
-    for (const auto& [key, value] : option_changes(contender_, true)) {
-      if (std::ranges::count(exact, key, &OptionChange::key) > 0) continue;
-      Providers providers = contender_.providers;
-      providers[0].set(key, value);
-      offers_.push_back({fmt::format("{}={}", key, value), {texts_of(providers)}});
+    const std::vector<OptionChange> harmless = option_changes(exact_, false);
+    for (const OptionChange& change : option_changes(exact_, true)) {
+      if (std::ranges::count(harmless, change.key, &OptionChange::key) > 0) continue;
+      offers_.push_back(
+          {fmt::format("{}={}", change.key, change.value), with_option(with({}), change)});
     }
   }
 
  private:
+  [[nodiscard]] Candidate with(std::vector<Rewrite> rewrites) const {
+    return {exact_.runtime, exact_.library, exact_.providers, std::move(rewrites)};
+  }
+
   void add(const Part& part, const std::string& name, std::vector<Rewrite> rewrites,
            const char* last) {
     if (!runs(provider_, last)) return;
@@ -89,18 +92,31 @@ class Offering {
     rewrites.push_back({last});
     for (Rewrite& rewrite : rewrites) rewrite.module = part.module;
     // What a decoder computes lies inside branches and loops, where it cannot be observed.
-    offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name,
-                       {texts_of(contender_.providers), rewrites},
+    offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name, with(rewrites),
                        !part.steps && std::string_view(last) != "weight_only",
                        kernels_after({rewrites.back()}, provider_)});
   }
 
-  const Contender& contender_;
+  const Candidate& exact_;
   const ProviderSpec& provider_;
   std::vector<Offer>& offers_;
 };
 
 }  // namespace
+
+std::vector<Part> parts_of(const Task& task) {
+  std::vector<Part> parts;
+  for (const Module& module : task.modules()) {
+    if (const auto same = std::ranges::find(parts, module.role, &Part::module);
+        same != parts.end()) {
+      same->variants.clear();  // One file cannot stand in for several.
+    } else {
+      const std::vector<Variant> variants = variants_of(module.model);
+      parts.push_back({module.role, module.model.info(), module.steps, variants});
+    }
+  }
+  return parts;
+}
 
 std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider) {
   std::vector<Rewrite> rewrites;
@@ -122,9 +138,9 @@ std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
   return added;
 }
 
-std::vector<Offer> offers_for(const std::vector<Part>& parts, const Contender& contender) {
+std::vector<Offer> offers_for(const std::vector<Part>& parts, const Candidate& exact) {
   std::vector<Offer> offers;
-  Offering offering(contender, offers);
+  Offering offering(exact, offers);
   offering.add_options();
   for (const Part& part : parts) offering.add_own(part);
   for (const Part& part : parts) offering.add_weight_only(part);

@@ -12,16 +12,15 @@
 
 #include "graph/rewrites.h"
 #include "ortune/error.h"
-#include "tune/field.h"
 #include "tune/precision/mixed.h"
 
 namespace ortune {
 namespace {
 
-/// An offer on its way from all layers in low precision to few enough.
+/// An offer, with what is known about it for each number of layers that stay in FP32.
 struct Attempt {
   std::string name;
-  Lossy whole;
+  Candidate whole;
   std::vector<Rewrite> kernels;
   LayerErrors errors;
   bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
@@ -29,8 +28,8 @@ struct Attempt {
   std::map<std::size_t, Assessment> held_out;  ///< Likewise.
   double seconds = 0;                          ///< What the last try took.
 
-  [[nodiscard]] Lossy keeping(std::size_t kept) const {
-    Lossy candidate = whole;
+  [[nodiscard]] Candidate keeping(std::size_t kept) const {
+    Candidate candidate = whole;
     if (kept > 0) candidate.rewrites.back() = Ranking(errors).without(whole.rewrites.back(), kept);
     std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
     return candidate;
@@ -44,14 +43,15 @@ struct Nominee {
   Ratio over_exact;
   std::size_t row = 0;
 
-  [[nodiscard]] Lossy candidate() const { return attempt->keeping(kept); }
+  [[nodiscard]] Candidate candidate() const { return attempt->keeping(kept); }
   [[nodiscard]] const Assessment& assessment() const { return attempt->tried.at(kept); }
   [[nodiscard]] double speed() const { return over_exact.value; }
 };
 
-class Ladder {
+class PrecisionSearch {
  public:
-  Ladder(Lab& lab, const PrecisionRaceOptions& options) : lab_(lab), options_(options) {}
+  PrecisionSearch(PrecisionTrials& trials, const PrecisionRaceOptions& options)
+      : trials_(trials), options_(options) {}
 
   PrecisionRace run() && {
     try {
@@ -81,7 +81,7 @@ class Ladder {
   using Check = std::function<Shortfall(const Assessment&)>;
   using Step = std::function<void()>;
 
-  [[nodiscard]] double left() const { return deadline_ - lab_.elapsed(); }
+  [[nodiscard]] double left() const { return deadline_.left(); }
 
   /// Whether there is time for so many more tries, and to time the last.
   [[nodiscard]] bool affordable(const Attempt& attempt, double tries) const {
@@ -89,8 +89,8 @@ class Ladder {
   }
 
   [[nodiscard]] Check check_for(const Standard& standard, double risk = kRisks[0]) const {
-    return [&standard, look = Look{options_.held_out, risk}](const Assessment& assessment) {
-      return check(standard, assessment, look);
+    return [&standard, on = HeldOutCheck{held_out_, risk}](const Assessment& assessment) {
+      return check(standard, assessment, on);
     };
   }
 
@@ -117,10 +117,11 @@ class Ladder {
   }
 
   /// The offer, with what has won so far for the model's other modules.
-  [[nodiscard]] Lossy combined(const Offer& offer) const {
+  [[nodiscard]] Candidate combined(const Offer& offer) const {
     const Nominee* best = leader();
-    Lossy candidate = offer.candidate;
-    std::vector<Rewrite> others = options_.exact;
+    Candidate candidate = offer.candidate;
+    candidate.settings = trials_.setup().settings;
+    std::vector<Rewrite> others = trials_.setup().exact.rewrites;
     if (!candidate.rewrites.empty()) {
       if (best != nullptr) others = best->candidate().rewrites;
       std::erase_if(
@@ -131,7 +132,7 @@ class Ladder {
   }
 
   /// Such as `encoder int8, with decoder int8`, since the row's figures are those of both.
-  [[nodiscard]] static std::string name_of(const Offer& offer, const Lossy& whole) {
+  [[nodiscard]] static std::string offer_name(const Offer& offer, const Candidate& whole) {
     std::string name = offer.name;
     if (offer.candidate.rewrites.empty()) return name;
     for (const Rewrite& each : whole.rewrites) {
@@ -144,8 +145,9 @@ class Ladder {
   }
 
   Trial& add_row(const Attempt& attempt, std::size_t kept) {
-    const Lossy candidate = attempt.keeping(kept);
+    const Candidate candidate = attempt.keeping(kept);
     Trial row{.name = attempt.name,
+              .settings = candidate.settings,
               .providers = candidate.providers,
               .rewrites = describe(Recipe{candidate.rewrites})};
     if (kept > 0) row.name += fmt::format(", {} of {} layers FP32", kept, attempt.errors.size());
@@ -184,10 +186,11 @@ class Ladder {
   }
 
   void take(const Offer& offer) {
-    const Lossy whole = combined(offer);
-    Attempt& attempt = attempts_.emplace_back(Attempt{name_of(offer, whole), whole, offer.kernels});
+    const Candidate whole = combined(offer);
+    Attempt& attempt =
+        attempts_.emplace_back(Attempt{offer_name(offer, whole), whole, offer.kernels});
     guarded(attempt, [&] {
-      attempt.errors = lab_.prepare(attempt.whole, offer.calibrated, deadline_);
+      attempt.errors = trials_.prepare(attempt.whole, offer.calibrated, deadline_);
       if (offer.calibrated && attempt.errors.empty()) return;  // It has no layer of that kind.
       mix(attempt, as_asked());
     });
@@ -203,10 +206,10 @@ class Ladder {
 
   const Assessment& assessed(Attempt& attempt, std::size_t kept) {
     if (!attempt.tried.contains(kept)) {
-      const double before = lab_.elapsed();
-      Assessment assessment = lab_.assess(attempt.keeping(kept), deadline_);
+      const Budget clock = deadline_.next(0);
+      Assessment assessment = trials_.assess(attempt.keeping(kept), deadline_);
       attempt.tried[kept] = std::move(assessment);
-      attempt.seconds = lab_.elapsed() - before;
+      attempt.seconds = clock.spent();
     }
     return attempt.tried.at(kept);
   }
@@ -223,16 +226,16 @@ class Ladder {
     if (fresh && !shortfall.failure.empty()) reject(attempt, 0, check);
     const std::optional<std::size_t> kept =
         shortfall.failure.empty() ? 0 : keep_more(attempt, 0, shortfall.tolerable, check);
-    if (kept) enter(attempt, *kept, lab_.time(attempt.keeping(*kept), deadline_), nominees_);
+    if (kept) enter(attempt, *kept, trials_.time(attempt.keeping(*kept), deadline_), nominees_);
   }
 
-  /// How many layers in FP32 pass, after `from` were too few and `tolerable` of their error would
-  /// have done.
+  /// Finds how many layers must stay in FP32. With `from` of them it failed, and a share
+  /// `tolerable` of that error would have passed.
   std::optional<std::size_t> keep_more(Attempt& attempt, std::size_t from, double tolerable,
                                        const Check& check) {
     if (attempt.errors.size() < 2 || tolerable == 0) return std::nullopt;
     if (!std::exchange(attempt.measured, true) && affordable(attempt, 2)) {
-      LayerErrors measured = lab_.measure_layers(attempt.whole, lab_.elapsed() + (left() / 3));
+      LayerErrors measured = trials_.measure_layers(attempt.whole, deadline_.next(left() / 3));
       if (!measured.empty()) attempt.errors = std::move(measured);
     }
 
@@ -250,8 +253,8 @@ class Ladder {
         tolerable = shortfall.tolerable;
       }
     }
-    // Only between a miss and a pass on these inputs is there a limit to close in on. Each further
-    // try is also a further chance to pass by luck, so the last few are not made.
+    // Bisects between a failure and a pass. Each try is another chance to pass by luck, so it stops
+    // a few layers short.
     while (passed && !check(attempt.tried.at(failed)).failure.empty() &&
            *passed - failed > std::max<std::size_t>(2, ranking.size() / 8) &&
            affordable(attempt, 3 + static_cast<double>(waiting_))) {
@@ -273,7 +276,7 @@ class Ladder {
     if (std::erase_if(stock.whole.rewrites, is_kernels) == 0) return;
     guarded(stock, [&] {
       const Check check = as_asked();
-      const auto rival = lab_.time(stock.whole, deadline_);
+      const auto rival = trials_.time(stock.whole, deadline_);
       if (rival && rival->speedup.value > to_beat && !check(assessed(stock, 0)).failure.empty()) {
         reject(stock, 0, check);
       } else {
@@ -298,13 +301,13 @@ class Ladder {
     }
   }
 
-  /// Shows the held-out inputs to the fastest nominees in turn, until one passes. What they find
-  /// has no say in which comes next, so the risks of the turns simply add up.
+  /// Checks the fastest nominees on the held-out inputs in turn, until one passes. The results do
+  /// not decide which comes next, so the risks of the checks simply add up.
   void prove(const Standard& standard) {
     std::vector<Nominee> queue = nominees_;
     std::optional<Nominee> missed;
     for (const double risk : kRisks) {
-      if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > options_.held_out) return;
+      if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > held_out_) return;
       const Check likely = check_for(standard, risk);
       if (missed) add_safer(*missed, likely, queue);
       std::erase_if(
@@ -315,7 +318,7 @@ class Ladder {
       queue.erase(fastest);
       bool passed = false;
       guarded([&]() -> Trial& { return result_.trials[nominee.row]; },
-              [&] { passed = passes(nominee, standard, {options_.held_out, risk}); });
+              [&] { passed = passes(nominee, standard, {held_out_, risk}); });
       if (passed) return;
       missed = nominee;
     }
@@ -331,21 +334,21 @@ class Ladder {
         return each.attempt == &attempt && each.kept == kept;
       };
       if (!kept || std::ranges::any_of(queue, is_it)) return;
-      enter(attempt, *kept, lab_.time(attempt.keeping(*kept), deadline_), queue);
+      enter(attempt, *kept, trials_.time(attempt.keeping(*kept), deadline_), queue);
     });
   }
 
-  bool passes(const Nominee& nominee, const Standard& standard, Look look) {
+  bool passes(const Nominee& nominee, const Standard& standard, HeldOutCheck on) {
     std::map<std::size_t, Assessment>& known = nominee.attempt->held_out;
     if (!known.contains(nominee.kept)) {
-      known.emplace(nominee.kept, lab_.assess_held_out(nominee.candidate(), deadline_));
+      known.emplace(nominee.kept, trials_.assess_held_out(nominee.candidate(), deadline_));
     }
     const Assessment& assessment = known.at(nominee.kept);
     Trial& row = result_.trials[nominee.row];
     row.quality = assessment.quality;
     row.relative_error = assessment.relative_error;
-    row.evidence = evidence_of(standard, assessment, look);
-    row.detail = check(standard, assessment, look).failure;
+    row.evidence = evidence_of(standard, assessment, on);
+    row.detail = check(standard, assessment, on).failure;
     row.verdict = row.detail.empty() ? Verdict::slower : Verdict::inaccurate;
     if (!row.detail.empty()) return false;
     result_.winners.push_back(
@@ -353,9 +356,10 @@ class Ladder {
     return true;
   }
 
-  Lab& lab_;
+  PrecisionTrials& trials_;
   const PrecisionRaceOptions& options_;
-  double deadline_ = options_.deadline;
+  Budget deadline_ = options_.deadline;
+  std::size_t held_out_ = trials_.setup().split.held_out.size;
   std::size_t waiting_ = options_.offers.size();  ///< Offers that have not had their turn.
   std::deque<Attempt> attempts_;                  ///< Nominees point into it.
   std::vector<Nominee> nominees_;
@@ -364,8 +368,8 @@ class Ladder {
 
 }  // namespace
 
-PrecisionRace race_precisions(Lab& lab, const PrecisionRaceOptions& options) {
-  return Ladder(lab, options).run();
+PrecisionRace race_precisions(PrecisionTrials& trials, const PrecisionRaceOptions& options) {
+  return PrecisionSearch(trials, options).run();
 }
 
 }  // namespace ortune

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "measure/runner.h"
+#include "ortune/context.h"
+
+namespace ortune {
+
+/// A span of time on a runner's clock. Budgets that are made from it are its stages and deadlines;
+/// they share its refunds, and report its progress.
+class Budget {
+ public:
+  /// It starts now. `label` is for the context's progress.
+  Budget(const Runner& runner, double seconds, const Context& context, std::string label)
+      : whole_(std::make_shared<Whole>(
+            Whole{&runner, runner.now(), seconds, context, std::move(label)})),
+        seconds_(seconds) {}
+
+  [[nodiscard]] double seconds() const { return seconds_; }
+  [[nodiscard]] double spent() const { return whole_->spent() - start_; }
+  [[nodiscard]] double left() const { return seconds_ - spent(); }
+
+  /// The first `fraction` of this budget.
+  [[nodiscard]] Budget share(double fraction) const {
+    return {whole_, start_, seconds_ * fraction};
+  }
+  /// A budget that starts now.
+  [[nodiscard]] Budget next(double seconds) const { return {whole_, whole_->spent(), seconds}; }
+
+  /// Takes time that has passed, such as a download's, off the clock.
+  void refund(double seconds) const { whole_->start += seconds; }
+
+  /// Reports progress, and returns the time that the next step may take.
+  [[nodiscard]] double timeout() const {
+    report_progress();
+    return std::max(0.0, left());
+  }
+
+  void report_progress(bool finished = false) const {
+    const double done = std::clamp(whole_->spent(), 0.0, whole_->seconds);
+    whole_->context.report({.label = whole_->label,
+                            .unit = Progress::Unit::milliseconds,
+                            .done = static_cast<std::uint64_t>(done * 1000),
+                            .total = static_cast<std::uint64_t>(whole_->seconds * 1000),
+                            .finished = finished});
+  }
+
+ private:
+  struct Whole {
+    [[nodiscard]] double spent() const { return runner->now() - start; }
+
+    const Runner* runner;
+    double start;
+    double seconds;
+    Context context;
+    std::string label;
+  };
+
+  Budget(std::shared_ptr<Whole> whole, double start, double seconds)
+      : whole_(std::move(whole)), start_(start), seconds_(seconds) {}
+
+  std::shared_ptr<Whole> whole_;
+  double start_ = 0;
+  double seconds_;
+};
+
+}  // namespace ortune

@@ -1,0 +1,44 @@
+#pragma once
+
+// How a Runner's arguments and results cross to the worker and back.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "engine/rewritten.h"
+#include "measure/runner.h"
+#include "plan/recipe.h"
+#include "plan/settings_json.h"
+
+namespace ortune {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, runtime, library, providers, rewrites, settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, items, seconds, first, rate, detailed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, seconds, cpu_seconds, calls, items, latencies, end, steps,
+                                   peak_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, p95_seconds, peak_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibrated, parameters, errors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeRun, name, op, provider, seconds, types, shape_sized, gap)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallProfile, nodes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observation, call, assigned, log, fusion)
+
+/// Throws Error (`invalid_input`) for an item that cannot leave its process, such as a stream.
+Json items_message(std::span<const Item> items);
+std::vector<Item> items_from(const Json& message);
+
+Json to_message(const TaskRequest& request);
+TaskRequest task_request_from(const Json& message);
+
+Json to_message(const LoadOptions& options);
+LoadOptions load_options_from(const Json& message);
+
+Json to_message(const Workload& workload);
+/// Opens the task again.
+Workload workload_from(const Context& context, const Json& message);
+
+Json to_message(const GraphRun& run);
+GraphRun graph_run_from(const Json& message);
+
+}  // namespace ortune

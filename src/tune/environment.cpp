@@ -1,0 +1,189 @@
+#include "tune/environment.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/strings.h"
+#include "base/version_number.h"
+#include "engine/configure.h"
+#include "engine/diagnose.h"
+#include "engine/known_issues.h"
+#include "engine/provider_source.h"
+#include "engine/runtime_access.h"
+#include "hardware/devices.h"
+#include "hardware/machine.h"
+#include "runtimes/build.h"
+#include "runtimes/choose.h"
+#include "runtimes/flavours.h"
+#include "runtimes/lease.h"
+#include "runtimes/lock_file.h"
+
+namespace ortune {
+namespace {
+
+/// The newest of each flavour first.
+std::vector<Installed> runtimes_to_race(const Context& context, const Runtime& reference,
+                                        bool named) {
+  std::vector<Installed> runtimes{RuntimeAccess::installed(reference)};
+  if (named) return runtimes;
+  const Pins pins = read_pins(context, runtimes[0].build.platform);
+  const std::vector<Installed> usable = list_usable(context);
+  for (const Installed& each : std::views::reverse(usable)) {
+    if (each.build.kind() != RuntimeKind::runtime || each.damage ||
+        each.build.id() == reference.id()) {
+      continue;
+    }
+    if (!pins.empty() && !is_pinned(pins, each.build)) continue;
+    if (auto held = hold(context, each.folder)) runtimes.push_back(std::move(*held));
+  }
+  return runtimes;
+}
+
+class RivalFinder {
+ public:
+  RivalFinder(const Context& context, const Hardware& hardware, Environment& found)
+      : context_(context), hardware_(hardware), found_(found) {}
+
+  void add(const ProviderSpec& spec, const Installed& runtime) {
+    const auto source = find_source(context_, {.spec = &spec}, runtime);
+    if (!source) return;
+    // Builds of one release have the same CPU provider, and a plugin is the same in any runtime.
+    const std::string identity = fmt::format(
+        "{} {}", spec.name,
+        &spec == &kCpu && is_official(runtime.build) ? runtime.build.version : source->build.id());
+    if (!seen_.insert(identity).second || !can_start(spec, runtime, *source)) return;
+
+    Candidate rival{runtime.build.id(), runtime.info().path.string(), {std::string(spec.name)}};
+    if (&spec == &kTensorRt) rival.providers.emplace_back(kCuda.name);
+    found_.rivals.push_back(rival);
+    if (&spec != &kOpenVino || !has_gpu(hardware_, Vendor::intel)) return;
+    for (const char* device : {"GPU", "NPU"}) {
+      found_.rivals.push_back(with_option(rival, {"device_type", device}));
+    }
+  }
+
+ private:
+  bool can_start(const ProviderSpec& spec, const Installed& runtime, const ProviderSource& source) {
+    if (&spec == &kCpu) return true;
+    const ProviderReport report = diagnose(
+        hardware_, spec,
+        {.runtime = runtime.build.id(),
+         .source = source.build,
+         .dependencies = find_dependencies(needs_of(spec, source), library_folders(context_))});
+    // The status is `failed` when nothing is in the way, because no attempt was made.
+    if (report.status == ProviderStatus::failed) return true;
+    found_.notes.push_back(
+        fmt::format("`{}` of {} was not raced: {}.", spec.name, source.build.id(), report.reason));
+    return false;
+  }
+
+  const Context& context_;
+  const Hardware& hardware_;
+  Environment& found_;
+  std::set<std::string> seen_;
+};
+
+void recommend(const Context& context, const Hardware& hardware, const Model& model,
+               Environment& found) {
+  const std::vector<Installed> installed = list_usable(context);
+  const auto lacks = [&](std::string_view flavour) {
+    return std::ranges::none_of(
+        installed, [&](const Installed& each) { return each.build.flavour == flavour; });
+  };
+  for (const RuntimeBuild& build :
+       choose_runtime(hardware, offers_for(context, hardware.machine.platform)).builds) {
+    if (build.flavour == kDefaultFlavour || !lacks(build.flavour)) continue;
+    found.worth_installing = build.id();
+    found.notes.push_back(fmt::format(
+        "{} could use this machine's accelerator: run `ortune doctor --fix`, then tune again.",
+        build.id()));
+    return;
+  }
+  const bool suits = contains(hardware.machine.cpu, "Intel") ||
+                     contains(hardware.machine.cpu, "Xeon") ||
+                     model.info().operators.contains("Conv");
+  if (!suits || !lacks("openvino") || runtime_to_install(hardware, kOpenVino).empty()) return;
+  found.worth_installing = "openvino";
+  found.notes.emplace_back(
+      "OpenVINO can be faster on Intel CPUs and on convolutions: run `ortune runtime install "
+      "openvino`, then tune again.");
+}
+
+}  // namespace
+
+Environment find_environment(const Context& context, const Model& model,
+                             const TuneOptions& options) {
+  const Runtime reference = Runtime::open(context, options.runtime);
+  const Providers named = parse_providers(options.providers);
+  Environment found{.machine = probe_machine(), .memory = usable_memory()};
+  warn_of_known_issues(context, model, named, reference.version(), found.machine);
+  // Left to count its own threads in a confined process, ONNX Runtime would pin them to cores that
+  // the candidates may not use.
+  const Overrides& fixed = options.overrides;
+  found.reference = {
+      .runtime = reference.id(),
+      .library = reference.path().string(),
+      .settings = {.threads = fixed.threads.value_or(is_confined() ? found.machine.cores : 0),
+                   .optimization = fixed.optimization.value_or(Optimization::all),
+                   .assume_independent_rows = fixed.assume_independent_rows.value_or(false)}};
+
+  if (!is_auto(options.providers)) {
+    const Runtime runtime = open_runtime(context, options.runtime, named);
+    if (texts_of(named) != found.reference.providers) {
+      found.rivals.push_back({runtime.id(), runtime.path().string(), texts_of(named)});
+    }
+    return found;
+  }
+
+  const Hardware hardware = Hardware::probe(context);
+  const std::vector<Installed> runtimes =
+      runtimes_to_race(context, reference, !options.runtime.empty());
+  RivalFinder finder(context, hardware, found);
+  finder.add(kCpu, runtimes[0]);
+  found.rivals.clear();  // That was the reference, which now counts as seen.
+  for (const ProviderSpec* spec : all_providers()) {
+    if (spec == &kCpu || spec == &kPlugin) continue;
+    for (const Installed& runtime : runtimes) finder.add(*spec, runtime);
+  }
+  for (const Installed& each : list_usable(context)) {
+    if (each.build.kind() != RuntimeKind::plugin || find_flavour(each.build.flavour) != nullptr) {
+      continue;
+    }
+    const ProviderChoice plugin = ProviderChoice::parse("plugin:library=" + each.build.id());
+    found.rivals.push_back({reference.id(), reference.path().string(), {plugin.text()}});
+  }
+  for (const Installed& runtime : runtimes) finder.add(kCpu, runtime);
+  if (options.runtime.empty()) recommend(context, hardware, model, found);
+  return found;
+}
+
+Candidate with_option(Candidate candidate, const OptionChange& change) {
+  ProviderChoice provider = candidate.provider();
+  provider.set(change.key, change.value);
+  candidate.providers[0] = provider.text();
+  return candidate;
+}
+
+std::vector<OptionChange> option_changes(const Candidate& candidate, bool lossy) {
+  const ProviderChoice provider = candidate.provider();
+  const int release =
+      version_numbers(candidate.runtime.substr(candidate.runtime.find('@') + 1)).at(1);
+  std::vector<OptionChange> changes;
+  for (const OptionSpec& option : provider.spec->options) {
+    // Another device is a rival of its own.
+    if (option.tuning.empty() || option.role == Role::device_kind || option.since > release ||
+        (option.lossy && !lossy)) {
+      continue;
+    }
+    if (provider.options.contains(std::string(option.key))) continue;
+    for (const std::string& value : split(option.tuning, '|')) {
+      changes.push_back({std::string(option.key), value});
+    }
+  }
+  return changes;
+}
+
+}  // namespace ortune

@@ -1,0 +1,30 @@
+#include <algorithm>
+
+#include "base/clock.h"
+#include "measure/child_runner.h"
+#include "models/bundle_format.h"
+#include "tune/tuning.h"
+#include "workflows/by_name.h"
+
+namespace ortune {
+
+TuneReport tune(const Context& ambient, const Model& model, const Work& work,
+                const TuneOptions& options) {
+  const Context context = context_for(ambient, model);
+  const Stopwatch reading;
+  const TuningInputs inputs = prepare_inputs(context, model, work, options);
+  // Decoding pictures or audio counts against the budget, but must not use all of it up.
+  double seconds = options.budget.count();
+  if (work.inputs.images || work.inputs.clips) seconds -= std::min(reading.seconds(), seconds / 2);
+
+  const Environment environment = find_environment(context, inputs.timed.task->model(), options);
+  const auto runner = child_runner(context);
+  return run_tuning(
+      {*runner, context, options, environment, inputs, {*runner, seconds, context, "tuning"}});
+}
+
+TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {
+  return tune(context, model, work_of(options), options);
+}
+
+}  // namespace ortune
