@@ -13,7 +13,6 @@ ortune_layer(models USES store graph)
 ortune_layer(runtimes USES store hardware)
 ortune_layer(ort USES base)
 ortune_layer(providers USES hardware)
-set_target_properties(ortune_providers PROPERTIES UNITY_BUILD OFF)  # Its files are alike by design.
 ortune_layer(kernels USES ort hardware)
 ortune_add_simd(ortune_kernels)
 ortune_layer(schema USES base)

@@ -49,7 +49,6 @@ const ProviderSpec kCann{
     .remedy = "install Huawei's CANN toolkit, and source its `set_env.sh`",
     .rewrites = "fp16",
     .compiles = true,
-
     .options = kCannOptions,
 };
 

@@ -24,7 +24,7 @@ bool starts_with_key(std::string_view text) {
   return end != 0 && end != std::string_view::npos && text[end] == '=';
 }
 
-/// Values hold commas too, as in `AUTO:GPU,CPU`, so only one that a key follows ends an option.
+/// A value may hold commas, as in `AUTO:GPU,CPU`. So a comma ends an option only before `KEY=`.
 std::vector<std::string_view> split_options(std::string_view text) {
   std::vector<std::string_view> parts;
   std::size_t start = 0;
@@ -37,7 +37,7 @@ std::vector<std::string_view> split_options(std::string_view text) {
   return parts;
 }
 
-/// Such as `AUTO:GPU.1,CPU`.
+/// Validates a device list such as `AUTO:GPU.1,CPU`, and gives each word its canonical case.
 std::optional<std::string> canonical_words(std::string_view choices, std::string_view value) {
   const std::vector<std::string> known = split(choices, '|');
   std::string text;
@@ -118,7 +118,7 @@ void ProviderChoice::set(std::string_view key, std::string_view value) {
                  fmt::format("`{}` of the provider `{}` is not valid", key, spec->name),
                  std::move(cause), std::move(hint));
   };
-  // A choice is stored and passed on as text(), where either would blur the ends of options.
+  // A choice is stored and passed on as text(), so reject what parse() would split differently.
   if (key.find_first_not_of(kKeyLetters) != std::string_view::npos ||
       split_options(value).size() > 1) {
     throw invalid(fmt::format("`{}={}` cannot be told from the options around it", key, value),

@@ -11,23 +11,24 @@
 namespace ortune {
 
 inline constexpr std::string_view kAuto = "auto";
-/// The escapes: such a key goes to the provider, or to the session's configuration, unchecked.
+/// A key with one of these prefixes is not checked. `raw.` passes it to the provider, and `config.`
+/// to the session's configuration.
 inline constexpr std::string_view kRawPrefix = "raw.";
 inline constexpr std::string_view kConfigPrefix = "config.";
 
-/// A provider with the options that were set, each checked and in one spelling.
+/// A provider and the options that were set for it. Values are validated and in canonical form.
 struct ProviderChoice {
-  /// `NAME[:KEY=VALUE,...]`. Throws Error (`invalid_argument`).
+  /// Parses `NAME[:KEY=VALUE,...]`. Throws Error (`invalid_argument`).
   static ProviderChoice parse(std::string_view text);
 
-  /// Throws the same.
+  /// Throws Error (`invalid_argument`) for an unknown key or an invalid value.
   void set(std::string_view key, std::string_view value);
-  /// The value that is set, else the default; empty if the provider has no such option.
+  /// The value, or else the default, of the option with this role. Empty if there is none.
   [[nodiscard]] std::string value_of(Role role) const;
   [[nodiscard]] bool has(Role role) const;
   [[nodiscard]] bool is_accelerator() const;
   [[nodiscard]] bool is_lossy() const;
-  /// What parse() reads back. Equal choices have equal texts.
+  /// The form that parse() reads. Equal choices have equal texts.
   [[nodiscard]] std::string text() const;
 
   const ProviderSpec* spec = &kCpu;
@@ -39,14 +40,15 @@ using Providers = std::vector<ProviderChoice>;
 /// Whether a request leaves the choice to ortune.
 bool is_auto(std::span<const std::string> requested);
 
-/// In order; the CPU alone for `auto`. Throws for a list that cannot be followed.
+/// Keeps the order of preference, and gives only the CPU for `auto`. Throws Error if a provider is
+/// named twice, follows `cpu`, or is combined with `auto`.
 Providers parse_providers(std::span<const std::string> requested);
 
 bool is_cpu_only(const Providers& providers);
 
 std::vector<std::string> texts_of(const Providers& providers);
 
-/// For example `0 to 5`, or `true, false`.
+/// The allowed values, for messages: for example `0 to 5` or `true or false`.
 std::string describe(const OptionType& type);
 
 }  // namespace ortune

@@ -8,8 +8,8 @@
 
 namespace ortune {
 
-/// It is always sent, because ONNX Runtime names a missing CUDA library only in the call that takes
-/// options.
+/// This is always sent, because ONNX Runtime reports which CUDA library is missing only from the
+/// call that sets options.
 inline constexpr OptionSpec kDeviceIdOption{
     .key = "device_id",
     .type = integer(0),

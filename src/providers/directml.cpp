@@ -45,7 +45,6 @@ const ProviderSpec kDirectMl{
     .rewrites = "fp16",
     .concurrent = false,
     .memory_pattern = false,
-
     .options = kDirectMlOptions,
 };
 

@@ -26,19 +26,18 @@ extern const ProviderSpec kTensorRtRtx;
 extern const ProviderSpec kWebGpu;
 extern const ProviderSpec kXnnpack;
 
-/// All of them; `plugin`, which stands for any other, is last.
+/// Every provider. The last is `plugin`, which stands for any provider that is not listed.
 std::span<const ProviderSpec* const> all_providers();
 
-/// Also takes ONNX Runtime's own names. Throws Error (`invalid_argument`).
+/// Accepts ortune's name or ONNX Runtime's. Throws Error (`invalid_argument`).
 const ProviderSpec& find_provider(std::string_view name);
 
-/// ortune's name for what ONNX Runtime calls `CUDAExecutionProvider`; an unknown one stays as it
-/// is.
+/// Turns a name such as `CUDAExecutionProvider` into ortune's. An unknown name is kept as it is.
 std::string provider_named(std::string_view ort_name);
 
 bool runs_on(const ProviderSpec& provider, std::string_view platform);
 
-/// The entries of one of a provider's lists.
+/// Splits one of the space-separated lists in ProviderSpec.
 std::vector<std::string> words_of(std::string_view list);
 
 }  // namespace ortune

@@ -46,7 +46,7 @@ constexpr auto kMiGraphXOptions = std::to_array<OptionSpec>({
 
 }  // namespace
 
-// Its options struct changed in the middle in 1.23, so older releases get the plain symbol.
+// The layout of its options struct changed in 1.23, so older releases use Route::symbol.
 const ProviderSpec kMiGraphX{
     .name = "migraphx",
     .title = "MIGraphX",

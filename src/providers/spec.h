@@ -1,6 +1,7 @@
 #pragma once
 
-// A provider is one file of these rows. Validation, help, the manual and the tuner all read them.
+// Each provider has one file that fills in these structs. Validation, help, the manual and the
+// tuner all read them.
 
 #include <array>
 #include <cstdint>
@@ -19,7 +20,7 @@ struct OptionType {
   Kind kind = Kind::text;
   std::int64_t least = 0;
   std::int64_t most = std::numeric_limits<std::int64_t>::max();
-  std::string_view choices;  ///< Separated by `|`. For text, the words that it may be made of.
+  std::string_view choices;  ///< Separated by `|`. For Kind::text, the allowed words.
 };
 
 inline constexpr OptionType kFlag{OptionType::Kind::flag};
@@ -38,14 +39,14 @@ constexpr OptionType one_of(std::string_view choices) {
 /// What an option means to ortune itself.
 enum class Role {
   none,
-  // Filled in unless the user sets them.
+  // ortune supplies these values unless the user sets them.
   cache_folder,
   cache_switch,
   min_shapes,
   opt_shapes,
   max_shapes,
   threads,
-  // Read.
+  // ortune only reads these.
   device_index,
   device_kind,
   graph_capture,
@@ -62,22 +63,22 @@ struct OptionSpec {
   int since = 20;  ///< The first release 1.N that has it.
   /// Sent even when it is not set, because ONNX Runtime's own default is another, or varies.
   bool always = false;
-  bool lossy = false;       ///< Another value than the default may lower precision.
+  bool lossy = false;       ///< A value other than the default may lower precision.
   std::string_view tuning;  ///< The values that `tune` tries, separated by `|`.
   Role role = Role::none;
   std::string_view session_key;  ///< It is sent as this entry of the session's configuration.
-  /// Its part in the one argument of Route::symbol: a number is multiplied by the first, and a
-  /// choice picks one.
+  /// How it is encoded in the single integer argument of Route::symbol. A flag sets `bits[0]`, a
+  /// number is multiplied by `bits[0]`, and the Nth choice sets `bits[N]`.
   std::array<std::uint32_t, 4> bits{};
 };
 
-/// The call that attaches a provider which is compiled into a runtime.
+/// Which call of ONNX Runtime's API adds the provider to a session.
 enum class Route { none, by_name, cuda, tensorrt, cann, dnnl, openvino, symbol, plugin };
 
-/// How a provider wants `true` written. Some take any other spelling for `false`.
+/// How a provider spells `true`. Some silently read any other spelling as `false`.
 enum class Booleans { digits, lower_case, capitalised };
 
-/// Lists are separated by spaces.
+/// The fields that hold lists separate their entries with spaces.
 struct ProviderSpec {
   std::string_view name;
   std::string_view title;
@@ -89,32 +90,34 @@ struct ProviderSpec {
 
   Route route = Route::by_name;
   std::string_view short_name;  ///< For Route::by_name.
-  int route_since = 20;         ///< Before that, Route::symbol is used.
+  int route_since = 20;         ///< Releases before 1.N use Route::symbol instead.
   std::string_view symbol;
   Booleans booleans = Booleans::digits;
 
   std::string_view library;  ///< The end of the name of its provider library.
-  std::string_view driver;   ///< File names, for any system; as in Needs.
+  /// These three name the shared libraries that it needs, on any system. See Needs.
+  std::string_view driver;
   std::string_view on_use;
   std::string_view optional;
-  std::string_view remedy;  ///< For a missing toolkit, and for a failure to start.
+  std::string_view remedy;  ///< The hint when its toolkit is missing or it fails to start.
 
   /// The rewrites whose graphs it runs well, and that `tune` therefore offers it.
   std::string_view rewrites;
-  bool symmetric_int8 = false;  ///< It takes no zero points.
+  bool symmetric_int8 = false;  ///< It needs symmetric quantisation, with zero points of 0.
 
   bool concurrent = true;      ///< Several calls may run on one session at once.
   bool memory_pattern = true;  ///< It works with ONNX Runtime's memory patterns.
-  bool compiles = false;       ///< It turns its nodes into a program, which can take minutes.
-  bool ep_context = false;     ///< That program is cached as an EPContext model.
+  bool compiles = false;       ///< It compiles its nodes at load time, which can take minutes.
+  bool ep_context = false;     ///< The compiled result is cached as an EPContext model.
   bool reads_external_weights = true;
   bool on_cpu = false;           ///< It computes on the CPU, unless an option picks another device.
   bool numbered_graphs = false;  ///< It can keep a captured graph for each shape.
-  std::string_view
-      device_memory;  ///< ONNX Runtime's name for its memory, where graphs are captured.
+  /// ONNX Runtime's name for its device memory. Graph capture keeps inputs and outputs there.
+  std::string_view device_memory;
   /// An environment variable that must be 0 for it to keep float32's precision.
   std::string_view precision_variable;
-  /// The device that it would swap for its own CPU code, unseen, unless CPU fallback is off.
+  /// For this device, the provider silently falls back to its own CPU code unless the session
+  /// disables CPU fallback.
   std::string_view swapped_device;
 
   std::span<const OptionSpec> options;

@@ -38,7 +38,8 @@ std::uint32_t bits_of(const OptionSpec& option, const std::string& value) {
               "leave it out, or pass `--runtime` a newer one");
 }
 
-/// A plugin is handed its device itself.
+/// Whether ortune uses the option itself and does not send it. For a plugin, ortune picks the
+/// device.
 bool is_for_ortune(const OptionSpec& option, Route route) {
   return option.role == Role::plugin_library || option.role == Role::plugin_name ||
          (route == Route::plugin &&
@@ -81,7 +82,7 @@ Wiring wire(const ProviderChoice& choice, int version, bool as_plugin, const Sup
   if (as_plugin) wiring.route = Route::plugin;
   for (const OptionSpec& option : spec.options) {
     const auto set = choice.options.find(std::string(option.key));
-    // A plugin has versions of its own.
+    // A plugin is released separately, so `since` does not apply to it.
     if (option.since > version && !as_plugin) {
       if (set != choice.options.end()) reject_too_new(choice, option.key, option.since, version);
       continue;
@@ -96,7 +97,7 @@ Wiring wire(const ProviderChoice& choice, int version, bool as_plugin, const Sup
       choice.value_of(Role::device_kind).starts_with(spec.swapped_device)) {
     wiring.config["session.disable_cpu_ep_fallback"] = "1";
   }
-  // Without this, ONNX Runtime drops the address.
+  // ONNX Runtime ignores the stream's address unless this flag is set too.
   if (wiring.options.contains("user_compute_stream")) {
     wiring.options["has_user_compute_stream"] = "1";
   }

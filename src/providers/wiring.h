@@ -1,6 +1,6 @@
 #pragma once
 
-// What a choice comes to for one release of ONNX Runtime.
+// Translates a ProviderChoice into the call and options that one release of ONNX Runtime expects.
 
 #include <cstdint>
 #include <map>
@@ -17,11 +17,11 @@ struct Wiring {
   std::uint32_t argument = 0;                 ///< For Route::symbol.
 };
 
-/// The values that ortune has for options with these roles.
+/// The values that ortune supplies for options that the user has not set, by role.
 using Supplied = std::map<Role, std::string>;
 
-/// `version` is N of release 1.N. Throws Error (`unsupported`) for an option that was set and that
-/// this release lacks: it would be refused, or worse, ignored.
+/// `version` is N of release 1.N. Throws Error (`unsupported`) if the release lacks an option that
+/// was set, because ONNX Runtime might silently ignore it.
 Wiring wire(const ProviderChoice& choice, int version, bool as_plugin,
             const Supplied& supplied = {});
 
