@@ -183,22 +183,6 @@ std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& 
   return reports;
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FusionMiss, reason, values)
-
-void to_json(Json& json, const FusionReport& report) {
-  json = {{"rewrite", report.rewrite}, {"module", report.module}, {"pattern", report.pattern},
-          {"matched", report.matched}, {"missed", report.missed}, {"applied", report.applied}};
-}
-
-void from_json(const Json& json, FusionReport& report) {
-  json.at("rewrite").get_to(report.rewrite);
-  json.at("module").get_to(report.module);
-  json.at("pattern").get_to(report.pattern);
-  json.at("matched").get_to(report.matched);
-  json.at("missed").get_to(report.missed);
-  json.at("applied").get_to(report.applied);
-}
-
 Model model_of(const Document& document) { return in_memory(document, {.name = "(memory)"}); }
 
 Model model_of(const Document& document, const Model& like) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "graph/document.h"
@@ -32,10 +31,6 @@ Document document_of(const Context& context, const Runtime& runtime, const Model
 std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& runtime,
                                          const Model& model, std::vector<Rewrite> rewrites,
                                          const Promises& promises = {});
-
-/// For messages from the worker.
-void to_json(nlohmann::json& json, const FusionReport& report);
-void from_json(const nlohmann::json& json, FusionReport& report);
 
 /// A model in memory.
 Model model_of(const Document& document);

@@ -42,9 +42,9 @@ struct Document {
   [[nodiscard]] bool fits_one_file() const;
 
   /// 0 for a domain that is not imported.
-  [[nodiscard]] std::int64_t opset(const std::string& domain = {}) const;
-  /// Imports a domain, unless it is there already.
-  void import(const std::string& domain, std::int64_t version = 1);
+  [[nodiscard]] std::int64_t opset(const std::string& domain = {}) const {
+    return opsets.contains(domain) ? opsets.at(domain) : 0;
+  }
 
   Graph graph;
   std::int64_t ir_version = 8;  ///< At least 4, so a weight that is an input too is only a default.

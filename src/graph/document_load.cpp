@@ -4,7 +4,7 @@
 #include "base/platform/file.h"
 #include "graph/document.h"
 #include "graph/not_a_model.h"
-#include "graph/read_value.h"
+#include "graph/read.h"
 #include "graph/tensor_reader.h"
 
 namespace ortune {
@@ -90,7 +90,8 @@ class Loader {
               .domain = standard_as_empty(proto.domain()),
               .inputs = {proto.input().begin(), proto.input().end()},
               .outputs = {proto.output().begin(), proto.output().end()},
-              .name = proto.name()};
+              .name = proto.name(),
+              .narrow = proto.doc_string() == kNarrowNote};
     for (auto& attribute : *proto.mutable_attribute()) {
       if (attribute.has_g()) {
         node.subgraphs.push_back({attribute.name(), take(*attribute.mutable_g())});

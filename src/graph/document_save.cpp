@@ -102,6 +102,7 @@ class Writer {
     proto.set_op_type(node.op);
     if (!node.domain.empty()) proto.set_domain(node.domain);
     if (!node.name.empty()) proto.set_name(node.name);
+    if (node.narrow) proto.set_doc_string(std::string(kNarrowNote));
     for (const std::string& name : node.inputs) proto.add_input(name);
     for (const std::string& name : node.outputs) proto.add_output(name);
     for (const auto& [name, value] : node.attributes) {

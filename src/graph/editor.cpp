@@ -83,6 +83,12 @@ void edit(Document& document, const std::function<void(Editor&)>& visit) {
   Editor(document, document.graph, nullptr, names).visit_all(visit);
 }
 
+void edit_main(Document& document, const std::function<void(Editor&)>& visit) {
+  edit(document, [&](Editor& editor) {
+    if (editor.outer() == nullptr) visit(editor);
+  });
+}
+
 Editor::Editor(Document& document, Graph& graph, const Editor* outer, Names& names)
     : document_(document), graph_(graph), outer_(outer), names_(names) {
   tidy();
@@ -152,6 +158,13 @@ std::optional<Tensor> Editor::constant(const std::string& value) const {
   return outer_ != nullptr ? outer_->constant(value) : std::nullopt;
 }
 
+std::optional<Tensor> Editor::constant(const std::string& value, DataType type, int rank) const {
+  const auto tensor = constant(value);
+  const bool fits =
+      tensor && tensor->type() == type && (rank < 0 || std::ssize(tensor->shape()) == rank);
+  return fits ? tensor : std::nullopt;
+}
+
 std::string Editor::unique_name(const std::string& hint) {
   std::string name = hint;
   while (name.empty() || !names_.try_emplace(name, 1).second) {
@@ -181,7 +194,7 @@ std::string Editor::add(const std::string& hint, Node node) {
 void Editor::replace(Node& node, Node with) {
   if (with.outputs.empty()) with.outputs = node.outputs;
   if (with.name.empty()) with.name = unique_name(with.output() + "/" + with.op);
-  if (!with.domain.empty()) document_.import(with.domain);
+  if (!with.domain.empty()) document_.opsets.try_emplace(with.domain, 1);
   unlink(node);
   node = std::move(with);
   link(node);

@@ -17,6 +17,8 @@ class Editor;
 /// Calls `visit` for the main graph and then for each subgraph, outer ones first. Afterwards the
 /// nodes are in order, and those that no output needs are gone, as are their weights.
 void edit(Document& document, const std::function<void(Editor&)>& visit);
+/// The same for the main graph alone.
+void edit_main(Document& document, const std::function<void(Editor&)>& visit);
 
 /// Finds and changes the nodes of one scope. A node's operator and attributes may be set directly;
 /// its inputs and outputs only through the editor. Pointers to nodes stay valid, and a removed node
@@ -50,6 +52,9 @@ class Editor {
   [[nodiscard]] bool depends_on(const std::string& value, const std::string& source) const;
   /// An initializer that no input overrides, or a Constant node's value, here or in an outer scope.
   [[nodiscard]] std::optional<Tensor> constant(const std::string& value) const;
+  /// Nothing unless it has this type, and this rank if one is given.
+  [[nodiscard]] std::optional<Tensor> constant(const std::string& value, DataType type,
+                                               int rank = -1) const;
 
   /// `hint`, or that with a number, so that no other value or node of the model has the name.
   std::string unique_name(const std::string& hint);

@@ -1,11 +1,12 @@
-#include "graph/find_traits.h"
+#include <onnx/onnx_pb.h>
 
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/narrow_mark.h"
+#include "graph/graph.h"
 #include "graph/ops/operator.h"
+#include "graph/read.h"
 
 namespace ortune {
 namespace {

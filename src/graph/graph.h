@@ -63,8 +63,12 @@ struct Node {
   Attributes attributes;
   std::vector<Subgraph> subgraphs;
   std::string name;
+  bool narrow = false;  ///< Its int8 weights are known not to saturate; see ops::kMaySaturate.
   std::string rest;
 };
+
+/// The doc string that stores Node::narrow. Exported graphs hold it, so it must not change.
+inline constexpr std::string_view kNarrowNote = "Its weights fit sums of 16 bits.";
 
 /// A value's declaration. Its type and shape are written back only for a plain tensor; a type of
 /// `undefined` leaves both to the runtime.

@@ -50,4 +50,10 @@ Error not_a_model(std::string_view name, std::string_view content) {
                "pass an .onnx file, a folder that has one, or `hf:owner/name`");
 }
 
+Error bad_tensor(std::string_view model, std::string_view tensor, std::string_view problem) {
+  return {ErrorCode::invalid_model, fmt::format("`{}` is not a valid model", model),
+          fmt::format("the tensor `{}` {}", tensor, problem),
+          "export it again, with any external weights beside the graph"};
+}
+
 }  // namespace ortune

@@ -14,4 +14,6 @@ std::optional<Error> failed_download(const std::string& message, std::string_vie
 /// The error for `content` that is no ONNX model, which says what it is instead.
 Error not_a_model(std::string_view name, std::string_view content);
 
+Error bad_tensor(std::string_view model, std::string_view tensor, std::string_view problem);
+
 }  // namespace ortune

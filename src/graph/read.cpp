@@ -9,9 +9,7 @@
 #include "base/elements.h"
 #include "base/files.h"
 #include "base/strings.h"
-#include "graph/find_traits.h"
 #include "graph/not_a_model.h"
-#include "graph/read_value.h"
 #include "graph/skeleton.h"
 
 namespace ortune {
@@ -131,7 +129,8 @@ class Census {
   void add(const onnx::TensorProto& tensor) {
     constexpr std::size_t kMostElements = std::size_t{1} << 40U;
     const auto count = element_count(Shape(tensor.dims().begin(), tensor.dims().end()));
-    if (!count || *count > kMostElements) reject(tensor, "has an impossible shape");
+    if (!count || *count > kMostElements)
+      throw bad_tensor(name_, tensor.name(), "has an impossible shape");
     const auto type = static_cast<DataType>(tensor.data_type());
     summary_.info.weights[type] += static_cast<std::int64_t>(*count);
     note_external(tensor, byte_count(type, *count));
@@ -145,20 +144,15 @@ class Census {
       if (entry.key() == "location") location = entry.value();
       if (entry.key() == "offset") offset = parse_integer<std::int64_t>(entry.value()).value_or(-1);
     }
-    if (offset < 0) reject(tensor, "has an impossible offset");
+    if (offset < 0) throw bad_tensor(name_, tensor.name(), "has an impossible offset");
     if (!is_contained_path(location)) {
-      reject(tensor, fmt::format("is stored at `{}`, {}", location,
-                                 contains(location, "\\") ? "but ONNX separates folders with `/`"
-                                                          : "outside the model's folder"));
+      throw bad_tensor(name_, tensor.name(),
+                       fmt::format("is stored at `{}`, {}", location,
+                                   contains(location, "\\") ? "but ONNX separates folders with `/`"
+                                                            : "outside the model's folder"));
     }
     std::uint64_t& size = summary_.external_sizes[location];
     size = std::max(size, static_cast<std::uint64_t>(offset) + length);
-  }
-
-  [[noreturn]] void reject(const onnx::TensorProto& tensor, std::string_view problem) const {
-    throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a valid model", name_),
-                fmt::format("the tensor `{}` {}", tensor.name(), problem),
-                "export it again, with any external weights beside the graph");
   }
 
   std::string_view name_;

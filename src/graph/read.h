@@ -8,6 +8,11 @@
 #include "graph/traits.h"
 #include "ortune/graph_info.h"
 
+namespace onnx {
+class GraphProto;
+class ValueInfoProto;
+}  // namespace onnx
+
 namespace ortune {
 
 struct GraphSummary {
@@ -19,5 +24,9 @@ struct GraphSummary {
 
 /// Describes a serialised model without reading its weights. `name` is for errors.
 GraphSummary read_graph(std::string_view name, std::string_view content);
+
+ValueInfo read_value(const onnx::ValueInfoProto& proto);
+/// The graph need not hold its weights.
+GraphTraits find_traits(const onnx::GraphProto& graph);
 
 }  // namespace ortune

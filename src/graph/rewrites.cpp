@@ -7,11 +7,10 @@
 #include "base/suggest.h"
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
-#include "graph/precision/dequantize.h"
 #include "graph/precision/fp16.h"
 #include "graph/precision/int8.h"
+#include "graph/precision/linear.h"
 #include "graph/precision/static_int8.h"
-#include "graph/precision/weight_only.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -35,8 +34,8 @@ Reports plain(Document& document, const Json& parameters, const Evaluator& evalu
 
 /// Adapts a pass that takes parameters and looks for no pattern.
 template <auto pass>
-Reports unreported(Document& document, const Json& parameters, const Evaluator& evaluate) {
-  pass(document, parameters, evaluate);
+Reports unreported(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+  pass(document, parameters);
   return {};
 }
 
@@ -55,7 +54,7 @@ Reports fuse(Document& document, const Json& parameters, const Evaluator& evalua
   return reports;
 }
 
-void fix_dims(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+void fix_dims(Document& document, const Json& parameters) {
   const Json& given = parameters.at("dims");
   const auto is_size = [](const Json& size) { return size.is_number_integer() && size > 0; };
   if (!given.is_object() || !std::ranges::all_of(given, is_size)) {
@@ -77,11 +76,15 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
     {.name = "fix_dims", .calibrated = true, .run = unreported<fix_dims>},
-    {.name = "int8", .lossy = true, .run = unreported<int8>},
-    {.name = "weight_only", .lossy = true, .run = unreported<weight_only>},
-    {.name = "dequantize", .lossy = true, .run = unreported<dequantize>},
-    {.name = "static_int8", .lossy = true, .calibrated = true, .run = unreported<static_int8>},
-    {.name = "fp16", .lossy = true, .run = unreported<fp16>},
+    {.name = "int8", .lossy = true, .run = unreported<int8>, .calibrate = calibrate_int8},
+    {.name = "weight_only", .lossy = true, .run = plain<weight_only>},
+    {.name = "dequantize", .lossy = true, .run = plain<dequantize>},
+    {.name = "static_int8",
+     .lossy = true,
+     .calibrated = true,
+     .run = unreported<static_int8>,
+     .calibrate = calibrate_static_int8},
+    {.name = "fp16", .lossy = true, .run = unreported<fp16>, .calibrate = calibrate_fp16},
     {.name = kKernelsRewrite, .run = use_kernels},
 });
 

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "graph/document.h"
+#include "graph/precision/calibration.h"
 #include "ortune/fusion.h"
 #include "ortune/recipe.h"
 
@@ -26,6 +27,7 @@ struct RewriteSpec {
   /// `parameters` is an object. For a wrong one it throws Json::exception, as reject_json() does.
   std::vector<FusionReport> (*run)(Document& document, const Json& parameters,
                                    const Evaluator& evaluate) = nullptr;
+  Calibrator calibrate = nullptr;  ///< Null for a rewrite that learns nothing from inputs.
 };
 
 std::span<const RewriteSpec> rewrite_specs();

@@ -1,13 +1,11 @@
 #include "graph/tensor_reader.h"
 
-#include <fmt/format.h>
-
 #include <cstring>
 
 #include "base/elements.h"
 #include "base/files.h"
 #include "base/strings.h"
-#include "ortune/error.h"
+#include "graph/not_a_model.h"
 
 namespace ortune {
 namespace {
@@ -53,22 +51,18 @@ bool is_external(const onnx::TensorProto& proto) {
 
 }  // namespace
 
-void TensorReader::reject(const onnx::TensorProto& proto, std::string_view problem) const {
-  throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a valid model", model_),
-              fmt::format("the tensor `{}` {}", proto.name(), problem),
-              "export it again, with any external weights beside the graph");
-}
-
 TensorReader::File TensorReader::external(const onnx::TensorProto& proto) {
   std::map<std::string, std::string> fields{{"offset", "0"}};
   for (const auto& entry : proto.external_data()) fields[entry.key()] = entry.value();
   const std::string& location = fields["location"];
-  if (!is_contained_path(location)) reject(proto, "is stored outside the model's folder");
+  if (!is_contained_path(location))
+    throw bad_tensor(model_, proto.name(), "is stored outside the model's folder");
   if (!files_.contains(location)) files_[location] = open_(location);
   const File& file = files_[location];
 
   const auto offset = parse_integer<std::size_t>(fields["offset"]);
-  if (!offset || *offset > file.content.size()) reject(proto, "has an impossible offset");
+  if (!offset || *offset > file.content.size())
+    throw bad_tensor(model_, proto.name(), "has an impossible offset");
   const std::size_t size =
       bit_width(type_of(proto)) > 0
           ? byte_count(type_of(proto), element_count(shape_of(proto)).value_or(0))
@@ -81,9 +75,10 @@ TensorReader::File TensorReader::external(const onnx::TensorProto& proto) {
 
 Tensor TensorReader::elements_of(onnx::TensorProto& proto) {
   const auto count = element_count(shape_of(proto));
-  if (!count) reject(proto, "has an impossible shape");
+  if (!count) throw bad_tensor(model_, proto.name(), "has an impossible shape");
   if (type_of(proto) == DataType::string) {
-    if (std::cmp_not_equal(*count, proto.string_data_size())) reject(proto, "is cut short");
+    if (std::cmp_not_equal(*count, proto.string_data_size()))
+      throw bad_tensor(model_, proto.name(), "is cut short");
     return Tensor::from_strings({proto.string_data().begin(), proto.string_data().end()},
                                 shape_of(proto));
   }
@@ -92,7 +87,7 @@ Tensor TensorReader::elements_of(onnx::TensorProto& proto) {
                          : owning(proto.has_raw_data() ? std::move(*proto.mutable_raw_data())
                                                        : typed_bytes(proto));
   if (bytes.content.size() != byte_count(type_of(proto), *count)) {
-    reject(proto, "does not have the size of its shape");
+    throw bad_tensor(model_, proto.name(), "does not have the size of its shape");
   }
   return Tensor::view(type_of(proto), shape_of(proto), bytes_of(bytes.content), bytes.owner);
 }

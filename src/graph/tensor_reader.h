@@ -39,7 +39,6 @@ class TensorReader {
  private:
   File external(const onnx::TensorProto& proto);
   Tensor elements_of(onnx::TensorProto& proto);
-  [[noreturn]] void reject(const onnx::TensorProto& proto, std::string_view problem) const;
 
   std::string model_;
   Open open_;

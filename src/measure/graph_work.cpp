@@ -12,8 +12,8 @@
 #include "engine/recipe_check.h"
 #include "engine/rewritten.h"
 #include "graph/observe.h"
-#include "graph/precision/calibrators.h"
 #include "graph/precision/int8.h"
+#include "graph/rewrites.h"
 #include "hardware/int8.h"
 #include "hardware/machine.h"
 #include "plan/recipe.h"
@@ -108,7 +108,12 @@ Calibrated calibrate_here(const Context& context, const GraphRun& run) {
 
   const ProviderChoice provider = run.candidate.provider();
   const bool narrow = !provider.is_accelerator() && saturates_int8(probe_machine());
-  const Calibration result = calibrator_of(run.candidate.rewrites.back().name)(
+  const RewriteSpec& rewrite = find_rewrite(run.candidate.rewrites.back().name);
+  if (rewrite.calibrate == nullptr) {
+    throw Error(ErrorCode::internal, "a rewrite cannot be calibrated",
+                "`" + std::string(rewrite.name) + "` has no calibrator", "please report this");
+  }
+  const Calibration result = rewrite.calibrate(
       before_last_rewrite(context, runtime, run), observe,
       {.weight_bits = narrow ? 7 : 8, .symmetric = provider.spec->symmetric_int8});
   return {result.parameters.dump(), result.errors};

@@ -8,8 +8,6 @@
 #include "base/files.h"
 #include "base/named.h"
 #include "base/strings.h"
-#include "graph/precision/fp16.h"
-#include "graph/precision/static_int8.h"
 #include "graph/rewrites.h"
 #include "ortune/io.h"
 #include "ortune/session.h"
@@ -47,7 +45,7 @@ void run(const std::vector<std::string>& words) {
     document.save(words.at(4));
     return;
   }
-  const Calibrator calibrate = words[1] == "fp16" ? calibrate_fp16 : calibrate_static_int8;
+  const Calibrator calibrate = find_rewrite(words[1]).calibrate;
   const Tensors arrays = read_arrays(words.at(3));
   const Calibration result =
       calibrate(document, observer_of(arrays),

@@ -33,21 +33,6 @@ bool is_idle_context(const Matcher& match, const std::string& value, const std::
          sum->integer("keepdims", 1) == 1 && list_of(match.facts, *sum, "axes") == Ints{1};
 }
 
-/// The Where that replaces the NaN of a fully masked row with that value, if there is one.
-Node* nan_filter(const Matcher& match, const Node& attention) {
-  const std::string& context = attention.output();
-  const std::vector<Node*> users = match.editor.consumers(context);
-  if (users.size() != 2 || match.editor.is_output(context)) return nullptr;
-  Node* where = users[users[0]->is("Where") ? 0 : 1];
-  const Node* test = match.editor.producer(where->input(), "IsNaN");
-  return where->is("Where") && test != nullptr && test->input() == context &&
-                 match.editor.sole_consumer(test->output()) == where &&
-                 is_idle_context(match, where->input(1), attention.input("value")) &&
-                 where->input(2) == context
-             ? where
-             : nullptr;
-}
-
 }  // namespace
 
 MatchResult take_attention(Matcher& match, Node& node) {
@@ -75,8 +60,10 @@ MatchResult take_attention(Matcher& match, Node& node) {
   const Columns values = columns_of(match, node.input("value"));
   float scale = node.real("scale", 0);
   if (scale == 0) scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(width));
-  Node* filter = nan_filter(match, node);
-  Node& last = filter == nullptr ? node : *filter;
+  Node* filter = match.nan_replacement(node.output());
+  const bool zero_nan =
+      filter != nullptr && is_idle_context(match, filter->input("if_true"), node.input("value"));
+  Node& last = zero_nan ? *filter : node;
   const Operands inputs{{"query", queries.value},
                         {"key", keys.value},
                         {"value", values.value},
@@ -88,7 +75,7 @@ MatchResult take_attention(Matcher& match, Node& node) {
                                    .query_start = queries.start,
                                    .key_start = keys.start,
                                    .value_start = values.start,
-                                   .zero_nan = filter == nullptr ? 0 : 1,
+                                   .zero_nan = zero_nan ? 1 : 0,
                                    .scale = scale}));
   return MatchResult::hit();
 }

@@ -55,11 +55,8 @@ struct Epilogue {
 Epilogue epilogue_of(const Matcher& match, Node& product, std::size_t columns) {
   Epilogue found{&product, std::vector<float>(round_up(columns, kColumnStep))};
   const auto add_bias = [&](const std::string& name) {
-    const auto bias = match.editor.constant(name);
-    if (!bias || bias->type() != DataType::float32 || bias->shape().size() != 1 ||
-        bias->size() != columns) {
-      return false;
-    }
+    const auto bias = match.editor.constant(name, DataType::float32, 1);
+    if (!bias || bias->size() != columns) return false;
     std::ranges::transform(bias->data<float>(), found.bias, found.bias.begin(), std::plus{});
     return true;
   };

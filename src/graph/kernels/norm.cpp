@@ -30,8 +30,8 @@ MatchResult take_norm(Matcher& match, Node& node) {
   Editor& editor = match.editor;
   const Fact& input = match.facts[node.input()];
   const auto is_vector = [&](const std::string& name) {
-    const auto vector = editor.constant(name);
-    return vector && vector->type() == DataType::float32 && vector->shape() == Shape{input.width()};
+    const auto vector = editor.constant(name, DataType::float32);
+    return vector && vector->shape() == Shape{input.width()};
   };
   std::string shift = node.input("shift");
   if (node.outputs.size() != 1 || input.type != DataType::float32 || input.width() == 0 ||

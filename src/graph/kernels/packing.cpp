@@ -20,10 +20,7 @@ class Packer {
         report_(report),
         editor_(match.editor),
         grid_(std::move(grid)),
-        mask_(editor_.add(mask + "/int32",
-                          {.op = "Cast",
-                           .inputs = {mask},
-                           .attributes = {{"to", static_cast<std::int64_t>(DataType::int32)}}})) {}
+        mask_(editor_.add(mask + "/int32", cast_node(mask, DataType::int32))) {}
 
   /// Where only each text's first token is read, as by a classifier's head, the nodes after the
   /// last attention need compute only that token. Returns the nodes that now do.

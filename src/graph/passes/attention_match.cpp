@@ -209,19 +209,6 @@ class ScoreTracer {
   Size columns_;
 };
 
-/// The node that gives `where(isnan(value), 0, value)`, if that is the value's only use.
-const Node* nan_guard(const Matcher& match, const std::string& value) {
-  const std::vector<Node*> users = match.editor.consumers(value);
-  if (users.size() != 2 || match.editor.is_output(value)) return nullptr;
-  const Node* where = users[users[0]->is("Where") ? 0 : 1];
-  const Node* test = users[users[0]->is("Where") ? 1 : 0];
-  const bool guards = where->is("Where") && test->is("IsNaN") &&
-                      match.editor.sole_consumer(test->output()) == where &&
-                      match.number(where->input(1)) == 0 && where->input(2) == value &&
-                      match.facts[where->output()].shape == match.facts[value].shape;
-  return guards ? where : nullptr;
-}
-
 /// Moves `value` on past any Reshape, and returns the node that then reads it.
 Node* past_reshapes(const Matcher& match, std::string& value) {
   Node* node = match.reader(value);
@@ -290,7 +277,9 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax, st
   }
 
   std::string weights = softmax.output();
-  if (const Node* guard = nan_guard(match, weights)) {
+  if (const Node* guard = match.nan_replacement(weights);
+      guard != nullptr && match.number(guard->input("if_true")) == 0 &&
+      match.facts[guard->output()].shape == match.facts[weights].shape) {
     found.zeroes_nan = true;
     weights = guard->output();
   }

@@ -75,14 +75,12 @@ MatchResult fuse_lookups_at(Matcher& match, Node& norm) {
     all = make.add("Expand", {all, make.add("Shape", {each->input(1)})});
   // Unlike Gather and Add, the fused operator neither counts from the end nor broadcasts.
   const auto indices_of = [&](const Node& lookup) {
-    const auto cast = [&](const std::string& value, DataType type) {
-      return make.add("Cast", {value}, {{"to", static_cast<std::int64_t>(type)}});
-    };
-    const std::string given = cast(lookup.input(1), DataType::int64);
+    const std::string given = make.add(cast_node(lookup.input(1), DataType::int64));
     const std::string count = make.add("Gather", {make.add("Shape", {lookup.input(0)}), number(0)});
     const std::string counted = make.add(
         "Where", {make.add("Less", {given, number(0)}), make.add("Add", {given, count}), given});
-    return cast(make.add("Expand", {counted, make.add("Shape", {all})}), DataType::int32);
+    return make.add(
+        cast_node(make.add("Expand", {counted, make.add("Shape", {all})}), DataType::int32));
   };
   const std::string sum = norm.input();
   editor.replace(norm,

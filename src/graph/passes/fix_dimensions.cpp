@@ -50,9 +50,7 @@ void fix_dimensions(Document& document, const std::map<std::string, std::int64_t
   for (Dimension* each : named_dimensions(graph.inputs)) {
     if (sizes.contains(each->name)) *each = {.size = sizes.at(each->name)};
   }
-  edit(document, [](const Editor& editor) {
-    if (editor.outer() == nullptr) fix_outputs(editor);
-  });
+  edit_main(document, fix_outputs);
 }
 
 }  // namespace ortune

@@ -10,16 +10,10 @@ bool is_binary(const Node* node, std::string_view op) {
   return node != nullptr && node->is(op) && node->inputs.size() == 2 && node->attributes.empty();
 }
 
-std::optional<Tensor> floats(const Editor& editor, const std::string& value) {
-  auto tensor = editor.constant(value);
-  return tensor && tensor->type() == DataType::float32 && tensor->size() > 0 ? tensor
-                                                                             : std::nullopt;
-}
-
 }  // namespace
 
 std::optional<double> Matcher::number(const std::string& value) const {
-  const auto tensor = floats(editor, value);
+  const auto tensor = editor.constant(value, DataType::float32);
   if (!tensor || tensor->size() != 1) return std::nullopt;
   return tensor->data<float>()[0];
 }
@@ -48,8 +42,8 @@ std::optional<Matcher::Biased> Matcher::with_vector(const Node* node, std::strin
   if (!is_binary(node, op)) return std::nullopt;
   for (std::size_t i = 0; i < 2; ++i) {
     const std::string& value = node->inputs[i];
-    const auto vector = floats(editor, node->inputs[1 - i]);
-    if (vector && vector->shape() == Shape{facts[value].width()}) {
+    const auto vector = editor.constant(node->inputs[1 - i], DataType::float32);
+    if (vector && vector->size() > 0 && vector->shape() == Shape{facts[value].width()}) {
       return Biased{value, node->inputs[1 - i], *vector};
     }
   }
@@ -57,8 +51,18 @@ std::optional<Matcher::Biased> Matcher::with_vector(const Node* node, std::strin
 }
 
 std::optional<Tensor> Matcher::weights(const Node* node) const {
-  auto matrix = is_binary(node, "MatMul") ? floats(editor, node->input(1)) : std::nullopt;
-  return matrix && matrix->shape().size() == 2 ? matrix : std::nullopt;
+  if (!is_binary(node, "MatMul")) return std::nullopt;
+  const auto matrix = editor.constant(node->input("weights"), DataType::float32, 2);
+  return matrix && matrix->size() > 0 ? matrix : std::nullopt;
+}
+
+Node* Matcher::nan_replacement(const std::string& value) const {
+  const std::vector<Node*> users = editor.consumers(value);
+  if (users.size() != 2 || editor.is_output(value)) return nullptr;
+  const Node* test = users[users[0]->is("IsNaN") ? 0 : 1];
+  Node* where = test->is("IsNaN") ? editor.sole_consumer(test->output()) : nullptr;
+  return where != nullptr && where->is("Where") && where->input("if_false") == value ? where
+                                                                                     : nullptr;
 }
 
 Node* Matcher::reader(const std::string& value) const {
@@ -119,6 +123,10 @@ std::string NodeBuilder::along(const std::string& op, const std::string& input,
 
 std::string NodeBuilder::constant(Tensor tensor) const {
   return editor.add_constant(prefix + "/constant", std::move(tensor));
+}
+
+Node cast_node(const std::string& value, DataType type) {
+  return {.op = "Cast", .inputs = {value}, .attributes = {{"to", static_cast<std::int64_t>(type)}}};
 }
 
 const std::string& other_input(const Node& node, const std::string& known) {

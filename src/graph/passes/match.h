@@ -36,6 +36,8 @@ struct Matcher {
   /// The constant matrix that a MatMul multiplies by.
   [[nodiscard]] std::optional<Tensor> weights(const Node* node) const;
 
+  /// The node that gives `where(isnan(value), x, value)`, if that is the only use of `value`.
+  [[nodiscard]] Node* nan_replacement(const std::string& value) const;
   /// The one node that uses the value, apart from those that only take its shape.
   [[nodiscard]] Node* reader(const std::string& value) const;
   [[nodiscard]] bool is_last_axis(std::int64_t axis, const std::string& value) const;
@@ -81,6 +83,8 @@ struct NodeBuilder {
   Editor& editor;
   std::string prefix;  ///< Of the new names.
 };
+
+Node cast_node(const std::string& value, DataType type);
 
 /// The input of a node with two that is not `known`.
 const std::string& other_input(const Node& node, const std::string& known);

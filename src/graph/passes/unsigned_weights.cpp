@@ -2,7 +2,6 @@
 #include <cstdlib>
 #include <map>
 
-#include "graph/narrow_mark.h"
 #include "graph/ops/operator.h"
 #include "graph/passes/match.h"
 #include "graph/passes/passes.h"
@@ -21,7 +20,7 @@ class Shifter {
   void shift_at(Node& node) {
     if (node.op == "DequantizeLinear" && rounds_values_) shift_pair(node);
     const ops::Operator& op = ops::named(node.op);
-    if (!op.is(ops::kMaySaturate) || has_narrow_mark(node.rest)) return;
+    if (!op.is(ops::kMaySaturate) || node.narrow) return;
     // Signed activations have kernels of their own, which take no unsigned weights.
     for (const std::size_t input :
          {op.input("input"), op.find_input("input_zero_point").value_or(0)}) {
@@ -65,14 +64,14 @@ class Shifter {
   }
 
   [[nodiscard]] bool is_signed(const std::string& value) const {
-    return editor_.constant(value).value_or(Tensor()).type() == DataType::int8;
+    return editor_.constant(value, DataType::int8).has_value();
   }
   [[nodiscard]] bool is_zero_point(const std::string& value) const {
     return value.empty() || is_signed(value);
   }
   /// Whether a 16-bit sum of two products can saturate. Up to 2 x 255 x 64 fits.
   [[nodiscard]] bool is_wide(const std::string& value) const {
-    const auto weights = is_signed(value) ? editor_.constant(value) : std::nullopt;
+    const auto weights = editor_.constant(value, DataType::int8);
     return weights && std::ranges::any_of(weights->data<std::int8_t>(),
                                           [](std::int8_t each) { return std::abs(each) > 64; });
   }

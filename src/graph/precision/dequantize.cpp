@@ -1,8 +1,7 @@
-#include "graph/precision/dequantize.h"
-
 #include <algorithm>
 
 #include "graph/passes/match.h"
+#include "graph/precision/linear.h"
 
 namespace ortune {
 namespace {
@@ -11,12 +10,9 @@ namespace {
 std::optional<Tensor> float_weights(const Editor& editor, const std::string& values_name,
                                     const std::string& scales_name, const std::string& zeros_name) {
   const auto values = editor.constant(values_name);
-  const auto scales = editor.constant(scales_name);
+  const auto scales = editor.constant(scales_name, DataType::float32);
   const auto zeros = zeros_name.empty() ? scalar_of(0.0F) : editor.constant(zeros_name);
-  if (!values || !scales || !zeros || values->shape().size() != 2 ||
-      scales->type() != DataType::float32) {
-    return std::nullopt;
-  }
+  if (!values || !scales || !zeros || values->shape().size() != 2) return std::nullopt;
   const auto fits = [&](const Tensor& each) {
     return each.size() == 1 || each.shape() == Shape{values->shape()[1]};
   };
@@ -67,7 +63,7 @@ void undo_fused_product(Editor& editor, Node& fused) {
 
 }  // namespace
 
-void dequantize(Document& document, const Json& /*parameters*/, const Evaluator& /*evaluate*/) {
+void dequantize(Document& document) {
   edit(document, [](Editor& editor) {
     for (Node* node : editor.nodes()) {
       if (node->is("MatMulInteger")) undo_integer_product(editor, *node);

@@ -7,6 +7,7 @@
 
 #include "base/half.h"
 #include "graph/ops/operator.h"
+#include "graph/passes/match.h"
 #include "graph/precision/float_nodes.h"
 
 namespace ortune {
@@ -42,7 +43,6 @@ struct Magnitude {
 /// Whether no element overflows, and they do not all vanish, as the epsilon of a divisor would.
 bool fits(const Tensor& constant) {
   constexpr float kLeast = 0x1p-18F;  // Below it, float16 keeps under six bits.
-  if (constant.type() != DataType::float32) return false;
   Magnitude size;
   size.add(constant.data<float>());
   return size.largest <= kLargestHalf && (size.largest == 0 || size.largest >= kLeast);
@@ -67,8 +67,8 @@ void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Names& hu
     }
     for (const std::string& name : node->inputs) {
       is_huge |= huge.contains(name);
-      const std::optional<Tensor> constant = editor.constant(name);
-      if (!constant || constant->type() != DataType::float32 || fits(*constant)) continue;
+      const std::optional<Tensor> constant = editor.constant(name, DataType::float32);
+      if (!constant || fits(*constant)) continue;
       dropped.insert(node);
       is_huge |= std::ranges::any_of(constant->data<float>(),
                                      [](float value) { return std::abs(value) > kLargestHalf; });
@@ -98,7 +98,7 @@ class Converter {
     }
     editor_.replace(*use.node, std::move(changed));
     for (const std::size_t index : use.outputs) {
-      Node back = cast(twins_[names[index]], DataType::float32);
+      Node back = cast_node(twins_[names[index]], DataType::float32);
       back.outputs = {names[index]};
       editor_.add(std::move(back));
     }
@@ -113,11 +113,6 @@ class Converter {
   }
 
  private:
-  static Node cast(const std::string& value, DataType type) {
-    return {
-        .op = "Cast", .inputs = {value}, .attributes = {{"to", static_cast<std::int64_t>(type)}}};
-  }
-
   /// A node that only moves data is converted only if that data is float16 already, or a table.
   [[nodiscard]] bool gains(const FloatNode& use) const {
     return std::ranges::any_of(use.inputs, [&](std::size_t index) {
@@ -131,7 +126,7 @@ class Converter {
     if (!twin.empty()) return twin;
     const std::optional<Tensor> constant = editor_.constant(value);
     twin = constant ? editor_.add_constant(value + "/fp16", halved(*constant))
-                    : editor_.add(value + "/fp16", cast(value, DataType::float16));
+                    : editor_.add(value + "/fp16", cast_node(value, DataType::float16));
     return twin;
   }
 
@@ -150,7 +145,7 @@ std::vector<std::string> values_of(const Editor& editor, const FloatNode& use) {
 
 }  // namespace
 
-void fp16(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+void fp16(Document& document, const Json& parameters) {
   const Json& layers = member(parameters, "layers");
   if (!layers.is_null() && !layers.is_object()) reject_json("`layers` is not an object");
   Names huge;
@@ -172,8 +167,7 @@ Calibration calibrate_fp16(const Document& document, const Observe& observe,
   std::set<std::string> moves;
   std::map<std::string, Magnitude> sizes;
   Document copy = document;
-  edit(copy, [&](Editor& editor) {
-    if (editor.outer() != nullptr) return;
+  edit_main(copy, [&](Editor& editor) {
     Names huge;
     std::vector<FloatNode> nodes = find_float_nodes(editor);
     drop_misfits(editor, nodes, huge);

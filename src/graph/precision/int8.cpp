@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 
-#include "graph/narrow_mark.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
 
@@ -31,7 +30,7 @@ class Product : NodeBuilder {
                 .domain = kMicrosoft,
                 .inputs = {quantised(input, scales, zero), constant(weights.values), scales,
                            constant(tensor_of(weights.scales)), zero},
-                .rest = numbers_.narrow ? narrow_mark() : ""});
+                .narrow = numbers_.narrow});
   }
 
  private:
@@ -92,7 +91,7 @@ void for_each_layer(Document& document, const Json& parameters,
 
 }  // namespace
 
-void int8(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+void int8(Document& document, const Json& parameters) {
   for_each_layer(document, parameters,
                  [](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
                    // With no bias to take it, the correction would cost a pass over the output.
@@ -103,13 +102,9 @@ void int8(Document& document, const Json& parameters, const Evaluator& /*evaluat
 
 std::optional<Int8Product> match_int8(const Matcher& match, const Node& node) {
   const Editor& editor = match.editor;
-  const auto constant = [&](std::string_view operand, DataType type, std::size_t rank) {
-    const auto value = editor.constant(node.input(operand));
-    return value && value->type() == type && value->shape().size() == rank ? value : std::nullopt;
-  };
-  const auto weights = constant("weights", DataType::int8, 2);
-  const auto scales = constant("weights_scale", DataType::float32, 1);
-  const auto zero = constant("input_zero_point", DataType::uint8, 0);
+  const auto weights = editor.constant(node.input("weights"), DataType::int8, 2);
+  const auto scales = editor.constant(node.input("weights_scale"), DataType::float32, 1);
+  const auto zero = editor.constant(node.input("input_zero_point"), DataType::uint8, 0);
   const Node* largest = editor.producer(node.input("input_scale"), "Max");
   const auto levels =
       match.with_number(largest == nullptr ? nullptr : editor.producer(largest->input()), "Div");

@@ -13,7 +13,7 @@
 namespace ortune {
 
 /// With no `layers`, it quantises every layer without calibration, to weights that cannot saturate.
-void int8(Document& document, const Json& parameters, const Evaluator& evaluate);
+void int8(Document& document, const Json& parameters);
 
 Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options);

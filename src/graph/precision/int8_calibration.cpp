@@ -12,8 +12,7 @@ Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options) {
   Calibration result{{{"weight_bits", options.weight_bits}, {"layers", Json::object()}}};
   Document copy = document;
-  edit(copy, [&](const Editor& editor) {
-    if (editor.outer() != nullptr) return;
+  edit_main(copy, [&](const Editor& editor) {
     const std::vector<Linear> layers = find_linears(editor);
     std::map<std::string, LayerInputs> seen;
     std::vector<std::string> values;

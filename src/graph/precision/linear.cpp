@@ -43,12 +43,9 @@ Tensor Linear::matrix() const {
 std::vector<Linear> find_linears(const Editor& editor) {
   std::vector<Linear> layers;
   for (Node* node : editor.nodes()) {
-    const auto weights =
-        is_plain_product(*node) ? editor.constant(node->input("weights")) : std::nullopt;
-    if (!weights || weights->type() != DataType::float32 || weights->shape().size() != 2 ||
-        editor.constant(node->input(0))) {
-      continue;
-    }
+    if (!is_plain_product(*node) || editor.constant(node->input())) continue;
+    const auto weights = editor.constant(node->input("weights"), DataType::float32, 2);
+    if (!weights) continue;
     const std::size_t rows = node->integer("transB", 0) == 0 ? 0 : 1;
     const Linear layer{node, node->output(), *weights,
                        static_cast<std::size_t>(weights->shape()[rows]),
@@ -70,9 +67,9 @@ bool shift_bias(Editor& editor, const Linear& layer, std::span<const float> offs
   Node* owner = layer.bias().empty() ? editor.sole_consumer(layer.name) : layer.node;
   if (owner == nullptr) return false;
   const auto index = owner == layer.node ? owner->position("bias") : bias_input(*owner, layer.name);
-  const auto bias = index ? editor.constant(owner->input(*index)) : std::nullopt;
-  if (!index || !bias || bias->type() != DataType::float32 || bias->shape().empty() ||
-      bias->size() != offsets.size() || bias->shape().back() != std::ssize(offsets)) {
+  const auto bias = index ? editor.constant(owner->input(*index), DataType::float32) : std::nullopt;
+  if (!index || !bias || bias->shape().empty() || bias->size() != offsets.size() ||
+      bias->shape().back() != std::ssize(offsets)) {
     return false;
   }
   std::vector<float> shifted(offsets.size());

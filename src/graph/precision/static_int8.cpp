@@ -168,12 +168,11 @@ class Quantizer {
 
 }  // namespace
 
-void static_int8(Document& document, const Json& parameters, const Evaluator& /*evaluate*/) {
+void static_int8(Document& document, const Json& parameters) {
   const Json& layers = parameters.at("layers");
   if (!layers.is_object()) reject_json("`layers` is not an object");
   if (layers.empty()) return;
-  edit(document, [&](Editor& editor) {
-    if (editor.outer() != nullptr) return;
+  edit_main(document, [&](Editor& editor) {
     for (const ChannelGroup& group : find_channel_groups(editor)) {
       const Json& packed = member(parameters.at("equalization"), group.values[0]);
       if (packed.is_null()) continue;

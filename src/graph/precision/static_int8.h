@@ -12,7 +12,7 @@ namespace ortune {
 /// - `equalization`: the scales of each ChannelGroup, in whose terms the rest is given;
 /// - `ranges`: `[low, high]` for each value that may be rounded;
 /// - `layers`: an InputProfile for each convolution, by the name of its output.
-void static_int8(Document& document, const Json& parameters, const Evaluator& evaluate);
+void static_int8(Document& document, const Json& parameters);
 
 /// Gives no layers for a graph whose opset is too old: under 10, or under 13 if symmetric.
 Calibration calibrate_static_int8(const Document& document, const Observe& observe,

@@ -214,8 +214,7 @@ Calibration calibrate_static_int8(const Document& document, const Observe& obser
                                     {"layers", Json::object()}}};
   if (document.opset() < (options.symmetric ? kPerChannelOpset : kFirstIntegerOpset)) return result;
   Document copy = document;
-  edit(copy, [&](const Editor& editor) {
-    if (editor.outer() != nullptr) return;
+  edit_main(copy, [&](const Editor& editor) {
     StaticCalibrator calibrator(editor, options);
     if (calibrator.watch(observe)) calibrator.fill(result);
   });

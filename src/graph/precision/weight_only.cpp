@@ -1,5 +1,3 @@
-#include "graph/precision/weight_only.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -49,7 +47,7 @@ Node product_of(Editor& editor, const Linear& layer) {
 
 }  // namespace
 
-void weight_only(Document& document, const Json& /*parameters*/, const Evaluator& /*evaluate*/) {
+void weight_only(Document& document) {
   edit(document, [](Editor& editor) {
     for (const Linear& layer : find_linears(editor)) {
       replace_linear(editor, layer, editor.add(layer.name + "_product", product_of(editor, layer)));

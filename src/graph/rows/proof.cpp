@@ -32,8 +32,11 @@ struct Dependence {
 
 using On = Dependence::On;
 
-/// Why a node ends the proof.
-enum class Obstacle { none, unknown, mixes, counts, random };
+/// Why a node ends the proof; null if it does not.
+using Obstacle = const char*;
+constexpr Obstacle kMixesRows = "may work across rows";
+constexpr Obstacle kNoRule = "is not known to keep rows apart";
+constexpr Obstacle kCountsRows = "depends on the number of rows";
 
 bool draws_numbers(const Node& node, const Facts& facts) {
   const auto in_subgraph = [&](const Subgraph& each) {
@@ -81,8 +84,8 @@ class RowProof {
   std::string run() {
     if (!obstacle_.empty()) return obstacle_;
     for (const Node* node : editor_.nodes()) {
-      if (const Obstacle found = follow(*node); found != Obstacle::none) {
-        return describe(*node, found);
+      if (const Obstacle found = follow(*node)) {
+        return fmt::format("the {} that gives `{}` {}", node->op, node->output(), found);
       }
     }
     for (const Declaration& output : editor_.graph().outputs) {
@@ -96,14 +99,6 @@ class RowProof {
   }
 
  private:
-  static std::string describe(const Node& node, Obstacle obstacle) {
-    const char* problem = "may work across rows";
-    if (obstacle == Obstacle::unknown) problem = "is not known to keep rows apart";
-    if (obstacle == Obstacle::counts) problem = "depends on the number of rows";
-    if (obstacle == Obstacle::random) problem = "draws random numbers";
-    return fmt::format("the {} that gives `{}` {}", node.op, node.output(), problem);
-  }
-
   void add_input(const ValueInfo& input) {
     if (input.kind != ValueInfo::Kind::tensor || !input.shape) {
       facts_.set(input.name, {});
@@ -158,31 +153,31 @@ class RowProof {
   }
 
   Obstacle follow(const Node& node) {
-    if (draws_numbers(node, facts_)) return Obstacle::random;
+    if (draws_numbers(node, facts_)) return "draws random numbers";
     const auto any_of = [&](const std::vector<std::string>& values, On kind) {
       return std::ranges::any_of(values,
                                  [&](const auto& each) { return dependence(each).on == kind; });
     };
     if (const auto captured = captured_by(node);
         any_of(captured, On::rows) || any_of(captured, On::count)) {
-      return Obstacle::unknown;
+      return kNoRule;
     }
     const Inference at{node, facts_, facts_.symbols(), editor_};
     std::vector<Fact> outputs = facts_.outputs_of(editor_, node);
-    if (outputs.empty()) return Obstacle::none;
+    if (outputs.empty()) return nullptr;
 
     // CastLike reads only the type of its second input.
     const auto read = node.is("CastLike") ? std::vector{node.input()} : node.inputs;
     const bool has_rows = any_of(read, On::rows);
     const bool has_count = any_of(read, On::count);
-    Obstacle obstacle = Obstacle::none;
+    Obstacle obstacle = nullptr;
     if (node.is("Shape") || (has_count && !has_rows && outputs[0].elements)) {
       obstacle = follow_sizes(node, outputs[0]);
     } else if (has_rows && node.is_any({"Flatten", "Reshape"})) {
       obstacle = follow_reshape(node, outputs[0]);
     } else {
       obstacle = follow_axes(at, read, outputs);
-      if (!has_rows && !has_count) obstacle = Obstacle::none;
+      if (!has_rows && !has_count) obstacle = nullptr;
     }
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       facts_.set(node.outputs[i], std::move(outputs[i]));
@@ -208,30 +203,30 @@ class RowProof {
       });
       if ((from_count && std::ranges::any_of(elements[i].symbols, is_new)) ||
           (counts_rows(elements[i]) && !elements[i].is_never_negative())) {
-        return Obstacle::counts;
+        return kCountsRows;
       }
     }
     if (counts_rows(elements)) values_[node.output()] = {On::count};
-    return Obstacle::none;
+    return nullptr;
   }
 
   /// A row stays whole if the new axes before the rows' own take up no part of it.
   Obstacle follow_reshape(const Node& node, const Fact& result) {
     const Dependence from = dependence(node.input());
-    if (from.on != On::rows || dependence(node.input(1)).on == On::rows) return Obstacle::mixes;
+    if (from.on != On::rows || dependence(node.input(1)).on == On::rows) return kMixesRows;
     const Sizes shape = result.shape.value_or(Sizes());
     const auto axis = axis_of_rows(shape);
-    if (!axis) return Obstacle::mixes;
+    if (!axis) return kMixesRows;
     Symbols& symbols = facts_.symbols();
     const Sizes before = shape_of(node.input());
     const Size repeats = symbols.product(symbols.product(std::span(before).first(from.axis)),
                                          symbols.settled(from.outer));
     const auto outer = exact_quotient(repeats, symbols.product(std::span(shape).first(*axis)));
     if (!outer || !exact_quotient(shape[*axis], symbols.product(*outer, rows_))) {
-      return Obstacle::mixes;
+      return kMixesRows;
     }
     values_[node.output()] = {On::rows, *axis, *outer};
-    return Obstacle::none;
+    return nullptr;
   }
 
   /// Nothing if a rank is not what the labels need.
@@ -277,23 +272,23 @@ class RowProof {
     const auto rule = ops::of(at.node).axes;
     const auto axes = rule != nullptr && at.rank() >= 0 ? rule(at) : std::nullopt;
     const auto operands = axes ? operands_of(at, read, *axes) : std::nullopt;
-    if (!axes || !operands) return Obstacle::unknown;
+    if (!axes || !operands) return kNoRule;
     for (std::size_t i = 0; i < std::min(outputs.size(), axes->outputs.size()); ++i) {
       // A shape to repeat or broadcast to is not an operand whose sizes can be copied.
       if (outputs[i].shape || axes->target) continue;
       outputs[i].shape = shape_by_labels(axes->outputs[i], *operands, axes->broadcasts, at.symbols);
     }
     const auto kind = [](const Operand& each) { return each.dependence.on; };
-    if (std::ranges::count(*operands, On::count, kind) > 0) return Obstacle::counts;
+    if (std::ranges::count(*operands, On::count, kind) > 0) return kCountsRows;
     const auto leader = std::ranges::find(*operands, On::rows, kind);
-    if (leader == operands->end()) return Obstacle::unknown;
+    if (leader == operands->end()) return kNoRule;
     const auto fits = [&](const Operand& each) {
       return lines_up(each, *leader, axes->broadcasts);
     };
     if (leader->labels[leader->dependence.axis] == kMixed ||
         !std::ranges::all_of(*operands, fits) ||
         (at.node.is("Tile") && std::ranges::count(*operands, On::rows, kind) > 1)) {
-      return Obstacle::mixes;
+      return kMixesRows;
     }
     return pass_rows_on(at.node, *axes, *leader, outputs);
   }
@@ -306,17 +301,17 @@ class RowProof {
       if (name.empty() || (editor_.consumers(name).empty() && !editor_.is_output(name))) continue;
       auto& shape = outputs[i].shape;
       if (i >= axes.outputs.size() || !shape || shape->size() != axes.outputs[i].size()) {
-        return Obstacle::unknown;
+        return kNoRule;
       }
       const Labels& labels = axes.outputs[i];
       const auto axis = static_cast<std::size_t>(
           std::ranges::find(labels, leader.labels[from.axis]) - labels.begin());
       if (axis < labels.size()) (*shape)[axis] = leader.shape[from.axis];
-      if (axis_of_rows(*shape) != axis) return Obstacle::mixes;
+      if (axis_of_rows(*shape) != axis) return kMixesRows;
       outputs[i].elements.reset();
       values_[name] = {On::rows, axis, from.outer};
     }
-    return Obstacle::none;
+    return nullptr;
   }
 
   const Editor& editor_;
@@ -330,9 +325,7 @@ class RowProof {
 
 std::string why_rows_may_mix(Document document, std::span<const ValueInfo> inputs) {
   std::string obstacle;
-  edit(document, [&](const Editor& editor) {
-    if (editor.outer() == nullptr) obstacle = RowProof(editor, inputs).run();
-  });
+  edit_main(document, [&](const Editor& editor) { obstacle = RowProof(editor, inputs).run(); });
   return obstacle;
 }
 
