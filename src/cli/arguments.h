@@ -1,18 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "cli/bench_flags.h"
 #include "cli/console.h"
-#include "cli/speech_flags.h"
-#include "ortune/bundle.h"
-#include "ortune/classifier.h"
+#include "cli/parser.h"
+#include "ortune/audio_reader.h"
 #include "ortune/io.h"
-#include "ortune/runtime_update.h"
-#include "ortune/session_options.h"
-#include "ortune/tune.h"
+#include "ortune/model.h"
+#include "schema/options.h"
 #include "server/server.h"
 
 namespace ortune::cli {
@@ -24,11 +21,33 @@ enum class Outcome {
   failed,  ///< The command has said why.
   check_failed,
 };
-using Command = Outcome (*)(const Invocation&);
 
-/// The command line, on top of what the environment gives.
+/// What `-o` may name.
+enum class OutputPlace {
+  file,
+  file_or_folder,
+  any,  ///< The command checks it, and makes the folders that it needs.
+};
+
+struct Command {
+  std::string name;
+  std::string help;
+  std::function<Outcome(const Invocation&)> run;
+  OutputPlace output = OutputPlace::file;
+  bool one_graph = false;  ///< It reads no other graph of the model's folder.
+};
+
+struct TaskFlags {
+  std::string name;
+  OptionValues options;
+  std::optional<std::string> prompt;
+  std::string labels;  ///< Their file.
+};
+
+/// What several commands take from the command line and the environment. A flag that only one
+/// command has is kept in that command's file.
 struct Arguments {
-  Command command = nullptr;  ///< Unset if only `help` is to be printed.
+  Command command;  ///< It has nothing to run if only `help` is to be printed.
   std::string help;
 
   bool json = false;
@@ -36,45 +55,25 @@ struct Arguments {
   Verbosity verbosity = Verbosity::normal;
 
   std::string model;
-  std::string config;
+  Words names;  ///< The runtimes, models or providers that a command is about.
   ModelOptions model_options;
-  SessionOptions session;
-  EmbedOptions embed;
-  std::optional<std::string> prompt;  ///< Moved into `embed` once the kind of text is known.
-  std::optional<std::string> query;
-  std::optional<int> top;
-  ClassifyOptions classify;
-  std::string labels;  ///< Their file.
-  std::string task;
-  TextReaderOptions reader;
-  SpeechArguments speech;
-  TuneOptions tune;  ///< Only its accuracy, gate, budgets and limits.
-  BenchArguments bench;
+  std::string config;
+  OptionValues options;  ///< Of SessionOptions; for `tune`, of TuneOptions.
+  TaskFlags task;
   server::ServerOptions server;
-  BundleOptions bundle;
-  std::string report;  ///< An HTML file.
 
-  std::vector<std::string> inputs;
-  std::vector<std::string> read_files;  ///< What any flag names to be read.
-  std::vector<std::string> texts;
-  std::vector<std::string> output_names;
+  Words inputs;
+  Words texts;
+  TextReaderOptions reader;
+  RawAudio raw_audio;
+  Words read_files;  ///< What any flag names to be read.
+
   std::string output;
-  bool external_data = false;
-
-  std::vector<std::string> names;  ///< The runtimes, models or providers that a command is about.
-  InstallOptions install;          ///< Its platform is for every `runtime` command.
-  UpdateOptions update;
-  bool available = false;
-  bool cache_key = false;
-  bool unpin = false;
-  bool fix = false;
-  bool markdown = false;
-  bool verify = false;
-  std::optional<std::uint64_t> max_size;
-  std::vector<std::string> required;
+  bool external_data = false;  ///< The output has a second file, `OUTPUT.data`.
+  std::string report;          ///< An HTML file.
 };
 
 /// Throws Error (`invalid_argument`) for wrong usage.
-Arguments parse_arguments(const std::vector<std::string>& words);
+Arguments parse_arguments(const Words& words);
 
 }  // namespace ortune::cli

@@ -6,43 +6,38 @@
 #include <sstream>
 
 #include "cli/bench_report.h"
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "cli/text.h"
+#include "cli/values.h"
+#include "workflows/by_name.h"
 
 namespace ortune::cli {
 namespace {
 
-BenchEntry bench_entry(const Invocation& call, std::string name) {
-  const Model model = Model::open(call.context, call.args.model, call.args.model_options);
-  return {std::move(name), model, session_options(call, model)};
-}
+struct BenchFlags {
+  BenchOptions options;
+  Words rivals;
+  BenchFormat format = BenchFormat::table;
+  std::string baseline;
+  double tolerance = 0.05;
+  std::optional<std::chrono::duration<double>> max_p95;
+};
 
-void take_flag(const std::string& key, const Arguments& given, Arguments& args) {
-  SessionOptions& session = args.session;
-  if (key == "model" || key == "file") args.model_options = given.model_options;
-  if (key == "provider") session.providers = given.session.providers;
-  if (key == "runtime") session.runtime = given.session.runtime;
-  if (key == "accuracy") session.accuracy = given.session.accuracy;
-  if (key == "goal") session.goal = given.session.goal;
-  if (key == "rewrite") session.recipe = given.session.recipe;
-  if (key == "threads") session.overrides.threads = given.session.overrides.threads;
-  if (key == "streams") session.overrides.streams = given.session.overrides.streams;
-  if (key != "plan") return;
-  session.plan_file = given.session.plan_file;
-  session.use_saved_plan = false;
+BenchEntry bench_entry(const Invocation& call, std::string name) {
+  const Model model = open_model(call);
+  return {std::move(name), model, session_options(call, model)};
 }
 
 /// The keys of `--vs` are flags, so the parser of those reads their values.
 Arguments changed_by(const std::string& change, Arguments args) {
-  Words words{"embed", args.model};
-  Words keys;
+  Words words;
   std::istringstream parts(change);
   for (std::string part; parts >> part;) {
-    const std::string& key = keys.emplace_back(part.substr(0, part.find('=')));
+    const std::string key = part.substr(0, part.find('='));
     const Words known{"model",    "file", "provider", "runtime", "plan",
                       "accuracy", "goal", "rewrite",  "threads", "streams"};
     if (key == part || std::ranges::count(known, key) == 0) {
@@ -50,17 +45,17 @@ Arguments changed_by(const std::string& change, Arguments args) {
                   fmt::format("it has `{}`", part),
                   "write `KEY=VALUE`, with a key that `ortune bench --help` lists");
     }
+    if (key == "model" || key == "file") args.model_options = {};
     if (key == "model") {
-      words[1] = part.substr(key.size() + 1);
+      args.model = part.substr(key.size() + 1);
     } else {
       words.push_back("--" + part);
     }
   }
-  const Arguments given = parse_arguments(words);
-  for (const std::string& key : keys) {
-    take_flag(key, given, args);
-  }
-  args.model = given.model;
+  parse(words, "", [&](const Flags& flags) {
+    add_file_flags(flags, args);
+    add_session_flags(flags, args);
+  });
   return args;
 }
 
@@ -92,13 +87,13 @@ std::vector<Earlier> read_baseline(const std::string& path) {
 }
 
 /// Why each row that misses a limit does so.
-Words misses_of(const BenchReport& report, const Arguments& args,
+Words misses_of(const BenchReport& report, const BenchFlags& own,
                 const std::vector<Earlier>& baseline) {
   Words misses;
   bool matched = baseline.empty();
   for (const BenchRow& row : report.rows) {
     const std::string which = fmt::format("`{}` at {}", row.name, row.inputs);
-    if (const auto& limit = args.tune.max_p95; limit && row.latency(95) > limit->count()) {
+    if (const auto& limit = own.max_p95; limit && row.latency(95) > limit->count()) {
       misses.push_back(fmt::format("{} has a p95 of {} ms, and the limit is {:g}", which,
                                    format_number(1000 * row.latency(95)), 1000 * limit->count()));
     }
@@ -106,7 +101,7 @@ Words misses_of(const BenchReport& report, const Arguments& args,
       if (name != row.name || inputs != row.inputs) continue;
       matched = true;
       const Ratio& now = row.items_per_second;
-      if (now.high >= then.low || now.value >= then.value * (1 - args.bench.tolerance)) continue;
+      if (now.high >= then.low || now.value >= then.value * (1 - own.tolerance)) continue;
       misses.push_back(fmt::format("{} does {} items a second, and the baseline did {}", which,
                                    format_number(now.value), format_number(then.value)));
     }
@@ -115,36 +110,73 @@ Words misses_of(const BenchReport& report, const Arguments& args,
   return misses;
 }
 
-}  // namespace
+void add_result_flags(const Flags& results, BenchFlags& own) {
+  results.choice("--format", {"table", "json", "csv", "markdown"}, own.format, "Default: table");
+  results.value("--baseline", "FILE", own.baseline,
+                "Exit with status 3 if slower than this earlier --json");
+  results.value(
+      "--tolerance", "X",
+      [&own](const std::string& text) { own.tolerance = parse_share("--tolerance", text); },
+      "By how much (default: 5%)");
+  results.value(
+      "--max-p95", "TIME",
+      [&own](const std::string& text) { own.max_p95 = parse_duration("--max-p95", text); },
+      "Exit with status 3 if a row's p95 is longer");
+}
 
-Outcome bench_command(const Invocation& call) {
+Outcome bench_command(const Invocation& call, const BenchFlags& own) {
   const Arguments& args = call.args;
-  const std::vector<Earlier> baseline = read_baseline(args.bench.baseline);
+  const std::vector<Earlier> baseline = read_baseline(own.baseline);
   std::vector entries{bench_entry(call, "base")};
-  for (const std::string& change : args.bench.rivals) {
+  for (const std::string& change : own.rivals) {
     const Arguments changed = changed_by(change, args);
     check_outputs(changed, call.console);
     entries.push_back(
         bench_entry({changed, call.context, call.console}, change.empty() ? "again" : change));
   }
-  BenchOptions options = args.bench.options;
-  options.work = work_of(call, entries[0].model);
+  BenchOptions options = own.options;
   options.profile = !args.report.empty();
-  const BenchReport report = bench(call.context, entries, options);
+  const BenchReport report =
+      bench(call.context, entries, read_work(call, entries[0].model), options);
 
-  const Words misses = misses_of(report, args, baseline);
-  if (args.json || args.bench.format == BenchFormat::json) {
+  const Words misses = misses_of(report, own, baseline);
+  if (args.json || own.format == BenchFormat::json) {
     Json result{{"model", document(entries[0].model)}};
     result.update(interop::document(report));
     result["missed"] = misses;
     call.console.print_json(result);
   } else {
-    call.console.print(bench_text(report, args.bench.format));
+    call.console.print(bench_text(report, own.format));
     for (const std::string& note : report.notes) call.console.log(LogLevel::info, "note: " + note);
   }
   if (!args.report.empty()) write_text(args.report, bench_page(entries[0].model, report));
   for (const std::string& miss : misses) call.console.log(LogLevel::warning, miss);
   return misses.empty() ? Outcome::done : Outcome::check_failed;
+}
+
+}  // namespace
+
+void add_bench(const Flags& program, Arguments& args) {
+  const WithFlags own(bench_command);
+  const Flags command =
+      add_model_command(program, args, {"bench", "Time a model, or several ways to run it", own});
+  add_real_inputs_flag(command, args);
+  const auto sweep = [own](const std::string& text) {
+    const std::size_t equals = text.rfind('=');
+    own->options.swept_dimension = text.substr(0, equals);
+    own->options.swept_sizes = parse_sizes("--sweep", text.substr(equals + 1));
+  };
+  command.value("--sweep", "DIM=SIZES", sweep, "Try a named dimension at each of these sizes");
+  command.list(
+      "--vs", "'KEY=VALUE ...'", own->rivals,
+      "Also time this change: model, file, provider, runtime, plan, accuracy, goal, rewrite, "
+      "threads or streams");
+  // These come before the session's flags, so that `--batch` is the benchmark's.
+  add_flags(command, schema_of<BenchOptions>(), into(own->options));
+  add_result_flags(command.under("Results"), *own);
+  add_report_flag(command.under("Results"), args);
+  add_session_flags(command, args);
+  add_any_task_flags(command, args);
 }
 
 }  // namespace ortune::cli

@@ -2,11 +2,13 @@
 
 #include <string>
 
-#include "cli/bench_flags.h"
 #include "cli/console.h"
 #include "cli/text.h"
+#include "ortune/bench.h"
 
 namespace ortune::cli {
+
+enum class BenchFormat { table, json, csv, markdown };
 
 /// With a row of headings first.
 Rows speed_rows(const BenchReport& report);

@@ -5,13 +5,19 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
+#include "cli/loading.h"
 #include "cli/text.h"
+#include "tasks/transcribe/options.h"
 
 namespace ortune::cli {
 namespace {
+
+struct BundleFlags {
+  BundleOptions options;
+  bool verify = false;
+};
 
 /// The main graph, or all of a folder or repository that has none.
 std::vector<Model> modules_to_bundle(const Invocation& call) {
@@ -19,7 +25,7 @@ std::vector<Model> modules_to_bundle(const Invocation& call) {
   std::vector<std::string> names = args.names;
   if (names.empty()) {
     try {
-      return {Model::open(call.context, args.model, args.model_options)};
+      return {open_model(call)};
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_argument || !args.model_options.file.empty()) throw;
       names = Model::list_modules(call.context, args.model);
@@ -47,14 +53,14 @@ Outcome check_bundle(const Invocation& call) {
   return problems.empty() ? Outcome::done : Outcome::check_failed;
 }
 
-}  // namespace
-
-Outcome bundle_command(const Invocation& call) {
+Outcome bundle_command(const Invocation& call, const BundleFlags& own) {
   const Arguments& args = call.args;
-  if (args.verify) return check_bundle(call);
-  const Bundled bundle =
-      make_bundle(call.context, modules_to_bundle(call), args.output, args.bundle);
-  if (bundle.plans.empty() && !args.bundle.plan_files) {
+  if (own.verify) return check_bundle(call);
+  const std::vector<Model> modules = modules_to_bundle(call);
+  BundleOptions options = own.options;
+  options.decoder = task_values(call, modules.front()).as<TranscribeOptions>().decoder;
+  const Bundled bundle = make_bundle(call.context, modules, args.output, options);
+  if (bundle.plans.empty() && !options.plan_files) {
     call.console.log(
         LogLevel::warning,
         "the model has no plan, so the bundle runs on defaults; `ortune tune` makes one");
@@ -76,15 +82,19 @@ Outcome bundle_command(const Invocation& call) {
   return Outcome::done;
 }
 
+}  // namespace
+
 void add_bundle(const Flags& program, Arguments& args) {
-  const Flags command = add_command(program, args, "bundle", bundle_command,
-                                    "Put a model, its plans and runtimes into one folder");
-  BundleOptions& options = args.bundle;
+  const WithFlags own(bundle_command);
+  const Flags command = add_command(
+      program, args,
+      {"bundle", "Put a model, its plans and runtimes into one folder", own, OutputPlace::any});
+  BundleOptions& options = own->options;
   command.positional("MODEL", args.model, true, kModelHelp);
   command.value("-o,--output", "DIR", args.output, "The folder to make");
   command.value("--file", "NAME", args.model_options.file, "The graph to take, by its file");
   command.list("--module", "NAME", args.names, "A graph to take (default: the main one, else all)");
-  command.value("--decoder", "NAME", options.decoder, "Whisper's decoder");
+  add_flags(command, schema_of<TranscribeOptions>(), {"decoder"}, into(args.task.options));
   command.value("--platform", "PLATFORM", options.platform,
                 "Such as linux-arm64 (default: this machine's)");
   command.list("--runtime", "RUNTIME", options.runtimes,
@@ -92,12 +102,12 @@ void add_bundle(const Flags& program, Arguments& args) {
   command.toggle("--with-cuda-libs", options.cuda_libraries, "Also include NVIDIA's libraries");
   command.list(
       "--plan", "FILE|none",
-      [&files = options.plan_files](const std::string& file) {
-        if (!files) files.emplace();
-        if (file != "none") files->emplace_back(file);
+      [&options](Words files) {
+        std::erase(files, "none");
+        options.plan_files.emplace(files.begin(), files.end());
       },
       "A plan to include (default: all that are saved)");
-  command.toggle("--verify", args.verify, "Check the files of the bundle that MODEL names");
+  command.toggle("--verify", own->verify, "Check the files of the bundle that MODEL names");
 }
 
 }  // namespace ortune::cli

@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/text.h"
 
@@ -51,8 +51,6 @@ Outcome report_removal(const Invocation& call, const std::vector<CacheEntry>& re
   return Outcome::done;
 }
 
-}  // namespace
-
 Outcome cache_list_command(const Invocation& call) {
   const std::vector<CacheEntry> entries = list_cache(call.context);
   const std::uint64_t limit = call.context.options().cache_limit;
@@ -73,14 +71,29 @@ Outcome cache_list_command(const Invocation& call) {
   return Outcome::done;
 }
 
-Outcome cache_prune_command(const Invocation& call) {
+Outcome cache_prune_command(const Invocation& call, const std::optional<std::uint64_t>& max_size) {
   return report_removal(
-      call,
-      prune_cache(call.context, call.args.max_size.value_or(call.context.options().cache_limit)));
+      call, prune_cache(call.context, max_size.value_or(call.context.options().cache_limit)));
 }
 
 Outcome cache_clear_command(const Invocation& call) {
   return report_removal(call, clear_cache(call.context));
+}
+
+}  // namespace
+
+void add_cache(const Flags& program, Arguments& args) {
+  const Flags cache = program.command("cache", "List and prune compiled and optimised graphs");
+  add_command(cache, args, {"list", "Show the entries, the last used first", cache_list_command});
+  const WithFlags max_size(cache_prune_command);
+  add_command(cache, args, {"prune", "Remove the oldest entries until the rest fit", max_size})
+      .value(
+          "--max-size", "SIZE",
+          [max_size](const std::string& text) { *max_size = parse_size(text); },
+          "Default: ORTUNE_CACHE_LIMIT, else 10GB");
+  add_command(
+      cache, args,
+      {"clear", "Remove all entries; plans, models and runtimes stay", cache_clear_command});
 }
 
 }  // namespace ortune::cli

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "ortune/context.h"
@@ -12,30 +14,40 @@ struct Invocation {
   Console& console;
 };
 
-Outcome tune_command(const Invocation& call);
-Outcome embed_command(const Invocation& call);
-Outcome rerank_command(const Invocation& call);
-Outcome classify_command(const Invocation& call);
-Outcome transcribe_command(const Invocation& call);
-Outcome run_command(const Invocation& call);
-Outcome inspect_command(const Invocation& call);
-Outcome explain_command(const Invocation& call);
-Outcome bench_command(const Invocation& call);
+/// A command's function together with the values of the flags that it alone has. Copies share them.
+template <class Own>
+class WithFlags {
+ public:
+  explicit WithFlags(Outcome (*run)(const Invocation&, const Own&)) : run_(run) {}
+
+  Own& operator*() const { return *own_; }
+  Own* operator->() const { return own_.get(); }
+  Outcome operator()(const Invocation& call) const { return run_(call, *own_); }
+
+ private:
+  Outcome (*run_)(const Invocation&, const Own&);
+  std::shared_ptr<Own> own_ = std::make_shared<Own>();
+};
+
+// Each declares a command and its flags. It is defined in the file that runs the command.
+void add_tune(const Flags& program, Arguments& args);
+void add_embed(const Flags& program, Arguments& args);
+void add_rerank(const Flags& program, Arguments& args);
+void add_classify(const Flags& program, Arguments& args);
+void add_transcribe(const Flags& program, Arguments& args);
+void add_run(const Flags& program, Arguments& args);
+void add_explain(const Flags& program, Arguments& args);
+void add_bench(const Flags& program, Arguments& args);
+void add_export(const Flags& program, Arguments& args);
+void add_bundle(const Flags& program, Arguments& args);
+void add_inspect(const Flags& program, Arguments& args);
+void add_doctor(const Flags& program, Arguments& args);
+void add_providers(const Flags& program, Arguments& args);
+void add_runtime(const Flags& program, Arguments& args);
+void add_runtime_update(const Flags& runtime, Arguments& args);
+void add_cache(const Flags& program, Arguments& args);
+
+void add_serve_flags(const Flags& command, Arguments& args);
 Outcome serve_command(const Invocation& call);
-Outcome export_command(const Invocation& call);
-Outcome bundle_command(const Invocation& call);
-Outcome doctor_command(const Invocation& call);
-Outcome providers_command(const Invocation& call);
-
-Outcome cache_list_command(const Invocation& call);
-Outcome cache_prune_command(const Invocation& call);
-Outcome cache_clear_command(const Invocation& call);
-
-Outcome runtime_list_command(const Invocation& call);
-Outcome runtime_install_command(const Invocation& call);
-Outcome runtime_verify_command(const Invocation& call);
-Outcome runtime_update_command(const Invocation& call);
-Outcome runtime_remove_command(const Invocation& call);
-Outcome runtime_path_command(const Invocation& call);
 
 }  // namespace ortune::cli

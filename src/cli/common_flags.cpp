@@ -1,133 +1,162 @@
 #include "cli/common_flags.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "cli/values.h"
+#include "ortune/rewrites.h"
+#include "tasks/list.h"
 
 namespace ortune::cli {
 namespace {
 
-constexpr const char* kSettings = "Settings (fixed, whatever a plan says)";
+RewriteInfo rewrite_named(const std::string& name) {
+  Words known;
+  for (const RewriteInfo& each : list_rewrites()) {
+    if (each.name == name) return each;
+    known.push_back(each.name);
+  }
+  const std::string meant = nearest_match(name, known);
+  throw Error(ErrorCode::invalid_argument, "`--rewrite` is not valid",
+              fmt::format("`{}` is not a rewrite, or only `ortune tune` can set it up", name),
+              meant.empty() ? fmt::format("use one of {}", fmt::join(known, ", "))
+                            : fmt::format("did you mean `{}`?", meant));
+}
 
-void add_shape_flags(const Flags& command, ShapeRanges& ranges) {
-  command.list(
-      "--dim", "NAME=MIN:OPT:MAX",
-      [&ranges](const std::string& value) { parse_dims(value, ranges.dims); },
-      "The sizes of a named dimension");
-  const auto add = [&](const char* flag, std::map<std::string, Shape>& shapes, const char* help) {
-    command.list(
-        flag, "INPUT:1x3x224x224",
-        [flag, &shapes](const std::string& value) { parse_shapes(flag, value, shapes); }, help);
+void add_raw_audio_flags(const Flags& command, RawAudio& raw) {
+  const Flags flags = command.under("Raw audio (pipes with no header; .raw and .pcm files)");
+  flags.count("--sample-rate", raw.rate, "Samples a second (default: 16000)");
+  flags.count("--channels", raw.channels, "Interleaved channels (default: 1)");
+  flags.choice("--sample-format", {"u8", "s16", "s24", "s32", "f32"}, raw.format,
+               "Little-endian (default: s16)");
+}
+
+void add_flags_of(const TaskSpec& task, const Flags& command, Arguments& args) {
+  const Schema& schema = *task.options;
+  add_flags(command, schema, into(args.task.options));
+  // These two options cannot be typed in as they are, so task_request() makes them.
+  const Flags own = command.under(std::string(schema.title));
+  if (schema.find("prompts") != nullptr && !command.has("--prompt")) {
+    own.value(
+        "--prompt", "TEXT", [&args](const std::string& text) { args.task.prompt = text; },
+        "Put this in front of each text, instead of the model's prompt");
+  }
+  if (schema.find("labels") != nullptr && !command.has("--labels")) {
+    own.value("--labels", "FILE", args.task.labels, "The names of the classes, one a line");
+  }
+  const auto takes = [&](InputKind kind) { return std::ranges::count(task.inputs, kind) > 0; };
+  if (takes(InputKind::text) && !command.has("--field")) add_reader_flags(command, args);
+  if (takes(InputKind::audio) && !command.has("--channels")) {
+    add_raw_audio_flags(command, args.raw_audio);
+  }
+}
+
+/// `X` sets the Gate's option `name`, and `OUTPUT=X` adds to its option `by_output`.
+void add_limit_flag(const Flags& command, std::string_view name, std::string_view by_output,
+                    const SetOption& set) {
+  const OptionField& field = *schema_of<Gate>().find(name);
+  const auto take = [&field, by_output, set](const Words& texts) {
+    const std::string flag = field.flag_name();
+    const char* hint = "write a number such as `1e-3`, or `OUTPUT=1e-3`";
+    std::map<std::string, double> outputs;
+    for (const std::string& text : texts) {
+      const std::size_t equals = text.rfind('=');
+      const std::string number = text.substr(equals + 1);
+      const double limit = field.kind == OptionKind::share ? parse_share(flag, number)
+                                                           : parse_number(flag, number, hint);
+      if (limit < 0) reject_value(flag, text, hint);
+      if (equals == std::string::npos) {
+        set(field.name, limit);
+      } else {
+        outputs[text.substr(0, equals)] = limit;
+      }
+    }
+    set(by_output, outputs);
   };
-  add("--shapes", ranges.shapes, "The shapes of inputs");
-  add("--min-shapes", ranges.min_shapes, "Their smallest");
-  add("--opt-shapes", ranges.opt_shapes, "Their usual");
-  add("--max-shapes", ranges.max_shapes, "Their largest");
+  command.list(field.flag_name(), "[OUTPUT=]X", take, std::string(field.help));
 }
 
 }  // namespace
 
-Flags add_command(const Flags& parent, Arguments& args, const std::string& name, Command run,
-                  const std::string& help) {
-  Flags command = parent.command(name, help, [&args, run] { args.command = run; });
-  command.toggle("--json", args.json, "Print one JSON document, also on failure");
-  command.toggle(
+Flags add_command(const Flags& parent, Arguments& args, const Command& command) {
+  Flags flags =
+      parent.command(command.name, command.help, [&args, command] { args.command = command; });
+  flags.toggle("--json", args.json, "Print one JSON document, also on failure");
+  flags.toggle(
       "-q,--quiet", [&args] { args.verbosity = Verbosity::quiet; },
       "Show only warnings and errors");
-  command.toggle(
+  flags.toggle(
       "-v,--verbose", [&args] { args.verbosity = Verbosity::verbose; },
       "Also show details, and ONNX Runtime's own log");
-  command.toggle("--offline", args.offline, "Never use the network");
-  return command;
+  flags.toggle("--offline", args.offline, "Never use the network");
+  return flags;
 }
 
-void add_file_flag(const Flags& command, Arguments& args) {
-  command.under(kLoading).value("--file", "NAME", args.model_options.file,
-                                "The graph to use, out of several");
-  command.under(kLoading).value("--module", "NAME", args.model_options.module,
-                                "The same by its name, such as encoder");
+Flags add_model_command(const Flags& parent, Arguments& args, const Command& command) {
+  Flags flags = add_command(parent, args, command);
+  flags.positional("MODEL", args.model, true, kModelHelp);
+  add_file_flags(flags, args);
+  return flags;
 }
 
-void add_target_flags(const Flags& command, Arguments& args) {
-  const Flags loading = command.under(kLoading);
-  loading.value("--runtime", "RUNTIME", args.session.runtime,
-                "FLAVOUR@VERSION, or the path of a library");
-  loading.list("--provider", "NAME[:KEY=VALUE,...]", args.session.providers,
-               "An execution provider; several share the graph, in order");
+void add_file_flags(const Flags& command, Arguments& args) {
+  add_flags(command, schema_of<ModelOptions>(), into(args.model_options));
 }
 
 void add_plan_flags(const Flags& command, Arguments& args) {
-  add_target_flags(command, args);
-  SessionOptions& session = args.session;
-  const auto set_plan = [&session](const std::string& plan) {
-    session.use_saved_plan = false;
-    session.plan_file = plan == "none" ? "" : plan;
-  };
   const Flags loading = command.under(kLoading);
-  loading.value("--plan", "FILE|none", set_plan, "Use this plan, not the saved one");
+  add_flags(loading, schema_of<SessionOptions>(), {"runtime", "providers", "plan"},
+            into(args.options));
   loading.value("--config", "FILE|none", args.config, "Use this file, not the nearest ortune.toml");
-
-  add_shape_flags(command.under("Shapes (for profiles and warm-up; one size fixes a dimension)"),
-                  session.ranges);
+  add_flags(command, schema_of<ShapeRanges>(), into(args.options));
 }
 
-void add_session_flags(const Flags& command, Arguments& args, bool with_batch) {
-  add_plan_flags(command, args);
-  command.under(kLoading).on_off("cache", args.session.cache,
-                                 "Keep compiled and optimised graphs in the store");
-  const Flags settings = command.under(kSettings);
-  Overrides& fixed = args.session.overrides;
-  settings.count("--threads", fixed.threads, 1, "Threads in all");
-  settings.count("--streams", fixed.streams, 1, "Batches in flight at once");
-  if (with_batch) {
-    settings.count("--batch", fixed.batch, 0, "The most inputs in a batch; 0 for any");
-  }
-  const auto buckets = [&](const std::string& flag, std::optional<std::vector<int>>& target,
-                           const char* help) {
-    const auto take = [flag, &target](const std::string& text) {
-      target = text == "none" ? std::vector<int>() : parse_sizes(flag, text);
-    };
-    settings.value(flag, "SIZES|none", take, help);
+void add_recipe_flags(const Flags& command, Arguments& args) {
+  const Flags loading = command.under(kLoading);
+  add_flags(loading, schema_of<SessionOptions>(), {"goal", "accuracy"}, into(args.options));
+  const auto take = [set = into(args.options)](const Words& names) {
+    for (const std::string& name : names) rewrite_named(name);
+    set("rewrites", names);
   };
-  buckets("--buckets", fixed.buckets, "Batch sizes that each get a session of fixed shape");
-  buckets("--length-buckets", fixed.length_buckets, "The same for the tokens of a text");
-  settings.toggle("--lazy-buckets", args.session.lazy_buckets,
-                  "Compile each when it is first needed");
-  settings.on_off("assume-independent-rows", fixed.assume_independent_rows,
-                  "Cut, merge and pad rows even if the graph does not prove that safe");
-  settings.choice<Optimization>(
-      "--optimization", fixed.optimization,
-      {Optimization::none, Optimization::basic, Optimization::extended, Optimization::all},
-      "ONNX Runtime's graph optimisation");
-  settings.on_off("spinning", fixed.spinning, "Let idle threads spin");
-  settings.on_off("arena", fixed.arena, "Keep working memory between calls");
-  settings.on_off("memory-pattern", fixed.memory_pattern,
-                  "Remember a memory layout for each shape");
+  loading.list("--rewrite", "NAME", take,
+               "Rewrite the graph, such as by fuse, instead of as the plan says");
+}
+
+void add_session_flags(const Flags& command, Arguments& args) {
+  add_plan_flags(command, args);
+  add_recipe_flags(command, args);
+  add_flags(command, schema_of<Overrides>(), into(args.options));
+  add_flags(command, schema_of<SessionOptions>(), into(args.options));
+}
+
+void add_task_flags(const Flags& command, Arguments& args, std::string_view name) {
+  for (const TaskSpec* task : all_tasks()) {
+    if (task->command == name) add_flags_of(*task, command, args);
+  }
+}
+
+void add_any_task_flags(const Flags& command, Arguments& args) {
+  Words names;
+  for (const TaskSpec* task : all_tasks()) names.emplace_back(task->name);
+  command.one_of(
+      "--task", names, [&args](std::size_t index) { args.task.name = all_tasks()[index]->name; },
+      "Default: by the model's files");
+  for (const TaskSpec* task : all_tasks()) add_flags_of(*task, command, args);
 }
 
 void add_reader_flags(const Flags& command, Arguments& args) {
   const Flags texts = command.under(kTexts);
-  TextReaderOptions& reader = args.reader;
-  const auto set_format = [&reader](std::size_t index) {
-    reader.format = static_cast<TextFormat>(index);
-  };
-  texts.one_of("--input-format", {"text", "jsonl", "csv", "tabs"}, set_format,
+  texts.choice("--input-format", {"text", "jsonl", "csv", "tabs"}, args.reader.format,
                "Default: by the file's extension");
-  texts.value("--field", "NAME", reader.field,
+  texts.value("--field", "NAME", args.reader.field,
               "The JSON member or the column with the text (default: text)");
 }
 
-void add_text_flags(const Flags& command, Arguments& args) {
-  command.under(kSettings).count("--batch-tokens", args.session.overrides.batch_tokens, 1,
-                                 "The most tokens in a batch");
-  add_reader_flags(command, args);
-  command.under(kTexts).count("--max-tokens", args.embed.max_tokens, 1, "Cut longer texts here");
-}
-
-void add_vector_flags(const Flags& command, Arguments& args) {
-  const Flags texts = command.under(kTexts);
-  texts.choice<Pooling>("--pooling", args.embed.pooling,
-                        {Pooling::mean, Pooling::cls, Pooling::max, Pooling::last, Pooling::graph},
-                        "Default: what the model declares");
-  texts.on_off("normalize", args.embed.normalize, "Scale vectors to length 1");
+void add_text_inputs(const Flags& command, Arguments& args, const std::string& help) {
+  command.positional("FILE", args.inputs, false, help);
+  command.list("--text", "TEXT", args.texts, "A text, before those of any file");
 }
 
 void add_real_inputs_flag(const Flags& command, Arguments& args) {
@@ -136,11 +165,27 @@ void add_real_inputs_flag(const Flags& command, Arguments& args) {
                "(default: generated)");
 }
 
-void add_error_limit_flag(const Flags& command, Gate& gate) {
-  command.list(
-      "--max-relative-error", "[OUTPUT=]X",
-      [&gate](const std::string& value) { parse_error_limit(value, gate); },
-      "The gate's limit (default: 1e-4)");
+void add_report_flag(const Flags& command, Arguments& args) {
+  command.value("--report", "FILE", args.report, "Also write an HTML page with charts");
+}
+
+void add_error_limit_flag(const Flags& command, const SetOption& set) {
+  add_limit_flag(command, "max_relative_error", "output_errors", set);
+}
+
+void add_cosine_limit_flag(const Flags& command, const SetOption& set) {
+  add_limit_flag(command, "min_cosine", "output_cosines", set);
+}
+
+void warn_of_rewrites(const Invocation& call) {
+  const Recipe recipe = call.args.options.as<SessionOptions>().recipe.value_or(Recipe());
+  for (const Rewrite& rewrite : recipe.rewrites) {
+    if (!rewrite_named(rewrite.name).lossy) continue;
+    call.console.log(LogLevel::warning,
+                     fmt::format("`{}` changes the answers, and no gate has checked by how much; "
+                                 "`ortune tune` does",
+                                 rewrite.name));
+  }
 }
 
 }  // namespace ortune::cli

@@ -2,8 +2,8 @@
 
 // The flags that several commands have.
 
-#include "cli/arguments.h"
-#include "cli/parser.h"
+#include "cli/commands.h"
+#include "cli/option_flags.h"
 
 namespace ortune::cli {
 
@@ -12,28 +12,36 @@ inline constexpr const char* kTexts = "Texts";
 inline constexpr const char* kModelHelp = "An .onnx file, a folder, or hf:owner/name[@revision]";
 
 /// With `--json`, `--quiet`, `--verbose` and `--offline`.
-Flags add_command(const Flags& parent, Arguments& args, const std::string& name, Command run,
-                  const std::string& help);
+Flags add_command(const Flags& parent, Arguments& args, const Command& command);
+/// The same with MODEL, `--file` and `--module`.
+Flags add_model_command(const Flags& parent, Arguments& args, const Command& command);
+void add_file_flags(const Flags& command, Arguments& args);
 
-void add_file_flag(const Flags& command, Arguments& args);
-/// `--runtime` and `--provider`.
-void add_target_flags(const Flags& command, Arguments& args);
-/// Those, the plan, and the shapes.
+/// The runtime, providers, plan, configuration and shapes.
 void add_plan_flags(const Flags& command, Arguments& args);
-/// Those, and the settings. To `bench`, `--batch` means something else.
-void add_session_flags(const Flags& command, Arguments& args, bool with_batch = true);
-/// How texts are read.
+/// Which saved plan to use, or which rewrites instead.
+void add_recipe_flags(const Flags& command, Arguments& args);
+/// All of SessionOptions.
+void add_session_flags(const Flags& command, Arguments& args);
+
+/// The options of the tasks that this command runs, and how their inputs are read.
+void add_task_flags(const Flags& command, Arguments& args, std::string_view name);
+/// `--task`, and the same for every task.
+void add_any_task_flags(const Flags& command, Arguments& args);
+
 void add_reader_flags(const Flags& command, Arguments& args);
-/// Those, and how they are cut and batched.
-void add_text_flags(const Flags& command, Arguments& args);
-void add_vector_flags(const Flags& command, Arguments& args);
+/// FILE and `--text`.
+void add_text_inputs(
+    const Flags& command, Arguments& args,
+    const std::string& help = "One text a line, JSON Lines or CSV; - is standard input");
 void add_real_inputs_flag(const Flags& command, Arguments& args);
-void add_error_limit_flag(const Flags& command, Gate& gate);
+void add_report_flag(const Flags& command, Arguments& args);
 
-void add_serve_flags(const Flags& command, Arguments& args);
-void add_bundle(const Flags& program, Arguments& args);
+/// `--max-relative-error` and `--min-cosine`, which may each name an output.
+void add_error_limit_flag(const Flags& command, const SetOption& set);
+void add_cosine_limit_flag(const Flags& command, const SetOption& set);
 
-void add_model_commands(const Flags& program, Arguments& args);
-void add_machine_commands(const Flags& program, Arguments& args);
+/// Warns if `--rewrite` changes the answers.
+void warn_of_rewrites(const Invocation& call);
 
 }  // namespace ortune::cli

@@ -5,8 +5,9 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
+#include "cli/loading.h"
 #include "cli/runtime_report.h"
 #include "cli/text.h"
 #include "ortune/providers.h"
@@ -100,15 +101,12 @@ std::string doctor_text(const DoctorReport& report, bool details) {
   return text;
 }
 
-}  // namespace
-
-Outcome doctor_command(const Invocation& call) {
+Outcome doctor_command(const Invocation& call, const Words& requirements) {
   const Arguments& args = call.args;
-  DoctorOptions options{
-      .runtime = args.session.runtime, .providers = args.session.providers, .fix = args.fix};
+  DoctorOptions options = args.options.as<DoctorOptions>();
   std::erase(options.providers, "auto");
   std::vector<std::string> required;
-  for (const std::string& name : args.required) {
+  for (const std::string& name : requirements) {
     required.push_back(provider_info(name).name);
     const auto is_it = [&](const std::string& each) {
       return provider_info(each).name == required.back();
@@ -118,7 +116,7 @@ Outcome doctor_command(const Invocation& call) {
     }
   }
   if (!args.model.empty()) {
-    options.model = Model::open(call.context, args.model, args.model_options);
+    options.model = open_model(call);
   }
   const DoctorReport report = doctor(call.context, options);
   if (args.json) {
@@ -133,6 +131,19 @@ Outcome doctor_command(const Invocation& call) {
     });
   });
   return held ? Outcome::done : Outcome::check_failed;
+}
+
+}  // namespace
+
+void add_doctor(const Flags& program, Arguments& args) {
+  const WithFlags required(doctor_command);
+  const Flags command = add_command(
+      program, args,
+      {"doctor", "Show which providers work here, and why the others do not", required});
+  command.positional("MODEL", args.model, false, "Also look for known problems with this model");
+  command.list("--require-provider", "NAME", *required, "Exit with status 3 unless it is ready");
+  add_file_flags(command, args);
+  add_flags(command, schema_of<DoctorOptions>(), into(args.options));
 }
 
 }  // namespace ortune::cli

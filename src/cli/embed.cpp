@@ -2,11 +2,12 @@
 
 #include <chrono>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
-#include "cli/inputs.h"
+#include "cli/loading.h"
 #include "cli/text.h"
 #include "cli/texts.h"
+#include "tasks/embed/options.h"
 
 namespace ortune::cli {
 namespace {
@@ -29,8 +30,6 @@ void log_summary(const Invocation& call, const Embedder& embedder, const EmbedSt
                   to_string(embedder.pooling()), embedder.dimensions()));
 }
 
-}  // namespace
-
 Outcome embed_command(const Invocation& call) {
   const Arguments& args = call.args;
   const bool to_file = !args.output.empty() && args.output != "-";
@@ -38,9 +37,10 @@ Outcome embed_command(const Invocation& call) {
   std::optional<VectorWriter> writer;
   if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
   const Model model = open_text_model(call);
-  const Embedder embedder(call.context, model, args.embed, session_options(call, model));
-  const TextKind kind = args.embed.kind;
-  if (kind != TextKind::plain && !args.embed.prompts.contains(kind) && embedder.prompt().empty()) {
+  const auto options = task_values(call, model).as<EmbedOptions>();
+  const Embedder embedder(call.context, model, options, session_options(call, model));
+  const TextKind kind = options.kind;
+  if (kind != TextKind::plain && !options.prompts.contains(kind) && embedder.prompt().empty()) {
     call.console.log(LogLevel::info,
                      fmt::format("the model declares no prompt for a {}; `--prompt` gives one",
                                  to_string(kind)));
@@ -79,6 +79,18 @@ Outcome embed_command(const Invocation& call) {
   if (!writer) result["embeddings"] = std::move(rows);
   call.console.print_json(result);
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_embed(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args, {"embed", "Turn texts into vectors", embed_command});
+  command.value("-o,--output", "FILE", args.output,
+                ".npy or .jsonl (default: JSON Lines on stdout)");
+  add_text_inputs(command, args);
+  add_session_flags(command, args);
+  add_task_flags(command, args, "embed");
 }
 
 }  // namespace ortune::cli

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 #include "cli/values.h"
 #include "ortune/providers.h"
+#include "workflows/by_name.h"
 
 namespace ortune::cli {
 namespace {
@@ -69,17 +70,16 @@ std::string placement_text(const Placement& placement) {
   return text;
 }
 
-}  // namespace
-
-Outcome explain_command(const Invocation& call) {
+Outcome explain_command(const Invocation& call, const Words& requirements) {
   const Arguments& args = call.args;
   std::vector<std::pair<std::string, double>> required;
-  for (const std::string& text : args.required) {
+  for (const std::string& text : requirements) {
     required.push_back(parse_requirement(text));
     required.back().first = provider_info(required.back().first).name;
   }
-  const Model model = Model::open(call.context, args.model, args.model_options);
-  const Placement placement = explain(call.context, model, work_of(call, model));
+  const Model model = open_model(call);
+  const SessionOptions session = session_options(call, model);
+  const Placement placement = explain(call.context, model, read_work(call, model), session);
   if (!args.report.empty()) write_text(args.report, explain_page(model, placement));
   if (!args.json) call.console.print(placement_text(placement));
   Json checks = Json::array();
@@ -102,6 +102,20 @@ Outcome explain_command(const Invocation& call) {
     call.console.print_json(result);
   }
   return outcome;
+}
+
+}  // namespace
+
+void add_explain(const Flags& program, Arguments& args) {
+  const WithFlags required(explain_command);
+  const Flags command =
+      add_model_command(program, args, {"explain", "Show where each node ran, and why", required});
+  add_real_inputs_flag(command, args);
+  add_report_flag(command, args);
+  command.list("--require-provider", "NAME[:SHARE]", *required,
+               "Exit with status 3 if less of the time ran there (default: 95%)");
+  add_session_flags(command, args);
+  add_any_task_flags(command, args);
 }
 
 }  // namespace ortune::cli

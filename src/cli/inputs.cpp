@@ -12,7 +12,6 @@
 #include "cli/files.h"
 #include "ortune/audio_reader.h"
 #include "ortune/image_reader.h"
-#include "ortune/model_config.h"
 
 namespace ortune::cli {
 namespace {
@@ -32,7 +31,10 @@ bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_fil
 /// both kinds, and then the model decides.
 std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
                                 const Model& model) {
-  const bool hears = SpeechModules::is_speech(model);
+  const bool hears = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
+    return std::ranges::count(task->inputs, InputKind::audio) > 0 &&
+           task->fits(model) > TaskFit::any;
+  });
   FolderContent content = search_folder(folder, hears ? is_audio_file : is_image_file);
   std::string_view kinds = hears ? "recordings" : "pictures";
   if (content.wanted.empty() && !hears) {
@@ -98,12 +100,11 @@ class InputReader {
     inputs_.images = shuffled(call_, images_, read_image);
     inputs_.clips = shuffled(call_, clips_, [&call = call_](const fs::path& file) {
       const auto samples = std::make_shared<const std::vector<float>>(
-          AudioReader(call.context, file, call.args.speech.raw()).read_all(kMostSamples));
+          AudioReader(call.context, file, call.args.raw_audio).read_all(kMostSamples));
       return Tensor::view(DataType::float32, {std::ssize(*samples)},
                           std::as_bytes(std::span(*samples)), samples);
     });
-    if (any && inputs_.texts.empty() && inputs_.calls.empty() && !inputs_.images &&
-        !inputs_.clips) {
+    if (any && inputs_.kinds().empty()) {
       throw Error(ErrorCode::invalid_input, "there are no inputs",
                   fmt::format("`{}` is empty", fmt::join(call_.args.inputs, "`, `")),
                   "pass some, or leave out `--inputs` to have them generated");
@@ -147,32 +148,17 @@ std::string module_fed_by(const std::string& value, const std::vector<std::strin
   return std::ranges::count(modules, name) > 0 ? name : "";
 }
 
-SessionOptions session_options(const Invocation& call, const Model& model) {
-  const std::string& file = call.args.config;
-  if (file == "none") return call.args.session;
-  return (file.empty() ? ModelConfig::find(model) : ModelConfig::load(file))
-      .options_for(call.context, model, call.args.session);
-}
-
 RealInputs read_inputs(const Invocation& call, const Model& model) {
   RealInputs inputs;
   InputReader(call, model, inputs).read_all();
   return inputs;
 }
 
-ExplainOptions work_of(const Invocation& call, const Model& model) {
-  const Arguments& args = call.args;
-  RealInputs inputs = read_inputs(call, model);
-  return {.session = session_options(call, model),
-          .task = args.task,
-          .query = args.query,
-          .embed = args.embed,
-          .classify = args.classify,
-          .transcribe = args.speech.options,
-          .texts = std::move(inputs.texts),
-          .calls = std::move(inputs.calls),
-          .images = std::move(inputs.images),
-          .clips = std::move(inputs.clips)};
+Work read_work(const Invocation& call, const Model& model) {
+  Work work;
+  work.request = task_request(call, model);
+  work.inputs = read_inputs(call, model);
+  return work;
 }
 
 }  // namespace ortune::cli

@@ -3,8 +3,9 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
+#include "cli/loading.h"
 #include "cli/text.h"
 
 namespace ortune::cli {
@@ -57,10 +58,8 @@ std::string operators_table(const GraphInfo& info) {
   return fmt::format("\noperators ({} in all)\n{}", nodes, format_table(rows, "rl", "  "));
 }
 
-}  // namespace
-
 Outcome inspect_command(const Invocation& call) {
-  const Model model = Model::open(call.context, call.args.model, call.args.model_options);
+  const Model model = open_model(call);
   if (call.args.json) {
     call.console.print_json(interop::inspection(model));
     return Outcome::done;
@@ -68,6 +67,13 @@ Outcome inspect_command(const Invocation& call) {
   call.console.print(summary_table(model) + values_table("inputs", model.info().inputs) +
                      values_table("outputs", model.info().outputs) + operators_table(model.info()));
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_inspect(const Flags& program, Arguments& args) {
+  add_model_command(program, args,
+                    {"inspect", "Describe a model without running it", inspect_command});
 }
 
 }  // namespace ortune::cli

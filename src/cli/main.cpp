@@ -2,10 +2,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/outputs.h"
 #include "cli/platform/terminal.h"
-#include "cli/rewriting.h"
 #include "interop/documents.h"
 
 namespace ortune::cli {
@@ -24,7 +23,7 @@ Outcome execute(const Arguments& args, Console& console) {
   const Context context(std::move(options));
   const Invocation call{.args = args, .context = context, .console = console};
   warn_of_rewrites(call);
-  return args.command(call);
+  return args.command.run(call);
 }
 
 int status_of(Outcome outcome) {
@@ -43,7 +42,7 @@ int run(const std::vector<std::string>& words) {
     console.emplace(args.verbosity);
     check_outputs(args, *console);
     checked = true;
-    if (args.command != nullptr) return status_of(execute(args, *console));
+    if (args.command.run) return status_of(execute(args, *console));
     console->print(args.help);
     return 0;
   } catch (const std::exception&) {

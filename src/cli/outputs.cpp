@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/platform/file_identity.h"
 #include "ortune/audio_reader.h"
 #include "ortune/image_reader.h"
 #include "ortune/read_files.h"
+#include "plan/option_tables.h"
+#include "tasks/transcribe/options.h"
 
 namespace ortune::cli {
 namespace {
@@ -24,14 +25,15 @@ fs::path path_in(const std::string& value) {
 }
 
 Paths named_paths(const Arguments& args) {
-  Paths paths{args.model, args.session.plan_file};
+  Paths paths{args.model, args.options.as<SessionOptions>().plan_file};
   for (const Words* values : {&args.inputs, &args.read_files}) {
     std::ranges::transform(*values, std::back_inserter(paths), path_in);
   }
   return paths;
 }
 
-/// As far as they are at hand: what is not cannot be an output, and the command will say why.
+/// Those that open without the network. Any other cannot be an output, and the command will report
+/// it.
 std::vector<Model> models_of(const Arguments& args, const Context& offline) {
   std::vector<Model> models;
   const auto open = [&](const std::string& source, const ModelOptions& options) {
@@ -49,7 +51,7 @@ std::vector<Model> models_of(const Arguments& args, const Context& offline) {
     const bool opened = open(source, args.model_options);
     // Some commands use several of a folder's graphs. `export` may write one of its own there.
     std::error_code ignored;
-    if (args.command == export_command || !fs::is_directory(source, ignored)) continue;
+    if (args.command.one_graph || !fs::is_directory(source, ignored)) continue;
     const std::string first = opened ? models.back().module() : "";
     for (const std::string& module : Model::list_modules(offline, source)) {
       if (module != first) open(source, {.module = module});
@@ -64,9 +66,9 @@ Paths library_files(const Arguments& args) {
   options.log = [](LogLevel, std::string_view) {};
   const Context offline(std::move(options));
   return files_read(offline, models_of(args, offline),
-                    {.session = args.session,
-                     .decoder = args.speech.options.decoder + args.bundle.decoder,
-                     .variants = args.command != export_command});
+                    {.session = args.options.as<SessionOptions>(),
+                     .decoder = args.task.options.as<TranscribeOptions>().decoder,
+                     .variants = !args.command.one_graph});
 }
 
 Paths visible_files(const fs::path& folder) {
@@ -193,9 +195,8 @@ void check_outputs(const Arguments& args, Console& console) {
   outputs.spare_streams(console);
   outputs.throw_if_read();
 
-  // These two make their folders.
-  if (to_file && args.command != transcribe_command && args.command != bundle_command) {
-    check_place(args.output, args.command == tune_command);
+  if (to_file && args.command.output != OutputPlace::any) {
+    check_place(args.output, args.command.output == OutputPlace::file_or_folder);
   }
   if (args.report.empty()) return;
   check_place(args.report, false);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cli/values.h"
 #include "ortune/error.h"
 #include "ortune/version.h"
 
@@ -121,6 +122,10 @@ Usage Flags::usage() const {
   return usage;
 }
 
+bool Flags::has(const std::string& flag) const {
+  return app_->get_option_no_throw(flag) != nullptr;
+}
+
 void Flags::positional(const std::string& name, std::string& target, bool required,
                        const std::string& help) const {
   app_->add_option(name, target, help)->required(required)->type_name("");
@@ -140,11 +145,10 @@ void Flags::toggle(const std::string& flag, bool& target, const std::string& hel
   toggle(flag, [&target] { target = true; }, help);
 }
 
-void Flags::on_off(const std::string& name, std::optional<bool>& target,
+void Flags::on_off(const std::string& name, const std::function<void(bool)>& take,
                    const std::string& help) const {
   app_->add_flag_function(
-          fmt::format("--{0},!--no-{0}", name), [&target](std::int64_t on) { target = on > 0; },
-          help)
+          fmt::format("--{0},!--no-{0}", name), [take](std::int64_t on) { take(on > 0); }, help)
       ->group(group_);
 }
 
@@ -158,26 +162,16 @@ void Flags::value(const std::string& flag, const std::string& type, std::string&
   value(flag, type, [&target](const std::string& text) { target = text; }, help);
 }
 
-void Flags::count(const std::string& flag, std::optional<int>& target, int least,
-                  const std::string& help) const {
-  app_->add_option_function<int>(
-          flag, [&target](int value) { target = value; }, help)
-      ->check(CLI::Range(least, 1 << 20).description(""))
-      ->type_name("N")
-      ->group(group_);
+void Flags::count(const std::string& flag, int& target, const std::string& help) const {
+  const auto take = [flag, &target](const std::string& text) {
+    target = static_cast<int>(parse_positive(flag, text, 1 << 20, true));
+  };
+  value(flag, "N", take, help);
 }
 
-void Flags::share(const std::string& flag, double& target, const std::string& help) const {
-  app_->add_option(flag, target, help)
-      ->check(CLI::Range(0.0, 1.0).description(""))
-      ->type_name("X")
-      ->group(group_);
-}
-
-void Flags::list(const std::string& flag, const std::string& type, const Take& take,
+void Flags::list(const std::string& flag, const std::string& type, const TakeAll& take,
                  const std::string& help) const {
-  const auto take_all = [take](const Words& values) { std::ranges::for_each(values, take); };
-  app_->add_option_function<Words>(flag, take_all, help)
+  app_->add_option_function<Words>(flag, take, help)
       ->allow_extra_args(false)
       ->type_name(type)
       ->group(group_);
@@ -185,11 +179,7 @@ void Flags::list(const std::string& flag, const std::string& type, const Take& t
 
 void Flags::list(const std::string& flag, const std::string& type, Words& target,
                  const std::string& help) const {
-  const auto replace = [&target](const Words& values) { target = values; };
-  app_->add_option_function<Words>(flag, replace, help)
-      ->allow_extra_args(false)
-      ->type_name(type)
-      ->group(group_);
+  list(flag, type, [&target](const Words& values) { target = values; }, help);
 }
 
 void Flags::one_of(const std::string& flag, const Words& names,
@@ -197,9 +187,7 @@ void Flags::one_of(const std::string& flag, const Words& names,
   const auto look_up = [flag, names, take](const std::string& name) {
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) {
-      throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not valid", flag),
-                  fmt::format("its value is `{}`", name),
-                  fmt::format("use one of {}", fmt::join(names, ", ")));
+      reject_value(flag, name, fmt::format("use one of {}", fmt::join(names, ", ")));
     }
     take(static_cast<std::size_t>(found - names.begin()));
   };

@@ -35,6 +35,7 @@ struct Usage {
 class Flags {
  public:
   using Take = std::function<void(const std::string&)>;
+  using TakeAll = std::function<void(const Words&)>;
 
   Flags(CLI::App* app, std::string group) : app_(app), group_(std::move(group)) {}
 
@@ -48,6 +49,7 @@ class Flags {
 
   /// What has been declared so far.
   [[nodiscard]] Usage usage() const;
+  [[nodiscard]] bool has(const std::string& flag) const;
 
   void positional(const std::string& name, std::string& target, bool required,
                   const std::string& help) const;
@@ -58,35 +60,36 @@ class Flags {
               const std::string& help) const;
   void toggle(const std::string& flag, bool& target, const std::string& help) const;
   /// `--NAME` and `--no-NAME`.
-  void on_off(const std::string& name, std::optional<bool>& target, const std::string& help) const;
+  void on_off(const std::string& name, const std::function<void(bool)>& take,
+              const std::string& help) const;
 
   /// `type` stands for the value in the help.
   void value(const std::string& flag, const std::string& type, const Take& take,
              const std::string& help) const;
   void value(const std::string& flag, const std::string& type, std::string& target,
              const std::string& help) const;
-  void count(const std::string& flag, std::optional<int>& target, int least,
-             const std::string& help) const;
-  /// A number from 0 to 1.
-  void share(const std::string& flag, double& target, const std::string& help) const;
+  /// A whole number from 1 up.
+  void count(const std::string& flag, int& target, const std::string& help) const;
 
   /// A flag that may be given several times, with one value each time.
-  void list(const std::string& flag, const std::string& type, const Take& take,
+  void list(const std::string& flag, const std::string& type, const TakeAll& take,
             const std::string& help) const;
-  /// The values replace what `target` holds.
   void list(const std::string& flag, const std::string& type, Words& target,
             const std::string& help) const;
 
   void one_of(const std::string& flag, const Words& names,
               const std::function<void(std::size_t)>& take, const std::string& help) const;
 
-  template <class Enum, class Target>
-  void choice(const std::string& flag, Target& target, const std::vector<Enum>& choices,
+  /// `names` are in the order of the enumerators.
+  template <class Enum>
+  void choice(const std::string& flag, const Words& names, Enum& target,
               const std::string& help) const {
-    Words names;
-    names.reserve(choices.size());
-    for (const Enum each : choices) names.emplace_back(to_string(each));
-    one_of(flag, names, [&target, choices](std::size_t index) { target = choices[index]; }, help);
+    one_of(flag, names, [&target](std::size_t index) { target = static_cast<Enum>(index); }, help);
+  }
+  template <class Enum>
+  void choice(const std::string& flag, const Words& names, std::optional<Enum>& target,
+              const std::string& help) const {
+    one_of(flag, names, [&target](std::size_t index) { target = static_cast<Enum>(index); }, help);
   }
 
  private:

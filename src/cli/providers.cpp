@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/text.h"
 
@@ -64,9 +64,7 @@ std::string markdown_page(const std::vector<ProviderInfo>& providers) {
   return page;
 }
 
-}  // namespace
-
-Outcome providers_command(const Invocation& call) {
+Outcome providers_command(const Invocation& call, const bool& markdown) {
   const Arguments& args = call.args;
   std::vector<ProviderInfo> providers;
   providers.reserve(args.names.size());
@@ -74,7 +72,7 @@ Outcome providers_command(const Invocation& call) {
   if (providers.empty()) providers = provider_infos();
   if (args.json) {
     call.console.print_json({{"providers", list_of(providers, provider_document)}});
-  } else if (args.markdown) {
+  } else if (markdown) {
     call.console.print(markdown_page(providers));
   } else if (!args.names.empty()) {
     for (const ProviderInfo& provider : providers) call.console.print(options_text(provider));
@@ -86,6 +84,16 @@ Outcome providers_command(const Invocation& call) {
     call.console.print(format_table(rows, "lll"));
   }
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_providers(const Flags& program, Arguments& args) {
+  const WithFlags markdown(providers_command);
+  const Flags command = add_command(
+      program, args, {"providers", "List the providers, or the options of some", markdown});
+  command.positional("NAME", args.names, false, "A provider");
+  command.toggle("--markdown", *markdown, "Print the manual's page of options");
 }
 
 }  // namespace ortune::cli

@@ -2,38 +2,43 @@
 
 #include <chrono>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
-#include "cli/inputs.h"
+#include "cli/loading.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
 #include "cli/texts.h"
-#include "ortune/reranker.h"
+#include "tasks/rerank/options.h"
 
 namespace ortune::cli {
+namespace {
 
-Outcome rerank_command(const Invocation& call) {
+struct RerankFlags {
+  int top = std::numeric_limits<int>::max();
+};
+
+Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
   const Arguments& args = call.args;
-  if (!args.query) {
+  const Model model = open_text_model(call);
+  const auto options = task_values(call, model).as<RerankTaskOptions>();
+  if (!options.query) {
     throw Error(ErrorCode::invalid_argument, "there is no query",
                 "documents are scored against one", "pass `--query`");
   }
   Texts texts(call);
-  const Model model = open_text_model(call);
-  const Reranker reranker(call.context, model, RerankOptions::from(args.embed),
-                          session_options(call, model));
+  const Reranker reranker(call.context, model, options, session_options(call, model));
   std::vector<std::string> documents;
   while (auto text = texts.next()) documents.push_back(std::move(*text));
   call.context.throw_if_cancelled();
 
   const auto start = std::chrono::steady_clock::now();
   EmbedStats stats;
-  std::vector<Ranked> ranking = reranker.rank(*args.query, documents, &stats);
+  std::vector<Ranked> ranking = reranker.rank(*options.query, documents, &stats);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   call.console.log(LogLevel::info,
                    fmt::format("ranked {} in {} s", count_texts(call, stats, reranker.max_tokens()),
                                format_number(time.count())));
-  if (args.top) ranking.resize(std::min(ranking.size(), static_cast<std::size_t>(*args.top)));
+  ranking.resize(std::min(ranking.size(), static_cast<std::size_t>(own.top)));
 
   const Json results = list_of(ranking, [&](const Ranked& each) {
     return Json{{"index", each.index},
@@ -60,6 +65,18 @@ Outcome rerank_command(const Invocation& call) {
   result["results"] = results;
   call.console.print_json(result);
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_rerank(const Flags& program, Arguments& args) {
+  const WithFlags own(rerank_command);
+  const Flags command = add_model_command(
+      program, args, {"rerank", "Order documents by how well they answer a query", own});
+  command.count("--top", own->top, "Print only this many of the best");
+  add_text_inputs(command, args);
+  add_session_flags(command, args);
+  add_task_flags(command, args, "rerank");
 }
 
 }  // namespace ortune::cli

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <chrono>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/files.h"
-#include "cli/inputs.h"
+#include "cli/loading.h"
 #include "cli/text.h"
 #include "ortune/session.h"
 
@@ -82,18 +82,16 @@ Json outputs_document(const Tensors& outputs, bool with_values) {
   return list;
 }
 
-}  // namespace
-
-Outcome run_command(const Invocation& call) {
+Outcome run_command(const Invocation& call, const Words& output_names) {
   const Arguments& args = call.args;
   std::optional<ArrayWriter> writer;
   if (!args.output.empty()) writer.emplace(args.output);
-  const Model model = Model::open(call.context, args.model, args.model_options);
+  const Model model = open_model(call);
   const Tensors inputs = read_call({args.inputs.begin(), args.inputs.end()}, model);
   const Session session(call.context, model, session_options(call, model));
 
   const auto start = std::chrono::steady_clock::now();
-  const Tensors outputs = session.run(inputs, args.output_names);
+  const Tensors outputs = session.run(inputs, output_names);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   call.context.throw_if_cancelled();
   if (writer) writer->finish(outputs);
@@ -119,6 +117,19 @@ Outcome run_command(const Invocation& call) {
     call.console.print(format_table(rows, "lll"));
   }
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_run(const Flags& program, Arguments& args) {
+  const WithFlags output_names(run_command);
+  const Flags command =
+      add_model_command(program, args, {"run", "Run any model on NumPy arrays", output_names});
+  command.list("--inputs", "[NAME=]PATH", args.inputs,
+               "An .npz file, or an .npy file for each input");
+  command.value("-o,--output", "FILE", args.output, ".npz or .npy (default: print the outputs)");
+  command.list("--output-name", "NAME", *output_names, "Compute only this output");
+  add_session_flags(command, args);
 }
 
 }  // namespace ortune::cli

@@ -1,13 +1,16 @@
+#include "ortune/runtime_update.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
+#include "cli/values.h"
 
 namespace ortune::cli {
 namespace {
@@ -64,11 +67,9 @@ std::string update_text(const UpdateReport& report) {
   return text + fmt::format("the pin stays at {}\n", from);
 }
 
-}  // namespace
-
-Outcome runtime_update_command(const Invocation& call) {
-  UpdateOptions options = call.args.update;
-  options.providers = call.args.session.providers;
+Outcome runtime_update_command(const Invocation& call, const UpdateOptions& own) {
+  UpdateOptions options = own;
+  options.providers = call.args.options.as<SessionOptions>().providers;
   for (const std::string& name : call.args.names) {
     if (options.to.empty() && names_runtime(name)) {
       options.to = name;
@@ -85,6 +86,33 @@ Outcome runtime_update_command(const Invocation& call) {
     call.console.print(update_text(report));
   }
   return report.held ? Outcome::done : Outcome::check_failed;
+}
+
+}  // namespace
+
+void add_runtime_update(const Flags& runtime, Arguments& args) {
+  const WithFlags own(runtime_update_command);
+  const Flags command = add_command(
+      runtime, args, {"update", "Move the pin to a newer runtime, if the models hold", own});
+  command.positional("MODEL", args.names, false, kModelHelp);
+  command.value("--to", "RUNTIME", own->to, "FLAVOUR[@VERSION] (default: the newest)");
+  add_real_inputs_flag(command, args);
+  add_error_limit_flag(command, into(own->gate));
+  command.value(
+      "--max-slowdown", "X",
+      [own](const std::string& text) { own->max_slowdown = parse_share("--max-slowdown", text); },
+      "The share of its speed that a model may lose (default: 0.05)");
+  command.value(
+      "--budget", "TIME",
+      [own](const std::string& text) { own->budget = parse_duration("--budget", text); },
+      "How long to time each model (default: 10s)");
+  command.toggle("--dry-run", own->dry_run, "Compare, but leave the pin");
+  add_file_flags(command, args);
+  command.under(kLoading).list(
+      "--provider", "NAME",
+      [set = into(args.options)](const Words& names) { set("providers", names); },
+      "Default: the flavour's own, if it is ready");
+  add_reader_flags(command, args);
 }
 
 }  // namespace ortune::cli

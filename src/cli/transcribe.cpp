@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
-#include "cli/inputs.h"
+#include "cli/loading.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
 #include "cli/transcript_output.h"
+#include "tasks/transcribe/options.h"
 
 namespace ortune::cli {
 namespace {
@@ -96,7 +98,7 @@ void stream_one(const Invocation& call, const Transcriber& transcriber, const st
                 Results& results) {
   TranscriptWriter writer = results.open(0);
   const Transcript summary =
-      transcriber.stream(AudioReader(call.context, file, call.args.speech.raw()),
+      transcriber.stream(AudioReader(call.context, file, call.args.raw_audio),
                          [&](const Segment& segment) { writer.append(segment); });
   // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
   call.context.throw_if_cancelled();
@@ -109,7 +111,7 @@ void transcribe_many(const Invocation& call, const Transcriber& transcriber,
   transcriber.transcribe_all(
       files.size(),
       [&](std::size_t index) {
-        return AudioReader(call.context, files[index], call.args.speech.raw());
+        return AudioReader(call.context, files[index], call.args.raw_audio);
       },
       [&](const ClipResult& result) {
         results.add(result);
@@ -129,21 +131,21 @@ Json modules_document(const Transcriber& transcriber) {
           {"decoder_with_past", second ? Json(second->module()) : Json()}};
 }
 
-}  // namespace
-
-Outcome transcribe_command(const Invocation& call) {
+Outcome transcribe_command(const Invocation& call, const std::optional<TranscriptFormat>& format) {
   const Arguments& args = call.args;
   const auto [files, left_out] = audio_files(call);
-  const TranscriptOutput output(args, files);
-  const Model model = Model::open(call.context, args.model, args.model_options);
-  const SpeechModules modules =
-      SpeechModules::open(call.context, model, args.speech.options.decoder);
-  TranscribeOptions options = transcribe_options(call, modules);
+  const TranscriptOutput output(args, files, format);
+  const Model model = open_model(call);
+  auto options = task_values(call, model).as<TranscribeOptions>();
+  const SpeechModules modules = SpeechModules::open(call.context, model, options.decoder);
+  const SessionOptions session = session_options(call, modules.encoder);
+  options.decoder_session =
+      module_options(call, modules.decoder_with_past.value_or(modules.decoder), session,
+                     options.decoder_session.value_or(SessionOptions()).providers);
   options.timestamps |=
       output.format == TranscriptFormat::srt || output.format == TranscriptFormat::vtt;
   options.clips = static_cast<int>(files.size());
-  const Transcriber transcriber(call.context, model, options,
-                                session_options(call, modules.encoder));
+  const Transcriber transcriber(call.context, model, options, session);
 
   Results results(call, files, output);
   const auto start = std::chrono::steady_clock::now();
@@ -174,6 +176,23 @@ Outcome transcribe_command(const Invocation& call) {
     call.console.print_json(result);
   }
   return results.failures.outcome();
+}
+
+}  // namespace
+
+void add_transcribe(const Flags& program, Arguments& args) {
+  const WithFlags format(transcribe_command);
+  const Flags command = add_model_command(
+      program, args,
+      {"transcribe", "Turn speech into text with a Whisper model", format, OutputPlace::any});
+  command.positional("AUDIO", args.inputs, false,
+                     "Recordings or videos, or folders of them; - is standard input");
+  command.value("-o,--output", "PATH", args.output,
+                "A file, or a folder for one file each (default: stdout)");
+  command.choice("--format", {"text", "json", "srt", "vtt"}, *format,
+                 "Default: by the output's extension, else text");
+  add_session_flags(command, args);
+  add_task_flags(command, args, "transcribe");
 }
 
 }  // namespace ortune::cli

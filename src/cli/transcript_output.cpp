@@ -58,12 +58,13 @@ std::vector<fs::path> paths_in_folder(const Arguments& args, const std::vector<s
 
 }  // namespace
 
-TranscriptOutput::TranscriptOutput(const Arguments& args, const std::vector<std::string>& files) {
+TranscriptOutput::TranscriptOutput(const Arguments& args, const std::vector<std::string>& files,
+                                   std::optional<TranscriptFormat> asked) {
   const bool single = files.size() == 1 && (args.inputs.empty() || args.inputs[0] == files[0]);
   const std::string& output = args.output;
   const auto named = format_named_by(output);
   std::error_code ignored;
-  format = args.speech.format.value_or(named.value_or(TranscriptFormat::text));
+  format = asked.value_or(named.value_or(TranscriptFormat::text));
   if (output.empty() || output == "-") {
     const bool subtitles = format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
     if (subtitles && (args.json || files.size() > 1)) {

@@ -4,21 +4,26 @@
 #include <chrono>
 #include <filesystem>
 
-#include "cli/commands.h"
+#include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/files.h"
 #include "cli/html/reports.h"
 #include "cli/inputs.h"
 #include "cli/text.h"
 #include "cli/tune_report.h"
+#include "workflows/by_name.h"
 
 namespace ortune::cli {
 namespace {
 
 /// Whether its modules are those of one task, and so share a plan.
 bool is_one_task(const Invocation& call) try {
-  return call.args.task != "tensors" &&
-         SpeechModules::is_speech(Model::open(call.context, call.args.model));
+  const Model model = Model::open(call.context, call.args.model);
+  const std::string name = task_request(call, model).name;
+  return std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
+    return task->modules != nullptr && (name.empty() || name == task->name) &&
+           task->fits(model) != TaskFit::none;
+  });
 } catch (const Error&) {
   return false;
 }
@@ -48,14 +53,14 @@ std::vector<std::string> modules_to_tune(const Invocation& call) {
              : fed;
 }
 
-std::optional<Placement> profile_of(const Invocation& call, const Model& model,
-                                    const TuneOptions& options, const TuneReport& report) {
+std::optional<Placement> profile_of(const Invocation& call, const Model& model, Work work,
+                                    const TuneReport& report) {
   if (report.interrupted) return std::nullopt;
   SessionOptions session = session_options(call, model);
   session.plan_file = report.saved_to;
-  return explain(call.context, model,
-                 {session, report.plan.task, options.query, options.embed, options.classify,
-                  options.transcribe, options.texts, options.calls});
+  work.request.name = report.plan.task;
+  work.inputs.images = work.inputs.clips = nullptr;  // Tuning has used them up.
+  return explain(call.context, model, work, session);
 }
 
 TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shares,
@@ -63,29 +68,11 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   const Arguments& args = call.args;
   Plan::check_replaceable(output);
 
-  const SessionOptions session = session_options(call, model);
-  TuneOptions options = args.tune;
-  options.goal = session.goal.value_or(Goal::throughput);
-  options.embed = args.embed;
-  options.classify = args.classify;
-  options.transcribe = args.speech.options;
-  options.task = args.task;
-  options.query = args.query;
-  options.runtime = session.runtime;
-  options.providers = session.providers;
-  options.cache = session.cache;
-  options.ranges = session.ranges;
-  options.overrides = session.overrides;
-  options.plan_file = session.plan_file;
-  options.use_saved_plan = session.use_saved_plan;
+  auto options = loading_values(call, model).as<TuneOptions>();
   options.budget /= static_cast<double>(shares);
   options.compile_budget /= static_cast<double>(shares);
   const auto start = std::chrono::steady_clock::now();
-  RealInputs inputs = read_inputs(call, model);
-  options.texts = std::move(inputs.texts);
-  options.calls = std::move(inputs.calls);
-  options.images = std::move(inputs.images);
-  options.clips = std::move(inputs.clips);
+  const Work work = read_work(call, model);
 
   call.console.log(
       LogLevel::info,
@@ -94,11 +81,11 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   // Reading counts against the budget, but a slow pipe must not use all of it up.
   options.budget -= std::min<std::chrono::duration<double>>(
       std::chrono::steady_clock::now() - start, options.budget / 2);
-  TuneReport report = tune(call.context, model, options);
+  TuneReport report = tune(call.context, model, work, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!output.empty()) report.plan.save(output);
   if (!args.report.empty()) {
-    write_text(args.report, tune_page(model, report, profile_of(call, model, options, report)));
+    write_text(args.report, tune_page(model, report, profile_of(call, model, work, report)));
   }
   return report;
 }
@@ -144,8 +131,6 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
   if (args.json) call.console.print_json({{"modules", results}});
 }
 
-}  // namespace
-
 Outcome tune_command(const Invocation& call) {
   const Arguments& args = call.args;
   const std::vector<std::string> modules = modules_to_tune(call);
@@ -163,6 +148,28 @@ Outcome tune_command(const Invocation& call) {
     call.console.print(report_text(report));
   }
   return Outcome::done;
+}
+
+}  // namespace
+
+void add_tune(const Flags& program, Arguments& args) {
+  const Flags command =
+      add_model_command(program, args,
+                        {"tune", "Find the fastest correct settings, and save them as a plan",
+                         tune_command, OutputPlace::file_or_folder});
+  const SetOption set = into(args.options);
+  add_real_inputs_flag(command, args);
+  command.value("-o,--output", "FILE", args.output, "Also write the plan here");
+  add_report_flag(command, args);
+  add_plan_flags(command, args);
+  add_flags(command.under(kLoading), schema_of<SessionOptions>(), {"cache", "lazy_buckets"}, set);
+  add_flags(command, schema_of<Overrides>(), set);
+  const Flags gate = command.under(std::string(schema_of<Gate>().title));
+  add_error_limit_flag(gate, set);
+  add_cosine_limit_flag(gate, set);
+  add_flags(command, schema_of<Gate>(), set);
+  add_flags(command, schema_of<TuneOptions>(), set);
+  add_any_task_flags(command, args);
 }
 
 }  // namespace ortune::cli

@@ -2,16 +2,25 @@
 
 // The values of flags. Each throws Error (`invalid_argument`) for one that is malformed.
 
+#include <array>
 #include <chrono>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "ortune/tensor.h"
-#include "ortune/tune.h"
+#include "ortune/shape_ranges.h"
 
 namespace ortune::cli {
+
+[[noreturn]] void reject_value(std::string_view flag, std::string_view text,
+                               const std::string& hint);
+
+/// Any finite number.
+double parse_number(std::string_view flag, const std::string& text, const std::string& hint);
+
+/// `0.485,0.456,0.406`, or one number for all three channels.
+std::array<double, 3> parse_channels(std::string_view flag, std::string_view text);
 
 /// `90`, `90s`, `500ms`, `2m` or `1h`.
 std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text);
@@ -25,14 +34,6 @@ void parse_dims(std::string_view text, std::map<std::string, DimensionRange>& di
 
 /// `cuda`, `cuda:90%` or `cuda:0.9`.
 std::pair<std::string, double> parse_requirement(std::string_view text);
-
-/// `6.1,7.0`; adds to `words`.
-void split_commas(std::string_view text, std::vector<std::string>& words);
-
-/// `1e-3` for every output, or `NAME=1e-3` for one.
-void parse_error_limit(std::string_view text, Gate& gate);
-/// The same for a least cosine.
-void parse_cosine_limit(std::string_view text, Gate& gate);
 
 /// `1,8,32`, or `FIRST:LAST:STEP`, which goes from FIRST through the multiples of STEP.
 std::vector<int> parse_sizes(std::string_view flag, std::string_view text);

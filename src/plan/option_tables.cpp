@@ -104,8 +104,10 @@ const Schema& schema_of<SessionOptions>() {
               {"fallback", "If a provider cannot start, try the next, then the CPU", kToml}),
        option(o.goal, {"goal", "Which saved plan to use (default: the last tuned)", kToml}),
        option(o.accuracy, {"accuracy", "The loosest saved plan to use", kToml}),
-       option(o.recipe,
-              {"rewrites", "Rewrite the graph in this way instead of the plan's", mark::kNoFlag}),
+       option(o.recipe, {.name = "rewrites",
+                         .help = "Rewrite the graph in this way instead of the plan's",
+                         .marks = mark::kNoFlag,
+                         .flag = "--rewrite"}),
        option(o.lazy_buckets,
               {"lazy_buckets", "Compile each bucket when it is first needed", kToml})});
   return schema;

@@ -83,17 +83,18 @@ const Schema& schema_of<BenchOptions>() {
   static const BenchOptions o;
   static const Schema schema(
       "Load", &o,
-      {option(o.batches, {.name = "batches",
-                          .help = "The items in a call; each size is a row",
-                          .least = 1,
-                          .flag = "--batch",
-                          .placeholder = "SIZES"}),
+      {option(o.batches,
+              {.name = "batches",
+               .help = "The items in a call; each size, as in 1,8,32 or FIRST:LAST:STEP, is a row",
+               .least = 1,
+               .flag = "--batch",
+               .placeholder = "SIZES"}),
        option(o.duration, {"duration", "How long to time each row (default: 5s)"}),
        option(o.iterations,
               {.name = "iterations", .help = "Time this many calls instead", .least = 1}),
        option(o.concurrency,
               {.name = "concurrency", .help = "Threads that make calls (default: 1)", .least = 1}),
-       option(o.rate, {"rate", "Calls a second, whether or not earlier ones are done", kNoFlag}),
+       option(o.rate, {"rate", "Calls a second, whether or not earlier ones are done"}),
        option(o.swept_dimension, {"swept_dimension", "A named dimension to vary", kInternal}),
        option(o.swept_sizes, {"swept_sizes", "The sizes to try it at", kInternal}),
        option(o.profile, {"profile", "Report placement on the CPU too", kInternal}),
@@ -103,14 +104,17 @@ const Schema& schema_of<BenchOptions>() {
 
 template <>
 const Schema& schema_of<DoctorOptions>() {
-  using namespace mark;
   static const DoctorOptions o;
   static const Schema schema(
       "Doctor", &o,
-      {option(o.runtime,
-              {"runtime", "FLAVOUR@VERSION, or the path of a library", kNoFlag, OptionKind::path}),
-       option(o.providers, {"providers", "The providers to check (default: all)", kNoFlag,
-                            OptionKind::providers}),
+      {option(o.runtime, {.name = "runtime",
+                          .help = "FLAVOUR@VERSION, or the path of a library",
+                          .kind = OptionKind::path,
+                          .placeholder = "RUNTIME"}),
+       option(o.providers, {.name = "providers",
+                            .help = "The providers to check (default: all)",
+                            .kind = OptionKind::providers,
+                            .flag = "--provider"}),
        option(o.fix, {"fix", "First install what the hardware could use, into the store"}),
        unnamed(o.model)});
   return schema;
