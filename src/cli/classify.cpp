@@ -5,7 +5,6 @@
 #include <chrono>
 
 #include "base/platform/file.h"
-#include "base/strings.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
@@ -37,7 +36,7 @@ class ClassLines {
     const std::string line =
         entry.dump(-1, ' ', !file_ && is_terminal(stdout), Json::error_handler_t::replace) + '\n';
     if (file_) {
-      file_->write(line);
+      file_->file().write(line);
     } else {
       call_.console.print(line);
     }

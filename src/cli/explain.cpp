@@ -29,6 +29,24 @@ std::string groups_table(const char* title, std::span<const NodeGroup> groups) {
   return fmt::format("\n{}\n{}", title, format_table(rows, "llrrrl", "  "));
 }
 
+std::string fusion_table(const std::vector<FusionReport>& reports) {
+  Rows rows{{"rewrite", "pattern", "matched", "missed", ""}};
+  for (const FusionReport& each : reports) {
+    std::size_t missed = 0;
+    for (const FusionMiss& miss : each.missed) missed += miss.values.size();
+    if (each.matched + missed == 0) continue;
+    rows.push_back(
+        {each.module.empty() ? each.rewrite : fmt::format("{} ({})", each.rewrite, each.module),
+         each.pattern, std::to_string(each.matched), std::to_string(missed),
+         each.applied ? "" : "not applied"});
+  }
+  if (rows.size() == 1) return {};
+  std::string text = "\nfusion\n" + format_table(rows, "llrrl", "  ");
+  for (const std::string& miss : describe_misses(reports))
+    text += fmt::format("  {}\n", printable(miss));
+  return text;
+}
+
 std::string placement_text(const Placement& placement) {
   constexpr std::size_t kCostliest = 10;
   const Configuration& configuration = placement.configuration;
@@ -57,6 +75,7 @@ std::string placement_text(const Placement& placement) {
   text += groups_table("left on the CPU", placement.left_on_cpu);
   text +=
       groups_table("shape arithmetic on the CPU, which is harmless", placement.shape_arithmetic);
+  text += fusion_table(placement.fusion);
   if (!placement.compute_plan.empty()) {
     text += "\nCoreML's compute plan, by its estimate of the cost\n";
   }
