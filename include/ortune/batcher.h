@@ -21,19 +21,19 @@ namespace ortune {
 struct BatcherOptions {
   /// In rows. 0: the session's largest bucket, else its batch size, else 32.
   std::size_t max_batch = 0;
-  /// How long a request may wait for a batch to fill while a stream is idle. 0: by the load. A
-  /// lone caller never waits; with several, a stream pauses for 5 ms at most.
+  /// How long a request may wait for a batch to fill while a stream is idle. With 0, the wait
+  /// adapts to the load: a single caller never waits, and with several, a stream pauses for 5 ms at
+  /// most.
   std::chrono::microseconds max_wait{0};
-  /// The rows that may be waiting. A larger request is taken once nothing else is. No request is
-  /// kept out by those with 8 times its rows or more.
+  /// The most rows that may wait. A larger request is accepted when the queue is empty. A request
+  /// is never refused because of waiting requests that have 8 times its rows or more.
   std::size_t max_queue = 4096;
-  std::size_t streams = 0;  ///< Batches in flight at once. 0: the session's, or 1.
-  /// What the rows of a batch may add up to in Request::costs. 0: no limit.
-  std::size_t max_cost = 0;
-  /// A request whose outputs pass this many bytes fails (`over_limit`). 0: no limit.
+  std::size_t streams = 0;   ///< Batches in flight at once. 0: the session's, or 1.
+  std::size_t max_cost = 0;  ///< The limit on the sum of a batch's Request::costs. 0: none.
+  /// A request whose outputs exceed this many bytes fails (`over_limit`). 0: no limit.
   std::size_t max_result = 0;
-  /// Adds one more stream. It runs only while each of the others works for a request that costs at
-  /// least 8 times as much as one that waits, and it takes the cheapest.
+  /// Adds a stream for cheap requests. It takes the cheapest waiting request whenever every other
+  /// stream is busy with one that costs at least 8 times as much.
   bool express = false;
 };
 
@@ -53,9 +53,9 @@ struct Request {
 ORTUNE_API std::size_t memory_of(const Tensors& tensors);
 
 struct BatcherStats {
-  std::uint64_t requests = 0;  ///< That have been answered.
+  std::uint64_t requests = 0;  ///< Requests that have been answered.
   std::uint64_t batches = 0;
-  /// Those of 1 row, of 2, of up to 4 and so on to 1024, and the larger ones.
+  /// A histogram: batches of 1 row, of 2, of up to 4 and so on to 1024, and then all larger ones.
   std::array<std::uint64_t, 12> batches_by_size{};
   std::uint64_t rows = 0;
   std::size_t waiting_rows = 0;

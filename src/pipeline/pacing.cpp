@@ -10,7 +10,7 @@ bool Pacing::is_enough(Load waiting) const {
 }
 
 Pacing::Time Pacing::due(Time oldest) const {
-  return options_.max_wait.count() > 0 ? oldest + options_.max_wait : regrouped_by_;
+  return options_.max_wait.count() > 0 ? oldest + options_.max_wait : wait_until_;
 }
 
 void Pacing::ended(Load batch, double seconds, Load waiting, Time now) {
@@ -22,8 +22,8 @@ void Pacing::ended(Load batch, double seconds, Load waiting, Time now) {
   const std::size_t next_rows = std::min(fair_share_ * rows_each, options_.max_batch);
   const double pause =
       kShareOfBatch * seconds * static_cast<double>(next_rows) / static_cast<double>(batch.rows);
-  regrouped_by_ = now + std::chrono::duration_cast<Time::duration>(
-                            std::chrono::duration<double>(std::min(pause, kLongestSeconds)));
+  wait_until_ = now + std::chrono::duration_cast<Time::duration>(
+                          std::chrono::duration<double>(std::min(pause, kLongestSeconds)));
 }
 
 }  // namespace ortune

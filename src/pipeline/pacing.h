@@ -7,11 +7,12 @@
 
 namespace ortune {
 
-/// Decides when an idle stream starts on the requests that wait. It reads no clock.
+/// Decides when an idle stream starts a batch. The caller supplies the time.
 ///
-/// With no `max_wait`, it goes by the load. Callers who have been answered tend to ask again at
-/// once, and a stream that took the first of them alone would stay on small batches. So after each
-/// batch it gives its share of the callers a fraction of a batch's time to come back.
+/// With no `max_wait`, the wait adapts to the load. Callers tend to send their next request as soon
+/// as they are answered, so a stream that always started at once would only ever run small batches.
+/// After each batch, a stream therefore waits until its share of the callers is back, for at most a
+/// fraction of a batch's time.
 class Pacing {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -24,7 +25,7 @@ class Pacing {
 
   /// Whether to start at once.
   [[nodiscard]] bool is_enough(Load waiting) const;
-  /// When to start with less, if the first request came at `oldest`.
+  /// When to start even a smaller batch, given that the oldest request arrived at `oldest`.
   [[nodiscard]] Time due(Time oldest) const;
   [[nodiscard]] bool is_idle() const { return running_ == 0; }
 
@@ -34,8 +35,8 @@ class Pacing {
  private:
   BatcherOptions options_;
   std::size_t running_ = 0;     ///< Requests.
-  std::size_t fair_share_ = 0;  ///< A stream's part of the requests when a batch last ended.
-  Time regrouped_by_;
+  std::size_t fair_share_ = 0;  ///< The requests for each stream, when the last batch ended.
+  Time wait_until_;
 };
 
 }  // namespace ortune

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "ortune/error.h"
-#include "pipeline/rows.h"
 
 namespace ortune {
 namespace {
@@ -18,8 +17,6 @@ namespace {
 /// A request never has to wait for one that is this many times as large.
 constexpr std::size_t kFarLarger = 8;
 constexpr std::size_t kAnyCost = std::numeric_limits<std::size_t>::max();
-
-bool is_cancelled(const Request& request) { return request.cancel && request.cancel->cancelled(); }
 
 Error cancelled_request(const char* cause) {
   return {ErrorCode::cancelled, "the request was not run", cause, "submit it again"};
@@ -31,29 +28,24 @@ Error result_too_large(std::size_t limit) {
           "ask for fewer rows at once"};
 }
 
+/// A batch that fails is halved, and the halves are run again, until the bad requests are alone.
+void run_or_halve(std::span<Slice> batch) {
+  if (batch.empty()) return;
+  try {
+    for (Slice& slice : batch) slice.result_bytes = 0;
+    batch[0].request->run(batch);
+    return;
+  } catch (...) {
+    if (batch.size() == 1) batch[0].error = std::current_exception();
+  }
+  if (batch.size() == 1) return;
+  run_or_halve(batch.first(batch.size() / 2));
+  run_or_halve(batch.subspan(batch.size() / 2));
+}
+
 }  // namespace
 
-std::size_t memory_of(const Tensors& tensors) {
-  std::size_t bytes = bytes_in(tensors);
-  for (const NamedTensor& each : tensors) {
-    if (each.tensor.type() != DataType::string) continue;
-    for (const std::string& text : each.tensor.strings()) bytes += text.size();
-  }
-  return bytes;
-}
-
-std::size_t RequestQueue::Ticket::fit(Room& room) const {
-  std::size_t count = 0;
-  for (; taken + count < weight() && room.rows > 0; ++count, --room.rows) {
-    const std::size_t next = request.costs.empty() ? 0 : request.costs[taken + count];
-    if (next > room.cost) break;
-    room.cost -= next;
-  }
-  return count;
-}
-
-RequestQueue::RequestQueue(RowWork work, const BatcherOptions& options)
-    : work_(std::move(work)), options_(options) {
+RequestQueue::RequestQueue(const BatcherOptions& options) : options_(options) {
   constexpr std::size_t kMostStreams = 1024;
   if (options.streams > kMostStreams || options.max_queue == 0 || options.max_wait.count() < 0 ||
       options.max_wait > std::chrono::hours(1)) {
@@ -75,45 +67,38 @@ RequestQueue::RequestQueue(RowWork work, const BatcherOptions& options)
   }
 }
 
-bool RequestQueue::has_room_for(const Ticket& ticket) const {
-  // One that is larger than the whole queue must not shut the others out either.
-  const std::size_t largest = std::min((kFarLarger * ticket.weight()) - 1, options_.max_queue);
-  std::size_t rows = ticket.weight();
-  for (const auto& [weight, waiting] : rows_by_weight_) {
-    if (weight > largest) break;
+bool RequestQueue::has_room_for(std::size_t rows) const {
+  // Far larger requests do not count, and nor does one that is larger than the whole queue.
+  const std::size_t largest = std::min((kFarLarger * rows) - 1, options_.max_queue);
+  for (const auto& [size, waiting] : rows_by_request_size_) {
+    if (size > largest) break;
     rows += waiting;
   }
   return waiting_.empty() || rows <= options_.max_queue;
 }
 
-bool RequestQueue::submit(Request request, Batcher::Done done, bool wait) {
-  const std::size_t rows = work_.count_rows(request.inputs);
-  const std::vector<std::size_t>& costs = request.costs;
-  if (rows > 0 && !costs.empty() && costs.size() != rows) {
-    throw Error(ErrorCode::invalid_argument, "the request's costs do not fit it",
-                fmt::format("there are {} for {} rows", costs.size(), rows),
-                "give one for each row, or none");
-  }
+bool RequestQueue::submit(std::shared_ptr<QueuedRequest> request, bool wait) {
+  const std::size_t rows = request->rows;
   const std::size_t cost = std::max<std::size_t>(
-      1, costs.empty() ? memory_of(request.inputs) : std::reduce(costs.begin(), costs.end()));
-  const auto ticket = std::make_shared<Ticket>(
-      Ticket{std::move(request), std::move(done), rows, cost, Clock::now()});
+      1, std::reduce(request->row_costs.begin(), request->row_costs.end(), request->cost));
+  request->cost = cost;
+  request->submitted_ = Clock::now();
   std::unique_lock lock(mutex_);
-  const auto fits = [&] { return closed_ || has_room_for(*ticket); };
+  const auto fits = [&] { return closed_ || has_room_for(rows); };
   if (!wait && !fits()) return false;
   room_.wait(lock, fits);
   if (closed_) throw cancelled_request("the batcher is closed");
-  waiting_.push_back(ticket);
+  waiting_.push_back(std::move(request));
   ++submitted_;
-  stats_.waiting_rows += ticket->weight();
-  rows_by_weight_[ticket->weight()] += ticket->weight();
+  stats_.waiting_rows += rows;
+  rows_by_request_size_[rows] += rows;
   if (cost <= express_limit()) express_.notify_one();
-  // In between, a stream that waits for a fuller batch would only be woken for nothing.
+  // A stream that is waiting for a fuller batch is not woken until there is one.
   wake_one(lock, waiting_.size() == 1 || pacing_.is_enough(waiting_load()));
   return true;
 }
 
-/// Unlocks first, whether or not a stream is wanted.
+/// Always unlocks, and then wakes an idle stream if one is wanted.
 void RequestQueue::wake_one(std::unique_lock<std::mutex>& lock, bool wanted) {
   std::condition_variable* stream = wanted && !idle_.empty() ? idle_.back() : nullptr;
   if (stream != nullptr) idle_.pop_back();
@@ -137,135 +122,67 @@ BatcherStats RequestQueue::stats() const {
   return stats_;
 }
 
-bool RequestQueue::can_merge(const Ticket& first, const Ticket& other) const {
-  const auto alike = [&](const NamedTensor& ours, const NamedTensor& theirs) {
-    const Tensor& a = ours.tensor;
-    const Tensor& b = theirs.tensor;
-    if (ours.name != theirs.name) return false;
-    return work_.has_rows(ours.name) ? have_like_rows(a, b) : are_equal(a, b);
-  };
-  return first.rows > 0 && other.rows > 0 &&
-         std::ranges::equal(first.request.inputs, other.request.inputs, alike);
-}
-
-void RequestQueue::dequeue(const Part& part, Clock::time_point now) {
-  Ticket& ticket = *part.ticket;
-  if (ticket.taken == 0) {
-    stats_.queue_seconds += std::chrono::duration<double>(now - ticket.since).count();
+/// Returns how many of the request's waiting rows fit into `room`, and subtracts them from it.
+std::size_t RequestQueue::fit(const QueuedRequest& request, Room& room) {
+  std::size_t row = request.taken_;
+  for (; row < request.rows && room.rows > 0; ++row, --room.rows) {
+    const std::size_t cost = request.row_costs.empty() ? 0 : request.row_costs[row];
+    if (cost > room.cost) break;
+    room.cost -= cost;
   }
-  ticket.taken += part.count;
-  stats_.waiting_rows -= part.count;
-  rows_by_weight_[ticket.weight()] -= part.count;
-  if (rows_by_weight_[ticket.weight()] == 0) rows_by_weight_.erase(ticket.weight());
+  return row - request.taken_;
 }
 
-/// The oldest request that costs no more than `costliest`, and those that fit beside it whole. One
-/// that fits no batch has a batch to itself, and its rest goes to the back.
-std::vector<RequestQueue::Part> RequestQueue::take(std::size_t costliest) {
-  std::vector<Part> parts;
-  std::shared_ptr<Ticket> lead;
+void RequestQueue::dequeue(const Slice& slice, Clock::time_point now) {
+  QueuedRequest& request = *slice.request;
+  if (request.taken_ == 0) {
+    stats_.queue_seconds += std::chrono::duration<double>(now - request.submitted_).count();
+  }
+  request.taken_ += slice.count;
+  stats_.waiting_rows -= slice.count;
+  rows_by_request_size_[request.rows] -= slice.count;
+  if (rows_by_request_size_[request.rows] == 0) rows_by_request_size_.erase(request.rows);
+}
+
+/// Takes the oldest request that costs at most `costliest`, and later ones that fit whole into its
+/// batch. A request that is too large gets a batch to itself, and its remaining rows go to the back
+/// of the queue. Requests that have failed or been cancelled are taken too, marked with an error.
+std::vector<Slice> RequestQueue::take(std::size_t costliest) {
+  std::vector<Slice> batch;
+  const QueuedRequest* oldest = nullptr;
   const Clock::time_point now = Clock::now();
   Room room{options_.max_batch, options_.max_cost == 0 ? kAnyCost : options_.max_cost};
   for (auto next = waiting_.begin(); next != waiting_.end() && room.rows > 0;) {
     const auto at = next++;
-    const Ticket& ticket = **at;
-    Part part{*at, ticket.taken, ticket.weight() - ticket.taken};
-    if (ticket.error || is_cancelled(ticket.request)) {
-      part.error = std::make_exception_ptr(cancelled_request("it was cancelled"));
-    } else if (ticket.cost > costliest) {
+    const QueuedRequest& request = **at;
+    Slice slice{*at, request.taken_, request.rows - request.taken_};
+    if (request.error_ || (request.cancel && request.cancel->cancelled())) {
+      slice.error = std::make_exception_ptr(cancelled_request("it was cancelled"));
+    } else if (request.cost > costliest) {
       continue;
-    } else if (!lead) {
-      lead = *at;
-      const std::size_t fitting = ticket.fit(room);
-      if (fitting < part.count) room.rows = 0;
-      part.count = std::max<std::size_t>(fitting, 1);
+    } else if (oldest == nullptr) {
+      oldest = &request;
+      const std::size_t fitting = fit(request, room);
+      if (fitting < slice.count) room.rows = 0;
+      slice.count = std::max<std::size_t>(fitting, 1);
     } else {
       Room left = room;
-      if (ticket.fit(left) < part.count || !can_merge(*lead, ticket)) continue;
+      if (fit(request, left) < slice.count || !oldest->can_share_batch(request)) continue;
       room = left;
     }
-    dequeue(parts.emplace_back(std::move(part)), now);
-    if (ticket.taken < ticket.weight()) {
+    dequeue(batch.emplace_back(std::move(slice)), now);
+    if (request.taken_ < request.rows) {
       waiting_.splice(waiting_.end(), waiting_, at);
     } else {
       waiting_.erase(at);
     }
   }
-  return parts;
+  return batch;
 }
 
-void RequestQueue::compute(std::span<Part> parts) const {
-  Tensors inputs = parts[0].ticket->request.inputs;
-  if (parts[0].ticket->rows == 0) {
-    parts[0].results = work_.compute(inputs);
-    return;
-  }
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!work_.has_rows(inputs[i].name)) continue;
-    std::vector<Tensor> pieces;
-    for (const Part& part : parts) {
-      pieces.push_back(rows_of(part.ticket->request.inputs[i].tensor, part.first, part.count));
-    }
-    inputs[i].tensor = join_rows(pieces);
-  }
-  const Tensors outputs = work_.compute(inputs);
-  if (parts.size() == 1 && parts[0].count == parts[0].ticket->rows) {
-    parts[0].results = outputs;
-    return;
-  }
+void RequestQueue::count_batch(std::span<const Slice> batch) {
   std::size_t rows = 0;
-  for (const Part& part : parts) rows += part.count;
-  const auto has_each_row = [rows](const NamedTensor& output) {
-    const Shape& shape = output.tensor.shape();
-    return !shape.empty() && std::cmp_equal(shape[0], rows);
-  };
-  if (!std::ranges::all_of(outputs, has_each_row)) {
-    throw Error(ErrorCode::runtime, "the results cannot be shared out",
-                "an output does not have a row for each input", "raise the largest batch");
-  }
-  for (std::size_t first = 0; Part& part : parts) {
-    part.results = outputs;
-    for (NamedTensor& each : part.results) each.tensor = rows_of(each.tensor, first, part.count);
-    first += part.count;
-  }
-}
-
-/// A batch that fails is halved until the requests at fault are alone.
-void RequestQueue::run(std::span<Part> parts) const {
-  if (parts.empty()) return;
-  try {
-    compute(parts);
-    return;
-  } catch (...) {
-    if (parts.size() == 1) parts[0].error = std::current_exception();
-  }
-  if (parts.size() == 1) return;
-  run(parts.first(parts.size() / 2));
-  run(parts.subspan(parts.size() / 2));
-}
-
-void RequestQueue::answer(Ticket& ticket) {
-  Tensors outputs;
-  try {
-    if (ticket.error) std::rethrow_exception(ticket.error);
-    std::vector<Tensors> parts;
-    parts.reserve(ticket.results.size());
-    for (auto& [first, results] : ticket.results) parts.push_back(std::move(results));
-    outputs = join_rows(parts);
-    if (!ticket.request.outputs.empty()) {
-      copy_outputs(outputs, ticket.request.outputs);
-      outputs = ticket.request.outputs;
-    }
-  } catch (...) {
-    outputs.clear();
-    ticket.error = std::current_exception();
-  }
-  ticket.done(std::move(outputs), std::exchange(ticket.error, nullptr));
-}
-
-void RequestQueue::count_batch(std::span<const Part> parts) {
-  std::size_t rows = 0;
-  for (const Part& part : parts) rows += part.count;
+  for (const Slice& slice : batch) rows += slice.count;
   if (rows == 0) return;
   ++stats_.batches;
   stats_.rows += rows;
@@ -280,7 +197,8 @@ void RequestQueue::idle(std::condition_variable& pending, const auto& wait) {
   std::erase(idle_, &pending);
 }
 
-/// For a lone caller's next request: a core that has slept wakes late, and with cold caches.
+/// Polls for a single caller's next request, since a core that sleeps wakes late and with cold
+/// caches.
 void RequestQueue::spin(std::unique_lock<std::mutex>& lock) const {
   const Clock::time_point until = Clock::now() + std::chrono::milliseconds(1);
   const std::uint64_t seen = submitted_;
@@ -290,12 +208,12 @@ void RequestQueue::spin(std::unique_lock<std::mutex>& lock) const {
 }
 
 /// Returns the seconds that the batch took.
-double RequestQueue::run_and_lock(std::unique_lock<std::mutex>& lock, std::vector<Part>& parts) {
+double RequestQueue::run_and_lock(std::unique_lock<std::mutex>& lock, std::vector<Slice>& batch) {
   room_.notify_all();
   const auto live =
-      std::ranges::stable_partition(parts, [](const Part& part) { return !!part.error; });
+      std::ranges::stable_partition(batch, [](const Slice& slice) { return !!slice.error; });
   const Stopwatch watch;
-  run(live);
+  run_or_halve(live);
   const double seconds = watch.seconds();
   lock.lock();
   stats_.compute_seconds += seconds;
@@ -303,24 +221,26 @@ double RequestQueue::run_and_lock(std::unique_lock<std::mutex>& lock, std::vecto
   return seconds;
 }
 
-/// Answers, unlocked, the requests that these parts complete.
-void RequestQueue::settle(std::unique_lock<std::mutex>& lock, std::vector<Part> parts) {
-  std::vector<std::shared_ptr<Ticket>> finished;
-  for (Part& part : parts) {
-    Ticket& ticket = *part.ticket;
-    if (!ticket.error) ticket.error = std::move(part.error);
-    ticket.result_bytes += memory_of(part.results);
-    if (!ticket.error && options_.max_result > 0 && ticket.result_bytes > options_.max_result) {
-      ticket.error = std::make_exception_ptr(result_too_large(options_.max_result));
+/// Answers the requests that this batch completes. The lock is released meanwhile.
+void RequestQueue::settle(std::unique_lock<std::mutex>& lock, std::vector<Slice> batch) {
+  std::vector<std::shared_ptr<QueuedRequest>> finished;
+  for (Slice& slice : batch) {
+    QueuedRequest& request = *slice.request;
+    if (!request.error_) request.error_ = std::move(slice.error);
+    request.result_bytes_ += slice.result_bytes;
+    if (!request.error_ && options_.max_result > 0 && request.result_bytes_ > options_.max_result) {
+      request.error_ = std::make_exception_ptr(result_too_large(options_.max_result));
     }
-    ticket.results[part.first] = std::move(part.results);
-    ticket.settled += part.count;
-    if (ticket.settled == ticket.weight()) finished.push_back(part.ticket);
+    request.settled_ += slice.count;
+    if (request.settled_ == request.rows) finished.push_back(slice.request);
   }
-  parts.clear();
+  batch.clear();
   stats_.requests += finished.size();
   lock.unlock();
-  for (auto& ticket : finished) answer(*std::exchange(ticket, nullptr));
+  for (auto& request : finished) {
+    request->answer(std::exchange(request->error_, nullptr));
+    request.reset();
+  }
   lock.lock();
 }
 
@@ -331,42 +251,45 @@ std::size_t RequestQueue::express_limit() const {
 
 std::size_t RequestQueue::cheapest_waiting() const {
   std::size_t cheapest = kAnyCost;
-  for (const auto& ticket : waiting_) cheapest = std::min(cheapest, ticket->cost);
+  for (const auto& request : waiting_) cheapest = std::min(cheapest, request->cost);
   return cheapest;
 }
 
-/// Takes, runs and answers one batch. The lock is held only in between.
+/// Takes, runs and answers one batch. The lock is released while it runs and while it answers.
 Pacing::Load RequestQueue::serve_batch(std::unique_lock<std::mutex>& lock, std::size_t stream) {
   const Pacing::Load before = waiting_load();
-  std::vector<Part> parts = take(kAnyCost);
+  std::vector<Slice> slices = take(kAnyCost);
   // A request that was split still waits, and must not count as two callers.
   const Pacing::Load batch{before.requests - waiting_.size(), before.rows - stats_.waiting_rows};
   pacing_.started(batch);
-  for (const Part& part : parts) running_[stream] = std::max(running_[stream], part.ticket->cost);
+  for (const Slice& slice : slices) {
+    running_[stream] = std::max(running_[stream], slice.request->cost);
+  }
   if (express_limit() > 0 && cheapest_waiting() <= express_limit()) express_.notify_one();
   wake_one(lock, !waiting_.empty());
 
-  const double seconds = run_and_lock(lock, parts);
+  const double seconds = run_and_lock(lock, slices);
   running_[stream] = 0;
   pacing_.ended(batch, seconds, waiting_load(), Clock::now());
-  settle(lock, std::move(parts));
+  settle(lock, std::move(slices));
   return batch;
 }
 
-/// A call cannot be interrupted, so a cheap request runs beside it, and shares its cores.
+/// A call into the model cannot be interrupted, so a cheap request runs beside it on the same
+/// cores.
 void RequestQueue::serve_express() {
   std::unique_lock lock(mutex_);
   while (true) {
     express_.wait(lock, [this] { return closed_ || cheapest_waiting() <= express_limit(); });
     if (closed_) return;
-    std::vector<Part> parts = take(std::min(express_limit(), kFarLarger * cheapest_waiting()));
+    std::vector<Slice> slices = take(std::min(express_limit(), kFarLarger * cheapest_waiting()));
     lock.unlock();
-    run_and_lock(lock, parts);
-    settle(lock, std::move(parts));
+    run_and_lock(lock, slices);
+    settle(lock, std::move(slices));
   }
 }
 
-// NOLINTBEGIN(bugprone-spuriously-wake-up-functions): the loop looks again.
+// NOLINTBEGIN(bugprone-spuriously-wake-up-functions): the loop checks the condition again.
 void RequestQueue::serve(std::size_t stream) {
   std::condition_variable& pending = pending_[stream];
   std::unique_lock lock(mutex_);
@@ -375,7 +298,7 @@ void RequestQueue::serve(std::size_t stream) {
       idle(pending, [&] { pending.wait(lock); });
       continue;
     }
-    const Clock::time_point due = pacing_.due(waiting_.front()->since);
+    const Clock::time_point due = pacing_.due(waiting_.front()->submitted_);
     if (!closed_ && !pacing_.is_enough(waiting_load()) && Clock::now() < due) {
       idle(pending, [&] { pending.wait_until(lock, due); });
     } else if (serve_batch(lock, stream).rows == 1 && pacing_.is_idle() && waiting_.empty()) {

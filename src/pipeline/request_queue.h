@@ -5,32 +5,72 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <span>
 #include <thread>
+#include <vector>
 
 #include "ortune/batcher.h"
 #include "pipeline/pacing.h"
 
 namespace ortune {
 
-/// What a queue needs to know of the work behind it.
-struct RowWork {
-  Batcher::Compute compute;
-  /// Whether an input has rows. Requests are merged only if their other inputs are equal.
-  std::function<bool(const std::string& input)> has_rows;
-  /// Of a request; 0 if it has to run whole. Called on the submitting thread.
-  std::function<std::size_t(const Tensors& inputs)> count_rows;
+class QueuedRequest;
+
+/// The consecutive rows of one request that are in a batch.
+struct Slice {
+  std::shared_ptr<QueuedRequest> request;
+  std::size_t first = 0;
+  std::size_t count = 0;
+  // Set by QueuedRequest::run().
+  std::size_t result_bytes = 0;
+  std::exception_ptr error;  ///< Fails this request, and no other in the batch.
 };
 
-/// The inside of a Batcher. No field of `options` is 0, but for `max_wait` and the two
-/// limits that may be absent.
-class RequestQueue {
+/// A request as the queue sees it. The derived class holds the inputs and the results. All requests
+/// in one queue must be of the same class.
+class ORTUNE_API QueuedRequest {
  public:
-  RequestQueue(RowWork work, const BatcherOptions& options);
+  QueuedRequest() = default;
+  QueuedRequest(const QueuedRequest&) = delete;
+  QueuedRequest& operator=(const QueuedRequest&) = delete;
+  virtual ~QueuedRequest() = default;
+
+  /// Called with the queue locked.
+  [[nodiscard]] virtual bool can_share_batch(const QueuedRequest& /*other*/) const { return true; }
+  /// Runs a batch that starts with a slice of this request, and stores the results in each slice's
+  /// request. Other slices of those requests may be running on other threads. If it throws, each
+  /// half of the batch is run again.
+  virtual void run(std::span<Slice> batch) = 0;
+  /// Called once, when every row has run or been dropped. It must not throw or block.
+  virtual void answer(std::exception_ptr error) = 0;
+
+  std::size_t rows = 1;
+  std::vector<std::size_t> row_costs;  ///< As Request::costs.
+  std::size_t cost = 0;                ///< Of the whole request. The queue adds `row_costs` to it.
+  std::optional<CancelToken> cancel;
+
+ private:
+  friend class RequestQueue;
+  std::chrono::steady_clock::time_point submitted_;
+  std::size_t taken_ = 0;    ///< Rows that have left the queue.
+  std::size_t settled_ = 0;  ///< Rows that have a result or an error.
+  std::size_t result_bytes_ = 0;
+  std::exception_ptr error_;
+};
+
+/// Merges the requests of many threads into batches, and runs them on its own threads (streams).
+/// A large request takes turns with the others, and a request that fails does so alone.
+class ORTUNE_API RequestQueue {
+ public:
+  /// `max_batch` and `streams` must not be 0.
+  explicit RequestQueue(const BatcherOptions& options);
   RequestQueue(const RequestQueue&) = delete;
   RequestQueue& operator=(const RequestQueue&) = delete;
   ~RequestQueue() { close(); }
 
-  bool submit(Request request, Batcher::Done done, bool wait);
+  /// If the queue is full, it waits or returns false. Throws Error (`cancelled`) after close().
+  bool submit(std::shared_ptr<QueuedRequest> request, bool wait);
+  /// Returns when every accepted request has been answered.
   void close();
   [[nodiscard]] BatcherStats stats() const;
 
@@ -42,63 +82,36 @@ class RequestQueue {
     std::size_t rows = 0;
     std::size_t cost = 0;
   };
-  struct Ticket {
-    [[nodiscard]] std::size_t weight() const { return rows == 0 ? 1 : rows; }
-    /// How many of the rows that wait fit into `room`, from which they are then taken off.
-    std::size_t fit(Room& room) const;
 
-    Request request;
-    Batcher::Done done;
-    std::size_t rows = 0;
-    std::size_t cost = 0;  ///< Of all its rows; never 0.
-    Clock::time_point since;
-    std::size_t taken = 0;                   ///< Rows that have left the queue.
-    std::size_t settled = 0;                 ///< Those that have a result or an error.
-    std::map<std::size_t, Tensors> results;  ///< By their first row.
-    std::size_t result_bytes = 0;
-    std::exception_ptr error;
-  };
-  struct Part {
-    std::shared_ptr<Ticket> ticket;
-    std::size_t first = 0;
-    std::size_t count = 0;
-    Tensors results;
-    std::exception_ptr error;
-  };
-
+  static std::size_t fit(const QueuedRequest& request, Room& room);
   [[nodiscard]] Pacing::Load waiting_load() const { return {waiting_.size(), stats_.waiting_rows}; }
   void wake_one(std::unique_lock<std::mutex>& lock, bool wanted);
   void idle(std::condition_variable& pending, const auto& wait);
   void spin(std::unique_lock<std::mutex>& lock) const;
-  [[nodiscard]] bool has_room_for(const Ticket& ticket) const;
+  [[nodiscard]] bool has_room_for(std::size_t rows) const;
   [[nodiscard]] std::size_t express_limit() const;
   [[nodiscard]] std::size_t cheapest_waiting() const;
   void serve(std::size_t stream);
   void serve_express();
   Pacing::Load serve_batch(std::unique_lock<std::mutex>& lock, std::size_t stream);
-  std::vector<Part> take(std::size_t costliest);
-  void dequeue(const Part& part, Clock::time_point now);
-  double run_and_lock(std::unique_lock<std::mutex>& lock, std::vector<Part>& parts);
-  void settle(std::unique_lock<std::mutex>& lock, std::vector<Part> parts);
-  [[nodiscard]] bool can_merge(const Ticket& first, const Ticket& other) const;
-  void compute(std::span<Part> parts) const;
-  void run(std::span<Part> parts) const;
-  static void answer(Ticket& ticket);
-  void count_batch(std::span<const Part> parts);
+  std::vector<Slice> take(std::size_t costliest);
+  void dequeue(const Slice& slice, Clock::time_point now);
+  double run_and_lock(std::unique_lock<std::mutex>& lock, std::vector<Slice>& batch);
+  void settle(std::unique_lock<std::mutex>& lock, std::vector<Slice> batch);
+  void count_batch(std::span<const Slice> batch);
 
-  RowWork work_;
   BatcherOptions options_;
   mutable std::mutex mutex_;
-  /// Of the streams that wait. The last to finish is woken first, since its caches are warm.
+  /// The idle streams. The last one to become idle is woken first, since its caches are warm.
   std::vector<std::condition_variable*> idle_;
   std::vector<std::condition_variable> pending_;  ///< One for each stream.
   /// For each stream, the cost of the costliest request in its batch; 0 between batches.
   std::vector<std::size_t> running_;
   std::condition_variable express_;
   std::condition_variable room_;
-  std::list<std::shared_ptr<Ticket>> waiting_;
-  /// The rows that wait, by how many their request has in all.
-  std::map<std::size_t, std::size_t> rows_by_weight_;
+  std::list<std::shared_ptr<QueuedRequest>> waiting_;
+  /// The number of waiting rows, by the total rows of the request that they belong to.
+  std::map<std::size_t, std::size_t> rows_by_request_size_;
   BatcherStats stats_;
   std::atomic<std::uint64_t> submitted_ = 0;
   Pacing pacing_{options_};

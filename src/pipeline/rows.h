@@ -16,8 +16,7 @@ bool has_batch_axis(const ValueInfo& value);
 bool scales_whole_batch(const GraphInfo& graph);
 
 /// The size of the batch axis that the inputs share; 0 if they have none, it cannot be cut, or an
-/// input is empty.
-/// Whether the rows are independent of each other is another matter: see Loaded::independent.
+/// input is empty. It does not check that the rows are independent: see Loaded::independent.
 std::size_t batch_rows(const GraphInfo& graph, const Tensors& inputs);
 
 /// Views of some rows. Inputs without a batch axis are passed whole.
@@ -27,15 +26,15 @@ Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t cou
 
 /// As Tensor::rows(), but strings are copied.
 Tensor rows_of(const Tensor& tensor, std::size_t first, std::size_t count);
-/// `rows` rows: those of the call, from `first` on and round again.
+/// A call of `rows` rows, taken from `inputs` starting at row `first` and wrapping around.
 Tensors with_rows(const GraphInfo& graph, const Tensors& inputs, std::size_t rows,
                   std::size_t first = 0);
 
-/// Whether they differ in nothing but the number and the values of their rows.
+/// Whether they have the same type, and the same shape after the first axis.
 bool have_like_rows(const Tensor& a, const Tensor& b);
 bool are_equal(const Tensor& a, const Tensor& b);
 
-/// A single piece is returned as it is. Throws unless all have like rows.
+/// Concatenates along the first axis. A single piece is not copied. Throws unless have_like_rows().
 Tensor join_rows(const std::vector<Tensor>& pieces);
 Tensors join_rows(const std::vector<Tensors>& parts);
 
