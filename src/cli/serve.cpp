@@ -1,20 +1,22 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <future>
 #include <thread>
+#include <utility>
 
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/html/reports.h"
-#include "cli/inputs.h"
+#include "cli/loading.h"
 #include "cli/platform/terminal.h"
 #include "cli/values.h"
 #include "ortune/cache.h"
-#include "ortune/task.h"
+#include "schema/schema.h"
+#include "workflows/by_name.h"
 
 namespace ortune::cli {
 namespace {
@@ -22,7 +24,7 @@ namespace {
 constexpr std::string_view kNameCharacters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
-/// The last part of the source that says anything, fit for a route.
+/// The last part of the source that is not `model` or `onnx`, in characters that a route allows.
 std::string route_name(const std::string& source) {
   std::filesystem::path path =
       source.starts_with("hf:")
@@ -39,59 +41,59 @@ std::string route_name(const std::string& source) {
   return name;
 }
 
-server::ModelEntry served_entry(const Invocation& call, const std::string& given) {
+/// Opens `[NAME=]MODEL`, and returns the task flags that were given in `flags`.
+server::ModelEntry served_entry(const Invocation& call, const std::string& given,
+                                OptionValues& flags) {
   const std::size_t end = given.find_first_not_of(kNameCharacters);
   std::error_code ignored;
   const bool named = end > 0 && end < given.size() && given[end] == '=' &&
                      !std::filesystem::exists(given, ignored);
   const std::string source = named ? given.substr(end + 1) : given;
   const Model model = Model::open(call.context, source, call.args.model_options);
-  ExplainOptions options = work_of(call, model);
-  if (options.task.empty()) options.task = task_of(call.context, model);
-  if (options.task != "embed") {
-    // A reranker takes these too. The rest are for the models beside it.
-    options.embed = {.max_tokens = options.embed.max_tokens,
-                     .force_batching = options.embed.force_batching,
-                     .truncate = options.embed.truncate};
-  }
-  if (options.task == "transcribe") {
-    options.transcribe = transcribe_options(
-        call, SpeechModules::open(call.context, model, options.transcribe.decoder));
-  }
-  return {named ? given.substr(0, end) : route_name(source), model, options};
+  TaskRequest request = task_request(call, model);
+  // The models share the flags, so each task takes only those that it has.
+  flags = std::exchange(request.options, {});
+  request.defaults = flags.over(request.defaults);
+  std::string passed_over;
+  const std::shared_ptr<const Task> task = open_task(call.context, model, request, &passed_over);
+  if (!passed_over.empty()) call.console.log(LogLevel::warning, passed_over);
+  const LoadOptions load = load_options(call, model, *task);
+  return {named ? given.substr(0, end) : route_name(source), task, load};
 }
 
-bool shapes_vectors(const EmbedOptions& options) {
-  return options.pooling || options.normalize || options.dimensions || !options.prompts.empty() ||
-         options.kind != TextKind::plain || !options.prompt_name.empty();
+/// A flag that no model's task has would be ignored silently.
+void reject_unused(OptionValues flags, const std::vector<server::ModelEntry>& entries) {
+  for (const server::ModelEntry& each : entries) flags = flags.without(*each.task->spec().options);
+  for (const TaskSpec* task : all_tasks()) {
+    for (const OptionField& field : task->options->fields) {
+      if (!flags.has(field.name)) continue;
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("`{}` applies to none of these models", field.flag_name()),
+                  fmt::format("it is for `{}`", task->name),
+                  fmt::format("leave that flag out, or pass `--task {}`", task->name));
+    }
+  }
 }
 
 std::vector<server::ModelEntry> served_entries(const Invocation& call) {
   std::vector<server::ModelEntry> entries;
+  OptionValues flags;
   for (const std::string& given : call.args.names) {
-    const std::string name = entries.emplace_back(served_entry(call, given)).name;
+    const std::string name = entries.emplace_back(served_entry(call, given, flags)).name;
     if (std::ranges::count(entries, name, &server::ModelEntry::name) == 1) continue;
     throw Error(ErrorCode::invalid_argument, fmt::format("two models are called `{}`", name),
                 "requests could not tell them apart",
                 "give one a name of its own, as `NAME=MODEL`");
   }
-  const auto embeds = [](const server::ModelEntry& each) { return each.options.task == "embed"; };
-  if (shapes_vectors(call.args.embed) && std::ranges::none_of(entries, embeds)) {
-    throw Error(ErrorCode::invalid_argument, "none of these models embeds texts",
-                "a prompt, a pooling, a normalisation or `--dimensions` was given",
-                "leave that flag out, or pass `--task embed`");
-  }
+  reject_unused(flags, entries);
   return entries;
 }
 
-/// Without the white space around it, which a secret from a file often has and no header can.
+/// A secret from a file often ends in a newline, which no header can carry, so it is trimmed.
 std::optional<std::string> key_from_environment() {
   const char* value = std::getenv("ORTUNE_API_KEY");
   if (value == nullptr) return std::nullopt;
-  constexpr std::string_view kSpace = " \t\r\n";
-  std::string key = value;
-  key.erase(key.find_last_not_of(kSpace) + 1);
-  return key.erase(0, key.find_first_not_of(kSpace));
+  return std::string(trim(value));
 }
 
 }  // namespace
@@ -120,7 +122,7 @@ void add_serve_flags(const Flags& command, Arguments& args) {
   limits.value(
       "--max-result", "SIZE",
       [&options](const std::string& text) { options.limits.result = parse_size(text); },
-      "The outputs of a request, as tensors (default: 128MiB)");
+      "The results of a request (default: 128MiB)");
   whole(limits, "--max-inputs", options.limits.inputs, 1e9,
         "Texts or rows a request (default: 2048)");
   whole(limits, "--max-queue", options.batching.max_queue, 1e9,
@@ -141,11 +143,6 @@ void add_serve_flags(const Flags& command, Arguments& args) {
 
 Outcome serve_command(const Invocation& call) {
   constexpr auto kPoll = std::chrono::milliseconds(20);
-  ContextOptions own = call.context.options();
-  own.progress = [&call](const Progress& progress) {
-    if (progress.label != "embedding") call.console.progress(progress);
-  };
-  const Context context(own);
   const CancelToken& signal = call.context.options().cancel;
 
   server::ServerOptions options = call.args.server;
@@ -159,10 +156,11 @@ Outcome serve_command(const Invocation& call) {
   options.explain = [](const Context& loading, const server::ModelEntry& entry) {
     ContextOptions silent = loading.options();
     silent.log = [](LogLevel, std::string_view) {};
-    return explain(Context(silent), entry.model, entry.options);
+    return explain(Context(silent), entry.task->model(), Work{entry.task->request()},
+                   entry.load.session);
   };
   const std::vector<server::ModelEntry> entries = served_entries(call);
-  server::Server server(context, entries, options);
+  server::Server server(call.context, entries, options);
   call.console.log(LogLevel::info, "listening on " + server.url());
   auto loading = std::async(std::launch::async, &server::Server::load, &server);
   while (loading.wait_for(kPoll) != std::future_status::ready) {
@@ -177,15 +175,14 @@ Outcome serve_command(const Invocation& call) {
   loading.get();
 
   const auto describe_entry = [](const server::ModelEntry& each) {
-    return Json{{"name", each.name}, {"task", each.options.task}};
+    return Json{{"name", each.name}, {"task", each.task->spec().name}};
   };
   if (call.args.json) {
     call.console.print_json({{"url", server.url()}, {"models", list_of(entries, describe_entry)}});
   }
   for (const server::ModelEntry& each : entries) {
     call.console.log(LogLevel::info,
-                     fmt::format("`{}` is ready to {}", each.name,
-                                 each.options.task == "tensors" ? "run" : each.options.task));
+                     fmt::format("`{}` is ready to {}", each.name, each.task->spec().command));
   }
   while (!signal.cancelled()) std::this_thread::sleep_for(kPoll);
   return finish();

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "ortune/error.h"
 #include "server/documents.h"
 
 namespace ortune::server {
 namespace {
 
-/// Takes as long wherever the two differ.
+/// Compares in constant time.
 bool is_same_secret(std::string_view given, std::string_view secret) {
   std::size_t difference = given.size() ^ secret.size();
   for (std::size_t i = 0; i < given.size(); ++i) {
@@ -24,8 +25,8 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
 bool is_local(std::string_view authority, const std::string& own_host) {
   const bool bracketed = authority.starts_with('[');
   authority.remove_prefix(bracketed ? 1 : 0);
-  const std::string host = lower_case(authority.substr(0, authority.find(bracketed ? ']' : ':')));
-  return host == "localhost" || host.ends_with(".localhost") || host == lower_case(own_host) ||
+  const std::string host = ascii_lower(authority.substr(0, authority.find(bracketed ? ']' : ':')));
+  return host == "localhost" || host.ends_with(".localhost") || host == ascii_lower(own_host) ||
          is_loopback_address(host);
 }
 

@@ -1,48 +1,69 @@
 #pragma once
 
-// Each API turns a request into tensors for a Service, and its results into a response.
+// Each API turns a request into a Query for a Service, and the Answer into a response.
 
+#include <atomic>
 #include <deque>
 
-#include "server/documents.h"
-#include "server/service.h"
+#include "server/health.h"
+#include "server/metrics.h"
+#include "server/task_tensors.h"
 
 namespace ortune::server {
 
-using Models = std::deque<Served>;
+struct Served {
+  explicit Served(ModelEntry given) : entry(std::move(given)) {}
 
-struct Answer {
-  Tensors outputs;  ///< For a task, in the order that the service declares them.
-  std::string fingerprint;
+  [[nodiscard]] const TaskSpec& spec() const { return entry.task->spec(); }
+  [[nodiscard]] bool is_ready() const { return loaded && health->works(); }
+
+  ModelEntry entry;
+  CancelToken loading;  ///< Stops the loading, and is never triggered after it.
+  // These four are set once `loaded` is.
+  std::unique_ptr<Service> service;
+  Signature signature;
+  std::optional<Placement> placement;
+  std::unique_ptr<Health> health;
+  std::atomic<bool> loaded = false;
+  RequestMetrics metrics;
 };
+
+using Models = std::deque<Served>;
 
 /// Work for a model.
 struct Inference {
   Served* model = nullptr;
-  Call call;
+  Query query;
   std::function<HttpResponse(const Answer&)> respond;
   std::size_t echoed = 0;  ///< Bytes of the request that the response repeats.
 };
 
-/// By its name, or by what it was opened as. With no name, the only one of this task. Throws a
-/// Refusal if there is none, or it is still loading.
-Served& find_model(Models& models, const std::string& name, std::string_view task = {});
-/// Throws a Refusal for more than `limits` allow.
-void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
+/// The models that a route can use.
+struct Purpose {
+  InputKind input;
+  ResultKind result;
+};
 
-/// The indices at which a tensor of booleans is true.
-Document true_indices(const Tensor& flags);
+/// By its name, or by the source that it was opened from. With no name, the only one that suits
+/// `purpose`. Throws a Refusal if there is none, or it is still loading.
+Served& find_model(Models& models, const std::string& name, std::optional<Purpose> purpose = {});
+/// Throws a Refusal for more inputs than `limits` allow.
+void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
 
 Inference openai_embeddings(Models& models, const HttpRequest& request, const Limits& limits);
 Inference openai_transcription(Models& models, const HttpRequest& request);
-Document openai_model(const Served& model);
-Document openai_error(const Refusal& refusal);
+Json openai_model(const Served& model);
+Json openai_error(const Refusal& refusal);
 
-/// In the form of Cohere and Jina.
+/// The API of Cohere and Jina.
 Inference rerank(Models& models, const HttpRequest& request, const Limits& limits);
 
+/// The API of Hugging Face's Text Embeddings Inference (TEI).
+Inference tei_predict(Models& models, const HttpRequest& request, const Limits& limits);
+Json tei_error(const Refusal& refusal);
+
 Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& limits);
-Document kserve_metadata(const Served& model);
+Json kserve_metadata(const Served& model);
 
 std::string_view openapi_document();
 

@@ -24,10 +24,19 @@ int status_of(ErrorCode code) {
   }
 }
 
-/// Without the hint, which is for whoever runs the program.
+/// Leaves out the hint, which is for whoever runs the program.
 Refusal refusal_of(const Error& error) {
   return {status_of(error.code()),
           error.message() + (error.cause().empty() ? "" : ": " + error.cause())};
+}
+
+std::size_t bytes_to_tokenize(const Query& query) {
+  std::size_t bytes = 0;
+  for (const Item& item : query.items) {
+    const Text* text = std::get_if<Text>(&item);
+    if (text != nullptr) bytes += text->text.size() + (text->query ? text->query->size() : 0);
+  }
+  return bytes;
 }
 
 /// One request on its way. Its steps run one after another, on several threads.
@@ -39,7 +48,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void start(std::size_t bytes, std::function<Inference()> translate) {
     step(bytes, [translate = std::move(translate)](Exchange& self) {
       self.work_ = translate();
-      self.step(memory_of(self.work_.call.inputs), &Exchange::submit);
+      self.step(bytes_to_tokenize(self.work_.query), &Exchange::submit);
     });
   }
 
@@ -55,43 +64,37 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   void submit() {
-    const Service& service = work_.model->service;
-    work_.call.gone = gone_;
-    job_ = service.prepare(std::move(work_.call));
-    job_.request.cancel = gone_;
-    const auto done = [self = shared_from_this()](Tensors outputs,
-                                                  const std::exception_ptr& error) {
+    const auto done = [self = shared_from_this()](Answer answer, const std::exception_ptr& error) {
       if (error) {
         self->fail(error);
       } else {
-        self->succeed(std::move(outputs));
+        self->succeed(std::move(answer));
       }
     };
-    if (!service.batcher || !service.batcher->try_submit(std::move(job_.request), done)) {
-      throw Refusal(429, "the queue is full");
-    }
+    work_.model->service->submit(std::move(work_.query), gone_, done);
   }
 
-  void succeed(Tensors outputs) {
+  void succeed(Answer answer) {
     work_.model->health->succeeded();
-    const std::size_t bytes = memory_of(outputs) + work_.echoed;
-    reply_(bytes, [self = shared_from_this(), outputs = std::move(outputs)](bool has_room) {
+    answer_ = std::move(answer);
+    std::size_t bytes = work_.echoed;
+    for (const Result& result : answer_.results) bytes += bytes_of_result(result);
+    reply_(bytes, [self = shared_from_this()](bool has_room) {
       try {
         if (!has_room) throw Refusal(429, "too many large results are under way");
-        return self->counted(self->respond(outputs));
+        return self->counted(self->respond());
       } catch (const std::exception&) {
         return self->counted(refusal_for(self->path_, current_refusal()));
       }
     });
   }
 
-  [[nodiscard]] HttpResponse respond(const Tensors& outputs) const {
-    Answer answer{outputs,
-                  job_.fingerprint.empty() ? work_.model->service.fingerprint : job_.fingerprint};
-    if (job_.finish) job_.finish(answer.outputs);
-    HttpResponse response = work_.respond(answer);
-    response.headers["Ortune-Fingerprint"] = answer.fingerprint;
-    if (job_.truncated > 0) response.headers["Ortune-Truncated"] = std::to_string(job_.truncated);
+  [[nodiscard]] HttpResponse respond() const {
+    HttpResponse response = work_.respond(answer_);
+    response.headers["Ortune-Fingerprint"] = answer_.fingerprint;
+    if (!answer_.truncated.empty()) {
+      response.headers["Ortune-Truncated"] = std::to_string(answer_.truncated.size());
+    }
     return response;
   }
 
@@ -109,11 +112,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     }
   }
 
-  /// The runtime reports shapes that disagree as it does a failure of its own. They are to blame
-  /// only if the client chose them, and the model still takes others.
+  /// ONNX Runtime reports mismatched shapes with the same code as its own failures. The client is
+  /// to blame only if it sent raw tensors and the model still passes its health check.
   void find_fault(const Error& error) {
     const bool device_failed = error.code() == ErrorCode::provider;
-    const bool suspect = work_.model->service.raw && !device_failed;
+    const bool suspect = takes(work_.model->spec(), InputKind::tensors) && !device_failed;
     work_.model->health->verify(device_failed, [self = shared_from_this(), suspect,
                                                 refusal = refusal_of(error)](bool works) {
       if (!works) {
@@ -133,7 +136,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   [[nodiscard]] HttpResponse counted(HttpResponse response) const {
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start_;
     if (work_.model != nullptr) {
-      work_.model->metrics.add(response.status, time.count(), job_.truncated);
+      work_.model->metrics.add(response.status, time.count(), answer_.truncated.size());
     }
     return response;
   }
@@ -144,7 +147,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   Reply reply_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Inference work_;
-  Job job_;
+  Answer answer_;
 };
 
 }  // namespace
@@ -164,9 +167,9 @@ Refusal current_refusal() {
 }
 
 HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
-  const bool kserve = path.starts_with("/v2") && path != "/v2/rerank";
-  HttpResponse response{refusal.status, json_of(kserve ? Document{{"error", refusal.what()}}
-                                                       : openai_error(refusal))};
+  Json body = path == "/predict" ? tei_error(refusal) : openai_error(refusal);
+  if (path.starts_with("/v2") && path != "/v2/rerank") body = {{"error", refusal.what()}};
+  HttpResponse response{refusal.status, dump_json(body)};
   if (refusal.status == 429 || refusal.status == 503) response.headers["Retry-After"] = "1";
   if (refusal.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
   return response;

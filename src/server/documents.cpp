@@ -41,45 +41,39 @@ void require(bool holds, const std::string& otherwise, const char* field) {
   if (!holds) throw Refusal(400, otherwise, field);
 }
 
-Document parse_object(std::string_view text) {
+Json parse_object(std::string_view text) {
   if (text.size() > kMostJsonBytes) {
     throw Refusal(413, fmt::format("the JSON is over {} bytes", kMostJsonBytes));
   }
   require(depth_of(text) <= kMostJsonDepth,
           fmt::format("the JSON is nested more than {} deep", kMostJsonDepth));
   try {
-    Document document = Document::parse(without_lone_surrogates(text));
+    Json document = Json::parse(without_lone_surrogates(text));
     require(document.is_object(), "the body is not a JSON object");
     return document;
-  } catch (const Document::parse_error& error) {
+  } catch (const Json::parse_error& error) {
     throw Refusal(400, fmt::format("the body is not JSON in UTF-8, from byte {} on", error.byte));
-  } catch (const Document::out_of_range&) {
+  } catch (const Json::out_of_range&) {
     throw Refusal(400, "a number in the body is too large");
   }
 }
 
-const Document& field_of(const Document& object, const char* name) {
-  static const Document kAbsent;
-  const auto found = object.find(name);
-  return found == object.end() ? kAbsent : *found;
-}
-
-std::string text_field(const Document& object, const char* name, std::string otherwise) {
-  const Document& value = field_of(object, name);
+std::string text_field(const Json& object, const char* name, std::string otherwise) {
+  const Json& value = member(object, name);
   if (value.is_null()) return otherwise;
   require(value.is_string(), fmt::format("`{}` must be a string", name), name);
   return value;
 }
 
-bool flag_field(const Document& object, const char* name, bool otherwise) {
-  const Document& value = field_of(object, name);
+bool flag_field(const Json& object, const char* name, bool otherwise) {
+  const Json& value = member(object, name);
   if (value.is_null()) return otherwise;
   require(value.is_boolean(), fmt::format("`{}` must be true or false", name), name);
   return value;
 }
 
-std::size_t count_field(const Document& object, const char* name, std::size_t otherwise) {
-  const Document& value = field_of(object, name);
+std::size_t count_field(const Json& object, const char* name, std::size_t otherwise) {
+  const Json& value = member(object, name);
   if (value.is_null()) return otherwise;
   require(value.is_number_unsigned(), fmt::format("`{}` must be a whole number from 0 up", name),
           name);
@@ -92,10 +86,10 @@ void require_known(const std::string& field, const Words& known) {
                                  printable(field), fmt::join(known, "`, `")));
 }
 
-Document known_fields(const Document& object, Words known, const Words& passed_on) {
+Json known_fields(const Json& object, Words known, const Words& passed_on) {
   require(object.is_object() || object.is_null(), "an object was expected");
   known.insert(known.end(), passed_on.begin(), passed_on.end());
-  Document passed;
+  Json passed;
   for (auto each = object.begin(); each != object.end(); ++each) {
     if (each->is_null()) continue;
     require_known(each.key(), known);
@@ -128,26 +122,6 @@ Form parse_form(const HttpRequest& request) {
     parts.emplace(name, take_until(boundary));
   }
   return parts;
-}
-
-std::string json_of(const Document& document) {
-  return document.dump(-1, ' ', false, Document::error_handler_t::replace);
-}
-
-std::string base64_of(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (; !bytes.empty(); bytes.remove_prefix(std::min<std::size_t>(3, bytes.size()))) {
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < 3; ++i) {
-      bits = (bits << 8U) | (i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0U);
-    }
-    for (std::size_t i = 0; i < 4; ++i) {
-      text += i <= bytes.size() ? kDigits[(bits >> (18 - (6 * i))) & 63U] : '=';
-    }
-  }
-  return text;
 }
 
 }  // namespace ortune::server

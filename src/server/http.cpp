@@ -18,6 +18,7 @@
 #include <thread>
 #include <tuple>
 
+#include "base/strings.h"
 #include "ortune/error.h"
 #include "server/memory_budget.h"
 
@@ -36,7 +37,7 @@ constexpr auto kTransferTime = std::chrono::seconds(60);
 constexpr auto kStoppingTime = std::chrono::seconds(5);  // Docker kills after 10.
 constexpr auto kLingerTime = std::chrono::seconds(2);
 constexpr std::uint32_t kLongestHead = 16'384;
-/// The bodies in memory may come to this many of the largest. Small ones are always taken.
+/// The memory for bodies is this many times the largest one. Small bodies are always accepted.
 constexpr std::size_t kBodiesAtOnce = 8;
 constexpr std::size_t kResultsAtOnce = 4;
 constexpr std::size_t kSmallBody = 65'536;
@@ -76,9 +77,9 @@ struct HttpServer::State {
   MemoryBudget uploads{kBodiesAtOnce * options.max_body};
   MemoryBudget results{kResultsAtOnce * options.max_result};
   std::atomic<std::size_t> connections = 0;
-  std::atomic<std::size_t> requests = 0;  ///< That wait for their responses.
+  std::atomic<std::size_t> requests = 0;  ///< Requests that await a response.
   std::mutex mutex;
-  std::list<std::weak_ptr<Connection>> waiting;  ///< For their clients, the longest first.
+  std::list<std::weak_ptr<Connection>> waiting;  ///< Idle or slow, the oldest first.
   asio::io_context io;
   Tcp::acceptor acceptor{asio::make_strand(io)};
   asio::steady_timer pause{acceptor.get_executor()};
@@ -111,7 +112,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  /// If it is still waiting for its client.
+  /// Closes it if it is still waiting for its client.
   void drop() {
     post([](Connection& self) {
       if (self.place_) self.close();
@@ -144,7 +145,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     };
   }
 
-  /// For another thread to call once. Until then, the server does not run out of work.
+  /// Returns a function with which another thread posts one step back to this strand. The network
+  /// threads keep running until it has been called.
   auto way_back() {
     using Guard = asio::executor_work_guard<asio::io_context::executor_type>;
     return [held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this()),
@@ -177,7 +179,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (waiting) place_ = server_.waiting.insert(server_.waiting.end(), weak_from_this());
   }
 
-  /// Gives the client so long to do its part.
+  /// Closes the connection unless the client does its part within `time`.
   void allow(std::chrono::seconds time) {
     set_waiting(true);
     timer_.expires_after(server_.stopping ? std::min(time, kStoppingTime) : time);
@@ -228,7 +230,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request_.path = target.substr(0, target.find('?'));
     request_.query = target.substr(std::min(target.size(), request_.path.size() + 1));
     for (const auto& field : head) {
-      request_.headers[lower_case(std::string(field.name_string()))] = std::string(field.value());
+      request_.headers[ascii_lower(std::string(field.name_string()))] = std::string(field.value());
     }
     if (fails(failure)) return;
     if (auto refusal = server_.options.screen(request_)) {
@@ -282,7 +284,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void handle() {
-    // The other connections are for those who have to be told so.
+    // A quarter of the connections are kept free, so that further clients can be sent a 429.
     if (request_.method == "POST" && 4 * server_.requests > 3 * server_.options.max_connections) {
       respond(server_.options.refuse(request_, 429, "too many requests are under way"));
       return;
@@ -374,9 +376,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   HttpRequest request_;
   std::string head_;
   std::string body_;
-  MemoryBudget* budget_ = nullptr;  ///< That it has a claim on.
+  MemoryBudget* budget_ = nullptr;  ///< The budget that holds its claim, if any.
   Clock::time_point headway_;
-  std::size_t moved_ = 0;  ///< Of the body that is under way, at that time.
+  std::size_t moved_ = 0;  ///< Bytes of the current body that were moved by `headway_`.
   bool keep_alive_ = false;
   Failure ignored_;
 };
@@ -468,12 +470,6 @@ bool is_loopback_address(const std::string& text) {
   Failure failure;
   const auto address = asio::ip::make_address(text, failure);
   return !failure && address.is_loopback();
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  return lower;
 }
 
 }  // namespace ortune::server

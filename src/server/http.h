@@ -1,6 +1,6 @@
 #pragma once
 
-// HTTP/1.1, with no thread for a connection. Only this and the workers know Boost.
+// An asynchronous HTTP/1.1 server. Only it and the workers use Boost.
 
 #include <cstddef>
 #include <functional>
@@ -36,10 +36,10 @@ struct HttpResponse {
   std::map<std::string, std::string> headers;
 };
 
-/// Is told whether there is memory for a large response, and must make a small one if not.
+/// Makes a response. If `has_room` is false, memory is short and the response must be small.
 using MakeResponse = std::function<HttpResponse(bool has_room)>;
-/// Takes, from any thread, a function that makes the response on one of the server's own, and the
-/// size of the data that it makes it from.
+/// Safe on any thread. `make` runs on one of the server's threads, and `bytes` is the size of the
+/// data that it will format.
 using Reply = std::function<void(std::size_t bytes, MakeResponse make)>;
 
 struct HttpOptions {
@@ -48,7 +48,7 @@ struct HttpOptions {
   std::size_t max_body = 0;
   std::size_t max_result = 0;
   std::size_t max_connections = 0;
-  /// May turn a request away by its head alone.
+  /// May refuse a request before its body is read.
   std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
   /// Must call `reply` once. The request lives until then.
   std::function<void(const HttpRequest&, Reply reply)> handle;
@@ -79,7 +79,5 @@ class HttpServer {
 bool listens_on_loopback(const std::string& host, int port);
 /// False for anything but a numeric address.
 bool is_loopback_address(const std::string& text);
-/// Of ASCII, as HTTP compares names.
-std::string lower_case(std::string_view text);
 
 }  // namespace ortune::server

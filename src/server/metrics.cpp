@@ -60,14 +60,14 @@ RequestMetrics::Counts RequestMetrics::counts() const {
   return counts_;
 }
 
-std::string prometheus_text(const std::vector<Measured>& models) {
+std::string prometheus_text(const std::vector<ModelMetrics>& models) {
   std::string text;
   const auto metric = [&](const char* name, const char* type, const char* help, const auto& write) {
     text += fmt::format("# HELP ortune_{0} {1}\n# TYPE ortune_{0} {2}\n", name, help, type);
-    for (const Measured& each : models) write(Samples{text, name, each.status.name}, each);
+    for (const ModelMetrics& each : models) write(Samples{text, name, each.status.name}, each);
   };
   using Out = const Samples&;
-  using Of = const Measured&;
+  using Of = const ModelMetrics&;
   metric("ready", "gauge", "Whether the model is loaded, warm and working.",
          [](Out out, Of of) { out.add(of.status.ready && !of.status.failed ? 1 : 0); });
   metric("provider", "gauge", "The providers in use.", [](Out out, Of of) {

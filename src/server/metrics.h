@@ -11,7 +11,7 @@
 
 namespace ortune::server {
 
-/// Of the requests that named one model. Safe to use from several threads.
+/// Counts the requests for one model. Safe to use from several threads.
 class RequestMetrics {
  public:
   static constexpr std::array kBounds{0.001, 0.0025, 0.005, 0.01, 0.02, 0.05,
@@ -19,7 +19,7 @@ class RequestMetrics {
 
   struct Counts {
     std::map<int, std::uint64_t> by_status;
-    // Of those that succeeded.
+    // The rest count only requests that succeeded.
     std::uint64_t truncated = 0;  ///< Texts.
     std::array<std::uint64_t, kBounds.size() + 1> by_time{};
     double seconds = 0;
@@ -35,12 +35,12 @@ class RequestMetrics {
   std::size_t succeeded_ = 0;
 };
 
-struct Measured {
+struct ModelMetrics {
   ModelStatus status;
   RequestMetrics::Counts requests;
 };
 
 /// In Prometheus's text format.
-std::string prometheus_text(const std::vector<Measured>& models);
+std::string prometheus_text(const std::vector<ModelMetrics>& models);
 
 }  // namespace ortune::server

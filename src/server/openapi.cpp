@@ -65,6 +65,23 @@ constexpr std::string_view kSchemas = R"({
     "required": ["index", "relevance_score", "logit"], "properties": {
     "relevance_score": {"type": "number", "minimum": 0, "maximum": 1},
     "logit": {"type": "number"}}}}}},
+"Sequence": {"description": "One text, or a pair of texts",
+  "type": "array", "minItems": 1, "maxItems": 2, "items": {"type": "string"}},
+"Predict": {"type": "object", "required": ["inputs"], "additionalProperties": false, "properties": {
+  "model": {"type": "string"},
+  "raw_scores": {"description": "Give logits instead of probabilities", "type": "boolean"},
+  "truncate": {"type": "boolean"},
+  "truncation_direction": {"enum": ["right", "Right"]},
+  "inputs": {"anyOf": [
+    {"type": "string"},
+    {"$ref": "#/components/schemas/Sequence"},
+    {"type": "array", "minItems": 1, "items": {"$ref": "#/components/schemas/Sequence"}}]}}},
+"Classes": {"type": "array", "items": {"type": "object", "required": ["label", "score"], "properties": {
+  "label": {"type": "string"},
+  "score": {"type": "number"}}}},
+"Predictions": {"anyOf": [
+  {"$ref": "#/components/schemas/Classes"},
+  {"type": "array", "items": {"$ref": "#/components/schemas/Classes"}}]},
 "Tensor": {"type": "object", "required": ["name", "datatype", "shape"], "additionalProperties": false, "properties": {
   "name": {"type": "string"},
   "datatype": {"enum": ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32",
@@ -82,7 +99,7 @@ constexpr std::string_view kSchemas = R"({
     "dimensions": {"description": "For embedding", "type": "integer", "minimum": 1},
     "input_type": {"description": "For embedding", "type": "string"},
     "prompt_name": {"description": "For embedding", "type": "string"},
-    "truncate": {"description": "For embedding and reranking", "type": "boolean"}}},
+    "truncate": {"description": "For texts", "type": "boolean"}}},
   "inputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}},
   "outputs": {"type": "array", "items": {"type": "object", "required": ["name"], "additionalProperties": false, "properties": {
     "name": {"type": "string"},
@@ -110,6 +127,7 @@ constexpr auto kOperations = std::to_array<Operation>({
      "text/plain"},
     {"/v1/rerank", "Order documents, as Cohere and Jina do", "Ranking", "Rerank"},
     {"/v2/rerank", "The same, where Cohere's newer clients ask", "Ranking", "Rerank"},
+    {"/predict", "Classify texts, as Text Embeddings Inference does", "Predictions", "Predict"},
     {"/v1/models", "List the models"},
     {"/v1/models/{model}", "Describe a model"},
     {"/v2", "KServe: describe the server"},
@@ -124,18 +142,18 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"/", "The status page", nullptr, nullptr, "text/html"},
 });
 
-Document content_of(const char* schema, const char* type = "application/json") {
-  Document content;
+Json content_of(const char* schema, const char* type = "application/json") {
+  Json content;
   content[type]["schema"]["$ref"] = fmt::format("#/components/schemas/{}", schema);
   return content;
 }
 
-Document operation_document(const Operation& each) {
+Json operation_document(const Operation& each) {
   const std::string_view path = each.path;
-  Document operation{{"summary", each.summary}};
-  Document& success = operation["responses"]["200"] = {{"description", "Done"}};
+  Json operation{{"summary", each.summary}};
+  Json& success = operation["responses"]["200"] = {{"description", "Done"}};
   if (each.response != nullptr) success["content"] = content_of(each.response);
-  if (each.other_type != nullptr) success["content"][each.other_type] = Document::object();
+  if (each.other_type != nullptr) success["content"][each.other_type] = Json::object();
   operation["responses"]["default"] = {{"description", "Refused; 429 and 503 have Retry-After"},
                                        {"content", content_of("Error")}};
   if (each.request != nullptr) {
@@ -146,7 +164,7 @@ Document operation_document(const Operation& each) {
     operation["parameters"][0] = {
         {"name", "model"}, {"in", "path"}, {"required", true}, {"schema", {{"type", "string"}}}};
   }
-  if (path.starts_with("/v2/health/")) operation["security"] = Document::array();
+  if (path.starts_with("/v2/health/")) operation["security"] = Json::array();
   return operation;
 }
 
@@ -154,16 +172,15 @@ Document operation_document(const Operation& each) {
 
 std::string_view openapi_document() {
   static const std::string text = [] {
-    Document document{{"openapi", "3.1.0"},
-                      {"info", {{"title", "ortune"}, {"version", version()}}}};
-    document["components"]["schemas"] = Document::parse(kSchemas);
+    Json document{{"openapi", "3.1.0"}, {"info", {{"title", "ortune"}, {"version", version()}}}};
+    document["components"]["schemas"] = parse_json(kSchemas);
     document["components"]["securitySchemes"]["key"] = {{"type", "http"}, {"scheme", "bearer"}};
-    document["security"] = Document::parse(R"([{}, {"key": []}])");
+    document["security"] = parse_json(R"([{}, {"key": []}])");
     for (const Operation& each : kOperations) {
       document["paths"][each.path][each.request == nullptr ? "get" : "post"] =
           operation_document(each);
     }
-    return document.dump(1);
+    return dump_json(document, 1);
   }();
   return text;
 }

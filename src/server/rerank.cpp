@@ -9,10 +9,11 @@
 namespace ortune::server {
 namespace {
 
-/// Cohere's fields that choose what is read of a document are taken only where they change nothing.
-void check_reading(const Document& body, std::size_t most_tokens) {
-  const Document& fields = field_of(body, "rank_fields");
-  require(fields.is_null() || fields == Document::array({"text"}),
+/// Cohere has fields that select part of a document. They are accepted only if they select all of
+/// it.
+void check_reading(const Json& body, std::size_t most_tokens) {
+  const Json& fields = member(body, "rank_fields");
+  require(fields.is_null() || fields == Json::array({"text"}),
           "only a document's `text` is ranked; join the `rank_fields` into it", "rank_fields");
   require(count_field(body, "max_chunks_per_doc", 1) == 1,
           "documents are not split, so `max_chunks_per_doc` must be 1", "max_chunks_per_doc");
@@ -23,14 +24,14 @@ void check_reading(const Document& body, std::size_t most_tokens) {
           "max_tokens_per_doc");
 }
 
-Document best_results(const Tensor& logits, std::size_t top) {
-  const auto values = logits.data<float>();
-  std::vector<std::size_t> order(values.size());
+Json best_results(const std::vector<Result>& scores, std::size_t top) {
+  const auto logit_of = [&](std::size_t i) { return std::get<Ranked>(scores[i]).logit; };
+  std::vector<std::size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return values[i]; });
-  Document results = Document::array();
+  std::ranges::stable_sort(order, std::greater{}, logit_of);
+  Json results = Json::array();
   for (const std::size_t index : std::span(order).first(top)) {
-    const double logit = values[index];
+    const double logit = logit_of(index);
     // Clients filter on a score from 0 to 1, whatever activation the model declares.
     results.push_back(
         {{"index", index}, {"relevance_score", 1 / (1 + std::exp(-logit))}, {"logit", logit}});
@@ -42,47 +43,45 @@ Document best_results(const Tensor& logits, std::size_t top) {
 
 Inference rerank(Models& models, const HttpRequest& request, const Limits& limits) {
   constexpr std::size_t kLongestQuery = 16'384;  // It is copied for each document.
-  const Document body = parse_object(request.body);
-  Served& model = find_model(models, text_field(body, "model"), "rerank");
-  Document parameters =
+  const Json body = parse_object(request.body);
+  Served& model =
+      find_model(models, text_field(body, "model"), Purpose{InputKind::text, ResultKind::score});
+  Query pairs{.field = "documents"};
+  pairs.parameters =
       known_fields(body,
                    {"model", "query", "documents", "top_n", "return_documents", "rank_fields",
                     "max_chunks_per_doc", "max_tokens_per_doc", "priority", "user"},
-                   model.service.parameters);
-  check_reading(body, model.service.most_tokens);
+                   parameters_of(model.spec()));
+  check_reading(body, model.service->loaded().max_tokens());
   const std::string query = text_field(body, "query");
   require(!query.empty() && query.size() <= kLongestQuery,
           fmt::format("`query` must have 1 to {} bytes", kLongestQuery), "query");
-  const Document& documents = field_of(body, "documents");
+  const Json& documents = member(body, "documents");
   require(documents.is_array() && !documents.empty(),
           "`documents` must be a list that is not empty", "documents");
   check_count(documents.size(), limits, "documents");
-  std::vector<std::string> texts;
-  for (const Document& each : documents) {
-    const Document& text = each.is_object() ? field_of(each, "text") : each;
+  const bool echo = flag_field(body, "return_documents", false);
+  std::vector<std::string> echoed;
+  for (const Json& each : documents) {
+    const Json& text = each.is_object() ? member(each, "text") : each;
     require(text.is_string(), "a document must be a string, or an object with a `text`",
             "documents");
-    texts.push_back(text);
+    pairs.items.emplace_back(Text{text.get<std::string>(), query});
+    if (echo) echoed.push_back(text);
   }
-  const std::size_t top = std::min(count_field(body, "top_n", texts.size()), texts.size());
-  const bool echo = flag_field(body, "return_documents", false);
-  const Shape shape{std::ssize(texts)};
-  const Tensor given = Tensor::from_strings(std::move(texts), shape);
+  const std::size_t top = std::min(count_field(body, "top_n", documents.size()), documents.size());
 
-  const auto respond = [&model, given, top, echo](const Answer& answer) {
-    Document results = best_results(answer.outputs[1].tensor, top);
-    for (Document& each : results) {
-      if (echo) each["document"] = {{"text", given.strings()[each["index"].get<std::size_t>()]}};
+  auto respond = [&model, echoed = std::move(echoed), top, echo](const Answer& answer) {
+    Json results = best_results(answer.results, top);
+    for (Json& each : results) {
+      if (echo) each["document"] = {{"text", echoed[each["index"].get<std::size_t>()]}};
     }
-    return HttpResponse{.body = json_of({{"model", model.entry.name},
-                                         {"fingerprint", answer.fingerprint},
-                                         {"truncated", true_indices(answer.outputs[2].tensor)},
-                                         {"results", std::move(results)}})};
+    return HttpResponse{.body = dump_json({{"model", model.entry.name},
+                                           {"fingerprint", answer.fingerprint},
+                                           {"truncated", answer.truncated},
+                                           {"results", std::move(results)}})};
   };
-  Call call{.parameters = std::move(parameters), .field = "documents"};
-  call.inputs.push_back({"query", Tensor::from_strings(std::vector(given.size(), query), shape)});
-  call.inputs.push_back({"text", given});
-  return {&model, std::move(call), respond, echo ? request.body.size() : 0};
+  return {&model, std::move(pairs), std::move(respond), echo ? request.body.size() : 0};
 }
 
 }  // namespace ortune::server

@@ -5,23 +5,16 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/strings.h"
 #include "ortune/error.h"
 #include "ortune/version.h"
 #include "server/access.h"
 #include "server/apis.h"
 #include "server/dispatch.h"
+#include "tasks/list.h"
 
 namespace ortune::server {
 namespace {
-
-std::vector<std::string> segments_of(std::string_view path) {
-  std::vector<std::string> segments;
-  for (const char c : path) {
-    if (c == '/' || segments.empty()) segments.emplace_back();
-    if (c != '/') segments.back() += c;
-  }
-  return segments;
-}
 
 /// What a path leads to.
 struct Route {
@@ -30,18 +23,18 @@ struct Route {
   std::function<Inference()> inference;
 };
 
-HttpResponse json_response(const Document& document, int status = 200) {
-  return {status, json_of(document)};
+HttpResponse json_response(const Json& document, int status = 200) {
+  return {status, dump_json(document)};
 }
 
-/// No route takes any, but Azure's clients always send their API's version.
+/// No route takes query parameters, but Azure's clients always send their API's version.
 bool has_query_parameters(const HttpRequest& request) {
   const bool only_version =
       request.query.starts_with("api-version=") && request.query.find('&') == std::string::npos;
   return !request.query.empty() && !only_version;
 }
 
-/// The same sinks, with a token of its own.
+/// Logs and reports to `shared`, but is cancelled by the model's own token.
 Context context_of(const Context& shared, const Served& model) {
   ContextOptions own = shared.options();
   own.cancel = model.loading;
@@ -58,21 +51,22 @@ bool runs_on_device(const Configuration& configuration) {
 
 }  // namespace
 
-Served& find_model(Models& models, const std::string& name, std::string_view task) {
+Served& find_model(Models& models, const std::string& name, std::optional<Purpose> purpose) {
+  const auto suits = [&](const TaskSpec* task) {
+    return !purpose || (task->result == purpose->result && takes(*task, purpose->input));
+  };
   std::vector<Served*> found;
   for (Served& each : models) {
-    const std::string& source = each.entry.model.name();
+    const std::string& source = each.entry.task->model().name();
     const bool named = name == each.entry.name ||
                        (source.starts_with("hf:") && (name == source || "hf:" + name == source));
-    if ((named || (name.empty() && !task.empty())) &&
-        (task.empty() || task == each.entry.options.task)) {
-      found.push_back(&each);
-    }
+    if ((named || (name.empty() && purpose)) && suits(&each.spec())) found.push_back(&each);
   }
   if (found.empty()) {
+    const std::string_view task = (*std::ranges::find_if(all_tasks(), suits))->name;
     throw Refusal(404,
                   fmt::format("there is no model `{:.100}`{}; /v1/models lists them", name,
-                              task.empty() ? "" : fmt::format(" for `{}`", task)),
+                              purpose ? fmt::format(" for `{}`", task) : ""),
                   "model");
   }
   require(!name.empty() || found.size() == 1, "`model` is needed, since there are several",
@@ -87,25 +81,18 @@ void check_count(std::size_t inputs, const Limits& limits, const char* field) {
   }
 }
 
-Document true_indices(const Tensor& flags) {
-  Document indices = Document::array();
-  for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (flags.data<bool>()[i]) indices.push_back(i);
-  }
-  return indices;
-}
-
 struct Server::Impl {
-  [[nodiscard]] std::vector<Measured> measure() const {
-    std::vector<Measured> all;
+  [[nodiscard]] std::vector<ModelMetrics> measure() const {
+    std::vector<ModelMetrics> all;
     for (const Served& model : models) {
-      Measured& each = all.emplace_back(Measured{
-          {model.entry.name, model.entry.options.task, model.loaded}, model.metrics.counts()});
-      if (!each.status.ready || !model.service.batcher) continue;
+      ModelMetrics& each = all.emplace_back(
+          ModelMetrics{{model.entry.name, std::string(model.spec().name), model.loaded},
+                       model.metrics.counts()});
+      if (!each.status.ready) continue;
       each.status.failed = !model.is_ready();
-      each.status.configuration = model.service.configuration;
+      each.status.configuration = model.service->loaded().configuration();
       each.status.placement = model.placement;
-      each.status.work = model.service.batcher->stats();
+      each.status.work = model.service->stats();
       std::ranges::sort(each.status.latencies = each.requests.latest);
     }
     return all;
@@ -113,12 +100,12 @@ struct Server::Impl {
 
   [[nodiscard]] HttpResponse status_page() const {
     std::vector<ModelStatus> all;
-    for (Measured& each : measure()) all.push_back(std::move(each.status));
+    for (ModelMetrics& each : measure()) all.push_back(std::move(each.status));
     return {.body = options.status_page(all), .type = "text/html; charset=utf-8"};
   }
 
   [[nodiscard]] HttpResponse list_models() const {
-    Document list = Document::array();
+    Json list = Json::array();
     for (const Served& model : models) list.push_back(openai_model(model));
     return json_response({{"object", "list"}, {"data", list}});
   }
@@ -156,6 +143,9 @@ struct Server::Impl {
     if (path == "/v1/rerank" || path == "/v2/rerank") {
       return {"POST", {}, [&] { return rerank(models, request, options.limits); }};
     }
+    if (path == "/predict") {
+      return {"POST", {}, [&] { return tei_predict(models, request, options.limits); }};
+    }
     if (path == "/v1/audio/transcriptions") {
       return {"POST", {}, [&] { return openai_transcription(models, request); }};
     }
@@ -166,7 +156,7 @@ struct Server::Impl {
       return {"GET", [] {
                 return json_response({{"name", "ortune"},
                                       {"version", version()},
-                                      {"extensions", Document::array({"binary_tensor_data"})}});
+                                      {"extensions", Json::array({"binary_tensor_data"})}});
               }};
     }
     if (path == "/" && options.status_page) return {"GET", [&] { return status_page(); }};
@@ -179,7 +169,8 @@ struct Server::Impl {
                                     "text/plain; version=0.0.4; charset=utf-8"};
               }};
     }
-    const std::vector<std::string> parts = segments_of(path);
+    const std::vector<std::string> parts =
+        split(std::string_view(path).substr(path.starts_with('/') ? 1 : 0), '/');
     if (path.starts_with("/v2/models/")) return kserve_route(parts, request);
     if (!path.starts_with("/v1/models/") || parts.size() > 3) return {};
     return {"GET", [this, name = parts[2]] {
@@ -233,7 +224,8 @@ struct Server::Impl {
     own.throw_if_cancelled();
     BatcherOptions batching = options.batching;
     batching.max_result = options.limits.result;
-    model.service = load_service(own, model.entry, batching);
+    model.service = std::make_unique<Service>(own, model.entry, batching);
+    model.signature = signature_of(*model.service);
     try {
       if (options.explain) model.placement = options.explain(own, model.entry);
     } catch (const Error& error) {
@@ -241,8 +233,9 @@ struct Server::Impl {
     }
     const std::scoped_lock lock(loading);
     own.throw_if_cancelled();
-    model.health = std::make_unique<Health>(context, model.entry.name, model.service.check,
-                                            runs_on_device(model.service.configuration));
+    model.health =
+        std::make_unique<Health>(context, model.entry.name, model.service->check(),
+                                 runs_on_device(model.service->loaded().configuration()));
     model.loaded = true;
   }
 

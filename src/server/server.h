@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,13 +8,14 @@
 
 #include "ortune/batcher.h"
 #include "ortune/explain.h"
+#include "tasks/task.h"
 
 namespace ortune::server {
 
 struct ModelEntry {
   std::string name;  ///< In routes and in requests.
-  Model model;
-  ExplainOptions options;  ///< The task, and how to load it. Its inputs are not used.
+  std::shared_ptr<const Task> task;
+  LoadOptions load;
 };
 
 struct ModelStatus {
@@ -32,7 +31,7 @@ struct ModelStatus {
 
 struct Limits {
   std::size_t body = std::size_t{32} << 20U;
-  std::size_t result = std::size_t{128} << 20U;  ///< The bytes of a request's output tensors.
+  std::size_t result = std::size_t{128} << 20U;  ///< The bytes of a request's results.
   std::size_t inputs = 2048;                     ///< Texts, or rows of a tensor, in a request.
   std::size_t connections = 4096;
 };
@@ -53,8 +52,8 @@ struct ServerOptions {
 /// Throws Error unless the options say who may use the server, as they must beyond loopback.
 void check_access(const ServerOptions& options);
 
-/// Listens from the start, and answers for each model once load() has warmed it up. It is stop()
-/// that ends its work, and not the CancelToken of `context`.
+/// Listens from the start, and answers for each model once load() has warmed it up. Only stop()
+/// ends its work; it ignores the CancelToken of `context`.
 class Server {
  public:
   Server(Context context, std::vector<ModelEntry> models, ServerOptions options);

@@ -1,77 +1,93 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
+#include <map>
+#include <mutex>
 
+#include "pipeline/request_queue.h"
 #include "server/documents.h"
-#include "server/health.h"
-#include "server/metrics.h"
 #include "server/server.h"
 
 namespace ortune::server {
 
-/// What a request asks of a model, in whichever API it came.
-struct Call {
-  Tensors inputs;               ///< In the order that the service declares them.
-  Document parameters;          ///< Only those that the service takes.
-  const char* field = nullptr;  ///< What the API calls the list of texts, for errors.
-  CancelToken gone;
+/// A picture or a recording. It stays encoded until its batch runs, which bounds the queue's
+/// memory.
+struct EncodedFile {
+  InputKind kind;
+  std::string bytes;
 };
 
-/// A call that is ready for the queue.
-struct Job {
-  Request request;
-  std::string fingerprint;    ///< Empty for the service's own.
-  std::size_t truncated = 0;  ///< Texts that were cut.
-  /// Makes the service's outputs from the queue's. It lives until the answer.
-  std::function<void(Tensors& outputs)> finish;
+/// What a request asks of a model, in whichever API it came. It has either items or files.
+struct Query {
+  std::vector<Item> items;  ///< Texts, or the tensors of one call.
+  std::vector<EncodedFile> files;
+  Json parameters;             ///< The task's per-call options, and `input_type`.
+  const char* field = "text";  ///< What the API calls the list of texts, for errors.
 };
 
-/// A loaded model of any task, as a function from named tensors to named tensors. Each API is a
-/// translation into these.
-struct Service {
-  std::vector<ValueInfo> inputs;
-  std::vector<ValueInfo> outputs;
-  Words parameters;
-  Configuration configuration;
+struct Answer {
+  std::vector<Result> results;         ///< One for each item or file.
+  std::vector<std::size_t> tokens;     ///< Of each text.
+  std::vector<std::size_t> truncated;  ///< The indices of the texts that were cut.
   std::string fingerprint;
-  std::size_t most_tokens = 0;  ///< Of a text.
-  /// Whether requests give the graph's own inputs, so that the runtime may reject one.
-  bool raw = false;
-  std::optional<Batcher> batcher;
-  /// Has the last word on a call.
-  std::function<Job(Call)> prepare;
-  std::function<void()> check;  ///< As Health takes it.
 };
 
-// Each also runs its model once, so that the first request waits for nothing.
-Service load_service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
-Service embed_service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
-Service rerank_service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
-Service classify_service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
-Service speech_service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
-
-inline constexpr std::int64_t kAnySize = -1;
-ValueInfo declare(const char* name, DataType type, const Shape& sizes, bool optional = false);
+/// The memory that a result takes, roughly.
+std::size_t bytes_of_result(const Result& result);
 
 /// For a client whose token ids are refused.
 inline constexpr std::string_view kSendText =
     "send the text itself; with LangChain's OpenAIEmbeddings, pass "
     "`check_embedding_ctx_length=False`";
 
-struct Served {
-  explicit Served(ModelEntry given) : entry(std::move(given)) {}
+bool takes(const TaskSpec& task, InputKind kind);
 
-  [[nodiscard]] bool is_ready() const { return loaded && (!health || health->works()); }
+/// The parameters that clients may send for this task, in any API.
+Words parameters_of(const TaskSpec& task);
 
-  ModelEntry entry;
-  CancelToken loading;  ///< Stops the loading, and is never triggered after it.
-  // These three are set once `loaded` is.
-  Service service;
-  std::optional<Placement> placement;
-  std::unique_ptr<Health> health;
-  std::atomic<bool> loaded = false;
-  RequestMetrics metrics;
+/// A loaded model of any task, behind a queue that merges the requests of all clients.
+class Service {
+ public:
+  using Done = std::function<void(Answer answer, std::exception_ptr error)>;
+
+  /// Also runs the model once, so that the first request does not wait for it to warm up.
+  Service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
+
+  /// Tokenizes texts on the calling thread, and later calls `done` on a stream's thread. Throws if
+  /// the query is invalid or the queue is full.
+  void submit(Query query, const CancelToken& gone, Done done);
+
+  [[nodiscard]] const LoadedTask& loaded() const { return *loaded_; }
+  /// The task's options that were set when the server started.
+  [[nodiscard]] const Json& options() const { return loaded_->task().request().options.json(); }
+  /// The answer for one generated item. For raw tensors, it has only the fingerprint.
+  [[nodiscard]] const Answer& sample() const { return sample_; }
+  /// Runs the model on an input that it has taken before. Empty if none is known.
+  [[nodiscard]] const std::function<void()>& check() const { return check_; }
+  [[nodiscard]] BatcherStats stats() const { return queue_ ? queue_->stats() : batcher_->stats(); }
+
+ private:
+  class ItemRequest;
+  /// What a request's parameters resolve to.
+  struct Choice {
+    Call call;
+    std::string fingerprint;
+    bool truncate = true;
+  };
+
+  [[nodiscard]] Choice choose(const Json& parameters) const;
+  std::shared_ptr<const Choice> cached_choice(const Json& parameters);
+  void warm_up_items(const std::shared_ptr<const Choice>& plain);
+
+  Context context_;
+  std::shared_ptr<LoadedTask> loaded_;
+  Answer sample_;
+  std::function<void()> check_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<const Choice>> choices_;  ///< By their parameters' JSON.
+  // One of these is set. They are last, so that they end before what they use.
+  std::unique_ptr<Batcher> batcher_;  ///< For raw tensors.
+  std::unique_ptr<RequestQueue> queue_;
 };
 
 }  // namespace ortune::server

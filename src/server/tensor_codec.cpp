@@ -17,12 +17,12 @@ void require_size(const Shape& shape, std::size_t count) {
   require(size == static_cast<double>(count), kMisfit);
 }
 
-void flatten(const Document& data, std::vector<const Document*>& values) {
+void flatten(const Json& data, std::vector<const Json*>& values) {
   if (!data.is_array()) {
     values.push_back(&data);
     return;
   }
-  for (const Document& each : data) flatten(each, values);
+  for (const Json& each : data) flatten(each, values);
 }
 
 /// Calls `visit` with a value of the C++ type; false if there is none.
@@ -37,7 +37,7 @@ bool with_number_type(DataType type, Visit visit) {
 }
 
 template <class T>
-bool can_hold(const Document& value) {
+bool can_hold(const Json& value) {
   if constexpr (std::is_same_v<T, bool>) {
     return value.is_boolean();
   } else if constexpr (std::is_floating_point_v<T>) {
@@ -62,14 +62,14 @@ std::string_view kserve_type(DataType type) {
   return index < kNames.size() ? kNames[index] : "";
 }
 
-Tensor tensor_from_json(DataType type, const Shape& shape, const Document& data) {
-  std::vector<const Document*> values;
+Tensor tensor_from_json(DataType type, const Shape& shape, const Json& data) {
+  std::vector<const Json*> values;
   flatten(data, values);
   require_size(shape, values.size());
   const std::string wrong = fmt::format("a value of an input is no {}", kserve_type(type));
   if (type == DataType::string) {
     std::vector<std::string> strings;
-    for (const Document* value : values) {
+    for (const Json* value : values) {
       require(value->is_string(), wrong);
       strings.push_back(*value);
     }
@@ -117,7 +117,7 @@ void append_json(std::string& json, const Tensor& tensor) {
     for (const auto value : numbers) append_number(next(), value);
   };
   if (tensor.type() == DataType::string) {
-    for (const std::string& text : tensor.strings()) next() += json_of(text);
+    for (const std::string& text : tensor.strings()) next() += dump_json(text);
   } else if (!with_number_type(tensor.type(),
                                [&]<class T>(T /*kind*/) { add(tensor.data<T>()); })) {
     add(tensor.to_doubles());

@@ -11,7 +11,7 @@ namespace ortune::server {
 std::string_view kserve_type(DataType type);
 
 /// `data` is a list, flat or nested. Both throw a Refusal unless it fills the shape exactly.
-Tensor tensor_from_json(DataType type, const Shape& shape, const Document& data);
+Tensor tensor_from_json(DataType type, const Shape& shape, const Json& data);
 Tensor tensor_from_bytes(DataType type, const Shape& shape, std::string_view bytes);
 
 void append_json(std::string& json, const Tensor& tensor);

@@ -18,7 +18,7 @@ class Workers {
   /// Finishes the tasks that it was given.
   ~Workers();
 
-  /// Runs a task on so many bytes; under kSmall at once, on the calling thread. It must not throw.
+  /// `task` works on `bytes` bytes, and must not throw. Under kSmall, the calling thread runs it.
   void run(std::size_t bytes, std::function<void()> task) const;
 
  private:

@@ -22,6 +22,7 @@
 #include "providers/choice.h"
 #include "runtimes/binary/binary.h"
 #include "server/apis.h"
+#include "tasks/list.h"
 
 namespace ortune::test {
 namespace {
@@ -147,9 +148,11 @@ server::Models& served_models() {
     const Context context;
     const std::filesystem::path folder = platform::get_variable("FUZZ_MODELS").value_or("");
     for (const char* task : {"embed", "rerank", "transcribe", "tensors"}) {
-      server::Served& served = all->emplace_back(
-          server::ModelEntry{task, Model::open(context, (folder / task).string()), {.task = task}});
-      served.service = load_service(context, served.entry, {});
+      const Model model = Model::open(context, (folder / task).string());
+      server::Served& served =
+          all->emplace_back(server::ModelEntry{task, open_task(context, model, {.name = task})});
+      served.service = std::make_unique<server::Service>(context, served.entry, BatcherOptions());
+      served.signature = signature_of(*served.service);
       served.loaded = true;
     }
     return all;
@@ -174,8 +177,10 @@ void fuzz_requests(std::string_view input) {
     if (!header.empty()) request.headers["inference-header-content-length"] = header;
     return kserve_infer(models.at(api.size() % models.size()), request, limits);
   };
-  const server::Inference inference = translate();
-  std::ignore = inference.model->service.prepare(inference.call);
+  server::Inference inference = translate();
+  request.gone.cancel();  // So that the request is prepared, but does not run.
+  inference.model->service->submit(std::move(inference.query), request.gone,
+                                   [](const server::Answer&, const std::exception_ptr&) {});
 }
 
 }  // namespace

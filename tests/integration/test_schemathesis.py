@@ -1,6 +1,6 @@
 import subprocess
 
-from support import graphs, whisper
+from support import graphs, text_classifier, whisper
 from support.cli import require
 from support.serving import Server
 
@@ -11,6 +11,7 @@ def test_generated_requests_find_no_fault(ortune, encoder, dense, tmp_path):
         dense,
         whisper.write(tmp_path / "speech"),
         graphs.cross_encoder(tmp_path / "pairs"),
+        text_classifier.build(tmp_path / "moods"),
     ]
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     with Server(ortune, *models) as server:

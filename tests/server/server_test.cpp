@@ -13,6 +13,7 @@
 #include "base/platform/file.h"
 #include "server/memory_budget.h"
 #include "support/fixtures.h"
+#include "tasks/list.h"
 
 namespace ortune::test {
 namespace {
@@ -43,9 +44,13 @@ std::string ask_server(const std::string& url, const std::string& path,
   return response;
 }
 
+server::ModelEntry letters_entry(const char* name) {
+  return {name, open_task(Context(), letters_model(), {.name = "embed"})};
+}
+
 std::unique_ptr<server::Server> letters_server() {
   return std::make_unique<server::Server>(
-      Context(), std::vector<server::ModelEntry>{{"letters", letters_model(), {.task = "embed"}}},
+      Context(), std::vector{letters_entry("letters")},
       server::ServerOptions{.port = 0, .batching = {.max_batch = 3, .max_queue = 6}});
 }
 
@@ -68,9 +73,7 @@ TEST(Server, StoppingWhileAModelLoadsSparesTheRequestsOfAnother) {
     return Placement();
   };
   server::Server served(
-      Context(),
-      {{"first", letters_model(), {.task = "embed"}},
-       {"later", letters_model(), {.task = "embed"}}},
+      Context(), {letters_entry("first"), letters_entry("later")},
       {.port = 0, .batching = {.max_wait = std::chrono::seconds(1)}, .explain = explain});
   auto load = std::async(std::launch::async, &server::Server::load, &served);
   loading.wait();

@@ -9,10 +9,11 @@ import tritonclient.http as triton
 from onnx import TensorProto
 from onnx.helper import make_node as node
 from prometheus_client.parser import text_string_to_metric_families
-from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+from tritonclient.utils import InferenceServerException
 
 from support import graphs, pictures, whisper
 from support.cli import MINILM, SENTENCES
+from support.kserve import infer
 from support.serving import Server
 
 TEXTS = ["", "naïve café 🙂", "word " * 400, *SENTENCES.read_text().splitlines()[:70]]
@@ -20,16 +21,6 @@ TEXTS = ["", "naïve café 🙂", "word " * 400, *SENTENCES.read_text().splitlin
 
 def openai_client(server, key="none"):
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0)
-
-
-def infer(server, model, feed, binary=True, outputs=None):
-    inputs = []
-    for name, array in feed.items():
-        inputs.append(triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)))
-        inputs[-1].set_data_from_numpy(array, binary_data=binary)
-    wanted = outputs and [triton.InferRequestedOutput(name, binary_data=binary) for name in outputs]
-    with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as client:
-        return client.infer(model, inputs, outputs=wanted, request_id="7")
 
 
 def test_embeddings_equal_those_of_the_command(ortune, minilm, tmp_path):

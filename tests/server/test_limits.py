@@ -92,7 +92,9 @@ def test_sigterm_finishes_what_was_accepted(ortune, minilm):
 
 def test_it_says_what_is_wrong_with_how_it_was_started(ortune, encoder, dense):
     assert "`encoder`" in ortune.fails("invalid_argument", "serve", encoder, encoder)
-    assert "embeds" in ortune.fails("invalid_argument", "serve", dense, "--as", "query")
+    unused = ortune.fails("invalid_argument", "serve", dense, "--as", "query")
+    assert "`--as`" in unused
+    assert "`embed`" in unused
     assert "hour" in ortune.fails(
         "invalid_argument", "serve", encoder, "--port", 0, "--max-wait", "90m"
     )

@@ -55,7 +55,7 @@ class TensorRequest final : public QueuedRequest {
   void run(std::span<Slice> batch) override {
     const bool whole = batch.size() == 1 && batch[0].count == rows;
     const Tensors outputs = whole ? work_.compute(request_.inputs) : compute_merged(batch);
-    for (std::size_t first = 0; Slice & slice : batch) {
+    for (std::size_t first = 0; Slice& slice : batch) {
       Tensors& own = of(slice).results_[slice.first] = outputs;
       if (!whole) {
         for (NamedTensor& each : own) each.tensor = rows_of(each.tensor, first, slice.count);
