@@ -56,7 +56,7 @@ Tensors slice_inputs(const GraphInfo& graph, const Tensors& inputs, std::size_t 
 
 Tensors slice_outputs(const Tensors& outputs, std::size_t first, std::size_t count) {
   Tensors slice = outputs;
-  for (auto& [name, tensor] : slice) tensor = tensor.rows(first, count);
+  for (auto& [name, tensor] : slice) tensor = rows_of(tensor, first, count);
   return slice;
 }
 
@@ -148,9 +148,13 @@ void copy_outputs(const Tensors& results, const Tensors& buffers) {
   }
 }
 
-std::size_t bytes_in(const Tensors& call) {
+std::size_t memory_of(const Tensors& tensors) {
   std::size_t bytes = 0;
-  for (const NamedTensor& input : call) bytes += input.tensor.bytes().size();
+  for (const auto& [name, tensor] : tensors) {
+    bytes += tensor.bytes().size();
+    if (tensor.type() != DataType::string) continue;
+    for (const std::string& text : tensor.strings()) bytes += text.size();
+  }
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "ortune/batcher.h"
 #include "ortune/graph_info.h"
 #include "ortune/tensor.h"
 
@@ -40,8 +41,6 @@ Tensors join_rows(const std::vector<Tensors>& parts);
 
 /// Fills each buffer with the result of its name. Throws if one does not fit.
 void copy_outputs(const Tensors& results, const Tensors& buffers);
-
-std::size_t bytes_in(const Tensors& call);
 
 /// Whether each of `outputs` can be cut into `rows` rows.
 bool has_rows(const Tensors& outputs, std::size_t rows);

@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "server/health.h"
-#include "server/metrics.h"
 #include "server/task_tensors.h"
 
 namespace ortune::server {
@@ -30,6 +29,14 @@ struct Served {
 
 using Models = std::deque<Served>;
 
+/// A request, as a route's handler gets it.
+struct Incoming {
+  const HttpRequest& request;
+  Models& models;
+  const ServerOptions& options;
+  std::string model;  ///< The name in the path, if it has one.
+};
+
 /// Work for a model.
 struct Inference {
   Served* model = nullptr;
@@ -50,21 +57,22 @@ Served& find_model(Models& models, const std::string& name, std::optional<Purpos
 /// Throws a Refusal for more inputs than `limits` allow.
 void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
 
-Inference openai_embeddings(Models& models, const HttpRequest& request, const Limits& limits);
-Inference openai_transcription(Models& models, const HttpRequest& request);
-Json openai_model(const Served& model);
+Inference openai_embeddings(const Incoming& in);
+Inference openai_transcription(const Incoming& in);
+HttpResponse openai_models(const Incoming& in);
+HttpResponse openai_model(const Incoming& in);
 Json openai_error(const Refusal& refusal);
 
 /// The API of Cohere and Jina.
-Inference rerank(Models& models, const HttpRequest& request, const Limits& limits);
+Inference rerank(const Incoming& in);
 
 /// The API of Hugging Face's Text Embeddings Inference (TEI).
-Inference tei_predict(Models& models, const HttpRequest& request, const Limits& limits);
+Inference tei_predict(const Incoming& in);
 Json tei_error(const Refusal& refusal);
 
-Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& limits);
-Json kserve_metadata(const Served& model);
+Inference kserve_infer(const Incoming& in);
+HttpResponse kserve_metadata(const Incoming& in);
 
-std::string_view openapi_document();
+HttpResponse openapi_document(const Incoming& in);
 
 }  // namespace ortune::server

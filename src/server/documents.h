@@ -52,6 +52,10 @@ Json known_fields(const Json& object, Words known, const Words& passed_on = {});
 using Form = std::multimap<std::string, std::string_view>;
 Form parse_form(const HttpRequest& request);
 
+inline HttpResponse json_response(const Json& document, int status = 200) {
+  return {status, dump_json(document)};
+}
+
 /// Appends `value` with the fewest digits that identify it; `null` if it is not finite.
 template <class Number>
 void append_number(std::string& json, Number value) {

@@ -147,18 +147,21 @@ HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensor
 
 }  // namespace
 
-Json kserve_metadata(const Served& model) {
-  return {{"name", model.entry.name},
-          {"versions", Json::array({"1"})},
-          {"platform", "onnx_onnxv1"},
-          {"inputs", metadata_of(model.signature.inputs)},
-          {"outputs", metadata_of(model.signature.outputs)}};
+HttpResponse kserve_metadata(const Incoming& in) {
+  const Served& model = find_model(in.models, in.model);
+  return json_response({{"name", model.entry.name},
+                        {"versions", Json::array({"1"})},
+                        {"platform", "onnx_onnxv1"},
+                        {"inputs", metadata_of(model.signature.inputs)},
+                        {"outputs", metadata_of(model.signature.outputs)}});
 }
 
-Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& limits) {
-  const std::string_view whole = request.body;
+Inference kserve_infer(const Incoming& in) {
+  Served& model = find_model(in.models, in.model);
+  const std::string_view whole = in.request.body;
   std::size_t length = whole.size();
-  if (const std::string given = request.header("inference-header-content-length"); !given.empty()) {
+  if (const std::string given = in.request.header("inference-header-content-length");
+      !given.empty()) {
     length = parse_integer<std::size_t>(given).value_or(SIZE_MAX);
     require(length <= whole.size(), "Inference-Header-Content-Length does not fit the body");
     require(length > 0, "a raw binary request, with no JSON before it, is not supported");
@@ -175,8 +178,8 @@ Inference kserve_infer(Served& model, const HttpRequest& request, const Limits& 
   if (const std::string id = text_field(body, "id"); !id.empty()) {
     opening += fmt::format(R"("id":{},)", dump_json(id));
   }
-  Tensors inputs =
-      read_all_inputs(member(body, "inputs"), model.signature, whole.substr(length), limits);
+  Tensors inputs = read_all_inputs(member(body, "inputs"), model.signature, whole.substr(length),
+                                   in.options.limits);
   Query query = query_of(model.spec(), std::move(inputs), std::move(parameters));
   const auto respond = [&model, opening,
                         wanted = wanted_outputs(body, model.signature)](const Answer& answer) {

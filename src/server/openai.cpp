@@ -116,11 +116,21 @@ HttpResponse transcription_as(const std::string& format, const Answer& answer, b
   return {.body = dump_json(result), .headers = headers};
 }
 
+Json model_json(const Served& model) {
+  Json listed{{"id", model.entry.name},
+              {"object", "model"},
+              {"created", 0},
+              {"owned_by", "ortune"},
+              {"task", model.spec().name}};
+  if (model.loaded) listed["fingerprint"] = model.service->sample().fingerprint;
+  return listed;
+}
+
 }  // namespace
 
-Inference openai_embeddings(Models& models, const HttpRequest& request, const Limits& limits) {
-  const Json body = parse_object(request.body);
-  Served& model = find_model(models, text_field(body, "model"),
+Inference openai_embeddings(const Incoming& in) {
+  const Json body = parse_object(in.request.body);
+  Served& model = find_model(in.models, text_field(body, "model"),
                              Purpose{InputKind::text, ResultKind::embedding});
   const std::string format = text_field(body, "encoding_format", "float");
   require(format == "float" || format == "base64", "`encoding_format` must be float or base64",
@@ -128,16 +138,16 @@ Inference openai_embeddings(Models& models, const HttpRequest& request, const Li
   Query query{.field = "input"};
   query.parameters = known_fields(body, {"model", "input", "encoding_format", "user"},
                                   parameters_of(model.spec()));
-  query.items =
-      embedding_items(member(body, "input"), model.service->loaded().max_tokens(), limits);
+  query.items = embedding_items(member(body, "input"), model.service->loaded().max_tokens(),
+                                in.options.limits);
   return {&model, std::move(query), [&model, base64 = format == "base64"](const Answer& answer) {
             return HttpResponse{.body = embeddings_json(answer, model.entry.name, base64)};
           }};
 }
 
-Inference openai_transcription(Models& models, const HttpRequest& request) {
-  const Form form = parse_form(request);
-  Served& model = find_model(models, std::string(form_field(form, "model")),
+Inference openai_transcription(const Incoming& in) {
+  const Form form = parse_form(in.request);
+  Served& model = find_model(in.models, std::string(form_field(form, "model")),
                              Purpose{InputKind::audio, ResultKind::transcript});
   require(form.contains("file"), "there is no `file`", "file");
   check_transcription_fields(form);
@@ -158,14 +168,14 @@ Inference openai_transcription(Models& models, const HttpRequest& request) {
           }};
 }
 
-Json openai_model(const Served& model) {
-  Json listed{{"id", model.entry.name},
-              {"object", "model"},
-              {"created", 0},
-              {"owned_by", "ortune"},
-              {"task", model.spec().name}};
-  if (model.loaded) listed["fingerprint"] = model.service->sample().fingerprint;
-  return listed;
+HttpResponse openai_models(const Incoming& in) {
+  Json list = Json::array();
+  for (const Served& model : in.models) list.push_back(model_json(model));
+  return json_response({{"object", "list"}, {"data", list}});
+}
+
+HttpResponse openai_model(const Incoming& in) {
+  return json_response(model_json(find_model(in.models, in.model)));
 }
 
 Json openai_error(const Refusal& refusal) {

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
+#include "base/strings.h"
 #include "ortune/version.h"
-#include "server/apis.h"
+#include "server/routes.h"
 
 namespace ortune::server {
 namespace {
@@ -113,42 +114,13 @@ constexpr std::string_view kSchemas = R"({
   {"type": "object", "required": ["message", "type", "param", "code"]}]}}}
 })";
 
-struct Operation {
-  const char* path;
-  const char* summary;
-  const char* response = "Object";  ///< Null for one that is never JSON.
-  const char* request = nullptr;    ///< Null for GET.
-  const char* other_type = nullptr;
-};
-
-constexpr auto kOperations = std::to_array<Operation>({
-    {"/v1/embeddings", "Embed texts, as OpenAI does", "EmbeddingList", "Embeddings"},
-    {"/v1/audio/transcriptions", "Transcribe audio, as OpenAI does", "Transcript", "Transcription",
-     "text/plain"},
-    {"/v1/rerank", "Order documents, as Cohere and Jina do", "Ranking", "Rerank"},
-    {"/v2/rerank", "The same, where Cohere's newer clients ask", "Ranking", "Rerank"},
-    {"/predict", "Classify texts, as Text Embeddings Inference does", "Predictions", "Predict"},
-    {"/v1/models", "List the models"},
-    {"/v1/models/{model}", "Describe a model"},
-    {"/v2", "KServe: describe the server"},
-    {"/v2/health/live", "KServe: whether the server runs"},
-    {"/v2/health/ready", "KServe: whether every model is warm and working"},
-    {"/v2/models/{model}", "KServe: a model's inputs and outputs"},
-    {"/v2/models/{model}/ready", "KServe: whether a model is warm and working"},
-    {"/v2/models/{model}/infer", "KServe: run a model", "Inferred", "Infer",
-     "application/octet-stream"},
-    {"/metrics", "Prometheus metrics", nullptr, nullptr, "text/plain"},
-    {"/openapi.json", "This document"},
-    {"/", "The status page", nullptr, nullptr, "text/html"},
-});
-
 Json content_of(const char* schema, const char* type = "application/json") {
   Json content;
   content[type]["schema"]["$ref"] = fmt::format("#/components/schemas/{}", schema);
   return content;
 }
 
-Json operation_document(const Operation& each) {
+Json operation_document(const Route& each) {
   const std::string_view path = each.path;
   Json operation{{"summary", each.summary}};
   Json& success = operation["responses"]["200"] = {{"description", "Done"}};
@@ -170,19 +142,18 @@ Json operation_document(const Operation& each) {
 
 }  // namespace
 
-std::string_view openapi_document() {
+HttpResponse openapi_document(const Incoming& /*in*/) {
   static const std::string text = [] {
     Json document{{"openapi", "3.1.0"}, {"info", {{"title", "ortune"}, {"version", version()}}}};
     document["components"]["schemas"] = parse_json(kSchemas);
     document["components"]["securitySchemes"]["key"] = {{"type", "http"}, {"scheme", "bearer"}};
     document["security"] = parse_json(R"([{}, {"key": []}])");
-    for (const Operation& each : kOperations) {
-      document["paths"][each.path][each.request == nullptr ? "get" : "post"] =
-          operation_document(each);
+    for (const Route& each : all_routes()) {
+      document["paths"][each.path][ascii_lower(each.method())] = operation_document(each);
     }
     return dump_json(document, 1);
   }();
-  return text;
+  return {200, text};
 }
 
 }  // namespace ortune::server

@@ -41,11 +41,11 @@ Json best_results(const std::vector<Result>& scores, std::size_t top) {
 
 }  // namespace
 
-Inference rerank(Models& models, const HttpRequest& request, const Limits& limits) {
+Inference rerank(const Incoming& in) {
   constexpr std::size_t kLongestQuery = 16'384;  // It is copied for each document.
-  const Json body = parse_object(request.body);
+  const Json body = parse_object(in.request.body);
   Served& model =
-      find_model(models, text_field(body, "model"), Purpose{InputKind::text, ResultKind::score});
+      find_model(in.models, text_field(body, "model"), Purpose{InputKind::text, ResultKind::score});
   Query pairs{.field = "documents"};
   pairs.parameters =
       known_fields(body,
@@ -59,7 +59,7 @@ Inference rerank(Models& models, const HttpRequest& request, const Limits& limit
   const Json& documents = member(body, "documents");
   require(documents.is_array() && !documents.empty(),
           "`documents` must be a list that is not empty", "documents");
-  check_count(documents.size(), limits, "documents");
+  check_count(documents.size(), in.options.limits, "documents");
   const bool echo = flag_field(body, "return_documents", false);
   std::vector<std::string> echoed;
   for (const Json& each : documents) {
@@ -76,12 +76,12 @@ Inference rerank(Models& models, const HttpRequest& request, const Limits& limit
     for (Json& each : results) {
       if (echo) each["document"] = {{"text", echoed[each["index"].get<std::size_t>()]}};
     }
-    return HttpResponse{.body = dump_json({{"model", model.entry.name},
-                                           {"fingerprint", answer.fingerprint},
-                                           {"truncated", answer.truncated},
-                                           {"results", std::move(results)}})};
+    return json_response({{"model", model.entry.name},
+                          {"fingerprint", answer.fingerprint},
+                          {"truncated", answer.truncated},
+                          {"results", std::move(results)}});
   };
-  return {&model, std::move(pairs), std::move(respond), echo ? request.body.size() : 0};
+  return {&model, std::move(pairs), std::move(respond), echo ? in.request.body.size() : 0};
 }
 
 }  // namespace ortune::server

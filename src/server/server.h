@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ortune/batcher.h"
-#include "ortune/explain.h"
+#include "server/metrics.h"
 #include "tasks/task.h"
 
 namespace ortune::server {
@@ -16,17 +15,6 @@ struct ModelEntry {
   std::string name;  ///< In routes and in requests.
   std::shared_ptr<const Task> task;
   LoadOptions load;
-};
-
-struct ModelStatus {
-  std::string name;
-  std::string task;
-  bool ready = false;   ///< Loaded and warm.
-  bool failed = false;  ///< It has stopped working since.
-  Configuration configuration;
-  std::optional<Placement> placement;
-  BatcherStats work;
-  std::vector<double> latencies;  ///< Of the latest requests, sorted.
 };
 
 struct Limits {

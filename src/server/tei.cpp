@@ -26,10 +26,10 @@ Json classes_json(const Result& result, bool raw_scores) {
 
 }  // namespace
 
-Inference tei_predict(Models& models, const HttpRequest& request, const Limits& limits) {
-  const Json body = parse_object(request.body);
-  Served& model =
-      find_model(models, text_field(body, "model"), Purpose{InputKind::text, ResultKind::classes});
+Inference tei_predict(const Incoming& in) {
+  const Json body = parse_object(in.request.body);
+  Served& model = find_model(in.models, text_field(body, "model"),
+                             Purpose{InputKind::text, ResultKind::classes});
   Query query{.field = "inputs"};
   query.parameters = known_fields(body, {"model", "inputs", "raw_scores", "truncation_direction"},
                                   parameters_of(model.spec()));
@@ -42,7 +42,7 @@ Inference tei_predict(Models& models, const HttpRequest& request, const Limits& 
   const Json& inputs = member(body, "inputs");
   const bool batch = inputs.is_array() && !inputs.empty() && inputs[0].is_array();
   if (batch) {
-    check_count(inputs.size(), limits, "inputs");
+    check_count(inputs.size(), in.options.limits, "inputs");
     for (const Json& each : inputs) query.items.emplace_back(sequence_of(each));
   } else {
     query.items.emplace_back(inputs.is_string() ? Text{inputs.get<std::string>()}
@@ -51,7 +51,7 @@ Inference tei_predict(Models& models, const HttpRequest& request, const Limits& 
   const auto respond = [batch, raw_scores](const Answer& answer) {
     Json lists = Json::array();
     for (const Result& each : answer.results) lists.push_back(classes_json(each, raw_scores));
-    return HttpResponse{.body = dump_json(batch ? lists : lists[0])};
+    return json_response(batch ? lists : lists[0]);
   };
   return {&model, std::move(query), respond};
 }

@@ -40,7 +40,7 @@ void cut_calls(const Tuning& tuning, Instance& model, const Budget& deadline, Su
       model.answer(std::vector<Item>(3, row), Calls::one_by_one, deadline.timeout());
   const std::size_t rows =
       rows_for_a_call(tuning, std::ranges::min(thrice.seconds),
-                      kMostTimedBytes / std::max<std::size_t>(1, bytes_in(row)));
+                      kMostTimedBytes / std::max<std::size_t>(1, memory_of(row)));
 
   std::vector<Item> calls;
   std::size_t bytes = 0;

@@ -166,16 +166,18 @@ void fuzz_requests(std::string_view input) {
   const std::string_view api = take_line(input);
   const std::string header(take_line(input));
   server::HttpRequest request{.method = "POST", .body = std::string(input)};
-  const server::Limits limits;
+  const server::ServerOptions options;
+  const server::Incoming in{request, models, options,
+                            models.at(api.size() % models.size()).entry.name};
   const auto translate = [&] {
-    if (api == "0") return openai_embeddings(models, request, limits);
-    if (api == "1") return rerank(models, request, limits);
+    if (api == "0") return openai_embeddings(in);
+    if (api == "1") return rerank(in);
     if (api == "2") {
       request.headers["content-type"] = header;
-      return openai_transcription(models, request);
+      return openai_transcription(in);
     }
     if (!header.empty()) request.headers["inference-header-content-length"] = header;
-    return kserve_infer(models.at(api.size() % models.size()), request, limits);
+    return kserve_infer(in);
   };
   server::Inference inference = translate();
   request.gone.cancel();  // So that the request is prepared, but does not run.

@@ -56,10 +56,8 @@ class TensorRequest final : public QueuedRequest {
     const bool whole = batch.size() == 1 && batch[0].count == rows;
     const Tensors outputs = whole ? work_.compute(request_.inputs) : compute_merged(batch);
     for (std::size_t first = 0; Slice& slice : batch) {
-      Tensors& own = of(slice).results_[slice.first] = outputs;
-      if (!whole) {
-        for (NamedTensor& each : own) each.tensor = rows_of(each.tensor, first, slice.count);
-      }
+      Tensors& own = of(slice).results_[slice.first];
+      own = whole ? outputs : slice_outputs(outputs, first, slice.count);
       slice.result_bytes = memory_of(own);
       first += slice.count;
     }
@@ -150,15 +148,6 @@ std::size_t common_rows(const Tensors& inputs) {
 }
 
 }  // namespace
-
-std::size_t memory_of(const Tensors& tensors) {
-  std::size_t bytes = bytes_in(tensors);
-  for (const NamedTensor& each : tensors) {
-    if (each.tensor.type() != DataType::string) continue;
-    for (const std::string& text : each.tensor.strings()) bytes += text.size();
-  }
-  return bytes;
-}
 
 struct Batcher::Impl {
   Impl(TensorWork given, const BatcherOptions& options) : work(std::move(given)), queue(options) {}
