@@ -12,11 +12,41 @@
 #include "cli/documents.h"
 #include "cli/html/reports.h"
 #include "cli/loading.h"
+#include "cli/option_flags.h"
 #include "cli/platform/terminal.h"
-#include "cli/values.h"
-#include "ortune/cache.h"
-#include "schema/schema.h"
+#include "schema/table.h"
 #include "workflows/by_name.h"
+
+template <>
+const ortune::Schema& ortune::schema_of<ortune::server::ServerOptions>() {
+  static const server::ServerOptions o;
+  const auto size = [](const std::size_t& member, const char* name, const char* help) {
+    return option(member, {.name = name, .help = help, .kind = OptionKind::bytes});
+  };
+  const auto count = [](const std::size_t& member, const char* name, const char* help) {
+    return option(member, {.name = name, .help = help, .least = 1});
+  };
+  static const Schema schema(
+      "Limits", &o,
+      {option(o.host, {.name = "host", .help = "Default: 127.0.0.1", .placeholder = "HOST"}),
+       option(
+           o.no_auth,
+           {"no_auth", "Answer anyone without ORTUNE_API_KEY, on any address and under any name"}),
+       option(o.port,
+              {.name = "port", .help = "Default: 8000; 0 for any that is free", .most = 65535}),
+       size(o.limits.body, "max_body", "Default: 32MiB"),
+       size(o.limits.result, "max_result", "The results of a request (default: 128MiB)"),
+       count(o.limits.inputs, "max_inputs", "Texts or rows in a request (default: 2048)"),
+       count(o.batching.max_queue, "max_queue", "Rows waiting for a model (default: 4096)"),
+       count(o.limits.connections, "max_connections",
+             "Beyond it, idle ones are closed (default: 4096)"),
+       count(o.batching.max_batch, "max_batch",
+             "Rows merged into a batch (default: by the plan, else 32)"),
+       option(o.batching.max_wait,
+              {"max_wait",
+               "How long a request may wait for a batch to fill (default: by the load)"})});
+  return schema;
+}
 
 namespace ortune::cli {
 namespace {
@@ -99,46 +129,10 @@ std::optional<std::string> key_from_environment() {
 }  // namespace
 
 void add_serve_flags(const Flags& command, Arguments& args) {
-  server::ServerOptions& options = args.server;
+  const Schema& schema = schema_of<server::ServerOptions>();
   command.positional("MODEL", args.names, true, "[NAME=]MODEL, for each model to serve");
-  command.value("--host", "HOST", options.host, "Default: 127.0.0.1");
-  command.toggle("--no-auth", options.no_auth,
-                 "Answer anyone without ORTUNE_API_KEY, on any address and under any name");
-  const auto whole = [](const Flags& flags, const std::string& flag, auto& target, double most,
-                        const char* help) {
-    const auto take = [flag, &target, most](const std::string& text) {
-      const double number =
-          text == "0" && flag == "--port" ? 0 : parse_positive(flag, text, most, true);
-      target = static_cast<std::remove_reference_t<decltype(target)>>(number);
-    };
-    flags.value(flag, "N", take, help);
-  };
-  whole(command, "--port", options.port, 65535, "Default: 8000; 0 for any that is free");
-  const Flags limits = command.under("Limits");
-  limits.value(
-      "--max-body", "SIZE",
-      [&options](const std::string& text) { options.limits.body = parse_size(text); },
-      "Default: 32MiB");
-  limits.value(
-      "--max-result", "SIZE",
-      [&options](const std::string& text) { options.limits.result = parse_size(text); },
-      "The results of a request (default: 128MiB)");
-  whole(limits, "--max-inputs", options.limits.inputs, 1e9,
-        "Texts or rows a request (default: 2048)");
-  whole(limits, "--max-queue", options.batching.max_queue, 1e9,
-        "Rows waiting for a model (default: 4096)");
-  whole(limits, "--max-connections", options.limits.connections, 1e9,
-        "Beyond it, idle ones are closed (default: 4096)");
-  whole(limits, "--max-batch", options.batching.max_batch, 1e6,
-        "Rows merged into a batch (default: by the plan, else 32)");
-  limits.value(
-      "--max-wait", "TIME",
-      [&options](const std::string& text) {
-        options.batching.max_wait = std::chrono::duration_cast<std::chrono::microseconds>(
-            std::min<std::chrono::duration<double>>(parse_duration("--max-wait", text),
-                                                    std::chrono::hours(2)));
-      },
-      "How long a request may wait for a batch to fill (default: by the load)");
+  add_flags(command, schema, {"host", "no_auth", "port"}, into(args.server));
+  add_flags(command, schema, into(args.server));
 }
 
 Outcome serve_command(const Invocation& call) {
