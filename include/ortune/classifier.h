@@ -19,6 +19,8 @@
 
 namespace ortune {
 
+class LoadedTask;
+
 /// Pillow's filters, with its numbers. All but `nearest` are antialiased.
 enum class Resample { nearest, lanczos, bilinear, bicubic, box, hamming };
 
@@ -88,8 +90,7 @@ class ORTUNE_API Classifier {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<LoadedTask> impl_;
 };
 
 }  // namespace ortune

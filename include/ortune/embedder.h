@@ -19,6 +19,8 @@
 
 namespace ortune {
 
+class LoadedEmbed;
+
 /// How the vectors of a text's tokens become one.
 enum class Pooling {
   mean,
@@ -114,8 +116,7 @@ class ORTUNE_API Embedder {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<LoadedEmbed> impl_;
   TextKind kind_ = TextKind::plain;
   const std::string* prompt_ = nullptr;  ///< One of those in `impl_`.
 };

@@ -16,6 +16,8 @@
 
 namespace ortune {
 
+class LoadedText;
+
 struct RerankOptions {
   /// Those of `options` that a reranker has too.
   static RerankOptions from(const EmbedOptions& options) {
@@ -63,8 +65,7 @@ class ORTUNE_API Reranker {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<LoadedText> impl_;
 };
 
 }  // namespace ortune

@@ -14,6 +14,8 @@
 
 namespace ortune {
 
+class LoadedText;
+
 /// What is left unset comes from the model's `config.json` and tokenizer files.
 struct TextClassifyOptions {
   std::optional<int> max_tokens;  ///< Special tokens included. Longer texts are cut.
@@ -53,8 +55,7 @@ class ORTUNE_API TextClassifier {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<LoadedText> impl_;
 };
 
 }  // namespace ortune

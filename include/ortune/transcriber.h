@@ -17,6 +17,8 @@
 
 namespace ortune {
 
+class LoadedSpeech;
+
 /// All audio in the library is mono, from -1 to 1, at this many samples a second.
 inline constexpr int kSampleRate = 16'000;
 /// A sample beyond this is refused as damaged, as are NaN and Inf.
@@ -126,8 +128,7 @@ class ORTUNE_API Transcriber {
   [[nodiscard]] std::string fingerprint() const;
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<LoadedSpeech> impl_;
 };
 
 }  // namespace ortune

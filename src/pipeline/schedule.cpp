@@ -38,7 +38,7 @@ void Schedule::run_next(const Context& context,
     context.throw_if_cancelled();
     std::vector<Row*> rows(batch.size());
     std::ranges::transform(batch, rows.begin(), [&](std::size_t i) { return rows_[i]; });
-    stages_.run(rows);
+    stages_.run_batch(rows);
 
     lock.lock();
     for (const std::size_t i : batch) complete_[i] = rows_[i]->is_complete();

@@ -19,7 +19,7 @@ class Schedule {
 
   [[nodiscard]] std::size_t batches() const { return sizes_.size(); }
   /// Runs the next batch until its rows are complete. Call it batches() times, from any threads.
-  /// `after_turn` is told how many rows each call of Stages::run() has completed.
+  /// `after_turn` is told how many rows each call of Stages::run_batch() has completed.
   void run_next(const Context& context, const std::function<void(std::size_t)>& after_turn);
   [[nodiscard]] bool is_complete(std::size_t row);
   /// Waits for a row that other threads run. Rethrows the error of any batch.

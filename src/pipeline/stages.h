@@ -10,7 +10,7 @@
 namespace ortune {
 
 /// The batch and run stages of a loaded task. Both are called from several threads at once.
-class Stages {
+class ORTUNE_API Stages {
  public:
   Stages() = default;
   Stages(const Stages&) = delete;
@@ -22,7 +22,7 @@ class Stages {
   virtual std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) = 0;
   /// Runs one batch, and stores the outputs in its rows. Rows that are not complete afterwards run
   /// again, together with rows that were still waiting.
-  virtual void run(std::span<Row* const> rows) = 0;
+  virtual void run_batch(std::span<Row* const> rows) = 0;
 };
 
 /// `count` rows in their order, `size` to a batch.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <numeric>
 
@@ -117,6 +118,10 @@ Measured Classes::measure(const Results& reference, const Results& actual,
     losses[i].amount = decision(reference[i]) == decision(actual[i]) ? 0 : 1;
   }
   return averaged({{kTop1, losses}});
+}
+
+OptionValues top_option(std::size_t top) {
+  return OptionValues().with("top", static_cast<std::int64_t>(std::min<std::size_t>(top, INT_MAX)));
 }
 
 }  // namespace ortune

@@ -9,6 +9,7 @@
 
 #include "ortune/classifier.h"
 #include "ortune/model.h"
+#include "schema/options.h"
 #include "tasks/quality.h"
 
 namespace ortune {
@@ -43,5 +44,8 @@ struct Classes {
   [[nodiscard]] bool is_sigmoid(std::size_t count) const { return multi_label || count == 1; }
   [[nodiscard]] std::vector<double> scores_of(std::span<const double> outputs) const;
 };
+
+/// The per-call option `top`.
+OptionValues top_option(std::size_t top);
 
 }  // namespace ortune

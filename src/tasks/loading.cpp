@@ -86,8 +86,8 @@ void settle_items(const Model& model, const std::function<bool()>& independent,
   }
 }
 
-Loaded load_as(const Context& context, const Model& model, const GraphUse& task, Batching batching,
-               Configured configured, const SessionOptions& options) {
+Loaded load_configured(const Context& context, const Model& model, const GraphUse& task,
+                       Batching batching, Configured configured, const SessionOptions& options) {
   Configuration& configuration = configured.configuration;
   const Providers providers = parse_providers(configuration.providers);
   ShapeRanges given = options.ranges;
@@ -161,7 +161,7 @@ Loaded load_graph(const Context& context, const Model& model, const GraphUse& ta
   const Context own = context_for(context, model);
   Loaded loaded;
   with_fallback(own, model, task, options, [&](Configured configured) {
-    loaded = load_as(own, model, task, batching, std::move(configured), options);
+    loaded = load_configured(own, model, task, batching, std::move(configured), options);
   });
   return loaded;
 }

@@ -4,7 +4,9 @@
 
 #include <utility>
 
+#include "engine/configure.h"
 #include "ortune/error.h"
+#include "plan/ranges.h"
 
 namespace ortune {
 
@@ -31,9 +33,33 @@ void Task::reject_item() const {
               "pass inputs of that kind");
 }
 
+void LoadedTask::start(const Context& context, const Configuration& configuration,
+                       const Flow& flow) {
+  configuration_ = &configuration;
+  pipeline_.emplace(context, *this, flow);
+}
+
+std::string LoadedTask::fingerprint(const Model& graph,
+                                    const std::map<std::string, std::string>& options) const {
+  TaskKey key = task_->use().key;
+  for (const auto& [name, value] : options) {
+    key.options.erase(name);
+    if (!value.empty()) key.options[name] = value;
+  }
+  return fingerprint_of(graph, key, configuration());
+}
+
 void LoadedTask::run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink) {
   pipeline().run(
       items.size(), [&](std::size_t index) { return call.prepare(items[index], index); }, sink);
+}
+
+std::shared_ptr<LoadedTask> load_task(const TaskSpec& spec, const Context& context,
+                                      const Model& model, const OptionValues& options,
+                                      const SessionOptions& session) {
+  const TaskRequest request{.options = options, .ranges = session.ranges};
+  return spec.open(context, with_fixed_dimensions(model, session.ranges), request)
+      ->load(context, {session});
 }
 
 }  // namespace ortune

@@ -146,10 +146,9 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
     if (const Kind* given = std::get_if<Kind>(&item)) return *given;
     reject_item();
   }
-
- private:
   [[noreturn]] void reject_item() const;
 
+ private:
   const TaskSpec& spec_;
   Model model_;
   TaskRequest request_;
@@ -165,16 +164,11 @@ struct Call {
 };
 
 /// Safe to call from several threads.
-class ORTUNE_API LoadedTask {
+class ORTUNE_API LoadedTask : public Stages {
  public:
-  LoadedTask() = default;
-  LoadedTask(const LoadedTask&) = delete;
-  LoadedTask& operator=(const LoadedTask&) = delete;
-  virtual ~LoadedTask() = default;
-
-  [[nodiscard]] virtual const Task& task() const = 0;
-  [[nodiscard]] virtual const Configuration& configuration() const = 0;
-  [[nodiscard]] virtual Pipeline& pipeline() = 0;
+  [[nodiscard]] const Task& task() const { return *task_; }
+  [[nodiscard]] const Configuration& configuration() const { return *configuration_; }
+  [[nodiscard]] Pipeline& pipeline() { return *pipeline_; }
   /// `options` beat those that the task was opened with. Only fields that are marked per-call may
   /// be among them. Throws Error (`invalid_argument`) for a value that the model cannot honour.
   [[nodiscard]] virtual Call call(const OptionValues& options) = 0;
@@ -183,6 +177,8 @@ class ORTUNE_API LoadedTask {
   [[nodiscard]] virtual std::string describe() const = 0;
   /// The numbers in an embedding, or the number of classes; 0 if unknown or not applicable.
   [[nodiscard]] virtual std::size_t width() const { return 0; }
+  /// The names of the classes, by index; empty if there are none.
+  [[nodiscard]] const std::vector<std::string>& labels() const { return labels_; }
   /// The most tokens of a text; 0 for other inputs.
   [[nodiscard]] virtual std::size_t max_tokens() const { return 0; }
   /// For Batching::rows and Batching::items: whether the graph proves, or the caller declares, that
@@ -193,6 +189,35 @@ class ORTUNE_API LoadedTask {
 
   /// Takes `items` through the pipeline.
   void run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink);
+
+ protected:
+  explicit LoadedTask(const Task& task) : task_(task.shared_from_this()) {}
+  /// A constructor calls this once its graphs are loaded. `configuration` must be a member.
+  void start(const Context& context, const Configuration& configuration, const Flow& flow);
+  /// For Call::fingerprint. `options` change the results but have no bearing on a plan. They beat
+  /// those of the plan's key, and an empty one removes its entry.
+  [[nodiscard]] std::string fingerprint(const Model& graph,
+                                        const std::map<std::string, std::string>& options) const;
+
+  std::vector<std::string> labels_;
+
+ private:
+  std::shared_ptr<const Task> task_;
+  const Configuration* configuration_ = nullptr;
+  std::optional<Pipeline> pipeline_;
 };
+
+/// Opens and loads one task.
+std::shared_ptr<LoadedTask> load_task(const TaskSpec& spec, const Context& context,
+                                      const Model& model, const OptionValues& options,
+                                      const SessionOptions& session);
+
+/// The same for its public class, which knows the class that it is loaded as.
+template <class Loaded, class Options>
+std::shared_ptr<Loaded> load_as(const TaskSpec& spec, const Context& context, const Model& model,
+                                const Options& options, const SessionOptions& session) {
+  return std::static_pointer_cast<Loaded>(
+      load_task(spec, context, model, OptionValues::of(options), session));
+}
 
 }  // namespace ortune

@@ -37,7 +37,7 @@ struct BackwardStages final : Stages {
     return batches;
   }
 
-  void run(std::span<Row* const> rows) override {
+  void run_batch(std::span<Row* const> rows) override {
     const std::scoped_lock lock(mutex);
     threads.insert(std::this_thread::get_id());
     sizes.push_back(rows.size());

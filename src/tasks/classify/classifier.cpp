@@ -2,8 +2,9 @@
 
 #include <utility>
 
-#include "plan/ranges.h"
-#include "tasks/classify/loaded_images.h"
+#include "tasks/classes.h"
+#include "tasks/classify/options.h"
+#include "tasks/classify/task.h"
 
 namespace ortune {
 namespace {
@@ -16,17 +17,9 @@ Pipeline::Sink predictions_to(const Classifier::Sink& sink) {
 
 }  // namespace
 
-struct Classifier::Impl : LoadedImages {
-  using LoadedImages::LoadedImages;
-};
-
 Classifier::Classifier(const Context& context, const Model& model, const ClassifyOptions& options,
-                       const SessionOptions& session) {
-  const Model fixed = with_fixed_dimensions(model, session.ranges);
-  const auto task =
-      std::make_shared<ClassifyTask>(fixed, TaskRequest(), ImageSpec::of(fixed, options), 0);
-  impl_ = std::make_shared<Impl>(context, *task, session);
-}
+                       const SessionOptions& session)
+    : impl_(load_as<LoadedTask>(classify_task(), context, model, options, session)) {}
 
 Predictions Classifier::classify(const Tensor& image, std::size_t top) const {
   return classify({&image, 1}, top)[0];
@@ -43,33 +36,32 @@ std::vector<Predictions> Classifier::classify(std::span<const Tensor> images,
 }
 
 void Classifier::stream(const MediaSource& source, const Sink& sink, std::size_t top) const {
+  const Call call = impl_->call(top_option(top));
   const auto next = [&]() -> Pipeline::Pending {
     std::optional<Tensor> image = source();
     if (!image) return nullptr;
-    return
-        [this, top, picture = Picture{std::move(*image)}] { return impl_->prepare(picture, top); };
+    return [&call, picture = Picture{std::move(*image)}] { return call.prepare(picture, {}); };
   };
   impl_->pipeline().stream(next, predictions_to(sink));
 }
 
 void Classifier::stream(std::size_t count, const Loader& load, const Sink& sink,
                         std::size_t top) const {
+  const Call call = impl_->call(top_option(top));
   const auto prepare = [&](std::size_t index) {
     const std::optional<Tensor> image = load(index);
-    return image ? impl_->prepare({*image}, top) : nullptr;
+    return image ? call.prepare(Picture{*image}, index) : nullptr;
   };
   impl_->pipeline().run(count, prepare, predictions_to(sink));
 }
 
-const std::vector<std::string>& Classifier::labels() const noexcept {
-  return impl_->task().image().classes.labels;
-}
+const std::vector<std::string>& Classifier::labels() const noexcept { return impl_->labels(); }
 
 std::string Classifier::preprocessing() const {
-  return impl_->task().image().preprocessing.describe();
+  return impl_->task().use().key.options.at("preprocessing");
 }
 
 const Configuration& Classifier::configuration() const noexcept { return impl_->configuration(); }
-std::string Classifier::fingerprint() const { return impl_->fingerprint(); }
+std::string Classifier::fingerprint() const { return impl_->call({}).fingerprint(); }
 
 }  // namespace ortune

@@ -10,6 +10,8 @@
 #include "base/stage_timer.h"
 #include "ortune/error.h"
 #include "tasks/classify/image_tensors.h"
+#include "tasks/classify/options.h"
+#include "tasks/loading.h"
 
 namespace ortune {
 namespace {
@@ -47,65 +49,77 @@ Flow image_flow(const ImageGraph& graph, const Settings& settings) {
           .preparers = std::max(settings.threads, settings.streams)};
 }
 
+class LoadedImages final : public LoadedTask {
+ public:
+  LoadedImages(const Context& context, const Task& task, const ImageSpec& spec, int top,
+               const SessionOptions& session)
+      : LoadedTask(task),
+        spec_(spec),
+        top_(top),
+        loaded_(load_graph(context, task.model(), task.use(), Batching::items, session)) {
+    labels_ = spec.classes.labels;
+    start(loaded_.engine->context(), loaded_.configuration,
+          image_flow(spec.graph, loaded_.configuration.settings));
+  }
+
+  [[nodiscard]] std::size_t width() const override { return spec_.graph.classes; }
+  [[nodiscard]] bool has_independent_rows() const override { return loaded_.independent(); }
+  [[nodiscard]] std::string describe() const override {
+    return dump_json({{"preprocessing", spec_.preprocessing.describe()}, {"labels", labels_}});
+  }
+
+  [[nodiscard]] Call call(const OptionValues& options) override {
+    Call made;
+    made.prepare = [this, top = options.as(ClassifyTaskOptions{{}, top_}).top](
+                       const Item& item, std::optional<std::size_t> /*index*/) {
+      auto row = std::make_unique<ImageRow>(loaded_.engine->context(), spec_, top);
+      row->tensor = image_input(spec_, task().as<Picture>(item));
+      return row;
+    };
+    made.fingerprint = [this] {
+      return fingerprint(loaded_.engine->model(),
+                         {{"multi_label", spec_.classes.multi_label ? "true" : ""},
+                          {"regression", spec_.classes.regression ? "true" : ""}});
+    };
+    return made;
+  }
+
+ private:
+  std::vector<Batch> batch(std::span<const std::size_t> costs, bool /*others_busy*/) override {
+    return batches_in_order(costs.size(), configuration().settings.batch);
+  }
+
+  void run_batch(std::span<Row* const> rows) override {
+    std::vector<Tensor> inputs;
+    inputs.reserve(rows.size());
+    for (Row* row : rows) inputs.push_back(std::move(dynamic_cast<ImageRow&>(*row).tensor));
+    const Tensors call = image_batch(spec_, std::exchange(inputs, {}));
+    const Tensor output = loaded_.engine->run(call, std::span(&spec_.graph.output, 1))[0].tensor;
+    const Shape& given = call[0].tensor.shape();
+    const Shape& shape = output.shape();
+    if (shape.size() < 2 || shape[0] != given[0] || shape[1] == 0 ||
+        std::cmp_not_equal(output.size(), shape[0] * shape[1])) {
+      throw Error(ErrorCode::invalid_model,
+                  "the model does not give a row of classes for each image",
+                  fmt::format("for {} it gives {}", to_string(given), to_string(shape)),
+                  "`ortune run` runs any model");
+    }
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      dynamic_cast<ImageRow&>(*rows[i]).tensor = output.rows(i, 1);
+    }
+  }
+
+  const ImageSpec& spec_;
+  int top_;
+  Loaded loaded_;
+};
+
 }  // namespace
 
-LoadedImages::LoadedImages(const Context& context, const ClassifyTask& task,
-                           const SessionOptions& session)
-    : task_(std::static_pointer_cast<const ClassifyTask>(task.shared_from_this())),
-      loaded_(load_graph(context, task.model(), task.use(), Batching::items, session)),
-      pipeline_(loaded_.engine->context(), *this,
-                image_flow(task.image().graph, loaded_.configuration.settings)) {}
-
-std::unique_ptr<Row> LoadedImages::prepare(const Picture& picture, std::size_t top) const {
-  auto row = std::make_unique<ImageRow>(loaded_.engine->context(), task_->image(), top);
-  row->tensor = image_input(task_->image(), picture);
-  return row;
-}
-
-std::vector<Batch> LoadedImages::batch(std::span<const std::size_t> costs, bool /*others_busy*/) {
-  return batches_in_order(costs.size(), configuration().settings.batch);
-}
-
-void LoadedImages::run(std::span<Row* const> rows) {
-  const ImageSpec& spec = task_->image();
-  std::vector<Tensor> inputs;
-  inputs.reserve(rows.size());
-  for (Row* row : rows) inputs.push_back(std::move(dynamic_cast<ImageRow&>(*row).tensor));
-  const Tensors call = image_batch(spec, std::exchange(inputs, {}));
-  const Tensor output = loaded_.engine->run(call, std::span(&spec.graph.output, 1))[0].tensor;
-  const Shape& given = call[0].tensor.shape();
-  const Shape& shape = output.shape();
-  if (shape.size() < 2 || shape[0] != given[0] || shape[1] == 0 ||
-      std::cmp_not_equal(output.size(), shape[0] * shape[1])) {
-    throw Error(ErrorCode::invalid_model, "the model does not give a row of classes for each image",
-                fmt::format("for {} it gives {}", to_string(given), to_string(shape)),
-                "`ortune run` runs any model");
-  }
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    dynamic_cast<ImageRow&>(*rows[i]).tensor = output.rows(i, 1);
-  }
-}
-
-Call LoadedImages::call(const OptionValues& options) {
-  const int top = options.as(ClassifyTaskOptions{{}, task_->top()}).top;
-  return {[this, top](const Item& item, std::optional<std::size_t> /*index*/) {
-            return prepare(task_->as<Picture>(item), top);
-          },
-          [this] { return fingerprint(); }};
-}
-
-std::string LoadedImages::describe() const {
-  Json members;
-  members["preprocessing"] = task_->image().preprocessing.describe();
-  members["labels"] = task_->image().classes.labels;
-  return members.dump();
-}
-
-std::string LoadedImages::fingerprint() const {
-  TaskKey key = task_->use().key;
-  if (task_->image().classes.multi_label) key.options["multi_label"] = "true";
-  if (task_->image().classes.regression) key.options["regression"] = "true";
-  return fingerprint_of(loaded_.engine->model(), key, configuration());
+std::shared_ptr<LoadedTask> load_images(const Context& context, const Task& task,
+                                        const ImageSpec& spec, int top,
+                                        const SessionOptions& session) {
+  return std::make_shared<LoadedImages>(context, task, spec, top, session);
 }
 
 }  // namespace ortune

@@ -8,6 +8,7 @@
 #include "plan/ranges.h"
 #include "tasks/classify/image_tensors.h"
 #include "tasks/classify/loaded_images.h"
+#include "tasks/classify/options.h"
 
 namespace ortune {
 namespace {
@@ -49,6 +50,64 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   ranges.max_shapes[spec.graph.input] = shape(settings.batch);
 }
 
+class ClassifyTask final : public Task {
+ public:
+  ClassifyTask(const Model& model, const TaskRequest& request, ImageSpec image, int top)
+      : Task(classify_task(), model, request), image_(std::move(image)), top_(top) {}
+
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return {image_.graph.output};
+  }
+
+  [[nodiscard]] GraphUse use() const override {
+    GraphUse use{.defaults = image_defaults};
+    use.key = {std::string(spec().name), {{"preprocessing", image_.preprocessing.describe()}}};
+    use.sample = [this] { return feed(model(), generate(1)); };
+    use.adjust = [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
+      adjust_for_images(model(), image_, settings, ranges, providers);
+    };
+    return use;
+  }
+
+  [[nodiscard]] Measured measure(const Results& reference, const Results& actual) const override {
+    return image_.classes.measure(reference, actual);
+  }
+
+  [[nodiscard]] std::vector<Item> generate(std::size_t count) const override {
+    std::vector<Item> items;
+    while (items.size() < count) items.emplace_back(Picture{generate_image(items.size())});
+    return items;
+  }
+
+  [[nodiscard]] Item compact(Item item) const override {
+    const auto& picture = as<Picture>(item);
+    if (picture.resized) return item;
+    const ImageSize size = image_.preprocessing.size;
+    const Tensor pixels(DataType::uint8, {size.height, size.width, 3});
+    copy_block(image_.preprocessing.frame(picture.pixels),
+               pixels.mutable_data<std::uint8_t>().begin());
+    return Picture{pixels, true};
+  }
+
+  [[nodiscard]] Tensors feed(const Model& /*module*/, std::span<const Item> items) const override {
+    std::vector<Tensor> inputs;
+    for (const Item& item : items) {
+      inputs.push_back(image_input(image_, as<Picture>(item)));
+      if (std::ssize(inputs) == image_.graph.rows) break;
+    }
+    return image_batch(image_, inputs);
+  }
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return load_images(context, *this, image_, top_, options.session);
+  }
+
+ private:
+  ImageSpec image_;
+  int top_;
+};
+
 /// A bare graph fits no better than any other, since only side files tell what it is for.
 TaskFit fits_classify(const Model& model) try {
   const auto graph = ImageGraph::find(model.info());
@@ -83,55 +142,6 @@ const TaskSpec& classify_task() {
                              .fits = fits_classify,
                              .open = open_classify};
   return spec;
-}
-
-ClassifyTask::ClassifyTask(Model model, TaskRequest request, ImageSpec image, int top)
-    : Task(classify_task(), std::move(model), std::move(request)),
-      image_(std::move(image)),
-      top_(top) {}
-
-GraphUse ClassifyTask::use() const {
-  GraphUse use{.defaults = image_defaults};
-  use.key = {std::string(spec().name), {{"preprocessing", image_.preprocessing.describe()}}};
-  use.sample = [this] { return feed(model(), generate(1)); };
-  use.adjust = [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
-    adjust_for_images(model(), image_, settings, ranges, providers);
-  };
-  return use;
-}
-
-Measured ClassifyTask::measure(const Results& reference, const Results& actual) const {
-  return image_.classes.measure(reference, actual);
-}
-
-std::vector<Item> ClassifyTask::generate(std::size_t count) const {
-  std::vector<Item> items;
-  while (items.size() < count) items.emplace_back(Picture{generate_image(items.size())});
-  return items;
-}
-
-Item ClassifyTask::compact(Item item) const {
-  const auto& picture = as<Picture>(item);
-  if (picture.resized) return item;
-  const ImageSize size = image_.preprocessing.size;
-  const Tensor pixels(DataType::uint8, {size.height, size.width, 3});
-  copy_block(image_.preprocessing.frame(picture.pixels),
-             pixels.mutable_data<std::uint8_t>().begin());
-  return Picture{pixels, true};
-}
-
-Tensors ClassifyTask::feed(const Model& /*module*/, std::span<const Item> items) const {
-  std::vector<Tensor> inputs;
-  for (const Item& item : items) {
-    inputs.push_back(image_input(image_, as<Picture>(item)));
-    if (std::ssize(inputs) == image_.graph.rows) break;
-  }
-  return image_batch(image_, inputs);
-}
-
-std::shared_ptr<LoadedTask> ClassifyTask::load(const Context& context,
-                                               const LoadOptions& options) const {
-  return std::make_shared<LoadedImages>(context, *this, options.session);
 }
 
 }  // namespace ortune

@@ -4,23 +4,68 @@
 
 #include <algorithm>
 
+#include "tasks/classes.h"
+#include "tasks/classify_text/options.h"
 #include "tasks/text/declared.h"
+#include "tasks/text/loaded_text.h"
 
 namespace ortune {
 namespace {
 
 constexpr TextModelKind kTextClassifier{.noun = "text classifier", .logits = true};
 
-struct ClassesRow final : TextRow {
-  Result finish() override {
-    const std::vector<float>& logits = checked_output();
-    return classes->rank(std::vector<double>(logits.begin(), logits.end()), top);
+class LoadedClassifyText final : public LoadedText {
+ public:
+  LoadedClassifyText(const Context& context, const TextTask& task, Classes classes, int top,
+                     const LoadOptions& options)
+      : LoadedText(context, task, options), classes_(std::move(classes)), top_(top) {
+    classes_.labels.resize(encoder().dimensions());
+    for (std::size_t index = 0; std::string& label : classes_.labels) {
+      if (label.empty()) label = fmt::format("LABEL_{}", index);  // As transformers names it.
+      ++index;
+    }
+    labels_ = classes_.labels;
   }
 
-  Tensors answer() override { return {{ClassifyTextTask::kAnswer, logits_for_gate()}}; }
+  [[nodiscard]] Call call(const OptionValues& options) override {
+    TextCall with = text().call;
+    const auto asked = options.as(TextClassifyTaskOptions{{.truncate = with.truncate}, top_});
+    with.truncate = asked.truncate;
+    const auto finish = [this, top = asked.top](const TextRow& row) {
+      return classes_.rank(std::vector<double>(row.output.begin(), row.output.end()), top);
+    };
+    return text_call(with, finish, {});
+  }
 
-  const Classes* classes = nullptr;
-  std::size_t top = 0;
+  [[nodiscard]] std::string describe() const override {
+    return dump_json(
+        {{"labels", labels_}, {"max_tokens", max_tokens()}, {"multi_label", classes_.multi_label}});
+  }
+
+ private:
+  Classes classes_;  ///< With a label for each class.
+  int top_;
+};
+
+struct ClassifyTextTask final : TextTask {
+  using TextTask::TextTask;
+
+  [[nodiscard]] Measured measure(const Results& reference, const Results& actual) const override {
+    return classes.measure(reference, actual, 1);
+  }
+
+  /// A regression has no labels that could show lower precision to be right.
+  [[nodiscard]] std::span<const Limit> limits() const override {
+    return classes.regression ? std::span<const Limit>() : Task::limits();
+  }
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return std::make_shared<LoadedClassifyText>(context, *this, classes, top, options);
+  }
+
+  Classes classes;
+  int top = 0;
 };
 
 TaskFit fits_classify_text(const Model& model) {
@@ -35,7 +80,27 @@ TaskFit fits_classify_text(const Model& model) {
 
 std::shared_ptr<const Task> open_classify_text(const Context& /*context*/, const Model& model,
                                                const TaskRequest& request) {
-  return ClassifyTextTask::open(model, request, request.options.as<TextClassifyTaskOptions>());
+  auto options = request.options.as<TextClassifyTaskOptions>();
+  const TextGraph graph(model, kTextClassifier);
+  const Declared declared = read_transformers_files(ModelAccess::files(model));
+  if (request.only_times) {
+    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
+  }
+  Classes classes = Classes::of(model, graph.pooled_output, logits_per_text(model), options.labels);
+  if (options.multi_label) {
+    classes.multi_label = *options.multi_label;
+    classes.regression = false;
+  }
+  TextSpec text = TextSpec::of(model, graph, declared,
+                               {options.max_tokens, options.force_batching, options.truncate});
+  // The gate compares the best label of a softmax, but every label of sigmoids.
+  if (classes.multi_label) text.key_options["multi_label"] = "true";
+  if (classes.regression) text.key_options["regression"] = "true";
+  auto task = std::make_shared<ClassifyTextTask>(classify_text_task(), model, request,
+                                                 std::move(text), "logits");
+  task->classes = std::move(classes);
+  task->top = options.top;
+  return task;
 }
 
 }  // namespace
@@ -52,83 +117,6 @@ const TaskSpec& classify_text_task() {
                              .fits = fits_classify_text,
                              .open = open_classify_text};
   return spec;
-}
-
-std::shared_ptr<const ClassifyTextTask> ClassifyTextTask::open(const Model& model,
-                                                               const TaskRequest& request,
-                                                               TextClassifyTaskOptions options) {
-  const TextGraph graph(model, kTextClassifier);
-  const Declared declared = read_transformers_files(ModelAccess::files(model));
-  if (request.only_times) {
-    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
-  }
-  Classes classes = Classes::of(model, graph.pooled_output, logits_per_text(model), options.labels);
-  if (options.multi_label) {
-    classes.multi_label = *options.multi_label;
-    classes.regression = false;
-  }
-  TextSpec text = TextSpec::of(model, graph, declared,
-                               {options.max_tokens, options.force_batching, options.truncate});
-  // The gate compares the best label of a softmax, but every label of sigmoids.
-  if (classes.multi_label) text.key_options["multi_label"] = "true";
-  if (classes.regression) text.key_options["regression"] = "true";
-  auto task =
-      std::make_shared<ClassifyTextTask>(classify_text_task(), model, request, std::move(text));
-  task->classes = std::move(classes);
-  task->top = options.top;
-  return task;
-}
-
-Measured ClassifyTextTask::measure(const Results& reference, const Results& actual) const {
-  return classes.measure(reference, actual, 1);
-}
-
-// A regression has no labels that could show lower precision to be right.
-std::span<const Limit> ClassifyTextTask::limits() const {
-  return classes.regression ? std::span<const Limit>() : Task::limits();
-}
-
-std::shared_ptr<LoadedTask> ClassifyTextTask::load(const Context& context,
-                                                   const LoadOptions& options) const {
-  return std::make_shared<LoadedClassifyText>(context, *this, options);
-}
-
-LoadedClassifyText::LoadedClassifyText(const Context& context, const ClassifyTextTask& task,
-                                       const LoadOptions& options)
-    : LoadedText(context, task, options), classes_(task.classes), top_(task.top) {
-  classes_.labels.resize(width());
-  for (std::size_t index = 0; std::string& label : classes_.labels) {
-    if (label.empty()) label = fmt::format("LABEL_{}", index);  // As transformers names it.
-    ++index;
-  }
-}
-
-Call LoadedClassifyText::call_with(const TextCall& with, std::size_t top) {
-  Call made;
-  made.prepare = [this, with, top](const Item& item, std::optional<std::size_t> index) {
-    auto row = std::make_unique<ClassesRow>();
-    row->classes = &classes_;
-    row->top = top;
-    prepare(*row, item, index, with);
-    return row;
-  };
-  made.fingerprint = [this] { return fingerprint({}); };
-  return made;
-}
-
-Call LoadedClassifyText::call(const OptionValues& options) {
-  TextCall with = text().call;
-  const auto asked = options.as(TextClassifyTaskOptions{{.truncate = with.truncate}, top_});
-  with.truncate = asked.truncate;
-  return call_with(with, static_cast<std::size_t>(asked.top));
-}
-
-std::string LoadedClassifyText::describe() const {
-  Json members;
-  members["labels"] = classes_.labels;
-  members["max_tokens"] = max_tokens();
-  members["multi_label"] = classes_.multi_label;
-  return members.dump();
 }
 
 }  // namespace ortune

@@ -1,20 +1,15 @@
 #include "ortune/text_classifier.h"
 
-#include "plan/ranges.h"
+#include "tasks/classes.h"
+#include "tasks/classify_text/options.h"
 #include "tasks/classify_text/task.h"
+#include "tasks/text/loaded_text.h"
 
 namespace ortune {
 
-struct TextClassifier::Impl : LoadedClassifyText {
-  using LoadedClassifyText::LoadedClassifyText;
-};
-
 TextClassifier::TextClassifier(const Context& context, const Model& model,
-                               const TextClassifyOptions& options, const SessionOptions& session) {
-  const auto task =
-      ClassifyTextTask::open(with_fixed_dimensions(model, session.ranges), {}, {options});
-  impl_ = std::make_shared<Impl>(context, *task, LoadOptions{session});
-}
+                               const TextClassifyOptions& options, const SessionOptions& session)
+    : impl_(load_as<LoadedText>(classify_text_task(), context, model, options, session)) {}
 
 Predictions TextClassifier::classify(std::string_view text, std::size_t top) const {
   const std::string copy(text);
@@ -25,28 +20,26 @@ std::vector<Predictions> TextClassifier::classify(std::span<const std::string> t
                                                   std::size_t top, EmbedStats* stats) const {
   std::vector<Predictions> all(texts.size());
   impl_->collect(
-      impl_->call_with(impl_->text().call, top), texts.size(),
-      [&](std::size_t i) { return Text{texts[i]}; },
-      [&](std::size_t i, TextRow& row) { all[i] = std::get<Predictions>(row.finish()); }, stats);
+      impl_->call(top_option(top)), texts.size(), [&](std::size_t i) { return Text{texts[i]}; },
+      [&](std::size_t i, Result result) { all[i] = std::get<Predictions>(std::move(result)); },
+      stats);
   return all;
 }
 
 EmbedStats TextClassifier::stream(const Embedder::Source& source, const Sink& sink,
                                   std::size_t top) const {
   return impl_->stream(
-      impl_->call_with(impl_->text().call, top), source,
-      [&](std::size_t i, TextRow& row) { sink(i, std::get<Predictions>(row.finish())); },
+      impl_->call(top_option(top)), source,
+      [&](std::size_t i, Result result) { sink(i, std::get<Predictions>(std::move(result))); },
       "classifying");
 }
 
-const std::vector<std::string>& TextClassifier::labels() const noexcept {
-  return impl_->classes().labels;
-}
+const std::vector<std::string>& TextClassifier::labels() const noexcept { return impl_->labels(); }
 
 int TextClassifier::max_tokens() const noexcept { return impl_->text().max_tokens; }
 const Configuration& TextClassifier::configuration() const noexcept {
   return impl_->configuration();
 }
-std::string TextClassifier::fingerprint() const { return impl_->call_with({}, 0).fingerprint(); }
+std::string TextClassifier::fingerprint() const { return impl_->call({}).fingerprint(); }
 
 }  // namespace ortune

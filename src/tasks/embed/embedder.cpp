@@ -3,49 +3,44 @@
 #include <utility>
 
 #include "base/copy.h"
-#include "plan/ranges.h"
 #include "tasks/embed/loaded_embed.h"
+#include "tasks/embed/options.h"
+#include "tasks/embed/task.h"
 
 namespace ortune {
+namespace {
 
-struct Embedder::Impl : LoadedEmbed {
-  using LoadedEmbed::LoadedEmbed;
+TextCall call_for(const LoadedEmbed& loaded, TextKind kind, const std::string& prompt) {
+  return with_prompt(loaded.text(), {.kind = kind, .truncate = loaded.text().call.truncate},
+                     prompt);
+}
 
-  [[nodiscard]] TextCall text_call(const Embedder& front) const {
-    TextCall with = text().call;
-    with.kind = front.kind_;
-    return ortune::with_prompt(text(), std::move(with), front.prompt());
-  }
+Tensor vectors_for(const LoadedEmbed& loaded, std::size_t rows) {
+  return {DataType::float32,
+          {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(loaded.width())}};
+}
 
-  [[nodiscard]] Tensor allocate(std::size_t rows) const {
-    return {DataType::float32,
-            {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(width())}};
-  }
+void write_row(const Result& result, const Tensor& vectors, std::size_t row) {
+  const auto& vector = std::get<Embedding>(result);
+  copy_block(vector, vectors.mutable_data<float>().subspan(row * vector.size()).begin());
+}
 
-  void write(TextRow& row, const Tensor& vectors, std::size_t index) const {
-    copy_block(row.checked_output(),
-               vectors.mutable_data<float>().subspan(index * width()).begin());
-  }
+Tensor embed_items(LoadedEmbed& loaded, const TextCall& with, std::size_t count,
+                   const std::function<Item(std::size_t)>& item, EmbedStats* stats) {
+  const Tensor vectors = vectors_for(loaded, count);
+  loaded.collect(
+      loaded.call_with(with), count, item,
+      [&](std::size_t index, const Result& result) { write_row(result, vectors, index); }, stats);
+  return vectors;
+}
 
-  Tensor embed(const Embedder& front, std::size_t count,
-               const std::function<Item(std::size_t)>& item, EmbedStats* stats) {
-    const Tensor vectors = allocate(count);
-    collect(
-        call_with(text_call(front)), count, item,
-        [&](std::size_t index, TextRow& row) { write(row, vectors, index); }, stats);
-    return vectors;
-  }
-};
+}  // namespace
 
 Embedder::Embedder(const Context& context, const Model& model, const EmbedOptions& options,
                    const SessionOptions& session)
-    : kind_(options.kind) {
-  const Model fixed = with_fixed_dimensions(model, session.ranges);
-  const auto task =
-      std::make_shared<EmbedTask>(fixed, TaskRequest(), EmbedSpec::of(fixed, options));
-  impl_ = std::make_shared<Impl>(context, *task, LoadOptions{session});
-  prompt_ = &impl_->text().call.prompt;
-}
+    : impl_(load_as<LoadedEmbed>(embed_task(), context, model, options, session)),
+      kind_(options.kind),
+      prompt_(&impl_->text().call.prompt) {}
 
 Embedder Embedder::as(TextKind kind) const {
   Embedder other = *this;
@@ -61,7 +56,9 @@ Embedder Embedder::with_prompt(std::string_view name) const {
 }
 
 Tensor Embedder::embed(std::span<const std::string> texts, EmbedStats* stats) const {
-  return impl_->embed(*this, texts.size(), [&](std::size_t i) { return Text{texts[i]}; }, stats);
+  return embed_items(
+      *impl_, call_for(*impl_, kind_, prompt()), texts.size(),
+      [&](std::size_t i) { return Text{texts[i]}; }, stats);
 }
 
 std::vector<float> Embedder::embed(std::string_view text) const {
@@ -71,20 +68,21 @@ std::vector<float> Embedder::embed(std::string_view text) const {
 }
 
 Tensor Embedder::embed_tokens(std::span<const std::vector<std::int32_t>> rows) const {
-  return impl_->embed(
-      *this, rows.size(), [&](std::size_t i) { return TokenizedText{rows[i]}; }, nullptr);
+  return embed_items(
+      *impl_, call_for(*impl_, kind_, prompt()), rows.size(),
+      [&](std::size_t i) { return TokenizedText{rows[i]}; }, nullptr);
 }
 
 EmbedStats Embedder::stream(const Source& source, const Sink& sink) const {
   constexpr std::size_t kPartRows = 256;
   Tensor part;
-  const auto take = [&](std::size_t index, TextRow& row) {
-    if (index % kPartRows == 0) part = impl_->allocate(kPartRows);
-    impl_->write(row, part, index % kPartRows);
+  const auto take = [&](std::size_t index, const Result& result) {
+    if (index % kPartRows == 0) part = vectors_for(*impl_, kPartRows);
+    write_row(result, part, index % kPartRows);
     if ((index + 1) % kPartRows == 0) sink(part);
   };
   EmbedStats stats =
-      impl_->stream(impl_->call_with(impl_->text_call(*this)), source, take, "embedding");
+      impl_->stream(impl_->call_with(call_for(*impl_, kind_, prompt())), source, take, "embedding");
   if (stats.texts % kPartRows > 0) sink(part.rows(0, stats.texts % kPartRows));
   return stats;
 }
@@ -94,7 +92,8 @@ void Embedder::check_tokens(std::span<const std::int32_t> ids) const {
 }
 
 std::vector<std::int32_t> Embedder::tokenize(std::string_view text, bool* truncated) const {
-  EncodedText encoded = impl_->tokenize(text, std::nullopt, std::nullopt, impl_->text_call(*this));
+  EncodedText encoded =
+      impl_->tokenize(text, std::nullopt, std::nullopt, call_for(*impl_, kind_, prompt()));
   if (truncated != nullptr) *truncated = encoded.truncated;
   return std::move(encoded.ids);
 }
@@ -111,7 +110,7 @@ const std::string& Embedder::prompt() const noexcept { return *prompt_; }
 const Configuration& Embedder::configuration() const noexcept { return impl_->configuration(); }
 
 std::string Embedder::fingerprint() const {
-  return impl_->call_with(impl_->text_call(*this)).fingerprint();
+  return impl_->call_with(call_for(*impl_, kind_, prompt())).fingerprint();
 }
 
 }  // namespace ortune

@@ -5,31 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/copy.h"
 #include "base/json.h"
 #include "tasks/embed/options.h"
 #include "tasks/text/pooling.h"
 
 namespace ortune {
 namespace {
-
-struct EmbeddingRow final : TextRow {
-  EmbeddingRow(const LoadedEmbed& by, std::size_t kept) : loaded(by), dimensions(kept) {}
-
-  Result finish() override {
-    if (dimensions > 0) return loaded.shorten(checked_output(), dimensions);
-    return std::move(checked_output());
-  }
-
-  Tensors answer() override {
-    const Tensor vector(DataType::float32, {1, std::ssize(output)});
-    copy_block(output, vector.mutable_data<float>().begin());
-    return {{EmbedTask::kAnswer, vector}};
-  }
-
-  const LoadedEmbed& loaded;
-  std::size_t dimensions;
-};
 
 [[noreturn]] void reject_ids(std::string cause) {
   throw Error(ErrorCode::invalid_input, "these token ids are not the model's", std::move(cause),
@@ -74,7 +55,8 @@ void LoadedEmbed::check_untrusted(std::span<const std::int32_t> ids, const TextC
   check_ids(ids, with);
 }
 
-EncodedText LoadedEmbed::encoded(TokenizedText given, const TextCall& with) const {
+EncodedText LoadedEmbed::accept_ids(const Item& item, const TextCall& with) const {
+  const auto& given = task().as<TokenizedText>(item);
   if (!given.untrusted) {
     check_ids(given.ids, with);
   } else if (with.prompt.empty()) {
@@ -83,7 +65,7 @@ EncodedText LoadedEmbed::encoded(TokenizedText given, const TextCall& with) cons
     throw Error(ErrorCode::invalid_input, "this call takes no token ids",
                 "the prompt cannot be put before token ids", "pass the text itself");
   }
-  return {.ids = std::move(given.ids), .unpooled = with.unpooled};
+  return {.ids = given.ids, .unpooled = with.unpooled};
 }
 
 Embedding LoadedEmbed::shorten(std::span<const float> vector, std::size_t count) const {
@@ -95,25 +77,17 @@ Embedding LoadedEmbed::shorten(std::span<const float> vector, std::size_t count)
 }
 
 Call LoadedEmbed::call_with(const TextCall& with, std::size_t dimensions) {
-  Call made;
-  made.prepare = [this, with, dimensions](Item item, std::optional<std::size_t> index) {
-    auto row = std::make_unique<EmbeddingRow>(*this, dimensions);
-    if (auto* ids = std::get_if<TokenizedText>(&item)) {
-      set_input(*row, encoded(std::move(*ids), with));
-    } else {
-      prepare(*row, item, index, with);
-    }
-    return row;
+  const std::size_t kept = dimensions > 0 ? dimensions : width();
+  const auto finish = [this, kept](TextRow& row) {
+    return kept < width() ? shorten(row.output, kept) : std::move(row.output);
   };
-  made.fingerprint = [this, with, kept = dimensions > 0 ? dimensions : width()] {
-    const bool shortens = encoder().shortens() || kept < width();
-    const bool scales = text().normalize || (shortens && encoder().normalizes());
-    return fingerprint({{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
-                        {"max_tokens", std::to_string(text().limits.of(with.kind))},
-                        {"normalize", scales ? "true" : "false"},
-                        {"dimensions", shortens ? std::to_string(kept) : ""}});
-  };
-  return made;
+  const bool shortens = encoder().shortens() || kept < width();
+  const bool scales = text().normalize || (shortens && encoder().normalizes());
+  return text_call(with, finish,
+                   {{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
+                    {"max_tokens", std::to_string(text().limits.of(with.kind))},
+                    {"normalize", scales ? "true" : "false"},
+                    {"dimensions", shortens ? std::to_string(kept) : ""}});
 }
 
 Call LoadedEmbed::call(const OptionValues& options) {
@@ -136,7 +110,7 @@ std::string LoadedEmbed::describe() const {
   members["pooling"] = to_string(text().pooling);
   members["normalize"] = encoder().normalizes();
   members["max_tokens"] = text().limits.of(text().call.kind);
-  return members.dump();
+  return dump_json(members);
 }
 
 }  // namespace ortune

@@ -1,13 +1,15 @@
 #pragma once
 
-#include "tasks/embed/task.h"
+#include "tasks/embed/embed_spec.h"
+#include "tasks/text/loaded_text.h"
 
 namespace ortune {
 
 class LoadedEmbed : public LoadedText {
  public:
-  LoadedEmbed(const Context& context, const EmbedTask& task, const LoadOptions& options)
-      : LoadedText(context, task, options), prompts_(task.prompts()) {}
+  LoadedEmbed(const Context& context, const TextTask& task, const Prompts& prompts,
+              const LoadOptions& options)
+      : LoadedText(context, task, options), prompts_(prompts) {}
 
   [[nodiscard]] Call call(const OptionValues& options) override;
   [[nodiscard]] std::string describe() const override;
@@ -22,7 +24,7 @@ class LoadedEmbed : public LoadedText {
 
  private:
   void check_ids(std::span<const std::int32_t> ids, const TextCall& with) const;
-  [[nodiscard]] EncodedText encoded(TokenizedText given, const TextCall& with) const;
+  [[nodiscard]] EncodedText accept_ids(const Item& item, const TextCall& with) const override;
 
   const Prompts& prompts_;
 };

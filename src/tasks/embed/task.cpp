@@ -8,6 +8,19 @@
 namespace ortune {
 namespace {
 
+struct EmbedTask final : TextTask {
+  EmbedTask(const Model& model, const TaskRequest& request, EmbedSpec spec)
+      : TextTask(embed_task(), model, request, std::move(spec.text), "embedding"),
+        prompts(std::move(spec.prompts)) {}
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return std::make_shared<LoadedEmbed>(context, *this, prompts, options);
+  }
+
+  Prompts prompts;
+};
+
 TaskFit fits_embed(const Model& model) {
   return takes_text(model) ? TaskFit::likely : TaskFit::none;
 }
@@ -36,15 +49,6 @@ const TaskSpec& embed_task() {
       .fits = fits_embed,
       .open = open_embed};
   return spec;
-}
-
-EmbedTask::EmbedTask(Model model, TaskRequest request, EmbedSpec spec)
-    : TextTask(embed_task(), std::move(model), std::move(request), std::move(spec.text)),
-      prompts_(std::move(spec.prompts)) {}
-
-std::shared_ptr<LoadedTask> EmbedTask::load(const Context& context,
-                                            const LoadOptions& options) const {
-  return std::make_shared<LoadedEmbed>(context, *this, options);
 }
 
 }  // namespace ortune

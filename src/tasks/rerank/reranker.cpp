@@ -2,29 +2,23 @@
 
 #include <algorithm>
 
-#include "plan/ranges.h"
+#include "tasks/rerank/options.h"
 #include "tasks/rerank/task.h"
+#include "tasks/text/loaded_text.h"
 
 namespace ortune {
 
-struct Reranker::Impl : LoadedRerank {
-  using LoadedRerank::LoadedRerank;
-};
-
 Reranker::Reranker(const Context& context, const Model& model, const RerankOptions& options,
-                   const SessionOptions& session) {
-  const auto task = RerankTask::open(with_fixed_dimensions(model, session.ranges), {}, {options});
-  impl_ = std::make_shared<Impl>(context, *task, LoadOptions{session});
-}
+                   const SessionOptions& session)
+    : impl_(load_as<LoadedText>(rerank_task(), context, model, options, session)) {}
 
 std::vector<Ranked> Reranker::score(std::string_view query, std::span<const std::string> documents,
                                     EmbedStats* stats) const {
-  TextCall with = impl_->text().call;
-  with.query = query;
   std::vector<Ranked> scores(documents.size());
   impl_->collect(
-      impl_->call_with(with), documents.size(), [&](std::size_t i) { return Text{documents[i]}; },
-      [&](std::size_t i, TextRow& row) { scores[i] = std::get<Ranked>(row.finish()); }, stats);
+      impl_->call(OptionValues().with("query", std::string(query))), documents.size(),
+      [&](std::size_t i) { return Text{documents[i]}; },
+      [&](std::size_t i, const Result& result) { scores[i] = std::get<Ranked>(result); }, stats);
   return scores;
 }
 
@@ -46,6 +40,6 @@ std::size_t Reranker::count_tokens(std::string_view query, std::string_view docu
 
 int Reranker::max_tokens() const noexcept { return impl_->text().max_tokens; }
 const Configuration& Reranker::configuration() const noexcept { return impl_->configuration(); }
-std::string Reranker::fingerprint() const { return impl_->call_with({}).fingerprint(); }
+std::string Reranker::fingerprint() const { return impl_->call({}).fingerprint(); }
 
 }  // namespace ortune

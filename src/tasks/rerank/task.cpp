@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "tasks/probabilities.h"
+#include "tasks/rerank/options.h"
 #include "tasks/text/declared.h"
+#include "tasks/text/loaded_text.h"
 
 namespace ortune {
 namespace {
@@ -19,22 +21,56 @@ float logit_of(float probability) {
   return static_cast<float>(std::log(inside / (1 - inside)));
 }
 
-struct ScoreRow final : TextRow {
-  Result finish() override {
-    const float value = checked_output()[0];
-    return Ranked{.index = index,
-                  .score = *activation ? (*activation)->apply(value) : value,
-                  .logit = *activation ? value : logit_of(value),
-                  .truncated = truncated};
+class LoadedRerank final : public LoadedText {
+ public:
+  /// `activation` makes a score of the logit. It is unset if the graph ends in the sigmoid itself.
+  LoadedRerank(const Context& context, const TextTask& task, std::optional<Activation> activation,
+               const LoadOptions& options)
+      : LoadedText(context, task, options), activation_(std::move(activation)) {
+    if (encoder().dimensions() == 1) return;
+    throw Error(ErrorCode::invalid_model,
+                fmt::format("`{}` is not a cross-encoder for ranking", task.model().name()),
+                fmt::format("it gives {} scores for a pair", encoder().dimensions()),
+                "use a model with one label, or run this one with `ortune classify`");
   }
 
-  Tensors answer() override {
-    if (!*activation) output[0] = logit_of(output[0]);
-    return {{RerankTask::kAnswer, logits_for_gate()}};
+  [[nodiscard]] Call call(const OptionValues& options) override {
+    TextCall with = text().call;
+    const auto asked = options.as(RerankTaskOptions{{.truncate = with.truncate}, with.query});
+    with.truncate = asked.truncate;
+    with.query = asked.query;
+    if (with.query) require_utf8(*with.query, "the query");
+    const auto finish = [this](const TextRow& row) {
+      const float value = row.output[0];
+      return Ranked{.index = row.index,
+                    .score = activation_ ? activation_->apply(value) : value,
+                    .logit = activation_ ? value : logit_of(value),
+                    .truncated = row.truncated};
+    };
+    const std::string name = activation_ ? activation_->name : "graph";
+    return text_call(with, finish,
+                     {{"sigmoid", name == "Sigmoid" ? "true" : "false"},
+                      {"activation", name == "Sigmoid" || name == "Identity" ? "" : name},
+                      {"prompt", with.prompt}});
   }
 
-  const std::optional<Activation>* activation = nullptr;
-  std::size_t index = 0;
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format(R"({{"max_tokens":{}}})", max_tokens());
+  }
+
+ private:
+  std::optional<Activation> activation_;
+};
+
+struct RerankTask final : TextTask {
+  using TextTask::TextTask;
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return std::make_shared<LoadedRerank>(context, *this, activation, options);
+  }
+
+  std::optional<Activation> activation;
 };
 
 TaskFit fits_rerank(const Model& model) {
@@ -43,7 +79,20 @@ TaskFit fits_rerank(const Model& model) {
 
 std::shared_ptr<const Task> open_rerank(const Context& /*context*/, const Model& model,
                                         const TaskRequest& request) {
-  return RerankTask::open(model, request, request.options.as<RerankTaskOptions>());
+  auto options = request.options.as<RerankTaskOptions>();
+  const TextGraph graph(model, kCrossEncoder);
+  Declared declared = read_declared(ModelAccess::files(model), true);
+  if (declared.unusable) throw Error(*declared.unusable);
+  declared.tokens_by_kind.clear();
+  if (request.only_times) {
+    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
+  }
+  TextSpec text = TextSpec::of(model, graph, declared, options);
+  text.call.prompt = declared.prompts.of(TextKind::plain);
+  text.call.query = options.query;
+  auto task = std::make_shared<RerankTask>(rerank_task(), model, request, std::move(text), "score");
+  if (!gives_probabilities(model, graph.pooled_output)) task->activation = declared.activation;
+  return task;
 }
 
 }  // namespace
@@ -61,70 +110,6 @@ const TaskSpec& rerank_task() {
                              .fits = fits_rerank,
                              .open = open_rerank};
   return spec;
-}
-
-std::shared_ptr<const RerankTask> RerankTask::open(const Model& model, const TaskRequest& request,
-                                                   RerankTaskOptions options) {
-  const TextGraph graph(model, kCrossEncoder);
-  Declared declared = read_declared(ModelAccess::files(model), true);
-  if (declared.unusable) throw Error(*declared.unusable);
-  declared.tokens_by_kind.clear();
-  if (request.only_times) {
-    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
-  }
-  TextSpec text = TextSpec::of(model, graph, declared, options);
-  text.call.prompt = declared.prompts.of(TextKind::plain);
-  text.call.query = options.query;
-  auto task = std::make_shared<RerankTask>(rerank_task(), model, request, std::move(text));
-  if (!gives_probabilities(model, graph.pooled_output)) task->activation = declared.activation;
-  return task;
-}
-
-std::shared_ptr<LoadedTask> RerankTask::load(const Context& context,
-                                             const LoadOptions& options) const {
-  return std::make_shared<LoadedRerank>(context, *this, options);
-}
-
-LoadedRerank::LoadedRerank(const Context& context, const RerankTask& task,
-                           const LoadOptions& options)
-    : LoadedText(context, task, options), activation_(task.activation) {
-  if (const std::size_t scores = encoder().dimensions(); scores != 1) {
-    throw Error(ErrorCode::invalid_model,
-                fmt::format("`{}` is not a cross-encoder for ranking", task.model().name()),
-                fmt::format("it gives {} scores for a pair", scores),
-                "use a model with one label, or run this one with `ortune classify`");
-  }
-}
-
-Call LoadedRerank::call_with(const TextCall& with) {
-  if (with.query) require_utf8(*with.query, "the query");
-  Call made;
-  made.prepare = [this, with](const Item& item, std::optional<std::size_t> index) {
-    auto row = std::make_unique<ScoreRow>();
-    row->activation = &activation_;
-    row->index = index.value_or(0);
-    prepare(*row, item, index, with);
-    return row;
-  };
-  made.fingerprint = [this] {
-    const std::string name = activation_ ? activation_->name : "graph";
-    return fingerprint({{"sigmoid", name == "Sigmoid" ? "true" : "false"},
-                        {"activation", name == "Sigmoid" || name == "Identity" ? "" : name},
-                        {"prompt", text().call.prompt}});
-  };
-  return made;
-}
-
-Call LoadedRerank::call(const OptionValues& options) {
-  TextCall with = text().call;
-  const auto asked = options.as(RerankTaskOptions{{.truncate = with.truncate}, with.query});
-  with.truncate = asked.truncate;
-  with.query = asked.query;
-  return call_with(with);
-}
-
-std::string LoadedRerank::describe() const {
-  return fmt::format(R"({{"max_tokens":{}}})", max_tokens());
 }
 
 }  // namespace ortune

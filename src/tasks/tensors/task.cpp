@@ -28,18 +28,13 @@ Flow tensor_flow(const Settings& settings) {
   return {.streams = callers, .window_items = 64, .windows_ahead = callers == 1 ? 1U : 2U};
 }
 
-class LoadedTensors final : public LoadedTask, private Stages {
+class LoadedTensors final : public LoadedTask {
  public:
   LoadedTensors(const Context& context, const Task& task, const LoadOptions& options)
-      : task_(task.shared_from_this()),
-        session_(context, task.model(), options.session, options.callers),
-        pipeline_(context, *this, tensor_flow(session_.configuration().settings)) {}
-
-  [[nodiscard]] const Task& task() const override { return *task_; }
-  [[nodiscard]] const Configuration& configuration() const override {
-    return session_.configuration();
+      : LoadedTask(task), session_(context, task.model(), options.session, options.callers) {
+    start(context, session_.configuration(), tensor_flow(session_.configuration().settings));
   }
-  [[nodiscard]] Pipeline& pipeline() override { return pipeline_; }
+
   [[nodiscard]] std::string describe() const override { return "{}"; }
   [[nodiscard]] bool has_independent_rows() const override {
     return SessionAccess::loaded(session_).independent();
@@ -49,7 +44,7 @@ class LoadedTensors final : public LoadedTask, private Stages {
   [[nodiscard]] Call call(const OptionValues& /*options*/) override {
     return {[this](const Item& item, std::optional<std::size_t> /*index*/) {
               auto row = std::make_unique<CallRow>();
-              row->tensors = task_->as<Tensors>(item);
+              row->tensors = task().as<Tensors>(item);
               return row;
             },
             [this] { return session_.fingerprint(); }};
@@ -60,14 +55,12 @@ class LoadedTensors final : public LoadedTask, private Stages {
     return batches_in_order(costs.size(), 1);
   }
 
-  void run(std::span<Row* const> rows) override {
+  void run_batch(std::span<Row* const> rows) override {
     Tensors& tensors = dynamic_cast<CallRow&>(*rows[0]).tensors;
     tensors = session_.run(tensors);
   }
 
-  std::shared_ptr<const Task> task_;
   Session session_;
-  Pipeline pipeline_;
 };
 
 class TensorsTask final : public Task {

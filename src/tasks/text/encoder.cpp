@@ -14,18 +14,11 @@
 #include "graph/kernels/kernels.h"
 #include "ortune/error.h"
 #include "ortune/plan.h"
+#include "tasks/floats.h"
 #include "tasks/text/pooling.h"
 
 namespace ortune {
 namespace {
-
-Tensor as_float32(const Tensor& tensor) {
-  if (tensor.type() == DataType::float32) return tensor;
-  Tensor converted(DataType::float32, tensor.shape());
-  std::ranges::transform(tensor.to_doubles(), converted.mutable_data<float>().begin(),
-                         [](double value) { return static_cast<float>(value); });
-  return converted;
-}
 
 bool pools_itself(const Buckets& engine) {
   return find_named(engine.model().info().outputs, kPooledOutput) != nullptr;
@@ -130,7 +123,7 @@ Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
                             to_string(inputs[0].tensor.shape())),
                 fmt::format("export the model for `{}`", spec_.graph.kind.exported_for()));
   }
-  return as_float32(outputs[0].tensor);
+  return converted(outputs[0].tensor, DataType::float32);
 }
 
 std::vector<std::vector<float>> Encoder::encode(std::span<const EncodedText* const> texts) const {

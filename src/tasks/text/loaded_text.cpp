@@ -6,9 +6,9 @@
 #include <cmath>
 #include <utility>
 
-#include "base/copy.h"
 #include "base/utf8.h"
 #include "pipeline/rows.h"
+#include "tasks/floats.h"
 #include "tasks/text/prompts.h"
 
 namespace ortune {
@@ -40,36 +40,41 @@ bool gated_in_batches(const Configuration& configuration) {
   return measured != plan->quality.end() && measured->second >= Gate().min_invariance;
 }
 
-TextRow& counted_row(Row* row, EmbedStats& stats) {
+Result counted_result(Row& row, EmbedStats& stats) {
   ++stats.texts;
-  stats.tokens += row->tokens;
-  stats.truncated += row->truncated ? 1 : 0;
-  return dynamic_cast<TextRow&>(*row);
+  stats.tokens += row.tokens;
+  stats.truncated += row.truncated ? 1 : 0;
+  return row.finish();
 }
 
 }  // namespace
 
-std::vector<float>& TextRow::checked_output() {
-  if (std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) return output;
-  throw Error(ErrorCode::runtime, fmt::format("`{}` gave no usable vector", model->name()),
+Result TextRow::finish() {
+  if (std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) {
+    return (*make_result)(*this);
+  }
+  throw Error(ErrorCode::runtime,
+              fmt::format("`{}` gave no usable {}", loaded->task().model().name(),
+                          loaded->text().graph.kind.logits ? "score" : "vector"),
               "it holds NaN or Inf", "try the model's FP32 graph, or export it again");
 }
 
-Tensor TextRow::logits_for_gate() const {
-  const Tensor logits(DataType::float32, {1, std::ssize(output) + 1});
-  *copy_block(output, logits.mutable_data<float>().begin()) = 1;
-  return logits;
+Tensors TextRow::answer() {
+  if (loaded->text().graph.kind.logits) output.push_back(1);
+  return {{loaded->task().answer_names()[0], float_tensor(output, {1})}};
 }
 
 LoadedText::LoadedText(const Context& context, const TextTask& task, const LoadOptions& options)
-    : task_(std::static_pointer_cast<const TextTask>(task.shared_from_this())),
-      force_batching_(text().force_batching || options.trust_batching),
-      loaded_(load_text_model(context, *task_, force_batching_, options.session)),
-      encoder_(text(), *loaded_.engine),
-      pipeline_(loaded_.engine->context(), *this,
-                {.streams = loaded_.configuration.settings.streams,
-                 .window_items = kWindowTexts,
-                 .window_cost = kWindowTokens}) {}
+    : LoadedTask(task),
+      text_(task.text()),
+      force_batching_(text_.force_batching || options.trust_batching),
+      loaded_(load_text_model(context, task, force_batching_, options.session)),
+      encoder_(text_, *loaded_.engine) {
+  start(loaded_.engine->context(), loaded_.configuration,
+        {.streams = loaded_.configuration.settings.streams,
+         .window_items = kWindowTexts,
+         .window_cost = kWindowTokens});
+}
 
 EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std::string>& query,
                                  std::optional<std::size_t> index, const TextCall& call) const {
@@ -85,18 +90,36 @@ EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std
   return encoded;
 }
 
-void LoadedText::prepare(TextRow& row, const Item& item, std::optional<std::size_t> index,
-                         const TextCall& call) const {
-  const Text& given = task_->as<Text>(item);
-  set_input(row, tokenize(given.text, given.query, index, call));
+EncodedText LoadedText::accept_ids(const Item& /*item*/, const TextCall& /*with*/) const {
+  task().reject_item();
 }
 
-void LoadedText::set_input(TextRow& row, EncodedText input) const {
-  row.model = &task_->model();
-  row.tokens = input.ids.size();
-  row.cost = std::max(row.tokens, text().graph.fixed_length);
-  row.truncated = input.truncated;
-  row.input = std::move(input);
+Call LoadedText::text_call(TextCall with, TextRow::Finish finish,
+                           std::map<std::string, std::string> options) {
+  Call made;
+  made.prepare = [this, with = std::move(with),
+                  shared = std::make_shared<const TextRow::Finish>(std::move(finish))](
+                     const Item& item, std::optional<std::size_t> index) {
+    auto row = std::make_unique<TextRow>();
+    row->loaded = this;
+    row->make_result = shared;
+    row->index = index.value_or(0);
+    const Text* given = std::get_if<Text>(&item);
+    row->input = given != nullptr ? tokenize(given->text, given->query, index, with)
+                                  : accept_ids(item, with);
+    row->tokens = row->input.ids.size();
+    row->cost = std::max(row->tokens, text_.graph.fixed_length);
+    row->truncated = row->input.truncated;
+    return row;
+  };
+  made.fingerprint = [this, options = std::move(options)] {
+    auto all = options;
+    if (force_batching_ && configuration().settings.batch != 1 && !is_invariant()) {
+      all["force_batching"] = "true";
+    }
+    return fingerprint(loaded_.engine->model(), all);
+  };
+  return made;
 }
 
 // Found out when it first matters, so that a single query never pays for the check.
@@ -130,7 +153,7 @@ std::vector<Batch> LoadedText::batch(std::span<const std::size_t> costs, bool ot
                       {.skips_padding = encoder_.skips_padding(), .others_busy = others_busy});
 }
 
-void LoadedText::run(std::span<Row* const> rows) {
+void LoadedText::run_batch(std::span<Row* const> rows) {
   std::vector<const EncodedText*> inputs;
   inputs.reserve(rows.size());
   for (Row* row : rows) inputs.push_back(&dynamic_cast<TextRow&>(*row).input);
@@ -141,10 +164,10 @@ void LoadedText::run(std::span<Row* const> rows) {
 }
 
 void LoadedText::collect(const Call& call, std::size_t count,
-                         const std::function<Item(std::size_t)>& item, const TakeRow& take,
+                         const std::function<Item(std::size_t)>& item, const Take& take,
                          EmbedStats* stats) {
   EmbedStats counted;
-  pipeline_.run(
+  pipeline().run(
       count, [&](std::size_t index) { return call.prepare(item(index), index); },
       [&](std::size_t index, Row* row) {
         if (row->truncated) counted.truncated_indices.push_back(index);
@@ -154,12 +177,12 @@ void LoadedText::collect(const Call& call, std::size_t count,
               fmt::format("a text was truncated to {} tokens; later ones are not reported",
                           row->tokens));
         }
-        take(index, counted_row(row, counted));
+        take(index, counted_result(*row, counted));
       });
   if (stats != nullptr) *stats = std::move(counted);
 }
 
-EmbedStats LoadedText::stream(const Call& call, const Embedder::Source& source, const TakeRow& take,
+EmbedStats LoadedText::stream(const Call& call, const Embedder::Source& source, const Take& take,
                               const char* label) {
   std::size_t read = 0;
   const auto next = [&]() -> Pipeline::Pending {
@@ -171,23 +194,11 @@ EmbedStats LoadedText::stream(const Call& call, const Embedder::Source& source, 
   };
   EmbedStats stats;
   std::atomic<std::size_t> done = 0;
-  pipeline_.stream(
-      next, [&](std::size_t index, Row* row) { take(index, counted_row(row, stats)); },
+  pipeline().stream(
+      next, [&](std::size_t index, Row* row) { take(index, counted_result(*row, stats)); },
       [&](std::size_t count) { context().report({.label = label, .done = done += count}); });
   context().report({.label = label, .done = stats.texts, .finished = true});
   return stats;
-}
-
-std::string LoadedText::fingerprint(const std::map<std::string, std::string>& options) {
-  TaskKey key = task_->use().key;
-  for (const auto& [name, value] : options) {
-    key.options.erase(name);
-    if (!value.empty()) key.options[name] = value;
-  }
-  if (force_batching_ && configuration().settings.batch != 1 && !is_invariant()) {
-    key.options["force_batching"] = "true";
-  }
-  return fingerprint_of(loaded_.engine->model(), key, configuration());
 }
 
 }  // namespace ortune

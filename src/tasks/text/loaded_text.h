@@ -15,32 +15,33 @@
 
 namespace ortune {
 
-struct TextRow : Row {
-  /// `output`, for the user. Throws if it is not finite.
-  [[nodiscard]] std::vector<float>& checked_output();
-  /// `output` and a 1, as float32 `[1, size + 1]`. The 1 keeps the relative error of logits small
-  /// where they are all near 0.
-  [[nodiscard]] Tensor logits_for_gate() const;
+class LoadedText;
 
-  const Model* model = nullptr;  ///< For errors.
+struct TextRow final : Row {
+  /// Makes the result from `output`, which is finite.
+  using Finish = std::function<Result(TextRow& row)>;
+
+  [[nodiscard]] Result finish() override;
+  /// `output`, as `[1, size]`. Logits are followed by a 1, which keeps their relative error small
+  /// where they are all near 0.
+  [[nodiscard]] Tensors answer() override;
+
+  const LoadedText* loaded = nullptr;
+  std::shared_ptr<const Finish> make_result;
+  std::size_t index = 0;  ///< In its call.
   EncodedText input;
   std::vector<float> output;
 };
 
 /// Sorts texts by length, batches them within a token budget, and runs the encoder.
-class LoadedText : public LoadedTask, private Stages {
+class LoadedText : public LoadedTask {
  public:
   LoadedText(const Context& context, const TextTask& task, const LoadOptions& options);
 
-  [[nodiscard]] const TextTask& task() const override { return *task_; }
-  [[nodiscard]] const Configuration& configuration() const override {
-    return loaded_.configuration;
-  }
-  [[nodiscard]] Pipeline& pipeline() override { return pipeline_; }
   [[nodiscard]] std::size_t width() const override { return encoder_.dimensions(); }
   [[nodiscard]] std::size_t max_tokens() const override { return text().max_tokens; }
 
-  [[nodiscard]] const TextSpec& text() const { return task_->text(); }
+  [[nodiscard]] const TextSpec& text() const { return text_; }
   [[nodiscard]] const Encoder& encoder() const { return encoder_; }
   [[nodiscard]] const Context& context() const { return loaded_.engine->context(); }
 
@@ -49,31 +50,29 @@ class LoadedText : public LoadedTask, private Stages {
                                      const std::optional<std::string>& query,
                                      std::optional<std::size_t> index, const TextCall& call) const;
 
-  using TakeRow = std::function<void(std::size_t index, TextRow& row)>;
+  using Take = std::function<void(std::size_t index, Result result)>;
   /// Runs `count` items. Without `stats`, the first text that is ever cut is logged.
   void collect(const Call& call, std::size_t count, const std::function<Item(std::size_t)>& item,
-               const TakeRow& take, EmbedStats* stats);
+               const Take& take, EmbedStats* stats);
   /// Runs any number of texts in constant memory, and reports progress under `label`.
-  EmbedStats stream(const Call& call, const Embedder::Source& source, const TakeRow& take,
+  EmbedStats stream(const Call& call, const Embedder::Source& source, const Take& take,
                     const char* label);
 
  protected:
-  /// Tokenizes `item` into `row`. Throws if it is no text.
-  void prepare(TextRow& row, const Item& item, std::optional<std::size_t> index,
-               const TextCall& call) const;
-  void set_input(TextRow& row, EncodedText input) const;
-  /// `options` change the results but have no bearing on a plan. They beat those of the plan's key,
-  /// and an empty one removes its entry.
-  [[nodiscard]] std::string fingerprint(const std::map<std::string, std::string>& options);
+  /// `options` are as for LoadedTask::fingerprint().
+  [[nodiscard]] Call text_call(TextCall with, TextRow::Finish finish,
+                               std::map<std::string, std::string> options);
+  /// For a task that takes token ids. By default they are refused.
+  [[nodiscard]] virtual EncodedText accept_ids(const Item& item, const TextCall& with) const;
 
  private:
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
-  void run(std::span<Row* const> rows) override;
+  void run_batch(std::span<Row* const> rows) override;
   /// Whether a text gets the same answer in any batch.
   bool is_invariant();
   bool may_batch();
 
-  std::shared_ptr<const TextTask> task_;
+  const TextSpec& text_;
   bool force_batching_;
   Loaded loaded_;
   Encoder encoder_;
@@ -81,7 +80,6 @@ class LoadedText : public LoadedTask, private Stages {
   std::atomic<bool> said_unbatched_ = false;
   std::mutex mutex_;
   std::optional<bool> invariant_;
-  Pipeline pipeline_;
 };
 
 }  // namespace ortune

@@ -37,8 +37,9 @@ std::string query_like(std::string_view text) {
 
 }  // namespace
 
-TextTask::TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextSpec text)
-    : Task(spec, std::move(model), std::move(request)), text_(std::move(text)) {}
+TextTask::TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextSpec text,
+                   const char* answer)
+    : Task(spec, std::move(model), std::move(request)), text_(std::move(text)), answer_(answer) {}
 
 GraphUse TextTask::use() const {
   constexpr std::size_t kSampleTexts = 8;

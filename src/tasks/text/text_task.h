@@ -11,17 +11,20 @@ namespace ortune {
 /// A task whose graph takes token ids, and gives a vector of numbers for each text.
 class TextTask : public Task {
  public:
-  TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextSpec text);
+  TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextSpec text,
+           const char* answer);
 
   [[nodiscard]] const TextSpec& text() const { return text_; }
 
   [[nodiscard]] GraphUse use() const override;
+  [[nodiscard]] std::vector<std::string> answer_names() const override { return {answer_}; }
   [[nodiscard]] std::vector<Item> generate(std::size_t count) const override;
   [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& first) const override;
   [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override;
 
  private:
   TextSpec text_;
+  const char* answer_;
 };
 
 /// Whether the model has a tokenizer.

@@ -7,8 +7,8 @@
 
 #include "base/named.h"
 #include "graph/graph.h"
+#include "tasks/floats.h"
 #include "tasks/transcribe/append_in_place.h"
-#include "tasks/transcribe/floats.h"
 
 namespace ortune {
 namespace {

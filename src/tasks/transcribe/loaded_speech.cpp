@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/copy.h"
 #include "base/json.h"
-#include "engine/configure.h"
 #include "models/bundle_format.h"
+#include "tasks/floats.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/samples.h"
 #include "tasks/transcribe/window_batch.h"
@@ -34,9 +33,8 @@ struct ClipRow final : Row {
 
   Tensors answer() override {
     if (error) throw Error(*error);
-    const Tensor numbers(DataType::float32, {std::ssize(logits)});
-    copy_block(logits, numbers.mutable_data<float>().begin());
-    return {{"text", Tensor::from_strings({transcript.text}, {})}, {"logits", numbers}};
+    return {{"text", Tensor::from_strings({transcript.text}, {})},
+            {"logits", float_tensor(logits)}};
   }
 
   /// Takes the tokens of the current window, or with none opens the audio. Then moves to the next
@@ -45,7 +43,7 @@ struct ClipRow final : Row {
     try {
       if (decoded == nullptr) {
         recording =
-            std::make_unique<Recording>(context, spec, audio.open(), audio.on_segment, options);
+            std::make_unique<Recording>(context, spec, audio.open(), audio.on_segment, rules);
       } else {
         // Endless audio must not gather them.
         if (!audio.on_segment) std::ranges::copy(decoded->logits(), std::back_inserter(logits));
@@ -62,7 +60,7 @@ struct ClipRow final : Row {
   }
 
   AudioStream audio;
-  ClipOptions options;
+  ClipRules rules;
   bool generated = false;
   std::unique_ptr<Recording> recording;  ///< From its first turn until it is complete.
   bool complete = false;
@@ -71,47 +69,49 @@ struct ClipRow final : Row {
   std::optional<Error> error;
 };
 
-std::unique_ptr<ClipRow> clip_row(AudioStream audio, const ClipOptions& options) {
-  auto row = std::make_unique<ClipRow>();
-  row->audio = std::move(audio);
-  row->options = options;
-  return row;
-}
-
 }  // namespace
 
-LoadedSpeech::LoadedSpeech(const Context& context, const TranscribeTask& task,
+LoadedSpeech::LoadedSpeech(const Context& context, const Task& task, SpeechSpec spec,
                            const SessionOptions& session)
-    : task_(std::static_pointer_cast<const TranscribeTask>(task.shared_from_this())),
+    : LoadedTask(task),
+      spec_(std::move(spec)),
       context_(context_for(context, task.model())),
-      network_(context_, task.speech(), session),
-      most_rows_(network_.configuration().settings.batch > 0
-                     ? std::min(network_.configuration().settings.batch, kMostRows)
-                     : kMostRows),
-      likely_language_(task.speech().tokens.start + 1),
-      pipeline_(
-          context_, *this,
-          {.streams = network_.configuration().settings.streams, .window_items = kWindowClips}) {}
-
-std::unique_ptr<Row> LoadedSpeech::prepare(AudioStream audio, const ClipOptions& options) {
-  return clip_row(std::move(audio), options);
+      network_(context_, spec_, session),
+      likely_language_(spec_.tokens.start + 1) {
+  const Settings& settings = network_.configuration().settings;
+  most_rows_ = settings.batch > 0 ? std::min(settings.batch, kMostRows) : kMostRows;
+  start(context_, network_.configuration(),
+        {.streams = settings.streams, .window_items = kWindowClips});
 }
 
 Call LoadedSpeech::call(const OptionValues& options) {
-  const SpeechSpec& spec = task_->speech();
-  const TranscribeOptions asked = options.as(spec.options);
-  std::ignore = spec.language_named(asked.language);
-  const ClipOptions clip{asked.language, asked.timestamps};
+  const TranscribeOptions asked = options.as(spec_.options);
+  const ClipRules rules{
+      asked.language.empty() ? spec_.language : spec_.language_named(asked.language),
+      asked.timestamps};
   Call made;
-  made.prepare = [this, clip](Item item, std::optional<std::size_t> /*index*/) {
-    if (auto* audio = std::get_if<AudioStream>(&item)) return clip_row(std::move(*audio), clip);
-    const auto& whole = task_->as<Clip>(item);
-    auto row =
-        clip_row({[samples = whole.samples] { return source_of(samples.data<float>()); }}, clip);
-    row->generated = whole.generated;
+  made.prepare = [this, rules](Item item, std::optional<std::size_t> /*index*/) {
+    auto row = std::make_unique<ClipRow>();
+    row->rules = rules;
+    if (auto* audio = std::get_if<AudioStream>(&item)) {
+      row->audio = std::move(*audio);
+    } else {
+      const auto& clip = task().as<Clip>(item);
+      row->audio.open = [samples = clip.samples] { return source_of(samples.data<float>()); };
+      row->generated = clip.generated;
+    }
     return row;
   };
-  made.fingerprint = [this, clip] { return fingerprint(clip); };
+  made.fingerprint = [this, rules] {
+    const auto joined = [](const auto& list) { return fmt::to_string(fmt::join(list, " ")); };
+    const auto& pause = spec_.options.pause;
+    return fingerprint(
+        spec_.modules.encoder,
+        {{"decoder_providers", joined(network_.decoder_providers())},
+         {"prompt", joined(spec_.prompt(rules.language.value_or(0), rules.timestamps))},
+         {"rules", spec_.rules.describe()},
+         {"pause", pause ? fmt::to_string(pause->count()) : ""}});
+  };
   return made;
 }
 
@@ -124,13 +124,12 @@ std::vector<Batch> LoadedSpeech::batch(std::span<const std::size_t> costs, bool 
                           divide_up(count, streams * divide_up(count, streams * most_rows_)));
 }
 
-void LoadedSpeech::run(std::span<Row* const> rows) {
-  const SpeechSpec& spec = task_->speech();
+void LoadedSpeech::run_batch(std::span<Row* const> rows) {
   std::vector<ClipRow*> clips;
   std::vector<Recording*> recordings;
   for (Row* row : rows) {
     auto& clip = dynamic_cast<ClipRow&>(*row);
-    if (!clip.recording) clip.advance(context_, spec, nullptr);
+    if (!clip.recording) clip.advance(context_, spec_, nullptr);
     if (clip.complete) continue;
     clips.push_back(&clip);
     recordings.push_back(clip.recording.get());
@@ -143,40 +142,25 @@ void LoadedSpeech::run(std::span<Row* const> rows) {
   own.splice(own.end(), idle_caches_, idle_caches_.begin());
   lock.unlock();
   const std::vector<Hypothesis> decoded = decode_windows(
-      {context_, spec, network_, likely_language_, clips[0]->generated ? kGeneratedTokens : 0},
+      {context_, spec_, network_, likely_language_, clips[0]->generated ? kGeneratedTokens : 0},
       own.front(), recordings);
   lock.lock();
   idle_caches_.splice(idle_caches_.begin(), own);
   lock.unlock();
-  for (std::size_t i = 0; i < clips.size(); ++i) clips[i]->advance(context_, spec, &decoded[i]);
+  for (std::size_t i = 0; i < clips.size(); ++i) clips[i]->advance(context_, spec_, &decoded[i]);
 }
 
 std::vector<std::string> LoadedSpeech::languages() const {
   std::vector<std::string> codes;
-  for (const auto& [token, code] : task_->speech().tokens.languages) codes.push_back(code);
+  for (const auto& [token, code] : spec_.tokens.languages) codes.push_back(code);
   if (codes.empty()) codes.emplace_back("en");
   std::ranges::sort(codes);
   return codes;
 }
 
 std::string LoadedSpeech::describe() const {
-  Json members;
-  members["decoder_providers"] = network_.decoder_providers();
-  members["languages"] = languages();
-  return members.dump();
-}
-
-std::string LoadedSpeech::fingerprint(const ClipOptions& options) const {
-  const SpeechSpec& spec = task_->speech();
-  const auto language = options.language ? spec.language_named(*options.language) : spec.language;
-  const std::vector<Token> prompt =
-      spec.prompt(language.value_or(0), options.timestamps.value_or(spec.options.timestamps));
-  TaskKey key = task_->use().key;
-  key.options["decoder_providers"] = fmt::to_string(fmt::join(network_.decoder_providers(), " "));
-  key.options["prompt"] = fmt::to_string(fmt::join(prompt, " "));
-  key.options["rules"] = spec.rules.describe();
-  if (spec.options.pause) key.options["pause"] = fmt::to_string(spec.options.pause->count());
-  return fingerprint_of(spec.modules.encoder, key, configuration());
+  return dump_json(
+      {{"decoder_providers", network_.decoder_providers()}, {"languages", languages()}});
 }
 
 }  // namespace ortune

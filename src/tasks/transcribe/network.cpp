@@ -8,9 +8,9 @@
 #include "pipeline/rows.h"
 #include "plan/overrides.h"
 #include "plan/recipe.h"
+#include "tasks/floats.h"
 #include "tasks/loading.h"
 #include "tasks/transcribe/append_in_place.h"
-#include "tasks/transcribe/floats.h"
 #include "tasks/transcribe/samples.h"
 #include "tasks/transcribe/task.h"
 

@@ -17,12 +17,10 @@ double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) /
 }  // namespace
 
 Recording::Recording(const Context& context, const SpeechSpec& spec, AudioSource audio,
-                     OnSegment on_segment, const ClipOptions& options)
-    : language(options.language && !options.language->empty()
-                   ? spec.language_named(*options.language)
-                   : spec.language),
+                     OnSegment on_segment, const ClipRules& rules)
+    : language(rules.language),
       given_language_(language),
-      timestamps_(spec.rules.timestamps || options.timestamps.value_or(spec.options.timestamps)),
+      timestamps_(spec.rules.timestamps || rules.timestamps),
       context_(context),
       spec_(spec),
       audio_(std::move(audio)),

@@ -12,6 +12,12 @@
 
 namespace ortune {
 
+/// ClipOptions, resolved.
+struct ClipRules {
+  std::optional<Token> language;  ///< As in SpeechSpec.
+  bool timestamps = false;
+};
+
 /// One clip on its way to text. It is decoded a window at a time, each starting where the last
 /// whole segment ended, and only that window is in memory.
 class Recording {
@@ -19,8 +25,8 @@ class Recording {
   using OnSegment = std::function<void(const Segment&)>;
 
   /// Without `on_segment`, the segments are kept in the transcript.
-  Recording(const Context& context, const SpeechSpec& spec, AudioSource audio,
-            OnSegment on_segment = {}, const ClipOptions& options = {});
+  Recording(const Context& context, const SpeechSpec& spec, AudioSource audio, OnSegment on_segment,
+            const ClipRules& rules);
 
   /// Moves to the next window that may hold speech. False at the end of the audio.
   bool next_window();

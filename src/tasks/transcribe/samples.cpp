@@ -6,8 +6,8 @@
 #include <random>
 
 #include "base/named.h"
+#include "tasks/floats.h"
 #include "tasks/transcribe/decoder_graph.h"
-#include "tasks/transcribe/floats.h"
 
 namespace ortune {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/copy.h"
 #include "base/named.h"
+#include "tasks/floats.h"
 #include "tasks/transcribe/loaded_speech.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/samples.h"
@@ -29,11 +29,56 @@ std::vector<Module> listed(const SpeechModules& speech) {
   return all;
 }
 
-Clip clip_of(std::span<const float> samples, bool generated) {
-  const Tensor copy(DataType::float32, {std::ssize(samples)});
-  copy_block(samples, copy.mutable_data<float>().begin());
-  return {copy, generated};
-}
+class TranscribeTask final : public Task {
+ public:
+  TranscribeTask(TaskRequest request, SpeechSpec speech)
+      : Task(transcribe_task(), speech.modules.encoder, std::move(request)),
+        speech_(std::move(speech)) {}
+
+  [[nodiscard]] GraphUse use() const override { return speech_use(speech_); }
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return {"text", "logits"};
+  }
+  [[nodiscard]] std::vector<Module> modules() const override { return listed(speech_.modules); }
+
+  [[nodiscard]] std::vector<Item> generate(std::size_t count) const override {
+    std::vector<Item> items;
+    for (const auto& samples : generate_clips(speech_, count)) {
+      items.emplace_back(Clip{float_tensor(samples), true});
+    }
+    return items;
+  }
+
+  // A long recording becomes several clips, so that one file is enough to calibrate and check on.
+  [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& /*first*/) const override {
+    const auto& whole = as<Clip>(item);
+    std::vector<Item> windows;
+    for (auto rest = whole.samples.data<float>(); !rest.empty();) {
+      const std::size_t length = std::min(rest.size(), speech_.mel.samples());
+      windows.emplace_back(Clip{float_tensor(rest.first(length)), whole.generated});
+      rest = rest.subspan(length);
+    }
+    return windows;
+  }
+
+  [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override {
+    if (find_named(module.info().inputs, "input_ids") != nullptr)
+      return sample_inputs(speech_, module);
+    return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
+  }
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    SpeechSpec speech = speech_;
+    if (const auto own = options.modules.find("decoder"); own != options.modules.end()) {
+      speech.options.decoder_session = own->second;
+    }
+    return std::make_shared<LoadedSpeech>(context, *this, std::move(speech), options.session);
+  }
+
+ private:
+  SpeechSpec speech_;
+};
 
 TaskFit fits_transcribe(const Model& model) {
   return SpeechModules::is_speech(model) ? TaskFit::certain : TaskFit::none;
@@ -78,50 +123,6 @@ GraphUse speech_use(const SpeechSpec& spec) {
   use.key = {std::string(transcribe_task().name), spec.key_options()};
   use.sample = [&spec] { return feed_audio(spec, generate_clips(spec, 1).front()); };
   return use;
-}
-
-TranscribeTask::TranscribeTask(TaskRequest request, SpeechSpec speech)
-    : Task(transcribe_task(), speech.modules.encoder, std::move(request)),
-      speech_(std::move(speech)) {}
-
-std::vector<Module> TranscribeTask::modules() const { return listed(speech_.modules); }
-
-std::vector<Item> TranscribeTask::generate(std::size_t count) const {
-  std::vector<Item> items;
-  for (const auto& samples : generate_clips(speech_, count)) {
-    items.emplace_back(clip_of(samples, true));
-  }
-  return items;
-}
-
-// A long recording becomes several clips, so that one file is enough to calibrate and check on.
-std::vector<Item> TranscribeTask::for_trials(Item item, const Item& /*first*/) const {
-  const auto& whole = as<Clip>(item);
-  std::vector<Item> windows;
-  for (auto rest = whole.samples.data<float>(); !rest.empty();) {
-    const std::size_t length = std::min(rest.size(), speech_.mel.samples());
-    windows.emplace_back(clip_of(rest.first(length), whole.generated));
-    rest = rest.subspan(length);
-  }
-  return windows;
-}
-
-Tensors TranscribeTask::feed(const Model& module, std::span<const Item> items) const {
-  if (find_named(module.info().inputs, "input_ids") != nullptr)
-    return sample_inputs(speech_, module);
-  return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
-}
-
-std::shared_ptr<LoadedTask> TranscribeTask::load(const Context& context,
-                                                 const LoadOptions& options) const {
-  const auto own = options.modules.find("decoder");
-  if (own == options.modules.end()) {
-    return std::make_shared<LoadedSpeech>(context, *this, options.session);
-  }
-  SpeechSpec speech = speech_;
-  speech.options.decoder_session = own->second;
-  return std::make_shared<TranscribeTask>(request(), std::move(speech))
-      ->load(context, {.session = options.session});
 }
 
 }  // namespace ortune

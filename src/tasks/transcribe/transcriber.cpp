@@ -1,20 +1,14 @@
 #include "ortune/transcriber.h"
 
 #include "tasks/transcribe/loaded_speech.h"
+#include "tasks/transcribe/options.h"
 #include "tasks/transcribe/recording.h"
 
 namespace ortune {
 
-struct Transcriber::Impl : LoadedSpeech {
-  using LoadedSpeech::LoadedSpeech;
-};
-
 Transcriber::Transcriber(const Context& context, const Model& model,
-                         const TranscribeOptions& options, const SessionOptions& session) {
-  const auto task =
-      std::make_shared<TranscribeTask>(TaskRequest(), SpeechSpec::read(context, model, options));
-  impl_ = std::make_shared<Impl>(context, *task, session);
-}
+                         const TranscribeOptions& options, const SessionOptions& session)
+    : impl_(load_as<LoadedSpeech>(transcribe_task(), context, model, options, session)) {}
 
 Transcript Transcriber::transcribe(std::span<const float> samples) const {
   return stream(source_of(samples), {});
@@ -23,19 +17,22 @@ Transcript Transcriber::transcribe(std::span<const float> samples) const {
 Transcript Transcriber::stream(const AudioSource& audio,
                                const std::function<void(const Segment&)>& on_segment,
                                const ClipOptions& options) const {
-  const auto open = [&] { return AudioSource(std::cref(audio)); };
+  OptionValues asked;
+  if (options.language) asked = asked.with("language", *options.language);
+  if (options.timestamps) asked = asked.with("timestamps", *options.timestamps);
+  const Item item = AudioStream{[&] { return AudioSource(std::cref(audio)); }, on_segment};
   Transcript transcript;
-  impl_->pipeline().run(
-      1, [&](std::size_t /*index*/) { return Impl::prepare({open, on_segment}, options); },
-      [&](std::size_t /*index*/, Row* row) { transcript = std::get<Transcript>(row->finish()); });
+  impl_->run(impl_->call(asked), {&item, 1}, [&](std::size_t /*index*/, Row* row) {
+    transcript = std::get<Transcript>(row->finish());
+  });
   return transcript;
 }
 
 void Transcriber::transcribe_all(std::size_t count,
                                  const std::function<AudioSource(std::size_t)>& open,
                                  const std::function<void(ClipResult)>& on_result) const {
-  const auto prepare = [&](std::size_t index) {
-    return Impl::prepare({[&open, index] { return open(index); }}, {});
+  const auto prepare = [&, call = impl_->call({})](std::size_t index) {
+    return call.prepare(AudioStream{[&open, index] { return open(index); }}, index);
   };
   impl_->pipeline().run(count, prepare, [&](std::size_t index, Row* row) {
     ClipResult result{.index = index};
@@ -50,15 +47,13 @@ void Transcriber::transcribe_all(std::size_t count,
 }
 
 std::vector<std::string> Transcriber::languages() const { return impl_->languages(); }
-const SpeechModules& Transcriber::modules() const noexcept {
-  return impl_->task().speech().modules;
-}
+const SpeechModules& Transcriber::modules() const noexcept { return impl_->spec().modules; }
 const Configuration& Transcriber::configuration() const noexcept { return impl_->configuration(); }
 
 const std::vector<std::string>& Transcriber::decoder_providers() const noexcept {
   return impl_->network().decoder_providers();
 }
 
-std::string Transcriber::fingerprint() const { return impl_->fingerprint({}); }
+std::string Transcriber::fingerprint() const { return impl_->call({}).fingerprint(); }
 
 }  // namespace ortune

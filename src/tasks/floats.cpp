@@ -1,8 +1,9 @@
-#include "tasks/transcribe/floats.h"
+#include "tasks/floats.h"
 
 #include <algorithm>
 #include <vector>
 
+#include "base/copy.h"
 #include "base/elements.h"
 #include "base/half.h"
 
@@ -31,10 +32,20 @@ Tensor converted(const Tensor& tensor, DataType type) {
   Tensor result(type, tensor.shape());
   if (type == DataType::float16) {
     std::ranges::transform(tensor.data<float>(), codes_of(result).begin(), to_half);
-  } else {
+  } else if (tensor.type() == DataType::float16) {
     std::ranges::transform(codes_of(tensor), result.mutable_data<float>().begin(), widen);
+  } else {
+    std::ranges::transform(tensor.to_doubles(), result.mutable_data<float>().begin(),
+                           [](double value) { return static_cast<float>(value); });
   }
   return result;
+}
+
+Tensor float_tensor(std::span<const float> values, Shape outer) {
+  outer.push_back(std::ssize(values));
+  Tensor tensor(DataType::float32, std::move(outer));
+  copy_block(values, tensor.mutable_data<float>().begin());
+  return tensor;
 }
 
 }  // namespace ortune

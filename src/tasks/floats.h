@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ortune/tensor.h"
+
+namespace ortune {
+
+/// From float32 to float16, or from any type to float32. A tensor that has the type already is not
+/// copied.
+Tensor converted(const Tensor& tensor, DataType type);
+
+/// A float32 tensor that owns a copy of `values`. Its shape is `outer`, and then their number.
+Tensor float_tensor(std::span<const float> values, Shape outer = {});
+
+}  // namespace ortune
