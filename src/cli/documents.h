@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/console.h"
-#include "interop/documents.h"
+#include "interop/json.h"
 
 namespace ortune::cli {
 

@@ -1,4 +1,4 @@
-#include "interop/documents.h"
+#include "interop/json.h"
 
 namespace ortune::interop {
 namespace {

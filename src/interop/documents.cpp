@@ -4,22 +4,25 @@
 
 #include <cstdlib>
 
+#include "interop/json.h"
 #include "ortune/memory.h"
 
 namespace ortune::interop {
 
 Json document(const Error& error) {
-  return {{"code", to_string(error.code())},
-          {"message", error.message()},
-          {"cause", error.cause()},
-          {"hint", error.hint()}};
+  return Object()
+      .add("code", error.code())
+      .add("message", error.message())
+      .add("cause", error.cause())
+      .add("hint", error.hint());
 }
 
 Json document(const Model& model) {
-  return {{"name", model.name()},
-          {"path", model.path().string()},
-          {"commit", or_null(model.commit())},
-          {"module", model.module()}};
+  return Object()
+      .add("name", model.name())
+      .add("path", model.path())
+      .or_null("commit", model.commit())
+      .add("module", model.module());
 }
 
 Json document(const Settings& settings) {
@@ -45,74 +48,97 @@ Json document(const Plan& plan) {
 }
 
 Json document(const Configuration& configuration) {
-  return {{"runtime", configuration.runtime},
-          {"providers", configuration.providers},
-          {"passed_over", list_of(configuration.passed_over,
-                                  [](const PassedOver& each) {
-                                    return Json{{"provider", each.provider},
-                                                {"reason", each.reason}};
-                                  })},
-          {"settings", document(configuration.settings)},
-          {"rewrites", or_null(describe(configuration.recipe))},
-          {"plan", configuration.plan ? document(*configuration.plan) : Json()}};
+  return Object()
+      .add("runtime", configuration.runtime)
+      .add("providers", configuration.providers)
+      .add("passed_over",
+           list_of(configuration.passed_over,
+                   [](const PassedOver& each) {
+                     return Object().add("provider", each.provider).add("reason", each.reason);
+                   }))
+      .add("settings", configuration.settings)
+      .or_null("rewrites", describe(configuration.recipe))
+      .add("plan", configuration.plan);
 }
 
 Json document(const std::optional<Ratio>& ratio) {
   if (!ratio) return {};
-  return {{"value", ratio->value}, {"low", ratio->low}, {"high", ratio->high}};
+  return Object().add("value", ratio->value).add("low", ratio->low).add("high", ratio->high);
 }
 
 Json document(const RuntimeBuild& build) {
-  return {{"id", build.id()},
-          {"flavour", build.flavour},
-          {"version", build.version},
-          {"platform", build.platform},
-          {"kind", to_string(build.kind())},
-          {"source", to_string(build.source)},
-          {"origin", or_null(build.origin)},
-          {"sha256", or_null(build.sha256)},
-          {"compute_capabilities", build.compute_capabilities}};
+  return Object()
+      .add("id", build.id())
+      .add("flavour", build.flavour)
+      .add("version", build.version)
+      .add("platform", build.platform)
+      .add("kind", build.kind())
+      .add("source", build.source)
+      .or_null("origin", build.origin)
+      .or_null("sha256", build.sha256)
+      .add("compute_capabilities", build.compute_capabilities);
 }
 
 Json document(const RuntimeInfo& runtime) {
-  Json members = document(runtime.build);
-  members.update({{"trust", to_string(runtime.trust)},
-                  {"path", or_null(runtime.path.string())},
-                  {"bytes", runtime.bytes},
-                  {"pinned", runtime.pinned},
-                  {"damage", or_null(runtime.damage)}});
-  return members;
+  return Object(document(runtime.build))
+      .add("trust", runtime.trust)
+      .or_null("path", runtime.path.string())
+      .add("bytes", runtime.bytes)
+      .add("pinned", runtime.pinned)
+      .or_null("damage", runtime.damage);
 }
 
 Json document(const Installation& installation) {
-  Json members = document(installation.runtime);
-  members["changed"] = installation.changed;
-  return members;
+  return Object(document(installation.runtime)).add("changed", installation.changed);
 }
 
 Json document(const Segment& segment) {
   const std::size_t first = segment.text.find_first_not_of(' ');
   const std::size_t last = segment.text.find_last_not_of(' ');
-  return {{"start", segment.start},
-          {"end", segment.end},
-          {"text", segment.text.substr(first, last + 1 - first)}};
+  return Object()
+      .add("start", segment.start)
+      .add("end", segment.end)
+      .add("text", segment.text.substr(first, last + 1 - first));
 }
 
 Json document(const Transcript& transcript) {
-  return {{"text", transcript.text},       {"language", or_null(transcript.language)},
-          {"seconds", transcript.seconds}, {"tokens", transcript.tokens},
-          {"loops", transcript.loops},     {"segments", documents(transcript.segments)}};
+  return Object()
+      .add("text", transcript.text)
+      .or_null("language", transcript.language)
+      .add("seconds", transcript.seconds)
+      .add("tokens", transcript.tokens)
+      .add("loops", transcript.loops)
+      .add("segments", transcript.segments);
 }
 
 Json document(const Prediction& prediction) {
-  return {{"index", prediction.index},
-          {"label", or_null(prediction.label)},
-          {"score", shortest(prediction.score)},
-          {"logit", shortest(prediction.logit)}};
+  return Object()
+      .add("index", prediction.index)
+      .or_null("label", prediction.label)
+      .add("score", shortest(prediction.score))
+      .add("logit", shortest(prediction.logit));
+}
+
+Json document(const Ranked& ranked) {
+  return Object()
+      .add("index", ranked.index)
+      .add("score", shortest(ranked.score))
+      .add("logit", shortest(ranked.logit));
+}
+
+Json document(const Result& result) {
+  struct Describe {
+    Json operator()(const Ranked& ranked) const { return document(ranked); }
+    Json operator()(const Predictions& classes) const { return documents(classes); }
+    Json operator()(const Transcript& transcript) const { return document(transcript); }
+    Json operator()(const Embedding& /*vector*/) const { return {}; }
+    Json operator()(const Tensors& /*outputs*/) const { return {}; }
+  };
+  return std::visit(Describe(), result);
 }
 
 Json document(const FileProblem& problem) {
-  return {{"file", problem.file.string()}, {"problem", problem.problem}};
+  return Object().add("file", problem.file).add("problem", problem.problem);
 }
 
 std::string serialised(const Json& json) {

@@ -2,7 +2,9 @@
 
 // Results as JSON, the same for the command line, C and Python.
 
-#include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
 
 #include "ortune/bench.h"
 #include "ortune/bundle.h"
@@ -16,17 +18,11 @@
 #include "ortune/session_options.h"
 #include "ortune/transcriber.h"
 #include "ortune/tune.h"
+#include "pipeline/row.h"
 
 namespace ortune::interop {
 
 using Json = nlohmann::ordered_json;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json document(const Error& error);
 Json document(const Model& model);
@@ -40,6 +36,9 @@ Json document(const Installation& installation);
 Json document(const Segment& segment);
 Json document(const Transcript& transcript);
 Json document(const Prediction& prediction);
+Json document(const Ranked& ranked);
+/// Null for an embedding and for a graph's outputs, which fronts pass on as tensors.
+Json document(const Result& result);
 Json document(const FileProblem& problem);
 
 Json document(const InstallReport& report);
@@ -58,18 +57,6 @@ const char* unit_name(Progress::Unit unit);
 
 /// Bytes that are not UTF-8, which a model's names may hold, are replaced.
 std::string serialised(const Json& json);
-
-template <class T, class Describe>
-Json list_of(const std::vector<T>& items, Describe describe) {
-  Json list = Json::array();
-  for (const T& item : items) list.push_back(describe(item));
-  return list;
-}
-
-template <class T>
-Json documents(const std::vector<T>& items) {
-  return list_of(items, [](const T& item) { return document(item); });
-}
 
 /// A float32 with the few digits that identify it, where widening it would print seventeen.
 double shortest(float value);

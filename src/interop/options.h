@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "interop/documents.h"
+#include "interop/json.h"
 #include "ortune/batcher.h"
 #include "ortune/reranker.h"
 

@@ -1,37 +1,42 @@
-#include "interop/documents.h"
+#include <fmt/format.h>
+
+#include "interop/json.h"
 
 namespace ortune::interop {
 namespace {
 
 Json finding_document(const Finding& finding) {
-  return {{"problem", finding.problem}, {"remedy", finding.remedy}};
+  return Object().add("problem", finding.problem).add("remedy", finding.remedy);
 }
 
 Json diagnosis_document(const ProviderReport& provider) {
   const auto describe = [](const Dependency& each) {
-    return Json{{"name", each.name},
-                {"path", or_null(each.path.string())},
-                {"place", or_null(each.place)},
-                {"other_version", or_null(each.other_version.string())}};
+    return Object()
+        .add("name", each.name)
+        .or_null("path", each.path.string())
+        .or_null("place", each.place)
+        .or_null("other_version", each.other_version.string());
   };
-  return {{"name", provider.name},
-          {"status", to_string(provider.status)},
-          {"runtime", or_null(provider.runtime)},
-          {"plugin", or_null(provider.plugin)},
-          {"reason", or_null(provider.reason)},
-          {"remedy", or_null(provider.remedy)},
-          {"libraries", list_of(provider.libraries, describe)},
-          {"model_findings", list_of(provider.model_findings, finding_document)}};
+  return Object()
+      .add("name", provider.name)
+      .add("status", provider.status)
+      .or_null("runtime", provider.runtime)
+      .or_null("plugin", provider.plugin)
+      .or_null("reason", provider.reason)
+      .or_null("remedy", provider.remedy)
+      .add("libraries", list_of(provider.libraries, describe))
+      .add("model_findings", list_of(provider.model_findings, finding_document));
 }
 
 Json group_document(const NodeGroup& group) {
-  return {{"op", group.op},
-          {"provider", group.provider},
-          {"nodes", group.nodes},
-          {"seconds", group.seconds},
-          {"share", group.share},
-          {"reason", or_null(group.reason)},
-          {"remedy", or_null(group.remedy)}};
+  return Object()
+      .add("op", group.op)
+      .add("provider", group.provider)
+      .add("nodes", group.nodes)
+      .add("seconds", group.seconds)
+      .add("share", group.share)
+      .or_null("reason", group.reason)
+      .or_null("remedy", group.remedy);
 }
 
 Json row_document(const BenchRow& row) {
@@ -39,25 +44,26 @@ Json row_document(const BenchRow& row) {
   for (const int percent : {50, 90, 95, 99}) {
     latency[fmt::format("p{}", percent)] = row.latency(percent);
   }
-  return {{"name", row.name},
-          {"batch", row.batch},
-          {"inputs", row.inputs},
-          {"runtime", row.runtime},
-          {"providers", row.providers},
-          {"settings", document(row.settings)},
-          {"rewrites", or_null(row.rewrites)},
-          {"cold_load_seconds", row.cold_load},
-          {"cached_load_seconds", row.cached_load},
-          {"first_run_seconds", row.first_run},
-          {"calls", row.calls},
-          {"latency_seconds", latency},
-          {"items_per_second", document(row.items_per_second)},
-          {"cpu_seconds", row.cpu_seconds},
-          {"peak_bytes", row.peak_bytes},
-          {"step_seconds", row.steps},
-          {"speedup", document(row.speedup)},
-          {"difference", row.speedup ? Json(to_string(row.difference)) : Json()},
-          {"noisy", row.noisy}};
+  return Object()
+      .add("name", row.name)
+      .add("batch", row.batch)
+      .add("inputs", row.inputs)
+      .add("runtime", row.runtime)
+      .add("providers", row.providers)
+      .add("settings", row.settings)
+      .or_null("rewrites", row.rewrites)
+      .add("cold_load_seconds", row.cold_load)
+      .add("cached_load_seconds", row.cached_load)
+      .add("first_run_seconds", row.first_run)
+      .add("calls", row.calls)
+      .add("latency_seconds", latency)
+      .add("items_per_second", row.items_per_second)
+      .add("cpu_seconds", row.cpu_seconds)
+      .add("peak_bytes", row.peak_bytes)
+      .add("step_seconds", row.steps)
+      .add("speedup", row.speedup)
+      .add("difference", row.speedup ? Json(to_string(row.difference)) : Json())
+      .add("noisy", row.noisy);
 }
 
 std::string_view kind_name(ValueInfo::Kind kind) {
@@ -77,131 +83,141 @@ Json values_document(const std::vector<ValueInfo>& values) {
     for (const auto& [size, name] : value.shape.value_or(std::vector<Dimension>())) {
       shape.push_back(size ? Json(*size) : or_null(name));
     }
-    list.push_back({{"name", value.name},
-                    {"kind", kind_name(value.kind)},
-                    {"type", to_string(value.type)},
-                    {"shape", shape},
-                    {"optional", value.optional},
-                    {"has_default", value.has_default},
-                    {"onnx_type", or_null(value.onnx_type)}});
+    list.push_back(Object()
+                       .add("name", value.name)
+                       .add("kind", kind_name(value.kind))
+                       .add("type", value.type)
+                       .add("shape", shape)
+                       .add("optional", value.optional)
+                       .add("has_default", value.has_default)
+                       .or_null("onnx_type", value.onnx_type));
   }
   return list;
 }
 
 Json metadata_document(const Metadata& metadata) {
-  return {
-      {"producer_name", metadata.producer_name}, {"domain", metadata.domain},
-      {"version", or_null(metadata.version)},    {"description", metadata.description},
-      {"graph_name", metadata.graph_name},       {"graph_description", metadata.graph_description},
-      {"properties", metadata.properties}};
+  return Object()
+      .add("producer_name", metadata.producer_name)
+      .add("domain", metadata.domain)
+      .add("version", metadata.version)
+      .add("description", metadata.description)
+      .add("graph_name", metadata.graph_name)
+      .add("graph_description", metadata.graph_description)
+      .add("properties", metadata.properties);
 }
 
 }  // namespace
 
 Json document(const DoctorReport& report) {
-  return {{"hardware", Json::parse(report.hardware.to_json())},
-          {"runtimes", documents(report.runtimes)},
-          {"recommended", or_null(report.recommended)},
-          {"reasons", report.reasons},
-          {"providers", list_of(report.providers, diagnosis_document)},
-          {"findings", list_of(report.findings, finding_document)},
-          {"searched", list_of(report.searched, [](const auto& path) { return path.string(); })},
-          {"installed", documents(report.installed)}};
+  return Object()
+      .add("hardware", Json::parse(report.hardware.to_json()))
+      .add("runtimes", report.runtimes)
+      .or_null("recommended", report.recommended)
+      .add("reasons", report.reasons)
+      .add("providers", list_of(report.providers, diagnosis_document))
+      .add("findings", list_of(report.findings, finding_document))
+      .add("searched", report.searched)
+      .add("installed", report.installed);
 }
 
 Json document(const Placement& placement) {
   const auto describe = [](const ProviderShare& each) {
-    return Json{{"provider", each.provider},
-                {"nodes", each.nodes},
-                {"compiled_from", or_null(each.compiled_from)},
-                {"partitions", each.partitions},
-                {"seconds", each.seconds},
-                {"share", each.share}};
+    return Object()
+        .add("provider", each.provider)
+        .add("nodes", each.nodes)
+        .add("compiled_from", each.compiled_from)
+        .add("partitions", each.partitions)
+        .add("seconds", each.seconds)
+        .add("share", each.share);
   };
-  Json members = document(placement.configuration);
-  members.update({{"inputs", placement.inputs},
-                  {"seconds", placement.seconds},
-                  {"placement", list_of(placement.providers, describe)},
-                  {"unattributed_seconds", placement.unattributed_seconds},
-                  {"operators", list_of(placement.operators, group_document)},
-                  {"copies", list_of(placement.copies, group_document)},
-                  {"left_on_cpu", list_of(placement.left_on_cpu, group_document)},
-                  {"shape_arithmetic", list_of(placement.shape_arithmetic, group_document)},
-                  {"compute_plan", placement.compute_plan},
-                  {"notes", placement.notes}});
-  return members;
+  return Object(document(placement.configuration))
+      .add("inputs", placement.inputs)
+      .add("seconds", placement.seconds)
+      .add("placement", list_of(placement.providers, describe))
+      .add("unattributed_seconds", placement.unattributed_seconds)
+      .add("operators", list_of(placement.operators, group_document))
+      .add("copies", list_of(placement.copies, group_document))
+      .add("left_on_cpu", list_of(placement.left_on_cpu, group_document))
+      .add("shape_arithmetic", list_of(placement.shape_arithmetic, group_document))
+      .add("compute_plan", placement.compute_plan)
+      .add("notes", placement.notes);
 }
 
 Json document(const BenchReport& report) {
-  return {{"task", report.task},
-          {"machine", document(Plan{.machine = report.machine}).at("machine")},
-          {"rows", list_of(report.rows, row_document)},
-          {"notes", report.notes}};
+  return Object()
+      .add("task", report.task)
+      .add("machine", document(Plan{.machine = report.machine}).at("machine"))
+      .add("rows", list_of(report.rows, row_document))
+      .add("notes", report.notes);
 }
 
 Json document(const TuneReport& report) {
   Json trials = Json::array();
   for (const Trial& trial : report.trials) {
-    trials.push_back({{"name", trial.name},
-                      {"verdict", to_string(trial.verdict)},
-                      {"detail", or_null(trial.detail)},
-                      {"items_per_second", or_null(trial.items_per_second)},
-                      {"speedup", document(trial.speedup)},
-                      {"relative_error", or_null(trial.relative_error)},
-                      {"quality", trial.quality},
-                      {"held_out", trial.evidence.inputs},
-                      {"bounds", trial.evidence.bounds},
-                      {"rewrites", or_null(trial.rewrites)},
-                      {"rounds", trial.rounds},
-                      {"runtime", trial.runtime},
-                      {"providers", trial.providers},
-                      {"settings", document(trial.settings)}});
+    trials.push_back(Object()
+                         .add("name", trial.name)
+                         .add("verdict", trial.verdict)
+                         .or_null("detail", trial.detail)
+                         .add("items_per_second", trial.items_per_second)
+                         .add("speedup", trial.speedup)
+                         .add("relative_error", trial.relative_error)
+                         .add("quality", trial.quality)
+                         .add("held_out", trial.evidence.inputs)
+                         .add("bounds", trial.evidence.bounds)
+                         .or_null("rewrites", trial.rewrites)
+                         .add("rounds", trial.rounds)
+                         .add("runtime", trial.runtime)
+                         .add("providers", trial.providers)
+                         .add("settings", trial.settings));
   }
-  return {
-      {"plan", document(report.plan)},
-      {"stricter_plans", list_of(report.stricter, [](const Plan& each) { return document(each); })},
-      {"saved_to", or_null(report.saved_to.string())},
-      {"items", report.items},
-      {"baseline", report.baseline},
-      {"trials", trials},
-      {"notes", report.notes},
-      {"worth_installing", or_null(report.worth_installing)},
-      {"seconds", report.seconds},
-      {"compile_seconds", report.compile_seconds},
-      {"interrupted", report.interrupted}};
+  return Object()
+      .add("plan", report.plan)
+      .add("stricter_plans", report.stricter)
+      .or_null("saved_to", report.saved_to.string())
+      .add("items", report.items)
+      .add("baseline", report.baseline)
+      .add("trials", trials)
+      .add("notes", report.notes)
+      .or_null("worth_installing", report.worth_installing)
+      .add("seconds", report.seconds)
+      .add("compile_seconds", report.compile_seconds)
+      .add("interrupted", report.interrupted);
 }
 
 Json inspection(const Model& model) {
   const GraphInfo& info = model.info();
   Json weights = Json::object();
   for (const auto& [type, count] : info.weights) weights[std::string(to_string(type))] = count;
-  return {{"model", document(model)},
-          {"modules", model.modules()},
-          {"bytes", info.bytes},
-          {"precision", info.precision},
-          {"ir_version", info.ir_version},
-          {"producer", or_null(info.producer)},
-          {"opsets", info.opsets},
-          {"inputs", values_document(info.inputs)},
-          {"outputs", values_document(info.outputs)},
-          {"operators", info.operators},
-          {"weights", weights},
-          {"external_files", info.external_files},
-          {"metadata", metadata_document(info.metadata)}};
+  return Object()
+      .add("model", model)
+      .add("modules", model.modules())
+      .add("bytes", info.bytes)
+      .add("precision", info.precision)
+      .add("ir_version", info.ir_version)
+      .or_null("producer", info.producer)
+      .add("opsets", info.opsets)
+      .add("inputs", values_document(info.inputs))
+      .add("outputs", values_document(info.outputs))
+      .add("operators", info.operators)
+      .add("weights", weights)
+      .add("external_files", info.external_files)
+      .add("metadata", metadata_document(info.metadata));
 }
 
 Json document(const InstallReport& report) {
-  return {{"runtimes", documents(report.installed)},
-          {"reasons", report.reasons},
-          {"lock_file", or_null(report.lock_file.string())}};
+  return Object()
+      .add("runtimes", report.installed)
+      .add("reasons", report.reasons)
+      .or_null("lock_file", report.lock_file.string());
 }
 
 Json document(const Bundled& bundle) {
-  return {{"path", bundle.path.string()},
-          {"modules", bundle.modules},
-          {"plans", documents(bundle.plans)},
-          {"runtimes", documents(bundle.runtimes)},
-          {"bytes", bundle.bytes}};
+  return Object()
+      .add("path", bundle.path)
+      .add("modules", bundle.modules)
+      .add("plans", bundle.plans)
+      .add("runtimes", bundle.runtimes)
+      .add("bytes", bundle.bytes);
 }
 
 }  // namespace ortune::interop
