@@ -30,6 +30,9 @@ target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
 add_executable(ortune-audio-samples io/audio_samples.cpp)
 target_link_libraries(ortune-audio-samples PRIVATE ortune::io)
 
+add_executable(ortune-classify-texts capi/classify_texts.c)
+target_link_libraries(ortune-classify-texts PRIVATE ortune::ortune)
+
 add_executable(ortune-lower-precision graph/lower_precision.cpp)
 target_link_libraries(ortune-lower-precision PRIVATE ortune_tasks ortune_io)
 

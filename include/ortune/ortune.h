@@ -259,6 +259,18 @@ ORTUNE_API ortune_status ortune_classifier_describe(const ortune_classifier* cla
                                                     ortune_result** json);
 ORTUNE_API void ortune_classifier_free(ortune_classifier* classifier);
 
+typedef struct ortune_text_classifier ortune_text_classifier;
+ORTUNE_API ortune_status ortune_text_classifier_new(const ortune_model* model,
+                                                    const ortune_load_options* options,
+                                                    ortune_text_classifier** classifier);
+/* Gives a list of the `top` classes for each text. Truncation is reported as by ortune_rerank(). */
+ORTUNE_API ortune_status ortune_classify_texts(const ortune_text_classifier* classifier,
+                                               const ortune_text* texts, size_t count, size_t top,
+                                               ortune_result** json);
+ORTUNE_API ortune_status ortune_text_classifier_describe(const ortune_text_classifier* classifier,
+                                                         ortune_result** json);
+ORTUNE_API void ortune_text_classifier_free(ortune_text_classifier* classifier);
+
 /* Tuning, placement, the doctor and runtimes */
 
 /* Real inputs, of one kind. With none, some are generated. */

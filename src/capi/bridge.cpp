@@ -4,12 +4,8 @@
 
 #include <optional>
 
-ortune_result::ortune_result(const ortune::interop::Json& document)
-    : json(ortune::interop::serialised(document)) {}
-
-ortune_result::ortune_result(ortune::Tensors outputs, const ortune::interop::Json& document)
-    : json(document.is_null() ? "" : ortune::interop::serialised(document)),
-      owned(std::move(outputs)) {
+ortune_result::ortune_result(ortune::Tensors outputs, std::string document)
+    : json(std::move(document)), owned(std::move(outputs)) {
   for (const auto& [name, tensor] : owned) {
     std::span<const std::byte> bytes = tensor.bytes();
     if (tensor.type() == ortune::DataType::string) {
@@ -108,20 +104,20 @@ Tensors tensors_of(const ortune_tensor* tensors, std::size_t count) {
   return named;
 }
 
-interop::Options options_of(const ortune_load_options* given) {
+OptionValues options_of(const ortune_load_options* given) {
   const ortune_load_options own = current(given);
-  auto options = interop::Options::parse(text_or_empty(own.more));
+  OptionValues options = more_options(own.more);
   for (const auto& [name, value] :
        {std::pair("runtime", own.runtime), std::pair("plan", own.plan),
         std::pair("accuracy", own.accuracy), std::pair("goal", own.goal)}) {
-    if (value != nullptr) options.set(name, value);
+    if (value != nullptr) options = options.with(name, std::string(value));
   }
   std::vector<std::string> providers;
   for (const char* each : items_of(own.providers, own.provider_count, "the list of providers")) {
     providers.emplace_back(&required(each, "a provider"));
   }
-  if (!providers.empty()) options.set("providers", providers);
-  if (own.threads > 0) options.set("threads", own.threads);
+  if (!providers.empty()) options = options.with("providers", providers);
+  if (own.threads > 0) options = options.with("threads", integer_of(own.threads));
   return options;
 }
 

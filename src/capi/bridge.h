@@ -8,13 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "interop/documents.h"
 #include "interop/options.h"
 #include "ortune/ortune.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct ortune_result {
-  explicit ortune_result(const ortune::interop::Json& document);
-  explicit ortune_result(ortune::Tensors outputs, const ortune::interop::Json& document = {});
+  explicit ortune_result(std::string document) : json(std::move(document)) {}
+  explicit ortune_result(ortune::Tensors outputs, std::string document = {});
 
   std::string json;
   ortune::Tensors owned;
@@ -81,9 +82,16 @@ Struct current(const Struct* given) {
 }
 
 inline std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }
+/// A size that is too large for an option stays too large.
+inline std::int64_t integer_of(std::size_t size) {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX));
+}
 std::string string_of(ortune_text text);
 std::vector<std::string> strings_of(const ortune_text* texts, std::size_t count);
 Tensors tensors_of(const ortune_tensor* tensors, std::size_t count);
-interop::Options options_of(const ortune_load_options* given);
+inline OptionValues more_options(const char* more) {
+  return OptionValues::parse(text_or_empty(more));
+}
+OptionValues options_of(const ortune_load_options* given);
 
 }  // namespace ortune::capi

@@ -1,19 +1,19 @@
 // Contexts and models, and the workflows that take them.
 
-#include <array>
 #include <memory>
 
 #include "capi/bridge.h"
+#include "interop/workflows.h"
 #include "ortune/version.h"
 
 namespace ortune::capi {
 namespace {
 
 Context context_of(const ortune_context_options& given) {
-  auto named = interop::Options::parse(text_or_empty(given.more));
-  if (given.home != nullptr) named.set("home", given.home);
-  if (given.offline != 0) named.set("offline", true);
-  ContextOptions options = named.context();
+  ContextOptions options =
+      interop::checked(more_options(given.more), "context").as(ContextOptions::from_environment());
+  if (given.home != nullptr) options.home = given.home;
+  if (given.offline != 0) options.offline = true;
   if (given.log != nullptr) {
     options.log = [given](LogLevel level, std::string_view text) {
       given.log(given.user, static_cast<std::int32_t>(level), std::string(text).c_str());
@@ -36,11 +36,11 @@ MediaSource media_of(const ortune_tensor* tensors, std::size_t count) {
   };
 }
 
-interop::Inputs inputs_of(const ortune_inputs* given) {
+RealInputs inputs_of(const ortune_inputs* given) {
   const ortune_inputs own = current(given);
-  interop::Inputs inputs{.texts = strings_of(own.texts, own.text_count),
-                         .images = media_of(own.images, own.image_count),
-                         .clips = media_of(own.clips, own.clip_count)};
+  RealInputs inputs{.texts = strings_of(own.texts, own.text_count),
+                    .images = media_of(own.images, own.image_count),
+                    .clips = media_of(own.clips, own.clip_count)};
   for (std::size_t call = 0; call < own.call_count; ++call) {
     inputs.calls.push_back(
         tensors_of(&required(own.calls, "the list of calls") + (call * own.tensors_per_call),
@@ -93,7 +93,7 @@ ortune_status ortune_model_from_bytes(const ortune_context* context, const void*
 
 ortune_status ortune_model_inspect(const ortune_model* model, ortune_result** json) {
   return capi::produce(
-      json, [&] { return ortune::interop::inspection(capi::required(model, "the model").value); });
+      json, [&] { return ortune::interop::inspect(capi::required(model, "the model").value); });
 }
 
 void ortune_model_free(ortune_model* model) { delete model; }
@@ -103,8 +103,8 @@ ortune_status ortune_tune(const ortune_model* model, const ortune_inputs* inputs
   return capi::produce(json, [&] {
     const auto& [context, value] = capi::required(model, "the model");
     auto named = capi::options_of(options);
-    if (budget != 0) named.set("budget", budget);
-    return named.tune(context, value, capi::inputs_of(inputs));
+    if (budget != 0) named = named.with("budget", budget);
+    return ortune::interop::tune(context, named, value, capi::inputs_of(inputs));
   });
 }
 
@@ -112,23 +112,24 @@ ortune_status ortune_explain(const ortune_model* model, const ortune_inputs* inp
                              const ortune_load_options* options, ortune_result** json) {
   return capi::produce(json, [&] {
     const auto& [context, value] = capi::required(model, "the model");
-    return capi::options_of(options).explain(context, value, capi::inputs_of(inputs));
+    return ortune::interop::explain(context, capi::options_of(options), value,
+                                    capi::inputs_of(inputs));
   });
 }
 
 ortune_status ortune_doctor(const ortune_context* context, const ortune_model* model,
                             const char* more, ortune_result** json) {
   return capi::produce(json, [&] {
-    return ortune::interop::Options::parse(capi::text_or_empty(more))
-        .doctor(capi::required(context, "the context").value,
-                model == nullptr ? std::nullopt : std::optional(model->value));
+    return ortune::interop::doctor(capi::required(context, "the context").value,
+                                   capi::more_options(more),
+                                   model == nullptr ? std::nullopt : std::optional(model->value));
   });
 }
 
 ortune_status ortune_install_runtime(const ortune_context* context, const char* spec,
                                      const char* more, ortune_result** json) {
   return capi::produce(json, [&] {
-    return ortune::interop::Options::parse(capi::text_or_empty(more))
-        .install_runtime(capi::required(context, "the context").value, capi::text_or_empty(spec));
+    return ortune::interop::install_runtime(capi::required(context, "the context").value,
+                                            capi::more_options(more), capi::text_or_empty(spec));
   });
 }

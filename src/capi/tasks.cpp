@@ -1,48 +1,59 @@
-// Loaded models: sessions, the batcher and the four tasks.
+// Loaded models: sessions, the batcher and the tasks.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <climits>
 
 #include "capi/bridge.h"
+#include "interop/task_handle.h"
+#include "ortune/batcher.h"
+
+using ortune::interop::TaskHandle;
 
 // NOLINTBEGIN(readability-identifier-naming)
-struct ortune_session {
-  ortune::Session value;
-};
-struct ortune_batcher {
-  ortune::Batcher value;
-};
-struct ortune_embedder {
-  ortune::Embedder value;
-};
-struct ortune_reranker {
-  ortune::Reranker value;
-};
-struct ortune_transcriber {
-  ortune::Transcriber value;
-};
-struct ortune_classifier {
-  ortune::Classifier value;
-};
+struct ortune_session : TaskHandle {};
+struct ortune_embedder : TaskHandle {};
+struct ortune_reranker : TaskHandle {};
+struct ortune_transcriber : TaskHandle {};
+struct ortune_classifier : TaskHandle {};
+struct ortune_text_classifier : TaskHandle {};
+struct ortune_batcher : ortune::Batcher {};
 // NOLINTEND(readability-identifier-naming)
 
 namespace ortune::capi {
 namespace {
 
 template <class Handle>
-const auto& loaded(const Handle* handle) {
-  return required(handle, "the handle").value;
-}
-
-template <class Handle, class Load>
-ortune_status load_task(const ortune_model* model, const ortune_load_options* options,
-                        Handle** handle, Load how) {
-  return produce(handle, [&] {
-    const auto& [context, value] = required(model, "the model");
-    return (options_of(options).*how)(context, value);
-  });
+const Handle& loaded(const Handle* handle) {
+  return required(handle, "the handle");
 }
 
 template <class Handle>
-ortune_status describe_task(const Handle* handle, ortune_result** json) {
-  return produce(json, [&] { return interop::description(loaded(handle)); });
+ortune_status load(const char* task, const ortune_model* model, const ortune_load_options* options,
+                   Handle** handle) {
+  return guarded([&] {
+    required(handle, "the output") = nullptr;
+    const auto& [context, value] = required(model, "the model");
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): it is guarded.
+    *handle = new Handle{{context, value, task, options_of(options)}};
+  });
+}
+
+ortune_status describe_task(const TaskHandle* handle, ortune_result** json) {
+  return produce(json, [&] { return loaded(handle).describe(); });
+}
+
+interop::Answers answer_texts(const TaskHandle* handle, const ortune_text* texts, std::size_t count,
+                              const OptionValues& options,
+                              const std::optional<std::string>& query = {}) {
+  const auto given = items_of(texts, count, "the list of texts");
+  return loaded(handle).answer(
+      count, [&](std::size_t index) { return Text{string_of(given[index]), query}; }, options);
+}
+
+OptionValues top_option(std::size_t top) {
+  return OptionValues().with("top", integer_of(std::min<std::size_t>(top, INT_MAX)));
 }
 
 Batcher::Done answering(ortune_done done, void* user) {
@@ -60,17 +71,17 @@ Batcher::Done answering(ortune_done done, void* user) {
 }  // namespace ortune::capi
 
 namespace capi = ortune::capi;
-using ortune::interop::Options;
 
 ortune_status ortune_session_new(const ortune_model* model, const ortune_load_options* options,
                                  ortune_session** session) {
-  return capi::load_task(model, options, session, &Options::session);
+  return capi::load("tensors", model, options, session);
 }
 
 ortune_status ortune_session_run(const ortune_session* session, const ortune_tensor* inputs,
                                  size_t input_count, ortune_result** outputs) {
-  return capi::produce(
-      outputs, [&] { return capi::loaded(session).run(capi::tensors_of(inputs, input_count)); });
+  return capi::produce(outputs, [&] {
+    return capi::loaded(session).session().run(capi::tensors_of(inputs, input_count));
+  });
 }
 
 ortune_status ortune_session_run_into(const ortune_session* session, const ortune_tensor* inputs,
@@ -84,7 +95,7 @@ ortune_status ortune_session_run_into(const ortune_session* session, const ortun
                           "cannot write `" + name + "` in place", "strings have no fixed size",
                           "use ortune_session_run()");
     }
-    capi::loaded(session).run_into(capi::tensors_of(inputs, input_count), buffers);
+    capi::loaded(session).session().run_into(capi::tensors_of(inputs, input_count), buffers);
   });
 }
 
@@ -98,11 +109,12 @@ ortune_status ortune_batcher_new(const ortune_session* session,
                                  const ortune_batcher_options* options, ortune_batcher** batcher) {
   return capi::produce(batcher, [&] {
     const ortune_batcher_options own = capi::current(options);
-    auto named = Options::parse(capi::text_or_empty(own.more));
-    if (own.max_batch > 0) named.set("max_batch", own.max_batch);
-    if (own.max_queue > 0) named.set("max_queue", own.max_queue);
-    if (own.max_wait != 0) named.set("max_wait", own.max_wait);
-    return named.batcher(capi::loaded(session));
+    auto named = capi::more_options(own.more);
+    if (own.max_batch > 0) named = named.with("max_batch", capi::integer_of(own.max_batch));
+    if (own.max_queue > 0) named = named.with("max_queue", capi::integer_of(own.max_queue));
+    if (own.max_wait != 0) named = named.with("max_wait", own.max_wait);
+    return ortune::Batcher(capi::loaded(session).session(),
+                           ortune::interop::checked(named, "batcher").as<ortune::BatcherOptions>());
   });
 }
 
@@ -129,17 +141,17 @@ void ortune_batcher_free(ortune_batcher* batcher) { delete batcher; }
 
 ortune_status ortune_embedder_new(const ortune_model* model, const ortune_load_options* options,
                                   ortune_embedder** embedder) {
-  return capi::load_task(model, options, embedder, &Options::embedder);
+  return capi::load("embed", model, options, embedder);
 }
 
 ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts, size_t count,
                            const char* kind, ortune_result** vectors) {
   return capi::produce(vectors, [&] {
-    ortune::EmbedStats stats;
-    const ortune::Tensor rows =
-        ortune::interop::for_kind(capi::loaded(embedder), capi::text_or_empty(kind))
-            .embed(capi::strings_of(texts, count), &stats);
-    return ortune_result({{"embeddings", rows}}, ortune::interop::stats_document(stats));
+    const auto answers = capi::answer_texts(
+        embedder, texts, count, ortune::interop::prompt_options(capi::text_or_empty(kind)));
+    return ortune_result({{"embeddings", answers.vectors}},
+                         fmt::format(R"({{"tokens":{},"truncated":[{}]}})", answers.tokens,
+                                     fmt::join(answers.truncated, ",")));
   });
 }
 
@@ -151,18 +163,21 @@ void ortune_embedder_free(ortune_embedder* embedder) { delete embedder; }
 
 ortune_status ortune_reranker_new(const ortune_model* model, const ortune_load_options* options,
                                   ortune_reranker** reranker) {
-  return capi::load_task(model, options, reranker, &Options::reranker);
+  return capi::load("rerank", model, options, reranker);
 }
 
 ortune_status ortune_rerank(const ortune_reranker* reranker, ortune_text query,
                             const ortune_text* documents, size_t count, ortune_ranked* ranked) {
   return capi::guarded([&] {
     const auto entries = capi::items_of(ranked, count, "the output");
-    std::ranges::transform(
-        capi::loaded(reranker).rank(capi::string_of(query), capi::strings_of(documents, count)),
-        entries.begin(), [](const ortune::Ranked& each) {
-          return ortune_ranked{each.index, each.score, each.logit};
-        });
+    const auto answers = capi::answer_texts(reranker, documents, count, {}, capi::string_of(query));
+    reranker->warn_of_truncation(answers);
+    for (size_t index = 0; index < count; ++index) {
+      const auto& each = std::get<ortune::Ranked>(answers.results[index]);
+      entries[index] = {index, each.score, each.logit};
+    }
+    // The logit still tells documents apart where the sigmoid rounds to 1.
+    std::ranges::stable_sort(entries, std::greater(), &ortune_ranked::logit);
   });
 }
 
@@ -174,14 +189,16 @@ void ortune_reranker_free(ortune_reranker* reranker) { delete reranker; }
 
 ortune_status ortune_transcriber_new(const ortune_model* model, const ortune_load_options* options,
                                      ortune_transcriber** transcriber) {
-  return capi::load_task(model, options, transcriber, &Options::transcriber);
+  return capi::load("transcribe", model, options, transcriber);
 }
 
 ortune_status ortune_transcribe(const ortune_transcriber* transcriber, const float* samples,
                                 size_t count, ortune_result** json) {
   return capi::produce(json, [&] {
-    return ortune::interop::document(
-        capi::loaded(transcriber).transcribe(capi::items_of(samples, count, "the audio")));
+    const auto audio = capi::items_of(samples, count, "the audio");
+    const ortune::Clip clip{ortune::Tensor::view(audio, {std::ssize(audio)})};
+    return ortune::interop::json_text(
+        capi::loaded(transcriber).answer(1, [&](size_t) { return clip; }).results[0]);
   });
 }
 
@@ -194,16 +211,15 @@ void ortune_transcriber_free(ortune_transcriber* transcriber) { delete transcrib
 
 ortune_status ortune_classifier_new(const ortune_model* model, const ortune_load_options* options,
                                     ortune_classifier** classifier) {
-  return capi::load_task(model, options, classifier, &Options::classifier);
+  return capi::load("classify", model, options, classifier);
 }
 
 ortune_status ortune_classify(const ortune_classifier* classifier, const ortune_tensor* images,
                               size_t count, size_t top, ortune_result** json) {
   return capi::produce(json, [&] {
-    std::vector<ortune::Tensor> pictures;
-    for (const auto& each : capi::tensors_of(images, count)) pictures.push_back(each.tensor);
-    return ortune::interop::list_of(capi::loaded(classifier).classify(pictures, top),
-                                    ortune::interop::documents<ortune::Prediction>);
+    const ortune::Tensors pictures = capi::tensors_of(images, count);
+    const auto picture = [&](size_t index) { return ortune::Picture{pictures[index].tensor}; };
+    return capi::loaded(classifier).answer(count, picture, capi::top_option(top)).json();
   });
 }
 
@@ -213,3 +229,26 @@ ortune_status ortune_classifier_describe(const ortune_classifier* classifier,
 }
 
 void ortune_classifier_free(ortune_classifier* classifier) { delete classifier; }
+
+ortune_status ortune_text_classifier_new(const ortune_model* model,
+                                         const ortune_load_options* options,
+                                         ortune_text_classifier** classifier) {
+  return capi::load("classify_text", model, options, classifier);
+}
+
+ortune_status ortune_classify_texts(const ortune_text_classifier* classifier,
+                                    const ortune_text* texts, size_t count, size_t top,
+                                    ortune_result** json) {
+  return capi::produce(json, [&] {
+    const auto answers = capi::answer_texts(classifier, texts, count, capi::top_option(top));
+    classifier->warn_of_truncation(answers);
+    return answers.json();
+  });
+}
+
+ortune_status ortune_text_classifier_describe(const ortune_text_classifier* classifier,
+                                              ortune_result** json) {
+  return capi::describe_task(classifier, json);
+}
+
+void ortune_text_classifier_free(ortune_text_classifier* classifier) { delete classifier; }

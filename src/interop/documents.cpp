@@ -145,6 +145,8 @@ std::string serialised(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string json_text(const Result& result) { return serialised(document(result)); }
+
 Error current_error() {
   try {
     throw;

@@ -58,14 +58,10 @@ const char* unit_name(Progress::Unit unit);
 /// Bytes that are not UTF-8, which a model's names may hold, are replaced.
 std::string serialised(const Json& json);
 
+/// The serialised document(), for callers that do not include the JSON library.
+std::string json_text(const Result& result);
+
 /// A float32 with the few digits that identify it, where widening it would print seventeen.
 double shortest(float value);
-
-/// What a loaded model ended up with, and what its task adds.
-Json description(const Session& session);
-Json description(const Embedder& embedder);
-Json description(const Reranker& reranker);
-Json description(const Transcriber& transcriber);
-Json description(const Classifier& classifier);
 
 }  // namespace ortune::interop

@@ -1,74 +1,42 @@
 #pragma once
 
-// Options by name, as C and Python give them. docs/python.md lists the names.
+// Which options each call of C and Python takes. A `call` is the name of a task or a workflow, or
+// `context`, `model` or `batcher`.
 
-#include <optional>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "interop/json.h"
-#include "ortune/batcher.h"
-#include "ortune/reranker.h"
+#include "tasks/task.h"
+#include "workflows/option_tables.h"
 
 namespace ortune::interop {
 
-/// Real inputs, of one kind.
-struct Inputs {
-  std::vector<std::string> texts;
-  std::vector<Tensors> calls;
-  MediaSource images;
-  MediaSource clips;
+/// The options that no struct of the library has.
+struct FrontOptions {
+  std::filesystem::path config;
+  std::string task;
+  bool concurrent = false;
+  std::filesystem::path output;
 };
 
-/// Each function takes the members that it knows, and then rejects any that are left, so an Options
-/// serves one call. A member that is null counts as absent. Errors are `invalid_argument`.
-class Options {
- public:
-  explicit Options(Json members);
-  /// An empty text is an empty object.
-  static Options parse(std::string_view text);
+std::vector<const Schema*> tables_of(std::string_view call);
 
-  /// Adds a member, in the place of any of that name.
-  void set(const std::string& name, Json value) { members_[name] = std::move(value); }
+/// Returns `options`. Throws Error (`invalid_argument`) for a name that `call` does not take.
+OptionValues checked(const OptionValues& options, std::string_view call);
 
-  /// On top of what the environment gives.
-  ContextOptions context();
-  Model model(const Context& context, std::string_view source);
-
-  Session session(const Context& context, const Model& model);
-  Batcher batcher(const Session& session);
-  Embedder embedder(const Context& context, const Model& model);
-  Reranker reranker(const Context& context, const Model& model);
-  Transcriber transcriber(const Context& context, const Model& model);
-  Classifier classifier(const Context& context, const Model& model);
-
-  Json tune(const Context& context, const Model& model, Inputs inputs);
-  Json explain(const Context& context, const Model& model, Inputs inputs);
-  Json bench(const Context& context, const Model& model, Inputs inputs);
-  Json doctor(const Context& context, const std::optional<Model>& model);
-  Json install_runtime(const Context& context, std::string_view spec);
-
- private:
-  /// Returns whether the member is there.
-  template <class T>
-  bool take(const char* name, T& target);
-  void finish() const;
-
-  SessionOptions session_options(const Context& context, const Model& model);
-  EmbedOptions embed_options();
-  ClassifyOptions classify_options();
-  TranscribeOptions transcribe_options();
-  ExplainOptions work(const Context& context, const Model& model, Inputs inputs);
-
-  Json members_;
-  std::vector<std::string> known_;
+/// The options of a call that loads a model, on top of those in the file that `config` names.
+struct ModelCall {
+  FrontOptions front;
+  TaskRequest request;
+  OptionValues values;  ///< For the structs of the session and the workflow.
 };
 
-/// `name` is a kind of text, or one of the model's prompts. An empty one changes nothing.
-Embedder for_kind(const Embedder& embedder, std::string_view name);
+ModelCall model_call(const Context& context, const Model& model, const OptionValues& options,
+                     std::string_view call);
 
-/// `tokens`, and the indices of the texts that were `truncated`.
-Json stats_document(const EmbedStats& stats);
+/// For one call of an embedder. `name` is a kind of text, one of the model's prompts, or empty.
+OptionValues prompt_options(std::string_view name);
 
 }  // namespace ortune::interop

@@ -39,6 +39,19 @@ Json group_document(const NodeGroup& group) {
       .or_null("remedy", group.remedy);
 }
 
+Json fusion_document(const FusionReport& report) {
+  const auto describe = [](const FusionMiss& miss) {
+    return Object().add("reason", miss.reason).add("values", miss.values);
+  };
+  return Object()
+      .add("rewrite", report.rewrite)
+      .add("module", report.module)
+      .add("pattern", report.pattern)
+      .add("applied", report.applied)
+      .add("matched", report.matched)
+      .add("missed", list_of(report.missed, describe));
+}
+
 Json row_document(const BenchRow& row) {
   Json latency;
   for (const int percent : {50, 90, 95, 99}) {
@@ -140,6 +153,7 @@ Json document(const Placement& placement) {
       .add("left_on_cpu", list_of(placement.left_on_cpu, group_document))
       .add("shape_arithmetic", list_of(placement.shape_arithmetic, group_document))
       .add("compute_plan", placement.compute_plan)
+      .add("fusion", list_of(placement.fusion, fusion_document))
       .add("notes", placement.notes);
 }
 
@@ -177,6 +191,7 @@ Json document(const TuneReport& report) {
       .add("items", report.items)
       .add("baseline", report.baseline)
       .add("trials", trials)
+      .add("fusion", list_of(report.fusion, fusion_document))
       .add("notes", report.notes)
       .or_null("worth_installing", report.worth_installing)
       .add("seconds", report.seconds)

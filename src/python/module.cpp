@@ -1,30 +1,36 @@
-// `ortune._core`: the library, with options and reports as JSON. The package gives it its shape.
+// `ortune._core`: the library, with options and reports as JSON. The package has the typed classes.
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <mutex>
 #include <utility>
 #include <variant>
 
+#include "base/utf8.h"
+#include "interop/documents.h"
 #include "interop/options.h"
+#include "interop/task_handle.h"
+#include "interop/workflows.h"
 #include "ortune/audio_reader.h"
 #include "ortune/image_reader.h"
 #include "ortune/providers.h"
 #include "ortune/version.h"
 #include "python/arrays.h"
+#include "schema/schema.h"
 
 namespace ortune::python {
 namespace {
 
-using interop::Json;
-using interop::Options;
-using interop::serialised;
+using interop::TaskHandle;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 using Texts = std::vector<std::string>;
 
@@ -37,21 +43,29 @@ auto unlocked(Work work) {
 /// Messages wait here for Python to fetch them, so that no thread of ours ever needs the GIL.
 class Mailbox {
  public:
-  void post(Json message) {
+  using Log = std::tuple<int, std::string>;
+  /// The members of Python's `Progress`.
+  using Report = std::tuple<std::string, const char*, std::uint64_t, std::uint64_t, bool>;
+  using Message = std::variant<Log, Report>;
+
+  void post(Message message) {
     constexpr std::size_t kMost = 10'000;
     const std::scoped_lock lock(mutex_);
     if (messages_.size() < kMost) messages_.push_back(std::move(message));
   }
 
-  std::string take() {
+  std::vector<Message> take() {
     const std::scoped_lock lock(mutex_);
-    return messages_.empty() ? "" : serialised(std::exchange(messages_, Json::array()));
+    return std::exchange(messages_, {});
   }
 
  private:
   std::mutex mutex_;
-  Json messages_ = Json::array();
+  std::vector<Message> messages_;
 };
+
+/// A path in a message may hold any bytes, but a Python string may not.
+std::string valid_utf8(std::string_view text) { return encode_utf8(decode_utf8(text)); }
 
 struct Ambient {
   std::shared_ptr<Mailbox> mailbox;
@@ -60,17 +74,16 @@ struct Ambient {
 
 Ambient make_ambient(std::string_view given, bool debug, bool progress) {
   const auto mailbox = std::make_shared<Mailbox>();
-  ContextOptions options = Options::parse(given).context();
+  ContextOptions options = interop::checked(OptionValues::parse(given), "context")
+                               .as(ContextOptions::from_environment());
   options.log = [mailbox, debug](LogLevel level, std::string_view text) {
-    if (debug || level != LogLevel::debug) mailbox->post({{"level", level}, {"text", text}});
+    if (level == LogLevel::debug && !debug) return;
+    mailbox->post(Mailbox::Log(static_cast<int>(level), valid_utf8(text)));
   };
   if (progress) {
     options.progress = [mailbox](const Progress& step) {
-      mailbox->post({{"label", step.label},
-                     {"unit", interop::unit_name(step.unit)},
-                     {"done", step.done},
-                     {"total", step.total},
-                     {"finished", step.finished}});
+      mailbox->post(Mailbox::Report(valid_utf8(step.label), interop::unit_name(step.unit),
+                                    step.done, step.total, step.finished));
     };
   }
   return {mailbox, Context(std::move(options))};
@@ -96,19 +109,14 @@ Tensor picture_of(const Media& media) {
   return path == nullptr ? std::get<Tensor>(media) : read_image(*path);
 }
 
-AudioSource sound_of(const Context& context, const Media& media) {
-  if (const auto* path = std::get_if<std::filesystem::path>(&media)) {
-    return AudioReader(context, *path);
-  }
-  return [rest = std::get<Tensor>(media).data<float>()](std::span<float> samples) mutable {
-    const std::size_t count = std::min(rest.size(), samples.size());
-    std::ranges::copy(rest.first(count), samples.begin());
-    rest = rest.subspan(count);
-    return count;
-  };
+/// A file is read while it is transcribed.
+Item sound_of(const Context& context, const Media& media) {
+  const auto* path = std::get_if<std::filesystem::path>(&media);
+  if (path == nullptr) return Clip{std::get<Tensor>(media)};
+  return AudioStream{[&context, path] { return AudioSource(AudioReader(context, *path)); }};
 }
 
-/// As much of a recording as tuning has a use for.
+/// The first ten minutes of a file are enough for tuning.
 Tensor clip_of(const Context& context, const Media& media) {
   constexpr std::size_t kLongest = std::size_t{600} * kSampleRate;
   const auto* path = std::get_if<std::filesystem::path>(&media);
@@ -127,95 +135,100 @@ MediaSource source_of(std::vector<Media> all, std::function<Tensor(const Media&)
 }
 
 template <auto kWorkflow>
-std::string measure(const Ambient& ambient, const Model& model, std::string_view options,
+std::string measure(const Ambient& ambient, std::string_view options, const Model& model,
                     const Texts& texts, const nb::list& calls, const nb::list& images,
                     const nb::list& clips) {
   const Context& context = ambient.context;
   Borrowed borrowed;
-  interop::Inputs inputs{.texts = texts,
-                         .images = source_of(media_of(images, borrowed), picture_of),
-                         .clips = source_of(media_of(clips, borrowed), [&](const Media& media) {
-                           return clip_of(context, media);
-                         })};
+  RealInputs inputs{.texts = texts,
+                    .images = source_of(media_of(images, borrowed), picture_of),
+                    .clips = source_of(media_of(clips, borrowed), [&](const Media& media) {
+                      return clip_of(context, media);
+                    })};
   for (const nb::handle call : calls) {
     inputs.calls.push_back(borrowed.tensors(nb::cast<nb::dict>(call)));
   }
-  return unlocked([&] {
-    return serialised((Options::parse(options).*kWorkflow)(context, model, std::move(inputs)));
-  });
+  return unlocked(
+      [&] { return kWorkflow(context, OptionValues::parse(options), model, std::move(inputs)); });
 }
 
-template <class Task, auto kLoad>
-nb::class_<Task> bind_task(nb::module_& module, const char* name) {
-  return nb::class_<Task>(module, name)
-      .def_static(
-          "load",
-          [](const Ambient& ambient, const Model& model, std::string_view options) {
-            return (Options::parse(options).*kLoad)(ambient.context, model);
-          },
-          Unlocked())
-      .def(
-          "describe", [](const GraphUse& task) { return serialised(interop::description(task)); },
-          Unlocked());
+/// Returns an array of embeddings or the other results as JSON, the tokens, and what was truncated.
+nb::tuple answer(const TaskHandle& task, const nb::list& items, std::string_view options) {
+  const InputKind kind = task.spec().inputs.front();
+  Borrowed borrowed;
+  Texts texts = kind == InputKind::text ? nb::cast<Texts>(items) : Texts();
+  const auto media = kind == InputKind::text ? std::vector<Media>() : media_of(items, borrowed);
+  const auto item = [&](std::size_t index) -> Item {
+    switch (kind) {
+      case InputKind::text: return Text{std::move(texts[index])};
+      case InputKind::picture: return Picture{picture_of(media[index])};
+      case InputKind::audio: return sound_of(task.context(), media[index]);
+      case InputKind::tensors: break;
+    }
+    throw nb::type_error("tensors go through run()");
+  };
+  const std::size_t count = texts.size() + media.size();
+  const auto answers =
+      unlocked([&] { return task.answer(count, item, OptionValues::parse(options)); });
+  const nb::object results = task.spec().result == ResultKind::embedding
+                                 ? array_of(answers.vectors)
+                                 : nb::cast(unlocked([&] { return answers.json(); }));
+  return nb::make_tuple(results, answers.tokens, answers.truncated);
 }
 
-nb::dict run(const Session& session, const nb::dict& inputs, const Texts& names) {
+nb::dict run(const TaskHandle& task, const nb::dict& inputs, const Texts& names) {
   Borrowed borrowed;
   const Tensors given = borrowed.tensors(inputs);
   nb::dict outputs;
-  for (const auto& [name, tensor] : unlocked([&] { return session.run(given, names); })) {
+  for (const auto& [name, tensor] : unlocked([&] { return task.session().run(given, names); })) {
     outputs[nb::str(name.data(), name.size())] = array_of(tensor);
   }
   return outputs;
 }
 
-void run_into(const Session& session, const nb::dict& inputs, const nb::dict& outputs) {
+void run_into(const TaskHandle& task, const nb::dict& inputs, const nb::dict& outputs) {
   Borrowed borrowed;
   const Tensors given = borrowed.tensors(inputs);
   const Tensors buffers = borrowed.tensors(outputs, true);
-  unlocked([&] { session.run_into(given, buffers); });
+  unlocked([&] { task.session().run_into(given, buffers); });
 }
 
-std::string transcribe(const Transcriber& transcriber, const Ambient& ambient,
-                       const nb::list& audio) {
-  Borrowed borrowed;
-  const std::vector<Media> clips = media_of(audio, borrowed);
-  return unlocked([&] {
-    Json results = Json::array();
-    transcriber.transcribe_all(
-        clips.size(), [&](std::size_t index) { return sound_of(ambient.context, clips[index]); },
-        [&](const ClipResult& result) {
-          if (result.error) throw Error(*result.error);
-          results.push_back(interop::document(result.transcript));
-        });
-    return serialised(results);
-  });
-}
-
-std::string classify(const Classifier& classifier, const nb::list& images, std::size_t top) {
-  Borrowed borrowed;
-  const std::vector<Media> pictures = media_of(images, borrowed);
-  return unlocked([&] {
-    Json results = Json::array();
-    classifier.stream(
-        pictures.size(),
-        [&](std::size_t index) { return std::optional(picture_of(pictures[index])); },
-        [&](std::size_t, const Predictions& classes) {
-          results.push_back(interop::documents(classes));
-        },
-        top);
-    return serialised(results);
-  });
-}
-
-auto rank(const Reranker& reranker, std::string_view query, const Texts& documents) {
-  std::vector<std::tuple<std::size_t, float, float>> rows;
-  rows.reserve(documents.size());
-  EmbedStats stats;
-  for (const Ranked& each : reranker.rank(query, documents, &stats)) {
-    rows.emplace_back(each.index, each.score, each.logit);
+std::string annotation_of(const OptionField& field) {
+  std::string literal = fmt::format(R"(Literal["{}"])", fmt::join(field.choices, R"(", ")"));
+  switch (field.kind) {
+    case OptionKind::flag: return "bool";
+    case OptionKind::integer:
+    case OptionKind::bytes: return "int";
+    case OptionKind::number:
+    case OptionKind::share:
+    case OptionKind::seconds: return "float";
+    case OptionKind::text: return "str";
+    case OptionKind::path: return "Path";
+    case OptionKind::choice: return literal;
+    case OptionKind::texts:
+    case OptionKind::providers:
+    case OptionKind::recipe: return "Sequence[str]";
+    case OptionKind::sizes: return "Sequence[int]";
+    case OptionKind::channels: return "Sequence[float]";
+    case OptionKind::text_by_choice: return "Mapping[" + literal + ", str]";
+    case OptionKind::number_by_name: return "Mapping[str, float]";
+    case OptionKind::shape_by_name: return "Mapping[str, Sequence[int]]";
+    case OptionKind::range_by_name: return "Mapping[str, int | Sequence[int]]";
+    case OptionKind::nested:
+    case OptionKind::unset: break;
   }
-  return std::tuple(std::move(rows), stats.tokens, std::move(stats.truncated_indices));
+  return "Any";
+}
+
+/// The type annotation of each keyword of `call`, in the order of its tables.
+nb::dict option_types(std::string_view call) {
+  nb::dict types;
+  for (const Schema* table : interop::tables_of(call)) {
+    for (const OptionField& field : table->fields) {
+      if (!field.is(mark::kInternal)) types[nb::cast(field.name)] = annotation_of(field);
+    }
+  }
+  return types;
 }
 
 void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -223,7 +236,8 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object raised = nb::module_::import_("ortune._errors")
-                                  .attr("from_document")(serialised(interop::document(error)));
+                                  .attr("error_for")(to_string(error.code()), error.message(),
+                                                     error.cause(), error.hint());
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
@@ -239,7 +253,9 @@ void bind_models(const nb::module_& module) {
           "open",
           [](const Ambient& ambient, const std::filesystem::path& source,
              std::string_view options) {
-            return Options::parse(options).model(ambient.context, source.string());
+            return Model::open(
+                ambient.context, source.string(),
+                interop::checked(OptionValues::parse(options), "model").as<ModelOptions>());
           },
           Unlocked())
       .def_static("from_bytes",
@@ -247,40 +263,41 @@ void bind_models(const nb::module_& module) {
                     const auto* first = static_cast<const std::byte*>(graph.data());
                     return Model::from_bytes({first, first + graph.size()});
                   })
-      .def("inspect", [](const Model& model) { return serialised(interop::inspection(model)); });
+      .def("inspect", interop::inspect);
 }
 
 void bind_tasks(nb::module_& module) {
-  bind_task<Session, &Options::session>(module, "Session")
+  nb::class_<TaskHandle>(module, "Task")
+      .def(
+          "__init__",
+          [](TaskHandle* self, const Ambient& ambient, const Model& model, std::string_view task,
+             std::string_view options) {
+            new (self) TaskHandle(ambient.context, model, task, OptionValues::parse(options));
+          },
+          Unlocked())
+      .def("describe", &TaskHandle::describe, Unlocked())
+      .def("answer", answer)
       .def("run", run)
       .def("run_into", run_into);
-  bind_task<Embedder, &Options::embedder>(module, "Embedder")
-      .def("embed", [](const Embedder& embedder, const Texts& texts, std::string_view kind) {
-        EmbedStats stats;
-        const Tensor vectors =
-            unlocked([&] { return interop::for_kind(embedder, kind).embed(texts, &stats); });
-        return nb::make_tuple(array_of(vectors), stats.tokens, stats.truncated_indices);
-      });
-  bind_task<Reranker, &Options::reranker>(module, "Reranker").def("rank", rank, Unlocked());
-  bind_task<Transcriber, &Options::transcriber>(module, "Transcriber")
-      .def("transcribe", transcribe);
-  bind_task<Classifier, &Options::classifier>(module, "Classifier").def("classify", classify);
+  module.def("option_types", option_types);
+  module.def("prompt_options",
+             [](std::string_view kind) { return interop::prompt_options(kind).text(); });
 }
 
 void bind_workflows(nb::module_& module) {
-  module.def("tune", measure<&Options::tune>);
-  module.def("bench", measure<&Options::bench>);
-  module.def("explain", measure<&Options::explain>);
+  module.def("tune", measure<interop::tune>);
+  module.def("bench", measure<interop::bench>);
+  module.def("explain", measure<interop::explain>);
   module.def(
       "doctor",
-      [](const Ambient& ambient, const std::optional<Model>& model, std::string_view options) {
-        return serialised(Options::parse(options).doctor(ambient.context, model));
+      [](const Ambient& ambient, std::string_view options, const std::optional<Model>& model) {
+        return interop::doctor(ambient.context, OptionValues::parse(options), model);
       },
-      nb::arg("context"), nb::arg("model").none(), nb::arg("options"), Unlocked());
+      nb::arg("context"), nb::arg("options"), nb::arg("model").none(), Unlocked());
   module.def(
       "install_runtime",
-      [](const Ambient& ambient, std::string_view spec, std::string_view options) {
-        return serialised(Options::parse(options).install_runtime(ambient.context, spec));
+      [](const Ambient& ambient, std::string_view options, std::string_view spec) {
+        return interop::install_runtime(ambient.context, OptionValues::parse(options), spec);
       },
       Unlocked());
   module.def(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from support import graphs, pictures, whisper
+from support import graphs, pictures, text_classifier, whisper
 from support.cli import BUILD, ROOT, require
 
 LIBRARY = next((BUILD / "lib").glob("libortune.*"))
@@ -139,12 +139,14 @@ def exported(library):
     return {line.split(maxsplit=2)[2] for line in lines.splitlines()}
 
 
-def test_only_the_public_api_is_exported_and_no_released_function_has_gone():
+def test_only_marked_symbols_are_exported_and_no_released_function_has_gone():
     symbols = exported(LIBRARY) | exported(BUILD / "lib/libortune_io.so")
     functions = {name for name in symbols if name.startswith("ortune_")}
     headers = "".join(file.read_text() for file in (ROOT / "include/ortune").iterdir())
     assert functions == set(re.findall(r"ORTUNE_API [^;(]*\b(ortune_\w+)\(", headers))
     assert functions >= set(Path(__file__).with_name("symbols.txt").read_text().split())
+    # The command line and the Python module also call what the headers in src/ mark for them.
+    headers += "".join(file.read_text() for file in (ROOT / "src").rglob("*.h"))
     for symbol in symbols - functions:
         name = re.fullmatch(r"(?:.* for )?ortune::(\w+).*", symbol)
         assert name, symbol
@@ -234,6 +236,34 @@ def test_the_four_tasks_equal_the_command_line(api, ortune, encoder, tmp_path):
         "results"
     ]
     assert api.json("classify", classifier, *tensors(a=pixels), SIZE(5)) == [expected["classes"]]
+
+
+def classify_texts(ortune, *args):
+    command = [BUILD / "bin/ortune-classify-texts", *map(str, args)]
+    done = subprocess.run(command, env=ortune.env, capture_output=True, text=True, timeout=120)
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def test_a_c_program_classifies_texts(ortune, tmp_path):
+    model, given = text_classifier.build(tmp_path / "model"), ["b c", "", "a b c d e f g h"]
+    (described, first, second), log = classify_texts(
+        ortune, model, '{"max_tokens": 6}', 2**64 - 1, *given
+    )
+    assert (described["labels"], described["max_tokens"]) == (text_classifier.LABELS, 6)
+    expected = text_classifier.softmax(text_classifier.logits(model, given, 6))
+    scores = text_classifier.table([{"classes": each} for each in first])
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
+    assert first == second
+    assert log.count("a text was truncated to 6 tokens") == 1
+
+    (_, best, _), _ = classify_texts(ortune, model, '{"max_tokens": 6}', 1, *given)
+    assert best == [each[:1] for each in first]
+    assert classify_texts(ortune, model, "", 0, "a")[0][1] == [[]]
+    assert classify_texts(ortune, model, "", 5)[0][1] == []
+    _, log = classify_texts(ortune, model, '{"max_tokens": 6, "truncate": false}', 1, *given)
+    assert log.startswith(f"{INVALID_INPUT}: ")
+    _, log = classify_texts(ortune, model, '{"pooling": "max"}', 1, "a")
+    assert log == f"{INVALID_ARGUMENT}: unknown option `pooling`\n"
 
 
 def test_workflows_with_progress_and_cancellation(api, dense):

@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import pickle
+import runpy
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from onnx import helper
 
 import ortune as package
 from ortune import _options
-from support import graphs, pictures, whisper
+from support import graphs, pictures, text_classifier, whisper
 from support.cli import BUILD, MINILM, ROOT, SENTENCES
 
 TEXTS = ["b c", "", "a b c d e f g h i j k l", "z"]
@@ -166,6 +167,7 @@ def test_errors_have_their_cause_and_hint(encoder, call, kind, text):
         (package.Reranker, _options.RerankOptions),
         (package.Transcriber, _options.TranscribeOptions),
         (package.Classifier, _options.ClassifyOptions),
+        (package.TextClassifier, _options.TextClassifyOptions),
         (package.explain, _options.WorkOptions),
         (package.bench, _options.BenchOptions),
         (package.doctor, _options.DoctorOptions),
@@ -177,8 +179,74 @@ def test_the_types_and_the_manual_name_every_option(encoder, call, declared):
     taken = set(raised.value.hint.removeprefix("it takes ").split(", "))
     in_python = {*_options.ModelOptions.__optional_keys__, "texts", "calls", "images", "audio"}
     assert taken == declared.__optional_keys__ - in_python
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "options.md"))
     assert {name for name in declared.__optional_keys__ if f"`{name}`" not in manual} == set()
+
+
+def test_the_keyword_types_are_current():
+    script = runpy.run_path(ROOT / "scripts/python_options.py")
+    assert script["FILE"].read_text() == script["source"](), "run scripts/python_options.py"
+
+
+def scores_of(results):
+    return text_classifier.table([{"classes": map(vars, classes)} for classes in results])
+
+
+def test_text_classes_equal_the_reference(tmp_path, caplog):
+    model = text_classifier.build(tmp_path / "model")
+    logits = text_classifier.logits(model, TEXTS, 9)
+    classifier = pickle.loads(pickle.dumps(package.TextClassifier(model, max_tokens=9)))
+    assert classifier.labels == text_classifier.LABELS
+    results, stats = classifier.classify_with_stats(iter(TEXTS))
+    np.testing.assert_allclose(scores_of(results), text_classifier.softmax(logits), atol=1e-5)
+    assert (stats, caplog.text) == (package.Stats(tokens=18, truncated=[2]), "")
+    (best,) = classifier.classify(TEXTS[0], top=1)
+    assert best.label == text_classifier.LABELS[logits[0].argmax()]
+    assert classifier.classify([]) == []
+
+    several = package.TextClassifier(model, max_tokens=9, multi_label=True, labels=[*"xyz"])
+    results = several.classify(TEXTS * 20)[-4:]
+    np.testing.assert_allclose(scores_of(results), text_classifier.sigmoid(logits), atol=1e-5)
+    assert {each.label for each in results[0]} == {*"xyz"}
+    assert "20 of 80 texts were truncated" in caplog.text
+    with pytest.raises(package.InvalidArgumentError, match="`top`"):
+        classifier.classify("a", top=-1)
+
+
+def test_workflows_find_the_text_classifier(tmp_path):
+    model = text_classifier.build(tmp_path / "model")
+    plan = package.tune(model, texts=TEXTS * 8, budget=4)["plan"]
+    assert plan["task"] == "classify_text"
+    assert package.TextClassifier(model).configuration["plan"] == plan
+    assert package.bench(model, batches=[2], iterations=5)["task"] == "classify_text"
+    placement = package.explain(model, texts=TEXTS)
+    assert (placement["plan"], placement["placement"][0]["provider"]) == (plan, "cpu")
+
+
+def test_tune_makes_a_plan_for_the_shortened_vector(encoder, tmp_path):
+    output = tmp_path / "plan.json"
+    plan = package.tune(encoder, texts=TEXTS * 8, dimensions=4, budget=4, output=output)["plan"]
+    assert package.Embedder(encoder, dimensions=4).configuration["plan"] == plan
+    assert package.Embedder(encoder).configuration["plan"] is None
+    assert package.Embedder(encoder, dimensions=4, plan=output).embed("a").shape == (4,)
+
+
+def test_a_configuration_gives_task_options_and_keywords_beat_it(encoder, tmp_path):
+    prompts = {"prompts": {"query": "q ", "code": "c "}}
+    graphs.write_json(encoder / "config_sentence_transformers.json", prompts)
+    config = tmp_path / "options.toml"
+    config.write_text('threads = 3\npooling = "max"\nprompt_name = "code"\ntop = 1\n')
+    embedder = package.Embedder(encoder, config=config)
+    assert embedder.configuration["settings"]["threads"] == 3
+    (expected,) = graphs.embed_reference(encoder, ["c a"], 512, "max")
+    np.testing.assert_allclose(embedder.embed("a"), expected, atol=1e-5)
+    embedder = package.Embedder(encoder, config=config, pooling="cls", kind="query")
+    (expected,) = graphs.embed_reference(encoder, ["q a"], 512, "cls")
+    np.testing.assert_allclose(embedder.embed("a"), expected, atol=1e-5)
+    classifier = package.TextClassifier(text_classifier.build(tmp_path / "model"), config=config)
+    assert [len(classifier.classify("a", top)) for top in (None, 2)] == [1, 2]
+    config.write_text('task = "tensors"\n')
+    assert package.bench(encoder, config=config, iterations=2)["task"] == "tensors"
 
 
 def test_workflows_give_the_documents_of_the_commands(ortune, encoder, caplog):

@@ -16,6 +16,7 @@ from ortune._tasks import (
     Segment,
     Session,
     Stats,
+    TextClassifier,
     Transcriber,
     Transcript,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "Segment",
     "Session",
     "Stats",
+    "TextClassifier",
     "Transcriber",
     "Transcript",
     "bench",

@@ -4,17 +4,19 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ortune import _core
-from ortune._errors import Error, InvalidArgumentError
+from ortune._errors import Error, error_for
 
 T = TypeVar("T")
 LOGGER = logging.getLogger("ortune")
 LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING)
+_CONTEXT_OPTIONS = _core.option_types("context")
+_MODEL_OPTIONS = _core.option_types("model")
 
 
 @dataclass(frozen=True)
@@ -40,62 +42,63 @@ def _plain(value: object) -> object:
     raise TypeError(f"a `{type(value).__name__}` is among them")
 
 
-def _encoded(options: Mapping[str, object]) -> str:
+def encoded(options: Mapping[str, object]) -> str:
     try:
         return json.dumps(options, default=_plain, allow_nan=False)
     except (TypeError, ValueError) as error:
         hint = "give texts, paths, finite numbers, lists and dictionaries"
-        raise InvalidArgumentError(
-            "invalid_argument", "cannot read the options", str(error), hint
-        ) from None
+        raise error_for("invalid_argument", "cannot read the options", str(error), hint) from None
 
 
 class Caller:
-    """A context of the library, and the options that are left once it has taken its own."""
+    """A context of the library. It takes its own options and the model's, and keeps the rest."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.options = dict(options)
         self._progress = self.options.pop("progress", None)
         self._stopping = threading.Lock()
         self.context = _core.Context.make(
-            self._take("home", "offline", "cache_limit"),
+            self._take(_CONTEXT_OPTIONS),
             LOGGER.isEnabledFor(logging.DEBUG),
             self._progress is not None,
         )
 
-    def _take(self, *names: str) -> str:
-        return _encoded({name: self.options.pop(name, None) for name in names})
+    def _take(self, names: Iterable[str]) -> str:
+        return encoded({name: self.options.pop(name, None) for name in names})
 
     def rest(self) -> str:
-        return _encoded(self.options)
+        return encoded(self.options)
 
     def open(self, source: str | os.PathLike[str] | bytes) -> _core.Model:
         if isinstance(source, bytes):
             return _core.Model.from_bytes(source)
-        picked = self._take("file", "module")
+        picked = self._take(_MODEL_OPTIONS)
         return self.call(lambda: _core.Model.open(self.context, source, picked))
 
     def deliver(self) -> None:
-        text = self.context.messages()
-        for message in json.loads(text) if text else ():
-            if "level" in message:
-                LOGGER.log(LEVELS[message["level"]], "%s", message["text"])
+        for message in self.context.messages():
+            if len(message) == 2:
+                LOGGER.log(LEVELS[message[0]], "%s", message[1])
             else:
-                self._progress(Progress(**message))
+                self._progress(Progress(*message))
 
     def call(self, work: Callable[[], T], *, brief: bool = False) -> T:
-        """Unless it is brief, work goes to another thread, so that this one can hear Ctrl-C."""
+        """Work that is not brief runs on another thread, so that this one can handle Ctrl-C."""
         while True:
             try:
                 return work() if brief else self._watch(work)
             except Error as error:
                 if error.code != "cancelled":
                     raise
-                # What was interrupted is another thread's call on the same object.
+                # Ctrl-C was meant for another thread's call on this object. Wait, then try again.
                 with self._stopping:
                     pass
             finally:
                 self.deliver()
+
+    def report(self, work: Callable[..., str], *arguments: object) -> dict[str, Any]:
+        """Runs a workflow of the library with the remaining options, and returns its document."""
+        return dict(json.loads(self.call(lambda: work(self.context, self.rest(), *arguments))))
 
     def _watch(self, work: Callable[[], T]) -> T:
         if self._progress is None and threading.current_thread() is not threading.main_thread():

@@ -1,6 +1,3 @@
-import json
-
-
 class Error(Exception):
     """What failed, why, and what to do about it. `code` is as in the command line's JSON."""
 
@@ -33,9 +30,8 @@ _CLASSES: dict[str, type[Error]] = {
 }
 
 
-def from_document(text: str) -> Error:
-    members = json.loads(text)
-    return _CLASSES.get(members["code"], Error)(**members)
+def error_for(code: str, message: str, cause: str, hint: str) -> Error:
+    return _CLASSES.get(code, Error)(code, message, cause, hint)
 
 
 def invalid_input(message: str, cause: str, hint: str) -> Error:

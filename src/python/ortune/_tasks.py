@@ -7,13 +7,13 @@ import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, NoReturn, TypeVar, Unpack
+from typing import Any, NamedTuple, NoReturn, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ortune import _core
-from ortune._calls import LOGGER, Caller
+from ortune._calls import LOGGER, Caller, encoded
 from ortune._errors import Error, invalid_input
 from ortune._options import (
     ClassifyOptions,
@@ -22,11 +22,11 @@ from ortune._options import (
     RerankOptions,
     SessionOptions,
     Source,
+    TextClassifyOptions,
     TranscribeOptions,
 )
 
-Core = TypeVar("Core", bound="_core._Task")
-BRIEF = 32  # So few texts are done before anyone could press Ctrl-C.
+BRIEF = 32  # A call with this many texts or fewer ends too soon to need Ctrl-C.
 
 
 def as_texts(texts: Iterable[str]) -> list[str]:
@@ -71,7 +71,7 @@ class _Forked:
         raise Error(
             "unsupported",
             "the model was loaded before this process was forked",
-            "its threads stayed behind",
+            "its threads do not survive a fork",
             "load it after the fork, or start processes with the `spawn` method",
         )
 
@@ -81,17 +81,31 @@ def _after_fork() -> None:
         # Freeing it would wait for those threads.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(loaded._core))
         if loaded._has_threads:
-            loaded._core = _Forked()
+            loaded._core = _Forked()  # type: ignore[assignment]
 
 
-_ALIVE: "weakref.WeakSet[_Loaded[Any]]" = weakref.WeakSet()
+_ALIVE: "weakref.WeakSet[_Loaded]" = weakref.WeakSet()
 os.register_at_fork(after_in_child=_after_fork)
 
 
-class _Loaded(Generic[Core]):
-    _has_threads = True  # Besides ONNX Runtime's, which it can do without.
+@dataclass(frozen=True)
+class Stats:
+    """`truncated` has the indices of the texts that were cut at the length limit."""
 
-    def __init__(self, core: type[Core], model: Source, options: Mapping[str, Any]) -> None:
+    tokens: int
+    truncated: list[int]
+
+
+def warn_of_truncation(stats: Stats, count: int) -> None:
+    if stats.truncated:
+        message = "%d of %d texts were truncated at the length limit, first the one at index %d"
+        LOGGER.warning(message, len(stats.truncated), count, stats.truncated[0])
+
+
+class _Loaded:
+    _has_threads = True  # ONNX Runtime's own do not count: it runs without them after a fork.
+
+    def __init__(self, task: str, model: Source, options: Mapping[str, Any]) -> None:
         if not isinstance(model, bytes) and not os.fspath(model).startswith("hf:"):
             self._source: Source = os.path.abspath(model)  # noqa: PTH100
         else:
@@ -99,12 +113,23 @@ class _Loaded(Generic[Core]):
         self._options = {key: value for key, value in options.items() if key != "progress"}
         self._caller = caller = Caller(options)
         self._model = caller.open(model)
-        self._core = caller.call(lambda: core.load(caller.context, self._model, caller.rest()))
+        self._core = caller.call(
+            lambda: _core.Task(caller.context, self._model, task, caller.rest())
+        )
         _ALIVE.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         task: Any = type(self)
         return functools.partial(task, self._source, **self._options), ()
+
+    def _answer(self, items: list[Any], options: str, *, brief: bool) -> tuple[Any, Stats]:
+        """An array of embeddings, or else a list of each result's JSON document."""
+        results, tokens, truncated = self._caller.call(
+            lambda: self._core.answer(items, options), brief=brief
+        )
+        return json.loads(results) if isinstance(results, str) else results, Stats(
+            tokens, truncated
+        )
 
     @functools.cached_property
     def configuration(self) -> dict[str, Any]:
@@ -117,11 +142,11 @@ class _Loaded(Generic[Core]):
         return str(self.configuration["fingerprint"])
 
 
-class Session(_Loaded[_core.Session]):
+class Session(_Loaded):
     """Runs any model on arrays, which it neither copies nor converts."""
 
     def __init__(self, model: Source, **options: Unpack[SessionOptions]) -> None:
-        super().__init__(_core.Session, model, options)
+        super().__init__("tensors", model, options)
         self._has_threads = self.configuration["settings"]["batch"] > 0
 
     @functools.cached_property
@@ -142,25 +167,11 @@ class Session(_Loaded[_core.Session]):
         self._core.run_into(dict(inputs), dict(outputs))
 
 
-@dataclass(frozen=True)
-class Stats:
-    """`truncated` has the indices of the texts that were cut at the length limit."""
-
-    tokens: int
-    truncated: list[int]
-
-
-def warn_of_truncation(stats: Stats, count: int) -> None:
-    if stats.truncated:
-        message = "%d of %d texts were truncated at the length limit, first the one at index %d"
-        LOGGER.warning(message, len(stats.truncated), count, stats.truncated[0])
-
-
-class Embedder(_Loaded[_core.Embedder]):
+class Embedder(_Loaded):
     """Turns texts into vectors."""
 
     def __init__(self, model: Source, **options: Unpack[EmbedOptions]) -> None:
-        super().__init__(_core.Embedder, model, options)
+        super().__init__("embed", model, options)
 
     @property
     def dimensions(self) -> int:
@@ -180,10 +191,7 @@ class Embedder(_Loaded[_core.Embedder]):
     ) -> tuple[NDArray[np.float32], Stats]:
         """Says which texts were truncated, in the place of the warning."""
         listed = as_texts(texts)
-        rows, tokens, truncated = self._caller.call(
-            lambda: self._core.embed(listed, kind or ""), brief=len(listed) <= BRIEF
-        )
-        return rows, Stats(tokens, truncated)
+        return self._answer(listed, _core.prompt_options(kind or ""), brief=len(listed) <= BRIEF)
 
 
 class Ranked(NamedTuple):
@@ -192,11 +200,11 @@ class Ranked(NamedTuple):
     logit: float
 
 
-class Reranker(_Loaded[_core.Reranker]):
+class Reranker(_Loaded):
     """Scores documents against a query with a cross-encoder."""
 
     def __init__(self, model: Source, **options: Unpack[RerankOptions]) -> None:
-        super().__init__(_core.Reranker, model, options)
+        super().__init__("rerank", model, options)
 
     def rank(self, query: str, documents: Iterable[str]) -> list[Ranked]:
         """The best first. Documents with equal scores keep their order."""
@@ -207,10 +215,9 @@ class Reranker(_Loaded[_core.Reranker]):
     def rank_with_stats(self, query: str, documents: Iterable[str]) -> tuple[list[Ranked], Stats]:
         """Says which pairs were truncated, in the place of the warning."""
         (question,), listed = as_texts([query]), as_texts(documents)
-        rows, tokens, truncated = self._caller.call(
-            lambda: self._core.rank(question, listed), brief=len(listed) <= BRIEF
-        )
-        return [Ranked(*row) for row in rows], Stats(tokens, truncated)
+        rows, stats = self._answer(listed, encoded({"query": question}), brief=len(listed) <= BRIEF)
+        # The logit still tells documents apart where the sigmoid rounds to 1.
+        return sorted((Ranked(**row) for row in rows), key=lambda each: -each.logit), stats
 
 
 @dataclass(frozen=True)
@@ -230,19 +237,18 @@ class Transcript:
     segments: list[Segment]
 
 
-class Transcriber(_Loaded[_core.Transcriber]):
+class Transcriber(_Loaded):
     """Turns speech into text with Whisper. Audio is a file, or mono floats at 16 kHz."""
 
     def __init__(self, model: Source, **options: Unpack[TranscribeOptions]) -> None:
-        super().__init__(_core.Transcriber, model, options)
+        super().__init__("transcribe", model, options)
 
     def transcribe(self, audio: Media) -> Transcript:
         return self.transcribe_all([audio])[0]
 
     def transcribe_all(self, clips: Iterable[Media]) -> list[Transcript]:
         """Decodes several clips at once, which is much faster than one by one."""
-        listed, caller = as_sounds(clips), self._caller
-        results = json.loads(caller.call(lambda: self._core.transcribe(caller.context, listed)))
+        results, _ = self._answer(as_sounds(clips), "", brief=False)
         return [
             Transcript(**each | {"segments": [Segment(**part) for part in each["segments"]]})
             for each in results
@@ -257,16 +263,50 @@ class Prediction:
     logit: float
 
 
-class Classifier(_Loaded[_core.Classifier]):
+Predictions = list[Prediction]  # The best first.
+
+
+class Classifier(_Loaded):
     """Classifies pictures: files, or uint8 RGB arrays of `[height, width, 3]`."""
 
     def __init__(self, model: Source, **options: Unpack[ClassifyOptions]) -> None:
-        super().__init__(_core.Classifier, model, options)
+        super().__init__("classify", model, options)
 
-    def classify(self, image: Media, top: int = 5) -> list[Prediction]:
+    def classify(self, image: Media, top: int | None = None) -> Predictions:
+        """The best `top` classes, by default 5."""
         return self.classify_all([image], top)[0]
 
-    def classify_all(self, images: Iterable[Media], top: int = 5) -> list[list[Prediction]]:
+    def classify_all(self, images: Iterable[Media], top: int | None = None) -> list[Predictions]:
         listed = as_media(images)
-        text = self._caller.call(lambda: self._core.classify(listed, top), brief=len(listed) == 1)
-        return [[Prediction(**each) for each in classes] for classes in json.loads(text)]
+        results, _ = self._answer(listed, encoded({"top": top}), brief=len(listed) == 1)
+        return [[Prediction(**each) for each in classes] for classes in results]
+
+
+class TextClassifier(_Loaded):
+    """Classifies texts, with the scores of the `transformers` text-classification pipeline."""
+
+    def __init__(self, model: Source, **options: Unpack[TextClassifyOptions]) -> None:
+        super().__init__("classify_text", model, options)
+
+    @property
+    def labels(self) -> list[str]:
+        """By the index of their class."""
+        return list(self.configuration["labels"])
+
+    @overload
+    def classify(self, texts: str, top: int | None = None) -> Predictions: ...  # type: ignore[overload-overlap]
+    @overload
+    def classify(self, texts: Iterable[str], top: int | None = None) -> list[Predictions]: ...
+    def classify(self, texts: Iterable[str], top: int | None = None) -> Any:
+        """The best `top` classes, by default 5, for one string or for each of many texts."""
+        results, stats = self.classify_with_stats([texts] if isinstance(texts, str) else texts, top)
+        warn_of_truncation(stats, len(results))
+        return results[0] if isinstance(texts, str) else results
+
+    def classify_with_stats(
+        self, texts: Iterable[str], top: int | None = None
+    ) -> tuple[list[Predictions], Stats]:
+        """Says which texts were truncated, in the place of the warning."""
+        listed = as_texts(texts)
+        results, stats = self._answer(listed, encoded({"top": top}), brief=len(listed) <= BRIEF)
+        return [[Prediction(**each) for each in classes] for classes in results], stats

@@ -35,10 +35,7 @@ def _measure(
         as_media(images),
         as_sounds(audio),
     )
-    model = caller.open(source)
-    return dict(
-        json.loads(caller.call(lambda: work(caller.context, model, caller.rest(), *inputs)))
-    )
+    return caller.report(work, caller.open(source), *inputs)
 
 
 def tune(model: Source, **options: Unpack[TuneOptions]) -> dict[str, Any]:
@@ -64,14 +61,9 @@ def inspect(model: Source, **options: Unpack[ModelOptions]) -> dict[str, Any]:
 def doctor(model: Source | None = None, **options: Unpack[DoctorOptions]) -> dict[str, Any]:
     """Shows which providers work here, and why the others do not."""
     caller = Caller(options)
-    opened = None if model is None else caller.open(model)
-    return dict(
-        json.loads(caller.call(lambda: _core.doctor(caller.context, opened, caller.rest())))
-    )
+    return caller.report(_core.doctor, None if model is None else caller.open(model))
 
 
 def install_runtime(runtime: str = "", **options: Unpack[InstallOptions]) -> dict[str, Any]:
     """Fetches `FLAVOUR[@VERSION]`, or with `auto` what suits this machine, into the store."""
-    caller = Caller(options)
-    text = caller.call(lambda: _core.install_runtime(caller.context, runtime, caller.rest()))
-    return dict(json.loads(text))
+    return Caller(options).report(_core.install_runtime, runtime)
