@@ -1,8 +1,8 @@
-"""Prints src/media/tokenizer/unicode_classes.inc.
+"""Prints tests/tasks/unicode_classes.inc.
 
 Each part of Hugging Face `tokenizers` classifies characters by a Unicode version of its own, older
-or newer than a system library's, and token ids must agree with it. So the classes are found by
-trying code points on it.
+or newer than a system library's, and token ids must agree with it. This script finds its classes
+by trying every code point on it. unicode_classes_test.cpp compares ortune's classes with them.
 """
 
 import struct

@@ -244,4 +244,4 @@ def test_added_tokens(compare, unsplit, flag):
 
 def test_the_character_classes_are_current():
     made = subprocess.check_output([sys.executable, ROOT / "scripts/unicode_classes.py"], text=True)
-    assert made == (ROOT / "src/media/tokenizer/unicode_classes.inc").read_text()
+    assert made == (ROOT / "tests/tasks/unicode_classes.inc").read_text()

@@ -21,6 +21,8 @@ bool is_word(char32_t c);
 bool is_letter(char32_t c);
 /// What `\p{N}` matches.
 bool is_number(char32_t c);
+/// Whether it joins the grapheme cluster of a letter before it.
+bool extends_grapheme(char32_t c);
 
 /// The length of the extended grapheme cluster that starts `text`, which is not empty.
 std::size_t grapheme_length(std::u32string_view text);
