@@ -48,6 +48,12 @@ Json host_answer(const HostRequest& in) {
   return {{"answers", to_message(replies.answers)}, {"seconds", replies.seconds}};
 }
 
+/// Returns the options of a `load` as this worker has understood them.
+Json host_echo(const HostRequest& in) {
+  return {{"request", to_message(task_request_from(in.arguments.at("request")))},
+          {"options", to_message(load_options_from(in.arguments.at("options")))}};
+}
+
 Json host_profile(const HostRequest& in) try {
   return profile_here(in.context, in.run());
 } catch (const ProviderError& error) {
@@ -61,6 +67,7 @@ Json serve_runner(const Context& context, const Json& request,
   using In = const HostRequest&;
   static const std::map<std::string, Json (*)(In)> operations{
       {"load", host_load},
+      {"echo", host_echo},
       {"answer", host_answer},
       {"time", [](In in) { return when_idle(in.instance->time(in.arguments, INFINITY)); }},
       {"stress",

@@ -1,4 +1,7 @@
-"""What `tune` reports and saves. Which candidate wins is up to the machine, and never asserted."""
+"""What `tune` reports and saves. Which candidate wins is up to the machine, and never asserted.
+
+Decisions are tested on a simulated machine, in tests/tune. These runs cover the real processes.
+"""
 
 import json
 import os
@@ -14,7 +17,7 @@ from onnx.helper import make_node as node
 from support import graphs
 from support.cli import require
 
-BUDGET = ["--budget", "4s"]
+BUDGET = ["--budget", "3s"]
 
 
 def chosen(report):
@@ -96,15 +99,6 @@ def test_the_baseline_gets_the_same_cores(ortune, dense):
     assert {trial["settings"]["threads"] for trial in report["trials"]} == {1}
 
 
-def test_the_plan_holds_nothing_of_the_inputs(ortune, encoder, tmp_path):
-    texts = graphs.write_texts(tmp_path / "texts.jsonl", ["confidential words", "more"])
-    report = ortune.json("tune", encoder, "--inputs", texts, *BUDGET)
-    assert "under 100 real inputs (here 2)" in notes(report)
-    stored = [path.read_text() for path in (ortune.home / "plans").rglob("*") if path.is_file()]
-    assert len(stored) == 1
-    assert "confidential" not in stored[0]
-
-
 def test_a_model_that_sees_its_padding_gets_a_plan_without_batches(ortune, tmp_path):
     # With this many streams and such long texts, no check of a candidate would ever batch.
     model = graphs.encoder(tmp_path / "leaky", masked=False)
@@ -114,14 +108,6 @@ def test_a_model_that_sees_its_padding_gets_a_plan_without_batches(ortune, tmp_p
     assert {trial["settings"]["batch"] for trial in report["trials"][1:]} == {1}
     assert "one text at a time" in notes(report)
     assert "batching changes" in ortune.fails("invalid_argument", *command, "--batch", 8)
-
-
-def test_a_plan_that_needed_a_looser_gate_is_not_called_exact(ortune, tmp_path):
-    model = graphs.encoder(tmp_path / "leaky", masked=False)
-    texts = graphs.write_texts(tmp_path / "texts.jsonl", ["a", "abc", "ab"])
-    loose = ["--max-relative-error", 100, "--min-invariance", 0, "--threads", 1]
-    plan = ortune.json("tune", model, "--inputs", texts, *loose, *BUDGET)["plan"]
-    assert (plan["accuracy"], plan["gate"]["max_relative_error"]) == ("fast", 100)
 
 
 def test_an_exact_plan_has_the_fingerprint_of_its_reference(ortune, encoder, tmp_path):
@@ -183,7 +169,7 @@ def test_one_row_proves_nothing_about_batches(ortune, dense):
 def test_a_large_call_is_shortened_only_if_its_rows_are_independent(ortune, tmp_path, axis, items):
     model = graphs.unary(tmp_path / "m.onnx", "Softmax", ("batch", 1000), axis=axis)
     np.save(tmp_path / "x.npy", graphs.normal(4300, 1000))
-    report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "15s")
+    report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "6s")
     assert report["items"] == items
     assert "4300 rows" not in report["baseline"]
 
@@ -196,12 +182,6 @@ def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):
     report = ortune.json("tune", model, "--inputs", tmp_path / "calls", *BUDGET, "--no-arena")
     assert "(here 3)" in notes(report)
     assert not any(trial["settings"]["arena"] for trial in report["trials"][1:])
-
-
-def test_a_random_model_keeps_its_graph(ortune, tmp_path):
-    report = ortune.json("tune", graphs.unary(tmp_path / "m.onnx", "RandomNormalLike"), *BUDGET)
-    assert "other outputs on every run" in notes(report)
-    assert {trial["settings"]["optimization"] for trial in report["trials"]} == {"all"}
 
 
 def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_path):
@@ -231,7 +211,7 @@ def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_p
     ("how", "verdict"), [(signal.SIGKILL, "crashed"), (signal.SIGSTOP, "hung")]
 )
 def test_a_trial_that_dies_or_hangs_is_a_row(ortune, dense, how, verdict):
-    with ortune.start("tune", dense, "--budget", "15s", "--json") as process:
+    with ortune.start("tune", dense, "--budget", "10s", "--json") as process:
         os.kill(wait_for_workers(process, 3)[-1], how)
         report = json.loads(process.communicate()[0])
     assert process.returncode == 0

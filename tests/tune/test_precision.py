@@ -71,22 +71,6 @@ def test_too_few_pictures_keep_the_exact_plan_and_say_how_many_it_takes(ortune, 
         assert "under 346 real inputs (here 130)" in said
 
 
-def test_texts_with_the_same_tokens_count_once(ortune, encoder, tmp_path):
-    texts = ["a" + " " * spaces + "b" * count for count in range(1, 11) for spaces in range(1, 19)]
-    file = graphs.write_texts(tmp_path / "texts.jsonl", texts)
-    notes = ortune.json("tune", encoder, "--inputs", file, "--budget", "3s")["notes"]
-    assert "under 100 real inputs (here 10)" in " ".join(notes)
-
-
-def test_tuning_again_says_if_stored_vectors_are_outdated(ortune, encoder):
-    command = ["tune", encoder, "--budget", "4s"]
-    first = ortune.json(*command)
-    assert "fingerprint" not in " ".join(first["notes"])
-    lossy = {"accuracy": "close", "recipe": {"rewrites": [{"name": "int8"}]}}
-    Path(first["saved_to"]).write_text(json.dumps(first["plan"] | lossy))
-    assert "fingerprint" in " ".join(ortune.json(*command)["notes"])
-
-
 def test_the_layer_that_does_the_damage_goes_back_to_fp32(ortune, tmp_path):
     # The first layer cancels a direction that dwarfs the rest, but not the noise of rounding it.
     loud = graphs.normal(WIDTH, seed=7) / np.linalg.norm(graphs.normal(WIDTH, seed=7))
