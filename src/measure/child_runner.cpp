@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/worker_client.h"
 #include "engine/engine_options.h"
-#include "measure/host.h"
 #include "measure/messages.h"
 
 namespace ortune {
@@ -23,9 +22,8 @@ class ChildInstance final : public Instance {
   ChildInstance(const Context& context, const Workload& workload, const LoadOptions& options,
                 double timeout)
       : worker_(context) {
-    const Json reply =
-        ask_host(worker_, "load",
-                 {{"workload", to_message(workload)}, {"options", to_message(options)}}, timeout);
+    const Json reply = ask_host(
+        worker_, "load", {{"workload", to_message(workload)}, {"options", options}}, timeout);
     load_seconds = reply.at("seconds");
     configuration.runtime = reply.at("runtime");
     reply.at("providers").get_to(configuration.providers);

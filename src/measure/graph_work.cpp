@@ -116,7 +116,7 @@ Calibrated calibrate_here(const Context& context, const GraphRun& run) {
   const Calibration result = rewrite.calibrate(
       before_last_rewrite(context, runtime, run), observe,
       {.weight_bits = narrow ? 7 : 8, .symmetric = provider.spec->symmetric_int8});
-  return {result.parameters.dump(), result.errors};
+  return {dump_json(result.parameters), result.errors};
 }
 
 LayerErrors measure_layers_here(const Context& context, const GraphRun& run, double seconds) {

@@ -8,7 +8,6 @@
 #include "engine/engine_options.h"
 #include "measure/graph_work.h"
 #include "measure/local_instance.h"
-#include "measure/messages.h"
 
 namespace ortune {
 namespace {
@@ -25,7 +24,7 @@ struct HostRequest {
 Json host_load(const HostRequest& in) {
   const Stopwatch watch;
   in.instance = load_here(in.quiet, workload_from(in.quiet, in.arguments.at("workload")),
-                          load_options_from(in.arguments.at("options")));
+                          in.arguments.at("options"));
   const Configuration& configuration = in.instance->configuration;
   return {{"seconds", watch.seconds()},
           {"runtime", configuration.runtime},
@@ -50,8 +49,8 @@ Json host_answer(const HostRequest& in) {
 
 /// Returns the options of a `load` as this worker has understood them.
 Json host_echo(const HostRequest& in) {
-  return {{"request", to_message(task_request_from(in.arguments.at("request")))},
-          {"options", to_message(load_options_from(in.arguments.at("options")))}};
+  return {{"request", in.arguments.at("request").get<TaskRequest>()},
+          {"options", in.arguments.at("options").get<LoadOptions>()}};
 }
 
 Json host_profile(const HostRequest& in) try {

@@ -68,12 +68,8 @@ class LocalInstance final : public Instance {
     callers.run(replies.seconds.size(), [&](std::size_t number) {
       const std::size_t first = number * size;
       const Stopwatch watch;
-      if (const Session* session = loaded_->session()) {
-        replies.answers[first] = session->run(std::get<Tensors>(items[first]));
-      } else {
-        loaded_->run(call_, items.subspan(first, std::min(size, items.size() - first)),
-                     [&](std::size_t i, Row* row) { replies.answers[first + i] = row->answer(); });
-      }
+      loaded_->run(call_, items.subspan(first, std::min(size, items.size() - first)),
+                   [&](std::size_t i, Row* row) { replies.answers[first + i] = row->answer(); });
       replies.seconds[number] = watch.seconds();
     });
     return replies;
@@ -116,6 +112,7 @@ class LocalInstance final : public Instance {
 
   std::size_t make_call(std::size_t first, std::size_t count) {
     const auto place = [&](std::size_t i) { return (first + i) % work_.items.size(); };
+    // Users call a session directly, and a pipeline's overhead would show on a tiny model.
     if (const Session* session = loaded_->session()) {
       std::ignore = session->run(std::get<Tensors>(work_.items[place(0)]));
       return work_.rows.empty() ? 1 : work_.rows[place(0)];

@@ -2,8 +2,6 @@
 
 #include "base/channel.h"
 #include "models/model_files.h"
-#include "plan/options_json.h"
-#include "plan/ranges.h"
 #include "tasks/list.h"
 
 namespace ortune {
@@ -65,46 +63,9 @@ std::vector<Item> items_from(const Json& message) {
   return items;
 }
 
-Json to_message(const TaskRequest& request) {
-  return {{"name", request.name},
-          {"options", request.options.text()},
-          {"defaults", request.defaults.text()},
-          {"inputs", request.inputs},
-          {"ranges", request.ranges},
-          {"only_times", request.only_times}};
-}
-
-TaskRequest task_request_from(const Json& message) {
-  return {.name = message.at("name"),
-          .options = OptionValues::parse(message.at("options").get<std::string>()),
-          .defaults = OptionValues::parse(message.at("defaults").get<std::string>()),
-          .inputs = message.at("inputs"),
-          .ranges = message.at("ranges"),
-          .only_times = message.at("only_times")};
-}
-
-Json to_message(const LoadOptions& options) {
-  Json modules = Json::object();
-  for (const auto& [role, session] : options.modules) modules[role] = to_message(session);
-  return {{"session", to_message(options.session)},
-          {"modules", modules},
-          {"callers", options.callers},
-          {"trust_batching", options.trust_batching}};
-}
-
-LoadOptions load_options_from(const Json& message) {
-  LoadOptions options{.session = session_options_from(message.at("session")),
-                      .callers = message.at("callers"),
-                      .trust_batching = message.at("trust_batching")};
-  for (const auto& [role, session] : message.at("modules").items()) {
-    options.modules[role] = session_options_from(session);
-  }
-  return options;
-}
-
 Json to_message(const Workload& workload) {
   return {{"model", to_message(workload.task->model())},
-          {"request", to_message(workload.task->request())},
+          {"request", workload.task->request()},
           {"items", items_message(workload.items)},
           {"rows", workload.rows},
           {"call_size", workload.call_size},
@@ -113,7 +74,7 @@ Json to_message(const Workload& workload) {
 
 Workload workload_from(const Context& context, const Json& message) {
   const Model model = model_from(message.at("model"));
-  return {.task = open_task(context, model, task_request_from(message.at("request"))),
+  return {.task = open_task(context, model, message.at("request")),
           .items = items_from(message.at("items")),
           .rows = message.at("rows"),
           .call_size = message.at("call_size"),

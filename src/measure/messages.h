@@ -3,17 +3,33 @@
 // How a Runner's arguments and results cross to the worker and back.
 
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/json.h"
-#include "engine/rewritten.h"
 #include "measure/runner.h"
+#include "plan/option_tables.h"
+#include "plan/ranges.h"
 #include "plan/recipe.h"
 #include "plan/settings_json.h"
 
 namespace ortune {
 
+/// The worker's operation for all of a Runner's work. The request's `operation` says which.
+inline constexpr std::string_view kMeasure = "measure";
+
+// Options cross by their field tables, so a new field cannot be forgotten.
+inline void to_json(Json& json, const OptionValues& values) { json = values.json(); }
+inline void from_json(const Json& json, OptionValues& values) {
+  values = OptionValues::from_json(json);
+}
+inline void to_json(Json& json, const SessionOptions& options) { json = OptionValues::of(options); }
+inline void from_json(const Json& json, SessionOptions& options) {
+  options = OptionValues::from_json(json).as<SessionOptions>();
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskRequest, name, options, defaults, inputs, ranges, only_times)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadOptions, session, modules, callers, trust_batching)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, runtime, library, providers, rewrites, settings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, items, seconds, first, rate, detailed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, seconds, cpu_seconds, calls, items, latencies, end, steps,
@@ -29,12 +45,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observation, call, assigned, log, fusion)
 /// Throws Error (`invalid_input`) for an item that cannot leave its process, such as a stream.
 Json items_message(std::span<const Item> items);
 std::vector<Item> items_from(const Json& message);
-
-Json to_message(const TaskRequest& request);
-TaskRequest task_request_from(const Json& message);
-
-Json to_message(const LoadOptions& options);
-LoadOptions load_options_from(const Json& message);
 
 Json to_message(const Workload& workload);
 /// Opens the task again.

@@ -36,9 +36,13 @@ struct Work {
   RealInputs inputs;
 };
 
+struct OptionRows;
+
 // From the typed members of the public options.
 Work work_of(const TuneOptions& options);
 Work work_of(const ExplainOptions& options);
+/// Accounts for those members in the table of TuneOptions.
+OptionRows work_rows(const TuneOptions& options);
 OptionValues decoder_option(const std::string& decoder);
 
 }  // namespace ortune

@@ -1,5 +1,6 @@
 // The typed task options of the public workflows, as options by name.
 
+#include "schema/table.h"
 #include "tasks/classify/options.h"
 #include "tasks/embed/options.h"
 #include "tasks/list.h"
@@ -26,6 +27,12 @@ Work typed_work(const Options& options) {
 Work work_of(const TuneOptions& options) { return typed_work(options); }
 
 Work work_of(const ExplainOptions& options) { return typed_work(options); }
+
+OptionRows work_rows(const TuneOptions& options) {
+  const TuneOptions& o = options;
+  return unnamed(o.texts, o.calls, o.images, o.clips, o.task, o.query, o.embed, o.classify,
+                 o.transcribe);
+}
 
 OptionValues decoder_option(const std::string& decoder) {
   return OptionValues::of(TranscribeOptions{.decoder = decoder});

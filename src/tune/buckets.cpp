@@ -146,8 +146,7 @@ void race_buckets(Tuning& tuning, const Candidate& winner, TuneReport& report) {
     }
   } catch (const Error& error) {
     report.interrupted = error.code() == ErrorCode::cancelled;
-    row.detail = error.cause();
-    if (!report.interrupted && error.code() != ErrorCode::timeout) row.verdict = verdict_for(error);
+    record_failure(row, error);
   }
   report.trials.push_back(std::move(row));
 }

@@ -12,7 +12,10 @@ namespace ortune {
 SearchEntry& SearchEntries::enter(std::string name, const Settings& settings, bool essential) {
   const Scale& scale = tuning_.survey.scale;
   SearchEntry& entry = entries_.emplace_back();
-  entry.trial = {.name = std::move(name), .settings = settings};
+  entry.candidate = is_baseline(entry) ? tuning_.survey.baseline : options_.candidate;
+  entry.candidate.settings = settings;
+  entry.candidate.keep_graph = true;
+  entry.trial = trial_of(std::move(name), entry.candidate);
   entry.item_seconds = is_baseline(entry) ? scale.baseline_seconds : scale.item_seconds;
   entry.essential = essential;
   if (!stopped_) start(entry);
@@ -25,9 +28,6 @@ void SearchEntries::start(SearchEntry& entry) try {
     return budget_.next(std::min(2 + (5 * survey.scale.start_seconds), budget_.left()));
   };
   Start how{survey.work, survey.checked};
-  Candidate candidate = is_baseline(entry) ? survey.baseline : options_.candidate;
-  candidate.settings = entry.trial.settings;
-  candidate.keep_graph = true;
   if (is_baseline(entry)) {
     // It would pad every checked text to the longest, and it cannot become the plan anyway.
     const std::size_t few = how.work.batching() == Batching::steps ? 1 : kPaddedTexts;
@@ -35,7 +35,7 @@ void SearchEntries::start(SearchEntry& entry) try {
     how.work.call_size = survey.baseline_batch;
   }
 
-  Started started = start_trial(tuning_, candidate, std::move(how), deadline());
+  Started started = start_trial(tuning_, entry.candidate, std::move(how), deadline());
   const Judgement judgement =
       is_baseline(entry) ? judge_exact(tuning_, started.answers) : judge_answers(started.answers);
   Trial& trial = entry.trial;
@@ -73,8 +73,8 @@ void SearchEntries::fail(SearchEntry& entry, const Error& error) {
     stopped_ = error;
     return;
   }
-  entry.trial.verdict = verdict_for(error);
-  entry.trial.detail = error.cause();
+  record_failure(entry.trial, error);
+  if (late) entry.trial.verdict = Verdict::hung;
   if (!entry.essential) return;
 
   if ((late || error.code() == ErrorCode::crashed) && ++restarts_ <= kMostRestarts) {

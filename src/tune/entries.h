@@ -12,6 +12,7 @@ namespace ortune {
 struct SearchEntry : Entrant {
   [[nodiscard]] bool has_failed() const { return trial.verdict != Verdict::unfinished; }
 
+  Candidate candidate;
   Trial trial;
   bool essential = false;  ///< Others are measured against it, so it is restarted if it fails.
 };

@@ -42,49 +42,37 @@ std::vector<Installed> runtimes_to_race(const Context& context, const Runtime& r
   return runtimes;
 }
 
-class RivalFinder {
- public:
-  RivalFinder(const Context& context, const Hardware& hardware, Environment& found)
-      : context_(context), hardware_(hardware), found_(found) {}
-
-  void add(const ProviderSpec& spec, const Installed& runtime) {
-    const auto source = find_source(context_, {.spec = &spec}, runtime);
-    if (!source) return;
-    // Builds of one release have the same CPU provider, and a plugin is the same in any runtime.
-    const std::string identity = fmt::format(
-        "{} {}", spec.name,
-        &spec == &kCpu && is_official(runtime.build) ? runtime.build.version : source->build.id());
-    if (!seen_.insert(identity).second || !can_start(spec, runtime, *source)) return;
-
-    Candidate rival{runtime.build.id(), runtime.info().path.string(), {std::string(spec.name)}};
-    if (&spec == &kTensorRt) rival.providers.emplace_back(kCuda.name);
-    found_.rivals.push_back(rival);
-    if (&spec != &kOpenVino || !has_gpu(hardware_, Vendor::intel)) return;
-    for (const char* device : {"GPU", "NPU"}) {
-      found_.rivals.push_back(with_option(rival, {"device_type", device}));
+/// Adds the provider to the rivals if the runtime holds it, it can start, and it is not in `seen`.
+void add_rival(const Context& context, const Hardware& hardware, const ProviderSpec& spec,
+               const Installed& runtime, std::set<std::string>& seen, Environment& found) {
+  const auto source = find_source(context, {.spec = &spec}, runtime);
+  if (!source) return;
+  // Builds of one release have the same CPU provider, and a plugin is the same in any runtime.
+  const std::string identity = fmt::format(
+      "{} {}", spec.name,
+      &spec == &kCpu && is_official(runtime.build) ? runtime.build.version : source->build.id());
+  if (!seen.insert(identity).second) return;
+  if (&spec != &kCpu) {
+    const ProviderReport report = diagnose(
+        hardware, spec,
+        {.runtime = runtime.build.id(),
+         .source = source->build,
+         .dependencies = find_dependencies(needs_of(spec, *source), library_folders(context))});
+    // The status is `failed` when nothing is in the way, because no attempt was made.
+    if (report.status != ProviderStatus::failed) {
+      found.notes.push_back(fmt::format("`{}` of {} was not raced: {}.", spec.name,
+                                        source->build.id(), report.reason));
+      return;
     }
   }
 
- private:
-  bool can_start(const ProviderSpec& spec, const Installed& runtime, const ProviderSource& source) {
-    if (&spec == &kCpu) return true;
-    const ProviderReport report = diagnose(
-        hardware_, spec,
-        {.runtime = runtime.build.id(),
-         .source = source.build,
-         .dependencies = find_dependencies(needs_of(spec, source), library_folders(context_))});
-    // The status is `failed` when nothing is in the way, because no attempt was made.
-    if (report.status == ProviderStatus::failed) return true;
-    found_.notes.push_back(
-        fmt::format("`{}` of {} was not raced: {}.", spec.name, source.build.id(), report.reason));
-    return false;
-  }
-
-  const Context& context_;
-  const Hardware& hardware_;
-  Environment& found_;
-  std::set<std::string> seen_;
-};
+  Candidate rival{runtime.build.id(), runtime.info().path.string(), {std::string(spec.name)}};
+  if (&spec == &kTensorRt) rival.providers.emplace_back(kCuda.name);
+  found.rivals.push_back(rival);
+  if (&spec != &kOpenVino || !has_gpu(hardware, Vendor::intel)) return;
+  for (const char* device : {"GPU", "NPU"})
+    found.rivals.push_back(with_option(rival, {"device_type", device}));
+}
 
 void recommend(const Context& context, const Hardware& hardware, const Model& model,
                Environment& found) {
@@ -141,12 +129,13 @@ Environment find_environment(const Context& context, const Model& model,
   const Hardware hardware = Hardware::probe(context);
   const std::vector<Installed> runtimes =
       runtimes_to_race(context, reference, !options.runtime.empty());
-  RivalFinder finder(context, hardware, found);
-  finder.add(kCpu, runtimes[0]);
+  std::set<std::string> seen;
+  add_rival(context, hardware, kCpu, runtimes[0], seen, found);
   found.rivals.clear();  // That was the reference, which now counts as seen.
   for (const ProviderSpec* spec : all_providers()) {
     if (spec == &kCpu || spec == &kPlugin) continue;
-    for (const Installed& runtime : runtimes) finder.add(*spec, runtime);
+    for (const Installed& runtime : runtimes)
+      add_rival(context, hardware, *spec, runtime, seen, found);
   }
   for (const Installed& each : list_usable(context)) {
     if (each.build.kind() != RuntimeKind::plugin || find_flavour(each.build.flavour) != nullptr) {
@@ -155,7 +144,8 @@ Environment find_environment(const Context& context, const Model& model,
     const ProviderChoice plugin = ProviderChoice::parse("plugin:library=" + each.build.id());
     found.rivals.push_back({reference.id(), reference.path().string(), {plugin.text()}});
   }
-  for (const Installed& runtime : runtimes) finder.add(kCpu, runtime);
+  for (const Installed& runtime : runtimes)
+    add_rival(context, hardware, kCpu, runtime, seen, found);
   if (options.runtime.empty()) recommend(context, hardware, model, found);
   return found;
 }

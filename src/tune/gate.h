@@ -19,7 +19,6 @@ struct Answers {
 struct Judgement {
   double relative_error = 0;  ///< The worst of any output of any input.
   std::string failure;        ///< Why the candidate does not pass; empty if it does.
-  bool over_limit = false;    ///< That is a limit on time or memory, and not the gate.
 };
 
 Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const Answers& answers);

@@ -86,11 +86,7 @@ class ProviderDuels {
   ProviderEntry& add(Candidate candidate) {
     candidate.settings = starting_points(space_for(tuning_, candidate)).front();
     ProviderEntry& entry = entries_.emplace_back();
-    entry.trial = {.name = name_of(candidate),
-                   .settings = candidate.settings,
-                   .runtime = candidate.runtime,
-                   .providers = candidate.providers};
-    entry.trial.rewrites = describe(Recipe{candidate.rewrites});
+    entry.trial = trial_of(name_of(candidate), candidate);
     entry.candidate = std::move(candidate);
     return entry;
   }
@@ -126,9 +122,9 @@ class ProviderDuels {
     return start(entry, essential) ? race_.duel(*leader_, entry, rules_) : std::nullopt;
   } catch (const Error& error) {
     if (essential || error.code() == ErrorCode::cancelled) throw;
-    const bool late = error.code() == ErrorCode::timeout;
-    entry.trial.detail = late && rules_.deadline.left() <= 0 ? "the budget ran out" : error.cause();
-    if (!late) entry.trial.verdict = verdict_for(error);
+    record_failure(entry.trial, error);
+    if (error.code() == ErrorCode::timeout && rules_.deadline.left() <= 0)
+      entry.trial.detail = "the budget ran out";
     return std::nullopt;
   }
 

@@ -21,15 +21,11 @@ Trial& chosen_row(TuneReport& report) {
 }
 
 void add_provider_rows(const ProviderRace& race, TuneReport& report) {
-  for (Trial& trial : report.trials) {
-    trial.runtime = report.plan.runtime;
-    trial.providers = report.plan.providers;
-    if (trial.verdict != Verdict::baseline) trial.rewrites = describe(report.plan.recipe);
-  }
   // The search began with the winner at its defaults.
   Trial& start = report.trials.at(1);
-  if (race.winning_row != 0 && start.name == "default")
+  if (race.winning_row != 0 && start.name == "default") {
     start.name = race.trials[race.winning_row].name;
+  }
   std::vector<Trial> rows;
   for (std::size_t i = 0; i < race.trials.size(); ++i) {
     if (i == race.winning_row) continue;
@@ -45,7 +41,6 @@ void add_provider_rows(const ProviderRace& race, TuneReport& report) {
 std::size_t add_precision_rows(const PrecisionRace& race, TuneReport& report) {
   const std::size_t first = report.trials.size();
   for (Trial row : race.trials) {
-    row.runtime = report.plan.runtime;
     if (row.speedup) row.speedup = chain(*row.speedup, report.plan.speedup);
     report.trials.push_back(std::move(row));
   }
@@ -64,9 +59,6 @@ void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& re
     Trial trial = result.trials[i];
     const bool is_start = i == 1;
     trial.name = is_start ? start.name : fmt::format("{}; {}", start.name, trial.name);
-    trial.runtime = start.runtime;
-    trial.providers = start.providers;
-    trial.rewrites = start.rewrites;
     if (trial.verdict != Verdict::inaccurate) {
       trial.relative_error = start.relative_error;
       trial.quality = start.quality;
@@ -142,8 +134,6 @@ void complete_report(const Tuning& tuning, const std::optional<Plan>& replaced,
         "`fingerprint`: make stored ones again.");
   }
   report.notes = std::move(notes);
-  report.trials[0].runtime = tuning.survey.baseline.runtime;
-  report.trials[0].providers = tuning.survey.baseline.providers;
   report.worth_installing = tuning.environment.worth_installing;
   report.compile_seconds = tuning.compile_seconds;
 }

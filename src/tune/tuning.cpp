@@ -157,10 +157,24 @@ std::string where_non_finite(const Tuning& tuning, const Candidate& candidate,
   return {};
 }
 
-Verdict verdict_for(const Error& error) {
-  if (error.code() == ErrorCode::crashed) return Verdict::crashed;
-  if (error.code() == ErrorCode::over_limit) return Verdict::over_limit;
-  return error.code() == ErrorCode::timeout ? Verdict::hung : Verdict::failed;
+Trial trial_of(std::string name, const Candidate& candidate) {
+  const std::string rewrites = describe(Recipe{candidate.rewrites});
+  return {.name = std::move(name),
+          .settings = candidate.settings,
+          .runtime = candidate.runtime,
+          .providers = candidate.providers,
+          .rewrites = rewrites};
+}
+
+void record_failure(Trial& trial, const Error& error) {
+  trial.detail = error.cause();
+  switch (error.code()) {
+    case ErrorCode::crashed: trial.verdict = Verdict::crashed; break;
+    case ErrorCode::over_limit: trial.verdict = Verdict::over_limit; break;
+    case ErrorCode::timeout:
+    case ErrorCode::cancelled: trial.verdict = Verdict::unfinished; break;
+    default: trial.verdict = Verdict::failed;
+  }
 }
 
 DuelRules duel_rules(std::size_t least_items, double budget, Budget hurry, Budget deadline) {

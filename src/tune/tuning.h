@@ -77,8 +77,11 @@ std::string where_non_finite(const Tuning& tuning, const Candidate& candidate,
                              std::span<const Item> items, const Results& answers,
                              const Budget& deadline);
 
-/// For a trial that ended in this error.
-Verdict verdict_for(const Error& error);
+/// A row of the report, with no results yet.
+Trial trial_of(std::string name, const Candidate& candidate);
+
+/// Puts an error in the row of the candidate that caused it. A timeout leaves it `unfinished`.
+void record_failure(Trial& trial, const Error& error);
 
 /// The rules of a duel whose rounds take a small share of `budget`.
 DuelRules duel_rules(std::size_t least_items, double budget, Budget hurry, Budget deadline);

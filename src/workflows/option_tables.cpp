@@ -1,6 +1,7 @@
 #include "workflows/option_tables.h"
 
 #include "plan/loading_rows.h"
+#include "tasks/list.h"
 
 namespace ortune {
 
@@ -70,10 +71,7 @@ const Schema& schema_of<TuneOptions>() {
                              OptionKind::bytes}),
        option(o.save, {"save", "Put the plan in the store, where sessions find it", kNoFlag}),
        option(o.shapes, {"generated_shapes", "The shapes of generated tensors", kInternal}),
-       rows_of(o.gate), loading_rows(o), unnamed(o.measure),
-       // A Work takes the place of these.
-       unnamed(o.texts, o.calls, o.images, o.clips, o.task, o.query, o.embed, o.classify,
-               o.transcribe)});
+       rows_of(o.gate), loading_rows(o), unnamed(o.measure), work_rows(o)});
   return schema;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/worker_client.h"
 #include "measure/child_runner.h"
-#include "measure/host.h"
 #include "measure/messages.h"
 #include "schema/schema.h"
 #include "support/fixtures.h"
@@ -66,10 +65,9 @@ Options with_every_field_set() {
 class WorkerOptions : public testing::Test {
  public:
   std::pair<TaskRequest, LoadOptions> echo(const TaskRequest& request, const LoadOptions& options) {
-    const Json reply = worker.call(kMeasure, {{"operation", "echo"},
-                                              {"request", to_message(request)},
-                                              {"options", to_message(options)}});
-    return {task_request_from(reply.at("request")), load_options_from(reply.at("options"))};
+    const Json reply =
+        worker.call(kMeasure, {{"operation", "echo"}, {"request", request}, {"options", options}});
+    return {reply.at("request").get<TaskRequest>(), reply.at("options").get<LoadOptions>()};
   }
 
   template <class Options>

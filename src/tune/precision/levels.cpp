@@ -60,64 +60,51 @@ std::string beyond(std::string_view key, double limit) {
                            : fmt::format("under {}", limit);
 }
 
-class Checker {
- public:
-  Checker(const Standard& standard, const Assessment& assessment, HeldOutCheck on)
-      : limits_(standard.limits), gate_(standard.gate), assessment_(assessment), on_(on) {}
+void add_miss(Shortfall& shortfall, const std::string& text, double tolerable) {
+  shortfall.failure += (shortfall.failure.empty() ? "" : "; ") + text;
+  shortfall.tolerable = std::min(shortfall.tolerable, tolerable);
+}
 
-  void check_limits() {
-    for (const Limit& each : limits_) {
-      const std::optional<double> limit = gate_.*each.value;
-      if (!limit || is_worst_case(each)) continue;
-      check_mean(each, *limit);
-    }
-    const double least = gate_.min_cosine.value_or(0);
-    for (const auto& [key, value] : assessment_.quality) {
-      if (key == kCosine && gate_.min_mean_cosine) check_worst("worst cosine", value, least);
-      if (!key.starts_with(kOutputCosine)) continue;
-      const std::string output = key.substr(kOutputCosine.size());
-      check_worst(fmt::format("`{}` has cosine", output), value,
-                  limit_for(gate_.output_cosines, output, least));
-    }
-  }
-
-  void miss(const std::string& text, double tolerable) {
-    result.failure += (result.failure.empty() ? "" : "; ") + text;
-    result.tolerable = std::min(result.tolerable, tolerable);
-  }
-
-  Shortfall result;
-
- private:
-  void check_worst(const std::string& label, double value, double limit) {
-    if (value >= limit) return;
-    miss(fmt::format("{} {}, {}", label, figure_of(kCosine, 1 - value), beyond(kCosine, limit)),
-         (1 - limit) / (1 - value));
-  }
-
-  void check_mean(const Limit& of, double limit) {
-    const double allowed = flip(of.key, limit);
-    const double bound = bound_of(of.key, gate_, assessment_, on_);
-    if (bound <= allowed) return;
-    const double loss = flip(of.key, assessment_.quality.at(of.key));
-    std::string text = fmt::format("{} {}, ", of.label, figure_of(of.key, loss));
+void check_means(const Standard& standard, const Assessment& assessment, HeldOutCheck on,
+                 Shortfall& result) {
+  for (const Limit& each : standard.limits) {
+    const std::optional<double> limit = standard.gate.*each.value;
+    if (!limit || is_worst_case(each)) continue;
+    const double allowed = flip(each.key, *limit);
+    const double bound = bound_of(each.key, standard.gate, assessment, on);
+    if (bound <= allowed) continue;
+    const double loss = flip(each.key, assessment.quality.at(each.key));
+    std::string text = fmt::format("{} {}, ", each.label, figure_of(each.key, loss));
     if (loss <= allowed) {
-      text += fmt::format("but {} held-out inputs {} its bound at {}, ", on_.inputs,
-                          on_.inputs == assessment_.inputs ? "put" : "would put",
-                          figure_of(of.key, bound));
+      text += fmt::format("but {} held-out inputs {} its bound at {}, ", on.inputs,
+                          on.inputs == assessment.inputs ? "put" : "would put",
+                          figure_of(each.key, bound));
     }
-    text += beyond(of.key, limit);
-    if (const auto enough = inputs_to_bound(of.key, allowed, gate_, assessment_, on_.risk)) {
+    text += beyond(each.key, *limit);
+    if (const auto enough =
+            inputs_to_bound(each.key, allowed, standard.gate, assessment, on.risk)) {
       text += fmt::format(" (it would take about {})", *enough);
     }
-    miss(text, std::pow(allowed / bound, of.steepness));
+    add_miss(result, text, std::pow(allowed / bound, each.steepness));
   }
+}
 
-  std::span<const Limit> limits_;
-  const Gate& gate_;
-  const Assessment& assessment_;
-  HeldOutCheck on_;
-};
+void check_worst_cosines(const Gate& gate, const Quality& quality, Shortfall& result) {
+  const auto check_one = [&](const std::string& label, double value, double limit) {
+    if (value >= limit) return;
+    add_miss(result,
+             fmt::format("{} {}, {}", label, figure_of(kCosine, 1 - value), beyond(kCosine, limit)),
+             (1 - limit) / (1 - value));
+  };
+  const double least = gate.min_cosine.value_or(0);
+  for (const auto& [key, value] : quality) {
+    if (key == kCosine && gate.min_mean_cosine) check_one("worst cosine", value, least);
+    if (!key.starts_with(kOutputCosine)) continue;
+    const std::string output = key.substr(kOutputCosine.size());
+    check_one(fmt::format("`{}` has cosine", output), value,
+              limit_for(gate.output_cosines, output, least));
+  }
+}
 
 }  // namespace
 
@@ -176,17 +163,18 @@ QualityEvidence evidence_of(const Standard& standard, const Assessment& assessme
 
 Shortfall check(const Standard& standard, const Assessment& assessment, HeldOutCheck on) {
   if (!assessment.broken.empty()) return {assessment.broken, 0.5};
-  Checker checker(standard, assessment, on);
+  Shortfall result;
   if (!assessment.objection) {
-    checker.check_limits();
+    check_means(standard, assessment, on, result);
+    check_worst_cosines(standard.gate, assessment.quality, result);
   } else if (!assessment.objection->empty()) {
-    checker.miss(*assessment.objection, 0.5);
+    add_miss(result, *assessment.objection, 0.5);
   }
   const auto alone = assessment.quality.find(kInvariance);
   if (alone != assessment.quality.end() && alone->second < standard.gate.min_invariance) {
-    checker.miss(describe_variance(alone->second), 0);
+    add_miss(result, describe_variance(alone->second), 0);
   }
-  return checker.result;
+  return result;
 }
 
 std::optional<std::size_t> inputs_to_show(const Standard& standard, double risk) {

@@ -31,7 +31,7 @@ Rewrite Ranking::without(Rewrite rewrite, std::size_t kept) const {
   if (kept == 0) return rewrite;
   Json parameters = parse_json(rewrite.parameters);
   for (std::size_t i = 0; i < kept; ++i) parameters.at("layers").erase(layers_[i].second);
-  rewrite.parameters = parameters.dump();
+  rewrite.parameters = dump_json(parameters);
   return rewrite;
 }
 

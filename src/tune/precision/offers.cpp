@@ -62,7 +62,7 @@ class Offering {
 
   void add_shipped(const Part& part) {
     for (const auto& [module, precision] : part.variants) {
-      const Rewrite other{kVariant, part.module, Json{{"module", module}}.dump()};
+      const Rewrite other{kVariant, part.module, dump_json({{"module", module}})};
       const bool whole = precision == "fp32";
       if (whole) add(part, "int8 of " + module, {other}, "int8");
       if (whole || (part.graph.precision == "float32" && runs(provider_, precision))) {

@@ -145,11 +145,7 @@ class PrecisionSearch {
   }
 
   Trial& add_row(const Attempt& attempt, std::size_t kept) {
-    const Candidate candidate = attempt.keeping(kept);
-    Trial row{.name = attempt.name,
-              .settings = candidate.settings,
-              .providers = candidate.providers,
-              .rewrites = describe(Recipe{candidate.rewrites})};
+    Trial row = trial_of(attempt.name, attempt.keeping(kept));
     if (kept > 0) row.name += fmt::format(", {} of {} layers FP32", kept, attempt.errors.size());
     if (const auto found = attempt.tried.find(kept); found != attempt.tried.end()) {
       row.quality = found->second.quality;
@@ -159,26 +155,17 @@ class PrecisionSearch {
   }
 
   /// Runs `step`; a failure goes into the row that `row_for_failure` gives.
-  void guarded(const std::function<Trial&()>& row_for_failure, const Step& step) {
-    const auto fail = [&](Verdict verdict, const std::string& detail) {
-      Trial& row = row_for_failure();
-      row.verdict = verdict;
-      row.detail = detail;
-    };
-    try {
-      if (left() > 0) {
-        step();
-      } else {
-        fail(Verdict::unfinished, "there was no time left for it");
-      }
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::cancelled) throw;
-      if (error.code() == ErrorCode::timeout) {
-        fail(Verdict::unfinished, "the budget ran out");
-      } else {
-        fail(verdict_for(error), error.cause());
-      }
+  void guarded(const std::function<Trial&()>& row_for_failure, const Step& step) try {
+    if (left() > 0) {
+      step();
+    } else {
+      record_failure(row_for_failure(), {ErrorCode::timeout, "", "there was no time left for it"});
     }
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::cancelled) throw;
+    Trial& row = row_for_failure();
+    record_failure(row, error);
+    if (error.code() == ErrorCode::timeout) row.detail = "the budget ran out";
   }
 
   void guarded(const Attempt& attempt, const Step& step) {

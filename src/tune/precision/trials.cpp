@@ -57,7 +57,7 @@ LayerErrors PrecisionTrials::prepare(Candidate& candidate, bool calibrate, const
     parameters["digest"] =
         open_variant(tuning_.context, tuning_.task().model(), parameters.at("module")).digest();
     download.refund(download.spent());
-    rewrite.parameters = parameters.dump();
+    rewrite.parameters = dump_json(parameters);
   }
   if (!calibrate) return {};
   const GraphRun run = graph_run(tuning_, candidate, setup_.split.calibration);
