@@ -10,7 +10,7 @@ namespace ortune {
 namespace {
 
 /// Two rounds can agree by luck.
-constexpr std::size_t kLeastRounds = 3;
+constexpr std::size_t kLeastForVerdict = 3;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ std::optional<Comparison> compare(const Entrant& baseline, const Entrant& candid
 }
 
 bool is_gain(const std::optional<Comparison>& comparison) {
-  return comparison && comparison->rounds >= kLeastRounds && comparison->speedup.low > 1 &&
+  return comparison && comparison->rounds >= kLeastForVerdict && comparison->speedup.low > 1 &&
          comparison->speedup.value >= kLeastGain;
 }
 
@@ -37,10 +37,10 @@ bool is_hopeless(const std::optional<Comparison>& comparison) {
   if (!comparison) return false;
   const auto& [ratio, rounds] = *comparison;
   if (ratio.value < 0.5) return true;
-  if (rounds < kLeastRounds) return false;
+  if (rounds < kLeastForVerdict) return false;
   // On a noisy machine the interval closes slowly, and a loser is clear long before it does.
   return ratio.high < kLeastGain || ratio.value < kClearLoss ||
-         (rounds >= 2 * kLeastRounds && ratio.value < 1);
+         (rounds >= 2 * kLeastForVerdict && ratio.value < 1);
 }
 
 void Race::play(std::vector<Entrant*> entrants, Load load, const Timeout& timeout,

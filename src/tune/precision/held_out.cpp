@@ -20,7 +20,7 @@ constexpr std::size_t kMostItems = 4096;
 constexpr std::size_t kUsualMostHeldOut = 1024;
 
 /// In items.
-struct Sizes {
+struct SetSizes {
   std::size_t least_calibration;
   std::size_t most_calibration;
   std::size_t least_choosing;
@@ -28,14 +28,14 @@ struct Sizes {
   std::size_t least_held_out;  ///< The worst of 75 is no better than 95% of all inputs.
 };
 
-Sizes sizes_for(Batching batching) {
+SetSizes sizes_for(Batching batching) {
   if (batching == Batching::tokens) return {32, 256, 25, 1024, 75};
-  return batching == Batching::steps ? Sizes{1, 4, 4, 64, 8} : Sizes{16, 64, 25, 512, 75};
+  return batching == Batching::steps ? SetSizes{1, 4, 4, 64, 8} : SetSizes{16, 64, 25, 512, 75};
 }
 
 /// Nothing if that is more than are ever taken.
 std::optional<std::size_t> least_items(Batching batching, const Standard& standard) {
-  const Sizes sizes = sizes_for(batching);
+  const SetSizes sizes = sizes_for(batching);
   const std::size_t items =
       std::max(inputs_to_show(standard).value_or(kMostItems), sizes.least_held_out) +
       sizes.least_choosing;
@@ -144,7 +144,7 @@ std::string drop_unprovable(std::vector<Standard>& standards, const TaskSpec& ta
 
 Split split_inputs(const Task& task, std::span<const Item> items, std::size_t call_rows,
                    const std::vector<Standard>& standards, std::size_t affordable) {
-  const Sizes sizes = sizes_for(task.spec().batching);
+  const SetSizes sizes = sizes_for(task.spec().batching);
   const std::size_t all = items.size();
   const std::size_t needed = items_for(task.spec().batching, standards) - sizes.least_choosing;
   const std::size_t wanted = std::clamp(affordable, 2 * sizes.least_choosing, sizes.most_choosing);
