@@ -2,13 +2,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
-
-constexpr auto kArmNnOptions = std::to_array<OptionSpec>({
-    kUseArenaOption,
-});
-
-}  // namespace
 
 const ProviderSpec kArmNn{
     .name = "armnn",
@@ -20,7 +13,7 @@ const ProviderSpec kArmNn{
     .symbol = "ArmNN",
     .remedy = "keep the Arm NN libraries that it was built with beside it",
     .on_cpu = true,
-    .options = kArmNnOptions,
+    .options = {&kUseArenaOption, 1},
 };
 
 }  // namespace ortune

@@ -2,21 +2,18 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kCannOptions = std::to_array<OptionSpec>({
     kDeviceIdOption,
     {.key = "precision_mode",
      .type = one_of(
          "must_keep_origin_dtype|force_fp32|allow_fp32_to_fp16|allow_mix_precision|force_fp16"),
-     .value = "must_keep_origin_dtype",
      .help = "The precision that operators compute in",
      .always = true,
      .lossy = true,
      .tuning = "force_fp16"},
     {.key = "op_select_impl_mode",
      .type = one_of("high_precision|high_performance"),
-     .value = "high_precision",
      .help = "Whether to prefer precise kernels or fast ones",
      .always = true,
      .lossy = true},
@@ -29,13 +26,10 @@ constexpr auto kCannOptions = std::to_array<OptionSpec>({
     kArenaGrowthOption,
     {.key = "dump_om_model",
      .type = kFlag,
-     .value = "false",
      .help = "Write the compiled model to the working folder",
      .always = true},
     dump_subgraphs_option("dump_graphs"),
 });
-
-}  // namespace
 
 const ProviderSpec kCann{
     .name = "cann",

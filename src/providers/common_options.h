@@ -32,7 +32,6 @@ inline constexpr OptionSpec kUseArenaOption{
 inline constexpr OptionSpec kArenaGrowthOption{
     .key = "arena_extend_strategy",
     .type = one_of("kNextPowerOfTwo|kSameAsRequested"),
-    .value = "kNextPowerOfTwo",
     .help = "How the device's memory arena grows",
 };
 
@@ -43,7 +42,6 @@ constexpr OptionSpec arena_limit_option(std::string_view key) {
 constexpr OptionSpec dump_subgraphs_option(std::string_view key) {
   return {.key = key,
           .type = kFlag,
-          .value = "false",
           .help = "Write the subgraphs that the provider runs as ONNX files"};
 }
 

@@ -1,23 +1,19 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kCpuOptions = std::to_array<OptionSpec>({
     {.key = "x64quantprecision",
      .type = kFlag,
-     .value = "false",
      .help = "Use slower INT8 kernels that cannot saturate on x86 without VNNI",
      .session_key = "session.x64quantprecision"},
     {.key = "set_denormal_as_zero",
      .type = kFlag,
-     .value = "false",
      .help = "Flush denormal numbers to zero; the first session sets this for the calling thread",
      .lossy = true,
      .session_key = "session.set_denormal_as_zero"},
     {.key = "disable_prepacking",
      .type = kFlag,
-     .value = "false",
      .help = "Do not repack weights when loading: a quicker start, and slower runs",
      .session_key = "session.disable_prepacking"},
     {.key = "dynamic_block_base",
@@ -43,36 +39,29 @@ constexpr auto kCpuOptions = std::to_array<OptionSpec>({
      .session_key = "session.intra_op.spin_backoff_max"},
     {.key = "force_spinning_stop",
      .type = kFlag,
-     .value = "false",
      .help = "Stop spinning as soon as the last call returns",
      .session_key = "session.force_spinning_stop"},
     {.key = "enable_gelu_approximation",
      .type = kFlag,
-     .value = "false",
      .help = "Use a faster approximation of GELU",
      .lossy = true,
      .session_key = "optimization.enable_gelu_approximation"},
     {.key = "enable_quant_qdq_cleanup",
      .type = kFlag,
-     .value = "false",
      .help = "Remove the QuantizeLinear and DequantizeLinear pairs that remain after fusion",
      .lossy = true,
      .session_key = "session.enable_quant_qdq_cleanup"},
     {.key = "enable_gemm_fastmath_arm64_bfloat16",
      .type = kFlag,
-     .value = "false",
      .help = "On Arm64, multiply float32 matrices in BF16",
      .lossy = true,
      .session_key = "mlas.enable_gemm_fastmath_arm64_bfloat16"},
     {.key = "disable_kleidiai",
      .type = kFlag,
-     .value = "false",
      .help = "On Arm64, do not use Arm's KleidiAI kernels",
      .since = 26,
      .session_key = "mlas.disable_kleidiai"},
 });
-
-}  // namespace
 
 const ProviderSpec kCpu{
     .name = "cpu",

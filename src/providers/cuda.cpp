@@ -2,36 +2,30 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kCudaOptions = std::to_array<OptionSpec>({
     kDeviceIdOption,
     {.key = "use_tf32",
      .type = kFlag,
-     .value = "false",
      .help = "Multiply float32 in TF32, on Ampere and newer",
      .always = true,
      .lossy = true,
      .tuning = "true"},
     {.key = "enable_cuda_graph",
      .type = kFlag,
-     .value = "false",
      .help = "Capture a CUDA graph for each input shape and replay it; needs every node on the GPU",
      .tuning = "true",
      .role = Role::graph_capture},
     {.key = "prefer_nhwc",
      .type = kFlag,
-     .value = "false",
      .help = "Run convolutions channels-last",
      .tuning = "true"},
     {.key = "fuse_conv_bias",
      .type = kFlag,
-     .value = "false",
      .help = "Fuse a convolution with its bias, which compiles kernels at run time",
      .tuning = "true"},
     {.key = "cudnn_conv_algo_search",
      .type = one_of("EXHAUSTIVE|HEURISTIC|DEFAULT"),
-     .value = "EXHAUSTIVE",
      .help = "How convolution algorithms are picked for each new shape",
      .tuning = "HEURISTIC"},
     {.key = "cudnn_conv_use_max_workspace",
@@ -40,13 +34,11 @@ constexpr auto kCudaOptions = std::to_array<OptionSpec>({
      .help = "Let convolutions use a workspace of any size, not just 32 MB"},
     {.key = "cudnn_conv1d_pad_to_nc1d",
      .type = kFlag,
-     .value = "false",
      .help = "Treat a 1-D convolution as one row, not one column"},
     arena_limit_option("gpu_mem_limit"),
     kArenaGrowthOption,
     {.key = "use_ep_level_unified_stream",
      .type = kFlag,
-     .value = "false",
      .help = "Run every call on one CUDA stream"},
     {.key = "sdpa_kernel",
      .type = integer(0),
@@ -56,8 +48,6 @@ constexpr auto kCudaOptions = std::to_array<OptionSpec>({
      .type = integer(0, std::numeric_limits<std::int64_t>::max()),
      .help = "The address of the caller's own `cudaStream_t`"},
 });
-
-}  // namespace
 
 const ProviderSpec kCuda{
     .name = "cuda",

@@ -1,7 +1,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kDirectMlOptions = std::to_array<OptionSpec>({
     {.key = "device_id",
@@ -10,27 +9,21 @@ constexpr auto kDirectMlOptions = std::to_array<OptionSpec>({
      .role = Role::device_index},
     {.key = "performance_preference",
      .type = one_of("high_performance|minimum_power|default"),
-     .value = "high_performance",
      .help = "Which adapter to use; the first one listed is often not the fastest",
      .always = true},
     {.key = "device_filter",
      .type = one_of("gpu|npu|any"),
-     .value = "gpu",
      .help = "The kinds of adapter to choose from"},
     {.key = "disable_metacommands",
      .type = kFlag,
-     .value = "false",
      .help = "Do not use the driver's own kernels",
      .tuning = "true"},
     {.key = "disable_graph_fusion",
      .type = kFlag,
-     .value = "false",
      .help = "Run nodes one by one, which suits shapes that change",
      .tuning = "true",
      .session_key = "ep.dml.disable_graph_fusion"},
 });
-
-}  // namespace
 
 const ProviderSpec kDirectMl{
     .name = "directml",

@@ -2,38 +2,32 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kMiGraphXOptions = std::to_array<OptionSpec>({
     kDeviceIdOption,
     {.key = "migraphx_fp16_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Compute in FP16",
      .since = 23,
      .lossy = true,
      .tuning = "true"},
     {.key = "migraphx_bf16_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Compute in BF16",
      .since = 23,
      .lossy = true},
     {.key = "migraphx_fp8_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Compute in FP8",
      .since = 23,
      .lossy = true},
     {.key = "migraphx_int8_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Compute in INT8",
      .since = 23,
      .lossy = true},
     {.key = "migraphx_exhaustive_tune",
      .type = kFlag,
-     .value = "false",
      .help = "Time every kernel when compiling",
      .since = 23,
      .tuning = "true"},
@@ -43,8 +37,6 @@ constexpr auto kMiGraphXOptions = std::to_array<OptionSpec>({
      .since = 23,
      .role = Role::cache_folder},
 });
-
-}  // namespace
 
 // The layout of its options struct changed in 1.23, so older releases use Route::symbol.
 const ProviderSpec kMiGraphX{

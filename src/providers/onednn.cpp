@@ -2,13 +2,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
-
-constexpr auto kOneDnnOptions = std::to_array<OptionSpec>({
-    kUseArenaOption,
-});
-
-}  // namespace
 
 const ProviderSpec kOneDnn{
     .name = "onednn",
@@ -20,7 +13,7 @@ const ProviderSpec kOneDnn{
     .remedy = "keep the oneDNN library that it was built with beside it",
     .compiles = true,
     .on_cpu = true,
-    .options = kOneDnnOptions,
+    .options = {&kUseArenaOption, 1},
 };
 
 }  // namespace ortune

@@ -1,7 +1,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
     {.key = "device_type",
@@ -13,7 +12,6 @@ constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
      .role = Role::device_kind},
     {.key = "precision",
      .type = one_of("ACCURACY|FP32|FP16"),
-     .value = "ACCURACY",
      .help = "ACCURACY keeps the model's own types",
      .always = true,
      .lossy = true},
@@ -27,7 +25,6 @@ constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
      .help = "How many calls the device runs at once"},
     {.key = "disable_dynamic_shapes",
      .type = kFlag,
-     .value = "false",
      .help = "Compile again for each shape; an NPU always does",
      .role = Role::static_shapes},
     {.key = "reshape_input",
@@ -36,16 +33,13 @@ constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
      .since = 23},
     {.key = "enable_opencl_throttling",
      .type = kFlag,
-     .value = "false",
      .help = "Use less CPU time while waiting for the GPU"},
     {.key = "enable_qdq_optimizer",
      .type = kFlag,
-     .value = "false",
      .help = "Rearrange a QDQ model for the NPU",
      .lossy = true},
     {.key = "model_priority",
      .type = one_of("DEFAULT|LOW|MEDIUM|HIGH"),
-     .value = "DEFAULT",
      .help = "The model's priority among the models that share a device"},
     {.key = "load_config",
      .type = kText,
@@ -56,8 +50,6 @@ constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
      .help = "The folder for compiled models; default: in the store",
      .role = Role::cache_folder},
 });
-
-}  // namespace
 
 const ProviderSpec kOpenVino{
     .name = "openvino",

@@ -1,7 +1,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kPluginOptions = std::to_array<OptionSpec>({
     {.key = "library",
@@ -14,6 +13,7 @@ constexpr auto kPluginOptions = std::to_array<OptionSpec>({
      .role = Role::plugin_name},
     {.key = "device_type",
      .type = one_of("CPU|GPU|NPU"),
+     .value = {},
      .help = "The kind of device to use; default: an accelerator, if it offers one",
      .role = Role::device_kind},
     {.key = "device_id",
@@ -22,8 +22,6 @@ constexpr auto kPluginOptions = std::to_array<OptionSpec>({
      .help = "The index among the devices of that kind",
      .role = Role::device_index},
 });
-
-}  // namespace
 
 const ProviderSpec kPlugin{
     .name = "plugin",

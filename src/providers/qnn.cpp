@@ -1,12 +1,10 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kQnnOptions = std::to_array<OptionSpec>({
     {.key = "backend_type",
      .type = one_of("htp|gpu|cpu"),
-     .value = "htp",
      .help = "The processor to use; htp is the NPU",
      .since = 22},
     {.key = "backend_path",
@@ -15,19 +13,16 @@ constexpr auto kQnnOptions = std::to_array<OptionSpec>({
     {.key = "htp_performance_mode",
      .type = one_of("default|burst|balanced|high_performance|sustained_high_performance|low_"
                     "balanced|power_saver|low_power_saver|high_power_saver|extreme_power_saver"),
-     .value = "default",
      .help = "The NPU's clock policy",
      .tuning = "burst"},
     {.key = "enable_htp_fp16_precision",
      .type = kFlag,
-     .value = "false",
      .help = "Run a float32 model in FP16; without this, most NPUs run only quantised models",
      .always = true,
      .lossy = true,
      .tuning = "true"},
     {.key = "offload_graph_io_quantization",
      .type = kFlag,
-     .value = "false",
      .help = "Quantise inputs and outputs on the CPU",
      .always = true},
     {.key = "htp_graph_finalization_optimization_mode",
@@ -36,8 +31,6 @@ constexpr auto kQnnOptions = std::to_array<OptionSpec>({
      .help = "How long to search for a fast program",
      .tuning = "3"},
 });
-
-}  // namespace
 
 const ProviderSpec kQnn{
     .name = "qnn",

@@ -21,6 +21,12 @@ struct OptionType {
   std::int64_t least = 0;
   std::int64_t most = std::numeric_limits<std::int64_t>::max();
   std::string_view choices;  ///< Separated by `|`. For Kind::text, the allowed words.
+
+  /// A flag is off, and a choice takes its first value. Other kinds have no default.
+  [[nodiscard]] constexpr std::string_view usual_default() const {
+    if (kind == Kind::choice) return choices.substr(0, choices.find('|'));
+    return kind == Kind::flag ? "false" : "";
+  }
 };
 
 inline constexpr OptionType kFlag{OptionType::Kind::flag};
@@ -58,7 +64,7 @@ enum class Role {
 struct OptionSpec {
   std::string_view key;
   OptionType type;
-  std::string_view value;  ///< The default; empty if there is none.
+  std::string_view value = type.usual_default();  ///< The default; empty if there is none.
   std::string_view help;
   int since = 20;  ///< The first release 1.N that has it.
   /// Sent even when it is not set, because ONNX Runtime's own default is another, or varies.

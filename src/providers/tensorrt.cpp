@@ -2,25 +2,21 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kTensorRtOptions = std::to_array<OptionSpec>({
     kDeviceIdOption,
     {.key = "trt_fp16_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Let layers compute in FP16",
      .lossy = true,
      .tuning = "true"},
     {.key = "trt_bf16_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Let layers compute in BF16",
      .since = 23,
      .lossy = true},
     {.key = "trt_int8_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Let layers compute in INT8, for a QDQ model or with a calibration table",
      .lossy = true},
     {.key = "trt_int8_calibration_table_name",
@@ -28,7 +24,6 @@ constexpr auto kTensorRtOptions = std::to_array<OptionSpec>({
      .help = "The calibration table, in the engine cache folder"},
     {.key = "trt_layer_norm_fp32_fallback",
      .type = kFlag,
-     .value = "false",
      .help = "Keep layer normalisation in FP32"},
     {.key = "trt_builder_optimization_level",
      .type = integer(0, 5),
@@ -50,16 +45,13 @@ constexpr auto kTensorRtOptions = std::to_array<OptionSpec>({
      .since = 22},
     {.key = "trt_cuda_graph_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Capture a CUDA graph and replay it; needs fixed shapes, and every node on TensorRT",
      .role = Role::graph_capture},
     {.key = "trt_context_memory_sharing_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Share working memory between the model's engines"},
     {.key = "trt_engine_hw_compatible",
      .type = kFlag,
-     .value = "false",
      .help = "Build engines that run on any GPU from Ampere on"},
     shape_profile_option("trt_profile_min_shapes", Role::min_shapes),
     shape_profile_option("trt_profile_opt_shapes", Role::opt_shapes),
@@ -85,17 +77,13 @@ constexpr auto kTensorRtOptions = std::to_array<OptionSpec>({
      .role = Role::cache_folder},
     {.key = "trt_force_timing_cache",
      .type = kFlag,
-     .value = "false",
      .help = "Use timings from another GPU of the same kind"},
     {.key = "trt_dump_ep_context_model",
      .type = kFlag,
-     .value = "false",
      .help = "Write an EPContext model; the engine cache path must then be relative"},
     {.key = "trt_ep_context_file_path", .type = kText, .help = "The EPContext model's path"},
     dump_subgraphs_option("trt_dump_subgraphs"),
 });
-
-}  // namespace
 
 const ProviderSpec kTensorRt{
     .name = "tensorrt",

@@ -2,7 +2,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kTensorRtRtxOptions = std::to_array<OptionSpec>({
     {.key = "device_id",
@@ -12,7 +11,6 @@ constexpr auto kTensorRtRtxOptions = std::to_array<OptionSpec>({
      .role = Role::device_index},
     {.key = "enable_cuda_graph",
      .type = kFlag,
-     .value = "false",
      .help = "Capture a CUDA graph and replay it; needs fixed shapes",
      .always = true,
      .role = Role::graph_capture},
@@ -29,20 +27,14 @@ constexpr auto kTensorRtRtxOptions = std::to_array<OptionSpec>({
     shape_profile_option("nv_profile_max_shapes", Role::max_shapes),
     {.key = "nv_multi_profile_enable",
      .type = kFlag,
-     .value = "false",
      .help = "Allow several shape profiles, of which ortune runs the first"},
     {.key = "nv_runtime_cache_path",
      .type = kText,
      .help = "The folder for compiled kernels; default: in the store",
      .role = Role::cache_folder},
     dump_subgraphs_option("nv_dump_subgraphs"),
-    {.key = "nv_detailed_build_log",
-     .type = kFlag,
-     .value = "false",
-     .help = "Log each step of a build"},
+    {.key = "nv_detailed_build_log", .type = kFlag, .help = "Log each step of a build"},
 });
-
-}  // namespace
 
 const ProviderSpec kTensorRtRtx{
     .name = "tensorrt-rtx",

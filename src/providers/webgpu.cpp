@@ -1,17 +1,14 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
     {.key = "preferredLayout",
      .type = one_of("NHWC|NCHW"),
-     .value = "NHWC",
      .help = "The layout of convolutions",
      .tuning = "NCHW"},
     {.key = "powerPreference",
      .type = one_of("high-performance|low-power"),
-     .value = "high-performance",
      .help = "Which GPU to use",
      .since = 24},
     {.key = "deviceId",
@@ -20,13 +17,11 @@ constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
      .help = "The number of a WebGPU context, which is not a GPU's index"},
     {.key = "enableGraphCapture",
      .type = kFlag,
-     .value = "false",
      .help =
          "Record the commands once and replay them; needs fixed shapes, and every node on the GPU",
      .role = Role::graph_capture},
     {.key = "enableInt64",
      .type = kFlag,
-     .value = "false",
      .help = "Also run nodes with int64 tensors, computing in 32 bits",
      .since = 24,
      .lossy = true},
@@ -39,8 +34,6 @@ constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
      .value = "bucket",
      .help = "How buffers on the device are reused"},
 });
-
-}  // namespace
 
 const ProviderSpec kWebGpu{
     .name = "webgpu",

@@ -1,7 +1,6 @@
 #include "providers/list.h"
 
 namespace ortune {
-namespace {
 
 constexpr auto kXnnpackOptions = std::to_array<OptionSpec>({
     {.key = "intra_op_num_threads",
@@ -9,8 +8,6 @@ constexpr auto kXnnpackOptions = std::to_array<OptionSpec>({
      .help = "The threads of its own pool; default: `--threads`",
      .role = Role::threads},
 });
-
-}  // namespace
 
 const ProviderSpec kXnnpack{
     .name = "xnnpack",
