@@ -101,11 +101,17 @@ def test_bars_and_colour_are_for_terminals(ortune, encoder, no_color):
 def test_the_manual_has_every_flag(ortune, page, command):
     manual = "".join(
         (ROOT / f"docs/{name}.md").read_text()
-        for name in {page, "commands", *ALSO.get(command, ())}
+        for name in {page, "commands", "options", *ALSO.get(command, ())}
     )
     flags = set(re.findall(r"--(?!no-|help)[a-z-]+", ortune(*command.split(), "--help").stdout))
     assert "--json" in flags
     assert {flag for flag in flags if not re.search(f"[`[ ]{flag}", manual)} == set()
+
+
+def test_the_reference_of_options_is_current(ortune):
+    assert (ROOT / "docs/options.md").read_text() == ortune("manual", "options").stdout, (
+        "run ./dev run manual options > docs/options.md"
+    )
 
 
 def test_the_core_library_loads_no_network_or_archive_code():

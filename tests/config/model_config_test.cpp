@@ -1,6 +1,7 @@
 #include "ortune/model_config.h"
 
 #include "base/strings.h"
+#include "ortune/embedder.h"
 #include "support/fixtures.h"
 
 namespace ortune::test {
@@ -40,6 +41,17 @@ TEST_F(TwoModules, AnUnknownModuleIsAnError) {
     std::ignore = ModelConfig().module("encodre", {}).options_for({}, open("decoder"));
   });
   expect_error(ErrorCode::not_found, "did you mean `decoder`?", [&] { open("decodr"); });
+}
+
+TEST_F(TwoModules, TypedTaskOptionsComeFromAFile) {
+  Scratch project;
+  project.write("ortune.toml", "accuracy = 'close'\npooling = 'cls'\nmax_tokens = 8\ntop = 2\n");
+  const ModelConfig config = ModelConfig::load(project.path() / "ortune.toml");
+  const Model model = open("encoder");
+  const EmbedOptions options = config.task_options_for({}, model, EmbedOptions{.max_tokens = 4});
+  EXPECT_EQ(options.pooling, Pooling::cls);
+  EXPECT_EQ(options.max_tokens, 4);
+  EXPECT_EQ(config.options_for({}, model).accuracy, Accuracy::close);
 }
 
 TEST(ModuleName, LeavesOutWhatExportersAdd) {

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import graphs
+from support import graphs, text_classifier
 
 
 @pytest.fixture
@@ -89,6 +89,15 @@ def test_precedence(ortune, pair):
         ("modules.encoder.shapes.x = [4, 65]", "[batch, 64]"),
         ("streams = 4\nthreads = 1", "more streams"),
         ('provider = "plugin:library=./libevil.so"', "`--config`"),
+        ('decoder_provider = "plugin:library=./libevil.so"', "`--config`"),
+        ('models.".".runtime = "./libevil.so"', "`--config`"),
+        ('polling = "cls"', "did you mean `pooling`?"),
+        ('pooling = "sum"', "mean, cls"),
+        ("max_tokens = 0", "from 1 up"),
+        ("crop = nan", "a number"),
+        ("language = 2024-01-01", "a text"),
+        ('task = "embd"', "did you mean `embed`?"),
+        ("models.other.treads = 1", "did you mean `threads`?"),
     ],
 )
 def test_a_mistake_is_reported_with_its_line(ortune, pair, text, expected):
@@ -138,3 +147,53 @@ def test_tune_feeds_each_module_its_inputs(ortune, pair):
         assert ortune.json(*command)["plan"] == json.loads(
             (pair.parent / f"plans/{name}.json").read_text()
         )
+
+
+@pytest.fixture
+def two_models(ortune, tmp_path, monkeypatch):
+    """An embedder and a text classifier in a project, whose file is returned."""
+    graphs.encoder(tmp_path / "vectors")
+    text_classifier.build(tmp_path / "classes")
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    ortune.env.pop("ORTUNE_CONFIG", None)
+    return tmp_path / "ortune.toml"
+
+
+def test_each_model_gets_its_own_task_options(ortune, two_models):
+    two_models.write_text(
+        'max_tokens = 9\npooling = "max"\n'
+        "[models.vectors]\ndimensions = 4\nthreads = 3\n"
+        '[models."classes/model.onnx"]\nmax_tokens = 5\ntop = 1\nlabels = ["x", "y", "z"]\n'
+        '[models."hf:some/other"]\nmax_tokens = 3\n'
+    )
+    vectors = ortune.json("embed", "vectors", "--text", "a")
+    assert (vectors["max_tokens"], vectors["pooling"], vectors["dimensions"]) == (9, "max", 4)
+    assert vectors["settings"]["threads"] == 3
+    classes = ortune.json("classify", "classes", "--text", "a")
+    assert (classes["max_tokens"], classes["labels"]) == (5, ["x", "y", "z"])
+    assert len(classes["results"][0]["classes"]) == 1
+
+
+def test_a_flag_beats_a_task_option_even_with_its_default(ortune, two_models):
+    (two_models.parent / "vectors/ortune.toml").write_text(
+        'max_tokens = 4\ntruncate = false\nkind = "query"\nprompts.query = "q "\n'
+    )
+    command = ["embed", "vectors", "--text", "a b c d e"]
+    ortune.fails("invalid_input", *command)
+    report = ortune.json(*command, "--truncate")
+    assert (report["truncated"], report["prompt"]) == (1, "q ")
+    assert ortune.json(*command, "--truncate", "--prompt", "p ")["prompt"] == "p "
+    assert ortune.json(*command, "--truncate", "--as", "plain")["prompt"] is None
+
+
+def test_tune_takes_the_task_its_options_and_the_accuracy(ortune, two_models):
+    two_models.write_text('[models.vectors]\ndimensions = 4\naccuracy = "exact"\n')
+    (two_models.parent / "texts.txt").write_text("a b\nc\n" * 4)
+    tune = ["tune", "vectors", "--budget", "5s"]
+    report = ortune.json(*tune, "--inputs", "texts.txt")
+    assert report["plan"]["task_options"]["dimensions"] == "4"
+    assert not any("int8" in (each["rewrites"] or "") for each in report["trials"])
+    assert ortune.json("embed", "vectors", "--text", "a")["plan"] is not None
+    two_models.write_text('[models.vectors]\ntask = "tensors"\n')
+    assert ortune.json("bench", "vectors", "--iterations", 1)["task"] == "tensors"
