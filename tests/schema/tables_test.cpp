@@ -51,7 +51,9 @@ OptionValue unusual_value(const OptionField& field) {
 
 struct AnyMember {
   template <class T>
-  operator T() const;  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    std::abort();
+  }
 };
 
 /// The bases and members of an aggregate: the most initialisers that it takes.
