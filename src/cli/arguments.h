@@ -47,6 +47,9 @@ struct TaskFlags {
 /// What several commands take from the command line and the environment. A flag that only one
 /// command has is kept in that command's file.
 struct Arguments {
+  /// Whether `-o` names a file, and not standard output.
+  [[nodiscard]] bool has_output_file() const { return !output.empty() && output != "-"; }
+
   Command command;  ///< It has nothing to run if only `help` is to be printed.
   std::string help;
 

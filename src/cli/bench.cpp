@@ -114,14 +114,9 @@ void add_result_flags(const Flags& results, BenchFlags& own) {
   results.choice("--format", {"table", "json", "csv", "markdown"}, own.format, "Default: table");
   results.value("--baseline", "FILE", own.baseline,
                 "Exit with status 3 if slower than this earlier --json");
-  results.value(
-      "--tolerance", "X",
-      [&own](const std::string& text) { own.tolerance = parse_share("--tolerance", text); },
-      "By how much (default: 5%)");
-  results.value(
-      "--max-p95", "TIME",
-      [&own](const std::string& text) { own.max_p95 = parse_duration("--max-p95", text); },
-      "Exit with status 3 if a row's p95 is longer");
+  results.parsed("--tolerance", "X", own.tolerance, parse_share, "By how much (default: 5%)");
+  results.parsed("--max-p95", "TIME", own.max_p95, parse_duration,
+                 "Exit with status 3 if a row's p95 is longer");
 }
 
 Outcome bench_command(const Invocation& call, const BenchFlags& own) {
@@ -141,10 +136,8 @@ Outcome bench_command(const Invocation& call, const BenchFlags& own) {
 
   const Words misses = misses_of(report, own, baseline);
   if (args.json || own.format == BenchFormat::json) {
-    Json result{{"model", document(entries[0].model)}};
-    result.update(interop::document(report));
-    result["missed"] = misses;
-    call.console.print_json(result);
+    call.console.print_json(
+        document_about(entries[0].model, document(report), Json{{"missed", misses}}));
   } else {
     call.console.print(bench_text(report, own.format));
     for (const std::string& note : report.notes) call.console.log(LogLevel::info, "note: " + note);

@@ -1,7 +1,6 @@
 #include "ortune/bundle.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -70,7 +69,7 @@ Outcome bundle_command(const Invocation& call, const BundleFlags& own) {
     return Outcome::done;
   }
   Rows rows{{"bundle", fmt::format("{} ({})", bundle.path.string(), format_bytes(bundle.bytes))},
-            {"modules", fmt::to_string(fmt::join(bundle.modules, ", "))}};
+            {"modules", join(bundle.modules)}};
   for (const Plan& plan : bundle.plans) {
     rows.push_back({"plan", fmt::format("{}, {}, {}", plan.task, to_string(plan.goal),
                                         to_string(plan.accuracy))});

@@ -1,7 +1,6 @@
 #include "ortune/cache.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <chrono>
 
@@ -62,7 +61,7 @@ Outcome cache_list_command(const Invocation& call) {
   }
   Rows rows;
   for (const CacheEntry& entry : entries) {
-    rows.push_back({entry.model, fmt::to_string(fmt::join(entry.providers, " + ")), entry.runtime,
+    rows.push_back({entry.model, join(entry.providers, " + "), entry.runtime,
                     format_bytes(entry.bytes), age_of(entry)});
   }
   call.console.print(format_table(rows, "lllrl") + fmt::format("{} of at most {}\n",

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 
+#include "base/clock.h"
 #include "base/platform/file.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
 #include "cli/loading.h"
-#include "cli/platform/terminal.h"
 #include "cli/text.h"
 #include "cli/texts.h"
 #include "ortune/image_reader.h"
@@ -22,23 +21,17 @@ namespace {
 class ClassLines {
  public:
   explicit ClassLines(const Invocation& call) : call_(call) {
-    if (!call.args.output.empty() && call.args.output != "-") file_.emplace(call.args.output);
+    if (call.args.has_output_file()) file_.emplace(call.args.output);
   }
 
   /// An entry that has `failed` is only for the document.
   void add(Json entry, bool failed = false) {
     if (call_.args.json && !file_) {
       results_.push_back(std::move(entry));
-      return;
-    }
-    if (failed) return;
-    // Escaping all but ASCII keeps a terminal from obeying a name or a label.
-    const std::string line =
-        entry.dump(-1, ' ', !file_ && is_terminal(stdout), Json::error_handler_t::replace) + '\n';
-    if (file_) {
-      file_->file().write(line);
-    } else {
-      call_.console.print(line);
+    } else if (file_ && !failed) {
+      file_->file().write(interop::serialised(entry) + '\n');
+    } else if (!failed) {
+      call_.console.print_line(entry);
     }
   }
 
@@ -49,10 +42,10 @@ class ClassLines {
     call_.context.throw_if_cancelled();
     if (file_) file_->commit();
     if (!call_.args.json) return;
-    Json result{{"model", document(model)}, {"output", file_ ? Json(call_.args.output) : Json()}};
-    result.update(summary);
-    result["fingerprint"] = prepared.fingerprint();
-    result.update(document(loaded.configuration()));
+    Json result = document_about(model,
+                                 {{"output", file_ ? Json(call_.args.output) : Json()},
+                                  {"fingerprint", prepared.fingerprint()}},
+                                 summary, document(loaded.configuration()));
     if (!file_) result["results"] = std::move(results_);
     call_.console.print_json(result);
   }
@@ -64,17 +57,6 @@ class ClassLines {
 };
 
 Json classes_of(Row& row) { return documents(std::get<Predictions>(row.finish())); }
-
-/// Logs how long `count` inputs took since `start`, and returns the seconds.
-double log_speed(const Invocation& call, const std::string& inputs, std::size_t count,
-                 std::chrono::steady_clock::time_point start) {
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  call.console.log(
-      LogLevel::info,
-      fmt::format("classified {} in {} s ({} a second)", inputs, format_number(time.count()),
-                  format_number(static_cast<double>(count) / time.count())));
-  return time.count();
-}
 
 Outcome classify_pictures(const Invocation& call, const Model& model, const Task& task) {
   if (call.args.inputs.empty()) {
@@ -101,7 +83,7 @@ Outcome classify_pictures(const Invocation& call, const Model& model, const Task
     return prepared.prepare(std::move(picture), index);
   };
   Failures failures(call);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   loaded->pipeline().run(files.size(), prepare, [&](std::size_t index, Row* row) {
     if (const std::optional<Error>& error = errors[index]) {
       lines.add(failures.add(files[index], *error), true);
@@ -114,9 +96,10 @@ Outcome classify_pictures(const Invocation& call, const Model& model, const Task
                            .finished = index + 1 == files.size()});
   });
   const std::size_t done = files.size() - failures.count();
-  const std::string images = fmt::format("{} of {} image{}", format_count(done),
-                                         format_count(files.size()), files.size() == 1 ? "" : "s");
-  const double seconds = log_speed(call, images, done, start);
+  const double seconds = watch.seconds();
+  call.console.log(LogLevel::info,
+                   fmt::format("classified {} of {} {}", format_count(done),
+                               format_count(files.size(), "image"), format_speed(done, seconds)));
   lines.finish(model, *loaded, prepared,
                {{"images", done},
                 {"failed", failures.count()},
@@ -148,17 +131,12 @@ Outcome classify_texts(const Invocation& call, const Model& model, const Task& t
     lines.add({{"index", index}, {"classes", classes_of(*row)}});
   };
   std::atomic<std::size_t> done = 0;
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   loaded->pipeline().stream(next, take, [&](std::size_t count) {
     call.context.report({.label = "classifying", .done = done += count});
   });
   call.context.report({.label = "classifying", .done = stats.texts, .finished = true});
-  const int max_tokens = static_cast<int>(loaded->max_tokens());
-  const double seconds = log_speed(call, count_texts(call, stats, max_tokens), stats.texts, start);
-  Json summary{{"texts", stats.texts},
-               {"tokens", stats.tokens},
-               {"truncated", stats.truncated},
-               {"seconds", seconds}};
+  Json summary = report_texts(call, "classified", stats, loaded->max_tokens(), watch.seconds());
   summary.update(Json::parse(loaded->describe()));
   lines.finish(model, *loaded, prepared, summary);
   return Outcome::done;

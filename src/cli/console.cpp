@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "base/platform/system.h"
 #include "cli/documents.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
@@ -62,7 +63,8 @@ Console::Console(Verbosity verbosity)
     : verbosity_(verbosity),
       terminal_(is_terminal(stderr)),
       prints_to_terminal_(is_terminal(stdout)),
-      colour_(wants_colour(stderr)) {}
+      colour_(terminal_ && !platform::get_variable("NO_COLOR") &&
+              platform::get_variable("TERM") != "dumb") {}
 
 std::string Console::styled(std::string_view text, std::string_view style) const {
   return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : std::string(text);
@@ -132,6 +134,11 @@ void Console::print(std::string_view text) {
     throw Error(ErrorCode::io, "cannot write to standard output",
                 std::generic_category().message(errno), "check where it is redirected to");
   }
+}
+
+void Console::print_line(const Json& entry) {
+  // Escaping all but ASCII keeps a terminal from obeying a document, a label or a file's name.
+  print(entry.dump(-1, ' ', prints_to_terminal_, Json::error_handler_t::replace) + '\n');
 }
 
 void Console::print_json(const Json& members) {

@@ -32,6 +32,8 @@ class Console {
   /// Throws if standard output does not take it. A terminal gets no control but line breaks and
   /// tabs.
   void print(std::string_view text);
+  /// Prints one line of JSON Lines.
+  void print_line(const Json& entry);
   /// Prints one document, with `schema` in front of its members.
   void print_json(const Json& members);
 

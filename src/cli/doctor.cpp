@@ -85,7 +85,7 @@ std::string doctor_text(const DoctorReport& report, bool details) {
       report.runtimes.empty() ? "  none is installed\n" : runtimes_table(report.runtimes, "  "));
   text += fmt::format("  best for this machine: {}. {}\n",
                       report.recommended.empty() ? "none" : printable(report.recommended),
-                      printable(fmt::to_string(fmt::join(report.reasons, " "))));
+                      printable(join(report.reasons, " ")));
   Rows rows;
   for (const ProviderReport& provider : report.providers) add_provider(provider, details, rows);
   text += "\nproviders\n" + format_table(rows, "lll", "  ");

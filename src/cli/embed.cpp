@@ -1,11 +1,9 @@
 #include <fmt/format.h>
 
-#include <chrono>
-
+#include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/loading.h"
-#include "cli/text.h"
 #include "cli/texts.h"
 #include "tasks/embed/options.h"
 
@@ -20,19 +18,9 @@ void append_rows(const Tensor& vectors, Json& rows) {
   }
 }
 
-void log_summary(const Invocation& call, const Embedder& embedder, const EmbedStats& stats,
-                 double seconds) {
-  const std::string texts = count_texts(call, stats, embedder.max_tokens());
-  call.console.log(
-      LogLevel::info,
-      fmt::format("embedded {} in {} s ({} a second); {} pooling, {} dimensions", texts,
-                  format_number(seconds), format_number(static_cast<double>(stats.texts) / seconds),
-                  to_string(embedder.pooling()), embedder.dimensions()));
-}
-
 Outcome embed_command(const Invocation& call) {
   const Arguments& args = call.args;
-  const bool to_file = !args.output.empty() && args.output != "-";
+  const bool to_file = args.has_output_file();
   Texts texts(call);
   std::optional<VectorWriter> writer;
   if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
@@ -47,7 +35,7 @@ Outcome embed_command(const Invocation& call) {
   }
 
   Json rows = Json::array();
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   const EmbedStats stats = embedder.stream([&] { return texts.next(); },
                                            [&](const Tensor& vectors) {
                                              if (writer) {
@@ -59,23 +47,20 @@ Outcome embed_command(const Invocation& call) {
   // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
   call.context.throw_if_cancelled();
   if (writer) writer->finish(embedder.dimensions());
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
-  log_summary(call, embedder, stats, time.count());
+  const Json counts =
+      report_texts(call, "embedded", stats, embedder.max_tokens(), watch.seconds(),
+                   fmt::format("; {} pooling, {} dimensions", to_string(embedder.pooling()),
+                               embedder.dimensions()));
   if (!args.json) return Outcome::done;
-  Json result{{"model", document(model)},
-              {"output", to_file ? Json(args.output) : Json()},
-              {"texts", stats.texts},
-              {"tokens", stats.tokens},
-              {"truncated", stats.truncated},
-              {"dimensions", embedder.dimensions()},
-              {"pooling", to_string(embedder.pooling())},
-              {"normalize", embedder.normalizes()},
-              {"max_tokens", embedder.max_tokens()},
-              {"prompt", or_null(embedder.prompt())},
-              {"seconds", time.count()},
-              {"fingerprint", embedder.fingerprint()}};
-  result.update(document(embedder.configuration()));
+  Json result = document_about(model,
+                               {{"output", to_file ? Json(args.output) : Json()},
+                                {"dimensions", embedder.dimensions()},
+                                {"pooling", to_string(embedder.pooling())},
+                                {"normalize", embedder.normalizes()},
+                                {"prompt", or_null(embedder.prompt())},
+                                {"fingerprint", embedder.fingerprint()}},
+                               counts, document(embedder.configuration()));
   if (!writer) result["embeddings"] = std::move(rows);
   call.console.print_json(result);
   return Outcome::done;

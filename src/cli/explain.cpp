@@ -1,7 +1,6 @@
 #include "ortune/explain.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/common_flags.h"
 #include "cli/documents.h"
@@ -50,8 +49,7 @@ std::string fusion_table(const std::vector<FusionReport>& reports) {
 std::string placement_text(const Placement& placement) {
   constexpr std::size_t kCostliest = 10;
   const Configuration& configuration = placement.configuration;
-  Rows head{{"runtime", configuration.runtime},
-            {"provider", fmt::to_string(fmt::join(configuration.providers, " + "))}};
+  Rows head{{"runtime", configuration.runtime}, {"provider", join(configuration.providers, " + ")}};
   for (const auto& [provider, reason] : configuration.passed_over) {
     head.push_back({"", fmt::format("not {}: {}", provider, reason)});
   }
@@ -114,12 +112,8 @@ Outcome explain_command(const Invocation& call, const Words& requirements) {
                      fmt::format("{} of the time ran on `{}`, and {} is required", percent(share),
                                  provider, percent(least)));
   }
-  if (args.json) {
-    Json result{{"model", document(model)}};
-    result.update(document(placement));
-    result["required"] = checks;
-    call.console.print_json(result);
-  }
+  if (args.json)
+    call.console.print_json(document_about(model, document(placement), Json{{"required", checks}}));
   return outcome;
 }
 

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
+#include "base/strings.h"
+#include "ortune/audio_reader.h"
 #include "ortune/error.h"
+#include "ortune/image_reader.h"
 #include "ortune/io.h"
 
 namespace ortune::cli {
@@ -39,10 +41,11 @@ InputFile::InputFile(const std::string& value) : path(value) {
 }
 
 bool InputFile::has_arrays() const {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = ascii_lower(path.extension().string());
   return extension == ".npy" || extension == ".npz";
 }
+
+bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }
 
 Tensors read_call(const std::vector<InputFile>& files, const Model& model) {
   const std::vector<ValueInfo>& inputs = model.info().inputs;

@@ -19,6 +19,9 @@ struct InputFile {
   std::filesystem::path path;
 };
 
+/// Whether it is a picture or a recording.
+bool is_media(const std::filesystem::path& path);
+
 /// The arrays of all `files` as one call. An array without a name goes to the model's only input,
 /// or else to the one that its file is named after.
 Tensors read_call(const std::vector<InputFile>& files, const Model& model);

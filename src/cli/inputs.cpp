@@ -25,8 +25,6 @@ constexpr std::size_t kMostCalls = 128;
 
 constexpr std::size_t kMostSamples = std::size_t{90} * 60 * kSampleRate;
 
-bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }
-
 /// Its pictures or recordings, from any depth; if it has none, its own files. A phone's folder has
 /// both kinds, and then the model decides.
 std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,

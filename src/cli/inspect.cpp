@@ -27,12 +27,11 @@ std::string summary_table(const Model& model) {
   Rows rows{{"model", model.name()},
             {"commit", model.commit()},
             {"file", model.path().string()},
-            {"modules",
-             model.modules().size() > 1 ? fmt::to_string(fmt::join(model.modules(), ", ")) : ""},
-            {"external", fmt::to_string(fmt::join(info.external_files, ", "))},
+            {"modules", model.modules().size() > 1 ? join(model.modules()) : ""},
+            {"external", join(info.external_files)},
             {"size", format_bytes(info.bytes)},
             {"precision", info.precision},
-            {"weights", fmt::to_string(fmt::join(weights, ", "))},
+            {"weights", join(weights)},
             {"opsets", fmt::format("{} (IR {})", fmt::join(opsets, ", "), info.ir_version)},
             {"producer", info.producer}};
   std::erase_if(rows, [](const auto& row) { return row[1].empty(); });

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "cli/text.h"
 #include "ortune/version.h"
 
 namespace ortune::cli {
@@ -54,8 +55,8 @@ std::vector<std::pair<std::string, std::string>> branches_of(const Usage& progra
         branches.emplace_back(fmt::format("{}:{}", path, flag.names.back()), choices);
       }
     }
-    if (!commands.empty()) branches.emplace_back(path, fmt::to_string(fmt::join(commands, " ")));
-    branches.emplace_back(path + ":-", fmt::to_string(fmt::join(flags, " ")));
+    if (!commands.empty()) branches.emplace_back(path, join(commands, " "));
+    branches.emplace_back(path + ":-", join(flags, " "));
   });
   return branches;
 }
@@ -124,9 +125,8 @@ std::string man_page(const Usage& program) {
     text += fmt::format(".SS {} {}\n{}\n", roff(path), fmt::join(usage.positionals, " "),
                         roff(usage.help));
     for (const Usage::Flag& flag : usage.flags) {
-      text +=
-          fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff(fmt::to_string(fmt::join(flag.names, ", "))),
-                      roff(flag.type), roff(flag.help));
+      text += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff(join(flag.names)), roff(flag.type),
+                          roff(flag.help));
     }
   });
   return text +

@@ -1,12 +1,10 @@
 #include "cli/option_flags.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/strings.h"
+#include "cli/text.h"
 #include "cli/values.h"
 #include "ortune/cache.h"
 
@@ -22,7 +20,7 @@ std::string placeholder_of(const OptionField& field) {
     case OptionKind::share: return "X";
     case OptionKind::seconds: return "TIME";
     case OptionKind::path: return "PATH";
-    case OptionKind::choice: return fmt::to_string(fmt::join(field.choices, "|"));
+    case OptionKind::choice: return join(field.choices, "|");
     case OptionKind::providers: return "NAME[:KEY=VALUE,...]";
     case OptionKind::sizes: return "SIZES|none";
     case OptionKind::channels: return "R,G,B";

@@ -7,8 +7,6 @@
 
 #include "cli/files.h"
 #include "cli/platform/file_identity.h"
-#include "ortune/audio_reader.h"
-#include "ortune/image_reader.h"
 #include "ortune/read_files.h"
 #include "plan/option_tables.h"
 #include "tasks/transcribe/options.h"
@@ -86,8 +84,6 @@ Paths visible_files(const fs::path& folder) {
   return files;
 }
 
-bool holds_media(const fs::path& file) { return is_image_file(file) || is_audio_file(file); }
-
 /// The outputs that exist already, since only those can be read.
 class ExistingOutputs {
  public:
@@ -150,8 +146,8 @@ class ExistingOutputs {
     for (const fs::path& file : files) {
       const auto identity = identify(file);
       if (!identity || !outputs_.contains(identity->key)) continue;
-      if (!any_media) any_media = std::ranges::any_of(files, holds_media);
-      if (*any_media ? holds_media(file) : file == folder / file.filename()) note(file);
+      if (!any_media) any_media = std::ranges::any_of(files, is_media);
+      if (*any_media ? is_media(file) : file == folder / file.filename()) note(file);
     }
   }
 
@@ -184,7 +180,7 @@ void check_distinct(const fs::path& output, const fs::path& report) {
 }  // namespace
 
 void check_outputs(const Arguments& args, Console& console) {
-  const bool to_file = !args.output.empty() && args.output != "-";
+  const bool to_file = args.has_output_file();
   ExistingOutputs outputs;
   if (to_file) outputs.add(args.output);
   if (args.external_data) outputs.add(args.output + ".data");

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cli/text.h"
 #include "cli/values.h"
 #include "ortune/error.h"
 #include "ortune/version.h"
@@ -191,7 +192,7 @@ void Flags::one_of(const std::string& flag, const Words& names,
     }
     take(static_cast<std::size_t>(found - names.begin()));
   };
-  value(flag, fmt::to_string(fmt::join(names, "|")), look_up, help);
+  value(flag, join(names, "|"), look_up, help);
 }
 
 std::string parse(const Words& words, const std::string& description,

@@ -68,6 +68,14 @@ class Flags {
              const std::string& help) const;
   void value(const std::string& flag, const std::string& type, std::string& target,
              const std::string& help) const;
+  /// `parse` takes the flag and its value, as those in values.h do.
+  template <class Target, class Parse>
+  void parsed(const std::string& flag, const std::string& type, Target& target, Parse parse,
+              const std::string& help) const {
+    value(
+        flag, type, [flag, &target, parse](const std::string& text) { target = parse(flag, text); },
+        help);
+  }
   /// A whole number from 1 up.
   void count(const std::string& flag, int& target, const std::string& help) const;
 

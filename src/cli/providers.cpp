@@ -1,7 +1,6 @@
 #include "ortune/providers.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/common_flags.h"
 #include "cli/documents.h"
@@ -10,8 +9,8 @@
 namespace ortune::cli {
 namespace {
 
-std::string joined(const std::vector<std::string>& words, const char* otherwise) {
-  return words.empty() ? otherwise : fmt::to_string(fmt::join(words, ", "));
+std::string builds_of(const ProviderInfo& provider) {
+  return provider.flavours.empty() ? "none" : join(provider.flavours);
 }
 
 Json provider_document(const ProviderInfo& provider) {
@@ -30,9 +29,8 @@ Json provider_document(const ProviderInfo& provider) {
 }
 
 std::string meaning_of(const ProviderOption& option) {
-  return fmt::format(
-      "{}.{}{}", option.help, option.lossy ? " May lower precision." : "",
-      option.tuning.empty() ? "" : fmt::format(" Tuned: {}.", joined(option.tuning, "")));
+  return fmt::format("{}.{}{}", option.help, option.lossy ? " May lower precision." : "",
+                     option.tuning.empty() ? "" : fmt::format(" Tuned: {}.", join(option.tuning)));
 }
 
 std::string options_text(const ProviderInfo& provider) {
@@ -54,8 +52,7 @@ std::string markdown_page(const std::vector<ProviderInfo>& providers) {
     page += fmt::format(
         "\n## `{}`\n\n{}, on {}. Official builds: {}.\n\n| Option | Values | Default | Since | "
         "Meaning |\n|---|---|---|---|---|\n",
-        provider.name, provider.title, joined(provider.systems, ""),
-        joined(provider.flavours, "none"));
+        provider.name, provider.title, join(provider.systems), builds_of(provider));
     for (const ProviderOption& option : provider.options) {
       page += fmt::format("| `{}` | {} | {} | {} | {} |\n", option.key, option.values,
                           option.default_value, option.since, meaning_of(option));
@@ -79,7 +76,7 @@ Outcome providers_command(const Invocation& call, const bool& markdown) {
   } else {
     Rows rows{{"provider", "systems", "official builds"}};
     for (const ProviderInfo& each : providers) {
-      rows.push_back({each.name, joined(each.systems, ""), joined(each.flavours, "none")});
+      rows.push_back({each.name, join(each.systems), builds_of(each)});
     }
     call.console.print(format_table(rows, "lll"));
   }

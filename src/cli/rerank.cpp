@@ -1,12 +1,9 @@
-#include <fmt/format.h>
 
-#include <chrono>
 
+#include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/loading.h"
-#include "cli/platform/terminal.h"
-#include "cli/text.h"
 #include "cli/texts.h"
 #include "tasks/rerank/options.h"
 
@@ -31,13 +28,10 @@ Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
   while (auto text = texts.next()) documents.push_back(std::move(*text));
   call.context.throw_if_cancelled();
 
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   EmbedStats stats;
   std::vector<Ranked> ranking = reranker.rank(*options.query, documents, &stats);
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  call.console.log(LogLevel::info,
-                   fmt::format("ranked {} in {} s", count_texts(call, stats, reranker.max_tokens()),
-                               format_number(time.count())));
+  const Json counts = report_texts(call, "ranked", stats, reranker.max_tokens(), watch.seconds());
   ranking.resize(std::min(ranking.size(), static_cast<std::size_t>(own.top)));
 
   const Json results = list_of(ranking, [&](const Ranked& each) {
@@ -48,20 +42,11 @@ Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
                 {"text", documents[each.index]}};
   });
   if (!args.json) {
-    // Escaping all but ASCII keeps a terminal from obeying a document.
-    for (const Json& result : results) {
-      call.console.print(result.dump(-1, ' ', is_terminal(stdout)) + '\n');
-    }
+    for (const Json& result : results) call.console.print_line(result);
     return Outcome::done;
   }
-  Json result{{"model", document(model)},
-              {"texts", stats.texts},
-              {"tokens", stats.tokens},
-              {"truncated", stats.truncated},
-              {"max_tokens", reranker.max_tokens()},
-              {"seconds", time.count()},
-              {"fingerprint", reranker.fingerprint()}};
-  result.update(document(reranker.configuration()));
+  Json result = document_about(model, {{"fingerprint", reranker.fingerprint()}}, counts,
+                               document(reranker.configuration()));
   result["results"] = results;
   call.console.print_json(result);
   return Outcome::done;

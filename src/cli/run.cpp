@@ -1,9 +1,8 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/files.h"
@@ -70,7 +69,7 @@ std::string preview(const Tensor& tensor) {
     shown.resize(kShown);
     shown.emplace_back("...");
   }
-  return fmt::to_string(fmt::join(shown, ", "));
+  return join(shown);
 }
 
 Json outputs_document(const Tensors& outputs, bool with_values) {
@@ -90,23 +89,23 @@ Outcome run_command(const Invocation& call, const Words& output_names) {
   const Tensors inputs = read_call({args.inputs.begin(), args.inputs.end()}, model);
   const Session session(call.context, model, session_options(call, model));
 
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   const Tensors outputs = session.run(inputs, output_names);
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  const double seconds = watch.seconds();
   call.context.throw_if_cancelled();
   if (writer) writer->finish(outputs);
 
   if (args.json) {
-    Json result{{"model", document(model)},
-                {"output", or_null(args.output)},
-                {"seconds", time.count()},
-                {"fingerprint", session.fingerprint()}};
-    result.update(document(session.configuration()));
+    Json result = document_about(model,
+                                 {{"output", or_null(args.output)},
+                                  {"seconds", seconds},
+                                  {"fingerprint", session.fingerprint()}},
+                                 document(session.configuration()));
     result["outputs"] = outputs_document(outputs, !writer);
     call.console.print_json(result);
   } else if (writer) {
     call.console.log(LogLevel::info, fmt::format("ran in {} ms and wrote {}",
-                                                 format_number(time.count() * 1000), args.output));
+                                                 format_number(seconds * 1000), args.output));
   } else {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, tensor] : outputs) {

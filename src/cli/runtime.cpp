@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -173,7 +172,7 @@ void add_install_flags(const Flags& command, InstallOptions& install) {
   flags.list(
       "--compute-capability", "X.Y",
       [&install](const Words& values) {
-        install.compute_capabilities = split(fmt::to_string(fmt::join(values, ",")), ',');
+        install.compute_capabilities = split(join(values, ","), ',');
       },
       "The GPUs that auto should pick this build for");
 }

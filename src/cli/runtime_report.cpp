@@ -27,7 +27,7 @@ std::string runtimes_table(const std::vector<RuntimeInfo>& runtimes, std::string
           fmt::format("for compute capability {}", fmt::join(build.compute_capabilities, ", ")));
     }
     rows.push_back({build.id(), build.platform, format_bytes(each.bytes),
-                    std::string(to_string(build.source)), fmt::to_string(fmt::join(notes, "; "))});
+                    std::string(to_string(build.source)), join(notes, "; ")});
   }
   return format_table(rows, "llrll", indent);
 }

@@ -1,7 +1,6 @@
 #include "ortune/runtime_update.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -56,9 +55,9 @@ std::string update_text(const UpdateReport& report) {
                     change.speedup ? format_ratio(*change.speedup) : "-",
                     change.failure.empty() ? "holds" : change.failure});
   }
-  std::string text = fmt::format("{} against {}, on {}\n\n{}\n", printable(report.to.id()), from,
-                                 printable(fmt::to_string(fmt::join(report.providers, " + "))),
-                                 format_table(rows, "lrll"));
+  std::string text =
+      fmt::format("{} against {}, on {}\n\n{}\n", printable(report.to.id()), from,
+                  printable(join(report.providers, " + ")), format_table(rows, "lrll"));
   for (const std::string& note : report.notes) text += printable(note) + '\n';
   if (report.moved) {
     return text + fmt::format("{} now pins {}\n", printable(report.lock_file.string()),
@@ -98,14 +97,10 @@ void add_runtime_update(const Flags& runtime, Arguments& args) {
   command.value("--to", "RUNTIME", own->to, "FLAVOUR[@VERSION] (default: the newest)");
   add_real_inputs_flag(command, args);
   add_error_limit_flag(command, into(own->gate));
-  command.value(
-      "--max-slowdown", "X",
-      [own](const std::string& text) { own->max_slowdown = parse_share("--max-slowdown", text); },
-      "The share of its speed that a model may lose (default: 0.05)");
-  command.value(
-      "--budget", "TIME",
-      [own](const std::string& text) { own->budget = parse_duration("--budget", text); },
-      "How long to time each model (default: 10s)");
+  command.parsed("--max-slowdown", "X", own->max_slowdown, parse_share,
+                 "The share of its speed that a model may lose (default: 0.05)");
+  command.parsed("--budget", "TIME", own->budget, parse_duration,
+                 "How long to time each model (default: 10s)");
   command.toggle("--dry-run", own->dry_run, "Compare, but leave the pin");
   add_file_flags(command, args);
   command.under(kLoading).list(

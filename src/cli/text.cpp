@@ -1,6 +1,7 @@
 #include "cli/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -31,10 +32,23 @@ std::string format_count(std::uint64_t count) {
   return digits;
 }
 
+std::string format_count(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string join(const std::vector<std::string>& words, std::string_view separator) {
+  return fmt::to_string(fmt::join(words, separator));
+}
+
 std::string format_number(double value) {
   if (value >= 100) return format_count(static_cast<std::uint64_t>(std::llround(value)));
   const int decimals = value > 0 ? 2 - static_cast<int>(std::floor(std::log10(value))) : 0;
   return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_speed(std::size_t count, double seconds) {
+  return fmt::format("in {} s ({} a second)", format_number(seconds),
+                     format_number(static_cast<double>(count) / seconds));
 }
 
 std::string format_ratio(const Ratio& ratio) {

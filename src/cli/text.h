@@ -14,12 +14,18 @@ namespace ortune::cli {
 std::string format_bytes(std::uint64_t bytes);
 /// `22,565,376`.
 std::string format_count(std::uint64_t count);
+/// `1 file`, `1,024 files`.
+std::string format_count(std::uint64_t count, std::string_view noun);
 /// At least three significant digits, and no exponent.
 std::string format_number(double value);
+/// `in 2.50 s (400 a second)`.
+std::string format_speed(std::size_t count, double seconds);
 /// `1.52x (1.40 to 1.66)`.
 std::string format_ratio(const Ratio& ratio);
 /// `3e-07`, or `0`.
 std::string format_error(double relative_error);
+
+std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 
 using Rows = std::vector<std::vector<std::string>>;
 

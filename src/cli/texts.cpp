@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "cli/documents.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
 
@@ -42,16 +43,22 @@ Model open_text_model(const Invocation& call) {
   return Model::open(call.context, call.args.model, options);
 }
 
-std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens) {
-  std::string texts =
-      fmt::format("{} text{}", format_count(stats.texts), stats.texts == 1 ? "" : "s");
+Json report_texts(const Invocation& call, std::string_view done, const EmbedStats& stats,
+                  std::size_t max_tokens, double seconds, std::string_view details) {
+  const std::string texts = format_count(stats.texts, "text");
   if (stats.truncated > 0) {
     call.console.log(LogLevel::warning,
                      fmt::format("{} of {} {} truncated to {} tokens (`--max-tokens`)",
                                  format_count(stats.truncated), texts,
                                  stats.truncated == 1 ? "was" : "were", max_tokens));
   }
-  return texts;
+  call.console.log(LogLevel::info, fmt::format("{} {} {}{}", done, texts,
+                                               format_speed(stats.texts, seconds), details));
+  return {{"texts", stats.texts},
+          {"tokens", stats.tokens},
+          {"truncated", stats.truncated},
+          {"max_tokens", max_tokens},
+          {"seconds", seconds}};
 }
 
 }  // namespace ortune::cli

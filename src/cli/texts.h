@@ -27,7 +27,9 @@ class Texts {
 /// A run that has all of its texts on the command line is brief, as ModelOptions means it.
 Model open_text_model(const Invocation& call);
 
-/// Warns of texts that were cut, and returns how many there were in all, as `1,024 texts`.
-std::string count_texts(const Invocation& call, const EmbedStats& stats, int max_tokens);
+/// Warns of texts that were cut, and logs how many were `done`, such as `embedded`, and how fast.
+/// Returns the same as members of the command's document.
+Json report_texts(const Invocation& call, std::string_view done, const EmbedStats& stats,
+                  std::size_t max_tokens, double seconds, std::string_view details = {});
 
 }  // namespace ortune::cli

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
@@ -54,9 +54,7 @@ class Results {
     if (call_.args.json) {
       entries.push_back(entry_of(result));
     } else if (output_.paths.empty() && output_.format == TranscriptFormat::json) {
-      call_.console.print(
-          entry_of(result).dump(-1, ' ', is_terminal(stdout), Json::error_handler_t::replace) +
-          '\n');
+      call_.console.print_line(entry_of(result));
     } else if (output_.paths.empty()) {
       call_.console.print(fmt::format("{}\t{}\n", printable(file), result.transcript.text));
     }
@@ -148,28 +146,27 @@ Outcome transcribe_command(const Invocation& call, const std::optional<Transcrip
   const Transcriber transcriber(call.context, model, options, session);
 
   Results results(call, files, output);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch watch;
   if (output.paths.size() == 1 && !args.json) {
     stream_one(call, transcriber, files[0], results);
   } else {
     transcribe_many(call, transcriber, files,
                     files.size() > 1 && (args.json || !output.paths.empty()), results);
   }
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  const double seconds = watch.seconds();
   const std::size_t done = files.size() - results.failures.count();
-  call.console.log(LogLevel::info,
-                   fmt::format("transcribed {} s of audio from {} file{} in {} s",
-                               format_number(results.audio_seconds), format_count(done),
-                               done == 1 ? "" : "s", format_number(time.count())));
+  call.console.log(LogLevel::info, fmt::format("transcribed {} s of audio from {} in {} s",
+                                               format_number(results.audio_seconds),
+                                               format_count(done, "file"), format_number(seconds)));
   if (args.json) {
-    Json result{{"model", document(model)},
-                {"modules", modules_document(transcriber)},
-                {"files", files.size()},
-                {"failed", results.failures.count()},
-                {"audio_seconds", results.audio_seconds},
-                {"seconds", time.count()},
-                {"fingerprint", transcriber.fingerprint()}};
-    result.update(document(transcriber.configuration()));
+    Json result = document_about(model,
+                                 {{"modules", modules_document(transcriber)},
+                                  {"files", files.size()},
+                                  {"failed", results.failures.count()},
+                                  {"audio_seconds", results.audio_seconds},
+                                  {"seconds", seconds},
+                                  {"fingerprint", transcriber.fingerprint()}},
+                                 document(transcriber.configuration()));
     result["decoder_providers"] = transcriber.decoder_providers();
     result["left_out"] = left_out;
     result["results"] = std::move(results.entries);

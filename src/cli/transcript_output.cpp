@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
+#include "base/strings.h"
 #include "cli/outputs.h"
 
 namespace ortune::cli {
@@ -18,8 +18,7 @@ std::string extension_for(TranscriptFormat format) {
 }
 
 std::optional<TranscriptFormat> format_named_by(const fs::path& path) {
-  std::string extension = path.extension().string();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = ascii_lower(path.extension().string());
   for (const TranscriptFormat each : {TranscriptFormat::text, TranscriptFormat::json,
                                       TranscriptFormat::srt, TranscriptFormat::vtt}) {
     if (extension == extension_for(each)) return each;
@@ -65,7 +64,7 @@ TranscriptOutput::TranscriptOutput(const Arguments& args, const std::vector<std:
   const auto named = format_named_by(output);
   std::error_code ignored;
   format = asked.value_or(named.value_or(TranscriptFormat::text));
-  if (output.empty() || output == "-") {
+  if (!args.has_output_file()) {
     const bool subtitles = format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
     if (subtitles && (args.json || files.size() > 1)) {
       throw Error(ErrorCode::invalid_argument, "these subtitles need files of their own",

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/files.h"
@@ -71,7 +72,7 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   auto options = loading_values(call, model).as<TuneOptions>();
   options.budget /= static_cast<double>(shares);
   options.compile_budget /= static_cast<double>(shares);
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch reading;
   const Work work = read_work(call, model);
 
   call.console.log(
@@ -79,8 +80,7 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
       fmt::format("tuning {}{} for {}, for up to {:g} s", shares > 1 ? model.module() + " of " : "",
                   model.name(), to_string(options.goal), options.budget.count()));
   // Reading counts against the budget, but a slow pipe must not use all of it up.
-  options.budget -= std::min<std::chrono::duration<double>>(
-      std::chrono::steady_clock::now() - start, options.budget / 2);
+  options.budget -= std::min(std::chrono::duration<double>(reading.seconds()), options.budget / 2);
   TuneReport report = tune(call.context, model, work, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!output.empty()) report.plan.save(output);
@@ -88,12 +88,6 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
     write_text(args.report, tune_page(model, report, profile_of(call, model, work, report)));
   }
   return report;
-}
-
-Json result_document(const Model& model, const TuneReport& report) {
-  Json result{{"model", document(model)}};
-  result.update(document(report));
-  return result;
 }
 
 void tune_modules(const Invocation& call, const std::vector<std::string>& modules) {
@@ -121,7 +115,7 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
   Json results = Json::array();
   for (const Model& model : models) {
     const TuneReport report = tune_one(call, model, models.size(), output_for(model));
-    results.push_back(result_document(model, report));
+    results.push_back(document_about(model, document(report)));
     if (!args.json) {
       call.console.print(fmt::format("{}module {}\n{}", results.size() > 1 ? "\n" : "",
                                      printable(model.module()), report_text(report)));
@@ -143,7 +137,7 @@ Outcome tune_command(const Invocation& call) {
                   modules.empty() ? args.model_options : ModelOptions{.module = modules[0]});
   const TuneReport report = tune_one(call, model, 1, args.output);
   if (args.json) {
-    call.console.print_json(result_document(model, report));
+    call.console.print_json(document_about(model, document(report)));
   } else {
     call.console.print(report_text(report));
   }

@@ -1,7 +1,6 @@
 #include "cli/tune_report.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -115,8 +114,7 @@ Rows evidence_rows(const TuneReport& report) {
 std::string report_text(const TuneReport& report) {
   const Plan& plan = report.plan;
   std::string text = format_table(trial_rows(report), "lrlll") + '\n';
-  text += fmt::format("plan:  {}, {}{} ({}, {})\n",
-                      printable(fmt::to_string(fmt::join(plan.providers, " + "))),
+  text += fmt::format("plan:  {}, {}{} ({}, {})\n", printable(join(plan.providers, " + ")),
                       plan.recipe.rewrites.empty() ? "" : printable(describe(plan.recipe)) + ", ",
                       describe(plan.settings), to_string(plan.accuracy), printable(plan.runtime));
   text += fmt::format("speed: {} plain ONNX Runtime ({})\n", format_ratio(plan.speedup),

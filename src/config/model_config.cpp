@@ -13,6 +13,7 @@
 #include "models/model_files.h"
 #include "ortune/error.h"
 #include "plan/option_tables.h"
+#include "plan/ranges.h"
 #include "tasks/classify/options.h"
 #include "tasks/classify_text/options.h"
 #include "tasks/embed/options.h"
@@ -57,15 +58,8 @@ void drop_overruled(const GraphInfo& graph, const ShapeRanges& above, ShapeRange
 }
 
 std::vector<std::string> names_in(const Model& model) {
-  std::vector<std::string> names;
-  for (const ValueInfo& input : model.info().inputs) {
-    names.push_back(input.name);
-    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
-      if (!each.name.empty() && std::ranges::count(names, each.name) == 0) {
-        names.push_back(each.name);
-      }
-    }
-  }
+  std::vector<std::string> names = dimension_names(model.info());
+  for (const ValueInfo& input : model.info().inputs) names.push_back(input.name);
   return names;
 }
 
@@ -97,17 +91,11 @@ using Places = std::map<std::string, std::string>;
 }
 
 void check_shapes(const Places& places, const Model& model, const ShapeRanges& ranges) {
-  const auto fits = [](const Dimension& declared, std::int64_t size) {
-    return declared.size.value_or(size) == size;
-  };
   for (const auto* shapes :
        {&ranges.shapes, &ranges.min_shapes, &ranges.opt_shapes, &ranges.max_shapes}) {
     for (const ValueInfo& input : model.info().inputs) {
       const auto shape = shapes->find(input.name);
-      if (shape == shapes->end() || !input.shape ||
-          std::ranges::equal(*input.shape, shape->second, fits)) {
-        continue;
-      }
+      if (shape == shapes->end() || shape_fits(input, shape->second)) continue;
       reject(places, input.name, model,
              fmt::format("its input `{}` is {}", input.name, describe(input)),
              "give every dimension, and change only the dynamic ones");

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/files.h"
 #include "base/strings.h"
@@ -24,37 +23,6 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::size_t kLargestPlan = std::size_t{256} << 20U;
 
-/// The optional limits. A plan file lists only those that are set.
-constexpr auto kLimits = std::to_array<std::pair<const char*, std::optional<double> Gate::*>>({
-    {"min_cosine", &Gate::min_cosine},
-    {"min_mean_cosine", &Gate::min_mean_cosine},
-    {"min_spearman", &Gate::min_spearman},
-    {"min_top1", &Gate::min_top1},
-    {"max_word_error", &Gate::max_word_error},
-});
-
-using ByName = std::map<std::string, double>;
-
-Json gate_to_json(const Gate& gate) {
-  Json json{{"max_relative_error", gate.max_relative_error},
-            {"output_errors", gate.output_errors},
-            {"min_invariance", gate.min_invariance}};
-  for (const auto& [key, limit] : kLimits) {
-    if (const auto value = gate.*limit) json[key] = *value;
-  }
-  if (!gate.output_cosines.empty()) json["output_cosines"] = gate.output_cosines;
-  return json;
-}
-
-Gate gate_from(const Json& json) {
-  Gate gate{.max_relative_error = json.at("max_relative_error"),
-            .output_errors = json.at("output_errors"),
-            .min_invariance = json.at("min_invariance"),
-            .output_cosines = optional_member<ByName>(json, "output_cosines").value_or(ByName())};
-  for (const auto& [key, limit] : kLimits) gate.*limit = optional_member<double>(json, key);
-  return gate;
-}
-
 Recipe recipe_from(const Json& json) {
   const Json& samples = member(json, "samples");
   return {json.at("rewrites"), samples.is_null() ? "" : samples.dump()};
@@ -68,7 +36,7 @@ Plan plan_from(const Json& json) {
             .task_options = json.at("task_options"),
             .goal = enum_member<Goal>(json, "goal"),
             .accuracy = enum_member<Accuracy>(json, "accuracy"),
-            .gate = gate_from(json.at("gate")),
+            .gate = json.at("gate"),
             .recipe = recipe_from(json.at("recipe")),
             .runtime = settings.at("runtime"),
             .providers = settings.at("providers"),
@@ -153,7 +121,7 @@ std::string Plan::to_json() const {
                               {"task_options", task_options},
                               {"goal", to_string(goal)},
                               {"accuracy", to_string(accuracy)},
-                              {"gate", gate_to_json(gate)},
+                              {"gate", Json(gate)},
                               {"recipe", portable},
                               {"settings", all_settings},
                               {"machine", timed_on},

@@ -21,12 +21,7 @@ using Axes = std::vector<std::optional<DimensionRange>>;
 }
 
 void check_names(const GraphInfo& graph, const ShapeRanges& given) {
-  std::vector<std::string> dims;
-  for (const ValueInfo& input : graph.inputs) {
-    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
-      if (!each.name.empty() && std::ranges::count(dims, each.name) == 0) dims.push_back(each.name);
-    }
-  }
+  const std::vector<std::string> dims = dimension_names(graph);
   for (const auto& [name, range] : given.dims) {
     if (std::ranges::count(dims, name) > 0) continue;
     reject_ranges(fmt::format("the model has no dimension `{}`", name),
@@ -47,10 +42,7 @@ void check_names(const GraphInfo& graph, const ShapeRanges& given) {
 const Shape* shape_in(const Shapes& shapes, const ValueInfo& input) {
   const auto found = shapes.find(input.name);
   if (found == shapes.end()) return nullptr;
-  const auto fits = [](const Dimension& declared, std::int64_t size) {
-    return declared.size.value_or(size) == size;
-  };
-  if (input.shape && !std::ranges::equal(*input.shape, found->second, fits)) {
+  if (!shape_fits(input, found->second)) {
     reject_ranges(fmt::format("the shape {} does not fit the input `{}`", to_string(found->second),
                               input.name),
                   fmt::format("the model declares {}", describe(input)),
@@ -171,28 +163,22 @@ std::string profile_text(const Shapes& shapes) {
   return fmt::to_string(fmt::join(parts, ","));
 }
 
-void to_json(Json& json, const DimensionRange& range) {
-  json = {{"min", range.min}, {"opt", range.opt}, {"max", range.max}};
+std::vector<std::string> dimension_names(const GraphInfo& graph) {
+  std::vector<std::string> names;
+  for (const ValueInfo& input : graph.inputs) {
+    for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
+      if (!each.name.empty() && std::ranges::count(names, each.name) == 0)
+        names.push_back(each.name);
+    }
+  }
+  return names;
 }
 
-void from_json(const Json& json, DimensionRange& range) {
-  range = {json.at("min"), json.at("opt"), json.at("max")};
-}
-
-void to_json(Json& json, const ShapeRanges& ranges) {
-  json = {{"dims", ranges.dims},
-          {"shapes", ranges.shapes},
-          {"min_shapes", ranges.min_shapes},
-          {"opt_shapes", ranges.opt_shapes},
-          {"max_shapes", ranges.max_shapes}};
-}
-
-void from_json(const Json& json, ShapeRanges& ranges) {
-  json.at("dims").get_to(ranges.dims);
-  json.at("shapes").get_to(ranges.shapes);
-  json.at("min_shapes").get_to(ranges.min_shapes);
-  json.at("opt_shapes").get_to(ranges.opt_shapes);
-  json.at("max_shapes").get_to(ranges.max_shapes);
+bool shape_fits(const ValueInfo& input, const Shape& shape) {
+  const auto fits = [](const Dimension& declared, std::int64_t size) {
+    return declared.size.value_or(size) == size;
+  };
+  return !input.shape || std::ranges::equal(*input.shape, shape, fits);
 }
 
 }  // namespace ortune

@@ -31,9 +31,14 @@ Model with_fixed_dimensions(const Model& model, const ShapeRanges& given);
 /// `images:1x3x640x640,mask:1x640`, as TensorRT reads it.
 std::string profile_text(const Shapes& shapes);
 
-void to_json(Json& json, const DimensionRange& range);
-void from_json(const Json& json, DimensionRange& range);
-void to_json(Json& json, const ShapeRanges& ranges);
-void from_json(const Json& json, ShapeRanges& ranges);
+/// The names of the inputs' dimensions, each once.
+std::vector<std::string> dimension_names(const GraphInfo& graph);
+
+/// Whether `shape` has the input's rank and all of its fixed sizes.
+bool shape_fits(const ValueInfo& input, const Shape& shape);
+
+// As plan format 1 holds them.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimensionRange, min, opt, max)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShapeRanges, dims, shapes, min_shapes, opt_shapes, max_shapes)
 
 }  // namespace ortune

@@ -13,10 +13,6 @@
 namespace ortune {
 namespace {
 
-std::string dumped(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 /// Writes each alternative of OptionValue in the form that ValueReader takes.
 struct ValueWriter {
   template <class T>
@@ -82,7 +78,8 @@ class ValueReader {
   void expect(bool holds) const {
     if (holds) return;
     throw Error(ErrorCode::invalid_argument, fmt::format("`{}` is not valid", field_.name),
-                fmt::format("its value is {:.200}", dumped(whole_)), "give " + field_.expected());
+                fmt::format("its value is {:.200}", dump_json(whole_)),
+                "give " + field_.expected());
   }
 
   [[nodiscard]] std::int64_t integer(const Json& value, std::int64_t most) const {
@@ -111,7 +108,7 @@ class ValueReader {
   }
 
   [[nodiscard]] std::string word(const Json& value) const {
-    return value.is_number_integer() ? value.dump() : text(value);
+    return value.is_number_integer() ? dump_json(value) : text(value);
   }
 
   // Each of these is a number, a list of numbers, or a text as on the command line.
@@ -218,7 +215,7 @@ const Json& OptionValues::json() const {
   return values_ ? *values_ : none;
 }
 
-std::string OptionValues::text() const { return dumped(json()); }
+std::string OptionValues::text() const { return dump_json(json()); }
 
 OptionValues OptionValues::with(std::string_view name, const OptionValue& value) const {
   Json changed = json();

@@ -39,8 +39,9 @@ OptionValue unusual_value(const OptionField& field) {
     case OptionKind::text_by_choice:
       return std::map<std::string, std::string>{{field.choices[1], "a"}};
     case OptionKind::number_by_name: return std::map<std::string, double>{{"y", 0.5}};
-    case OptionKind::shape_by_name: return std::map<std::string, Shape>{{"x", {3}}};
-    case OptionKind::range_by_name: return std::map<std::string, DimensionRange>{{"n", {1, 2, 4}}};
+    case OptionKind::shape_by_name: return std::map<std::string, Shape>{{"x", {3, 4}}};
+    case OptionKind::range_by_name:
+      return std::map<std::string, DimensionRange>{{"batch", {1, 2, 4}}};
     case OptionKind::recipe:
       return Recipe{{Rewrite{"fuse"}, Rewrite{"int8", "decoder", R"({"a":1})"}}, "[1]"};
     case OptionKind::nested: return OptionValues().with("threads", std::int64_t{0});

@@ -7,6 +7,7 @@
 
 #include "cli/bench_report.h"
 #include "cli/html/page.h"
+#include "cli/text.h"
 #include "cli/tune_report.h"
 
 namespace ortune::cli {
@@ -158,7 +159,7 @@ std::string explain_page(const Model& model, const Placement& placement) {
     Rows rows{{"operator", "provider", "ms", "reason", "remedy", "nodes"}};
     for (const NodeGroup& each : groups) {
       rows.push_back({each.op, each.provider, format_number(1000 * each.seconds), each.reason,
-                      each.remedy, fmt::to_string(fmt::join(each.nodes, ", "))});
+                      each.remedy, join(each.nodes)});
     }
     if (!groups.empty()) page.add(title, rows);
   };

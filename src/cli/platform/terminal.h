@@ -8,8 +8,6 @@ namespace ortune::cli {
 
 /// On Windows, the first call also sets the console to UTF-8 and escape sequences, until exit.
 bool is_terminal(std::FILE* stream);
-/// A terminal, unless NO_COLOR or TERM=dumb says otherwise.
-bool wants_colour(std::FILE* stream);
 /// The width of standard error's terminal.
 int terminal_columns();
 
