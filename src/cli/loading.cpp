@@ -16,7 +16,7 @@ Context without_log(const Context& context) {
   return Context(std::move(options));
 }
 
-Configured configured_for(const Context& context, const Arguments& args, const Model& model) {
+ConfigValues configured_for(const Context& context, const Arguments& args, const Model& model) {
   if (args.config == "none") return {.session = args.options};
   return configured(args.config.empty() ? ModelConfig::find(model) : ModelConfig::load(args.config),
                     context, model, args.options);
@@ -52,7 +52,7 @@ SessionOptions session_options(const Invocation& call, const Model& model) {
 TaskRequest task_request(const Invocation& call, const Model& model) {
   const TaskFlags& flags = call.args.task;
   // What there is to say about the configuration is said by session_options().
-  const Configured file = configured_for(without_log(call.context), call.args, model);
+  const ConfigValues file = configured_for(without_log(call.context), call.args, model);
   TaskRequest request;
   request.name = flags.name.empty() ? file.task : flags.name;
   request.options = flags.options;

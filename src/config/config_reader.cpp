@@ -112,7 +112,7 @@ class ConfigReader {
 
   [[nodiscard]] Section section(const toml::table& table, Section section, Keys keys) const {
     section.places[""] = place_of(table);
-    Configured& values = section.values;
+    ConfigValues& values = section.values;
     const auto read = [&](const Schema& schema, OptionValues& into) {
       for (const OptionField& field : schema.fields) {
         if (!field.is(mark::kToml) || std::ranges::count(keys, field.toml_name()) > 0) continue;

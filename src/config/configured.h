@@ -8,7 +8,7 @@
 namespace ortune {
 
 /// What a configuration says about one model.
-struct Configured {
+struct ConfigValues {
   /// The caller's values, over the configuration's for SessionOptions.
   OptionValues session;
   OptionValues task_defaults;  ///< For TaskRequest::defaults.
@@ -16,8 +16,8 @@ struct Configured {
 };
 
 /// ModelConfig::options_for() for options by name. Here a value in `above` wins even if it is the
-/// default. Names that SessionOptions lacks pass through to Configured::session.
-ORTUNE_API Configured configured(const ModelConfig& config, const Context& context,
-                                 const Model& model, const OptionValues& above);
+/// default. Names that SessionOptions lacks pass through to ConfigValues::session.
+ORTUNE_API ConfigValues configured(const ModelConfig& config, const Context& context,
+                                   const Model& model, const OptionValues& above);
 
 }  // namespace ortune

@@ -168,8 +168,8 @@ void check_modules(const std::vector<const Section*>& sections, const Model& mod
 }
 
 void add_below(const Context& context, const Model& model, const Section& section,
-               Configured& all) {
-  const Configured& own = section.values;
+               ConfigValues& all) {
+  const ConfigValues& own = section.values;
   auto ranges = own.session.as<ShapeRanges>();
   keep_own_names(context, model, section.places, section.module.empty(), section.any_model, ranges);
   drop_overruled(model.info(), all.session.as<ShapeRanges>(), ranges);
@@ -189,13 +189,13 @@ Options with_task_defaults(const ModelConfig& config, const Context& context, co
 
 }  // namespace
 
-Configured configured(const ModelConfig& config, const Context& context, const Model& model,
-                      const OptionValues& above) {
+ConfigValues configured(const ModelConfig& config, const Context& context, const Model& model,
+                        const OptionValues& above) {
   const std::vector<const Section*> sections = sections_for(config, model);
   check_modules(sections, model);
   std::vector<std::string> scopes{model.module(), role_of(model.module()), ""};
   scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());
-  Configured all{.session = above};
+  ConfigValues all{.session = above};
   for (const std::string& module : scopes) {
     for (const Section* section : sections) {
       if (Model::module_name(section->module) == module) add_below(context, model, *section, all);

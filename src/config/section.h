@@ -11,7 +11,7 @@ namespace ortune {
 struct ModelConfig::Section {
   std::string model;   ///< `hf:owner/name` or an absolute path. Empty for every model.
   std::string module;  ///< Empty for every module.
-  Configured values;
+  ConfigValues values;
   /// Where the section, and each name of a dimension or input, stands in a file.
   std::map<std::string, std::string> places;
   bool any_model = false;  ///< It is from a project's file, which may be about other models.

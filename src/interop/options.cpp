@@ -65,7 +65,7 @@ OptionValues checked(const OptionValues& options, std::string_view call) {
 ModelCall model_call(const Context& context, const Model& model, const OptionValues& options,
                      std::string_view call) {
   const auto front = checked(options, call).as<FrontOptions>();
-  Configured file{.session = options};
+  ConfigValues file{.session = options};
   if (!front.config.empty()) {
     const auto config =
         front.config == "auto" ? ModelConfig::find(model) : ModelConfig::load(front.config);

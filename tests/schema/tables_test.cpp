@@ -118,7 +118,7 @@ TEST(OptionTables, EveryTaskOptionAndSettingCanBeSetInAFile) {
       const OptionValues given = OptionValues().with(field.name, unusual_value(field));
       folder.write("ortune.toml",
                    fmt::format("{} = {}\n", field.toml_name(), toml_of(given.json().front())));
-      const Configured read =
+      const ConfigValues read =
           configured(ModelConfig::load(folder.path() / "ortune.toml"), {}, model, {});
       EXPECT_EQ((schema == schemas[0] ? read.session : read.task_defaults).text(), given.text());
     }
