@@ -28,11 +28,11 @@ class ORTUNE_API ModelConfig {
  public:
   /// Throws Error (`invalid_config`), with the line of the mistake.
   static ModelConfig load(const std::filesystem::path& file);
-  /// The file that ORTUNE_CONFIG names; else the nearest `ortune.toml` from the working folder up,
-  /// on top of the one in the model's folder.
+  /// Reads the file that ORTUNE_CONFIG names. Without that variable, it reads the `ortune.toml` in
+  /// the model's folder, overridden by the nearest one in or above the working folder.
   static ModelConfig find(const Model& model);
 
-  /// What `options` sets beats what earlier calls set. A module's own options beat those for all.
+  /// Later calls override earlier ones, and a module's options override those for all modules.
   ModelConfig& all(const SessionOptions& options);
   ModelConfig& module(std::string name, const SessionOptions& options);
 

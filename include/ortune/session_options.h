@@ -18,13 +18,12 @@ struct ORTUNE_API SessionOptions {
   static SessionOptions from_environment();
 
   std::string runtime;  ///< As for Runtime::open().
-  /// Each is `NAME[:KEY=VALUE,...]`, and takes what it can of the nodes that those before it leave.
+  /// Execution providers in priority order, each as `NAME[:KEY=VALUE,...]`.
   /// Empty means `auto`.
   std::vector<std::string> providers;
-  /// Whether a provider that cannot start gives way to the next, and the last to the CPU. Unset:
-  /// no.
+  /// If a provider cannot start, try the next one and finally the CPU. Off by default.
   std::optional<bool> fallback;
-  /// Whether compiled and optimised graphs are kept in the store. Unset: yes.
+  /// Keep compiled and optimised graphs in the store. On by default.
   std::optional<bool> cache;
   ShapeRanges ranges;
   Overrides overrides;
@@ -41,13 +40,13 @@ struct ORTUNE_API SessionOptions {
   bool lazy_buckets = false;
 };
 
-/// A provider that `auto` did not take, or that failed and gave way.
+/// A provider that `auto` did not choose, or that failed and was skipped by fallback.
 struct PassedOver {
   std::string provider;
   std::string reason;
 };
 
-/// What a loaded model ended up with.
+/// The runtime, providers and settings that a loaded model actually uses.
 struct Configuration {
   std::string runtime;
   std::vector<std::string> providers;

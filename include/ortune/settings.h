@@ -23,11 +23,12 @@ ORTUNE_API std::string_view to_string(Optimization optimization) noexcept;
 
 /// How a model uses the machine.
 struct Settings {
-  /// Threads that compute, all streams together. 0 leaves the number to ONNX Runtime.
+  /// The total number of compute threads, over all streams. 0 lets ONNX Runtime choose.
   int threads = 1;
-  /// Batches in flight at once. Each has a thread; they share the remaining ones as helpers.
+  /// The number of batches that run at once. Each stream has its own thread, and the remaining
+  /// threads form a shared pool.
   int streams = 1;
-  bool spinning = true;  ///< Whether idle helper threads spin before they sleep.
+  bool spinning = true;  ///< Whether idle pool threads spin before they sleep.
   Optimization optimization = Optimization::all;
   bool arena = true;           ///< Keep working memory between calls.
   bool memory_pattern = true;  ///< Remember a memory layout for each input shape.
@@ -36,8 +37,8 @@ struct Settings {
   /// Batch sizes, ascending, that each get a session of fixed shape. Empty: shapes stay dynamic.
   std::vector<int> buckets;
   std::vector<int> length_buckets;  ///< The same for the tokens of a text.
-  /// The caller's word that the first axis counts independent rows, where the graph does not prove
-  /// it. Calls may then be cut, merged and padded along that axis.
+  /// Declares that rows along the first axis are independent, even if the graph does not prove it.
+  /// Calls may then be split, merged and padded along that axis.
   bool assume_independent_rows = false;
 
   friend bool operator==(const Settings&, const Settings&) = default;
@@ -46,7 +47,7 @@ struct Settings {
 /// For example `2 threads, 2 streams, 256 tokens`.
 ORTUNE_API std::string describe(const Settings& settings);
 
-/// Settings that the caller fixes. They beat a plan, and tune() does not search them.
+/// Settings that the caller fixes. They override a plan, and tune() does not search them.
 struct Overrides {
   std::optional<int> threads;
   std::optional<int> streams;

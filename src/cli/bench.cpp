@@ -86,7 +86,7 @@ std::vector<Earlier> read_baseline(const std::string& path) {
               "pass a file that `ortune bench --json` wrote");
 }
 
-/// Why each row that misses a limit does so.
+/// A message for each row that exceeds `--max-p95` or is slower than the baseline.
 Words misses_of(const BenchReport& report, const BenchFlags& own,
                 const std::vector<Earlier>& baseline) {
   Words misses;

@@ -22,7 +22,7 @@ std::string verdict_of(const BenchRow& row) {
   return text;
 }
 
-/// Quoted, and never something that a spreadsheet would run.
+/// Quotes a CSV cell, and escapes text that a spreadsheet would run as a formula.
 std::string csv_text(std::string_view text) {
   std::string cell = text.find_first_of("=+-@ ") == 0 ? "\"'" : "\"";
   for (const char c : printable(text)) cell.append(c == '"' ? 2 : 1, c);

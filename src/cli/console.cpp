@@ -36,7 +36,7 @@ std::string bar_line(const Progress& progress) {
         fmt::format(" [{}{}]{} / {}", std::string(filled, '='), std::string(kWidth - filled, ' '),
                     tail, amount(progress.total, progress.unit));
   }
-  // A line that wraps cannot be redrawn, so the label gives way.
+  // A line that wraps cannot be redrawn, so the label is shortened.
   const std::string label = printable(progress.label);
   const auto room = static_cast<std::size_t>(
       std::max<std::ptrdiff_t>(0, terminal_columns() - 1 - std::ssize(tail)));

@@ -26,11 +26,11 @@ class Console {
   /// With `json`, the error is the command's one document instead.
   void report(const Error& error, bool json);
 
-  /// Keeps report() off a stream that leads into one of the command's inputs.
+  /// Stops report() from writing to a stream that is redirected into one of the input files.
   void spare(std::FILE* stream) { (stream == stdout ? spare_output_ : spare_errors_) = true; }
 
-  /// Throws if standard output does not take it. A terminal gets no control but line breaks and
-  /// tabs.
+  /// Throws if the write fails. On a terminal, control characters other than newline and tab are
+  /// escaped.
   void print(std::string_view text);
   /// Prints one line of JSON Lines.
   void print_line(const Json& entry);

@@ -50,7 +50,7 @@ std::string hardware_table(const Hardware& hardware) {
   return format_table(rows, "ll", "  ");
 }
 
-/// With `all`, also where the libraries that were found are.
+/// With `all`, it also lists the path of each library that was found.
 void add_provider(const ProviderReport& provider, bool all, Rows& rows) {
   std::string status(to_string(provider.status));
   std::ranges::replace(status, '_', ' ');
@@ -58,7 +58,7 @@ void add_provider(const ProviderReport& provider, bool all, Rows& rows) {
   if (!provider.runtime.empty()) lines.push_back("with " + provider.runtime);
   if (!provider.plugin.empty() && !lines.empty()) lines[0] += " and " + provider.plugin;
   if (!provider.reason.empty()) lines.push_back(provider.reason);
-  // There is nothing to be done about hardware that was never there.
+  // A remedy is of no use if the machine lacks the hardware.
   const bool absent = provider.status == ProviderStatus::other_system ||
                       provider.status == ProviderStatus::no_device;
   if (!provider.remedy.empty() && (all || !absent || !provider.runtime.empty())) {

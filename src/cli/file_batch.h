@@ -24,7 +24,7 @@ struct FolderContent {
 
 FolderContent search_folder(const std::filesystem::path& folder, const FileFilter& wanted);
 
-/// Says on standard error which `files` are not read. `kinds` is what is, such as `pictures`.
+/// Warns that `files` are skipped. `kinds` names what the command reads, such as `pictures`.
 void report_left_out(const Invocation& call, const std::vector<std::string>& files,
                      std::string_view kinds);
 

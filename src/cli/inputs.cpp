@@ -25,8 +25,8 @@ constexpr std::size_t kMostCalls = 128;
 
 constexpr std::size_t kMostSamples = std::size_t{90} * 60 * kSampleRate;
 
-/// Its pictures or recordings, from any depth; if it has none, its own files. A phone's folder has
-/// both kinds, and then the model decides.
+/// The pictures or recordings below `folder`. If it has both kinds, the model decides. If it has
+/// neither, the files directly in it are used.
 std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
                                 const Model& model) {
   const bool hears = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
@@ -49,7 +49,7 @@ std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
   return {content.wanted.begin(), content.wanted.end()};
 }
 
-/// Only the first so many are taken, and neighbours in a folder tend to be alike.
+/// Shuffles because only the first few files are used, and neighbouring files tend to be alike.
 MediaSource shuffled(const Invocation& call, std::vector<fs::path> files,
                      std::function<Tensor(const fs::path&)> decode) {
   if (files.empty()) return {};
@@ -115,7 +115,7 @@ class InputReader {
       if (inputs_.calls.size() < kMostCalls) inputs_.calls.push_back(read_call({file}, model_));
       return;
     }
-    // Telling a picture by its content would take the first bytes out of a pipe.
+    // Sniffing the content of a pipe would consume its first bytes.
     if (std::error_code ignored; fs::is_regular_file(file.path, ignored) && is_media(file.path)) {
       (is_audio_file(file.path) ? clips_ : images_).emplace_back(file.path);
       return;

@@ -11,7 +11,7 @@ namespace ortune::cli {
 /// decoded when they are asked for, and a bad file is left out with a warning.
 RealInputs read_inputs(const Invocation& call, const Model& model);
 
-/// Those, with the task and its options.
+/// The same inputs, with the task and its options.
 Work read_work(const Invocation& call, const Model& model);
 
 /// The module that a value of `--inputs` is for, as in `encoder=audio.npz`; empty if it names none.

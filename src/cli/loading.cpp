@@ -51,7 +51,7 @@ SessionOptions session_options(const Invocation& call, const Model& model) {
 
 TaskRequest task_request(const Invocation& call, const Model& model) {
   const TaskFlags& flags = call.args.task;
-  // What there is to say about the configuration is said by session_options().
+  // session_options() logs the notices about the configuration, so they are not repeated here.
   const ConfigValues file = configured_for(without_log(call.context), call.args, model);
   TaskRequest request;
   request.name = flags.name.empty() ? file.task : flags.name;

@@ -16,7 +16,7 @@ SessionOptions session_options(const Invocation& call, const Model& model);
 
 /// The flags are its `options`, and the configuration gives its `defaults`.
 TaskRequest task_request(const Invocation& call, const Model& model);
-/// Both together, for a command that knows its task.
+/// The flags over the defaults, for a command that knows its task.
 OptionValues task_values(const Invocation& call, const Model& model);
 
 /// For a further module of a model whose main graph has the options `main`. It takes `providers` if

@@ -90,12 +90,13 @@ class ExistingOutputs {
   void add(const fs::path& path) { add(identify(path), {fmt::format("`{}`", path.string())}); }
   void add(std::FILE* stream, const char* name) { add(identify(stream), {name, stream}); }
 
-  /// Notes each that `args` read.
+  /// Marks each output that is also an input of the command.
   void compare(const Arguments& args) {
     if (outputs_.empty()) return;
     note(identify(stdin), "standard input");
     for (const fs::path& path : named_paths(args)) note(path);
-    // An empty file is of no use as any of the rest, and `>` makes one for most commands.
+    // The remaining checks are slow, and an empty file cannot be a useful input. Shell redirection
+    // with `>` makes most outputs empty.
     if (!any_content_) return;
     for (const std::string& input : args.inputs) compare_folder(path_in(input));
     for (const fs::path& path : library_files(args)) note(path);
@@ -139,7 +140,8 @@ class ExistingOutputs {
 
   void note(const fs::path& path) { note(identify(path), fmt::format("`{}`", path.string())); }
 
-  /// Of a folder with pictures or recordings only those are read, so results may lie beside them.
+  /// If a folder has pictures or recordings, only those are read. Results may be written beside
+  /// them.
   void compare_folder(const fs::path& folder) {
     const Paths files = visible_files(folder);
     std::optional<bool> any_media;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps every output off the files that the command reads. main() does this for all commands.
+// Stops a command from overwriting a file that it reads. main() does this for all commands.
 
 #include <filesystem>
 #include <string>
@@ -18,7 +18,8 @@ void check_outputs(const Arguments& args, Console& console);
 /// The same for files whose names a command makes up.
 void check_outputs(const Arguments& args, const std::vector<std::filesystem::path>& paths);
 
-/// For an error before any of that: keeps `console` off each stream that one of `words` names.
+/// For an error that comes before those checks. It stops `console` from writing to a stream that is
+/// redirected to a file named in `words`.
 void spare_named_files(const std::vector<std::string>& words, Console& console);
 
 }  // namespace ortune::cli

@@ -1,5 +1,3 @@
-
-
 #include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"

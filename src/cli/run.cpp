@@ -13,8 +13,8 @@
 namespace ortune::cli {
 namespace {
 
-/// Up to `count` elements from `first` on, which is a multiple of 8, so that packed ones start on a
-/// byte.
+/// Up to `count` elements, starting at `first`. That must be a multiple of 8, so that packed types
+/// start on a byte boundary.
 std::vector<double> numbers_from(const Tensor& tensor, std::size_t first, std::size_t count) {
   const auto bits = static_cast<std::size_t>(bit_width(tensor.type()));
   count = std::min(count, tensor.size() - first);

@@ -18,7 +18,7 @@ struct RuntimeFlags {
   bool cache_key = false;
 };
 
-/// No name means what an empty one does.
+/// Giving no name is the same as giving one empty name.
 std::vector<std::string> specs_of(const Arguments& args) {
   return args.names.empty() ? std::vector<std::string>(1) : args.names;
 }

@@ -24,7 +24,7 @@ class Texts {
   std::optional<TextReader> reader_;
 };
 
-/// A run that has all of its texts on the command line is brief, as ModelOptions means it.
+/// Opens the model with ModelOptions::brief if all texts are on the command line.
 Model open_text_model(const Invocation& call);
 
 /// Warns of texts that were cut, and logs how many were `done`, such as `embedded`, and how fast.

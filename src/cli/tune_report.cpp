@@ -30,7 +30,7 @@ struct Figure {
   }
 };
 
-/// Of those that a task has, the first is the one that it is mainly judged by.
+/// In order of importance. The first one that a trial has is shown in its row.
 constexpr auto kFigures = std::to_array<Figure>({
     {"mean_cosine", "mean cosine"},
     {"spearman", "Spearman"},

@@ -27,7 +27,7 @@ bool read_switch(const char* name) {
   return *flag;
 }
 
-/// As huggingface_hub reads its own: anything but a yes is a no.
+/// Follows huggingface_hub, which treats any unrecognised value as false.
 bool read_hub_switch(const char* name) {
   return parse_flag(get_variable(name).value_or("")).value_or(false);
 }

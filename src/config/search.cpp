@@ -21,7 +21,7 @@ fs::path find_project_file(const char* name) {
     // Anyone can put a file in a folder such as /tmp.
     const bool open_to_all = (fs::status(folder, gone).permissions() & kShared) == kShared;
     if ((folder == start || !open_to_all) && is_file(folder / name)) return folder / name;
-    // A file outside a repository does not speak for it.
+    // A file outside a repository does not apply to it.
     if (!folder.has_relative_path() || fs::exists(folder / ".git", gone)) return start / name;
   }
 }

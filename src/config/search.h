@@ -5,7 +5,8 @@
 
 namespace ortune {
 
-/// The path in a variable, with a leading `~` expanded, as no shell does for a Dockerfile's value.
+/// The path in a variable. A leading `~` is expanded, because no shell does that for a value set in
+/// a Dockerfile.
 std::optional<std::filesystem::path> read_path(const char* variable);
 
 /// The nearest file of this name from the working folder up to the root of its repository; else

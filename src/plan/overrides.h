@@ -4,7 +4,7 @@
 
 namespace ortune {
 
-/// `settings` with `overrides` on top. A new number of threads keeps the threads a stream.
+/// Applies `overrides`. If they change only the thread count, streams scale in proportion.
 /// Throws Error (`invalid_argument`) for a value out of range.
 Settings overridden(Settings settings, const Overrides& overrides);
 

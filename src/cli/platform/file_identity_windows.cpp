@@ -19,7 +19,7 @@ std::optional<FileIdentity> identity_behind(HANDLE handle) {
 }  // namespace
 
 std::optional<FileIdentity> identify(const std::filesystem::path& path) {
-  // Opening a named pipe would use it up.
+  // Opening a named pipe would consume its connection.
   if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored))
     return std::nullopt;
   HANDLE handle =
