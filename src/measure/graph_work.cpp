@@ -197,7 +197,11 @@ Observation profile_here(const Context& context, const GraphRun& run) {
   }
   std::fflush(stderr);
   if (is_file(printed)) seen.log += read_file(printed);
-  seen.fusion = report_fusion_here(context, run);
+  try {
+    seen.fusion = report_fusion_here(context, run);
+  } catch (const Error& error) {  // A graph that cannot be rewritten still has a profile.
+    context.log(LogLevel::debug, error.what());
+  }
   return seen;
 }
 

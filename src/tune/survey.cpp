@@ -21,8 +21,8 @@ std::size_t rows_for_a_call(const Tuning& tuning, double row_seconds, std::size_
   }
   const double affordable =
       std::min(seconds_to_check(tuning) / 2 / row_seconds, static_cast<double>(most));
-  return std::max<std::size_t>({static_cast<std::size_t>(affordable), 2,
-                                static_cast<std::size_t>(tuning.environment.machine.cores)});
+  return std::max<std::size_t>(static_cast<std::size_t>(affordable),
+                               tuning.environment.machine.cores);
 }
 
 /// Cuts the calls to one size, if they have rows and those are independent. What is left over of a

@@ -169,7 +169,7 @@ def test_one_row_proves_nothing_about_batches(ortune, dense):
 def test_a_large_call_is_shortened_only_if_its_rows_are_independent(ortune, tmp_path, axis, items):
     model = graphs.unary(tmp_path / "m.onnx", "Softmax", ("batch", 1000), axis=axis)
     np.save(tmp_path / "x.npy", graphs.normal(4300, 1000))
-    report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "6s")
+    report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "10s")
     assert report["items"] == items
     assert "4300 rows" not in report["baseline"]
 

@@ -132,8 +132,8 @@ class SimulatedMachine final : public Runner {
       machine_.spend(kItemSeconds * static_cast<double>(items.size()), timeout);
       double of_layers = 0;
       for (const auto& [name, each] : layers_of(candidate_)) of_layers += each;
-      const bool batched = calls == Calls::as_timed && candidate_.settings.batch != 1;
-      const double drift = batched ? std::acos(machine_.invariance(candidate_)) : 0;
+      const bool alone = calls == Calls::one_by_one || candidate_.settings.batch == 1;
+      const double drift = alone ? std::acos(machine_.invariance(candidate_)) : 0;
       Replies replies{.seconds = std::vector(items.size(), kItemSeconds)};
       for (const Item& item : items) {
         const double angle = std::acos(1 - machine_.loss(candidate_, item, of_layers)) + drift;

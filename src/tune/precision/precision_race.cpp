@@ -89,9 +89,8 @@ class PrecisionSearch {
   }
 
   [[nodiscard]] Check check_for(const Standard& standard, double risk = kRisks[0]) const {
-    return [&standard, on = HeldOutCheck{held_out_, risk}](const Assessment& assessment) {
-      return check(standard, assessment, on);
-    };
+    return [&standard, on = HeldOutCheck{split_.held_out.size, risk}](
+               const Assessment& assessment) { return check(standard, assessment, on); };
   }
 
   [[nodiscard]] bool is_strict(const Assessment& assessment) const {
@@ -194,7 +193,7 @@ class PrecisionSearch {
   const Assessment& assessed(Attempt& attempt, std::size_t kept) {
     if (!attempt.tried.contains(kept)) {
       const Budget clock = deadline_.next(0);
-      Assessment assessment = trials_.assess(attempt.keeping(kept), deadline_);
+      Assessment assessment = trials_.assess(attempt.keeping(kept), split_.choosing, deadline_);
       attempt.tried[kept] = std::move(assessment);
       attempt.seconds = clock.spent();
     }
@@ -294,7 +293,7 @@ class PrecisionSearch {
     std::vector<Nominee> queue = nominees_;
     std::optional<Nominee> missed;
     for (const double risk : kRisks) {
-      if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > held_out_) return;
+      if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > split_.held_out.size) return;
       const Check likely = check_for(standard, risk);
       if (missed) add_safer(*missed, likely, queue);
       std::erase_if(
@@ -305,7 +304,7 @@ class PrecisionSearch {
       queue.erase(fastest);
       bool passed = false;
       guarded([&]() -> Trial& { return result_.trials[nominee.row]; },
-              [&] { passed = passes(nominee, standard, {held_out_, risk}); });
+              [&] { passed = passes(nominee, standard, {split_.held_out.size, risk}); });
       if (passed) return;
       missed = nominee;
     }
@@ -328,7 +327,7 @@ class PrecisionSearch {
   bool passes(const Nominee& nominee, const Standard& standard, HeldOutCheck on) {
     std::map<std::size_t, Assessment>& known = nominee.attempt->held_out;
     if (!known.contains(nominee.kept)) {
-      known.emplace(nominee.kept, trials_.assess_held_out(nominee.candidate(), deadline_));
+      known.emplace(nominee.kept, trials_.assess(nominee.candidate(), split_.held_out, deadline_));
     }
     const Assessment& assessment = known.at(nominee.kept);
     Trial& row = result_.trials[nominee.row];
@@ -346,7 +345,7 @@ class PrecisionSearch {
   PrecisionTrials& trials_;
   const PrecisionRaceOptions& options_;
   Budget deadline_ = options_.deadline;
-  std::size_t held_out_ = trials_.setup().split.held_out.size;
+  const Split& split_ = trials_.setup().split;
   std::size_t waiting_ = options_.offers.size();  ///< Offers that have not had their turn.
   std::deque<Attempt> attempts_;                  ///< Nominees point into it.
   std::vector<Nominee> nominees_;

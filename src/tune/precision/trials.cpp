@@ -35,17 +35,17 @@ double PrecisionTrials::take_reference(const Budget& deadline) {
       tuning_.options.overrides.threads.value_or(tuning_.environment.machine.cores);
   settings.batch = tuning_.survey.work.batching() == Batching::rows && !split.by_row ? 0 : 1;
 
+  const auto keep = [&](const ItemSet& set, const Results& answers) {
+    const std::string failure = judge_finite(answers).failure;
+    if (!failure.empty()) throw Error(ErrorCode::invalid_input, "there is no reference", failure);
+    references_[&set] = by_item(set, answers);
+  };
   const Budget clock = deadline.next(0);
   const Started started = start(plain, split.held_out.items, deadline);
   const double seconds = clock.spent();
-  held_out_reference_ = by_item(split.held_out, started.answers.batched);
-  choosing_reference_ = by_item(
-      split.choosing,
-      started.instance->answer(split.choosing.items, Calls::as_timed, deadline.timeout()).answers);
-  for (const Results* reference : {&choosing_reference_, &held_out_reference_}) {
-    const std::string failure = judge_finite(*reference).failure;
-    if (!failure.empty()) throw Error(ErrorCode::invalid_input, "there is no reference", failure);
-  }
+  keep(split.held_out, started.answers.batched);
+  keep(split.choosing,
+       started.instance->answer(split.choosing.items, Calls::as_timed, deadline.timeout()).answers);
   return seconds;
 }
 
@@ -79,16 +79,8 @@ LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate,
   return {};
 }
 
-Assessment PrecisionTrials::assess(const Candidate& candidate, const Budget& deadline) {
-  return assess_on(candidate, setup_.split.choosing, choosing_reference_, deadline);
-}
-
-Assessment PrecisionTrials::assess_held_out(const Candidate& candidate, const Budget& deadline) {
-  return assess_on(candidate, setup_.split.held_out, held_out_reference_, deadline);
-}
-
-Assessment PrecisionTrials::assess_on(const Candidate& candidate, const ItemSet& set,
-                                      const Results& reference, const Budget& deadline) {
+Assessment PrecisionTrials::assess(const Candidate& candidate, const ItemSet& set,
+                                   const Budget& deadline) {
   Started started = start(candidate, set.items, deadline);
   Answers answers{by_item(set, started.answers.batched), started.answers.alone};
   if (setup_.split.by_row) {
@@ -98,7 +90,7 @@ Assessment PrecisionTrials::assess_on(const Candidate& candidate, const ItemSet&
         started.instance->answer({&row, 1}, Calls::as_timed, deadline.timeout()).answers;
   }
   Assessment assessment =
-      assess_answers(tuning_.task(), reference, answers, tuning_.options.measure);
+      assess_answers(tuning_.task(), references_.at(&set), answers, tuning_.options.measure);
   if (assessment.broken.empty()) {
     last_ = candidate;
     last_instance_ = std::move(started.instance);

@@ -32,22 +32,18 @@ class PrecisionTrials {
   LayerErrors prepare(Candidate& candidate, bool calibrate, const Budget& deadline);
   /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot.
   LayerErrors measure_layers(const Candidate& candidate, const Budget& deadline);
-  /// On the items that candidates are chosen by.
-  Assessment assess(const Candidate& candidate, const Budget& deadline);
-  Assessment assess_held_out(const Candidate& candidate, const Budget& deadline);
+  /// `set` is one of the two in setup().split.
+  Assessment assess(const Candidate& candidate, const ItemSet& set, const Budget& deadline);
   /// Its speed over the exact plan's.
   std::optional<Comparison> time(const Candidate& candidate, const Budget& deadline);
 
  private:
   Started start(const Candidate& candidate, std::span<const Item> checked, const Budget& deadline);
   [[nodiscard]] Results by_item(const ItemSet& set, Results answers) const;
-  Assessment assess_on(const Candidate& candidate, const ItemSet& set, const Results& reference,
-                       const Budget& deadline);
 
   Tuning& tuning_;
   const PrecisionSetup& setup_;
-  Results choosing_reference_;
-  Results held_out_reference_;
+  std::map<const ItemSet*, Results> references_;
   Race race_;
   Entrant exact_;
   Candidate last_;
