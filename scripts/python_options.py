@@ -54,7 +54,7 @@ def source() -> str:
         own = [f"    {key}: {kind}\n" for key, kind in types.items() if key not in inherited]
         parts.append(head + "".join(own))
 
-    types = _core.option_types
+    types = _core.Options.types
     tasks = {name: types(task) for name, task in TASKS.items()}
     shared = {
         key: kind

@@ -36,7 +36,7 @@ ortune_layer(server USES base SEES ${core_layers} LIBRARIES Boost::headers)
 if(ORTUNE_SANITIZE STREQUAL "thread")  # It does not know fences, and Asio also has locks.
   target_compile_definitions(ortune_server PUBLIC BOOST_ASIO_DISABLE_FENCED_BLOCK)
 endif()
-ortune_layer(interop USES base SEES ${core_layers})
+ortune_layer(interop USES base SEES ${core_layers} LIBRARIES Boost::headers)
 ortune_layer(capi USES interop)
 ortune_layer(cli USES interop server LIBRARIES CLI11::CLI11)
 

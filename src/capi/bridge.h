@@ -64,7 +64,7 @@ template <class Handle, class Make>
 ortune_status produce(Handle** output, Make make) noexcept {
   return guarded([&] {
     required(output, "the output") = nullptr;
-    *output = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): it is guarded.
+    *output = new Handle(make());  // NOLINT(bugprone-unhandled-exception-at-new): it is guarded.
   });
 }
 

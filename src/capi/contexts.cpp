@@ -59,7 +59,8 @@ const char* ortune_version() {
 }
 
 ortune_status ortune_context_new(const ortune_context_options* options, ortune_context** context) {
-  return capi::produce(context, [&] { return capi::context_of(capi::current(options)); });
+  return capi::produce(context,
+                       [&] { return ortune_context{capi::context_of(capi::current(options))}; });
 }
 
 void ortune_context_cancel(const ortune_context* context) {

@@ -11,15 +11,7 @@
 
 using ortune::interop::TaskHandle;
 
-// NOLINTBEGIN(readability-identifier-naming)
-struct ortune_session : TaskHandle {};
-struct ortune_embedder : TaskHandle {};
-struct ortune_reranker : TaskHandle {};
-struct ortune_transcriber : TaskHandle {};
-struct ortune_classifier : TaskHandle {};
-struct ortune_text_classifier : TaskHandle {};
-struct ortune_batcher : ortune::Batcher {};
-// NOLINTEND(readability-identifier-naming)
+struct ortune_batcher : ortune::Batcher {};  // NOLINT(readability-identifier-naming)
 
 namespace ortune::capi {
 namespace {
@@ -32,16 +24,10 @@ const Handle& loaded(const Handle* handle) {
 template <class Handle>
 ortune_status load(const char* task, const ortune_model* model, const ortune_load_options* options,
                    Handle** handle) {
-  return guarded([&] {
-    required(handle, "the output") = nullptr;
+  return produce(handle, [&] {
     const auto& [context, value] = required(model, "the model");
-    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): it is guarded.
-    *handle = new Handle{{context, value, task, options_of(options)}};
+    return Handle{{context, value, task, options_of(options)}};
   });
-}
-
-ortune_status describe_task(const TaskHandle* handle, ortune_result** json) {
-  return produce(json, [&] { return loaded(handle).describe(); });
 }
 
 interop::Answers answer_texts(const TaskHandle* handle, const ortune_text* texts, std::size_t count,
@@ -72,10 +58,21 @@ Batcher::Done answering(ortune_done done, void* user) {
 
 namespace capi = ortune::capi;
 
-ortune_status ortune_session_new(const ortune_model* model, const ortune_load_options* options,
-                                 ortune_session** session) {
-  return capi::load("tensors", model, options, session);
-}
+// Defines the handle ortune_NAME of a task, and its functions _new(), _describe() and _free().
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is part of a name.
+#define ORTUNE_TASK_HANDLE(NAME, task)                                                             \
+  struct ortune_##NAME : TaskHandle {};                                                            \
+  ortune_status ortune_##NAME##_new(const ortune_model* model, const ortune_load_options* options, \
+                                    ortune_##NAME** handle) {                                      \
+    return capi::load(task, model, options, handle);                                               \
+  }                                                                                                \
+  ortune_status ortune_##NAME##_describe(const ortune_##NAME* handle, ortune_result** json) {      \
+    return capi::produce(json, [&] { return capi::loaded(handle).describe(); });                   \
+  }                                                                                                \
+  void ortune_##NAME##_free(ortune_##NAME* handle) { delete handle; }
+// NOLINTEND(bugprone-macro-parentheses)
+
+ORTUNE_TASK_HANDLE(session, "tensors")
 
 ortune_status ortune_session_run(const ortune_session* session, const ortune_tensor* inputs,
                                  size_t input_count, ortune_result** outputs) {
@@ -99,12 +96,6 @@ ortune_status ortune_session_run_into(const ortune_session* session, const ortun
   });
 }
 
-ortune_status ortune_session_describe(const ortune_session* session, ortune_result** json) {
-  return capi::describe_task(session, json);
-}
-
-void ortune_session_free(ortune_session* session) { delete session; }
-
 ortune_status ortune_batcher_new(const ortune_session* session,
                                  const ortune_batcher_options* options, ortune_batcher** batcher) {
   return capi::produce(batcher, [&] {
@@ -113,8 +104,9 @@ ortune_status ortune_batcher_new(const ortune_session* session,
     if (own.max_batch > 0) named = named.with("max_batch", capi::integer_of(own.max_batch));
     if (own.max_queue > 0) named = named.with("max_queue", capi::integer_of(own.max_queue));
     if (own.max_wait != 0) named = named.with("max_wait", own.max_wait);
-    return ortune::Batcher(capi::loaded(session).session(),
-                           ortune::interop::checked(named, "batcher").as<ortune::BatcherOptions>());
+    return ortune_batcher{
+        ortune::Batcher(capi::loaded(session).session(),
+                        ortune::interop::checked(named, "batcher").as<ortune::BatcherOptions>())};
   });
 }
 
@@ -139,10 +131,7 @@ ortune_status ortune_batcher_submit(const ortune_batcher* batcher, const ortune_
 
 void ortune_batcher_free(ortune_batcher* batcher) { delete batcher; }
 
-ortune_status ortune_embedder_new(const ortune_model* model, const ortune_load_options* options,
-                                  ortune_embedder** embedder) {
-  return capi::load("embed", model, options, embedder);
-}
+ORTUNE_TASK_HANDLE(embedder, "embed")
 
 ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts, size_t count,
                            const char* kind, ortune_result** vectors) {
@@ -155,16 +144,7 @@ ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* t
   });
 }
 
-ortune_status ortune_embedder_describe(const ortune_embedder* embedder, ortune_result** json) {
-  return capi::describe_task(embedder, json);
-}
-
-void ortune_embedder_free(ortune_embedder* embedder) { delete embedder; }
-
-ortune_status ortune_reranker_new(const ortune_model* model, const ortune_load_options* options,
-                                  ortune_reranker** reranker) {
-  return capi::load("rerank", model, options, reranker);
-}
+ORTUNE_TASK_HANDLE(reranker, "rerank")
 
 ortune_status ortune_rerank(const ortune_reranker* reranker, ortune_text query,
                             const ortune_text* documents, size_t count, ortune_ranked* ranked) {
@@ -181,16 +161,7 @@ ortune_status ortune_rerank(const ortune_reranker* reranker, ortune_text query,
   });
 }
 
-ortune_status ortune_reranker_describe(const ortune_reranker* reranker, ortune_result** json) {
-  return capi::describe_task(reranker, json);
-}
-
-void ortune_reranker_free(ortune_reranker* reranker) { delete reranker; }
-
-ortune_status ortune_transcriber_new(const ortune_model* model, const ortune_load_options* options,
-                                     ortune_transcriber** transcriber) {
-  return capi::load("transcribe", model, options, transcriber);
-}
+ORTUNE_TASK_HANDLE(transcriber, "transcribe")
 
 ortune_status ortune_transcribe(const ortune_transcriber* transcriber, const float* samples,
                                 size_t count, ortune_result** json) {
@@ -202,17 +173,7 @@ ortune_status ortune_transcribe(const ortune_transcriber* transcriber, const flo
   });
 }
 
-ortune_status ortune_transcriber_describe(const ortune_transcriber* transcriber,
-                                          ortune_result** json) {
-  return capi::describe_task(transcriber, json);
-}
-
-void ortune_transcriber_free(ortune_transcriber* transcriber) { delete transcriber; }
-
-ortune_status ortune_classifier_new(const ortune_model* model, const ortune_load_options* options,
-                                    ortune_classifier** classifier) {
-  return capi::load("classify", model, options, classifier);
-}
+ORTUNE_TASK_HANDLE(classifier, "classify")
 
 ortune_status ortune_classify(const ortune_classifier* classifier, const ortune_tensor* images,
                               size_t count, size_t top, ortune_result** json) {
@@ -223,18 +184,7 @@ ortune_status ortune_classify(const ortune_classifier* classifier, const ortune_
   });
 }
 
-ortune_status ortune_classifier_describe(const ortune_classifier* classifier,
-                                         ortune_result** json) {
-  return capi::describe_task(classifier, json);
-}
-
-void ortune_classifier_free(ortune_classifier* classifier) { delete classifier; }
-
-ortune_status ortune_text_classifier_new(const ortune_model* model,
-                                         const ortune_load_options* options,
-                                         ortune_text_classifier** classifier) {
-  return capi::load("classify_text", model, options, classifier);
-}
+ORTUNE_TASK_HANDLE(text_classifier, "classify_text")
 
 ortune_status ortune_classify_texts(const ortune_text_classifier* classifier,
                                     const ortune_text* texts, size_t count, size_t top,
@@ -245,10 +195,3 @@ ortune_status ortune_classify_texts(const ortune_text_classifier* classifier,
     return answers.json();
   });
 }
-
-ortune_status ortune_text_classifier_describe(const ortune_text_classifier* classifier,
-                                              ortune_result** json) {
-  return capi::describe_task(classifier, json);
-}
-
-void ortune_text_classifier_free(ortune_text_classifier* classifier) { delete classifier; }

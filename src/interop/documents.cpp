@@ -49,13 +49,11 @@ Json document(const Plan& plan) {
 
 Json document(const Configuration& configuration) {
   return Object()
-      .add("runtime", configuration.runtime)
-      .add("providers", configuration.providers)
-      .add("passed_over",
-           list_of(configuration.passed_over,
-                   [](const PassedOver& each) {
-                     return Object().add("provider", each.provider).add("reason", each.reason);
-                   }))
+      .ORTUNE_ADD(configuration, runtime, providers)
+      .add("passed_over", list_of(configuration.passed_over,
+                                  [](const PassedOver& each) {
+                                    return Object().ORTUNE_ADD(each, provider, reason);
+                                  }))
       .add("settings", configuration.settings)
       .or_null("rewrites", describe(configuration.recipe))
       .add("plan", configuration.plan);
@@ -69,13 +67,10 @@ Json document(const std::optional<Ratio>& ratio) {
 Json document(const RuntimeBuild& build) {
   return Object()
       .add("id", build.id())
-      .add("flavour", build.flavour)
-      .add("version", build.version)
-      .add("platform", build.platform)
+      .ORTUNE_ADD(build, flavour, version, platform)
       .add("kind", build.kind())
       .add("source", build.source)
-      .or_null("origin", build.origin)
-      .or_null("sha256", build.sha256)
+      .ORTUNE_OR_NULL(build, origin, sha256)
       .add("compute_capabilities", build.compute_capabilities);
 }
 
@@ -83,8 +78,7 @@ Json document(const RuntimeInfo& runtime) {
   return Object(document(runtime.build))
       .add("trust", runtime.trust)
       .or_null("path", runtime.path.string())
-      .add("bytes", runtime.bytes)
-      .add("pinned", runtime.pinned)
+      .ORTUNE_ADD(runtime, bytes, pinned)
       .or_null("damage", runtime.damage);
 }
 
@@ -96,8 +90,7 @@ Json document(const Segment& segment) {
   const std::size_t first = segment.text.find_first_not_of(' ');
   const std::size_t last = segment.text.find_last_not_of(' ');
   return Object()
-      .add("start", segment.start)
-      .add("end", segment.end)
+      .ORTUNE_ADD(segment, start, end)
       .add("text", segment.text.substr(first, last + 1 - first));
 }
 
@@ -105,10 +98,7 @@ Json document(const Transcript& transcript) {
   return Object()
       .add("text", transcript.text)
       .or_null("language", transcript.language)
-      .add("seconds", transcript.seconds)
-      .add("tokens", transcript.tokens)
-      .add("loops", transcript.loops)
-      .add("segments", transcript.segments);
+      .ORTUNE_ADD(transcript, seconds, tokens, loops, segments);
 }
 
 Json document(const Prediction& prediction) {
@@ -137,9 +127,7 @@ Json document(const Result& result) {
   return std::visit(Describe(), result);
 }
 
-Json document(const FileProblem& problem) {
-  return Object().add("file", problem.file).add("problem", problem.problem);
-}
+Json document(const FileProblem& problem) { return Object().ORTUNE_ADD(problem, file, problem); }
 
 std::string serialised(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);

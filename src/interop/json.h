@@ -2,6 +2,10 @@
 
 // For the .cpp files that build documents. It includes the JSON library, which is slow to compile.
 
+#include <boost/preprocessor/seq/for_each.hpp>
+#include <boost/preprocessor/stringize.hpp>
+#include <boost/preprocessor/tuple/elem.hpp>
+#include <boost/preprocessor/variadic/to_seq.hpp>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -81,3 +85,13 @@ class Object {
 };
 
 }  // namespace ortune::interop
+
+// For members that have their field's name: `.ORTUNE_ADD(row, a, b)` is
+// `.add("a", row.a).add("b", row.b)`.
+#define ORTUNE_ADD(...) ORTUNE_CALLS(add, __VA_ARGS__)
+#define ORTUNE_OR_NULL(...) ORTUNE_CALLS(or_null, __VA_ARGS__)
+#define ORTUNE_CALLS(call, of, first, ...) \
+  call(#first, (of).first)                 \
+      BOOST_PP_SEQ_FOR_EACH(ORTUNE_CALL, (call, of), BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))
+#define ORTUNE_CALL(_, with, name) \
+  .BOOST_PP_TUPLE_ELEM(0, with)(BOOST_PP_STRINGIZE(name), BOOST_PP_TUPLE_ELEM(1, with).name)

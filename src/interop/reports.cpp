@@ -6,7 +6,7 @@ namespace ortune::interop {
 namespace {
 
 Json finding_document(const Finding& finding) {
-  return Object().add("problem", finding.problem).add("remedy", finding.remedy);
+  return Object().ORTUNE_ADD(finding, problem, remedy);
 }
 
 Json diagnosis_document(const ProviderReport& provider) {
@@ -18,37 +18,24 @@ Json diagnosis_document(const ProviderReport& provider) {
         .or_null("other_version", each.other_version.string());
   };
   return Object()
-      .add("name", provider.name)
-      .add("status", provider.status)
-      .or_null("runtime", provider.runtime)
-      .or_null("plugin", provider.plugin)
-      .or_null("reason", provider.reason)
-      .or_null("remedy", provider.remedy)
+      .ORTUNE_ADD(provider, name, status)
+      .ORTUNE_OR_NULL(provider, runtime, plugin, reason, remedy)
       .add("libraries", list_of(provider.libraries, describe))
       .add("model_findings", list_of(provider.model_findings, finding_document));
 }
 
 Json group_document(const NodeGroup& group) {
   return Object()
-      .add("op", group.op)
-      .add("provider", group.provider)
-      .add("nodes", group.nodes)
-      .add("seconds", group.seconds)
-      .add("share", group.share)
-      .or_null("reason", group.reason)
-      .or_null("remedy", group.remedy);
+      .ORTUNE_ADD(group, op, provider, nodes, seconds, share)
+      .ORTUNE_OR_NULL(group, reason, remedy);
 }
 
 Json fusion_document(const FusionReport& report) {
   const auto describe = [](const FusionMiss& miss) {
-    return Object().add("reason", miss.reason).add("values", miss.values);
+    return Object().ORTUNE_ADD(miss, reason, values);
   };
   return Object()
-      .add("rewrite", report.rewrite)
-      .add("module", report.module)
-      .add("pattern", report.pattern)
-      .add("applied", report.applied)
-      .add("matched", report.matched)
+      .ORTUNE_ADD(report, rewrite, module, pattern, applied, matched)
       .add("missed", list_of(report.missed, describe));
 }
 
@@ -58,21 +45,14 @@ Json row_document(const BenchRow& row) {
     latency[fmt::format("p{}", percent)] = row.latency(percent);
   }
   return Object()
-      .add("name", row.name)
-      .add("batch", row.batch)
-      .add("inputs", row.inputs)
-      .add("runtime", row.runtime)
-      .add("providers", row.providers)
-      .add("settings", row.settings)
+      .ORTUNE_ADD(row, name, batch, inputs, runtime, providers, settings)
       .or_null("rewrites", row.rewrites)
       .add("cold_load_seconds", row.cold_load)
       .add("cached_load_seconds", row.cached_load)
       .add("first_run_seconds", row.first_run)
       .add("calls", row.calls)
       .add("latency_seconds", latency)
-      .add("items_per_second", row.items_per_second)
-      .add("cpu_seconds", row.cpu_seconds)
-      .add("peak_bytes", row.peak_bytes)
+      .ORTUNE_ADD(row, items_per_second, cpu_seconds, peak_bytes)
       .add("step_seconds", row.steps)
       .add("speedup", row.speedup)
       .add("difference", row.speedup ? Json(to_string(row.difference)) : Json())
@@ -101,22 +81,15 @@ Json values_document(const std::vector<ValueInfo>& values) {
                        .add("kind", kind_name(value.kind))
                        .add("type", value.type)
                        .add("shape", shape)
-                       .add("optional", value.optional)
-                       .add("has_default", value.has_default)
+                       .ORTUNE_ADD(value, optional, has_default)
                        .or_null("onnx_type", value.onnx_type));
   }
   return list;
 }
 
 Json metadata_document(const Metadata& metadata) {
-  return Object()
-      .add("producer_name", metadata.producer_name)
-      .add("domain", metadata.domain)
-      .add("version", metadata.version)
-      .add("description", metadata.description)
-      .add("graph_name", metadata.graph_name)
-      .add("graph_description", metadata.graph_description)
-      .add("properties", metadata.properties);
+  return Object().ORTUNE_ADD(metadata, producer_name, domain, version, description, graph_name,
+                             graph_description, properties);
 }
 
 }  // namespace
@@ -129,23 +102,15 @@ Json document(const DoctorReport& report) {
       .add("reasons", report.reasons)
       .add("providers", list_of(report.providers, diagnosis_document))
       .add("findings", list_of(report.findings, finding_document))
-      .add("searched", report.searched)
-      .add("installed", report.installed);
+      .ORTUNE_ADD(report, searched, installed);
 }
 
 Json document(const Placement& placement) {
   const auto describe = [](const ProviderShare& each) {
-    return Object()
-        .add("provider", each.provider)
-        .add("nodes", each.nodes)
-        .add("compiled_from", each.compiled_from)
-        .add("partitions", each.partitions)
-        .add("seconds", each.seconds)
-        .add("share", each.share);
+    return Object().ORTUNE_ADD(each, provider, nodes, compiled_from, partitions, seconds, share);
   };
   return Object(document(placement.configuration))
-      .add("inputs", placement.inputs)
-      .add("seconds", placement.seconds)
+      .ORTUNE_ADD(placement, inputs, seconds)
       .add("placement", list_of(placement.providers, describe))
       .add("unattributed_seconds", placement.unattributed_seconds)
       .add("operators", list_of(placement.operators, group_document))
@@ -169,34 +134,24 @@ Json document(const TuneReport& report) {
   Json trials = Json::array();
   for (const Trial& trial : report.trials) {
     trials.push_back(Object()
-                         .add("name", trial.name)
-                         .add("verdict", trial.verdict)
+                         .ORTUNE_ADD(trial, name, verdict)
                          .or_null("detail", trial.detail)
-                         .add("items_per_second", trial.items_per_second)
-                         .add("speedup", trial.speedup)
-                         .add("relative_error", trial.relative_error)
-                         .add("quality", trial.quality)
+                         .ORTUNE_ADD(trial, items_per_second, speedup, relative_error, quality)
                          .add("held_out", trial.evidence.inputs)
                          .add("bounds", trial.evidence.bounds)
                          .or_null("rewrites", trial.rewrites)
-                         .add("rounds", trial.rounds)
-                         .add("runtime", trial.runtime)
-                         .add("providers", trial.providers)
-                         .add("settings", trial.settings));
+                         .ORTUNE_ADD(trial, rounds, runtime, providers, settings));
   }
   return Object()
       .add("plan", report.plan)
       .add("stricter_plans", report.stricter)
       .or_null("saved_to", report.saved_to.string())
-      .add("items", report.items)
-      .add("baseline", report.baseline)
+      .ORTUNE_ADD(report, items, baseline)
       .add("trials", trials)
       .add("fusion", list_of(report.fusion, fusion_document))
       .add("notes", report.notes)
       .or_null("worth_installing", report.worth_installing)
-      .add("seconds", report.seconds)
-      .add("compile_seconds", report.compile_seconds)
-      .add("interrupted", report.interrupted);
+      .ORTUNE_ADD(report, seconds, compile_seconds, interrupted);
 }
 
 Json inspection(const Model& model) {
@@ -206,9 +161,7 @@ Json inspection(const Model& model) {
   return Object()
       .add("model", model)
       .add("modules", model.modules())
-      .add("bytes", info.bytes)
-      .add("precision", info.precision)
-      .add("ir_version", info.ir_version)
+      .ORTUNE_ADD(info, bytes, precision, ir_version)
       .or_null("producer", info.producer)
       .add("opsets", info.opsets)
       .add("inputs", values_document(info.inputs))
@@ -227,12 +180,7 @@ Json document(const InstallReport& report) {
 }
 
 Json document(const Bundled& bundle) {
-  return Object()
-      .add("path", bundle.path)
-      .add("modules", bundle.modules)
-      .add("plans", bundle.plans)
-      .add("runtimes", bundle.runtimes)
-      .add("bytes", bundle.bytes);
+  return Object().ORTUNE_ADD(bundle, path, modules, plans, runtimes, bytes);
 }
 
 }  // namespace ortune::interop

@@ -67,15 +67,14 @@ class Mailbox {
 /// A path in a message may hold any bytes, but a Python string may not.
 std::string valid_utf8(std::string_view text) { return encode_utf8(decode_utf8(text)); }
 
-struct Ambient {
+/// Python's `Context`. Its messages go to a mailbox.
+struct MailedContext : Context {
   std::shared_ptr<Mailbox> mailbox;
-  Context context;
 };
 
-Ambient make_ambient(std::string_view given, bool debug, bool progress) {
+MailedContext make_context(const OptionValues& given, bool debug, bool progress) {
   const auto mailbox = std::make_shared<Mailbox>();
-  ContextOptions options = interop::checked(OptionValues::parse(given), "context")
-                               .as(ContextOptions::from_environment());
+  ContextOptions options = given.as(ContextOptions::from_environment());
   options.log = [mailbox, debug](LogLevel level, std::string_view text) {
     if (level == LogLevel::debug && !debug) return;
     mailbox->post(Mailbox::Log(static_cast<int>(level), valid_utf8(text)));
@@ -86,7 +85,7 @@ Ambient make_ambient(std::string_view given, bool debug, bool progress) {
                                     step.done, step.total, step.finished));
     };
   }
-  return {mailbox, Context(std::move(options))};
+  return {Context(std::move(options)), mailbox};
 }
 
 /// A picture or a recording, in a file or in memory.
@@ -135,10 +134,9 @@ MediaSource source_of(std::vector<Media> all, std::function<Tensor(const Media&)
 }
 
 template <auto kWorkflow>
-std::string measure(const Ambient& ambient, std::string_view options, const Model& model,
+std::string measure(const Context& context, const OptionValues& options, const Model& model,
                     const Texts& texts, const nb::list& calls, const nb::list& images,
                     const nb::list& clips) {
-  const Context& context = ambient.context;
   Borrowed borrowed;
   RealInputs inputs{.texts = texts,
                     .images = source_of(media_of(images, borrowed), picture_of),
@@ -148,12 +146,11 @@ std::string measure(const Ambient& ambient, std::string_view options, const Mode
   for (const nb::handle call : calls) {
     inputs.calls.push_back(borrowed.tensors(nb::cast<nb::dict>(call)));
   }
-  return unlocked(
-      [&] { return kWorkflow(context, OptionValues::parse(options), model, std::move(inputs)); });
+  return unlocked([&] { return kWorkflow(context, options, model, std::move(inputs)); });
 }
 
 /// Returns an array of embeddings or the other results as JSON, the tokens, and what was truncated.
-nb::tuple answer(const TaskHandle& task, const nb::list& items, std::string_view options) {
+nb::tuple answer(const TaskHandle& task, const nb::list& items, const OptionValues& options) {
   const InputKind kind = task.spec().inputs.front();
   Borrowed borrowed;
   Texts texts = kind == InputKind::text ? nb::cast<Texts>(items) : Texts();
@@ -168,8 +165,7 @@ nb::tuple answer(const TaskHandle& task, const nb::list& items, std::string_view
     throw nb::type_error("tensors go through run()");
   };
   const std::size_t count = texts.size() + media.size();
-  const auto answers =
-      unlocked([&] { return task.answer(count, item, OptionValues::parse(options)); });
+  const auto answers = unlocked([&] { return task.answer(count, item, options); });
   const nb::object results = task.spec().result == ResultKind::embedding
                                  ? array_of(answers.vectors)
                                  : nb::cast(unlocked([&] { return answers.json(); }));
@@ -242,66 +238,49 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-void bind_models(const nb::module_& module) {
-  nb::class_<Ambient>(module, "Context")
-      .def_static("make", make_ambient)
-      .def("cancel", [](const Ambient& self) { self.context.options().cancel.cancel(); })
-      .def("resume", [](const Ambient& self) { self.context.options().cancel.reset(); })
-      .def("messages", [](const Ambient& self) { return self.mailbox->take(); });
-  nb::class_<Model>(module, "Model")
-      .def_static(
-          "open",
-          [](const Ambient& ambient, const std::filesystem::path& source,
-             std::string_view options) {
-            return Model::open(
-                ambient.context, source.string(),
-                interop::checked(OptionValues::parse(options), "model").as<ModelOptions>());
-          },
-          Unlocked())
-      .def_static("from_bytes",
-                  [](const nb::bytes& graph) {
-                    const auto* first = static_cast<const std::byte*>(graph.data());
-                    return Model::from_bytes({first, first + graph.size()});
-                  })
-      .def("inspect", interop::inspect);
+Model open_model(const Context& context, const std::filesystem::path& source,
+                 const OptionValues& options) {
+  return Model::open(context, source.string(), options.as<ModelOptions>());
 }
 
-void bind_tasks(nb::module_& module) {
+Model model_from_bytes(const nb::bytes& graph) {
+  const auto* first = static_cast<const std::byte*>(graph.data());
+  return Model::from_bytes({first, first + graph.size()});
+}
+
+void bind_classes(const nb::module_& module) {
+  nb::class_<OptionValues>(module, "Options")
+      .def_static("parse", OptionValues::parse)
+      .def_static("for_prompt", interop::prompt_options)
+      .def_static("types", option_types);
+  nb::class_<Context>(module, "BaseContext")
+      .def("cancel", [](const Context& self) { self.options().cancel.cancel(); })
+      .def("resume", [](const Context& self) { self.options().cancel.reset(); });
+  nb::class_<MailedContext, Context>(module, "Context")
+      .def_static("make", make_context)
+      .def("messages", [](const MailedContext& self) { return self.mailbox->take(); });
+  nb::class_<Model>(module, "Model")
+      .def_static("open", open_model, Unlocked())
+      .def_static("from_bytes", model_from_bytes)
+      .def("inspect", interop::inspect);
   nb::class_<TaskHandle>(module, "Task")
-      .def(
-          "__init__",
-          [](TaskHandle* self, const Ambient& ambient, const Model& model, std::string_view task,
-             std::string_view options) {
-            new (self) TaskHandle(ambient.context, model, task, OptionValues::parse(options));
-          },
-          Unlocked())
+      .def(nb::init<const Context&, const Model&, std::string_view, const OptionValues&>(),
+           Unlocked())
       .def("describe", &TaskHandle::describe, Unlocked())
       .def("answer", answer)
       .def("run", run)
       .def("run_into", run_into);
-  module.def("option_types", option_types);
-  module.def("prompt_options",
-             [](std::string_view kind) { return interop::prompt_options(kind).text(); });
 }
 
-void bind_workflows(nb::module_& module) {
+void bind_functions(nb::module_& module) {
   module.def("tune", measure<interop::tune>);
   module.def("bench", measure<interop::bench>);
   module.def("explain", measure<interop::explain>);
+  module.def("doctor", interop::doctor, nb::arg("context"), nb::arg("options"),
+             nb::arg("model").none(), Unlocked());
+  module.def("install_runtime", interop::install_runtime, Unlocked());
   module.def(
-      "doctor",
-      [](const Ambient& ambient, std::string_view options, const std::optional<Model>& model) {
-        return interop::doctor(ambient.context, OptionValues::parse(options), model);
-      },
-      nb::arg("context"), nb::arg("options"), nb::arg("model").none(), Unlocked());
-  module.def(
-      "install_runtime",
-      [](const Ambient& ambient, std::string_view options, std::string_view spec) {
-        return interop::install_runtime(ambient.context, OptionValues::parse(options), spec);
-      },
-      Unlocked());
-  module.def(
-      "hardware", [](const Ambient& ambient) { return Hardware::probe(ambient.context).to_json(); },
+      "hardware", [](const Context& context) { return Hardware::probe(context).to_json(); },
       Unlocked());
   module.def("provider_names", [] {
     std::map<std::string, std::string> names;
@@ -319,7 +298,6 @@ void bind_workflows(nb::module_& module) {
 NB_MODULE(_core, module) {             // NOLINT
   nanobind::set_leak_warnings(false);  // Whatever a program keeps to its end would count as a leak.
   nanobind::register_exception_translator(ortune::python::raise_error);
-  ortune::python::bind_models(module);
-  ortune::python::bind_tasks(module);
-  ortune::python::bind_workflows(module);
+  ortune::python::bind_classes(module);
+  ortune::python::bind_functions(module);
 }

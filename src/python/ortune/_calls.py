@@ -15,8 +15,8 @@ from ortune._errors import Error, error_for
 T = TypeVar("T")
 LOGGER = logging.getLogger("ortune")
 LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING)
-_CONTEXT_OPTIONS = _core.option_types("context")
-_MODEL_OPTIONS = _core.option_types("model")
+_CONTEXT_OPTIONS = _core.Options.types("context")
+_MODEL_OPTIONS = _core.Options.types("model")
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,13 @@ def _plain(value: object) -> object:
     raise TypeError(f"a `{type(value).__name__}` is among them")
 
 
-def encoded(options: Mapping[str, object]) -> str:
+def encoded(options: Mapping[str, object]) -> _core.Options:
     try:
-        return json.dumps(options, default=_plain, allow_nan=False)
+        text = json.dumps(options, default=_plain, allow_nan=False)
     except (TypeError, ValueError) as error:
         hint = "give texts, paths, finite numbers, lists and dictionaries"
         raise error_for("invalid_argument", "cannot read the options", str(error), hint) from None
+    return _core.Options.parse(text)
 
 
 class Caller:
@@ -63,10 +64,10 @@ class Caller:
             self._progress is not None,
         )
 
-    def _take(self, names: Iterable[str]) -> str:
+    def _take(self, names: Iterable[str]) -> _core.Options:
         return encoded({name: self.options.pop(name, None) for name in names})
 
-    def rest(self) -> str:
+    def rest(self) -> _core.Options:
         return encoded(self.options)
 
     def open(self, source: str | os.PathLike[str] | bytes) -> _core.Model:

@@ -85,6 +85,11 @@ class ClassifyOptions(LoadOptions, total=False):
     labels: Sequence[str]
 
 
+class TextClassifyOptions(RerankOptions, total=False):
+    multi_label: bool
+    labels: Sequence[str]
+
+
 class SpeechOptions(LoadOptions, total=False):
     language: str
     translate: bool

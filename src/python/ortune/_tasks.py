@@ -122,10 +122,12 @@ class _Loaded:
         task: Any = type(self)
         return functools.partial(task, self._source, **self._options), ()
 
-    def _answer(self, items: list[Any], options: str, *, brief: bool) -> tuple[Any, Stats]:
-        """An array of embeddings, or else a list of each result's JSON document."""
+    def _answer(
+        self, items: list[Any], options: _core.Options, brief: int = BRIEF
+    ) -> tuple[Any, Stats]:
+        """An array of embeddings, or each result's document. Up to `brief` items run inline."""
         results, tokens, truncated = self._caller.call(
-            lambda: self._core.answer(items, options), brief=brief
+            lambda: self._core.answer(items, options), brief=len(items) <= brief
         )
         return json.loads(results) if isinstance(results, str) else results, Stats(
             tokens, truncated
@@ -190,8 +192,7 @@ class Embedder(_Loaded):
         self, texts: Iterable[str], kind: str | None = None
     ) -> tuple[NDArray[np.float32], Stats]:
         """Says which texts were truncated, in the place of the warning."""
-        listed = as_texts(texts)
-        return self._answer(listed, _core.prompt_options(kind or ""), brief=len(listed) <= BRIEF)
+        return self._answer(as_texts(texts), _core.Options.for_prompt(kind or ""))
 
 
 class Ranked(NamedTuple):
@@ -215,7 +216,7 @@ class Reranker(_Loaded):
     def rank_with_stats(self, query: str, documents: Iterable[str]) -> tuple[list[Ranked], Stats]:
         """Says which pairs were truncated, in the place of the warning."""
         (question,), listed = as_texts([query]), as_texts(documents)
-        rows, stats = self._answer(listed, encoded({"query": question}), brief=len(listed) <= BRIEF)
+        rows, stats = self._answer(listed, encoded({"query": question}))
         # The logit still tells documents apart where the sigmoid rounds to 1.
         return sorted((Ranked(**row) for row in rows), key=lambda each: -each.logit), stats
 
@@ -248,7 +249,7 @@ class Transcriber(_Loaded):
 
     def transcribe_all(self, clips: Iterable[Media]) -> list[Transcript]:
         """Decodes several clips at once, which is much faster than one by one."""
-        results, _ = self._answer(as_sounds(clips), "", brief=False)
+        results, _ = self._answer(as_sounds(clips), encoded({}), brief=0)
         return [
             Transcript(**each | {"segments": [Segment(**part) for part in each["segments"]]})
             for each in results
@@ -277,8 +278,7 @@ class Classifier(_Loaded):
         return self.classify_all([image], top)[0]
 
     def classify_all(self, images: Iterable[Media], top: int | None = None) -> list[Predictions]:
-        listed = as_media(images)
-        results, _ = self._answer(listed, encoded({"top": top}), brief=len(listed) == 1)
+        results, _ = self._answer(as_media(images), encoded({"top": top}), brief=1)
         return [[Prediction(**each) for each in classes] for classes in results]
 
 
@@ -307,6 +307,5 @@ class TextClassifier(_Loaded):
         self, texts: Iterable[str], top: int | None = None
     ) -> tuple[list[Predictions], Stats]:
         """Says which texts were truncated, in the place of the warning."""
-        listed = as_texts(texts)
-        results, stats = self._answer(listed, encoded({"top": top}), brief=len(listed) <= BRIEF)
+        results, stats = self._answer(as_texts(texts), encoded({"top": top}))
         return [[Prediction(**each) for each in classes] for classes in results], stats
