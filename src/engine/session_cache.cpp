@@ -65,7 +65,7 @@ class CachedLoad {
     if (session_.cache) {
       load_cached(*session_.cache);
     } else {
-      loader_.load(graph_to_load(), extras_);
+      load_original();
     }
     if (copied_ && compiles()) session_.copy = ModelAccess::files(*copied_).copy;
     session_.optimization = options_.settings.optimization;
@@ -138,6 +138,8 @@ class CachedLoad {
     return copied_->path();
   }
 
+  void load_original() { loader_.load(graph_to_load(), extras_); }
+
   void load_cached(const CacheSlot& cache) {
     extras_.cache_folder = cache.folder();
     const bool warm = cache.is_warm();
@@ -168,11 +170,11 @@ class CachedLoad {
     const auto lock = lock_path(context_, cache.folder() / kCompiling, model_.name());
     if (!is_intact(cache.folder())) {
       cache.empty();
-      loader_.load(graph_to_load(), extras_);
+      load_original();
       try_or_log(context_, [&] { seal(cache.folder()); });
     } else if (try_load(graph_to_load(), extras_)) {
       extras_.cache_folder = scratch();
-      loader_.load(graph_to_load(), extras_);
+      load_original();
       cache.empty();
     } else {
       try_or_log(context_, [&] { extend_seal(cache.folder()); });
@@ -190,7 +192,7 @@ class CachedLoad {
       for (const fs::path& file : list_folder(folder)) names.push_back(file.filename().string());
       copy = PrivateCopy::make(context_, folder, names);
       if (!copy) {
-        loader_.load(graph_to_load(), extras_);
+        load_original();
         return;
       }
     }
@@ -198,7 +200,7 @@ class CachedLoad {
       extras.already_optimised = cpu_only_;
       const auto failure = try_load(kept / graph.filename(), extras);
       if (!failure) return;
-      loader_.load(graph_to_load(), extras_);
+      load_original();
       // Some graphs save but do not load again. Mark them, so they are not saved at every start.
       try_or_log(context_, [&] {
         const bool intact = is_intact(folder);
@@ -223,7 +225,7 @@ class CachedLoad {
       return;
     }
     if (lock) discard(folder);
-    loader_.load(graph_to_load(), extras_);
+    load_original();
   }
 
   const Context& context_;
