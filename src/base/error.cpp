@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/names.h"
 #include "base/strings.h"
 #include "ortune/text.h"
 
@@ -30,27 +31,10 @@ std::string joined_lines(std::string_view text, std::string_view separator) {
 }  // namespace
 
 std::string_view to_string(ErrorCode code) noexcept {
-  switch (code) {
-    case ErrorCode::invalid_argument: return "invalid_argument";
-    case ErrorCode::not_found: return "not_found";
-    case ErrorCode::invalid_model: return "invalid_model";
-    case ErrorCode::invalid_input: return "invalid_input";
-    case ErrorCode::invalid_plan: return "invalid_plan";
-    case ErrorCode::invalid_lock: return "invalid_lock";
-    case ErrorCode::invalid_config: return "invalid_config";
-    case ErrorCode::unsupported: return "unsupported";
-    case ErrorCode::network: return "network";
-    case ErrorCode::integrity: return "integrity";
-    case ErrorCode::io: return "io";
-    case ErrorCode::runtime: return "runtime";
-    case ErrorCode::provider: return "provider";
-    case ErrorCode::crashed: return "crashed";
-    case ErrorCode::timeout: return "timeout";
-    case ErrorCode::cancelled: return "cancelled";
-    case ErrorCode::over_limit: return "over_limit";
-    case ErrorCode::internal: return "internal";
-  }
-  return {};
+  return name_at(
+      code, {"invalid_argument", "not_found", "invalid_model", "invalid_input", "invalid_plan",
+             "invalid_lock", "invalid_config", "unsupported", "network", "integrity", "io",
+             "runtime", "provider", "crashed", "timeout", "cancelled", "over_limit", "internal"});
 }
 
 struct Error::Impl {

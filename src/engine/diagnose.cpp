@@ -29,14 +29,6 @@ using MaybeObstacle = std::optional<Obstacle>;
 
 constexpr const char* kUseAnother = "use another provider";
 
-Choice official_choice(const Hardware& hardware) {
-  std::vector<RuntimeBuild> offers;
-  for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform)) {
-    offers.push_back(each.build);
-  }
-  return choose_runtime(hardware, offers);
-}
-
 class Diagnosis {
  public:
   Diagnosis(const Hardware& hardware, const ProviderSpec& provider, const Evidence& evidence)
@@ -276,7 +268,10 @@ ProviderReport diagnose(const Hardware& hardware, const ProviderSpec& provider,
 
 std::string runtime_to_install(const Hardware& hardware, const ProviderSpec& provider) {
   if (&provider == &kCuda || &provider == &kTensorRt) {
-    const Choice choice = official_choice(hardware);
+    std::vector<RuntimeBuild> offers;
+    for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform))
+      offers.push_back(each.build);
+    const Choice choice = choose_runtime(hardware, offers);
     return !choice.builds.empty() && cuda_major_of(choice.builds[0].flavour) != 0
                ? choice.builds[0].id()
                : "";

@@ -6,7 +6,6 @@
 
 #include "base/files.h"
 #include "ortune/error.h"
-#include "store/requests.h"
 
 namespace ortune {
 namespace {
@@ -75,14 +74,15 @@ void HubClient::download(const HubId& id, const HubListing& listing, const std::
 
 std::string HubClient::read(const HubId& id, const HubListing& listing, const std::string& file,
                             std::uint64_t offset, std::uint64_t length) {
-  const std::string subject = fmt::format("`{}` of `{}`", file, id.name());
-  const TextRequest request{.url = url_of(id, listing, file),
-                            .token = context_.options().hub.token,
-                            .offset = offset,
-                            .length = length};
+  const TextRequest request{.url = url_of(id, listing, file), .offset = offset, .length = length};
+  return fetch_text(request, fmt::format("`{}` of `{}`", file, id.name())).body;
+}
+
+TextResponse HubClient::fetch_text(TextRequest request, const std::string& subject) {
+  request.token = context_.options().hub.token;
   TextResponse response = call(kFetchText, request, subject);
   check(response.status, subject, response.refusal);
-  return std::move(response.body);
+  return response;
 }
 
 bool HubClient::matches(const HubFile& file, const fs::path& path) {
@@ -109,10 +109,8 @@ Json HubClient::call(std::string_view operation, Json request, const std::string
 
 /// Replaces `url` with that of the next page, or clears it.
 Json HubClient::get(const HubId& id, std::string& url) {
-  const std::string subject = fmt::format("`{}`", id.name());
-  const TextRequest request{.url = url, .token = context_.options().hub.token};
-  const TextResponse response = call(kFetchText, request, subject);
-  check(response.status, subject, response.refusal);
+  const TextRequest request{.url = url};
+  const TextResponse response = fetch_text(request, fmt::format("`{}`", id.name()));
   // A mirror may link to the Hub itself. Stay on the endpoint, so the token goes to no other host.
   const std::size_t path = response.next.find("/api/models/");
   url = path == std::string::npos ? "" : endpoint_ + response.next.substr(path);

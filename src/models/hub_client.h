@@ -11,6 +11,7 @@
 #include "base/worker_client.h"
 #include "models/hub_id.h"
 #include "ortune/context.h"
+#include "store/requests.h"
 
 namespace ortune {
 
@@ -49,6 +50,7 @@ class HubClient {
 
  private:
   Json call(std::string_view operation, Json request, const std::string& subject);
+  TextResponse fetch_text(TextRequest request, const std::string& subject);
   Json get(const HubId& id, std::string& url);
   [[nodiscard]] std::string url_of(const HubId& id, const HubListing& listing,
                                    const std::string& file) const;

@@ -38,70 +38,39 @@ int cuda_major_of(const RuntimeInfo& runtime) {
   return binary ? ortune::cuda_major_of(*binary) : 0;
 }
 
-class Installer {
- public:
-  Installer(const Context& context, const InstallOptions& options)
-      : context_(context), options_(options) {}
+/// Installs a request, unless the report already has that build.
+void install_once(const Context& context, const InstallRequest& request,
+                  const InstallOptions& options, InstallReport& report) {
+  const auto id = [](const Installation& each) { return each.runtime.build.id(); };
+  if (std::ranges::count(report.installed, request.build.id(), id) > 0) return;
+  report.installed.push_back(options.dry_run ? dry_run_result(context, request)
+                                             : perform(context, request));
+}
 
-  InstallReport run(const InstallPlan& plan) && {
-    report_.reasons = plan.reasons;
-    for (const InstallRequest& request : plan.requests) install(request);
-    if (options_.cuda_libraries) add_cuda_libraries(plan.platform);
-    if (options_.lock && !options_.dry_run) {
-      Pins builds;
-      for (const Installation& each : report_.installed) builds.push_back(each.runtime.build);
-      report_.lock_file = add_pins(context_, builds);
-    }
-    const Pins pins = read_pins(context_, plan.platform);
-    for (Installation& each : report_.installed) {
-      each.runtime.pinned = is_pinned(pins, each.runtime.build);
-    }
-    return std::move(report_);
+void add_cuda_libraries(const Context& context, const std::string& platform,
+                        const InstallOptions& options, InstallReport& report) {
+  std::set<int> majors;
+  for (const Installation& each : report.installed) majors.insert(cuda_major_of(each.runtime));
+  majors.erase(0);
+  if (majors.empty()) {
+    context.log(LogLevel::info,
+                "this runtime does not use CUDA, so NVIDIA's libraries are left out");
   }
-
- private:
-  void install(const InstallRequest& request) {
-    const auto id = [](const Installation& each) { return each.runtime.build.id(); };
-    if (std::ranges::count(report_.installed, request.build.id(), id) > 0) return;
-    report_.installed.push_back(options_.dry_run ? dry_run_result(context_, request)
-                                                 : perform(context_, request));
-  }
-
-  void add_cuda_libraries(const std::string& platform) {
-    std::set<int> majors;
-    for (const Installation& each : report_.installed) majors.insert(cuda_major_of(each.runtime));
-    majors.erase(0);
-    if (majors.empty()) {
-      context_.log(LogLevel::info,
-                   "this runtime does not use CUDA, so NVIDIA's libraries are left out");
-    }
-    for (const int major : majors) {
-      for (const InstallRequest& request :
-           plan_cuda_libraries(context_, major, platform, options_)) {
-        install_library(request);
+  for (const int major : majors) {
+    for (const InstallRequest& request : plan_cuda_libraries(context, major, platform, options)) {
+      try {
+        install_once(context, request, options, report);
+      } catch (const Error& error) {
+        // NVIDIA serves TensorRT from a host of its own, which a mirror may not reach.
+        const bool optional = !options.locked && is_tensorrt_package(request.build);
+        if (!optional || error.code() != ErrorCode::network) throw;
+        context.log(
+            LogLevel::warning,
+            fmt::format("TensorRT is left out, which CUDA does not need: {}", error.cause()));
       }
     }
   }
-
-  /// NVIDIA serves TensorRT from a host of its own, which a mirror may not reach.
-  void install_library(const InstallRequest& request) {
-    try {
-      install(request);
-    } catch (const Error& error) {
-      if (options_.locked || !is_tensorrt_package(request.build) ||
-          error.code() != ErrorCode::network) {
-        throw;
-      }
-      context_.log(
-          LogLevel::warning,
-          fmt::format("TensorRT is left out, which CUDA does not need: {}", error.cause()));
-    }
-  }
-
-  const Context& context_;
-  const InstallOptions& options_;
-  InstallReport report_;
-};
+}
 
 /// The one build that `spec` names, among those that are installed or, with `unpin`, pinned.
 RuntimeBuild build_to_remove(const Context& context, std::string_view text,
@@ -139,7 +108,20 @@ std::vector<RuntimeInfo> installed_runtimes(const Context& context, std::string_
 
 InstallReport install_runtime(const Context& context, std::string_view spec,
                               const InstallOptions& options) {
-  return Installer(context, options).run(plan_install(context, spec, options));
+  const InstallPlan plan = plan_install(context, spec, options);
+  InstallReport report{.reasons = plan.reasons};
+  for (const InstallRequest& request : plan.requests)
+    install_once(context, request, options, report);
+  if (options.cuda_libraries) add_cuda_libraries(context, plan.platform, options, report);
+  if (options.lock && !options.dry_run) {
+    Pins builds;
+    for (const Installation& each : report.installed) builds.push_back(each.runtime.build);
+    report.lock_file = add_pins(context, builds);
+  }
+  const Pins pins = read_pins(context, plan.platform);
+  for (Installation& each : report.installed)
+    each.runtime.pinned = is_pinned(pins, each.runtime.build);
+  return report;
 }
 
 Removal remove_runtime(const Context& context, std::string_view spec, std::string_view platform,

@@ -34,47 +34,30 @@ ProviderChoice for_probe(ProviderChoice provider, const Hardware& hardware) {
   return provider;
 }
 
-class Examination {
- public:
-  Examination(const Context& context, const DoctorOptions& options, const Hardware& hardware)
-      : context_(context),
-        options_(options),
-        hardware_(hardware),
-        folders_(library_folders(context)) {}
+ProviderReport examine(const Context& context, const DoctorOptions& options,
+                       const Hardware& hardware, const std::vector<LibraryFolder>& folders,
+                       const ProviderChoice& provider) {
+  const std::string spec =
+      options.runtime.empty() ? runtime_for(context, {provider}) : options.runtime;
+  const auto runtime = find_installed(context, spec, hardware.machine.platform);
+  const auto source = runtime ? find_source(context, provider, *runtime) : std::nullopt;
+  Evidence evidence;
+  if (runtime && (source || !options.runtime.empty())) evidence.runtime = runtime->build.id();
+  if (!runtime || !source) return diagnose(hardware, *provider.spec, evidence);
 
-  [[nodiscard]] const std::vector<LibraryFolder>& folders() const { return folders_; }
-
-  [[nodiscard]] ProviderReport examine(const ProviderChoice& provider) const {
-    const std::string spec =
-        options_.runtime.empty() ? runtime_for(context_, {provider}) : options_.runtime;
-    const auto runtime = find_installed(context_, spec, hardware_.machine.platform);
-    const auto source = runtime ? find_source(context_, provider, *runtime) : std::nullopt;
-    Evidence evidence;
-    if (runtime && (source || !options_.runtime.empty())) evidence.runtime = runtime->build.id();
-    if (runtime && source) {
-      evidence.source = source->build;
-      evidence.dependencies = find_dependencies(needs_of(*provider.spec, *source), folders_);
-      evidence.failure =
-          runtime->damage ? "the runtime is damaged: " + runtime->info().damage
-                          : probe(context_, runtime->info().path, for_probe(provider, hardware_));
-    }
-    ProviderReport report = diagnose(hardware_, *provider.spec, evidence);
-    if (runtime && source && runtime->damage) {
-      report.remedy = fmt::format("run `{}`", repair_command(runtime->build));
-    }
-    if (options_.model && runtime && source) {
-      report.model_findings =
-          known_issues({*options_.model, provider, runtime->build.version, hardware_.machine});
-    }
-    return report;
+  evidence.source = source->build;
+  evidence.dependencies = find_dependencies(needs_of(*provider.spec, *source), folders);
+  evidence.failure = runtime->damage
+                         ? "the runtime is damaged: " + runtime->info().damage
+                         : probe(context, runtime->info().path, for_probe(provider, hardware));
+  ProviderReport report = diagnose(hardware, *provider.spec, evidence);
+  if (runtime->damage) report.remedy = fmt::format("run `{}`", repair_command(runtime->build));
+  if (options.model) {
+    report.model_findings =
+        known_issues({*options.model, provider, runtime->build.version, hardware.machine});
   }
-
- private:
-  const Context& context_;
-  const DoctorOptions& options_;
-  const Hardware& hardware_;
-  std::vector<LibraryFolder> folders_;
-};
+  return report;
+}
 
 Providers providers_to_try(const DoctorOptions& options) {
   Providers providers;
@@ -141,11 +124,12 @@ DoctorReport doctor(const Context& given, const DoctorOptions& options) {
     find_runtime(context, options.runtime);  // Throws if it is not there.
   }
 
-  const Examination examination(context, options, report.hardware);
+  const std::vector<LibraryFolder> folders = library_folders(context);
   std::vector<std::future<ProviderReport>> pending;
   for (const ProviderChoice& provider : providers) {
-    pending.push_back(
-        std::async(std::launch::async, [&] { return examination.examine(provider); }));
+    pending.push_back(std::async(std::launch::async, [&] {
+      return examine(context, options, report.hardware, folders, provider);
+    }));
   }
   const Choice choice = choose_runtime(report.hardware, offers_for(context, platform::name()));
   if (!choice.builds.empty()) report.recommended = choice.builds[0].id();
@@ -153,7 +137,7 @@ DoctorReport doctor(const Context& given, const DoctorOptions& options) {
   for (const std::filesystem::path& site : site_packages()) {
     if (auto conflict = find_wheel_conflict(site)) report.findings.push_back(std::move(*conflict));
   }
-  for (const LibraryFolder& folder : examination.folders()) report.searched.push_back(folder.path);
+  for (const LibraryFolder& folder : folders) report.searched.push_back(folder.path);
   for (auto& each : pending) report.providers.push_back(each.get());
   return report;
 }

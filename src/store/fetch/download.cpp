@@ -90,25 +90,26 @@ int download(const Context& context, const FileRequest& request, const fs::path&
 
 TextResponse fetch_part(const Context& context, const TextRequest& request) {
   struct RangeComplete : std::exception {};
-  TextResponse response{.status = kHttpOk};
+  std::string text;
   std::uint64_t position = request.offset;
   HttpBody body{.size = [&] { return position; }};
   body.clear = [&] {
-    response.body.clear();
+    text.clear();
     position = 0;
   };
   body.append = [&](std::string_view chunk) {
     const std::uint64_t early = request.offset - std::min(position, request.offset);
     position += chunk.size();
     if (early >= chunk.size()) return;
-    response.body += chunk.substr(early, request.length - response.body.size());
-    if (response.body.size() == request.length) throw RangeComplete();
+    text += chunk.substr(early, request.length - text.size());
+    if (text.size() == request.length) throw RangeComplete();
   };
   try {
-    const HttpResult result = http_get(context, request.url, request.token, body);
-    return {.status = result.status, .body = response.body, .refusal = result.refusal};
-  } catch (const RangeComplete&) {
+    TextResponse response = http_get(context, request.url, request.token, body);
+    response.body = std::move(text);
     return response;
+  } catch (const RangeComplete&) {
+    return {.status = kHttpOk, .body = std::move(text)};
   }
 }
 
@@ -117,26 +118,21 @@ TextResponse fetch_part(const Context& context, const TextRequest& request) {
 TextResponse fetch_text(const Context& context, const TextRequest& request) {
   if (request.length > 0) return fetch_part(context, request);
   constexpr std::size_t kLimit = std::size_t{64} << 20U;
-  TextResponse response;
+  std::string text;
   HttpBody body{.clear = [] {}};
   // A generated page cannot be resumed. Reporting a size of 0 makes a retry start again.
   body.size = [&] {
-    response.body.clear();
+    text.clear();
     return std::uint64_t{0};
   };
   body.append = [&](std::string_view chunk) {
-    response.body += chunk;
-    if (response.body.size() <= kLimit) return;
+    text += chunk;
+    if (text.size() <= kLimit) return;
     throw Error(ErrorCode::network, "the server's answer is too long", "it is over 64 MB",
                 "check HF_ENDPOINT");
   };
-  const HttpResult result = http_get(context, request.url, request.token, body);
-  response.status = result.status;
-  response.refusal = result.refusal;
-  if (const auto end = result.link.find(">; rel=\"next\""); end != std::string::npos) {
-    const std::size_t start = result.link.rfind('<', end) + 1;
-    response.next = result.link.substr(start, end - start);
-  }
+  TextResponse response = http_get(context, request.url, request.token, body);
+  response.body = std::move(text);
   return response;
 }
 

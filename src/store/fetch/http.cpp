@@ -76,6 +76,13 @@ class Attempt {
     const auto code = curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &found);
     return code == CURLHE_OK ? found->value : "";
   }
+  [[nodiscard]] std::string next_page() const {
+    const std::string link = header("Link");
+    const std::size_t end = link.find(">; rel=\"next\"");
+    const std::size_t start = link.rfind('<', end) + 1;
+    return end == std::string::npos ? "" : link.substr(start, end - start);
+  }
+
   [[nodiscard]] std::string describe(CURLcode code) const {
     if (code == CURLE_OK) return fmt::format("the server answered HTTP {}", status());
     return error_[0] != '\0' ? error_.data() : curl_easy_strerror(code);
@@ -188,14 +195,14 @@ double backoff_seconds(int failures, double asked) {
 
 }  // namespace
 
-HttpResult http_get(const Context& context, const std::string& url, const std::string& token,
-                    const HttpBody& body) {
+TextResponse http_get(const Context& context, const std::string& url, const std::string& token,
+                      const HttpBody& body) {
   std::uint64_t furthest = body.size();
   for (int failures = 0;;) {
     Attempt attempt(url, token, body);
     const CURLcode code = attempt.perform();
     if (code == CURLE_OK && attempt.accepted()) {
-      return {.status = kHttpOk, .link = attempt.header("Link")};
+      return {.status = kHttpOk, .next = attempt.next_page()};
     }
     if (code == CURLE_OK && !is_transient(attempt.status())) {
       return {.status = static_cast<int>(attempt.status()),

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ortune/context.h"
+#include "store/requests.h"
 
 namespace ortune {
 
@@ -18,16 +19,10 @@ struct HttpBody {
   std::function<void(std::string_view)> append;
 };
 
-struct HttpResult {
-  int status = 0;       ///< kHttpOk once the whole body has arrived.
-  std::string link;     ///< The Link header.
-  std::string refusal;  ///< The X-Error-Code header.
-};
-
 /// GET with redirects, proxies and CA variables. Broken connections, 408, 429 and 5xx are retried
-/// with back-off, and end in Error (`network`); any other status is returned. `token` is not
-/// passed on to another host.
-HttpResult http_get(const Context& context, const std::string& url, const std::string& token,
-                    const HttpBody& body);
+/// with back-off, and end in Error (`network`); any other status is returned. The content goes to
+/// `body`, not into the response. `token` is not passed on to another host.
+TextResponse http_get(const Context& context, const std::string& url, const std::string& token,
+                      const HttpBody& body);
 
 }  // namespace ortune
