@@ -81,8 +81,9 @@ struct Server::Impl {
       return response;
     }
     const std::string encoding = request.header("content-encoding");
-    if (!encoding.empty() && encoding != "identity")
+    if (!encoding.empty() && encoding != "identity") {
       throw Refusal(415, "the body must not be compressed");
+    }
     require(route->method() == "GET" || !has_query_parameters(request),
             "parameters belong in the body, and not in the URL");
     return std::nullopt;

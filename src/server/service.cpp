@@ -48,8 +48,9 @@ Item decode_file(const Context& context, const EncodedFile& file, const CancelTo
     if (gone.cancelled()) throw Error(ErrorCode::cancelled, "the client has gone");
     const std::size_t count = reader(samples);
     read += count;
-    if (read > kMostSamples)
+    if (read > kMostSamples) {
       throw Error(ErrorCode::invalid_input, "the audio is over 3 hours long");
+    }
     return count;
   };
   return AudioStream{[audio] { return audio; }};
@@ -82,9 +83,8 @@ std::size_t bytes_of_result(const Result& result) {
     std::size_t operator()(const Embedding& of) const { return of.size() * sizeof(float); }
     std::size_t operator()(const Ranked& of) const { return sizeof of; }
     std::size_t operator()(const Predictions& of) const { return of.size() * sizeof(Prediction); }
-    std::size_t operator()(const Transcript& of) const {
-      return 2 * of.text.size();
-    }  // Segments too.
+    // The segments repeat the text.
+    std::size_t operator()(const Transcript& of) const { return 2 * of.text.size(); }
     std::size_t operator()(const Tensors& of) const { return memory_of(of); }
   };
   return std::visit(Size(), result);
@@ -121,8 +121,9 @@ class Service::ItemRequest final : public QueuedRequest {
     std::vector<Place> places;
     for (Slice& slice : batch) {
       auto& request = dynamic_cast<ItemRequest&>(*slice.request);
-      for (std::size_t i = 0; i < slice.count; ++i)
+      for (std::size_t i = 0; i < slice.count; ++i) {
         places.push_back({slice, request, slice.first + i});
+      }
     }
     const auto finish = [&](std::size_t i, Row* row) {
       const auto& [slice, request, index] = places[i];
@@ -229,8 +230,8 @@ void Service::warm_up_items(const std::shared_ptr<const Choice>& plain) {
 }
 
 Service::Choice Service::choose(const Json& parameters) const {
-  Choice choice{.truncate =
-                    flag_field(parameters, "truncate", flag_field(options(), "truncate", true))};
+  Choice choice;
+  choice.truncate = flag_field(parameters, "truncate", flag_field(options(), "truncate", true));
   Json per_call = parameters.is_null() ? Json::object() : parameters;
   for (const char* name : {"input_type", "prompt_name", "dimensions"}) per_call.erase(name);
   // The service refuses long texts itself, so that the error names them as the client does.

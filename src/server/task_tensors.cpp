@@ -78,8 +78,9 @@ Tensors score_tensors(const std::vector<Result>& results) {
 
 Tensors class_tensors(const std::vector<Result>& results) {
   Predictions all;
-  for (const Result& each : results)
+  for (const Result& each : results) {
     copy_block(std::get<Predictions>(each), std::back_inserter(all));
+  }
   const Shape shape{std::ssize(results), std::ssize(all) / std::ssize(results)};
   return {{"index", column<std::int64_t>(all, shape, &Prediction::index)},
           {"score", column<float>(all, shape, &Prediction::score)},
@@ -138,8 +139,9 @@ Query query_of(const TaskSpec& task, Tensors inputs, Json parameters) {
     return query;
   }
   if (!takes(task, InputKind::text)) {
-    for (const std::string& file : inputs[0].tensor.strings())
+    for (const std::string& file : inputs[0].tensor.strings()) {
       query.files.push_back({task.inputs[0], file});
+    }
     if (const auto* given = find_named(inputs, "language")) {
       query.parameters["language"] = given->tensor.strings()[0];
     }
