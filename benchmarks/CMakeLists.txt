@@ -1,6 +1,6 @@
 add_executable(ortune-overheads EXCLUDE_FROM_ALL overheads.cpp)
 target_include_directories(ortune-overheads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(ortune-overheads PRIVATE ortune_bench)
+ortune_link_objects(ortune-overheads ${ORTUNE_CORE})
 
 add_executable(ortune-peak EXCLUDE_FROM_ALL peak.cpp)
 target_link_libraries(ortune-peak PRIVATE ortune_kernels)

@@ -4,7 +4,8 @@ function(ortune_add_simd_file target name)
   set(file ${PROJECT_SOURCE_DIR}/src/kernels/simd/${name}.cpp)
   target_sources(${target} PRIVATE ${file})
   set_source_files_properties(${file} PROPERTIES
-    COMPILE_OPTIONS "-O2;-ffp-contract=fast;${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
+    COMPILE_OPTIONS "-O2;-ffp-contract=fast;${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON
+    SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 function(ortune_add_simd target)

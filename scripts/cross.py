@@ -46,7 +46,7 @@ class System:
 
 SYSTEMS = [
     System("aarch64-macos", "arm64-apple-macos14", ("_windows.cpp", "win32.h")),
-    # The same definitions as in cmake/layers.cmake.
+    # The same definitions as in cmake/libraries.cmake.
     System(
         "x86_64-windows-gnu",
         "x86_64-w64-windows-gnu",

@@ -1,6 +1,6 @@
 """Runs clang-tidy on every unit of the build that has changed since it last passed.
 
-A unit is a folder's sources together, which saves parsing their headers again and again.
+A unit is a library's sources together, which saves parsing their headers again and again.
 It counts as changed if it, a project header that it includes, its compiler flags, the
 configuration or clang-tidy itself has. Results are kept by content, so other checkouts share them.
 """
@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +21,8 @@ BUILD = ROOT / "build"
 FOLDERS = ("include", "src", "tests", "examples", "examples/chess")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/tidy"
 INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
+# clang-tidy cannot read GCC's precompiled header. Without it, a missing include is noticed too.
+PRECOMPILED = re.compile(r""" -include (\S+|"[^"]+)/cmake_pch\.hxx"?""")
 
 
 @functools.cache
@@ -47,12 +50,16 @@ def key_of(file: Path, command: str, version: str) -> str:
     return hashlib.sha256(json.dumps([version, flags, contents]).encode()).hexdigest()
 
 
-def check(file: Path, key: str) -> bool:
+def check(entry: dict[str, str], version: str) -> bool:
+    file, flags = Path(entry["file"]), PRECOMPILED.sub("", entry["command"])
+    key = key_of(file, flags, version)
     if (PASSED / key).exists():
         return True
     # The build's -Werror is for its own compiler: here it would fault system headers.
-    command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-error", f"-p={BUILD}", str(file)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry | {"command": flags}]))
+        command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-error", f"-p={folder}", str(file)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
         return False
@@ -65,10 +72,10 @@ def main() -> int:
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     entries = {entry["file"]: entry for entry in reversed(commands)}.values()
-    files = [Path(entry["file"]) for entry in entries]
-    keys = [key_of(Path(entry["file"]), entry["command"], version) for entry in entries]
+    # The largest units start first, so that none is left running alone at the end.
+    ordered = sorted(entries, key=lambda entry: -len(with_includes(Path(entry["file"]))))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(check, files, keys))
+        results = list(pool.map(functools.partial(check, version=version), ordered))
     print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 

@@ -26,7 +26,7 @@ gtest_discover_tests(ortune-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300
                                                                      ENVIRONMENT RC_PARAMS=seed=1)
 
 add_executable(ortune-token-ids tasks/token_ids.cpp)
-target_link_libraries(ortune-token-ids PRIVATE ortune_tasks)
+ortune_link_objects(ortune-token-ids base media)
 add_executable(ortune-audio-samples io/audio_samples.cpp)
 target_link_libraries(ortune-audio-samples PRIVATE ortune::io)
 
@@ -48,7 +48,10 @@ add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
   server/server_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_tasks ortune_io GTest::gmock_main)
-set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(ortune-thread-tests PRIVATE -O0)
+# clang-tidy checks these files as part of ortune-tests.
+set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0
+                                                     EXPORT_COMPILE_COMMANDS OFF)
 
 # Only the preset `fuzz` links it. Other builds know it so that it is linted.
 add_executable(ortune-fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)

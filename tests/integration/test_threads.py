@@ -2,7 +2,9 @@ from support.cli import BUILD, passes
 
 # ONNX Runtime is not instrumented, so ThreadSanitizer cannot see how its own threads synchronise.
 # The one test that is left out needs the worker.
-THREADED = "Batcher.*:Server.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
+THREADED = (
+    "Batcher.*:Pipeline.*:Server.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
+)
 
 
 def test_threads_under_thread_sanitizer(kept_store):
