@@ -72,7 +72,7 @@ bool is_in_another_module(const Context& context, const Model& model, const std:
 }
 
 /// `decoder` for `decoder_merged` and `decoder_with_past`: a table of that name covers them all.
-std::string role_of(const std::string& module) {
+std::string module_role(const std::string& module) {
   for (const std::string role : {"encoder", "decoder"}) {
     if (module.starts_with(role + '_')) return role;
   }
@@ -155,7 +155,7 @@ void check_modules(const std::vector<const Section*>& sections, const Model& mod
   const std::vector<std::string>& modules = model.modules();
   const auto is_known = [&](const Section* each) {
     const std::string name = Model::module_name(each->module);
-    return std::ranges::count(modules, name) + std::ranges::count(modules, name, role_of) > 0;
+    return std::ranges::count(modules, name) + std::ranges::count(modules, name, module_role) > 0;
   };
   const bool about_this_model = std::ranges::any_of(sections, is_known);
   for (const Section* each : sections) {
@@ -193,7 +193,7 @@ ConfigValues configured(const ModelConfig& config, const Context& context, const
                         const OptionValues& above) {
   const std::vector<const Section*> sections = sections_for(config, model);
   check_modules(sections, model);
-  std::vector<std::string> scopes{model.module(), role_of(model.module()), ""};
+  std::vector<std::string> scopes{model.module(), module_role(model.module()), ""};
   scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());
   ConfigValues all{.session = above};
   for (const std::string& module : scopes) {

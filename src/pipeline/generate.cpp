@@ -15,11 +15,11 @@
 namespace ortune {
 namespace {
 
-using Symbols = std::map<std::string, std::int64_t>;
+using NamedSizes = std::map<std::string, std::int64_t>;
 
 /// Sizes of the named dimensions that `shapes` fixes, for the inputs that it leaves out.
-Symbols bind_symbols(const GraphInfo& graph, const std::map<std::string, Shape>& shapes) {
-  Symbols symbols;
+NamedSizes bind_symbols(const GraphInfo& graph, const std::map<std::string, Shape>& shapes) {
+  NamedSizes symbols;
   for (const auto& [name, shape] : shapes) {
     const ValueInfo* input = find_named(graph.inputs, name);
     if (input == nullptr) {
@@ -37,7 +37,7 @@ Symbols bind_symbols(const GraphInfo& graph, const std::map<std::string, Shape>&
   return symbols;
 }
 
-Shape guess_shape(const ValueInfo& input, const Symbols& symbols, std::int64_t rows) {
+Shape guess_shape(const ValueInfo& input, const NamedSizes& symbols, std::int64_t rows) {
   if (input.kind != ValueInfo::Kind::tensor || !input.shape) {
     throw Error(ErrorCode::invalid_input, fmt::format("cannot make up the input `{}`", input.name),
                 fmt::format("the model says only that it is {}", describe(input)),
@@ -100,7 +100,7 @@ void fill_values(const Tensor& tensor, bool is_mask, std::mt19937& random) {
 Tensors generate_inputs(const GraphInfo& graph, const std::map<std::string, Shape>& shapes,
                         std::int64_t rows) {
   constexpr std::size_t kMostElements = std::size_t{1} << 30U;
-  const Symbols symbols = bind_symbols(graph, shapes);
+  const NamedSizes symbols = bind_symbols(graph, shapes);
   std::mt19937 random;
   Tensors inputs;
   for (const ValueInfo& input : graph.inputs) {
@@ -121,7 +121,7 @@ Tensors generate_inputs(const GraphInfo& graph, const std::map<std::string, Shap
 }
 
 Tensors generate_inputs(const GraphInfo& graph, const Ranges& ranges, std::int64_t rows) {
-  Symbols symbols;
+  NamedSizes symbols;
   for (const auto& [name, range] : ranges.dims) symbols[name] = range.opt;
   Shapes shapes = ranges.opt;
   for (const ValueInfo& input : graph.inputs) {

@@ -20,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, platform, cpu, features, cores)
 
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kPlanFormat = 1;
 constexpr std::size_t kLargestPlan = std::size_t{256} << 20U;
 
 Recipe recipe_from(const Json& json) {
@@ -70,7 +70,7 @@ Plan Plan::load(const fs::path& path) {
   try {
     const Json json = parse_json(read_text_file(path, kLargestPlan));
     if (!member(json, "ortune_plan").is_number_integer()) reject_json("it is not a plan");
-    if (json.at("ortune_plan") > kFormat ||
+    if (json.at("ortune_plan") > kPlanFormat ||
         !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
       throw Error(ErrorCode::invalid_plan, message, "it was made by a newer release of ortune",
                   "upgrade ortune, or pass `--plan none`");
@@ -115,7 +115,7 @@ std::string Plan::to_json() const {
   if (!device.empty()) timed_on["device"] = device;
   Json portable{{"rewrites", recipe.rewrites}};
   if (!recipe.samples.empty()) portable["samples"] = parse_json(recipe.samples);
-  nlohmann::ordered_json json{{"ortune_plan", kFormat},
+  nlohmann::ordered_json json{{"ortune_plan", kPlanFormat},
                               {"model", model_digest},
                               {"task", task},
                               {"task_options", task_options},

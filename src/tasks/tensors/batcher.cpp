@@ -11,7 +11,6 @@
 #include "tasks/tensors/session_access.h"
 
 namespace ortune {
-namespace {
 
 /// How to run a batch of tensors.
 struct TensorWork {
@@ -21,6 +20,8 @@ struct TensorWork {
   /// The rows of a request; 0 if it has to run whole and alone.
   std::function<std::size_t(const Tensors& inputs)> count_rows;
 };
+
+namespace {
 
 class TensorRequest final : public QueuedRequest {
  public:
