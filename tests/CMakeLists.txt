@@ -34,7 +34,7 @@ add_executable(ortune-classify-texts capi/classify_texts.c)
 target_link_libraries(ortune-classify-texts PRIVATE ortune::ortune)
 
 add_executable(ortune-lower-precision graph/lower_precision.cpp)
-target_link_libraries(ortune-lower-precision PRIVATE ortune_tasks ortune_io)
+target_link_libraries(ortune-lower-precision PRIVATE ortune_config ortune_io)
 
 # Stand-ins for the providers and the hardware that the machine lacks.
 add_library(stand-in-runtime MODULE providers/stand_in/runtime.cpp)
@@ -47,7 +47,7 @@ add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
   pipeline/batcher_test.cpp pipeline/pipeline_test.cpp pipeline/streams_test.cpp
   server/server_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
-target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_tasks ortune_io GTest::gmock_main)
+target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_config ortune_io GTest::gmock_main)
 target_compile_options(ortune-thread-tests PRIVATE -O0)
 # clang-tidy checks these files as part of ortune-tests.
 set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0
@@ -55,5 +55,5 @@ set_target_properties(ortune-thread-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0
 
 # Only the preset `fuzz` links it. Other builds know it so that it is linted.
 add_executable(ortune-fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
-target_link_libraries(ortune-fuzz PRIVATE ortune_server ortune_tasks ortune_io)
+target_link_libraries(ortune-fuzz PRIVATE ortune_server ortune_config ortune_io)
 target_link_options(ortune-fuzz PRIVATE -fsanitize=fuzzer)
