@@ -71,6 +71,16 @@ class TwoClasses final : public Task {
  public:
   explicit TwoClasses(const Model& model) : Task(task_named("classify"), model, {}) {}
 
+  [[nodiscard]] Measured measure(const Results& /*reference*/,
+                                 const Results& actual) const override {
+    std::vector<Loss> losses;
+    double wrong = 0;
+    for (const Tensors& answer : actual) {
+      const auto logits = answer[0].tensor.data<float>();
+      wrong += losses.emplace_back(Loss{logits[1] > logits[0] ? 1.0 : 0.0}).amount;
+    }
+    return {{{kTop1, 1 - (wrong / static_cast<double>(actual.size()))}}, {{kTop1, losses}}};
+  }
   [[nodiscard]] GraphUse use() const override { return {}; }
   [[nodiscard]] std::vector<std::string> answer_names() const override { return {}; }
   [[nodiscard]] std::vector<Item> generate(std::size_t /*count*/) const override { return {}; }
@@ -90,10 +100,10 @@ bool passes_by_luck(double share, unsigned seed) {
   static const auto task = std::make_shared<TwoClasses>(letters_model());
   Quantising test({{"a", 1e-9}}, seed);
   test.machine.inputs.timed.task = task;
-  test.offers.assign(20, Offer(test.offers[0]));
+  test.offers.assign(2 * kRisks.size(), Offer(test.offers[0]));
   test.machine.loss = [&](const Candidate&, const Item& item, double loss) {
-    // The first held-out item is run twice, so it has to keep its class.
-    const bool may_flip = loss > 0 && std::get<Text>(item).text > "first";
+    // The first held-out item, "first", is also run alone, so it has to keep its class.
+    const bool may_flip = loss > 0 && std::get<Text>(item).text == "held out";
     return may_flip && std::bernoulli_distribution(share)(test.machine.random) ? 1 : 0;
   };
   return !test.race(Accuracy::close).winners.empty();

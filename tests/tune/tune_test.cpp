@@ -10,7 +10,7 @@ TEST(Tune, TakesAModelFromMemoryAndItsPlanLoads) {
   const Model model = letters_model();
   const TuneReport report = tune(context, model,
                                  {.texts = {"a b", "c", "a b c a", "b"},
-                                  .budget = std::chrono::seconds(6),
+                                  .budget = std::chrono::seconds(3),
                                   .overrides = {.threads = 1},
                                   .save = false});
   EXPECT_EQ(report.trials[0].verdict, Verdict::baseline);
