@@ -1,5 +1,8 @@
 #include "cli/arguments.h"
 
+#include <algorithm>
+#include <array>
+
 #include "cli/common_flags.h"
 #include "cli/manual.h"
 #include "cli/options_page.h"
@@ -23,6 +26,31 @@ void add_serve(const Flags& program, Arguments& args) {
   }
 }
 
+/// Declaring flags takes milliseconds, so if `first_word` is a command, only that one is declared.
+void add_commands(const Flags& program, Arguments& args, const std::string& first_word) {
+  using Entry = std::pair<std::string_view, void (*)(const Flags&, Arguments&)>;
+  constexpr auto kCommands = std::to_array<Entry>({{"tune", add_tune},
+                                                   {"embed", add_embed},
+                                                   {"rerank", add_rerank},
+                                                   {"classify", add_classify},
+                                                   {"transcribe", add_transcribe},
+                                                   {"run", add_run},
+                                                   {"explain", add_explain},
+                                                   {"bench", add_bench},
+                                                   {"serve", add_serve},
+                                                   {"export", add_export},
+                                                   {"bundle", add_bundle},
+                                                   {"inspect", add_inspect},
+                                                   {"doctor", add_doctor},
+                                                   {"providers", add_providers},
+                                                   {"runtime", add_runtime},
+                                                   {"cache", add_cache}});
+  const bool named = std::ranges::count(kCommands, first_word, &Entry::first) > 0;
+  for (const auto& [name, add] : kCommands) {
+    if (!named || name == first_word) add(program, args);
+  }
+}
+
 std::string manual_in(const std::string& format, const Usage& usage) {
   if (format == "man") return man_page(usage);
   if (format == "options") return options_page(usage);
@@ -39,11 +67,7 @@ Arguments parse_arguments(const Words& words) {
   std::string format;
   std::string manual;
   const auto declare = [&](const Flags& program) {
-    for (const auto add : {add_tune, add_embed, add_rerank, add_classify, add_transcribe, add_run,
-                           add_explain, add_bench, add_serve, add_export, add_bundle, add_inspect,
-                           add_doctor, add_providers, add_runtime, add_cache}) {
-      add(program, args);
-    }
+    add_commands(program, args, words.empty() ? "" : words[0]);
     program
         .command("manual", "Print the man page, the reference of options, or shell completions",
                  [program, &format, &manual] { manual = manual_in(format, program.usage()); })

@@ -34,7 +34,7 @@ std::string roff(std::string_view text) {
 /// The values that a flag takes, if its type lists them all.
 std::string choices_of(const Usage::Flag& flag) {
   if (flag.type.find('|') == std::string::npos ||
-      flag.type.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789|") != std::string::npos) {
+      flag.type.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_|") != std::string::npos) {
     return {};
   }
   std::string words = flag.type;

@@ -58,10 +58,11 @@ const Schema& schema_of<TuneOptions>() {
   static const TuneOptions o;
   static const Schema schema(
       "Tuning", &o,
-      {option(o.goal, {"goal", "What to make fastest (default: throughput)"}),
-       option(o.accuracy,
-              {"accuracy",
-               "The loosest level to consider (default: close with real inputs, else exact)"}),
+      {option(o.goal, {"goal", "What to make fastest (default: throughput)", kToml}),
+       option(
+           o.accuracy,
+           {"accuracy",
+            "The loosest level to consider (default: close with real inputs, else exact)", kToml}),
        option(o.budget, {"budget", "How long to take (default: 60s)"}),
        option(o.compile_budget,
               {"compile_budget",

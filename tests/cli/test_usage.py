@@ -108,6 +108,12 @@ def test_the_manual_has_every_flag(ortune, page, command):
     assert {flag for flag in flags if not re.search(f"[`[ ]{flag}", manual)} == set()
 
 
+def test_the_tasks_are_completed(ortune):
+    script = ortune("manual", "bash").stdout + "_ortune_offers '' tune --task"
+    offers = subprocess.check_output([require("bash"), "-c", script], text=True).split()
+    assert {"embed", "classify_text", "tensors"} <= set(offers)
+
+
 def test_the_reference_of_options_is_current(ortune):
     assert (ROOT / "docs/options.md").read_text() == ortune("manual", "options").stdout, (
         "run ./dev run manual options > docs/options.md"
