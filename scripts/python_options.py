@@ -3,6 +3,7 @@
 PYTHONPATH=build/python python scripts/python_options.py
 """
 
+import json
 from pathlib import Path
 
 from ortune import _core
@@ -48,9 +49,10 @@ def source() -> str:
     def declare(name: str, bases: list[str], types: dict[str, str]) -> None:
         inherited = {key for base in bases for key in keys[base]}
         keys[name] = inherited | set(types)
-        head = f"class {name}({', '.join(bases)}, total=False):\n"
-        if len(head) > 101:  # As ruff would wrap it.
-            head = f"class {name}(\n    {', '.join(bases)}, total=False\n):\n"
+        arguments = [*bases, "total=False"]
+        head = f"class {name}({', '.join(arguments)}):\n"
+        if len(bases) > 1:  # As ruff wraps them.
+            head = f"class {name}(\n" + "".join(f"    {each},\n" for each in arguments) + "):\n"
         own = [f"    {key}: {kind}\n" for key, kind in types.items() if key not in inherited]
         parts.append(head + "".join(own))
 
@@ -67,7 +69,8 @@ def source() -> str:
     for name, task in tasks.items():
         declare(name, ["LoadOptions"], task)
     workflow_tasks = [name for name in tasks if tasks[name].keys() <= types("explain").keys()]
-    declare("WorkOptions", workflow_tasks, types("explain") | INPUTS)
+    task_names = {"task": f"Literal{json.dumps([*TASKS.values()])}"}
+    declare("WorkOptions", workflow_tasks, types("explain") | task_names | INPUTS)
     declare("TuneOptions", ["WorkOptions"], types("tune"))
     declare("BenchOptions", ["WorkOptions"], types("bench"))
     declare("DoctorOptions", ["ModelOptions"], types("doctor"))

@@ -148,9 +148,12 @@ def test_only_marked_symbols_are_exported_and_no_released_function_has_gone():
     # The command line and the Python module also call what the headers in src/ mark for them.
     headers += "".join(file.read_text() for file in (ROOT / "src").rglob("*.h"))
     for symbol in symbols - functions:
-        name = re.fullmatch(r"(?:.* for )?ortune::(\w+).*", symbol)
+        name = re.fullmatch(r"(?:.* for )?ortune::(\w+)(?:::(\w+))?.*", symbol)
         assert name, symbol
-        assert re.search(rf"ORTUNE_API [^;{{(]*\b{name[1]}\b", headers), symbol
+        marked = rf"ORTUNE_API [^;{{(]*\b{name[1]}\b"
+        if name[2]:  # A class may mark a single function.
+            marked += rf"|(?:struct|class) {name[1]} {{[^}}]*ORTUNE_API [^;{{(]*\b{name[2]}\("
+        assert re.search(marked, headers), symbol
 
 
 def test_sessions_and_the_batcher(api, dense):
