@@ -2,13 +2,6 @@
 
 #include <array>
 
-#include "tasks/classify/task.h"
-#include "tasks/classify_text/task.h"
-#include "tasks/embed/task.h"
-#include "tasks/rerank/task.h"
-#include "tasks/tensors/task.h"
-#include "tasks/transcribe/task.h"
-
 namespace ortune {
 
 std::span<const TaskSpec* const> all_tasks() {

@@ -12,6 +12,14 @@
 
 namespace ortune {
 
+// Each is defined in its folder's task.cpp.
+const TaskSpec& embed_task();
+const TaskSpec& rerank_task();
+const TaskSpec& transcribe_task();
+const TaskSpec& classify_task();
+const TaskSpec& classify_text_task();
+const TaskSpec& tensors_task();
+
 ORTUNE_API std::span<const TaskSpec* const> all_tasks();
 
 /// By its exact name. Throws Error (`invalid_argument`) if there is none.

@@ -9,6 +9,15 @@
 
 #include "support/fixtures.h"
 
+namespace ortune {
+
+// NOLINTNEXTLINE(readability-identifier-naming,misc-use-internal-linkage): GoogleTest looks it up.
+void PrintTo(const Flow& flow, std::ostream* out) {
+  *out << flow.streams << " streams, " << flow.windows_ahead << " windows";
+}
+
+}  // namespace ortune
+
 namespace ortune::test {
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include "tasks/classes.h"
 #include "tasks/classify/options.h"
-#include "tasks/classify/task.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

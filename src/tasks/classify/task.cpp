@@ -1,5 +1,3 @@
-#include "tasks/classify/task.h"
-
 #include <algorithm>
 
 #include "base/copy.h"
@@ -9,6 +7,7 @@
 #include "tasks/classify/image_tensors.h"
 #include "tasks/classify/loaded_images.h"
 #include "tasks/classify/options.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

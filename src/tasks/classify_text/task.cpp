@@ -1,5 +1,3 @@
-#include "tasks/classify_text/task.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "tasks/classify_text/options.h"
 #include "tasks/text/declared.h"
 #include "tasks/text/loaded_text.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

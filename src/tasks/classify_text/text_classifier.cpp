@@ -2,7 +2,7 @@
 
 #include "tasks/classes.h"
 #include "tasks/classify_text/options.h"
-#include "tasks/classify_text/task.h"
+#include "tasks/list.h"
 #include "tasks/text/loaded_text.h"
 
 namespace ortune {

@@ -5,7 +5,7 @@
 #include "base/copy.h"
 #include "tasks/embed/loaded_embed.h"
 #include "tasks/embed/options.h"
-#include "tasks/embed/task.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

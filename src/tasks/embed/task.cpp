@@ -1,9 +1,8 @@
-#include "tasks/embed/task.h"
-
 #include <utility>
 
 #include "tasks/embed/loaded_embed.h"
 #include "tasks/embed/options.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

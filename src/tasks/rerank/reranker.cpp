@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tasks/rerank/options.h"
-#include "tasks/rerank/task.h"
+#include "tasks/list.h"
 #include "tasks/text/loaded_text.h"
 
 namespace ortune {

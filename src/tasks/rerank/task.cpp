@@ -1,5 +1,3 @@
-#include "tasks/rerank/task.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "tasks/rerank/options.h"
 #include "tasks/text/declared.h"
 #include "tasks/text/loaded_text.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include "tasks/task.h"
+#include "tasks/list.h"
 
 namespace ortune {
-
-const TaskSpec& tensors_task();
 
 GraphUse tensors_use(const Model& model, const ShapeRanges& ranges);
 

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "tasks/task.h"
-
-namespace ortune {
-
-const TaskSpec& classify_text_task();
-
-}  // namespace ortune
