@@ -9,7 +9,7 @@ from support import blocks, exported, graphs
 from support.exported import CLASSIFIERS, ENCODERS, LAYERS, ROTARY
 
 EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
-TEXTS = ["a", "padding differs", "abc def", "the longest of these texts"]
+TEXTS = ["a", "padding differs", "abc def", "the longest of these lines"]
 
 
 def cases(values):
@@ -45,9 +45,17 @@ def missed(placement):
     return found
 
 
+def small_tokenizer():
+    """The graphs have a vocabulary of 50 tokens."""
+    settings = graphs.letter_tokenizer()
+    vocabulary = settings["model"]["vocab"]
+    settings["model"]["vocab"] = {piece: i for piece, i in vocabulary.items() if i < 50}
+    return settings
+
+
 def text_model(folder, case):
     folder.mkdir()
-    graphs.write_json(folder / "tokenizer.json", graphs.letter_tokenizer())
+    graphs.write_json(folder / "tokenizer.json", small_tokenizer())
     graphs.write_json(folder / "tokenizer_config.json", {"model_max_length": 32})
     return exported.unpack(case, folder / "model.onnx")
 
@@ -99,10 +107,13 @@ def test_a_text_classifier_skips_padding(ortune, tmp_path, case):
     graphs.write_json(model.with_name("config.json"), {"id2label": {"0": "no", "1": "yes"}})
     placement = ortune.json("explain", model.parent, *EXACT)
     assert (matched(placement)["kernels", "packing"], missed(placement)) == (LAYERS, {})
+    # The last attention's result and its residual are unpacked, to take their first tokens.
+    nodes = {group["op"]: len(group["nodes"]) for group in placement["operators"]}
+    assert (nodes["Pack"], nodes["Unpack"]) == (1, 2)
 
     corpus = graphs.write_texts(tmp_path / "t.jsonl", TEXTS)
     lines = ortune("classify", model.parent, corpus, *EXACT).stdout.splitlines()
-    tokenizer = graphs.tokenizer_from(graphs.letter_tokenizer(), 32)
+    tokenizer = graphs.tokenizer_from(small_tokenizer(), 32)
     for text, line in zip(TEXTS, lines, strict=True):
         ids = np.array([tokenizer.encode(text).ids])
         (expected,) = blocks.run(model, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
