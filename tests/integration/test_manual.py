@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import graphs, pictures, whisper
+from support import graphs, pictures, text_classifier, whisper
 from support.cli import MINILM, ROOT, SENTENCES
 from support.serving import Server
 
@@ -33,6 +33,7 @@ def files(ortune, tmp_path, monkeypatch):
     del ortune.env["ORTUNE_CONFIG"]
     graphs.encoder(tmp_path / "minilm-source")
     graphs.cross_encoder(tmp_path / "ms-marco")
+    text_classifier.build(tmp_path / "sst2")
     whisper.write(tmp_path / "whisper")
     processor = {"image_processor_type": "ConvNextImageProcessor", "size": 8}
     pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8), preprocessor_config=processor)
