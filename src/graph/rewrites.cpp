@@ -7,10 +7,8 @@
 #include "base/suggest.h"
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
-#include "graph/precision/fp16.h"
 #include "graph/precision/int8.h"
-#include "graph/precision/linear.h"
-#include "graph/precision/static_int8.h"
+#include "graph/precision/precision.h"
 #include "ortune/error.h"
 
 namespace ortune {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graph/passes/match.h"
-#include "graph/precision/linear.h"
+#include "graph/precision/precision.h"
 
 namespace ortune {
 namespace {

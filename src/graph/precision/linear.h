@@ -32,12 +32,4 @@ void replace_linear(Editor& editor, const Linear& layer, const std::string& prod
 /// Adds `offsets` to the constant bias that follows the layer. Returns whether there is one.
 bool shift_bias(Editor& editor, const Linear& layer, std::span<const float> offsets);
 
-/// The `weight_only` rewrite: 8-bit weights for MatMulNBits, with a scale for each block of a
-/// column. It needs no calibration, and helps where a call has one token and is memory-bound.
-void weight_only(Document& document);
-
-/// The `dequantize` rewrite: turns dynamically quantised layers back into float32 ones, with the
-/// same rounded weights. That removes the scale that each takes over its whole batch.
-void dequantize(Document& document);
-
 }  // namespace ortune

@@ -1,5 +1,3 @@
-#include "graph/precision/static_int8.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -9,6 +7,7 @@
 #include "graph/precision/channel_groups.h"
 #include "graph/precision/convolution.h"
 #include "graph/precision/integer_nodes.h"
+#include "graph/precision/precision.h"
 
 namespace ortune {
 namespace {

@@ -7,8 +7,8 @@
 #include "graph/precision/activation_range.h"
 #include "graph/precision/channel_groups.h"
 #include "graph/precision/convolution.h"
+#include "graph/precision/precision.h"
 #include "graph/precision/sensitivity.h"
-#include "graph/precision/static_int8.h"
 
 namespace ortune {
 namespace {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "graph/precision/linear.h"
+#include "graph/precision/precision.h"
 
 namespace ortune {
 namespace {
