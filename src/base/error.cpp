@@ -53,11 +53,8 @@ Error::Error(ErrorCode code, std::string message, std::string cause, std::string
   std::string summary = message;
   if (!cause.empty()) summary += ": " + cause;
   if (!hint.empty()) summary += " (hint: " + hint + ")";
-  impl_ = std::make_shared<const Impl>(Impl{.code = code,
-                                            .message = std::move(message),
-                                            .cause = std::move(cause),
-                                            .hint = std::move(hint),
-                                            .summary = std::move(summary)});
+  impl_ = std::make_shared<const Impl>(
+      Impl{code, std::move(message), std::move(cause), std::move(hint), std::move(summary)});
 }
 
 ErrorCode Error::code() const noexcept { return impl_->code; }

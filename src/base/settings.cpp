@@ -3,35 +3,19 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/names.h"
 #include "base/strings.h"
 
 namespace ortune {
 
-std::string_view to_string(Goal goal) noexcept {
-  switch (goal) {
-    case Goal::throughput: return "throughput";
-    case Goal::latency: return "latency";
-  }
-  return {};
-}
+std::string_view to_string(Goal goal) noexcept { return name_at(goal, {"throughput", "latency"}); }
 
 std::string_view to_string(Accuracy accuracy) noexcept {
-  switch (accuracy) {
-    case Accuracy::exact: return "exact";
-    case Accuracy::close: return "close";
-    case Accuracy::fast: return "fast";
-  }
-  return {};
+  return name_at(accuracy, {"exact", "close", "fast"});
 }
 
 std::string_view to_string(Optimization optimization) noexcept {
-  switch (optimization) {
-    case Optimization::none: return "none";
-    case Optimization::basic: return "basic";
-    case Optimization::extended: return "extended";
-    case Optimization::all: return "all";
-  }
-  return {};
+  return name_at(optimization, {"none", "basic", "extended", "all"});
 }
 
 std::string describe(const Settings& settings) {

@@ -20,15 +20,11 @@ std::optional<std::string> get_variable(const char* name) {
 bool has_variable(const char* name) { return raw_variable(name).has_value(); }
 
 std::vector<fs::path> path_list(const char* name) {
-#ifdef _WIN32
-  constexpr bool kWindows = true;
-#else
-  constexpr bool kWindows = false;
-#endif
+  const bool windows = platform::name().starts_with("windows");
   std::vector<fs::path> folders;
-  for (std::string& entry : split(get_variable(name).value_or(""), kWindows ? ';' : ':')) {
+  for (std::string& entry : split(get_variable(name).value_or(""), windows ? ';' : ':')) {
     // Windows allows quotes around an entry, and none in a file's name.
-    if constexpr (kWindows) std::erase(entry, '"');
+    if (windows) std::erase(entry, '"');
     fs::path folder = to_path(entry);
     if (folder.is_absolute()) folders.push_back(std::move(folder));
   }
