@@ -1,7 +1,5 @@
 #include <onnx/onnx_pb.h>
 
-#include <optional>
-
 #include "base/files.h"
 #include "base/platform/file.h"
 #include "base/strings.h"

@@ -7,8 +7,6 @@
 #include <ranges>
 #include <set>
 
-#include "base/named.h"
-
 namespace ortune {
 namespace {
 
@@ -27,10 +25,8 @@ std::set<std::string> non_finite(const Tensors& values) {
 }  // namespace
 
 Document exposing(Document document, const std::vector<std::string>& values) {
-  std::vector<Declaration> outputs;
-  outputs.reserve(values.size());
-  for (const std::string& name : values) outputs.push_back({{.name = name}});
-  document.graph.outputs = std::move(outputs);
+  document.graph.outputs.clear();
+  for (const std::string& name : values) document.graph.outputs.push_back({{.name = name}});
   return document;
 }
 

@@ -12,10 +12,10 @@ namespace {
 /// An input that is left out is an empty constant, and holds no tokens.
 Positions fused_tokens(const Matcher& match, const Node& node) {
   Positions found;
-  for (std::size_t i = 0; const fused::Operand& operand : of(node).signature->inputs) {
+  const auto operands = of(node).signature->inputs;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
     const auto constant = match.editor.constant(node.input(i));
-    if (operand.holds_tokens && (!constant || constant->size() > 0)) found.push_back(i);
-    ++i;
+    if (operands[i].holds_tokens && (!constant || constant->size() > 0)) found.push_back(i);
   }
   return found;
 }

@@ -57,9 +57,10 @@ Fact gather_elements_shape(const Inference& at) {
 }
 Fact non_zero_shape(const Inference& at) { return with_rank(at, DataType::int64, 2); }
 
-/// GatherElements and ScatterElements.
-MaybeAxes by_index(const Inference& at) {
-  return mixing(alike(at, at.node.inputs.size()), Ints{at.node.integer("axis", 0)});
+/// Like across_axis(), for an operator whose inputs all have the same axes.
+template <std::int64_t kDefault>
+MaybeAxes all_across(const Inference& at) {
+  return mixing(alike(at, at.node.inputs.size()), Ints{at.node.integer("axis", kDefault)});
 }
 
 /// An axis along which the parts are not joined. ONNX Runtime does not check that of an empty part.
@@ -94,10 +95,6 @@ Fact concat_shape(const Inference& at) {
   const bool follow = (first.type == DataType::int64 || first.type == DataType::int32) &&
                       shape == Sizes{{std::ssize(elements)}} && elements.size() <= kMostElements;
   return follow ? list_fact(first.type, std::move(elements)) : Fact{first.type, shape};
-}
-
-MaybeAxes concat_axes(const Inference& at) {
-  return mixing(alike(at, at.node.inputs.size()), Ints{at.node.integer("axis", 1)});
 }
 
 Size sliced(Symbols& symbols, const Size& size, const Size& start, const Size& end) {
@@ -252,12 +249,12 @@ constexpr unsigned kSelects = kMoves | kKeepsProbabilities;
 
 constexpr auto kIndexing = std::to_array<Operator>({
     {"Gather", "input indices", gather_shape, gather_axes, kSelects, "input"},
-    {"GatherElements", "input indices", gather_elements_shape, by_index, kMoves, "input"},
+    {"GatherElements", "input indices", gather_elements_shape, all_across<0>, kMoves, "input"},
     {"GatherND", "input indices", gather_nd_shape, nullptr, kMoves, "input"},
-    {"ScatterElements", "input", same_shape, by_index},
+    {"ScatterElements", "input", same_shape, all_across<0>},
     {"ScatterND", "input", same_shape},
     {"NonZero", "input", non_zero_shape},
-    {"Concat", "input", concat_shape, concat_axes, kMoves | kJoinsProbabilities | kHasInt8Form,
+    {"Concat", "input", concat_shape, all_across<1>, kMoves | kJoinsProbabilities | kHasInt8Form,
      kAll},
     {"Slice", "input starts ends axes steps", slice_shape, slice_axes, kSelects | kShapeFromInput,
      "input"},

@@ -59,8 +59,7 @@ Fact reshape_shape(const Inference& at) {
   if (rest == nullptr) {
     at.symbols.note_equal(total, given);
   } else {
-    // Beside a 0, the -1 is an error. With `allowzero` it is worked out from the sizes that are
-    // not.
+    // Beside a 0, the -1 is an error. With `allowzero`, the nonzero sizes decide it.
     const bool divides = at.node.integer("allowzero", 0) == 0 || at.symbols.is_positive(given) ||
                          (from && !total.is(0) && dynamic_part(*from) == dynamic_part(*target));
     *rest = divides ? at.symbols.rest(total, given) : at.symbols.any_size();

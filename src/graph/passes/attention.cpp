@@ -135,8 +135,7 @@ class Fuser : NodeBuilder {
     return batch = add("Shape", {bias.empty() ? all : add("Expand", {all, size_of(bias, 0)})});
   }
 
-  /// Expands the operands that the original nodes broadcast. The fused one broadcasts only its
-  /// bias.
+  /// Expands the operands that the original nodes broadcast. The fused one spreads only a bias.
   void spread(const Attention& attention, const std::string& bias,
               std::vector<std::string>& inputs) {
     const auto spread_one = [&](std::string& input, const Heads& heads, const Size& length) {

@@ -52,9 +52,7 @@ Tensor shifted(const Tensor& bias, const Tensor& shift, const Tensor& weights) {
     const auto values = weights.data<float>().subspan(row * sums.size(), sums.size());
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += factor * values[i];
   }
-  std::vector<float> rounded(sums.size());
-  for (std::size_t i = 0; i < sums.size(); ++i) rounded[i] = static_cast<float>(sums[i]);
-  return tensor_of(rounded);
+  return tensor_of(std::vector<float>(sums.begin(), sums.end()));
 }
 
 /// With no keys the context is zeros, so there it must cancel the bias that is added later.

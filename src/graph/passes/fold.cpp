@@ -1,7 +1,5 @@
 #include "graph/passes/fold.h"
 
-#include <algorithm>
-
 #include "graph/passes/passes.h"
 
 namespace ortune {

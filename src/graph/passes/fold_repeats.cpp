@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <bit>
 #include <map>
 
 #include "base/strings.h"

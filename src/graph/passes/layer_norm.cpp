@@ -35,19 +35,18 @@ std::optional<Matcher::Scaled> root_mean_square(const Matcher& match, const Node
 }
 
 /// From `(x - mean) / sqrt(mean((x - mean)^2) + epsilon)`, with any scale and shift after it.
-MatchResult fuse_norm_at(Matcher& match, const Node& division) {
-  if (const auto rms = root_mean_square(match, &division);
-      rms && centred(match, rms->value).empty()) {
+MatchResult fuse_norm_at(Matcher& match, const Node& node) {
+  if (const auto rms = root_mean_square(match, &node); rms && centred(match, rms->value).empty()) {
     return MatchResult::miss("the mean is not subtracted, and RMSNorm has no fused form");
   }
   Editor& editor = match.editor;
-  const std::string x = division.is("Div") ? centred(match, division.input(0)) : "";
+  const std::string x = node.is("Div") ? centred(match, node.input(0)) : "";
   if (x.empty()) return {};
-  const auto variance = root_mean_square(match, editor.producer(division.input(1)));
+  const auto variance = root_mean_square(match, editor.producer(node.input(1)));
   if (!variance || !(variance->number > 0) || centred(match, variance->value) != x) {
     return MatchResult::miss("the divisor is not sqrt(variance + epsilon) over the last axis");
   }
-  Node* last = editor.sole_consumer(division.output());
+  Node* last = editor.sole_consumer(node.output());
   const auto scale = match.with_vector(last, "Mul");
   if (!scale) return MatchResult::miss("no constant float32 scale for each channel follows it");
   std::vector inputs{x, scale->name};

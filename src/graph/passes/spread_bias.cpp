@@ -1,6 +1,5 @@
 #include <map>
 
-#include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "graph/ops/operator.h"
-#include "graph/passes/match.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {

@@ -134,25 +134,20 @@ std::vector<ChannelGroup> find_channel_groups(const Editor& editor) {
 }
 
 void equalize(Editor& editor, const ChannelGroup& group, std::span<const float> scales) {
-  const auto with_layer = [&](Node* node, const auto& change) {
+  const auto layer_of = [&](Node* node) {
     std::optional<Convolution> layer = Convolution::of(editor, *node);
     if (!layer) reject_json("the scales make a weight overflow");
-    change(*layer);
+    return std::move(*layer);
   };
   for (Node* node : group.writers) {
-    with_layer(node, [&](Convolution& layer) {
-      scale_weights(editor, layer,
-                    [&](std::size_t filter, std::size_t) { return 1 / scales[filter]; });
-      std::ranges::transform(layer.bias, scales, layer.bias.begin(), std::divides());
-      editor.set_input(*node, node->position("bias"),
-                       editor.add_constant(node->output() + "/bias", tensor_of(layer.bias)));
-    });
+    Convolution layer = layer_of(node);
+    scale_weights(editor, layer, [&](std::size_t out, std::size_t) { return 1 / scales[out]; });
+    std::ranges::transform(layer.bias, scales, layer.bias.begin(), std::divides());
+    editor.set_input(*node, node->position("bias"),
+                     editor.add_constant(node->output() + "/bias", tensor_of(layer.bias)));
   }
   for (Node* node : group.readers) {
-    with_layer(node, [&](const Convolution& layer) {
-      scale_weights(editor, layer,
-                    [&](std::size_t, std::size_t channel) { return scales[channel]; });
-    });
+    scale_weights(editor, layer_of(node), [&](std::size_t, std::size_t in) { return scales[in]; });
   }
   restore_at_exits(editor, group, scales);
 }

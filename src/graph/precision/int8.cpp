@@ -1,6 +1,5 @@
 #include "graph/precision/int8.h"
 
-#include <algorithm>
 #include <cmath>
 #include <functional>
 

@@ -2,7 +2,6 @@
 
 // The quantisation parameters of one layer of the `int8` rewrite.
 
-#include <cstdint>
 #include <vector>
 
 #include "base/json.h"

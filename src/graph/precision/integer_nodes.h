@@ -21,8 +21,7 @@ struct IntegerNode {
   Node* activation = nullptr;
 };
 
-/// The convolutions that `wanted` picks, and the Add, Concat and pooling nodes between them, in
-/// order.
+/// In order, the convolutions that `wanted` picks and the Add, Concat and pools between them.
 std::vector<IntegerNode> find_integer_nodes(const Editor& editor,
                                             const std::function<bool(Node&)>& wanted);
 

@@ -16,8 +16,8 @@ namespace {
 constexpr std::int64_t kFirstIntegerOpset = 10;
 /// How much of the channels' imbalance goes from the activations into the weights.
 constexpr double kMigration = 0.7;
-constexpr double kLeastShare =
-    0.01;  ///< A channel that was silent in calibration need not stay so.
+/// A channel that was silent in calibration need not stay so.
+constexpr double kLeastShare = 0.01;
 
 /// The first layer, on raw pixels, is sensitive to quantisation and would gain little time.
 bool is_worth_rounding(const Editor& editor, Node& node) {
