@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from support import blocks, graphs
 from support.cli import MINILM, SENTENCES
@@ -54,6 +54,29 @@ def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
     )
     found = operators(ortune, *given, *INT8)
     assert (found["Attention"], found["Norm"], found["Linear"]) == (1, 2, 6 if cross else 4)
+
+
+def test_int8_that_an_earlier_release_exported_gets_the_kernel(ortune, tmp_path):
+    """Those graphs multiply a token's extremes by a reciprocal, where newer ones divide."""
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["y"])]
+    x, y = value("x", ["rows", 100]), value("y", ["rows", 48])
+    model = graphs.save(tmp_path / "m.onnx", nodes, [x], [y], {"w": graphs.normal(100, 48, seed=1)})
+    ortune("export", model, "-o", tmp_path / "new.onnx", "--rewrite", "int8")
+    exported = onnx.load(tmp_path / "new.onnx")
+    constants = {each.name: each for each in exported.graph.initializer}
+    divisions = [each for each in exported.graph.node if each.op_type == "Div"]
+    assert len(divisions) == 2
+    for each in divisions:
+        each.op_type, levels = "Mul", constants[each.input[1]]
+        reciprocal = np.array(1 / numpy_helper.to_array(levels), np.float32)
+        levels.CopyFrom(numpy_helper.from_array(reciprocal, levels.name))
+    onnx.save(exported, tmp_path / "old.onnx")
+    feed = {"x": graphs.normal(30, 100)}
+    np.savez(tmp_path / "in.npz", **feed)
+    given = [tmp_path / "old.onnx", "--inputs", tmp_path / "in.npz", "--rewrite", "kernels"]
+    assert operators(ortune, *given)["Linear"] == 1
+    ortune("run", *given, "-o", tmp_path / "y.npy")
+    assert error(np.load(tmp_path / "y.npy"), blocks.run(tmp_path / "old.onnx", feed)[0]) < 5e-3
 
 
 @pytest.mark.parametrize("pooling", ["mean", "max", "cls"])

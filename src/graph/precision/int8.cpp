@@ -33,8 +33,7 @@ class Product : NodeBuilder {
   }
 
  private:
-  /// The scale that puts a token's extreme `levels` from the zero point. match_int8() reads it
-  /// back.
+  /// The scale that puts a token's extreme `levels` from the zero point. match_int8() reads this.
   std::string scale_for(const char* extreme, const std::string& input, int levels) {
     return add("Div", {along(extreme, input, -1), constant(scalar_of(static_cast<float>(levels)))});
   }
@@ -105,17 +104,19 @@ std::optional<Int8Product> match_int8(const Matcher& match, const Node& node) {
   const auto scales = editor.constant(node.input("weights_scale"), DataType::float32, 1);
   const auto zero = editor.constant(node.input("input_zero_point"), DataType::uint8, 0);
   const Node* largest = editor.producer(node.input("input_scale"), "Max");
-  const auto levels =
-      match.with_number(largest == nullptr ? nullptr : editor.producer(largest->input()), "Div");
-  const Node* reduce = levels ? editor.producer(levels->value, "ReduceMax") : nullptr;
-  if (!weights || !scales || !zero || !levels || reduce == nullptr ||
+  // Graphs that earlier releases exported have a Mul by the reciprocal in place of the Div.
+  const auto step = match.scaling(largest == nullptr ? nullptr : editor.producer(largest->input()));
+  const Node* reduce = step ? editor.producer(step->value, "ReduceMax") : nullptr;
+  if (!weights || !scales || !zero || !step || reduce == nullptr ||
       node.inputs.size() > node.position("weights_zero_point") ||
       scales->shape()[0] != weights->shape()[1]) {
     return std::nullopt;
   }
   const int zero_point = zero->data<std::uint8_t>()[0];
-  const double top = zero_point + levels->number;
-  if (top <= zero_point || top > UINT8_MAX || top != std::floor(top)) return std::nullopt;
+  const double levels = std::round(1 / step->number);
+  const double top = zero_point + levels;
+  const bool is_whole = std::abs((levels * step->number) - 1) < 1e-6;
+  if (!is_whole || levels < 1 || top > UINT8_MAX) return std::nullopt;
   // Any constant factor for each channel can be applied while quantising.
   const auto smoothing = match.with_vector(editor.producer(reduce->input()), "Mul");
   return Int8Product{smoothing ? smoothing->value : reduce->input(),
