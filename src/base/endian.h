@@ -14,8 +14,9 @@ inline std::uint64_t big_endian(std::string_view bytes) {
 
 inline std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
-  for (auto i = bytes.size(); i-- > 0;)
+  for (auto i = bytes.size(); i-- > 0;) {
     value = (value << 8U) | static_cast<unsigned char>(bytes[i]);
+  }
   return value;
 }
 

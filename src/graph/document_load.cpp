@@ -117,14 +117,16 @@ class TensorReader {
     std::map<std::string, std::string> fields{{"offset", "0"}};
     for (const auto& entry : proto.external_data()) fields[entry.key()] = entry.value();
     const std::string& location = fields["location"];
-    if (!is_contained_path(location))
+    if (!is_contained_path(location)) {
       throw bad_tensor(model_, proto.name(), "is stored outside the model's folder");
+    }
     if (!files_.contains(location)) files_[location] = open_(location);
     const StoredBytes& file = files_[location];
 
     const auto offset = parse_integer<std::size_t>(fields["offset"]);
-    if (!offset || *offset > file.content.size())
+    if (!offset || *offset > file.content.size()) {
       throw bad_tensor(model_, proto.name(), "has an impossible offset");
+    }
     const std::size_t size =
         bit_width(type_of(proto)) > 0
             ? byte_count(type_of(proto), element_count(shape_of(proto)).value_or(0))
@@ -139,8 +141,9 @@ class TensorReader {
     const auto count = element_count(shape_of(proto));
     if (!count) throw bad_tensor(model_, proto.name(), "has an impossible shape");
     if (type_of(proto) == DataType::string) {
-      if (std::cmp_not_equal(*count, proto.string_data_size()))
+      if (std::cmp_not_equal(*count, proto.string_data_size())) {
         throw bad_tensor(model_, proto.name(), "is cut short");
+      }
       return Tensor::from_strings({proto.string_data().begin(), proto.string_data().end()},
                                   shape_of(proto));
     }

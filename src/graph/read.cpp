@@ -129,8 +129,9 @@ class Census {
   void add(const onnx::TensorProto& tensor) {
     constexpr std::size_t kMostElements = std::size_t{1} << 40U;
     const auto count = element_count(Shape(tensor.dims().begin(), tensor.dims().end()));
-    if (!count || *count > kMostElements)
+    if (!count || *count > kMostElements) {
       throw bad_tensor(name_, tensor.name(), "has an impossible shape");
+    }
     const auto type = static_cast<DataType>(tensor.data_type());
     summary_.info.weights[type] += static_cast<std::int64_t>(*count);
     note_external(tensor, byte_count(type, *count));

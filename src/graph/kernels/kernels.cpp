@@ -12,8 +12,9 @@ Node fused_node(Editor& editor, const fused::Signature& op, Operands inputs, Ope
   for (auto& [name, value] : inputs) node.inputs[op.input(name)] = std::move(value);
   for (auto& [name, value] : outputs) node.outputs[op.output(name)] = std::move(value);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i].empty())
+    if (node.inputs[i].empty()) {
       node.inputs[i] = editor.add_constant("none", Tensor(op.inputs[i].type, {0}));
+    }
   }
   for (std::string& output : node.outputs) {
     if (output.empty()) output = editor.unique_name(node.input() + "/" + node.op);
@@ -45,8 +46,9 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
     }
     for (Node* node : editor.nodes()) merge_quantise(editor, *node);
     editor.tidy();
-    if (editor.outer() == nullptr && parameters.contains("mask"))
+    if (editor.outer() == nullptr && parameters.contains("mask")) {
       reports.push_back(pack_sequences(match, parameters));
+    }
   });
   return reports;
 }

@@ -110,19 +110,16 @@ MatchResult take_linear(Matcher& match, Node& node) {
 void merge_quantise(Editor& editor, Node& node) {
   if (!node.is(fused::kQuantise.name, kKernelDomain)) return;
   Node* source = editor.producer(node.input());
-  if (source == nullptr || source->output() != node.input() ||
-      source->attributes.contains("quantised_max"))
-    return;
+  if (source == nullptr || source->output() != node.input()) return;
   const bool is_linear = source->is(fused::kLinear.name, kKernelDomain);
-  // A Linear that quantises gives no floats, so nothing else may need them.
-  if (is_linear ? editor.sole_consumer(node.input()) == nullptr
-                : !source->is(fused::kNorm.name, kKernelDomain))
-    return;
+  const fused::Signature& op = is_linear ? fused::kLinear : fused::kNorm;
+  if (!source->is(op.name, kKernelDomain) || source->attributes.contains("quantised_max")) return;
   if (is_linear) {
+    // A Linear that quantises gives no floats, so nothing else may need them.
+    if (editor.sole_consumer(node.input()) == nullptr) return;
     std::erase_if(editor.graph().values,
                   [&](const Declaration& note) { return note.name == node.input(); });
   }
-  const fused::Signature& op = is_linear ? fused::kLinear : fused::kNorm;
   Node merged = *source;
   merged.inputs.at(op.input("smoothing")) = node.input("smoothing");
   for (const char* name : {"quantised", "scales"}) {

@@ -40,9 +40,9 @@ MatchResult take_norm(Matcher& match, Node& node) {
     return MatchResult::miss(
         "it is not float32 with constant weights over a last axis of known size");
   }
-  if (shift.empty())
-    shift =
-        editor.add_constant(node.output() + "/shift", Tensor(DataType::float32, {input.width()}));
+  if (shift.empty()) {
+    shift = editor.add_constant(node.output() + "/shift", {DataType::float32, {input.width()}});
+  }
   Node* sum = editor.producer(node.input());
   const auto found = summands_of(match, sum);
   const Summands parts = found.value_or(Summands{node.input()});

@@ -40,8 +40,9 @@ class Packer {
     for (Node* node : std::views::reverse(nodes)) {
       const ops::Positions inputs = token_inputs(*node);
       if (inputs.empty() || is_attention(*node) ||
-          !std::ranges::all_of(node->outputs, only_first_is_read))
+          !std::ranges::all_of(node->outputs, only_first_is_read)) {
         continue;
+      }
       tail.insert(node);
       for (const std::size_t i : inputs) entries.emplace_back(node, i);
     }

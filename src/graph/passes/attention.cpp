@@ -12,8 +12,9 @@ namespace {
 /// Whether the result reaches a product with another activation. A classifier's softmax does not.
 bool weighs_values(const Editor& editor, const Node& node, int steps = 4) {
   return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
-    if (user->is_any({"MatMul", "Einsum"}))
+    if (user->is_any({"MatMul", "Einsum"})) {
       return !editor.constant(other_input(*user, node.output()));
+    }
     return steps > 0 && ops::of(*user).is(ops::kElementwise | ops::kMoves) &&
            weighs_values(editor, *user, steps - 1);
   });

@@ -64,15 +64,17 @@ MatchResult fuse_lookups_at(Matcher& match, Node& norm) {
   if (found == lookups.end()) return MatchResult::miss("the position ids are not a constant");
   const Node* positions = *found;
   lookups.erase(found);
-  if (lookups.empty() || lookups.size() > 2)
+  if (lookups.empty() || lookups.size() > 2) {
     return MatchResult::miss("it does not sum two or three lookups");
+  }
 
   const NodeBuilder make{editor, norm.output()};
   const auto number = [&](std::int64_t value) { return make.constant(scalar_of(value)); };
   const Node* types = lookups.size() == 2 ? lookups[1] : nullptr;
   std::string all = positions->input(1);
-  for (const Node* each : lookups)
+  for (const Node* each : lookups) {
     all = make.add("Expand", {all, make.add("Shape", {each->input(1)})});
+  }
   // Unlike Gather and Add, the fused operator neither counts from the end nor broadcasts.
   const auto indices_of = [&](const Node& lookup) {
     const std::string given = make.add(cast_node(lookup.input(1), DataType::int64));

@@ -52,8 +52,9 @@ bool merge_repeats(Matcher& match) {
   std::map<std::tuple<DataType, std::int64_t, Sizes>, std::string> by_elements;
   bool changed = false;
   for (Node* node : match.editor.nodes()) {
-    if (!is_pure(*node) || node->outputs.size() != 1 || ops::of(*node).is(ops::kNotFolded))
+    if (!is_pure(*node) || node->outputs.size() != 1 || ops::of(*node).is(ops::kNotFolded)) {
       continue;
+    }
     std::string first = node->output();
     std::string* holder = nullptr;
     if (const Fact& fact = match.facts[first]; fact.elements) {

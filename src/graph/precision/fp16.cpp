@@ -36,12 +36,14 @@ FloatNode float_operands(Node& node, const ops::Operator& op) {
     if (const auto position = ops::position_in(op.outputs, name)) outputs.insert(*position);
   }
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (!node.inputs[i].empty() && (op.float16 == ops::kAll || inputs.contains(i)))
+    if (!node.inputs[i].empty() && (op.float16 == ops::kAll || inputs.contains(i))) {
       use.inputs.push_back(i);
+    }
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (!node.outputs[i].empty() && (use.only_moves || outputs.contains(i)))
+    if (!node.outputs[i].empty() && (use.only_moves || outputs.contains(i))) {
       use.outputs.push_back(i);
+    }
   }
   return use;
 }
