@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <random>
@@ -55,6 +56,16 @@ Shape guess_shape(const ValueInfo& input, const NamedSizes& symbols, std::int64_
   return shape;
 }
 
+/// A graph does not declare which inputs are masks, so they are known by their usual names, or by
+/// being a matrix of booleans. Any other mask gets holes, which a model must accept too.
+bool is_mask(const std::string& name, const Tensor& tensor) {
+  constexpr auto kUsualNames = std::to_array<std::string_view>(
+      {"mask", "attention_mask", "attn_mask", "input_mask", "pixel_mask", "src_mask",
+       "encoder_attention_mask", "decoder_attention_mask"});
+  return std::ranges::count(kUsualNames, name) > 0 ||
+         (tensor.type() == DataType::boolean && tensor.shape().size() > 1);
+}
+
 template <class T, class Next>
 void fill(const Tensor& tensor, Next next) {
   const auto bytes = tensor.mutable_bytes();
@@ -65,12 +76,12 @@ void fill(const Tensor& tensor, Next next) {
 }
 
 /// Floats lie in [0.5, 1), where logarithms, roots and divisions are safe. Wide integers are 0 or
-/// 1, which index any table. Masks are all ones.
-void fill_values(const Tensor& tensor, bool is_mask, std::mt19937& random) {
+/// 1, which index any table.
+void fill_values(const Tensor& tensor, bool all_ones, std::mt19937& random) {
   const auto real = [&] {
-    return is_mask ? 1 : std::uniform_real_distribution(0.5F, 1.0F)(random);
+    return all_ones ? 1 : std::uniform_real_distribution(0.5F, 1.0F)(random);
   };
-  const auto index = [&] { return is_mask ? 1 : random() % 2; };
+  const auto index = [&] { return all_ones ? 1 : random() % 2; };
   const auto bits = [&] { return std::bit_cast<std::uint32_t>(real()); };
   switch (tensor.type()) {
     case DataType::float32:
@@ -91,7 +102,7 @@ void fill_values(const Tensor& tensor, bool is_mask, std::mt19937& random) {
     case DataType::boolean: fill<std::uint8_t>(tensor, index); break;
     case DataType::string: break;
     // Under 0x40, a byte is a small, finite number in every narrow type.
-    default: fill<std::uint8_t>(tensor, [&] { return is_mask ? 1 : random() % 0x40; });
+    default: fill<std::uint8_t>(tensor, [&] { return all_ones ? 1 : random() % 0x40; });
   }
 }
 
@@ -114,7 +125,7 @@ Tensors generate_inputs(const GraphInfo& graph, const std::map<std::string, Shap
                   "pass a smaller one with `--shapes`");
     }
     const Tensor tensor(input.type, shape);
-    fill_values(tensor, ascii_lower(input.name).find("mask") != std::string::npos, random);
+    fill_values(tensor, is_mask(input.name, tensor), random);
     inputs.push_back({input.name, tensor});
   }
   return inputs;
