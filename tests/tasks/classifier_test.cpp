@@ -51,6 +51,14 @@ TEST(Classifier, GivesTheSameForOneAndForManyOnAnyThread) {
   EXPECT_TRUE(classifier.classify(std::span<const Tensor>()).empty());
 }
 
+TEST(Classifier, GivesProbabilitiesEvenIfTheModelDeclaresARegression) {
+  const Model model =
+      colours_model({{"preprocessor_config.json", R"({"size": 1, "do_normalize": false})"},
+                     {"config.json", R"({"problem_type": "regression"})"}});
+  // The softmax of 1, 0 and 0.
+  EXPECT_NEAR(Classifier(Context(), model).classify(picture(0)).at(0).score, 0.5761, 1e-4);
+}
+
 TEST(Classifier, ReadsOnlyAFewBatchesAheadOfItsResults) {
   std::size_t given = 0;
   std::size_t taken = 0;

@@ -174,6 +174,7 @@ ImageSpec ImageSpec::of(const Model& model, const ClassifyOptions& options) {
   Classes classes =
       Classes::of(model, graph.output, static_cast<std::size_t>(graph.classes), options.labels);
   classes.may_be_probabilities = graph.may_give_probabilities;
+  classes.regression = false;  // An image's scores are probabilities for every `problem_type`.
   return {graph, steps, std::move(classes)};
 }
 

@@ -78,8 +78,7 @@ class LoadedImages final : public LoadedTask {
     };
     made.fingerprint = [this] {
       return fingerprint(loaded_.engine->model(),
-                         {{"multi_label", spec_.classes.multi_label ? "true" : ""},
-                          {"regression", spec_.classes.regression ? "true" : ""}});
+                         {{"multi_label", spec_.classes.multi_label ? "true" : ""}});
     };
     return made;
   }
