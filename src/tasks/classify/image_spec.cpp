@@ -141,24 +141,17 @@ void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options,
 
 }  // namespace
 
-ClassifyOptions with_assumptions(const Context& context, const Model& model,
-                                 ClassifyOptions options) {
-  const std::string flags =
-      fill_gaps(require_graph(model), read_declared_images(ModelAccess::files(model)), options);
-  if (!flags.empty()) {
-    context.log(LogLevel::warning,
-                fmt::format("`{}` does not declare how to prepare an image; timing it with `{}`",
-                            model.name(), flags));
-  }
-  return options;
-}
-
-ImageSpec ImageSpec::of(const Model& model, const ClassifyOptions& options) {
+ImageSpec ImageSpec::of(const Context& context, const Model& model, ClassifyOptions options,
+                        bool only_times) {
   check(options);
   const ImageGraph graph = require_graph(model);
   const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
-  ClassifyOptions usual = options;
-  if (const std::string flags = fill_gaps(graph, declared, usual); !flags.empty()) {
+  const std::string flags = fill_gaps(graph, declared, options);
+  if (!flags.empty() && only_times) {
+    context.log(LogLevel::warning,
+                fmt::format("`{}` does not declare how to prepare an image; timing it with `{}`",
+                            model.name(), flags));
+  } else if (!flags.empty()) {
     throw Error(
         ErrorCode::invalid_argument,
         fmt::format("cannot tell how `{}` takes an image", model.name()),

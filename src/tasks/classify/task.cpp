@@ -122,9 +122,8 @@ TaskFit fits_classify(const Model& model) try {
 std::shared_ptr<const Task> open_classify(const Context& context, const Model& model,
                                           const TaskRequest& request) {
   const auto options = request.options.as<ClassifyTaskOptions>();
-  ClassifyOptions image = options;
-  if (request.only_times) image = with_assumptions(context, model, image);
-  return std::make_shared<ClassifyTask>(model, request, ImageSpec::of(model, image), options.top);
+  return std::make_shared<ClassifyTask>(
+      model, request, ImageSpec::of(context, model, options, request.only_times), options.top);
 }
 
 }  // namespace

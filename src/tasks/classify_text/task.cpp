@@ -79,12 +79,9 @@ TaskFit fits_classify_text(const Model& model) {
 
 std::shared_ptr<const Task> open_classify_text(const Context& /*context*/, const Model& model,
                                                const TaskRequest& request) {
-  auto options = request.options.as<TextClassifyTaskOptions>();
+  const auto options = request.options.as<TextClassifyTaskOptions>();
   const TextGraph graph(model, kTextClassifier);
   const Declared declared = read_transformers_files(ModelAccess::files(model));
-  if (request.only_times) {
-    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
-  }
   Classes classes = Classes::of(model, graph.pooled_output, logits_per_text(model), options.labels);
   if (options.multi_label) {
     classes.multi_label = *options.multi_label;

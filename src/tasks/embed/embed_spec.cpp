@@ -15,14 +15,6 @@ namespace {
 
 constexpr TextModelKind kEmbeddingModel{.noun = "text embedding model"};
 
-[[noreturn]] void ask_for_pooling(const ModelFiles& files) {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("`{}` does not declare its pooling", files.name),
-              "it has no `1_Pooling/config.json`, and the graph does not pool",
-              "pass `--pooling` mean, cls, max or last, as its model card says; vectors then have "
-              "unit length, unless you add `--no-normalize`");
-}
-
 Pooling pooling_named(const std::string& name) {
   if (name == "lasttoken") return Pooling::last;
   const auto known = from_name<Pooling>(name);
@@ -30,6 +22,23 @@ Pooling pooling_named(const std::string& name) {
   throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
               fmt::format("its pooling is `{}`", name),
               "pass `--pooling` mean, cls, max or last to use that instead");
+}
+
+/// For work that is only timed: fills in what neither `options` nor the model's files say.
+void assume_pooling(const Context& context, const Model& model, const TextGraph& graph,
+                    const Declared& declared, EmbedOptions& options) {
+  const bool by_graph =
+      !graph.pooled_output.empty() && options.pooling.value_or(Pooling::graph) == Pooling::graph;
+  if (!by_graph && !options.pooling) {
+    options.pooling = declared.pooling.empty() ? Pooling::mean : pooling_named(declared.pooling);
+    if (declared.pooling.empty()) {
+      context.log(LogLevel::warning,
+                  fmt::format("`{}` does not declare its pooling, so it is timed with `--pooling "
+                              "mean`; `embed` needs that flag, and a plan is for one pooling",
+                              model.name()));
+    }
+  }
+  options.normalize = options.normalize.value_or(declared.normalize.value_or(!by_graph));
 }
 
 Pooling choose_pooling(const ModelFiles& files, const TextGraph& graph, const Declared& declared,
@@ -48,8 +57,12 @@ Pooling choose_pooling(const ModelFiles& files, const TextGraph& graph, const De
       !declared.pools_prompt && declared.prompts.any() && !graph.token_output.empty();
   if (!graph.pooled_output.empty() && !must_pool_here) return Pooling::graph;
   if (declared.unusable) throw Error(*declared.unusable);
-  if (declared.pooling.empty()) ask_for_pooling(files);
-  return pooling_named(declared.pooling);
+  if (!declared.pooling.empty()) return pooling_named(declared.pooling);
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("`{}` does not declare its pooling", files.name),
+              "it has no `1_Pooling/config.json`, and the graph does not pool",
+              "pass `--pooling` mean, cls, max or last, as its model card says; vectors then have "
+              "unit length, unless you add `--no-normalize`");
 }
 
 bool choose_normalize(const ModelFiles& files, const Declared& declared,
@@ -96,16 +109,19 @@ void add_to_key(TextSpec& spec) {
   spec.key_options["normalize"] = spec.normalize ? "true" : "false";
   for (const Dense& layer : spec.dense) spec.key_options["dense"] += layer.digest();
   // A gate on some of a vector's numbers says nothing of the others.
-  if (spec.kept_dimensions > 0)
+  if (spec.kept_dimensions > 0) {
     spec.key_options["dimensions"] = std::to_string(spec.kept_dimensions);
+  }
 }
 
 }  // namespace
 
-EmbedSpec EmbedSpec::of(const Model& model, const EmbedOptions& options) {
+EmbedSpec EmbedSpec::of(const Context& context, const Model& model, EmbedOptions options,
+                        bool only_times) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model, kEmbeddingModel);
   Declared declared = read_declared(files, false);
+  if (only_times) assume_pooling(context, model, graph, declared, options);
   Prompts& prompts = declared.prompts;
   for (const auto& [kind, prompt] : options.prompts) prompts.set(kind, prompt);
   TextSpec spec = TextSpec::of(model, std::move(graph), declared, RerankOptions::from(options));
@@ -136,25 +152,6 @@ TextCall with_prompt(const TextSpec& text, TextCall call, const std::string& pro
   call.unpooled =
       alone.size() - (!alone.empty() && text.tokenizer.is_special(alone.back()) ? 1 : 0);
   return call;
-}
-
-EmbedOptions with_assumptions(const Context& context, const Model& model, EmbedOptions options) {
-  const TextGraph graph(model, kEmbeddingModel);
-  const Declared declared = read_declared(ModelAccess::files(model), false);
-  const bool by_graph =
-      !graph.pooled_output.empty() && options.pooling.value_or(Pooling::graph) == Pooling::graph;
-  if (!by_graph && !options.pooling) {
-    options.pooling = declared.pooling.empty() ? Pooling::mean : pooling_named(declared.pooling);
-    if (declared.pooling.empty()) {
-      context.log(LogLevel::warning,
-                  fmt::format("`{}` does not declare its pooling, so it is timed with `--pooling "
-                              "mean`; `embed` needs that flag, and a plan is for one pooling",
-                              model.name()));
-    }
-  }
-  options.normalize = options.normalize.value_or(declared.normalize.value_or(!by_graph));
-  options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
-  return options;
 }
 
 }  // namespace ortune

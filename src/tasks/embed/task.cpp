@@ -26,9 +26,9 @@ TaskFit fits_embed(const Model& model) {
 
 std::shared_ptr<const Task> open_embed(const Context& context, const Model& model,
                                        const TaskRequest& request) {
-  auto options = request.options.as<EmbedOptions>();
-  if (request.only_times) options = with_assumptions(context, model, options);
-  return std::make_shared<EmbedTask>(model, request, EmbedSpec::of(model, options));
+  const auto options = request.options.as<EmbedOptions>();
+  return std::make_shared<EmbedTask>(model, request,
+                                     EmbedSpec::of(context, model, options, request.only_times));
 }
 
 }  // namespace

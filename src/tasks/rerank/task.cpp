@@ -78,14 +78,11 @@ TaskFit fits_rerank(const Model& model) {
 
 std::shared_ptr<const Task> open_rerank(const Context& /*context*/, const Model& model,
                                         const TaskRequest& request) {
-  auto options = request.options.as<RerankTaskOptions>();
+  const auto options = request.options.as<RerankTaskOptions>();
   const TextGraph graph(model, kCrossEncoder);
   Declared declared = read_declared(ModelAccess::files(model), true);
   if (declared.unusable) throw Error(*declared.unusable);
   declared.tokens_by_kind.clear();
-  if (request.only_times) {
-    options.max_tokens = assumed_max_tokens(graph, declared, options.max_tokens);
-  }
   TextSpec text = TextSpec::of(model, graph, declared, options);
   text.call.prompt = declared.prompts.of(TextKind::plain);
   text.call.query = options.query;

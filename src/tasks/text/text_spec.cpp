@@ -24,18 +24,9 @@ bool tokenizer_gives_types(const TextGraph& graph, const Declared& declared) {
          find_named(graph.inputs, "token_type_ids") == nullptr;
 }
 
-}  // namespace
-
-std::string_view to_string(Pooling pooling) noexcept {
-  return name_at(pooling, {"mean", "cls", "max", "last", "graph"});
-}
-
-std::string_view to_string(TextKind kind) noexcept {
-  return name_at(kind, {"plain", "query", "document"});
-}
-
-TextLimits TextLimits::choose(const TextGraph& graph, const Declared& declared,
-                              std::optional<int> max_tokens, std::size_t special_tokens) {
+/// `max_tokens` beats the model's files. A text has at least `special_tokens`, and one more.
+TextLimits choose_limits(const TextGraph& graph, const Declared& declared,
+                         std::optional<int> max_tokens, std::size_t special_tokens) {
   constexpr int kNoLimit = 1 << 20;
   const int least = static_cast<int>(special_tokens) + 1;
   const int most = graph.fixed_length > 0 ? static_cast<int>(graph.fixed_length)
@@ -54,6 +45,16 @@ TextLimits TextLimits::choose(const TextGraph& graph, const Declared& declared,
     limits.tokens.at(kind) = length;
   }
   return limits;
+}
+
+}  // namespace
+
+std::string_view to_string(Pooling pooling) noexcept {
+  return name_at(pooling, {"mean", "cls", "max", "last", "graph"});
+}
+
+std::string_view to_string(TextKind kind) noexcept {
+  return name_at(kind, {"plain", "query", "document"});
 }
 
 void TextLimits::allow_cut(const TextCall& call, std::string_view what) const {
@@ -80,7 +81,7 @@ TextSpec TextSpec::of(const Model& model, TextGraph graph, const Declared& decla
                                  .add(*content)
                                  .add((declared.lowercase ? "lowercase" : "") + tokenizer.changes())
                                  .hex();
-  const TextLimits limits = TextLimits::choose(
+  const TextLimits limits = choose_limits(
       graph, declared, options.max_tokens,
       graph.kind.pairs ? tokenizer.pair_special_tokens() + 1 : tokenizer.special_tokens());
   graph.first_position = declared.first_position;
@@ -119,12 +120,6 @@ EncodedText TextSpec::encode(std::string_view text, const std::optional<std::str
 
 const std::string& TextSpec::output() const {
   return pooling == Pooling::graph ? graph.pooled_output : graph.token_output;
-}
-
-std::optional<int> assumed_max_tokens(const TextGraph& graph, const Declared& declared,
-                                      std::optional<int> max_tokens) {
-  if (!declared.tokens_by_kind.empty()) return max_tokens;
-  return TextLimits::choose(graph, declared, max_tokens, 0).of(TextKind::plain);
 }
 
 }  // namespace ortune

@@ -26,10 +26,6 @@ struct TextCall {
 
 /// Where texts are cut.
 struct TextLimits {
-  /// `max_tokens` beats the model's files. A text has at least `special_tokens`, and one more.
-  static TextLimits choose(const TextGraph& graph, const Declared& declared,
-                           std::optional<int> max_tokens, std::size_t special_tokens);
-
   [[nodiscard]] int of(TextKind kind) const { return tokens[static_cast<std::size_t>(kind)]; }
   /// Throws Error (`invalid_input`) unless a text that is too long may be cut; `what` names it.
   void allow_cut(const TextCall& call, std::string_view what) const;
@@ -67,9 +63,5 @@ struct TextSpec {
   bool dimensions_asked = false;    ///< The model's own number may be more than there are.
   bool normalize = false;
 };
-
-/// For work that is only timed: `max_tokens`, or else a limit even if the model declares none.
-std::optional<int> assumed_max_tokens(const TextGraph& graph, const Declared& declared,
-                                      std::optional<int> max_tokens);
 
 }  // namespace ortune

@@ -39,7 +39,10 @@ std::string query_like(std::string_view text) {
 
 TextTask::TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextSpec text,
                    const char* answer)
-    : Task(spec, std::move(model), std::move(request)), text_(std::move(text)), answer_(answer) {}
+    : Task(spec, std::move(model), std::move(request)), text_(std::move(text)), answer_(answer) {
+  // Texts that are only timed may be cut even if the model declares no limit.
+  if (this->request().only_times) text_.limits.known = true;
+}
 
 GraphUse TextTask::use() const {
   constexpr std::size_t kSampleTexts = 8;
