@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "models/side_files.h"
+#include "schema/table.h"
 #include "tasks/probabilities.h"
 
 namespace ortune {
@@ -118,6 +119,17 @@ Measured Classes::measure(const Results& reference, const Results& actual,
     losses[i].amount = decision(reference[i]) == decision(actual[i]) ? 0 : 1;
   }
   return averaged({{kTop1, losses}});
+}
+
+OptionRows labels_row(const std::vector<std::string>& labels) {
+  return option(labels, {"labels", "The name of each class", mark::kToml | mark::kNoFlag});
+}
+
+OptionRows top_row(const int& top) {
+  return option(top, {.name = "top",
+                      .help = "The most classes in a result (default: 5)",
+                      .marks = mark::kToml | mark::kPerCall,
+                      .least = 1});
 }
 
 OptionValues top_option(std::size_t top) {

@@ -9,7 +9,7 @@
 
 #include "ortune/classifier.h"
 #include "ortune/model.h"
-#include "schema/options.h"
+#include "schema/schema.h"
 #include "tasks/quality.h"
 
 namespace ortune {
@@ -44,6 +44,10 @@ struct Classes {
   [[nodiscard]] bool is_sigmoid(std::size_t count) const { return multi_label || count == 1; }
   [[nodiscard]] std::vector<double> scores_of(std::span<const double> outputs) const;
 };
+
+// The rows that every classifier has in its table of options.
+OptionRows labels_row(const std::vector<std::string>& labels);
+OptionRows top_row(const int& top);
 
 /// The per-call option `top`.
 OptionValues top_option(std::size_t top);

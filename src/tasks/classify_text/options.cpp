@@ -1,5 +1,6 @@
 #include "tasks/classify_text/options.h"
 
+#include "tasks/classes.h"
 #include "tasks/text/options.h"
 
 namespace ortune {
@@ -15,20 +16,15 @@ const Schema& schema_of<TextClassifyOptions>() {
               {"multi_label",
                "Score each label by a sigmoid, not a softmax (default: what the model declares)",
                kToml | kPlanKey | kFingerprint}),
-       option(o.labels, {"labels", "The name of each class", kToml | kNoFlag})});
+       labels_row(o.labels)});
   return schema;
 }
 
 template <>
 const Schema& schema_of<TextClassifyTaskOptions>() {
-  using namespace mark;
   static const TextClassifyTaskOptions o;
-  static const Schema schema("Text classification", &o,
-                             {rows_of<TextClassifyOptions>(o),
-                              option(o.top, {.name = "top",
-                                             .help = "The most classes in a result (default: 5)",
-                                             .marks = kToml | kPerCall,
-                                             .least = 1})});
+  static const Schema schema(schema_of<TextClassifyOptions>().title, &o,
+                             {rows_of<TextClassifyOptions>(o), top_row(o.top)});
   return schema;
 }
 
