@@ -5,17 +5,20 @@
 #include <algorithm>
 #include <future>
 
+#include "base/hash.h"
 #include "engine/rewritten.h"
+#include "graph/rewrites.h"
+#include "graph/rows/proof.h"
 #include "models/bundle_format.h"
 #include "pipeline/generate.h"
 #include "pipeline/rows.h"
 #include "plan/recipe.h"
-#include "tasks/tensors/independence.h"
+#include "store/verdicts.h"
 
 namespace ortune {
 namespace {
 
-/// The largest call sizes the memory, and the usual one leaves its kernels ready.
+/// Runs the largest shapes to allocate the memory, and then the usual ones to prepare their kernels.
 void warm_up(const Buckets& engine, const Ranges& ranges) {
   if (!ranges.open.empty()) return;
   try {
@@ -33,7 +36,21 @@ bool has_row_inputs(const Model& model) {
   return std::ranges::any_of(model.info().inputs, has_batch_axis);
 }
 
-/// Gives Loaded::independent, which proves once, when it is first asked.
+/// Why the graph does not prove that its rows are independent; empty if it does. The store keeps
+/// the verdict.
+std::string row_proof_verdict(const Context& context, const Runtime& runtime, const Model& model) {
+  const GraphInfo& graph = model.info();
+  Hasher key;
+  key.add("row proof").add(std::to_string(kRowProofVersion)).add(std::to_string(kRewritesVersion));
+  key.add(model.digest());
+  for (const ValueInfo& input : graph.inputs) key.add(describe(input));
+  for (const ValueInfo& output : graph.outputs) key.add(output.name);
+  return kept_verdict(context, key.hex(), [&] {
+    return why_rows_may_mix(document_of(context, runtime, model, {{"fold"}}), graph.inputs);
+  });
+}
+
+/// Makes Loaded::independent. The proof runs once, when it is first needed.
 std::function<bool()> independence_of(const Context& context, const Model& model,
                                       const Configured& configured) {
   if (!has_row_inputs(model)) return [] { return false; };
@@ -46,7 +63,7 @@ std::function<bool()> independence_of(const Context& context, const Model& model
     return [] { return true; };
   }
   const auto prove = [context, runtime = configured.runtime, run] {
-    const std::string obstacle = why_rows_may_mix(context, runtime, run);
+    const std::string obstacle = row_proof_verdict(context, runtime, run);
     if (!obstacle.empty()) {
       context.log(LogLevel::warning,
                   fmt::format("rows are not cut, merged or padded, since {}; if they are "
@@ -58,7 +75,7 @@ std::function<bool()> independence_of(const Context& context, const Model& model
   return [verdict = std::async(std::launch::deferred, prove).share()] { return verdict.get(); };
 }
 
-/// Takes out the settings that cut or pad calls, unless that cannot show in the results.
+/// Turns off the settings that cut or pad calls, unless the rows are independent.
 void settle_rows(const GraphUse& task, Batching batching, const std::function<bool()>& independent,
                  Settings& settings) {
   if (!settings.length_buckets.empty() && task.promises.mask.empty()) {
@@ -73,7 +90,7 @@ void settle_rows(const GraphUse& task, Batching batching, const std::function<bo
   settings.length_buckets.clear();
 }
 
-/// Items run one at a time, unless a batch cannot show in their results.
+/// Items run one at a time, unless batching cannot change their results.
 void settle_items(const Model& model, const std::function<bool()>& independent,
                   Settings& settings) {
   if (settings.batch <= 1) return;

@@ -96,6 +96,26 @@ bool is_unspaced(char32_t code) {
          (code >= 0x3040 && code < 0xA000) || code >= 0x20000;
 }
 
+/// Without case or punctuation. Where a script has no spaces, each character is a word.
+std::vector<std::string> words_in(std::string_view text) {
+  std::vector<std::string> words;
+  std::u32string word;
+  const auto end_word = [&] {
+    if (!word.empty()) words.push_back(encode_utf8(word));
+    word.clear();
+  };
+  for (const char32_t code : decode_utf8(text)) {
+    const auto point = static_cast<utf8proc_int32_t>(code);
+    const char kind = utf8proc_category_string(point)[0];
+    const bool in_word = kind == 'L' || kind == 'M' || kind == 'N';
+    if (is_unspaced(code) || (!in_word && code != U'\'' && code != U'’')) end_word();
+    if (in_word) word += static_cast<char32_t>(utf8proc_tolower(point));
+    if (is_unspaced(code)) end_word();
+  }
+  end_word();
+  return words;
+}
+
 }  // namespace
 
 Measured averaged(Losses losses) {
@@ -159,25 +179,6 @@ Measured tensor_quality(const Results& reference, const Results& actual) {
     }
   }
   return {quality};
-}
-
-std::vector<std::string> words_in(std::string_view text) {
-  std::vector<std::string> words;
-  std::u32string word;
-  const auto end_word = [&] {
-    if (!word.empty()) words.push_back(encode_utf8(word));
-    word.clear();
-  };
-  for (const char32_t code : decode_utf8(text)) {
-    const auto point = static_cast<utf8proc_int32_t>(code);
-    const char kind = utf8proc_category_string(point)[0];
-    const bool in_word = kind == 'L' || kind == 'M' || kind == 'N';
-    if (is_unspaced(code) || (!in_word && code != U'\'' && code != U'’')) end_word();
-    if (in_word) word += static_cast<char32_t>(utf8proc_tolower(point));
-    if (is_unspaced(code)) end_word();
-  }
-  end_word();
-  return words;
 }
 
 }  // namespace ortune

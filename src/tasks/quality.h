@@ -62,7 +62,4 @@ Measured ranking_quality(const Results& reference, const Results& actual);
 Measured transcript_quality(const Results& reference, const Results& actual);
 Measured tensor_quality(const Results& reference, const Results& actual);
 
-/// Without case or punctuation. Where a script has no spaces, each character is a word.
-std::vector<std::string> words_in(std::string_view text);
-
 }  // namespace ortune

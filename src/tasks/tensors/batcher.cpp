@@ -8,7 +8,7 @@
 #include "base/named.h"
 #include "pipeline/request_queue.h"
 #include "pipeline/rows.h"
-#include "tasks/tensors/session_access.h"
+#include "tasks/tensors/task.h"
 
 namespace ortune {
 

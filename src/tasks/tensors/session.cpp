@@ -10,8 +10,6 @@
 #include "pipeline/rows.h"
 #include "pipeline/streams.h"
 #include "plan/ranges.h"
-#include "tasks/loading.h"
-#include "tasks/tensors/session_access.h"
 #include "tasks/tensors/task.h"
 
 namespace ortune {

@@ -7,7 +7,6 @@
 #include "pipeline/generate.h"
 #include "plan/ranges.h"
 #include "tasks/tensors/options.h"
-#include "tasks/tensors/session_access.h"
 
 namespace ortune {
 namespace {
