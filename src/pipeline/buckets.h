@@ -22,7 +22,6 @@ class Buckets {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] const Runtime& runtime() const { return runtime_; }
   [[nodiscard]] const Settings& settings() const { return options_.settings; }
 
  private:

@@ -59,8 +59,7 @@ class Pipeline::Window {
   /// Leaves the work to other threads, so that the caller can read the next window.
   void start() {
     if (pending_.empty()) {
-      plan();
-      start_batches();
+      start_batches(plan());
       return;
     }
     // A window that is prepared in parallel is one batch.
@@ -88,7 +87,7 @@ class Pipeline::Window {
     pipeline_.preparers_.run(pending_.size(), preparer());
     Schedule& schedule = plan();
     if (schedule.batches() > 1 && pipeline_.flow_.streams > 1) {
-      start_batches();
+      start_batches(schedule);
     } else {
       const auto after_turn = [&](std::size_t completed) {
         if (on_batch_) on_batch_(completed);
@@ -120,12 +119,10 @@ class Pipeline::Window {
     return schedule_.emplace(pipeline_.stages_, std::move(rows), pipeline_.others_busy());
   }
 
-  void start_batches() {
-    if (!schedule_) return;
-    running_.emplace(pipeline_.streams_, schedule_->batches(),
-                     [this, &schedule = *schedule_](std::size_t) {
-                       schedule.run_next(pipeline_.context_, on_batch_);
-                     });
+  void start_batches(Schedule& schedule) {
+    running_.emplace(pipeline_.streams_, schedule.batches(), [this, &schedule](std::size_t) {
+      schedule.run_next(pipeline_.context_, on_batch_);
+    });
   }
 
   void deliver_one() {

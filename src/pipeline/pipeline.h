@@ -54,8 +54,6 @@ class ORTUNE_API Pipeline {
   /// queue, whose rows come from many requests.
   void run_prepared(std::span<Row* const> rows);
 
-  [[nodiscard]] const Flow& flow() const { return flow_; }
-
  private:
   class Window;
   void pump(const Source& source, std::size_t count, const Sink& sink, const OnBatch& on_batch);

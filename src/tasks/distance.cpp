@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/elements.h"
+#include "pipeline/rows.h"
 
 namespace ortune {
 namespace {
@@ -29,11 +30,8 @@ std::vector<double> piece_of(const Tensor& tensor, std::size_t first) {
 Distance distance(const Tensor& reference, const Tensor& actual) {
   const DataType type = reference.type();
   if (actual.type() != type || actual.shape() != reference.shape()) return kUnrelated;
-  if (type == DataType::string) {
-    return std::ranges::equal(reference.strings(), actual.strings()) ? kSame : kUnrelated;
-  }
   if (!is_floating(type) && type != DataType::complex64 && type != DataType::complex128) {
-    return std::ranges::equal(reference.bytes(), actual.bytes()) ? kSame : kUnrelated;
+    return are_equal(reference, actual) ? kSame : kUnrelated;
   }
 
   double error = 0;

@@ -62,7 +62,7 @@ std::vector<Loss> neighbours_lost(const Results& reference, const Results& actua
   return losses;
 }
 
-/// Less their mean. Equal scores share the middle of their places.
+/// The rank of each score, centred on 0 and doubled. Equal scores get their mean rank.
 Numbers ranks_of(const Results& results) {
   Numbers ranks(results.size());
   std::ranges::transform(results, ranks.begin(),

@@ -28,8 +28,8 @@ inline constexpr std::string_view kOutputCosine = "cosine:";
 
 using Results = std::vector<Tensors>;
 
-/// What one input takes from a share or a mean. The sum of the amounts over that of the weights is
-/// the word error, or 1 less any other measure.
+/// One input's part in a measure that is a share or a mean. The sum of the amounts, divided by the
+/// sum of the weights, is the word error. Every other measure is 1 minus that ratio.
 struct Loss {
   double amount = 0;
   double weight = 1;

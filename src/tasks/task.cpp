@@ -13,19 +13,13 @@ namespace ortune {
 Task::Task(const TaskSpec& spec, Model model, TaskRequest request)
     : spec_(spec), model_(std::move(model)), request_(std::move(request)) {}
 
-std::vector<Module> Task::modules() const { return {{.model = model_}}; }
-
 Measured Task::measure(const Results& reference, const Results& actual) const {
   return spec_.measure(reference, actual);
 }
 
-std::span<const Limit> Task::limits() const { return spec_.limits; }
-
 std::vector<Item> Task::for_trials(Item item, const Item& /*first*/) const {
   return {std::move(item)};
 }
-
-Item Task::compact(Item item) const { return item; }
 
 void Task::reject_item() const {
   throw Error(ErrorCode::invalid_input, fmt::format("`{}` cannot take this input", spec_.command),

@@ -41,7 +41,7 @@ enum class Batching {
 enum class TaskFit {
   none,      ///< It may still be asked for, by name or by its inputs.
   any,       ///< The task runs every model.
-  likely,    ///< If the task then fails to open, the next best is taken.
+  likely,    ///< If the task then fails to open, the one that runs every model is taken.
   specific,  ///< The same, but the files say more for this task than for a likely one.
   certain,
 };
@@ -116,14 +116,14 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   [[nodiscard]] const TaskRequest& request() const { return request_; }
 
   /// As TaskSpec::modules; by default, just model().
-  [[nodiscard]] virtual std::vector<Module> modules() const;
+  [[nodiscard]] virtual std::vector<Module> modules() const { return {{.model = model_}}; }
   /// The plan key, default settings, sample inputs and limits. It must not outlive the task.
   [[nodiscard]] virtual GraphUse use() const = 0;
   /// The names in Row::answer(), which a gate may set limits for.
   [[nodiscard]] virtual std::vector<std::string> answer_names() const = 0;
   /// By default as in spec(). With no limits, lower precision cannot be judged and is not tried.
   [[nodiscard]] virtual Measured measure(const Results& reference, const Results& actual) const;
-  [[nodiscard]] virtual std::span<const Limit> limits() const;
+  [[nodiscard]] virtual std::span<const Limit> limits() const { return spec_.limits; }
 
   /// Plausible items, the same each time. Batching::rows gives one call of `count` rows.
   [[nodiscard]] virtual std::vector<Item> generate(std::size_t count) const = 0;
@@ -133,7 +133,7 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   [[nodiscard]] virtual std::vector<Item> for_trials(Item item, const Item& first) const;
   /// A smaller item with the same answer, for keeping many. It skips some preprocessing, so it is
   /// not for timing.
-  [[nodiscard]] virtual Item compact(Item item) const;
+  [[nodiscard]] virtual Item compact(Item item) const { return item; }
   /// The inputs of `module` for as many of `items` as one call takes. There is at least one item.
   [[nodiscard]] virtual Tensors feed(const Model& module, std::span<const Item> items) const = 0;
 

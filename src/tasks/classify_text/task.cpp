@@ -4,9 +4,9 @@
 
 #include "tasks/classes.h"
 #include "tasks/classify_text/options.h"
+#include "tasks/list.h"
 #include "tasks/text/declared.h"
 #include "tasks/text/loaded_text.h"
-#include "tasks/list.h"
 
 namespace ortune {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tasks/rerank/options.h"
 #include "tasks/list.h"
+#include "tasks/rerank/options.h"
 #include "tasks/text/loaded_text.h"
 
 namespace ortune {

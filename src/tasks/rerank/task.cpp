@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tasks/list.h"
 #include "tasks/probabilities.h"
 #include "tasks/rerank/options.h"
 #include "tasks/text/declared.h"
 #include "tasks/text/loaded_text.h"
-#include "tasks/list.h"
 
 namespace ortune {
 namespace {

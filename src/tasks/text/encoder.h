@@ -20,7 +20,7 @@ class Encoder {
 
   [[nodiscard]] std::size_t dimensions() const { return dimensions_; }
   [[nodiscard]] bool shortens() const { return dimensions_ < whole_dimensions(); }
-  /// Whether vectors have unit length, be it from the graph.
+  /// Whether vectors have unit length, because the graph or ortune scales them.
   [[nodiscard]] bool normalizes() const { return normalizes_; }
   /// Whether fused kernels put the texts of a batch end to end.
   [[nodiscard]] bool skips_padding() const;

@@ -122,7 +122,7 @@ Call LoadedText::text_call(TextCall with, TextRow::Finish finish,
   return made;
 }
 
-// Found out when it first matters, so that a single query never pays for the check.
+// Checked when it first matters, so that a single query never pays for the check.
 bool LoadedText::is_invariant() {
   const std::scoped_lock lock(mutex_);
   if (!invariant_) {

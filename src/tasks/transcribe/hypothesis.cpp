@@ -95,7 +95,7 @@ void Hypothesis::apply_timestamp_rules(std::span<float> logits) const {
     forbid(logits, first, logits.size());
   }
   forbid(logits, first, std::ranges::max(tokens_) + (closes ? 0 : 1));
-  // The moment is spread over many tokens, which together may outweigh any word.
+  // The probability of a timestamp is spread over many tokens, so their sum is compared.
   if (log_sum_exp(logits.subspan(first)) > greatest(logits.first(first))) forbid(logits, 0, first);
 }
 

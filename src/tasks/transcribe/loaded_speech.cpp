@@ -150,17 +150,9 @@ void LoadedSpeech::run_batch(std::span<Row* const> rows) {
   for (std::size_t i = 0; i < clips.size(); ++i) clips[i]->advance(context_, spec_, &decoded[i]);
 }
 
-std::vector<std::string> LoadedSpeech::languages() const {
-  std::vector<std::string> codes;
-  for (const auto& [token, code] : spec_.tokens.languages) codes.push_back(code);
-  if (codes.empty()) codes.emplace_back("en");
-  std::ranges::sort(codes);
-  return codes;
-}
-
 std::string LoadedSpeech::describe() const {
-  return dump_json(
-      {{"decoder_providers", network_.decoder_providers()}, {"languages", languages()}});
+  return dump_json({{"decoder_providers", network_.decoder_providers()},
+                    {"languages", spec_.tokens.language_codes()}});
 }
 
 }  // namespace ortune

@@ -21,7 +21,6 @@ class LoadedSpeech : public LoadedTask {
   [[nodiscard]] std::string describe() const override;
 
   [[nodiscard]] const SpeechSpec& spec() const { return spec_; }
-  [[nodiscard]] std::vector<std::string> languages() const;
   [[nodiscard]] const Network& network() const { return network_; }
 
  private:

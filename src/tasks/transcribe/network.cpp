@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kFeatures = "input_features";
 
-/// `finish` has the last word on the graph.
+/// `finish` may change the graph once more after the rewrites.
 std::unique_ptr<Engine> load_module(const Context& context, const Runtime& runtime,
                                     const Model& module, const std::vector<Rewrite>& rewrites,
                                     const Settings& settings,

@@ -4,7 +4,6 @@
 #include "schema/table.h"
 
 namespace ortune {
-
 namespace {
 
 using DecoderSession = std::optional<SessionOptions>;

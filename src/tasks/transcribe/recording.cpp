@@ -72,7 +72,7 @@ bool Recording::next_window() {
 
 double Recording::window_seconds() const { return seconds_of(window_); }
 
-// They tell where to go on from, if the window ends in the middle of a word.
+// Timestamps tell where the next window starts, if the window ends in the middle of a word.
 bool Recording::needs_timestamps() const {
   return timestamps_ || samples_.size() > window_ || (offset_ > 0 && !pauses_);
 }

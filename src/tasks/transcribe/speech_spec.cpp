@@ -86,28 +86,6 @@ void check_features(const Json& config, const LogMel& mel) {
   }
 }
 
-std::optional<Token> choose_language(const SpeechSpec& spec, const std::string& given) {
-  const std::string code = language_code(given);
-  const auto& languages = spec.tokens.languages;
-  const bool detect = given.empty() || code == "auto";
-  if (languages.empty() && (spec.options.translate || (!detect && code != "en"))) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("`{}` knows only English", spec.modules.encoder.name()),
-                "it can neither translate nor transcribe another language",
-                "use a model whose name does not end in `.en`");
-  }
-  if (given.empty()) return spec.declared_language;
-  if (detect || languages.empty()) return std::nullopt;
-  if (const auto token = spec.tokens.language_of(code)) return token;
-  std::vector<std::string> codes;
-  codes.reserve(languages.size());
-  for (const auto& [token, each] : languages) codes.push_back(each);
-  std::ranges::sort(codes);
-  throw Error(ErrorCode::invalid_argument, fmt::format("there is no language `{}`", given),
-              "a language is given by its code, such as `en`",
-              fmt::format("use `auto`, or one of {}", fmt::join(codes, " ")));
-}
-
 }  // namespace
 
 std::optional<Token> SpeechTokens::language_of(const std::string& code) const {
@@ -115,6 +93,14 @@ std::optional<Token> SpeechTokens::language_of(const std::string& code) const {
     if (each == code) return token;
   }
   return std::nullopt;
+}
+
+std::vector<std::string> SpeechTokens::language_codes() const {
+  std::vector<std::string> codes;
+  for (const auto& [token, code] : languages) codes.push_back(code);
+  if (codes.empty()) codes.emplace_back("en");
+  std::ranges::sort(codes);
+  return codes;
 }
 
 std::string SpeechRules::describe() const {
@@ -153,8 +139,22 @@ SpeechSpec SpeechSpec::read(const Context& context, const Model& model,
   return spec;
 }
 
-std::optional<Token> SpeechSpec::language_named(const std::string& code) const {
-  return choose_language(*this, code);
+std::optional<Token> SpeechSpec::language_named(const std::string& given) const {
+  const std::string code = language_code(given);
+  const auto& languages = tokens.languages;
+  const bool detect = given.empty() || code == "auto";
+  if (languages.empty() && (options.translate || (!detect && code != "en"))) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("`{}` knows only English", modules.encoder.name()),
+                "it can neither translate nor transcribe another language",
+                "use a model whose name does not end in `.en`");
+  }
+  if (given.empty()) return declared_language;
+  if (detect || languages.empty()) return std::nullopt;
+  if (const auto token = tokens.language_of(code)) return token;
+  throw Error(ErrorCode::invalid_argument, fmt::format("there is no language `{}`", given),
+              "a language is given by its code, such as `en`",
+              fmt::format("use `auto`, or one of {}", fmt::join(tokens.language_codes(), " ")));
 }
 
 std::string SpeechSpec::text_of(std::span<const Token> words) const {

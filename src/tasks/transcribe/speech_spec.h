@@ -32,11 +32,13 @@ struct SpeechTokens {
 
   [[nodiscard]] Token first_timestamp() const { return no_timestamps + 1; }
   [[nodiscard]] std::optional<Token> language_of(const std::string& code) const;
+  /// Sorted; just `en` for a model of English only.
+  [[nodiscard]] std::vector<std::string> language_codes() const;
 };
 
 /// What the model's files say about choosing tokens and writing them.
 struct SpeechRules {
-  /// Tells any two apart.
+  /// For fingerprints: rules that differ give different texts.
   [[nodiscard]] std::string describe() const;
 
   std::vector<Token> detected;  ///< The languages that detection chooses among.
@@ -48,9 +50,10 @@ struct SpeechRules {
   std::size_t unrepeated_run = 0;  ///< No run of so many tokens may come twice.
   std::size_t min_length = 0;      ///< With the prompt.
   std::size_t min_new_tokens = 0;
-  std::optional<std::size_t> max_length;  ///< With the prompt. The next takes its place.
+  std::optional<std::size_t> max_length;  ///< With the prompt. `max_new_tokens` beats it.
   std::optional<std::size_t> max_new_tokens;
-  // A window is silence above the first and below the second. The defaults are Whisper's own.
+  // A window counts as silence if the no-speech token is likelier than the first limit, and its
+  // tokens' mean log probability is under the second. The defaults are Whisper's own.
   double no_speech_probability = 0.6;
   double least_log_probability = -1;
   bool tidies_spaces = false;  ///< `clean_up_tokenization_spaces`.
@@ -79,7 +82,7 @@ struct SpeechSpec {
   /// The text of `words`, which are no special tokens.
   [[nodiscard]] std::string text_of(std::span<const Token> words) const;
   /// As for TranscribeOptions::language. Throws for a code that the model lacks.
-  [[nodiscard]] std::optional<Token> language_named(const std::string& code) const;
+  [[nodiscard]] std::optional<Token> language_named(const std::string& given) const;
 
   SpeechModules modules;
   TranscribeOptions options;

@@ -62,8 +62,9 @@ class TranscribeTask final : public Task {
   }
 
   [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override {
-    if (find_named(module.info().inputs, "input_ids") != nullptr)
+    if (find_named(module.info().inputs, "input_ids") != nullptr) {
       return sample_inputs(speech_, module);
+    }
     return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
   }
 

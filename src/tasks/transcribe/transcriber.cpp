@@ -46,7 +46,7 @@ void Transcriber::transcribe_all(std::size_t count,
   });
 }
 
-std::vector<std::string> Transcriber::languages() const { return impl_->languages(); }
+std::vector<std::string> Transcriber::languages() const { return impl_->spec().tokens.language_codes(); }
 const SpeechModules& Transcriber::modules() const noexcept { return impl_->spec().modules; }
 const Configuration& Transcriber::configuration() const noexcept { return impl_->configuration(); }
 
