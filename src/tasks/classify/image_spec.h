@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-#include <vector>
-
 #include "media/pictures/preprocessing.h"
 #include "ortune/classifier.h"
 #include "tasks/classes.h"

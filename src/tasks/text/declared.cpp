@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "models/known_keys.h"
 #include "models/layout.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/strings.h"
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
 #include "pipeline/rows.h"
