@@ -5,10 +5,22 @@
 #include "tasks/transcribe/recording.h"
 
 namespace ortune {
+namespace {
+
+/// Unlike load_task(), it fixes no dimensions of `model`. That may be a decoder, and the ranges of
+/// `session` are the encoder's.
+std::shared_ptr<LoadedSpeech> load_speech(const Context& context, const Model& model,
+                                          const TranscribeOptions& options,
+                                          const SessionOptions& session) {
+  const auto task = transcribe_task().open(context, model, {.options = OptionValues::of(options)});
+  return std::static_pointer_cast<LoadedSpeech>(task->load(context, {session}));
+}
+
+}  // namespace
 
 Transcriber::Transcriber(const Context& context, const Model& model,
                          const TranscribeOptions& options, const SessionOptions& session)
-    : impl_(load_as<LoadedSpeech>(transcribe_task(), context, model, options, session)) {}
+    : impl_(load_speech(context, model, options, session)) {}
 
 Transcript Transcriber::transcribe(std::span<const float> samples) const {
   return stream(source_of(samples), {});
