@@ -18,7 +18,7 @@
 namespace ortune {
 namespace {
 
-/// Runs the largest shapes to allocate the memory, and then the usual ones to prepare their kernels.
+/// Runs the largest shapes to allocate memory, and then the usual ones to prepare their kernels.
 void warm_up(const Buckets& engine, const Ranges& ranges) {
   if (!ranges.open.empty()) return;
   try {

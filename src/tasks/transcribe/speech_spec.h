@@ -38,7 +38,7 @@ struct SpeechTokens {
 
 /// What the model's files say about choosing tokens and writing them.
 struct SpeechRules {
-  /// For fingerprints: rules that differ give different texts.
+  /// Every rule, as a string for the fingerprint.
   [[nodiscard]] std::string describe() const;
 
   std::vector<Token> detected;  ///< The languages that detection chooses among.
