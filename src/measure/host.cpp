@@ -1,31 +1,22 @@
-#include "measure/host.h"
+// The worker's side of child_runner().
 
 #include <cmath>
-#include <map>
 
 #include "base/channel.h"
 #include "base/clock.h"
 #include "engine/engine_options.h"
 #include "measure/graph_work.h"
 #include "measure/local_instance.h"
+#include "measure/messages.h"
 
 namespace ortune {
 namespace {
 
-struct HostRequest {
-  [[nodiscard]] GraphRun run() const { return graph_run_from(arguments); }
-
-  const Context& context;
-  Context quiet;  ///< The parent has given the notices about the model already.
-  const Json& arguments;
-  std::unique_ptr<Instance>& instance;
-};
-
-Json host_load(const HostRequest& in) {
+Json host_load(const Context& context, const Json& request, std::unique_ptr<Instance>& instance) {
   const Stopwatch watch;
-  in.instance = load_here(in.quiet, workload_from(in.quiet, in.arguments.at("workload")),
-                          in.arguments.at("options"));
-  const Configuration& configuration = in.instance->configuration;
+  instance =
+      load_here(context, workload_from(context, request.at("workload")), request.at("options"));
+  const Configuration& configuration = instance->configuration;
   return {{"seconds", watch.seconds()},
           {"runtime", configuration.runtime},
           {"providers", configuration.providers},
@@ -39,22 +30,15 @@ Json when_idle(Json reply) {
   return reply;
 }
 
-Json host_answer(const HostRequest& in) {
-  const Calls calls = in.arguments.at("calls");
-  const Replies replies =
-      in.instance->answer(items_from(in.arguments.at("items")), calls, INFINITY);
+Json host_answer(Instance& instance, const Json& request) {
+  const Calls calls = request.at("calls");
+  const Replies replies = instance.answer(items_from(request.at("items")), calls, INFINITY);
   if (calls == Calls::as_timed) wait_until_idle();
   return {{"answers", to_message(replies.answers)}, {"seconds", replies.seconds}};
 }
 
-/// Returns the options of a `load` as this worker has understood them.
-Json host_echo(const HostRequest& in) {
-  return {{"request", in.arguments.at("request").get<TaskRequest>()},
-          {"options", in.arguments.at("options").get<LoadOptions>()}};
-}
-
-Json host_profile(const HostRequest& in) try {
-  return profile_here(in.context, in.run());
+Json host_profile(const Context& context, const GraphRun& run) try {
+  return profile_here(context, run);
 } catch (const ProviderError& error) {
   return {{"failed", error.spec()->name}, {"reason", error.reason()}, {"error", to_message(error)}};
 }
@@ -63,29 +47,28 @@ Json host_profile(const HostRequest& in) try {
 
 Json serve_runner(const Context& context, const Json& request,
                   std::unique_ptr<Instance>& instance) {
-  using In = const HostRequest&;
-  static const std::map<std::string, Json (*)(In)> operations{
-      {"load", host_load},
-      {"echo", host_echo},
-      {"answer", host_answer},
-      {"time", [](In in) { return when_idle(in.instance->time(in.arguments, INFINITY)); }},
-      {"stress",
-       [](In in) { return when_idle(in.instance->stress(in.arguments.at("seconds"), INFINITY)); }},
-      {"has_independent_rows",
-       [](In in) -> Json { return in.instance->has_independent_rows(INFINITY); }},
-      {"calibrate", [](In in) -> Json { return calibrate_here(in.quiet, in.run()); }},
-      {"measure_layers",
-       [](In in) -> Json {
-         // It stops early enough to get its answer back in time.
-         return measure_layers_here(in.quiet, in.run(),
-                                    0.8 * in.arguments.at("timeout").get<double>());
-       }},
-      {"find_non_finite", [](In in) -> Json { return find_non_finite_here(in.quiet, in.run()); }},
-      {"make_samples", [](In in) -> Json { return make_samples_here(in.quiet, in.run()); }},
-      {"report_fusion", [](In in) -> Json { return report_fusion_here(in.quiet, in.run()); }},
-      {"profile", host_profile},
-  };
-  return operations.at(request.at("operation"))({context, quieter(context), request, instance});
+  const std::string operation = request.at("operation");
+  const Context quiet = quieter(context);  // The parent has logged the notices about the model.
+  if (operation == "load") return host_load(quiet, request, instance);
+  if (operation == "answer") return host_answer(*instance, request);
+  if (operation == "time") return when_idle(instance->time(request, INFINITY));
+  if (operation == "stress") return when_idle(instance->stress(request.at("seconds"), INFINITY));
+  if (operation == "has_independent_rows") return instance->has_independent_rows(INFINITY);
+  if (operation == "echo") {  // For tests: the options of a `load`, as this worker reads them.
+    return {{"request", request.at("request").get<TaskRequest>()},
+            {"options", request.at("options").get<LoadOptions>()}};
+  }
+
+  const GraphRun run = graph_run_from(request);
+  if (operation == "calibrate") return calibrate_here(quiet, run);
+  if (operation == "measure_layers") {  // It stops early, so that its answer is back in time.
+    return measure_layers_here(quiet, run, 0.8 * request.at("timeout").get<double>());
+  }
+  if (operation == "find_non_finite") return find_non_finite_here(quiet, run);
+  if (operation == "make_samples") return make_samples_here(quiet, run);
+  if (operation == "report_fusion") return report_fusion_here(quiet, run);
+  if (operation == "profile") return host_profile(context, run);
+  reject_json("there is no operation `" + operation + "`");
 }
 
 }  // namespace ortune

@@ -2,6 +2,7 @@
 
 // How a Runner's arguments and results cross to the worker and back.
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,9 @@ namespace ortune {
 
 /// The worker's operation for all of a Runner's work. The request's `operation` says which.
 inline constexpr std::string_view kMeasure = "measure";
+
+/// Does that operation in the worker. `instance` is what the worker has loaded, if anything.
+Json serve_runner(const Context& context, const Json& request, std::unique_ptr<Instance>& instance);
 
 // Options cross by their field tables, so a new field cannot be forgotten.
 inline void to_json(Json& json, const OptionValues& values) { json = values.json(); }

@@ -10,7 +10,7 @@
 #include "base/platform/process.h"
 #include "engine/auto_provider.h"
 #include "hardware/nvml.h"
-#include "measure/host.h"
+#include "measure/messages.h"
 #include "ortune/memory.h"
 #include "runtimes/install/install.h"
 #include "store/fetch/checksum.h"
@@ -100,7 +100,6 @@ class Worker {
   }
 
   const platform::File& parent_;
-
   std::unique_ptr<Instance> instance_;  ///< The model that the parent is timing, if any.
 };
 
