@@ -69,6 +69,7 @@ void Race::play(std::vector<Entrant*> entrants, Load load, const Timeout& timeou
 
 std::optional<Comparison> Race::duel(Entrant& leader, Entrant& challenger, const DuelRules& rules) {
   constexpr int kMostRounds = 8;
+  const double round_seconds = std::clamp(rules.stage_seconds / 200, 0.02, 0.5);
   // The challenger may be a hundred times slower than the leader, so it starts on very little.
   Load load{.items = rules.least_items};
   const auto least = static_cast<double>(rules.least_items);
@@ -78,8 +79,8 @@ std::optional<Comparison> Race::duel(Entrant& leader, Entrant& challenger, const
   for (int round = 0; round < kMostRounds; ++round) {
     if (round < 2) {
       const double pace = std::max(challenger.item_seconds, leader.item_seconds);
-      load.items = rules.least_items * static_cast<std::size_t>(std::clamp(
-                                           rules.round_seconds / pace / least, 1.0, 1e5));
+      load.items = rules.least_items *
+                   static_cast<std::size_t>(std::clamp(round_seconds / pace / least, 1.0, 1e5));
     }
     play({&leader, &challenger}, load, [&](const Entrant&) { return rules.deadline.timeout(); });
     const auto so_far = compare(leader, challenger);

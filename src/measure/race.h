@@ -44,7 +44,7 @@ bool is_hopeless(const std::optional<Comparison>& comparison);
 
 struct DuelRules {
   std::size_t least_items = 1;  ///< A round is a multiple of this.
-  double round_seconds = 0;     ///< About what the slower one should take for a round.
+  double stage_seconds = 0;     ///< The whole stage's budget. A round takes a small share of it.
   Budget hurry;                 ///< Once this is spent, three rounds will do.
   Budget deadline;
 };

@@ -33,6 +33,11 @@ struct Workload {
   int callers = 1;                ///< Threads that make calls.
 };
 
+/// The first `count` of `items`, or all of them if there are fewer.
+inline std::span<const Item> first_few(std::span<const Item> items, std::size_t count) {
+  return count < items.size() ? items.first(count) : items;
+}
+
 enum class Calls { as_timed, one_by_one };
 
 struct Replies {

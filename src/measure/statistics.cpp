@@ -34,11 +34,6 @@ std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const d
   return around(baseline_total / candidate_total, student_t(baseline.size() - 1) * deviation);
 }
 
-Ratio rate_of(std::span<const double> items, std::span<const double> seconds) {
-  const double rate = items[0] / seconds[0];
-  return speedup(items, seconds).value_or(Ratio{rate, rate, rate});
-}
-
 double percentile(std::span<const double> sorted, double share) {
   if (sorted.empty()) return 0;
   const auto rank =

@@ -12,13 +12,10 @@ namespace ortune {
 /// interval comes from how far the rounds stray from that ratio. Nothing for under two rounds.
 std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const double> candidate);
 
-/// Items a second over all rounds, with an interval from how far the rounds stray.
-Ratio rate_of(std::span<const double> items, std::span<const double> seconds);
-
 /// The value that `share` of `sorted` are at or under; 0 if there are none.
 double percentile(std::span<const double> sorted, double share);
 
-/// a/c from a/b and b/c, measured apart.
+/// The ratio a/c, from a/b and b/c that were measured independently.
 Ratio chain(const Ratio& first, const Ratio& second);
 
 /// The 97.5th percentile of Student's t distribution.

@@ -54,7 +54,8 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
   for (int percent = 0; percent <= 100; ++percent) {
     row.percentiles.push_back(percentile(latencies, percent / 100.0));
   }
-  row.items_per_second = rate_of(items, seconds);
+  const double rate = items[0] / seconds[0];  // A single round has no interval.
+  row.items_per_second = speedup(items, seconds).value_or(Ratio{rate, rate, rate});
   row.cpu_seconds = cpu / static_cast<double>(row.calls);
   for (std::size_t i = 0; const char* step : {"preprocessing", "inference", "postprocessing"}) {
     if (const double sum = steps[i++]; sum > 0)

@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "graph/promises.h"
 #include "ortune/settings.h"

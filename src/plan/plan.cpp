@@ -25,7 +25,7 @@ constexpr std::size_t kLargestPlan = std::size_t{256} << 20U;
 
 Recipe recipe_from(const Json& json) {
   const Json& samples = member(json, "samples");
-  return {json.at("rewrites"), samples.is_null() ? "" : samples.dump()};
+  return {json.at("rewrites"), samples.is_null() ? "" : dump_json(samples)};
 }
 
 Plan plan_from(const Json& json) {

@@ -39,7 +39,7 @@ Model variant_named(const Context& context, const Model& model, const Rewrite& v
   }
   throw Error(
       ErrorCode::invalid_plan, fmt::format("the plan for `{}` is out of date", model.name()),
-      fmt::format("it runs the file {}, which is not the one that was checked", module.dump()),
+      fmt::format("it runs the file {}, which is not the one that was checked", dump_json(module)),
       "run `ortune tune` again, or pass `--plan none`");
 }
 
@@ -70,7 +70,7 @@ std::vector<Rewrite> with_promises(std::vector<Rewrite> rewrites, const Promises
     members.update({{"pooling", *promises.pooling == Pooling::mean ? "mean" : "max"},
                     {"tokens", promises.tokens}});
   }
-  const std::string parameters = promises.mask.empty() ? "" : members.dump();
+  const std::string parameters = promises.mask.empty() ? "" : dump_json(members);
   for (Rewrite& rewrite : rewrites) {
     if (rewrite.name == kKernelsRewrite || rewrite.name == kFuseRewrite) {
       rewrite.parameters = parameters;
@@ -89,7 +89,7 @@ void from_json(const Json& json, Rewrite& rewrite) {
   const Json& parameters = member(json, "parameters");
   rewrite = {.name = json.at("name"),
              .module = optional_member<std::string>(json, "module").value_or(""),
-             .parameters = parameters.is_null() ? "" : parameters.dump()};
+             .parameters = parameters.is_null() ? "" : dump_json(parameters)};
 }
 
 }  // namespace ortune

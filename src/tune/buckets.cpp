@@ -76,7 +76,7 @@ std::optional<Comparison> duel_buckets(Tuning& tuning, Candidate candidate, Tria
   if (!by_length) {  // The calls as they were given, since their sizes are what matters.
     const std::vector<Item>& calls = start.work.items = tuning.inputs.timed.items;
     if (!start.work.rows.empty()) start.work.rows = rows_of_calls(start.work);
-    start.checked = std::span(calls).first(std::min(calls.size(), start.checked.size()));
+    start.checked = first_few(calls, start.checked.size());
   }
 
   const double before = tuning.runner.now();
@@ -100,8 +100,7 @@ std::optional<Comparison> duel_buckets(Tuning& tuning, Candidate candidate, Tria
   const std::size_t least = std::min<std::size_t>(start.work.items.size(), 64);
   Entrant leader{std::move(dynamic.instance)};
   Entrant challenger{std::move(fixed.instance)};
-  return Race().duel(leader, challenger,
-                     duel_rules(least, tuning.budget.seconds(), budget.share(0.5), budget));
+  return Race().duel(leader, challenger, {least, tuning.budget.seconds(), budget.share(0.5), budget});
 }
 
 }  // namespace

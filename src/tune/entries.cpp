@@ -30,8 +30,7 @@ void SearchEntries::start(SearchEntry& entry) try {
   Start how{survey.work, survey.checked};
   if (is_baseline(entry)) {
     // It would pad every checked text to the longest, and it cannot become the plan anyway.
-    const std::size_t few = how.work.batching() == Batching::steps ? 1 : kPaddedTexts;
-    how.checked = how.checked.first(std::min(few, how.checked.size()));
+    how.checked = first_few(how.checked, how.work.batching() == Batching::steps ? 1 : kPaddedTexts);
     how.work.call_size = survey.baseline_batch;
   }
 

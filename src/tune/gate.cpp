@@ -76,15 +76,4 @@ Judgement judge(const Gate& gate, const std::vector<Tensors>& reference, const A
   return judgement;
 }
 
-bool is_looser_than_exact(const Gate& gate) {
-  const double exact = Gate().max_relative_error;
-  return gate.max_relative_error > exact ||
-         std::ranges::any_of(gate.output_errors,
-                             [&](const auto& each) { return each.second > exact; });
-}
-
-bool agree(const Tensors& first, const Tensors& second) {
-  return judge({}, {first}, {.batched = {second}}).failure.empty();
-}
-
 }  // namespace ortune

@@ -33,11 +33,6 @@ std::string describe_variance(double cosine);
 /// The limit for an output, or for the sequence or map that it is a part of.
 double limit_for(const std::map<std::string, double>& limits, std::string name, double otherwise);
 
-bool is_looser_than_exact(const Gate& gate);
-
-/// Whether two results are the same within the `exact` tolerance.
-bool agree(const Tensors& first, const Tensors& second);
-
 /// For a model that is random by design, whose outputs can only be checked for NaN and Inf.
 Judgement judge_finite(const std::vector<Tensors>& outputs);
 

@@ -23,6 +23,13 @@ std::string name_of(const Candidate& candidate) {
          (candidate.rewrites.back().name == kKernelsRewrite ? ", fused, kernels" : ", fused");
 }
 
+bool is_looser_than_exact(const Gate& gate) {
+  const double exact = Gate().max_relative_error;
+  return gate.max_relative_error > exact ||
+         std::ranges::any_of(gate.output_errors,
+                             [&](const auto& each) { return each.second > exact; });
+}
+
 struct ProviderEntry : Entrant {
   [[nodiscard]] double speed() const { return over_cpu ? over_cpu->value : 0; }
 
@@ -37,9 +44,8 @@ class ProviderDuels {
       : tuning_(tuning),
         budget_(budget),
         // For stacked items, a round of less than a batch would be unfair to a device.
-        rules_(duel_rules(
-            tuning.survey.work.batching() == Batching::items ? tuning.survey.scale.block : 1,
-            budget.seconds(), budget.share(0.4), budget.share(0.6))) {}
+        rules_{tuning.survey.work.batching() == Batching::items ? tuning.survey.scale.block : 1,
+               budget.seconds(), budget.share(0.4), budget.share(0.6)} {}
 
   ProviderRace run() {
     ProviderRace result{.winner = tuning_.survey.baseline};

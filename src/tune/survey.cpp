@@ -81,7 +81,7 @@ std::vector<double> take_reference(const Tuning& tuning, Instance& model, const 
     total += seconds.emplace_back(replies.seconds[0]);
   }
   survey.checked.resize(seconds.size());
-  survey.random = !agree(warm_up, survey.reference[0]);
+  survey.random = !judge({}, {warm_up}, {.batched = {survey.reference[0]}}).failure.empty();
   return seconds;
 }
 
@@ -89,7 +89,7 @@ std::vector<double> take_reference(const Tuning& tuning, Instance& model, const 
 /// streams, its few checked texts may each get a batch to themselves.
 std::string find_variance(const Tuning& tuning, Instance& model, const Budget& deadline,
                           const Survey& survey) {
-  const auto few = std::span(survey.checked).first(std::min(kPaddedTexts, survey.checked.size()));
+  const auto few = first_few(survey.checked, kPaddedTexts);
   Answers answers{model.answer(few, Calls::as_timed, deadline.timeout()).answers, survey.reference};
   answers.alone.resize(few.size());
   if (survey.random) return judge_finite(answers.batched).failure;

@@ -25,8 +25,8 @@ Started load_and_answer(const Tuning& tuning, const Candidate& candidate, Start 
     instance.time({.items = static_cast<std::size_t>(work.callers)}, deadline.timeout());
   }
   if (work.batching() == Batching::tokens || work.batching() == Batching::items) {
-    const std::size_t few = work.batching() == Batching::tokens ? kPaddedTexts : 1;
-    const auto alone = start.checked.first(std::min(few, start.checked.size()));
+    const auto alone =
+        first_few(start.checked, work.batching() == Batching::tokens ? kPaddedTexts : 1);
     started.answers.alone = instance.answer(alone, Calls::one_by_one, deadline.timeout()).answers;
   }
   started.answers.batched =
@@ -175,10 +175,6 @@ void record_failure(Trial& trial, const Error& error) {
     case ErrorCode::cancelled: trial.verdict = Verdict::unfinished; break;
     default: trial.verdict = Verdict::failed;
   }
-}
-
-DuelRules duel_rules(std::size_t least_items, double budget, Budget hurry, Budget deadline) {
-  return {least_items, std::clamp(budget / 200, 0.02, 0.5), std::move(hurry), std::move(deadline)};
 }
 
 }  // namespace ortune

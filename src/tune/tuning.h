@@ -83,7 +83,4 @@ Trial trial_of(std::string name, const Candidate& candidate);
 /// Puts an error in the row of the candidate that caused it. A timeout leaves it `unfinished`.
 void record_failure(Trial& trial, const Error& error);
 
-/// The rules of a duel whose rounds take a small share of `budget`.
-DuelRules duel_rules(std::size_t least_items, double budget, Budget hurry, Budget deadline);
-
 }  // namespace ortune

@@ -223,7 +223,7 @@ void add_profile(const Context& context, const BenchEntry& entry, const BenchOpt
   const Workload& work = subject.work;
   const Placement& placement = row.placement.emplace(explain_items(
       quieter(context_for(context, entry.model)), *work.task, entry.model,
-      std::span(work.items).first(std::min(work.call_size, work.items.size())), entry.session));
+      first_few(work.items, work.call_size), entry.session));
   if (!on_device) return;
   double copies = placement.unattributed_seconds;
   for (const NodeGroup& group : placement.copies) copies += group.seconds;

@@ -50,8 +50,7 @@ Placement explain_items(const Context& context, const Task& task, const Model& m
                         std::span<const Item> items, const SessionOptions& session) {
   const Model model = with_fixed_dimensions(module, session.ranges);
   const GraphUse use = task.use();
-  const Tensors inputs =
-      task.feed(model, items.first(std::min(items.size(), items_to_profile(task))));
+  const Tensors inputs = task.feed(model, first_few(items, items_to_profile(task)));
   check_inputs(model.info(), inputs);
 
   Placement placement;

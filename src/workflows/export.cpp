@@ -102,7 +102,7 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
-    rewrites.push_back({.name = "fix_dims", .parameters = Json{{"dims", sizes}}.dump()});
+    rewrites.push_back({.name = "fix_dims", .parameters = dump_json({{"dims", sizes}})});
   }
 
   std::vector<Rewrite> all = rewrites;

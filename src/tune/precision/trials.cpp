@@ -1,6 +1,5 @@
 #include "tune/precision/trials.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/json.h"
@@ -70,9 +69,8 @@ LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate,
                                             const Budget& deadline) try {
   constexpr std::size_t kEnoughItems = 24;
   if (candidate.rewrites.back().name != "int8") return {};
-  const std::span<const Item> items = setup_.split.calibration;
-  const GraphRun run =
-      graph_run(tuning_, candidate, items.first(std::min(kEnoughItems, items.size())));
+  const auto items = first_few(setup_.split.calibration, kEnoughItems);
+  const GraphRun run = graph_run(tuning_, candidate, items);
   return tuning_.runner.measure_layers(run, deadline.timeout());
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;
@@ -121,9 +119,8 @@ std::optional<Comparison> PrecisionTrials::time(const Candidate& candidate,
   }
   const std::size_t least =
       survey.rows > 0 ? survey.scale.block : 2 * static_cast<std::size_t>(setup_.settings.streams);
-  const auto result =
-      race_.duel(leader, challenger,
-                 duel_rules(least, setup_.budget, deadline.next(deadline.left() / 2), deadline));
+  const Budget hurry = deadline.next(deadline.left() / 2);
+  const auto result = race_.duel(leader, challenger, {least, setup_.budget, hurry, deadline});
   exact_ = std::move(leader);
   return result;
 }
