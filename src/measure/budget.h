@@ -10,8 +10,8 @@
 
 namespace ortune {
 
-/// A span of time on a runner's clock. Budgets that are made from it are its stages and deadlines;
-/// they share its refunds, and report its progress.
+/// A span of time on a runner's clock. share() and next() make budgets for stages and deadlines.
+/// All of those use one clock, so a refund extends each, and progress is that of the whole.
 class Budget {
  public:
   /// It starts now. `label` is for the context's progress.

@@ -38,6 +38,7 @@ inline std::span<const Item> first_few(std::span<const Item> items, std::size_t 
   return count < items.size() ? items.first(count) : items;
 }
 
+/// Whether items are batched as in a timed round, or each gets a call of its own.
 enum class Calls { as_timed, one_by_one };
 
 struct Replies {

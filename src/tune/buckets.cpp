@@ -14,7 +14,7 @@
 namespace ortune {
 namespace {
 
-/// Compiling is weighed against the padding of this much work.
+/// A bucket must save more padding in this many seconds of work than it takes to compile.
 constexpr double kHorizonSeconds = 600;
 constexpr std::uint64_t kMostBuckets = 8;
 
@@ -35,7 +35,7 @@ Settings with_row_buckets(const Tuning& tuning, Settings settings, const BucketC
   const DimensionRange allowed = allowed_rows(tuning);
   std::vector<int> sizes;
   for (const std::size_t all : rows_of_calls(tuning.inputs.timed)) {
-    // A session that cuts calls never shows the engine their whole size.
+    // If the session splits calls, the buckets must fit the pieces.
     const auto rows = static_cast<int>(all);
     const int share = (rows + settings.streams - 1) / settings.streams;
     const int size = settings.batch > 0 ? std::min(share, settings.batch) : rows;

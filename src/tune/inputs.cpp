@@ -142,8 +142,8 @@ void generate_items(const std::vector<Tensors>& shaped, std::size_t rows, Tuning
   inputs.notes.push_back(fmt::format("No inputs were given, so {}.", note));
 }
 
-/// Whole blocks from all over the input. Neighbours stay together, because they decide how much
-/// plain ONNX Runtime pads.
+/// Samples random blocks of kPlainBatch consecutive texts. Neighbours stay together, because they
+/// decide how much plain ONNX Runtime pads.
 std::vector<Item> sample_blocks(std::vector<Item> items) {
   std::vector<std::size_t> blocks((items.size() + kPlainBatch - 1) / kPlainBatch);
   std::iota(blocks.begin(), blocks.end(), 0);

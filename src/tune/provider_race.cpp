@@ -50,7 +50,7 @@ class ProviderDuels {
   ProviderRace run() {
     ProviderRace result{.winner = tuning_.survey.baseline};
     const std::vector<Candidate>& rivals = tuning_.environment.rivals;
-    // Outputs that cannot be compared cannot vouch for another provider or graph.
+    // With random outputs, the gate cannot check another provider or graph.
     if ((tuning_.survey.random && !named_) ||
         (rivals.empty() && rewrites_for(result.winner).empty())) {
       return result;
@@ -152,7 +152,7 @@ class ProviderDuels {
   }
 
   void try_options(const ProviderEntry* best) {
-    // Options do not make up for half the speed.
+    // No option makes up for having under half of the leader's speed.
     if (best->speed() < leader_->speed() / 2) return;
     const bool lossy = !tuning_.survey.random && is_looser_than_exact(tuning_.options.gate);
     for (const OptionChange& change : option_changes(best->candidate, lossy)) {

@@ -207,7 +207,7 @@ class Search {
                         std::max(1.0, std::round(wanted / static_cast<double>(step))));
     };
     if (scale_.block > scale_.items) return whole(scale_.block);
-    // Most of the workload might as well be all of it, which leaves no sampling error.
+    // Most of the workload is rounded up to all of it, which removes the sampling error.
     if (wanted >= 0.7 * static_cast<double>(scale_.items)) return whole(scale_.items);
     return std::min(whole(scale_.block), scale_.items);
   }

@@ -13,8 +13,8 @@ namespace {
 /// Every candidate repeats the checked items, so they get a small share of the budget.
 double seconds_to_check(const Tuning& tuning) { return tuning.budget.seconds() / 200; }
 
-/// How many rows a call should have: as many as can be timed, but one for each core, or streams
-/// would have nothing to share.
+/// How many rows a call should have: as many as there is time for, but at least one for each core,
+/// so that every stream gets some.
 std::size_t rows_for_a_call(const Tuning& tuning, double row_seconds, std::size_t most) {
   if (tuning.options.goal == Goal::latency) {
     return std::max(1, tuning.options.overrides.batch.value_or(1));

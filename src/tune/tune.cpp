@@ -105,7 +105,7 @@ std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner) 
   return {};
 }
 
-/// Large calls were cut to be timed, and the limits hold only if later ones are cut alike.
+/// Large calls were split for timing. The limits hold only if the plan splits calls to that size.
 void keep_measured_batch(const Tuning& tuning, Plan& plan) {
   const TuneOptions& options = tuning.options;
   if ((options.max_p95 || options.max_memory) && !options.overrides.batch &&

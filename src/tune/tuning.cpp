@@ -81,7 +81,7 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
   if (survey.work.batching() == Batching::tokens) {
     space.batching = Batching::tokens;
   } else if (survey.work.batching() != Batching::steps && options.goal == Goal::latency) {
-    space.fixed.batch.reset();  // It gave the size of a call, which is not to be cut further.
+    space.fixed.batch.reset();  // Here `batch` set the rows of a call, and must not split it.
   } else if (survey.rows > 1) {
     space.batching = Batching::rows;
   }

@@ -52,7 +52,7 @@ std::optional<Plan> saved_plan(const Context& context, const Model& model,
   return last;
 }
 
-/// The graph that the model's plans are found by, and what they call this one.
+/// The graph that the model's plans are keyed on, and this graph's role in their rewrites.
 std::pair<Model, std::string> place_of(const Context& context, const Model& model) {
   if (!SpeechModules::is_speech(model)) return {model, ""};
   const Model encoder = SpeechModules::open(context, model).encoder;

@@ -179,7 +179,7 @@ Placement make_placement(const Observation& seen, const Providers& providers,
       }
     }
   }
-  // A device works on after its nodes have returned, and the call then waits for it.
+  // A device runs its nodes asynchronously, and the call waits for it at the end.
   placement.seconds = std::max(seen.call.seconds, in_nodes + in_gaps);
   placement.unattributed_seconds = placement.seconds - in_nodes;
   share_for(placement, device).seconds += placement.unattributed_seconds - in_gaps;

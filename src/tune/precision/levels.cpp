@@ -16,9 +16,10 @@ bool is_worst_case(const Limit& limit) { return std::string_view(limit.key) == k
 /// Turns a measure into a loss, of which less is better, and a loss back into the measure.
 double flip(std::string_view key, double value) { return key == kWordError ? value : 1 - value; }
 
-/// The loss to allow for in an input that the sample missed. For a share, that input is all wrong.
-/// A cosine or a rank could be so far off that no sample would do, so there it is twice the worst
-/// seen, and at least the worst cosine allowed, or a move past an eighth of the documents.
+/// The loss to assume for an input that is too rare to be in the sample. For a share, it is 1.
+/// With that for a cosine or a rank, no sample would be large enough. There it is twice the worst
+/// loss seen, and at least that of the lowest cosine allowed, or of a document that moves past an
+/// eighth of the others.
 double unseen_loss(std::string_view key, std::span<const Loss> losses, const Gate& gate) {
   if (key != kMeanCosine && key != kSpearman) return 1;
   const double least = key == kSpearman ? 6.0 / (8 * 8) : 1 - gate.min_cosine.value_or(0);
