@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/channel.h"
 #include "base/worker_client.h"
 #include "measure/child_runner.h"
 #include "measure/messages.h"
@@ -94,6 +95,9 @@ TEST_F(WorkerOptions, EveryFieldOfEveryTableArrives) {
     EXPECT_TRUE(covered.contains(task->options)) << task->name;
 
   expect_to_arrive<Settings>();
+  expect_to_arrive<Overrides>();
+  expect_to_arrive<ShapeRanges>();
+  expect_to_arrive<SessionOptions>();
   expect_to_arrive<Gate>();
   expect_to_arrive<ContextOptions>();
   expect_to_arrive<ModelOptions>();
@@ -104,21 +108,71 @@ TEST_F(WorkerOptions, EveryFieldOfEveryTableArrives) {
   expect_to_arrive<InstallOptions>();
 }
 
+// These structs have no table. The bindings below stop compiling when one of them gains a member,
+// which must then be added to its message in src/measure/messages.h or messages.cpp.
+
 TEST_F(WorkerOptions, EveryFieldOfHowToLoadArrives) {
-  const auto session = with_every_field_set<SessionOptions>();
-  const auto [request, options] = echo(
-      {.name = "some", .inputs = {InputKind::audio}, .ranges = session.ranges, .only_times = true},
-      {session, {{"decoder", session}}, Callers::many, true});
-  EXPECT_EQ(OptionValues::of(options.session).text(), OptionValues::of(session).text());
-  EXPECT_EQ(OptionValues::of(options.modules.at("decoder")).text(),
-            OptionValues::of(session).text());
-  EXPECT_EQ(options.session.recipe, session.recipe);
-  EXPECT_EQ(options.callers, Callers::many);
-  EXPECT_TRUE(options.trust_batching);
-  EXPECT_EQ(request.name, "some");
-  EXPECT_THAT(request.inputs, ElementsAre(InputKind::audio));
-  EXPECT_EQ(OptionValues::of(request.ranges).text(), OptionValues::of(session.ranges).text());
-  EXPECT_TRUE(request.only_times);
+  const auto sent = with_every_field_set<SessionOptions>();
+  const auto embed = OptionValues::of(with_every_field_set<EmbedOptions>());
+  const auto rerank = OptionValues::of(with_every_field_set<RerankTaskOptions>());
+  const auto [request, how] = echo({"some", embed, rerank, {InputKind::audio}, sent.ranges, true},
+                                   {sent, {{"decoder", sent}}, Callers::many, true});
+
+  const auto& [name, options, defaults, inputs, ranges, only_times] = request;
+  EXPECT_EQ(name, "some");
+  EXPECT_EQ(options.text(), embed.text());
+  EXPECT_EQ(defaults.text(), rerank.text());
+  EXPECT_THAT(inputs, ElementsAre(InputKind::audio));
+  EXPECT_EQ(ranges, sent.ranges);
+  EXPECT_TRUE(only_times);
+
+  const auto& [session, modules, callers, trust_batching] = how;
+  EXPECT_EQ(OptionValues::of(session).text(), OptionValues::of(sent).text());
+  EXPECT_EQ(session.recipe, sent.recipe);
+  EXPECT_EQ(OptionValues::of(modules.at("decoder")).text(), OptionValues::of(sent).text());
+  EXPECT_EQ(callers, Callers::many);
+  EXPECT_TRUE(trust_batching);
+}
+
+Json through_the_channel(const Json& message) {
+  std::string bytes = encode_message(message);
+  return take_message(bytes).value_or(Json());
+}
+
+TEST(WorkerMessages, EveryFieldOfAWorkloadSurvives) {
+  const Context context;
+  const OptionValues options = OptionValues::of(EmbedOptions{.dimensions = 2});
+  const Workload sent{
+      open_task(context, letters_model(), {.options = options}), {Text{"a", "b"}}, {3}, 4, 5};
+  const auto [task, items, rows, call_size, callers] =
+      workload_from(context, through_the_channel(to_message(sent)));
+  EXPECT_EQ(task->request().options.text(), sent.task->request().options.text());
+  EXPECT_EQ(items_message(items), items_message(sent.items));
+  EXPECT_EQ(std::get<Text>(items.at(0)).query, "b");
+  EXPECT_EQ(rows, sent.rows);
+  EXPECT_EQ(call_size, sent.call_size);
+  EXPECT_EQ(callers, sent.callers);
+}
+
+TEST(WorkerMessages, EveryFieldOfAGraphRunSurvives) {
+  const Candidate tried{
+      "cpu@1.2.3", "/some/library", {"cuda"}, {{"fuse"}}, with_every_field_set<Settings>()};
+  const ShapeRanges allowed{.dims = {{"batch", {1, 2, 4}}}};
+  const Promises promised{"mask", Pooling::max, "tokens"};
+  const Tensors feed{{"x", floats({1, 2}, {1, 2})}};
+  const GraphRun sent{Model::from_bytes(unary_graph("Neg")), tried, allowed, false, promised, {feed}};
+  const auto [model, candidate, ranges, cache, promises, feeds] =
+      graph_run_from(through_the_channel(to_message(sent)));
+  EXPECT_EQ(model.digest(), sent.model.digest());
+  EXPECT_EQ(candidate, tried);
+  EXPECT_EQ(ranges, allowed);
+  EXPECT_FALSE(cache);
+  EXPECT_THAT(values<float>(feeds.at(0).at(0).tensor), ElementsAre(1, 2));
+
+  const auto& [mask, pooling, tokens] = promises;
+  EXPECT_EQ(mask, "mask");
+  EXPECT_EQ(pooling, Pooling::max);
+  EXPECT_EQ(tokens, "tokens");
 }
 
 TEST_F(WorkerOptions, DimensionsAndPromptsShapeTheAnswersThatTheGateSees) {
