@@ -1,4 +1,4 @@
-#include "measure/child_runner.h"
+// The Runner that works in child processes. host.cpp is their side.
 
 #include <utility>
 

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "engine/engine_options.h"
 #include "measure/graph_work.h"
-#include "measure/local_instance.h"
 #include "measure/messages.h"
 
 namespace ortune {

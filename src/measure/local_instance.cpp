@@ -1,5 +1,3 @@
-#include "measure/local_instance.h"
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -7,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/platform/system.h"
+#include "measure/runner.h"
 #include "measure/statistics.h"
 
 namespace ortune {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Everything that tune, bench and explain know of processes and clocks. ChildRunner does the work
-// in child processes, and the tests have a simulated machine.
+// Everything that tune, bench and explain know of processes and clocks. child_runner() does the
+// work in child processes, and the tests have a simulated machine.
 //
 // Timeouts are in seconds. Failures are thrown as Error: `crashed`, `timeout`, `cancelled`, or
 // whatever the model reported. An Instance must not be used after it has thrown.
@@ -124,5 +124,16 @@ class Runner {
   /// Profiles the first feed. Throws ProviderError if a provider fails.
   virtual Observation profile(const GraphRun& run, double timeout) = 0;
 };
+
+/// Gives each instance, and each piece of work on a graph, an ortune-worker of its own. A crash or
+/// a hang then costs only that candidate, and no candidate inherits another's memory or threads.
+std::unique_ptr<Runner> child_runner(const Context& context);
+
+/// Loads the workload's task in this process. The instance ignores timeouts.
+std::unique_ptr<Instance> load_here(const Context& context, Workload workload,
+                                    const LoadOptions& options);
+
+/// Logs everything as `debug`, for work whose notices the user has had already.
+Context quieter(const Context& context);
 
 }  // namespace ortune

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "engine/engine_options.h"
 #include "hardware/machine.h"
-#include "measure/local_instance.h"
 #include "measure/race.h"
 #include "models/model_files.h"
 #include "plan/overrides.h"

@@ -8,8 +8,6 @@
 #include "base/strings.h"
 #include "engine/signature.h"
 #include "hardware/machine.h"
-#include "measure/child_runner.h"
-#include "measure/local_instance.h"
 #include "measure/summary.h"
 #include "models/bundle_format.h"
 #include "pipeline/buckets.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "engine/signature.h"
-#include "measure/child_runner.h"
+#include "measure/runner.h"
 #include "models/bundle_format.h"
 #include "plan/recipe.h"
 #include "tasks/loading.h"

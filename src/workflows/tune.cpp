@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "measure/child_runner.h"
 #include "models/bundle_format.h"
 #include "tune/tuning.h"
 #include "workflows/by_name.h"

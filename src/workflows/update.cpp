@@ -7,7 +7,6 @@
 #include "base/platform/system.h"
 #include "base/version_number.h"
 #include "hardware/machine.h"
-#include "measure/child_runner.h"
 #include "ortune/error.h"
 #include "ortune/runtime_update.h"
 #include "runtimes/flavours.h"

@@ -5,7 +5,6 @@
 
 #include "base/channel.h"
 #include "base/worker_client.h"
-#include "measure/child_runner.h"
 #include "measure/messages.h"
 #include "schema/schema.h"
 #include "support/fixtures.h"
