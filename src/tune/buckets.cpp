@@ -100,7 +100,8 @@ std::optional<Comparison> duel_buckets(Tuning& tuning, Candidate candidate, Tria
   const std::size_t least = std::min<std::size_t>(start.work.items.size(), 64);
   Entrant leader{std::move(dynamic.instance)};
   Entrant challenger{std::move(fixed.instance)};
-  return Race().duel(leader, challenger, {least, tuning.budget.seconds(), budget.share(0.5), budget});
+  const DuelRules rules{least, tuning.budget.seconds(), budget.share(0.5), budget};
+  return Race().duel(leader, challenger, rules);
 }
 
 }  // namespace

@@ -159,7 +159,8 @@ TEST(WorkerMessages, EveryFieldOfAGraphRunSurvives) {
   const ShapeRanges allowed{.dims = {{"batch", {1, 2, 4}}}};
   const Promises promised{"mask", Pooling::max, "tokens"};
   const Tensors feed{{"x", floats({1, 2}, {1, 2})}};
-  const GraphRun sent{Model::from_bytes(unary_graph("Neg")), tried, allowed, false, promised, {feed}};
+  const Model negation = Model::from_bytes(unary_graph("Neg"));
+  const GraphRun sent{negation, tried, allowed, false, promised, {feed}};
   const auto [model, candidate, ranges, cache, promises, feeds] =
       graph_run_from(through_the_channel(to_message(sent)));
   EXPECT_EQ(model.digest(), sent.model.digest());
