@@ -28,7 +28,11 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Tcp = asio::ip::tcp;
 using Failure = boost::system::error_code;
-using Strand = asio::strand<asio::io_context::executor_type>;
+// Each I/O object names its executor, because Asio's type-erased default is slow to compile.
+using Executor = asio::io_context::executor_type;
+using Strand = asio::strand<Executor>;
+using Clock = std::chrono::steady_clock;
+using Timer = asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Strand>;
 
 namespace {
 
@@ -44,8 +48,6 @@ constexpr std::size_t kSmallBody = 65'536;
 /// A client has made headway each time it has sent or taken this much.
 constexpr std::size_t kHeadwayBytes = std::size_t{1} << 20U;
 
-using Clock = std::chrono::steady_clock;
-
 Error cannot_listen(const std::string& host, int port, const Failure& failure) {
   return {ErrorCode::network, fmt::format("cannot listen on port {} of `{}`", port, host),
           failure.message(), "pass another `--port` or `--host`"};
@@ -54,8 +56,9 @@ Error cannot_listen(const std::string& host, int port, const Failure& failure) {
 Tcp::endpoint endpoint_of(const std::string& host, int port) {
   asio::io_context io;
   Failure failure;
+  asio::ip::basic_resolver<Tcp, Executor> resolver(io);
   const auto found =
-      Tcp::resolver(io).resolve(host, std::to_string(port), Tcp::resolver::passive, failure);
+      resolver.resolve(host, std::to_string(port), asio::ip::resolver_base::passive, failure);
   if (failure) throw cannot_listen(host, port, failure);
   return *found.begin();
 }
@@ -81,8 +84,8 @@ struct HttpServer::State {
   std::mutex mutex;
   std::list<std::weak_ptr<Connection>> waiting;  ///< Idle or slow, the oldest first.
   asio::io_context io;
-  Tcp::acceptor acceptor{asio::make_strand(io)};
-  asio::steady_timer pause{acceptor.get_executor()};
+  asio::basic_socket_acceptor<Tcp, Strand> acceptor{asio::make_strand(io)};
+  Timer pause{acceptor.get_executor()};
   Tcp::endpoint endpoint;
   std::vector<std::thread> threads;
 };
@@ -115,18 +118,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Closes it if it is still waiting for its client.
   void drop() {
     post([](Connection& self) {
-      if (self.place_) self.close();
+      if (self.waiting_entry_) self.close();
     });
   }
 
   /// The server is stopping: closes it if it is idle, and else leaves its client little time.
   void hurry() {
     post([](Connection& self) {
-      if (!self.place_ || !self.parser_) return;
+      if (!self.waiting_entry_ || !self.parser_) return;
       if (!self.parser_->got_some() && self.socket_.available(self.ignored_) == 0) {
         self.close();
       } else if (self.timer_.expiry() > Clock::now() + kStoppingTime) {
-        self.allow(kStoppingTime);
+        self.set_deadline(kStoppingTime);
       }
     });
   }
@@ -145,10 +148,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     };
   }
 
+  void write(std::string_view head, std::string_view body, Step next) {
+    asio::async_write(socket_, std::array{asio::buffer(head), asio::buffer(body)}, then(next));
+  }
+
   /// Returns a function with which another thread posts one step back to this strand. The network
   /// threads keep running until it has been called.
   auto way_back() {
-    using Guard = asio::executor_work_guard<asio::io_context::executor_type>;
+    using Guard = asio::executor_work_guard<Executor>;
     return [held = std::make_shared<std::shared_ptr<Connection>>(shared_from_this()),
             work = std::make_shared<Guard>(server_.io.get_executor())](
                std::function<void(Connection&)> step) {
@@ -174,18 +181,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void set_waiting(bool waiting) {
     const std::scoped_lock lock(server_.mutex);
-    if (place_) server_.waiting.erase(*place_);
-    place_.reset();
-    if (waiting) place_ = server_.waiting.insert(server_.waiting.end(), weak_from_this());
+    if (waiting_entry_) server_.waiting.erase(*waiting_entry_);
+    waiting_entry_.reset();
+    if (waiting) waiting_entry_ = server_.waiting.insert(server_.waiting.end(), weak_from_this());
   }
 
   /// Closes the connection unless the client does its part within `time`.
-  void allow(std::chrono::seconds time) {
+  void set_deadline(std::chrono::seconds time) {
     set_waiting(true);
     timer_.expires_after(server_.stopping ? std::min(time, kStoppingTime) : time);
     timer_.async_wait([weak = weak_from_this()](const Failure& failure) {
       const auto self = failure ? nullptr : weak.lock();
-      if (self && self->place_ && self->timer_.expiry() <= Clock::now()) {
+      if (self && self->waiting_entry_ && self->timer_.expiry() <= Clock::now()) {
         self->close();
       }
     });
@@ -201,16 +208,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parser_ = std::make_unique<Parser>();
     parser_->header_limit(kLongestHead);
     parser_->body_limit(server_.options.max_body);
-    allow(kIdleTime);
+    set_deadline(kIdleTime);
     if (server_.stopping) hurry();
     http::async_read_header(socket_, buffer_, *parser_, then(&Connection::on_head));
   }
 
-  /// Returns whether there was a failure.
+  void refuse(int status, const std::string& why) {
+    respond(server_.options.refuse(request_, status, why));
+  }
+
+  /// Returns whether there was a failure, and answers it if the request was at fault.
   bool fails(const Failure& failure) {
-    const auto refuse = [&](int status, const std::string& why) {
-      respond(server_.options.refuse(request_, status, why));
-    };
     if (failure == http::error::body_limit) {
       refuse(413, fmt::format("the body is over {} bytes", server_.options.max_body));
     } else if (failure == http::error::header_limit || failure == http::error::buffer_overflow) {
@@ -237,7 +245,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       respond(std::move(*refusal));
       return;
     }
-    allow(kTransferTime);
+    set_deadline(kTransferTime);
     headway_ = Clock::now();
     moved_ = 0;
     if (parser_->is_done() || request_.header("expect") != "100-continue") {
@@ -245,7 +253,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     static constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
-    asio::async_write(socket_, asio::buffer(kContinue), then(&Connection::on_body));
+    write(kContinue, {}, &Connection::on_body);
   }
 
   void on_body(const Failure& failure) {
@@ -254,11 +262,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (body.size() >= moved_ + kHeadwayBytes) {
       headway_ = Clock::now();
       moved_ = body.size();
-      if (!server_.stopping) allow(kTransferTime);
+      if (!server_.stopping) set_deadline(kTransferTime);
     }
     hold(server_.uploads, body.size(), !parser_->is_done());
     if (!has_room()) {
-      respond(server_.options.refuse(request_, 429, "too many large requests are under way"));
+      refuse(429, "too many large requests are under way");
     } else if (!parser_->is_done()) {
       buffer_.reserve(
           std::min<std::size_t>(kSmallBody, parser_->content_length().value_or(kSmallBody)));
@@ -271,10 +279,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void watch_client() {
     socket_.async_wait(
-        Tcp::socket::wait_read, [self = shared_from_this(), gone = request_.gone](Failure failure) {
-          if (failure || self->place_) return;
+        Socket::wait_read, [self = shared_from_this(), gone = request_.gone](Failure failure) {
+          if (failure || self->waiting_entry_) return;
           char next = 0;
-          self->socket_.receive(asio::buffer(&next, 1), Tcp::socket::message_peek, failure);
+          self->socket_.receive(asio::buffer(&next, 1), Socket::message_peek, failure);
           if (failure == asio::error::would_block) {
             self->watch_client();  // The event was for bytes that have been read since.
           } else if (failure) {
@@ -286,7 +294,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void handle() {
     // A quarter of the connections are kept free, so that further clients can be sent a 429.
     if (request_.method == "POST" && 4 * server_.requests > 3 * server_.options.max_connections) {
-      respond(server_.options.refuse(request_, 429, "too many requests are under way"));
+      refuse(429, "too many requests are under way");
       return;
     }
     ++server_.requests;
@@ -330,17 +338,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::string().swap(request_.body);
     std::string().swap(parser_->get().body());
     moved_ = 0;
-    allow(kTransferTime);
+    set_deadline(kTransferTime);
     write_piece();
   }
 
   void write_piece() {
     headway_ = Clock::now();
     hold(server_.results, body_.size(), true);
-    const auto piece = asio::buffer(asio::buffer(body_) + moved_, kHeadwayBytes);
+    const std::string_view piece = std::string_view(body_).substr(moved_, kHeadwayBytes);
     moved_ += piece.size();
-    asio::async_write(socket_, std::array{asio::buffer(head_), piece},
-                      then(&Connection::on_written));
+    write(head_, piece, &Connection::on_written);
   }
 
   void on_written(const Failure& failure) {
@@ -357,8 +364,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     // Closing with bytes unread would reset the connection, and the client might lose the response.
-    std::ignore = socket_.shutdown(Tcp::socket::shutdown_send, ignored_);
-    allow(kLingerTime);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored_);
+    set_deadline(kLingerTime);
     drain({});
   }
 
@@ -369,10 +376,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   HttpServer::State& server_;
   Socket socket_;
-  asio::steady_timer timer_;
+  Timer timer_;
   boost::beast::flat_buffer buffer_{2 * kSmallBody};
   std::unique_ptr<Parser> parser_;
-  std::optional<std::list<std::weak_ptr<Connection>>::iterator> place_;
+  /// Set while the server is waiting for the client.
+  std::optional<std::list<std::weak_ptr<Connection>>::iterator> waiting_entry_;
   HttpRequest request_;
   std::string head_;
   std::string body_;
@@ -398,9 +406,7 @@ void HttpServer::State::accept() {
   acceptor.async_accept(
       asio::make_strand(io), [this](const Failure& failure, Connection::Socket socket) {
         if (acceptor.is_open() && (failure || connections >= options.max_connections)) evict();
-        if (!failure) {
-          std::make_shared<Connection>(*this, std::move(socket))->start();
-        }
+        if (!failure) std::make_shared<Connection>(*this, std::move(socket))->start();
         if (!acceptor.is_open()) return;
         if (!failure) {
           accept();
@@ -418,7 +424,7 @@ HttpServer::HttpServer(HttpOptions options, const Workers& workers)
   try {
     const Tcp::endpoint wanted = endpoint_of(state.options.host, state.options.port);
     state.acceptor.open(wanted.protocol());
-    state.acceptor.set_option(Tcp::acceptor::reuse_address(true));
+    state.acceptor.set_option(asio::socket_base::reuse_address(true));
     state.acceptor.bind(wanted);
     state.acceptor.listen();
     state.endpoint = state.acceptor.local_endpoint();
