@@ -1,12 +1,10 @@
-#include "server/access.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/strings.h"
 #include "ortune/error.h"
-#include "server/documents.h"
+#include "server/apis.h"
 
 namespace ortune::server {
 namespace {

@@ -51,11 +51,14 @@ struct Purpose {
   ResultKind result;
 };
 
-/// By its name, or by the source that it was opened from. With no name, the only one that suits
+/// Finds a model by its name or its Hub name. With no name, it finds the only one that suits
 /// `purpose`. Throws a Refusal if there is none, or it is still loading.
 Served& find_model(Models& models, const std::string& name, std::optional<Purpose> purpose = {});
 /// Throws a Refusal for more inputs than `limits` allow.
 void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
+/// Throws a Refusal for a request that lacks the key. With no key, it refuses requests that a web
+/// page on another site may have made a browser send.
+void check_caller(const ServerOptions& options, const HttpRequest& request);
 
 Inference openai_embeddings(const Incoming& in);
 Inference openai_transcription(const Incoming& in);

@@ -39,7 +39,7 @@ std::size_t bytes_to_tokenize(const Query& query) {
   return bytes;
 }
 
-/// One request on its way. Its steps run one after another, on several threads.
+/// One request, from parsing to its response. Its steps run one after another, on several threads.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(const Workers& workers, const HttpRequest& request, Reply reply)
@@ -169,7 +169,7 @@ Refusal current_refusal() {
 HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
   Json body = path == "/predict" ? tei_error(refusal) : openai_error(refusal);
   if (path.starts_with("/v2") && path != "/v2/rerank") body = {{"error", refusal.what()}};
-  HttpResponse response{refusal.status, dump_json(body)};
+  HttpResponse response = json_response(body, refusal.status);
   if (refusal.status == 429 || refusal.status == 503) response.headers["Retry-After"] = "1";
   if (refusal.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
   return response;

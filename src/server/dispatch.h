@@ -9,9 +9,9 @@ namespace ortune::server {
 void dispatch(const Workers& workers, const HttpRequest& request,
               std::function<Inference()> translate, Reply reply);
 
-/// For the exception that is being handled.
+/// Converts the exception that is being handled.
 Refusal current_refusal();
-/// In the form of the API that `path` belongs to.
+/// The error response, in the format of the API that `path` belongs to.
 HttpResponse refusal_for(const std::string& path, const Refusal& refusal);
 
 }  // namespace ortune::server

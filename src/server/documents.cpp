@@ -1,6 +1,5 @@
 #include "server/documents.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>

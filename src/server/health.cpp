@@ -29,7 +29,8 @@ void Health::verify(bool device_failed, Verdict then) {
   wanted_.notify_one();
 }
 
-// Where there is a check, it decides: a silent clip, for one, never reaches the model.
+// A success counts only if there is no check. Some requests, such as a silent clip, succeed without
+// running the model.
 void Health::succeeded() {
   if (!check_) set(true);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/named.h"
 #include "base/strings.h"
 #include "server/apis.h"
 #include "server/tensor_codec.h"
@@ -24,8 +25,8 @@ Json metadata_of(const std::vector<ValueInfo>& values) {
 
 const ValueInfo& declared_as(const std::vector<ValueInfo>& values, const Json& given) {
   const std::string name = text_field(given, "name");
-  const auto found = std::ranges::find(values, name, &ValueInfo::name);
-  require(found != values.end(), fmt::format("the model has no `{:.100}`", name));
+  const ValueInfo* found = find_named(values, name);
+  require(found != nullptr, fmt::format("the model has no `{:.100}`", name));
   return *found;
 }
 
@@ -77,17 +78,18 @@ Tensors read_all_inputs(const Json& given, const Signature& signature, std::stri
                         const Limits& limits) {
   require(given.is_array() && given.size() <= signature.inputs.size(),
           "`inputs` must list the model's inputs");
-  std::map<std::string, Tensor> read;
+  Tensors read;
   for (const Json& input : given) {
-    auto [name, tensor] = read_input(input, signature, binary, limits);
-    require(read.emplace(name, std::move(tensor)).second, "an input is given twice");
+    NamedTensor each = read_input(input, signature, binary, limits);
+    require(find_named(read, each.name) == nullptr, "an input is given twice");
+    read.push_back(std::move(each));
   }
   require(binary.empty(), "there is more binary data than the inputs claim");
   Tensors inputs;
   for (const ValueInfo& declared : signature.inputs) {
-    require(declared.optional || read.contains(declared.name),
-            fmt::format("`{}` is missing", declared.name));
-    if (read.contains(declared.name)) inputs.push_back({declared.name, read.at(declared.name)});
+    const NamedTensor* found = find_named(read, declared.name);
+    require(found != nullptr || declared.optional, fmt::format("`{}` is missing", declared.name));
+    if (found != nullptr) inputs.push_back(*found);
   }
   return inputs;
 }
@@ -119,8 +121,8 @@ HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensor
   std::string binary;
   bool has_binary = false;
   for (const auto& [name, as_binary] : wanted) {
-    const auto found = std::ranges::find(outputs, name, &NamedTensor::name);
-    require(found != outputs.end() && !kserve_type(found->tensor.type()).empty(),
+    const NamedTensor* found = find_named(outputs, name);
+    require(found != nullptr && !kserve_type(found->tensor.type()).empty(),
             fmt::format("KServe cannot carry the output `{}`; ask for the others", name));
     const Tensor& tensor = found->tensor;
     json +=

@@ -11,7 +11,7 @@ namespace {
 
 /// Cohere has fields that select part of a document. They are accepted only if they select all of
 /// it.
-void check_reading(const Json& body, std::size_t most_tokens) {
+void check_whole_documents(const Json& body, std::size_t most_tokens) {
   const Json& fields = member(body, "rank_fields");
   require(fields.is_null() || fields == Json::array({"text"}),
           "only a document's `text` is ranked; join the `rank_fields` into it", "rank_fields");
@@ -24,7 +24,8 @@ void check_reading(const Json& body, std::size_t most_tokens) {
           "max_tokens_per_doc");
 }
 
-Json best_results(const std::vector<Result>& scores, std::size_t top) {
+/// `echoed` holds the documents, or is empty if the response leaves them out.
+Json best_results(const std::vector<Result>& scores, std::size_t top, const Words& echoed) {
   const auto logit_of = [&](std::size_t i) { return std::get<Ranked>(scores[i]).logit; };
   std::vector<std::size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
@@ -35,6 +36,7 @@ Json best_results(const std::vector<Result>& scores, std::size_t top) {
     // Clients filter on a score from 0 to 1, whatever activation the model declares.
     results.push_back(
         {{"index", index}, {"relevance_score", 1 / (1 + std::exp(-logit))}, {"logit", logit}});
+    if (!echoed.empty()) results.back()["document"] = {{"text", echoed[index]}};
   }
   return results;
 }
@@ -52,7 +54,7 @@ Inference rerank(const Incoming& in) {
                    {"model", "query", "documents", "top_n", "return_documents", "rank_fields",
                     "max_chunks_per_doc", "max_tokens_per_doc", "priority", "user"},
                    parameters_of(model.spec()));
-  check_reading(body, model.service->loaded().max_tokens());
+  check_whole_documents(body, model.service->loaded().max_tokens());
   const std::string query = text_field(body, "query");
   require(!query.empty() && query.size() <= kLongestQuery,
           fmt::format("`query` must have 1 to {} bytes", kLongestQuery), "query");
@@ -61,7 +63,7 @@ Inference rerank(const Incoming& in) {
           "`documents` must be a list that is not empty", "documents");
   check_count(documents.size(), in.options.limits, "documents");
   const bool echo = flag_field(body, "return_documents", false);
-  std::vector<std::string> echoed;
+  Words echoed;
   for (const Json& each : documents) {
     const Json& text = each.is_object() ? member(each, "text") : each;
     require(text.is_string(), "a document must be a string, or an object with a `text`",
@@ -71,15 +73,11 @@ Inference rerank(const Incoming& in) {
   }
   const std::size_t top = std::min(count_field(body, "top_n", documents.size()), documents.size());
 
-  auto respond = [&model, echoed = std::move(echoed), top, echo](const Answer& answer) {
-    Json results = best_results(answer.results, top);
-    for (Json& each : results) {
-      if (echo) each["document"] = {{"text", echoed[each["index"].get<std::size_t>()]}};
-    }
+  auto respond = [&model, echoed = std::move(echoed), top](const Answer& answer) {
     return json_response({{"model", model.entry.name},
                           {"fingerprint", answer.fingerprint},
                           {"truncated", answer.truncated},
-                          {"results", std::move(results)}});
+                          {"results", best_results(answer.results, top, echoed)}});
   };
   return {&model, std::move(pairs), std::move(respond), echo ? in.request.body.size() : 0};
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "server/access.h"
 #include "server/dispatch.h"
 #include "server/routes.h"
 #include "tasks/list.h"

@@ -11,7 +11,7 @@
 namespace ortune::server {
 namespace {
 
-/// Fills in what the user left open, by how the task forms batches.
+/// Fills in the options that the user did not set, according to how the task forms batches.
 BatcherOptions queue_options(BatcherOptions options, Batching batching, const Settings& settings) {
   constexpr std::size_t kUsualRows = 32;
   constexpr std::size_t kQueryTokens = 32;
@@ -56,7 +56,7 @@ Item decode_file(const Context& context, const EncodedFile& file, const CancelTo
   return AudioStream{[audio] { return audio; }};
 }
 
-/// Accepts the words of Voyage, NVIDIA and Cohere.
+/// Accepts the values of `input_type` that Voyage, NVIDIA and Cohere use.
 std::string kind_of_text(const std::string& input_type) {
   if (input_type == "query" || input_type == "search_query") return "query";
   require(input_type == "document" || input_type == "passage" || input_type == "search_document",
@@ -93,11 +93,10 @@ std::size_t bytes_of_result(const Result& result) {
 /// A query in the queue. Its rows share batches with those of other queries.
 class Service::ItemRequest final : public QueuedRequest {
  public:
-  ItemRequest(const Service& service, Query query, std::shared_ptr<const Choice> choice,
-              const CancelToken& gone, Done done)
+  ItemRequest(Service& service, Query query, const CancelToken& gone, Done done)
       : service_(service),
         files_(std::move(query.files)),
-        choice_(std::move(choice)),
+        choice_(service.cached_choice(query.parameters)),
         gone_(gone),
         done_(std::move(done)) {
     for (const EncodedFile& file : files_) row_costs.push_back(cost_of(file));
@@ -277,11 +276,8 @@ std::shared_ptr<const Service::Choice> Service::cached_choice(const Json& parame
 void Service::submit(Query query, const CancelToken& gone, Done done) {
   bool accepted = false;
   if (queue_) {
-    auto choice = cached_choice(query.parameters);
-    accepted =
-        queue_->submit(std::make_shared<ItemRequest>(*this, std::move(query), std::move(choice),
-                                                     gone, std::move(done)),
-                       false);
+    accepted = queue_->submit(
+        std::make_shared<ItemRequest>(*this, std::move(query), gone, std::move(done)), false);
   } else {
     accepted = batcher_->try_submit(
         {.inputs = std::get<Tensors>(std::move(query.items.at(0))), .cancel = gone},

@@ -68,12 +68,10 @@ Tensors embedding_tensors(const Answer& answer) {
 }
 
 Tensors score_tensors(const std::vector<Result>& results) {
-  std::vector<Ranked> all;
-  all.reserve(results.size());
-  for (const Result& each : results) all.push_back(std::get<Ranked>(each));
-  const Shape shape{std::ssize(all)};
-  return {{"score", column<float>(all, shape, &Ranked::score)},
-          {"logit", column<float>(all, shape, &Ranked::logit)}};
+  const auto score = [](const Result& each) { return std::get<Ranked>(each).score; };
+  const auto logit = [](const Result& each) { return std::get<Ranked>(each).logit; };
+  return {{"score", column<float>(results, {std::ssize(results)}, score)},
+          {"logit", column<float>(results, {std::ssize(results)}, logit)}};
 }
 
 Tensors class_tensors(const std::vector<Result>& results) {

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include "base/strings.h"
 
 namespace ortune::server {
 namespace {
@@ -127,7 +128,7 @@ void append_json(std::string& json, const Tensor& tensor) {
 
 void append_bytes(std::string& bytes, const Tensor& tensor) {
   if (tensor.type() != DataType::string) {
-    bytes.append(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+    bytes += text_of(tensor.bytes());
     return;
   }
   for (const std::string& text : tensor.strings()) {
