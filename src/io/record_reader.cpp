@@ -103,4 +103,14 @@ std::optional<std::string> RecordReader::next() {
   return std::nullopt;
 }
 
+struct TextReader::Impl : RecordReader {
+  using RecordReader::RecordReader;
+};
+
+TextReader::TextReader(const Context& context, const std::filesystem::path& path,
+                       const TextReaderOptions& options)
+    : impl_(std::make_shared<Impl>(context, chunks_of(context, path), path, options)) {}
+
+std::optional<std::string> TextReader::next() { return impl_->next(); }
+
 }  // namespace ortune

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/platform/file.h"
 #include "io/npy_header.h"
 #include "io/paths.h"
 #include "ortune/io.h"
@@ -12,10 +11,8 @@ struct VectorWriter::Impl {
   explicit Impl(const std::filesystem::path& path)
       : is_npy(path != "-" && picks_format(path, ".npy", ".jsonl")), output(open_output(path)) {}
 
-  [[nodiscard]] const platform::File& file() const { return output.file(); }
-
   void write_header(std::size_t dimensions) const {
-    file().write(format_npy_header(
+    output.file().write(format_npy_header(
         {.size = sizeof(float),
          .shape = {static_cast<std::int64_t>(rows), static_cast<std::int64_t>(dimensions)}}));
   }
@@ -34,19 +31,19 @@ void VectorWriter::append(const Tensor& vectors) {
   const auto dimensions = static_cast<std::size_t>(vectors.shape().at(1));
   if (impl_->is_npy) {
     if (impl_->rows == 0) impl_->write_header(dimensions);
-    impl_->file().write(text_of(vectors.bytes()));
+    impl_->output.file().write(text_of(vectors.bytes()));
     impl_->rows += values.size() / dimensions;
     return;
   }
   for (std::size_t offset = 0; offset < values.size(); offset += dimensions) {
-    impl_->file().write(fmt::format("{{\"index\":{},\"embedding\":[{}]}}\n", impl_->rows++,
+    impl_->output.file().write(fmt::format("{{\"index\":{},\"embedding\":[{}]}}\n", impl_->rows++,
                                     fmt::join(values.subspan(offset, dimensions), ",")));
   }
 }
 
 void VectorWriter::finish(std::size_t dimensions) {
   if (impl_->is_npy) {
-    impl_->file().rewind();
+    impl_->output.file().rewind();
     impl_->write_header(dimensions);
   }
   impl_->output.commit();

@@ -20,7 +20,6 @@ class Container {
   Container(AudioBytes& bytes, const std::optional<RawAudio>& raw);
   Container(const Container&) = delete;
   Container& operator=(const Container&) = delete;
-  ~Container() = default;
 
   /// The next packet, valid until the next call; null at the end. Throws if the file is damaged.
   const AVPacket* next();

@@ -1,10 +1,8 @@
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <vector>
 
 #include "io/image/codecs.h"
-#include "io/image/transparency.h"
 #include "io/libraries/ffmpeg.h"
 #include "ortune/image_reader.h"
 

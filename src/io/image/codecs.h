@@ -1,9 +1,12 @@
 #pragma once
 
+// The image decoders, and what they share.
+
 #include <array>
 #include <csetjmp>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -33,6 +36,20 @@ Tensor allocate_image(std::uint32_t height, std::uint32_t width, std::string_vie
 
 /// The size in bytes of the same image as RGBA.
 inline std::size_t rgba_size(const Tensor& image) { return image.size() / 3 * 4; }
+
+/// Converts RGBA pixels to RGB by dropping alpha, as Pillow does. That would blank an image whose
+/// visible and transparent pixels have mostly the same colour, such as a black drawing on
+/// transparent black. Such an image is composited on white instead, or on black if it is light.
+void drop_alpha(std::span<const std::uint8_t> rgba, const Tensor& rgb);
+
+inline constexpr std::string_view kExifPrefix("Exif\0\0", 6);
+
+/// The Orientation tag, 1 to 8, of EXIF data, with or without that prefix; 1 if it is absent or
+/// cannot be read.
+int exif_orientation(std::string_view tiff);
+
+/// Rotates and flips a uint8 `[height, width, 3]` image according to its EXIF orientation.
+Tensor upright(const Tensor& stored, int orientation);
 
 Error unreadable_image(std::string_view name, std::string cause, std::string hint);
 Error damaged_image(std::string_view name, std::string cause);

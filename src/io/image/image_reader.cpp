@@ -10,7 +10,6 @@
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "io/image/codecs.h"
-#include "io/image/orientation.h"
 #include "io/paths.h"
 
 namespace ortune {

@@ -7,7 +7,6 @@
 // clang-format on
 
 #include "io/image/codecs.h"
-#include "io/image/orientation.h"
 
 namespace ortune {
 namespace {

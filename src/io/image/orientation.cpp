@@ -1,9 +1,8 @@
-#include "io/image/orientation.h"
-
 #include <algorithm>
 #include <cstdint>
 
 #include "base/endian.h"
+#include "io/image/codecs.h"
 
 namespace ortune {
 

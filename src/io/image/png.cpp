@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "io/image/codecs.h"
-#include "io/image/orientation.h"
-#include "io/image/transparency.h"
 
 namespace ortune {
 namespace {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "io/image/codecs.h"
-#include "io/image/transparency.h"
 #include "io/libraries/system_library.h"
 
 namespace ortune {

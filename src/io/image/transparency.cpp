@@ -1,9 +1,9 @@
-#include "io/image/transparency.h"
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <optional>
+
+#include "io/image/codecs.h"
 
 namespace ortune {
 namespace {

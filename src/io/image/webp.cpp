@@ -1,8 +1,6 @@
 #include <webp/demux.h>
 
 #include "io/image/codecs.h"
-#include "io/image/orientation.h"
-#include "io/image/transparency.h"
 #include "io/libraries/system_library.h"
 
 namespace ortune {
