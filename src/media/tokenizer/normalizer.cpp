@@ -122,7 +122,8 @@ void Normalizer::add(const Json& config) {
       text.insert(0, prefix);
     }));
   } else if (type == "Strip") {
-    add_strip(config);
+    if (config.at("strip_left")) steps_.push_back(step_of(strip_left, unicode::is_space));
+    if (config.at("strip_right")) steps_.push_back(step_of(strip_right));
   } else if (type == "Nmt") {
     steps_.push_back(step_of(clean_for_nmt, is_nmt_control));
   } else if (type == "ByteLevel") {
@@ -140,11 +141,6 @@ void Normalizer::add_bert(const Json& config) {
     steps_.push_back(step_of(strip_accents, unicode::is_accent));
   }
   if (lowercase) steps_.push_back(step_of(unicode::lowercase));
-}
-
-void Normalizer::add_strip(const Json& config) {
-  if (config.at("strip_left")) steps_.push_back(step_of(strip_left, unicode::is_space));
-  if (config.at("strip_right")) steps_.push_back(step_of(strip_right));
 }
 
 }  // namespace ortune

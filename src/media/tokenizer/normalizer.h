@@ -24,7 +24,6 @@ class Normalizer {
  private:
   void add(const Json& config);
   void add_bert(const Json& config);
-  void add_strip(const Json& config);
 
   std::vector<Step> steps_;
   bool local_ = true;

@@ -71,13 +71,13 @@ bool Template::frames(std::span<const std::int32_t> ids) const {
   return true;
 }
 
-PostProcessor::PostProcessor(const Json& config) : single_{{kFirst}}, pair_{{kFirst, kSecond}} {
+PostProcessor::PostProcessor(const Json& config) : single{{kFirst}}, pair{{kFirst, kSecond}} {
   if (!config.is_null()) add(config);
-  if (single_.count(Source::first) != 1 || single_.count(Source::second) != 0) {
+  if (single.count(Source::first) != 1 || single.count(Source::second) != 0) {
     refuse_part("template", "one that does not hold the text once");
   }
   // A single text is fed with types of 0.
-  if (std::ranges::any_of(single_.parts, [](const Part& part) { return part.type_id != 0; })) {
+  if (std::ranges::any_of(single.parts, [](const Part& part) { return part.type_id != 0; })) {
     refuse_part("template", "one with token types other than 0");
   }
 }
@@ -89,22 +89,22 @@ void PostProcessor::add(const Json& config) {
     for (const Json& step : config.at("processors")) add(step);
     return;
   }
-  if (pair_.special_tokens() + single_.special_tokens() > 0) {
+  if (pair.special_tokens() + single.special_tokens() > 0) {
     refuse_part("post-processor", "Sequence of several templates");
   }
   if (type == "TemplateProcessing") {
-    single_ = read_template(config, "single");
-    pair_ = read_template(config, "pair");
+    single = read_template(config, "single");
+    pair = read_template(config, "pair");
     return;
   }
   if (type != "BertProcessing" && type != "RobertaProcessing") refuse_part("post-processor", type);
   const Part cls{.id = read_id(config.at("cls").at(1))};
   const Part sep{.id = read_id(config.at("sep").at(1))};
-  single_.parts = {cls, kFirst, sep};
+  single.parts = {cls, kFirst, sep};
   if (type == "BertProcessing") {
-    pair_.parts = {cls, kFirst, sep, kSecond, {.type_id = 1, .id = sep.id}};
+    pair.parts = {cls, kFirst, sep, kSecond, {.type_id = 1, .id = sep.id}};
   } else {
-    pair_.parts = {cls, kFirst, sep, sep, {.source = Source::second}, sep};
+    pair.parts = {cls, kFirst, sep, sep, {.source = Source::second}, sep};
   }
 }
 

@@ -41,20 +41,16 @@ struct Template {
 };
 
 /// The `post_processor` of tokenizer.json.
-class PostProcessor {
- public:
+struct PostProcessor {
   explicit PostProcessor(const Json& config);
 
-  [[nodiscard]] const Template& single() const { return single_; }
-  [[nodiscard]] const Template& pair() const { return pair_; }
+  Template single;
+  Template pair;
 
   friend bool operator==(const PostProcessor&, const PostProcessor&) = default;
 
  private:
   void add(const Json& config);
-
-  Template single_;
-  Template pair_;
 };
 
 }  // namespace ortune

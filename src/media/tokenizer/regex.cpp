@@ -63,10 +63,6 @@ std::string message_of(int code) {
 
 }  // namespace
 
-struct Regex::Compiled {
-  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code;
-};
-
 Regex::Regex(std::u32string_view expression) {
   const std::u32string translated = translate(expression);
   int error = 0;
@@ -75,7 +71,7 @@ Regex::Regex(std::u32string_view expression) {
       pcre2_compile(units_of(translated), translated.size(),
                     PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, nullptr);
   if (code == nullptr) refuse(expression);
-  compiled_ = std::make_shared<Compiled>(Compiled{{code, &pcre2_code_free}});
+  code_.reset(code, pcre2_code_free);
   pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // Where this fails, the interpreter runs.
 }
 
@@ -86,7 +82,7 @@ std::vector<Match> Regex::find_all(std::u32string_view text) const {
   std::vector<Match> matches;
   for (std::size_t from = 0; from <= text.size() && !text.empty();) {
     const auto search = [&](std::uint32_t options) {
-      return pcre2_match(compiled_->code.get(), units_of(text), text.size(), from,
+      return pcre2_match(code_.get(), units_of(text), text.size(), from,
                          options | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
     };
     int result = search(0);

@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
+
+struct pcre2_real_code_32;
 
 namespace ortune {
 
@@ -22,8 +23,7 @@ class Regex {
   [[nodiscard]] std::vector<Match> find_all(std::u32string_view text) const;
 
  private:
-  struct Compiled;
-  std::shared_ptr<const Compiled> compiled_;
+  std::shared_ptr<pcre2_real_code_32> code_;
 };
 
 }  // namespace ortune

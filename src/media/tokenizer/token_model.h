@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 #include <utility>
 
@@ -35,5 +36,9 @@ class TokenModel {
  private:
   Vocabulary vocabulary_;
 };
+
+/// These also build the tables that `file` lacks, and store them in it.
+std::shared_ptr<const TokenModel> make_bpe(TokenizerFile& file);
+std::shared_ptr<const TokenModel> make_unigram(TokenizerFile& file);
 
 }  // namespace ortune

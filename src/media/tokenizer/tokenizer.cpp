@@ -5,11 +5,8 @@
 
 #include "base/hash.h"
 #include "base/utf8.h"
-#include "media/tokenizer/bpe.h"
-#include "media/tokenizer/tokenizer_config.h"
 #include "media/tokenizer/tokenizer_file.h"
 #include "media/tokenizer/unicode.h"
-#include "media/tokenizer/unigram.h"
 #include "media/tokenizer/unsupported.h"
 #include "media/tokenizer/wordpiece.h"
 #include "ortune/version.h"
@@ -29,9 +26,8 @@ std::shared_ptr<const TokenModel> take_model(TokenizerFile& file) {
   const std::string type = type_of(file.config.at("model"));
   if (type != "WordPiece" && type != "BPE" && type != "Unigram") refuse_part("model", type);
   if (file.vocabulary.size() == 0) reject_tokenizer("`vocab` is missing or empty");
-  if (type == "WordPiece") return std::make_shared<WordPiece>(file);
-  if (type == "BPE") return std::make_shared<Bpe>(file);
-  return std::make_shared<Unigram>(file);
+  if (type == "WordPiece") return make_wordpiece(file);
+  return type == "BPE" ? make_bpe(file) : make_unigram(file);
 }
 
 /// The JSON library's messages do not say where in the file they arose.
@@ -42,6 +38,28 @@ Part read_part(const TokenizerFile& file, const char* name) {
   } catch (const Json::exception& error) {
     reject_tokenizer(fmt::format("in `{}`, {}", name, explain(error)));
   }
+}
+
+/// How many tokens of each text fit in `room`. Throws Error if the text to cut would be left empty.
+std::pair<std::size_t, std::size_t> truncate_pair(std::size_t first, std::size_t second,
+                                                  std::size_t room, Truncation strategy) {
+  if (first + second <= room) return {first, second};
+  if (strategy == Truncation::longest_first) {
+    // The longer text gets the odd token, and the second counts as longer in a tie.
+    const std::size_t shorter = std::min({first, second, room / 2});
+    if (first > second) return {room - shorter, shorter};
+    return {shorter, room - shorter};
+  }
+  const bool cuts_first = strategy == Truncation::only_first;
+  const std::size_t whole = cuts_first ? second : first;
+  if (whole >= room) {
+    throw Error(ErrorCode::invalid_input, "cannot fit a pair of texts in the length limit",
+                fmt::format("the {} text may not be cut, and takes {} of the {} tokens for both",
+                            cuts_first ? "second" : "first", whole, room),
+                "shorten that text, or raise the limit");
+  }
+  if (cuts_first) return {room - whole, whole};
+  return {whole, room - whole};
 }
 
 }  // namespace
@@ -58,7 +76,9 @@ Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& m
     Json as_written = file.config;
     apply_settings(settings, file);
     Tokenizer tokenizer(file, lowercase);
-    if (file.config != as_written) tokenizer.changes_ = Json::diff(as_written, file.config).dump();
+    if (file.config != as_written) {
+      tokenizer.changes_ = dump_json(Json::diff(as_written, file.config));
+    }
     file.config = std::move(as_written);
     if (!memo && text.size() >= kWorthKeeping && memos.keeps_any()) {
       memos.keep(key, file.prepared());
@@ -189,14 +209,14 @@ std::span<const std::int32_t> Tokenizer::keep(const TokenIds& ids, std::size_t c
 Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens) const {
   const std::size_t room = max_tokens - special_tokens();
   const TokenIds ids = keeps_end_ ? encode_all(text) : encode_enough(text, room);
-  Encoding encoding = templates_.single().fill(keep(ids, room));
+  Encoding encoding = templates_.single.fill(keep(ids, room));
   encoding.truncated = ids.size() > room;
   return encoding;
 }
 
 Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
                                 std::size_t max_tokens, Truncation strategy) const {
-  const Template& pair = templates_.pair();
+  const Template& pair = templates_.pair;
   if (pair.count(Template::Source::first) != 1 || pair.count(Template::Source::second) != 1) {
     refuse_part("template for pairs", "one that does not hold each text once");
   }
@@ -212,7 +232,7 @@ Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
   const TokenIds second_ids = keeps_end_ || strategy != Truncation::longest_first
                                   ? encode_all(second)
                                   : encode_enough(second, std::max(room, first_ids.size()));
-  const PairLengths kept = truncate_pair({first_ids.size(), second_ids.size()}, room, strategy);
+  const auto kept = truncate_pair(first_ids.size(), second_ids.size(), room, strategy);
   Encoding encoding = pair.fill(keep(first_ids, kept.first), keep(second_ids, kept.second));
   encoding.truncated = first_ids.size() + second_ids.size() > room;
   return encoding;

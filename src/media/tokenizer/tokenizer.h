@@ -14,12 +14,14 @@
 #include "media/tokenizer/post_processor.h"
 #include "media/tokenizer/pre_tokenizer.h"
 #include "media/tokenizer/token_model.h"
-#include "media/tokenizer/truncation.h"
 #include "store/memos.h"
 
 namespace ortune {
 
 enum class SpecialTokens { keep, skip };
+
+/// Which text of a pair loses tokens when the two are too long.
+enum class Truncation { longest_first, only_first, only_second };
 
 /// Produces the same ids as Hugging Face `tokenizers`. The file's own padding and length limit are
 /// ignored, because exports often have wrong ones. Thread-safe.
@@ -41,12 +43,10 @@ class Tokenizer {
   [[nodiscard]] std::string decode(std::span<const std::int32_t> ids,
                                    SpecialTokens special = SpecialTokens::skip) const;
 
-  [[nodiscard]] std::size_t special_tokens() const { return templates_.single().special_tokens(); }
-  [[nodiscard]] std::size_t pair_special_tokens() const {
-    return templates_.pair().special_tokens();
-  }
+  [[nodiscard]] std::size_t special_tokens() const { return templates_.single.special_tokens(); }
+  [[nodiscard]] std::size_t pair_special_tokens() const { return templates_.pair.special_tokens(); }
   /// Where the special tokens go around one text.
-  [[nodiscard]] const Template& layout() const { return templates_.single(); }
+  [[nodiscard]] const Template& layout() const { return templates_.single; }
   [[nodiscard]] bool is_special(std::int32_t id) const;
   /// What the settings changed in the file; empty if nothing.
   [[nodiscard]] const std::string& changes() const { return changes_; }

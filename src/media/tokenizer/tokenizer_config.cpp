@@ -1,5 +1,3 @@
-#include "media/tokenizer/tokenizer_config.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/strings.h"
 #include "media/tokenizer/post_processor.h"
+#include "media/tokenizer/tokenizer_file.h"
 #include "models/known_keys.h"
 
 namespace ortune {

@@ -187,7 +187,7 @@ std::string TokenizerFile::prepared() const {
 
 std::int32_t read_id(const Json& value) {
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kLargestId) {
-    reject_tokenizer(fmt::format("`{:.40}` is not an id or a count", value.dump()));
+    reject_tokenizer(fmt::format("`{:.40}` is not an id or a count", dump_json(value)));
   }
   return value;
 }
@@ -197,7 +197,7 @@ std::u32string read_text(const Json& value) { return decode_utf8(value.get<std::
 char32_t read_character(const Json& value) {
   const std::u32string text = read_text(value);
   if (text.size() != 1) {
-    reject_tokenizer(fmt::format("{:.40} is not one character", value.dump()));
+    reject_tokenizer(fmt::format("{:.40} is not one character", dump_json(value)));
   }
   return text[0];
 }

@@ -41,6 +41,10 @@ struct TokenizerFile {
   Table<std::uint16_t> reach;
 };
 
+/// Applies the `settings` of tokenizer_config.json to `file.config`, as transformers does. Parts
+/// that already agree are not touched. Throws Error for an unsupported setting.
+void apply_settings(const Json& settings, TokenizerFile& file);
+
 /// Throws Error unless `value` is a whole number that fits an id.
 std::int32_t read_id(const Json& value);
 std::u32string read_text(const Json& value);
