@@ -37,7 +37,7 @@ void VectorWriter::append(const Tensor& vectors) {
   }
   for (std::size_t offset = 0; offset < values.size(); offset += dimensions) {
     impl_->output.file().write(fmt::format("{{\"index\":{},\"embedding\":[{}]}}\n", impl_->rows++,
-                                    fmt::join(values.subspan(offset, dimensions), ",")));
+                                           fmt::join(values.subspan(offset, dimensions), ",")));
   }
 }
 

@@ -97,7 +97,8 @@ class Unigram final : public TokenModel {
     for (std::size_t next = 0; next < word.size();) {
       next = gather(word, next, batch);
       for (Candidate& candidate : batch) {
-        candidate.id = vocabulary().find(word.substr(candidate.start, candidate.length)).value_or(-1);
+        candidate.id =
+            vocabulary().find(word.substr(candidate.start, candidate.length)).value_or(-1);
         if (candidate.id >= 0) __builtin_prefetch(&scores_[candidate.id]);
       }
       for (const auto& [start, length, single, id] : batch) {

@@ -39,8 +39,7 @@ class WordPiece final : public TokenModel {
 
  private:
   /// Appends the longest piece that starts `rest`, and returns its length there; 0 if none does.
-  std::size_t take_piece(std::string_view prefix, std::string_view rest,
-                                    TokenIds& ids) const {
+  std::size_t take_piece(std::string_view prefix, std::string_view rest, TokenIds& ids) const {
     std::string piece(prefix);
     piece += rest.substr(0, vocabulary().longest());
     for (std::size_t length = piece.size() - prefix.size(); length > 0; --length) {
