@@ -143,8 +143,9 @@ void append_provider(const ort::Library& library, ort::OrtSessionOptions* option
 
 [[noreturn]] void throw_cannot_start(const ProviderChoice& provider, std::string cause,
                                      std::string hint) {
-  throw ProviderError(provider, start_failure(provider), std::move(cause), std::move(hint),
-                      ProviderError::Reason::cannot_start);
+  throw ProviderError(provider,
+                      fmt::format("the provider `{}` could not start", provider.spec->name),
+                      std::move(cause), std::move(hint), ProviderError::Reason::cannot_start);
 }
 
 [[noreturn]] void reject(const Context& context, const ProviderChoice& provider,

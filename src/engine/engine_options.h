@@ -46,8 +46,4 @@ class ProviderError : public Error {
   Reason reason_;
 };
 
-inline std::string start_failure(const ProviderChoice& provider) {
-  return "the provider `" + std::string(provider.spec->name) + "` could not start";
-}
-
 }  // namespace ortune

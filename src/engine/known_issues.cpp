@@ -13,6 +13,7 @@
 #include "engine/rewritten.h"
 #include "graph/rewrites.h"
 #include "hardware/int8.h"
+#include "hardware/machine.h"
 #include "models/model_files.h"
 
 namespace ortune {
@@ -181,9 +182,9 @@ void warn_of_known_issues(const Context& context, const Model& model, const Prov
   }
 }
 
-Adjusted work_around_known_issues(const Context& context, const Runtime& runtime,
-                                  const Model& model, EngineOptions options,
-                                  const Machine& machine) {
+Model work_around_known_issues(const Context& context, const Runtime& runtime, const Model& model,
+                               EngineOptions& options) {
+  const Machine machine = probe_machine();
   const std::string& version = runtime.version();
   const Situation last{model, options.providers.back(), version, machine};
   // x64quantprecision needs the `extended` optimiser, and fails on a shared constant. Then the
@@ -194,15 +195,13 @@ Adjusted work_around_known_issues(const Context& context, const Runtime& runtime
       (is_cpu_only(options.providers) || !has_operator(last, {"DequantizeLinear"}));
   const bool use_unsigned_weights =
       can_saturate(last) && option_is_not_enough && precise_option(last.provider) != "false";
-  Model graph = use_unsigned_weights
-                    ? rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache)
-                    : model;
   for (ProviderChoice& provider : options.providers) {
     for (const KnownIssue* issue : listed_issues({model, provider, version, machine})) {
       if (issue->workaround != nullptr) issue->workaround(provider);
     }
   }
-  return {std::move(graph), std::move(options)};
+  if (!use_unsigned_weights) return model;
+  return rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache);
 }
 
 }  // namespace ortune

@@ -5,8 +5,8 @@
 
 #include "engine/engine_options.h"
 #include "ortune/doctor.h"
+#include "ortune/machine.h"
 #include "ortune/model.h"
-#include "ortune/plan.h"
 #include "ortune/runtime.h"
 
 namespace ortune {
@@ -27,14 +27,9 @@ std::vector<Finding> known_issues(const Situation& situation);
 void warn_of_known_issues(const Context& context, const Model& model, const Providers& providers,
                           std::string_view version, const Machine& machine);
 
-struct Adjusted {
-  Model model;
-  EngineOptions options;
-};
-
-/// Returns the model and options with workarounds for every known issue that would change results.
-Adjusted work_around_known_issues(const Context& context, const Runtime& runtime,
-                                  const Model& model, EngineOptions options,
-                                  const Machine& machine);
+/// Adds to `options` a workaround for every known issue that would change results. Returns the
+/// model to load, which is rewritten if options are not enough.
+Model work_around_known_issues(const Context& context, const Runtime& runtime, const Model& model,
+                               EngineOptions& options);
 
 }  // namespace ortune

@@ -9,7 +9,6 @@
 #include "engine/known_issues.h"
 #include "engine/model_versions.h"
 #include "engine/session_cache.h"
-#include "hardware/machine.h"
 
 namespace ortune {
 namespace {
@@ -36,30 +35,28 @@ void check_placement(const Context& context, const Model& model, const EngineOpt
 }
 
 OpenSession open_with_workarounds(const Context& context, const Runtime& runtime,
-                                  const Model& model, const EngineOptions& options) {
-  const Adjusted adjusted =
-      work_around_known_issues(context, runtime, model, options, probe_machine());
-  OpenSession session = load_through_cache(context, runtime, adjusted.model, adjusted.options);
-  check_placement(context, adjusted.model, adjusted.options, *session.log);
-  session.model = adjusted.model;
+                                  const Model& model, EngineOptions options) {
+  const Model graph = work_around_known_issues(context, runtime, model, options);
+  OpenSession session = load_through_cache({context, runtime, graph, options});
+  check_placement(context, graph, options, *session.log);
+  session.model = graph;
   return session;
 }
 
 /// ONNX Runtime's optimiser can break a valid graph. Returns nullopt if no lower level loads.
 std::optional<OpenSession> open_less_optimised(const Context& context, const Runtime& runtime,
-                                               const Model& model, const EngineOptions& options) {
+                                               const Model& model, EngineOptions options) {
+  const Optimization asked = options.settings.optimization;
   const auto open_at = [&](Optimization level) -> std::optional<OpenSession> {
-    EngineOptions lower = options;
-    lower.settings.optimization = level;
+    options.settings.optimization = level;
     try {
-      return open_with_workarounds(context, runtime, model, lower);
+      return open_with_workarounds(context, runtime, model, options);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_model) throw;
       return std::nullopt;
     }
   };
   // Try `none` first. An invalid graph fails there too, which saves trying the other levels.
-  const Optimization asked = options.settings.optimization;
   if (asked == Optimization::none || !open_at(Optimization::none)) return std::nullopt;
   for (const Optimization level : {Optimization::extended, Optimization::basic}) {
     if (auto session = level < asked ? open_at(level) : std::nullopt) return session;

@@ -12,6 +12,14 @@
 
 namespace ortune {
 
+/// What to load, and how.
+struct SessionRequest {
+  const Context& context;
+  const Runtime& runtime;
+  const Model& model;
+  const EngineOptions& options;
+};
+
 /// A session and the resources it needs. They are declared first, so they are destroyed after it.
 struct OpenSession {
   ort::EnvironmentLease environment;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "engine/cache_key.h"
+#include "engine/runtime_access.h"
 #include "engine/session_loader.h"
 #include "graph/document.h"
 #include "models/model_files.h"
@@ -38,29 +38,33 @@ std::shared_ptr<const void> sealer_of(const fs::path& folder) {
           }};
 }
 
-class CachedLoad {
+/// Whether ONNX Runtime refused the files that it was given. No other failure is the cache's fault.
+bool is_refusal(const Error& error) {
+  const auto* failure = dynamic_cast<const ProviderError*>(&error);
+  return failure != nullptr ? failure->reason() != ProviderError::Reason::cannot_start
+                            : error.code() == ErrorCode::invalid_model;
+}
+
+class CachedLoad : SessionRequest {
  public:
-  CachedLoad(const Context& context, const Runtime& runtime, const Model& model,
-             const EngineOptions& options)
-      : context_(context),
-        runtime_(runtime),
-        model_(model),
-        options_(options),
-        cpu_only_(is_cpu_only(options.providers)),
-        loader_(context, runtime, model, options, session_) {
+  explicit CachedLoad(const SessionRequest& request) : SessionRequest(request) {
+    const ort::ThreadPool pool = intra_op_pool(options);
+    session_.environment = RuntimeAccess::library(runtime)->lease(
+        options.shared_pool && pool.threads > 1 ? std::optional(pool) : std::nullopt);
+    session_.log = std::make_unique<SessionLog>(context, options.profile);
     extras_.in_shared_pool = session_.environment.has_pool;
     if (options.profile) extras_.profile_prefix = scratch() / "profile";
   }
 
   OpenSession open() && {
-    if (!model_.path().empty()) std::ignore = model_.digest();  // Hash before loading.
+    if (!model.path().empty()) std::ignore = model.digest();  // Hash before loading.
     // A model from memory may be confidential, so it is never written to disk.
-    if (options_.cache && !model_.path().empty() && !context_.options().home.empty() &&
+    if (options.cache && !model.path().empty() && !context.options().home.empty() &&
         has_anything_to_cache()) {
-      session_.cache = CacheSlot::open(context_, cache_key(context_, runtime_, model_, options_),
-                                       {.model = model_.name(),
-                                        .runtime = runtime_.id(),
-                                        .providers = texts_of(options_.providers)});
+      session_.cache = CacheSlot::open(context, cache_key(context, runtime, model, options),
+                                       {.model = model.name(),
+                                        .runtime = runtime.id(),
+                                        .providers = texts_of(options.providers)});
     }
     if (session_.cache) {
       load_cached(*session_.cache);
@@ -68,14 +72,14 @@ class CachedLoad {
       load_original();
     }
     if (copied_ && compiles()) session_.copy = ModelAccess::files(*copied_).copy;
-    session_.optimization = options_.settings.optimization;
+    session_.optimization = options.settings.optimization;
     return std::move(session_);
   }
 
  private:
   template <class Holds>
   [[nodiscard]] bool any(Holds holds) const {
-    return std::ranges::any_of(options_.providers, holds);
+    return std::ranges::any_of(options.providers, holds);
   }
 
   const fs::path& scratch() {
@@ -85,10 +89,10 @@ class CachedLoad {
 
   /// Whether to cache the optimised graph. A rewritten graph leaves too little to optimise.
   [[nodiscard]] bool saves_optimised() const {
-    return cpu_only_ && ModelAccess::files(model_).cached.key.empty() && !options_.profile &&
-           options_.settings.optimization != Optimization::none &&
-           model_.info().bytes >= kWorthCaching &&
-           model_.info().bytes < context_.options().cache_limit / 2;
+    return cpu_only_ && ModelAccess::files(model).cached.key.empty() && !options.profile &&
+           options.settings.optimization != Optimization::none &&
+           model.info().bytes >= kWorthCaching &&
+           model.info().bytes < context.options().cache_limit / 2;
   }
 
   [[nodiscard]] bool saves_context() const {
@@ -100,16 +104,16 @@ class CachedLoad {
   }
 
   [[nodiscard]] bool has_anything_to_cache() const {
-    return context_.options().cache_limit > 0 &&
+    return context.options().cache_limit > 0 &&
            (saves_optimised() || saves_context() ||
             any([](const auto& each) { return each.has(Role::cache_folder); }));
   }
 
   /// The graph file to load. Weights stay mapped, so it is in a place that nothing will overwrite.
   fs::path graph_to_load() {
-    const GraphInfo& info = model_.info();
-    const bool is_private = ModelAccess::files(model_).copy != nullptr;
-    if (model_.path().empty() || (info.external_files.empty() && !is_private)) return model_.path();
+    const GraphInfo& info = model.info();
+    const bool is_private = ModelAccess::files(model).copy != nullptr;
+    if (model.path().empty() || (info.external_files.empty() && !is_private)) return model.path();
     // Providers key their caches on the model's path, so the path must be the same on every load.
     const fs::path& entry = extras_.cache_folder;
     const bool in_entry = !entry.empty() && !cpu_only_ && !saves_context();
@@ -117,28 +121,28 @@ class CachedLoad {
         info.bytes < kLargestSingleFile) {
       fs::path single = (in_entry ? entry : scratch()) / "single.onnx";
       if (!is_file(single)) {
-        Document::load(model_.path()).save(single);
-        ModelAccess::confirm(model_);
+        Document::load(model.path()).save(single);
+        ModelAccess::confirm(model);
       }
       return single;
     }
     if (in_entry) {
-      fs::path graph = entry / kSourceCopy / model_.path().filename();
+      fs::path graph = entry / kSourceCopy / model.path().filename();
       if (is_file(graph)) return graph;
-      if (try_or_log(context_, [&] {
-            copy_files(context_, model_.path().parent_path(), ModelAccess::graph_files(model_),
+      if (try_or_log(context, [&] {
+            copy_files(context, model.path().parent_path(), ModelAccess::graph_files(model),
                        graph.parent_path());
           })) {
-        ModelAccess::confirm(model_);
+        ModelAccess::confirm(model);
         return graph;
       }
       discard(graph.parent_path());
     }
-    if (!copied_) copied_ = ModelAccess::private_copy(context_, model_);
+    if (!copied_) copied_ = ModelAccess::private_copy(context, model);
     return copied_->path();
   }
 
-  void load_original() { loader_.load(graph_to_load(), extras_); }
+  void load_original() { create_session(*this, graph_to_load(), extras_, session_); }
 
   void load_cached(const CacheSlot& cache) {
     extras_.cache_folder = cache.folder();
@@ -148,18 +152,17 @@ class CachedLoad {
     } else {
       load_compiled(cache);
     }
-    if (!warm || !cpu_only_) prune_cache(context_, context_.options().cache_limit);
+    if (!warm || !cpu_only_) prune_cache(context, context.options().cache_limit);
   }
 
   /// Tries to load, and returns the cause of a failure. Rethrows errors unrelated to the cache.
   std::optional<std::string> try_load(const fs::path& graph, const LoadExtras& extras) {
     try {
-      loader_.load(graph, extras);
+      create_session(*this, graph, extras, session_);
       return std::nullopt;
     } catch (const Error& error) {
-      constexpr std::array kOthers = {ErrorCode::cancelled, ErrorCode::integrity, ErrorCode::io};
-      if (std::ranges::count(kOthers, error.code()) > 0 || !loader_.providers_started()) throw;
-      context_.log(LogLevel::debug,
+      if (!is_refusal(error)) throw;
+      context.log(LogLevel::debug,
                    fmt::format("loading through the cache failed: {}", error.cause()));
       return error.cause();
     }
@@ -167,17 +170,17 @@ class CachedLoad {
 
   /// Loads with the provider's own cache. If that fails but an empty one works, it is cleared.
   void load_compiled(const CacheSlot& cache) {
-    const auto lock = lock_path(context_, cache.folder() / kCompiling, model_.name());
+    const auto lock = lock_path(context, cache.folder() / kCompiling, model.name());
     if (!is_intact(cache.folder())) {
       cache.empty();
       load_original();
-      try_or_log(context_, [&] { seal(cache.folder()); });
+      try_or_log(context, [&] { seal(cache.folder()); });
     } else if (try_load(graph_to_load(), extras_)) {
       extras_.cache_folder = scratch();
       load_original();
       cache.empty();
     } else {
-      try_or_log(context_, [&] { extend_seal(cache.folder()); });
+      try_or_log(context, [&] { extend_seal(cache.folder()); });
     }
     session_.sealer = sealer_of(cache.folder());
   }
@@ -187,10 +190,10 @@ class CachedLoad {
     const fs::path graph = folder / "model.onnx";
     LoadExtras extras = extras_;
     std::shared_ptr<const PrivateCopy> copy;
-    if (cpu_only_ && !ModelAccess::files(model_).brief && is_file(folder / kSeal)) {
+    if (cpu_only_ && !ModelAccess::files(model).brief && is_file(folder / kSeal)) {
       std::vector<std::string> names;
       for (const fs::path& file : list_folder(folder)) names.push_back(file.filename().string());
-      copy = PrivateCopy::make(context_, folder, names);
+      copy = PrivateCopy::make(context, folder, names);
       if (!copy) {
         load_original();
         return;
@@ -202,7 +205,7 @@ class CachedLoad {
       if (!failure) return;
       load_original();
       // Some graphs save but do not load again. Mark them, so they are not saved at every start.
-      try_or_log(context_, [&] {
+      try_or_log(context, [&] {
         const bool intact = is_intact(folder);
         discard(folder);
         if (!intact || !cpu_only_) return;
@@ -212,7 +215,7 @@ class CachedLoad {
       return;
     }
     std::optional<platform::File> lock;
-    const bool writable = try_or_log(context_, [&] {
+    const bool writable = try_or_log(context, [&] {
       lock = try_lock_path(folder);
       if (is_intact(folder) || is_file(folder / kUnusable)) lock.reset();
       if (!lock) return;
@@ -221,29 +224,21 @@ class CachedLoad {
     });
     (cpu_only_ ? extras.optimised_copy : extras.context_copy) = graph;
     if (writable && lock && !try_load(graph_to_load(), extras)) {
-      try_or_log(context_, [&] { seal(folder); });
+      try_or_log(context, [&] { seal(folder); });
       return;
     }
     if (lock) discard(folder);
     load_original();
   }
 
-  const Context& context_;
-  const Runtime& runtime_;
-  const Model& model_;
-  const EngineOptions& options_;
-  bool cpu_only_;
+  bool cpu_only_ = is_cpu_only(options.providers);
   std::optional<Model> copied_;
   LoadExtras extras_;
   OpenSession session_;
-  SessionLoader loader_;
 };
 
 }  // namespace
 
-OpenSession load_through_cache(const Context& context, const Runtime& runtime, const Model& model,
-                               const EngineOptions& options) {
-  return CachedLoad(context, runtime, model, options).open();
-}
+OpenSession load_through_cache(const SessionRequest& request) { return CachedLoad(request).open(); }
 
 }  // namespace ortune

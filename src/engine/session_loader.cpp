@@ -35,105 +35,53 @@ bool has_linked_weights(const Model& model) {
   });
 }
 
-}  // namespace
-
-SessionLoader::SessionLoader(const Context& context, const Runtime& runtime, const Model& model,
-                             const EngineOptions& options, OpenSession& session)
-    : context_(context),
-      runtime_(runtime),
-      model_(model),
-      options_(options),
-      session_(session),
-      cpu_only_(is_cpu_only(options.providers)) {
-  const ort::ThreadPool pool = intra_op_pool(options);
-  session_.environment = RuntimeAccess::library(runtime)->lease(
-      options.shared_pool && pool.threads > 1 ? std::optional(pool) : std::nullopt);
-  session_.log = std::make_unique<SessionLog>(context, options.profile);
-}
-
-ort::Handle<ort::OrtSession> SessionLoader::create(const ort::Library& library,
-                                                   const fs::path& graph,
-                                                   ort::OrtSessionOptions* options) {
+ort::Handle<ort::OrtSession> new_handle(const SessionRequest& request, const fs::path& graph,
+                                        ort::OrtSessionOptions* options) {
+  const ort::Library& library = *RuntimeAccess::library(request.runtime);
+  const Model& model = request.model;
+  const ModelFiles& own = ModelAccess::files(model);
   const ort::Api& api = library.api();
-  const auto& weights = session_.weights = options_.weights;
+  const auto& weights = request.options.weights;
   if (weights) weights->add_to(options);
   const auto from = [&](auto plain, auto sharing, auto... source) {
     return weights ? library.create(api.ReleaseSession, sharing, library.env(), source..., options,
                                     weights->packed.get())
                    : library.create(api.ReleaseSession, plain, library.env(), source..., options);
   };
-  const std::vector<std::string>& files = model_.info().external_files;
+  const std::vector<std::string>& files = model.info().external_files;
   if (!graph.empty()) {
     std::list<platform::MappedFile> mapped;
     // The original files must not stay mapped, so without a private copy pass them as memory.
-    const ModelFiles& own = ModelAccess::files(model_);
-    if (graph == model_.path() && !own.copy && (!own.brief || has_linked_weights(model_))) {
+    if (graph == model.path() && !own.copy && (!own.brief || has_linked_weights(model))) {
       for (const std::string& file : files) {
         add_weights(api, options, file, mapped.emplace_back(graph.parent_path() / file).content());
       }
     }
     return from(api.CreateSession, api.CreateSessionWithPrepackedWeightsContainer, graph.c_str());
   }
-  for (const std::string& file : files) {
-    add_weights(api, options, file, ModelAccess::files(model_).memory.at(file));
-  }
-  const auto& bytes = ModelAccess::files(model_).graph_bytes;
+  for (const std::string& file : files) add_weights(api, options, file, own.memory.at(file));
   return from(api.CreateSessionFromArray, api.CreateSessionFromArrayWithPrepackedWeightsContainer,
-              bytes.data(), bytes.size());
+              own.graph_bytes.data(), own.graph_bytes.size());
 }
 
-void SessionLoader::load(const fs::path& graph, const LoadExtras& extras) {
-  context_.throw_if_cancelled();
-  const ort::Library& library = *RuntimeAccess::library(runtime_);
-  session_.handle.reset();
-  providers_started_ = false;
-  const auto options = make_ort_options(context_, runtime_, options_, extras, *session_.log);
-  providers_started_ = true;
-  if (model_.info().opsets.contains(kKernelDomain)) {
-    const int threads = intra_op_pool(options_).threads;
-    session_.operators = kernels::add_operators(library, options.get(),
-                                                threads > 0 ? threads : probe_machine().cores);
-  }
-  try {
-    session_.handle = create(library, graph, options.get());
-  } catch (const Error& error) {
-    // Running out of memory is no fault of the model.
-    if (cpu_only_ && error.code() == ErrorCode::io) throw;
-    confirm(graph);
-    // The host program created the environment without a shared pool, so retry without it.
-    if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
-      reject(error.cause());
-    }
-    LoadExtras own_pool = extras;
-    own_pool.in_shared_pool = false;
-    load(graph, own_pool);
-  }
-  // Skip the check for a rewritten graph in a brief run, where it has just been verified.
-  const ModelFiles& own = ModelAccess::files(model_);
-  if (!own.brief || own.cached.key.empty()) confirm(graph);
-}
-
-/// Throws if the model's own file was loaded, and has been overwritten since it was hashed.
-void SessionLoader::confirm(const fs::path& graph) const {
-  if (graph == model_.path()) ModelAccess::confirm(model_);
-}
-
-void SessionLoader::reject(const std::string& cause) const {
+[[noreturn]] void reject_graph(const SessionRequest& request, const std::string& cause) {
+  const auto& [context, runtime, model, options] = request;
+  const bool cpu_only = is_cpu_only(options.providers);
   const std::string message =
-      fmt::format("ONNX Runtime {} cannot load `{}`", runtime_.version(), model_.name());
-  const ProviderChoice& first = options_.providers.front();
-  if (const auto finding = too_new(model_.info(), runtime_.version())) {
+      fmt::format("ONNX Runtime {} cannot load `{}`", runtime.version(), model.name());
+  const ProviderChoice& first = options.providers.front();
+  if (const auto finding = too_new(model.info(), runtime.version())) {
     // Another provider may come with a newer runtime.
-    if (!cpu_only_) throw ProviderError(first, message, finding->problem, finding->remedy);
+    if (!cpu_only) throw ProviderError(first, message, finding->problem, finding->remedy);
     throw Error(ErrorCode::invalid_model, message, finding->problem, finding->remedy);
   }
-  if (cpu_only_) {
+  if (cpu_only) {
     throw Error(ErrorCode::invalid_model, message, cause,
                 "`ortune inspect` shows its opsets and operators; try another `--runtime`, or "
                 "export it again");
   }
   throw ProviderError(
-      first, fmt::format("the provider `{}` cannot load `{}`", first.spec->name, model_.name()),
+      first, fmt::format("the provider `{}` cannot load `{}`", first.spec->name, model.name()),
       cause,
       fmt::format("`ortune doctor --provider {}` tries it on a small model; check its options, "
                   "fix the dimensions with `--dim`, or lower `--optimization`",
@@ -141,6 +89,41 @@ void SessionLoader::reject(const std::string& cause) const {
       // ONNX Runtime has no error code for this, so its message is matched.
       contains(cause, "shape profiles") ? ProviderError::Reason::incomplete_profile
                                         : ProviderError::Reason::model_refused);
+}
+
+}  // namespace
+
+void create_session(const SessionRequest& request, const fs::path& graph, const LoadExtras& extras,
+                    OpenSession& session) {
+  const auto& [context, runtime, model, wanted] = request;
+  context.throw_if_cancelled();
+  session.handle.reset();
+  session.weights = wanted.weights;
+  const auto options = make_ort_options(context, runtime, wanted, extras, *session.log);
+  if (model.info().opsets.contains(kKernelDomain)) {
+    const int threads = intra_op_pool(wanted).threads;
+    session.operators = kernels::add_operators(*RuntimeAccess::library(runtime), options.get(),
+                                               threads > 0 ? threads : probe_machine().cores);
+  }
+  // The model's own file may have been overwritten since it was hashed.
+  const bool is_original = graph == model.path();
+  try {
+    session.handle = new_handle(request, graph, options.get());
+  } catch (const Error& error) {
+    // Running out of memory is no fault of the model.
+    if (is_cpu_only(wanted.providers) && error.code() == ErrorCode::io) throw;
+    if (is_original) ModelAccess::confirm(model);
+    if (!extras.in_shared_pool || !contains(error.cause(), "GlobalThreadPools")) {
+      reject_graph(request, error.cause());
+    }
+    // The host program created the environment without a shared pool, so retry without it.
+    LoadExtras own_pool = extras;
+    own_pool.in_shared_pool = false;
+    create_session(request, graph, own_pool, session);
+  }
+  // Skip the check for a rewritten graph in a brief run, where it has just been verified.
+  const ModelFiles& own = ModelAccess::files(model);
+  if (is_original && (!own.brief || own.cached.key.empty())) ModelAccess::confirm(model);
 }
 
 }  // namespace ortune
