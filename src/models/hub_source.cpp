@@ -3,11 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
 
 #include "base/files.h"
 #include "base/strings.h"
+#include "graph/document.h"
 #include "models/layout.h"
-#include "models/same_weights.h"
+#include "models/safetensors.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -87,6 +91,46 @@ std::vector<std::string> candidates_for(const HubId& id, const HubListing& listi
     return !is_repository_id(name) || name == id.repository;
   });
   return names;
+}
+
+bool holds_values(const Tensor& stored, const Tensor& wanted) {
+  const bool is_half = stored.type() == DataType::float16 || stored.type() == DataType::bfloat16;
+  if (stored.size() != wanted.size() || (!is_half && stored.type() != DataType::float32)) {
+    return false;
+  }
+  // The tolerance is one unit in the last place of the stored type.
+  const int half_bits = stored.type() == DataType::float16 ? 10 : 7;
+  const int bits = is_half ? half_bits : 23;
+  const std::vector<double> found = stored.to_doubles();
+  const std::vector<double> values = wanted.to_doubles();
+  // Some normalisation layers scale by 1 + weight, and exporters fold the 1 into the weight.
+  return std::ranges::any_of(std::array{0.0, 1.0}, [&](double added) {
+    return std::ranges::equal(found, values, [&](double have, double want) {
+      return std::abs(have - (want + added)) <= std::ldexp(std::abs(have), -bits) + 1e-7;
+    });
+  });
+}
+
+/// Whether a graph was exported from the model in a safetensors file. It compares a few
+/// normalisation weights, which training changes but exporting and quantising do not. Returns
+/// nullopt if the file has none.
+std::optional<bool> has_weights_of(const fs::path& graph, const ReadPart& safetensors) {
+  const Safetensors file(safetensors, "the source's weights");
+  std::vector<std::string> names = file.vectors();
+  std::erase_if(names, [](const std::string& name) {
+    const std::string lower = ascii_lower(name);
+    return !contains(lower, "norm") && !contains(lower, ".ln");
+  });
+  if (names.empty()) return std::nullopt;
+  const Document document = Document::load(graph);
+  // The first and the last may belong to a head that the export leaves out.
+  const std::set<std::size_t> picked{names.size() / 3, names.size() / 2, names.size() * 2 / 3};
+  return std::ranges::all_of(picked, [&](std::size_t index) {
+    const Tensor wanted = file.read(names[index]);
+    return std::ranges::any_of(document.graph.initializers, [&](const auto& each) {
+      return holds_values(each.second.tensor, wanted);
+    });
+  });
 }
 
 /// Finds an export's source among the repositories that its files name.
