@@ -131,7 +131,7 @@ std::string fingerprint_of(const Model& model, const TaskKey& task,
   // `model` may be rewritten. Exact rewrites preserve results, so use the original's digest.
   hasher.add(plan ? plan->model_digest : model.digest()).add(task.name);
   if (is_lossy(configuration.recipe.rewrites)) {
-    hasher.add(Json(configuration.recipe.rewrites).dump());
+    hasher.add(dump_json(configuration.recipe.rewrites));
   }
   for (const auto& [key, value] : task.options) hasher.add(key).add(value);
   // An exact plan's optimisation level gives the same results as the level of its reference.

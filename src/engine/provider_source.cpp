@@ -1,7 +1,6 @@
 #include "engine/provider_source.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/files.h"
 #include "base/platform/system.h"

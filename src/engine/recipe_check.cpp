@@ -111,8 +111,10 @@ std::string check_samples(const Context& context, const Runtime& runtime, const 
 }
 
 /// Whether its weights use the full 8-bit range, which saturates on x86 without VNNI.
-bool has_full_range_weights(const Rewrite& rewrite) {
-  return member(Json::parse(rewrite.parameters, nullptr, false), "weight_bits") == 8;
+bool has_full_range_weights(const Rewrite& rewrite) try {
+  return member(parse_json(rewrite.parameters), "weight_bits") == 8;
+} catch (const Json::exception&) {
+  return false;
 }
 
 }  // namespace
@@ -123,11 +125,10 @@ std::string make_samples(const Context& context, const Runtime& runtime, const M
   const Json stored = inputs_to_json(inputs);
   const Tensors restored = inputs_from(stored);
   const EngineOptions plain{.settings = options.settings, .providers = Providers(1)};
-  return Json{
+  return dump_json(Json{
       {"inputs", stored},
       {"reference", pack_floats(run_rewritten(context, runtime, model, {}, plain, restored))},
-      {"outputs", pack_floats(run_rewritten(context, runtime, model, recipe, options, restored))}}
-      .dump();
+      {"outputs", pack_floats(run_rewritten(context, runtime, model, recipe, options, restored))}});
 }
 
 std::string recheck(const Context& context, const Runtime& runtime, const Model& model,
@@ -140,7 +141,7 @@ std::string recheck(const Context& context, const Runtime& runtime, const Model&
   }
   Hasher key;
   key.add(cache_key(context, runtime, model, options)).add(recipe.samples);
-  key.add(Json(recipe.rewrites).dump());
+  key.add(dump_json(recipe.rewrites));
   try {
     return kept_verdict(context, key.hex(),
                         [&] { return check_samples(context, runtime, model, recipe, options); });

@@ -37,7 +37,7 @@ Model in_memory(const Document& document, ModelFiles files) {
   return ModelAccess::load(std::move(files));
 }
 
-/// Dimensions that the caller has fixed are in `like`, and not in any file.
+/// Gives `made` the inputs and outputs of `like`, which hold any dimensions that the caller fixed.
 Model with_signature(const Model& made, const Model& like) {
   GraphInfo info = made.info();
   info.inputs = like.info().inputs;
@@ -45,7 +45,7 @@ Model with_signature(const Model& made, const Model& like) {
   return ModelAccess::with_info(made, std::move(info));
 }
 
-/// Returns whether the store could take it.
+/// Saves a rewritten graph in its cache entry. Returns false if the store cannot take it.
 bool keep(const Context& context, const Model& source, const Document& document,
           const CacheSlot& slot) try {
   slot.empty();
@@ -69,8 +69,8 @@ Model load_kept(CacheSlot slot, ModelFiles files) {
   return ModelAccess::load(std::move(files));
 }
 
-/// The runtime takes no tensor of over 2 GB from memory, and would hold a second copy of the
-/// others.
+/// Saves a large graph in a temporary folder. From memory, ONNX Runtime takes no tensor of over
+/// 2 GB, and would hold a second copy of the others.
 Model in_scratch(const Context& context, const Document& document, ModelFiles files,
                  std::string key) {
   const auto scratch = std::make_shared<const PrivateCopy>(
@@ -84,7 +84,7 @@ Model in_scratch(const Context& context, const Document& document, ModelFiles fi
 
 std::optional<CacheSlot> open_slot(const Context& context, const Runtime& runtime,
                                    const Model& model, const std::vector<Rewrite>& rewrites) {
-  // What came from memory may be a secret, and is never written to disk.
+  // A model from memory may be confidential, so it is never written to disk.
   if (model.path().empty() || context.options().home.empty() ||
       model.info().bytes >= context.options().cache_limit / 2) {
     return std::nullopt;
@@ -166,9 +166,10 @@ std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& 
                                          const Model& model, std::vector<Rewrite> rewrites,
                                          const Promises& promises) {
   const bool applied = !rewrites.empty();
-  if (!applied && model.info().operators.contains("Softmax"))
+  if (!applied && model.info().operators.contains("Softmax")) {
     rewrites = {{kFuseRewrite}, {kKernelsRewrite}};
-  // These fuse nothing, and take the longest.
+  }
+  // Lossy rewrites fuse nothing, and take the longest.
   while (!rewrites.empty() && is_lossy({rewrites.back()})) rewrites.pop_back();
   if (rewrites.empty()) return {};
   if (!promises.mask.empty()) rewrites = with_promises(std::move(rewrites), promises);

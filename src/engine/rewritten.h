@@ -25,9 +25,8 @@ Document read_document(const Model& model);
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,
                      const std::vector<Rewrite>& rewrites = {});
 
-/// Applies the rewrites again, to tell what they fuse and what they miss. With no rewrites, it
-/// tells what `fuse` and `kernels` would do. Rewrites that hold their promises already need none
-/// here.
+/// Applies the rewrites again, and reports what they fuse and what they miss. With no rewrites, it
+/// reports what `fuse` and `kernels` would do. Omit `promises` if the rewrites already hold them.
 std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& runtime,
                                          const Model& model, std::vector<Rewrite> rewrites,
                                          const Promises& promises = {});

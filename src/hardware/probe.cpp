@@ -1,4 +1,3 @@
-
 #include "base/platform/system.h"
 #include "base/worker_client.h"
 #include "hardware/cgroup.h"

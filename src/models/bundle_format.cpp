@@ -71,7 +71,8 @@ BundleManifest BundleManifest::read(const fs::path& bundle) {
     const Json json = parse_json(read_text_file(bundle / kBundleManifest));
     if (const Json& format = json.at("ortune_bundle"); format != kBundleFormat) {
       throw unusable(
-          fmt::format("its format is {}, and this release reads {}", format.dump(), kBundleFormat),
+          fmt::format("its format is {}, and this release reads {}", dump_json(format),
+                      kBundleFormat),
           "upgrade ortune, or make the bundle again");
     }
     BundleManifest manifest = json;

@@ -25,7 +25,9 @@ HubSnapshot::HubSnapshot(const Context& context, HubClient& client, HubId id)
       hub_cache_(context, id_.repository) {
   if (load_from_store()) return;
   try {
-    load_from_hub();
+    listing_ = client_.list(id_);
+    folder_ = path_of("files");
+    origin_ = Origin::hub;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::network || !load_from_hub_cache()) throw;
     context.log(client.offline() ? LogLevel::debug : LogLevel::warning,
@@ -147,17 +149,11 @@ bool HubSnapshot::load_from_hub_cache() {
   return true;
 }
 
-void HubSnapshot::load_from_hub() {
-  listing_ = client_.list(id_);
-  folder_ = path_of("files");
-  origin_ = Origin::hub;
-}
-
 void HubSnapshot::pin() const {
   if (origin_ != Origin::hub) return;
   make_folder(folder_);
   write_file(path_of(kFormatNote), "2");
-  write_file(path_of("listing.json"), Json(listing_).dump());
+  write_file(path_of("listing.json"), dump_json(listing_));
   if (is_commit(id_.revision)) return;
   make_folder(home_ / "refs");
   write_file(home_ / "refs" / url_escape(id_.revision), listing_.commit);

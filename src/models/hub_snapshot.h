@@ -49,7 +49,6 @@ class HubSnapshot {
 
   bool load_from_store();
   bool load_from_hub_cache();
-  void load_from_hub();
   [[nodiscard]] std::filesystem::path path_of(const std::string& name) const;
   void replace_damaged(const std::string& file);
 

@@ -68,6 +68,7 @@ Model model_from(const Json& message) {
   const auto graph = bytes_of(bytes_from(message.at("graph_bytes")));
   ModelFiles files{.name = message.at("name"),
                    .graph = message.at("graph").get<std::string>(),
+                   .folders = message.at("folders").get<std::vector<fs::path>>(),
                    .source = {.name = message.at("source_name"),
                               .folder = message.at("source_folder").get<std::string>()},
                    .graph_bytes = {graph.begin(), graph.end()},
@@ -75,9 +76,6 @@ Model model_from(const Json& message) {
                    .brief = true};
   if (const Json& failure = message.at("source_failure"); !failure.is_null()) {
     files.source.find = [failure](bool) -> SourceModel { throw error_from(failure); };
-  }
-  for (const Json& folder : message.at("folders")) {
-    files.folders.emplace_back(folder.get<std::string>());
   }
   for (const auto& [name, content] : message.at("memory").items()) {
     files.memory[name] = bytes_from(content);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/named.h"
 #include "base/strings.h"
 #include "base/suggest.h"
 #include "ortune/error.h"

@@ -3,7 +3,6 @@
 // `ortune.lock`: at most one build for each platform and flavour.
 
 #include <filesystem>
-#include <functional>
 #include <string_view>
 #include <vector>
 

@@ -2,7 +2,6 @@
 
 // Resolves a runtime's name to one build.
 
-#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -2,7 +2,6 @@
 
 // The worker's side of installing and checking runtimes.
 
-#include <filesystem>
 #include <vector>
 
 #include "runtimes/resolve.h"
