@@ -8,13 +8,13 @@
 #include <utility>
 #include <vector>
 
+#include "cli/text.h"
+
 namespace CLI {
 class App;
 }
 
 namespace ortune::cli {
-
-using Words = std::vector<std::string>;
 
 /// A command as its help describes it.
 struct Usage {

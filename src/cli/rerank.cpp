@@ -14,13 +14,13 @@ struct RerankFlags {
 
 Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
   const Arguments& args = call.args;
+  Texts texts(call);
   const Model model = open_text_model(call);
   const auto options = task_values(call, model).as<RerankTaskOptions>();
   if (!options.query) {
     throw Error(ErrorCode::invalid_argument, "there is no query",
                 "documents are scored against one", "pass `--query`");
   }
-  Texts texts(call);
   const Reranker reranker(call.context, model, options, session_options(call, model));
   std::vector<std::string> documents;
   while (auto text = texts.next()) documents.push_back(std::move(*text));

@@ -10,6 +10,9 @@
 
 namespace ortune::cli {
 
+using Words = std::vector<std::string>;
+using Rows = std::vector<Words>;
+
 /// `90.4 MB`.
 std::string format_bytes(std::uint64_t bytes);
 /// `22,565,376`.
@@ -26,8 +29,6 @@ std::string format_ratio(const Ratio& ratio);
 std::string format_error(double relative_error);
 
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
-
-using Rows = std::vector<std::vector<std::string>>;
 
 /// Rows of cells in aligned columns. `alignment` has an `l` or an `r` for each column.
 std::string format_table(const Rows& rows, std::string_view alignment,

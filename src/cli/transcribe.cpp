@@ -142,7 +142,8 @@ Outcome transcribe_command(const Invocation& call, const std::optional<Transcrip
                      options.decoder_session.value_or(SessionOptions()).providers);
   options.timestamps |=
       output.format == TranscriptFormat::srt || output.format == TranscriptFormat::vtt;
-  options.clips = static_cast<int>(files.size());
+  const auto count = static_cast<int>(files.size());
+  options.clips = std::min(options.clips.value_or(count), count);
   const Transcriber transcriber(call.context, model, options, session);
 
   Results results(call, files, output);

@@ -47,6 +47,9 @@ def test_a_model_may_declare_raw_scores(ortune, documents, tmp_path):
 
 def test_what_cannot_be_ranked(ortune, encoder, documents, tmp_path):
     assert "--query" in ortune.fails("invalid_argument", "rerank", encoder, documents)
+    # A missing file is reported before the model is looked for.
+    absent = [tmp_path / "absent.onnx", tmp_path / "absent.txt", "--query", "q"]
+    assert "absent.txt" in ortune.fails("not_found", "rerank", *absent)
     command = [documents, "--query", "q"]
     assert "cross-encoder" in ortune.fails("invalid_model", "rerank", encoder, *command)
     assert "3 scores" in ortune.fails(
