@@ -5,26 +5,9 @@
 
 #include "cli/common_flags.h"
 #include "cli/manual.h"
-#include "cli/options_page.h"
 
 namespace ortune::cli {
 namespace {
-
-void add_serve(const Flags& program, Arguments& args) {
-  const Flags command = add_command(
-      program, args, {"serve", "Serve models over HTTP, as OpenAI and KServe do", serve_command});
-  add_serve_flags(command, args);
-  add_file_flags(command, args);
-  add_session_flags(command, args);
-  add_any_task_flags(command, args);
-  for (const std::string kind : {"query", "document"}) {
-    const auto take = [set = into(args.task.options), kind](const std::string& text) {
-      set("prompts", std::map<std::string, std::string>{{kind, text}});
-    };
-    command.under(kTexts).value("--" + kind + "-prompt", "TEXT", take,
-                                "The prompt for requests whose `input_type` is " + kind);
-  }
-}
 
 /// Declaring flags takes milliseconds, so if `first_word` is a command, only that one is declared.
 void add_commands(const Flags& program, Arguments& args, const std::string& first_word) {

@@ -10,7 +10,6 @@
 #include "ortune/io.h"
 #include "ortune/model.h"
 #include "schema/options.h"
-#include "server/server.h"
 
 namespace ortune::cli {
 
@@ -63,7 +62,6 @@ struct Arguments {
   std::string config;
   OptionValues options;  ///< Of SessionOptions; for `tune`, of TuneOptions.
   TaskFlags task;
-  server::ServerOptions server;
 
   Words inputs;
   Words texts;

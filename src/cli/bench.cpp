@@ -20,7 +20,7 @@ namespace {
 
 struct BenchFlags {
   BenchOptions options;
-  Words rivals;
+  Words changes;  ///< The values of `--vs`.
   BenchFormat format = BenchFormat::table;
   std::string baseline;
   double tolerance = 0.05;
@@ -59,14 +59,14 @@ Arguments changed_by(const std::string& change, Arguments args) {
   return args;
 }
 
-struct Earlier {
+struct BaselineRow {
   std::string name;
   std::string inputs;
   Ratio speed;
 };
 
-std::vector<Earlier> read_baseline(const std::string& path) {
-  std::vector<Earlier> rows;
+std::vector<BaselineRow> read_baseline(const std::string& path) {
+  std::vector<BaselineRow> rows;
   if (path.empty()) return rows;
   const std::string text = load_text(path);
   try {
@@ -88,7 +88,7 @@ std::vector<Earlier> read_baseline(const std::string& path) {
 
 /// A message for each row that exceeds `--max-p95` or is slower than the baseline.
 Words misses_of(const BenchReport& report, const BenchFlags& own,
-                const std::vector<Earlier>& baseline) {
+                const std::vector<BaselineRow>& baseline) {
   Words misses;
   bool matched = baseline.empty();
   for (const BenchRow& row : report.rows) {
@@ -121,9 +121,9 @@ void add_result_flags(const Flags& results, BenchFlags& own) {
 
 Outcome bench_command(const Invocation& call, const BenchFlags& own) {
   const Arguments& args = call.args;
-  const std::vector<Earlier> baseline = read_baseline(own.baseline);
+  const std::vector<BaselineRow> baseline = read_baseline(own.baseline);
   std::vector entries{bench_entry(call, "base")};
-  for (const std::string& change : own.rivals) {
+  for (const std::string& change : own.changes) {
     const Arguments changed = changed_by(change, args);
     check_outputs(changed, call.console);
     entries.push_back(
@@ -161,7 +161,7 @@ void add_bench(const Flags& program, Arguments& args) {
   };
   command.value("--sweep", "DIM=SIZES", sweep, "Try a named dimension at each of these sizes");
   command.list(
-      "--vs", "'KEY=VALUE ...'", own->rivals,
+      "--vs", "'KEY=VALUE ...'", own->changes,
       "Also time this change: model, file, provider, runtime, plan, accuracy, goal, rewrite, "
       "threads or streams");
   // These come before the session's flags, so that `--batch` is the benchmark's.

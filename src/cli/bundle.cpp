@@ -21,7 +21,7 @@ struct BundleFlags {
 /// The main graph, or all of a folder or repository that has none.
 std::vector<Model> modules_to_bundle(const Invocation& call) {
   const Arguments& args = call.args;
-  std::vector<std::string> names = args.names;
+  Words names = args.names;
   if (names.empty()) {
     try {
       return {open_model(call)};
@@ -41,14 +41,11 @@ std::vector<Model> modules_to_bundle(const Invocation& call) {
 
 Outcome check_bundle(const Invocation& call) {
   const std::vector<FileProblem> problems = verify_bundle(call.context, call.args.model);
-  if (call.args.json) {
-    call.console.print_json({{"ok", problems.empty()}, {"problems", documents(problems)}});
-  } else {
-    for (const auto& [file, problem] : problems) {
-      call.console.print(fmt::format("{}: {}\n", printable(file.string()), printable(problem)));
-    }
-    if (problems.empty()) call.console.print("ok: every file has its hash\n");
+  std::string text = problems.empty() ? "ok: every file has its hash\n" : "";
+  for (const auto& [file, problem] : problems) {
+    text += fmt::format("{}: {}\n", printable(file.string()), printable(problem));
   }
+  call.print_result({{"ok", problems.empty()}, {"problems", documents(problems)}}, text);
   return problems.empty() ? Outcome::done : Outcome::check_failed;
 }
 
@@ -64,10 +61,6 @@ Outcome bundle_command(const Invocation& call, const BundleFlags& own) {
         LogLevel::warning,
         "the model has no plan, so the bundle runs on defaults; `ortune tune` makes one");
   }
-  if (args.json) {
-    call.console.print_json(document(bundle));
-    return Outcome::done;
-  }
   Rows rows{{"bundle", fmt::format("{} ({})", bundle.path.string(), format_bytes(bundle.bytes))},
             {"modules", join(bundle.modules)}};
   for (const Plan& plan : bundle.plans) {
@@ -77,7 +70,7 @@ Outcome bundle_command(const Invocation& call, const BundleFlags& own) {
   for (const RuntimeBuild& build : bundle.runtimes) {
     rows.push_back({"runtime", fmt::format("{} for {}", build.id(), build.platform)});
   }
-  call.console.print(format_table(rows, "ll"));
+  call.print_result(document(bundle), format_table(rows, "ll"));
   return Outcome::done;
 }
 

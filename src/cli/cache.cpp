@@ -12,12 +12,10 @@ namespace ortune::cli {
 namespace {
 
 Json entry_document(const CacheEntry& entry) {
-  return {{"path", entry.path.string()},
-          {"model", or_null(entry.model)},
-          {"runtime", or_null(entry.runtime)},
-          {"providers", entry.providers},
-          {"bytes", entry.bytes},
-          {"used_at_ms", entry.used_at_ms}};
+  return Object()
+      .add("path", entry.path)
+      .ORTUNE_OR_NULL(entry, model, runtime)
+      .ORTUNE_ADD(entry, providers, bytes, used_at_ms);
 }
 
 std::uint64_t total_of(const std::vector<CacheEntry>& entries) {
@@ -38,35 +36,27 @@ std::string age_of(const CacheEntry& entry) {
 }
 
 Outcome report_removal(const Invocation& call, const std::vector<CacheEntry>& removed) {
+  const std::uint64_t freed = total_of(removed);
   const std::uint64_t left = total_of(list_cache(call.context));
-  if (call.args.json) {
-    call.console.print_json({{"removed", list_of(removed, entry_document)},
-                             {"freed", total_of(removed)},
-                             {"bytes", left}});
-  } else {
-    call.console.print(
-        fmt::format("freed {}; {} is left\n", format_bytes(total_of(removed)), format_bytes(left)));
-  }
+  call.print_result(
+      {{"removed", list_of(removed, entry_document)}, {"freed", freed}, {"bytes", left}},
+      fmt::format("freed {}; {} is left\n", format_bytes(freed), format_bytes(left)));
   return Outcome::done;
 }
 
 Outcome cache_list_command(const Invocation& call) {
   const std::vector<CacheEntry> entries = list_cache(call.context);
+  const std::uint64_t total = total_of(entries);
   const std::uint64_t limit = call.context.options().cache_limit;
-  if (call.args.json) {
-    call.console.print_json({{"entries", list_of(entries, entry_document)},
-                             {"bytes", total_of(entries)},
-                             {"limit", limit}});
-    return Outcome::done;
-  }
   Rows rows;
   for (const CacheEntry& entry : entries) {
     rows.push_back({entry.model, join(entry.providers, " + "), entry.runtime,
                     format_bytes(entry.bytes), age_of(entry)});
   }
-  call.console.print(format_table(rows, "lllrl") + fmt::format("{} of at most {}\n",
-                                                               format_bytes(total_of(entries)),
-                                                               format_bytes(limit)));
+  call.print_result(
+      {{"entries", list_of(entries, entry_document)}, {"bytes", total}, {"limit", limit}},
+      fmt::format("{}{} of at most {}\n", format_table(rows, "lllrl"), format_bytes(total),
+                  format_bytes(limit)));
   return Outcome::done;
 }
 

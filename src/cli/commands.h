@@ -9,6 +9,11 @@
 namespace ortune::cli {
 
 struct Invocation {
+  /// Prints the command's result: its document with `--json`, and its text otherwise.
+  void print_result(const Json& document, std::string_view text) const {
+    args.json ? console.print_json(document) : console.print(text);
+  }
+
   const Arguments& args;
   const Context& context;
   Console& console;
@@ -38,6 +43,7 @@ void add_transcribe(const Flags& program, Arguments& args);
 void add_run(const Flags& program, Arguments& args);
 void add_explain(const Flags& program, Arguments& args);
 void add_bench(const Flags& program, Arguments& args);
+void add_serve(const Flags& program, Arguments& args);
 void add_export(const Flags& program, Arguments& args);
 void add_bundle(const Flags& program, Arguments& args);
 void add_inspect(const Flags& program, Arguments& args);
@@ -46,8 +52,5 @@ void add_providers(const Flags& program, Arguments& args);
 void add_runtime(const Flags& program, Arguments& args);
 void add_runtime_update(const Flags& runtime, Arguments& args);
 void add_cache(const Flags& program, Arguments& args);
-
-void add_serve_flags(const Flags& command, Arguments& args);
-Outcome serve_command(const Invocation& call);
 
 }  // namespace ortune::cli

@@ -1,10 +1,11 @@
 #include "cli/common_flags.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "base/named.h"
+#include "base/suggest.h"
 #include "cli/values.h"
 #include "ortune/rewrites.h"
 #include "tasks/list.h"
@@ -13,16 +14,11 @@ namespace ortune::cli {
 namespace {
 
 RewriteInfo rewrite_named(const std::string& name) {
-  Words known;
-  for (const RewriteInfo& each : list_rewrites()) {
-    if (each.name == name) return each;
-    known.push_back(each.name);
-  }
-  const std::string meant = nearest_match(name, known);
+  const auto all = list_rewrites();
+  if (const RewriteInfo* found = find_named(all, name)) return *found;
   throw Error(ErrorCode::invalid_argument, "`--rewrite` is not valid",
               fmt::format("`{}` is not a rewrite, or only `ortune tune` can set it up", name),
-              meant.empty() ? fmt::format("use one of {}", fmt::join(known, ", "))
-                            : fmt::format("did you mean `{}`?", meant));
+              suggest(name, names_of(all)));
 }
 
 void add_raw_audio_flags(const Flags& command, RawAudio& raw) {
@@ -51,31 +47,6 @@ void add_flags_of(const TaskSpec& task, const Flags& command, Arguments& args) {
   if (takes(InputKind::audio) && !command.has("--channels")) {
     add_raw_audio_flags(command, args.raw_audio);
   }
-}
-
-/// `X` sets the Gate's option `name`, and `OUTPUT=X` adds to its option `by_output`.
-void add_limit_flag(const Flags& command, std::string_view name, std::string_view by_output,
-                    const SetOption& set) {
-  const OptionField& field = *schema_of<Gate>().find(name);
-  const auto take = [&field, by_output, set](const Words& texts) {
-    const std::string flag = field.flag_name();
-    const char* hint = "write a number such as `1e-3`, or `OUTPUT=1e-3`";
-    std::map<std::string, double> outputs;
-    for (const std::string& text : texts) {
-      const std::size_t equals = text.rfind('=');
-      const std::string number = text.substr(equals + 1);
-      const double limit = field.kind == OptionKind::share ? parse_share(flag, number)
-                                                           : parse_number(flag, number, hint);
-      if (limit < 0) reject_value(flag, text, hint);
-      if (equals == std::string::npos) {
-        set(field.name, limit);
-      } else {
-        outputs[text.substr(0, equals)] = limit;
-      }
-    }
-    set(by_output, outputs);
-  };
-  command.list(field.flag_name(), "[OUTPUT=]X", take, std::string(field.help));
 }
 
 }  // namespace
@@ -169,12 +140,28 @@ void add_report_flag(const Flags& command, Arguments& args) {
   command.value("--report", "FILE", args.report, "Also write an HTML page with charts");
 }
 
-void add_error_limit_flag(const Flags& command, const SetOption& set) {
-  add_limit_flag(command, "max_relative_error", "output_errors", set);
-}
-
-void add_cosine_limit_flag(const Flags& command, const SetOption& set) {
-  add_limit_flag(command, "min_cosine", "output_cosines", set);
+void add_limit_flag(const Flags& command, std::string_view name, std::string_view by_output,
+                    const SetOption& set) {
+  const OptionField& field = *schema_of<Gate>().find(name);
+  const auto take = [&field, by_output, set](const Words& texts) {
+    const std::string flag = field.flag_name();
+    const char* hint = "write a number such as `1e-3`, or `OUTPUT=1e-3`";
+    std::map<std::string, double> outputs;
+    for (const std::string& text : texts) {
+      const std::size_t equals = text.rfind('=');
+      const std::string number = text.substr(equals + 1);
+      const double limit = field.kind == OptionKind::share ? parse_share(flag, number)
+                                                           : parse_number(flag, number, hint);
+      if (limit < 0) reject_value(flag, text, hint);
+      if (equals == std::string::npos) {
+        set(field.name, limit);
+      } else {
+        outputs[text.substr(0, equals)] = limit;
+      }
+    }
+    set(by_output, outputs);
+  };
+  command.list(field.flag_name(), "[OUTPUT=]X", take, std::string(field.help));
 }
 
 void warn_of_rewrites(const Invocation& call) {

@@ -37,9 +37,9 @@ void add_text_inputs(
 void add_real_inputs_flag(const Flags& command, Arguments& args);
 void add_report_flag(const Flags& command, Arguments& args);
 
-/// `--max-relative-error` and `--min-cosine`, which may each name an output.
-void add_error_limit_flag(const Flags& command, const SetOption& set);
-void add_cosine_limit_flag(const Flags& command, const SetOption& set);
+/// A limit of the Gate. `X` sets its option `name`, and `OUTPUT=X` adds to its option `by_output`.
+void add_limit_flag(const Flags& command, std::string_view name, std::string_view by_output,
+                    const SetOption& set);
 
 /// Warns if `--rewrite` changes the answers.
 void warn_of_rewrites(const Invocation& call);

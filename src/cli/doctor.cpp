@@ -54,7 +54,7 @@ std::string hardware_table(const Hardware& hardware) {
 void add_provider(const ProviderReport& provider, bool all, Rows& rows) {
   std::string status(to_string(provider.status));
   std::ranges::replace(status, '_', ' ');
-  std::vector<std::string> lines;
+  Words lines;
   if (!provider.runtime.empty()) lines.push_back("with " + provider.runtime);
   if (!provider.plugin.empty() && !lines.empty()) lines[0] += " and " + provider.plugin;
   if (!provider.reason.empty()) lines.push_back(provider.reason);
@@ -105,7 +105,7 @@ Outcome doctor_command(const Invocation& call, const Words& requirements) {
   const Arguments& args = call.args;
   DoctorOptions options = args.options.as<DoctorOptions>();
   std::erase(options.providers, "auto");
-  std::vector<std::string> required;
+  Words required;
   for (const std::string& name : requirements) {
     required.push_back(provider_info(name).name);
     const auto is_it = [&](const std::string& each) {
@@ -115,16 +115,10 @@ Outcome doctor_command(const Invocation& call, const Words& requirements) {
       options.providers.push_back(name);
     }
   }
-  if (!args.model.empty()) {
-    options.model = open_model(call);
-  }
+  if (!args.model.empty()) options.model = open_model(call);
   const DoctorReport report = doctor(call.context, options);
-  if (args.json) {
-    call.console.print_json(document(report));
-  } else {
-    call.console.print(
-        doctor_text(report, args.verbosity == Verbosity::verbose || !options.providers.empty()));
-  }
+  const bool details = args.verbosity == Verbosity::verbose || !options.providers.empty();
+  call.print_result(document(report), doctor_text(report, details));
   const bool held = std::ranges::all_of(required, [&](const std::string& name) {
     return std::ranges::any_of(report.providers, [&](const auto& each) {
       return each.name == name && each.status == ProviderStatus::ready;

@@ -8,6 +8,7 @@ namespace ortune::cli {
 using interop::document;
 using interop::documents;
 using interop::list_of;
+using interop::Object;
 using interop::or_null;
 using interop::shortest;
 

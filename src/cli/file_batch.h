@@ -7,7 +7,6 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "cli/commands.h"
 
@@ -17,15 +16,15 @@ using FileFilter = std::function<bool(const std::filesystem::path&)>;
 
 /// What is in and below a folder, sorted.
 struct FolderContent {
-  std::vector<std::string> wanted;
+  Words wanted;
   /// The other files, hidden files and folders, and links to folders.
-  std::vector<std::string> left_out;
+  Words left_out;
 };
 
 FolderContent search_folder(const std::filesystem::path& folder, const FileFilter& wanted);
 
 /// Warns that `files` are skipped. `kinds` names what the command reads, such as `pictures`.
-void report_left_out(const Invocation& call, const std::vector<std::string>& files,
+void report_left_out(const Invocation& call, const Words& files,
                      std::string_view kinds);
 
 /// The command's inputs, with each folder replaced by its content. Any other path is wanted,

@@ -29,13 +29,13 @@ constexpr std::size_t kMostSamples = std::size_t{90} * 60 * kSampleRate;
 /// neither, the files directly in it are used.
 std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
                                 const Model& model) {
-  const bool hears = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
+  const bool takes_audio = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
     return std::ranges::count(task->inputs, InputKind::audio) > 0 &&
            task->fits(model) > TaskFit::any;
   });
-  FolderContent content = search_folder(folder, hears ? is_audio_file : is_image_file);
-  std::string_view kinds = hears ? "recordings" : "pictures";
-  if (content.wanted.empty() && !hears) {
+  FolderContent content = search_folder(folder, takes_audio ? is_audio_file : is_image_file);
+  std::string_view kinds = takes_audio ? "recordings" : "pictures";
+  if (content.wanted.empty() && !takes_audio) {
     kinds = "recordings";
     content = search_folder(folder, is_audio_file);
   }
@@ -73,11 +73,10 @@ MediaSource shuffled(const Invocation& call, std::vector<fs::path> files,
 
 class InputReader {
  public:
-  InputReader(const Invocation& call, const Model& model, RealInputs& inputs)
-      : call_(call), model_(model), inputs_(inputs) {}
+  InputReader(const Invocation& call, const Model& model) : call_(call), model_(model) {}
 
   /// Arrays that are named one by one make one call, as for `run`; in a folder, each file is one.
-  void read_all() {
+  RealInputs read_all() && {
     std::vector<InputFile> one_call;
     bool any = false;
     for (const std::string& value : call_.args.inputs) {
@@ -107,6 +106,7 @@ class InputReader {
                   fmt::format("`{}` is empty", fmt::join(call_.args.inputs, "`, `")),
                   "pass some, or leave out `--inputs` to have them generated");
     }
+    return std::move(inputs_);
   }
 
  private:
@@ -131,7 +131,7 @@ class InputReader {
 
   const Invocation& call_;
   const Model& model_;
-  RealInputs& inputs_;
+  RealInputs inputs_;
   std::size_t text_bytes_ = 0;
   std::vector<fs::path> images_;
   std::vector<fs::path> clips_;
@@ -139,7 +139,7 @@ class InputReader {
 
 }  // namespace
 
-std::string module_fed_by(const std::string& value, const std::vector<std::string>& modules) {
+std::string module_fed_by(const std::string& value, const Words& modules) {
   const std::size_t equals = value.find('=');
   if (modules.size() < 2 || equals == std::string::npos || InputFile(value).name.empty()) return {};
   const std::string name = Model::module_name(value.substr(0, equals));
@@ -147,16 +147,11 @@ std::string module_fed_by(const std::string& value, const std::vector<std::strin
 }
 
 RealInputs read_inputs(const Invocation& call, const Model& model) {
-  RealInputs inputs;
-  InputReader(call, model, inputs).read_all();
-  return inputs;
+  return InputReader(call, model).read_all();
 }
 
 Work read_work(const Invocation& call, const Model& model) {
-  Work work;
-  work.request = task_request(call, model);
-  work.inputs = read_inputs(call, model);
-  return work;
+  return {task_request(call, model), read_inputs(call, model)};
 }
 
 }  // namespace ortune::cli

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "cli/loading.h"
 
@@ -15,6 +14,6 @@ RealInputs read_inputs(const Invocation& call, const Model& model);
 Work read_work(const Invocation& call, const Model& model);
 
 /// The module that a value of `--inputs` is for, as in `encoder=audio.npz`; empty if it names none.
-std::string module_fed_by(const std::string& value, const std::vector<std::string>& modules);
+std::string module_fed_by(const std::string& value, const Words& modules);
 
 }  // namespace ortune::cli

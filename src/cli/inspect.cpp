@@ -13,12 +13,12 @@ namespace {
 
 std::string summary_table(const Model& model) {
   const GraphInfo& info = model.info();
-  std::vector<std::string> opsets;
+  Words opsets;
   opsets.reserve(info.opsets.size());
   for (const auto& [domain, version] : info.opsets) {
     opsets.push_back(fmt::format("{} {}", domain, version));
   }
-  std::vector<std::string> weights;
+  Words weights;
   weights.reserve(info.weights.size());
   for (const auto& [type, count] : info.weights) {
     weights.push_back(
@@ -59,12 +59,10 @@ std::string operators_table(const GraphInfo& info) {
 
 Outcome inspect_command(const Invocation& call) {
   const Model model = open_model(call);
-  if (call.args.json) {
-    call.console.print_json(interop::inspection(model));
-    return Outcome::done;
-  }
-  call.console.print(summary_table(model) + values_table("inputs", model.info().inputs) +
-                     values_table("outputs", model.info().outputs) + operators_table(model.info()));
+  const GraphInfo& info = model.info();
+  call.print_result(interop::inspection(model),
+                    summary_table(model) + values_table("inputs", info.inputs) +
+                        values_table("outputs", info.outputs) + operators_table(info));
   return Outcome::done;
 }
 

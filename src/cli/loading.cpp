@@ -10,12 +10,6 @@
 namespace ortune::cli {
 namespace {
 
-Context without_log(const Context& context) {
-  ContextOptions options = context.options();
-  options.log = [](LogLevel, std::string_view) {};
-  return Context(std::move(options));
-}
-
 ConfigValues configured_for(const Context& context, const Arguments& args, const Model& model) {
   if (args.config == "none") return {.session = args.options};
   return configured(args.config.empty() ? ModelConfig::find(model) : ModelConfig::load(args.config),
@@ -36,6 +30,12 @@ Words read_labels(const Context& context, const std::string& file) {
 
 }  // namespace
 
+Context without_log(const Context& context) {
+  ContextOptions options = context.options();
+  options.log = [](LogLevel, std::string_view) {};
+  return Context(std::move(options));
+}
+
 Model open_model(const Invocation& call) {
   return Model::open(call.context, call.args.model, call.args.model_options);
 }
@@ -53,11 +53,10 @@ TaskRequest task_request(const Invocation& call, const Model& model) {
   const TaskFlags& flags = call.args.task;
   // session_options() logs the notices about the configuration, so they are not repeated here.
   const ConfigValues file = configured_for(without_log(call.context), call.args, model);
-  TaskRequest request;
-  request.name = flags.name.empty() ? file.task : flags.name;
-  request.options = flags.options;
-  request.defaults = file.task_defaults;
-  request.ranges = file.session.as<ShapeRanges>();
+  TaskRequest request{.name = flags.name.empty() ? file.task : flags.name,
+                      .options = flags.options,
+                      .defaults = file.task_defaults,
+                      .ranges = file.session.as<ShapeRanges>()};
   if (!flags.labels.empty()) {
     request.options = request.options.with("labels", read_labels(call.context, flags.labels));
   }

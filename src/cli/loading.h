@@ -7,7 +7,9 @@
 
 namespace ortune::cli {
 
-/// The one that MODEL, `--file` and `--module` name.
+Context without_log(const Context& context);
+
+/// The model that MODEL, `--file` and `--module` name.
 Model open_model(const Invocation& call);
 
 /// Arguments::options, with what the configuration adds.

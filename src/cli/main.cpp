@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <string>
-#include <vector>
 
 #include "cli/common_flags.h"
 #include "cli/outputs.h"
@@ -31,7 +29,7 @@ int status_of(Outcome outcome) {
   return outcome == Outcome::failed ? kFailed : kCheckFailed;
 }
 
-int run(const std::vector<std::string>& words) {
+int run(const Words& words) {
   // Known before parsing, so that wrong usage is reported as JSON too.
   bool json = std::ranges::count(words, "--json") > 0;
   std::optional<Console> console(Verbosity::normal);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "cli/text.h"
 #include "ortune/version.h"
 
 namespace ortune::cli {

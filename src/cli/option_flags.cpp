@@ -30,6 +30,48 @@ std::string placeholder_of(const OptionField& field) {
   }
 }
 
+/// `0.485,0.456,0.406`, or one number for all three channels.
+std::array<double, 3> parse_channels(std::string_view flag, std::string_view text) {
+  const char* hint = "give one number, or three as `0.485,0.456,0.406`";
+  const Words words = split(text, ',');
+  if (words.size() != 1 && words.size() != 3) reject_value(flag, text, hint);
+  const auto at = [&](std::size_t i) { return parse_number(flag, words[i % words.size()], hint); };
+  return {at(0), at(1), at(2)};
+}
+
+/// Each text is like `x:1x3x224x224,mask:[1,64]`.
+std::map<std::string, Shape> parse_shapes(std::string_view flag, const Words& texts) {
+  const char* hint = "write `NAME:1x3x224x224` or `NAME:[1,3,224,224]`, with commas between inputs";
+  std::map<std::string, Shape> shapes;
+  for (const std::string& text : texts) {
+    for (std::string_view rest = text; !rest.empty();) {
+      std::size_t end = rest.find(',');
+      if (rest.find('[') < end) end = rest.find(',', rest.find(']'));
+      const std::string_view entry = rest.substr(0, end);
+      rest.remove_prefix(std::min(rest.size(), entry.size() + 1));
+      // Names from TensorFlow end in `:0`, so the last colon is the one that counts.
+      const std::size_t colon = entry.rfind(':');
+      if (colon == std::string_view::npos || colon == 0) reject_value(flag, text, hint);
+      shapes[std::string(entry.substr(0, colon))] = parse_shape(entry.substr(colon + 1));
+    }
+  }
+  return shapes;
+}
+
+/// Each text is like `batch=1:8:64,length=128`.
+std::map<std::string, DimensionRange> parse_dims(std::string_view flag, const Words& texts) {
+  const char* hint = "write `NAME=MIN:OPT:MAX`, such as `batch=1:8:64`, or `NAME=SIZE`";
+  std::map<std::string, DimensionRange> dims;
+  for (const std::string& text : texts) {
+    for (const std::string& entry : split(text, ',')) {
+      const std::size_t equals = entry.rfind('=');
+      if (equals == std::string::npos || equals == 0) reject_value(flag, text, hint);
+      dims[entry.substr(0, equals)] = parse_range(entry.substr(equals + 1));
+    }
+  }
+  return dims;
+}
+
 /// For a flag that is given once.
 OptionValue parse_single(const OptionField& field, const std::string& text) {
   const std::string flag = field.flag_name();
@@ -58,16 +100,8 @@ OptionValue parse_single(const OptionField& field, const std::string& text) {
 
 /// For a flag that may be repeated.
 OptionValue parse_repeated(const OptionField& field, const Words& texts) {
-  if (field.kind == OptionKind::shape_by_name) {
-    std::map<std::string, Shape> shapes;
-    for (const std::string& text : texts) parse_shapes(field.flag_name(), text, shapes);
-    return shapes;
-  }
-  if (field.kind == OptionKind::range_by_name) {
-    std::map<std::string, DimensionRange> dims;
-    for (const std::string& text : texts) parse_dims(text, dims);
-    return dims;
-  }
+  if (field.kind == OptionKind::shape_by_name) return parse_shapes(field.flag_name(), texts);
+  if (field.kind == OptionKind::range_by_name) return parse_dims(field.flag_name(), texts);
   return texts;
 }
 

@@ -1,9 +1,8 @@
-#include "cli/options_page.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "cli/manual.h"
 #include "schema/schema.h"
 #include "tasks/list.h"
 #include "workflows/option_tables.h"

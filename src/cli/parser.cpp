@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cli/text.h"
 #include "cli/values.h"
 #include "ortune/error.h"
 #include "ortune/version.h"
@@ -164,10 +163,7 @@ void Flags::value(const std::string& flag, const std::string& type, std::string&
 }
 
 void Flags::count(const std::string& flag, int& target, const std::string& help) const {
-  const auto take = [flag, &target](const std::string& text) {
-    target = static_cast<int>(parse_positive(flag, text, 1 << 20, true));
-  };
-  value(flag, "N", take, help);
+  parsed(flag, "N", target, parse_count, help);
 }
 
 void Flags::list(const std::string& flag, const std::string& type, const TakeAll& take,

@@ -8,12 +8,8 @@
 namespace ortune::cli {
 namespace {
 
-struct RerankFlags {
-  int top = std::numeric_limits<int>::max();
-};
-
-Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
-  const Arguments& args = call.args;
+/// `top` is 0 if all documents are to be printed.
+Outcome rerank_command(const Invocation& call, const int& top) {
   Texts texts(call);
   const Model model = open_text_model(call);
   const auto options = task_values(call, model).as<RerankTaskOptions>();
@@ -22,7 +18,7 @@ Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
                 "documents are scored against one", "pass `--query`");
   }
   const Reranker reranker(call.context, model, options, session_options(call, model));
-  std::vector<std::string> documents;
+  Words documents;
   while (auto text = texts.next()) documents.push_back(std::move(*text));
   call.context.throw_if_cancelled();
 
@@ -30,16 +26,14 @@ Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
   EmbedStats stats;
   std::vector<Ranked> ranking = reranker.rank(*options.query, documents, &stats);
   const Json counts = report_texts(call, "ranked", stats, reranker.max_tokens(), watch.seconds());
-  ranking.resize(std::min(ranking.size(), static_cast<std::size_t>(own.top)));
+  if (top > 0 && top < std::ssize(ranking)) ranking.resize(top);
 
   const Json results = list_of(ranking, [&](const Ranked& each) {
-    return Json{{"index", each.index},
-                {"score", shortest(each.score)},
-                {"logit", shortest(each.logit)},
-                {"truncated", each.truncated},
-                {"text", documents[each.index]}};
+    return Object(document(each))
+        .add("truncated", each.truncated)
+        .add("text", documents[each.index]);
   });
-  if (!args.json) {
+  if (!call.args.json) {
     for (const Json& result : results) call.console.print_line(result);
     return Outcome::done;
   }
@@ -53,10 +47,10 @@ Outcome rerank_command(const Invocation& call, const RerankFlags& own) {
 }  // namespace
 
 void add_rerank(const Flags& program, Arguments& args) {
-  const WithFlags own(rerank_command);
+  const WithFlags top(rerank_command);
   const Flags command = add_model_command(
-      program, args, {"rerank", "Order documents by how well they answer a query", own});
-  command.count("--top", own->top, "Print only this many of the best");
+      program, args, {"rerank", "Order documents by how well they answer a query", top});
+  command.count("--top", *top, "Print only this many of the best");
   add_text_inputs(command, args);
   add_session_flags(command, args);
   add_task_flags(command, args, "rerank");

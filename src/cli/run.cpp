@@ -50,7 +50,7 @@ Json values_of(const Tensor& tensor) {
 std::string preview(const Tensor& tensor) {
   constexpr std::size_t kShown = 6;
   const std::size_t count = std::min(tensor.size(), kShown + 1);
-  std::vector<std::string> shown;
+  Words shown;
   const auto show = [&](auto values) {
     for (const auto& value : values.first(count)) shown.push_back(fmt::to_string(value));
   };
@@ -107,7 +107,7 @@ Outcome run_command(const Invocation& call, const Words& output_names) {
     call.console.log(LogLevel::info, fmt::format("ran in {} ms and wrote {}",
                                                  format_number(seconds * 1000), args.output));
   } else {
-    std::vector<std::vector<std::string>> rows;
+    Rows rows;
     for (const auto& [name, tensor] : outputs) {
       rows.push_back({name,
                       fmt::format("{} {}", to_string(tensor.type()), to_string(tensor.shape())),

@@ -19,8 +19,8 @@ struct RuntimeFlags {
 };
 
 /// Giving no name is the same as giving one empty name.
-std::vector<std::string> specs_of(const Arguments& args) {
-  return args.names.empty() ? std::vector<std::string>(1) : args.names;
+Words specs_of(const Arguments& args) {
+  return args.names.empty() ? Words(1) : args.names;
 }
 
 bool is_named(const Arguments& args, const RuntimeBuild& build) {
@@ -41,11 +41,9 @@ std::string versions_table(const std::vector<RuntimeInfo>& runtimes) {
 }
 
 Json verification_document(const Verification& result) {
-  Json members = document(result.runtime);
-  members.update({{"ok", result.problems.empty()},
-                  {"ran", result.ran},
-                  {"problems", documents(result.problems)}});
-  return members;
+  return Object(document(result.runtime))
+      .add("ok", result.problems.empty())
+      .ORTUNE_ADD(result, ran, problems);
 }
 
 std::string verification_text(const Verification& result) {

@@ -19,7 +19,7 @@ std::string runtimes_table(const std::vector<RuntimeInfo>& runtimes, std::string
   Rows rows;
   for (const RuntimeInfo& each : runtimes) {
     const RuntimeBuild& build = each.build;
-    std::vector<std::string> notes{std::string(trust_text(each.trust))};
+    Words notes{std::string(trust_text(each.trust))};
     if (!each.damage.empty()) notes = {"damaged: " + each.damage};
     if (each.pinned) notes.emplace_back("pinned");
     if (!build.compute_capabilities.empty()) {

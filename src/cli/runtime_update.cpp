@@ -33,14 +33,10 @@ Json update_document(const UpdateReport& report) {
                 {"speedup", document(change.speedup)},
                 {"failure", or_null(change.failure)}};
   };
-  return {{"from", document(report.from)},
-          {"to", document(report.to)},
-          {"providers", report.providers},
-          {"models", list_of(report.models, describe)},
-          {"held", report.held},
-          {"moved", report.moved},
-          {"lock_file", report.lock_file.string()},
-          {"notes", report.notes}};
+  return Object()
+      .ORTUNE_ADD(report, from, to, providers)
+      .add("models", list_of(report.models, describe))
+      .ORTUNE_ADD(report, held, moved, lock_file, notes);
 }
 
 std::string update_text(const UpdateReport& report) {
@@ -79,11 +75,7 @@ Outcome runtime_update_command(const Invocation& call, const UpdateOptions& own)
     options.models.push_back({model, std::move(inputs.texts), std::move(inputs.calls)});
   }
   const UpdateReport report = update_runtime(call.context, options);
-  if (call.args.json) {
-    call.console.print_json(update_document(report));
-  } else {
-    call.console.print(update_text(report));
-  }
+  call.print_result(update_document(report), update_text(report));
   return report.held ? Outcome::done : Outcome::check_failed;
 }
 
@@ -96,7 +88,7 @@ void add_runtime_update(const Flags& runtime, Arguments& args) {
   command.positional("MODEL", args.names, false, kModelHelp);
   command.value("--to", "RUNTIME", own->to, "FLAVOUR[@VERSION] (default: the newest)");
   add_real_inputs_flag(command, args);
-  add_error_limit_flag(command, into(own->gate));
+  add_limit_flag(command, "max_relative_error", "output_errors", into(own->gate));
   command.parsed("--max-slowdown", "X", own->max_slowdown, parse_share,
                  "The share of its speed that a model may lose (default: 0.05)");
   command.parsed("--budget", "TIME", own->budget, parse_duration,

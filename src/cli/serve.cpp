@@ -7,14 +7,13 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "cli/commands.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/html/reports.h"
 #include "cli/loading.h"
-#include "cli/option_flags.h"
 #include "cli/platform/terminal.h"
 #include "schema/table.h"
+#include "server/server.h"
 #include "workflows/by_name.h"
 
 template <>
@@ -87,8 +86,8 @@ server::ModelEntry served_entry(const Invocation& call, const std::string& given
   std::string passed_over;
   const std::shared_ptr<const Task> task = open_task(call.context, model, request, &passed_over);
   if (!passed_over.empty()) call.console.log(LogLevel::warning, passed_over);
-  const LoadOptions load = load_options(call, model, *task);
-  return {named ? given.substr(0, end) : route_name(source), task, load};
+  return {named ? given.substr(0, end) : route_name(source), task,
+          load_options(call, model, *task)};
 }
 
 /// A flag that no model's task has would be ignored silently.
@@ -126,20 +125,11 @@ std::optional<std::string> key_from_environment() {
   return std::string(trim(value));
 }
 
-}  // namespace
-
-void add_serve_flags(const Flags& command, Arguments& args) {
-  const Schema& schema = schema_of<server::ServerOptions>();
-  command.positional("MODEL", args.names, true, "[NAME=]MODEL, for each model to serve");
-  add_flags(command, schema, {"host", "no_auth", "port"}, into(args.server));
-  add_flags(command, schema, into(args.server));
-}
-
-Outcome serve_command(const Invocation& call) {
+Outcome serve_command(const Invocation& call, const server::ServerOptions& own) {
   constexpr auto kPoll = std::chrono::milliseconds(20);
   const CancelToken& signal = call.context.options().cancel;
 
-  server::ServerOptions options = call.args.server;
+  server::ServerOptions options = own;
   constexpr std::size_t kOtherFiles = 64;
   std::size_t& connections = options.limits.connections;
   connections =
@@ -148,9 +138,7 @@ Outcome serve_command(const Invocation& call) {
   server::check_access(options);  // Before any model is fetched.
   options.status_page = status_page;
   options.explain = [](const Context& loading, const server::ModelEntry& entry) {
-    ContextOptions silent = loading.options();
-    silent.log = [](LogLevel, std::string_view) {};
-    return explain(Context(silent), entry.task->model(), Work{entry.task->request()},
+    return explain(without_log(loading), entry.task->model(), Work{entry.task->request()},
                    entry.load.session);
   };
   const std::vector<server::ModelEntry> entries = served_entries(call);
@@ -180,6 +168,28 @@ Outcome serve_command(const Invocation& call) {
   }
   while (!signal.cancelled()) std::this_thread::sleep_for(kPoll);
   return finish();
+}
+
+}  // namespace
+
+void add_serve(const Flags& program, Arguments& args) {
+  const WithFlags own(serve_command);
+  const Flags command =
+      add_command(program, args, {"serve", "Serve models over HTTP, as OpenAI and KServe do", own});
+  const Schema& schema = schema_of<server::ServerOptions>();
+  command.positional("MODEL", args.names, true, "[NAME=]MODEL, for each model to serve");
+  add_flags(command, schema, {"host", "no_auth", "port"}, into(*own));
+  add_flags(command, schema, into(*own));
+  add_file_flags(command, args);
+  add_session_flags(command, args);
+  add_any_task_flags(command, args);
+  for (const std::string kind : {"query", "document"}) {
+    const auto take = [set = into(args.task.options), kind](const std::string& text) {
+      set("prompts", std::map<std::string, std::string>{{kind, text}});
+    };
+    command.under(kTexts).value("--" + kind + "-prompt", "TEXT", take,
+                                "The prompt for requests whose `input_type` is " + kind);
+  }
 }
 
 }  // namespace ortune::cli

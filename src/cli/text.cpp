@@ -36,7 +36,7 @@ std::string format_count(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
-std::string join(const std::vector<std::string>& words, std::string_view separator) {
+std::string join(const Words& words, std::string_view separator) {
   return fmt::to_string(fmt::join(words, separator));
 }
 

@@ -28,7 +28,7 @@ std::string format_ratio(const Ratio& ratio);
 /// `3e-07`, or `0`.
 std::string format_error(double relative_error);
 
-std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+std::string join(const Words& words, std::string_view separator = ", ");
 
 /// Rows of cells in aligned columns. `alignment` has an `l` or an `r` for each column.
 std::string format_table(const Rows& rows, std::string_view alignment,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "ortune/embedder.h"
 
 namespace ortune::cli {
 

@@ -1,19 +1,103 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
 #include "cli/loading.h"
+#include "cli/outputs.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
-#include "cli/transcript_output.h"
 #include "tasks/transcribe/options.h"
 
 namespace ortune::cli {
 namespace {
+
+namespace fs = std::filesystem;
+
+std::string extension_for(TranscriptFormat format) {
+  return fmt::format(".{}", format == TranscriptFormat::text ? "txt" : to_string(format));
+}
+
+std::optional<TranscriptFormat> format_named_by(const fs::path& path) {
+  const std::string extension = ascii_lower(path.extension().string());
+  for (const TranscriptFormat each : {TranscriptFormat::text, TranscriptFormat::json,
+                                      TranscriptFormat::srt, TranscriptFormat::vtt}) {
+    if (extension == extension_for(each)) return each;
+  }
+  return std::nullopt;
+}
+
+/// A file that was found in a folder keeps its path below that folder.
+fs::path relative_name(const std::string& file, const Words& given) {
+  if (file == "-") return "stdin";
+  for (const std::string& folder : given) {
+    const fs::path below = fs::path(file).lexically_relative(folder);
+    if (file != folder && !below.empty() && *below.begin() != ".." && below != ".") return below;
+  }
+  return fs::path(file).filename();
+}
+
+std::vector<fs::path> paths_in_folder(const Arguments& args, const Words& files,
+                                      TranscriptFormat format) {
+  std::vector<fs::path> paths;
+  std::map<fs::path, std::string> sources;
+  for (const std::string& file : files) {
+    paths.push_back(args.output /
+                    relative_name(file, args.inputs).replace_extension(extension_for(format)));
+    if (const auto [other, added] = sources.emplace(paths.back(), file); !added) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("two transcripts would be `{}`", paths.back().string()),
+                  fmt::format("`{}` and `{}` have the same name", other->second, file),
+                  "rename one, or transcribe them into different folders");
+    }
+  }
+  check_outputs(args, paths);
+  fs::create_directories(args.output);
+  return paths;
+}
+
+/// Where each file's transcript goes, and in which format.
+struct TranscriptOutput {
+  /// Throws if the flags contradict each other, or the transcripts could not all be written.
+  TranscriptOutput(const Arguments& args, const Words& files,
+                   std::optional<TranscriptFormat> asked);
+
+  TranscriptFormat format = TranscriptFormat::text;
+  /// One for each file, where `-` is standard output. Empty if they are all listed there instead.
+  std::vector<fs::path> paths;
+};
+
+TranscriptOutput::TranscriptOutput(const Arguments& args, const Words& files,
+                                   std::optional<TranscriptFormat> asked) {
+  const bool single = files.size() == 1 && (args.inputs.empty() || args.inputs[0] == files[0]);
+  const std::string& output = args.output;
+  const auto named = format_named_by(output);
+  std::error_code ignored;
+  format = asked.value_or(named.value_or(TranscriptFormat::text));
+  if (!args.has_output_file()) {
+    const bool subtitles = format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
+    if (subtitles && (args.json || files.size() > 1)) {
+      throw Error(ErrorCode::invalid_argument, "these subtitles need files of their own",
+                  "standard output takes those of one clip, and not together with `--json`",
+                  "pass `-o` with a folder");
+    }
+    if ((single || subtitles) && !args.json) paths = {"-"};
+  } else if (fs::is_directory(output, ignored) || output.ends_with('/') || (!single && !named)) {
+    paths = paths_in_folder(args, files, format);
+  } else if (files.size() == 1) {
+    paths = {output};
+    check_outputs(args, paths);
+  } else {
+    throw Error(ErrorCode::invalid_argument, fmt::format("cannot write `{}`", output),
+                fmt::format("it is one file, and there are {} transcripts", files.size()),
+                "pass `-o` with a folder, or redirect standard output");
+  }
+}
 
 FolderContent audio_files(const Invocation& call) {
   const Arguments& args = call.args;
@@ -32,13 +116,13 @@ FolderContent audio_files(const Invocation& call) {
 /// Takes each file's result to where it belongs.
 class Results {
  public:
-  Results(const Invocation& call, const std::vector<std::string>& files,
+  Results(const Invocation& call, const Words& files,
           const TranscriptOutput& output)
       : failures(call), call_(call), files_(files), output_(output) {}
 
   [[nodiscard]] TranscriptWriter open(std::size_t index) const {
-    const std::filesystem::path& path = output_.paths[index];
-    if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
+    const fs::path& path = output_.paths[index];
+    if (path.has_parent_path()) fs::create_directories(path.parent_path());
     return {path, output_.format};
   }
 
@@ -87,7 +171,7 @@ class Results {
   }
 
   const Invocation& call_;
-  const std::vector<std::string>& files_;
+  const Words& files_;
   const TranscriptOutput& output_;
 };
 
@@ -105,7 +189,7 @@ void stream_one(const Invocation& call, const Transcriber& transcriber, const st
 }
 
 void transcribe_many(const Invocation& call, const Transcriber& transcriber,
-                     const std::vector<std::string>& files, bool show_progress, Results& results) {
+                     const Words& files, bool show_progress, Results& results) {
   transcriber.transcribe_all(
       files.size(),
       [&](std::size_t index) {

@@ -31,7 +31,7 @@ bool is_one_task(const Invocation& call) try {
 
 /// The modules to tune in turn: those that `--inputs` feeds by name, else all of a folder that has
 /// no main graph. Empty if the model is just one graph.
-std::vector<std::string> modules_to_tune(const Invocation& call) {
+Words modules_to_tune(const Invocation& call) {
   const Arguments& args = call.args;
   const bool is_folder = std::filesystem::is_directory(args.model);
   const bool any_named = std::ranges::any_of(
@@ -40,9 +40,9 @@ std::vector<std::string> modules_to_tune(const Invocation& call) {
       (!is_folder && (!any_named || !args.model.starts_with("hf:")))) {
     return {};
   }
-  std::vector<std::string> all = Model::list_modules(call.context, args.model);
+  Words all = Model::list_modules(call.context, args.model);
   if (all.size() < 2) return {};
-  std::vector<std::string> fed = all;
+  Words fed = all;
   std::erase_if(fed, [&](const std::string& module) {
     return std::ranges::none_of(
         args.inputs, [&](const std::string& each) { return module_fed_by(each, all) == module; });
@@ -90,7 +90,7 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   return report;
 }
 
-void tune_modules(const Invocation& call, const std::vector<std::string>& modules) {
+void tune_modules(const Invocation& call, const Words& modules) {
   const Arguments& args = call.args;
   if (!args.output.empty() && !std::filesystem::is_directory(args.output)) {
     throw Error(ErrorCode::invalid_argument, "`-o` must be a folder",
@@ -127,7 +127,7 @@ void tune_modules(const Invocation& call, const std::vector<std::string>& module
 
 Outcome tune_command(const Invocation& call) {
   const Arguments& args = call.args;
-  const std::vector<std::string> modules = modules_to_tune(call);
+  const Words modules = modules_to_tune(call);
   if (modules.size() > 1) {
     tune_modules(call, modules);
     return Outcome::done;
@@ -136,11 +136,7 @@ Outcome tune_command(const Invocation& call) {
       Model::open(call.context, args.model,
                   modules.empty() ? args.model_options : ModelOptions{.module = modules[0]});
   const TuneReport report = tune_one(call, model, 1, args.output);
-  if (args.json) {
-    call.console.print_json(document_about(model, document(report)));
-  } else {
-    call.console.print(report_text(report));
-  }
+  call.print_result(document_about(model, document(report)), report_text(report));
   return Outcome::done;
 }
 
@@ -159,8 +155,8 @@ void add_tune(const Flags& program, Arguments& args) {
   add_flags(command.under(kLoading), schema_of<SessionOptions>(), {"cache", "lazy_buckets"}, set);
   add_flags(command, schema_of<Overrides>(), set);
   const Flags gate = command.under(std::string(schema_of<Gate>().title));
-  add_error_limit_flag(gate, set);
-  add_cosine_limit_flag(gate, set);
+  add_limit_flag(gate, "max_relative_error", "output_errors", set);
+  add_limit_flag(gate, "min_cosine", "output_cosines", set);
   add_flags(command, schema_of<Gate>(), set);
   add_flags(command, schema_of<TuneOptions>(), set);
   add_any_task_flags(command, args);

@@ -6,8 +6,6 @@
 #include <array>
 #include <cmath>
 
-#include "cli/text.h"
-
 namespace ortune::cli {
 namespace {
 
@@ -73,8 +71,8 @@ Rows figures_of(const Plan& plan) {
   return rows;
 }
 
-std::vector<std::string> row_of(const Trial& trial, Goal goal) {
-  std::vector<std::string> row{trial.name, "-", "-", "-", std::string(to_string(trial.verdict))};
+Words row_of(const Trial& trial, Goal goal) {
+  Words row{trial.name, "-", "-", "-", std::string(to_string(trial.verdict))};
   if (const auto rate = trial.items_per_second) {
     row[1] = format_number(goal == Goal::latency ? 1000 / *rate : *rate);
   }
@@ -101,7 +99,7 @@ Rows trial_rows(const TuneReport& report) {
 Rows evidence_rows(const TuneReport& report) {
   Rows rows{{"plan", "held-out inputs", "measure", "on those", "on all, at 95% confidence"}};
   const auto add = [&](const Plan& plan) {
-    for (const std::vector<std::string>& figure : figures_of(plan)) {
+    for (const Words& figure : figures_of(plan)) {
       rows.push_back({std::string(to_string(plan.accuracy)), format_count(plan.evidence.inputs),
                       figure[0], figure[1], figure[2]});
     }

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "cli/console.h"
 #include "cli/text.h"
 #include "ortune/tune.h"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -13,6 +13,12 @@
 
 namespace ortune::cli {
 namespace {
+
+constexpr int kLargestCount = 1 << 20;
+
+bool is_count(double number) {
+  return number >= 1 && number <= kLargestCount && number == std::floor(number);
+}
 
 /// Takes a finite number from 0 up off the front of `text`.
 std::optional<double> take_number(std::string_view& text) {
@@ -38,14 +44,6 @@ double parse_number(std::string_view flag, const std::string& text, const std::s
   return number;
 }
 
-std::array<double, 3> parse_channels(std::string_view flag, std::string_view text) {
-  const char* hint = "give one number, or three as `0.485,0.456,0.406`";
-  const std::vector<std::string> words = split(text, ',');
-  if (words.size() != 1 && words.size() != 3) reject_value(flag, text, hint);
-  const auto at = [&](std::size_t i) { return parse_number(flag, words[i % words.size()], hint); };
-  return {at(0), at(1), at(2)};
-}
-
 std::chrono::duration<double> parse_duration(std::string_view flag, std::string_view text) {
   const std::map<std::string_view, double> units{{"", 1},   {"ms", 0.001}, {"s", 1},
                                                  {"m", 60}, {"min", 60},   {"h", 3600}};
@@ -55,34 +53,6 @@ std::chrono::duration<double> parse_duration(std::string_view flag, std::string_
     reject_value(flag, text, "write a time such as `60s`, `2m` or `500ms`");
   }
   return std::chrono::duration<double>(*number * units.at(unit));
-}
-
-void parse_shapes(std::string_view flag, std::string_view text,
-                  std::map<std::string, Shape>& shapes) {
-  for (std::string_view rest = text; !rest.empty();) {
-    std::size_t end = rest.find(',');
-    if (rest.find('[') < end) end = rest.find(',', rest.find(']'));
-    const std::string_view entry = rest.substr(0, end);
-    rest.remove_prefix(std::min(rest.size(), entry.size() + 1));
-    // Names from TensorFlow end in `:0`, so the last colon is the one that counts.
-    const std::size_t colon = entry.rfind(':');
-    if (colon == std::string_view::npos || colon == 0) {
-      reject_value(flag, text,
-                   "write `NAME:1x3x224x224` or `NAME:[1,3,224,224]`, with commas between inputs");
-    }
-    shapes[std::string(entry.substr(0, colon))] = parse_shape(entry.substr(colon + 1));
-  }
-}
-
-void parse_dims(std::string_view text, std::map<std::string, DimensionRange>& dims) {
-  for (const std::string& entry : split(text, ',')) {
-    const std::size_t equals = entry.rfind('=');
-    if (equals == std::string::npos || equals == 0) {
-      reject_value("--dim", text,
-                   "write `NAME=MIN:OPT:MAX`, such as `batch=1:8:64`, or `NAME=SIZE`");
-    }
-    dims[entry.substr(0, equals)] = parse_range(entry.substr(equals + 1));
-  }
 }
 
 std::pair<std::string, double> parse_requirement(std::string_view text) {
@@ -98,14 +68,13 @@ std::pair<std::string, double> parse_requirement(std::string_view text) {
   return {std::string(text.substr(0, colon)), share};
 }
 
-double parse_positive(std::string_view flag, std::string_view text, double most, bool whole) {
+int parse_count(std::string_view flag, std::string_view text) {
   std::string_view rest = text;
   const double number = take_number(rest).value_or(0);
-  if (number == 0 || number > most || (whole && number != std::floor(number)) || !rest.empty()) {
-    reject_value(flag, text,
-                 fmt::format("write a {}number over 0, up to {:.0f}", whole ? "whole " : "", most));
+  if (!is_count(number) || !rest.empty()) {
+    reject_value(flag, text, fmt::format("write a whole number over 0, up to {}", kLargestCount));
   }
-  return number;
+  return static_cast<int>(number);
 }
 
 std::vector<int> parse_sizes(std::string_view flag, std::string_view text) {
@@ -117,7 +86,7 @@ std::vector<int> parse_sizes(std::string_view flag, std::string_view text) {
     std::vector<int> parts;
     for (bool more = true; more; rest.remove_prefix(more ? 1 : 0)) {
       const double part = take_number(rest).value_or(0);
-      if (part < 1 || part > 1 << 20 || part != std::floor(part)) reject_value(flag, text, hint);
+      if (!is_count(part)) reject_value(flag, text, hint);
       parts.push_back(static_cast<int>(part));
       more = rest.starts_with(':');
     }

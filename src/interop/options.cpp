@@ -71,8 +71,7 @@ ModelCall model_call(const Context& context, const Model& model, const OptionVal
         front.config == "auto" ? ModelConfig::find(model) : ModelConfig::load(front.config);
     file = configured(config, context, model, options);
   }
-  TaskRequest request;
-  request.name = front.task.empty() ? file.task : front.task;
+  TaskRequest request{.name = front.task.empty() ? file.task : front.task};
   for (const TaskSpec* task : all_tasks()) {
     request.options = request.options.over(options.only(*task->options));
   }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/names.h"
 #include "interop/json.h"
 
 namespace ortune::interop {
@@ -59,16 +60,6 @@ Json row_document(const BenchRow& row) {
       .add("noisy", row.noisy);
 }
 
-std::string_view kind_name(ValueInfo::Kind kind) {
-  switch (kind) {
-    case ValueInfo::Kind::tensor: return "tensor";
-    case ValueInfo::Kind::sequence: return "sequence";
-    case ValueInfo::Kind::map: return "map";
-    case ValueInfo::Kind::other: break;
-  }
-  return "other";
-}
-
 Json values_document(const std::vector<ValueInfo>& values) {
   Json list = Json::array();
   for (const ValueInfo& value : values) {
@@ -78,7 +69,7 @@ Json values_document(const std::vector<ValueInfo>& values) {
     }
     list.push_back(Object()
                        .add("name", value.name)
-                       .add("kind", kind_name(value.kind))
+                       .add("kind", name_at(value.kind, {"tensor", "sequence", "map", "other"}))
                        .add("type", value.type)
                        .add("shape", shape)
                        .ORTUNE_ADD(value, optional, has_default)

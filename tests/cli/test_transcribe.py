@@ -115,6 +115,14 @@ def test_a_decoder_whose_mask_matters_is_left_alone(ortune, clips, tmp_path):
     assert "copies its cache" in process.stderr
 
 
+def test_configured_clips_limit_the_streams(ortune, model, clips, tmp_path):
+    command = ["transcribe", model, *clips, "--threads", 2]
+    assert ortune.json(*command)["settings"]["streams"] == 2
+    config = tmp_path / "ortune.toml"
+    config.write_text("clips = 1\n")
+    assert ortune.json(*command, "--config", config)["settings"]["streams"] == 1
+
+
 def test_any_module_stands_for_the_model(ortune, model, clips, expected):
     document = ortune.json("transcribe", model / "onnx/decoder_with_past_model.onnx", clips[0])
     assert heard(document) == expected[:1]

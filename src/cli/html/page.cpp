@@ -79,7 +79,7 @@ void Page::add(std::string_view title, const Rows& table) {
   html_ += "</table></section>\n";
 }
 
-void Page::add_notes(const std::vector<std::string>& notes) {
+void Page::add_notes(const Words& notes) {
   if (notes.empty()) return;
   html_ += R"(<section class="wide"><h2>Notes</h2>)";
   for (const std::string& note : notes) html_ += fmt::format("<p>{}</p>", escape_html(note));

@@ -47,7 +47,7 @@ class Page {
   void add(std::string_view title, const std::vector<Bar>& bars);
   /// The first row holds the headings.
   void add(std::string_view title, const Rows& table);
-  void add_notes(const std::vector<std::string>& notes);
+  void add_notes(const Words& notes);
 
   [[nodiscard]] std::string html() const { return html_ + "</main></body></html>\n"; }
 

@@ -7,7 +7,6 @@
 
 #include "cli/bench_report.h"
 #include "cli/html/page.h"
-#include "cli/text.h"
 #include "cli/tune_report.h"
 
 namespace ortune::cli {
@@ -183,8 +182,7 @@ std::string status_page(const std::vector<server::ModelStatus>& models) {
     plans.back().push_back(fmt::format("{} {}", used.plan ? to_string(used.plan->accuracy) : "none",
                                        describe(used.recipe)));
     plans.back().push_back(describe(used.settings));
-    std::vector<std::string>& load =
-        loads.emplace_back(std::vector<std::string>{each.name, format_count(each.work.requests)});
+    Words& load = loads.emplace_back(Words{each.name, format_count(each.work.requests)});
     for (const std::size_t percent : {50, 95, 99}) {
       load.push_back(
           each.latencies.empty()

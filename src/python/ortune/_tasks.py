@@ -129,9 +129,8 @@ class _Loaded:
         results, tokens, truncated = self._caller.call(
             lambda: self._core.answer(items, options), brief=len(items) <= brief
         )
-        return json.loads(results) if isinstance(results, str) else results, Stats(
-            tokens, truncated
-        )
+        stats = Stats(tokens, truncated)
+        return (json.loads(results) if isinstance(results, str) else results), stats
 
     @functools.cached_property
     def configuration(self) -> dict[str, Any]:
