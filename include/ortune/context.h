@@ -81,6 +81,8 @@ class ORTUNE_API Context {
   explicit Context(ContextOptions options);
 
   [[nodiscard]] const ContextOptions& options() const noexcept;
+  /// The same context, but it logs nothing.
+  [[nodiscard]] Context without_log() const;
   void log(LogLevel level, std::string_view message) const;
   void report(const Progress& progress) const;
   /// Throws Error (`cancelled`) once the token has been triggered.

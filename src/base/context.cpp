@@ -20,6 +20,12 @@ Context::Context(ContextOptions options) : impl_(std::make_shared<Impl>()) {
 
 const ContextOptions& Context::options() const noexcept { return impl_->options; }
 
+Context Context::without_log() const {
+  ContextOptions silent = options();
+  silent.log = [](LogLevel, std::string_view) {};
+  return Context(std::move(silent));
+}
+
 void Context::log(LogLevel level, std::string_view message) const {
   if (!impl_->options.log && level != LogLevel::warning) return;
   // Debug messages include ONNX Runtime's log, whose line breaks are kept.

@@ -28,8 +28,7 @@ FolderContent search_folder(const fs::path& folder, const FileFilter& wanted) {
   return content;
 }
 
-void report_left_out(const Invocation& call, const Words& files,
-                     std::string_view kinds) {
+void report_left_out(const Invocation& call, const Words& files, std::string_view kinds) {
   constexpr std::size_t kMostNamed = 10;
   if (files.empty()) return;
   const auto named = std::span(files).first(std::min(files.size(), kMostNamed));

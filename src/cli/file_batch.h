@@ -24,8 +24,7 @@ struct FolderContent {
 FolderContent search_folder(const std::filesystem::path& folder, const FileFilter& wanted);
 
 /// Warns that `files` are skipped. `kinds` names what the command reads, such as `pictures`.
-void report_left_out(const Invocation& call, const Words& files,
-                     std::string_view kinds);
+void report_left_out(const Invocation& call, const Words& files, std::string_view kinds);
 
 /// The command's inputs, with each folder replaced by its content. Any other path is wanted,
 /// whether or not it exists. Reports what is left out, and throws for a folder with nothing else.

@@ -18,7 +18,7 @@ ConfigValues configured_for(const Context& context, const Arguments& args, const
 
 Words read_labels(const Context& context, const std::string& file) {
   // The reader would warn of blank lines, which are dealt with here.
-  TextReader reader(without_log(context), file, {.format = TextFormat::text});
+  TextReader reader(context.without_log(), file, {.format = TextFormat::text});
   Words labels;
   while (auto label = reader.next()) labels.push_back(std::move(*label));
   for (std::string& label : labels) label.erase(label.find_last_not_of(" \t") + 1);
@@ -29,12 +29,6 @@ Words read_labels(const Context& context, const std::string& file) {
 }
 
 }  // namespace
-
-Context without_log(const Context& context) {
-  ContextOptions options = context.options();
-  options.log = [](LogLevel, std::string_view) {};
-  return Context(std::move(options));
-}
 
 Model open_model(const Invocation& call) {
   return Model::open(call.context, call.args.model, call.args.model_options);
@@ -52,7 +46,7 @@ SessionOptions session_options(const Invocation& call, const Model& model) {
 TaskRequest task_request(const Invocation& call, const Model& model) {
   const TaskFlags& flags = call.args.task;
   // session_options() logs the notices about the configuration, so they are not repeated here.
-  const ConfigValues file = configured_for(without_log(call.context), call.args, model);
+  const ConfigValues file = configured_for(call.context.without_log(), call.args, model);
   TaskRequest request{.name = flags.name.empty() ? file.task : flags.name,
                       .options = flags.options,
                       .defaults = file.task_defaults,

@@ -7,8 +7,6 @@
 
 namespace ortune::cli {
 
-Context without_log(const Context& context);
-
 /// The model that MODEL, `--file` and `--module` name.
 Model open_model(const Invocation& call);
 

@@ -61,8 +61,7 @@ std::vector<Model> models_of(const Arguments& args, const Context& offline) {
 Paths library_files(const Arguments& args) {
   ContextOptions options = ContextOptions::from_environment();
   options.offline = true;
-  options.log = [](LogLevel, std::string_view) {};
-  const Context offline(std::move(options));
+  const Context offline = Context(std::move(options)).without_log();
   return files_read(offline, models_of(args, offline),
                     {.session = args.options.as<SessionOptions>(),
                      .decoder = args.task.options.as<TranscribeOptions>().decoder,

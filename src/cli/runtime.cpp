@@ -19,9 +19,7 @@ struct RuntimeFlags {
 };
 
 /// Giving no name is the same as giving one empty name.
-Words specs_of(const Arguments& args) {
-  return args.names.empty() ? Words(1) : args.names;
-}
+Words specs_of(const Arguments& args) { return args.names.empty() ? Words(1) : args.names; }
 
 bool is_named(const Arguments& args, const RuntimeBuild& build) {
   return std::ranges::any_of(specs_of(args), [&](const std::string& spec) {

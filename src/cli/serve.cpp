@@ -138,7 +138,7 @@ Outcome serve_command(const Invocation& call, const server::ServerOptions& own) 
   server::check_access(options);  // Before any model is fetched.
   options.status_page = status_page;
   options.explain = [](const Context& loading, const server::ModelEntry& entry) {
-    return explain(without_log(loading), entry.task->model(), Work{entry.task->request()},
+    return explain(loading.without_log(), entry.task->model(), Work{entry.task->request()},
                    entry.load.session);
   };
   const std::vector<server::ModelEntry> entries = served_entries(call);

@@ -116,8 +116,7 @@ FolderContent audio_files(const Invocation& call) {
 /// Takes each file's result to where it belongs.
 class Results {
  public:
-  Results(const Invocation& call, const Words& files,
-          const TranscriptOutput& output)
+  Results(const Invocation& call, const Words& files, const TranscriptOutput& output)
       : failures(call), call_(call), files_(files), output_(output) {}
 
   [[nodiscard]] TranscriptWriter open(std::size_t index) const {
@@ -188,8 +187,8 @@ void stream_one(const Invocation& call, const Transcriber& transcriber, const st
   results.count(file, summary);
 }
 
-void transcribe_many(const Invocation& call, const Transcriber& transcriber,
-                     const Words& files, bool show_progress, Results& results) {
+void transcribe_many(const Invocation& call, const Transcriber& transcriber, const Words& files,
+                     bool show_progress, Results& results) {
   transcriber.transcribe_all(
       files.size(),
       [&](std::size_t index) {

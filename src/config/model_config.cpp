@@ -184,7 +184,7 @@ template <class Options>
 Options with_task_defaults(const ModelConfig& config, const Context& context, const Model& model,
                            const Options& above) {
   const OptionValues given = OptionValues::of(above);
-  return given.over(configured(config, context, model, {}).task_defaults).as<Options>();
+  return given.over(configured(config, context, model, given).task_defaults).as<Options>();
 }
 
 }  // namespace
@@ -200,6 +200,12 @@ ConfigValues configured(const ModelConfig& config, const Context& context, const
     for (const Section* section : sections) {
       if (Model::module_name(section->module) == module) add_below(context, model, *section, all);
     }
+  }
+  // A prompt's name beats the other ways to pick one, but the file must not beat the caller.
+  if (!all.task_defaults.has("prompt_name")) return all;
+  const auto embed = above.over(all.task_defaults).as<EmbedOptions>();
+  if (above.has("kind") || above.as<EmbedOptions>().prompts.contains(embed.kind)) {
+    all.task_defaults = all.task_defaults.with("prompt_name", {});
   }
   return all;
 }

@@ -163,7 +163,7 @@ class CachedLoad : SessionRequest {
     } catch (const Error& error) {
       if (!is_refusal(error)) throw;
       context.log(LogLevel::debug,
-                   fmt::format("loading through the cache failed: {}", error.cause()));
+                  fmt::format("loading through the cache failed: {}", error.cause()));
       return error.cause();
     }
   }

@@ -147,8 +147,8 @@ class TensorReader {
       return Tensor::from_strings({proto.string_data().begin(), proto.string_data().end()},
                                   shape_of(proto));
     }
-    const StoredBytes bytes = is_external(proto)
-                           ? external(proto)
+    const StoredBytes bytes =
+        is_external(proto) ? external(proto)
                            : owning(proto.has_raw_data() ? std::move(*proto.mutable_raw_data())
                                                          : typed_bytes(proto));
     if (bytes.content.size() != byte_count(type_of(proto), *count)) {
@@ -180,8 +180,7 @@ std::vector<Declaration> take_declarations(
 /// Empties the messages as it goes; what is left of each becomes its `rest`.
 class Loader {
  public:
-  Loader(std::string_view name, OpenExternal open)
-      : name_(name), tensors_(name, std::move(open)) {}
+  Loader(std::string_view name, OpenExternal open) : name_(name), tensors_(name, std::move(open)) {}
 
   Document load(std::string_view content) {
     onnx::ModelProto model;

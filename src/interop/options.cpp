@@ -71,13 +71,11 @@ ModelCall model_call(const Context& context, const Model& model, const OptionVal
         front.config == "auto" ? ModelConfig::find(model) : ModelConfig::load(front.config);
     file = configured(config, context, model, options);
   }
-  TaskRequest request{.name = front.task.empty() ? file.task : front.task};
+  TaskRequest request{.name = front.task.empty() ? file.task : front.task,
+                      .defaults = file.task_defaults};
   for (const TaskSpec* task : all_tasks()) {
     request.options = request.options.over(options.only(*task->options));
   }
-  // A prompt's name beats a kind of text, but the file must not beat the caller.
-  request.defaults =
-      options.has("kind") ? file.task_defaults.with("prompt_name", {}) : file.task_defaults;
   return {front, request, file.session};
 }
 

@@ -70,10 +70,9 @@ BundleManifest BundleManifest::read(const fs::path& bundle) {
   try {
     const Json json = parse_json(read_text_file(bundle / kBundleManifest));
     if (const Json& format = json.at("ortune_bundle"); format != kBundleFormat) {
-      throw unusable(
-          fmt::format("its format is {}, and this release reads {}", dump_json(format),
-                      kBundleFormat),
-          "upgrade ortune, or make the bundle again");
+      throw unusable(fmt::format("its format is {}, and this release reads {}", dump_json(format),
+                                 kBundleFormat),
+                     "upgrade ortune, or make the bundle again");
     }
     BundleManifest manifest = json;
     for (const BundledFile& file : manifest.files) {

@@ -216,7 +216,7 @@ struct SourceSearch {
 SourceModel source_of(const Context& context, HubClient& client, const HubId& id,
                       const HubSnapshot& exported, const ModelFiles& files) {
   const bool pinned = names_a_commit(id, exported);
-  const bool declares = files.read("modules.json").has_value();
+  const bool declares = files.has("modules.json");
   if (const std::string uncached = uncached_settings(exported); !uncached.empty()) {
     return deferred_failure(
         unknown_settings(ErrorCode::network, id, not_cached(uncached), "run once online"));

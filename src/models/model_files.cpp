@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/channel.h"
 #include "base/files.h"
 #include "base/strings.h"
@@ -20,6 +22,11 @@ std::optional<std::string> ModelFiles::read(const std::string& file) const {
     if (is_file(folder / file)) return decoded(read_file(folder / file));
   }
   return std::nullopt;
+}
+
+bool ModelFiles::has(const std::string& file) const {
+  const auto holds = [&](const fs::path& folder) { return is_file(folder / file); };
+  return memory.contains(file) || (is_contained_path(file) && std::ranges::any_of(folders, holds));
 }
 
 std::optional<std::string> ModelFiles::read_checked(const std::string& file) const {

@@ -37,6 +37,8 @@ struct CachedGraph {
 struct ModelFiles {
   /// A side file's content, looked for beside the graph first.
   [[nodiscard]] std::optional<std::string> read(const std::string& file) const;
+  /// Whether read() would find the file.
+  [[nodiscard]] bool has(const std::string& file) const;
   /// Like read(), but throws if the content is the remains of a failed download.
   [[nodiscard]] std::optional<std::string> read_checked(const std::string& file) const;
   /// The message of an error about one of the files.

@@ -19,7 +19,8 @@ struct Flow {
   /// A window is the items that are grouped into batches together. It ends at either limit.
   std::size_t window_items = 1;
   std::size_t window_cost = SIZE_MAX;
-  /// With 1, a window is finished before the next is read, and one batch runs on the calling thread.
+  /// With 1, a window is finished before the next is read, and one batch runs on the calling
+  /// thread.
   std::size_t windows_ahead = 2;
   /// Cut a known number of items into a window for each stream, if they would fit in fewer.
   bool spreads = false;

@@ -65,6 +65,20 @@ Tasks allowed_by(const TaskRequest& request) {
   return tasks;
 }
 
+/// The task of several graphs that `model` is one of; null if it stands alone.
+const TaskSpec* task_of_modules(const Model& model) {
+  const auto found = std::ranges::find_if(all_tasks(), [&](const TaskSpec* task) {
+    return task->modules != nullptr && task->fits(model) != TaskFit::none;
+  });
+  return found == all_tasks().end() ? nullptr : *found;
+}
+
+/// The ranges are the main graph's, and one of several graphs may not be that.
+Model with_ranges(const Model& model, const ShapeRanges& ranges) {
+  if (ranges.empty() || task_of_modules(model) != nullptr) return model;
+  return with_fixed_dimensions(model, ranges);
+}
+
 std::shared_ptr<const Task> open_as(const TaskSpec& spec, const Context& context,
                                     const Model& model, TaskRequest request) {
   request.name = spec.name;
@@ -83,7 +97,7 @@ const TaskSpec& task_named(std::string_view name) {
 
 std::shared_ptr<const Task> open_task(const Context& context, const Model& given,
                                       const TaskRequest& request, std::string* passed_over) {
-  const Model model = with_fixed_dimensions(given, request.ranges);
+  const Model model = with_ranges(given, request.ranges);
   const Tasks tasks = allowed_by(request);
   if (tasks.size() == 1) return open_as(*tasks[0], context, model, request);
   std::vector<TaskFit> fits;
@@ -108,20 +122,22 @@ std::shared_ptr<const Task> open_task(const Context& context, const Model& given
   return open_as(*tasks[fallback - fits.begin()], context, model, request);
 }
 
+std::shared_ptr<LoadedTask> load_task(const TaskSpec& spec, const Context& context,
+                                      const Model& model, const OptionValues& options,
+                                      const SessionOptions& session) {
+  const TaskRequest request{.options = options, .ranges = session.ranges};
+  return spec.open(context, with_ranges(model, session.ranges), request)->load(context, {session});
+}
+
 std::vector<Module> modules_of(const Context& context, const Model& model,
                                const OptionValues& options) {
-  for (const TaskSpec* task : all_tasks()) {
-    if (task->modules != nullptr && task->fits(model) != TaskFit::none) {
-      return task->modules(context, model, options);
-    }
-  }
+  if (const TaskSpec* task = task_of_modules(model)) return task->modules(context, model, options);
   return {{.model = model}};
 }
 
 std::string task_of(const Context& context, const Model& model) {
-  ContextOptions silent = context.options();
-  silent.log = [](LogLevel, std::string_view) {};  // What is missing is said when it is loaded.
-  return std::string(open_task(Context(silent), model, {.only_times = true})->spec().name);
+  // What is missing is said when the model is loaded.
+  return std::string(open_task(context.without_log(), model, {.only_times = true})->spec().name);
 }
 
 }  // namespace ortune

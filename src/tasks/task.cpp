@@ -6,7 +6,6 @@
 
 #include "engine/configure.h"
 #include "ortune/error.h"
-#include "plan/ranges.h"
 
 namespace ortune {
 
@@ -46,14 +45,6 @@ std::string LoadedTask::fingerprint(const Model& graph,
 void LoadedTask::run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink) {
   pipeline().run(
       items.size(), [&](std::size_t index) { return call.prepare(items[index], index); }, sink);
-}
-
-std::shared_ptr<LoadedTask> load_task(const TaskSpec& spec, const Context& context,
-                                      const Model& model, const OptionValues& options,
-                                      const SessionOptions& session) {
-  const TaskRequest request{.options = options, .ranges = session.ranges};
-  return spec.open(context, with_fixed_dimensions(model, session.ranges), request)
-      ->load(context, {session});
 }
 
 }  // namespace ortune

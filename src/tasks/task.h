@@ -85,8 +85,8 @@ struct TaskSpec {
   /// `request` has its defaults merged into its options. Throws if the model does not fit.
   std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
                                       const TaskRequest& request);
-  /// Finds the graphs that go with `model`, the one that gains most from lower precision first.
-  /// Null for a task of one graph.
+  /// Finds the graphs that go with `model`. The one that gains most from lower precision is first,
+  /// and the main graph is last. Null for a task of one graph.
   std::vector<Module> (*modules)(const Context& context, const Model& model,
                                  const OptionValues& options) = nullptr;
 };

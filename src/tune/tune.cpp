@@ -23,16 +23,14 @@ constexpr double kFusionReportShare = 0.03;
 std::optional<Plan> find_earlier(const Tuning& tuning, const Setup& setup,
                                  Accuracy loosest = Accuracy::exact) {
   const TuneOptions& options = tuning.options;
-  ContextOptions silent = tuning.context.options();
-  silent.log = [](LogLevel, std::string_view) {};
   const SessionOptions session{.ranges = options.ranges,
                                .plan_file = options.plan_file,
                                .use_saved_plan = options.use_saved_plan,
                                .goal = options.goal,
                                .accuracy = loosest};
-  auto plan =
-      find_plan(Context(silent), tuning.task().model(), tuning.task().use().key, setup, session)
-          .plan;
+  auto plan = find_plan(tuning.context.without_log(), tuning.task().model(),
+                        tuning.task().use().key, setup, session)
+                  .plan;
   if (plan && overridden(plan->settings, options.overrides) != plan->settings) plan.reset();
   return plan;
 }

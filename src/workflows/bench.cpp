@@ -219,9 +219,9 @@ void add_profile(const Context& context, const BenchEntry& entry, const BenchOpt
   const bool on_device = parse_providers(row.providers)[0].is_accelerator();
   if (!on_device && !options.profile) return;
   const Workload& work = subject.work;
-  const Placement& placement = row.placement.emplace(explain_items(
-      quieter(context_for(context, entry.model)), *work.task, entry.model,
-      first_few(work.items, work.call_size), entry.session));
+  const Placement& placement = row.placement.emplace(
+      explain_items(quieter(context_for(context, entry.model)), *work.task, entry.model,
+                    first_few(work.items, work.call_size), entry.session));
   if (!on_device) return;
   double copies = placement.unattributed_seconds;
   for (const NodeGroup& group : placement.copies) copies += group.seconds;

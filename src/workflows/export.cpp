@@ -11,9 +11,9 @@
 #include "ortune/error.h"
 #include "ortune/read_files.h"
 #include "ortune/rewrites.h"
-#include "ortune/transcriber.h"
 #include "plan/ranges.h"
 #include "plan/recipe.h"
+#include "tasks/list.h"
 
 namespace ortune {
 namespace {
@@ -54,9 +54,10 @@ std::optional<Plan> saved_plan(const Context& context, const Model& model,
 
 /// The graph that the model's plans are keyed on, and this graph's role in their rewrites.
 std::pair<Model, std::string> place_of(const Context& context, const Model& model) {
-  if (!SpeechModules::is_speech(model)) return {model, ""};
-  const Model encoder = SpeechModules::open(context, model).encoder;
-  return {encoder, encoder.module() == model.module() ? "encoder" : "decoder"};
+  const std::vector<Module> all = modules_of(context, model);
+  const auto own = std::ranges::find_if(
+      all, [&](const Module& each) { return each.model.module() == model.module(); });
+  return {all.back().model, (own == all.end() ? all.front() : *own).role};
 }
 
 Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {

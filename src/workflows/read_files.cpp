@@ -59,9 +59,8 @@ std::vector<Model> with_companions(const Context& context, const std::vector<Mod
 
 std::vector<fs::path> files_read(const Context& context, const std::vector<Model>& models,
                                  const ReadOptions& options) {
-  ContextOptions offline = context.options();
+  ContextOptions offline = context.without_log().options();
   offline.offline = true;
-  offline.log = [](LogLevel, std::string_view) {};
   offline.progress = {};
   std::vector<fs::path> files{
       offline.lock_file, options.session.plan_file,

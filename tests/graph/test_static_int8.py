@@ -191,5 +191,5 @@ def test_parameters_for_another_graph_are_refused(tmp_path):
         {"ranges": dict.fromkeys(parameters["ranges"], (0, 0))},
         {"weight_bits": 3},
     ]:
-        with pytest.raises(ValueError, match="cannot be made"):
+        with pytest.raises(ValueError, match="cannot be applied"):
             precision.apply(NAME, model, parameters | change)

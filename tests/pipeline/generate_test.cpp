@@ -19,7 +19,8 @@ TEST(GeneratedInputs, MasksAreAllOnes) {
 
 TEST(GeneratedInputs, PartOfANameDoesNotMakeAMask) {
   EXPECT_THAT(generated_values("masked_ids", DataType::int64), testing::Contains(0.0));
-  EXPECT_THAT(generated_values("masked_image", DataType::float32), testing::Contains(testing::Lt(1.0)));
+  EXPECT_THAT(generated_values("masked_image", DataType::float32),
+              testing::Contains(testing::Lt(1.0)));
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ def test_buckets_are_compiled_ahead_from_the_config(ortune, dense):
         "batch=1:8",
     )
     config.write_text("buckets = [1, 0]\n")
-    assert "list of sizes" in ortune.fails(
+    assert "list of whole numbers" in ortune.fails(
         "invalid_config", "run", dense, "--inputs", dense.with_name("x.npy"), "--config", config
     )
 

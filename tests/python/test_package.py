@@ -243,6 +243,9 @@ def test_a_configuration_gives_task_options_and_keywords_beat_it(encoder, tmp_pa
     embedder = package.Embedder(encoder, config=config, pooling="cls", kind="query")
     (expected,) = graphs.embed_reference(encoder, ["q a"], 512, "cls")
     np.testing.assert_allclose(embedder.embed("a"), expected, atol=1e-5)
+    embedder = package.Embedder(encoder, config=config, prompts={"plain": "z "})
+    (expected,) = graphs.embed_reference(encoder, ["z a"], 512, "max")
+    np.testing.assert_allclose(embedder.embed("a"), expected, atol=1e-5)
     classifier = package.TextClassifier(text_classifier.build(tmp_path / "model"), config=config)
     assert [len(classifier.classify("a", top)) for top in (None, 2)] == [1, 2]
     config.write_text('task = "tensors"\n')

@@ -177,7 +177,7 @@ DeclaredImages read_declared_images(const ModelFiles& files) {
     return member_or<std::string>(config, "model_type", "");
   });
   if (declared.preprocessing) return declared;
-  const bool alone = files.read("preprocessor_config.json").has_value();
+  const bool alone = files.has("preprocessor_config.json");
   with_side_file(files, alone ? "preprocessor_config.json" : "processor_config.json",
                  [&](const Json& config) {
                    const Json& nested = member(config, "image_processor");

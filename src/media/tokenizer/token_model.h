@@ -37,6 +37,7 @@ class TokenModel {
   Vocabulary vocabulary_;
 };
 
+std::shared_ptr<const TokenModel> make_wordpiece(const TokenizerFile& file);
 /// These also build the tables that `file` lacks, and store them in it.
 std::shared_ptr<const TokenModel> make_bpe(TokenizerFile& file);
 std::shared_ptr<const TokenModel> make_unigram(TokenizerFile& file);

@@ -8,7 +8,6 @@
 #include "media/tokenizer/tokenizer_file.h"
 #include "media/tokenizer/unicode.h"
 #include "media/tokenizer/unsupported.h"
-#include "media/tokenizer/wordpiece.h"
 #include "ortune/version.h"
 
 namespace ortune {

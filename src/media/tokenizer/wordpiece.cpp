@@ -1,7 +1,6 @@
-#include "media/tokenizer/wordpiece.h"
-
 #include <algorithm>
 
+#include "media/tokenizer/token_model.h"
 #include "media/tokenizer/tokenizer_file.h"
 #include "media/tokenizer/unsupported.h"
 

@@ -129,7 +129,7 @@ std::string transformer_file(const ModelFiles& files, const std::string& folder)
   for (const std::string& place : {folder.empty() ? "" : folder + "/", std::string()}) {
     for (const char* family : kSentenceFamilies) {
       const std::string file = fmt::format("{}sentence_{}_config.json", place, family);
-      if (files.read(file)) return file;
+      if (files.has(file)) return file;
     }
   }
   return "sentence_bert_config.json";

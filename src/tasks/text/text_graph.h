@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "media/tokenizer/wordpiece.h"
+#include "media/tokenizer/vocabulary.h"
 #include "ortune/model.h"
 #include "ortune/tensor.h"
 

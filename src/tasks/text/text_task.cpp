@@ -167,9 +167,7 @@ Tensors TextTask::feed(const Model& /*module*/, std::span<const Item> items) con
   return text_.graph.feed(rows, text_.tokenizer.padding_id());
 }
 
-bool takes_text(const Model& model) {
-  return ModelAccess::files(model).read("tokenizer.json").has_value();
-}
+bool takes_text(const Model& model) { return ModelAccess::files(model).has("tokenizer.json"); }
 
 std::size_t logits_per_text(const Model& model) {
   const ValueInfo* ids = find_named(model.info().inputs, "input_ids");

@@ -1,26 +1,15 @@
 #include "ortune/transcriber.h"
 
+#include "tasks/list.h"
 #include "tasks/transcribe/loaded_speech.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/recording.h"
 
 namespace ortune {
-namespace {
-
-/// Unlike load_task(), it fixes no dimensions of `model`. That may be a decoder, and the ranges of
-/// `session` are the encoder's.
-std::shared_ptr<LoadedSpeech> load_speech(const Context& context, const Model& model,
-                                          const TranscribeOptions& options,
-                                          const SessionOptions& session) {
-  const auto task = transcribe_task().open(context, model, {.options = OptionValues::of(options)});
-  return std::static_pointer_cast<LoadedSpeech>(task->load(context, {session}));
-}
-
-}  // namespace
 
 Transcriber::Transcriber(const Context& context, const Model& model,
                          const TranscribeOptions& options, const SessionOptions& session)
-    : impl_(load_speech(context, model, options, session)) {}
+    : impl_(load_as<LoadedSpeech>(transcribe_task(), context, model, options, session)) {}
 
 Transcript Transcriber::transcribe(std::span<const float> samples) const {
   return stream(source_of(samples), {});
@@ -58,7 +47,9 @@ void Transcriber::transcribe_all(std::size_t count,
   });
 }
 
-std::vector<std::string> Transcriber::languages() const { return impl_->spec().tokens.language_codes(); }
+std::vector<std::string> Transcriber::languages() const {
+  return impl_->spec().tokens.language_codes();
+}
 const SpeechModules& Transcriber::modules() const noexcept { return impl_->spec().modules; }
 const Configuration& Transcriber::configuration() const noexcept { return impl_->configuration(); }
 
