@@ -169,7 +169,7 @@ ortune_status ortune_transcribe(const ortune_transcriber* transcriber, const flo
     const auto audio = capi::items_of(samples, count, "the audio");
     const ortune::Clip clip{ortune::Tensor::view(audio, {std::ssize(audio)})};
     return ortune::interop::json_text(
-        capi::loaded(transcriber).answer(1, [&](size_t) { return clip; }).results[0]);
+        capi::loaded(transcriber).answer(1, [&](size_t) { return ortune::Item(clip); }).results[0]);
   });
 }
 

@@ -103,7 +103,7 @@ std::string doctor_text(const DoctorReport& report, bool details) {
 
 Outcome doctor_command(const Invocation& call, const Words& requirements) {
   const Arguments& args = call.args;
-  DoctorOptions options = args.options.as<DoctorOptions>();
+  auto options = args.options.as<DoctorOptions>();
   std::erase(options.providers, "auto");
   Words required;
   for (const std::string& name : requirements) {

@@ -41,8 +41,9 @@ std::string fusion_table(const std::vector<FusionReport>& reports) {
   }
   if (rows.size() == 1) return {};
   std::string text = "\nfusion\n" + format_table(rows, "llrrl", "  ");
-  for (const std::string& miss : describe_misses(reports))
+  for (const std::string& miss : describe_misses(reports)) {
     text += fmt::format("  {}\n", printable(miss));
+  }
   return text;
 }
 
@@ -112,8 +113,9 @@ Outcome explain_command(const Invocation& call, const Words& requirements) {
                      fmt::format("{} of the time ran on `{}`, and {} is required", percent(share),
                                  provider, percent(least)));
   }
-  if (args.json)
+  if (args.json) {
     call.console.print_json(document_about(model, document(placement), Json{{"required", checks}}));
+  }
   return outcome;
 }
 

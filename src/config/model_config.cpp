@@ -160,8 +160,9 @@ void check_modules(const std::vector<const Section*>& sections, const Model& mod
   const bool about_this_model = std::ranges::any_of(sections, is_known);
   for (const Section* each : sections) {
     if (each->module.empty() || is_known(each)) continue;
-    if (each->any_model && !about_this_model && nearest_match(each->module, modules).empty())
+    if (each->any_model && !about_this_model && nearest_match(each->module, modules).empty()) {
       continue;
+    }
     reject(each->places, "", model, fmt::format("it has no module `{}`", each->module),
            suggest(each->module, modules));
   }

@@ -72,8 +72,9 @@ std::string cache_key(const Context& context, const Runtime& runtime, const Mode
     for (const Dependency& each :
          find_dependencies(needs_of(*provider.spec, *source), library_folders(context)).libraries) {
       // Compiled engines depend on the versions of these libraries.
-      if (contains_any(each.name, {"nvinfer", "openvino", "migraphx"}))
+      if (contains_any(each.name, {"nvinfer", "openvino", "migraphx"})) {
         add_library(hasher, each.path);
+      }
     }
   }
   return hasher.hex();

@@ -269,8 +269,9 @@ ProviderReport diagnose(const Hardware& hardware, const ProviderSpec& provider,
 std::string runtime_to_install(const Hardware& hardware, const ProviderSpec& provider) {
   if (&provider == &kCuda || &provider == &kTensorRt) {
     std::vector<RuntimeBuild> offers;
-    for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform))
+    for (const RuntimeInfo& each : available_runtimes(hardware.machine.platform)) {
       offers.push_back(each.build);
+    }
     const Choice choice = choose_runtime(hardware, offers);
     return !choice.builds.empty() && cuda_major_of(choice.builds[0].flavour) != 0
                ? choice.builds[0].id()

@@ -55,7 +55,7 @@ class Object {
     return add(name, interop::or_null(text));
   }
 
-  operator Json() { return std::move(members_); }  // NOLINT(google-explicit-constructor)
+  operator Json() { return std::move(members_); }  // NOLINT(misc-explicit-constructor)
 
  private:
   template <class T>

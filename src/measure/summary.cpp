@@ -58,8 +58,9 @@ void summarise(std::span<const Round> rounds, BenchRow& row) {
   row.items_per_second = speedup(items, seconds).value_or(Ratio{rate, rate, rate});
   row.cpu_seconds = cpu / static_cast<double>(row.calls);
   for (std::size_t i = 0; const char* step : {"preprocessing", "inference", "postprocessing"}) {
-    if (const double sum = steps[i++]; sum > 0)
+    if (const double sum = steps[i++]; sum > 0) {
       row.steps[step] = sum / static_cast<double>(row.calls);
+    }
   }
   row.noisy =
       rounds.size() < 2 || row.items_per_second.high > kWidestInterval * row.items_per_second.value;

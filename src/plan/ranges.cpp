@@ -167,8 +167,9 @@ std::vector<std::string> dimension_names(const GraphInfo& graph) {
   std::vector<std::string> names;
   for (const ValueInfo& input : graph.inputs) {
     for (const Dimension& each : input.shape.value_or(std::vector<Dimension>())) {
-      if (!each.name.empty() && std::ranges::count(names, each.name) == 0)
+      if (!each.name.empty() && std::ranges::count(names, each.name) == 0) {
         names.push_back(each.name);
+      }
     }
   }
   return names;

@@ -110,8 +110,9 @@ InstallReport install_runtime(const Context& context, std::string_view spec,
                               const InstallOptions& options) {
   const InstallPlan plan = plan_install(context, spec, options);
   InstallReport report{.reasons = plan.reasons};
-  for (const InstallRequest& request : plan.requests)
+  for (const InstallRequest& request : plan.requests) {
     install_once(context, request, options, report);
+  }
   if (options.cuda_libraries) add_cuda_libraries(context, plan.platform, options, report);
   if (options.lock && !options.dry_run) {
     Pins builds;
@@ -119,8 +120,9 @@ InstallReport install_runtime(const Context& context, std::string_view spec,
     report.lock_file = add_pins(context, builds);
   }
   const Pins pins = read_pins(context, plan.platform);
-  for (Installation& each : report.installed)
+  for (Installation& each : report.installed) {
     each.runtime.pinned = is_pinned(pins, each.runtime.build);
+  }
   return report;
 }
 

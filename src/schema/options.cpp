@@ -271,8 +271,9 @@ OptionValues OptionValues::written(const Schema& schema, const void* options, bo
 void OptionValues::read(const Schema& schema, void* options) const {
   if (empty()) return;
   for (const OptionField& field : schema.fields) {
-    if (has(field.name))
+    if (has(field.name)) {
       field.set(static_cast<char*>(options) + schema.offset_of(field), get(field));
+    }
   }
 }
 

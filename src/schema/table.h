@@ -99,7 +99,9 @@ struct OptionCodec<Enum> {
     }
   }
   static OptionValue get(Enum member) { return Value(to_string(member)); }
-  static void set(Enum& member, const Value& value) { member = *from_name<Enum>(value); }
+  static void set(Enum& member, const Value& value) {
+    member = from_name<Enum>(value).value_or(member);  // It was checked against `choices`.
+  }
 };
 
 template <class Enum>
@@ -117,7 +119,9 @@ struct OptionCodec<std::map<Enum, std::string>> {
   }
   static void set(std::map<Enum, std::string>& member, const Value& value) {
     member.clear();
-    for (const auto& [key, text] : value) member.emplace(*from_name<Enum>(key), text);
+    for (const auto& [key, text] : value) {
+      if (const auto choice = from_name<Enum>(key)) member.emplace(*choice, text);
+    }
   }
 };
 
@@ -126,8 +130,8 @@ struct OptionCodec<std::optional<T>> : OptionCodec<T> {
   static OptionValue get(const std::optional<T>& member) {
     return member ? OptionCodec<T>::get(*member) : OptionValue();
   }
-  static void set(std::optional<T>& member, typename OptionCodec<T>::Value value) {
-    OptionCodec<T>::set(member.emplace(), std::move(value));
+  static void set(std::optional<T>& member, const OptionCodec<T>::Value& value) {
+    OptionCodec<T>::set(member.emplace(), value);
   }
 };
 

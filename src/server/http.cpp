@@ -445,6 +445,7 @@ HttpServer::HttpServer(HttpOptions options, const Workers& workers)
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): what is posted runs on the server's threads.
 HttpServer::~HttpServer() {
   State& state = *state_;
   state.stopping = true;

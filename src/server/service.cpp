@@ -53,11 +53,11 @@ Item decode_file(const Context& context, const EncodedFile& file, const CancelTo
     }
     return count;
   };
-  return AudioStream{[audio] { return audio; }};
+  return AudioStream{[audio] { return AudioSource(audio); }};
 }
 
 /// Accepts the values of `input_type` that Voyage, NVIDIA and Cohere use.
-std::string kind_of_text(const std::string& input_type) {
+std::string_view kind_of_text(const std::string& input_type) {
   if (input_type == "query" || input_type == "search_query") return "query";
   require(input_type == "document" || input_type == "passage" || input_type == "search_document",
           "`input_type` must be query or document; `prompt_name` chooses any other prompt",

@@ -26,8 +26,9 @@ std::vector<fs::path> keys_in(const fs::path& folder) {
 
 CacheEntry read_entry(const fs::path& folder) {
   CacheEntry entry{.path = folder};
-  for (const fs::path& file : list_files_below(folder))
+  for (const fs::path& file : list_files_below(folder)) {
     entry.bytes += size_of_file(file).value_or(0);
+  }
   std::error_code error;
   const auto written = fs::last_write_time(folder / kAboutEntry, error);
   if (error) return entry;

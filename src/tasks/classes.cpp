@@ -107,7 +107,8 @@ Measured Classes::measure(const Results& reference, const Results& actual,
     std::vector<double> outputs = answer[0].tensor.to_doubles();
     outputs.resize(outputs.size() - extra);
     std::vector<std::ptrdiff_t> chosen{std::ranges::max_element(outputs) - outputs.begin()};
-    if (!is_sigmoid(outputs.size()) && !(probabilities && !is_distribution(outputs))) return chosen;
+    const bool several = is_sigmoid(outputs.size()) || (probabilities && !is_distribution(outputs));
+    if (!several) return chosen;
     for (std::ptrdiff_t index = 0; const double score : scores_of(outputs)) {
       if (score > 0.5) chosen.push_back(index);
       ++index;

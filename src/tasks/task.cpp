@@ -29,7 +29,7 @@ void Task::reject_item() const {
 void LoadedTask::start(const Context& context, const Configuration& configuration,
                        const Flow& flow) {
   configuration_ = &configuration;
-  pipeline_.emplace(context, *this, flow);
+  pipeline_ = std::make_unique<Pipeline>(context, *this, flow);
 }
 
 std::string LoadedTask::fingerprint(const Model& graph,

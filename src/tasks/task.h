@@ -204,7 +204,7 @@ class ORTUNE_API LoadedTask : public Stages {
  private:
   std::shared_ptr<const Task> task_;
   const Configuration* configuration_ = nullptr;
-  std::optional<Pipeline> pipeline_;
+  std::unique_ptr<Pipeline> pipeline_;
 };
 
 /// Opens and loads one task.

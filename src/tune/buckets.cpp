@@ -81,7 +81,7 @@ std::optional<Comparison> duel_buckets(Tuning& tuning, Candidate candidate, Tria
 
   const double before = tuning.runner.now();
   Started dynamic = start_trial(tuning, candidate, start, budget);
-  const std::uint64_t room = tuning.environment.memory / (4 * start.work.graph().bytes + 1);
+  const std::uint64_t room = tuning.environment.memory / ((4 * start.work.graph().bytes) + 1);
   const BucketCosts costs{(tuning.runner.now() - before) / kHorizonSeconds,
                           std::clamp<std::uint64_t>(room, 1, kMostBuckets)};
   row.settings = candidate.settings = by_length ? with_length_buckets(tuning, row.settings, costs)
@@ -111,10 +111,12 @@ bool may_use_buckets(const Tuning& tuning, const Candidate& winner) {
   const Survey& survey = tuning.survey;
   if (fixed.buckets || fixed.length_buckets || survey.random) return false;
   // The CPU provider gains little from fixed shapes, unless the calls have several sizes.
-  if (survey.work.batching() == Batching::tokens)
+  if (survey.work.batching() == Batching::tokens) {
     return !winner.is_on_cpu() && survey.variance.empty();
-  if (survey.work.batching() != Batching::rows || survey.rows == 0 || tuning.inputs.generated)
+  }
+  if (survey.work.batching() != Batching::rows || survey.rows == 0 || tuning.inputs.generated) {
     return false;
+  }
   const std::vector<std::size_t> sizes = rows_of_calls(tuning.inputs.timed);
   return !winner.is_on_cpu() || std::set(sizes.begin(), sizes.end()).size() > 1;
 }

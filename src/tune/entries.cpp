@@ -8,6 +8,34 @@
 #include "measure/statistics.h"
 
 namespace ortune {
+namespace {
+
+/// Compares entrants on the final rounds if both played enough of those, and else on all rounds.
+struct Speeds {
+  [[nodiscard]] int first_round(const Entrant& a, const Entrant& b) const {
+    const auto final = compare(a, b, first_final_round);
+    return final && final->rounds >= 3 ? first_final_round : 0;
+  }
+
+  [[nodiscard]] std::optional<Ratio> direct(const Entrant& of, const Entrant& over) const {
+    if (&of == &over) return Ratio{};
+    const auto result = compare(over, of, first_round(of, over));
+    return result ? std::optional(result->speedup) : std::nullopt;
+  }
+
+  /// Two that never met are compared by way of the anchor.
+  std::optional<Ratio> operator()(const Entrant& of, const Entrant& over) const {
+    if (const auto met = direct(of, over)) return met;
+    const auto first = direct(of, anchor);
+    const auto second = direct(anchor, over);
+    return first && second ? std::optional(chain(*first, *second)) : std::nullopt;
+  }
+
+  const Entrant& anchor;
+  int first_final_round;
+};
+
+}  // namespace
 
 SearchEntry& SearchEntries::enter(std::string name, const Settings& settings, bool essential) {
   const Scale& scale = tuning_.survey.scale;
@@ -81,7 +109,7 @@ void SearchEntries::fail(SearchEntry& entry, const Error& error) {
     entry.trial.verdict = Verdict::unfinished;
     entry.trial.detail.clear();
     start(entry);
-  } else if (!stopped_ && !(is_baseline(entry) && entry.rounds.size() >= 2)) {
+  } else if (!stopped_ && (!is_baseline(entry) || entry.rounds.size() < 2)) {
     stopped_ = error;  // The search can only do without a baseline that has been timed twice.
   }
 }
@@ -108,25 +136,9 @@ bool SearchEntries::has(const Settings& settings) const {
 
 std::vector<Trial> SearchEntries::rows(const SearchEntry& anchor, const SearchEntry& chosen,
                                        int first_final_round) const {
-  const auto first_round = [&](const Entrant& a, const Entrant& b) {
-    const auto final = compare(a, b, first_final_round);
-    return final && final->rounds >= 3 ? first_final_round : 0;
-  };
-  const auto direct = [&](const Entrant& of, const Entrant& over) -> std::optional<Ratio> {
-    if (&of == &over) return Ratio{};
-    const auto result = compare(over, of, first_round(of, over));
-    return result ? std::optional(result->speedup) : std::nullopt;
-  };
-  // Two that never met are compared by way of the anchor.
-  const auto speed = [&](const Entrant& of, const Entrant& over) -> std::optional<Ratio> {
-    if (const auto met = direct(of, over)) return met;
-    const auto first = direct(of, anchor);
-    const auto second = direct(anchor, over);
-    return first && second ? std::optional(chain(*first, *second)) : std::nullopt;
-  };
-
+  const Speeds speed{anchor, first_final_round};
   Round total;
-  for (auto it = anchor.rounds.lower_bound(first_round(anchor, entries_[0]));
+  for (auto it = anchor.rounds.lower_bound(speed.first_round(anchor, entries_[0]));
        it != anchor.rounds.end(); ++it) {
     total.items += it->second.items;
     total.seconds += it->second.seconds;

@@ -70,8 +70,9 @@ void add_rival(const Context& context, const Hardware& hardware, const ProviderS
   if (&spec == &kTensorRt) rival.providers.emplace_back(kCuda.name);
   found.rivals.push_back(rival);
   if (&spec != &kOpenVino || !has_gpu(hardware, Vendor::intel)) return;
-  for (const char* device : {"GPU", "NPU"})
+  for (const char* device : {"GPU", "NPU"}) {
     found.rivals.push_back(with_option(rival, {"device_type", device}));
+  }
 }
 
 void recommend(const Context& context, const Hardware& hardware, const Model& model,
@@ -134,8 +135,9 @@ Environment find_environment(const Context& context, const Model& model,
   found.rivals.clear();  // That was the reference, which now counts as seen.
   for (const ProviderSpec* spec : all_providers()) {
     if (spec == &kCpu || spec == &kPlugin) continue;
-    for (const Installed& runtime : runtimes)
+    for (const Installed& runtime : runtimes) {
       add_rival(context, hardware, *spec, runtime, seen, found);
+    }
   }
   for (const Installed& each : list_usable(context)) {
     if (each.build.kind() != RuntimeKind::plugin || find_flavour(each.build.flavour) != nullptr) {
@@ -144,8 +146,9 @@ Environment find_environment(const Context& context, const Model& model,
     const ProviderChoice plugin = ProviderChoice::parse("plugin:library=" + each.build.id());
     found.rivals.push_back({reference.id(), reference.path().string(), {plugin.text()}});
   }
-  for (const Installed& runtime : runtimes)
+  for (const Installed& runtime : runtimes) {
     add_rival(context, hardware, kCpu, runtime, seen, found);
+  }
   if (options.runtime.empty()) recommend(context, hardware, model, found);
   return found;
 }

@@ -74,11 +74,16 @@ void check_named_outputs(const Task& task, const Gate& gate) {
   }
 }
 
+/// Whether to keep another decoded item, after `count` of them that take `bytes`.
+bool has_room(std::size_t count, std::size_t bytes, std::size_t needed) {
+  constexpr std::size_t kMostDecoded = 1024;
+  constexpr std::size_t kMostDecodedBytes = std::size_t{512} << 20U;
+  return count < needed || (count < kMostDecoded && bytes < kMostDecodedBytes);
+}
+
 /// Reads the user's items. Texts and calls are in memory already, so all are taken. Pictures and
 /// clips are decoded, so reading stops once there are enough for the standards or memory is full.
 void read_items(const RealInputs& given, TuningInputs& inputs) {
-  constexpr std::size_t kMostDecoded = 1024;
-  constexpr std::size_t kMostDecodedBytes = std::size_t{512} << 20U;
   const Task& task = *inputs.timed.task;
   const Batching batching = task.spec().batching;
   const bool decodes = given.images || given.clips;
@@ -93,27 +98,28 @@ void read_items(const RealInputs& given, TuningInputs& inputs) {
            (count < timed_count(batching) && timed_bytes < kMostTimedBytes);
   };
   const auto wants_more = [&] {
-    return !decodes || wants_timed() ||
-           (keeps_all && (count < needed || (count < kMostDecoded && bytes < kMostDecodedBytes)));
+    return !decodes || wants_timed() || (keeps_all && has_room(count, bytes, needed));
+  };
+  std::set<std::string> seen;
+  const auto take = [&](const Item& item) {
+    Item compact = keeps_all ? task.compact(item) : item;
+    if (decodes && !seen.insert(digest_of(compact)).second) return;
+    if (wants_timed()) timed_bytes += size_of(inputs.timed.items.emplace_back(item));
+    if (keeps_all) bytes += size_of(inputs.real.emplace_back(std::move(compact)));
+    ++count;
   };
 
   const ItemSource source = given.items();
   const std::optional<Item> first = source();
-  std::set<std::string> seen;
   for (auto next = first; next; next = wants_more() ? source() : std::nullopt) {
     for (const Item& item : task.for_trials(std::move(*next), first.value())) {
       if (!wants_more()) break;
-      Item compact = keeps_all ? task.compact(item) : item;
-      if (decodes && !seen.insert(digest_of(compact)).second) continue;
-      if (wants_timed()) timed_bytes += size_of(inputs.timed.items.emplace_back(item));
-      if (keeps_all) bytes += size_of(inputs.real.emplace_back(std::move(compact)));
-      ++count;
+      take(item);
     }
   }
-  if (count == 0) {
-    throw Error(ErrorCode::invalid_input, "there are no inputs", "none of them could be read",
-                "pass some, or leave out `--inputs` to have them generated");
-  }
+  if (count > 0) return;
+  throw Error(ErrorCode::invalid_input, "there are no inputs", "none of them could be read",
+              "pass some, or leave out `--inputs` to have them generated");
 }
 
 /// `shaped` is the call that `--shapes` asks for, if any.

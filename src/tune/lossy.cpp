@@ -115,6 +115,14 @@ bool search_again(Tuning& tuning, const PrecisionWinner& winner, const Budget& b
   return false;
 }
 
+/// Speeds were measured at different times, so all are put on the scale of the baseline's latest.
+void put_on_one_scale(TuneReport& report) {
+  const std::optional<double> baseline = report.trials[0].items_per_second;
+  for (Trial& trial : report.trials) {
+    if (trial.speedup && baseline) trial.items_per_second = *baseline * trial.speedup->value;
+  }
+}
+
 }  // namespace
 
 LossyGoal settle_lossy_goal(Tuning& tuning) {
@@ -154,8 +162,9 @@ TuneReport search_lossy(Tuning& tuning, ExactChoice choice, LossyGoal goal, cons
       .exact = choice.race.winner, .settings = report.plan.settings, .check_limits = !missed};
   setup.exact.settings = report.plan.settings;
   // A rewritten graph may be batched even if the model as given may not.
-  if (!tuning.survey.variance.empty())
+  if (!tuning.survey.variance.empty()) {
     setup.settings.batch = tuning.options.overrides.batch.value_or(0);
+  }
   PrecisionRace race =
       try_precisions(tuning, goal, setup, chosen_row(report).items_per_second.value_or(0), budget);
   if (missed && race.winners.empty()) throw Error(*missed);
@@ -185,11 +194,7 @@ TuneReport search_lossy(Tuning& tuning, ExactChoice choice, LossyGoal goal, cons
     tuning.notes.emplace_back("No exact plan keeps to the limits, so none is saved.");
   }
 
-  // Speeds were measured at different times, so all are put on the scale of the baseline's latest.
-  const std::optional<double> baseline = report.trials[0].items_per_second;
-  for (Trial& trial : report.trials) {
-    if (trial.speedup && baseline) trial.items_per_second = *baseline * trial.speedup->value;
-  }
+  put_on_one_scale(report);
   return report;
 }
 

@@ -129,8 +129,9 @@ class ProviderDuels {
   } catch (const Error& error) {
     if (essential || error.code() == ErrorCode::cancelled) throw;
     record_failure(entry.trial, error);
-    if (error.code() == ErrorCode::timeout && rules_.deadline.left() <= 0)
+    if (error.code() == ErrorCode::timeout && rules_.deadline.left() <= 0) {
       entry.trial.detail = "the budget ran out";
+    }
     return std::nullopt;
   }
 
@@ -144,8 +145,9 @@ class ProviderDuels {
       const Ratio ratio = loser == &entry ? result->speedup : inverse(result->speedup);
       loser->trial.verdict =
           ratio.high < 1 || ratio.value < kClearLoss ? Verdict::slower : Verdict::no_gain;
-      if (named && ratio.low > 1)
+      if (named && ratio.low > 1) {
         loser->trial.detail = "faster, but not the provider that was asked for";
+      }
     }
     loser->instance.reset();
     return entry;

@@ -98,8 +98,9 @@ class Search {
 
   void search_group(SettingGroup group, const Budget& deadline) {
     auto waiting = variants(options_.space, group, best_->trial.settings);
-    if (group == kSettingGroups[0] && options_.earlier)
+    if (group == kSettingGroups[0] && options_.earlier) {
       waiting.insert(waiting.begin(), *options_.earlier);
+    }
     for (auto next = waiting.begin(); next != waiting.end();) {
       EntryList challengers;
       for (; next != waiting.end() && challengers.size() < most_challengers_; ++next) {

@@ -131,8 +131,9 @@ Survey survey_once(const Tuning& tuning, const Budget& deadline) {
 
   if (batching == Batching::rows) cut_calls(tuning, *model, deadline, survey);
   std::vector<double> seconds = take_reference(tuning, *model, deadline, survey);
-  if (batching == Batching::tokens)
+  if (batching == Batching::tokens) {
     survey.variance = find_variance(tuning, *model, deadline, survey);
+  }
 
   const double first_seconds = seconds[0];
   std::ranges::sort(seconds);
@@ -147,7 +148,8 @@ Survey survey_once(const Tuning& tuning, const Budget& deadline) {
     if (model->has_independent_rows(deadline.timeout())) {
       survey.rows = rows_for_a_call(tuning, typical, most);
     }
-    survey.scale.block = survey.baseline_batch = survey.rows > 0 ? survey.rows : latency ? 1 : most;
+    const std::size_t otherwise = latency ? 1 : most;
+    survey.scale.block = survey.baseline_batch = survey.rows > 0 ? survey.rows : otherwise;
   }
   if (latency) {
     survey.work.call_size = survey.baseline_batch;

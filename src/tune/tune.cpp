@@ -94,8 +94,10 @@ void check_survey(Tuning& tuning) {
 
 /// It only informs the user, so it gets little time and may fail.
 std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner) try {
-  if (tuning.survey.random || exact_rewrites(tuning.inputs.parts, *winner.provider().spec).empty())
+  if (tuning.survey.random ||
+      exact_rewrites(tuning.inputs.parts, *winner.provider().spec).empty()) {
     return {};
+  }
   winner.rewrites = of_main_graph(winner.rewrites);
   return tuning.runner.report_fusion(graph_run(tuning, winner, {}),
                                      kFusionReportShare * tuning.budget.seconds());

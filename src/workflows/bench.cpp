@@ -163,6 +163,7 @@ void load_case(Runner& runner, const BenchEntry& entry, const BenchOptions& opti
 
 std::vector<Round> rounds_of(const Entrant& entrant) {
   std::vector<Round> rounds;
+  rounds.reserve(entrant.rounds.size());
   for (const auto& [number, round] : entrant.rounds) rounds.push_back(round);
   return rounds;
 }
@@ -208,8 +209,9 @@ void race_cases(std::vector<BenchCase>& cases, const BenchOptions& options,
     summarise(rounds_of(each), each.row);
     // At a given rate, the speed says only how the arrivals fell.
     each.row.noisy = (each.row.noisy && !options.rate) || !each.settled;
-    if (&each != cases.data() && !options.rate)
+    if (&each != cases.data() && !options.rate) {
       compare_rounds(rounds_of(cases[0]), rounds_of(each), each.row);
+    }
   }
 }
 

@@ -38,8 +38,9 @@ int main(int argc, char** argv) {
   failed = failed || print(ortune_text_classifier_describe(classifier, &result), &result) ||
            print(ortune_classify_texts(classifier, texts, count, top, &result), &result) ||
            print(ortune_classify_texts(classifier, texts, count, top, &result), &result);
-  if (failed)
+  if (failed) {
     fprintf(stderr, "%d: %s\n", ortune_last_error()->status, ortune_last_error()->message);
+  }
   ortune_text_classifier_free(classifier);
   return failed;
 }

@@ -90,8 +90,9 @@ TEST_F(WorkerOptions, EveryFieldOfEveryTableArrives) {
   expect_to_arrive<TextClassifyTaskOptions>();
   expect_to_arrive<TranscribeOptions>();
   expect_to_arrive<TensorsTaskOptions>();
-  for (const TaskSpec* task : all_tasks())
+  for (const TaskSpec* task : all_tasks()) {
     EXPECT_TRUE(covered.contains(task->options)) << task->name;
+  }
 
   expect_to_arrive<Settings>();
   expect_to_arrive<Overrides>();

@@ -52,7 +52,7 @@ OptionValue unusual_value(const OptionField& field) {
 
 struct AnyMember {
   template <class T>
-  operator T() const {  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(misc-explicit-constructor)
     std::abort();
   }
 };

@@ -11,6 +11,7 @@
 #include "media/tokenizer/unicode.h"
 
 namespace ortune::unicode::recorded {
+namespace {
 
 struct Range {
   std::uint32_t first;
@@ -18,8 +19,6 @@ struct Range {
 };
 
 #include "tasks/unicode_classes.inc"
-
-namespace {
 
 std::vector<std::uint32_t> disagreements(std::span<const Range> ranges, bool (*belongs)(char32_t)) {
   std::vector<std::uint32_t> codes;

@@ -23,8 +23,9 @@ struct Machines {
 
   ProviderRace race(const std::vector<std::string>& providers, bool named = false,
                     bool lossy = false) {
-    for (const std::string& each : providers)
+    for (const std::string& each : providers) {
       machine.environment.rivals.push_back({"x@1.32.0", "", {each}});
+    }
     if (named) machine.options.providers = providers;
     if (lossy) machine.options.gate.max_relative_error = 0.01;
     Tuning tuning = machine.surveyed(120);

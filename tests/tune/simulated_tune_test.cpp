@@ -146,8 +146,9 @@ TEST(SimulatedTune, ARandomModelKeepsItsGraph) {
 TEST(SimulatedTune, TextsWithTheSameTokensCountOnce) {
   std::vector<std::string> texts;
   for (const std::string& text : different_texts(10)) {
-    for (std::size_t spaces = 0; spaces < 18; ++spaces)
+    for (std::size_t spaces = 0; spaces < 18; ++spaces) {
       texts.push_back(text + std::string(spaces, ' '));
+    }
   }
   SimulatedMachine machine;
   machine.prepare(texts);

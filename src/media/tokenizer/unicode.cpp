@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/utf8.h"
@@ -76,7 +77,7 @@ bool has_category(char32_t c, std::uint32_t mask) {
 bool existed_in(int version, char32_t c) {
   std::array<std::uint8_t, U_MAX_VERSION_LENGTH> age{};
   u_charAge(static_cast<UChar32>(c), age.data());
-  return age[0] <= version;
+  return std::cmp_less_equal(age[0], version);
 }
 
 bool control_rule(char32_t c) {

@@ -86,8 +86,9 @@ Json install_build(const Context& context, const InstallRequest& request) {
   const auto is_there = [&]() -> Json {
     const auto lease = is_folder(folder) ? take_lease(context, folder) : platform::File();
     const auto installed = request.build.version.empty() ? std::nullopt : read_installed(folder);
-    if (!installed || !satisfies(*installed, request) || !is_undamaged(context, *installed))
+    if (!installed || !satisfies(*installed, request) || !is_undamaged(context, *installed)) {
       return {};
+    }
     return {{"build", installed->build}, {"changed", false}};
   };
   // Check before locking, so that an installed build also works in a read-only store.

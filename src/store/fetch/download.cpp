@@ -77,8 +77,9 @@ int resume_download(const Context& context, const FileRequest& request, const fs
 int download(const Context& context, const FileRequest& request, const fs::path& partial) {
   // An earlier run may have left a damaged prefix, so after a mismatch, retry once from the start.
   for (bool last = false;; last = true) {
-    if (const int status = resume_download(context, request, partial); status != kHttpOk)
+    if (const int status = resume_download(context, request, partial); status != kHttpOk) {
       return status;
+    }
     const std::string actual = hash_like(request.hash, partial);
     if (actual == request.hash) return kHttpOk;
     if (last) {

@@ -124,7 +124,6 @@ class LoadedImages final : public LoadedTask {
     return made;
   }
 
- private:
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool /*others_busy*/) override {
     return batches_in_order(costs.size(), configuration().settings.batch);
   }
@@ -149,6 +148,7 @@ class LoadedImages final : public LoadedTask {
     }
   }
 
+ private:
   const ImageSpec& spec_;
   int top_;
   Loaded loaded_;

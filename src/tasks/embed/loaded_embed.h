@@ -22,9 +22,11 @@ class LoadedEmbed : public LoadedText {
   /// As Embedder::shorten().
   [[nodiscard]] Embedding shorten(std::span<const float> vector, std::size_t count) const;
 
+ protected:
+  [[nodiscard]] EncodedText accept_ids(const Item& item, const TextCall& with) const override;
+
  private:
   void check_ids(std::span<const std::int32_t> ids, const TextCall& with) const;
-  [[nodiscard]] EncodedText accept_ids(const Item& item, const TextCall& with) const override;
 
   const Prompts& prompts_;
 };

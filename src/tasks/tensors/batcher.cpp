@@ -11,6 +11,7 @@
 #include "tasks/tensors/task.h"
 
 namespace ortune {
+namespace {
 
 /// How to run a batch of tensors.
 struct TensorWork {
@@ -20,8 +21,6 @@ struct TensorWork {
   /// The rows of a request; 0 if it has to run whole and alone.
   std::function<std::size_t(const Tensors& inputs)> count_rows;
 };
-
-namespace {
 
 class TensorRequest final : public QueuedRequest {
  public:

@@ -49,7 +49,6 @@ class LoadedTensors final : public LoadedTask {
             [this] { return session_.fingerprint(); }};
   }
 
- private:
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool /*others_busy*/) override {
     return batches_in_order(costs.size(), 1);
   }
@@ -59,6 +58,7 @@ class LoadedTensors final : public LoadedTask {
     tensors = session_.run(tensors);
   }
 
+ private:
   Session session_;
 };
 

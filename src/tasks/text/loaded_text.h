@@ -58,6 +58,9 @@ class LoadedText : public LoadedTask {
   EmbedStats stream(const Call& call, const Embedder::Source& source, const Take& take,
                     const char* label);
 
+  std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
+  void run_batch(std::span<Row* const> rows) override;
+
  protected:
   /// `options` are as for LoadedTask::fingerprint().
   [[nodiscard]] Call text_call(TextCall with, TextRow::Finish finish,
@@ -66,8 +69,6 @@ class LoadedText : public LoadedTask {
   [[nodiscard]] virtual EncodedText accept_ids(const Item& item, const TextCall& with) const;
 
  private:
-  std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
-  void run_batch(std::span<Row* const> rows) override;
   /// Whether a text gets the same answer in any batch.
   bool is_invariant();
   bool may_batch();

@@ -23,10 +23,10 @@ class LoadedSpeech : public LoadedTask {
   [[nodiscard]] const SpeechSpec& spec() const { return spec_; }
   [[nodiscard]] const Network& network() const { return network_; }
 
- private:
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
   void run_batch(std::span<Row* const> rows) override;
 
+ private:
   SpeechSpec spec_;
   Context context_;
   Network network_;

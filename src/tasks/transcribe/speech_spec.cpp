@@ -97,6 +97,7 @@ std::optional<Token> SpeechTokens::language_of(const std::string& code) const {
 
 std::vector<std::string> SpeechTokens::language_codes() const {
   std::vector<std::string> codes;
+  codes.reserve(languages.size());
   for (const auto& [token, code] : languages) codes.push_back(code);
   if (codes.empty()) codes.emplace_back("en");
   std::ranges::sort(codes);

@@ -112,8 +112,9 @@ std::vector<Item> distinct_items(const Task& task, const std::vector<Item>& real
 
 std::size_t items_for(Batching batching, const std::vector<Standard>& standards) {
   std::size_t items = sizes_for(batching).least_choosing;
-  for (const Standard& each : standards)
+  for (const Standard& each : standards) {
     items = std::max(items, least_items(batching, each).value_or(0));
+  }
   return items;
 }
 
