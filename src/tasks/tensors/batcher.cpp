@@ -11,16 +11,17 @@
 #include "tasks/tensors/task.h"
 
 namespace ortune {
-namespace {
 
 /// How to run a batch of tensors.
-struct TensorWork {
+struct TensorWork {  // NOLINT(misc-use-internal-linkage): Batcher::Impl has one.
   Batcher::Compute compute;
   /// Whether an input has a batch axis. Requests are merged only if their other inputs are equal.
   std::function<bool(const std::string& input)> has_rows;
   /// The rows of a request; 0 if it has to run whole and alone.
   std::function<std::size_t(const Tensors& inputs)> count_rows;
 };
+
+namespace {
 
 class TensorRequest final : public QueuedRequest {
  public:
