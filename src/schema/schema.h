@@ -40,12 +40,11 @@ enum class OptionKind {
 
 /// Bits for OptionField::marks.
 namespace mark {
-inline constexpr unsigned kPerCall = 1U << 0;      ///< One call of a loaded task may set it.
-inline constexpr unsigned kPlanKey = 1U << 1;      ///< Its resolved value is in a plan's key.
-inline constexpr unsigned kFingerprint = 1U << 2;  ///< It can change a task's fingerprint.
-inline constexpr unsigned kToml = 1U << 3;         ///< `ortune.toml` may set it.
-inline constexpr unsigned kNoFlag = 1U << 4;       ///< No flag is made from its row.
-inline constexpr unsigned kInternal = 1U << 5;  ///< For C++ and the worker; users cannot name it.
+inline constexpr unsigned kPerCall = 1U << 0;   ///< One call of a loaded task may set it.
+inline constexpr unsigned kPlanKey = 1U << 1;   ///< Its resolved value is in a plan's key.
+inline constexpr unsigned kToml = 1U << 2;      ///< `ortune.toml` may set it.
+inline constexpr unsigned kNoFlag = 1U << 3;    ///< No flag is made from its row.
+inline constexpr unsigned kInternal = 1U << 4;  ///< For C++ and the worker; users cannot name it.
 }  // namespace mark
 
 /// One row of a table.

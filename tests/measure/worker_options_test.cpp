@@ -8,6 +8,7 @@
 #include "measure/messages.h"
 #include "schema/schema.h"
 #include "support/fixtures.h"
+#include "support/option_values.h"
 #include "tasks/classify/options.h"
 #include "tasks/classify_text/options.h"
 #include "tasks/embed/options.h"
@@ -20,41 +21,11 @@
 namespace ortune::test {
 namespace {
 
-OptionValue other_than_default(const OptionField& field) {
-  const OptionValue usual = field.default_value();
-  switch (field.kind) {
-    case OptionKind::flag: return usual != OptionValue(true);
-    case OptionKind::integer:
-    case OptionKind::bytes: return std::int64_t{usual == OptionValue(std::int64_t{3}) ? 4 : 3};
-    case OptionKind::number:
-    case OptionKind::share:
-    case OptionKind::seconds: return 0.375;
-    case OptionKind::text:
-    case OptionKind::path: return "some " + std::string(field.name);
-    case OptionKind::choice:
-      return usual == OptionValue(field.choices.back()) ? field.choices.front()
-                                                        : field.choices.back();
-    case OptionKind::texts: return std::vector<std::string>{"one", "two"};
-    case OptionKind::providers: return std::vector<std::string>{"cuda:device_id=1", "cpu"};
-    case OptionKind::sizes: return std::vector{2, 8};
-    case OptionKind::channels: return std::array{0.25, 0.5, 0.75};
-    case OptionKind::text_by_choice:
-      return std::map<std::string, std::string>{{field.choices.back(), "é: "}};
-    case OptionKind::number_by_name: return std::map<std::string, double>{{"y", 0.5}};
-    case OptionKind::shape_by_name: return std::map<std::string, Shape>{{"x", {2, 3}}};
-    case OptionKind::range_by_name: return std::map<std::string, DimensionRange>{{"n", {1, 2, 3}}};
-    case OptionKind::recipe: return Recipe{{{"int8", "encoder", R"({"layers":{}})"}}};
-    case OptionKind::nested: return OptionValues::of(SessionOptions{.runtime = "cpu@1.2.3"});
-    case OptionKind::unset: break;
-  }
-  return {};
-}
-
 template <class Options>
 Options with_every_field_set() {
   OptionValues values;
   for (const OptionField& field : schema_of<Options>().fields) {
-    values = values.with(field.name, other_than_default(field));
+    values = values.with(field.name, unusual_value(field));
   }
   const auto options = values.as<Options>();
   EXPECT_EQ(OptionValues::of(options).names().size(), schema_of<Options>().fields.size())

@@ -7,7 +7,7 @@ namespace ortune {
 
 template <>
 const Schema& schema_of<ClassifyOptions>() {
-  constexpr unsigned kMarks = mark::kToml | mark::kPlanKey | mark::kFingerprint;
+  constexpr unsigned kMarks = mark::kToml | mark::kPlanKey;
   static const ClassifyOptions o;
   static const Schema schema(
       "Images (default: what the model declares)", &o,

@@ -15,7 +15,7 @@ const Schema& schema_of<TextClassifyOptions>() {
        option(o.multi_label,
               {"multi_label",
                "Score each label by a sigmoid, not a softmax (default: what the model declares)",
-               kToml | kPlanKey | kFingerprint}),
+               kToml | kPlanKey}),
        labels_row(o.labels)});
   return schema;
 }

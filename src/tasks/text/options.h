@@ -11,13 +11,13 @@ OptionRows text_rows(const Options& o) {
   return joined({
       option(o.max_tokens, {.name = "max_tokens",
                             .help = "Cut longer texts here, special tokens included",
-                            .marks = kToml | kPlanKey | kFingerprint,
+                            .marks = kToml | kPlanKey,
                             .least = 1}),
       option(o.truncate,
              {"truncate", "Cut a text that is too long (the default), or else refuse it",
               kToml | kPerCall}),
-      option(o.force_batching, {"force_batching", "Batch even if that changes this model's results",
-                                kToml | kFingerprint}),
+      option(o.force_batching,
+             {"force_batching", "Batch even if that changes this model's results", kToml}),
   });
 }
 
