@@ -120,8 +120,9 @@ std::vector<Batch> LoadedSpeech::batch(std::span<const std::size_t> costs, bool 
   const std::size_t count = costs.size();
   const std::size_t streams =
       others_busy ? 1 : std::min<std::size_t>(count, configuration().settings.streams);
-  return batches_in_order(count,
-                          divide_up(count, streams * divide_up(count, streams * most_rows_)));
+  std::vector<Batch> batches(std::min(count, streams * divide_up(count, streams * most_rows_)));
+  for (std::size_t i = 0; i < count; ++i) batches[i * batches.size() / count].push_back(i);
+  return batches;
 }
 
 void LoadedSpeech::run_batch(std::span<Row* const> rows) {
