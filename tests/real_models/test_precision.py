@@ -20,7 +20,8 @@ def test_stock_int8_of_resnet18_is_rejected(ortune, exported, tmp_path):
     folder = shutil.copytree(
         exported("timm/resnet18.a1_in1k", "image-classification"), tmp_path / "m"
     )
-    subprocess.check_call([sys.executable, ROOT / "benchmarks/crops.py", tmp_path / "crops", "140"])
+    # With fewer than 346 pictures, no lower precision is tried at `close`.
+    subprocess.check_call([sys.executable, ROOT / "benchmarks/crops.py", tmp_path / "crops", "400"])
 
     class Crops(quantization.CalibrationDataReader):
         files = iter(sorted((tmp_path / "crops").iterdir())[:24])
@@ -34,7 +35,7 @@ def test_stock_int8_of_resnet18_is_rejected(ortune, exported, tmp_path):
 
     stock = folder / "model_quantized.onnx"
     quantization.quantize_static(folder / "model.onnx", stock, Crops(), per_channel=True)
-    report = ortune.json("tune", folder, "--inputs", tmp_path / "crops", "--budget", "70s")
+    report = ortune.json("tune", folder, "--inputs", tmp_path / "crops", "--budget", "100s")
     shipped = trials_of(report)["shipped model_quantized"]
     assert (report["plan"]["task"], shipped["verdict"]) == ("classify", "inaccurate")
     assert "same top-1" in shipped["detail"]

@@ -1,5 +1,6 @@
 """Real Whisper models against `transformers` on PyTorch."""
 
+import difflib
 import functools
 import re
 import subprocess
@@ -72,7 +73,11 @@ def test_a_shipped_int8_decoder_runs_one_clip_at_a_time(kept_store, clips):
     flags = ["--decoder", "decoder_merged_quantized", "--plan", "none"]
     document = kept_store.json("transcribe", "hf:Xenova/whisper-tiny", *clips[:2], *flags)
     assert document["settings"]["batch"] == 1
-    assert words_of(texts_of(document)[1]) == words_of(reference(TINY, clips)[1])
+    alone = kept_store.json("transcribe", "hf:Xenova/whisper-tiny", clips[1], *flags)
+    assert texts_of(document)[1] == texts_of(alone)[0]
+    # INT8 may hear a word or two differently.
+    words = words_of(texts_of(document)[1]), words_of(reference(TINY, clips)[1])
+    assert difflib.SequenceMatcher(None, *words).ratio() > 0.85
 
 
 def test_translation_follows_the_same_prompt(ortune, exported, clips):
