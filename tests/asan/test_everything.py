@@ -10,7 +10,7 @@ def test_unit_tests_under_address_and_undefined_behaviour_sanitizers(kept_store)
 def test_commands_under_address_and_undefined_behaviour_sanitizers(kept_store):
     folders = [
         ROOT / "tests" / name
-        for name in ("batch", "cli", "config", "io", "kernels", "models", "store", "tasks")
+        for name in ("cli", "config", "io", "kernels", "models", "pipeline", "store", "tasks")
     ]
     # A sanitizer's default exit status is 1, which tests of errors expect.
     status = {"ASAN_OPTIONS": "exitcode=70", "UBSAN_OPTIONS": "exitcode=70"}
