@@ -1,11 +1,15 @@
-from support.cli import BUILD, passes
+from support.cli import BUILD, ROOT, passes
 
 # ONNX Runtime is not instrumented, so ThreadSanitizer cannot see how its own threads synchronise.
 # The one test that is left out needs the worker.
 THREADED = (
-    "Batcher.*:Pipeline.*:Server.*:Streams.*:Session.*:Embedder.*:-*.NeverSubstitutesAProvider"
+    "Batcher.*:Pipeline.*:Flows/*:Server.*:Streams.*:Session.*:Embedder.*"
+    ":-*.NeverSubstitutesAProvider"
 )
 
 
 def test_threads_under_thread_sanitizer(kept_store):
-    passes([BUILD / "tsan/bin/ortune-thread-tests", f"--gtest_filter={THREADED}"])
+    passes(
+        [BUILD / "tsan/bin/ortune-thread-tests", f"--gtest_filter={THREADED}"],
+        TSAN_OPTIONS=f"suppressions='{ROOT}/tests/integration/tsan.supp'",
+    )
