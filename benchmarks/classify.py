@@ -16,7 +16,7 @@ import numpy.typing as npt
 
 import corpora
 from harness import ORTUNE, check, folder_from, say, use_own_store, write_corpus
-from measure import Command, run_json, speedup
+from measure import Command, interleave, run_json, speedup
 from peers import confined_threads
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -85,12 +85,7 @@ def compare(scratch: Path, rounds: int, budget: float) -> bool:
     for plan in Path(report["saved_to"]).parent.glob("classify_text-*.json"):
         contenders[f"ortune, {plan.name.split('-')[2]}"] = ortune(model, corpus, plan)
 
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    labels = {}
-    for number in range(rounds):
-        for name in reversed(contenders) if number % 2 else contenders:
-            taken, labels[name] = contenders[name]()
-            seconds[name].append(taken)
+    seconds, labels = interleave(contenders, rounds)
 
     same = {name: float(np.mean(labels[name] == labels[theirs])) for name in contenders}
     print(f"\n## {len(texts)} texts\n\n| | texts/s | speed | same label |\n|---|---|---|---|")

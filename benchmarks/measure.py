@@ -5,10 +5,10 @@ import math
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 # A child's peak memory starts at that of the process that forked it, so a small one does the fork.
 WHOLE_PROCESS = """
@@ -20,6 +20,7 @@ print([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit])
 """
 
 Command = Sequence[str | Path]
+Answer = TypeVar("Answer")
 
 
 def run_json(command: Command) -> Any:
@@ -47,6 +48,20 @@ class Peer:
             return json.loads(self.process.stdout.readline() or sys.exit("a peer has failed"))
 
         return ask
+
+
+def interleave(
+    contenders: Mapping[str, Callable[[], tuple[float, Answer]]], rounds: int
+) -> tuple[dict[str, list[float]], dict[str, Answer]]:
+    """Each one's seconds by round, and its last answer. Every other round runs in reverse order."""
+    names = list(contenders)
+    seconds: dict[str, list[float]] = {name: [] for name in names}
+    answers = {}
+    for number in range(rounds):
+        for name in reversed(names) if number % 2 else names:
+            taken, answers[name] = contenders[name]()
+            seconds[name].append(taken)
+    return seconds, answers
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy.typing as npt
 
 import corpora
 from harness import ORTUNE, check, folder_from, say, use_own_store, write_corpus
-from measure import Command, run_json, speedup
+from measure import Command, interleave, run_json, speedup
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUERY = "How do I read a file line by line?"
@@ -76,12 +76,7 @@ def compare(scratch: Path, rounds: int, budget: float) -> bool:
     for plan in Path(report["saved_to"]).parent.glob("rerank-*.json"):
         contenders[f"ortune, {plan.name.split('-')[2]}"] = ortune(model, corpus, plan)
 
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    scores = {}
-    for number in range(rounds):
-        for name in reversed(contenders) if number % 2 else contenders:
-            taken, scores[name] = contenders[name]()
-            seconds[name].append(taken)
+    seconds, scores = interleave(contenders, rounds)
 
     print(f"\n## {len(texts)} documents\n\n| | documents/s | speed | Spearman |\n|---|---|---|---|")
     for name, times in seconds.items():
