@@ -23,6 +23,10 @@ struct Progress {
   std::uint64_t done = 0;
   std::uint64_t total = 0;  ///< 0 when unknown.
   bool finished = false;
+  // For work that has stages, such as tuning. Each may be empty.
+  std::string phase;    ///< Such as `precision`.
+  std::string current;  ///< What is being worked on, such as a candidate's name.
+  std::string best;     ///< The best result so far, such as `1.31x (fused)`.
 };
 
 /// The phases of a task that ContextOptions::timing reports.

@@ -57,6 +57,9 @@ struct QualityEvidence {
   Quality bounds;
 };
 
+/// By role, such as `decoder`: the providers of the modules that do not use the main graph's.
+using ModuleProviders = std::map<std::string, std::vector<std::string>>;
+
 /// The result of tuning: how to run one model for one task. It contains none of the tuning inputs.
 struct ORTUNE_API Plan {
   /// Throws Error (`invalid_plan`) for a corrupt plan, or one from a newer release.
@@ -85,13 +88,16 @@ struct ORTUNE_API Plan {
   std::string device;  ///< The accelerators and drivers; empty for a plan on the CPU provider.
 
   std::int64_t tuned_at_ms = 0;  ///< Since the Unix epoch.
-  Ratio speedup;                 ///< Relative to plain ONNX Runtime.
+  Ratio speedup;                 ///< Over plain ONNX Runtime; exactly 1 if that was not timed.
   double relative_error = 0;     ///< The largest error that the gate measured.
   Quality quality;               ///< On the held-out inputs; empty for an exact plan.
   QualityEvidence evidence;
   /// The optimisation level of the reference. It is below `all` if the user fixed a lower level, or
   /// if the model fails at `all`.
   Optimization reference_optimization = Optimization::all;
+  /// Its speed over ONNX Runtime set up with care. Unset if that was not timed.
+  std::optional<Ratio> over_careful;
+  ModuleProviders module_providers;
 };
 
 }  // namespace ortune

@@ -41,8 +41,9 @@ struct TuneOptions {
   std::optional<Accuracy> accuracy;
   Gate gate;
   Measure measure;  ///< Takes the place of the task's own, for `close` and `fast`.
-  /// Wall-clock time for the whole call, less any download of a runtime.
-  std::chrono::duration<double> budget = std::chrono::seconds(60);
+  /// Wall-clock time for the whole call, less any download of a runtime. Unset: what the model
+  /// needs, from 20 s to 10 minutes. Loading and checking the model once may overrun it.
+  std::optional<std::chrono::duration<double>> budget;
   /// On top of that, for providers other than the CPU to load and compile the model.
   std::chrono::duration<double> compile_budget = std::chrono::minutes(5);
 
@@ -69,10 +70,13 @@ struct TuneOptions {
   /// For the time that the model takes on one batch, while all streams are busy.
   std::optional<std::chrono::duration<double>> max_p95;
   std::optional<std::uint64_t> max_memory;  ///< In bytes, for a process that runs the plan.
+
+  /// First install the runtimes that could be faster on this machine, and race them too.
+  bool install = false;
 };
 
 enum class Verdict {
-  baseline,    ///< Plain ONNX Runtime, which the others are compared with.
+  baseline,    ///< Plain ONNX Runtime, with every option at its default.
   chosen,      ///< The plan.
   no_gain,     ///< Not faster than a simpler candidate by more than the noise.
   slower,      ///< Measurably slower than the plan.
@@ -103,6 +107,21 @@ struct Trial {
   /// those that candidates are chosen by.
   Quality quality;
   QualityEvidence evidence;
+  std::optional<Ratio> over_careful;  ///< Its speed over ONNX Runtime set up with care.
+  bool careful = false;               ///< This is ONNX Runtime set up with care.
+  bool lossy = false;                 ///< It lowers precision.
+  ModuleProviders module_providers;
+};
+
+/// The kinds of change that make a candidate faster.
+enum class GainSource { batching, threads, fusion, precision, provider, options };
+
+ORTUNE_API std::string_view to_string(GainSource source) noexcept;
+
+/// What one kind of change contributed to a speed-up. It can be under 1.
+struct Gain {
+  GainSource source;
+  double ratio = 1;
 };
 
 struct TuneReport {
@@ -120,6 +139,24 @@ struct TuneReport {
   Gate lossy_gate;  ///< The limits that lower precisions were held to.
   /// What the exact rewrites match and miss in the main graph; empty if they do not apply to it.
   std::vector<FusionReport> fusion;
+
+  /// How ONNX Runtime was set up with care: the model as given, in sorted or fixed batches, with
+  /// the better of threads and streams. Plan::over_careful is against this.
+  std::string careful;
+  /// Their product is Plan::over_careful. Each source is listed at most once, and only if the plan
+  /// differs in it.
+  std::vector<Gain> gains;
+  /// What care itself gained over plain ONNX Runtime. Empty if plain ONNX Runtime was not timed.
+  std::vector<Gain> gains_of_care;
+  /// A sentence for each piece of speed that was left unused, with the reason.
+  std::vector<std::string> unused;
+  std::string inputs;       ///< Such as `2000 real texts` or `generated tensors`.
+  std::string fingerprint;  ///< Of the results under the plan; empty if tuning was interrupted.
+  /// Says how later commands' numbers differ from those before; empty if only by rounding.
+  std::string changed_results;
+  double budget_seconds = 0;  ///< As given, or as chosen for the model.
+  /// A budget that would do, if this one was too short to try everything.
+  std::optional<double> needed_seconds;
 };
 
 /// Finds the fastest settings that pass the gate on this machine. If the context is cancelled, it
