@@ -40,6 +40,9 @@ struct Settings {
   /// Declares that rows along the first axis are independent, even if the graph does not prove it.
   /// Calls may then be split, merged and padded along that axis.
   bool assume_independent_rows = false;
+  /// On the CPU, a batch also uses the threads of the streams that are idle. The tasks' defaults
+  /// set it. Without it, full streams are a little faster, and a lone batch much slower.
+  bool lend_threads = false;
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
@@ -60,6 +63,7 @@ struct Overrides {
   std::optional<std::vector<int>> buckets;
   std::optional<std::vector<int>> length_buckets;
   std::optional<bool> assume_independent_rows;
+  std::optional<bool> lend_threads;
 };
 
 }  // namespace ortune

@@ -32,6 +32,7 @@ std::string describe(const Settings& settings) {
     text += fmt::format(", lengths {}", fmt::join(settings.length_buckets, "/"));
   }
   if (settings.assume_independent_rows) text += ", rows assumed independent";
+  if (settings.streams > 1 && !settings.lend_threads) text += ", no lending";
   if (!settings.spinning) text += ", no spin";
   if (!settings.arena) text += ", no arena";
   if (!settings.memory_pattern) text += ", no pattern";

@@ -65,9 +65,9 @@ Recipe reusable_recipe(const Context& context, const Model& model, const FoundPl
 
 Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal) {
   constexpr int kTokensOnDevice = 8192;
-  if (is_cpu_only(providers)) return defaults(threads, goal);
   // Other providers parallelise a single call over their device.
-  Settings settings = defaults(threads, Goal::latency);
+  Settings settings = defaults(threads, is_cpu_only(providers) ? goal : Goal::latency);
+  settings.lend_threads = true;
   if (settings.batch_tokens > 0 && providers[0].is_accelerator()) {
     settings.batch_tokens = kTokensOnDevice;
   }

@@ -88,6 +88,11 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
       })) {
     one_at_a_time_ = std::make_unique<std::mutex>();
   }
+  if (lends_threads(options)) {
+    lending_ = std::make_unique<ThreadLending>(library_->api(), session_, options.settings.threads);
+    narrow_ = NarrowSession::plan_for({context_, runtime, model_, options},
+                                      since_loading_began_.seconds());
+  }
   // Loading frees a temporary copy of the weights. Return that memory to the system.
   platform::release_free_memory();
 }
@@ -126,9 +131,17 @@ void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
   const ort::Api& api = library_->api();
   guarded([&] {
     const Feed feed(*library_, model_.info(), inputs);
-    api.check(api.Run(session_.handle.get(), device_ ? device_->plain_options() : nullptr,
-                      feed.names.data(), feed.values.data(), feed.values.size(), names.data(),
-                      names.size(), results.data()));
+    const auto run_on = [&](ort::OrtSession* session) {
+      api.check(api.Run(session, device_ ? device_->plain_options() : nullptr, feed.names.data(),
+                        feed.values.data(), feed.values.size(), names.data(), names.size(),
+                        results.data()));
+    };
+    if (!lending_) return run_on(session_.handle.get());
+    const ThreadLending::Call call(*lending_);
+    ort::OrtSession* narrow = narrow_ ? narrow_->session_for(call.at_once) : nullptr;
+    const Stopwatch watch;
+    run_on(narrow != nullptr ? narrow : session_.handle.get());
+    if (narrow_) narrow_->count(call.at_once, watch.seconds());
   });
 }
 

@@ -6,9 +6,12 @@
 #include <span>
 #include <string>
 
+#include "base/clock.h"
 #include "engine/device_io.h"
+#include "engine/narrow_session.h"
 #include "engine/open_session.h"
 #include "engine/profile.h"
+#include "engine/thread_lending.h"
 #include "ort/library.h"
 #include "ortune/context.h"
 #include "ortune/model.h"
@@ -55,7 +58,10 @@ class Engine {
   Model model_;
   std::shared_ptr<const ort::Library> library_;
   std::vector<std::string> all_outputs_;
+  Stopwatch since_loading_began_;
   OpenSession session_;
+  std::unique_ptr<ThreadLending> lending_;
+  std::unique_ptr<NarrowSession> narrow_;  ///< Only with `lending_`.
   std::unique_ptr<DeviceIo> device_;
   std::unique_ptr<std::mutex> one_at_a_time_;  ///< Set if a provider forbids concurrent calls.
 };

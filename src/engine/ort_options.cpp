@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "engine/attach.h"
 #include "engine/runtime_access.h"
+#include "engine/thread_lending.h"
 
 namespace ortune {
 namespace {
@@ -120,7 +121,8 @@ ort::ThreadPool intra_op_pool(const EngineOptions& wanted) {
   const bool provider_has_pool = std::ranges::any_of(
       wanted.providers, [](const ProviderChoice& each) { return each.has(Role::threads); });
   // ONNX Runtime's count includes one calling thread. Each further stream adds its own caller.
-  return {.threads = settings.threads > 0 ? settings.threads - settings.streams + 1 : 0,
+  const int further_callers = lends_threads(wanted) ? 0 : settings.streams - 1;
+  return {.threads = settings.threads > 0 ? settings.threads - further_callers : 0,
           .spinning = settings.spinning && !provider_has_pool};
 }
 

@@ -99,6 +99,7 @@ void create_session(const SessionRequest& request, const fs::path& graph, const 
   context.throw_if_cancelled();
   session.handle.reset();
   session.weights = wanted.weights;
+  session.in_shared_pool = extras.in_shared_pool;
   const auto options = make_ort_options(context, runtime, wanted, extras, *session.log);
   if (model.info().opsets.contains(kKernelDomain)) {
     const int threads = intra_op_pool(wanted).threads;

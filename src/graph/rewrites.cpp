@@ -125,14 +125,25 @@ std::vector<FusionReport> apply(Document& document, const Rewrite& rewrite,
   }
 }
 
+namespace {
+
+std::string what_was_missed(const FusionReport& report) {
+  if (report.pattern == "packing") return "padding was not skipped";
+  std::string pattern = report.pattern;
+  std::ranges::replace(pattern, '_', ' ');
+  return pattern +
+         (report.rewrite == kKernelsRewrite ? " did not get ortune's kernel" : " was not fused");
+}
+
+}  // namespace
+
 std::vector<std::string> describe_misses(const std::vector<FusionReport>& reports) {
   std::vector<std::string> sentences;
   for (const FusionReport& report : reports) {
     for (const auto& [reason, values] : report.missed) {
-      sentences.push_back(fmt::format("`{}` misses {} in {}{}: {}.", report.rewrite, report.pattern,
-                                      counted(std::ssize(values), "place"),
-                                      report.module.empty() ? "" : " of the " + report.module,
-                                      reason));
+      sentences.push_back(fmt::format(
+          "{} in {}{}: {}.", what_was_missed(report), counted(std::ssize(values), "layer"),
+          report.module.empty() ? "" : " of the " + report.module, reason));
     }
   }
   return sentences;

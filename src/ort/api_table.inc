@@ -99,6 +99,7 @@ ORTUNE_ORT_ENTRY(CreateDnnlProviderOptions,          240, 15, OrtStatus*(OrtDnnl
 ORTUNE_ORT_ENTRY(UpdateDnnlProviderOptions,          241, 15, OrtStatus*(OrtDnnlProviderOptions*, const char* const*, const char* const*, size_t))
 ORTUNE_ORT_ENTRY(ReleaseDnnlProviderOptions,         243, 15, void(OrtDnnlProviderOptions*))
 ORTUNE_ORT_ENTRY(GetResizedStringTensorElementBuffer, 252, 15, OrtStatus*(OrtValue*, size_t, size_t, char**))
+ORTUNE_ORT_ENTRY(RunAsync,                           260, 16, OrtStatus*(OrtSession*, const OrtRunOptions*, const char* const*, const OrtValue* const*, size_t, const char* const*, size_t, OrtValue**, void (*)(void*, OrtValue**, size_t, OrtStatus*), void*))
 ORTUNE_ORT_ENTRY(SetUserLoggingFunction,             266, 17, OrtStatus*(OrtSessionOptions*, OrtLoggingFunction, void*))
 ORTUNE_ORT_ENTRY(KernelContext_ParallelFor,          274, 17, OrtStatus*(const OrtKernelContext*, void (*)(void*, size_t), size_t, size_t, void*))
 ORTUNE_ORT_ENTRY(SessionOptionsAppendExecutionProvider_OpenVINO_V2, 275, 17, OrtStatus*(OrtSessionOptions*, const char* const*, const char* const*, size_t))

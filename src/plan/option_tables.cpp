@@ -32,6 +32,8 @@ const Schema& settings_schema() {
                "Cut, merge and pad rows even if the graph does not prove that safe", kToml}),
        option(o.optimization, {"optimization", "ONNX Runtime's graph optimisation level", kToml}),
        option(o.spinning, {"spinning", "Let idle threads spin", kToml}),
+       option(o.lend_threads,
+              {"lend_threads", "Let a batch use the threads of idle streams", kToml}),
        option(o.arena, {"arena", "Keep working memory between calls", kToml}),
        option(o.memory_pattern,
               {"memory_pattern", "Remember a memory layout for each shape", kToml})});
