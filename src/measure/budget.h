@@ -17,7 +17,7 @@ class Budget {
   /// It starts now. `label` is for the context's progress.
   Budget(const Runner& runner, double seconds, const Context& context, std::string label)
       : whole_(std::make_shared<Whole>(
-            Whole{&runner, runner.now(), seconds, context, std::move(label)})),
+            Whole{&runner, runner.now(), seconds, context, {.label = std::move(label)}})),
         seconds_(seconds) {}
 
   [[nodiscard]] double seconds() const { return seconds_; }
@@ -31,6 +31,15 @@ class Budget {
   /// A budget that starts now.
   [[nodiscard]] Budget next(double seconds) const { return {whole_, whole_->spent(), seconds}; }
 
+  /// A budget that starts now, and lasts for `fraction` of what is left of this one.
+  [[nodiscard]] Budget slice(double fraction) const { return next(left() * fraction); }
+
+  /// Changes the length of the whole, which this must be.
+  void resize(double seconds) { whole_->seconds = seconds_ = seconds; }
+  /// What progress reports say besides the time.
+  [[nodiscard]] Progress& status() const { return whole_->status; }
+  void set_known_length(bool known) const { whole_->known_length = known; }
+
   /// Takes time that has passed, such as a download's, off the clock.
   void refund(double seconds) const { whole_->start += seconds; }
 
@@ -41,12 +50,14 @@ class Budget {
   }
 
   void report_progress(bool finished = false) const {
-    const double done = std::clamp(whole_->spent(), 0.0, whole_->seconds);
-    whole_->context.report({.label = whole_->label,
-                            .unit = Progress::Unit::milliseconds,
-                            .done = static_cast<std::uint64_t>(done * 1000),
-                            .total = static_cast<std::uint64_t>(whole_->seconds * 1000),
-                            .finished = finished});
+    const double total = whole_->known_length ? whole_->seconds : 0;
+    const double done = total > 0 ? std::min(whole_->spent(), total) : whole_->spent();
+    Progress& status = whole_->status;
+    status.unit = Progress::Unit::milliseconds;
+    status.done = static_cast<std::uint64_t>(std::max(0.0, done) * 1000);
+    status.total = static_cast<std::uint64_t>(total * 1000);
+    status.finished = finished;
+    whole_->context.report(status);
   }
 
  private:
@@ -57,7 +68,8 @@ class Budget {
     double start;
     double seconds;
     Context context;
-    std::string label;
+    Progress status;
+    bool known_length = true;
   };
 
   Budget(std::shared_ptr<Whole> whole, double start, double seconds)

@@ -25,6 +25,7 @@ class ChildInstance final : public Instance {
     const Json reply = ask_host(
         worker_, "load", {{"workload", to_message(workload)}, {"options", options}}, timeout);
     load_seconds = reply.at("seconds");
+    fingerprint = reply.at("fingerprint");
     configuration.runtime = reply.at("runtime");
     reply.at("providers").get_to(configuration.providers);
     reply.at("settings").get_to(configuration.settings);

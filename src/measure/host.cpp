@@ -17,6 +17,7 @@ Json host_load(const Context& context, const Json& request, std::unique_ptr<Inst
       load_here(context, workload_from(context, request.at("workload")), request.at("options"));
   const Configuration& configuration = instance->configuration;
   return {{"seconds", watch.seconds()},
+          {"fingerprint", instance->fingerprint},
           {"runtime", configuration.runtime},
           {"providers", configuration.providers},
           {"settings", configuration.settings},

@@ -7,6 +7,7 @@
 #include "base/platform/system.h"
 #include "measure/runner.h"
 #include "measure/statistics.h"
+#include "pipeline/rows.h"
 
 namespace ortune {
 namespace {
@@ -57,6 +58,7 @@ class LocalInstance final : public Instance {
         call_(loaded_->call({})),
         generator_(work_.callers) {
     configuration = loaded_->configuration();
+    if (!options.session.plan_file.empty()) fingerprint = call_.fingerprint();
   }
 
   Replies answer(std::span<const Item> items, Calls calls, double /*timeout*/) override {
@@ -78,8 +80,8 @@ class LocalInstance final : public Instance {
     // If a call held a text several times, sorting would make better batches than real texts allow.
     const std::size_t most = work_.batching() == Batching::tokens ? work_.items.size() : load.items;
     if (load.detailed) steps_.start();
-    Round round =
-        generator_.run(std::bind_front(&LocalInstance::make_call, this), call_size(most), load);
+    Round round = generator_.run(std::bind_front(&LocalInstance::make_call, this, load.most_rows),
+                                 call_size(most), load);
     if (load.detailed) {
       round.steps = steps_.stop().seconds;
       round.peak_bytes = platform::peak_memory();
@@ -93,7 +95,10 @@ class LocalInstance final : public Instance {
     steps_.start();
     const Stopwatch watch;
     // Rounds grow, since the speed is not known and only a long round has full batches.
-    for (Load load{.items = 1}; watch.seconds() < seconds / 2; load.items *= 2) {
+    // A call that the session cuts needs only enough rows for each stream's batch.
+    const Settings& settings = configuration.settings;
+    Load load{.items = 1, .most_rows = static_cast<std::size_t>(settings.batch) * settings.streams};
+    for (; watch.seconds() < seconds / 2; load.items *= 2) {
       load.first = time(load, timeout).end;
     }
     std::vector<double> calls = steps_.stop().inferences;
@@ -109,12 +114,18 @@ class LocalInstance final : public Instance {
     return work_.call_size > 0 ? work_.call_size : std::max<std::size_t>(most, 1);
   }
 
-  std::size_t make_call(std::size_t first, std::size_t count) {
+  std::size_t make_call(std::size_t most_rows, std::size_t first, std::size_t count) {
     const auto place = [&](std::size_t i) { return (first + i) % work_.items.size(); };
     // Users call a session directly, and a pipeline's overhead would show on a tiny model.
     if (const Session* session = loaded_->session()) {
-      std::ignore = session->run(std::get<Tensors>(work_.items[place(0)]));
-      return work_.rows.empty() ? 1 : work_.rows[place(0)];
+      const auto& inputs = std::get<Tensors>(work_.items[place(0)]);
+      const std::size_t rows = work_.rows.empty() ? 1 : work_.rows[place(0)];
+      if (most_rows == 0 || rows <= most_rows) {
+        std::ignore = session->run(inputs);
+        return rows;
+      }
+      std::ignore = session->run(slice_inputs(work_.graph(), inputs, 0, most_rows));
+      return most_rows;
     }
     loaded_->pipeline().run(
         count, [&](std::size_t i) { return call_.prepare(work_.items[place(i)], place(i)); },

@@ -35,7 +35,7 @@ inline void from_json(const Json& json, SessionOptions& options) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskRequest, name, options, defaults, inputs, ranges, only_times)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadOptions, session, modules, callers, trust_batching)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Candidate, runtime, library, providers, rewrites, settings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, items, seconds, first, rate, detailed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, items, seconds, first, rate, detailed, most_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, seconds, cpu_seconds, calls, items, latencies, end, steps,
                                    peak_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, p95_seconds, peak_bytes)

@@ -10,66 +10,52 @@
 #include <optional>
 #include <vector>
 
-#include "measure/budget.h"
 #include "measure/runner.h"
+#include "measure/statistics.h"
 
 namespace ortune {
 
-/// Under this ratio a candidate has lost, however wide its interval still is.
-inline constexpr double kClearLoss = 0.85;
-/// A smaller gain is not worth a plan that is less simple.
-inline constexpr double kLeastGain = 1.02;
-
 struct Entrant {
-  std::unique_ptr<Instance> instance;  ///< Null once it has left the race.
+  std::unique_ptr<Instance> instance;  ///< Null while it is not loaded.
   std::map<int, Round> rounds;         ///< By their number in the race.
-  double item_seconds = 0;             ///< Its recent time for one item.
+  std::map<int, double> log_paces;     ///< Likewise: the logarithm of each round's pace.
+  double pace = 0;                     ///< Its recent seconds for a unit of work.
 };
 
-struct Comparison {
-  Ratio speedup;
-  std::size_t rounds = 0;
-};
-
-/// `candidate` against `baseline`, over the rounds from `first_round` on that both ran.
-std::optional<Comparison> compare(const Entrant& baseline, const Entrant& candidate,
-                                  int first_round = 0);
-
-/// Whether a candidate has earned the place of a simpler one: its gain is beyond the noise, and
-/// large enough to matter.
-bool is_gain(const std::optional<Comparison>& comparison);
-
-/// Whether more rounds would be wasted on a challenger with this result against some rival.
-bool is_hopeless(const std::optional<Comparison>& comparison);
-
-struct DuelRules {
-  std::size_t least_items = 1;  ///< A round is a multiple of this.
-  double stage_seconds = 0;     ///< The whole stage's budget. A round takes a small share of it.
-  Budget hurry;                 ///< Once this is spent, three rounds will do.
-  Budget deadline;
+/// One entrant's part in a round.
+struct Turn {
+  Load load;        ///< The race sets `first`.
+  double work = 0;  ///< What the load holds, in any unit; 0 counts Round::items.
+  double timeout = INFINITY;
 };
 
 /// Its entrants must be loaded for the same items.
 class Race {
  public:
-  /// Gives the timeout of an entrant's turn.
-  using Timeout = std::function<double(const Entrant&)>;
-  /// Takes the error of an entrant's turn, and returns whether the round goes on.
-  using OnFailure = std::function<bool(Entrant&, const Error&)>;
+  /// Takes the entrant and the item that the round starts at.
+  using TurnOf = std::function<Turn(const Entrant&, std::size_t first)>;
+  using OnFailure = std::function<void(Entrant&, const Error&)>;
 
-  /// Times each entrant that is still loaded on the next items of the workload. By default there is
-  /// no timeout, and errors are thrown.
-  void play(std::vector<Entrant*> entrants, Load load, const Timeout& timeout = {},
-            const OnFailure& on_failure = {});
+  /// Times each entrant that is loaded on the next items of the workload. Without `on_failure`,
+  /// errors are thrown.
+  void play(std::vector<Entrant*> entrants, const TurnOf& turn_of, const OnFailure& on_failure);
+  /// The same load for all, with no timeout.
+  void play(std::vector<Entrant*> entrants, const Load& load);
 
-  /// Plays rounds until the outcome is clear, and returns the challenger's speed over the leader's.
-  std::optional<Comparison> duel(Entrant& leader, Entrant& challenger, const DuelRules& rules);
-
+  /// `candidate` against `baseline`, over the rounds from `first_round` on that both ran.
+  [[nodiscard]] std::optional<Comparison> compare(const Entrant& baseline, const Entrant& candidate,
+                                                  int first_round = 0) const;
+  /// From all rounds so far. It lets a few rounds settle a comparison on a quiet machine.
+  [[nodiscard]] const Noise& noise() const { return noise_; }
   [[nodiscard]] int next_round() const { return round_; }
 
  private:
+  void learn_noise(const std::vector<Entrant*>& entrants, int number);
+
   int round_ = 0;
   std::size_t next_item_ = 0;
+  std::size_t changes_ = 0;  ///< That `noise_` is made from.
+  Noise noise_;
 };
 
 }  // namespace ortune

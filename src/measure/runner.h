@@ -69,6 +69,7 @@ class Instance {
 
   Configuration configuration;  ///< Without its plan and the providers that were passed over.
   double load_seconds = 0;
+  std::string fingerprint;  ///< Only if it was loaded with a plan file.
 };
 
 /// One graph with its inputs, for work below the level of a task.

@@ -34,6 +34,30 @@ std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const d
   return around(baseline_total / candidate_total, student_t(baseline.size() - 1) * deviation);
 }
 
+std::optional<Comparison> compare_logs(std::vector<double> logs, const Noise& noise) {
+  const std::size_t count = logs.size();
+  const std::size_t trimmed = count / 5;
+  const std::size_t kept = count - (2 * trimmed);
+  if (count == 0 || kept - 1 + noise.weight == 0) return std::nullopt;
+  std::ranges::sort(logs);
+  const auto middle = std::span(logs).subspan(trimmed, kept);
+  const auto rounds = static_cast<double>(count);
+  const double mean = std::reduce(middle.begin(), middle.end()) / static_cast<double>(kept);
+
+  for (double& each : logs) each = std::clamp(each, middle.front(), middle.back());
+  const double centre = std::reduce(logs.begin(), logs.end()) / rounds;
+  double squares = 0;
+  for (const double each : logs) squares += (each - centre) * (each - centre);
+  const std::size_t freedom = kept - 1 + noise.weight;
+  const double variance = ((squares * rounds / static_cast<double>(kept)) +
+                           (static_cast<double>(noise.weight) * noise.deviation * noise.deviation)) /
+                          static_cast<double>(freedom);
+  const double error = std::sqrt(variance / rounds);
+  return Comparison{around(std::exp(mean), student_t(freedom) * error), count, error};
+}
+
+Ratio inverse(const Ratio& ratio) { return {1 / ratio.value, 1 / ratio.high, 1 / ratio.low}; }
+
 double percentile(std::span<const double> sorted, double share) {
   if (sorted.empty()) return 0;
   const auto rank =

@@ -8,9 +8,6 @@
 namespace ortune {
 namespace {
 
-/// Two processes that run the same plan differ by up to about this, because of their memory layout.
-/// The bias lasts as long as the processes, so the variation between rounds does not show it.
-constexpr double kProcessBias = 1.03;
 constexpr double kWidestInterval = 1.05;
 
 double pace_of(const Round& round) { return round.seconds / static_cast<double>(round.items); }

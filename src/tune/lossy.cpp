@@ -1,4 +1,4 @@
-// The stages of tuning that trade accuracy for speed.
+// The stage of tuning that trades accuracy for speed.
 
 #include <fmt/format.h>
 
@@ -7,127 +7,110 @@
 
 #include "base/strings.h"
 #include "tune/precision/held_out.h"
-#include "tune/report.h"
+#include "tune/precision/precision_race.h"
+#include "tune/speeds.h"
 #include "tune/stages.h"
 
 namespace ortune {
 namespace {
 
-// Shares of the budget.
-constexpr double kExactSearch = 0.17;
-constexpr double kOneAssessment = 0.04;
-constexpr double kPrecisionsEnd = 0.85;
-constexpr double kLastCheckEnd = 0.98;
-constexpr double kLeastLastSearch = 0.1;
-
-constexpr const char* kNoTimeForPrecisions = "The budget was too short to try lower precisions.";
-
-/// The rows of a timed call, if the gate takes each row as an item; otherwise 0.
-std::size_t rows_as_items(const Survey& survey) {
-  return survey.work.batching() == Batching::rows ? survey.rows : 0;
+/// Whether the gate takes each row of a call as an item.
+bool takes_rows(const Survey& survey) {
+  return survey.work.batching() == Batching::rows && survey.rows > 0;
 }
 
-void drop_unaffordable(Tuning& tuning, std::vector<Standard>& standards, double items_per_second,
-                       const Budget& budget) {
+void drop_unaffordable(Tuning& tuning, std::vector<Standard>& standards, double item_seconds,
+                       const Budget& deadline) {
   std::erase_if(standards, [&](const Standard& standard) {
     // The reference runs on each item, and so does at least one candidate.
     const std::size_t items = items_for(tuning.survey.work.batching(), {standard});
-    const double cost = 2 * static_cast<double>(items) / items_per_second;
-    if (cost <= budget.share(kPrecisionsEnd).left()) return false;
+    if (2 * static_cast<double>(items) * item_seconds <= deadline.left()) return false;
+    tuning.cut_short = true;
     tuning.notes.push_back(fmt::format(
-        "A `{}` plan has to be checked on {} inputs, for which the budget is too short; try "
-        "`--budget {:.0f}s`.",
-        to_string(standard.level), items, std::ceil(std::max(4 * cost, 2 * budget.seconds()))));
+        "A `{}` plan has to be checked on {} inputs, for which the budget is too short.",
+        to_string(standard.level), items));
     tuning.context.log(LogLevel::warning, tuning.notes.back());
     return true;
   });
 }
 
-/// `rate` is the exact plan's items a second.
-PrecisionRace try_precisions(Tuning& tuning, LossyGoal& goal, PrecisionSetup setup, double rate,
-                             const Budget& budget) {
-  if (rate > 0) drop_unaffordable(tuning, goal.standards, rate, budget);
-  if (goal.standards.empty()) return {};
-  setup.split =
-      split_inputs(tuning.task(), goal.items, rows_as_items(tuning.survey), goal.standards,
-                   static_cast<std::size_t>(kOneAssessment * budget.seconds() * rate));
-  setup.budget = budget.seconds();
-  PrecisionTrials trials(tuning, setup);
-  double check_share = 0;
+/// The model's parts, with a profile of the main graph if that decides what to offer.
+std::vector<Part> profiled_parts(const Tuning& tuning, const Budget& deadline) {
+  std::vector<Part> parts = tuning.inputs.parts;
+  if (!parts.back().needs_profile()) return parts;
   try {
-    check_share = trials.take_reference(budget.share(kPrecisionsEnd)) / budget.seconds();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::cancelled) return {.interrupted = true};
-    tuning.notes.push_back(
-        error.code() == ErrorCode::timeout
-            ? kNoTimeForPrecisions
-            : fmt::format("No lower precision was tried, since the model as given "
-                          "failed on some of the inputs: {}.",
-                          error.cause()));
-    return {};
+    const GraphRun run =
+        graph_run(tuning, tuning.survey.baseline, first_few(tuning.survey.checked, 1));
+    const CallProfile call = tuning.runner.profile(run, deadline.timeout()).call;
+    if (call.seconds > 0) parts.back().profile = shares_of(call);
+  } catch (const Error& error) {  // The counts of its operators will have to do.
+    if (error.code() == ErrorCode::cancelled) throw;
   }
-  tuning.notes.push_back(fmt::format(
-      "Lower precisions were calibrated on {} and chosen on {}; {} others were held out to check "
-      "the choice.",
-      counted(std::ssize(setup.split.calibration), "input"), setup.split.choosing.size,
-      setup.split.held_out.size));
-  return race_precisions(trials,
-                         {offers_for(tuning.inputs.parts, setup.exact), goal.standards,
-                          budget.share(kPrecisionsEnd - check_share), budget.share(kLastCheckEnd)});
+  return parts;
 }
 
-/// Makes `winner` the plan. Its row is in the report.
-void adopt(Tuning& tuning, const PrecisionWinner& winner, const Budget& budget,
-           TuneReport& report) {
-  Plan& plan = report.plan;
-  Trial& outdone = chosen_row(report);
-  outdone.verdict = Verdict::slower;
-  outdone.detail = fmt::format("the `{}` plan", to_string(plan.accuracy));
-  report.stricter.push_back(plan);
-
-  plan.accuracy = winner.standard.level;
-  plan.gate = winner.standard.gate;
-  plan.recipe = recipe_with_samples(tuning, winner.candidate, budget);
-  plan.providers = winner.candidate.providers;
-  plan.settings = winner.candidate.settings;
-  plan.speedup = report.trials[winner.row].speedup.value_or(Ratio{});
-  plan.relative_error = winner.assessment.relative_error;
-  plan.quality = winner.assessment.quality;
-  plan.evidence = winner.evidence;
-  ++plan.tuned_at_ms;
-  report.trials[winner.row].verdict = Verdict::chosen;
+/// The offers of all providers, the likeliest winner first.
+std::vector<Prospect> prospects_of(const Field& field, const Choices& choices, const Entry& bar,
+                                   const std::vector<Part>& parts) {
+  // A provider that is slow in FP32 may have hardware that only a lower precision reaches.
+  constexpr double kLeastSpeed = 0.1;
+  const Speeds speeds(field, bar);
+  std::vector<Prospect> prospects;
+  for (Entry* base : choices.champions) {
+    const double speed = speeds.of(*base) ? speeds.value_of(*base) : 1;
+    if (speed < kLeastSpeed) continue;
+    std::vector<Offer> offers = offers_for(parts, base->candidate);
+    if (base->trial.verdict == Verdict::inaccurate) {  // It lowers the precision by itself.
+      offers.insert(offers.begin(), {"its own precision", base->candidate});
+    }
+    for (Offer& offer : offers) {
+      offer.likely_gain *= speed;
+      prospects.push_back({std::move(offer), base});
+    }
+  }
+  std::ranges::stable_sort(prospects, std::greater{},
+                           [](const Prospect& each) { return each.offer.likely_gain; });
+  return prospects;
 }
 
-/// Gives the winner settings of its own. Returns whether there was time, and the search succeeded.
-bool search_again(Tuning& tuning, const PrecisionWinner& winner, const Budget& budget,
-                  TuneReport& report) try {
-  const double least =
-      std::max(kLeastLastSearch * budget.seconds(), least_search_seconds(tuning.survey.scale));
-  if (report.interrupted || budget.left() < least) return false;
-  SearchOptions options{
-      .candidate = winner.candidate, .space = space_for(tuning, winner.candidate), .lossy = true};
-  options.space.defaults = winner.candidate.settings;
-  options.space.invariant = true;
-  add_search_rows(search(tuning, options, budget.next(budget.left())), winner.row, report);
+/// An earlier plan was proved on other inputs. It stays unless these plainly refute it.
+void recheck_earlier(Choices& choices, PrecisionTrials& trials, const LossyGoal& goal,
+                     const Budget& deadline) try {
+  constexpr std::size_t kVeryMany = 1'000'000;
+  for (auto level = choices.lossy.begin(); level != choices.lossy.end();) {
+    Entry& entry = *level->second.leader;
+    const auto standard = std::ranges::find(goal.standards, level->first, &Standard::level);
+    if (standard != goal.standards.end() && !entry.has_failed()) {
+      const Assessment found = trials.assess(entry.candidate, trials.split().choosing, deadline);
+      entry.trial.detail = check(*standard, found, {kVeryMany}).failure;
+      if (!entry.trial.detail.empty()) entry.trial.verdict = Verdict::inaccurate;
+    }
+    level = entry.has_failed() ? choices.lossy.erase(level) : std::next(level);
+  }
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::cancelled) throw;
+}
+
+/// Returns false, with a note, if the model as given cannot provide the answers to compare with.
+bool take_reference(Tuning& tuning, PrecisionTrials& trials, const Budget& deadline) try {
+  trials.take_reference(trials.split().choosing, deadline);
   return true;
 } catch (const Error& error) {
-  report.interrupted = error.code() == ErrorCode::cancelled;
+  if (error.code() == ErrorCode::cancelled) throw;
+  tuning.cut_short |= error.code() == ErrorCode::timeout;
+  tuning.notes.push_back(error.code() == ErrorCode::timeout
+                             ? "The budget was too short to try lower precisions."
+                             : fmt::format("No lower precision was tried, since the model as given "
+                                           "failed on some of the inputs: {}.",
+                                           error.cause()));
   return false;
-}
-
-/// Speeds were measured at different times, so all are put on the scale of the baseline's latest.
-void put_on_one_scale(TuneReport& report) {
-  const std::optional<double> baseline = report.trials[0].items_per_second;
-  for (Trial& trial : report.trials) {
-    if (trial.speedup && baseline) trial.items_per_second = *baseline * trial.speedup->value;
-  }
 }
 
 }  // namespace
 
 LossyGoal settle_lossy_goal(Tuning& tuning) {
   if (tuning.survey.random || tuning.inputs.standards.empty()) return {};
-  const bool by_row = rows_as_items(tuning.survey) > 0;
+  const bool by_row = takes_rows(tuning.survey);
   LossyGoal goal{.standards = tuning.inputs.standards};
   goal.items = distinct_items(tuning.task(), tuning.inputs.real, by_row);
   const std::string note =
@@ -140,62 +123,52 @@ LossyGoal settle_lossy_goal(Tuning& tuning) {
   return goal;
 }
 
-TuneReport search_lossy(Tuning& tuning, ExactChoice choice, LossyGoal goal, const Budget& budget) {
-  const double share =
-      std::max(kExactSearch * budget.seconds(), least_search_seconds(tuning.survey.scale));
-  TuneReport report;
-  std::optional<Error> missed;  // Set if only a lower precision can keep to the limits.
-  try {
-    report = search_exact(tuning, choice, budget.next(std::min(budget.left(), share)));
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::timeout && budget.left() > 0) {
-      tuning.notes.emplace_back(kNoTimeForPrecisions);
-      return search_exact(tuning, choice, budget.next(budget.left()));
-    }
-    if (error.code() != ErrorCode::over_limit || budget.left() < 2 * share) throw;
-    missed = error;
-    report = search_exact(tuning, choice, budget.next(share), false);
+Gate race_lossy(Field& field, Choices& choices, LossyGoal goal, const Deadlines& time) {
+  constexpr double kOneAssessment = 0.03;  // Of the budget.
+  Tuning& tuning = field.tuning;
+  const Survey& survey = tuning.survey;
+  Entry* const exact = choices.exact.leader;
+  const Entry& bar = exact != nullptr ? *exact : *choices.careful;
+  if (goal.standards.empty() || prospects_of(field, choices, bar, tuning.inputs.parts).empty()) {
+    return {};
   }
-  if (report.interrupted && !missed) return report;
+  const double rows_each = takes_rows(survey) && survey.work.rows.empty() ? survey.rows : 1;
+  const double item_seconds = choices.defaults->pace * survey.item_size() / rows_each;
+  drop_unaffordable(tuning, goal.standards, item_seconds, time.last);
+  if (goal.standards.empty()) return {};
 
-  PrecisionSetup setup{
-      .exact = choice.race.winner, .settings = report.plan.settings, .check_limits = !missed};
-  setup.exact.settings = report.plan.settings;
-  // A rewritten graph may be batched even if the model as given may not.
-  if (!tuning.survey.variance.empty()) {
-    setup.settings.batch = tuning.options.overrides.batch.value_or(0);
-  }
-  PrecisionRace race =
-      try_precisions(tuning, goal, setup, chosen_row(report).items_per_second.value_or(0), budget);
-  if (missed && race.winners.empty()) throw Error(*missed);
+  const std::size_t call_rows = survey.work.rows.empty() ? survey.rows : survey.baseline_batch;
+  const Split split = split_inputs(
+      tuning.task(), goal.items, takes_rows(survey) ? call_rows : 0, goal.standards,
+      static_cast<std::size_t>(kOneAssessment * tuning.budget.seconds() / item_seconds));
+  PrecisionTrials trials(tuning, split);
+  const std::vector<Part> parts = profiled_parts(tuning, time.last.slice(0.1));
+  if (!take_reference(tuning, trials, time.last)) return {};
+  tuning.notes.push_back(fmt::format(
+      "Lower precisions were calibrated on {} and chosen on {}; {} others were kept aside to check "
+      "the choice.",
+      counted(std::ssize(split.calibration), "input"), split.choosing.size, split.held_out.size));
+  recheck_earlier(choices, trials, goal, time.last.slice(0.2));
 
-  if (race.winners.empty() && !race.interrupted &&
-      budget.left() > kExactSearch * budget.seconds()) {
-    try {
-      choice.earlier = report.plan.settings;
-      report = search_exact(tuning, choice, budget.next(budget.left()));
-    } catch (const Error& error) {
-      report.interrupted = error.code() == ErrorCode::cancelled;
-    }
-  }
-  report.interrupted |= race.interrupted;
-  if (!goal.standards.empty()) report.lossy_gate = goal.standards.back().gate;
-
-  const std::size_t first_row = add_precision_rows(race, report);
-  for (PrecisionWinner& winner : race.winners) {
-    winner.row += first_row;
-    adopt(tuning, winner, budget, report);
-  }
-  const bool searched =
-      !race.winners.empty() && search_again(tuning, race.winners.back(), budget, report);
-  if (missed) {
-    if (!searched) throw Error(*missed);
-    report.stricter.clear();
-    tuning.notes.emplace_back("No exact plan keeps to the limits, so none is saved.");
-  }
-
-  put_on_one_scale(report);
-  return report;
+  // The reference and the winner each have to run on the held-out inputs afterwards.
+  const double proof_seconds =
+      (3 * survey.start_seconds) + (2.2 * static_cast<double>(split.held_out.size) * item_seconds);
+  const Budget choosing = time.last.next(time.last.left() - proof_seconds);
+  const auto on_winner = [&](Accuracy level, Entry& winner) {
+    Standing& standing = choices.lossy[level];
+    if (standing.leader == nullptr) standing.leader = &winner;
+    recipe_with_samples(tuning, winner.candidate);
+    contest(field, standing, {&winner}, {time.last.slice(0.2), time.last});
+    show_best(field, choices);
+  };
+  race_precisions(field, trials,
+                  {prospects_of(field, choices, bar, parts),
+                   goal.standards,
+                   exact,
+                   {time.planned.next(std::min(time.planned.left(), choosing.left())), choosing},
+                   time.last,
+                   on_winner});
+  return goal.standards.back().gate;
 }
 
 }  // namespace ortune

@@ -1,162 +1,198 @@
 #include "tune/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <utility>
+#include <chrono>
+#include <cmath>
 
 #include "base/names.h"
-#include "base/strings.h"
-#include "measure/statistics.h"
+#include "engine/plan_store.h"
+#include "tune/speeds.h"
 
 namespace ortune {
+namespace {
+
+/// All speeds on one scale, that of the plan.
+class Figures {
+ public:
+  Figures(const Field& field, const Choices& choices)
+      : field_(field), choices_(choices), speeds_(field, *choices.best(), from_final_rounds()) {}
+
+  [[nodiscard]] std::optional<Ratio> ratio(const Entry& of, const Entry& over) const {
+    if (of.rounds.empty() || over.rounds.empty()) return std::nullopt;
+    if (&of == &over) return Ratio{};
+    const auto first = speeds_.of(of);
+    const auto second = speeds_.of(over);
+    if (!first || !second) return std::nullopt;
+    return chain(chain(first->speedup, inverse(second->speedup)), {1, 1 / kProcessBias, kProcessBias});
+  }
+
+  /// What changed from the careful yardstick to the plan.
+  [[nodiscard]] std::vector<Gain> gains() const {
+    std::vector<Gain> gains;
+    const Entry* const careful = choices_.careful;
+    if (!ratio(*choices_.best(), *careful)) return gains;
+    for (const Entry* entry = choices_.best(); entry != careful;) {
+      // An ancestor that was never timed has its change counted with that of the one before it.
+      const Entry* step = entry;
+      while (step->parent != nullptr && !speeds_.of(*step->parent)) step = step->parent;
+      const Entry* from = step->parent != nullptr ? step->parent : careful;
+      add(gains, step->source, speeds_.value_of(*entry) / speeds_.value_of(*from));
+      entry = from;
+    }
+    return gains;
+  }
+
+  [[nodiscard]] std::vector<Gain> gains_of_care() const {
+    std::vector<Gain> gains;
+    const auto all = ratio(*choices_.careful, *choices_.plain);
+    if (!all) return gains;
+    const Entry& batched = *choices_.careful_ways.front();
+    // The opening has compared the two ways directly.
+    const auto threads = field_.compare(*choices_.careful, batched);
+    const double of_threads = threads && &batched != choices_.careful ? threads->speedup.value : 1;
+    const bool batches = field_.tuning.options.goal == Goal::throughput;
+    add(gains, batches ? GainSource::batching : GainSource::threads, all->value / of_threads);
+    if (of_threads != 1) add(gains, GainSource::threads, of_threads);
+    return gains;
+  }
+
+  [[nodiscard]] Trial row_of(const Entry& entry) const {
+    Trial trial = entry.trial;
+    trial.rounds = static_cast<int>(entry.rounds.size());
+    trial.careful = &entry == choices_.careful;
+    trial.speedup = ratio(entry, *choices_.plain);
+    trial.over_careful = ratio(entry, *choices_.careful);
+    if (speeds_.of(entry) && !choices_.best()->rounds.empty()) {
+      trial.items_per_second = speeds_.value_of(entry) * plan_rate();
+    }
+    if (const Entry* assessed = entry.assessed) {
+      trial.lossy = true;
+      trial.quality = assessed->trial.quality;
+      trial.evidence = assessed->trial.evidence;
+      trial.relative_error = assessed->trial.relative_error;
+    }
+    if (field_.tuning.survey.random) trial.relative_error.reset();
+    if (!entry.has_failed()) set_verdict(entry, trial);
+    return trial;
+  }
+
+ private:
+  static void add(std::vector<Gain>& gains, GainSource source, double ratio) {
+    auto same = std::ranges::lower_bound(gains, source, {}, &Gain::source);
+    if (same == gains.end() || same->source != source) same = gains.insert(same, {source});
+    same->ratio *= ratio;
+  }
+
+  [[nodiscard]] std::map<const Entry*, Comparison> from_final_rounds() const {
+    std::map<const Entry*, Comparison> known;
+    if (!choices_.first_final_round) return known;
+    for (const Entry& entry : field_.entries()) {
+      const auto fresh = field_.compare(entry, *choices_.best(), *choices_.first_final_round);
+      if (fresh && fresh->rounds >= kLeastRounds) known[&entry] = *fresh;
+    }
+    return known;
+  }
+
+  [[nodiscard]] double plan_rate() const {
+    std::vector<double> paces;
+    for (const auto& [round, pace] : choices_.best()->log_paces) paces.push_back(pace);
+    std::ranges::sort(paces);
+    return 1 / (std::exp(percentile(paces, 0.5)) * field_.tuning.survey.item_size());
+  }
+
+  void set_verdict(const Entry& entry, Trial& trial) const {
+    const auto speed = speeds_.of(entry);
+    if (&entry == choices_.best()) {
+      trial.verdict = Verdict::chosen;
+      trial.detail.clear();
+    } else if (&entry == choices_.plain) {
+      trial.verdict = Verdict::baseline;
+    } else if (speed && speed->speedup.high < 1) {
+      trial.verdict = Verdict::slower;
+    } else if (speed && entry.assessed != nullptr && !entry.assessed->proof && is_gain(speed)) {
+      trial.detail = "not checked on the held-out inputs";
+    } else if (speed) {
+      trial.verdict = Verdict::no_gain;
+      if (entry.only_timed && is_gain(speed) && trial.detail.empty()) {
+        trial.detail = "faster, but not what was asked for";
+      }
+    }
+  }
+
+  const Field& field_;
+  const Choices& choices_;
+  Speeds speeds_;
+};
+
+Plan plan_of(Tuning& tuning, const Entry& entry, const Trial& row, Plan plan) {
+  const Candidate& candidate = entry.candidate;
+  plan.runtime = candidate.runtime;
+  plan.providers = candidate.providers;
+  plan.module_providers = candidate.module_providers;
+  plan.device = device_identity(tuning.context, plan);
+  if (!candidate.is_on_cpu()) plan.ranges = tuning.options.ranges;
+  plan.only_by_name = tuning.has_named_provider() && row.over_careful.value_or(Ratio{}).low <= 1;
+  plan.recipe = recipe_with_samples(tuning, candidate);
+  plan.settings = candidate.settings;
+  plan.speedup = row.speedup.value_or(Ratio{});
+  plan.over_careful = row.over_careful;
+  plan.relative_error = entry.trial.relative_error.value_or(0);
+  plan.reference_optimization = tuning.survey.baseline.settings.optimization;
+  if (plan.relative_error > Gate().max_relative_error) plan.accuracy = Accuracy::fast;
+  if (entry.assessed != nullptr && entry.assessed->proof) {
+    const Proof& proof = *entry.assessed->proof;
+    plan.accuracy = proof.level;
+    plan.gate = proof.gate;
+    plan.quality = proof.quality;
+    plan.evidence = proof.evidence;
+    plan.relative_error = proof.relative_error;
+  }
+  return plan;
+}
+
+}  // namespace
 
 std::string_view to_string(Verdict verdict) noexcept {
   return name_at(verdict, {"baseline", "chosen", "no_gain", "slower", "inaccurate", "failed",
                            "crashed", "hung", "unfinished", "over_limit"});
 }
 
-Trial& chosen_row(TuneReport& report) {
-  return *std::ranges::find(report.trials, Verdict::chosen, &Trial::verdict);
+std::string_view to_string(GainSource source) noexcept {
+  return name_at(source, {"batching", "threads", "fusion", "precision", "provider", "options"});
 }
 
-void add_provider_rows(const ProviderRace& race, TuneReport& report) {
-  // The search began with the winner at its defaults.
-  Trial& start = report.trials.at(1);
-  if (race.winning_row != 0 && start.name == "default") {
-    start.name = race.trials[race.winning_row].name;
-  }
-  std::vector<Trial> rows;
-  for (std::size_t i = 0; i < race.trials.size(); ++i) {
-    if (i == race.winning_row) continue;
-    Trial& row = rows.emplace_back(race.trials[i]);
-    const std::optional<Ratio> over_winner = std::exchange(row.speedup, std::nullopt);
-    if (!over_winner || !start.speedup || !start.items_per_second) continue;
-    row.items_per_second = *start.items_per_second * over_winner->value;
-    row.speedup = chain(*over_winner, *start.speedup);
-  }
-  report.trials.insert(report.trials.begin() + 1, rows.begin(), rows.end());
-}
-
-std::size_t add_precision_rows(const PrecisionRace& race, TuneReport& report) {
-  const std::size_t first = report.trials.size();
-  for (Trial row : race.trials) {
-    if (row.speedup) row.speedup = chain(*row.speedup, report.plan.speedup);
-    report.trials.push_back(std::move(row));
-  }
-  if (race.winners.empty() && !race.trials.empty()) {
-    report.notes.emplace_back(
-        "No lower precision both passed the gate and was faster, so the model keeps its own; the "
-        "table says what each missed by.");
-  }
-  return first;
-}
-
-void add_search_rows(const SearchResult& result, std::size_t row, TuneReport& report) {
-  const Trial start = report.trials[row];
-  report.trials[0].items_per_second = result.trials[0].items_per_second;
-  for (std::size_t i = 1; i < result.trials.size(); ++i) {
-    Trial trial = result.trials[i];
-    const bool is_start = i == 1;
-    trial.name = is_start ? start.name : fmt::format("{}; {}", start.name, trial.name);
-    if (trial.verdict != Verdict::inaccurate) {
-      trial.relative_error = start.relative_error;
-      trial.quality = start.quality;
-      trial.evidence = start.evidence;
+TuneReport report_on(Field& field, const Choices& choices, const Plan& identity) {
+  const Figures figures(field, choices);
+  TuneReport report{.gains = figures.gains(), .gains_of_care = figures.gains_of_care()};
+  for (const Entry& entry : field.entries()) {
+    // A neighbour that was listed, but that the search moved away from, is of no interest.
+    if (entry.started || entry.has_failed() || !entry.trial.detail.empty() || entry.yardstick ||
+        choices.earlier.contains(&entry)) {
+      report.trials.push_back(figures.row_of(entry));
     }
-    (is_start ? report.trials[row] : report.trials.emplace_back()) = std::move(trial);
   }
-  const Trial& chosen = result.trials[result.chosen];
-  report.plan.settings = chosen.settings;
-  report.plan.speedup = chosen.speedup.value_or(report.plan.speedup);
-  report.interrupted = result.interrupted;
-}
 
-void describe_search(const Tuning& tuning, TuneReport& report) {
-  const Survey& survey = tuning.survey;
-  const std::string_view noun = tuning.task().spec().noun;
-  const Settings& settings = report.plan.settings;
-  const bool whole_calls = survey.work.batching() == Batching::rows;
-  if (whole_calls) {
-    report.items = survey.work.rows.empty() ? "calls" : "rows";
-    report.baseline = "default options, one call at a time";
-    if (survey.rows > 0) {
-      report.baseline +=
-          fmt::format(", {} each", counted(static_cast<std::int64_t>(survey.rows), "row"));
+  Entries winners;
+  if (choices.exact.leader != nullptr) winners.push_back(choices.exact.leader);
+  for (const auto& [level, standing] : choices.lossy) winners.push_back(standing.leader);
+  std::int64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  for (const auto& [entry, plan] : choices.earlier) now = std::max(now, plan.tuned_at_ms + 1);
+  for (const Entry* entry : winners) {
+    const Trial row = figures.row_of(*entry);
+    const auto earlier = choices.earlier.find(entry);
+    const bool unraced = earlier != choices.earlier.end() && !row.over_careful;
+    Plan& plan = report.stricter.emplace_back(
+        unraced ? earlier->second : plan_of(field.tuning, *entry, row, identity));
+    plan.tuned_at_ms = now++;  // Commands take the last, which is the fastest.
+    if (earlier != choices.earlier.end() && entry == winners.back()) {
+      field.tuning.notes.emplace_back(unraced
+                                          ? "There was no time to race the earlier plan, so it stays."
+                                          : "Nothing beat the earlier plan, so it stays.");
     }
-  } else {
-    report.items = fmt::format("{}s", noun);
-    report.baseline =
-        survey.baseline_batch == 1
-            ? fmt::format("default options, one {} at a time", noun)
-            : fmt::format("default options, batches of {} in file order", survey.baseline_batch);
   }
-  if (const int threads = survey.baseline.settings.threads; threads > 0) {
-    report.baseline += ", on " + counted(threads, "thread");
-  }
-
-  if (survey.random) {
-    report.notes.emplace_back(
-        "The model gives other outputs on every run, so they were only checked for NaN and Inf, "
-        "and its graph was left alone.");
-    for (Trial& trial : report.trials) trial.relative_error.reset();
-  }
-  if (!survey.variance.empty()) {
-    report.notes.push_back(fmt::format(
-        "The exact plan runs one {} at a time, since batching changes this model's answers: {}.",
-        noun, survey.variance));
-  }
-  if (report.plan.accuracy != Accuracy::exact) {
-    report.notes.emplace_back(
-        "The plan passed only the limits that you set, so it counts as `fast`.");
-  }
-  if (whole_calls && settings.batch == 0 && settings.streams > 1) {
-    report.notes.push_back(
-        fmt::format("This speed needs {} calls at a time (Callers::many); a single caller gets all "
-                    "the threads.",
-                    settings.streams));
-  }
-}
-
-void complete_report(const Tuning& tuning, const std::optional<Plan>& replaced,
-                     TuneReport& report) {
-  std::vector<std::string> notes;
-  for (const auto& some : {tuning.inputs.notes, tuning.notes, report.notes,
-                           describe_misses(report.fusion), tuning.environment.notes}) {
-    notes.insert(notes.end(), some.begin(), some.end());
-  }
-  const Plan& plan = report.plan;
-  if (replaced && tuning.task().spec().result == ResultKind::embedding &&
-      std::max(replaced->accuracy, plan.accuracy) != Accuracy::exact &&
-      replaced->recipe.rewrites != plan.recipe.rewrites) {
-    notes.emplace_back(
-        "Vectors differ slightly from those of the plan that was in use, and have another "
-        "`fingerprint`: make stored ones again.");
-  }
-  report.notes = std::move(notes);
-  report.worth_installing = tuning.environment.worth_installing;
-  report.compile_seconds = tuning.compile_seconds;
-}
-
-void rethrow_for_user(const Error& error, const Tuning& tuning) {
-  if (error.code() == ErrorCode::cancelled) {
-    throw Error(
-        error.code(), "tuning was interrupted", "nothing had been measured yet",
-        "let it run for a few seconds; from then on an interrupt keeps the best plan so far");
-  }
-  if (error.code() == ErrorCode::timeout && tuning.budget.left() < 1e-6) {
-    throw Error(
-        error.code(), "the budget is too short for this model",
-        fmt::format("{:.3g} s did not allow loading, checking and timing it twice",
-                    tuning.budget.seconds()),
-        "raise `--budget` to at least 30 times what one call takes, or pass smaller inputs");
-  }
-  if (tuning.inputs.generated &&
-      (error.code() == ErrorCode::runtime || error.code() == ErrorCode::invalid_input)) {
-    throw Error(error.code(), "the model does not work on generated inputs", error.cause(),
-                "pass real ones with `--inputs`, or other shapes with `--shapes`");
-  }
-  throw Error(error);
+  report.plan = report.stricter.back();
+  report.stricter.pop_back();
+  return report;
 }
 
 }  // namespace ortune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/setting_limits.h"
 #include "plan/overrides.h"
 
 namespace ortune {
@@ -35,24 +36,13 @@ class Collector {
 void vary_threads(const Space& space, const Settings& base, Collector& out) {
   const auto split = [&](int threads, int streams) {
     if (threads < 1 || streams < 1) return;
-    out.add([&](Settings& settings) {
-      settings.threads = threads;
-      settings.streams = streams;
-      // Each thread keeps about as much work in a batch as it has now.
-      if (space.batching == Batching::tokens && !space.fixed.batch_tokens) {
-        const int a_thread = base.batch_tokens / std::max(1, base.threads / base.streams);
-        settings.batch_tokens = a_thread * std::max(1, threads / streams);
-      }
-      if (space.batching == Batching::rows && !space.fixed.batch && streams > 1) {
-        settings.batch = (static_cast<int>(space.rows) + streams - 1) / streams;
-      }
-    });
+    out.add([&](Settings& settings) { settings = with_streams(space, base, threads, streams); });
   };
   const int most = base.threads;
   const bool spread = space.goal == Goal::throughput;
-  for (const int streams : {1, most / 4, most / 2, most}) split(most, spread ? streams : 1);
+  for (const int streams : {most, 1, most / 2, most / 4}) split(most, spread ? streams : 1);
   // Fewer threads can win where cores share an execution unit or memory is the limit.
-  split(most / 2, base.streams == 1 ? 1 : std::min(base.streams, most / 2));
+  if (most > 2 || space.tiny || !spread) split(most / 2, std::min(base.streams, most / 2));
   if (!spread) split(most / 4, 1);
   if (space.tiny) split(1, 1);
 }
@@ -60,20 +50,26 @@ void vary_threads(const Space& space, const Settings& base, Collector& out) {
 void vary_batching(const Space& space, const Settings& base, Collector& out) {
   if (space.goal == Goal::latency) return;
   if (space.batching == Batching::tokens && base.batch != 1) {
+    constexpr int kLeastTokens = 16;
     const int tokens = base.batch_tokens;
     for (const int budget : {tokens * 2, tokens / 2, tokens * 4, tokens / 4}) {
-      if (budget > 0) out.add([&](Settings& settings) { settings.batch_tokens = budget; });
+      if (budget < kLeastTokens || budget > kLargestBatch) continue;
+      out.add([&](Settings& settings) { settings.batch_tokens = budget; });
     }
   }
   if (space.batching == Batching::rows) {
-    const int largest = base.batch > 0 ? base.batch : static_cast<int>(space.rows);
-    for (const int divisor : {2, 4, 8, 32, 256}) {
-      out.add([&](Settings& settings) { settings.batch = std::max(1, largest / divisor); });
+    // A call is shared between the streams, so none gets more rows than this.
+    const int most = (static_cast<int>(space.rows) + base.streams - 1) / base.streams;
+    const int rows = std::min(base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch), most);
+    for (const int size : {rows * 2, rows / 2, rows * 4, rows / 4, rows / 16}) {
+      const int allowed = std::clamp(size, 1, most);
+      if (allowed != rows) out.add([&](Settings& settings) { settings.batch = allowed; });
     }
   }
 }
 
 void vary_options(const Space& space, const Settings& base, Collector& out) {
+  if (base.streams > 1) out.add([](Settings& s) { s.lend_threads = !s.lend_threads; });
   // Only helper threads spin.
   if (base.threads > base.streams) out.add([](Settings& s) { s.spinning = !s.spinning; });
   out.add([](Settings& s) { s.arena = !s.arena; });
@@ -85,15 +81,14 @@ void vary_options(const Space& space, const Settings& base, Collector& out) {
 }
 
 /// Ever smaller batches, and at last all threads on one input.
-std::vector<Settings> within_limits(const Space& space, const Settings& defaults) {
-  Collector out(space, defaults);
-  for (const int divisor : {2, 4, 8, 32}) {
+void shrink(const Space& space, Collector& out) {
+  for (const int divisor : {2, 4, 8, 32, 256}) {
     out.add([&](Settings& s) {
-      if (space.batching == Batching::tokens) {
+      if (space.batching == Batching::tokens && divisor <= 32) {
         s.batch_tokens = std::max(1, s.batch_tokens / divisor);
       }
       if (space.batching == Batching::rows) {
-        s.batch = std::max(1, static_cast<int>(space.rows) / divisor);
+        s.batch = std::max(1, (s.batch > 0 ? s.batch : static_cast<int>(kWholeBatch)) / divisor);
       }
     });
   }
@@ -104,22 +99,40 @@ std::vector<Settings> within_limits(const Space& space, const Settings& defaults
       if (space.batching) s.batch = 1;
     });
   }
-  std::vector<Settings> points{defaults};
-  points.insert(points.end(), out.found().begin(), out.found().end());
-  return points;
 }
 
 }  // namespace
 
-std::vector<Settings> starting_points(const Space& space) {
-  const Settings defaults = overridden(space.defaults, space.fixed);
-  Collector safer(space, defaults);
-  if (space.batching == Batching::tokens) safer.add([](Settings& s) { s.batch = 1; });
-  if (!space.invariant && !safer.found().empty()) return safer.found();
-  if (space.limited) return within_limits(space, defaults);
-  std::vector<Settings> points{defaults};
-  points.insert(points.end(), safer.found().begin(), safer.found().end());
-  return points;
+Settings starting_point(const Space& space) {
+  Settings settings = overridden(space.defaults, space.fixed);
+  if (space.batching == Batching::tokens && !space.invariant) settings.batch = 1;
+  return settings;
+}
+
+std::vector<Settings> fallbacks(const Space& space, const Settings& start) {
+  Collector out(space, start);
+  if (space.limited) {
+    shrink(space, out);
+  } else if (space.batching == Batching::tokens) {
+    out.add([](Settings& s) { s.batch = 1; });
+  }
+  return out.found();
+}
+
+Settings with_streams(const Space& space, Settings base, int threads, int streams) {
+  const int before = std::max(1, base.threads / base.streams);
+  const int after = std::max(1, threads / streams);
+  if (space.batching == Batching::tokens && !space.fixed.batch_tokens) {
+    base.batch_tokens = base.batch_tokens / before * after;
+  }
+  if (space.batching == Batching::rows && !space.fixed.batch) {
+    const int most = (static_cast<int>(space.rows) + streams - 1) / streams;
+    const int rows = base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch);
+    base.batch = std::clamp(rows * after / before, 1, most);
+  }
+  base.threads = threads;
+  base.streams = streams;
+  return base;
 }
 
 std::vector<Settings> variants(const Space& space, SettingGroup group, const Settings& base) {

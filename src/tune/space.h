@@ -10,6 +10,9 @@
 
 namespace ortune {
 
+/// The items that tasks stack when `batch` sets no limit.
+inline constexpr std::size_t kWholeBatch = 32;
+
 /// The settings that may be tried for one model and goal.
 struct Space {
   Settings defaults;
@@ -17,7 +20,7 @@ struct Space {
   Goal goal = Goal::throughput;
   /// `rows` to vary `batch`, or `tokens` to vary `batch_tokens`. Unset: neither is varied.
   std::optional<Batching> batching;
-  std::size_t rows = 0;     ///< Of a call, for Batching::rows.
+  std::size_t rows = 0;     ///< The most in a batch, for Batching::rows.
   bool tiny = false;        ///< A call is so short that waking threads may cost more than it gains.
   bool invariant = true;    ///< An item gets the same answer in any batch.
   bool keep_graph = false;  ///< The outputs cannot be checked, so the graph must stay as it is.
@@ -29,10 +32,17 @@ enum class SettingGroup { threads, batching, options };
 inline constexpr std::array kSettingGroups = {SettingGroup::threads, SettingGroup::batching,
                                               SettingGroup::options};
 
-/// Where to start from: the first of these that passes the gate.
-std::vector<Settings> starting_points(const Space& space);
+/// The defaults, as far as the user has not fixed them and batching is harmless.
+Settings starting_point(const Space& space);
 
-/// The neighbours of `base` in one group, the simplest first.
+/// What to try in turn if `start` fails the gate or a limit.
+std::vector<Settings> fallbacks(const Space& space, const Settings& start);
+
+/// `base` with its threads split between this many streams. Each thread keeps about as much work in
+/// a batch.
+Settings with_streams(const Space& space, Settings base, int threads, int streams);
+
+/// The neighbours of `base` in one group, the likeliest winner first.
 std::vector<Settings> variants(const Space& space, SettingGroup group, const Settings& base);
 
 }  // namespace ortune

@@ -1,28 +1,50 @@
 #pragma once
 
-// The stages of tune() that follow the race of providers. Each takes the part of the budget that
-// it may use.
+// The stages of tune(), in their order. Each improves on the Choices, so an interrupt at any moment
+// leaves a plan.
 
+#include <map>
 #include <optional>
 #include <vector>
 
-#include "tune/provider_race.h"
+#include "tune/contest.h"
 
 namespace ortune {
 
-/// What the race of providers has settled.
-struct ExactChoice {
-  ProviderRace race;
-  Plan plan;                        ///< It lacks the settings and the measurements.
-  std::optional<Settings> earlier;  ///< Of the plan that was in use, to race again.
+struct Choices {
+  /// The entry that would be the plan now; null if none keeps to the limits.
+  [[nodiscard]] Entry* best() const {
+    return lossy.empty() ? exact.leader : lossy.rbegin()->second.leader;
+  }
+
+  Entry* plain = nullptr;
+  /// ONNX Runtime set up with care: the better of these, which are all threads on one batch, and
+  /// then a stream for each thread.
+  Entry* careful = nullptr;
+  Entries careful_ways;
+  Entry* defaults = nullptr;  ///< Or the most modest settings, if none keep to the limits.
+  Entries champions;          ///< Each provider at its best in FP32, even if it failed the gate.
+  Standing exact;
+  std::map<Accuracy, Standing> lossy;
+  std::map<const Entry*, Plan> earlier;  ///< The plans from before, by their entries.
+  std::optional<int> first_final_round;
 };
 
-/// Searches for the settings of the exact plan, and makes the report.
-TuneReport search_exact(Tuning& tuning, const ExactChoice& choice, const Budget& budget,
-                        bool check_limits = true);
+/// Checks the defaults, which are the first plan, and times them against careful ONNX Runtime for a
+/// few rounds. It enters the earlier plans too. Throws if the defaults cannot run.
+void open_race(Field& field, Choices& choices);
+/// Finds the better of the careful ways, and whether it beats the defaults.
+void settle_careful(Field& field, Choices& choices, const Deadlines& time);
 
-/// The candidate's recipe, with the samples by which another machine checks it.
-Recipe recipe_with_samples(Tuning& tuning, const Candidate& candidate, const Budget& deadline);
+/// Makes the saved plans that the options still allow the leaders of their levels.
+void enter_earlier(Field& field, Choices& choices);
+/// Lets the defaults challenge the earlier exact plan, and times the earlier lossy ones.
+void race_earlier(Field& field, Choices& choices, const Deadlines& time);
+
+/// Gives each provider its best exact form: fused or not, with fixed shapes or not, with its
+/// options, and for a model of several graphs on some or all of them. Throws if a provider that was
+/// named cannot run or does not pass the gate.
+void race_forms(Field& field, Choices& choices, const Deadlines& time);
 
 /// What lower precisions are held to, and checked on.
 struct LossyGoal {
@@ -32,14 +54,22 @@ struct LossyGoal {
 
 LossyGoal settle_lossy_goal(Tuning& tuning);
 
-/// In the place of search_exact(): a short exact search, the race of precisions, and a search for
-/// its winner's settings.
-TuneReport search_lossy(Tuning& tuning, ExactChoice choice, LossyGoal goal, const Budget& budget);
+/// Tries the lower precisions of every provider that they could make the winner. Returns the limits
+/// that they were held to.
+Gate race_lossy(Field& field, Choices& choices, LossyGoal goal, const Deadlines& time);
 
-/// Whether sessions of fixed shapes could be faster on this provider.
-bool may_use_buckets(const Tuning& tuning, const Candidate& winner);
+/// Varies the leader's settings, one group at a time, for as long as that gains.
+void search_settings(Field& field, Standing& standing, const Deadlines& time);
 
-/// Duels the report's plan with and without buckets. `winner` gives its runtime.
-void race_buckets(Tuning& tuning, const Candidate& winner, TuneReport& report);
+/// Times the plan against the yardsticks afresh. These rounds play no part in the search, so they
+/// do not flatter its winner.
+void run_final(Field& field, Choices& choices, const Budget& deadline);
+/// Replaces each leader that has failed since it won with what it was made from.
+void drop_failed(const Field& field, Choices& choices);
+/// Does that, and takes out each plan that does not beat the stricter ones and careful ONNX Runtime.
+void confirm(Field& field, Choices& choices);
+
+/// Puts the best so far into the progress reports.
+void show_best(const Field& field, const Choices& choices);
 
 }  // namespace ortune

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "ortune/error.h"
 #include "pipeline/rows.h"
@@ -13,49 +14,76 @@ namespace {
 /// Every candidate repeats the checked items, so they get a small share of the budget.
 double seconds_to_check(const Tuning& tuning) { return tuning.budget.seconds() / 200; }
 
-/// How many rows a call should have: as many as there is time for, but at least one for each core,
-/// so that every stream gets some.
-std::size_t rows_for_a_call(const Tuning& tuning, double row_seconds, std::size_t most) {
-  if (tuning.options.goal == Goal::latency) {
-    return std::max(1, tuning.options.overrides.batch.value_or(1));
-  }
-  const double affordable =
-      std::min(seconds_to_check(tuning) / 2 / row_seconds, static_cast<double>(most));
-  return std::max<std::size_t>(static_cast<std::size_t>(affordable),
-                               tuning.environment.machine.cores);
+/// As many of `most` rows as take about `seconds`, but at least one for each core.
+std::size_t rows_within(const Tuning& tuning, double seconds, double row_seconds,
+                        std::size_t most) {
+  const double affordable = std::max<double>(seconds / row_seconds, tuning.environment.machine.cores);
+  return affordable >= static_cast<double>(most)
+             ? most
+             : std::max<std::size_t>(std::bit_floor(static_cast<std::size_t>(affordable)),
+                                     tuning.environment.machine.cores);
 }
 
-/// Cuts the calls to one size, if they have rows and those are independent. What is left over of a
-/// call is dropped.
+std::size_t rows_for_latency(const Tuning& tuning) {
+  return std::max(1, tuning.options.overrides.batch.value_or(1));
+}
+
+/// Pieces of the calls, of `rows` rows or of a whole call. What is left over of a call is dropped.
+std::vector<Item> pieces_of(const Workload& work, std::size_t rows, std::size_t most_a_call) {
+  constexpr std::size_t kMostPieces = 64;
+  const std::vector<std::size_t> sizes = rows_of_calls(work);
+  std::vector<Item> pieces;
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const std::size_t count = std::min(rows, sizes[i]);
+    for (std::size_t piece = 0; piece < std::min(most_a_call, sizes[i] / count) &&
+                                pieces.size() < kMostPieces && bytes < kMostTimedBytes;
+         ++piece) {
+      bytes += size_of(pieces.emplace_back(
+          slice_inputs(work.graph(), std::get<Tensors>(work.items[i]), piece * count, count)));
+    }
+  }
+  return pieces;
+}
+
+/// If the calls have independent rows, makes short ones to check, and long ones to time.
 void cut_calls(const Tuning& tuning, Instance& model, const Budget& deadline, Survey& survey) {
-  constexpr std::size_t kMostCalls = 32;
+  constexpr std::size_t kGeneratedRows = 256;
   Workload& work = survey.work;
   const std::vector<std::size_t> sizes = rows_of_calls(work);
   if (std::ranges::min(sizes) == 0 || std::ranges::max(sizes) == 1 ||
       !model.has_independent_rows(deadline.timeout())) {
     return;
   }
-  const Tensors row = slice_inputs(work.graph(), std::get<Tensors>(work.items[0]), 0, 1);
-  const Replies thrice =
-      model.answer(std::vector<Item>(3, row), Calls::one_by_one, deadline.timeout());
-  const std::size_t rows =
-      rows_for_a_call(tuning, std::ranges::min(thrice.seconds),
-                      kMostTimedBytes / std::max<std::size_t>(1, memory_of(row)));
-
-  std::vector<Item> calls;
-  std::size_t bytes = 0;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const std::size_t count = std::min(rows, sizes[i]);
-    for (std::size_t first = 0;
-         first + count <= sizes[i] && calls.size() < kMostCalls && bytes < kMostTimedBytes;
-         first += count) {
-      bytes += size_of(calls.emplace_back(
-          slice_inputs(work.graph(), std::get<Tensors>(work.items[i]), first, count)));
-    }
+  if (tuning.options.goal == Goal::latency) {
+    work.items = survey.checked = pieces_of(work, rows_for_latency(tuning), SIZE_MAX);
+    survey.rows = std::min(rows_for_latency(tuning), sizes[0]);
+    return;
   }
-  work.items = survey.checked = calls;
-  survey.rows = std::min(rows, sizes[0]);
-  if (tuning.options.goal == Goal::throughput) work.rows = rows_of_calls(work);
+  const Tensors row = slice_inputs(work.graph(), std::get<Tensors>(work.items[0]), 0, 1);
+  const double row_seconds = std::ranges::min(
+      model.answer(std::vector<Item>(3, row), Calls::one_by_one, deadline.timeout()).seconds);
+  const std::size_t most = std::max<std::size_t>(
+      tuning.environment.machine.cores, kMostTimedBytes / std::max<std::size_t>(1, memory_of(row)));
+  survey.checked = pieces_of(
+      work, rows_within(tuning, seconds_to_check(tuning) / 2, row_seconds, most), SIZE_MAX);
+
+  // Nothing says how large the user's calls are, so large batches get their chance.
+  if (tuning.inputs.generated && tuning.options.shapes.empty() && tuning.options.ranges.empty()) {
+    work.items[0] =
+        with_rows(work.graph(), std::get<Tensors>(work.items[0]), std::min(most, kGeneratedRows));
+  }
+  work.items = pieces_of(work, most, 1);
+  work.rows = rows_of_calls(work);
+  survey.rows = std::ranges::max(work.rows);
+}
+
+std::vector<double> sizes_of(const Survey& survey, std::span<const Item> items) {
+  const Workload& work = survey.work;
+  std::vector<std::size_t> sizes(items.size(), 1);
+  if (work.batching() == Batching::tokens) sizes = lengths_of(*work.task, items);
+  if (!work.rows.empty()) sizes = rows_of_calls({work.task, {items.begin(), items.end()}});
+  return {sizes.begin(), sizes.end()};
 }
 
 /// Runs the checked items one by one while there is time, and drops the rest. Returns their times.
@@ -96,27 +124,20 @@ std::string find_variance(const Tuning& tuning, Instance& model, const Budget& d
   return judge(tuning.options.gate, answers.alone, answers).failure;
 }
 
-/// `first_seconds` is the time of the first checked item.
-void size_rounds(const Tuning& tuning, double first_seconds, Survey& survey) {
-  const double budget = tuning.budget.seconds();
-  const int cores = tuning.environment.machine.cores;
-  Scale& scale = survey.scale;
+/// The usual plain batch, unless the budget would not allow a few of them. `first_seconds` is the
+/// time of the first checked item.
+std::size_t plain_batch(const Tuning& tuning, const Survey& survey, double first_seconds) {
+  const double seconds = tuning.budget.seconds() / 15;
   if (survey.work.batching() == Batching::tokens) {
-    // The usual plain batch, unless the budget would not allow a few of them.
-    scale.baseline_seconds = first_seconds;
-    scale.least_round_seconds = 4 * cores * scale.slowest_seconds;
-    const auto affordable = static_cast<std::size_t>(budget / 10 / scale.baseline_seconds);
-    scale.block = std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch));
-    survey.baseline_batch = std::min(scale.block, scale.items);
-  } else if (survey.work.batching() == Batching::steps) {
-    scale.block = static_cast<std::size_t>(std::min(cores, 4));
-    scale.least_round_seconds = 4 * cores * scale.item_seconds;
-  } else if (survey.rows == 0 && cores * scale.item_seconds < budget / 20) {
-    scale.block *= static_cast<std::size_t>(cores);  // A call for each of the most streams.
+    const auto affordable = static_cast<std::size_t>(std::min(seconds / first_seconds, 1e6));
+    return std::min(std::bit_floor(std::clamp<std::size_t>(affordable, 1, kPlainBatch)),
+                    survey.work.items.size());
   }
+  return survey.rows == 0 ? 1 : rows_within(tuning, seconds / 4, survey.pace, survey.rows);
 }
 
 Survey survey_once(const Tuning& tuning, const Budget& deadline) {
+  constexpr std::size_t kMostStacked = 256;
   const Budget clock = deadline.next(0);
   const bool latency = tuning.options.goal == Goal::latency;
   Survey survey{.baseline = tuning.environment.reference,
@@ -125,42 +146,52 @@ Survey survey_once(const Tuning& tuning, const Budget& deadline) {
   const Batching batching = survey.work.batching();
   const auto model = tuning.runner.load({.task = survey.work.task},
                                         load_options(tuning, survey.baseline), deadline.timeout());
+  const double load_seconds = clock.spent();
   const Settings& loaded = model->configuration.settings;
   survey.baseline.settings.optimization =
       std::min(survey.baseline.settings.optimization, loaded.optimization);
 
   if (batching == Batching::rows) cut_calls(tuning, *model, deadline, survey);
-  std::vector<double> seconds = take_reference(tuning, *model, deadline, survey);
+  const std::vector<double> seconds = take_reference(tuning, *model, deadline, survey);
   if (batching == Batching::tokens) {
     survey.variance = find_variance(tuning, *model, deadline, survey);
   }
 
-  const double first_seconds = seconds[0];
-  std::ranges::sort(seconds);
-  const double typical = seconds[(seconds.size() - 1) / 2];
-  survey.scale = {.items = survey.work.items.size(),
-                  .item_seconds = typical,
-                  .baseline_seconds = typical,
-                  .slowest_seconds = seconds.back()};
-  if (batching == Batching::items) {
-    // `loaded.batch` is the most that the task stacks. A graph of fixed shape takes just that many.
-    const auto most = static_cast<std::size_t>(std::max(1, loaded.batch));
-    if (model->has_independent_rows(deadline.timeout())) {
-      survey.rows = rows_for_a_call(tuning, typical, most);
-    }
-    const std::size_t otherwise = latency ? 1 : most;
-    survey.scale.block = survey.baseline_batch = survey.rows > 0 ? survey.rows : otherwise;
+  const auto sum = [](const std::vector<double>& all) {
+    return std::reduce(all.begin(), all.end());
+  };
+  survey.sizes = sizes_of(survey, survey.work.items);
+  survey.mean_size = sum(survey.sizes) / static_cast<double>(survey.sizes.size());
+  survey.pace = sum(seconds) / sum(sizes_of(survey, survey.checked));
+  survey.slowest_seconds = std::ranges::max(seconds);
+
+  if (batching == Batching::items && model->has_independent_rows(deadline.timeout())) {
+    survey.rows = latency ? rows_for_latency(tuning) : kMostStacked;
   }
   if (latency) {
+    if (batching == Batching::items) survey.baseline_batch = std::max<std::size_t>(1, survey.rows);
     survey.work.call_size = survey.baseline_batch;
   } else {
-    size_rounds(tuning, first_seconds, survey);
+    survey.baseline_batch = plain_batch(tuning, survey, seconds[0]);
+    if (batching == Batching::items) {
+      // `loaded.batch` is the most that the task stacks. A graph of fixed shape takes that many.
+      const auto most = static_cast<std::size_t>(std::max(1, loaded.batch));
+      survey.baseline_batch = survey.rows > 0 ? std::min(survey.baseline_batch, most) : most;
+    }
   }
-  survey.scale.start_seconds = clock.spent();
+  survey.start_seconds = load_seconds + sum(seconds);
   return survey;
 }
 
 }  // namespace
+
+std::vector<std::size_t> lengths_of(const Task& task, std::span<const Item> texts) {
+  std::vector<std::size_t> lengths;
+  for (const Item& text : texts) {
+    lengths.push_back(task.feed(task.model(), {&text, 1})[0].tensor.shape()[1]);
+  }
+  return lengths;
+}
 
 Survey run_survey(const Tuning& tuning, const Budget& deadline) {
   try {

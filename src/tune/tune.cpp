@@ -4,55 +4,19 @@
 
 #include <algorithm>
 
-#include "base/strings.h"
-#include "engine/cache_key.h"
+#include "base/files.h"
 #include "engine/plan_store.h"
-#include "plan/overrides.h"
 #include "plan/recipe.h"
+#include "tune/forecast.h"
+#include "tune/notes.h"
 #include "tune/report.h"
-#include "tune/search.h"
-#include "tune/stages.h"
 
 namespace ortune {
 namespace {
 
-constexpr double kBucketShare = 0.2;
-constexpr double kFusionReportShare = 0.03;
-
-/// The plan that the options would have used so far, if the settings that they fix allow it.
-std::optional<Plan> find_earlier(const Tuning& tuning, const Setup& setup,
-                                 Accuracy loosest = Accuracy::exact) {
-  const TuneOptions& options = tuning.options;
-  const SessionOptions session{.ranges = options.ranges,
-                               .plan_file = options.plan_file,
-                               .use_saved_plan = options.use_saved_plan,
-                               .goal = options.goal,
-                               .accuracy = loosest};
-  auto plan = find_plan(tuning.context.without_log(), tuning.task().model(),
-                        tuning.task().use().key, setup, session)
-                  .plan;
-  if (plan && overridden(plan->settings, options.overrides) != plan->settings) plan.reset();
-  return plan;
-}
-
-/// The plan in use so far, if the race did not get to its provider.
-std::optional<Plan> unraced_plan(const Tuning& tuning, const ProviderRace& race) {
-  if (!is_auto(tuning.options.providers) || race.trials.empty()) return std::nullopt;
-  auto plan =
-      find_earlier(tuning, {.runtime = tuning.options.runtime.empty() ? "" : race.winner.runtime,
-                            .machine = tuning.environment.machine});
-  bool entered = race.interrupted;
-  for (std::size_t i = 0; plan && i < race.trials.size(); ++i) {
-    const Trial& row = race.trials[i];
-    if (row.runtime != plan->runtime ||
-        parse_providers(row.providers)[0].spec != parse_providers(plan->providers)[0].spec) {
-      continue;
-    }
-    if (i == race.winning_row || row.verdict != Verdict::unfinished) return std::nullopt;
-    entered = true;
-  }
-  return entered ? plan : std::nullopt;
-}
+// For a budget that tune() chooses.
+constexpr double kShortestBudget = 20;
+constexpr double kLongestBudget = 600;
 
 /// Throws for what rules tuning out, and notes what limits it.
 void check_survey(Tuning& tuning) {
@@ -61,7 +25,7 @@ void check_survey(Tuning& tuning) {
   if (const std::string failure = judge_finite(survey.reference).failure; !failure.empty()) {
     throw Error(ErrorCode::invalid_input, "the model as given does not pass the gate",
                 failure + where_non_finite(tuning, survey.baseline, survey.checked,
-                                           survey.reference, tuning.budget),
+                                           survey.reference, tuning.budget.next(kLongestBudget)),
                 "pass `--inputs` that it gives finite outputs for");
   }
 
@@ -93,140 +57,182 @@ void check_survey(Tuning& tuning) {
 }
 
 /// It only informs the user, so it gets little time and may fail.
-std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner) try {
-  if (tuning.survey.random ||
-      exact_rewrites(tuning.inputs.parts, *winner.provider().spec).empty()) {
-    return {};
-  }
+std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner,
+                                        const Budget& deadline) try {
+  if (tuning.survey.random || exact_rewrites(tuning.inputs.parts, winner).empty()) return {};
   winner.rewrites = of_main_graph(winner.rewrites);
-  return tuning.runner.report_fusion(graph_run(tuning, winner, {}),
-                                     kFusionReportShare * tuning.budget.seconds());
-} catch (const Error&) {
+  return tuning.runner.report_fusion(graph_run(tuning, winner, {}), deadline.timeout());
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::cancelled) throw;
   return {};
 }
 
-/// Large calls were split for timing. The limits hold only if the plan splits calls to that size.
-void keep_measured_batch(const Tuning& tuning, Plan& plan) {
-  const TuneOptions& options = tuning.options;
-  if ((options.max_p95 || options.max_memory) && !options.overrides.batch &&
-      tuning.survey.work.batching() == Batching::rows && plan.settings.batch == 0) {
-    plan.settings.batch = static_cast<int>(tuning.survey.rows);
-  }
+std::string in_words(double seconds) {
+  return seconds <= 180 ? fmt::format("{:g} s", seconds) : fmt::format("{:g} minutes", seconds / 60);
 }
 
-ExactChoice choose_provider_and_rewrites(Tuning& tuning, Plan plan, const Budget& budget) {
-  ProviderRace race = race_providers(tuning, budget);
-  Candidate& winner = race.winner;
-  plan.runtime = winner.runtime;
-  plan.providers = winner.providers;
-  plan.device = device_identity(tuning.context, parse_providers(winner.providers));
-  if (!winner.is_on_cpu()) plan.ranges = tuning.options.ranges;
-  plan.only_by_name = !is_auto(tuning.options.providers) && !winner.is_on_cpu() &&
-                      race.trials[0].verdict != Verdict::slower;
+/// Runs the stages, and gathers what the report needs besides their choices.
+class StageOrder {
+ public:
+  explicit StageOrder(Tuning& tuning) : tuning_(tuning), field_(tuning) {}
 
-  if (Scale& scale = tuning.survey.scale; race.winning_row != 0 && race.item_seconds > 0) {
-    // The baseline still runs on the CPU, so the slowest item can only get slower.
-    scale.slowest_seconds *= std::max(1.0, race.item_seconds / scale.item_seconds);
-    scale.item_seconds = race.item_seconds;
+  TuneReport run(const Plan& identity) {
+    begin("measuring");
+    tuning_.survey = run_survey(tuning_, budget_.next(std::max(budget_.left(), kLongestBudget)));
+    check_survey(tuning_);
+    const LossyGoal goal = settle_lossy_goal(tuning_);
+    bool interrupted = false;
+    try {
+      open(goal);
+      search(goal);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::cancelled || choices_.best() == nullptr) throw;
+      interrupted = true;
+    }
+    confirm(field_, choices_);
+    if (choices_.best() == nullptr) reject_all();
+
+    TuneReport report = report_on(field_, choices_, identity);
+    report.interrupted = interrupted;
+    report.fusion = fusion_;
+    report.lossy_gate = lossy_gate_;
+    report.budget_seconds = budget_.seconds();
+    if (tuning_.cut_short && !interrupted && needed_ > budget_.seconds()) {
+      report.needed_seconds = rounded_budget(needed_);
+    }
+    describe_tuning(tuning_, choices_.careful->candidate.settings, report);
+    return report;
   }
-  winner.settings = space_for(tuning, winner).defaults;
-  plan.recipe = recipe_with_samples(tuning, winner, tuning.budget);
-  return {std::move(race), std::move(plan)};
+
+ private:
+  void begin(const char* phase) {
+    budget_.status().phase = phase;
+    budget_.status().current.clear();
+    if (choices_.careful != nullptr) show_best(field_, choices_);
+    budget_.report_progress();
+  }
+
+  /// Makes the first plan, and finds out how long the rest should take.
+  void open(const LossyGoal& goal) {
+    const bool chooses_budget = !tuning_.options.budget;
+    if (chooses_budget) budget_.resize(kLongestBudget);
+    open_race(field_, choices_);
+    need_ = forecast(field_, choices_, goal);
+    needed_ = budget_.spent() + need_.total() + closing_seconds();
+    if (!chooses_budget) return;
+    budget_.resize(std::clamp(rounded_budget(needed_), kShortestBudget, kLongestBudget));
+    budget_.set_known_length(true);
+    tuning_.context.log(LogLevel::info,
+                        fmt::format("tuning this model will take about {}; `--budget` sets another time",
+                                    in_words(budget_.seconds())));
+  }
+
+  /// For loading the saved plan once.
+  [[nodiscard]] double closing_seconds() const { return 2 * tuning_.survey.start_seconds; }
+
+  void search(const LossyGoal& goal) {
+    const Budget end = budget_.next(budget_.left() - closing_seconds());
+    const double all = end.left();
+    const Budget last = end.slice(1 - std::clamp(need_.final / need_.total(), 0.15, 0.3));
+    const auto time_for = [&](double need) {
+      return Deadlines{last.next(std::min(last.left(), all * need / need_.total())), last};
+    };
+
+    begin("providers and fusion");
+    race_earlier(field_, choices_, time_for(0));
+    settle_careful(field_, choices_, time_for(need_.careful));
+    race_forms(field_, choices_, time_for(need_.forms));
+    if (const Entry* exact = choices_.exact.leader) {
+      recipe_with_samples(tuning_, exact->candidate);
+      fusion_ = report_fusion(tuning_, exact->candidate, end.slice(0.15));
+    }
+
+    // It may take all of the time that the settings would have had, since it gains far more.
+    if (need_.lossy > 0) begin("precision");
+    lossy_gate_ = race_lossy(field_, choices_, goal, time_for(need_.lossy));
+
+    begin("settings");
+    search_all_settings(last);
+    begin("final timing");
+    drop_failed(field_, choices_);
+    run_final(field_, choices_, end);
+  }
+
+  void search_all_settings(const Budget& last) {
+    Standing& exact = choices_.exact;
+    if (!choices_.lossy.empty()) {
+      Standing& loosest = choices_.lossy.rbegin()->second;
+      search_settings(field_, loosest, {last.slice(0.7), last});
+      show_best(field_, choices_);
+      // What suits the lower precision is the best guess for the exact plan too.
+      if (exact.leader != nullptr &&
+          exact.leader->candidate.providers == loosest.leader->candidate.providers &&
+          tuning_.survey.variance.empty()) {
+        Entry& alike =
+            field_.vary(*exact.leader, loosest.leader->candidate.settings, GainSource::batching);
+        contest(field_, exact, {&alike}, {last.slice(0.3), last});
+      }
+    }
+    // What is left untried for a plan that is not the fastest does not call for a longer budget.
+    const bool cut_short = tuning_.cut_short;
+    if (exact.leader != nullptr) search_settings(field_, exact, {last, last});
+    if (!choices_.lossy.empty()) tuning_.cut_short = cut_short;
+  }
+
+  [[noreturn]] void reject_all() const {
+    const Entry* last = choices_.defaults;
+    for (const Entry& entry : field_.entries()) {
+      if (entry.trial.verdict == Verdict::over_limit) last = &entry;
+    }
+    if (last->trial.verdict == Verdict::over_limit) {
+      throw Error(ErrorCode::over_limit, "no settings keep to the limit",
+                  "with the smallest batch, " + last->trial.detail,
+                  "raise the limit, or use a smaller model or a faster provider");
+    }
+    for (const Entry& entry : field_.entries()) {
+      if (entry.error && entry.has_failed()) throw Error(*entry.error);
+    }
+    throw Error(ErrorCode::runtime, "no candidate could be timed", "their processes kept failing",
+                "try again; the machine may be short of memory");
+  }
+
+  Tuning& tuning_;
+  Budget& budget_ = tuning_.budget;
+  Field field_;
+  Choices choices_;
+  Forecast need_;
+  double needed_ = 0;  ///< Seconds, for all of tuning.
+  std::vector<FusionReport> fusion_;
+  Gate lossy_gate_;
+};
+
+/// Loads the plan as a command would. Empty if that fails.
+std::string fingerprint_under(const Tuning& tuning, const TuneReport& report) try {
+  const ScratchFolder scratch;
+  const SessionOptions session{.runtime = tuning.options.runtime,
+                               .cache = tuning.options.cache,
+                               .ranges = tuning.options.ranges,
+                               .plan_file = scratch.path() / "plan.json"};
+  report.plan.save(session.plan_file);
+  return tuning.runner.load({tuning.inputs.timed.task}, {session}, kLongestBudget)->fingerprint;
+} catch (const Error& error) {
+  tuning.context.log(LogLevel::debug, error.what());
+  return {};
 }
 
-/// `identity` says what the plan is for.
-TuneReport run_stages(Tuning& tuning, const Plan& identity) {
+/// The plan that commands have used so far.
+std::optional<Plan> plan_in_use(const Tuning& tuning) {
   const TuneOptions& options = tuning.options;
-  tuning.survey = run_survey(tuning, tuning.budget);
-  check_survey(tuning);
-  const LossyGoal goal = settle_lossy_goal(tuning);
-  const auto may_lower_precision = [&](const Candidate& candidate) {
-    return !goal.standards.empty() && !offers_for(tuning.inputs.parts, candidate).empty();
-  };
-
-  // The race of providers leaves more of the budget if precisions are to follow.
-  const double share = tuning.environment.rivals.empty() ? 0.3 : 0.6;
-  ExactChoice choice = choose_provider_and_rewrites(
-      tuning, identity,
-      tuning.budget.share(may_lower_precision(tuning.survey.baseline) ? share : 1));
-  const Candidate& winner = choice.race.winner;
-  const std::vector<FusionReport> fusion = report_fusion(tuning, winner);
-
-  const bool buckets = may_use_buckets(tuning, winner);
-  const auto earlier = find_earlier(tuning, {winner.runtime, winner.providers, identity.machine});
-  if (earlier) {
-    Settings& settings = choice.earlier.emplace(earlier->settings);
-    if (buckets) settings.buckets = settings.length_buckets = {};  // They are derived afresh.
-  }
-  const Budget budget = tuning.budget.share(buckets ? 1 - kBucketShare : 1);
-  TuneReport report = may_lower_precision(winner) && !choice.race.interrupted
-                          ? search_lossy(tuning, choice, goal, budget)
-                          : search_exact(tuning, choice, budget);
-  keep_measured_batch(tuning, report.plan);
-  for (Plan& plan : report.stricter) keep_measured_batch(tuning, plan);
-  if (buckets && !report.interrupted) race_buckets(tuning, winner, report);
-  report.fusion = fusion;
-
-  std::optional<Plan> kept = unraced_plan(tuning, choice.race);
-  const auto has_raced_earlier = [&](const Trial& trial) {
-    return trial.settings == earlier->settings && trial.verdict != Verdict::unfinished;
-  };
-  if (!kept && earlier && !options.max_p95 && !options.max_memory && !buckets &&
-      std::ranges::none_of(report.trials, has_raced_earlier)) {
-    kept = earlier;
-  }
-  if (kept) {
-    (report.stricter.empty() ? report.plan : report.stricter[0]) = *kept;
-    report.notes.push_back(fmt::format("There was no time to race the earlier {}plan, so it stays.",
-                                       report.stricter.empty() ? "" : "exact "));
-  }
-  return report;
+  // It also shows now, before the budget is spent, if a plan file does not fit.
+  const SessionOptions session{.ranges = options.ranges,
+                               .plan_file = options.plan_file,
+                               .accuracy = Accuracy::fast};
+  return find_plan(tuning.context.without_log(), tuning.task().model(), tuning.task().use().key,
+                   {.machine = tuning.environment.machine}, session)
+      .plan;
 }
 
 }  // namespace
-
-Recipe recipe_with_samples(Tuning& tuning, const Candidate& candidate, const Budget& deadline) {
-  Recipe recipe{candidate.rewrites};
-  if (recipe.rewrites.empty()) return recipe;
-  try {
-    GraphRun run = graph_run(tuning, candidate, {});
-    run.feeds = {tuning.task().use().sample()};
-    recipe.samples = tuning.runner.make_samples(run, deadline.timeout());
-  } catch (const Error& error) {
-    tuning.notes.push_back(
-        fmt::format("No other machine will use the rewrites ({}), since they could "
-                    "not be given samples to check them on: {}.",
-                    describe(recipe), error.cause()));
-  }
-  return recipe;
-}
-
-TuneReport search_exact(Tuning& tuning, const ExactChoice& choice, const Budget& budget,
-                        bool check_limits) {
-  const Candidate& winner = choice.race.winner;
-  const SearchResult result =
-      search(tuning, {winner, space_for(tuning, winner), choice.earlier, check_limits}, budget);
-  TuneReport report{.plan = choice.plan,
-                    .trials = result.trials,
-                    .interrupted = result.interrupted || choice.race.interrupted};
-  const Trial& chosen = result.trials[result.chosen];
-  Plan& plan = report.plan;
-  plan.settings = chosen.settings;
-  plan.speedup = chosen.speedup.value_or(Ratio{});
-  plan.relative_error = chosen.relative_error.value_or(0);
-  plan.reference_optimization = tuning.survey.baseline.settings.optimization;
-  if (plan.relative_error > Gate().max_relative_error) plan.accuracy = Accuracy::fast;
-  plan.tuned_at_ms =
-      std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
-
-  add_provider_rows(choice.race, report);
-  describe_search(tuning, report);
-  if (result.skipped > 0 && !result.interrupted) {
-    report.notes.push_back(fmt::format("The budget left {} untried; raise `--budget` to race more.",
-                                       counted(result.skipped, "candidate")));
-  }
-  return report;
-}
 
 TuneReport run_tuning(Tuning tuning) {
   const TuneOptions& options = tuning.options;
@@ -246,24 +252,25 @@ TuneReport run_tuning(Tuning tuning) {
                       .runtime = environment.reference.runtime,
                       .providers = environment.reference.providers,
                       .machine = environment.machine};
-  // A store that cannot take the plan, or a plan file that does not fit, should be known before
-  // the budget is spent.
+  // A store that cannot take the plan should be known before the budget is spent.
   if (options.save) reserve_plan_file(tuning.context, identity);
-  const auto replaced = find_earlier(tuning, {.machine = identity.machine}, Accuracy::fast);
+  const std::optional<Plan> before = plan_in_use(tuning);
+  tuning.budget.set_known_length(options.budget.has_value());
 
   TuneReport report;
   try {
-    report = run_stages(tuning, identity);
+    report = StageOrder(tuning).run(identity);
   } catch (const Error& error) {
     rethrow_for_user(error, tuning);
   }
-  tuning.budget.report_progress(true);
-  complete_report(tuning, options.save ? replaced : std::nullopt, report);
   if (options.save) {
     for (const Plan& plan : report.stricter) plan.save(reserve_plan_file(tuning.context, plan));
     report.saved_to = reserve_plan_file(tuning.context, report.plan);
     report.plan.save(report.saved_to);
+    report.changed_results = describe_change(tuning, before, report.plan);
   }
+  if (!report.interrupted) report.fingerprint = fingerprint_under(tuning, report);
+  tuning.budget.report_progress(true);
   report.seconds = tuning.runner.now() - start;
   return report;
 }

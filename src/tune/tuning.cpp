@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "engine/configure.h"
@@ -22,16 +23,37 @@ Started load_and_answer(const Tuning& tuning, const Candidate& candidate, Start 
   Started started{tuning.runner.load(work, load_options(tuning, candidate), deadline.timeout())};
   Instance& instance = *started.instance;
   if (work.callers > 1) {  // The first call of each stream sets up its memory.
-    instance.time({.items = static_cast<std::size_t>(work.callers)}, deadline.timeout());
+    instance.time({.items = static_cast<std::size_t>(work.callers),
+                   .most_rows = work.rows.empty() ? 0 : tuning.survey.baseline_batch},
+                  deadline.timeout());
   }
-  if (work.batching() == Batching::tokens || work.batching() == Batching::items) {
+  if (start.also_alone &&
+      (work.batching() == Batching::tokens || work.batching() == Batching::items)) {
     const auto alone =
         first_few(start.checked, work.batching() == Batching::tokens ? kPaddedTexts : 1);
     started.answers.alone = instance.answer(alone, Calls::one_by_one, deadline.timeout()).answers;
   }
+  const Budget clock = deadline.next(0);
   started.answers.batched =
       instance.answer(start.checked, Calls::as_timed, deadline.timeout()).answers;
+  started.seconds = clock.spent();
   return started;
+}
+
+/// Calls of tensors run whole by default, since their rows may depend on each other. These do not.
+void cut_in_batches(const Survey& survey, const Candidate& candidate, Settings& settings) {
+  // A longer batch has nothing left to gain on its fixed costs, and outgrows a core's cache.
+  constexpr double kBatchSeconds = 0.2;
+  constexpr double kRowsOnDevice = 64;
+  const auto rows = static_cast<double>(survey.rows);
+  double wanted = kRowsOnDevice;
+  if (candidate.is_on_cpu()) {
+    settings.streams = static_cast<int>(std::min<double>(settings.threads, rows));
+    wanted = kBatchSeconds / (survey.pace * settings.threads);
+  }
+  const double share = std::ceil(rows / settings.streams);
+  settings.batch = static_cast<int>(
+      wanted >= share ? share : std::exp2(std::floor(std::log2(std::max(1.0, wanted)))));
 }
 
 }  // namespace
@@ -47,7 +69,11 @@ LoadOptions load_options(const Tuning& tuning, const Candidate& candidate) {
                                .overrides = pin(candidate.settings),
                                .use_saved_plan = false,
                                .recipe = Recipe{candidate.rewrites}};
-  return {.session = session, .callers = Callers::many, .trust_batching = true};
+  LoadOptions options{.session = session, .callers = Callers::many, .trust_batching = true};
+  for (const auto& [role, providers] : candidate.module_providers) {
+    options.modules[role] = {.providers = providers, .cache = session.cache};
+  }
+  return options;
 }
 
 GraphRun graph_run(const Tuning& tuning, const Candidate& candidate, std::span<const Item> items) {
@@ -68,7 +94,7 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
       .fixed = options.overrides,
       .goal = options.goal,
       .rows = survey.rows,
-      .tiny = survey.scale.item_seconds < 0.002,
+      .tiny = survey.pace * survey.mean_size < 0.002,
       .invariant = survey.variance.empty(),
       // Each level of optimisation would leave another copy of a rewritten graph in the cache.
       .keep_graph =
@@ -78,12 +104,15 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
       level != Optimization::all) {
     space.fixed.optimization = level;
   }
+  // Lending may load the model a second time, long after its memory has been measured.
+  if (options.max_memory && !space.fixed.lend_threads) space.fixed.lend_threads = false;
   if (survey.work.batching() == Batching::tokens) {
     space.batching = Batching::tokens;
   } else if (survey.work.batching() != Batching::steps && options.goal == Goal::latency) {
     space.fixed.batch.reset();  // Here `batch` set the rows of a call, and must not split it.
   } else if (survey.rows > 1) {
     space.batching = Batching::rows;
+    if (survey.work.batching() == Batching::rows) cut_in_batches(survey, candidate, space.defaults);
   }
   return space;
 }
@@ -157,13 +186,32 @@ std::string where_non_finite(const Tuning& tuning, const Candidate& candidate,
   return {};
 }
 
+Recipe recipe_with_samples(Tuning& tuning, const Candidate& candidate) {
+  Recipe recipe{candidate.rewrites};
+  if (recipe.rewrites.empty()) return recipe;
+  const auto known = std::ranges::find(tuning.recipes, recipe.rewrites, &Recipe::rewrites);
+  if (known != tuning.recipes.end()) return *known;
+  try {
+    GraphRun run = graph_run(tuning, candidate, {});
+    run.feeds = {tuning.task().use().sample()};
+    recipe.samples = tuning.runner.make_samples(run, tuning.budget.timeout());
+  } catch (const Error& error) {
+    tuning.notes.push_back(
+        fmt::format("No other machine will use the rewrites ({}), since they could "
+                    "not be given samples to check them on: {}.",
+                    describe(recipe), error.cause()));
+  }
+  return tuning.recipes.emplace_back(std::move(recipe));
+}
+
 Trial trial_of(std::string name, const Candidate& candidate) {
   const std::string rewrites = describe(Recipe{candidate.rewrites});
   return {.name = std::move(name),
           .settings = candidate.settings,
           .runtime = candidate.runtime,
           .providers = candidate.providers,
-          .rewrites = rewrites};
+          .rewrites = rewrites,
+          .module_providers = candidate.module_providers};
 }
 
 void record_failure(Trial& trial, const Error& error) {

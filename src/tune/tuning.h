@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "measure/budget.h"
 #include "measure/race.h"
 #include "ortune/error.h"
 #include "ortune/tune.h"
@@ -18,9 +19,16 @@
 
 namespace ortune {
 
+/// The seconds that the survey sizes its work for, when tune() is to choose the budget.
+inline constexpr double kNominalBudget = 60;
+
 /// One run of tune().
 struct Tuning {
   [[nodiscard]] const Task& task() const { return *inputs.timed.task; }
+  /// The user has named a provider other than the CPU. The plan uses it, whatever its speed.
+  [[nodiscard]] bool has_named_provider() const {
+    return !is_auto(options.providers) && !environment.rivals.empty();
+  }
 
   Runner& runner;
   const Context& context;
@@ -32,6 +40,8 @@ struct Tuning {
   double compile_seconds = 0;  ///< What the compile budget has paid for.
   double longest_compile = 0;
   std::vector<std::string> notes;
+  std::vector<Recipe> recipes;  ///< Those that have been given their samples.
+  bool cut_short = false;       ///< The budget left something untried.
 };
 
 /// Runs all stages, and saves the plans if the options ask for it.
@@ -54,11 +64,13 @@ struct Start {
   /// Its provider has not loaded the model before. Otherwise it gets the time to load again, even
   /// once the compile budget is spent.
   bool new_provider = false;
+  bool also_alone = true;  ///< Run a few of the checked items by themselves too.
 };
 
 struct Started {
   std::unique_ptr<Instance> instance;
-  Answers answers;  ///< To the checked items.
+  Answers answers;     ///< To the checked items.
+  double seconds = 0;  ///< What those took.
 };
 
 /// Loads a candidate and warms it up. On a provider other than the CPU, the compile budget pays for
@@ -76,6 +88,9 @@ std::string over_limits(const Tuning& tuning, Instance& instance, const Budget& 
 std::string where_non_finite(const Tuning& tuning, const Candidate& candidate,
                              std::span<const Item> items, const Results& answers,
                              const Budget& deadline);
+
+/// The candidate's recipe, with the samples by which another machine checks it.
+Recipe recipe_with_samples(Tuning& tuning, const Candidate& candidate);
 
 /// A row of the report, with no results yet.
 Trial trial_of(std::string name, const Candidate& candidate);

@@ -13,8 +13,10 @@ TuneReport tune(const Context& ambient, const Model& model, const Work& work,
   const Stopwatch reading;
   const TuningInputs inputs = prepare_inputs(context, model, work, options);
   // Decoding pictures or audio counts against the budget, but must not use all of it up.
-  double seconds = options.budget.count();
-  if (work.inputs.images || work.inputs.clips) seconds -= std::min(reading.seconds(), seconds / 2);
+  double seconds = options.budget ? options.budget->count() : kNominalBudget;
+  if (options.budget && (work.inputs.images || work.inputs.clips)) {
+    seconds -= std::min(reading.seconds(), seconds / 2);
+  }
 
   const Environment environment = find_environment(context, inputs.timed.task->model(), options);
   const auto runner = child_runner(context);

@@ -63,7 +63,7 @@ std::optional<Ratio> time_both(Entrant& before, Entrant& after, double item_seco
          (race.next_round() < kMostRounds && budget.timeout() > 0)) {
     race.play({&before, &after}, {.items = static_cast<std::size_t>(items)});
   }
-  const auto comparison = compare(before, after);
+  const auto comparison = race.compare(before, after);
   return comparison ? std::optional(comparison->speedup) : std::nullopt;
 }
 
@@ -82,25 +82,30 @@ ModelChange try_model(const Context& context, const UpdateOptions& options,
   environment.reference.settings = {.threads = environment.machine.cores};
   const auto runner = child_runner(context);
   Tuning tuning{*runner,     context, how,
-                environment, inputs,  {*runner, how.budget.count(), context, "comparing"}};
+                environment, inputs,  {*runner, options.budget.count(), context, "comparing"}};
   const Budget unlimited = tuning.budget.next(INFINITY);
   const Survey& survey = tuning.survey = run_survey(tuning, unlimited);
+  Workload timed = survey.work;
+  if (!timed.rows.empty()) {  // Whole calls could take minutes each.
+    timed.items = survey.checked;
+    timed.rows = rows_of_calls(timed);
+  }
 
   old_runtime.settings = new_runtime.settings =
       survey.work.batching() == Batching::tokens
-          ? starting_points(space_for(tuning, old_runtime)).front()
+          ? starting_point(space_for(tuning, old_runtime))
           : environment.reference.settings;
   Entrant before{
-      start_trial(tuning, old_runtime, {survey.work, survey.checked}, unlimited).instance};
+      start_trial(tuning, old_runtime, {timed, survey.checked}, unlimited).instance};
   ModelChange change{.model = subject.model.name()};
   try {
-    Started started = start_trial(tuning, new_runtime, {survey.work, survey.checked}, unlimited);
+    Started started = start_trial(tuning, new_runtime, {timed, survey.checked}, unlimited);
     const Judgement judgement = judge_exact(tuning, started.answers);
     change.relative_error = judgement.relative_error;
     change.failure = judgement.failure;
     Entrant after{std::move(started.instance)};
     change.speedup =
-        time_both(before, after, survey.scale.slowest_seconds, unlimited.next(how.budget.count()));
+        time_both(before, after, survey.slowest_seconds, unlimited.next(options.budget.count()));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
     change.failure = fmt::format("{}: {}", error.message(), error.cause());

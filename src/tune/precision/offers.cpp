@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/strings.h"
 #include "graph/rewrites.h"
 #include "kernels/select.h"
 #include "plan/recipe.h"
@@ -33,10 +34,13 @@ bool can_fuse(const GraphInfo& graph, const ProviderSpec& provider) {
          count(graph, {"Softmax", "Erf", "Sqrt", "LayerNormalization"}) > 1;
 }
 
+/// Amdahl's law, for layers that become three times as fast.
+double int8_gain(double share) { return 1 / (1 - share + (share / 3)); }
+
 class Offering {
  public:
   Offering(const Candidate& exact, std::vector<Offer>& offers)
-      : exact_(exact), provider_(*exact.provider().spec), offers_(offers) {}
+      : exact_(exact), offers_(offers) {}
 
   void add_own(const Part& part) {
     const GraphInfo& graph = part.graph;
@@ -48,15 +52,21 @@ class Offering {
     }
     if (graph.precision != "float32" || products + convolutions == 0) return;
     add(part, "fp16", {}, "fp16");
-    if (products > convolutions) add(part, "int8", {}, "int8");
-    if (convolutions >= products) add(part, "static int8", {}, "static_int8");
+    constexpr double kLeastShare = 0.15;
+    constexpr double kUsualShare = 0.8;
+    const TimeShares shares = part.profile.value_or(
+        products > convolutions ? TimeShares{kUsualShare, 0} : TimeShares{0, kUsualShare});
+    if (shares.products >= kLeastShare) add(part, "int8", {}, "int8", int8_gain(shares.products));
+    if (shares.convolutions >= kLeastShare) {
+      add(part, "static int8", {}, "static_int8", int8_gain(shares.convolutions));
+    }
   }
 
   void add_weight_only(const Part& part) {
     const auto is_past = [](const ValueInfo& input) { return input.name.starts_with("past"); };
     if (part.graph.precision == "float32" && !is_quantised(part.graph) &&
         (part.steps || std::ranges::any_of(part.graph.inputs, is_past))) {
-      add(part, "int8 weights", {}, "weight_only");
+      add(part, "int8 weights", {}, "weight_only", kMinorGain);
     }
   }
 
@@ -64,9 +74,9 @@ class Offering {
     for (const auto& [module, precision] : part.variants) {
       const Rewrite other{kVariant, part.module, dump_json({{"module", module}})};
       const bool whole = precision == "fp32";
-      if (whole) add(part, "int8 of " + module, {other}, "int8");
-      if (whole || (part.graph.precision == "float32" && runs(provider_, precision))) {
-        offers_.push_back({"shipped " + module, with({other})});
+      if (whole) add(part, "int8 of " + module, {other}, "int8", kMinorGain);
+      if (whole || (part.graph.precision == "float32" && runs(provider_of(part), precision))) {
+        offers_.push_back({"shipped " + module, with({other}), false, {}, kMinorGain});
       }
     }
   }
@@ -81,28 +91,50 @@ class Offering {
   }
 
  private:
+  static constexpr double kMinorGain = 1.3;
+
   [[nodiscard]] Candidate with(std::vector<Rewrite> rewrites) const {
-    return {exact_.runtime, exact_.library, exact_.providers, std::move(rewrites)};
+    Candidate candidate = exact_;
+    candidate.rewrites = std::move(rewrites);
+    return candidate;
+  }
+
+  [[nodiscard]] const ProviderSpec& provider_of(const Part& part) const {
+    return *exact_.provider(part.module).spec;
   }
 
   void add(const Part& part, const std::string& name, std::vector<Rewrite> rewrites,
-           const char* last) {
-    if (!runs(provider_, last)) return;
-    if (can_fuse(part.graph, provider_)) rewrites.push_back({"fuse"});
+           const char* last, double likely_gain = Offer().likely_gain) {
+    if (!runs(provider_of(part), last)) return;
+    if (can_fuse(part.graph, provider_of(part))) rewrites.push_back({"fuse"});
     rewrites.push_back({last});
     for (Rewrite& rewrite : rewrites) rewrite.module = part.module;
     // What a decoder computes lies inside branches and loops, where it cannot be observed.
     offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name, with(rewrites),
                        !part.steps && std::string_view(last) != "weight_only",
-                       kernels_after({rewrites.back()}, provider_)});
+                       kernels_after({rewrites.back()}, exact_), likely_gain});
   }
 
   const Candidate& exact_;
-  const ProviderSpec& provider_;
   std::vector<Offer>& offers_;
 };
 
 }  // namespace
+
+bool Part::needs_profile() const {
+  return !steps && graph.precision == "float32" && count(graph, {"Conv"}) > 0 &&
+         count(graph, {"MatMul", "Gemm"}) > 1;
+}
+
+TimeShares shares_of(const CallProfile& call) {
+  TimeShares shares;
+  for (const NodeRun& node : call.nodes) {  // The runtime's fused forms have longer names.
+    const double share = node.seconds / call.seconds;
+    if (contains(node.op, "Conv")) shares.convolutions += share;
+    if (contains_any(node.op, {"MatMul", "Gemm", "Attention"})) shares.products += share;
+  }
+  return shares;
+}
 
 std::vector<Part> parts_of(const Task& task) {
   std::vector<Part> parts;
@@ -118,10 +150,10 @@ std::vector<Part> parts_of(const Task& task) {
   return parts;
 }
 
-std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider) {
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate) {
   std::vector<Rewrite> rewrites;
   for (const Part& part : parts) {
-    if (can_fuse(part.graph, provider) && !is_quantised(part.graph)) {
+    if (can_fuse(part.graph, *candidate.provider(part.module).spec) && !is_quantised(part.graph)) {
       rewrites.push_back({"fuse", part.module});
     }
   }
@@ -129,10 +161,11 @@ std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Provid
 }
 
 std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
-                                   const ProviderSpec& provider) {
+                                   const Candidate& candidate) {
   std::vector<Rewrite> added;
-  if (!runs(provider, kKernelsRewrite) || !kernels::has_fast_kernels()) return added;
+  if (!kernels::has_fast_kernels()) return added;
   for (const Rewrite& each : rewrites) {
+    if (!runs(*candidate.provider(each.module).spec, kKernelsRewrite)) continue;
     if (each.name == "fuse" || each.name == "int8") added.push_back({kKernelsRewrite, each.module});
   }
   return added;

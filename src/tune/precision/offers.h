@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/profile.h"
 #include "models/variants.h"
 #include "ortune/graph_info.h"
 #include "tasks/task.h"
@@ -17,6 +19,13 @@ struct Offer {
   Candidate candidate;
   bool calibrated = false;       ///< The last rewrite takes its parameters from real inputs.
   std::vector<Rewrite> kernels;  ///< To follow the rewrites, if the provider has any for them.
+  double likely_gain = 2;        ///< Over its provider in FP32. It only orders the offers.
+};
+
+/// Shares of a call's time.
+struct TimeShares {
+  double products = 0;  ///< In MatMul and Gemm.
+  double convolutions = 0;
 };
 
 /// The graphs of the model that have one role.
@@ -25,16 +34,23 @@ struct Part {
   GraphInfo graph;
   bool steps = false;  ///< It is a decoder, which runs on one token at a time.
   std::vector<Variant> variants;
+  std::optional<TimeShares> profile;
+
+  /// Whether only a profile can tell which kind of layer to quantise.
+  [[nodiscard]] bool needs_profile() const;
 };
+
+TimeShares shares_of(const CallProfile& call);
 
 std::vector<Part> parts_of(const Task& task);
 
-/// The exact rewrites that are worth a race on this provider; none if they would find nothing.
-std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const ProviderSpec& provider);
+/// The exact rewrites that are worth a race on the candidate's providers; none if they would find
+/// nothing.
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate);
 
 /// The `kernels` rewrites that could follow these; none where the provider or processor lacks them.
 std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
-                                   const ProviderSpec& provider);
+                                   const Candidate& candidate);
 
 /// What the provider of `exact` can run, the most promising first.
 std::vector<Offer> offers_for(const std::vector<Part>& parts, const Candidate& exact);

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "graph/rewrites.h"
 #include "ortune/error.h"
+#include "tune/buckets.h"
 #include "tune/precision/mixed.h"
+#include "tune/speeds.h"
 
 namespace ortune {
 namespace {
@@ -22,10 +23,13 @@ struct Attempt {
   std::string name;
   Candidate whole;
   std::vector<Rewrite> kernels;
+  Entry* base = nullptr;
   LayerErrors errors;
   bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
   std::map<std::size_t, Assessment> tried;  ///< By how many layers stay in FP32.
   std::map<std::size_t, Assessment> held_out;  ///< Likewise.
+  std::map<std::size_t, Entry*> rows;          ///< Likewise.
+  std::map<std::size_t, Entry*> timed;         ///< Likewise: the row, or it with better settings.
   double seconds = 0;                          ///< What the last try took.
 
   [[nodiscard]] Candidate keeping(std::size_t kept) const {
@@ -36,52 +40,49 @@ struct Attempt {
   }
 };
 
-/// A candidate that is faster than the exact plan, and likely to pass on the held-out inputs.
+/// A candidate that seems faster than the exact plan, and likely to pass on the held-out inputs.
 struct Nominee {
   Attempt* attempt = nullptr;
   std::size_t kept = 0;
-  Ratio over_exact;
-  std::size_t row = 0;
 
-  [[nodiscard]] Candidate candidate() const { return attempt->keeping(kept); }
+  [[nodiscard]] Entry& entry() const { return *attempt->timed.at(kept); }
   [[nodiscard]] const Assessment& assessment() const { return attempt->tried.at(kept); }
-  [[nodiscard]] double speed() const { return over_exact.value; }
 };
+
+/// Such as `encoder int8, with decoder int8`, since the row's figures are those of both.
+std::string name_of(const Prospect& prospect, const Candidate& whole) {
+  const Offer& offer = prospect.offer;
+  std::string name = offer.name;
+  if (!whole.is_on_cpu() && !prospect.base->form.empty()) name = prospect.base->form + ", " + name;
+  if (offer.candidate.rewrites.empty()) return name;
+  for (const Rewrite& each : whole.rewrites) {
+    if (each.module != offer.candidate.rewrites[0].module && each.name != "fuse" &&
+        each.name != kKernelsRewrite) {
+      name += fmt::format(", with {} {}", each.module, each.name);
+    }
+  }
+  return name;
+}
 
 class PrecisionSearch {
  public:
-  PrecisionSearch(PrecisionTrials& trials, const PrecisionRaceOptions& options)
-      : trials_(trials), options_(options) {}
+  PrecisionSearch(Field& field, PrecisionTrials& trials, const PrecisionRaceOptions& options)
+      : field_(field), trials_(trials), options_(options) {}
 
-  PrecisionRace run() && {
-    try {
-      for (const Offer& offer : options_.offers) {
-        --waiting_;
-        take(offer);
-      }
-      tighten();
-      try_stock_operators();
-      deadline_ = options_.last_deadline;
-      for (const Standard& standard : options_.standards) prove(standard);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::cancelled) throw;
-      result_.interrupted = true;
-    }
-    for (Trial& row : result_.trials) {
-      if (row.verdict == Verdict::slower && row.evidence.inputs == 0 && row.speedup &&
-          row.speedup->low > 1 && beats_winners(row.speedup->value)) {
-        row.verdict = Verdict::unfinished;
-        row.detail = "not checked on the held-out inputs";
-      }
-    }
-    return std::move(result_);
+  void run() {
+    for (const Prospect& prospect : options_.prospects) take(prospect);
+    tighten();
+    try_stock_operators();
+    deadline_ = options_.proof_deadline;
+    field_.tuning.budget.status().phase = "accuracy check";
+    for (const Standard& standard : options_.standards) prove(standard);
   }
 
  private:
   using Check = std::function<Shortfall(const Assessment&)>;
-  using Step = std::function<void()>;
 
   [[nodiscard]] double left() const { return deadline_.left(); }
+  void show(std::string current) const { deadline_.status().current = std::move(current); }
 
   /// Whether there is time for so many more tries, and to time the last.
   [[nodiscard]] bool affordable(const Attempt& attempt, double tries) const {
@@ -103,26 +104,35 @@ class PrecisionSearch {
     };
   }
 
-  /// The fastest. One that meets only the looser standard has to be clearly faster.
-  [[nodiscard]] const Nominee* leader() const {
-    const auto best = std::ranges::max_element(nominees_, {}, [&](const Nominee& each) {
-      return each.speed() / (is_strict(each.assessment()) ? 1 : kLeastGain);
-    });
-    return best == nominees_.end() ? nullptr : &*best;
+  /// The fastest; one that meets only the looser standard has to be clearly faster. With `base`,
+  /// only of those that build on it.
+  [[nodiscard]] std::optional<Nominee> leader(const Entry* base = nullptr) const {
+    if (nominees_.empty()) return std::nullopt;
+    const Speeds speeds(field_, nominees_[0].entry());
+    const auto merit = [&](const Nominee& each) {
+      if (each.entry().has_failed() || (base != nullptr && each.attempt->base != base)) return 0.0;
+      return speeds.value_of(each.entry()) / (is_strict(each.assessment()) ? 1 : kLeastGain);
+    };
+    const Nominee best = std::ranges::max(nominees_, {}, merit);
+    return merit(best) > 0 ? std::optional(best) : std::nullopt;
   }
 
-  [[nodiscard]] bool beats_winners(double speed) const {
-    return result_.winners.empty() || speed > kLeastGain * result_.winners.back().over_exact.value;
+  /// What a new candidate has to beat; null if there is nothing.
+  [[nodiscard]] Entry* bar() const {
+    const auto best = leader();
+    return best ? &best->entry() : options_.exact;
   }
 
-  /// The offer, with what has won so far for the model's other modules.
-  [[nodiscard]] Candidate combined(const Offer& offer) const {
-    const Nominee* best = leader();
-    Candidate candidate = offer.candidate;
-    candidate.settings = trials_.setup().settings;
-    std::vector<Rewrite> others = trials_.setup().exact.rewrites;
+  /// The offer, with what has won so far on its provider for the model's other modules.
+  [[nodiscard]] Candidate combined(const Prospect& prospect) const {
+    Candidate candidate = prospect.offer.candidate;
+    const Space space = space_for(field_.tuning, candidate);
+    candidate.settings.lend_threads = space.fixed.lend_threads.value_or(true);
+    // A rewritten graph may be batched even if the model as given may not.
+    if (!space.invariant) candidate.settings.batch = space.fixed.batch.value_or(0);
+    std::vector<Rewrite> others = prospect.base->candidate.rewrites;
     if (!candidate.rewrites.empty()) {
-      if (best != nullptr) others = best->candidate().rewrites;
+      if (const auto best = leader(prospect.base)) others = best->entry().candidate.rewrites;
       std::erase_if(
           others, [&](const Rewrite& each) { return each.module == candidate.rewrites[0].module; });
     }
@@ -130,68 +140,98 @@ class PrecisionSearch {
     return candidate;
   }
 
-  /// Such as `encoder int8, with decoder int8`, since the row's figures are those of both.
-  [[nodiscard]] static std::string offer_name(const Offer& offer, const Candidate& whole) {
-    std::string name = offer.name;
-    if (offer.candidate.rewrites.empty()) return name;
-    for (const Rewrite& each : whole.rewrites) {
-      if (each.module != offer.candidate.rewrites[0].module && each.name != "fuse" &&
-          each.name != kKernelsRewrite) {
-        name += fmt::format(", with {} {}", each.module, each.name);
-      }
+  Entry& row_of(Attempt& attempt, std::size_t kept) {
+    Entry*& row = attempt.rows[kept];
+    if (row == nullptr) {
+      std::string name = attempt.name;
+      if (kept > 0) name += fmt::format(", {} of {} layers FP32", kept, attempt.errors.size());
+      row = &field_.add(name, attempt.keeping(kept), attempt.base, GainSource::precision);
+      row->assessed = row;
     }
-    return name;
+    const auto found = attempt.tried.find(kept);
+    if (found != attempt.tried.end() && row->trial.quality.empty()) {
+      row->trial.quality = found->second.quality;
+      if (!row->trial.quality.empty()) row->trial.relative_error = found->second.relative_error;
+    }
+    return *row;
   }
 
-  Trial& add_row(const Attempt& attempt, std::size_t kept) {
-    Trial row = trial_of(attempt.name, attempt.keeping(kept));
-    if (kept > 0) row.name += fmt::format(", {} of {} layers FP32", kept, attempt.errors.size());
-    if (const auto found = attempt.tried.find(kept); found != attempt.tried.end()) {
-      row.quality = found->second.quality;
-      if (!row.quality.empty()) row.relative_error = found->second.relative_error;
-    }
-    return result_.trials.emplace_back(std::move(row));
-  }
-
-  /// Runs `step`; a failure goes into the row that `row_for_failure` gives.
-  void guarded(const std::function<Trial&()>& row_for_failure, const Step& step) try {
-    if (left() > 0) {
-      step();
-    } else {
-      record_failure(row_for_failure(), {ErrorCode::timeout, "", "there was no time left for it"});
-    }
+  /// Runs `step` unless `deadline` has passed. A failure goes into the row for `kept`.
+  void guarded(Attempt& attempt, std::size_t kept, const Budget& deadline,
+               const std::function<void()>& step) try {
+    if (deadline.left() <= 0) throw Error(ErrorCode::timeout, "", "");
+    step();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled) throw;
-    Trial& row = row_for_failure();
-    record_failure(row, error);
-    if (error.code() == ErrorCode::timeout) row.detail = "the budget ran out";
+    field_.tuning.cut_short |= error.code() == ErrorCode::timeout;
+    Entry& row = row_of(attempt, kept);
+    if (row.has_failed()) return;
+    record_failure(row.trial, error);
+    if (error.code() == ErrorCode::timeout) row.trial.detail = "there was no time left for it";
   }
 
-  void guarded(const Attempt& attempt, const Step& step) {
-    guarded([&]() -> Trial& { return add_row(attempt, 0); }, step);
+  /// Races it against bar(). Unless `thorough`, that takes only the fewest rounds.
+  Entry& timed(Attempt& attempt, std::size_t kept, bool thorough) {
+    const Deadlines time{deadline_.slice(thorough ? 0.1 : 0), options_.proof_deadline};
+    Entry*& entry = attempt.timed[kept];
+    const bool fresh = entry == nullptr;
+    if (fresh) {
+      Entry& row = row_of(attempt, kept);
+      field_.start(row, trials_.release(row.candidate));
+      entry = &start_modestly(field_, row);
+    }
+    // Fixed shapes may be what lets a device run the lower precision at all.
+    if (fresh && !entry->has_failed() && !entry->candidate.is_on_cpu() &&
+        entry->candidate.settings.buckets.empty() &&
+        may_use_buckets(field_.tuning, entry->candidate)) {
+      Standing shapes{entry};
+      const Settings fixed = with_buckets(field_.tuning, entry->candidate);
+      contest(field_, shapes, {&field_.vary(*entry, fixed, GainSource::batching)}, time);
+      entry = shapes.leader;
+    }
+    if (Standing duel{bar()}; duel.leader != nullptr) contest(field_, duel, {entry}, time);
+    return *entry;
   }
 
-  void take(const Offer& offer) {
-    const Candidate whole = combined(offer);
-    Attempt& attempt =
-        attempts_.emplace_back(Attempt{offer_name(offer, whole), whole, offer.kernels});
-    guarded(attempt, [&] {
-      attempt.errors = trials_.prepare(attempt.whole, offer.calibrated, deadline_);
-      if (offer.calibrated && attempt.errors.empty()) return;  // It has no layer of that kind.
+  [[nodiscard]] bool is_too_slow(const Entry& entry) const {
+    const Entry* rival = bar();
+    return rival != nullptr && is_hopeless(field_.compare(entry, *rival));
+  }
+
+  void take(const Prospect& prospect) {
+    const Candidate whole = combined(prospect);
+    Attempt& attempt = attempts_.emplace_back(
+        Attempt{name_of(prospect, whole), whole, prospect.offer.kernels, prospect.base});
+    const auto best = leader();
+    guarded(attempt, 0, best ? options_.time.planned : deadline_, [&] {
+      show(attempt.name + ", calibrating");
+      attempt.errors = trials_.prepare(attempt.whole, prospect.offer.calibrated, deadline_);
+      if (prospect.offer.calibrated && attempt.errors.empty()) return;  // No layer is of that kind.
+      // Timing is cheaper than assessing, and most later offers lose.
+      if (best && is_strict(best->assessment())) {
+        const Entry& entry = timed(attempt, 0, false);
+        if (entry.has_failed() || is_too_slow(entry)) return;
+      }
       mix(attempt, as_asked());
     });
   }
 
   /// With time to spare, the leader at `fast` gives a plan for `close` too.
   void tighten() {
-    const Nominee* best = leader();
-    if (best == nullptr || is_strict(best->assessment()) || best->attempt->errors.empty()) return;
+    const auto best = leader();
+    if (!best || is_strict(best->assessment()) || best->attempt->errors.empty()) return;
     Attempt& attempt = *best->attempt;
-    guarded(attempt, [&] { mix(attempt, check_for(options_.standards.front())); });
+    const Check strict = check_for(options_.standards.front());
+    guarded(attempt, 0, deadline_, [&] {
+      const auto kept =
+          keep_more(attempt, best->kept, strict(best->assessment()).tolerable, strict);
+      if (kept) nominate(attempt, *kept, nominees_);
+    });
   }
 
   const Assessment& assessed(Attempt& attempt, std::size_t kept) {
     if (!attempt.tried.contains(kept)) {
+      show(kept == 0 ? attempt.name : fmt::format("{}, {} layers FP32", attempt.name, kept));
       const Budget clock = deadline_.next(0);
       Assessment assessment = trials_.assess(attempt.keeping(kept), split_.choosing, deadline_);
       attempt.tried[kept] = std::move(assessment);
@@ -200,19 +240,31 @@ class PrecisionSearch {
     return attempt.tried.at(kept);
   }
 
-  void reject(const Attempt& attempt, std::size_t kept, const Check& check) {
-    Trial& row = add_row(attempt, kept);
-    row.verdict = Verdict::inaccurate;
-    row.detail = check(attempt.tried.at(kept)).failure;
+  void reject(Attempt& attempt, std::size_t kept, const std::string& failure) {
+    const auto other = attempt.timed.find(kept);
+    for (Entry* entry : {&row_of(attempt, kept),
+                         other == attempt.timed.end() ? &row_of(attempt, kept) : other->second}) {
+      entry->trial.verdict = Verdict::inaccurate;
+      entry->trial.detail = failure;
+      entry->instance.reset();
+    }
   }
 
   void mix(Attempt& attempt, const Check& check) {
-    const bool fresh = attempt.tried.empty();
+    constexpr double kQuickTry = 1;  // Seconds.
     const Shortfall shortfall = check(assessed(attempt, 0));
-    if (fresh && !shortfall.failure.empty()) reject(attempt, 0, check);
-    const std::optional<std::size_t> kept =
-        shortfall.failure.empty() ? 0 : keep_more(attempt, 0, shortfall.tolerable, check);
-    if (kept) enter(attempt, *kept, trials_.time(attempt.keeping(*kept), deadline_), nominees_);
+    if (shortfall.failure.empty()) {
+      nominate(attempt, 0, nominees_);
+      return;
+    }
+    // If it gains nothing with all of its layers, a long search for fewer would be wasted.
+    const bool too_slow =
+        attempt.tried.at(0).broken.empty() && is_too_slow(timed(attempt, 0, false));
+    reject(attempt, 0, shortfall.failure);
+    if (too_slow && attempt.seconds > kQuickTry) return;
+    if (const auto kept = keep_more(attempt, 0, shortfall.tolerable, check)) {
+      nominate(attempt, *kept, nominees_);
+    }
   }
 
   /// Finds how many layers must stay in FP32. With `from` of them it failed, and a share
@@ -221,7 +273,9 @@ class PrecisionSearch {
                                        const Check& check) {
     if (attempt.errors.size() < 2 || tolerable == 0) return std::nullopt;
     if (!std::exchange(attempt.measured, true) && affordable(attempt, 2)) {
-      LayerErrors measured = trials_.measure_layers(attempt.whole, deadline_.next(left() / 3));
+      show(attempt.name + ", finding sensitive layers");
+      const double seconds = std::min(left() / 2, field_.tuning.budget.seconds() / 4);
+      LayerErrors measured = trials_.measure_layers(attempt.whole, deadline_.next(seconds));
       if (!measured.empty()) attempt.errors = std::move(measured);
     }
 
@@ -243,48 +297,40 @@ class PrecisionSearch {
     // a few layers short.
     while (passed && !check(attempt.tried.at(failed)).failure.empty() &&
            *passed - failed > std::max<std::size_t>(2, ranking.size() / 8) &&
-           affordable(attempt, 3 + static_cast<double>(waiting_))) {
+           affordable(attempt, 3)) {
       const std::size_t middle = std::midpoint(failed, *passed);
       (check(assessed(attempt, middle)).failure.empty() ? *passed : failed) = middle;
     }
-    if (!passed && failed > from) reject(attempt, failed, check);
+    if (!passed && !affordable(attempt, 1)) field_.tuning.cut_short = true;
+    if (!passed && failed > from) reject(attempt, failed, check(attempt.tried.at(failed)).failure);
     return passed;
   }
 
   /// ortune's kernels have to beat the runtime's own operators too.
   void try_stock_operators() {
-    const Nominee* best = leader();
-    if (best == nullptr) return;
-    const double to_beat = best->speed();
-    Attempt& stock = attempts_.emplace_back(
-        Attempt{result_.trials[best->row].name + ", stock operators", best->candidate()});
+    const auto best = leader();
+    if (!best) return;
+    Attempt stock{best->entry().form + ", stock operators", best->entry().candidate};
     const auto is_kernels = [](const Rewrite& each) { return each.name == kKernelsRewrite; };
     if (std::erase_if(stock.whole.rewrites, is_kernels) == 0) return;
-    guarded(stock, [&] {
-      const Check check = as_asked();
-      const auto rival = trials_.time(stock.whole, deadline_);
-      if (rival && rival->speedup.value > to_beat && !check(assessed(stock, 0)).failure.empty()) {
-        reject(stock, 0, check);
-      } else {
-        enter(stock, 0, rival, nominees_);
-      }
+    stock.base = best->attempt->base;
+    Attempt& attempt = attempts_.emplace_back(std::move(stock));
+    guarded(attempt, 0, options_.time.planned, [&] {
+      const Entry& entry = timed(attempt, 0, false);
+      if (!entry.has_failed() && !is_too_slow(entry)) mix(attempt, as_asked());
     });
   }
 
-  /// Only one that has been assessed can be nominated.
-  void enter(Attempt& attempt, std::size_t kept, const std::optional<Comparison>& comparison,
-             std::vector<Nominee>& nominees) {
-    Trial& row = add_row(attempt, kept);
-    if (!comparison) return;
-    row.speedup = comparison->speedup;
-    row.rounds = static_cast<int>(comparison->rounds);
-    row.verdict = Verdict::slower;
-    if (!attempt.tried.contains(kept)) return;
-    if (is_gain(comparison)) {
-      nominees.push_back({&attempt, kept, comparison->speedup, result_.trials.size() - 1});
-    } else if (comparison->speedup.high >= 1) {
-      row.verdict = Verdict::no_gain;
+  /// The last rounds decide whether it really beats the exact plan, so a likely gain will do.
+  void nominate(Attempt& attempt, std::size_t kept, std::vector<Nominee>& nominees) {
+    row_of(attempt, kept);
+    Entry& entry = timed(attempt, kept, true);
+    if (!entry.started || entry.has_failed()) return;
+    if (options_.exact != nullptr) {
+      const auto speed = Speeds(field_, *options_.exact).of(entry);
+      if (!speed || !speed->leans_faster() || speed->speedup.value < kLeastGain) return;
     }
+    nominees.push_back({&attempt, kept});
   }
 
   /// Checks the fastest nominees on the held-out inputs in turn, until one passes. The results do
@@ -296,16 +342,21 @@ class PrecisionSearch {
       if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > split_.held_out.size) return;
       const Check likely = check_for(standard, risk);
       if (missed) add_safer(*missed, likely, queue);
-      std::erase_if(
-          queue, [&](const Nominee& each) { return !likely(each.assessment()).failure.empty(); });
-      const auto fastest = std::ranges::max_element(queue, {}, &Nominee::speed);
-      if (fastest == queue.end() || !beats_winners(fastest->speed())) return;
+      std::erase_if(queue,
+                    [&](const Nominee& each) { return !likely(each.assessment()).failure.empty(); });
+      if (queue.empty()) return;
+      const Speeds speeds(field_, winner_ != nullptr ? *winner_ : queue[0].entry());
+      const auto fastest = std::ranges::max_element(
+          queue, {}, [&](const Nominee& each) { return speeds.value_of(each.entry()); });
       const Nominee nominee = *fastest;
+      if (winner_ != nullptr && speeds.value_of(nominee.entry()) <= kLeastGain) return;
       queue.erase(fastest);
-      bool passed = false;
-      guarded([&]() -> Trial& { return result_.trials[nominee.row]; },
-              [&] { passed = passes(nominee, standard, {split_.held_out.size, risk}); });
-      if (passed) return;
+      guarded(*nominee.attempt, nominee.kept, deadline_,
+              [&] { check_held_out(nominee, standard, {split_.held_out.size, risk}); });
+      if (nominee.entry().assessed->proof) {
+        options_.on_winner(standard.level, *(winner_ = &nominee.entry()));
+        return;
+      }
       missed = nominee;
     }
   }
@@ -313,49 +364,57 @@ class PrecisionSearch {
   /// The same candidate with about half of its error.
   void add_safer(const Nominee& missed, const Check& likely, std::vector<Nominee>& queue) {
     Attempt& attempt = *missed.attempt;
-    if (result_.trials[missed.row].verdict != Verdict::inaccurate || left() <= 0) return;
-    guarded(attempt, [&] {
+    if (missed.entry().trial.verdict != Verdict::inaccurate) return;
+    guarded(attempt, missed.kept, deadline_, [&] {
       const auto kept = keep_more(attempt, missed.kept, 0.5, likely);
       const auto is_it = [&](const Nominee& each) {
         return each.attempt == &attempt && each.kept == kept;
       };
-      if (!kept || std::ranges::any_of(queue, is_it)) return;
-      enter(attempt, *kept, trials_.time(attempt.keeping(*kept), deadline_), queue);
+      if (kept && std::ranges::none_of(queue, is_it)) nominate(attempt, *kept, queue);
     });
   }
 
-  bool passes(const Nominee& nominee, const Standard& standard, HeldOutCheck on) {
+  void check_held_out(const Nominee& nominee, const Standard& standard, HeldOutCheck on) {
+    Entry& entry = nominee.entry();
     std::map<std::size_t, Assessment>& known = nominee.attempt->held_out;
     if (!known.contains(nominee.kept)) {
-      known.emplace(nominee.kept, trials_.assess(nominee.candidate(), split_.held_out, deadline_));
+      show(entry.form);
+      known.emplace(nominee.kept, trials_.assess(entry.candidate, split_.held_out, deadline_));
+      trials_.release(entry.candidate);
     }
     const Assessment& assessment = known.at(nominee.kept);
-    Trial& row = result_.trials[nominee.row];
+    Trial& row = entry.assessed->trial;
     row.quality = assessment.quality;
     row.relative_error = assessment.relative_error;
     row.evidence = evidence_of(standard, assessment, on);
-    row.detail = check(standard, assessment, on).failure;
-    row.verdict = row.detail.empty() ? Verdict::slower : Verdict::inaccurate;
-    if (!row.detail.empty()) return false;
-    result_.winners.push_back(
-        {nominee.candidate(), assessment, row.evidence, standard, nominee.over_exact, nominee.row});
-    return true;
+    if (const std::string failure = check(standard, assessment, on).failure; !failure.empty()) {
+      reject(*nominee.attempt, nominee.kept, failure);
+      return;
+    }
+    // It may have missed a stricter standard.
+    for (Trial* trial : {&row, &entry.trial}) {
+      if (trial->verdict != Verdict::inaccurate) continue;
+      trial->verdict = Verdict::unfinished;
+      trial->detail.clear();
+    }
+    entry.assessed->proof = {standard.level, standard.gate, assessment.quality, row.evidence,
+                             assessment.relative_error};
   }
 
+  Field& field_;
   PrecisionTrials& trials_;
   const PrecisionRaceOptions& options_;
-  Budget deadline_ = options_.deadline;
-  const Split& split_ = trials_.setup().split;
-  std::size_t waiting_ = options_.offers.size();  ///< Offers that have not had their turn.
-  std::deque<Attempt> attempts_;                  ///< Nominees point into it.
+  Budget deadline_ = options_.time.last;
+  const Split& split_ = trials_.split();
+  std::deque<Attempt> attempts_;  ///< Nominees point into it.
   std::vector<Nominee> nominees_;
-  PrecisionRace result_;
+  Entry* winner_ = nullptr;  ///< Of the last level that has one.
 };
 
 }  // namespace
 
-PrecisionRace race_precisions(PrecisionTrials& trials, const PrecisionRaceOptions& options) {
-  return PrecisionSearch(trials, options).run();
+void race_precisions(Field& field, PrecisionTrials& trials, const PrecisionRaceOptions& options) {
+  PrecisionSearch(field, trials, options).run();
 }
 
 }  // namespace ortune

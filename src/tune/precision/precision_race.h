@@ -1,40 +1,33 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "tune/contest.h"
 #include "tune/precision/offers.h"
 #include "tune/precision/trials.h"
 
 namespace ortune {
 
+struct Prospect {
+  Offer offer;
+  Entry* base = nullptr;  ///< Its provider's best exact form.
+};
+
 struct PrecisionRaceOptions {
-  std::vector<Offer> offers;
+  std::vector<Prospect> prospects;
   std::vector<Standard> standards;  ///< The strictest first; there is at least one.
-  Budget deadline;                  ///< For choosing candidates.
-  Budget last_deadline;             ///< For checking them on the held-out inputs.
-};
-
-/// A candidate that passed the gate on the held-out inputs, and is faster than the exact plan.
-struct PrecisionWinner {
-  Candidate candidate;
-  Assessment assessment;
-  QualityEvidence evidence;
-  Standard standard;
-  Ratio over_exact;
-  std::size_t row = 0;
-};
-
-struct PrecisionRace {
-  /// Each `speedup` is over the exact plan.
-  std::vector<Trial> trials;
-  /// At most one for each level; each is looser and faster than the one before.
-  std::vector<PrecisionWinner> winners;
-  bool interrupted = false;
+  Entry* exact = nullptr;           ///< To be beaten. Null if no exact form keeps to the limits.
+  /// For choosing candidates. Once one is likely to pass, no other is begun after `planned`.
+  Deadlines time;
+  Budget proof_deadline;  ///< For checking them on the held-out inputs.
+  /// Called at most once for each level. Each winner is looser and faster than the one before.
+  std::function<void(Accuracy, Entry&)> on_winner;
 };
 
 /// Moves each offer's worst layers back to FP32 until it is likely to pass the gate, and times it.
 /// Only then are the fastest checked on the held-out inputs, which accept or reject a candidate and
 /// influence nothing else.
-PrecisionRace race_precisions(PrecisionTrials& trials, const PrecisionRaceOptions& options);
+void race_precisions(Field& field, PrecisionTrials& trials, const PrecisionRaceOptions& options);
 
 }  // namespace ortune

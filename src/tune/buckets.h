@@ -1,0 +1,15 @@
+#pragma once
+
+// Sessions of fixed shapes, called buckets.
+
+#include "tune/tuning.h"
+
+namespace ortune {
+
+/// Whether they could be faster on the candidate's provider.
+bool may_use_buckets(const Tuning& tuning, const Candidate& candidate);
+
+/// The candidate's settings, with the buckets that suit its batches of the timed items.
+Settings with_buckets(const Tuning& tuning, const Candidate& candidate);
+
+}  // namespace ortune

@@ -1,0 +1,101 @@
+#include "tune/forecast.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/precision/held_out.h"
+#include "tune/turns.h"
+
+namespace ortune {
+namespace {
+
+/// The seconds of the steps that tuning is made of.
+struct Costs {
+  double start;   ///< Loading and checking a candidate.
+  double turn;    ///< Its part in a round.
+  double item;    ///< A typical input, on all threads.
+  double rounds;  ///< To tell two close candidates apart.
+
+  /// Most lose early, and they share the leader's turns.
+  [[nodiscard]] double of_contender() const {
+    return start + (1.3 * std::max<double>(kLeastRounds, 0.6 * rounds) * turn);
+  }
+};
+
+double count_forms(const Tuning& tuning, const Candidate& provider) {
+  const std::vector<Rewrite> fused = exact_rewrites(tuning.inputs.parts, provider);
+  return (fused.empty() ? 0 : 1) + (kernels_after(fused, provider).empty() ? 0 : 1) +
+         static_cast<double>(option_changes(provider, false).size());
+}
+
+double count_settings(const Tuning& tuning, const Candidate& candidate) {
+  const Space space = space_for(tuning, candidate);
+  double count = 0;
+  for (const SettingGroup group : kSettingGroups) {
+    // Larger batches take longer rounds, and a new leader brings new neighbours.
+    const double weight = group == SettingGroup::batching ? 2 : 1;
+    count += weight * static_cast<double>(variants(space, group, candidate.settings).size());
+  }
+  return count;
+}
+
+double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& costs) {
+  constexpr double kTryItems = 50;
+  constexpr double kCalibrationItems = 32;
+  constexpr double kTries = 4;
+  constexpr double kLayerItems = 8;
+  const double one_try = (2 * costs.start) + (kTryItems * costs.item);
+  if (!offer.calibrated) return one_try + costs.of_contender();
+  double layers = 0;
+  if (offer.candidate.rewrites.back().name == "int8") {  // Each of these is measured by itself.
+    for (const auto& [name, count] : tuning.inputs.parts.back().graph.operators) {
+      if (name == "MatMul" || name == "Gemm") layers += static_cast<double>(count);
+    }
+  }
+  return (3 * (costs.start + (kCalibrationItems * costs.item))) + (kTries * one_try) +
+         (layers * kLayerItems * costs.item) + (2 * costs.of_contender());
+}
+
+}  // namespace
+
+Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& goal) {
+  constexpr double kPause = 0.03;
+  const Tuning& tuning = field.tuning;
+  const Survey& survey = tuning.survey;
+  const Entry& defaults = *choices.defaults;
+  const Costs costs{
+      .start = survey.start_seconds,
+      .turn = (usual_work(tuning, defaults.candidate.settings, defaults.pace) * defaults.pace) + kPause,
+      .item = defaults.pace * survey.item_size(),
+      .rounds = static_cast<double>(rounds_to_resolve(field.race().noise()))};
+
+  Forecast need;
+  need.careful = costs.rounds * costs.turn;
+  std::vector<Candidate> providers = tuning.environment.rivals;
+  need.forms = costs.of_contender() * static_cast<double>(providers.size()) *
+               (tuning.inputs.parts.size() > 1 ? 3 : 1);
+  if (!tuning.has_named_provider()) providers.push_back(defaults.candidate);
+  for (const Candidate& provider : providers) {
+    need.forms += count_forms(tuning, provider) * (costs.of_contender() + costs.start);
+    if (goal.standards.empty()) continue;
+    for (const Offer& offer : offers_for(tuning.inputs.parts, provider)) {
+      need.lossy += seconds_for_offer(tuning, offer, costs);
+    }
+  }
+  need.settings = count_settings(tuning, defaults.candidate) * costs.of_contender();
+  need.final = (2 * costs.start) + (((2 * costs.rounds) + 14) * costs.turn);
+  if (need.lossy > 0) {
+    // The reference and at least one candidate run on all of the items that a proof takes.
+    const auto items = static_cast<double>(items_for(survey.work.batching(), goal.standards));
+    need.lossy += (3 * costs.start) + (2.5 * items * costs.item);
+  }
+  return need;
+}
+
+double rounded_budget(double seconds) {
+  double step = 60;
+  if (seconds <= 180) step = seconds <= 60 ? 5 : 10;
+  return step * std::ceil(seconds / step);
+}
+
+}  // namespace ortune
