@@ -11,6 +11,11 @@ if(NOT rapidcheck_FOUND)
   list(FILTER sources EXCLUDE REGEX "_property_test.cpp$")
 endif()
 
+# The command line's library holds main(), so the files that only make text are compiled again.
+foreach(name stage_line text tune_quality tune_report tune_words wrap html/chart html/page)
+  list(APPEND sources ${PROJECT_SOURCE_DIR}/src/cli/${name}.cpp)
+endforeach()
+
 add_executable(ortune-tests ${sources} support/fixtures.cpp)
 # Optimising the tests themselves would double the time that they take to compile.
 target_compile_options(ortune-tests PRIVATE -O0)

@@ -21,7 +21,8 @@
 extern "C" {
 #endif
 
-#define ORTUNE_INIT(type) {sizeof(type)}
+#define ORTUNE_INIT(type) \
+  { sizeof(type) }
 
 /* The values after ORTUNE_OK are the codes of ortune/error.h. Later releases may add some. */
 typedef int32_t ortune_status;
@@ -104,6 +105,10 @@ typedef struct ortune_progress {
   uint64_t done;
   uint64_t total; /* 0 when unknown. */
   int32_t finished;
+  /* For work that has stages, such as tuning. Each may be empty, and none is NULL. */
+  const char* phase;
+  const char* current; /* What is being worked on, such as a candidate's name. */
+  const char* best;    /* The best result so far. */
 } ortune_progress;
 
 typedef struct ortune_context_options {
@@ -287,8 +292,8 @@ typedef struct ortune_inputs {
   size_t clip_count;
 } ortune_inputs;
 
-/* Saves the best plan. `budget` is in seconds; 0 means 60. If it is cancelled, it keeps the best
- * plan so far, and fails only if there is none. */
+/* Saves the best plan. `budget` is in seconds; 0 means what the model needs, from 20 to 600. If it
+ * is cancelled, it keeps the best plan so far, and fails only if there is none. */
 ORTUNE_API ortune_status ortune_tune(const ortune_model* model, const ortune_inputs* inputs,
                                      const ortune_load_options* options, double budget,
                                      ortune_result** json);

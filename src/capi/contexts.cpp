@@ -21,8 +21,14 @@ Context context_of(const ortune_context_options& given) {
   }
   if (given.progress != nullptr) {
     options.progress = [given](const Progress& step) {
-      const ortune_progress view{step.label.c_str(), interop::unit_name(step.unit), step.done,
-                                 step.total, step.finished ? 1 : 0};
+      const ortune_progress view{step.label.c_str(),
+                                 interop::unit_name(step.unit),
+                                 step.done,
+                                 step.total,
+                                 step.finished ? 1 : 0,
+                                 step.phase.c_str(),
+                                 step.current.c_str(),
+                                 step.best.c_str()};
       given.progress(given.user, &view);
     };
   }

@@ -142,7 +142,7 @@ Outcome bench_command(const Invocation& call, const BenchFlags& own) {
     call.console.print(bench_text(report, own.format));
     for (const std::string& note : report.notes) call.console.log(LogLevel::info, "note: " + note);
   }
-  if (!args.report.empty()) write_text(args.report, bench_page(entries[0].model, report));
+  if (!args.report.empty()) write_text(args.report, bench_page(entries[0].model.name(), report));
   for (const std::string& miss : misses) call.console.log(LogLevel::warning, miss);
   return misses.empty() ? Outcome::done : Outcome::check_failed;
 }

@@ -11,6 +11,7 @@
 #include "base/platform/system.h"
 #include "cli/documents.h"
 #include "cli/platform/terminal.h"
+#include "cli/stage_line.h"
 #include "cli/text.h"
 
 namespace ortune::cli {
@@ -29,6 +30,9 @@ std::string amount(std::uint64_t value, Progress::Unit unit) {
 
 std::string bar_line(const Progress& progress) {
   constexpr std::uint64_t kWidth = 20;
+  if (!progress.phase.empty()) {
+    return stage_line(progress, static_cast<std::size_t>(terminal_columns() - 1));
+  }
   std::string tail = " " + amount(progress.done, progress.unit);
   if (progress.total > 0) {
     const std::uint64_t filled = std::min(progress.done, progress.total) * kWidth / progress.total;
@@ -94,10 +98,17 @@ void Console::progress(const Progress& progress) {
     clear_bar();
     say(fmt::format("fetching {} ({})\n", printable(progress.label), format_bytes(progress.total)));
   }
+  const bool new_phase = !progress.phase.empty() && progress.phase != phase_;
+  const bool changed = is_new || new_phase || progress.current != current_;
+  // A download in the middle of a phase has none, and does not end it.
+  if (!progress.phase.empty()) phase_ = progress.phase;
+  if (progress.finished && progress.unit != Progress::Unit::bytes) phase_.clear();
+  current_ = progress.current;
+  if (new_phase && !terminal_ && !progress.finished) say(stage_notice(progress) + '\n');
   const auto now = std::chrono::steady_clock::now();
   if (progress.finished) {
     clear_bar();
-  } else if (terminal_ && (is_new || now - drawn_at_ > std::chrono::milliseconds(100))) {
+  } else if (terminal_ && (changed || now - drawn_at_ > std::chrono::milliseconds(100))) {
     say("\r" + bar_line(progress) + "\x1b[K");
     bar_shown_ = true;
     drawn_at_ = now;

@@ -50,6 +50,8 @@ class Console {
   std::mutex mutex_;
   bool bar_shown_ = false;
   std::string label_;  ///< Of the step in progress.
+  std::string phase_;
+  std::string current_;
   std::chrono::steady_clock::time_point drawn_at_;
 };
 

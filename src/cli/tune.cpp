@@ -70,22 +70,27 @@ TuneReport tune_one(const Invocation& call, const Model& model, std::size_t shar
   Plan::check_replaceable(output);
 
   auto options = loading_values(call, model).as<TuneOptions>();
-  options.budget /= static_cast<double>(shares);
+  if (options.budget) *options.budget /= static_cast<double>(shares);
   options.compile_budget /= static_cast<double>(shares);
   const Stopwatch reading;
   const Work work = read_work(call, model);
 
+  // Without a budget, tune() says how long it will take once it has measured the model.
   call.console.log(
       LogLevel::info,
-      fmt::format("tuning {}{} for {}, for up to {:g} s", shares > 1 ? model.module() + " of " : "",
-                  model.name(), to_string(options.goal), options.budget.count()));
-  // Reading counts against the budget, but a slow pipe must not use all of it up.
-  options.budget -= std::min(std::chrono::duration<double>(reading.seconds()), options.budget / 2);
+      fmt::format(
+          "tuning {}{} for {}{}", shares > 1 ? model.module() + " of " : "", model.name(),
+          to_string(options.goal),
+          options.budget ? fmt::format(", for up to {:g} s", options.budget->count()) : ""));
+  if (auto& budget = options.budget) {
+    // Reading counts against the budget, but a slow pipe must not use all of it up.
+    *budget -= std::min(std::chrono::duration<double>(reading.seconds()), *budget / 2);
+  }
   TuneReport report = tune(call.context, model, work, options);
   call.console.log(LogLevel::info, fmt::format("saved the plan to {}", report.saved_to.string()));
   if (!output.empty()) report.plan.save(output);
   if (!args.report.empty()) {
-    write_text(args.report, tune_page(model, report, profile_of(call, model, work, report)));
+    write_text(args.report, tune_page(model.name(), report, profile_of(call, model, work, report)));
   }
   return report;
 }
@@ -118,7 +123,8 @@ void tune_modules(const Invocation& call, const Words& modules) {
     results.push_back(document_about(model, document(report)));
     if (!args.json) {
       call.console.print(fmt::format("{}module {}\n{}", results.size() > 1 ? "\n" : "",
-                                     printable(model.module()), report_text(report)));
+                                     printable(model.module()),
+                                     report_text(report, args.verbosity == Verbosity::verbose)));
     }
     if (report.interrupted) break;
   }
@@ -136,7 +142,8 @@ Outcome tune_command(const Invocation& call) {
       Model::open(call.context, args.model,
                   modules.empty() ? args.model_options : ModelOptions{.module = modules[0]});
   const TuneReport report = tune_one(call, model, 1, args.output);
-  call.print_result(document_about(model, document(report)), report_text(report));
+  call.print_result(document_about(model, document(report)),
+                    report_text(report, args.verbosity == Verbosity::verbose));
   return Outcome::done;
 }
 

@@ -4,131 +4,155 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <tuple>
+
+#include "cli/tune_quality.h"
+#include "cli/tune_words.h"
+#include "cli/wrap.h"
 
 namespace ortune::cli {
 namespace {
 
-struct Figure {
-  const char* key;
-  const char* name;
-  bool percent = false;
+constexpr std::size_t kReportColumns = 80;
+constexpr std::size_t kLabelColumns = 10;
 
-  [[nodiscard]] bool is_loss() const { return std::string_view(key) == "word_error"; }
-
-  [[nodiscard]] std::string text(double value) const {
-    return percent ? fmt::format("{:.1f}%", 100 * value) : fmt::format("{:.4f}", value);
+/// Each sentence starts a line, and the first has the label.
+std::string labelled_lines(std::string_view label, const Words& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    if (sentence.empty()) continue;
+    text += wrap_after(fmt::format("{:{}}", text.empty() ? label : "", kLabelColumns), sentence,
+                       kReportColumns);
   }
-
-  /// Rounded to the safe side.
-  [[nodiscard]] std::string bound(double value) const {
-    const double steps = percent ? 1e3 : 1e4;
-    return is_loss() ? "at most " + text(std::ceil(value * steps) / steps)
-                     : "at least " + text(std::floor(value * steps) / steps);
-  }
-};
-
-/// In order of importance. The first one that a trial has is shown in its row.
-constexpr auto kFigures = std::to_array<Figure>({
-    {"mean_cosine", "mean cosine"},
-    {"spearman", "Spearman"},
-    {"top1", "top-1", true},
-    {"word_error", "word error", true},
-    {"cosine", "worst cosine"},
-    {"top10", "top-10 neighbours kept", true},
-});
-
-/// Empty if there is none.
-std::string bound_text(const Figure& figure, const QualityEvidence& evidence) {
-  if (const auto own = evidence.bounds.find(figure.key); own != evidence.bounds.end()) {
-    return figure.bound(own->second);
-  }
-  const auto share = evidence.bounds.find("within_worst");
-  if (share == evidence.bounds.end()) return {};
-  return Figure{"", "", true}.bound(share->second) + " of inputs are no worse";
+  return text;
 }
 
-std::string main_figure(const Trial& trial) {
-  for (const Figure& figure : kFigures) {
-    if (!trial.quality.contains(figure.key)) continue;
-    std::string text = fmt::format("{} {}", figure.name, figure.text(trial.quality.at(figure.key)));
-    if (trial.evidence.bounds.contains(figure.key)) {
-      text += ", " + bound_text(figure, trial.evidence);
+/// The interval is not broken: it gets a line of its own if the whole does not fit on one.
+std::string headline_lines(std::string_view headline) {
+  const std::size_t interval = headline.rfind(" (");
+  if (headline.size() <= kReportColumns || interval == std::string_view::npos) {
+    return wrap_after("", headline, kReportColumns);
+  }
+  Words lines = wrap_lines(headline.substr(0, interval), kReportColumns);
+  const std::string_view tail = headline.substr(interval);
+  if (lines.back().size() + tail.size() <= kReportColumns) {
+    lines.back() += tail;
+  } else {
+    lines.emplace_back(tail.substr(1));
+  }
+  return join(lines, "\n") + '\n';
+}
+
+std::string tuning_summary(const TuneReport& report) {
+  const Plan& plan = report.plan;
+  std::string text = headline_lines(words::headline(report)) + '\n';
+  if (words::differs(plan)) text += labelled_lines("why:", {words::gains(report.gains)});
+  text += labelled_lines("against:", {words::careful(report), words::plain(report)});
+  text += labelled_lines("plan:", words::plan(plan));
+  text += labelled_lines("speed:", {words::speed(report)});
+  text += labelled_lines("inputs:", {report.inputs});
+  text += labelled_lines("accuracy:", {words::check(report)});
+  text += format_table(quality_rows(plan), "lrl", std::string(kLabelColumns + 2, ' '));
+  const auto each_labelled = [&](std::string_view label, const Words& sentences) {
+    for (const std::string& sentence : sentences) text += labelled_lines(label, {sentence});
+  };
+  each_labelled("also:", words::stricter(report));
+  each_labelled("unused:", report.unused);
+  each_labelled("changed:", {report.changed_results});
+  each_labelled("budget:", {words::short_budget(report)});
+  each_labelled("note:", words::notes(report));
+  return text;
+}
+
+/// Whether it lost on speed alone, or was never timed.
+bool is_also_ran(const Trial& trial) {
+  return !trial.careful && (trial.verdict == Verdict::no_gain || trial.verdict == Verdict::slower ||
+                            trial.verdict == Verdict::unfinished);
+}
+
+std::string candidate_table(const TuneReport& report, const std::vector<const Trial*>& trials) {
+  Rows rows{trial_headings(report)};
+  for (const Trial* trial : trials) rows.push_back(trial_cells(*trial, report.plan.goal));
+  std::array<std::size_t, 4> widths{};
+  for (const Words& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      widths[i] = std::max(widths[i], display_width(printable(row[i])));
     }
-    return text;
   }
-  return {};
+  const std::size_t others = widths[1] + widths[2] + widths[3] + 6;
+  widths[0] = std::min(widths[0], kReportColumns - std::min(others, kReportColumns));
+
+  std::string text;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const Words& row = rows[index];
+    Words lines = wrap_lines(row[0], widths[0], 2);
+    lines[0].append(widths[0] - std::min(widths[0], display_width(lines[0])), ' ');
+    lines[0] += fmt::format("  {:>{}}  {:{}}  {}", row[1], widths[1], row[2], widths[2], row[3]);
+    text += join(lines, "\n") + '\n';
+    if (index == 0) continue;
+    // A rejection's detail quotes the figure that failed.
+    const Trial& trial = *trials[index - 1];
+    const std::string detail = trial.detail.empty() ? main_quality(trial) : trial.detail;
+    if (!detail.empty()) text += wrap_after("    - ", detail, kReportColumns);
+  }
+  return text;
 }
 
-/// Each measure's name, value and bound.
-Rows figures_of(const Plan& plan) {
-  Rows rows;
-  for (const Figure& figure : kFigures) {
-    if (!plan.quality.contains(figure.key)) continue;
-    rows.push_back(
-        {figure.name, figure.text(plan.quality.at(figure.key)), bound_text(figure, plan.evidence)});
-  }
-  return rows;
-}
-
-Words row_of(const Trial& trial, Goal goal) {
-  Words row{trial.name, "-", "-", "-", std::string(to_string(trial.verdict))};
-  if (const auto rate = trial.items_per_second) {
-    row[1] = format_number(goal == Goal::latency ? 1000 / *rate : *rate);
-  }
-  if (trial.speedup) {
-    row[2] = trial.verdict == Verdict::baseline ? "1.00x" : format_ratio(*trial.speedup);
-  }
-  if (trial.relative_error) row[3] = "error " + format_error(*trial.relative_error);
-  if (!trial.quality.empty()) row[3] = main_figure(trial);
-  std::ranges::replace(row[4], '_', ' ');
-  if (!trial.detail.empty()) row[4] += ": " + trial.detail;
-  return row;
+std::string folded_candidates(const std::vector<const Trial*>& trials) {
+  if (trials.empty()) return {};
+  const auto unfinished = std::ranges::count(trials, Verdict::unfinished, &Trial::verdict);
+  return wrap_after("",
+                    fmt::format("Not shown: {} of settings{}. `--verbose` lists all.",
+                                format_count(trials.size(), "more variation"),
+                                unfinished == 0 ? "" : fmt::format(" ({} unfinished)", unfinished)),
+                    kReportColumns);
 }
 
 }  // namespace
 
-Rows trial_rows(const TuneReport& report) {
-  const Plan& plan = report.plan;
-  Rows rows{{"candidate", plan.goal == Goal::latency ? "mean ms" : report.items + "/s",
-             "vs plain (95% interval)", "accuracy", "verdict"}};
-  for (const Trial& trial : report.trials) rows.push_back(row_of(trial, plan.goal));
-  return rows;
+Words trial_cells(const Trial& trial, Goal goal) {
+  Words row{words::spelt_out(trial.name), "-", "-", words::verdict(trial)};
+  if (const double rate = trial.items_per_second.value_or(0); rate > 0) {
+    row[1] = format_number(goal == Goal::latency ? 1000 / rate : rate);
+  }
+  if (trial.over_careful) row[2] = trial.careful ? "1.00x" : format_ratio(*trial.over_careful);
+  return row;
 }
 
-Rows evidence_rows(const TuneReport& report) {
-  Rows rows{{"plan", "held-out inputs", "measure", "on those", "on all, at 95% confidence"}};
-  const auto add = [&](const Plan& plan) {
-    for (const Words& figure : figures_of(plan)) {
-      rows.push_back({std::string(to_string(plan.accuracy)), format_count(plan.evidence.inputs),
-                      figure[0], figure[1], figure[2]});
-    }
+Words trial_headings(const TuneReport& report) {
+  return {"candidate", report.plan.goal == Goal::latency ? "mean ms" : report.items + "/s",
+          "vs with care (95%)", "verdict"};
+}
+
+std::vector<const Trial*> best_of_each_kind(const TuneReport& report) {
+  const auto kind = [](const Trial& each) {
+    return std::tie(each.runtime, each.providers, each.module_providers, each.rewrites);
   };
-  add(report.plan);
-  std::ranges::for_each(report.stricter, add);
-  return rows;
+  const auto rank = [](const Trial& each) {
+    return std::pair(each.verdict == Verdict::chosen, each.items_per_second.value_or(0));
+  };
+  std::vector<const Trial*> best;
+  for (const Trial& trial : report.trials) {
+    const auto rival =
+        std::ranges::find_if(best, [&](const Trial* each) { return kind(*each) == kind(trial); });
+    if (rival == best.end()) {
+      best.push_back(&trial);
+    } else if (rank(trial) > rank(**rival)) {
+      *rival = &trial;
+    }
+  }
+  return best;
 }
 
-std::string report_text(const TuneReport& report) {
-  const Plan& plan = report.plan;
-  std::string text = format_table(trial_rows(report), "lrlll") + '\n';
-  text += fmt::format("plan:  {}, {}{} ({}, {})\n", printable(join(plan.providers, " + ")),
-                      plan.recipe.rewrites.empty() ? "" : printable(describe(plan.recipe)) + ", ",
-                      describe(plan.settings), to_string(plan.accuracy), printable(plan.runtime));
-  text += fmt::format("speed: {} plain ONNX Runtime ({})\n", format_ratio(plan.speedup),
-                      report.baseline);
-  if (plan.evidence.inputs > 0) {
-    text += fmt::format("check: on {} held-out inputs, with bounds at 95% confidence\n",
-                        format_count(plan.evidence.inputs));
-    text += format_table(figures_of(plan), "lrl", "       ");
+std::string report_text(const TuneReport& report, bool every_trial) {
+  const std::vector<const Trial*> best = best_of_each_kind(report);
+  std::vector<const Trial*> shown;
+  std::vector<const Trial*> folded;
+  for (const Trial& trial : report.trials) {
+    const bool tells = every_trial || !is_also_ran(trial) || std::ranges::count(best, &trial) > 0;
+    (tells ? shown : folded).push_back(&trial);
   }
-  for (const Plan& other : report.stricter) {
-    text += fmt::format("also:  {} with `--accuracy {}`\n", format_ratio(other.speedup),
-                        to_string(other.accuracy));
-  }
-  if (report.interrupted) text += "note:  Interrupted; this is the best plan so far.\n";
-  for (const std::string& note : report.notes) text += fmt::format("note:  {}\n", printable(note));
-  return text;
+  return tuning_summary(report) + '\n' + candidate_table(report, shown) + folded_candidates(folded);
 }
 
 }  // namespace ortune::cli

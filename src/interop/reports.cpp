@@ -40,6 +40,8 @@ Json fusion_document(const FusionReport& report) {
       .add("missed", list_of(report.missed, describe));
 }
 
+Json gain_document(const Gain& gain) { return Object().ORTUNE_ADD(gain, source, ratio); }
+
 Json row_document(const BenchRow& row) {
   Json latency;
   for (const int percent : {50, 90, 95, 99}) {
@@ -131,7 +133,8 @@ Json document(const TuneReport& report) {
                          .add("held_out", trial.evidence.inputs)
                          .add("bounds", trial.evidence.bounds)
                          .or_null("rewrites", trial.rewrites)
-                         .ORTUNE_ADD(trial, rounds, runtime, providers, settings));
+                         .ORTUNE_ADD(trial, rounds, runtime, providers, settings)
+                         .ORTUNE_ADD(trial, over_careful, careful, lossy, module_providers));
   }
   return Object()
       .add("plan", report.plan)
@@ -142,7 +145,12 @@ Json document(const TuneReport& report) {
       .add("fusion", list_of(report.fusion, fusion_document))
       .add("notes", report.notes)
       .or_null("worth_installing", report.worth_installing)
-      .ORTUNE_ADD(report, seconds, compile_seconds, interrupted);
+      .ORTUNE_ADD(report, seconds, compile_seconds, interrupted)
+      .add("over_careful", report.plan.over_careful)
+      .add("gains", list_of(report.gains, gain_document))
+      .add("gains_of_care", list_of(report.gains_of_care, gain_document))
+      .ORTUNE_OR_NULL(report, careful, inputs, fingerprint, changed_results)
+      .ORTUNE_ADD(report, unused, budget_seconds, needed_seconds);
 }
 
 Json inspection(const Model& model) {

@@ -45,7 +45,8 @@ class Mailbox {
  public:
   using Log = std::tuple<int, std::string>;
   /// The members of Python's `Progress`.
-  using Report = std::tuple<std::string, const char*, std::uint64_t, std::uint64_t, bool>;
+  using Report = std::tuple<std::string, const char*, std::uint64_t, std::uint64_t, bool,
+                            std::string, std::string, std::string>;
   using Message = std::variant<Log, Report>;
 
   void post(Message message) {
@@ -82,7 +83,8 @@ MailedContext make_context(const OptionValues& given, bool debug, bool progress)
   if (progress) {
     options.progress = [mailbox](const Progress& step) {
       mailbox->post(Mailbox::Report(valid_utf8(step.label), interop::unit_name(step.unit),
-                                    step.done, step.total, step.finished));
+                                    step.done, step.total, step.finished, valid_utf8(step.phase),
+                                    valid_utf8(step.current), valid_utf8(step.best)));
     };
   }
   return {Context(std::move(options)), mailbox};

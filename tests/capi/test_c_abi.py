@@ -29,7 +29,16 @@ Tensor = struct(
     name=TEXT, type=c.c_int32, rank=SIZE, shape=c.POINTER(c.c_int64), data=POINTER, bytes=SIZE
 )
 Ranked = struct(index=SIZE, score=c.c_float, logit=c.c_float)
-Progress = struct(label=TEXT, unit=TEXT, done=c.c_uint64, total=c.c_uint64, finished=c.c_int32)
+Progress = struct(
+    label=TEXT,
+    unit=TEXT,
+    done=c.c_uint64,
+    total=c.c_uint64,
+    finished=c.c_int32,
+    phase=TEXT,
+    current=TEXT,
+    best=TEXT,
+)
 OnLog = c.CFUNCTYPE(None, POINTER, c.c_int32, TEXT)
 OnProgress = c.CFUNCTYPE(None, POINTER, c.POINTER(Progress))
 Done = c.CFUNCTYPE(None, POINTER, POINTER, c.POINTER(Error))
@@ -278,9 +287,10 @@ def test_workflows_with_progress_and_cancellation(api, dense):
     api.fails(CANCELLED, "session_new", model, None)
     api("context_resume", api.context)
     steps = []
-    api.on_progress = lambda step: steps.append((step.label, step.unit, step.finished))
+    api.on_progress = lambda step: steps.append((step.label, step.unit, step.finished, step.phase))
     assert not api.json("tune", model, inputs, None, c.c_double(3))["interrupted"]
-    assert (b"tuning", b"milliseconds", 1) in steps
+    assert (b"tuning", b"milliseconds", 1) in [step[:3] for step in steps]
+    assert any(step[3] for step in steps)
     placement = api.json("explain", model, inputs, None)
     assert (placement["placement"][0]["provider"], placement["plan"]["task"]) == ("cpu", "tensors")
     doctor = api.json("doctor", api.context, model, b'{"providers": ["cpu"]}')

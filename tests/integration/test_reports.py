@@ -14,9 +14,11 @@ from support.cli import require
 HOSTILE = '"><img src=x onerror="document.body.remove()"><script>document.body.remove()</script>'
 CHARTS = {
     "bench": ["Speed against batch size", "Latency distribution", "Time by provider and operator"],
-    "tune": ["Speed against accuracy", "gate", "Time by provider and operator"],
+    "tune": ["The plan", "Accuracy", "Fingerprint", "Time by provider and operator"],
     "explain": ["Time by provider and operator"],
 }
+# Of the first series or the plan, and of the bars of time.
+COLOURS = {"bench": (0x2F, 0x6F, 0xDE), "tune": (0x2F, 0x6F, 0xDE), "explain": (0x5D, 0x68, 0x78)}
 FLAGS = {
     "bench": ["--batch", "1,8", "--duration", "200ms"],
     "tune": ["--budget", "4s"],
@@ -56,13 +58,14 @@ def test_a_page_stands_alone_and_keeps_names_as_text(ortune, tmp_path, command):
     browser += [
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--no-proxy-server",
-        "--window-size=1200,800",
+        "--window-size=1200,2400",
     ]
     shown = subprocess.run(
         [*browser, "--dump-dom", file.as_uri()], capture_output=True, text=True, timeout=120
     )
     page = Page(shown.stdout)
     assert all(title in page.text for title in [*CHARTS[command], HOSTILE])
+    assert "Speed against accuracy" not in page.text  # No precision was lowered.
     assert not page.tags & {"script", "img", "link"}
     assert not page.attributes & {"src", "href", "onerror"}
 
@@ -70,4 +73,4 @@ def test_a_page_stands_alone_and_keeps_names_as_text(ortune, tmp_path, command):
         [*browser, f"--screenshot={picture}", file.as_uri()], capture_output=True, timeout=120
     )
     pixels = np.array(Image.open(picture).convert("RGB"))
-    assert (pixels == (0x2F, 0x6F, 0xDE)).all(axis=2).sum() > 500  # The charts' first colour.
+    assert (pixels == COLOURS[command]).all(axis=2).sum() > 30

@@ -255,7 +255,7 @@ def test_a_configuration_gives_task_options_and_keywords_beat_it(encoder, tmp_pa
 def test_workflows_give_the_documents_of_the_commands(ortune, encoder, caplog):
     steps = []
     report = package.tune(encoder, texts=TEXTS * 8, budget=4, progress=steps.append)
-    assert steps
+    assert any(step.phase and step.current for step in steps)
     assert package.Embedder(encoder).configuration["plan"] == report["plan"]
     assert ortune.json("embed", encoder, "--text", "a")["plan"] == report["plan"]
     (row,) = package.bench(encoder, batches=[2], iterations=5)["rows"]

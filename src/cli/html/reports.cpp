@@ -7,16 +7,8 @@
 
 #include "cli/bench_report.h"
 #include "cli/html/page.h"
-#include "cli/tune_report.h"
 
 namespace ortune::cli {
-namespace {
-
-Series& series_named(Chart& chart, const std::string& name) {
-  const auto found = std::ranges::find(chart.series, name, &Series::name);
-  return found == chart.series.end() ? chart.series.emplace_back(Series{name}) : *found;
-}
-
 std::string machine_text(const Machine& machine) {
   return fmt::format("{} cores of {} ({})", machine.cores, machine.cpu, machine.platform);
 }
@@ -39,90 +31,41 @@ void add_placement(Page& page, const Placement& placement, const std::string& wh
   page.add("Time by provider and operator" + whose, bars);
 }
 
-/// What the gate limits, as a loss: the smaller the better.
-struct Loss {
-  std::string key;
-  std::string title;
-  double limit;
-};
-
-Loss loss_of(const TuneReport& report) {
-  const auto has = [&](const char* key) {
-    return std::ranges::any_of(report.trials,
-                               [&](const Trial& each) { return each.quality.contains(key); });
-  };
-  const Gate& gate = report.lossy_gate;
-  if (has("word_error")) return {"word_error", "word error", gate.max_word_error.value_or(0)};
-  if (has("top1")) return {"top1", "share with another top-1", 1 - gate.min_top1.value_or(1)};
-  if (has("spearman")) return {"spearman", "1 − Spearman", 1 - gate.min_spearman.value_or(1)};
-  if (has("mean_cosine")) {
-    return {"mean_cosine", "1 − mean cosine", 1 - gate.min_mean_cosine.value_or(1)};
-  }
-  if (has("cosine")) return {"cosine", "1 − cosine", 1 - gate.min_cosine.value_or(1)};
-  return {"", "relative error", report.plan.gate.max_relative_error};
-}
-
-Chart accuracy_chart(const TuneReport& report) {
-  const Loss loss = loss_of(report);
-  Chart chart{.title = "Speed against accuracy",
-              .x_title = loss.title,
-              .y_title = "times plain ONNX Runtime",
-              .series = {{"chosen"}, {"others"}},
-              .joined = false,
-              .limit = Point{.x = loss.limit, .label = "gate"}};
-  for (const Trial& trial : report.trials) {
-    double x = loss.key.empty() ? trial.relative_error.value_or(0) : 0;
-    if (trial.quality.contains(loss.key)) {
-      x = loss.key == "word_error" ? trial.quality.at(loss.key) : 1 - trial.quality.at(loss.key);
-    } else if (!loss.key.empty() && !trial.relative_error) {
-      continue;
-    }
-    const bool rejected = trial.verdict == Verdict::inaccurate;
-    if (!trial.speedup && !rejected) continue;
-    const char* kind = trial.verdict == Verdict::chosen ? "chosen" : "others";
-    series_named(chart, trial.speedup ? kind : "rejected, and so not timed")
-        .points.push_back({x, trial.speedup ? trial.speedup->value : 0, trial.name});
-  }
-  return chart;
-}
-
-Chart batch_chart(const TuneReport& report) {
-  const bool tokens = report.plan.settings.batch_tokens > 0;
-  Chart chart{.title = "Speed against batch size",
-              .x_title = tokens ? "tokens a batch" : "inputs a batch",
-              .y_title = report.items + " a second",
-              .joined = false,
-              .log_x = true};
-  for (const Trial& trial : report.trials) {
-    const int size = tokens ? trial.settings.batch_tokens : trial.settings.batch;
-    if (size == 0 || !trial.items_per_second) continue;
-    series_named(chart, trial.rewrites.empty() ? "as given" : trial.rewrites)
-        .points.push_back({static_cast<double>(size), *trial.items_per_second, trial.name});
-  }
-  return chart;
-}
-
-}  // namespace
-
-std::string bench_page(const Model& model, const BenchReport& report) {
-  Page page("ortune bench: " + model.name(), report.task + " on " + machine_text(report.machine));
-  Chart speed{"Speed against batch size", "items a call", "items a second"};
-  Chart latency{"Latency distribution", "milliseconds", "% of calls"};
+std::string bench_page(std::string_view model, const BenchReport& report) {
+  Page page(fmt::format("ortune bench: {}", model),
+            report.task + " on " + machine_text(report.machine));
+  Chart speed{"Speed against batch size", "items a call", "items a second",
+              "Bars are 95% intervals."};
+  Chart latency{"Latency distribution", "milliseconds", "% of calls",
+                "The share of calls that took no longer. Dots are medians."};
   speed.log_x = latency.log_x = true;
+  DotChart runs{.title = "Speed of each run", .caption = "Items a second. Bars are 95% intervals."};
+  Words names;  // An entry has one colour in all charts.
   for (const BenchRow& row : report.rows) {
-    const std::string name = fmt::format("{}, {}", row.name, row.inputs);
-    series_named(speed, row.name)
-        .points.push_back({static_cast<double>(row.batch), row.items_per_second.value, name});
+    if (std::ranges::count(names, row.name) == 0) names.push_back(row.name);
+    const auto index = static_cast<std::size_t>(std::ranges::find(names, row.name) - names.begin());
+    const Key key{row.name, series_colour(index)};
+    const Ratio& rate = row.items_per_second;
+    series_with(speed, key)
+        .points.push_back({static_cast<double>(row.batch), rate.value, format_number(rate.value),
+                           rate.low, rate.high});
+    runs.dots.push_back({fmt::format("{}, {}", row.name, row.inputs), rate,
+                         fmt::format("{} ({} to {})", format_number(rate.value),
+                                     format_number(rate.low), format_number(rate.high)),
+                         key});
     // More curves than those of the smallest and the largest size could not be told apart.
     if (row.inputs != report.rows.front().inputs && row.inputs != report.rows.back().inputs) {
       continue;
     }
+    std::vector<Point>& curve = latency.series.emplace_back(Series{key}).points;
     for (int percent = 0; percent <= 100; ++percent) {
-      series_named(latency, name)
-          .points.push_back({1000 * row.latency(percent), static_cast<double>(percent)});
+      curve.push_back({1000 * row.latency(percent), static_cast<double>(percent)});
     }
+    curve[50].label = fmt::format("{} ms, {}", format_number(curve[50].x), row.inputs);
   }
+  const auto other_batch = [&](const BenchRow& row) { return row.batch != report.rows[0].batch; };
   page.add(speed);
+  if (std::ranges::none_of(report.rows, other_batch)) page.add(runs);
   page.add(latency);
   for (const BenchRow& row : report.rows) {
     if (!row.placement || row.inputs != report.rows.back().inputs) continue;
@@ -130,21 +73,6 @@ std::string bench_page(const Model& model, const BenchReport& report) {
   }
   page.add("Speed", speed_rows(report));
   page.add("Costs", cost_rows(report));
-  page.add_notes(report.notes);
-  return page.html();
-}
-
-std::string tune_page(const Model& model, const TuneReport& report,
-                      const std::optional<Placement>& placement) {
-  const Plan& plan = report.plan;
-  Page page("ortune tune: " + model.name(),
-            fmt::format("{} plain ONNX Runtime at {}, on {}", format_ratio(plan.speedup),
-                        to_string(plan.accuracy), machine_text(plan.machine)));
-  if (const Rows rows = evidence_rows(report); rows.size() > 1) page.add("Accuracy", rows);
-  page.add(accuracy_chart(report));
-  page.add(batch_chart(report));
-  if (placement) add_placement(page, *placement, "");
-  page.add("Candidates", trial_rows(report));
   page.add_notes(report.notes);
   return page.html();
 }

@@ -21,13 +21,19 @@ _MODEL_OPTIONS = _core.Options.types("model")
 
 @dataclass(frozen=True)
 class Progress:
-    """The state of a long step. `total` is 0 when it is unknown."""
+    """The state of a long step. `total` is 0 when it is unknown.
+
+    Tuning also gives its `phase`, the `current` candidate and the `best` result so far.
+    """
 
     label: str
     unit: str
     done: int
     total: int
     finished: bool
+    phase: str = ""
+    current: str = ""
+    best: str = ""
 
 
 def _plain(value: object) -> object:
