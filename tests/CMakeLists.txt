@@ -13,7 +13,7 @@ endif()
 
 # The command line's library holds main(), so the files that only make text are compiled again.
 foreach(name stage_line text tune_quality tune_report tune_words wrap html/chart html/page)
-  list(APPEND sources ${PROJECT_SOURCE_DIR}/src/cli/${name}.cpp)
+  list(PREPEND sources ${PROJECT_SOURCE_DIR}/src/cli/${name}.cpp)
 endforeach()
 
 add_executable(ortune-tests ${sources} support/fixtures.cpp)

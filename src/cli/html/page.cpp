@@ -22,8 +22,9 @@ section { flex: 1 1 440px; min-width: 0; box-sizing: border-box; padding: 16px;
 .wide { flex-basis: 100% } .headline { font-size: 19px; font-weight: 600 }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 4px 16px; margin: 0 }
 dt { color: var(--soft) } dd { margin: 0 } ul { margin: 0; padding-left: 18px }
-table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
 th { color: var(--soft); font-weight: 500 } .short { white-space: nowrap }
+.long { min-width: 16em; max-width: 30em }
 th, td { padding: 4px 12px 4px 0; text-align: left; border-bottom: 1px solid var(--line) }
 .bars td { border: 0 } .bars td:nth-child(2) { width: 50% } .bars td + td { white-space: nowrap }
 .bar { height: 12px; border-radius: 2px; background: var(--soft) }
@@ -120,8 +121,8 @@ void Page::add(std::string_view title, const Rows& table) {
   for (const auto& row : table) {
     html_ += "<tr>";
     for (const std::string& cell : row) {
-      html_ += fmt::format("<{0}{1}>{2}</{0}>", &row == table.data() ? "th" : "td",
-                           cell.size() <= kShortCell ? R"( class="short")" : "", escape_html(cell));
+      html_ += fmt::format(R"(<{0} class="{1}">{2}</{0}>)", &row == table.data() ? "th" : "td",
+                           cell.size() <= kShortCell ? "short" : "long", escape_html(cell));
     }
     html_ += "</tr>\n";
   }

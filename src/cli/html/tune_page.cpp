@@ -142,14 +142,15 @@ DotChart candidates_chart(const TuneReport& report) {
 
 Rows candidate_rows(const TuneReport& report) {
   Rows rows{trial_headings(report)};
-  rows[0].insert(rows[0].end(), {"accuracy", "details"});
+  rows[0].emplace_back("accuracy and details");
   for (const Trial& trial : report.trials) {
     std::string accuracy = main_quality(trial);
     if (accuracy.empty() && trial.relative_error) {
       accuracy = "error " + format_error(*trial.relative_error);
     }
-    Words& row = rows.emplace_back(trial_cells(trial, report.plan.goal));
-    row.insert(row.end(), {accuracy, trial.detail});
+    Words details{accuracy, trial.detail};
+    std::erase(details, "");
+    rows.emplace_back(trial_cells(trial, report.plan.goal)).push_back(join(details, "; "));
   }
   return rows;
 }
