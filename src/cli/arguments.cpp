@@ -27,6 +27,7 @@ void add_commands(const Flags& program, Arguments& args, const std::string& firs
                                                    {"doctor", add_doctor},
                                                    {"providers", add_providers},
                                                    {"runtime", add_runtime},
+                                                   {"plan", add_plan},
                                                    {"cache", add_cache}});
   const bool named = std::ranges::count(kCommands, first_word, &Entry::first) > 0;
   for (const auto& [name, add] : kCommands) {

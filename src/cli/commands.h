@@ -51,6 +51,7 @@ void add_doctor(const Flags& program, Arguments& args);
 void add_providers(const Flags& program, Arguments& args);
 void add_runtime(const Flags& program, Arguments& args);
 void add_runtime_update(const Flags& runtime, Arguments& args);
+void add_plan(const Flags& program, Arguments& args);
 void add_cache(const Flags& program, Arguments& args);
 
 }  // namespace ortune::cli

@@ -77,7 +77,9 @@ SessionOptions module_options(const Invocation& call, const Model& module,
   args.options = args.options.without(schema_of<ShapeRanges>());  // Those are the main graph's.
   SessionOptions own = session_options({args, call.context, call.console}, module);
   if (!providers.empty()) own.providers = providers;
-  if (own.providers == main.providers) {
+  // Providers that were named for the module stay, so that no plan moves it elsewhere.
+  const bool named = !providers.empty() && providers != Words{"auto"};
+  if (!named && own.providers == main.providers) {
     own.providers.clear();
   } else if (own.providers.empty() || own.providers == Words{"auto"}) {
     own.providers = {"cpu"};

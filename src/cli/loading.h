@@ -20,7 +20,7 @@ TaskRequest task_request(const Invocation& call, const Model& model);
 OptionValues task_values(const Invocation& call, const Model& model);
 
 /// For a further module of a model whose main graph has the options `main`. It takes `providers` if
-/// there are any. Its providers are empty if they are the main graph's.
+/// there are any. Otherwise its providers are empty if they are the main graph's.
 SessionOptions module_options(const Invocation& call, const Model& module,
                               const SessionOptions& main, const Words& providers);
 /// For all modules of `task`, which was opened on `model`.

@@ -19,6 +19,7 @@
 #include "plan/ranges.h"
 #include "runtimes/lease.h"
 #include "runtimes/locate.h"
+#include "runtimes/plans_only.h"
 #include "store/verdicts.h"
 
 namespace ortune {
@@ -86,6 +87,11 @@ class ProviderChooser {
       return pass_over(spec, "there is a GPU, but no runtime for it; run `ortune doctor --fix`");
     }
     notable_.emplace_back(spec.name);
+    if (options_.runtime.empty() && is_for_plans_only(context_, runtime->build)) {
+      return pass_over(spec,
+                       "`tune --install` fetched its runtime for plans only; tune this model, or "
+                       "run `ortune doctor --fix`");
+    }
     // A missing driver is the usual obstacle. Checking it here avoids a child process at every
     // start.
     if (const std::string driver = needs_of(spec, {}).driver;

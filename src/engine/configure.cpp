@@ -20,15 +20,18 @@ namespace {
 
 void log_plan(const Context& context, const Plan& plan, const Settings& settings,
               bool usual_target) {
-  context.log(
-      LogLevel::info,
-      fmt::format(
-          "using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy),
-          to_string(plan.goal), settings == plan.settings ? "" : ", with overrides",
-          describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ", describe(settings),
-          usual_target
-              ? ""
-              : fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime)));
+  std::string target;
+  if (!usual_target || !plan.module_providers.empty()) {
+    target = fmt::format(", on {} ({})", fmt::join(plan.providers, " + "), plan.runtime);
+  }
+  for (const auto& [role, providers] : plan.module_providers) {
+    target += fmt::format(", {} on {}", role, fmt::join(providers, " + "));
+  }
+  context.log(LogLevel::info,
+              fmt::format("using the {} plan tuned for {}{}: {}{}{}{}", to_string(plan.accuracy),
+                          to_string(plan.goal), settings == plan.settings ? "" : ", with overrides",
+                          describe(plan.recipe), plan.recipe.rewrites.empty() ? "" : ", ",
+                          describe(settings), target));
 }
 
 /// Logs that a plan's settings do not apply here. Returns its recipe if that passes its recheck.
@@ -44,10 +47,13 @@ Recipe reusable_recipe(const Context& context, const Model& model, const FoundPl
     const EngineOptions engine{
         here.configuration.settings, parse_providers(here.configuration.providers),
         Ranges::resolve(model.info(), options.ranges), options.cache.value_or(true)};
-    const std::string failure =
-        parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec
-            ? recheck(context, here.runtime, model, recipe, engine)
-            : "it was made for another provider";
+    // Without its plan, no module keeps the providers of its own that its rewrites were made for.
+    const bool same_providers =
+        found.foreign->module_providers.empty() &&
+        parse_providers(found.foreign->providers)[0].spec == engine.providers[0].spec;
+    const std::string failure = same_providers
+                                    ? recheck(context, here.runtime, model, recipe, engine)
+                                    : "it was made for another provider";
     outcome = failure.empty()
                   ? fmt::format("; its {} recipe ({}) passed its check here, and is used",
                                 to_string(found.foreign->accuracy), describe(recipe))

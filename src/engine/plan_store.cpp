@@ -25,34 +25,13 @@ bool extends(const Providers& tuned, const Providers& asked) {
       });
 }
 
-/// Describes how the plan's setup differs from this one; empty if its timings apply here.
-std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup,
-                             const ShapeRanges& ranges) {
-  if (setup.runtime.empty() ? !is_available(context, plan.runtime)
-                            : plan.runtime != setup.runtime) {
-    return fmt::format("the runtime {}", plan.runtime);
-  }
-  const Providers providers = parse_providers(plan.providers);
-  if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers))) {
-    return quoted_list(plan.providers);
-  }
-  if (!is_cpu_only(providers) && plan.ranges != ranges) return "other `--dim` or shape flags";
-  if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
-  if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
-  if (plan.device != device_identity(context, providers)) {
-    return fmt::format("another device or driver ({})", plan.device);
-  }
-  return {};
-}
-
-std::string option_difference(const Plan& plan, const TaskKey& task) {
-  for (const auto& [key, value] : task.options) {
-    const auto theirs = plan.task_options.find(key);
-    if (theirs == plan.task_options.end() || theirs->second != value) {
-      return fmt::format("another `{}`", key);
-    }
-  }
-  return plan.task_options == task.options ? "" : "other options";
+/// A module may go to the CPU, but not to a provider that those who name theirs have left out.
+bool stays_within(const Providers& module, const Providers& asked) {
+  return std::ranges::all_of(module, [&](const ProviderChoice& theirs) {
+    return theirs.spec == &kCpu || std::ranges::any_of(asked, [&](const ProviderChoice& ours) {
+             return extends({theirs}, {ours});
+           });
+  });
 }
 
 /// For an older plan without confidence bounds: whether its mean and minimum cosines prove its
@@ -74,14 +53,6 @@ bool shows_mean_cosine(const Plan& plan) {
   return std::exp(-kFewestTexts * divergence) <= kRisk;
 }
 
-/// Whether the plan met a limit on a fraction or a mean only on its sample, without a bound.
-bool lacks_bound(const Plan& plan) {
-  const Gate& gate = plan.gate;
-  return !plan.quality.empty() && plan.evidence.inputs == 0 &&
-         (gate.min_spearman || gate.min_top1 || gate.max_word_error ||
-          (gate.min_mean_cosine && !shows_mean_cosine(plan)));
-}
-
 struct StoredPlan {
   fs::path file;
   Plan plan;
@@ -91,8 +62,8 @@ struct StoredPlan {
 std::vector<StoredPlan> stored_plans(const Context& context, const Model& model) {
   std::vector<fs::path> files;
   // Check for the folder first, to avoid hashing the model when there are no plans.
-  if (!context.options().home.empty() && is_folder(store_root(context) / "plans")) {
-    files = list_folder(store_root(context) / "plans" / model.digest());
+  if (!context.options().home.empty() && is_folder(plans_folder(context))) {
+    files = list_folder(plans_folder(context) / model.digest());
   }
   if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
     std::ranges::copy(list_folder(bundle / kBundledPlans), std::back_inserter(files));
@@ -136,6 +107,64 @@ FoundPlan load_named(const Context& context, const Model& model, const TaskKey& 
 
 }  // namespace
 
+fs::path plans_folder(const Context& context) { return store_root(context) / "plans"; }
+
+std::string device_identity(const Context& context, const Plan& plan) {
+  Providers providers = parse_providers(plan.providers);
+  for (const auto& [role, own] : plan.module_providers) {
+    // The identity is the machine's, so any one module that is off the CPU gives it.
+    if (is_cpu_only(providers)) providers = parse_providers(own);
+  }
+  return device_identity(context, providers);
+}
+
+std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup,
+                             const ShapeRanges& ranges) {
+  if (setup.runtime.empty() ? !is_available(context, plan.runtime)
+                            : plan.runtime != setup.runtime) {
+    return fmt::format("the runtime {}", plan.runtime);
+  }
+  const Providers providers = parse_providers(plan.providers);
+  if (!setup.providers.empty() && !extends(providers, parse_providers(setup.providers))) {
+    return quoted_list(plan.providers);
+  }
+  for (const auto& [role, own] : plan.module_providers) {
+    if (!setup.providers.empty() &&
+        !stays_within(parse_providers(own), parse_providers(setup.providers))) {
+      return fmt::format("the {} on {}", role, quoted_list(own));
+    }
+  }
+  if (!is_cpu_only(providers) && plan.ranges != ranges) return "other `--dim` or shape flags";
+  if (plan.machine.cores != setup.machine.cores) return counted(plan.machine.cores, "core");
+  if (plan.machine != setup.machine) return fmt::format("another CPU ({})", plan.machine.cpu);
+  if (plan.device != device_identity(context, plan)) {
+    return fmt::format("another device or driver ({})", plan.device);
+  }
+  return {};
+}
+
+std::string option_difference(const Plan& plan, const TaskKey& task) {
+  for (const auto& [key, value] : task.options) {
+    const auto theirs = plan.task_options.find(key);
+    if (theirs == plan.task_options.end() || theirs->second != value) {
+      return fmt::format("another `{}`", key);
+    }
+  }
+  return plan.task_options == task.options ? "" : "other options";
+}
+
+bool lacks_bound(const Plan& plan) {
+  const Gate& gate = plan.gate;
+  return !plan.quality.empty() && plan.evidence.inputs == 0 &&
+         (gate.min_spearman || gate.min_top1 || gate.max_word_error ||
+          (gate.min_mean_cosine && !shows_mean_cosine(plan)));
+}
+
+bool is_allowed(const Plan& plan, const Setup& setup, const SessionOptions& options) {
+  return plan.accuracy <= options.accuracy && plan.goal == options.goal.value_or(plan.goal) &&
+         !(plan.only_by_name && setup.providers.empty());
+}
+
 void reject_plan(const fs::path& file, std::string_view other) {
   throw Error(ErrorCode::invalid_plan, fmt::format("cannot use the plan `{}`", file.string()),
               fmt::format("it was made for {}", other),
@@ -158,9 +187,7 @@ FoundPlan find_plan(const Context& context, const Model& model, const TaskKey& t
   FoundPlan nearest;
   if (!options.use_saved_plan) return nearest;
   for (auto& [file, plan] : stored_plans(context, model)) {
-    if (plan.task != task.name) continue;
-    if (plan.accuracy > options.accuracy || plan.goal != options.goal.value_or(plan.goal)) continue;
-    if (plan.only_by_name && setup.providers.empty()) continue;
+    if (plan.task != task.name || !is_allowed(plan, setup, options)) continue;
     if (const std::string other = option_difference(plan, task); !other.empty()) {
       if (nearest.difference.empty()) nearest.difference = other;
       continue;
@@ -189,8 +216,14 @@ fs::path reserve_plan_file(const Context& context, const Plan& plan) {
   if (!plan.ranges.empty()) identity.add(dump_json(plan.ranges));
   for (const std::string& feature : plan.machine.features) identity.add(feature);
   for (const std::string& provider : plan.providers) identity.add(provider);
+  for (const auto& [role, own] : plan.module_providers) {
+    // A plan that only moves a module to the CPU serves the same commands, so it takes that place.
+    if (is_cpu_only(parse_providers(own))) continue;
+    identity.add(role);
+    for (const std::string& provider : own) identity.add(provider);
+  }
 
-  const fs::path folder = store_root(context) / "plans" / plan.model_digest;
+  const fs::path folder = plans_folder(context) / plan.model_digest;
   fs::path file = folder / fmt::format("{}-{}-{}-{:.12}.json", plan.task, to_string(plan.goal),
                                        to_string(plan.accuracy), identity.hex());
   make_folder(folder);

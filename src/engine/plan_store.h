@@ -20,6 +20,22 @@ struct Setup {
   Machine machine;
 };
 
+/// It has a folder for each model's digest, and may not exist yet.
+std::filesystem::path plans_folder(const Context& context);
+
+/// The value for Plan::device on this machine. It is empty only if every module is on the CPU.
+std::string device_identity(const Context& context, const Plan& plan);
+
+/// Describes how the plan's setup differs from this one; empty if its timings apply here.
+std::string setup_difference(const Context& context, const Plan& plan, const Setup& setup,
+                             const ShapeRanges& ranges);
+/// The same for its task's options.
+std::string option_difference(const Plan& plan, const TaskKey& task);
+/// Whether the plan met a limit on a fraction or a mean only on its sample, without a bound.
+bool lacks_bound(const Plan& plan);
+/// Whether the plan has a goal and an accuracy that `options` accept, and needs no provider named.
+bool is_allowed(const Plan& plan, const Setup& setup, const SessionOptions& options);
+
 /// This model's plans for all tasks, newest first. Plans whose accuracy has no confidence bound are
 /// left out.
 std::vector<Plan> saved_plans(const Context& context, const Model& model);

@@ -9,8 +9,10 @@
 #include "runtimes/choose.h"
 #include "runtimes/flavours.h"
 #include "runtimes/lease.h"
+#include "runtimes/library_folders.h"
 #include "runtimes/locate.h"
 #include "runtimes/lock_file.h"
+#include "runtimes/plans_only.h"
 #include "runtimes/resolve.h"
 
 namespace ortune {
@@ -117,6 +119,16 @@ Needs needs_of(const ProviderSpec& provider, const ProviderSource& source) {
           .optional = words_of(provider.optional)};
 }
 
+bool lacks_toolkit(const Context& context, const ProviderSpec& provider,
+                   const RuntimeBuild& build) {
+  const auto runtime = find_installed(context, build.id(), build.platform);
+  const auto source = runtime ? find_source(context, {.spec = &provider}, *runtime) : std::nullopt;
+  if (!source) return false;
+  return std::ranges::any_of(
+      find_dependencies(needs_of(provider, *source), library_folders(context)).libraries,
+      [&](const Dependency& each) { return each.path.empty() && !is_nvidia_driver(each.name); });
+}
+
 std::string runtime_for(const Context& context, const Providers& providers) {
   // The first provider that the default runtime lacks decides. The rest must be in its runtime.
   const RuntimeBuild usual{.flavour = "cpu", .platform = std::string(platform::name())};
@@ -139,6 +151,8 @@ std::string runtime_for(const Context& context, const Providers& providers) {
       builds.push_back(each.build);
     }
   }
+  const auto for_plans = [&](const RuntimeBuild& each) { return is_for_plans_only(context, each); };
+  if (!std::ranges::all_of(builds, for_plans)) std::erase_if(builds, for_plans);
   return builds.empty() ? "" : best_of(context, builds);
 }
 

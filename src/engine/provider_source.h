@@ -24,6 +24,9 @@ std::optional<ProviderSource> find_source(const Context& context, const Provider
 
 Needs needs_of(const ProviderSpec& provider, const ProviderSource& source);
 
+/// Whether this build is installed and has the provider, but a library of its toolkit is missing.
+bool lacks_toolkit(const Context& context, const ProviderSpec& provider, const RuntimeBuild& build);
+
 /// The Runtime::open() spec to use for these providers when none is named. It is a pinned runtime
 /// that has them, or else the best installed one. Empty means the default runtime.
 std::string runtime_for(const Context& context, const Providers& providers);

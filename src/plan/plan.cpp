@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "plan/newer_plan.h"
 #include "plan/overrides.h"
 #include "plan/ranges.h"
 #include "plan/recipe.h"
@@ -51,12 +52,16 @@ Plan plan_from(const Json& json) {
             .quality = optional_member<Quality>(measured, "quality").value_or(Quality()),
             .evidence = {optional_member<std::size_t>(measured, "held_out").value_or(0),
                          optional_member<Quality>(measured, "bounds").value_or(Quality())}};
+  plan.over_careful = optional_member<Ratio>(measured, "over_careful");
+  plan.module_providers =
+      optional_member<ModuleProviders>(settings, "module_providers").value_or(ModuleProviders());
   if (measured.contains("reference_optimization")) {
     plan.reference_optimization = enum_member<Optimization>(measured, "reference_optimization");
   }
   try {
     overridden({}, pin(plan.settings));
     parse_providers(plan.providers);
+    for (const auto& [role, providers] : plan.module_providers) parse_providers(providers);
   } catch (const Error& error) {
     reject_json(error.message());
   }
@@ -72,8 +77,7 @@ Plan Plan::load(const fs::path& path) {
     if (!member(json, "ortune_plan").is_number_integer()) reject_json("it is not a plan");
     if (json.at("ortune_plan") > kPlanFormat ||
         !std::ranges::all_of(recipe_from(json.at("recipe")).rewrites, is_known)) {
-      throw Error(ErrorCode::invalid_plan, message, "it was made by a newer release of ortune",
-                  "upgrade ortune, or pass `--plan none`");
+      throw NewerPlan(message);
     }
     return plan_from(json);
   } catch (const Error& error) {
@@ -109,6 +113,7 @@ std::string Plan::to_json() const {
   Json all_settings = settings;
   all_settings["runtime"] = runtime;
   all_settings["providers"] = providers;
+  if (!module_providers.empty()) all_settings["module_providers"] = module_providers;
   if (only_by_name) all_settings["only_by_name"] = true;
   if (!ranges.empty()) all_settings["ranges"] = ranges;
   Json timed_on = machine;
@@ -129,6 +134,7 @@ std::string Plan::to_json() const {
                                {{"tuned_at_ms", tuned_at_ms},
                                 {"speedup", Json(speedup)},
                                 {"relative_error", relative_error}}}};
+  if (over_careful) json["measured"]["over_careful"] = Json(*over_careful);
   if (!quality.empty()) json["measured"]["quality"] = quality;
   if (evidence.inputs > 0) {
     json["measured"]["held_out"] = evidence.inputs;

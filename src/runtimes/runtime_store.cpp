@@ -13,6 +13,7 @@
 #include "runtimes/flavours.h"
 #include "runtimes/lease.h"
 #include "runtimes/locate.h"
+#include "runtimes/plans_only.h"
 #include "runtimes/requests.h"
 #include "store/store.h"
 
@@ -106,8 +107,8 @@ std::vector<RuntimeInfo> installed_runtimes(const Context& context, std::string_
   return runtimes;
 }
 
-InstallReport install_runtime(const Context& context, std::string_view spec,
-                              const InstallOptions& options) {
+InstallReport ensure_runtime(const Context& context, std::string_view spec,
+                             const InstallOptions& options) {
   const InstallPlan plan = plan_install(context, spec, options);
   InstallReport report{.reasons = plan.reasons};
   for (const InstallRequest& request : plan.requests) {
@@ -126,6 +127,16 @@ InstallReport install_runtime(const Context& context, std::string_view spec,
   return report;
 }
 
+InstallReport install_runtime(const Context& context, std::string_view spec,
+                              const InstallOptions& options) {
+  InstallReport report = ensure_runtime(context, spec, options);
+  if (options.dry_run) return report;
+  for (const Installation& each : report.installed) {
+    set_for_plans_only(context, each.runtime.build, false);
+  }
+  return report;
+}
+
 Removal remove_runtime(const Context& context, std::string_view spec, std::string_view platform,
                        bool unpin) {
   const RuntimeBuild build = build_to_remove(context, spec, canonical_platform(platform), unpin);
@@ -140,6 +151,7 @@ Removal remove_runtime(const Context& context, std::string_view spec, std::strin
   } else if (is_folder(folder)) {
     std::ignore = platform::File::append(folder / kRemovedManifest);
   }
+  set_for_plans_only(context, build, false);
   sweep(context, build.platform);
   return {.build = build, .in_use = is_file(folder / kRemovedManifest)};
 }

@@ -10,11 +10,15 @@
 
 namespace ortune::server {
 
+inline constexpr const char* kFingerprintHeader = "Ortune-Fingerprint";
+
 struct Served {
   explicit Served(ModelEntry given) : entry(std::move(given)) {}
 
   [[nodiscard]] const TaskSpec& spec() const { return entry.task->spec(); }
   [[nodiscard]] bool is_ready() const { return loaded && health->works(); }
+  /// That of a request with no parameters. The model must be loaded.
+  [[nodiscard]] const std::string& fingerprint() const { return service->sample().fingerprint; }
 
   ModelEntry entry;
   CancelToken loading;  ///< Stops the loading, and is never triggered after it.
@@ -34,7 +38,8 @@ struct Incoming {
   const HttpRequest& request;
   Models& models;
   const ServerOptions& options;
-  std::string model;  ///< The name in the path, if it has one.
+  std::string model;                      ///< The name in the path, if it has one.
+  mutable const Served* found = nullptr;  ///< Set by find_model(), for with_fingerprint().
 };
 
 /// Work for a model.
@@ -53,7 +58,10 @@ struct Purpose {
 
 /// Finds a model by its name or its Hub name. With no name, it finds the only one that suits
 /// `purpose`. Throws a Refusal if there is none, or it is still loading.
-Served& find_model(Models& models, const std::string& name, std::optional<Purpose> purpose = {});
+Served& find_model(const Incoming& in, const std::string& name,
+                   std::optional<Purpose> purpose = {});
+/// Adds the fingerprint's header for the model that was found, unless the response has its own.
+HttpResponse with_fingerprint(const Incoming& in, HttpResponse response);
 /// Throws a Refusal for more inputs than `limits` allow.
 void check_count(std::size_t inputs, const Limits& limits, const char* field = nullptr);
 /// Throws a Refusal for a request that lacks the key. With no key, it refuses requests that a web

@@ -42,12 +42,16 @@ std::size_t bytes_to_tokenize(const Query& query) {
 /// One request, from parsing to its response. Its steps run one after another, on several threads.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(const Workers& workers, const HttpRequest& request, Reply reply)
-      : workers_(workers), path_(request.path), gone_(request.gone), reply_(std::move(reply)) {}
+  Exchange(const Workers& workers, const Incoming& in, Reply reply)
+      : workers_(workers),
+        in_(in),
+        path_(in.request.path),
+        gone_(in.request.gone),
+        reply_(std::move(reply)) {}
 
-  void start(std::size_t bytes, std::function<Inference()> translate) {
-    step(bytes, [translate = std::move(translate)](Exchange& self) {
-      self.work_ = translate();
+  void start(Inference (*translate)(const Incoming&)) {
+    step(in_.request.body.size(), [translate](Exchange& self) {
+      self.work_ = translate(self.in_);
       self.step(bytes_to_tokenize(self.work_.query), &Exchange::submit);
     });
   }
@@ -82,16 +86,16 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     reply_(bytes, [self = shared_from_this()](bool has_room) {
       try {
         if (!has_room) throw Refusal(429, "too many large results are under way");
-        return self->counted(self->respond());
+        return self->finished(self->respond());
       } catch (const std::exception&) {
-        return self->counted(refusal_for(self->path_, current_refusal()));
+        return self->finished(refusal_for(self->path_, current_refusal()));
       }
     });
   }
 
   [[nodiscard]] HttpResponse respond() const {
     HttpResponse response = work_.respond(answer_);
-    response.headers["Ortune-Fingerprint"] = answer_.fingerprint;
+    response.headers[kFingerprintHeader] = answer_.fingerprint;
     if (!answer_.truncated.empty()) {
       response.headers["Ortune-Truncated"] = std::to_string(answer_.truncated.size());
     }
@@ -129,19 +133,20 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void refuse(const Refusal& refusal) {
     reply_(0, [self = shared_from_this(), refusal](bool /*has_room*/) {
-      return self->counted(refusal_for(self->path_, refusal));
+      return self->finished(refusal_for(self->path_, refusal));
     });
   }
 
-  [[nodiscard]] HttpResponse counted(HttpResponse response) const {
+  [[nodiscard]] HttpResponse finished(HttpResponse response) const {
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start_;
     if (work_.model != nullptr) {
       work_.model->metrics.add(response.status, time.count(), answer_.truncated.size());
     }
-    return response;
+    return with_fingerprint(in_, std::move(response));
   }
 
   const Workers& workers_;
+  Incoming in_;
   std::string path_;
   CancelToken gone_;
   Reply reply_;
@@ -175,10 +180,9 @@ HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
   return response;
 }
 
-void dispatch(const Workers& workers, const HttpRequest& request,
-              std::function<Inference()> translate, Reply reply) {
-  std::make_shared<Exchange>(workers, request, std::move(reply))
-      ->start(request.body.size(), std::move(translate));
+void dispatch(const Workers& workers, const Incoming& in, Inference (*translate)(const Incoming&),
+              Reply reply) {
+  std::make_shared<Exchange>(workers, in, std::move(reply))->start(translate);
 }
 
 }  // namespace ortune::server

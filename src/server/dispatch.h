@@ -6,8 +6,8 @@
 namespace ortune::server {
 
 /// Takes a request through `translate`, its model's queue and back, and calls `reply` once.
-void dispatch(const Workers& workers, const HttpRequest& request,
-              std::function<Inference()> translate, Reply reply);
+void dispatch(const Workers& workers, const Incoming& in, Inference (*translate)(const Incoming&),
+              Reply reply);
 
 /// Converts the exception that is being handled.
 Refusal current_refusal();

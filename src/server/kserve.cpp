@@ -150,16 +150,17 @@ HttpResponse infer_response(std::string json, const Wanted& wanted, const Tensor
 }  // namespace
 
 HttpResponse kserve_metadata(const Incoming& in) {
-  const Served& model = find_model(in.models, in.model);
+  const Served& model = find_model(in, in.model);
   return json_response({{"name", model.entry.name},
                         {"versions", Json::array({"1"})},
                         {"platform", "onnx_onnxv1"},
+                        {"parameters", {{"fingerprint", model.fingerprint()}}},
                         {"inputs", metadata_of(model.signature.inputs)},
                         {"outputs", metadata_of(model.signature.outputs)}});
 }
 
 Inference kserve_infer(const Incoming& in) {
-  Served& model = find_model(in.models, in.model);
+  Served& model = find_model(in, in.model);
   const std::string_view whole = in.request.body;
   std::size_t length = whole.size();
   if (const std::string given = in.request.header("inference-header-content-length");

@@ -122,7 +122,7 @@ Json model_json(const Served& model) {
               {"created", 0},
               {"owned_by", "ortune"},
               {"task", model.spec().name}};
-  if (model.loaded) listed["fingerprint"] = model.service->sample().fingerprint;
+  if (model.loaded) listed["fingerprint"] = model.fingerprint();
   return listed;
 }
 
@@ -130,8 +130,8 @@ Json model_json(const Served& model) {
 
 Inference openai_embeddings(const Incoming& in) {
   const Json body = parse_object(in.request.body);
-  Served& model = find_model(in.models, text_field(body, "model"),
-                             Purpose{InputKind::text, ResultKind::embedding});
+  Served& model =
+      find_model(in, text_field(body, "model"), Purpose{InputKind::text, ResultKind::embedding});
   const std::string format = text_field(body, "encoding_format", "float");
   require(format == "float" || format == "base64", "`encoding_format` must be float or base64",
           "encoding_format");
@@ -147,7 +147,7 @@ Inference openai_embeddings(const Incoming& in) {
 
 Inference openai_transcription(const Incoming& in) {
   const Form form = parse_form(in.request);
-  Served& model = find_model(in.models, std::string(form_field(form, "model")),
+  Served& model = find_model(in, std::string(form_field(form, "model")),
                              Purpose{InputKind::audio, ResultKind::transcript});
   require(form.contains("file"), "there is no `file`", "file");
   check_transcription_fields(form);
@@ -175,7 +175,7 @@ HttpResponse openai_models(const Incoming& in) {
 }
 
 HttpResponse openai_model(const Incoming& in) {
-  return json_response(model_json(find_model(in.models, in.model)));
+  return json_response(model_json(find_model(in, in.model)));
 }
 
 Json openai_error(const Refusal& refusal) {

@@ -108,6 +108,14 @@ constexpr std::string_view kSchemas = R"({
 "Inferred": {"type": "object", "required": ["model_name", "outputs"], "properties": {
   "parameters": {"type": "object", "required": ["fingerprint"]},
   "outputs": {"type": "array", "items": {"$ref": "#/components/schemas/Tensor"}}}},
+"Model": {"type": "object", "required": ["id", "object", "created", "owned_by", "task"], "properties": {
+  "fingerprint": {"description": "Absent while the model is loading", "type": "string"}}},
+"ModelList": {"type": "object", "required": ["object", "data"], "properties": {
+  "data": {"type": "array", "items": {"$ref": "#/components/schemas/Model"}}}},
+"ModelMetadata": {"type": "object",
+  "required": ["name", "versions", "platform", "parameters", "inputs", "outputs"], "properties": {
+  "parameters": {"type": "object", "required": ["fingerprint"]}}},
+"ModelReadiness": {"type": "object", "required": ["name", "ready", "fingerprint"]},
 "Object": {"type": "object"},
 "Error": {"type": "object", "properties": {"error": {"anyOf": [
   {"type": "string"},
@@ -135,6 +143,13 @@ Json operation_document(const Route& each) {
   if (path.find('{') != std::string_view::npos) {
     operation["parameters"][0] = {
         {"name", "model"}, {"in", "path"}, {"required", true}, {"schema", {{"type", "string"}}}};
+  }
+  if (each.infer != nullptr || contains(path, "{model}")) {
+    for (Json& response : operation["responses"]) {
+      response["headers"][kFingerprintHeader] = {
+          {"description", "Changes when the answers do. A refusal has it if its model is known"},
+          {"schema", {{"type", "string"}}}};
+    }
   }
   if (path.starts_with("/v2/health/")) operation["security"] = Json::array();
   return operation;

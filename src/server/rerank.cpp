@@ -47,7 +47,7 @@ Inference rerank(const Incoming& in) {
   constexpr std::size_t kLongestQuery = 16'384;  // It is copied for each document.
   const Json body = parse_object(in.request.body);
   Served& model =
-      find_model(in.models, text_field(body, "model"), Purpose{InputKind::text, ResultKind::score});
+      find_model(in, text_field(body, "model"), Purpose{InputKind::text, ResultKind::score});
   Query pairs{.field = "documents"};
   pairs.parameters =
       known_fields(body,

@@ -48,9 +48,11 @@ HttpResponse server_readiness(const Incoming& in) {
 }
 
 HttpResponse model_readiness(const Incoming& in) {
-  const Served& model = find_model(in.models, in.model);
+  const Served& model = find_model(in, in.model);
   const bool ready = model.is_ready();
-  return json_response({{"name", model.entry.name}, {"ready", ready}}, ready ? 200 : 503);
+  return json_response(
+      {{"name", model.entry.name}, {"ready", ready}, {"fingerprint", model.fingerprint()}},
+      ready ? 200 : 503);
 }
 
 constexpr auto kRoutes = std::to_array<Route>({
@@ -61,13 +63,15 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"/v1/rerank", "Order documents, as Cohere and Jina do", nullptr, rerank, "Ranking", "Rerank"},
     {"/v2/rerank", "The same, for Cohere's newer clients", nullptr, rerank, "Ranking", "Rerank"},
     {"/predict", "Classify texts, as TEI does", nullptr, tei_predict, "Predictions", "Predict"},
-    {"/v1/models", "List the models", openai_models},
-    {"/v1/models/{model}", "Describe a model", openai_model},
+    {"/v1/models", "List the models", openai_models, nullptr, "ModelList"},
+    {"/v1/models/{model}", "Describe a model", openai_model, nullptr, "Model"},
     {"/v2", "KServe: describe the server", describe_server},
     {"/v2/health/live", "KServe: whether the server runs", server_liveness},
     {"/v2/health/ready", "KServe: whether every model is warm and working", server_readiness},
-    {"/v2/models/{model}", "KServe: a model's inputs and outputs", kserve_metadata},
-    {"/v2/models/{model}/ready", "KServe: whether a model is warm and working", model_readiness},
+    {"/v2/models/{model}", "KServe: a model's inputs and outputs", kserve_metadata, nullptr,
+     "ModelMetadata"},
+    {"/v2/models/{model}/ready", "KServe: whether a model is warm and working", model_readiness,
+     nullptr, "ModelReadiness"},
     {"/v2/models/{model}/infer", "KServe: run a model", nullptr, kserve_infer, "Inferred", "Infer",
      "application/octet-stream"},
     {"/metrics", "Prometheus metrics", show_metrics, nullptr, nullptr, nullptr, "text/plain"},

@@ -29,6 +29,8 @@ Context context_of(const Context& shared, const Served& model) {
 }
 
 bool runs_on_device(const Configuration& configuration) {
+  // Only a plan knows of the providers of further modules.
+  if (configuration.plan && !configuration.plan->device.empty()) return true;
   return std::ranges::any_of(configuration.providers, [](const std::string& provider) {
     return provider.substr(0, provider.find(':')) != "cpu";
   });
@@ -36,12 +38,12 @@ bool runs_on_device(const Configuration& configuration) {
 
 }  // namespace
 
-Served& find_model(Models& models, const std::string& name, std::optional<Purpose> purpose) {
+Served& find_model(const Incoming& in, const std::string& name, std::optional<Purpose> purpose) {
   const auto suits = [&](const TaskSpec* task) {
     return !purpose || (task->result == purpose->result && takes(*task, purpose->input));
   };
   std::vector<Served*> found;
-  for (Served& each : models) {
+  for (Served& each : in.models) {
     const std::string& source = each.entry.task->model().name();
     const bool named = name == each.entry.name ||
                        (source.starts_with("hf:") && (name == source || "hf:" + name == source));
@@ -57,7 +59,14 @@ Served& find_model(Models& models, const std::string& name, std::optional<Purpos
   require(!name.empty() || found.size() == 1, "`model` is needed, since there are several",
           "model");
   if (!found[0]->loaded) throw Refusal(503, "the model is still loading");
+  in.found = found[0];
   return *found[0];
+}
+
+HttpResponse with_fingerprint(const Incoming& in, HttpResponse response) {
+  if (in.found != nullptr)
+    response.headers.try_emplace(kFingerprintHeader, in.found->fingerprint());
+  return response;
 }
 
 void check_count(std::size_t inputs, const Limits& limits, const char* field) {
@@ -67,15 +76,26 @@ void check_count(std::size_t inputs, const Limits& limits, const char* field) {
 }
 
 struct Server::Impl {
+  /// For a request whose body has not been read, so that only its path can name a model.
+  [[nodiscard]] HttpResponse refuse_early(const HttpRequest& request, const Refusal& refusal) {
+    Incoming in{request, models, options};
+    try {
+      check_caller(options, request);
+      if (find_route(request.path, in.model) != nullptr) find_model(in, in.model);
+    } catch (const Refusal&) {
+      return refusal_for(request.path, refusal);  // There is no model, or none for this caller.
+    }
+    return with_fingerprint(in, refusal_for(request.path, refusal));
+  }
+
   /// The refusal for a request that its head alone rules out.
-  [[nodiscard]] std::optional<HttpResponse> screen(const HttpRequest& request) const try {
+  [[nodiscard]] std::optional<HttpResponse> screen(const HttpRequest& request) try {
     check_caller(options, request);
     std::string model;
     const Route* route = find_route(request.path, model);
     if (route == nullptr) throw Refusal(404, "there is no such route; /openapi.json lists them");
     if (route->method() != (request.method == "HEAD" ? "GET" : request.method)) {
-      HttpResponse response =
-          refusal_for(request.path, {405, "the route does not take this method"});
+      HttpResponse response = refuse_early(request, {405, "the route does not take this method"});
       response.headers["Allow"] = route->method() == "GET" ? "GET, HEAD" : "POST";
       return response;
     }
@@ -87,7 +107,7 @@ struct Server::Impl {
             "parameters belong in the body, and not in the URL");
     return std::nullopt;
   } catch (const Refusal& refusal) {
-    return refusal_for(request.path, refusal);
+    return refuse_early(request, refusal);
   }
 
   /// For a request that has passed screen().
@@ -95,14 +115,14 @@ struct Server::Impl {
     Incoming in{request, models, options};
     const Route& route = *find_route(request.path, in.model);
     if (route.infer != nullptr) {
-      dispatch(workers, request, [&route, in] { return route.infer(in); }, reply);
+      dispatch(workers, in, route.infer, reply);
       return;
     }
     reply(0, [&route, in](bool /*has_room*/) {
       try {
-        return route.page(in);
+        return with_fingerprint(in, route.page(in));
       } catch (const std::exception&) {
-        return refusal_for(in.request.path, current_refusal());
+        return with_fingerprint(in, refusal_for(in.request.path, current_refusal()));
       }
     });
   }
@@ -146,8 +166,8 @@ Server::Server(Context context, std::vector<ModelEntry> models, ServerOptions op
           self.options.host, self.options.port, limits.body, limits.result, limits.connections,
           [&self](const HttpRequest& request) { return self.screen(request); },
           [&self](const HttpRequest& request, const Reply& reply) { self.handle(request, reply); },
-          [](const HttpRequest& request, int status, const std::string& why) {
-            return refusal_for(request.path, {status, why});
+          [&self](const HttpRequest& request, int status, const std::string& why) {
+            return self.refuse_early(request, {status, why});
           }},
       self.workers);
 }

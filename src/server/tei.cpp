@@ -28,8 +28,8 @@ Json classes_json(const Result& result, bool raw_scores) {
 
 Inference tei_predict(const Incoming& in) {
   const Json body = parse_object(in.request.body);
-  Served& model = find_model(in.models, text_field(body, "model"),
-                             Purpose{InputKind::text, ResultKind::classes});
+  Served& model =
+      find_model(in, text_field(body, "model"), Purpose{InputKind::text, ResultKind::classes});
   Query query{.field = "inputs"};
   query.parameters = known_fields(body, {"model", "inputs", "raw_scores", "truncation_direction"},
                                   parameters_of(model.spec()));

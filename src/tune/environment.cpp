@@ -16,10 +16,10 @@
 #include "hardware/devices.h"
 #include "hardware/machine.h"
 #include "runtimes/build.h"
-#include "runtimes/choose.h"
 #include "runtimes/flavours.h"
 #include "runtimes/lease.h"
 #include "runtimes/lock_file.h"
+#include "tune/missing_runtimes.h"
 
 namespace ortune {
 namespace {
@@ -75,32 +75,6 @@ void add_rival(const Context& context, const Hardware& hardware, const ProviderS
   }
 }
 
-void recommend(const Context& context, const Hardware& hardware, const Model& model,
-               Environment& found) {
-  const std::vector<Installed> installed = list_usable(context);
-  const auto lacks = [&](std::string_view flavour) {
-    return std::ranges::none_of(
-        installed, [&](const Installed& each) { return each.build.flavour == flavour; });
-  };
-  for (const RuntimeBuild& build :
-       choose_runtime(hardware, offers_for(context, hardware.machine.platform)).builds) {
-    if (build.flavour == kDefaultFlavour || !lacks(build.flavour)) continue;
-    found.worth_installing = build.id();
-    found.notes.push_back(fmt::format(
-        "{} could use this machine's accelerator: run `ortune doctor --fix`, then tune again.",
-        build.id()));
-    return;
-  }
-  const bool suits = contains(hardware.machine.cpu, "Intel") ||
-                     contains(hardware.machine.cpu, "Xeon") ||
-                     model.info().operators.contains("Conv");
-  if (!suits || !lacks("openvino") || runtime_to_install(hardware, kOpenVino).empty()) return;
-  found.worth_installing = "openvino";
-  found.notes.emplace_back(
-      "OpenVINO can be faster on Intel CPUs and on convolutions: run `ortune runtime install "
-      "openvino`, then tune again.");
-}
-
 }  // namespace
 
 Environment find_environment(const Context& context, const Model& model,
@@ -119,6 +93,7 @@ Environment find_environment(const Context& context, const Model& model,
                    .optimization = fixed.optimization.value_or(Optimization::all),
                    .assume_independent_rows = fixed.assume_independent_rows.value_or(false)}};
 
+  if (options.install) install_missing_runtimes(context, model, options, found);
   if (!is_auto(options.providers)) {
     const Runtime runtime = open_runtime(context, options.runtime, named);
     if (texts_of(named) != found.reference.providers) {
@@ -149,7 +124,7 @@ Environment find_environment(const Context& context, const Model& model,
   for (const Installed& runtime : runtimes) {
     add_rival(context, hardware, kCpu, runtime, seen, found);
   }
-  if (options.runtime.empty()) recommend(context, hardware, model, found);
+  if (options.runtime.empty()) recommend_runtimes(context, hardware, model, options, found);
   return found;
 }
 

@@ -21,7 +21,8 @@ struct Environment {
 };
 
 /// The rivals are the providers that `options` name, or else all that the hardware and the
-/// installed runtimes allow. A runtime that is named, or a lock file, narrows that.
+/// installed runtimes allow. A runtime that is named, or a lock file, narrows that. With
+/// TuneOptions::install it first downloads runtimes, so call it before the budget starts.
 Environment find_environment(const Context& context, const Model& model,
                              const TuneOptions& options);
 

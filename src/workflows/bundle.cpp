@@ -22,6 +22,7 @@
 #include "runtimes/build.h"
 #include "runtimes/lease.h"
 #include "runtimes/locate.h"
+#include "runtimes/plans_only.h"
 #include "store/file_hashes.h"
 #include "store/requests.h"
 #include "store/store.h"
@@ -38,6 +39,14 @@ std::vector<std::string> files_below(const fs::path& folder) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+Providers providers_of_all_modules(const Plan& plan) {
+  Providers all = parse_providers(plan.providers);
+  for (const auto& [role, own] : plan.module_providers) {
+    std::ranges::move(parse_providers(own), std::back_inserter(all));
+  }
+  return all;
 }
 
 class Packer {
@@ -103,7 +112,7 @@ class Packer {
         if (plan.machine.platform == manifest_.platform && manifest_.platform == platform::name() &&
             !plan.runtime.starts_with(kCustomFlavour)) {
           specs.push_back(plan.runtime);
-          for (const ProviderChoice& provider : parse_providers(plan.providers)) {
+          for (const ProviderChoice& provider : providers_of_all_modules(plan)) {
             const auto source =
                 find_source(context_, provider, locate_runtime(context_, plan.runtime));
             if (source && !source->build.version.empty()) specs.push_back(source->build.id());
@@ -114,7 +123,7 @@ class Packer {
     const InstallOptions install{.platform = manifest_.platform,
                                  .cuda_libraries = options_.cuda_libraries};
     for (const std::string& spec : specs) {
-      for (const Installation& each : install_runtime(context_, spec, install).installed) {
+      for (const Installation& each : ensure_runtime(context_, spec, install).installed) {
         const RuntimeBuild& build = each.runtime.build;
         // The pins may name NVIDIA's libraries, whose licence the user has to weigh.
         if (build.kind() != RuntimeKind::library || options_.cuda_libraries) add_build(build);

@@ -92,16 +92,6 @@ Context with_usable_lock(const Context& context, std::vector<Finding>& findings)
   }
 }
 
-bool lacks_toolkit(const Context& context, const ProviderSpec& provider,
-                   const RuntimeBuild& build) {
-  const auto runtime = find_installed(context, build.id(), build.platform);
-  const auto source = runtime ? find_source(context, {.spec = &provider}, *runtime) : std::nullopt;
-  if (!source) return false;
-  return std::ranges::any_of(
-      find_dependencies(needs_of(provider, *source), library_folders(context)).libraries,
-      [&](const Dependency& each) { return each.path.empty() && !is_nvidia_driver(each.name); });
-}
-
 /// Repairs damaged official builds, and installs the runtime that suits the hardware, with any
 /// missing NVIDIA libraries. Returns what changed.
 std::vector<Installation> fix_store(const Context& context, const Hardware& hardware,

@@ -60,6 +60,14 @@ std::pair<Model, std::string> place_of(const Context& context, const Model& mode
   return {all.back().model, (own == all.end() ? all.front() : *own).role};
 }
 
+/// The providers that the plan runs this graph on.
+std::vector<std::string> planned_providers(const Context& context, const Model& model,
+                                           const Plan& plan) {
+  if (plan.module_providers.empty()) return plan.providers;
+  const auto own = plan.module_providers.find(place_of(context, model).second);
+  return own == plan.module_providers.end() ? plan.providers : own->second;
+}
+
 Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {
   Json sizes = Json::object();
   for (const auto& [name, range] : Ranges::resolve(model.info(), ranges).dims) {
@@ -110,7 +118,8 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   // The file may meet any release and any processor. Accelerators take only signed weights.
   if (!all.empty()) all.push_back({"spread_bias"});
   if ((is_lossy(all) || ModelAccess::traits(model).full_range_int8) &&
-      is_cpu_only(parse_providers(result.plan ? result.plan->providers : session.providers))) {
+      is_cpu_only(parse_providers(result.plan ? planned_providers(context, model, *result.plan)
+                                              : session.providers))) {
     all.push_back({kUnsignedWeights});
   }
   const Document document =

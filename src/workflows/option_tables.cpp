@@ -70,6 +70,8 @@ const Schema& schema_of<TuneOptions>() {
        option(o.max_p95, {"max_p95", "The longest that a batch may take"}),
        option(o.max_memory, {"max_memory", "The most memory that a running process may take", 0,
                              OptionKind::bytes}),
+       option(o.install,
+              {"install", "First install the runtimes that could be faster here, and race them"}),
        option(o.save, {"save", "Put the plan in the store, where sessions find it", kNoFlag}),
        option(o.shapes, {"generated_shapes", "The shapes of generated tensors", kInternal}),
        rows_of(o.gate), loading_rows(o), unnamed(o.measure), work_rows(o)});

@@ -4,6 +4,7 @@
 #include "models/bundle_format.h"
 #include "tune/tuning.h"
 #include "workflows/by_name.h"
+#include "workflows/saved_plans.h"
 
 namespace ortune {
 
@@ -20,8 +21,10 @@ TuneReport tune(const Context& ambient, const Model& model, const Work& work,
 
   const Environment environment = find_environment(context, inputs.timed.task->model(), options);
   const auto runner = child_runner(context);
-  return run_tuning(
+  TuneReport report = run_tuning(
       {*runner, context, options, environment, inputs, {*runner, seconds, context, "tuning"}});
+  if (options.save) record_model_name(context, *inputs.timed.task);
+  return report;
 }
 
 TuneReport tune(const Context& context, const Model& model, const TuneOptions& options) {

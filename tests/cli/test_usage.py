@@ -20,6 +20,8 @@ PAGES = {
         "export",
         "providers",
         "cache prune",
+        "plan list",
+        "plan remove",
     ],
     "bench": ["bench"],
     "doctor": ["doctor"],

@@ -52,6 +52,22 @@ TEST(Plan, ACorruptOrNewerOneIsRefused) {
   refuses(sample_with("extended", "most"), "most");
 }
 
+TEST(Plan, KeepsItsModulesProvidersAndItsGainOverTheCarefulBaseline) {
+  Scratch scratch;
+  Plan plan = Plan::load(kSample);
+  EXPECT_FALSE(plan.over_careful);
+  plan.over_careful = Ratio{1.25, 1.125, 1.5};
+  plan.module_providers = {{"decoder", {"cuda", "cpu"}}};
+  const Plan again = Plan::load(scratch.write("p", plan.to_json()));
+  EXPECT_EQ(again.over_careful.value_or(Ratio()).low, 1.125);
+  EXPECT_EQ(again.module_providers, plan.module_providers);
+  EXPECT_EQ(again.settings, plan.settings);
+
+  plan.module_providers = {{"decoder", {"abacus"}}};
+  expect_error(ErrorCode::invalid_plan, "abacus",
+               [&] { Plan::load(scratch.write("p", plan.to_json())); });
+}
+
 TEST(Overrides, MoreThreadsKeepTheThreadsAStream) {
   EXPECT_EQ(overridden({.threads = 4, .streams = 2}, {.threads = 16}).streams, 8);
   EXPECT_EQ(overridden({.threads = 4, .streams = 2}, {.threads = 1}).streams, 1);
@@ -137,6 +153,22 @@ TEST_F(PlanStore, SettingsHoldOnlyWhereTheyWereTimed) {
   setup.runtime = "cpu@1.20.1";
   EXPECT_EQ(time_of_plan({}), 0);
   EXPECT_EQ(find_plan(context, model, task, setup, {}).difference, "the runtime cpu@1.32.0");
+}
+
+TEST_F(PlanStore, AModuleOnAnAcceleratorTiesThePlanToItsDevice) {
+  plan.providers = setup.providers = {"cpu"};
+  save(Goal::throughput, Accuracy::exact, 1);
+  plan.module_providers = {{"decoder", {"cpu"}}};
+  EXPECT_EQ(device_identity(context, plan), "");
+  EXPECT_EQ(reserve_plan_file(context, plan), file);
+
+  plan.module_providers = {{"decoder", {"cuda"}}};
+  EXPECT_NE(reserve_plan_file(context, plan), file);
+  EXPECT_EQ(setup_difference(context, plan, setup, plan.ranges), "the decoder on `cuda`");
+  setup.providers.clear();
+  EXPECT_THAT(setup_difference(context, plan, setup, plan.ranges), HasSubstr("another device"));
+  plan.device = device_identity(context, plan);
+  EXPECT_EQ(setup_difference(context, plan, setup, plan.ranges), "");
 }
 
 TEST_F(PlanStore, APlanIsForOneModelAndOneSetOfOptions) {

@@ -125,6 +125,7 @@ def test_compiling_has_a_budget_of_its_own(only_cuda):
 def test_tune_names_a_runtime_worth_installing(only_cuda):
     report = only_cuda.ortune.json("tune", only_cuda.model, "--budget", "3s")
     assert report["worth_installing"].startswith("cuda13@")
+    assert any("accelerator: pass `--install`" in note for note in report["notes"])
 
 
 def test_auto_leaves_aside_a_plan_whose_named_provider_lost(only_cuda):

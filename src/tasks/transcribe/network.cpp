@@ -70,6 +70,18 @@ SessionOptions with_runtime(const Context& context, const SpeechSpec& spec,
   return session;
 }
 
+/// The decoder's providers, if the caller names none for it.
+std::vector<std::string> providers_of_decoder(const Configuration& configuration,
+                                              const SessionOptions& options) {
+  if (!configuration.plan) {
+    // The first-use check of `auto` has seen only the encoder.
+    return is_auto(options.providers) ? std::vector<std::string>{"cpu"} : configuration.providers;
+  }
+  const ModuleProviders& planned = configuration.plan->module_providers;
+  const auto own = planned.find("decoder");
+  return own == planned.end() ? configuration.providers : texts_of(parse_providers(own->second));
+}
+
 /// The logits, as float32.
 Tensor run_decoder(const Engine& engine, const DecoderGraph::Call& call) {
   engine.run_into(call.inputs, call.outputs);
@@ -105,10 +117,9 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SessionOp
       load_decoders_apart(context, decoder);
       return;
     }
-    // The first-use check of `auto` has seen only the encoder.
-    const bool proven = configuration_.plan || !is_auto(options.providers);
+    // If a plan's provider fails here, fallback leaves that provider out, and so the plan too.
     load_decoders(context, configured.runtime, configuration_.settings,
-                  proven ? configuration_.providers : std::vector<std::string>{"cpu"},
+                  providers_of_decoder(configuration_, options),
                   own.value_or(SessionOptions{.cache = options.cache}));
   };
   with_fallback(context, spec.modules.encoder, speech_use(spec), options, attempt);
