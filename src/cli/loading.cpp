@@ -77,8 +77,8 @@ SessionOptions module_options(const Invocation& call, const Model& module,
   args.options = args.options.without(schema_of<ShapeRanges>());  // Those are the main graph's.
   SessionOptions own = session_options({args, call.context, call.console}, module);
   if (!providers.empty()) own.providers = providers;
-  // Providers that were named for the module stay, so that no plan moves it elsewhere.
-  const bool named = !providers.empty() && providers != Words{"auto"};
+  // An accelerator that was named for the module stays, so that no plan moves it to the CPU.
+  const bool named = !providers.empty() && providers != Words{"auto"} && providers != Words{"cpu"};
   if (!named && own.providers == main.providers) {
     own.providers.clear();
   } else if (own.providers.empty() || own.providers == Words{"auto"}) {

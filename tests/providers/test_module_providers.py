@@ -8,7 +8,7 @@ from support.plans import save_variant, tuned
 
 @pytest.fixture
 def speech(stand_in, tmp_path):
-    """The command that transcribes a clip, and a function that saves a plan with these providers."""
+    """A command that transcribes a clip, and a function that saves a plan for it."""
     (tmp_path / "whisper").mkdir()
     model = whisper.write(tmp_path / "whisper")
     clip = whisper.write_clip(tmp_path / "clip.wav", whisper.babble(1))
