@@ -40,6 +40,7 @@ INPUTS = {
     "images": "Iterable[Media]",
     "audio": "Iterable[Media]",
 }
+TRUE_LABELS = {"true_labels": "Iterable[str | int]"}
 
 
 def source() -> str:
@@ -71,7 +72,7 @@ def source() -> str:
     workflow_tasks = [name for name in tasks if tasks[name].keys() <= types("explain").keys()]
     task_names = {"task": f"Literal{json.dumps([*TASKS.values()])}"}
     declare("WorkOptions", workflow_tasks, types("explain") | task_names | INPUTS)
-    declare("TuneOptions", ["WorkOptions"], types("tune"))
+    declare("TuneOptions", ["WorkOptions"], types("tune") | TRUE_LABELS)
     declare("BenchOptions", ["WorkOptions"], types("bench"))
     declare("DoctorOptions", ["ModelOptions"], types("doctor"))
     declare("InstallOptions", ["ContextOptions"], types("install_runtime"))

@@ -82,6 +82,9 @@ class ORTUNE_API TextReader {
              const TextReaderOptions& options = {});
   /// Returns nullopt at the end. Errors name the file and the line.
   std::optional<std::string> next();
+  /// The member or column `label` of the record that next() returned last. It is empty if there is
+  /// none, or if it is a JSON array or object.
+  [[nodiscard]] const std::string& label() const;
 
  private:
   struct Impl;

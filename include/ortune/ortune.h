@@ -290,6 +290,8 @@ typedef struct ortune_inputs {
   size_t image_count;
   const ortune_tensor* clips; /* float32 [samples] */
   size_t clip_count;
+  /* Null, or the right class of each text or image, for the option `max_accuracy_loss`. */
+  const ortune_text* true_labels;
 } ortune_inputs;
 
 /* Saves the best plan. `budget` is in seconds; 0 means what the model needs, from 20 to 600. If it

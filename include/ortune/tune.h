@@ -35,6 +35,9 @@ struct TuneOptions {
   MediaSource images;
   MediaSource clips;
   std::map<std::string, Shape> shapes;  ///< For generated tensors, by input name.
+  /// For Gate::max_accuracy_loss, and ignored without it: the right class of each text or image, in
+  /// their order, by its name or its index.
+  std::vector<std::string> true_labels;
 
   Goal goal = Goal::throughput;
   /// The loosest accuracy to consider. Unset: `close` with real inputs, else `exact`.

@@ -47,6 +47,9 @@ RealInputs inputs_of(const ortune_inputs* given) {
   RealInputs inputs{.texts = strings_of(own.texts, own.text_count),
                     .images = media_of(own.images, own.image_count),
                     .clips = media_of(own.clips, own.clip_count)};
+  if (own.true_labels != nullptr) {
+    inputs.true_labels = strings_of(own.true_labels, own.text_count + own.image_count);
+  }
   for (std::size_t call = 0; call < own.call_count; ++call) {
     inputs.calls.push_back(
         tensors_of(&required(own.calls, "the list of calls") + (call * own.tensors_per_call),

@@ -6,12 +6,15 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <random>
 
+#include "base/strings.h"
 #include "cli/file_batch.h"
 #include "cli/files.h"
 #include "ortune/audio_reader.h"
 #include "ortune/image_reader.h"
+#include "plan/option_tables.h"
 
 namespace ortune::cli {
 namespace {
@@ -26,9 +29,9 @@ constexpr std::size_t kMostCalls = 128;
 constexpr std::size_t kMostSamples = std::size_t{90} * 60 * kSampleRate;
 
 /// The pictures or recordings below `folder`. If it has both kinds, the model decides. If it has
-/// neither, the files directly in it are used.
-std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
-                                const Model& model) {
+/// neither, the files directly in it are used, or with `labelled` those below it too.
+std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder, const Model& model,
+                                bool labelled) {
   const bool takes_audio = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
     return std::ranges::count(task->inputs, InputKind::audio) > 0 &&
            task->fits(model) > TaskFit::any;
@@ -40,29 +43,46 @@ std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder,
     content = search_folder(folder, is_audio_file);
   }
   if (content.wanted.empty()) {
-    kinds = "at the top of the folder";
+    kinds = labelled ? "regular files" : "at the top of the folder";
     content = search_folder(folder, [&](const fs::path& file) {
-      return file == folder / file.filename() && fs::is_regular_file(file);
+      return (labelled || file == folder / file.filename()) && fs::is_regular_file(file);
     });
+    // Only so many texts are read, and they should not all be of the first class.
+    if (labelled) std::ranges::shuffle(content.wanted, std::mt19937());
   }
   report_left_out(call, content.left_out, kinds);
   return {content.wanted.begin(), content.wanted.end()};
 }
 
+/// The name of the folder directly in `root` that `file` is in or below; else that of its own.
+std::string folder_label(const fs::path& file, const fs::path& root) {
+  const fs::path below = file.lexically_relative(root);
+  if (below.has_parent_path()) return below.begin()->string();
+  return fs::absolute(file).lexically_normal().parent_path().filename().string();
+}
+
+struct MediaFile {
+  fs::path path;
+  std::string label;
+};
+
 /// Shuffles because only the first few files are used, and neighbouring files tend to be alike.
-MediaSource shuffled(const Invocation& call, std::vector<fs::path> files,
-                     std::function<Tensor(const fs::path&)> decode) {
+void mix_up(std::vector<MediaFile>& files) { std::ranges::shuffle(files, std::mt19937()); }
+
+/// `unreadable` counts the files that are left out.
+MediaSource decoded(const Invocation& call, std::vector<MediaFile> files,
+                    std::function<Tensor(const fs::path&)> decode,
+                    const std::shared_ptr<std::size_t>& unreadable) {
   if (files.empty()) return {};
-  std::ranges::shuffle(files, std::mt19937());
-  return [&call, files = std::move(files),
-          decode = std::move(decode)]() mutable -> std::optional<Tensor> {
-    while (!files.empty()) {
-      const fs::path file = std::move(files.back());
-      files.pop_back();
+  return [&call, files = std::move(files), decode = std::move(decode), unreadable,
+          next = std::size_t{0}]() mutable -> std::optional<Tensor> {
+    while (next < files.size()) {
+      const fs::path& file = files[next++].path;
       try {
         return decode(file);
       } catch (const Error& error) {
         if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::runtime) throw;
+        ++*unreadable;
         call.console.log(LogLevel::warning,
                          fmt::format("{}: {}; it is left out", error.message(), error.cause()));
       }
@@ -86,21 +106,15 @@ class InputReader {
       const InputFile file(module.empty() ? value : value.substr(value.find('=') + 1));
       std::error_code ignored;
       if (fs::is_directory(file.path, ignored)) {
-        for (const InputFile& each : files_in(call_, file.path, model_)) read(each);
+        read_folder(file.path);
       } else if (file.has_arrays()) {
         one_call.push_back(file);
       } else {
-        read(file);
+        read(file, {});
       }
     }
     if (!one_call.empty()) inputs_.calls.push_back(read_call(one_call, model_));
-    inputs_.images = shuffled(call_, images_, read_image);
-    inputs_.clips = shuffled(call_, clips_, [&call = call_](const fs::path& file) {
-      const auto samples = std::make_shared<const std::vector<float>>(
-          AudioReader(call.context, file, call.args.raw_audio).read_all(kMostSamples));
-      return Tensor::view(DataType::float32, {std::ssize(*samples)},
-                          std::as_bytes(std::span(*samples)), samples);
-    });
+    open_media();
     if (any && inputs_.kinds().empty()) {
       throw Error(ErrorCode::invalid_input, "there are no inputs",
                   fmt::format("`{}` is empty", fmt::join(call_.args.inputs, "`, `")),
@@ -110,20 +124,52 @@ class InputReader {
   }
 
  private:
-  void read(const InputFile& file) {
+  void open_media() {
+    mix_up(images_);
+    mix_up(clips_);
+    if (labelled_) {
+      for (const MediaFile& each : images_) inputs_.true_labels.push_back(each.label);
+    }
+    const auto read_clip = [&call = call_](const fs::path& file) {
+      const auto samples = std::make_shared<const std::vector<float>>(
+          AudioReader(call.context, file, call.args.raw_audio).read_all(kMostSamples));
+      return Tensor::view(DataType::float32, {std::ssize(*samples)},
+                          std::as_bytes(std::span(*samples)), samples);
+    };
+    const auto unreadable = std::make_shared<std::size_t>(0);
+    inputs_.unreadable = unreadable;
+    inputs_.images = decoded(call_, std::move(images_), read_image, unreadable);
+    inputs_.clips = decoded(call_, std::move(clips_), read_clip, unreadable);
+  }
+
+  void read_folder(const fs::path& folder) {
+    for (const InputFile& each : files_in(call_, folder, model_, labelled_)) {
+      read(each, labelled_ ? folder_label(each.path, folder) : "");
+    }
+  }
+
+  /// `folder` is the label that the file has by its place in a folder that was named, if any.
+  void read(const InputFile& file, const std::string& folder) {
     if (file.has_arrays()) {
       if (inputs_.calls.size() < kMostCalls) inputs_.calls.push_back(read_call({file}, model_));
       return;
     }
     // Sniffing the content of a pipe would consume its first bytes.
     if (std::error_code ignored; fs::is_regular_file(file.path, ignored) && is_media(file.path)) {
-      (is_audio_file(file.path) ? clips_ : images_).emplace_back(file.path);
+      const bool by_itself = labelled_ && folder.empty();
+      (is_audio_file(file.path) ? clips_ : images_)
+          .push_back({file.path, by_itself ? folder_label(file.path, file.path) : folder});
       return;
     }
     TextReader reader(call_.context, file.path, call_.args.reader);
     while (inputs_.texts.size() < kMostTexts && text_bytes_ < kMostTextBytes) {
       auto text = reader.next();
       if (!text) return;
+      if (labelled_) {
+        const bool has_own = !trim(reader.label()).empty();
+        if (!has_own && trim(*text).empty()) continue;
+        inputs_.true_labels.push_back(has_own ? reader.label() : folder);
+      }
       text_bytes_ += text->size();
       inputs_.texts.push_back(std::move(*text));
     }
@@ -131,10 +177,11 @@ class InputReader {
 
   const Invocation& call_;
   const Model& model_;
+  bool labelled_ = call_.args.options.as<Gate>().max_accuracy_loss.has_value();
   RealInputs inputs_;
   std::size_t text_bytes_ = 0;
-  std::vector<fs::path> images_;
-  std::vector<fs::path> clips_;
+  std::vector<MediaFile> images_;
+  std::vector<MediaFile> clips_;
 };
 
 }  // namespace

@@ -7,7 +7,8 @@
 namespace ortune::cli {
 
 /// What `--inputs` names, up to as much as is of use for timing a model. Pictures and audio are
-/// decoded when they are asked for, and a bad file is left out with a warning.
+/// decoded when they are asked for, and a bad file is left out with a warning. With
+/// `--max-accuracy-loss`, their labels are read too.
 RealInputs read_inputs(const Invocation& call, const Model& model);
 
 /// The same inputs, with the task and its options.

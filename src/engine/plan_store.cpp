@@ -156,7 +156,7 @@ std::string option_difference(const Plan& plan, const TaskKey& task) {
 bool lacks_bound(const Plan& plan) {
   const Gate& gate = plan.gate;
   return !plan.quality.empty() && plan.evidence.inputs == 0 &&
-         (gate.min_spearman || gate.min_top1 || gate.max_word_error ||
+         (gate.min_spearman || gate.min_top1 || gate.max_word_error || gate.max_accuracy_loss ||
           (gate.min_mean_cosine && !shows_mean_cosine(plan)));
 }
 

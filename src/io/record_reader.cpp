@@ -43,6 +43,12 @@ bool is_json_record(std::string_view line) try {
   return false;
 }
 
+std::string label_in(const Json& record) {
+  const Json& label = member(record, "label");
+  if (label.is_string()) return label;
+  return label.is_number() || label.is_boolean() ? dump_json(label) : "";
+}
+
 }  // namespace
 
 RecordReader::RecordReader(const Context& context, Chunks chunks, const std::filesystem::path& path,
@@ -54,7 +60,13 @@ RecordReader::RecordReader(const Context& context, Chunks chunks, const std::fil
       table_(field_, format_ == TextFormat::tabs || is_tab_separated(path) ? '\t' : ',',
              format_ != TextFormat::tabs) {}
 
-std::string RecordReader::text_in(const std::string& line) const {
+bool RecordReader::is_table() const {
+  return format_ == TextFormat::csv || format_ == TextFormat::tabs;
+}
+
+const std::string& RecordReader::label() const { return is_table() ? table_.label() : label_; }
+
+std::string RecordReader::read_json(const std::string& line) {
   constexpr const char* kHint =
       "write one JSON string or object a line (`jq -c '.[]'` does that for an array), or pass "
       "`--input-format text` or `csv`";
@@ -66,6 +78,7 @@ std::string RecordReader::text_in(const std::string& line) const {
   }
   if (record.is_string()) return record;
   if (!record.is_object()) lines_.reject(fmt::format("it is a JSON {}", record.type_name()), kHint);
+  label_ = label_in(record);
   const Json& value = member(record, field_);
   if (value.is_string()) return value;
 
@@ -88,13 +101,14 @@ void RecordReader::detect_format(const std::string& line) {
 }
 
 std::optional<std::string> RecordReader::next() {
-  if (format_ == TextFormat::csv || format_ == TextFormat::tabs) return table_.next(lines_);
+  if (is_table()) return table_.next(lines_);
+  label_.clear();
   while (auto line = lines_.next()) {
     if (!format_) detect_format(*line);
     const bool blank = trim(*line).empty();
     if (format_ == TextFormat::jsonl) {
       if (blank) continue;
-      return text_in(*line);
+      return read_json(*line);
     }
     lines_.end_row();
     if (blank) lines_.note_empty("is blank", lines_.number());
@@ -112,5 +126,7 @@ TextReader::TextReader(const Context& context, const std::filesystem::path& path
     : impl_(std::make_shared<Impl>(context, chunks_of(context, path), path, options)) {}
 
 std::optional<std::string> TextReader::next() { return impl_->next(); }
+
+const std::string& TextReader::label() const { return impl_->label(); }
 
 }  // namespace ortune

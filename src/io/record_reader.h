@@ -17,15 +17,19 @@ class RecordReader {
                const TextReaderOptions& options);
 
   std::optional<std::string> next();
+  [[nodiscard]] const std::string& label() const;
 
  private:
-  [[nodiscard]] std::string text_in(const std::string& line) const;
+  [[nodiscard]] bool is_table() const;
+  /// Returns its text, and keeps its label.
+  std::string read_json(const std::string& line);
   void detect_format(const std::string& line);
 
   LineReader lines_;
   std::optional<TextFormat> format_;  ///< Unset while plain text is only assumed.
   std::string field_;
   TableReader table_;
+  std::string label_;
 };
 
 }  // namespace ortune

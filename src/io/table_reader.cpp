@@ -119,6 +119,8 @@ bool TableReader::read_header(LineReader& lines) {
   }
   width_ = names.size();
   index_ = static_cast<std::size_t>(found - names.begin());
+  label_index_ =
+      static_cast<std::size_t>(std::ranges::find(names, "label", ascii_lower) - names.begin());
   return true;
 }
 
@@ -165,6 +167,7 @@ void TableReader::read_ahead(LineReader& lines) {
     ++rows_;
     any_text_ = any_text_ || !has_only_spaces(text);
     empty_rows_ = skipped;
+    if (label_index_ < width_) held_label_ = (*row)[label_index_];
     held_ = std::move(text);
     return;
   }
@@ -177,6 +180,7 @@ void TableReader::read_ahead(LineReader& lines) {
 std::optional<std::string> TableReader::next(LineReader& lines) {
   if (width_ == 0 && !read_header(lines)) return std::nullopt;
   if (!held_) read_ahead(lines);
+  label_ = empty_rows_ == 0 ? std::exchange(held_label_, {}) : std::string();
   if (empty_rows_ == 0) return std::exchange(held_, std::nullopt);
   --empty_rows_;
   return "";

@@ -17,6 +17,8 @@ class TableReader {
       : column_(std::move(column)), separator_(separator), quoting_(quoting) {}
 
   std::optional<std::string> next(LineReader& lines);
+  /// The cell in the column `label` of the row that next() returned last; empty if there is none.
+  [[nodiscard]] const std::string& label() const { return label_; }
 
  private:
   using Row = std::vector<std::string>;
@@ -35,6 +37,7 @@ class TableReader {
   bool padded_ = false;    ///< A space follows each separator.
   std::size_t width_ = 0;  ///< 0 until the header has been read.
   std::size_t index_ = 0;
+  std::size_t label_index_ = 0;  ///< `width_` if there is no such column.
   std::size_t header_line_ = 0;
 
   std::size_t row_line_ = 0;  ///< Where the row that was read last starts.
@@ -43,6 +46,8 @@ class TableReader {
   bool any_text_ = false;
   std::size_t empty_rows_ = 0;  ///< Empty rows to return before `held_`.
   std::optional<std::string> held_;
+  std::string held_label_;
+  std::string label_;
 };
 
 }  // namespace ortune

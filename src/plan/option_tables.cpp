@@ -92,7 +92,9 @@ const Schema& schema_of<Gate>() {
        option(o.min_spearman,
               share("min_spearman", "The least rank correlation of a reranker's scores")),
        option(o.min_top1, share("min_top1", "The share of inputs that must keep their class")),
-       option(o.max_word_error, share("max_word_error", "The share of words that may change"))});
+       option(o.max_word_error, share("max_word_error", "The share of words that may change")),
+       option(o.max_accuracy_loss,
+              share("max_accuracy_loss", "How far accuracy on labelled inputs may drop"))});
   return schema;
 }
 

@@ -138,13 +138,13 @@ MediaSource source_of(std::vector<Media> all, std::function<Tensor(const Media&)
 template <auto kWorkflow>
 std::string measure(const Context& context, const OptionValues& options, const Model& model,
                     const Texts& texts, const nb::list& calls, const nb::list& images,
-                    const nb::list& clips) {
+                    const nb::list& clips, const Texts& true_labels) {
   Borrowed borrowed;
   RealInputs inputs{.texts = texts,
                     .images = source_of(media_of(images, borrowed), picture_of),
-                    .clips = source_of(media_of(clips, borrowed), [&](const Media& media) {
-                      return clip_of(context, media);
-                    })};
+                    .clips = source_of(media_of(clips, borrowed),
+                                       [&](const Media& media) { return clip_of(context, media); }),
+                    .true_labels = true_labels};
   for (const nb::handle call : calls) {
     inputs.calls.push_back(borrowed.tensors(nb::cast<nb::dict>(call)));
   }

@@ -43,9 +43,12 @@ bool is_distribution(std::span<const double> values) {
 Classes Classes::declared_by(const Model& model) {
   return with_side_file(ModelAccess::files(model), "config.json", [](const Json& config) {
     const Json& problem = member(config, "problem_type");
-    return Classes{.labels = labels_in(config),
-                   .multi_label = problem == "multi_label_classification",
-                   .regression = problem == "regression"};
+    const Json& ids = member(config, "label_names");
+    return Classes{
+        .labels = labels_in(config),
+        .multi_label = problem == "multi_label_classification",
+        .regression = problem == "regression",
+        .ids = ids.is_array() ? ids.get<std::vector<std::string>>() : std::vector<std::string>()};
   });
 }
 
@@ -54,6 +57,8 @@ Classes Classes::of(const Model& model, const std::string& output, std::size_t c
   Classes classes = declared_by(model);
   classes.probabilities = gives_probabilities(model, output);
   if (!labels.empty()) classes.labels = labels;
+  classes.count = count > 0 ? count : classes.labels.size();
+  if (classes.ids.size() != classes.count) classes.ids.clear();
   if (count == 0 || classes.labels.size() == count) return classes;
   if (!labels.empty()) {
     throw Error(ErrorCode::invalid_argument, "the labels do not fit the model",
@@ -101,11 +106,15 @@ Predictions Classes::rank(std::span<const double> outputs, std::size_t top) cons
   return predictions;
 }
 
-Measured Classes::measure(const Results& reference, const Results& actual,
-                          std::size_t extra) const {
+std::vector<double> Classes::outputs_in(const Tensors& answer) const {
+  std::vector<double> outputs = answer[0].tensor.to_doubles();
+  outputs.resize(outputs.size() - extra);
+  return outputs;
+}
+
+Measured Classes::measure(const Results& reference, const Results& actual) const {
   const auto decision = [&](const Tensors& answer) {
-    std::vector<double> outputs = answer[0].tensor.to_doubles();
-    outputs.resize(outputs.size() - extra);
+    const std::vector<double> outputs = outputs_in(answer);
     std::vector<std::ptrdiff_t> chosen{std::ranges::max_element(outputs) - outputs.begin()};
     const bool several = is_sigmoid(outputs.size()) || (probabilities && !is_distribution(outputs));
     if (!several) return chosen;

@@ -29,9 +29,10 @@ struct Classes {
   /// The best `top` classes for the graph's output for one input.
   [[nodiscard]] Predictions rank(std::span<const double> outputs, std::size_t top) const;
   /// The share of inputs that keep their best class and, if scores are sigmoids, the set of classes
-  /// that score over 0.5. Each answer's first tensor holds the outputs, then `extra` other numbers.
-  [[nodiscard]] Measured measure(const Results& reference, const Results& actual,
-                                 std::size_t extra = 0) const;
+  /// that score over 0.5.
+  [[nodiscard]] Measured measure(const Results& reference, const Results& actual) const;
+  /// The graph's output for one input, from its answer to the gate.
+  [[nodiscard]] std::vector<double> outputs_in(const Tensors& answer) const;
 
   std::vector<std::string> labels;
   bool multi_label = false;
@@ -39,9 +40,13 @@ struct Classes {
   bool probabilities = false;  ///< The graph ends in a sigmoid or a softmax.
   /// The output is not named as logits, so values that add up to 1 are taken for probabilities.
   bool may_be_probabilities = false;
+  std::vector<std::string> ids;  ///< timm's `label_names`, such as `n01440764`; often empty.
+  std::size_t count = 0;         ///< 0 if neither the graph nor the labels say.
+  std::size_t extra =
+      0;  ///< How many other numbers follow the outputs in an answer's first tensor.
 
  private:
-  [[nodiscard]] bool is_sigmoid(std::size_t count) const { return multi_label || count == 1; }
+  [[nodiscard]] bool is_sigmoid(std::size_t outputs) const { return multi_label || outputs == 1; }
   [[nodiscard]] std::vector<double> scores_of(std::span<const double> outputs) const;
 };
 

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,6 +22,7 @@ enum class InputKind { text, picture, audio, tensors };
 struct Text {
   std::string text;
   std::optional<std::string> query;  ///< The first of a pair. Unset: the call's option `query`.
+  std::optional<std::size_t> true_class;  ///< For the gate. Child processes are not sent it.
 };
 
 /// A text that the caller has tokenized, prompt and special tokens included.
@@ -33,6 +36,7 @@ struct TokenizedText {
 struct Picture {
   Tensor pixels;         ///< uint8 `[height, width, 3]`.
   bool resized = false;  ///< Task::compact() has resized and cropped it for the model.
+  std::optional<std::size_t> true_class;  ///< As in Text.
 };
 
 struct Clip {
@@ -58,15 +62,23 @@ struct RealInputs {
   /// The kinds that there are any of.
   [[nodiscard]] ORTUNE_API std::vector<InputKind> kinds() const;
   /// All of them, kind by kind. It refers to this object, and uses up `images` and `clips`.
-  [[nodiscard]] ItemSource items() const;
+  /// `true_classes` is empty, or has the class of each of `true_labels`, and must outlive the
+  /// source. That throws Error (`invalid_input`) once it finds that they are not one for each
+  /// input.
+  [[nodiscard]] ItemSource items(std::span<const std::size_t> true_classes = {}) const;
 
   std::vector<std::string> texts;
   std::vector<Tensors> calls;
   MediaSource images;
   MediaSource clips;
+  std::vector<std::string> true_labels;  ///< As in TuneOptions.
+  /// How many pictures `images` has passed over so far. Their labels are passed over too.
+  std::shared_ptr<const std::size_t> unreadable;
 };
 
 /// The memory that an item's content takes.
 std::size_t size_of(const Item& item);
+
+std::optional<std::size_t> true_class_of(const Item& item);
 
 }  // namespace ortune

@@ -20,6 +20,9 @@ inline constexpr const char* kTop10 = "top10";
 inline constexpr const char* kSpearman = "spearman";
 inline constexpr const char* kTop1 = "top1";
 inline constexpr const char* kWordError = "word_error";
+inline constexpr const char* kAccuracy = "accuracy";
+inline constexpr const char* kReferenceAccuracy = "reference_accuracy";
+inline constexpr const char* kAccuracyLoss = "accuracy_loss";
 inline constexpr const char* kInvariance = "invariance";
 /// A key of QualityEvidence only.
 inline constexpr const char* kWithinWorst = "within_worst";
@@ -29,7 +32,8 @@ inline constexpr std::string_view kOutputCosine = "cosine:";
 using Results = std::vector<Tensors>;
 
 /// One input's part in a measure that is a share or a mean. The sum of the amounts, divided by the
-/// sum of the weights, is the word error. Every other measure is 1 minus that ratio.
+/// sum of the weights, is the word error or the accuracy loss. Every other measure is 1 minus that
+/// ratio.
 struct Loss {
   double amount = 0;
   double weight = 1;
@@ -43,9 +47,9 @@ struct Measured {
 
 /// The limits of `close` and `fast` on one measure.
 struct Limit {
-  const char* key;                      ///< In Quality.
-  const char* label;                    ///< In messages.
-  std::optional<double> Gate::* value;  ///< Where a caller sets another limit.
+  const char* key;                     ///< In Quality.
+  const char* label;                   ///< In messages.
+  std::optional<double> Gate::*value;  ///< Where a caller sets another limit.
   double close;
   double fast;
   /// The loss grows with the squared error to the power of `1 / steepness`.

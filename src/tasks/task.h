@@ -27,6 +27,7 @@ namespace ortune {
 
 class Task;
 class LoadedTask;
+struct Classes;
 
 /// How items come to share a call of the graph.
 enum class Batching {
@@ -124,6 +125,8 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   /// By default as in spec(). With no limits, lower precision cannot be judged and is not tried.
   [[nodiscard]] virtual Measured measure(const Results& reference, const Results& actual) const;
   [[nodiscard]] virtual std::span<const Limit> limits() const { return spec_.limits; }
+  /// Null unless its answers are classes.
+  [[nodiscard]] virtual const Classes* classes() const { return nullptr; }
 
   /// Plausible items, the same each time. Batching::rows gives one call of `count` rows.
   [[nodiscard]] virtual std::vector<Item> generate(std::size_t count) const = 0;

@@ -24,14 +24,18 @@ Work typed_work(const Options& options) {
 
 }  // namespace
 
-Work work_of(const TuneOptions& options) { return typed_work(options); }
+Work work_of(const TuneOptions& options) {
+  Work work = typed_work(options);
+  work.inputs.true_labels = options.true_labels;
+  return work;
+}
 
 Work work_of(const ExplainOptions& options) { return typed_work(options); }
 
 OptionRows work_rows(const TuneOptions& options) {
   const TuneOptions& o = options;
-  return unnamed(o.texts, o.calls, o.images, o.clips, o.task, o.query, o.embed, o.classify,
-                 o.transcribe);
+  return unnamed(o.texts, o.calls, o.images, o.clips, o.true_labels, o.task, o.query, o.embed,
+                 o.classify, o.transcribe);
 }
 
 OptionValues decoder_option(const std::string& decoder) {

@@ -14,6 +14,7 @@
 #include "ortune/error.h"
 #include "pipeline/generate.h"
 #include "plan/overrides.h"
+#include "tasks/true_labels.h"
 #include "tune/precision/held_out.h"
 
 namespace ortune {
@@ -37,9 +38,10 @@ void require(bool holds, const char* message, const char* cause, const char* hin
 void check_options(const Work& work, const TuneOptions& options) {
   parse_providers(options.providers);  // These two throw for what is not valid.
   overridden({}, options.overrides);
-  require(options.budget.count() > 0 && options.budget <= std::chrono::hours(24),
-          "the budget is out of range", "it must be over 0 and at most 24 hours",
-          "for example `--budget 60s`");
+  require(
+      !options.budget || (options.budget->count() > 0 && *options.budget <= std::chrono::hours(24)),
+      "the budget is out of range", "it must be over 0 and at most 24 hours",
+      "for example `--budget 60s`");
   require(work.inputs.kinds().size() + (options.shapes.empty() ? 0 : 1) <= 1,
           "there is more than one kind of input",
           "texts, pictures, audio, tensors and `--shapes` exclude each other",
@@ -49,7 +51,7 @@ void check_options(const Work& work, const TuneOptions& options) {
   for (const auto& [name, limit] : gate.output_errors) finite &= std::isfinite(limit);
   for (const auto& [name, limit] : gate.output_cosines) finite &= std::isfinite(limit);
   for (const auto& limit : {gate.min_cosine, gate.min_mean_cosine, gate.min_spearman, gate.min_top1,
-                            gate.max_word_error}) {
+                            gate.max_word_error, gate.max_accuracy_loss}) {
     finite &= std::isfinite(limit.value_or(0));
   }
   require(finite, "the gate's limits are not valid", "a plan cannot record NaN or Inf",
@@ -74,6 +76,39 @@ void check_named_outputs(const Task& task, const Gate& gate) {
   }
 }
 
+/// The class of each input, if the gate limits the accuracy loss.
+std::vector<std::size_t> true_classes_for(const Task& task, const RealInputs& given,
+                                          const TuneOptions& options) {
+  const std::optional<double> limit = options.gate.max_accuracy_loss;
+  if (!limit) return {};
+  require(*limit >= 0 && *limit <= 1, "`--max-accuracy-loss` is out of range",
+          "it is a share, from 0 to 1", "for example 0.01, which is 1%");
+  require(options.accuracy != Accuracy::exact,
+          "`--max-accuracy-loss` has no use with `--accuracy exact`",
+          "it limits lower precisions, and `exact` tries none", "leave out one of the two");
+  require(!options.measure, "`max_accuracy_loss` has no use with a measure of your own",
+          "that measure takes the place of all limits", "leave out one of the two");
+  const Classes* classes = task.classes();
+  if (classes == nullptr) {
+    throw Error(ErrorCode::invalid_argument, "`--max-accuracy-loss` is for classifiers",
+                fmt::format("the task here is `{}`", task.spec().name),
+                "leave the flag out, or pass a classifier with labelled pictures or texts");
+  }
+  require_one_class_each(*classes);
+  require(!given.kinds().empty() || given.true_labels.empty(), "there are labels but no inputs",
+          "generated inputs have no right class", "pass the texts or images that they are for");
+  return classes_named(*classes, given.true_labels);
+}
+
+std::string describe_real(const Task& task, const RealInputs& given, std::size_t count,
+                          bool labelled) {
+  std::string_view noun = task.spec().noun;
+  if (!given.calls.empty()) noun = "call";
+  if (given.clips) noun = "recording";
+  return counted(static_cast<std::int64_t>(count),
+                 fmt::format("{} {}", labelled ? "labelled" : "real", noun));
+}
+
 /// Whether to keep another decoded item, after `count` of them that take `bytes`.
 bool has_room(std::size_t count, std::size_t bytes, std::size_t needed) {
   constexpr std::size_t kMostDecoded = 1024;
@@ -83,12 +118,13 @@ bool has_room(std::size_t count, std::size_t bytes, std::size_t needed) {
 
 /// Reads the user's items. Texts and calls are in memory already, so all are taken. Pictures and
 /// clips are decoded, so reading stops once there are enough for the standards or memory is full.
-void read_items(const RealInputs& given, TuningInputs& inputs) {
+void read_items(const RealInputs& given, std::span<const std::size_t> true_classes,
+                TuningInputs& inputs) {
   const Task& task = *inputs.timed.task;
   const Batching batching = task.spec().batching;
   const bool decodes = given.images || given.clips;
   const bool keeps_all = !inputs.standards.empty();
-  const std::size_t needed = items_for(batching, inputs.standards);
+  const std::size_t needed = items_of_use(batching, inputs.standards);
 
   std::size_t count = 0;
   std::size_t bytes = 0;
@@ -109,14 +145,17 @@ void read_items(const RealInputs& given, TuningInputs& inputs) {
     ++count;
   };
 
-  const ItemSource source = given.items();
+  const ItemSource source = given.items(true_classes);
+  std::size_t read = 0;
   const std::optional<Item> first = source();
   for (auto next = first; next; next = wants_more() ? source() : std::nullopt) {
+    ++read;
     for (const Item& item : task.for_trials(std::move(*next), first.value())) {
       if (!wants_more()) break;
       take(item);
     }
   }
+  inputs.description = describe_real(task, given, read, !true_classes.empty());
   if (count > 0) return;
   throw Error(ErrorCode::invalid_input, "there are no inputs", "none of them could be read",
               "pass some, or leave out `--inputs` to have them generated");
@@ -127,7 +166,9 @@ void generate_items(const std::vector<Tensors>& shaped, std::size_t rows, Tuning
   const Task& task = *inputs.timed.task;
   std::vector<Item>& items = inputs.timed.items;
   std::string note;
+  inputs.description = fmt::format("generated {}s", task.spec().noun);
   if (task.spec().batching == Batching::rows) {
+    inputs.description = "generated tensors";
     items = shaped.empty() ? task.generate(rows) : std::vector<Item>{shaped[0]};
     const Tensors& call = std::get<Tensors>(items[0]);
     check_inputs(task.model().info(), call);
@@ -213,6 +254,7 @@ TuningInputs prepare_inputs(const Context& context, const Model& model, const Wo
   inputs.timed.task = open_task(context, model, request, &passed_over);
   const Task& task = *inputs.timed.task;
   check_named_outputs(task, options.gate);
+  const std::vector<std::size_t> true_classes = true_classes_for(task, work.inputs, options);
   inputs.parts = parts_of(task);
   if (asked != Accuracy::exact) {
     inputs.standards =
@@ -223,7 +265,7 @@ TuningInputs prepare_inputs(const Context& context, const Model& model, const Wo
   if (inputs.generated) {
     generate_items(shaped.calls, rows, inputs);
   } else {
-    read_items(work.inputs, inputs);
+    read_items(work.inputs, true_classes, inputs);
     if (by_length) inputs.timed.items = sample_blocks(std::move(inputs.timed.items));
   }
   inputs.checked = by_length ? of_all_lengths(inputs.timed.items) : inputs.timed.items;

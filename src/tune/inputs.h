@@ -14,7 +14,7 @@ namespace ortune {
 /// Plain ONNX Runtime gets items in file order, up to this many at a time.
 inline constexpr std::size_t kPlainBatch = 32;
 /// Every child process is sent the timed items, so they are kept to about this size if possible.
-inline constexpr std::size_t kMostTimedBytes = std::size_t{16} << 20U;
+inline constexpr std::size_t kMostTimedBytes = std::size_t{64} << 20U;
 /// How many texts it takes to show whether padding matters.
 inline constexpr std::size_t kPaddedTexts = 4;
 
@@ -28,6 +28,8 @@ struct TuningInputs {
   bool generated = false;
   std::vector<Part> parts;
   std::vector<std::string> notes;
+  /// Such as `2000 real texts`, `493 labelled images` or `generated tensors`.
+  std::string description;
 };
 
 /// Checks the options, opens the task, and samples or generates its items.

@@ -223,6 +223,12 @@ def test_workflows_find_the_text_classifier(tmp_path):
     assert (placement["plan"], placement["placement"][0]["provider"]) == (plan, "cpu")
 
 
+def test_tune_takes_true_labels(tmp_path):
+    model = text_classifier.build(tmp_path / "model")
+    with pytest.raises(package.Error, match="`7` names no class"):
+        package.tune(model, texts=["a", "b"], true_labels=["calm", 7], max_accuracy_loss=0.02)
+
+
 def test_tune_makes_a_plan_for_the_shortened_vector(encoder, tmp_path):
     output = tmp_path / "plan.json"
     plan = package.tune(encoder, texts=TEXTS * 8, dimensions=4, budget=4, output=output)["plan"]

@@ -256,7 +256,7 @@ TEST(Levels, TheCallersMeasureReplacesTheTasksButNeverLetsNanPass) {
     const Answers answers{.batched = {{{"y", floats({0, second}, {2})}}}};
     const Measure measure = [&](const auto&, const auto&) { return verdict; };
     const Standard standard = standards_of("tensors", Accuracy::close, {}, true).at(0);
-    return check(standard, assess_answers(*task, reference, answers, measure), {1}).failure;
+    return check(standard, assess_answers(*task, {}, reference, answers, measure), {1}).failure;
   };
   EXPECT_EQ(failure(1, ""), "");
   EXPECT_EQ(failure(1, "no"), "no");

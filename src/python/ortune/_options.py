@@ -139,7 +139,9 @@ class TuneOptions(WorkOptions, total=False):
     min_spearman: float
     min_top1: float
     max_word_error: float
+    max_accuracy_loss: float
     output: Path
+    true_labels: Iterable[str | int]
 
 
 class BenchOptions(WorkOptions, total=False):

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
 from ortune import _core
@@ -21,8 +21,15 @@ from ortune._tasks import as_media, as_sounds, as_texts
 MOST_TEXTS = 200_000
 
 
+def _label(label: object) -> str:
+    return "" if label is None else str(label)
+
+
 def _measure(
-    work: Callable[..., str], source: Source, options: Mapping[str, Any]
+    work: Callable[..., str],
+    source: Source,
+    options: Mapping[str, Any],
+    true_labels: Iterable[object] = (),
 ) -> dict[str, Any]:
     caller = Caller(options)
     texts, calls, images, audio = (
@@ -35,12 +42,16 @@ def _measure(
         as_media(images),
         as_sounds(audio),
     )
-    return caller.report(work, caller.open(source), *inputs)
+    # Labels are cut short along with their texts.
+    most = MOST_TEXTS if len(inputs[0]) == MOST_TEXTS else None
+    labels = [_label(each) for each in itertools.islice(true_labels, most)]
+    return caller.report(work, caller.open(source), *inputs, labels)
 
 
 def tune(model: Source, **options: Unpack[TuneOptions]) -> dict[str, Any]:
     """Finds and saves the fastest plan that keeps the answers. Ctrl-C saves the best so far."""
-    return _measure(_core.tune, model, options)
+    labels = options.pop("true_labels", None)
+    return _measure(_core.tune, model, options, () if labels is None else labels)
 
 
 def bench(model: Source, **options: Unpack[BenchOptions]) -> dict[str, Any]:

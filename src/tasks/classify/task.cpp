@@ -177,6 +177,8 @@ class ClassifyTask final : public Task {
     return image_.classes.measure(reference, actual);
   }
 
+  [[nodiscard]] const Classes* classes() const override { return &image_.classes; }
+
   [[nodiscard]] std::vector<Item> generate(std::size_t count) const override {
     std::vector<Item> items;
     while (items.size() < count) items.emplace_back(Picture{generate_image(items.size())});
@@ -190,7 +192,7 @@ class ClassifyTask final : public Task {
     const Tensor pixels(DataType::uint8, {size.height, size.width, 3});
     copy_block(image_.preprocessing.frame(picture.pixels),
                pixels.mutable_data<std::uint8_t>().begin());
-    return Picture{pixels, true};
+    return Picture{pixels, true, picture.true_class};
   }
 
   [[nodiscard]] Tensors feed(const Model& /*module*/, std::span<const Item> items) const override {

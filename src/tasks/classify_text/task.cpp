@@ -19,7 +19,7 @@ class LoadedClassifyText final : public LoadedText {
                      const LoadOptions& options)
       : LoadedText(context, task, options), classes_(std::move(classes)), top_(top) {
     classes_.labels.resize(encoder().dimensions());
-    for (std::size_t index = 0; std::string& label : classes_.labels) {
+    for (std::size_t index = 0; std::string & label : classes_.labels) {
       if (label.empty()) label = fmt::format("LABEL_{}", index);  // As transformers names it.
       ++index;
     }
@@ -50,20 +50,22 @@ struct ClassifyTextTask final : TextTask {
   using TextTask::TextTask;
 
   [[nodiscard]] Measured measure(const Results& reference, const Results& actual) const override {
-    return classes.measure(reference, actual, 1);
+    return head.measure(reference, actual);
   }
+
+  [[nodiscard]] const Classes* classes() const override { return &head; }
 
   /// A regression has no labels that could show lower precision to be right.
   [[nodiscard]] std::span<const Limit> limits() const override {
-    return classes.regression ? std::span<const Limit>() : Task::limits();
+    return head.regression ? std::span<const Limit>() : Task::limits();
   }
 
   [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
                                                  const LoadOptions& options) const override {
-    return std::make_shared<LoadedClassifyText>(context, *this, classes, top, options);
+    return std::make_shared<LoadedClassifyText>(context, *this, head, top, options);
   }
 
-  Classes classes;
+  Classes head;
   int top = 0;
 };
 
@@ -94,7 +96,8 @@ std::shared_ptr<const Task> open_classify_text(const Context& /*context*/, const
   if (classes.regression) text.key_options["regression"] = "true";
   auto task = std::make_shared<ClassifyTextTask>(classify_text_task(), model, request,
                                                  std::move(text), "logits");
-  task->classes = std::move(classes);
+  task->head = std::move(classes);
+  task->head.extra = 1;
   task->top = options.top;
   return task;
 }

@@ -3,8 +3,43 @@
 #include <algorithm>
 #include <boost/math/special_functions/beta.hpp>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 namespace ortune {
+namespace {
+
+using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+
+struct DropTail {
+  double drop;
+  double chance;  ///< That the randomly weighted mean is over `drop`.
+};
+
+/// Lugannani and Rice's saddlepoint formula, for the mean of `counts` under flat Dirichlet weights.
+/// As `tilt` goes from 0 to 1, the drop that it is for goes from their plain mean to 1.
+DropTail drop_tail(PairedCounts counts, double tilt) {
+  const std::array<Loss, 3> groups{
+      {{1, counts.lost}, {0, counts.inputs - counts.lost - counts.gained}, {-1, counts.gained}}};
+  Loss tilted{0, 0};
+  for (const auto& [loss, count] : groups) {
+    const double weight = count / (1 - (tilt * loss));
+    tilted = {tilted.amount + (weight * loss), tilted.weight + weight};
+  }
+  const double drop = tilted.amount / tilted.weight;
+  double deviance = 0;
+  double curvature = 0;
+  for (const auto& [loss, count] : groups) {
+    deviance += 2 * count * (std::log1p(-tilt * loss) - std::log1p(-tilt * drop));
+    curvature += count * std::pow(tilt * (loss - drop) / (1 - (tilt * loss)), 2);
+  }
+  const double root = std::sqrt(deviance);
+  const double density = std::exp(-deviance / 2) / std::sqrt(2 * std::numbers::pi);
+  return {drop, (std::erfc(root / std::numbers::sqrt2) / 2) +
+                    (density * ((1 / std::sqrt(curvature)) - (1 / root)))};
+}
+
+}  // namespace
 
 // This is Gaffke's bound: a quantile of the mean of the sample and one unseen input, under random
 // (flat Dirichlet) weights. Unlike Student's t, it holds for skewed losses and for a sample that
@@ -43,8 +78,26 @@ double upper_bound_of_mean(std::span<const Loss> losses, double unseen, double r
   if (!std::isfinite(size) || size <= 0) return unseen;
   const double stretch = 1 + (spread * (size + 1));
   const double shape = size / stretch;
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   return unseen - (room * stretch * boost::math::ibeta_inv(shape, size - shape, risk, InDoubles()));
+}
+
+// Gaffke's bound again, with one unseen input that is lost. Matching moments fails here, because
+// gains skew the mean away from the end at 1.
+double upper_bound_of_drop(PairedCounts counts, double risk) {
+  if (counts.lost >= counts.inputs) return 1;
+  if (counts.gained == 0) {
+    return 1 -
+           boost::math::ibeta_inv(counts.inputs - counts.lost, counts.lost + 1, risk, InDoubles());
+  }
+  ++counts.lost;
+  ++counts.inputs;
+  double low = 0;
+  double high = 1;
+  for (int step = 0; step < 40; ++step) {
+    const double middle = std::midpoint(low, high);
+    (drop_tail(counts, middle).chance <= risk ? high : low) = middle;
+  }
+  return high < 1 ? drop_tail(counts, high).drop : 1;
 }
 
 double share_within_worst(std::size_t inputs, double risk) {

@@ -21,6 +21,17 @@ inline constexpr std::array kRisks{0.04, 0.005, 0.005};
 double upper_bound_of_mean(std::span<const Loss> losses, double unseen, double risk,
                            double copies = 1);
 
+/// Two classifiers' answers to the same inputs. The counts need not be whole.
+struct PairedCounts {
+  double lost = 0;    ///< Only the first is right.
+  double gained = 0;  ///< Only the second is right.
+  double inputs = 0;
+};
+
+/// The most by which the second's accuracy is lower than the first's, over all inputs like these.
+/// It can be negative. With nothing gained it is Clopper and Pearson's bound.
+double upper_bound_of_drop(PairedCounts counts, double risk);
+
 /// The least share of all inputs that are no worse than the worst of a sample (Wilks's bound).
 double share_within_worst(std::size_t inputs, double risk);
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <set>
 
@@ -40,6 +41,17 @@ std::optional<std::size_t> least_items(Batching batching, const Standard& standa
       std::max(inputs_to_show(standard).value_or(kMostItems), sizes.least_held_out) +
       sizes.least_choosing;
   return items <= kMostItems ? std::optional(items) : std::nullopt;
+}
+
+/// The held-out items on which a candidate that loses no accuracy would pass nine times in ten, if
+/// it turns 5% of the inputs from right to wrong or back. 0 without a limit on the accuracy loss.
+std::size_t held_out_for_labels(const std::vector<Standard>& standards) {
+  constexpr double kTurned = 0.05;
+  constexpr double kDeviations = 1.75 + 1.28;  // For the risk of 4%, and for nine times in ten.
+  const double limit = standards.empty() ? 0 : standards.back().gate.max_accuracy_loss.value_or(0);
+  if (limit <= 0) return 0;
+  const double items = (kTurned * std::pow(kDeviations / limit, 2)) + (2 / limit);
+  return static_cast<std::size_t>(std::min<double>(items, kMostItems));
 }
 
 bool is_batched(const GraphInfo& graph, const std::string& input) {
@@ -118,6 +130,11 @@ std::size_t items_for(Batching batching, const std::vector<Standard>& standards)
   return items;
 }
 
+std::size_t items_of_use(Batching batching, const std::vector<Standard>& standards) {
+  return std::clamp(held_out_for_labels(standards) * 8 / 7, items_for(batching, standards),
+                    kMostItems);
+}
+
 std::string drop_unprovable(std::vector<Standard>& standards, const TaskSpec& task,
                             std::size_t items, bool by_row) {
   std::vector<std::string> sentences;
@@ -149,11 +166,15 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
   const std::size_t all = items.size();
   const std::size_t needed = items_for(task.spec().batching, standards) - sizes.least_choosing;
   const std::size_t wanted = std::clamp(affordable, 2 * sizes.least_choosing, sizes.most_choosing);
+  // If a limit on the accuracy loss is short of items, choosing makes do with fewer.
+  const std::size_t for_labels = held_out_for_labels(standards);
+  const std::size_t spare = std::max({all - std::min(all, for_labels), all / 8, std::size_t{64}});
   const std::size_t choosing =
-      std::max(sizes.least_choosing, std::min({wanted, all / 4, all - needed}));
+      std::max(sizes.least_choosing, std::min({wanted, all / 4, all - needed, spare}));
   // Few candidates get as far as the held-out inputs, so there is time for more of those.
   const std::size_t held_out =
-      std::min(all - choosing, std::max(needed, std::min(2 * affordable, kUsualMostHeldOut)));
+      std::min(all - choosing, std::max({needed, std::min(2 * affordable, kUsualMostHeldOut),
+                                         std::min(6 * affordable, for_labels)}));
   const std::size_t calibrated = std::min(
       choosing, std::clamp(affordable / 2, sizes.least_calibration, sizes.most_calibration));
 

@@ -22,6 +22,10 @@ std::vector<Item> distinct_items(const Task& task, const std::vector<Item>& real
 /// How many items it takes to calibrate, choose, and show those of `standards` that can be shown.
 std::size_t items_for(Batching batching, const std::vector<Standard>& standards);
 
+/// How many items are of use, if there are so many. It is more than items_for() only with a limit
+/// on the accuracy loss, whose bound is widened by every input that a candidate gains or loses.
+std::size_t items_of_use(Batching batching, const std::vector<Standard>& standards);
+
 /// Drops the standards that no candidate could be shown to meet on so few items, and says how many
 /// it takes. The text is empty if all stay.
 std::string drop_unprovable(std::vector<Standard>& standards, const TaskSpec& task,

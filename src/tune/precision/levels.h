@@ -24,11 +24,13 @@ struct Assessment {
   std::string broken;  ///< A fault that no level allows, such as NaN.
   /// What the caller's own measure said, which then counts instead of the task's.
   std::optional<std::string> objection;
+  double chance = 0;  ///< With true labels, the accuracy of guessing.
 };
 
-/// Each of the lists has an entry for each input.
-Assessment assess_answers(const Task& task, const Results& reference, const Answers& answers,
-                          const Measure& measure);
+/// Each of the lists has an entry for each input, except that `items` may hold several rows each.
+/// If they have true classes, accuracy is measured too.
+Assessment assess_answers(const Task& task, std::span<const Item> items, const Results& reference,
+                          const Answers& answers, const Measure& measure);
 
 /// What a candidate must meet to be saved as a plan of this level.
 struct Standard {
@@ -38,8 +40,9 @@ struct Standard {
 };
 
 /// The strictest first. A plan is `close` only by that level's own limits, so limits that the
-/// caller has loosened make a standard for `fast`. With the caller's own measure there is one
-/// standard, without limits. With neither that nor `limits` there is none.
+/// caller has loosened make a standard for `fast`, as does a limit on the accuracy loss. With the
+/// caller's own measure there is one standard, without limits. With neither that nor `limits` there
+/// is none.
 std::vector<Standard> standards_for(std::span<const Limit> limits, Accuracy asked, const Gate& gate,
                                     bool own_measure);
 
@@ -58,7 +61,8 @@ struct Shortfall {
   double tolerable = 1;
 };
 
-/// A limit on a share or a mean is met only if its bound meets it.
+/// A limit on a share or a mean is met only if its bound meets it. A prediction of the accuracy
+/// loss, from fewer inputs than `on` has, gives the candidate the benefit of the doubt.
 Shortfall check(const Standard& standard, const Assessment& assessment, HeldOutCheck on);
 
 /// The fewest held-out inputs on which a candidate without a flaw would pass. Nothing if a million

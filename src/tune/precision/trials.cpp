@@ -81,8 +81,8 @@ Assessment PrecisionTrials::assess(Candidate candidate, const ItemSet& set,
     answers.alone =
         started.instance->answer({&row, 1}, Calls::as_timed, deadline.timeout()).answers;
   }
-  Assessment assessment =
-      assess_answers(tuning_.task(), references_.at(&set), answers, tuning_.options.measure);
+  Assessment assessment = assess_answers(tuning_.task(), set.items, references_.at(&set), answers,
+                                         tuning_.options.measure);
   if (assessment.broken.empty()) {
     last_ = candidate;
     last_instance_ = std::move(started.instance);
