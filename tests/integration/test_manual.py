@@ -37,6 +37,11 @@ def files(ortune, tmp_path, monkeypatch):
     whisper.write(tmp_path / "whisper")
     processor = {"image_processor_type": "ConvNextImageProcessor", "size": 8}
     pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8), preprocessor_config=processor)
+    classes = {"id2label": {index: f"class {index}" for index in range(3 * 8 * 8)}}
+    graphs.write_json(tmp_path / "resnet-50/config.json", classes)
+    (tmp_path / "labelled").mkdir()
+    pictures.save_all(tmp_path / "labelled/class_0", [pictures.picture(16, 16)])
+    graphs.write_json(tmp_path / "labelled.jsonl", {"text": "A lovely film.", "label": "calm"})
     modules = ("segmenter/vision_encoder", "segmenter/prompt_encoder_mask_decoder")
     for name in ("model", "net", *modules):
         graphs.dense(tmp_path / f"{name}.onnx")

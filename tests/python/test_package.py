@@ -178,6 +178,7 @@ def test_the_types_and_the_manual_name_every_option(encoder, call, declared):
         call(encoder, qqqqqq=1)
     taken = set(raised.value.hint.removeprefix("it takes ").split(", "))
     in_python = {*_options.ModelOptions.__optional_keys__, "texts", "calls", "images", "audio"}
+    in_python.add("true_labels")
     assert taken == declared.__optional_keys__ - in_python
     manual = "".join((ROOT / "docs" / page).read_text() for page in ("python.md", "options.md"))
     assert {name for name in declared.__optional_keys__ if f"`{name}`" not in manual} == set()
