@@ -36,6 +36,10 @@ def write_corpus(path: Path, texts: Iterable[str]) -> Path:
     return path
 
 
+def read_corpus(path: Path) -> list[str]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
 def folder_from(script: str, *args: str) -> Path:
     """The folder that one of the project's scripts fills, and then prints."""
     command = [sys.executable, str(HERE.parent / "scripts" / script), *args]

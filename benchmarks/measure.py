@@ -5,6 +5,7 @@ import math
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +49,16 @@ class Peer:
             return json.loads(self.process.stdout.readline() or sys.exit("a peer has failed"))
 
         return ask
+
+
+def turn(run: Callable[[Any], Answer], items: Any, calls: int = 1) -> tuple[float, Answer]:
+    """The seconds of a call in this process. It then waits until idle threads stop spinning."""
+    start = time.perf_counter()
+    for _ in range(calls):
+        answer = run(items)
+    seconds = time.perf_counter() - start
+    time.sleep(0.07)
+    return seconds / calls, answer
 
 
 def interleave(

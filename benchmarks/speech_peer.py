@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
 import numpy as np
 import soundfile
 from tokenizers import Tokenizer
@@ -31,6 +30,8 @@ def spectrogram(path: Path, filters: Any) -> Any:
 
 
 def main() -> None:
+    import ctranslate2  # Others import this file for its spectrogram.
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="converted, with tokenizer.json and filters.npy")
     parser.add_argument("clips", type=Path)
