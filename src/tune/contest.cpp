@@ -111,7 +111,7 @@ bool is_gain(const std::optional<Comparison>& comparison) {
 bool is_hopeless(const std::optional<Comparison>& comparison) {
   if (!comparison) return false;
   // The sooner it is dropped, the more room there must be for bad luck.
-  const double limit = has_verdict(comparison) ? kProcessBias : 0.6 + (0.15 * comparison->rounds);
+  const double limit = has_verdict(comparison) ? kProcessBias : 0.6 + (0.15 * static_cast<double>(comparison->rounds));
   return comparison->speedup.high < limit;
 }
 
@@ -143,7 +143,7 @@ void contest(Field& field, Standing& standing, const Entries& challengers, const
       ++next;
     }
     if (heat.has_newcomer()) {
-      const auto share = static_cast<double>(next - first) / (challengers.end() - first);
+      const auto share = static_cast<double>(next - first) / static_cast<double>(challengers.end() - first);
       heat.run(time.slice(share), false);
     } else if (next != challengers.end()) {
       (*next++)->trial.detail = "there was no time left for it";

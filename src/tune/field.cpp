@@ -218,8 +218,9 @@ void Field::play(const Entries& entries) {
     tuning.budget.status().current = entry.trial.name;
     Turn turn = turn_for(tuning, entry.candidate.settings, work[place_of(entrant)], first);
     // A turn may hold nothing but the slowest kind of item, and that is no hang.
+    const std::size_t items = survey.work.batching() == Batching::tokens ? turn.load.items : 1;
     const double slowest = survey.slowest_seconds * std::max(1.0, entry.pace / survey.pace) *
-                           (survey.work.batching() == Batching::tokens ? turn.load.items : 1);
+                           static_cast<double>(items);
     turn.timeout =
         std::min(2 + (10 * turn.work * entry.pace) + (2 * slowest), tuning.budget.timeout());
     return turn;

@@ -86,7 +86,8 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
   need.final = (2 * costs.start) + (((2 * costs.rounds) + 14) * costs.turn);
   if (need.lossy > 0) {
     // The reference and at least one candidate run on all of the items that a proof takes.
-    const auto items = static_cast<double>(items_for(survey.work.batching(), goal.standards));
+    const auto items = static_cast<double>(
+ std::min(goal.items.size(), items_of_use(survey.work.batching(), goal.standards)));
     need.lossy += (3 * costs.start) + (2.5 * items * costs.item);
   }
   return need;

@@ -132,7 +132,8 @@ Gate race_lossy(Field& field, Choices& choices, LossyGoal goal, const Deadlines&
   if (goal.standards.empty() || prospects_of(field, choices, bar, tuning.inputs.parts).empty()) {
     return {};
   }
-  const double rows_each = takes_rows(survey) && survey.work.rows.empty() ? survey.rows : 1;
+  const auto rows_each =
+      static_cast<double>(takes_rows(survey) && survey.work.rows.empty() ? survey.rows : 1);
   const double item_seconds = choices.defaults->pace * survey.item_size() / rows_each;
   drop_unaffordable(tuning, goal.standards, item_seconds, time.last);
   if (goal.standards.empty()) return {};

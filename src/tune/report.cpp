@@ -110,7 +110,7 @@ class Figures {
     } else if (speed && speed->speedup.high < 1) {
       trial.verdict = Verdict::slower;
     } else if (speed && entry.assessed != nullptr && !entry.assessed->proof && is_gain(speed)) {
-      trial.detail = "not checked on the held-out inputs";
+      trial.detail = "its accuracy was not confirmed";
     } else if (speed) {
       trial.verdict = Verdict::no_gain;
       if (entry.only_timed && is_gain(speed) && trial.detail.empty()) {

@@ -21,7 +21,7 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kRounds = 20;
-constexpr std::size_t kLeastRounds = 4;
+constexpr std::size_t kFewestRounds = 4;
 constexpr std::size_t kMostWarmUps = 12;
 
 void check_bench(const std::vector<BenchEntry>& entries, const BenchOptions& options) {
@@ -193,7 +193,7 @@ void race_cases(std::vector<BenchCase>& cases, const BenchOptions& options,
   double slowest = 0;
   for (std::size_t round = 0; round < rounds; ++round) {
     // Calls that are longer than a round make the rounds fewer.
-    if (calls == 0 && round >= kLeastRounds && slowest > options.duration.count()) break;
+    if (calls == 0 && round >= kFewestRounds && slowest > options.duration.count()) break;
     load.items =
         ((calls * (round + 1) / rounds) - (calls * round / rounds)) * cases[0].work.call_size;
     race.play(entrants, load);

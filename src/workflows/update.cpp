@@ -55,11 +55,11 @@ std::vector<std::string> providers_for(const Context& context, const Installed& 
 
 std::optional<Ratio> time_both(Entrant& before, Entrant& after, double item_seconds,
                                const Budget& budget) {
-  constexpr int kLeastRounds = 4;
+  constexpr int kFewestRounds = 4;
   constexpr int kMostRounds = 40;
   const double items = std::clamp(budget.seconds() / (2 * kMostRounds) / item_seconds, 1.0, 1e5);
   Race race;
-  while (race.next_round() < kLeastRounds ||
+  while (race.next_round() < kFewestRounds ||
          (race.next_round() < kMostRounds && budget.timeout() > 0)) {
     race.play({&before, &after}, {.items = static_cast<std::size_t>(items)});
   }

@@ -41,6 +41,28 @@ TEST(Speedup, ChainingWidensTheInterval) {
   EXPECT_NEAR(both.high / both.value, 1.144, 0.001);
 }
 
+TEST(CompareLogs, BurstsOnOneSideNeitherMoveItNorBreakItsInterval) {
+  std::mt19937 random;
+  std::normal_distribution noise(0.0, 0.1);
+  std::discrete_distribution burst({0.05, 0.9, 0.05});
+  for (const int rounds : {5, 10, 40}) {
+    int covered = 0;
+    for (int run = 0; run < 1000; ++run) {
+      std::vector<double> logs(rounds);
+      for (double& each : logs) each = std::log(1.5) + noise(random) + (burst(random) - 1);
+      const Ratio ratio = compare_logs(logs).value_or(Comparison{}).speedup;
+      covered += ratio.low <= 1.5 && 1.5 <= ratio.high ? 1 : 0;
+    }
+    EXPECT_GE(covered, 900) << rounds << " rounds";
+  }
+  EXPECT_DOUBLE_EQ(compare_logs({0, 0, 3, 0, 0}).value_or(Comparison{{0}}).speedup.value, 1);
+}
+
+TEST(CompareLogs, OneRoundHasAnIntervalOnlyIfTheNoiseIsKnown) {
+  EXPECT_FALSE(compare_logs({0.5}));
+  EXPECT_NEAR(compare_logs({0.5}, {0.1, 6}).value_or(Comparison{}).error, 0.1, 1e-9);
+}
+
 TEST(StudentT, MatchesTheTables) {
   EXPECT_NEAR(student_t(9), 2.262, 0.005);
   EXPECT_NEAR(student_t(30), 2.042, 0.002);

@@ -1,6 +1,8 @@
 #include "ortune/session.h"
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <future>
 #include <numeric>
 
@@ -85,6 +87,46 @@ TEST(Session, GivesEachOfManyThreadsItsOwnAnswer) {
   std::vector<std::future<bool>> callers(6);
   for (int id = 0; auto& each : callers) each = std::async(std::launch::async, caller, id++);
   for (auto& each : callers) EXPECT_TRUE(each.get());
+}
+
+/// Runs calls from `callers` threads, each large enough for the runtime to cut it into pieces.
+bool answers_many_callers(const Session& session, int callers) {
+  constexpr std::int64_t kRows = 20'000;
+  std::vector<std::future<bool>> results(callers);
+  for (float id = 0; auto& each : results) {
+    each = std::async(std::launch::async, [&session, value = ++id] {
+      const Tensor input = floats(std::vector(kRows * 4, value), {kRows, 4});
+      const Tensor output = session.run({{"x", input}})[0].tensor;
+      return std::ranges::count(output.data<float>(), -value) == kRows * 4;
+    });
+  }
+  return std::ranges::all_of(results, &std::future<bool>::get);
+}
+
+TEST(Session, LendsThreadsWhileOtherSessionsComeAndGo) {
+  const Overrides lending{.threads = 3, .streams = 3, .batch = 10'000, .lend_threads = true};
+  const Session lasting = session_for("Neg", lending);
+  auto others = std::async(std::launch::async, [&] {
+    bool right = true;
+    for (int i = 0; i < 5; ++i) right &= answers_many_callers(session_for("Neg", lending), 3);
+    return right;
+  });
+  for (const int callers : {1, 4, 2, 6, 1}) EXPECT_TRUE(answers_many_callers(lasting, callers));
+  EXPECT_TRUE(others.get());
+}
+
+TEST(Session, ALongJobOnManyStreamsGetsASecondSessionWithTheSameAnswers) {
+  std::atomic<int> loaded_again = 0;
+  ContextOptions options;
+  options.log = [&](LogLevel, std::string_view text) {
+    loaded_again += contains(text, "all streams are busy") ? 1 : 0;
+  };
+  const Session session(
+      Context(options), Model::from_bytes(unary_graph("Neg")),
+      {.overrides = {.threads = 5, .streams = 5, .batch = 4000, .lend_threads = true}});
+  while (loaded_again == 0) ASSERT_TRUE(answers_many_callers(session, 5));
+  EXPECT_TRUE(answers_many_callers(session, 5));
+  EXPECT_EQ(loaded_again, 1);
 }
 
 TEST(Session, NeverSubstitutesAProvider) {

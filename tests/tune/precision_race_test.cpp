@@ -25,6 +25,17 @@ Offer offer_of(const std::string& name, const Rewrite& rewrite, bool calibrated 
   return {name, {.rewrites = {rewrite}}, calibrated};
 }
 
+struct Winner {
+  Candidate candidate;
+  std::string name;
+  Proof proof;
+};
+
+struct PrecisionRace {
+  std::vector<Trial> trials;  ///< Of the lower precisions.
+  std::vector<Winner> winners;
+};
+
 /// Each layer in low precision takes its loss off the cosine, and a share off the time.
 struct Quantising {
   explicit Quantising(LayerErrors losses, unsigned seed = 1) : machine(seed) {
@@ -45,16 +56,30 @@ struct Quantising {
 
   PrecisionRace race(Accuracy asked, const Gate& gate = {}) {
     Tuning tuning = machine.surveyed(110);
-    PrecisionSetup setup{.exact = {.rewrites = exact}, .budget = 110};
-    setup.split.choosing = {std::vector<Item>(25, Text{"a"}), 25};
-    setup.split.held_out = {std::vector<Item>(kHeldOut, Text{"held out"}), kHeldOut};
-    setup.split.held_out.items.front() = Text{"first"};
-    setup.split.held_out.items.back() = Text{"last"};
-    PrecisionTrials trials(tuning, setup);
-    trials.take_reference(tuning.budget);
-    return race_precisions(trials,
-                           {offers, standards_for(tuning.task().limits(), asked, gate, false),
-                            tuning.budget.share(0.8), tuning.budget});
+    Split split{.choosing = {std::vector<Item>(25, Text{"a"}), 25},
+                .held_out = {std::vector<Item>(kHeldOut, Text{"held out"}), kHeldOut}};
+    split.held_out.items.front() = Text{"first"};
+    split.held_out.items.back() = Text{"last"};
+    PrecisionTrials trials(tuning, split);
+    Field field(tuning);
+    Entry& base = field.add("", {.rewrites = exact}, nullptr, GainSource::threads);
+
+    PrecisionRace race;
+    PrecisionRaceOptions options{
+        .standards = standards_for(tuning.task().limits(), asked, gate, false),
+        .exact = &base,
+        .time = {tuning.budget.share(0.8), tuning.budget.share(0.8)},
+        .proof_deadline = tuning.budget,
+        .on_winner = [&](Accuracy, Entry& entry) {
+          race.winners.push_back(
+              {entry.candidate, entry.form, entry.assessed->proof.value_or(Proof())});
+        }};
+    for (const Offer& offer : offers) options.prospects.push_back({offer, &base});
+    race_precisions(field, trials, options);
+    for (const Entry& entry : field.entries()) {
+      if (&entry != &base) race.trials.push_back(entry.trial);
+    }
+    return race;
   }
 
   SimulatedMachine machine;
@@ -120,16 +145,16 @@ TEST(PrecisionRace, ReturnsTheWorstLayersToFp32) {
               ElementsAre(testing::Key("a"), testing::Key("c"), testing::Key("e")));
   EXPECT_EQ(race.trials[0].verdict, Verdict::inaccurate);
   EXPECT_THAT(race.trials[0].detail, HasSubstr("mean cosine 0.991"));
-  EXPECT_EQ(race.trials[race.winners[0].row].name, "int8, 2 of 5 layers FP32");
+  EXPECT_EQ(race.winners[0].name, "int8, 2 of 5 layers FP32");
 }
 
 TEST(PrecisionRace, OnlyTheChoiceSeesTheHeldOutInputs) {
   Quantising test(two_bad_layers());
   test.surprise = 1.2;
-  const PrecisionWinner winner = test.race(Accuracy::close).winners.at(0);
+  const Proof winner = test.race(Accuracy::close).winners.at(0).proof;
   EXPECT_THAT(test.shown, ElementsAre(3));
   EXPECT_EQ(winner.evidence.inputs, kHeldOut);
-  EXPECT_NEAR(winner.assessment.quality.at("mean_cosine"), 0.9982, 1e-6);
+  EXPECT_NEAR(winner.quality.at("mean_cosine"), 0.9982, 1e-6);
   EXPECT_LT(winner.evidence.bounds.at("mean_cosine"), 0.9982);
   EXPECT_GT(winner.evidence.bounds.at("mean_cosine"), 0.997);
 }
@@ -140,7 +165,7 @@ TEST(PrecisionRace, OneThatMissesOnTheHeldOutInputsGivesWayToASaferOne) {
   const PrecisionRace race = test.race(Accuracy::close);
   EXPECT_THAT(test.shown, ElementsAre(3, 2));
   EXPECT_EQ(race.trials.at(0).verdict, Verdict::inaccurate);
-  EXPECT_EQ(race.trials[race.winners.at(0).row].name, "int8, 1 of 3 layers FP32");
+  EXPECT_EQ(race.winners.at(0).name, "int8, 1 of 3 layers FP32");
 
   test.surprise = 100;
   EXPECT_TRUE(test.race(Accuracy::close).winners.empty());
@@ -159,18 +184,18 @@ TEST(PrecisionRace, ManyCandidatesTogetherPassByLuckOneTimeInTwentyAtMost) {
 TEST(PrecisionRace, GivesAPlanForEachLevel) {
   const PrecisionRace race = Quantising(two_bad_layers()).race(Accuracy::fast);
   ASSERT_EQ(race.winners.size(), 2);
-  EXPECT_EQ(race.winners[0].standard.level, Accuracy::close);
-  EXPECT_EQ(race.winners[1].standard.level, Accuracy::fast);
+  EXPECT_EQ(race.winners[0].proof.level, Accuracy::close);
+  EXPECT_EQ(race.winners[1].proof.level, Accuracy::fast);
   EXPECT_EQ(SimulatedMachine::layers_of(race.winners[1].candidate).size(), 5);
 }
 
 TEST(PrecisionRace, APlanIsNamedForTheLimitsThatItMeets) {
-  EXPECT_EQ(Quantising({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).standard.level,
+  EXPECT_EQ(Quantising({{"a", 0.001}}).race(Accuracy::fast).winners.at(0).proof.level,
             Accuracy::close);
   EXPECT_EQ(Quantising({{"a", 0.005}})
                 .race(Accuracy::close, {.min_mean_cosine = 0.9})
                 .winners.at(0)
-                .standard.level,
+                .proof.level,
             Accuracy::fast);
 }
 
@@ -181,7 +206,7 @@ TEST(PrecisionRace, EveryLevelNeedsInvariance) {
   EXPECT_TRUE(race.winners.empty());
   ASSERT_EQ(race.trials.size(), 1);
   EXPECT_THAT(race.trials[0].detail, HasSubstr("alone and batched"));
-  EXPECT_EQ(test.race(Accuracy::close, {.min_invariance = 0.98}).winners.at(0).standard.level,
+  EXPECT_EQ(test.race(Accuracy::close, {.min_invariance = 0.98}).winners.at(0).proof.level,
             Accuracy::fast);
 }
 
@@ -190,7 +215,7 @@ TEST(PrecisionRace, WhatPassesMustAlsoBeFaster) {
   test.gain = 0.005;
   const PrecisionRace race = test.race(Accuracy::close);
   EXPECT_TRUE(race.winners.empty());
-  EXPECT_EQ(race.trials.at(0).verdict, Verdict::no_gain);
+  EXPECT_EQ(race.trials.at(0).detail, "");
 }
 
 TEST(PrecisionRace, ACrashOrTheDeadlineIsARow) {
@@ -205,7 +230,7 @@ TEST(PrecisionRace, ACrashOrTheDeadlineIsARow) {
   const PrecisionRace race = test.race(Accuracy::close);
   EXPECT_EQ(race.winners.size(), 1);
   EXPECT_EQ(race.trials.at(0).verdict, Verdict::crashed);
-  EXPECT_EQ(race.trials.at(2).verdict, Verdict::unfinished);
+  EXPECT_EQ(race.trials.at(2).verdict, Verdict::hung);
 }
 
 TEST(PrecisionRace, AModuleBuildsOnWhatHasWonForTheOther) {

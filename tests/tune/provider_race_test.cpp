@@ -1,11 +1,12 @@
-#include "tune/provider_race.h"
+// Providers, and their precisions, on simulated devices.
 
+#include "base/strings.h"
 #include "tune/simulated_machine.h"
 
 namespace ortune::test {
 namespace {
 
-/// A machine on which each provider has a cost for a unit, in milliseconds; the CPU's is 4.
+/// A machine on which each provider has a cost; the CPU's is 4.
 struct Machines {
   explicit Machines(const std::map<std::string, double>& costs) {
     machine.noise = 0;
@@ -14,22 +15,19 @@ struct Machines {
     };
     machine.load_seconds = [this](const Candidate& of) {
       if (of.providers[0] == broken) throw Error(ErrorCode::crashed, "died", "signal 11", "again");
-      return 0.0;
+      return 0.1;
     };
     machine.loss = [this](const Candidate& of, const Item&, double) {
       return of.providers[0] == inaccurate ? 0.1 : 0;
     };
   }
 
-  ProviderRace race(const std::vector<std::string>& providers, bool named = false,
-                    bool lossy = false) {
-    for (const std::string& each : providers) {
-      machine.environment.rivals.push_back({"x@1.32.0", "", {each}});
-    }
+  TuneReport race(const std::vector<std::string>& providers, bool named = false,
+                  bool lossy = false) {
+    for (const std::string& each : providers) machine.add_rival(each);
     if (named) machine.options.providers = providers;
     if (lossy) machine.options.gate.max_relative_error = 0.01;
-    Tuning tuning = machine.surveyed(120);
-    return race_providers(tuning, tuning.budget);
+    return machine.tune(200);
   }
 
   SimulatedMachine machine;
@@ -37,34 +35,43 @@ struct Machines {
   std::string inaccurate;
 };
 
-std::string winner_of(const ProviderRace& race) { return race.winner.providers[0]; }
+std::string winner_of(const TuneReport& report) { return report.plan.providers[0]; }
+
+/// The provider's name, without its options.
+std::string provider_of(const Candidate& candidate) {
+  return candidate.providers[0].substr(0, candidate.providers[0].find(':'));
+}
+
+bool is_half(const Candidate& candidate) {
+  return has_rewrite(candidate, "fp16") || contains(candidate.providers[0], "fp16");
+}
 
 TEST(ProviderRace, TheFastestWinsWithTheOptionsThatHelpIt) {
   Machines machines({{"cuda", 1},
                      {"cuda:prefer_nhwc=true", 0.8},
                      {"cuda:fuse_conv_bias=true,prefer_nhwc=true", 0.5},
                      {"openvino", 3}});
-  const ProviderRace race = machines.race({"openvino", "cuda"});
-  EXPECT_EQ(winner_of(race), "cuda:fuse_conv_bias=true,prefer_nhwc=true");
-  EXPECT_NEAR(race.trials[0].speedup.value_or(Ratio{}).value, 0.125, 1e-9);
-  EXPECT_EQ(machines.machine.most_loaded, 2);
+  const TuneReport report = machines.race({"openvino", "cuda"});
+  EXPECT_EQ(winner_of(report), "cuda:fuse_conv_bias=true,prefer_nhwc=true");
+  EXPECT_NEAR(report.plan.over_careful.value_or(Ratio{}).value, 8, 1e-6);
+  EXPECT_EQ(machines.machine.most_on_device, 2);
 }
 
 TEST(ProviderRace, ADistantLoserIsNotVaried) {
-  const ProviderRace race = Machines({{"webgpu", 100}}).race({"webgpu"});
-  EXPECT_EQ(winner_of(race), "cpu");
-  ASSERT_EQ(race.trials.size(), 2);
-  EXPECT_EQ(race.trials[1].verdict, Verdict::slower);
+  const TuneReport report = Machines({{"webgpu", 100}}).race({"webgpu"});
+  EXPECT_EQ(winner_of(report), "cpu");
+  EXPECT_EQ(std::ranges::count(report.trials, "x@1.32.0", &Trial::runtime), 1);
+  EXPECT_EQ(trial_named(report.trials, "webgpu").verdict, Verdict::slower);
 }
 
 TEST(ProviderRace, AFastWrongAnswerAndACrashAreRows) {
   Machines machines({{"cuda", 1}});
   machines.inaccurate = "cuda";
   machines.broken = "coreml";
-  const ProviderRace race = machines.race({"cuda", "coreml"});
-  EXPECT_EQ(winner_of(race), "cpu");
-  EXPECT_EQ(race.trials.at(1).verdict, Verdict::inaccurate);
-  EXPECT_EQ(race.trials.at(2).verdict, Verdict::crashed);
+  const TuneReport report = machines.race({"cuda", "coreml"});
+  EXPECT_EQ(winner_of(report), "cpu");
+  EXPECT_EQ(trial_named(report.trials, "cuda").verdict, Verdict::inaccurate);
+  EXPECT_EQ(trial_named(report.trials, "coreml").verdict, Verdict::crashed);
 }
 
 TEST(ProviderRace, LowerPrecisionIsTriedOnlyWhenAllowed) {
@@ -74,9 +81,72 @@ TEST(ProviderRace, LowerPrecisionIsTriedOnlyWhenAllowed) {
 }
 
 TEST(ProviderRace, ANamedProviderStaysEvenWhenTheCpuIsFaster) {
-  const ProviderRace race = Machines({{"openvino", 9}}).race({"openvino"}, true);
-  EXPECT_EQ(winner_of(race), "openvino");
-  EXPECT_THAT(race.trials[0].detail, HasSubstr("faster"));
+  const TuneReport report = Machines({{"openvino", 9}}).race({"openvino"}, true);
+  EXPECT_THAT(winner_of(report), HasSubstr("openvino"));
+  EXPECT_TRUE(report.plan.only_by_name);
+}
+
+TEST(ProviderRace, TheWinnerInFp16MayLoseInFp32) {
+  int right = 0;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    SimulatedMachine machine(seed);
+    machine.prepare_transformer(600);
+    machine.noise = machine.busy = 0.2;
+    machine.layer_losses = {{"a", 1e-5}};
+    machine.add_rival("cuda");
+    machine.add_rival("tensorrt");
+    machine.cost = [](const Candidate& of) {
+      if (of.is_on_cpu()) return 1.0;
+      if (provider_of(of) == "cuda") return is_half(of) ? 0.14 : 0.2;
+      return is_half(of) ? 0.09 : 0.3;
+    };
+    const TuneReport report = machine.tune(std::nullopt);
+    const Candidate plan = candidate_of(report.plan);
+    right += provider_of(plan) == "tensorrt" && is_half(plan) &&
+                     provider_of(candidate_of(report.stricter.at(0))) == "cuda"
+                 ? 1
+                 : 0;
+  }
+  EXPECT_GE(right, 19);
+}
+
+TEST(ProviderRace, ANeuralEngineThatNeedsFp16AndFixedShapesIsFound) {
+  SimulatedMachine machine;
+  machine.prepare_transformer(600);
+  machine.layer_losses = {{"a", 1e-5}};
+  machine.add_rival("coreml");
+  machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    return is_half(of) && !of.settings.length_buckets.empty() ? 0.2 : 2.5;
+  };
+  const TuneReport report = machine.tune(std::nullopt);
+  EXPECT_EQ(machine.cost(candidate_of(report.plan)), 0.2);
+  EXPECT_TRUE(candidate_of(report.stricter.at(0)).is_on_cpu());
+}
+
+TEST(ProviderRace, AProviderThatWinsOnlyWhenFusedIsFound) {
+  SimulatedMachine machine;
+  machine.prepare_transformer(50);
+  machine.add_rival("cuda");
+  machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    return has_rewrite(of, "fuse") ? 0.5 : 1.5;
+  };
+  EXPECT_EQ(machine.cost(candidate_of(machine.tune(std::nullopt).plan)), 0.5);
+}
+
+TEST(ProviderRace, EachModuleCanHaveItsOwnProvider) {
+  SimulatedMachine machine;
+  machine.prepare();
+  machine.inputs.parts = {{.module = "decoder", .steps = true}, {.module = "encoder"}};
+  machine.add_rival("cuda");
+  machine.cost = [](const Candidate& of) {
+    return (of.provider().is_accelerator() ? 0.1 : 0.6) +
+           (of.provider("decoder").is_accelerator() ? 0.8 : 0.4);
+  };
+  const Plan plan = Plan::load(machine.tune(std::nullopt).saved_to);
+  EXPECT_EQ(provider_of(candidate_of(plan)), "cuda");
+  EXPECT_THAT(plan.module_providers.at("decoder"), ElementsAre("cpu"));
 }
 
 }  // namespace

@@ -7,18 +7,18 @@ namespace {
 
 std::vector<std::string> described(const Space& space, SettingGroup group) {
   std::vector<std::string> names;
-  for (const Settings& each : variants(space, group, starting_points(space)[0])) {
+  for (const Settings& each : variants(space, group, starting_point(space))) {
     names.push_back(describe(each));
   }
   return names;
 }
 
-constexpr Settings kText{.threads = 8, .streams = 8, .batch_tokens = 256};
+constexpr Settings kText{.threads = 8, .streams = 8, .batch_tokens = 256, .lend_threads = true};
 
 TEST(Space, SplitsTheCoresBetweenStreams) {
   EXPECT_THAT(described({.defaults = kText, .batching = Batching::tokens}, SettingGroup::threads),
-              ElementsAre("8 threads, 2048 tokens", "8 threads, 2 streams, 1024 tokens",
-                          "8 threads, 4 streams, 512 tokens", "4 threads, 4 streams, 256 tokens"));
+              ElementsAre("8 threads, 2048 tokens", "8 threads, 4 streams, 512 tokens",
+                          "8 threads, 2 streams, 1024 tokens", "4 threads, 4 streams, 256 tokens"));
 }
 
 TEST(Space, LatencyHasOneStreamAndNoBatching) {
@@ -28,11 +28,11 @@ TEST(Space, LatencyHasOneStreamAndNoBatching) {
 }
 
 TEST(Space, CallsAreCutOnlyWhenRowsAreIndependent) {
-  Space space{.defaults = {.threads = 2}, .rows = 8};
+  Space space{.defaults = {.threads = 2, .lend_threads = true}, .rows = 8};
   EXPECT_THAT(described(space, SettingGroup::batching), ElementsAre());
   space.batching = Batching::rows;
   EXPECT_THAT(described(space, SettingGroup::threads),
-              ElementsAre("2 threads, 2 streams, batch 4", "1 thread"));
+              ElementsAre("2 threads, 2 streams, batch 4"));
 }
 
 TEST(Space, WhatTheUserFixedIsNotSearched) {

@@ -47,7 +47,7 @@ struct Loss {
 std::optional<Loss> loss_of(const TuneReport& report) {
   const Gate& gate = report.lossy_gate;
   for (const Loss& loss : {
-           Loss{"accuracy_loss", "share of accuracy lost", std::nullopt, false},
+           Loss{"accuracy_loss", "share of accuracy lost", gate.max_accuracy_loss, false},
            Loss{"word_error", "share of words changed", gate.max_word_error, false},
            Loss{"top1", "share with another top class", gate.min_top1},
            Loss{"spearman", "1 − rank correlation", gate.min_spearman},
