@@ -16,6 +16,9 @@ std::optional<Ratio> speedup(std::span<const double> baseline, std::span<const d
 
 /// How far the logarithm of a round's ratio is expected to stray, from other comparisons.
 struct Noise {
+  /// `deviation`, or that of a usual machine while it is not known.
+  [[nodiscard]] double likely() const { return weight > 0 ? deviation : 0.06; }
+
   double deviation = 0;
   std::size_t weight = 0;  ///< How many rounds this knowledge counts for.
 };

@@ -39,7 +39,7 @@ class Heat {
 
   [[nodiscard]] bool has_newcomer() const { return has_newcomer_; }
 
-  void run(const Deadlines& time, bool patient) {
+  void run(const Deadlines& time) {
     std::ranges::sort(entries_, {}, &Entry::rank);
     for (int round = 0;; ++round) {
       update();
@@ -48,7 +48,8 @@ class Heat {
         return entry != standing_.leader && !has_verdict(over_leader(*entry));
       });
       if (field_.cost(entries_) > (owed ? time.last : time.planned).left()) break;
-      if (!owed && !patient && round >= rounds_to_resolve(field_.race().noise())) break;
+      // The search for settings comes back to those that stay close.
+      if (!owed && round >= std::max(4, rounds_to_resolve(field_.race().noise()) / 6)) break;
       field_.play(entries_);
     }
     keep_closest();
@@ -110,28 +111,20 @@ bool is_gain(const std::optional<Comparison>& comparison) {
 
 bool is_hopeless(const std::optional<Comparison>& comparison) {
   if (!comparison) return false;
+  const Ratio& speed = comparison->speedup;
+  if (has_verdict(comparison)) return speed.high < kProcessBias;
   // The sooner it is dropped, the more room there must be for bad luck.
-  const double limit = has_verdict(comparison) ? kProcessBias : 0.6 + (0.15 * static_cast<double>(comparison->rounds));
-  return comparison->speedup.high < limit;
+  return speed.high * speed.high / speed.value < 0.65 + (0.15 * static_cast<double>(comparison->rounds));
 }
 
 bool has_earned(const Field& field, const Entry& entry, const Entry& simpler) {
   const auto comparison = field.compare(entry, simpler);
   if (!has_verdict(comparison) || !comparison) return false;
-  // Without lending, a lone batch is much slower, and no round shows that.
-  const auto hoards = [](const Entry& each) {
-    return each.candidate.settings.streams > 1 && !each.candidate.settings.lend_threads;
-  };
-  if (hoards(entry) && !hoards(simpler)) {
-    return is_gain(comparison) && comparison->speedup.value >= kProcessBias;
-  }
   return comparison->leans_faster() && comparison->speedup.value >= kLeastGain;
 }
 
 int rounds_to_resolve(const Noise& noise) {
-  constexpr double kUsualDeviation = 0.06;
-  const double deviation = noise.weight > 0 ? noise.deviation : kUsualDeviation;
-  return static_cast<int>(std::clamp(std::pow(2 * deviation / 0.05, 2), 5.0, 150.0));
+  return static_cast<int>(std::clamp(std::pow(2 * noise.likely() / 0.05, 2), 5.0, 150.0));
 }
 
 void contest(Field& field, Standing& standing, const Entries& challengers, const Deadlines& time) {
@@ -144,16 +137,12 @@ void contest(Field& field, Standing& standing, const Entries& challengers, const
     }
     if (heat.has_newcomer()) {
       const auto share = static_cast<double>(next - first) / static_cast<double>(challengers.end() - first);
-      heat.run(time.slice(share), false);
+      heat.run(time.slice(share));
     } else if (next != challengers.end()) {
-      (*next++)->trial.detail = "there was no time left for it";
-      field.tuning.cut_short = true;
+      Entry& entry = **next++;
+      if (!entry.started) entry.trial.detail = "there was no time left for it";
     }
   }
-}
-
-void play_off(Field& field, Standing& standing, const Budget& deadline) {
-  Heat(field, standing).run({deadline, deadline}, true);
 }
 
 Entry& start_modestly(Field& field, Entry& entry, bool overrun) {

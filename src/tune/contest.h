@@ -40,9 +40,6 @@ struct Deadlines {
 /// The likeliest winner should come first: those that there is no time for are left out.
 void contest(Field& field, Standing& standing, const Entries& challengers, const Deadlines& time);
 
-/// Races those that are still close, for as long as the time lasts.
-void play_off(Field& field, Standing& standing, const Budget& deadline);
-
 /// Starts the entry. If it fails the gate or a limit, starts it with ever more modest settings.
 /// Returns the first that passes, or else the last.
 Entry& start_modestly(Field& field, Entry& entry, bool overrun = false);

@@ -24,6 +24,7 @@ Entry& Field::add(std::string form, Candidate candidate, Entry* parent, GainSour
   Entry& entry = entries_.emplace_back();
   candidate.keep_graph = true;
   entry.trial = trial_of(form, candidate);
+  entry.on_cpu = candidate.is_on_cpu();
   entry.candidate = std::move(candidate);
   entry.form = std::move(form);
   entry.rank = static_cast<int>(entries_.size());
@@ -40,7 +41,7 @@ Entry& Field::vary(Entry& base, const Settings& settings, GainSource source) {
     return *known;
   }
   Entry& entry = add(base.form, std::move(candidate), &base, source);
-  entry.trial.name = (base.form.empty() ? "" : base.form + "; ") + describe(settings);
+  entry.name_by_settings();
   entry.assessed = base.assessed;
   return entry;
 }
@@ -167,7 +168,7 @@ void Field::fail(Entry& entry, const Error& error) {
   const Trial before = entry.trial;
   record_failure(entry.trial, error);
   if (late) entry.trial.verdict = Verdict::hung;
-  if (late && !entry.started && !entry.candidate.is_on_cpu()) entry.trial.verdict = Verdict::failed;
+  if (late && !entry.started && !entry.on_cpu) entry.trial.verdict = Verdict::failed;
 
   // It may have been killed from outside. The failure stays as a row of its own.
   if (entry.kept && (late || error.code() == ErrorCode::crashed) && ++restarts_ <= kMostRestarts) {
@@ -175,18 +176,21 @@ void Field::fail(Entry& entry, const Error& error) {
   }
 }
 
-// All get the same work, unless that would take one of them far longer than the others.
+// Texts and clips differ in cost, so all get the same ones, unless that would take far longer than
+// an entry needs.
 std::vector<double> Field::work_in_round(const Entries& entries) const {
   std::vector<double> work;
   for (const Entry* entry : entries) {
     work.push_back(usual_work(tuning, entry->candidate.settings, entry->pace));
   }
   const double common = std::ranges::max(work);
-  const double fair_seconds = 3 * common * std::ranges::min(entries, {}, &Entry::pace)->pace;
+  const Batching batching = tuning.survey.work.batching();
+  const double stretch = batching == Batching::tokens || batching == Batching::steps ? 2 : 1;
   for (std::size_t i = 0; i < work.size(); ++i) {
-    const double pace = entries[i]->pace;
-    work[i] =
-        std::min({common, std::max(work[i], fair_seconds / pace), longest_turn(tuning) / pace});
+    const Entry& entry = *entries[i];
+    work[i] = std::min({common, stretch * work[i], longest_turn(tuning) / entry.pace});
+    // Its padding can make plain ONNX Runtime any number of times slower than expected.
+    if (entry.rounds.empty() && entry.candidate.settings == tuning.survey.baseline.settings) work[i] = 0;
   }
   return work;
 }
@@ -197,9 +201,9 @@ double Field::cost(const Entries& entries, int rounds) const {
   double seconds = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = *entries[i];
-    const double turn = turn_for(tuning, entry.candidate.settings, work[i], 0).work * entry.pace;
+    const double turn = std::max(work[i], least_work(tuning, entry.candidate.settings)) * entry.pace;
     seconds += rounds * (turn + std::min(kPause, turn));
-    if (!entry.instance && entry.candidate.is_on_cpu()) seconds += tuning.survey.start_seconds;
+    if (!entry.instance && entry.on_cpu) seconds += tuning.survey.start_seconds;
   }
   return seconds;
 }
@@ -219,8 +223,9 @@ void Field::play(const Entries& entries) {
     Turn turn = turn_for(tuning, entry.candidate.settings, work[place_of(entrant)], first);
     // A turn may hold nothing but the slowest kind of item, and that is no hang.
     const std::size_t items = survey.work.batching() == Batching::tokens ? turn.load.items : 1;
+    // Before its first round, its pace is only a guess.
     const double slowest = survey.slowest_seconds * std::max(1.0, entry.pace / survey.pace) *
-                           static_cast<double>(items);
+                           static_cast<double>(items) * (entry.rounds.empty() ? 10 : 1);
     turn.timeout =
         std::min(2 + (10 * turn.work * entry.pace) + (2 * slowest), tuning.budget.timeout());
     return turn;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tune/beliefs.h"
 #include "tune/tuning.h"
 
 namespace ortune {
@@ -25,8 +26,12 @@ struct Proof {
 struct Entry : Entrant {
   [[nodiscard]] bool has_failed() const { return trial.verdict != Verdict::unfinished; }
   [[nodiscard]] bool may_be_plan() const { return !has_failed() && !only_timed; }
+  void name_by_settings() {
+    trial.name = (form.empty() ? "" : form + "; ") + describe(candidate.settings);
+  }
 
   Candidate candidate;
+  bool on_cpu = true;  ///< As the candidate says, which takes parsing.
   Trial trial;       ///< Its verdict is `unfinished` for as long as nothing is wrong with it.
   std::string form;  ///< Its name without its settings.
   int rank = 0;      ///< In a tie, the lower wins.
@@ -75,8 +80,14 @@ class Field {
                                                   int first_round = 0) const {
     return race_.compare(over, of, first_round);
   }
+  /// The same, as all rounds of all entries suggest it. It is for decisions, and not for claims.
+  Belief believed(const Entry& of, const Entry& over) {
+    beliefs_.learn(race_, entries_);
+    return beliefs_.gain(of, over);
+  }
   [[nodiscard]] const Race& race() const { return race_; }
   [[nodiscard]] const std::deque<Entry>& entries() const { return entries_; }
+  std::deque<Entry>& entries() { return entries_; }
 
   Tuning& tuning;
 
@@ -89,6 +100,7 @@ class Field {
   void fail(Entry& entry, const Error& error);
 
   Race race_;
+  Beliefs beliefs_;
   std::deque<Entry> entries_;
   Entries in_round_;
   int restarts_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tune/buckets.h"
 #include "tune/precision/held_out.h"
 #include "tune/turns.h"
 
@@ -63,23 +64,29 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
   const Tuning& tuning = field.tuning;
   const Survey& survey = tuning.survey;
   const Entry& defaults = *choices.defaults;
-  const Costs costs{
-      .start = survey.start_seconds,
-      .turn = (usual_work(tuning, defaults.candidate.settings, defaults.pace) * defaults.pace) + kPause,
-      .item = defaults.pace * survey.item_size(),
-      .rounds = static_cast<double>(rounds_to_resolve(field.race().noise()))};
+  // Until it has run, another provider is taken to be as fast as the CPU.
+  const auto costs_with = [&](const Settings& settings) {
+    return Costs{.start = survey.start_seconds,
+                 .turn = (usual_work(tuning, settings, defaults.pace) * defaults.pace) + kPause,
+                 .item = defaults.pace * survey.item_size(),
+                 .rounds = static_cast<double>(rounds_to_resolve(field.race().noise()))};
+  };
+  const Costs costs = costs_with(defaults.candidate.settings);
 
   Forecast need;
   need.careful = costs.rounds * costs.turn;
   std::vector<Candidate> providers = tuning.environment.rivals;
-  need.forms = costs.of_contender() * static_cast<double>(providers.size()) *
-               (tuning.inputs.parts.size() > 1 ? 3 : 1);
   if (!tuning.has_named_provider()) providers.push_back(defaults.candidate);
   for (const Candidate& provider : providers) {
-    need.forms += count_forms(tuning, provider) * (costs.of_contender() + costs.start);
+    const Costs own = costs_with(starting_point(space_for(tuning, provider)));
+    if (provider != defaults.candidate) {
+      need.forms += own.of_contender() * (tuning.inputs.parts.size() > 1 ? 4 : 2);
+    }
+    need.forms += count_forms(tuning, provider) * (own.of_contender() + own.start);
     if (goal.standards.empty()) continue;
     for (const Offer& offer : offers_for(tuning.inputs.parts, provider)) {
-      need.lossy += seconds_for_offer(tuning, offer, costs);
+      need.lossy += seconds_for_offer(tuning, offer, own);
+      if (may_use_buckets(tuning, provider)) need.lossy += 2 * own.of_contender();
     }
   }
   need.settings = count_settings(tuning, defaults.candidate) * costs.of_contender();

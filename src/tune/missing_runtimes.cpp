@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "engine/diagnose.h"
 #include "engine/provider_source.h"
+#include "runtimes/build.h"
 #include "runtimes/choose.h"
 #include "runtimes/flavours.h"
 #include "runtimes/lease.h"

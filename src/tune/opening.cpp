@@ -69,26 +69,29 @@ Entries opening_entries(const Choices& choices) {
   return entries;
 }
 
-/// Returns whether more rounds could not change the choice, or not by enough to matter.
-bool pick_careful(const Field& field, Choices& choices) {
-  Entry* first = choices.careful_ways.front();
-  Entry* second = choices.careful_ways.back();
-  if (first == second || first->has_failed() || second->has_failed()) {
-    choices.careful = second->has_failed() ? first : second;
-    return true;
-  }
-  const auto ratio = field.compare(*first, *second);
-  choices.careful = ratio && ratio->speedup.value > 1 ? first : second;
-  const Entry& other = choices.careful == first ? *second : *first;
-  return is_hopeless(field.compare(other, *choices.careful));
+/// Whether more rounds could not change the choice, or not by enough to matter.
+bool is_careful_settled(Field& field, const Choices& choices) {
+  return std::ranges::all_of(choices.careful_ways, [&](const Entry* way) {
+    return way->has_failed() || field.believed(*way, *choices.careful).expected_excess(0) < 0.003;
+  });
 }
 
 }  // namespace
+
+void pick_careful(Field& field, Choices& choices) {
+  Entry* first = choices.careful_ways.front();
+  Entry* second = choices.careful_ways.back();
+  const bool first_wins = second->has_failed() || (!first->has_failed() && !first->rounds.empty() &&
+                                                   field.believed(*first, *second).mean > 0);
+  choices.careful = first_wins ? first : second;
+  for (Entry* way : choices.careful_ways) way->kept = way == choices.careful || way == choices.defaults;
+}
 
 void open_race(Field& field, Choices& choices) {
   // Enough rounds to know the noise, if they are quick.
   constexpr int kMostRounds = 12;
   constexpr double kQuickSeconds = 4;
+  constexpr double kMuchNoise = 0.08;
   const Tuning& tuning = field.tuning;
   choices.plain =
       &field.add("plain ONNX Runtime", tuning.survey.baseline, nullptr, GainSource::batching);
@@ -106,29 +109,24 @@ void open_race(Field& field, Choices& choices) {
   }
   const Budget quick = time.next(std::min(kQuickSeconds, tuning.budget.seconds() / 15));
   for (int round = 0; round < kMostRounds && !entries.empty(); ++round) {
-    if (field.cost(entries) > (round < kLeastRounds ? time : quick).left()) break;
+    // The budget will depend on the noise, so much of it is worth measuring well.
+    const bool wanted = round < kLeastRounds || (!tuning.options.budget && field.race().noise().deviation > kMuchNoise);
+    if (field.cost(entries) > (wanted ? time : quick).left()) break;
     field.play(entries);
   }
   pick_careful(field, choices);
 }
 
-void settle_careful(Field& field, Choices& choices, const Deadlines& time) {
-  const Entries& ways = choices.careful_ways;
+void settle_careful(Field& field, Choices& choices, const Budget& deadline) {
   const int most = rounds_to_resolve(field.race().noise());
-  while (!pick_careful(field, choices) && std::ssize(ways.front()->rounds) < most) {
+  while (!is_careful_settled(field, choices) && std::ssize(choices.careful->rounds) < most) {
     const Entries entries = opening_entries(choices);
-    if (field.cost(entries) > time.planned.left()) break;
+    if (field.cost(entries) > deadline.left()) break;
     field.play(entries);
+    pick_careful(field, choices);
   }
-  if (choices.exact.leader != nullptr && choices.careful->may_be_plan() &&
-      choices.careful->started) {
-    contest(field, choices.exact, {choices.careful}, {time.planned.slice(0), time.last});
-  }
-  for (Entry* way : ways) {
-    if (way == choices.careful || way == choices.defaults) continue;
-    way->kept = false;
-    way->instance.reset();
-  }
+  drop_failed(field, choices);
+  if (choices.exact.leader != nullptr) elect(field, choices, choices.exact);
 }
 
 }  // namespace ortune

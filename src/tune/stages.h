@@ -17,6 +17,14 @@ struct Choices {
     return lossy.empty() ? exact.leader : lossy.rbegin()->second.leader;
   }
 
+  /// Those that have a leader, the strictest first.
+  std::vector<Standing*> standings() {
+    std::vector<Standing*> all;
+    if (exact.leader != nullptr) all.push_back(&exact);
+    for (auto& [level, standing] : lossy) all.push_back(&standing);
+    return all;
+  }
+
   Entry* plain = nullptr;
   /// ONNX Runtime set up with care: the better of these, which are all threads on one batch, and
   /// then a stream for each thread.
@@ -33,8 +41,10 @@ struct Choices {
 /// Checks the defaults, which are the first plan, and times them against careful ONNX Runtime for a
 /// few rounds. It enters the earlier plans too. Throws if the defaults cannot run.
 void open_race(Field& field, Choices& choices);
-/// Finds the better of the careful ways, and whether it beats the defaults.
-void settle_careful(Field& field, Choices& choices, const Deadlines& time);
+/// Races the careful ways until the better one is known well enough.
+void settle_careful(Field& field, Choices& choices, const Budget& deadline);
+/// Sets Choices::careful from all that is known.
+void pick_careful(Field& field, Choices& choices);
 
 /// Makes the saved plans that the options still allow the leaders of their levels.
 void enter_earlier(Field& field, Choices& choices);
@@ -58,18 +68,26 @@ LossyGoal settle_lossy_goal(Tuning& tuning);
 /// that they were held to.
 Gate race_lossy(Field& field, Choices& choices, LossyGoal goal, const Deadlines& time);
 
-/// Varies the leader's settings, one group at a time, for as long as that gains.
-void search_settings(Field& field, Standing& standing, const Deadlines& time);
+/// Varies the leaders' settings for as long as that is expected to gain.
+void search_settings(Field& field, Choices& choices, const Budget& deadline);
 
 /// Times the plan against the yardsticks afresh. These rounds play no part in the search, so they
 /// do not flatter its winner.
 void run_final(Field& field, Choices& choices, const Budget& deadline);
+
+// What the stages share.
+
+/// The entries that could take the leader's place at its level, and the leader itself.
+Entries peers_of(Field& field, const Entry& leader);
+/// How much faster an entry has to be for being less simple, as a logarithm.
+double handicap_of(const Choices& choices, const Entry& entry);
+/// Gives the lead to the peer that is believed to be best. An earlier plan has to be plainly beaten.
+void elect(Field& field, const Choices& choices, Standing& standing);
 /// Replaces each leader that has failed since it won with what it was made from.
 void drop_failed(const Field& field, Choices& choices);
 /// Does that, and takes out each plan that does not beat the stricter ones and careful ONNX Runtime.
 void confirm(Field& field, Choices& choices);
-
 /// Puts the best so far into the progress reports.
-void show_best(const Field& field, const Choices& choices);
+void show_best(Field& field, const Choices& choices);
 
 }  // namespace ortune

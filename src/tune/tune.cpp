@@ -89,6 +89,10 @@ class StageOrder {
       if (error.code() != ErrorCode::cancelled || choices_.best() == nullptr) throw;
       interrupted = true;
     }
+    // Other settings would only hide an input that the model cannot run.
+    if (const Entry& defaults = *choices_.defaults; defaults.trial.verdict == Verdict::failed) {
+      if (defaults.error) throw Error(*defaults.error);
+    }
     confirm(field_, choices_);
     if (choices_.best() == nullptr) reject_all();
 
@@ -97,6 +101,9 @@ class StageOrder {
     report.fusion = fusion_;
     report.lossy_gate = lossy_gate_;
     report.budget_seconds = budget_.seconds();
+    tuning_.cut_short |= std::ranges::any_of(field_.entries(), [](const Entry& entry) {
+      return !entry.started && !entry.has_failed() && !entry.trial.detail.empty();
+    });
     if (tuning_.cut_short && !interrupted && needed_ > budget_.seconds()) {
       report.needed_seconds = rounded_budget(needed_);
     }
@@ -133,50 +140,29 @@ class StageOrder {
   void search(const LossyGoal& goal) {
     const Budget end = budget_.next(budget_.left() - closing_seconds());
     const double all = end.left();
-    const Budget last = end.slice(1 - std::clamp(need_.final / need_.total(), 0.15, 0.3));
+    const Budget last = end.slice(1 - std::clamp(need_.final / need_.total(), 0.15, 0.22));
     const auto time_for = [&](double need) {
       return Deadlines{last.next(std::min(last.left(), all * need / need_.total())), last};
     };
 
     begin("providers and fusion");
     race_earlier(field_, choices_, time_for(0));
-    settle_careful(field_, choices_, time_for(need_.careful));
+    settle_careful(field_, choices_, time_for(need_.careful).planned);
     race_forms(field_, choices_, time_for(need_.forms));
     if (const Entry* exact = choices_.exact.leader) {
       recipe_with_samples(tuning_, exact->candidate);
       fusion_ = report_fusion(tuning_, exact->candidate, end.slice(0.15));
     }
 
-    // It may take all of the time that the settings would have had, since it gains far more.
+    // It may take the time that the settings would have had, since it gains far more.
     if (need_.lossy > 0) begin("precision");
-    lossy_gate_ = race_lossy(field_, choices_, goal, time_for(need_.lossy));
+    lossy_gate_ = race_lossy(field_, choices_, goal, time_for(need_.lossy + (need_.settings / 2)));
 
     begin("settings");
-    search_all_settings(last);
+    search_settings(field_, choices_, last);
     begin("final timing");
-    drop_failed(field_, choices_);
+    pick_careful(field_, choices_);
     run_final(field_, choices_, end);
-  }
-
-  void search_all_settings(const Budget& last) {
-    Standing& exact = choices_.exact;
-    if (!choices_.lossy.empty()) {
-      Standing& loosest = choices_.lossy.rbegin()->second;
-      search_settings(field_, loosest, {last.slice(0.7), last});
-      show_best(field_, choices_);
-      // What suits the lower precision is the best guess for the exact plan too.
-      if (exact.leader != nullptr &&
-          exact.leader->candidate.providers == loosest.leader->candidate.providers &&
-          tuning_.survey.variance.empty()) {
-        Entry& alike =
-            field_.vary(*exact.leader, loosest.leader->candidate.settings, GainSource::batching);
-        contest(field_, exact, {&alike}, {last.slice(0.3), last});
-      }
-    }
-    // What is left untried for a plan that is not the fastest does not call for a longer budget.
-    const bool cut_short = tuning_.cut_short;
-    if (exact.leader != nullptr) search_settings(field_, exact, {last, last});
-    if (!choices_.lossy.empty()) tuning_.cut_short = cut_short;
   }
 
   [[noreturn]] void reject_all() const {
@@ -269,7 +255,9 @@ TuneReport run_tuning(Tuning tuning) {
     report.plan.save(report.saved_to);
     report.changed_results = describe_change(tuning, before, report.plan);
   }
+  const double before_loading = tuning.runner.now();
   if (!report.interrupted) report.fingerprint = fingerprint_under(tuning, report);
+  if (!report.plan.device.empty()) report.compile_seconds += tuning.runner.now() - before_loading;
   tuning.budget.report_progress(true);
   report.seconds = tuning.runner.now() - start;
   return report;

@@ -31,9 +31,13 @@ double tokens_in_batch(const Survey& survey, const Settings& settings) {
 
 }  // namespace
 
+double least_work(const Tuning& tuning, const Settings& settings) {
+  return batch_on_each_stream(tuning, settings) * tuning.survey.item_size();
+}
+
 double filling_work(const Tuning& tuning, const Settings& settings) {
   const Survey& survey = tuning.survey;
-  const double batches = batch_on_each_stream(tuning, settings) * survey.item_size();
+  const double batches = least_work(tuning, settings);
   if (tuning.options.goal == Goal::latency || is_plain(tuning, settings)) return batches;
   // With only one item each, a stream that ends early would leave its core idle for long.
   const double items = (settings.streams > 1 ? 2 * settings.streams : 1) * survey.item_size();

@@ -6,6 +6,9 @@
 
 namespace ortune {
 
+/// One batch on each stream. No turn has less.
+double least_work(const Tuning& tuning, const Settings& settings);
+
 /// The least work on which these settings run as in a long job: full batches on every stream.
 double filling_work(const Tuning& tuning, const Settings& settings);
 

@@ -117,7 +117,7 @@ TEST(Session, LendsThreadsWhileOtherSessionsComeAndGo) {
 
 TEST(Session, ALongJobOnManyStreamsGetsASecondSessionWithTheSameAnswers) {
   std::atomic<int> loaded_again = 0;
-  ContextOptions options;
+  ContextOptions options = Context().options();
   options.log = [&](LogLevel, std::string_view text) {
     loaded_again += contains(text, "all streams are busy") ? 1 : 0;
   };

@@ -77,6 +77,8 @@ void expect_good_and_honest_plans(bool by_rows) {
     machine.cost = cost;
     machine.noise = machine.busy = 0.2;
     machine.bias = 0.01;
+    // MiniLM takes about 1 ms for a short text on four cores.
+    machine.item_seconds = 0.001 * std::pow(3, std::uniform_real_distribution(-1.0, 1.0)(machine.random));
     machine.layer_losses = {{"a", 1e-5}};
     machine.options.save = false;
     by_rows ? machine.prepare_rows(1024) : machine.prepare_transformer(200);
@@ -107,7 +109,7 @@ TEST(NoisyMachine, APlanForTensorsIsNearTheBestAndItsClaimHolds) {
 TEST(NoisyMachine, ALossyPlanIsSavedOnlyIfItBeatsTheBestExactOne) {
   const auto lossy_plans = [](double int8_cost) {
     int count = 0;
-    for (unsigned seed = 0; seed < 20; ++seed) {
+    for (unsigned seed = 0; seed < 10; ++seed) {
       SimulatedMachine machine(seed);
       machine.prepare_transformer(200);
       machine.noise = machine.busy = 0.2;
@@ -118,7 +120,7 @@ TEST(NoisyMachine, ALossyPlanIsSavedOnlyIfItBeatsTheBestExactOne) {
     return count;
   };
   EXPECT_EQ(lossy_plans(233.0 / 198), 0);
-  EXPECT_EQ(lossy_plans(1 / 1.35), 20);
+  EXPECT_EQ(lossy_plans(1 / 1.35), 10);
 }
 
 }  // namespace

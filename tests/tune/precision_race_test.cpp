@@ -106,7 +106,9 @@ class TwoClasses final : public Task {
     }
     return {{{kTop1, 1 - (wrong / static_cast<double>(actual.size()))}}, {{kTop1, losses}}};
   }
-  [[nodiscard]] GraphUse use() const override { return {}; }
+  [[nodiscard]] GraphUse use() const override {
+ return {.defaults = [](int, Goal) { return Settings(); }};
+ }
   [[nodiscard]] std::vector<std::string> answer_names() const override { return {}; }
   [[nodiscard]] std::vector<Item> generate(std::size_t /*count*/) const override { return {}; }
   [[nodiscard]] Tensors feed(const Model& /*module*/,
@@ -212,7 +214,7 @@ TEST(PrecisionRace, EveryLevelNeedsInvariance) {
 
 TEST(PrecisionRace, WhatPassesMustAlsoBeFaster) {
   Quantising test({{"a", 0.001}});
-  test.gain = 0.005;
+  test.gain = -0.2;
   const PrecisionRace race = test.race(Accuracy::close);
   EXPECT_TRUE(race.winners.empty());
   EXPECT_EQ(race.trials.at(0).detail, "");

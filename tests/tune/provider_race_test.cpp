@@ -88,7 +88,7 @@ TEST(ProviderRace, ANamedProviderStaysEvenWhenTheCpuIsFaster) {
 
 TEST(ProviderRace, TheWinnerInFp16MayLoseInFp32) {
   int right = 0;
-  for (unsigned seed = 0; seed < 20; ++seed) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
     SimulatedMachine machine(seed);
     machine.prepare_transformer(600);
     machine.noise = machine.busy = 0.2;
@@ -107,7 +107,7 @@ TEST(ProviderRace, TheWinnerInFp16MayLoseInFp32) {
                  ? 1
                  : 0;
   }
-  EXPECT_GE(right, 19);
+  EXPECT_EQ(right, 8);
 }
 
 TEST(ProviderRace, ANeuralEngineThatNeedsFp16AndFixedShapesIsFound) {

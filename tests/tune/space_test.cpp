@@ -32,7 +32,7 @@ TEST(Space, CallsAreCutOnlyWhenRowsAreIndependent) {
   EXPECT_THAT(described(space, SettingGroup::batching), ElementsAre());
   space.batching = Batching::rows;
   EXPECT_THAT(described(space, SettingGroup::threads),
-              ElementsAre("2 threads, 2 streams, batch 4"));
+              ElementsAre("2 threads, 2 streams, batch 4", "2 threads, batch 8"));
 }
 
 TEST(Space, WhatTheUserFixedIsNotSearched) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -321,14 +322,14 @@ class PrecisionSearch {
     });
   }
 
-  /// The last rounds decide whether it really beats the exact plan, so a likely gain will do.
+  /// The last rounds decide whether it really beats the exact plan, so a possible gain will do.
   void nominate(Attempt& attempt, std::size_t kept, std::vector<Nominee>& nominees) {
     row_of(attempt, kept);
     Entry& entry = timed(attempt, kept, true);
     if (!entry.started || entry.has_failed()) return;
     if (options_.exact != nullptr) {
-      const auto speed = Speeds(field_, *options_.exact).of(entry);
-      if (!speed || !speed->leans_faster() || speed->speedup.value < kLeastGain) return;
+      const Belief gain = field_.believed(entry, *options_.exact);
+      if (entry.rounds.empty() || gain.mean + (2.5 * gain.deviation) < std::log(kLeastGain)) return;
     }
     nominees.push_back({&attempt, kept});
   }
