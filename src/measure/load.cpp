@@ -80,12 +80,14 @@ Round LoadGenerator::run(const MakeCall& call, std::size_t call_size, const Load
 }
 
 void wait_until_idle() {
-  constexpr auto kStep = std::chrono::milliseconds(2);
-  constexpr double kIdleSeconds = 0.0005;
-  for (int step = 0; step < 200; ++step) {
+  // The system adds another thread's time only at its clock's ticks, which can be 16 ms apart.
+  constexpr auto kStep = std::chrono::milliseconds(4);
+  constexpr int kQuietSteps = 4;
+  constexpr double kIdleSeconds = 0.001;
+  for (int step = 0, quiet = 0; step < 100 && quiet < kQuietSteps; ++step) {
     const double before = platform::process_cpu_seconds();
     std::this_thread::sleep_for(kStep);
-    if (platform::process_cpu_seconds() - before < kIdleSeconds) return;
+    quiet = platform::process_cpu_seconds() - before < kIdleSeconds ? quiet + 1 : 0;
   }
 }
 

@@ -196,13 +196,12 @@ std::vector<double> Field::work_in_round(const Entries& entries) const {
 }
 
 double Field::cost(const Entries& entries, int rounds) const {
-  constexpr double kPause = 0.03;
   const std::vector<double> work = work_in_round(entries);
   double seconds = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = *entries[i];
     const double turn = std::max(work[i], least_work(tuning, entry.candidate.settings)) * entry.pace;
-    seconds += rounds * (turn + std::min(kPause, turn));
+    seconds += rounds * (turn + kPause);
     if (!entry.instance && entry.on_cpu) seconds += tuning.survey.start_seconds;
   }
   return seconds;

@@ -60,7 +60,6 @@ double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& 
 }  // namespace
 
 Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& goal) {
-  constexpr double kPause = 0.03;
   const Tuning& tuning = field.tuning;
   const Survey& survey = tuning.survey;
   const Entry& defaults = *choices.defaults;

@@ -53,7 +53,6 @@ double filling_work(const Tuning& tuning, const Settings& settings) {
 
 double usual_work(const Tuning& tuning, const Settings& settings, double pace) {
   constexpr double kCheapSeconds = 0.5;
-  // After each turn, the race waits up to 60 ms for the runtime's threads to stop spinning.
   const double least_seconds = std::clamp(tuning.budget.seconds() / 300, 0.02, 0.12);
   const double filling = filling_work(tuning, settings);
   const bool cheap = 2 * filling * pace < std::min(kCheapSeconds, longest_turn(tuning) / 8);

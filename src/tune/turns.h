@@ -6,6 +6,9 @@
 
 namespace ortune {
 
+/// After each turn, the race waits about this long for the runtime's threads to stop spinning.
+inline constexpr double kPause = 0.05;
+
 /// One batch on each stream. No turn has less.
 double least_work(const Tuning& tuning, const Settings& settings);
 

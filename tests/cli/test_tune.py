@@ -79,7 +79,7 @@ def test_tensors_from_tuning_to_running(ortune, dense, tmp_path):
 
 
 def test_latency_with_generated_texts(ortune, encoder):
-    table = ortune("tune", encoder, "--goal", "latency", *BUDGET).stdout
+    table = " ".join(ortune("tune", encoder, "--goal", "latency", *BUDGET).stdout.split())
     assert "mean ms" in table
     assert "one text at a time" in table
     assert "random words" in table
@@ -181,11 +181,16 @@ def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):
     model = graphs.dense(tmp_path / "m.onnx", rows=1)
     report = ortune.json("tune", model, "--inputs", tmp_path / "calls", *BUDGET, "--no-arena")
     assert "(here 3)" in notes(report)
-    assert not any(trial["settings"]["arena"] for trial in report["trials"][1:])
+    assert not report["plan"]["settings"]["arena"]
+
+
+def test_a_short_budget_saves_a_plan_and_names_a_longer_one(ortune, dense):
+    report = ortune.json("tune", dense, "--budget", "1ms")
+    assert Path(report["saved_to"]).exists()
+    assert (report["over_careful"], report["needed_seconds"] > 1) == (None, True)
 
 
 def test_what_cannot_be_tuned_is_an_error_and_saves_nothing(ortune, dense, tmp_path):
-    assert "--budget" in ortune.fails("timeout", "tune", dense, "--budget", "1ms")
     assert "no input `z`" in ortune.fails("invalid_argument", "tune", dense, "--shapes", "z:1x64")
     assert "does not fit" in ortune.fails("invalid_argument", "tune", dense, "--shapes", "x:1x63")
     (tmp_path / "texts.txt").write_text("")
