@@ -46,7 +46,7 @@ def test_vectors_match_the_reference(ortune, minilm, tmp_path):
 
 def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
     page = tmp_path / "report.html"
-    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "90s", "--report", page)
+    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--report", page)
     assert "batches of 32 in file order" in report["baseline"]
     trials = {trial["name"]: trial for trial in report["trials"]}
     assert trials["int8"]["verdict"] != "inaccurate"
@@ -54,7 +54,7 @@ def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
     if report["plan"]["accuracy"] == "close":
         measured = report["plan"]["measured"]
         assert measured["quality"]["mean_cosine"] > measured["bounds"]["mean_cosine"] >= 0.997
-        assert f"{measured['held_out']} others were held out" in " ".join(report["notes"])
+        assert f"{measured['held_out']} others were kept aside" in " ".join(report["notes"])
         assert "at least 0.99" in page.read_text()
     assert trials["shipped model_quantized"]["verdict"] == "inaccurate"
     assert "mean cosine 0.9" in trials["shipped model_quantized"]["detail"]

@@ -110,6 +110,7 @@ void enter_earlier(Field& field, Choices& choices) {
     if (!entry.started && (tuning.options.max_p95 || tuning.options.max_memory)) continue;
     if (!plan->recipe.samples.empty()) tuning.recipes.push_back(plan->recipe);
     entry.rank = 0;
+    entry.earlier = true;
     (entry.proof ? choices.lossy[plan->accuracy] : choices.exact).leader = &entry;
   }
 }

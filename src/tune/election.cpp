@@ -23,13 +23,12 @@ Entry* sound_ancestor(Entry* entry) {
 
 /// Whether the lossy entry is worth its loss. It has to be plainly faster than the stricter plan, and
 /// must not look slower than any candidate for that plan.
-bool beats_stricter(Field& field, const Choices& choices, const Entry& lossy,
-                    const Entry* stricter) {
+bool beats_stricter(Field& field, const Entry& lossy, const Entry* stricter) {
   constexpr double kNineInTen = 1.28;
   if (stricter == nullptr) return true;
   const bool unraced = lossy.rounds.empty() || stricter->rounds.empty();
   const Belief gain = field.believed(lossy, *stricter);
-  if (choices.earlier.contains(lossy.assessed)) return unraced || gain.mean > 0;
+  if (lossy.assessed->earlier) return unraced || gain.mean > 0;
   return !unraced && gain.mean >= std::max(std::log(kLeastGain), kNineInTen * gain.deviation) &&
          std::ranges::none_of(peers_of(field, *stricter), [&](const Entry* other) {
            return std::ssize(other->rounds) >= kLeastRounds && field.believed(lossy, *other).mean < 0;
@@ -53,7 +52,7 @@ Entries peers_of(Field& field, const Entry& leader) {
 
 double handicap_of(const Choices& choices, const Entry& entry) {
   constexpr double kOfChange = 0.012;
-  if (choices.earlier.contains(&entry)) return -kOfChange;
+  if (entry.earlier) return -kOfChange;
   const Settings& usual = choices.defaults->candidate.settings;
   const Settings& own = entry.candidate.settings;
   const std::array changes = {
@@ -82,7 +81,7 @@ double handicap_of(const Choices& choices, const Entry& entry) {
 
 void elect(Field& field, const Choices& choices, Standing& standing) {
   Entry* const before = standing.leader;
-  const bool defends = choices.earlier.contains(before);
+  const bool defends = before->earlier;
   if (defends && before->rounds.empty()) return;
   double best_merit = -handicap_of(choices, *before);
   for (Entry* entry : peers_of(field, *before)) {
@@ -117,7 +116,7 @@ void confirm(Field& field, Choices& choices) {
   }
   const Entry* stricter = exact;
   for (auto level = choices.lossy.begin(); level != choices.lossy.end();) {
-    if (beats_stricter(field, choices, *level->second.leader, stricter)) {
+    if (beats_stricter(field, *level->second.leader, stricter)) {
       stricter = (level++)->second.leader;
     } else {
       level = choices.lossy.erase(level);

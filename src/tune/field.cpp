@@ -92,7 +92,7 @@ Start Field::how_to_start(const Entry& entry) const {
 }
 
 bool Field::start(Entry& entry, std::unique_ptr<Instance> loaded, bool overrun) {
-  if (entry.instance || entry.has_failed()) return entry.instance != nullptr;
+  if (entry.instance || entry.has_failed() || entry.dormant) return entry.instance != nullptr;
   const Budget& budget = tuning.budget;
   budget.status().current = entry.trial.name;
   // A graph is rewritten when it is first loaded, and that is no hang.
@@ -165,6 +165,11 @@ void Field::fail(Entry& entry, const Error& error) {
     entry.trial.detail = "the budget ran out";
     return;
   }
+  if (late && entry.earlier && !entry.started && !entry.on_cpu) {
+    entry.dormant = true;
+    entry.trial.detail = error.cause();
+    return;
+  }
   const Trial before = entry.trial;
   record_failure(entry.trial, error);
   if (late) entry.trial.verdict = Verdict::hung;
@@ -200,6 +205,7 @@ double Field::cost(const Entries& entries, int rounds) const {
   double seconds = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = *entries[i];
+    if (entry.dormant) return INFINITY;
     const double turn = std::max(work[i], least_work(tuning, entry.candidate.settings)) * entry.pace;
     seconds += rounds * (turn + kPause);
     if (!entry.instance && entry.on_cpu) seconds += tuning.survey.start_seconds;

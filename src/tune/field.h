@@ -26,6 +26,9 @@ struct Proof {
 struct Entry : Entrant {
   [[nodiscard]] bool has_failed() const { return trial.verdict != Verdict::unfinished; }
   [[nodiscard]] bool may_be_plan() const { return !has_failed() && !only_timed; }
+  [[nodiscard]] bool took_too_long_to_compile() const {
+    return trial.verdict == Verdict::failed && error && error->code() == ErrorCode::timeout;
+  }
   void name_by_settings() {
     trial.name = (form.empty() ? "" : form + "; ") + describe(candidate.settings);
   }
@@ -48,6 +51,8 @@ struct Entry : Entrant {
   bool only_timed = false;  ///< It is a yardstick that cannot be the plan.
   bool kept = false;        ///< It stays loaded after a loss, and is restarted after a crash.
   bool started = false;     ///< It has been loaded and checked.
+  bool earlier = false;     ///< It is a saved plan.
+  bool dormant = false;     ///< Such a plan, that there was no time to compile. It cannot be raced.
   std::optional<Error> error;
 };
 

@@ -113,6 +113,7 @@ class Forms {
     } else {
       challenge(choices_.exact, {entry}, time.slice(0.25));
     }
+    if (entry->took_too_long_to_compile()) return;
     if (entry->started || entry->has_failed()) develop(*entry, time);
   }
 

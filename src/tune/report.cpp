@@ -73,6 +73,7 @@ class Figures {
     }
     if (field_.tuning.survey.random) trial.relative_error.reset();
     if (!entry.has_failed()) set_verdict(entry, trial);
+    if (entry.took_too_long_to_compile()) trial.verdict = Verdict::unfinished;
     return trial;
   }
 
@@ -167,7 +168,7 @@ TuneReport report_on(Field& field, const Choices& choices, const Plan& identity)
   for (const Entry& entry : field.entries()) {
     // A neighbour that was listed, but that the search moved away from, is of no interest.
     if (entry.started || entry.has_failed() || !entry.trial.detail.empty() || entry.yardstick ||
-        choices.earlier.contains(&entry)) {
+        entry.earlier) {
       report.trials.push_back(figures.row_of(entry));
     }
   }

@@ -140,7 +140,11 @@ class StageOrder {
   void search(const LossyGoal& goal) {
     const Budget end = budget_.next(budget_.left() - closing_seconds());
     const double all = end.left();
-    const Budget last = end.slice(1 - std::clamp(need_.final / need_.total(), 0.15, 0.22));
+    const double usual_share = std::clamp(need_.final / need_.total(), 0.15, 0.22);
+    const double for_a_claim =
+        1.5 * field_.cost({choices_.defaults, choices_.careful, choices_.plain}, kLeastRounds);
+    const Budget last =
+        end.slice(1 - (for_a_claim < all / 2 ? std::max(usual_share, for_a_claim / all) : usual_share));
     const auto time_for = [&](double need) {
       return Deadlines{last.next(std::min(last.left(), all * need / need_.total())), last};
     };

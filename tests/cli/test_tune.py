@@ -56,7 +56,7 @@ def test_tensors_from_tuning_to_running(ortune, dense, tmp_path):
     plan = report["plan"]
     assert (plan["task"], plan["accuracy"], report["items"]) == ("tensors", "exact", "rows")
     assert report["trials"][0]["verdict"] == "baseline"
-    assert chosen(report)["speedup"] == plan["measured"]["speedup"]
+    assert chosen(report)["over_careful"] == report["over_careful"]
     assert chosen(report)["relative_error"] <= 1e-4
     for file in (report["saved_to"], tmp_path / "plan.json"):
         assert json.loads(Path(file).read_text()) == plan
@@ -166,12 +166,12 @@ def test_one_row_proves_nothing_about_batches(ortune, dense):
 
 
 @pytest.mark.parametrize(("axis", "items"), [(0, "calls"), (1, "rows")])
-def test_a_large_call_is_shortened_only_if_its_rows_are_independent(ortune, tmp_path, axis, items):
+def test_a_large_call_is_cut_only_if_its_rows_are_independent(ortune, tmp_path, axis, items):
     model = graphs.unary(tmp_path / "m.onnx", "Softmax", ("batch", 1000), axis=axis)
     np.save(tmp_path / "x.npy", graphs.normal(4300, 1000))
     report = ortune.json("tune", model, "--inputs", tmp_path / "x.npy", "--budget", "10s")
     assert report["items"] == items
-    assert "4300 rows" not in report["baseline"]
+    assert (report["plan"]["settings"]["batch"] > 0) == (items == "rows")
 
 
 def test_a_folder_of_calls_for_a_model_of_fixed_shape(ortune, tmp_path):

@@ -19,7 +19,7 @@ TEST(Plan, Format1OpensWhole) {
   const Plan plan = Plan::load(kSample);
   EXPECT_EQ(
       describe(plan.settings),
-      "4 threads, 2 streams, batch 3, 512 tokens, no spin, no arena, no pattern, opt extended");
+      "4 threads, 2 streams, batch 3, 512 tokens, no lending, no spin, no arena, no pattern, opt extended");
   EXPECT_EQ(plan.to_json() + "\n", read_file(kSample));
 }
 

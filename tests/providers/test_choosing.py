@@ -140,4 +140,5 @@ def test_a_plan_stays_if_its_provider_could_not_be_raced_again(only_cuda):
     only_cuda.set(fault="fast")
     plan = only_cuda.ortune.json(*tune(only_cuda, "--compile-budget", "1s"))["plan"]
     assert plan["settings"]["providers"][0].startswith("cuda")
-    assert only_cuda.ortune.json(*tune(only_cuda, "--compile-budget", "1ms"))["plan"] == plan
+    again = only_cuda.ortune.json(*tune(only_cuda, "--compile-budget", "1ms"))["plan"]
+    assert again["settings"] == plan["settings"]

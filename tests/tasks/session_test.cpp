@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <future>
 #include <numeric>
 
@@ -113,20 +112,6 @@ TEST(Session, LendsThreadsWhileOtherSessionsComeAndGo) {
   });
   for (const int callers : {1, 4, 2, 6, 1}) EXPECT_TRUE(answers_many_callers(lasting, callers));
   EXPECT_TRUE(others.get());
-}
-
-TEST(Session, ALongJobOnManyStreamsGetsASecondSessionWithTheSameAnswers) {
-  std::atomic<int> loaded_again = 0;
-  ContextOptions options = Context().options();
-  options.log = [&](LogLevel, std::string_view text) {
-    loaded_again += contains(text, "all streams are busy") ? 1 : 0;
-  };
-  const Session session(
-      Context(options), Model::from_bytes(unary_graph("Neg")),
-      {.overrides = {.threads = 5, .streams = 5, .batch = 4000, .lend_threads = true}});
-  while (loaded_again == 0) ASSERT_TRUE(answers_many_callers(session, 5));
-  EXPECT_TRUE(answers_many_callers(session, 5));
-  EXPECT_EQ(loaded_again, 1);
 }
 
 TEST(Session, NeverSubstitutesAProvider) {

@@ -49,7 +49,8 @@ def test_smoothing_absorbs_outlier_channels(ortune, tmp_path):
     assert error() < 0.04
     assert error("--accuracy", "exact") < 1e-4
     levels = [plan["accuracy"] for plan in [*report["stricter_plans"], report["plan"]]]
-    saved = [json.loads(file.read_text()) for file in Path(report["saved_to"]).parent.iterdir()]
+    files = Path(report["saved_to"]).parent.glob("*.json")
+    saved = [json.loads(file.read_text()) for file in files]
     assert levels[0] == "exact"
     assert sorted(plan["accuracy"] for plan in saved) == sorted(levels)
     for plan in saved:

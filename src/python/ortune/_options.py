@@ -44,6 +44,7 @@ class LoadOptions(ModelOptions, total=False):
     assume_independent_rows: bool
     optimization: Literal["none", "basic", "extended", "all"]
     spinning: bool
+    lend_threads: bool
     arena: bool
     memory_pattern: bool
     fallback: bool
@@ -129,6 +130,7 @@ class TuneOptions(WorkOptions, total=False):
     compile_budget: float
     max_p95: float
     max_memory: int
+    install: bool
     save: bool
     max_relative_error: float
     output_errors: Mapping[str, float]
