@@ -98,7 +98,9 @@ class Search:
             path.write_text(json.dumps(plan))
             run, configuration = self.case.load(path)
             used = configuration["settings"]
-            if wrong := {key: used[key] for key in used if settings.get(key, used[key]) != used[key]}:
+            if wrong := {
+                key: used[key] for key in used if settings.get(key, used[key]) != used[key]
+            }:
                 raise RuntimeError(f"the plan's settings were replaced by {wrong}")
             return run
 
@@ -132,7 +134,8 @@ class Search:
     def screen(self, contenders: list[Contender], keep: bool = True) -> list[Contender]:
         """Gives each a turn, and returns those that ran. Only the best so far stay loaded."""
         plan_units = self.units(SCREEN_SECONDS, self.plan.fill)
-        before, ran, units = self.time(self.plan), [], 0
+        before, units = self.time(self.plan), 0
+        ran: list[Contender] = []
         waiting: dict[Contender, float] = {}
         for contender in contenders:
             try:

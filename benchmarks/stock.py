@@ -43,7 +43,10 @@ def tokenizer_of(folder: Path, max_tokens: int) -> Any:
 
 def texts(folder: Path, threads: int, max_tokens: int) -> Pipeline:
     """Mean-pooled vectors, or a classifier's best classes."""
-    tokenizer, session = tokenizer_of(folder, max_tokens), session_of(folder / "model.onnx", threads)
+    tokenizer, session = (
+        tokenizer_of(folder, max_tokens),
+        session_of(folder / "model.onnx", threads),
+    )
     names, output = [each.name for each in session.get_inputs()], session.get_outputs()[0].name
 
     def answer(rows: list[list[int]]) -> Any:
@@ -172,7 +175,7 @@ def careful(pipeline: Pipeline, streams: int, size: int) -> Run:
         lengths = [pipeline.length(row) for row in rows]
         batches = list(sorted_batches(lengths, size, pipeline.counts_tokens))
         results = each(pipeline.answer, [[rows[index] for index in batch] for batch in batches])
-        answers = {}
+        answers: dict[int, Any] = {}
         for batch, result in zip(batches, results, strict=True):
             answers.update(zip(batch, result, strict=True))
         return [answers[index] for index in range(len(rows))]

@@ -97,7 +97,9 @@ def compare(name: str, args: argparse.Namespace, scratch: Path) -> tuple[bool, s
     for each in [plan, *finalists, careful]:
         same = "" if each is plan else agreement(answers[each], answers[plan])
         rate = 1 / statistics.fmean(times[each])
-        print(f"| {labels.get(each, '')}{each.name} | {rate:.1f} | {ratios.get(each, '')} | {same} |")
+        print(
+            f"| {labels.get(each, '')}{each.name} | {rate:.1f} | {ratios.get(each, '')} | {same} |"
+        )
     print(f"\n`tune` took {took}, and claimed {claimed} over ONNX Runtime set up with care.")
     print(
         f"The search took {time.perf_counter() - start:.0f} s. It timed {len(search.timed)} "

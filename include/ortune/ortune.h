@@ -21,8 +21,7 @@
 extern "C" {
 #endif
 
-#define ORTUNE_INIT(type) \
-  { sizeof(type) }
+#define ORTUNE_INIT(type) {sizeof(type)}
 
 /* The values after ORTUNE_OK are the codes of ortune/error.h. Later releases may add some. */
 typedef int32_t ortune_status;

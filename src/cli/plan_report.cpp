@@ -52,7 +52,8 @@ std::string beside_label(std::string_view label, std::string_view text) {
 
 std::string day_of_tuning(const Plan& plan) {
   using namespace std::chrono;
-  const year_month_day day(floor<days>(system_clock::time_point(std::chrono::milliseconds(plan.tuned_at_ms))));
+  const year_month_day day(
+      floor<days>(system_clock::time_point(std::chrono::milliseconds(plan.tuned_at_ms))));
   return fmt::format("{}-{:02}-{:02}", static_cast<int>(day.year()),
                      static_cast<unsigned>(day.month()), static_cast<unsigned>(day.day()));
 }

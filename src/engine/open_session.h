@@ -33,7 +33,7 @@ struct OpenSession {
   std::shared_ptr<const void> operators;
   std::shared_ptr<const SharedWeights> weights;
   ort::Handle<ort::OrtSession> handle{nullptr, nullptr};
-  bool in_shared_pool = false;  ///< It uses the environment's thread pool.
+  bool in_shared_pool = false;                    ///< It uses the environment's thread pool.
   Optimization optimization = Optimization::all;  ///< The level at which it loaded.
 };
 

@@ -16,12 +16,9 @@ Json host_load(const Context& context, const Json& request, std::unique_ptr<Inst
   instance =
       load_here(context, workload_from(context, request.at("workload")), request.at("options"));
   const Configuration& configuration = instance->configuration;
-  return {{"seconds", watch.seconds()},
-          {"fingerprint", instance->fingerprint},
-          {"runtime", configuration.runtime},
-          {"providers", configuration.providers},
-          {"settings", configuration.settings},
-          {"rewrites", configuration.recipe.rewrites}};
+  return {{"seconds", watch.seconds()},         {"fingerprint", instance->fingerprint},
+          {"runtime", configuration.runtime},   {"providers", configuration.providers},
+          {"settings", configuration.settings}, {"rewrites", configuration.recipe.rewrites}};
 }
 
 /// Replies once this process has stopped using the cores, since another is about to be timed.

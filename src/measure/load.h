@@ -15,9 +15,9 @@ namespace ortune {
 struct Load {
   std::size_t items = 0;
   double seconds = 0;
-  std::size_t first = 0;  ///< The item to start at. After the last comes the first again.
-  double rate = 0;        ///< Calls a second; 0 for as many as are served.
-  bool detailed = false;  ///< Record latencies, steps and memory too.
+  std::size_t first = 0;      ///< The item to start at. After the last comes the first again.
+  double rate = 0;            ///< Calls a second; 0 for as many as are served.
+  bool detailed = false;      ///< Record latencies, steps and memory too.
   std::size_t most_rows = 0;  ///< Cut each call of tensors to this many rows; 0 leaves it whole.
 };
 

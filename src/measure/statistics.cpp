@@ -49,9 +49,10 @@ std::optional<Comparison> compare_logs(std::vector<double> logs, const Noise& no
   double squares = 0;
   for (const double each : logs) squares += (each - centre) * (each - centre);
   const std::size_t freedom = kept - 1 + noise.weight;
-  const double variance = ((squares * rounds / static_cast<double>(kept)) +
-                           (static_cast<double>(noise.weight) * noise.deviation * noise.deviation)) /
-                          static_cast<double>(freedom);
+  const double variance =
+      ((squares * rounds / static_cast<double>(kept)) +
+       (static_cast<double>(noise.weight) * noise.deviation * noise.deviation)) /
+      static_cast<double>(freedom);
   const double error = std::sqrt(variance / rounds);
   return Comparison{around(std::exp(mean), student_t(freedom) * error), count, error};
 }

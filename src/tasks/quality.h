@@ -47,9 +47,9 @@ struct Measured {
 
 /// The limits of `close` and `fast` on one measure.
 struct Limit {
-  const char* key;                     ///< In Quality.
-  const char* label;                   ///< In messages.
-  std::optional<double> Gate::*value;  ///< Where a caller sets another limit.
+  const char* key;                      ///< In Quality.
+  const char* label;                    ///< In messages.
+  std::optional<double> Gate::* value;  ///< Where a caller sets another limit.
   double close;
   double fast;
   /// The loss grows with the squared error to the power of `1 / steepness`.

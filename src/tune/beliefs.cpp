@@ -77,7 +77,8 @@ const Beliefs::Terms& Beliefs::terms_of(const Entry& entry) {
   } else {
     // It is not known whether the best size goes with the stream or with each of its threads.
     const double threads_each = std::max(1.0, double(settings.threads) / settings.streams);
-    for (const auto& [scale, value] : {std::pair{" whole", double(size)}, {" share", size / threads_each}}) {
+    for (const auto& [scale, value] :
+         {std::pair{" whole", double(size)}, {" share", size / threads_each}}) {
       const long doublings = std::lround(std::log2(value));
       const long first = first_sizes_.try_emplace(provider + scale, doublings).first->second;
       for (long step = std::min(first, doublings); step < std::max(first, doublings); ++step) {

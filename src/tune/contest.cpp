@@ -67,17 +67,16 @@ class Heat {
     if (leader->has_failed()) leader = entries_.front();
     for (Entry* entry : entries_) {
       if (entry == leader) continue;
-      const bool takes_over = entry->rank > leader->rank
-                                  ? has_earned(field_, *entry, *leader)
-                                  : has_verdict(over_leader(*entry)) &&
-                                        !has_earned(field_, *leader, *entry);
+      const bool takes_over = entry->rank > leader->rank ? has_earned(field_, *entry, *leader)
+                                                         : has_verdict(over_leader(*entry)) &&
+                                                               !has_earned(field_, *leader, *entry);
       if (takes_over) leader = entry;
     }
     std::erase_if(entries_, [&](Entry* entry) {
       // One that would win a tie is out only once the leader has plainly gained on it.
-      const bool out = entry != leader && (entry->rank < leader->rank
-                                               ? is_gain(field_.compare(*leader, *entry))
-                                               : is_hopeless(over_leader(*entry)));
+      const bool out =
+          entry != leader && (entry->rank < leader->rank ? is_gain(field_.compare(*leader, *entry))
+                                                         : is_hopeless(over_leader(*entry)));
       if (out && !entry->kept) entry->instance.reset();
       return out;
     });
@@ -114,7 +113,8 @@ bool is_hopeless(const std::optional<Comparison>& comparison) {
   const Ratio& speed = comparison->speedup;
   if (has_verdict(comparison)) return speed.high < kProcessBias;
   // The sooner it is dropped, the more room there must be for bad luck.
-  return speed.high * speed.high / speed.value < 0.65 + (0.15 * static_cast<double>(comparison->rounds));
+  return speed.high * speed.high / speed.value <
+         0.65 + (0.15 * static_cast<double>(comparison->rounds));
 }
 
 bool has_earned(const Field& field, const Entry& entry, const Entry& simpler) {
@@ -136,7 +136,8 @@ void contest(Field& field, Standing& standing, const Entries& challengers, const
       ++next;
     }
     if (heat.has_newcomer()) {
-      const auto share = static_cast<double>(next - first) / static_cast<double>(challengers.end() - first);
+      const auto share =
+          static_cast<double>(next - first) / static_cast<double>(challengers.end() - first);
       heat.run(time.slice(share));
     } else if (next != challengers.end()) {
       Entry& entry = **next++;

@@ -26,7 +26,7 @@ bool is_as_strict(const Gate& passed, const Gate& asked) {
          passed.output_cosines == asked.output_cosines && at_least(&Gate::min_cosine) &&
          at_least(&Gate::min_mean_cosine) && at_least(&Gate::min_spearman) &&
          at_least(&Gate::min_top1) && at_most(&Gate::max_word_error) &&
- at_most(&Gate::max_accuracy_loss);
+         at_most(&Gate::max_accuracy_loss);
 }
 
 bool meets_gate(const Tuning& tuning, const Plan& plan) {
@@ -83,9 +83,9 @@ Entry& entry_for(Field& field, Choices& choices, const Plan& plan) {
       .module_providers = plan.module_providers};
   if (Entry* known = field.find(candidate)) return *known;
   const bool lossy = !plan.quality.empty();
-  Entry& entry = field.add(lossy ? fmt::format("earlier {} plan", to_string(plan.accuracy))
-                                 : "earlier plan",
-                           candidate, choices.defaults, main_change_of(plan, candidate));
+  Entry& entry =
+      field.add(lossy ? fmt::format("earlier {} plan", to_string(plan.accuracy)) : "earlier plan",
+                candidate, choices.defaults, main_change_of(plan, candidate));
   if (lossy) {
     entry.assessed = &entry;
     entry.proof = {plan.accuracy, plan.gate, plan.quality, plan.evidence, plan.relative_error};

@@ -21,8 +21,8 @@ Entry* sound_ancestor(Entry* entry) {
   return entry != nullptr && entry->assessed == assessed ? entry : nullptr;
 }
 
-/// Whether the lossy entry is worth its loss. It has to be plainly faster than the stricter plan, and
-/// must not look slower than any candidate for that plan.
+/// Whether the lossy entry is worth its loss. It has to be plainly faster than the stricter plan,
+/// and must not look slower than any candidate for that plan.
 bool beats_stricter(Field& field, const Entry& lossy, const Entry* stricter) {
   constexpr double kNineInTen = 1.28;
   if (stricter == nullptr) return true;
@@ -31,7 +31,8 @@ bool beats_stricter(Field& field, const Entry& lossy, const Entry* stricter) {
   if (lossy.assessed->earlier) return unraced || gain.mean > 0;
   return !unraced && gain.mean >= std::max(std::log(kLeastGain), kNineInTen * gain.deviation) &&
          std::ranges::none_of(peers_of(field, *stricter), [&](const Entry* other) {
-           return std::ssize(other->rounds) >= kLeastRounds && field.believed(lossy, *other).mean < 0;
+           return std::ssize(other->rounds) >= kLeastRounds &&
+                  field.believed(lossy, *other).mean < 0;
          });
 }
 
@@ -75,8 +76,7 @@ double handicap_of(const Choices& choices, const Entry& entry) {
   // Without lending, a lone batch is much slower, and no round shows that.
   const bool hoards = own.streams > 1 && !own.lend_threads;
   return (kOfChange * static_cast<double>(std::ranges::count(changes, true))) +
- (kOfChange * std::max(0.0, doublings - 1)) +
-         (hoards ? std::log(kProcessBias) : 0);
+         (kOfChange * std::max(0.0, doublings - 1)) + (hoards ? std::log(kProcessBias) : 0);
 }
 
 void elect(Field& field, const Choices& choices, Standing& standing) {
@@ -110,8 +110,8 @@ void confirm(Field& field, Choices& choices) {
   Entry* const careful = choices.careful;
   if (!field.tuning.has_named_provider() && careful->may_be_plan() &&
       std::ssize(careful->rounds) >= (exact == nullptr ? 1 : kLeastRounds) &&
-      (exact == nullptr ||
-       (!exact->rounds.empty() && field.believed(*careful, *exact).mean > std::log(kProcessBias)))) {
+      (exact == nullptr || (!exact->rounds.empty() &&
+                            field.believed(*careful, *exact).mean > std::log(kProcessBias)))) {
     exact = careful;
   }
   const Entry* stricter = exact;

@@ -195,7 +195,8 @@ std::vector<double> Field::work_in_round(const Entries& entries) const {
     const Entry& entry = *entries[i];
     work[i] = std::min({common, stretch * work[i], longest_turn(tuning) / entry.pace});
     // Its padding can make plain ONNX Runtime any number of times slower than expected.
-    if (entry.rounds.empty() && entry.candidate.settings == tuning.survey.baseline.settings) work[i] = 0;
+    if (entry.rounds.empty() && entry.candidate.settings == tuning.survey.baseline.settings)
+      work[i] = 0;
   }
   return work;
 }
@@ -206,7 +207,8 @@ double Field::cost(const Entries& entries, int rounds) const {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = *entries[i];
     if (entry.dormant) return INFINITY;
-    const double turn = std::max(work[i], least_work(tuning, entry.candidate.settings)) * entry.pace;
+    const double turn =
+        std::max(work[i], least_work(tuning, entry.candidate.settings)) * entry.pace;
     seconds += rounds * (turn + kPause);
     if (!entry.instance && entry.on_cpu) seconds += tuning.survey.start_seconds;
   }
@@ -235,8 +237,9 @@ void Field::play(const Entries& entries) {
         std::min(2 + (10 * turn.work * entry.pace) + (2 * slowest), tuning.budget.timeout());
     return turn;
   };
-  race_.play({entries.begin(), entries.end()}, turn_of,
-             [&](Entrant& entrant, const Error& error) { fail(*entries[place_of(entrant)], error); });
+  race_.play({entries.begin(), entries.end()}, turn_of, [&](Entrant& entrant, const Error& error) {
+    fail(*entries[place_of(entrant)], error);
+  });
 }
 
 }  // namespace ortune

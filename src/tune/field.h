@@ -35,9 +35,9 @@ struct Entry : Entrant {
 
   Candidate candidate;
   bool on_cpu = true;  ///< As the candidate says, which takes parsing.
-  Trial trial;       ///< Its verdict is `unfinished` for as long as nothing is wrong with it.
-  std::string form;  ///< Its name without its settings.
-  int rank = 0;      ///< In a tie, the lower wins.
+  Trial trial;         ///< Its verdict is `unfinished` for as long as nothing is wrong with it.
+  std::string form;    ///< Its name without its settings.
+  int rank = 0;        ///< In a tie, the lower wins.
   /// The entry that it was made from, and the kind of change.
   Entry* parent = nullptr;
   GainSource source = GainSource::options;
@@ -47,7 +47,8 @@ struct Entry : Entrant {
   Results answers;             ///< Of such an entry, to the checked items.
   std::optional<Proof> proof;  ///< Of such an entry, once it has passed on the held-out inputs.
 
-  bool yardstick = false;   ///< Others are measured against it, so it is timed whatever the gate says.
+  bool yardstick =
+      false;  ///< Others are measured against it, so it is timed whatever the gate says.
   bool only_timed = false;  ///< It is a yardstick that cannot be the plan.
   bool kept = false;        ///< It stays loaded after a loss, and is restarted after a crash.
   bool started = false;     ///< It has been loaded and checked.
@@ -70,8 +71,8 @@ class Field {
   Entry& vary(Entry& base, const Settings& settings, GainSource source);
   [[nodiscard]] Entry* find(Candidate candidate);
 
-  /// Loads and checks the entry, unless it is loaded. Returns whether it can be timed. A first start
-  /// may be given the instance to use, and may be allowed to overrun the budget.
+  /// Loads and checks the entry, unless it is loaded. Returns whether it can be timed. A first
+  /// start may be given the instance to use, and may be allowed to overrun the budget.
   bool start(Entry& entry, std::unique_ptr<Instance> loaded = nullptr, bool overrun = false);
   /// One round. Entries that are not loaded are started first.
   void play(const Entries& entries);

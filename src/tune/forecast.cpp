@@ -93,7 +93,7 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
   if (need.lossy > 0) {
     // The reference and at least one candidate run on all of the items that a proof takes.
     const auto items = static_cast<double>(
- std::min(goal.items.size(), items_of_use(survey.work.batching(), goal.standards)));
+        std::min(goal.items.size(), items_of_use(survey.work.batching(), goal.standards)));
     need.lossy += (3 * costs.start) + (2.5 * items * costs.item);
   }
   return need;

@@ -16,7 +16,8 @@ namespace {
 std::string form_of(const Tuning& tuning, const Candidate& candidate) {
   std::vector<std::string> parts;
   if (!candidate.is_on_cpu() || candidate.runtime != tuning.environment.reference.runtime) {
-    parts.push_back(fmt::format("{} ({})", fmt::join(candidate.providers, " + "), candidate.runtime));
+    parts.push_back(
+        fmt::format("{} ({})", fmt::join(candidate.providers, " + "), candidate.runtime));
   }
   for (const auto& [role, providers] : candidate.module_providers) {
     parts.push_back(fmt::format("{} on {}", role, fmt::join(providers, " + ")));
@@ -64,7 +65,8 @@ class Forms {
     // Accelerators are the likeliest winners, and then fusion on the CPU.
     const auto others = std::ranges::stable_partition(rivals, &Candidate::uses_accelerator).begin();
     auto left = static_cast<double>(rivals.size() + (named_ ? 0 : 1));
-    for (auto rival = rivals.begin(); rival != others; ++rival) race(*rival, time.slice(1 / left--));
+    for (auto rival = rivals.begin(); rival != others; ++rival)
+      race(*rival, time.slice(1 / left--));
     if (!named_) develop(*cpu_start(), time.slice(1 / left--));
     for (auto rival = others; rival != rivals.end(); ++rival) race(*rival, time.slice(1 / left--));
   }
@@ -85,7 +87,8 @@ class Forms {
   }
 
   Entry& entry_for(Candidate candidate, Entry& parent, GainSource source) {
-    candidate.settings.lend_threads = space_for(tuning_, candidate).fixed.lend_threads.value_or(true);
+    candidate.settings.lend_threads =
+        space_for(tuning_, candidate).fixed.lend_threads.value_or(true);
     if (Entry* known = field_.find(candidate)) return *known;
     return field_.add(form_of(tuning_, candidate), candidate, &parent, source);
   }
@@ -120,8 +123,8 @@ class Forms {
   static void reject_if_failed(const Entry& entry) {
     if (!entry.started && entry.error) throw Error(*entry.error);
     if (entry.trial.verdict != Verdict::inaccurate) return;
-    throw Error(ErrorCode::provider,
-                fmt::format("{} does not pass the accuracy gate", entry.form), entry.trial.detail,
+    throw Error(ErrorCode::provider, fmt::format("{} does not pass the accuracy gate", entry.form),
+                entry.trial.detail,
                 "leave out the options that lower its precision, or raise `--max-relative-error`");
   }
 
@@ -163,7 +166,8 @@ class Forms {
     std::ranges::copy(kernels_after(fused.rewrites, fused),
                       std::back_inserter(with_kernels.rewrites));
     Entries entries;
-    if (with_kernels != fused) entries.push_back(&entry_for(with_kernels, base, GainSource::fusion));
+    if (with_kernels != fused)
+      entries.push_back(&entry_for(with_kernels, base, GainSource::fusion));
     entries.push_back(&entry_for(fused, base, GainSource::fusion));
     return entries;
   }

@@ -36,7 +36,8 @@ std::string describe_careful(const Tuning& tuning, const Settings& settings) {
     if (batching == Batching::tokens) batches = "batches sorted by length";
     if (settings.batch > 1) batches = fmt::format("batches of {}", settings.batch);
   }
-  if (settings.streams == 1) return fmt::format("{}, on {}", batches, counted(settings.threads, "thread"));
+  if (settings.streams == 1)
+    return fmt::format("{}, on {}", batches, counted(settings.threads, "thread"));
   return fmt::format("{}, on each of {} streams of {}", batches, settings.streams,
                      counted(settings.threads / settings.streams, "thread"));
 }
@@ -75,7 +76,8 @@ std::vector<std::string> notes_on(const Tuning& tuning, const TuneReport& report
   return notes;
 }
 
-/// The fastest of the candidates that lost with this verdict, if it is clearly faster than the plan.
+/// The fastest of the candidates that lost with this verdict, if it is clearly faster than the
+/// plan.
 void note_faster_loser(const TuneReport& report, Verdict verdict, const char* but,
                        std::vector<std::string>& unused) {
   const auto speed_of = [&](const Trial& trial) {

@@ -55,7 +55,8 @@ void enter_careful(Field& field, Choices& choices) {
     }
     entry->yardstick = entry->kept = true;
     if (!entry->started) {
-      entry->only_timed = choices.exact.leader == nullptr || overridden(settings, fixed) != settings;
+      entry->only_timed =
+          choices.exact.leader == nullptr || overridden(settings, fixed) != settings;
     }
     choices.careful_ways.push_back(entry);
   }
@@ -84,7 +85,8 @@ void pick_careful(Field& field, Choices& choices) {
   const bool first_wins = second->has_failed() || (!first->has_failed() && !first->rounds.empty() &&
                                                    field.believed(*first, *second).mean > 0);
   choices.careful = first_wins ? first : second;
-  for (Entry* way : choices.careful_ways) way->kept = way == choices.careful || way == choices.defaults;
+  for (Entry* way : choices.careful_ways)
+    way->kept = way == choices.careful || way == choices.defaults;
 }
 
 void open_race(Field& field, Choices& choices) {
@@ -110,7 +112,8 @@ void open_race(Field& field, Choices& choices) {
   const Budget quick = time.next(std::min(kQuickSeconds, tuning.budget.seconds() / 15));
   for (int round = 0; round < kMostRounds && !entries.empty(); ++round) {
     // The budget will depend on the noise, so much of it is worth measuring well.
-    const bool wanted = round < kLeastRounds || (!tuning.options.budget && field.race().noise().deviation > kMuchNoise);
+    const bool wanted = round < kLeastRounds ||
+                        (!tuning.options.budget && field.race().noise().deviation > kMuchNoise);
     if (field.cost(entries) > (wanted ? time : quick).left()) break;
     field.play(entries);
   }

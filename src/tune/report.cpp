@@ -23,7 +23,8 @@ class Figures {
     const auto first = speeds_.of(of);
     const auto second = speeds_.of(over);
     if (!first || !second) return std::nullopt;
-    return chain(chain(first->speedup, inverse(second->speedup)), {1, 1 / kProcessBias, kProcessBias});
+    return chain(chain(first->speedup, inverse(second->speedup)),
+                 {1, 1 / kProcessBias, kProcessBias});
   }
 
   /// What changed from the careful yardstick to the plan.
@@ -176,7 +177,8 @@ TuneReport report_on(Field& field, const Choices& choices, const Plan& identity)
   Entries winners;
   if (choices.exact.leader != nullptr) winners.push_back(choices.exact.leader);
   for (const auto& [level, standing] : choices.lossy) winners.push_back(standing.leader);
-  std::int64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+  std::int64_t now =
+      std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
   for (const auto& [entry, plan] : choices.earlier) now = std::max(now, plan.tuned_at_ms + 1);
   for (const Entry* entry : winners) {
     const Trial row = figures.row_of(*entry);
@@ -186,9 +188,9 @@ TuneReport report_on(Field& field, const Choices& choices, const Plan& identity)
         unraced ? earlier->second : plan_of(field.tuning, *entry, row, identity));
     plan.tuned_at_ms = now++;  // Commands take the last, which is the fastest.
     if (earlier != choices.earlier.end() && entry == winners.back()) {
-      field.tuning.notes.emplace_back(unraced
-                                          ? "There was no time to race the earlier plan, so it stays."
-                                          : "Nothing beat the earlier plan, so it stays.");
+      field.tuning.notes.emplace_back(
+          unraced ? "There was no time to race the earlier plan, so it stays."
+                  : "Nothing beat the earlier plan, so it stays.");
     }
   }
   report.plan = report.stricter.back();

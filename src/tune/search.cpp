@@ -37,7 +37,8 @@ void add_neighbours(Field& field, Entry& base, SettingGroup group) {
         filling * base.pace > 2 * longest_turn(tuning)) {
       continue;
     }
-    field.vary(base, derives_buckets ? with_buckets(tuning, candidate) : settings, source_of(group));
+    field.vary(base, derives_buckets ? with_buckets(tuning, candidate) : settings,
+               source_of(group));
   }
   if (group == SettingGroup::options && may_fix_shapes && !derives_buckets) {
     field.vary(base, with_buckets(tuning, base.candidate), GainSource::batching);
@@ -151,9 +152,10 @@ class SettingsSearch {
       Belief belief = field_.believed(*entry, *rival);
       belief.deviation *= kDoubt;
       // One that looks better but cannot be elected yet is worth all that it promises.
-      const double gain = std::ssize(entry->rounds) < kLeastRounds
-                              ? std::max(belief.mean - margin, 0.0) + belief.worth_of_measuring(margin, error)
-                              : belief.worth_of_measuring(margin, error);
+      const double gain =
+          std::ssize(entry->rounds) < kLeastRounds
+              ? std::max(belief.mean - margin, 0.0) + belief.worth_of_measuring(margin, error)
+              : belief.worth_of_measuring(margin, error);
       return Chance{entry, rival, entry == rival ? 0 : weight * gain};
     };
     std::vector<Chance> chances;
@@ -201,7 +203,8 @@ class SettingsSearch {
       if (rival->has_failed() || field_.cost(heat) > deadline_.left()) return;
       field_.play(heat);
       std::erase_if(heat, [&](const Entry* entry) {
-        return entry != rival && (entry->has_failed() || is_hopeless(field_.compare(*entry, *rival)));
+        return entry != rival &&
+               (entry->has_failed() || is_hopeless(field_.compare(*entry, *rival)));
       });
     }
   }

@@ -81,11 +81,13 @@ void run_final(Field& field, Choices& choices, const Budget& deadline);
 Entries peers_of(Field& field, const Entry& leader);
 /// How much faster an entry has to be for being less simple, as a logarithm.
 double handicap_of(const Choices& choices, const Entry& entry);
-/// Gives the lead to the peer that is believed to be best. An earlier plan has to be plainly beaten.
+/// Gives the lead to the peer that is believed to be best. An earlier plan has to be plainly
+/// beaten.
 void elect(Field& field, const Choices& choices, Standing& standing);
 /// Replaces each leader that has failed since it won with what it was made from.
 void drop_failed(const Field& field, Choices& choices);
-/// Does that, and takes out each plan that does not beat the stricter ones and careful ONNX Runtime.
+/// Does that, and takes out each plan that does not beat the stricter ones and careful ONNX
+/// Runtime.
 void confirm(Field& field, Choices& choices);
 /// Puts the best so far into the progress reports.
 void show_best(Field& field, const Choices& choices);

@@ -17,7 +17,8 @@ double seconds_to_check(const Tuning& tuning) { return tuning.budget.seconds() /
 /// As many of `most` rows as take about `seconds`, but at least one for each core.
 std::size_t rows_within(const Tuning& tuning, double seconds, double row_seconds,
                         std::size_t most) {
-  const double affordable = std::max<double>(seconds / row_seconds, tuning.environment.machine.cores);
+  const double affordable =
+      std::max<double>(seconds / row_seconds, tuning.environment.machine.cores);
   return affordable >= static_cast<double>(most)
              ? most
              : std::max<std::size_t>(std::bit_floor(static_cast<std::size_t>(affordable)),

@@ -68,7 +68,8 @@ std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner,
 }
 
 std::string in_words(double seconds) {
-  return seconds <= 180 ? fmt::format("{:g} s", seconds) : fmt::format("{:g} minutes", seconds / 60);
+  return seconds <= 180 ? fmt::format("{:g} s", seconds)
+                        : fmt::format("{:g} minutes", seconds / 60);
 }
 
 /// Runs the stages, and gathers what the report needs besides their choices.
@@ -129,9 +130,10 @@ class StageOrder {
     if (!chooses_budget) return;
     budget_.resize(std::clamp(rounded_budget(needed_), kShortestBudget, kLongestBudget));
     budget_.set_known_length(true);
-    tuning_.context.log(LogLevel::info,
-                        fmt::format("tuning this model will take about {}; `--budget` sets another time",
-                                    in_words(budget_.seconds())));
+    tuning_.context.log(
+        LogLevel::info,
+        fmt::format("tuning this model will take about {}; `--budget` sets another time",
+                    in_words(budget_.seconds())));
   }
 
   /// For loading the saved plan once.
@@ -143,8 +145,8 @@ class StageOrder {
     const double usual_share = std::clamp(need_.final / need_.total(), 0.15, 0.22);
     const double for_a_claim =
         1.5 * field_.cost({choices_.defaults, choices_.careful, choices_.plain}, kLeastRounds);
-    const Budget last =
-        end.slice(1 - (for_a_claim < all / 2 ? std::max(usual_share, for_a_claim / all) : usual_share));
+    const Budget last = end.slice(
+        1 - (for_a_claim < all / 2 ? std::max(usual_share, for_a_claim / all) : usual_share));
     const auto time_for = [&](double need) {
       return Deadlines{last.next(std::min(last.left(), all * need / need_.total())), last};
     };
@@ -214,9 +216,8 @@ std::string fingerprint_under(const Tuning& tuning, const TuneReport& report) tr
 std::optional<Plan> plan_in_use(const Tuning& tuning) {
   const TuneOptions& options = tuning.options;
   // It also shows now, before the budget is spent, if a plan file does not fit.
-  const SessionOptions session{.ranges = options.ranges,
-                               .plan_file = options.plan_file,
-                               .accuracy = Accuracy::fast};
+  const SessionOptions session{
+      .ranges = options.ranges, .plan_file = options.plan_file, .accuracy = Accuracy::fast};
   return find_plan(tuning.context.without_log(), tuning.task().model(), tuning.task().use().key,
                    {.machine = tuning.environment.machine}, session)
       .plan;

@@ -66,7 +66,8 @@ Turn turn_for(const Tuning& tuning, const Settings& settings, double work, std::
   const Survey& survey = tuning.survey;
   const auto step = static_cast<std::size_t>(batch_on_each_stream(tuning, settings));
   const auto in_steps = [&](double count) {
-    return step * static_cast<std::size_t>(std::max(1.0, std::round(count / static_cast<double>(step))));
+    return step *
+           static_cast<std::size_t>(std::max(1.0, std::round(count / static_cast<double>(step))));
   };
   Turn turn;
   std::size_t multiple = step;
@@ -80,10 +81,12 @@ Turn turn_for(const Tuning& tuning, const Settings& settings, double work, std::
   std::size_t& items = turn.load.items;
   const auto size_at = [&](std::size_t i) {
     const double size = survey.sizes[(first + i) % survey.sizes.size()];
-    return turn.load.most_rows > 0 ? std::min(size, static_cast<double>(turn.load.most_rows)) : size;
+    return turn.load.most_rows > 0 ? std::min(size, static_cast<double>(turn.load.most_rows))
+                                   : size;
   };
   while (items == 0 || items % multiple != 0 ||
-         (turn.work + (size_at(items) * static_cast<double>(multiple) / 2) < work && items < kMostItems)) {
+         (turn.work + (size_at(items) * static_cast<double>(multiple) / 2) < work &&
+          items < kMostItems)) {
     turn.work += size_at(items++);
   }
   return turn;

@@ -91,12 +91,10 @@ ModelChange try_model(const Context& context, const UpdateOptions& options,
     timed.rows = rows_of_calls(timed);
   }
 
-  old_runtime.settings = new_runtime.settings =
-      survey.work.batching() == Batching::tokens
-          ? starting_point(space_for(tuning, old_runtime))
-          : environment.reference.settings;
-  Entrant before{
-      start_trial(tuning, old_runtime, {timed, survey.checked}, unlimited).instance};
+  old_runtime.settings = new_runtime.settings = survey.work.batching() == Batching::tokens
+                                                    ? starting_point(space_for(tuning, old_runtime))
+                                                    : environment.reference.settings;
+  Entrant before{start_trial(tuning, old_runtime, {timed, survey.checked}, unlimited).instance};
   ModelChange change{.model = subject.model.name()};
   try {
     Started started = start_trial(tuning, new_runtime, {timed, survey.checked}, unlimited);

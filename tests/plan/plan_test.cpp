@@ -17,9 +17,9 @@ std::string sample_with(const std::string& from, const std::string& to) {
 
 TEST(Plan, Format1OpensWhole) {
   const Plan plan = Plan::load(kSample);
-  EXPECT_EQ(
-      describe(plan.settings),
-      "4 threads, 2 streams, batch 3, 512 tokens, no lending, no spin, no arena, no pattern, opt extended");
+  EXPECT_EQ(describe(plan.settings),
+            "4 threads, 2 streams, batch 3, 512 tokens, no lending, no spin, no arena, no pattern, "
+            "opt extended");
   EXPECT_EQ(plan.to_json() + "\n", read_file(kSample));
 }
 

@@ -221,9 +221,8 @@ TEST(TrueLabels, AreIgnoredWithoutTheLimit) {
 TEST(TrueLabels, MustBeOneForEachPicture) {
   expect_error(ErrorCode::invalid_input, "more inputs than the 1 label",
                [] { colour_inputs(colour_options(2, {"red"})); });
-  expect_error(ErrorCode::invalid_input, "fewer inputs than the 2 labels", [] {
-    colour_inputs(colour_options(1, {"red", "green"}));
-  });
+  expect_error(ErrorCode::invalid_input, "fewer inputs than the 2 labels",
+               [] { colour_inputs(colour_options(1, {"red", "green"})); });
 }
 
 TEST(TrueLabels, OfUnreadablePicturesArePassedOver) {

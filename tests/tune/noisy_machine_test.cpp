@@ -27,8 +27,7 @@ class Landscape {
     const Settings& settings = of.settings;
     if (settings.threads == 0) return 4;
     // Tokens count for each thread, since they have to fit into its cache.
-    const double size =
-        by_rows_ ? settings.batch : settings.batch_tokens * settings.streams / 4.0;
+    const double size = by_rows_ ? settings.batch : settings.batch_tokens * settings.streams / 4.0;
     return of_streams_.at(settings.streams) * 4 / settings.threads *
            (1 + (steepness_ * std::pow(std::abs(std::log2(size) - best_size_), 1.5))) *
            (settings.arena ? 1 : no_arena_) * (settings.memory_pattern ? 1 : no_pattern_) *
@@ -78,7 +77,8 @@ void expect_good_and_honest_plans(bool by_rows) {
     machine.noise = machine.busy = 0.2;
     machine.bias = 0.01;
     // MiniLM takes about 1 ms for a short text on four cores.
-    machine.item_seconds = 0.001 * std::pow(3, std::uniform_real_distribution(-1.0, 1.0)(machine.random));
+    machine.item_seconds =
+        0.001 * std::pow(3, std::uniform_real_distribution(-1.0, 1.0)(machine.random));
     machine.layer_losses = {{"a", 1e-5}};
     machine.options.save = false;
     by_rows ? machine.prepare_rows(1024) : machine.prepare_transformer(200);

@@ -107,8 +107,8 @@ class TwoClasses final : public Task {
     return {{{kTop1, 1 - (wrong / static_cast<double>(actual.size()))}}, {{kTop1, losses}}};
   }
   [[nodiscard]] GraphUse use() const override {
- return {.defaults = [](int, Goal) { return Settings(); }};
- }
+    return {.defaults = [](int, Goal) { return Settings(); }};
+  }
   [[nodiscard]] std::vector<std::string> answer_names() const override { return {}; }
   [[nodiscard]] std::vector<Item> generate(std::size_t /*count*/) const override { return {}; }
   [[nodiscard]] Tensors feed(const Model& /*module*/,

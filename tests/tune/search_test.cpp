@@ -172,7 +172,8 @@ TEST(Search, ChoosesAndAnnouncesABudgetThatSuitsTheModel) {
     EXPECT_THAT(joined(test.machine.log), HasSubstr("will take about"));
     budgets.push_back(report.budget_seconds);
   }
-  EXPECT_THAT(budgets, ElementsAre(testing::AllOf(testing::Ge(20), testing::Le(30)), testing::AllOf(testing::Gt(30), testing::Lt(600)), 600));
+  EXPECT_THAT(budgets, ElementsAre(testing::AllOf(testing::Ge(20), testing::Le(30)),
+                                   testing::AllOf(testing::Gt(30), testing::Lt(600)), 600));
 }
 
 TEST(Search, AShortBudgetStillSavesAPlanAndNamesOneThatWouldDo) {

@@ -19,7 +19,7 @@ class LoadedClassifyText final : public LoadedText {
                      const LoadOptions& options)
       : LoadedText(context, task, options), classes_(std::move(classes)), top_(top) {
     classes_.labels.resize(encoder().dimensions());
-    for (std::size_t index = 0; std::string & label : classes_.labels) {
+    for (std::size_t index = 0; std::string& label : classes_.labels) {
       if (label.empty()) label = fmt::format("LABEL_{}", index);  // As transformers names it.
       ++index;
     }

@@ -39,8 +39,7 @@ double int8_gain(double share) { return 1 / (1 - share + (share / 3)); }
 
 class Offering {
  public:
-  Offering(const Candidate& exact, std::vector<Offer>& offers)
-      : exact_(exact), offers_(offers) {}
+  Offering(const Candidate& exact, std::vector<Offer>& offers) : exact_(exact), offers_(offers) {}
 
   void add_own(const Part& part) {
     const GraphInfo& graph = part.graph;
