@@ -104,8 +104,9 @@ std::string planned_accuracy(const Plan& plan) {
                        format_error(plan.relative_error));
   }
   Words measures;
-  for (const auto& [key, value] : plan.quality)
+  for (const auto& [key, value] : plan.quality) {
     measures.push_back(planned_measure(plan, key, value));
+  }
   const std::size_t inputs = plan.evidence.inputs;
   return fmt::format(
       "{}: the answers differ a little from the original model's. {}: {}", to_string(plan.accuracy),
@@ -125,8 +126,9 @@ std::string planned_options(const Plan& plan) {
   Words options;
   for (const auto& [key, value] : plan.task_options) {
     // Hashes of the model's own files mean nothing to a reader.
-    if (!is_hex(value.substr(0, kDigestDigits), kDigestDigits))
-      options.push_back(key + "=" + value);
+    if (!is_hex(value.substr(0, kDigestDigits), kDigestDigits)) {
+      options.push_back(fmt::format("{}={}", key, value));
+    }
   }
   return join(options);
 }

@@ -136,7 +136,10 @@ void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
                         feed.values.data(), feed.values.size(), names.data(), names.size(),
                         results.data()));
     };
-    if (!lending_) return run_on(session_.handle.get());
+    if (!lending_) {
+      run_on(session_.handle.get());
+      return;
+    }
     const ThreadLending::Call call(*lending_);
     ort::OrtSession* narrow = narrow_ ? narrow_->session_for(call.at_once) : nullptr;
     const Stopwatch watch;

@@ -64,8 +64,9 @@ Served& find_model(const Incoming& in, const std::string& name, std::optional<Pu
 }
 
 HttpResponse with_fingerprint(const Incoming& in, HttpResponse response) {
-  if (in.found != nullptr)
+  if (in.found != nullptr) {
     response.headers.try_emplace(kFingerprintHeader, in.found->fingerprint());
+  }
   return response;
 }
 

@@ -21,8 +21,8 @@ double median_of(std::vector<double> values) {
 double usual_log_pace(const Entry& entry) {
   constexpr std::size_t kRecent = 25;
   std::vector<double> paces;
-  for (auto each = entry.log_paces.rbegin(); each != entry.log_paces.rend(); ++each) {
-    paces.push_back(each->second);
+  for (auto each = entry.log_paces.end(); each != entry.log_paces.begin();) {
+    paces.push_back((--each)->second);
     if (paces.size() == kRecent) break;
   }
   return median_of(std::move(paces));
@@ -76,9 +76,10 @@ const Beliefs::Terms& Beliefs::terms_of(const Entry& entry) {
     add(fmt::format("{} batch {}", layout, settings.batch), 0.3);
   } else {
     // It is not known whether the best size goes with the stream or with each of its threads.
-    const double threads_each = std::max(1.0, double(settings.threads) / settings.streams);
+    const double threads_each =
+        std::max(1.0, static_cast<double>(settings.threads) / settings.streams);
     for (const auto& [scale, value] :
-         {std::pair{" whole", double(size)}, {" share", size / threads_each}}) {
+         {std::pair{" whole", static_cast<double>(size)}, {" share", size / threads_each}}) {
       const long doublings = std::lround(std::log2(value));
       const long first = first_sizes_.try_emplace(provider + scale, doublings).first->second;
       for (long step = std::min(first, doublings); step < std::max(first, doublings); ++step) {
@@ -137,16 +138,16 @@ void Beliefs::observe(const Terms& terms, double value, double variance) {
 // of whatever slowed the whole round.
 void Beliefs::learn_round(const std::vector<std::pair<const Entry*, double>>& speeds,
                           double variance) {
-  Terms sum;
+  Terms earlier;
   double total = 0;
   for (double before = 0; const auto& [entry, speed] : speeds) {
     const Terms& own = terms_of(*entry);
     if (before > 0) {
       Terms contrast = own;
-      add_terms(contrast, sum, -1 / before);
+      add_terms(contrast, earlier, -1 / before);
       observe(contrast, speed - (total / before), variance * (1 + (1 / before)));
     }
-    add_terms(sum, own, 1);
+    add_terms(earlier, own, 1);
     total += speed;
     ++before;
   }

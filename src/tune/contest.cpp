@@ -23,7 +23,8 @@ class Heat {
     const auto is_alike = [&](const Entry* other) {
       return other->candidate.uses_accelerator() == entry.candidate.uses_accelerator();
     };
-    while (std::ranges::count_if(entries_, is_alike) >= std::ptrdiff_t(field_.room_for(entry))) {
+    while (std::ranges::count_if(entries_, is_alike) >=
+           static_cast<std::ptrdiff_t>(field_.room_for(entry))) {
       if (has_newcomer_ || standing_.close.empty()) return false;
       std::erase(entries_, standing_.close.back());
       standing_.close.pop_back();
@@ -104,7 +105,7 @@ class Heat {
 }  // namespace
 
 bool is_gain(const std::optional<Comparison>& comparison) {
-  return has_verdict(comparison) && comparison->speedup.low > 1 &&
+  return comparison && has_verdict(comparison) && comparison->speedup.low > 1 &&
          comparison->speedup.value >= kLeastGain;
 }
 
@@ -120,6 +121,7 @@ bool is_hopeless(const std::optional<Comparison>& comparison) {
 bool has_earned(const Field& field, const Entry& entry, const Entry& simpler) {
   const auto comparison = field.compare(entry, simpler);
   if (!has_verdict(comparison) || !comparison) return false;
+  if (simpler.earlier) return is_gain(comparison);
   return comparison->leans_faster() && comparison->speedup.value >= kLeastGain;
 }
 

@@ -72,7 +72,7 @@ GainSource main_change_of(const Plan& plan, const Candidate& candidate) {
   return plan.recipe.rewrites.empty() ? GainSource::threads : GainSource::fusion;
 }
 
-Entry& entry_for(Field& field, Choices& choices, const Plan& plan) {
+Entry& entry_for(Field& field, const Choices& choices, const Plan& plan) {
   const Candidate& reference = field.tuning.environment.reference;
   const Candidate candidate{
       .runtime = plan.runtime,

@@ -195,8 +195,9 @@ std::vector<double> Field::work_in_round(const Entries& entries) const {
     const Entry& entry = *entries[i];
     work[i] = std::min({common, stretch * work[i], longest_turn(tuning) / entry.pace});
     // Its padding can make plain ONNX Runtime any number of times slower than expected.
-    if (entry.rounds.empty() && entry.candidate.settings == tuning.survey.baseline.settings)
+    if (entry.rounds.empty() && entry.candidate.settings == tuning.survey.baseline.settings) {
       work[i] = 0;
+    }
   }
   return work;
 }

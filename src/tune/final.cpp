@@ -39,7 +39,7 @@ void run_final(Field& field, Choices& choices, const Budget& deadline) {
     const bool exact_is_open =
         exact != nullptr && plan->assessed != nullptr &&
         (round < kRoundsOfExact || !is_settled(field.believed(*plan, *exact)));
-    Entries entries = entries_of(exact_is_open, times_plain && round < kLeastRounds);
+    const Entries entries = entries_of(exact_is_open, times_plain && round < kLeastRounds);
     if (round == kLeastRounds) choices.plain->instance.reset();
     if (entries.size() < 2 || field.cost(entries) > deadline.left()) break;
     if (!exact_is_open && is_precise(field.compare(*plan, *choices.careful, first))) break;

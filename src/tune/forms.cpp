@@ -65,8 +65,9 @@ class Forms {
     // Accelerators are the likeliest winners, and then fusion on the CPU.
     const auto others = std::ranges::stable_partition(rivals, &Candidate::uses_accelerator).begin();
     auto left = static_cast<double>(rivals.size() + (named_ ? 0 : 1));
-    for (auto rival = rivals.begin(); rival != others; ++rival)
+    for (auto rival = rivals.begin(); rival != others; ++rival) {
       race(*rival, time.slice(1 / left--));
+    }
     if (!named_) develop(*cpu_start(), time.slice(1 / left--));
     for (auto rival = others; rival != rivals.end(); ++rival) race(*rival, time.slice(1 / left--));
   }
@@ -166,8 +167,9 @@ class Forms {
     std::ranges::copy(kernels_after(fused.rewrites, fused),
                       std::back_inserter(with_kernels.rewrites));
     Entries entries;
-    if (with_kernels != fused)
+    if (with_kernels != fused) {
       entries.push_back(&entry_for(with_kernels, base, GainSource::fusion));
+    }
     entries.push_back(&entry_for(fused, base, GainSource::fusion));
     return entries;
   }

@@ -36,8 +36,9 @@ std::string describe_careful(const Tuning& tuning, const Settings& settings) {
     if (batching == Batching::tokens) batches = "batches sorted by length";
     if (settings.batch > 1) batches = fmt::format("batches of {}", settings.batch);
   }
-  if (settings.streams == 1)
+  if (settings.streams == 1) {
     return fmt::format("{}, on {}", batches, counted(settings.threads, "thread"));
+  }
   return fmt::format("{}, on each of {} streams of {}", batches, settings.streams,
                      counted(settings.threads / settings.streams, "thread"));
 }

@@ -85,8 +85,9 @@ void pick_careful(Field& field, Choices& choices) {
   const bool first_wins = second->has_failed() || (!first->has_failed() && !first->rounds.empty() &&
                                                    field.believed(*first, *second).mean > 0);
   choices.careful = first_wins ? first : second;
-  for (Entry* way : choices.careful_ways)
+  for (Entry* way : choices.careful_ways) {
     way->kept = way == choices.careful || way == choices.defaults;
+  }
 }
 
 void open_race(Field& field, Choices& choices) {

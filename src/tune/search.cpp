@@ -174,7 +174,7 @@ class SettingsSearch {
   }
 
   /// A rival and a few of its challengers, who share the cost of its turns.
-  Entries fill_heat(std::vector<Chance> chances) const {
+  [[nodiscard]] Entries fill_heat(std::vector<Chance> chances) const {
     constexpr std::size_t kMostInHeat = 4;
     // A newcomer has to run enough rounds to become the plan.
     std::erase_if(chances, [&](const Chance& each) {

@@ -23,7 +23,8 @@ double batch_on_each_stream(const Tuning& tuning, const Settings& settings) {
 }
 
 double tokens_in_batch(const Survey& survey, const Settings& settings) {
-  const double of_rows = survey.mean_size * (settings.batch > 0 ? settings.batch : kWholeBatch);
+  const double of_rows =
+      survey.mean_size * (settings.batch > 0 ? settings.batch : static_cast<int>(kWholeBatch));
   if (settings.batch_tokens == 0) return of_rows;
   return settings.batch > 0 ? std::min<double>(settings.batch_tokens, of_rows)
                             : settings.batch_tokens;

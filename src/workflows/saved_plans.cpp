@@ -88,8 +88,9 @@ std::pair<PlanState, std::string> state_on_its_own(const Context& context, const
     return {PlanState::unproven, "its accuracy has no confidence bound; run `ortune tune` again"};
   }
   other = setup_difference(context, plan, setup, session.ranges);
-  if (other.empty() && keys.contains(plan.task))
+  if (other.empty() && keys.contains(plan.task)) {
     other = option_difference(plan, keys.at(plan.task));
+  }
   if (!other.empty()) return {PlanState::other_options, tuned_with(other)};
   if (!session.use_saved_plan || !session.plan_file.empty()) {
     return {PlanState::spare, "ORTUNE_PLAN or `ortune.toml` sets the saved plans aside"};

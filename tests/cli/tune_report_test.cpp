@@ -171,8 +171,9 @@ TEST(StageLine, KeepsThePhaseAndTheBestWithinAnyWidth) {
 TEST(ChartMarkup, NeedsTwoValuesOfXAndLabelsPointsThatCoincide) {
   Chart chart;
   std::vector<Point>& points = series_with(chart, {"<a>", series_colour(0)}).points;
-  for (int index = 0; index < 8; ++index)
+  for (int index = 0; index < 8; ++index) {
     points.push_back({1, 5, fmt::format("<{}>", index), 4, 6});
+  }
   EXPECT_EQ(markup_of(chart), "");
   points.push_back({2, 3, "other"});
   const std::string markup = markup_of(chart);

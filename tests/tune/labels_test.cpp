@@ -231,9 +231,9 @@ TEST(TrueLabels, OfUnreadablePicturesArePassedOver) {
   given.unreadable = unreadable;
   const std::vector<std::size_t> classes{7, 8, 9};
   const ItemSource source = given.items(classes);
-  EXPECT_EQ(true_class_of(source().value()), 7);
+  EXPECT_EQ(true_class_of(source().value_or(Item())), 7);
   ++*unreadable;
-  EXPECT_EQ(true_class_of(source().value()), 9);
+  EXPECT_EQ(true_class_of(source().value_or(Item())), 9);
   EXPECT_FALSE(source());
 }
 

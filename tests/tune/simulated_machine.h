@@ -280,7 +280,8 @@ class SimulatedMachine final : public Runner {
   const std::vector<double>& text_sizes() {
     if (!sizes_.empty()) return sizes_;
     const std::vector<std::size_t> lengths = lengths_of(*inputs.timed.task, inputs.timed.items);
-    const double mean = std::reduce(lengths.begin(), lengths.end(), 0.0) / double(lengths.size());
+    const double mean =
+        std::reduce(lengths.begin(), lengths.end(), 0.0) / static_cast<double>(lengths.size());
     for (const std::size_t length : lengths) sizes_.push_back(static_cast<double>(length) / mean);
     return sizes_;
   }

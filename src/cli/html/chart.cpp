@@ -242,8 +242,9 @@ std::string markup_of(const DotChart& chart) {
     ticks += fmt::format(R"(<span style="left:{:.1f}%">{:g}</span>)", x.at(tick), tick);
     rules += fmt::format(R"(<u style="left:{:.1f}%"></u>)", x.at(tick));
   }
-  if (chart.line)
+  if (chart.line) {
     rules += fmt::format(R"(<u class="one" style="left:{:.1f}%"></u>)", x.at(*chart.line));
+  }
   std::string html =
       fmt::format(R"({}<table class="dots"><tr><td></td><td>{}&nbsp;</td><td></td></tr>)",
                   legend_of(keys, chart.caption), ticks);

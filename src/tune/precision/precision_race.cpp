@@ -325,7 +325,7 @@ class PrecisionSearch {
   /// The last rounds decide whether it really beats the exact plan, so a possible gain will do.
   void nominate(Attempt& attempt, std::size_t kept, std::vector<Nominee>& nominees) {
     row_of(attempt, kept);
-    Entry& entry = timed(attempt, kept, true);
+    const Entry& entry = timed(attempt, kept, true);
     if (!entry.started || entry.has_failed()) return;
     if (options_.exact != nullptr) {
       const Belief gain = field_.believed(entry, *options_.exact);

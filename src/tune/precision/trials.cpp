@@ -84,7 +84,7 @@ Assessment PrecisionTrials::assess(Candidate candidate, const ItemSet& set,
   Assessment assessment = assess_answers(tuning_.task(), set.items, references_.at(&set), answers,
                                          tuning_.options.measure);
   if (assessment.broken.empty()) {
-    last_ = candidate;
+    last_ = std::move(candidate);
     last_instance_ = std::move(started.instance);
   } else {
     assessment.broken +=
