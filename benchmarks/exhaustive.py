@@ -17,7 +17,6 @@ from cases import Case
 from harness import say
 from measure import turn
 
-EXACT_FORMS = ((), ("fuse",), ("fuse", "kernels"))
 REJECTED = ("inaccurate", "failed", "crashed", "hung")
 SCREEN_SECONDS = 0.2
 HOPELESS = 0.7
@@ -37,21 +36,22 @@ def forms_of(report: Json) -> list[Json]:
     """A plan for each exact form that passed the gate, and each saved lossy plan."""
     plans = [*report["stricter_plans"], report["plan"]]
     exact = next(plan for plan in plans if plan["accuracy"] == "exact")
-    passed = {
-        frozenset(names_in(trial["rewrites"]))
+    passed = dict.fromkeys(
+        trial["rewrites"] or ""
         for trial in report["trials"]
-        if trial["verdict"] not in REJECTED
-    }
-    forms = [
-        exact | {"recipe": {"rewrites": [{"name": name} for name in names]}}
-        for names in EXACT_FORMS
-        if not names or frozenset(names) in passed
-    ]
+        if not trial["lossy"] and trial["verdict"] not in REJECTED
+    )
+    forms = [exact | {"recipe": {"rewrites": rewrites_in(text)}} for text in passed]
     return list({form_of(plan): plan for plan in [*forms, *plans]}.values())
 
 
-def names_in(rewrites: str | None) -> list[str]:
-    return [name.strip() for name in (rewrites or "").split("+") if name.strip()]
+def rewrites_in(text: str) -> list[Json]:
+    """From a description such as `encoder fuse, decoder fuse`."""
+    return [
+        dict(zip(("name", "module"), reversed(each.split()), strict=False))
+        for each in text.split(",")
+        if each
+    ]
 
 
 @dataclass(eq=False)

@@ -5,6 +5,8 @@
 #include <map>
 #include <thread>
 
+#include "hardware/machine.h"
+
 namespace ortune {
 namespace {
 
@@ -30,16 +32,22 @@ bool lends_threads(const EngineOptions& options) {
          !options.profile && is_cpu_only(options.providers);
 }
 
-ThreadLending::Call::Call(ThreadLending& lending) : at_once(++calls_in_progress) {
+ThreadLending::Call::Call(ThreadLending& lending)
+    : at_once(++calls_in_progress), lending_(lending) {
+  ++lending.own_calls_;
   for (int missing = lending.shortfall(); missing > 0; --missing) lending.ask_to_park();
 }
 
-ThreadLending::Call::~Call() { --calls_in_progress; }
+ThreadLending::Call::~Call() {
+  --lending_.own_calls_;
+  --calls_in_progress;
+}
 
 ThreadLending::ThreadLending(const ort::Api& api, const OpenSession& session, int threads)
     : api_(api),
       session_(session.handle.get()),
       pool_threads_(threads - 1),
+      spare_cores_(session.in_shared_pool ? 0 : std::max(0, probe_machine().cores - threads)),
       parked_(session.in_shared_pool ? parked_in_pool_of(session.environment.environment.get())
                                      : own_parked_) {}
 
@@ -51,7 +59,8 @@ ThreadLending::~ThreadLending() {
 }
 
 int ThreadLending::shortfall() const {
-  const int wanted = sessions_closing > 0 ? 0 : std::clamp(calls_in_progress - 1, 0, pool_threads_);
+  const int calls = std::max<int>(own_calls_, calls_in_progress - spare_cores_);
+  const int wanted = sessions_closing > 0 ? 0 : std::clamp(calls - 1, 0, pool_threads_);
   return wanted - parked_;
 }
 

@@ -27,6 +27,9 @@ class ThreadLending {
     ~Call();
 
     int at_once;  ///< The calls that were in progress when it began, itself included.
+
+   private:
+    ThreadLending& lending_;
   };
 
   /// `session` must outlive it. `threads` counts one calling thread.
@@ -45,6 +48,8 @@ class ThreadLending {
   const ort::Api& api_;
   ort::OrtSession* session_;
   int pool_threads_;
+  int spare_cores_;  ///< Other sessions' calls can run on these without a thread being parked.
+  std::atomic<int> own_calls_ = 0;
   std::atomic<int> own_parked_ = 0;
   std::atomic<int>& parked_;       ///< Sessions that share a pool share this.
   std::atomic<int> requests_ = 0;  ///< Those that wait in the pool, or have parked a thread.

@@ -32,11 +32,16 @@ std::vector<Batch> plan_batches(std::span<const std::size_t> lengths, const Sett
   std::size_t remaining = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
   std::vector<Batch> batches;
+  std::size_t share = most_tokens;
   for (auto next = order.begin(); next != order.end();) {
     const std::size_t width = lengths[*next];
-    const std::size_t share =
-        streams == 1 || hints.others_busy ? most_tokens : remaining / (2 * streams);
-    const std::size_t budget = std::min(most_tokens, std::max(share, kSmallestShare));
+    if (streams > 1 && !hints.others_busy && most_tokens > 0 && batches.size() % streams == 0) {
+      // The streams should end together, so the rest is cut into equal batches for each of them.
+      const std::size_t waves =
+          ((std::max<std::size_t>(remaining, 1) - 1) / (streams * most_tokens)) + 1;
+      share = std::max(remaining / (streams * waves), kSmallestShare);
+    }
+    const std::size_t budget = std::min(most_tokens, share + (width / 2));
     Batch& batch = batches.emplace_back();
     std::size_t padding = 0;
     const auto fits = [&](std::size_t length) {

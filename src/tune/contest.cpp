@@ -63,9 +63,15 @@ class Heat {
 
   void update() {
     std::erase_if(entries_, [](const Entry* entry) { return entry->has_failed(); });
-    if (entries_.empty()) return;
     Entry*& leader = standing_.leader;
-    if (leader->has_failed()) leader = entries_.front();
+    // Only an entry that has been checked may succeed it.
+    while (leader->has_failed() && !entries_.empty()) {
+      if (field_.start(*entries_.front())) {
+        leader = entries_.front();
+      } else {
+        entries_.erase(entries_.begin());
+      }
+    }
     for (Entry* entry : entries_) {
       if (entry == leader) continue;
       const bool takes_over = entry->rank > leader->rank ? has_earned(field_, *entry, *leader)

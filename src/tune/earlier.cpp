@@ -104,15 +104,17 @@ void enter_earlier(Field& field, Choices& choices) {
     const std::optional<Plan> plan = plan_to_defend(tuning, level);
     if (!plan) continue;
     Entry& entry = entry_for(field, choices, *plan);
-    // Only running it shows whether it keeps to a limit.
-    if (tuning.options.max_p95 || tuning.options.max_memory) field.start(entry);
     if (!entry.may_be_plan() || !choices.earlier.try_emplace(&entry, *plan).second) continue;
-    if (!entry.started && (tuning.options.max_p95 || tuning.options.max_memory)) continue;
     if (!plan->recipe.samples.empty()) tuning.recipes.push_back(plan->recipe);
     entry.rank = 0;
     entry.earlier = true;
     (entry.proof ? choices.lossy[plan->accuracy] : choices.exact).leader = &entry;
   }
+  if (!tuning.options.max_p95 && !tuning.options.max_memory) return;
+  // Only running a plan shows whether it keeps to a limit.
+  for (const Standing* standing : choices.standings())
+    field.start(*standing->leader, nullptr, true);
+  drop_failed(field, choices);
 }
 
 void race_earlier(Field& field, Choices& choices, const Deadlines& time) {
@@ -120,7 +122,7 @@ void race_earlier(Field& field, Choices& choices, const Deadlines& time) {
   if (exact.leader != nullptr && !field.tuning.has_named_provider()) {
     contest(field, exact, {choices.defaults}, {time.planned.slice(0), time.last});
   }
-  if (exact.leader != nullptr && exact.leader->has_failed()) exact = {};
+  drop_failed(field, choices);
   for (const auto& [level, standing] : choices.lossy) {
     Standing aside{exact.leader != nullptr ? exact.leader : choices.careful};
     contest(field, aside, {standing.leader}, {time.planned.slice(0), time.last});

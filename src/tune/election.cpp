@@ -15,7 +15,8 @@ namespace {
 Entry* sound_ancestor(Entry* entry) {
   const Entry* assessed = entry == nullptr ? nullptr : entry->assessed;
   if (assessed != nullptr && !assessed->proof) return nullptr;
-  while (entry != nullptr && entry->assessed == assessed && !entry->may_be_plan()) {
+  while (entry != nullptr && entry->assessed == assessed &&
+         (!entry->may_be_plan() || (!entry->started && !entry->earlier))) {
     entry = entry->parent;
   }
   return entry != nullptr && entry->assessed == assessed ? entry : nullptr;

@@ -40,13 +40,15 @@ double count_settings(const Tuning& tuning, const Candidate& candidate) {
   return count;
 }
 
-double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& costs) {
-  constexpr double kTryItems = 50;
+double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& costs,
+                         double items) {
   constexpr double kCalibrationItems = 32;
   constexpr double kTries = 4;
-  constexpr double kLayerItems = 8;
-  const double one_try = (2 * costs.start) + (kTryItems * costs.item);
+  constexpr double kLayerItems = 16;
+  const double one_try = (2 * costs.start) + (std::clamp(items / 8, 25.0, 250.0) * costs.item);
   if (!offer.calibrated) return one_try + costs.of_contender();
+  // A text takes about twice as long by itself as in a batch.
+  const double alone = costs.item * (tuning.survey.work.batching() == Batching::tokens ? 2 : 1);
   double layers = 0;
   if (offer.candidate.rewrites.back().name == "int8") {  // Each of these is measured by itself.
     for (const auto& [name, count] : tuning.inputs.parts.back().graph.operators) {
@@ -54,7 +56,7 @@ double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& 
     }
   }
   return (3 * (costs.start + (kCalibrationItems * costs.item))) + (kTries * one_try) +
-         (layers * kLayerItems * costs.item) + (2 * costs.of_contender());
+         (layers * kLayerItems * alone) + (2 * costs.of_contender());
 }
 
 }  // namespace
@@ -84,7 +86,7 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
     need.forms += count_forms(tuning, provider) * (own.of_contender() + own.start);
     if (goal.standards.empty()) continue;
     for (const Offer& offer : offers_for(tuning.inputs.parts, provider)) {
-      need.lossy += seconds_for_offer(tuning, offer, own);
+      need.lossy += seconds_for_offer(tuning, offer, own, static_cast<double>(goal.items.size()));
       if (may_use_buckets(tuning, provider)) need.lossy += 2 * own.of_contender();
     }
   }

@@ -96,6 +96,7 @@ class Forms {
 
   /// Races them against `standing`. If it has no leader, the first that passes becomes that.
   void challenge(Standing& standing, Entries entries, const Deadlines& time) {
+    drop_failed(field_, choices_);
     for (Entry*& entry : entries) {
       const bool must_start = standing.leader == nullptr;
       if ((!must_start && !limited_) || field_.cost({entry}) > time.last.left()) continue;
@@ -112,7 +113,8 @@ class Forms {
       entry = &start_modestly(field_, *entry, true);
       reject_if_failed(*entry);
       Standing aside{choices_.careful};
-      if (choices_.exact.leader == nullptr && !entry->has_failed()) choices_.exact.leader = entry;
+      if (choices_.exact.leader == nullptr && entry->started && !entry->has_failed())
+        choices_.exact.leader = entry;
       contest(field_, aside, {entry}, {time.planned.slice(0), time.last});
     } else {
       challenge(choices_.exact, {entry}, time.slice(0.25));

@@ -64,8 +64,13 @@ std::vector<std::string> notes_on(const Tuning& tuning, const TuneReport& report
     notes.emplace_back("No exact plan keeps to the limits, so none is saved.");
   }
   if (plan.quality.empty() && std::ranges::any_of(report.trials, &Trial::lossy)) {
+    const bool unfinished = std::ranges::any_of(report.trials, [](const Trial& trial) {
+      return trial.lossy && trial.verdict == Verdict::unfinished;
+    });
     notes.emplace_back(
-        "No lower precision was both accurate enough and faster, so the model keeps its own.");
+        unfinished ? "There was no time to check every lower precision, so the model keeps its own."
+                   : "No lower precision was both accurate enough and faster, so the model keeps "
+                     "its own.");
   }
   if (survey.work.batching() == Batching::rows && plan.settings.batch == 0 &&
       plan.settings.streams > 1) {
@@ -123,20 +128,23 @@ void describe_tuning(const Tuning& tuning, const Settings& careful, TuneReport& 
 }
 
 std::string describe_change(const Tuning& tuning, const std::optional<Plan>& before,
-                            const Plan& plan) {
-  const auto lossy_part = [](const Plan& of) {
-    return of.accuracy == Accuracy::exact
-               ? std::tuple<std::vector<Rewrite>, std::vector<std::string>>()
-               : std::tuple(of.recipe.rewrites, of.providers);
+                            const std::optional<Plan>& after) {
+  const Candidate& reference = tuning.environment.reference;
+  const Plan none{.runtime = reference.runtime, .providers = reference.providers};
+  const auto numbers_of = [&](const std::optional<Plan>& plan) {
+    const Plan& of = plan ? *plan : none;
+    return std::tuple(of.accuracy == Accuracy::exact ? std::vector<Rewrite>() : of.recipe.rewrites,
+                      of.runtime, of.providers, of.module_providers);
   };
-  if (lossy_part(before.value_or(Plan())) == lossy_part(plan)) return {};
+  if (numbers_of(before) == numbers_of(after)) return {};
   std::string text = fmt::format(
       "Commands will now give slightly other numbers than {}, under another `fingerprint`.",
       before ? "with the earlier plan" : "before");
   if (tuning.task().spec().result == ResultKind::embedding) {
     text += " Make stored vectors again, so that they match new ones.";
   }
-  if (plan.accuracy != Accuracy::exact && lossy_part(before.value_or(Plan())) == lossy_part({})) {
+  if (after && after->accuracy != Accuracy::exact && after->providers == none.providers &&
+      numbers_of(before) == numbers_of({})) {
     text += " `--accuracy exact` keeps the old numbers.";
   }
   return text;

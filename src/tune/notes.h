@@ -12,9 +12,9 @@ namespace ortune {
 /// Sets the report's texts. It must have its plans, its trials and its fusion reports.
 void describe_tuning(const Tuning& tuning, const Settings& careful, TuneReport& report);
 
-/// For TuneReport::changed_results. `before` is the plan that commands have used so far.
+/// For TuneReport::changed_results. It takes the plans that commands use.
 std::string describe_change(const Tuning& tuning, const std::optional<Plan>& before,
-                            const Plan& plan);
+                            const std::optional<Plan>& after);
 
 [[noreturn]] void rethrow_for_user(const Error& error, const Tuning& tuning);
 

@@ -36,6 +36,8 @@ class Figures {
       // An ancestor that was never timed has its change counted with that of the one before it.
       const Entry* step = entry;
       while (step->parent != nullptr && !speeds_.of(*step->parent)) step = step->parent;
+      if (entry->earlier && !entry->candidate.rewrites.empty())
+        return {};  // It is many changes in one.
       const Entry* from = step->parent != nullptr ? step->parent : careful;
       add(gains, step->source, speeds_.value_of(*entry) / speeds_.value_of(*from));
       entry = from;
@@ -76,6 +78,12 @@ class Figures {
     if (!entry.has_failed()) set_verdict(entry, trial);
     if (entry.took_too_long_to_compile()) trial.verdict = Verdict::unfinished;
     return trial;
+  }
+
+  /// Whether the plan's speed rests on the rounds that chose it.
+  [[nodiscard]] bool may_flatter() const {
+    return choices_.best() != choices_.careful && ratio(*choices_.best(), *choices_.careful) &&
+           !from_final_rounds().contains(choices_.careful);
   }
 
  private:
@@ -188,10 +196,15 @@ TuneReport report_on(Field& field, const Choices& choices, const Plan& identity)
         unraced ? earlier->second : plan_of(field.tuning, *entry, row, identity));
     plan.tuned_at_ms = now++;  // Commands take the last, which is the fastest.
     if (earlier != choices.earlier.end() && entry == winners.back()) {
-      field.tuning.notes.emplace_back(
-          unraced ? "There was no time to race the earlier plan, so it stays."
-                  : "Nothing beat the earlier plan, so it stays.");
+      field.tuning.notes.emplace_back(unraced
+                                          ? "There was no time to race the earlier plan, so it "
+                                            "stays. The speeds are those from when it was tuned."
+                                          : "Nothing beat the earlier plan, so it stays.");
     }
+  }
+  if (figures.may_flatter()) {
+    field.tuning.notes.emplace_back(
+        "The plan's speed is from the rounds that chose it, so it may be a little too high.");
   }
   report.plan = report.stricter.back();
   report.stricter.pop_back();

@@ -10,6 +10,7 @@
 #include "tune/forecast.h"
 #include "tune/notes.h"
 #include "tune/report.h"
+#include "tune/saving.h"
 
 namespace ortune {
 namespace {
@@ -105,8 +106,9 @@ class StageOrder {
     tuning_.cut_short |= std::ranges::any_of(field_.entries(), [](const Entry& entry) {
       return !entry.started && !entry.has_failed() && !entry.trial.detail.empty();
     });
-    if (tuning_.cut_short && !interrupted && needed_ > budget_.seconds()) {
-      report.needed_seconds = rounded_budget(needed_);
+    // A budget that tune() chose is too short only if the model needs more than the longest.
+    if (tuning_.cut_short && !interrupted && (tuning_.options.budget || needed_ > kLongestBudget)) {
+      report.needed_seconds = rounded_budget(std::max(needed_, 1.5 * budget_.seconds()));
     }
     describe_tuning(tuning_, choices_.careful->candidate.settings, report);
     return report;
@@ -212,17 +214,6 @@ std::string fingerprint_under(const Tuning& tuning, const TuneReport& report) tr
   return {};
 }
 
-/// The plan that commands have used so far.
-std::optional<Plan> plan_in_use(const Tuning& tuning) {
-  const TuneOptions& options = tuning.options;
-  // It also shows now, before the budget is spent, if a plan file does not fit.
-  const SessionOptions session{
-      .ranges = options.ranges, .plan_file = options.plan_file, .accuracy = Accuracy::fast};
-  return find_plan(tuning.context.without_log(), tuning.task().model(), tuning.task().use().key,
-                   {.machine = tuning.environment.machine}, session)
-      .plan;
-}
-
 }  // namespace
 
 TuneReport run_tuning(Tuning tuning) {
@@ -245,7 +236,7 @@ TuneReport run_tuning(Tuning tuning) {
                       .machine = environment.machine};
   // A store that cannot take the plan should be known before the budget is spent.
   if (options.save) reserve_plan_file(tuning.context, identity);
-  const std::optional<Plan> before = plan_in_use(tuning);
+  plan_in_use(tuning, options.plan_file);  // Likewise, a plan file that does not fit.
   tuning.budget.set_known_length(options.budget.has_value());
 
   TuneReport report;
@@ -254,12 +245,7 @@ TuneReport run_tuning(Tuning tuning) {
   } catch (const Error& error) {
     rethrow_for_user(error, tuning);
   }
-  if (options.save) {
-    for (const Plan& plan : report.stricter) plan.save(reserve_plan_file(tuning.context, plan));
-    report.saved_to = reserve_plan_file(tuning.context, report.plan);
-    report.plan.save(report.saved_to);
-    report.changed_results = describe_change(tuning, before, report.plan);
-  }
+  if (options.save) save_plans(tuning, report);
   const double before_loading = tuning.runner.now();
   if (!report.interrupted) report.fingerprint = fingerprint_under(tuning, report);
   if (!report.plan.device.empty()) report.compile_seconds += tuning.runner.now() - before_loading;

@@ -48,6 +48,12 @@ TEST(TokenBatches, TextsStayTogetherWhenNothingIsGainedByParting) {
               ElementsAre(Batch{1, 2, 3, 0}));
 }
 
+TEST(TokenBatches, AShortJobIsCutIntoFewEqualBatches) {
+  const std::vector<std::size_t> lengths(40, 20);
+  EXPECT_THAT(plan_batches(lengths, {.threads = 2, .streams = 2, .batch_tokens = 256}),
+              testing::AllOf(testing::SizeIs(4), testing::Each(testing::SizeIs(10))));
+}
+
 TEST(TokenBatches, AFewTextsStillGiveEveryStreamWork) {
   const std::vector<std::size_t> lengths(10, 24);
   EXPECT_GE(plan_batches(lengths, {.threads = 4, .streams = 4, .batch_tokens = 256}).size(), 4U);

@@ -86,6 +86,36 @@ TEST(ProviderRace, ANamedProviderStaysEvenWhenTheCpuIsFaster) {
   EXPECT_TRUE(report.plan.only_by_name);
 }
 
+TEST(ProviderRace, NamingAProviderDoesNotDisplaceAFasterPlan) {
+  SimulatedMachine machine;
+  machine.prepare_transformer(50);
+  machine.cost = [](const Candidate& of) {
+    if (!of.is_on_cpu()) return 0.8;
+    return has_rewrite(of, "fuse") ? 0.5 : 1.0;
+  };
+  machine.tune();
+  machine.add_rival("openvino");
+  machine.options.providers = {"openvino"};
+  const TuneReport report = machine.tune();
+  EXPECT_TRUE(Plan::load(report.saved_to).only_by_name);
+  EXPECT_EQ(report.changed_results, "");
+}
+
+TEST(ProviderRace, ALeaderThatCrashesIsNeverSucceededByAnUncheckedOne) {
+  for (int second = 4; second < 20; ++second) {
+    Machines machines({});
+    int turns = 0;
+    machines.machine.prepare_transformer(50);
+    machines.inaccurate = "coreml";
+    machines.machine.cancel_at = second;
+    machines.machine.cost = [&](const Candidate& of) {
+      if (provider_of(of) == "cuda" && ++turns > 4) throw Error(ErrorCode::crashed, "died");
+      return of.is_on_cpu() ? 1 : 0.1;
+    };
+    EXPECT_THAT(winner_of(machines.race({"cuda", "coreml"})), testing::Not(HasSubstr("coreml")));
+  }
+}
+
 TEST(ProviderRace, TheWinnerInFp16MayLoseInFp32) {
   int right = 0;
   for (unsigned seed = 0; seed < 8; ++seed) {

@@ -1,6 +1,8 @@
 #include "ortune/session.h"
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "base/named.h"
@@ -44,6 +46,17 @@ Tensors allocate_declared(const GraphInfo& graph, std::span<const std::string> n
   return outputs;
 }
 
+/// Buffers for `rows` rows like the `count` rows of `results`. Throws if those have no such rows.
+Tensors allocate_like(Tensors results, std::size_t count, std::size_t rows) {
+  if (!has_rows(results, count)) throw Error(ErrorCode::runtime, "the outputs have no rows");
+  for (auto& [name, tensor] : results) {
+    Shape shape = tensor.shape();
+    shape[0] = static_cast<std::int64_t>(rows);
+    tensor = Tensor(tensor.type(), std::move(shape));
+  }
+  return results;
+}
+
 }  // namespace
 
 struct Session::Impl {
@@ -64,39 +77,39 @@ struct Session::Impl {
                     (rows + ways - 1) / ways);
   }
 
-  /// Buffers for the whole result, so that the batches need not be joined afterwards.
-  [[nodiscard]] Tensors allocate(const Tensors& inputs, std::span<const std::string> names,
-                                 std::size_t rows) const {
-    const std::vector<std::string> all = names_of(graph().outputs);
-    Tensors outputs = allocate_declared(graph(), names.empty() ? all : names, rows);
-    if (!outputs.empty()) return outputs;
-    outputs = engine.run(slice_inputs(graph(), inputs, 0, 1), names);
-    if (!has_rows(outputs, 1)) return {};
-    for (auto& [name, tensor] : outputs) {
-      Shape shape = tensor.shape();
-      shape[0] = static_cast<std::int64_t>(rows);
-      tensor = Tensor(tensor.type(), std::move(shape));
-    }
-    return outputs;
-  }
-
-  /// Fills `outputs` batch by batch, allocating them first if there are none. Returns false if
-  /// this call cannot be cut after all, say because a shape depends on the data; running it whole
-  /// then gives either the answer or the true error.
+  /// Fills `outputs` batch by batch, allocating them if there are none. Returns false if this call
+  /// cannot be cut after all, say because a shape depends on the data; running it whole then gives
+  /// either the answer or the true error.
   bool run_cut(const Tensors& inputs, std::span<const std::string> names, Tensors& outputs) {
     const std::size_t rows = rows_to_cut(inputs);
     if (rows == 0) return false;
+    if (outputs.empty()) {
+      const std::vector<std::string> all = names_of(graph().outputs);
+      outputs = allocate_declared(graph(), names.empty() ? all : names, rows);
+    }
+    if (!outputs.empty() && !has_rows(outputs, rows)) return false;
+    // If the graph does not declare the shapes, the first batch to end shows them.
+    std::atomic<bool> allocated = !outputs.empty();
+    std::mutex allocating;
+    const std::size_t size = batch_size(rows);
+    const auto run_batch = [&](std::size_t batch) {
+      engine.context().throw_if_cancelled();
+      const std::size_t first = batch * size;
+      const std::size_t count = std::min(size, rows - first);
+      const Tensors some = slice_inputs(graph(), inputs, first, count);
+      if (allocated) {
+        engine.run_into(some, slice_outputs(outputs, first, count));
+        return;
+      }
+      const Tensors results = engine.run(some, names);
+      if (const std::scoped_lock lock(allocating); !allocated) {
+        outputs = allocate_like(results, count, rows);
+        allocated = true;
+      }
+      copy_outputs(results, slice_outputs(outputs, first, count));
+    };
     try {
-      if (outputs.empty()) outputs = allocate(inputs, names, rows);
-      if (!has_rows(outputs, rows)) return false;
-      const std::size_t size = batch_size(rows);
-      streams.run((rows + size - 1) / size, [&](std::size_t batch) {
-        engine.context().throw_if_cancelled();
-        const std::size_t first = batch * size;
-        const std::size_t count = std::min(size, rows - first);
-        engine.run_into(slice_inputs(graph(), inputs, first, count),
-                        slice_outputs(outputs, first, count));
-      });
+      streams.run((rows + size - 1) / size, run_batch);
       return true;
     } catch (const Error& error) {
       if (error.code() == ErrorCode::cancelled) throw;

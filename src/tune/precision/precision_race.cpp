@@ -343,8 +343,11 @@ class PrecisionSearch {
       if (inputs_to_show(standard, risk).value_or(SIZE_MAX) > split_.held_out.size) return;
       const Check likely = check_for(standard, risk);
       if (missed) add_safer(*missed, likely, queue);
-      std::erase_if(
-          queue, [&](const Nominee& each) { return !likely(each.assessment()).failure.empty(); });
+      std::erase_if(queue, [&](const Nominee& each) {
+        const Entry& entry = each.entry();
+        return (entry.has_failed() && entry.trial.verdict != Verdict::inaccurate) ||
+               !likely(each.assessment()).failure.empty();
+      });
       if (queue.empty()) return;
       const Speeds speeds(field_, winner_ != nullptr ? *winner_ : queue[0].entry());
       const auto fastest = std::ranges::max_element(

@@ -59,7 +59,7 @@ LayerErrors PrecisionTrials::prepare(Candidate& candidate, bool calibrate, const
 
 LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate,
                                             const Budget& deadline) try {
-  constexpr std::size_t kEnoughItems = 24;
+  constexpr std::size_t kEnoughItems = 16;
   if (candidate.rewrites.back().name != "int8") return {};
   const auto items = first_few(split_.calibration, kEnoughItems);
   const GraphRun run = graph_run(tuning_, candidate, items);
