@@ -26,6 +26,17 @@ TURN_SECONDS = 0.5
 LEAST_ROUNDS, MOST_ROUNDS = 4, 20
 
 
+def with_whole_plans(report: Json) -> Json:
+    """The report leaves out the parameters of rewrites, so its plans are taken from the store."""
+    stored = [json.loads(at.read_text()) for at in Path(report["saved_to"]).parent.glob("*.json")]
+    by_time = {plan["measured"]["tuned_at_ms"]: plan for plan in stored}
+    plan, *stricter = (
+        by_time[each["measured"]["tuned_at_ms"]]
+        for each in [report["plan"], *report["stricter_plans"]]
+    )
+    return report | {"plan": plan, "stricter_plans": stricter}
+
+
 def tuned(name: str, case: Case, args: argparse.Namespace) -> Json:
     path = FOLDER / f"{name}-report.json"
     if not (args.reuse and path.exists()):
@@ -35,7 +46,7 @@ def tuned(name: str, case: Case, args: argparse.Namespace) -> Json:
         result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
         if result.returncode != 0:
             raise RuntimeError(f"tune exited with {result.returncode}: {result.stdout}")
-        path.write_text(result.stdout)
+        path.write_text(json.dumps(with_whole_plans(json.loads(result.stdout))))
     return dict(json.loads(path.read_text()))
 
 

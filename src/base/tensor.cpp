@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "base/elements.h"
@@ -56,8 +57,12 @@ Tensor::Tensor(DataType type, Shape shape) {
     *this = from_strings(std::vector<std::string>(count), std::move(shape));
     return;
   }
-  const auto memory = std::make_shared<std::vector<std::byte>>(byte_count(type, count));
-  *this = view(type, std::move(shape), std::span<std::byte>(*memory), memory);
+  // calloc() leaves fresh pages untouched, so the threads that fill them share the page faults.
+  const std::size_t size = byte_count(type, count);
+  const std::shared_ptr<void> memory(std::calloc(size + 1, 1), std::free);
+  if (!memory) throw std::bad_alloc();
+  *this =
+      view(type, std::move(shape), std::span(static_cast<std::byte*>(memory.get()), size), memory);
 }
 
 Tensor Tensor::view(DataType type, Shape shape, std::span<const std::byte> bytes,

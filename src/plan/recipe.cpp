@@ -86,6 +86,11 @@ void to_json(Json& json, const Rewrite& rewrite) {
 }
 
 void from_json(const Json& json, Rewrite& rewrite) {
+  // Run as it stands, it would quantise every layer, under the accuracy that a few were shown to
+  // have.
+  if (json.contains("layers")) {
+    reject_json("it is a report's summary of a plan, without the calibration that `tune -o` saves");
+  }
   const Json& parameters = member(json, "parameters");
   rewrite = {.name = json.at("name"),
              .module = optional_member<std::string>(json, "module").value_or(""),

@@ -54,22 +54,21 @@ Entries peers_of(Field& field, const Entry& leader) {
 
 double handicap_of(const Choices& choices, const Entry& entry) {
   constexpr double kOfChange = 0.012;
+  constexpr double kOfDoubling = 0.004;
+  constexpr double kOfHoarding = 0.02;
   if (entry.earlier) return -kOfChange;
   const Settings& usual = choices.defaults->candidate.settings;
   const Settings& own = entry.candidate.settings;
-  const std::array changes = {
-      own.threads != usual.threads || own.streams != usual.streams,
-      own.streams == usual.streams &&
-          (own.batch != usual.batch || own.batch_tokens != usual.batch_tokens),
-      own.spinning != usual.spinning,
-      own.arena != usual.arena,
-      own.memory_pattern != usual.memory_pattern,
-      own.optimization != usual.optimization,
-      !own.buckets.empty(),
-      !entry.candidate.rewrites.empty(),
-      !entry.on_cpu,
-      entry.assessed != nullptr};
-  // Each doubling of a batch costs memory and latency.
+  const std::array changes = {own.threads != usual.threads || own.streams != usual.streams,
+                              own.spinning != usual.spinning,
+                              own.arena != usual.arena,
+                              own.memory_pattern != usual.memory_pattern,
+                              own.optimization != usual.optimization,
+                              !own.buckets.empty(),
+                              !entry.candidate.rewrites.empty(),
+                              !entry.on_cpu,
+                              entry.assessed != nullptr};
+  // The further a batch size is from the default, the less likely it suits other inputs.
   const auto size_of_batch = [](const Settings& of) {
     return std::max({1, of.batch_tokens, of.batch}) * static_cast<double>(of.streams);
   };
@@ -77,7 +76,7 @@ double handicap_of(const Choices& choices, const Entry& entry) {
   // Without lending, a lone batch is much slower, and no round shows that.
   const bool hoards = own.streams > 1 && !own.lend_threads;
   return (kOfChange * static_cast<double>(std::ranges::count(changes, true))) +
-         (kOfChange * std::max(0.0, doublings - 1)) + (hoards ? std::log(kProcessBias) : 0);
+         (kOfDoubling * std::abs(doublings)) + (hoards ? kOfHoarding : 0);
 }
 
 void elect(Field& field, const Choices& choices, Standing& standing) {

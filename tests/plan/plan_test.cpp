@@ -47,6 +47,8 @@ TEST(Plan, ACorruptOrNewerOneIsRefused) {
   refuses(read_file(kSample).substr(0, 200), "parse error");
   refuses(sample_with("\"ortune_plan\": 1", "\"ortune_plan\": 2"), "newer release");
   refuses(sample_with("\"rewrites\": []", R"("rewrites": [{"name": "int1"}])"), "newer release");
+  refuses(sample_with("\"rewrites\": []", R"("rewrites": [{"name": "int8", "layers": ["a"]}])"),
+          "summary of a plan");
   refuses(sample_with("\"streams\": 2", "\"streams\": 0"), "streams");
   refuses(sample_with("\"threads\": 4", "\"threads\": 4.5"), "threads");
   refuses(sample_with("extended", "most"), "most");

@@ -172,9 +172,12 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
   const std::size_t choosing =
       std::max(sizes.least_choosing, std::min({wanted, all / 4, all - needed, spare}));
   // Few candidates get as far as the held-out inputs, so there is time for more of those.
+  // A bound on a share rests on a few misses, so it gains most from more.
+  const bool bounds_share = std::ranges::any_of(
+      standards, [](const Standard& each) { return each.gate.min_top1.has_value(); });
+  const std::size_t usual = (bounds_share ? 2 : 1) * std::min(2 * affordable, kUsualMostHeldOut);
   const std::size_t held_out =
-      std::min(all - choosing, std::max({needed, std::min(2 * affordable, kUsualMostHeldOut),
-                                         std::min(6 * affordable, for_labels)}));
+      std::min(all - choosing, std::max({needed, usual, std::min(6 * affordable, for_labels)}));
   const std::size_t calibrated = std::min(
       choosing, std::clamp(affordable / 2, sizes.least_calibration, sizes.most_calibration));
 
