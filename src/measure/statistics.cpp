@@ -39,15 +39,19 @@ std::optional<Comparison> compare_logs(std::vector<double> logs, const Noise& no
   const std::size_t trimmed = count / 5;
   const std::size_t kept = count - (2 * trimmed);
   if (count == 0 || kept - 1 + noise.weight == 0) return std::nullopt;
-  std::ranges::sort(logs);
-  const auto middle = std::span(logs).subspan(trimmed, kept);
+  std::vector<double> sorted = logs;
+  std::ranges::sort(sorted);
+  const auto middle = std::span(sorted).subspan(trimmed, kept);
   const auto rounds = static_cast<double>(count);
   const double mean = std::reduce(middle.begin(), middle.end()) / static_cast<double>(kept);
 
   for (double& each : logs) each = std::clamp(each, middle.front(), middle.back());
   const double centre = std::reduce(logs.begin(), logs.end()) / rounds;
-  double squares = 0;
-  for (const double each : logs) squares += (each - centre) * (each - centre);
+  for (double& each : logs) each -= centre;
+  // A burst can outlast a round, and rounds that resemble their neighbours tell less.
+  const double lagged = std::inner_product(logs.begin() + 1, logs.end(), logs.begin(), 0.0);
+  const double squares =
+      std::inner_product(logs.begin(), logs.end(), logs.begin(), 0.0) + (2 * std::max(0.0, lagged));
   const std::size_t freedom = kept - 1 + noise.weight;
   const double variance =
       ((squares * rounds / static_cast<double>(kept)) +

@@ -35,7 +35,7 @@ struct Comparison {
 
 /// From the logarithm of each round's ratio. The highest and the lowest fifth are left out, since a
 /// burst of other work hits one side of a round (Yuen's method). With few rounds, the interval
-/// rests on `noise`. Nothing if the two together give no interval.
+/// rests on `noise`. Nothing if the two together give no interval. `logs` are in the order of time.
 std::optional<Comparison> compare_logs(std::vector<double> logs, const Noise& noise = {});
 
 /// The ratio b/a, from a/b.

@@ -112,8 +112,9 @@ void enter_earlier(Field& field, Choices& choices) {
   }
   if (!tuning.options.max_p95 && !tuning.options.max_memory) return;
   // Only running a plan shows whether it keeps to a limit.
-  for (const Standing* standing : choices.standings())
+  for (const Standing* standing : choices.standings()) {
     field.start(*standing->leader, nullptr, true);
+  }
   drop_failed(field, choices);
 }
 

@@ -113,8 +113,9 @@ class Forms {
       entry = &start_modestly(field_, *entry, true);
       reject_if_failed(*entry);
       Standing aside{choices_.careful};
-      if (choices_.exact.leader == nullptr && entry->started && !entry->has_failed())
+      if (choices_.exact.leader == nullptr && entry->started && !entry->has_failed()) {
         choices_.exact.leader = entry;
+      }
       contest(field_, aside, {entry}, {time.planned.slice(0), time.last});
     } else {
       challenge(choices_.exact, {entry}, time.slice(0.25));

@@ -23,8 +23,10 @@ class Figures {
     const auto first = speeds_.of(of);
     const auto second = speeds_.of(over);
     if (!first || !second) return std::nullopt;
-    return chain(chain(first->speedup, inverse(second->speedup)),
-                 {1, 1 / kProcessBias, kProcessBias});
+    // A winner is chosen partly for its process's luck, which is an offset and does not average
+    // out.
+    const Ratio measured = chain(first->speedup, inverse(second->speedup));
+    return Ratio{measured.value, measured.low / kProcessBias, measured.high * kProcessBias};
   }
 
   /// What changed from the careful yardstick to the plan.
@@ -36,8 +38,8 @@ class Figures {
       // An ancestor that was never timed has its change counted with that of the one before it.
       const Entry* step = entry;
       while (step->parent != nullptr && !speeds_.of(*step->parent)) step = step->parent;
-      if (entry->earlier && !entry->candidate.rewrites.empty())
-        return {};  // It is many changes in one.
+      // An earlier plan is many changes in one.
+      if (entry->earlier && !entry->candidate.rewrites.empty()) return {};
       const Entry* from = step->parent != nullptr ? step->parent : careful;
       add(gains, step->source, speeds_.value_of(*entry) / speeds_.value_of(*from));
       entry = from;

@@ -169,7 +169,7 @@ TEST(AccuracyGate, HoldsOutAsManyInputsAsItsLimitNeeds) {
   };
   EXPECT_EQ(held_out(493, 0.02), 429);
   EXPECT_EQ(held_out(4096, 0.01), 3584);
-  EXPECT_EQ(held_out(4096, 0.05), 1024);
+  EXPECT_EQ(held_out(4096, 0.05), 2048);
   EXPECT_EQ(items_of_use(Batching::items, labelled_standards(0.01)), 4096);
 }
 
