@@ -38,6 +38,14 @@ enum class Batching {
   steps,   ///< Up to `batch` items are decoded together, over many calls of the graph.
 };
 
+/// For Batching::steps. With more rows, a step's time is all in their own keys and values, and only
+/// memory grows.
+inline constexpr int kMostDecoded = 16;
+
+inline int decoded_together(const Settings& settings) {
+  return settings.batch > 0 && settings.batch < kMostDecoded ? settings.batch : kMostDecoded;
+}
+
 /// How well a model's files match a task, from worst to best.
 enum class TaskFit {
   none,      ///< It may still be asked for, by name or by its inputs.

@@ -57,6 +57,12 @@ void vary_batching(const Space& space, const Settings& base, Collector& out) {
       out.add([&](Settings& settings) { settings.batch_tokens = budget; });
     }
   }
+  if (space.batching == Batching::steps) {
+    for (const int size : {decoded_together(base) * 2, decoded_together(base) / 2}) {
+      if (size < 1 || size > kMostDecoded) continue;
+      out.add([&](Settings& settings) { settings.batch = size; });
+    }
+  }
   if (space.batching == Batching::rows) {
     // A call is shared between the streams, so none gets more rows than this.
     const int most = (static_cast<int>(space.rows) + base.streams - 1) / base.streams;

@@ -45,7 +45,8 @@ double filling_work(const Tuning& tuning, const Settings& settings) {
   switch (survey.work.batching()) {
     case Batching::tokens:
       return std::max(2 * settings.streams * tokens_in_batch(survey, settings), 2 * items);
-    case Batching::steps: return std::max(items, 4.0);
+    case Batching::steps:
+      return std::max<double>(items, settings.streams * decoded_together(settings));
     case Batching::items: return 2 * std::max(batches, items);  // Preparing overlaps with running.
     case Batching::rows: break;
   }
@@ -55,7 +56,11 @@ double filling_work(const Tuning& tuning, const Settings& settings) {
 double usual_work(const Tuning& tuning, const Settings& settings, double pace) {
   constexpr double kCheapSeconds = 0.5;
   const double least_seconds = std::clamp(tuning.budget.seconds() / 300, 0.02, 0.12);
-  const double filling = filling_work(tuning, settings);
+  double filling = filling_work(tuning, settings);
+  if (tuning.survey.work.batching() == Batching::steps) {
+    // Half-empty batches mislead less than having no rounds at all.
+    filling = std::min(filling, std::max(2.0 * settings.streams, longest_turn(tuning) / pace));
+  }
   const bool cheap = 2 * filling * pace < std::min(kCheapSeconds, longest_turn(tuning) / 8);
   return std::max(cheap ? 2 * filling : filling, least_seconds / pace);
 }

@@ -16,8 +16,6 @@
 namespace ortune {
 namespace {
 
-/// With more rows, a step's time is all in their own keys and values, and only memory grows.
-constexpr int kMostRows = 16;
 /// A clip that waits holds no audio, so this can be large.
 constexpr std::size_t kWindowClips = 4096;
 
@@ -79,7 +77,7 @@ LoadedSpeech::LoadedSpeech(const Context& context, const Task& task, SpeechSpec 
       network_(context_, spec_, session),
       likely_language_(spec_.tokens.start + 1) {
   const Settings& settings = network_.configuration().settings;
-  most_rows_ = settings.batch > 0 ? std::min(settings.batch, kMostRows) : kMostRows;
+  most_rows_ = decoded_together(settings);
   start(context_, network_.configuration(),
         {.streams = settings.streams, .window_items = kWindowClips});
 }
