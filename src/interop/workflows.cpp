@@ -7,11 +7,13 @@
 namespace ortune::interop {
 
 std::string tune(const Context& context, const OptionValues& options, const Model& model,
-                 RealInputs inputs) {
+                 RealInputs inputs, Measure measure) {
   const auto [front, request, values] = model_call(context, model, options, "tune");
   Plan::check_replaceable(front.output);
   const Work work{request, std::move(inputs)};
-  const TuneReport report = ortune::tune(context, model, work, values.as<TuneOptions>());
+  auto typed = values.as<TuneOptions>();
+  typed.measure = std::move(measure);
+  const TuneReport report = ortune::tune(context, model, work, typed);
   if (!front.output.empty()) report.plan.save(front.output);
   return serialised(document(report));
 }

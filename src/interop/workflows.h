@@ -11,7 +11,7 @@
 namespace ortune::interop {
 
 std::string tune(const Context& context, const OptionValues& options, const Model& model,
-                 RealInputs inputs);
+                 RealInputs inputs, Measure measure = {});
 std::string explain(const Context& context, const OptionValues& options, const Model& model,
                     RealInputs inputs);
 std::string bench(const Context& context, const OptionValues& options, const Model& model,

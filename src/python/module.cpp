@@ -135,10 +135,28 @@ MediaSource source_of(std::vector<Media> all, std::function<Tensor(const Media&)
   };
 }
 
-template <auto kWorkflow>
+/// `judge` is False, or a Python function that outlives the result.
+Measure measure_of(nb::handle judge) {
+  if (judge.is(Py_False)) return {};
+  return [judge](const std::vector<Tensors>& reference, const std::vector<Tensors>& candidate) {
+    const nb::gil_scoped_acquire locked;
+    const auto arrays = [](const std::vector<Tensors>& answers) {
+      nb::list all;
+      for (const Tensors& answer : answers) {
+        const nb::dict named;
+        for (const auto& [name, tensor] : answer) named[name.c_str()] = array_of(tensor);
+        all.append(named);
+      }
+      return all;
+    };
+    return nb::cast<std::string>(judge(arrays(reference), arrays(candidate)));
+  };
+}
+
+template <auto kWorkflow, class... Judge>
 std::string measure(const Context& context, const OptionValues& options, const Model& model,
                     const Texts& texts, const nb::list& calls, const nb::list& images,
-                    const nb::list& clips, const Texts& true_labels) {
+                    const nb::list& clips, const Texts& true_labels, const Judge&... judge) {
   Borrowed borrowed;
   RealInputs inputs{.texts = texts,
                     .images = source_of(media_of(images, borrowed), picture_of),
@@ -148,7 +166,8 @@ std::string measure(const Context& context, const OptionValues& options, const M
   for (const nb::handle call : calls) {
     inputs.calls.push_back(borrowed.tensors(nb::cast<nb::dict>(call)));
   }
-  return unlocked([&] { return kWorkflow(context, options, model, std::move(inputs)); });
+  return unlocked(
+      [&] { return kWorkflow(context, options, model, std::move(inputs), measure_of(judge)...); });
 }
 
 /// Returns an array of embeddings or the other results as JSON, the tokens, and what was truncated.
@@ -275,7 +294,7 @@ void bind_classes(const nb::module_& module) {
 }
 
 void bind_functions(nb::module_& module) {
-  module.def("tune", measure<interop::tune>);
+  module.def("tune", measure<interop::tune, nb::object>);
   module.def("bench", measure<interop::bench>);
   module.def("explain", measure<interop::explain>);
   module.def("doctor", interop::doctor, nb::arg("context"), nb::arg("options"),

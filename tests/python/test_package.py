@@ -330,3 +330,23 @@ threading.Thread(target=late).start()
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "99\n")
     assert "`spawn`" in done.stderr
+
+
+def test_tune_asks_the_callers_measure(tmp_path):
+    nodes = [graphs.node("MatMul", ["x", "w"], ["y"])]
+    x, y = graphs.value("x", ["rows", 128]), graphs.value("y", ["rows", 64])
+    model = graphs.save(tmp_path / "m.onnx", nodes, [x], [y], {"w": graphs.normal(128, 64, seed=1)})
+    options, errors = {"calls": {"x": graphs.normal(200, 128)}, "budget": 20, "save": False}, []
+
+    def refuse(reference, candidate):
+        errors.extend(
+            np.abs(a["y"] - b["y"]).max() for a, b in zip(reference, candidate, strict=True)
+        )
+        return "not for me"
+
+    report = package.tune(model, measure=refuse, **options)
+    assert report["plan"]["accuracy"] == "exact"
+    assert any("not for me" in (trial["detail"] or "") for trial in report["trials"])
+    assert 0 < max(errors) < 1
+    with pytest.raises(TypeError, match="a reason or None"):
+        package.tune(model, measure=lambda *_: True, **options)

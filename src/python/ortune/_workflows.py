@@ -20,6 +20,9 @@ from ortune._tasks import as_media, as_sounds, as_texts
 
 MOST_TEXTS = 200_000
 
+Outputs = list[dict[str, Any]]
+Measure = Callable[[Outputs, Outputs], str | None]
+
 
 def _label(label: object) -> str:
     return "" if label is None else str(label)
@@ -30,6 +33,7 @@ def _measure(
     source: Source,
     options: Mapping[str, Any],
     true_labels: Iterable[object] = (),
+    *rest: object,
 ) -> dict[str, Any]:
     caller = Caller(options)
     texts, calls, images, audio = (
@@ -45,13 +49,27 @@ def _measure(
     # Labels are cut short along with their texts.
     most = MOST_TEXTS if len(inputs[0]) == MOST_TEXTS else None
     labels = [_label(each) for each in itertools.islice(true_labels, most)]
-    return caller.report(work, caller.open(source), *inputs, labels)
+    return caller.report(work, caller.open(source), *inputs, labels, *rest)
 
 
-def tune(model: Source, **options: Unpack[TuneOptions]) -> dict[str, Any]:
-    """Finds and saves the fastest plan that keeps the answers. Ctrl-C saves the best so far."""
+def tune(
+    model: Source, *, measure: Measure | None = None, **options: Unpack[TuneOptions]
+) -> dict[str, Any]:
+    """Finds and saves the fastest plan that keeps the answers. Ctrl-C saves the best so far.
+
+    `measure(reference, candidate)` replaces the task's accuracy limits. It gets each input's
+    outputs by name, and returns why the candidate's will not do, or None.
+    """
     labels = options.pop("true_labels", None)
-    return _measure(_core.tune, model, options, () if labels is None else labels)
+
+    def objection(reference: Outputs, candidate: Outputs) -> str:
+        found = measure(reference, candidate) if measure else None
+        if found is not None and not isinstance(found, str):
+            raise TypeError(f"`measure` must return a reason or None, not {type(found).__name__}")
+        return found or ""
+
+    judge = measure is not None and objection
+    return _measure(_core.tune, model, options, () if labels is None else labels, judge)
 
 
 def bench(model: Source, **options: Unpack[BenchOptions]) -> dict[str, Any]:
