@@ -56,9 +56,12 @@ def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
         assert measured["quality"]["mean_cosine"] > measured["bounds"]["mean_cosine"] >= 0.997
         assert f"{measured['held_out']} others were kept aside" in " ".join(report["notes"])
         assert "at least 0.99" in page.read_text()
-    assert trials["shipped model_quantized"]["verdict"] == "inaccurate"
-    assert "mean cosine 0.9" in trials["shipped model_quantized"]["detail"]
-    assert "alone and batched" in trials["shipped model_quantized"]["detail"]
+    # It is assessed only if it is not plainly slower than a candidate that has passed.
+    shipped = trials["shipped model_quantized"]
+    if shipped["verdict"] != "slower":
+        assert shipped["verdict"] == "inaccurate"
+        assert "mean cosine 0.9" in shipped["detail"]
+        assert "alone and batched" in shipped["detail"]
 
     texts = HARD_TEXTS + SENTENCES.read_text().splitlines()
     corpus, output = graphs.write_texts(tmp_path / "texts.jsonl", texts), tmp_path / "vectors.npy"

@@ -68,9 +68,10 @@ def test_tune_derives_buckets_from_the_calls(ortune, dense, tmp_path):
     for index, rows in enumerate([1, 1, 7, 7, 1, 30]):
         np.save(tmp_path / f"calls/{index}.npy", graphs.normal(rows, 64, seed=index))
     flags = ["--budget", "15s", "--streams", 1, "--batch", 0]
-    last = ortune.json("tune", dense, "--inputs", tmp_path / "calls", *flags)["trials"][-1]
-    assert last["settings"]["buckets"] == [1, 7, 30]
-    assert last["verdict"] in ("chosen", "no_gain", "slower", "unfinished")
+    trials = ortune.json("tune", dense, "--inputs", tmp_path / "calls", *flags)["trials"]
+    fixed = [trial for trial in trials if "buckets" in trial["settings"]]
+    assert {tuple(trial["settings"]["buckets"]) for trial in fixed} == {(1, 7, 30)}
+    assert {trial["verdict"] for trial in fixed} <= {"chosen", "no_gain", "slower", "unfinished"}
 
 
 def test_the_chess_example_prints_each_size_and_precision(ortune):
