@@ -33,7 +33,7 @@ double rate(std::size_t (*spin)(), int cores) {
 
 int main(int argc, char** argv) try {
   const int cores = argc > 1 ? std::stoi(argv[1]) : 1;
-  const ortune::kernels::KernelSet& set = *ortune::kernels::usable_kernels().front();
+  const ortune::kernels::KernelSet& set = ortune::kernels::chosen_kernels();
   if (set.spin_int8 == nullptr) throw std::runtime_error("this processor has no fast kernels");
   std::printf(R"({"kernels": "%s", "int8": %g, "float32": %g})", set.name,
               rate(set.spin_int8, cores), rate(set.spin_float32, cores));

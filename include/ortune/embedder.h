@@ -53,6 +53,9 @@ struct EmbedOptions {
   TextKind kind = TextKind::plain;
   std::string prompt_name;
   bool truncate = true;  ///< If false, a text that is too long is an error (`invalid_input`).
+  /// For a graph with the input `task_id`, which picks an adapter. By default it is the one that
+  /// `config.json` calls `text-matching`, or else 0.
+  std::optional<int> task_id;
 };
 
 struct EmbedStats {

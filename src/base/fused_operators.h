@@ -48,21 +48,22 @@ struct Signature {
   std::span<const Operand> outputs;
 };
 
-// Quantise, Norm and Linear can quantise their result for a Linear that follows. They multiply it
-// by `smoothing`, and give uint8 rows and a scale for each row.
+// Quantise, Norm, Linear and Dense can quantise their result for a Linear that follows. They take
+// `result * smoothing + offset`, rotate it, and give uint8 rows and a scale for each row.
 inline constexpr Operand kSmoothing{"smoothing"};
+inline constexpr Operand kOffset{"offset"};
 inline constexpr Operand kQuantised{"quantised", DataType::uint8};
 inline constexpr Operand kScales{"scales"};
 /// `[texts, padded length]`, and 0 for padding.
 inline constexpr Operand kMask{"mask", DataType::int32};
 inline constexpr std::array kOneOutput{Operand{"output"}};
 
-inline constexpr std::array kQuantiseInputs{tokens("input"), kSmoothing};
+inline constexpr std::array kQuantiseInputs{tokens("input"), kSmoothing, kOffset};
 inline constexpr std::array kQuantiseOutputs{kQuantised, kScales};
 inline constexpr Signature kQuantise{"Quantise", kQuantiseInputs, kQuantiseOutputs};
 
 inline constexpr auto kNormInputs = std::to_array<Operand>(
-    {tokens("input"), {"bias"}, tokens("residual"), {"scale"}, {"shift"}, kSmoothing});
+    {tokens("input"), {"bias"}, tokens("residual"), {"scale"}, {"shift"}, kSmoothing, kOffset});
 inline constexpr std::array kNormOutputs{Operand{"output"}, Operand{"sum"}, kQuantised, kScales};
 inline constexpr Signature kNorm{"Norm", kNormInputs, kNormOutputs};
 
@@ -72,12 +73,29 @@ inline constexpr std::array kLinearInputs{tokens("input", DataType::uint8),
                                           Operand{"weight_sums", DataType::int32},
                                           Operand{"weight_scales"},
                                           Operand{"bias"},
-                                          kSmoothing};
+                                          kSmoothing,
+                                          kOffset};
 inline constexpr std::array kLinearOutputs{Operand{"output"}, kQuantised, kScales};
 inline constexpr Signature kLinear{"Linear", kLinearInputs, kLinearOutputs};
 
-inline constexpr auto kAttentionInputs = std::to_array<Operand>(
-    {tokens("query"), tokens("key"), tokens("value"), {"query_bias"}, {"score_bias"}, kMask});
+/// Linear in FP32.
+inline constexpr auto kDenseInputs =
+    std::to_array<Operand>({tokens("input"), {"weights"}, {"bias"}, kSmoothing, kOffset});
+inline constexpr Signature kDense{"Dense", kDenseInputs, kLinearOutputs};
+
+/// `score_bias` broadcasts to `[texts, heads, queries, keys]`, and `cosines` and `sines` to
+/// `[texts, length, rotary width]`. Those stay padded when the tokens are packed. The gains are
+/// those of an RMSNorm over each head, and `slopes` are ALiBi's.
+inline constexpr auto kAttentionInputs = std::to_array<Operand>({tokens("query"),
+                                                                 tokens("key"),
+                                                                 tokens("value"),
+                                                                 {"score_bias"},
+                                                                 kMask,
+                                                                 {"cosines"},
+                                                                 {"sines"},
+                                                                 {"query_gain"},
+                                                                 {"key_gain"},
+                                                                 {"slopes"}});
 inline constexpr Signature kAttention{"Attention", kAttentionInputs, kOneOutput};
 
 inline constexpr std::array kMaskedInputs{Operand{"input"}, kMask};
@@ -92,12 +110,22 @@ struct Attributes {
   void for_each(Visit visit) {
     for (const auto& [name, member] : {std::pair{"quantised_max", &quantised_max},
                                        {"quantised_zero_point", &quantised_zero_point},
+                                       {"rotation", &rotation},
+                                       {"only_quantised", &only_quantised},
                                        {"keep_sum", &keep_sum},
+                                       {"rms", &rms},
                                        {"columns", &columns},
                                        {"zero_point", &zero_point},
                                        {"terms", &terms},
-                                       {"gelu", &gelu},
+                                       {"panel", &panel},
+                                       {"activation", &activation},
+                                       {"gated", &gated},
                                        {"heads", &heads},
+                                       {"group", &group},
+                                       {"head_stride", &head_stride},
+                                       {"interleaved", &interleaved},
+                                       {"back", &back},
+                                       {"ahead", &ahead},
                                        {"query_start", &query_start},
                                        {"key_start", &key_start},
                                        {"value_start", &value_start},
@@ -107,16 +135,28 @@ struct Attributes {
     }
     visit("epsilon", epsilon);
     visit("scale", scale);
+    visit("slope", slope);
   }
 
   std::int64_t quantised_max = 0;  ///< The highest level of `quantised`; 0 not to quantise.
   std::int64_t quantised_zero_point = 0;
-  std::int64_t keep_sum = 0;    ///< Norm: also give the sum before it is normalised.
-  std::int64_t columns = 0;     ///< Linear and Attention: the width of the result.
-  std::int64_t zero_point = 0;  ///< Linear: that of its input.
-  std::int64_t terms = 0;       ///< Linear: how many products fit a 16-bit sum: 1, 2 or 4.
-  std::int64_t gelu = 0;
+  std::int64_t rotation = 0;        ///< The block size of the Hadamard transform; 0 for none.
+  std::int64_t only_quantised = 0;  ///< Nothing reads `output`, so it is left empty.
+  std::int64_t keep_sum = 0;        ///< Norm: also give the sum before it is normalised.
+  std::int64_t rms = 0;             ///< Norm: do not subtract the mean.
+  std::int64_t columns = 0;         ///< Linear, Dense and Attention: the width of the result.
+  std::int64_t zero_point = 0;      ///< Linear: that of its input.
+  std::int64_t terms = 0;           ///< Linear: how many products fit a 16-bit sum: 1, 2 or 4.
+  std::int64_t panel = 0;           ///< Linear and Dense: the width of the weights' panels.
+  std::int64_t activation = 0;      ///< Linear and Dense: an Activation.
+  std::int64_t gated = 0;
   std::int64_t heads = 0;
+  std::int64_t group = 0;        ///< Attention: how many heads share their keys and values.
+  std::int64_t head_stride = 0;  ///< Attention: the columns from one head to the next.
+  std::int64_t interleaved = 0;  ///< Attention: RoPE pairs neighbours, and not halves.
+  /// Attention: how many keys a query sees on each side, counting its own. 0 is all of them.
+  std::int64_t back = 0;
+  std::int64_t ahead = 0;
   std::int64_t query_start = 0;  ///< Attention: the first column to read of each input.
   std::int64_t key_start = 0;
   std::int64_t value_start = 0;
@@ -124,6 +164,7 @@ struct Attributes {
   std::int64_t maximum = 0;   ///< Pool: max pooling instead of the mean.
   float epsilon = 0;
   float scale = 0;
+  float slope = 0;  ///< Of Activation::swish.
 };
 
 }  // namespace fused

@@ -1,30 +1,45 @@
 #pragma once
 
-// The packed layout of INT8 GEMM weights: `[panel][depth / 4][column of the panel][4]`. Every
-// instruction set reads this layout, so cached weights are memory-mapped and never repacked.
+// The packed layout of GEMM weights: `[panel][step][column of the panel]`, in cells of 32 bits. A
+// cell is one float32 weight, or the int8 weights of four inputs. A panel is as wide as the tile of
+// the instruction set that it is packed for, so cached weights are memory-mapped and read in order.
 
 #include <cstddef>
 #include <cstdint>
 
 namespace ortune {
 
-inline constexpr std::size_t kPanelColumns = 16;
-/// Columns and depth are padded with zeros to multiples of these.
-inline constexpr std::size_t kColumnStep = 32;
+/// The inputs of an INT8 layer are padded with zeros to a multiple of this.
 inline constexpr std::size_t kDepthStep = 8;
 
 [[gnu::always_inline]] constexpr std::size_t round_up(std::size_t count, std::size_t step) {
   return (count + step - 1) / step * step;
 }
 
-/// The offset of the weight in row `input` and `column`. `depth` is the padded number of rows.
-constexpr std::size_t panel_offset(std::size_t input, std::size_t column, std::size_t depth) {
-  return (column / kPanelColumns * kPanelColumns * depth) + (input / 4 * 4 * kPanelColumns) +
-         (column % kPanelColumns * 4) + (input % 4);
-}
+struct PanelLayout {
+  /// The columns that are stored for so many outputs, with padding.
+  [[nodiscard]] constexpr std::size_t stored(std::size_t outputs) const {
+    return round_up(outputs, outputs_a_panel()) / outputs_a_panel() * width;
+  }
+  [[nodiscard]] constexpr std::size_t outputs_a_panel() const { return gated ? width / 2 : width; }
+  /// Where an output is stored. What its gate multiplies lies `width / 2` columns further on.
+  [[nodiscard]] constexpr std::size_t column_of(std::size_t output) const {
+    return (output / outputs_a_panel() * width) + (output % outputs_a_panel());
+  }
+  [[nodiscard]] constexpr std::size_t cell(std::size_t step, std::size_t column) const {
+    return (((column / width * steps) + step) * width) + (column % width);
+  }
+  [[nodiscard]] constexpr std::size_t byte(std::size_t input, std::size_t column) const {
+    return (4 * cell(input / 4, column)) + (input % 4);
+  }
 
-/// AVX2 accumulates uint8 x int8 products in 16 bits, and is fastest if four products fit such a
-/// sum. This gives the input channel of product `term` (0 to 3) in sum number `sum` of a column.
+  std::size_t width = 0;  ///< The columns of a panel.
+  std::size_t steps = 0;  ///< The cells of a column.
+  bool gated = false;     ///< Each output is an activated column times a plain one.
+};
+
+/// x86 without VNNI accumulates uint8 x int8 products in 16 bits, and is fastest if four products
+/// fit such a sum. This gives the input of product `term` (0 to 3) in sum number `sum` of a column.
 constexpr std::size_t input_of_term(std::size_t sum, std::size_t term) {
   return (sum / 2 * kDepthStep) + (sum % 2 * 2) + (term / 2 * 4) + (term % 2);
 }

@@ -10,6 +10,7 @@
 #include "engine/engine.h"
 #include "graph/passes/passes.h"
 #include "graph/rewrites.h"
+#include "kernels/select.h"
 #include "models/model_files.h"
 #include "ortune/version.h"
 #include "plan/recipe.h"
@@ -23,11 +24,22 @@ namespace {
 
 constexpr const char* kGraph = "model.onnx";  // In a cache entry.
 
+/// The `kernels` rewrite packs weights for the instruction set that will run them.
+Rewrite for_this_processor(Rewrite rewrite) {
+  if (rewrite.name != kKernelsRewrite) return rewrite;
+  Json parameters = rewrite.parameters.empty() ? Json::object() : parse_json(rewrite.parameters);
+  if (parameters.is_object()) parameters["panel"] = kernels::chosen_kernels().panel;
+  rewrite.parameters = dump_json(parameters);
+  return rewrite;
+}
+
 std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   Hasher hasher;
   hasher.add(model.digest()).add(version()).add(std::to_string(kRewritesVersion));
   for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
-  for (const Rewrite& rewrite : rewrites) hasher.add(rewrite.name).add(rewrite.parameters);
+  for (const Rewrite& rewrite : rewrites) {
+    hasher.add(rewrite.name).add(for_this_processor(rewrite).parameters);
+  }
   return hasher.hex();
 }
 
@@ -106,7 +118,13 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
   const Evaluator evaluate = evaluator_on(context, runtime);
   for (const Rewrite& rewrite : rewrites) {
     context.throw_if_cancelled();
-    std::ranges::move(apply(document, rewrite, evaluate), std::back_inserter(reports));
+    // The kernels take what `fuse` could not, and report for themselves what is still left.
+    if (rewrite.name == kKernelsRewrite) {
+      for (FusionReport& report : reports) report.missed.clear();
+      std::erase_if(reports, [](const FusionReport& each) { return each.matched == 0; });
+    }
+    std::ranges::move(apply(document, for_this_processor(rewrite), evaluate),
+                      std::back_inserter(reports));
   }
   return document;
 }

@@ -145,6 +145,10 @@ bool Editor::is_output(const std::string& value) const {
   return find_named(graph_.outputs, value) != nullptr;
 }
 
+bool Editor::is_needed(const std::string& value) const {
+  return !value.empty() && (is_output(value) || !consumers(value).empty());
+}
+
 std::optional<Tensor> Editor::constant(const std::string& value) const {
   if (const Node* node = producer(value)) {
     return node->is("Constant") ? value_of_constant(*node) : std::nullopt;

@@ -48,6 +48,8 @@ class Editor {
   /// Null unless the value has one use, and is no output.
   [[nodiscard]] Node* sole_consumer(const std::string& value) const;
   [[nodiscard]] bool is_output(const std::string& value) const;
+  /// Whether it is an output, or has a consumer.
+  [[nodiscard]] bool is_needed(const std::string& value) const;
   /// Whether `value` is `source`, or is computed from it in this scope.
   [[nodiscard]] bool depends_on(const std::string& value, const std::string& source) const;
   /// An initializer that no input overrides, or a Constant node's value, here or in an outer scope.

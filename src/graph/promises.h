@@ -9,8 +9,8 @@ namespace ortune {
 
 /// What a task guarantees about its calls, which lets `fuse` and `kernels` do more.
 struct Promises {
-  /// The input that marks padding. With one, all inputs have the same shape, and nobody reads the
-  /// results for padded positions.
+  /// The input that marks padding. With one, all inputs with two axes have the same shape, any
+  /// KV cache is empty, and nobody reads the results for padded positions.
   std::string mask;
   /// `mean` or `max`, if that pooling is all that becomes of the output `tokens`.
   std::optional<Pooling> pooling;

@@ -45,7 +45,9 @@ Reports fuse(Document& document, const Json& parameters, const Evaluator& evalua
   fold(document, evaluate);
   drop_attention_biases(document);
   reports.push_back(merge_projections(document));
+  split_attention(document);
   if (const Premise premise = premise_of(parameters); premise != Premise::none) {
+    drop_cache(document);
     fold(document, evaluate, premise);
   }
   separate_residuals(document);

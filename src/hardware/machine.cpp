@@ -58,6 +58,8 @@ Machine probe_machine() {
   return machine;
 }
 
+bool has_avx512bw() { return cpuinfo_initialize() && cpuinfo_has_x86_avx512bw(); }
+
 bool is_confined() {
   return cpuinfo_initialize() &&
          std::cmp_less(platform::allowed_processors(), cpuinfo_get_processors_count());

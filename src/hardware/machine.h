@@ -14,6 +14,9 @@ int usable_cores(int physical, int allowed, std::optional<double> quota);
 
 Machine probe_machine();
 
+/// It is not among Machine::features, because plans are found by those.
+bool has_avx512bw();
+
 /// Whether this process may run on only some of the machine's processors.
 bool is_confined();
 

@@ -57,19 +57,22 @@ void Call::parallel(std::size_t count, const std::function<void(std::size_t)>& t
 }
 
 void Call::for_rows(std::size_t rows, std::size_t width,
-                    const std::function<void(std::size_t)>& each) const {
+                    const std::function<void(std::size_t, float*)>& each) const {
   constexpr std::size_t kWorthAThread = 8192;
   const std::size_t parts = std::clamp<std::size_t>(rows * width / kWorthAThread, 1, threads);
   parallel(parts, [&](std::size_t part) {
-    for (std::size_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row) each(row);
+    float* const scratch = scratch_floats(width);
+    const std::size_t end = rows * (part + 1) / parts;
+    for (std::size_t row = rows * part / parts; row < end; ++row) each(row, scratch);
   });
 }
 
-float* scratch_floats(std::size_t count) {
+float* scratch_floats(std::size_t count, Scratch kind) {
   struct alignas(64) Line {
     std::array<float, 16> values;
   };
-  thread_local std::vector<Line> lines;
+  thread_local std::array<std::vector<Line>, 2> kinds;
+  std::vector<Line>& lines = kinds.at(static_cast<std::size_t>(kind));
   if (lines.size() <= count / 16) lines.resize((count / 16) + 1);
   return reinterpret_cast<float*>(lines.data());
 }

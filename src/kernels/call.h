@@ -56,9 +56,10 @@ struct Call {
 
   /// Runs the tasks on the session's thread pool.
   void parallel(std::size_t count, const std::function<void(std::size_t)>& task) const;
-  /// Calls `each` for every row, on several threads if there are enough numbers in all.
+  /// Calls `each` for every row, on several threads if there are enough numbers in all. It
+  /// also gets working memory for one row.
   void for_rows(std::size_t rows, std::size_t width,
-                const std::function<void(std::size_t)>& each) const;
+                const std::function<void(std::size_t, float*)>& each) const;
 
   static void require(bool holds, const char* fault);
   const void* read(std::size_t index, Shape& shape, std::size_t& size) const;
@@ -72,7 +73,10 @@ struct Call {
   std::size_t threads;
 };
 
-/// Thread-local memory, aligned to a cache line. It is valid until this thread's next call.
-float* scratch_floats(std::size_t count);
+enum class Scratch : std::uint8_t { work, results };
+
+/// Thread-local memory, aligned to a cache line. It is valid until this thread asks for that kind
+/// again.
+float* scratch_floats(std::size_t count, Scratch kind = Scratch::work);
 
 }  // namespace ortune::kernels

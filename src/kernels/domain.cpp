@@ -19,6 +19,7 @@ constexpr auto kOperators = std::to_array<OperatorSpec>({
     {fused::kQuantise, run_quantise},
     {fused::kNorm, run_norm},
     {fused::kLinear, run_linear},
+    {fused::kDense, run_dense},
     {fused::kAttention, run_attention},
     {fused::kPack, run_pack},
     {fused::kUnpack, run_unpack},
@@ -96,7 +97,7 @@ ort::OrtCustomOp callbacks() {
                 const Instance& node = *static_cast<const Instance*>(kernel);
                 return status_of(node.op, [&] {
                   node.op.spec->run({*node.op.library, context, *node.op.spec, node.attributes,
-                                     *usable_kernels().front(), node.op.threads});
+                                     chosen_kernels(), node.op.threads});
                 });
               }};
 }

@@ -6,13 +6,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/epilogue.h"
 #include "base/panels.h"
 
 namespace ortune::kernels {
 
-/// Quantisation to uint8: `round(value * smoothing / scale) + zero_point`, from 0 to `top`.
+/// Quantisation to uint8: `round(hadamard(value * smoothing + offset) / scale) + zero_point`, from
+/// 0 to `top`.
 struct Quantisation {
   const float* smoothing = nullptr;  ///< For each value; null for none.
+  const float* offset = nullptr;     ///< Likewise.
+  std::size_t rotation = 0;          ///< See is_rotation(); 0 for none.
   int zero_point = 128;
   int top = 255;
 };
@@ -27,29 +31,34 @@ struct Normalisation {
   const float* bias = nullptr;      ///< May be null.
   const float* residual = nullptr;  ///< May be null.
   const float* gain = nullptr;
-  const float* shift = nullptr;
+  const float* shift = nullptr;  ///< May be null.
   float epsilon = 0;
+  bool rms = false;      ///< The mean is not subtracted.
   float* sum = nullptr;  ///< May be `out`.
   float* out = nullptr;
 };
 
-/// `out = activation((input - zero_point) × weights * scales + bias)`.
+/// `out = activation(input × weights + bias)`, or that times a second such product if it is gated.
+/// In INT8, the product is `(input - zero_point) × weights * scales`.
 struct Product {
   std::size_t rows = 0;
-  std::size_t depth = 0;  ///< Padded.
-  std::size_t columns = 0;
-  const std::uint8_t* input = nullptr;
-  const float* row_scales = nullptr;
-  int zero_point = 0;
-  const std::int8_t* weights = nullptr;  ///< In panels.
-  int terms = 1;  ///< How many products a sum of 16 bits is known to hold: 1, 2 or 4.
-  // For each column, padding included.
-  const std::int32_t* weight_sums = nullptr;
-  const float* column_scales = nullptr;
-  const float* bias = nullptr;
-  bool gelu = false;
+  std::size_t outputs = 0;
+  PanelLayout layout;
+  const void* input = nullptr;  ///< `layout.steps` cells for each row.
+  const void* weights = nullptr;
+  const float* bias = nullptr;  ///< For each stored column.
+  fused::Activation activation = fused::Activation::none;
+  float slope = 1;
   float* out = nullptr;
   std::size_t out_stride = 0;
+  float* scratch = nullptr;  ///< `rows * layout.width` floats.
+
+  // Only in INT8.
+  const float* row_scales = nullptr;
+  int zero_point = 0;
+  int terms = 1;  ///< How many products a sum of 16 bits is known to hold: 1, 2 or 4.
+  const std::int32_t* weight_sums = nullptr;  ///< For each stored column.
+  const float* column_scales = nullptr;       ///< Likewise.
 };
 
 struct Rows {
@@ -57,38 +66,73 @@ struct Rows {
   std::size_t stride = 0;
 };
 
-/// `out = softmax(scale * (queries + query_bias) keys' + mask) values`, for one head of one text.
+/// RoPE: the first `width` values of a head become `x * cosines + turned(x) * sines`, where each
+/// pair `(a, b)` is turned to `(-b, a)`.
+struct Rotary {
+  std::size_t width = 0;     ///< 0 for none.
+  bool interleaved = false;  ///< A pair is two neighbours, and not one value from each half.
+  Rows cosines;
+  Rows sines;
+};
+
+inline constexpr std::size_t kAllKeys = std::size_t{1} << 30U;
+
+/// `out = softmax(scale * queries keys' + bias - slope * distance) values`, for some queries of one
+/// head of one text. Queries and keys are first normalised, and then rotated.
 struct Head {
-  std::size_t query_count = 0;
-  std::size_t key_count = 0;  ///< At least 1.
+  /// The keys that the queries from `first` to before `end` see. That is at least one for each.
+  [[gnu::always_inline]] [[nodiscard]] std::size_t first_key(std::size_t first) const {
+    return first < back ? 0 : first + 1 - back;
+  }
+  [[gnu::always_inline]] [[nodiscard]] std::size_t end_key(std::size_t end) const {
+    return end - 1 + ahead < key_count ? end - 1 + ahead : key_count;
+  }
+
+  std::size_t first_query = 0;  ///< A multiple of kQueryBlock.
+  std::size_t end_query = 0;
+  std::size_t key_count = 0;
   std::size_t width = 0;
+  // All of these start at the text's first token.
   Rows queries;
   Rows keys;
   Rows values;
-  Rows mask;                          ///< May be null.
-  const float* query_bias = nullptr;  ///< May be null.
+  Rows bias;  ///< May be null.
+  Rotary rotary;
+  const float* query_gain = nullptr;  ///< Of an RMSNorm; null for none.
+  const float* key_gain = nullptr;
+  float epsilon = 0;
+  /// How many keys a query sees on each side, counting its own.
+  std::size_t back = kAllKeys;
+  std::size_t ahead = kAllKeys;
+  float slope = 0;
   float scale = 1;
   float* out = nullptr;
   std::size_t out_stride = 0;
   float* scratch = nullptr;  ///< attention_scratch() floats.
 };
 
-/// Attention takes this many queries at a time.
-inline constexpr std::size_t kQueryBlock = 48;
+/// Attention takes at most this many queries and keys at a time.
+inline constexpr std::size_t kQueryBlock = 64;
+inline constexpr std::size_t kKeyBlock = 96;
 
-constexpr std::size_t attention_scratch(std::size_t key_count, std::size_t width) {
-  const std::size_t keys = round_up(key_count, kColumnStep);
-  const std::size_t columns = round_up(width, kColumnStep);
-  return (2 * keys * columns) + (kQueryBlock * (keys + kPanelColumns + (2 * columns) + 1));
+inline std::size_t attention_scratch(const Head& work) {
+  const std::size_t keys = work.end_key(work.end_query) - work.first_key(work.first_query);
+  return (kQueryBlock * (kKeyBlock + (3 * round_up(work.width, 16)))) + (2 * keys * work.width);
 }
 
 struct KernelSet {
   const char* name;
+  std::size_t panel;      ///< The width of the weights' panels.
+  std::size_t int8_rows;  ///< Of a tile. A GEMM is fastest on a multiple of it.
+  std::size_t float32_rows;
+  bool saturates;  ///< It sums 8-bit products in 16 bits, and is slow on full-range weights.
   /// Writes `round_up(width, kDepthStep)` bytes. Returns the scale: NaN if a value is not finite.
+  /// `scratch` has `width` floats, and may be `token`.
   float (*quantise)(const float* token, std::size_t width, const Quantisation& how,
-                    std::uint8_t* out);
+                    std::uint8_t* out, float* scratch);
   void (*normalise)(const Normalisation& work);
-  void (*multiply)(const Product& work);
+  void (*multiply_int8)(const Product& work);
+  void (*multiply_float32)(const Product& work);
   void (*attend)(const Head& work);
   // For measuring the arithmetic peak; see simd/peak.h.
   std::size_t (*spin_int8)() = nullptr;
@@ -100,6 +144,7 @@ extern const KernelSet kReference;
 // Each exists only in a build for its kind of processor.
 extern const KernelSet kAvx2;
 extern const KernelSet kAvxVnni;
+extern const KernelSet kAvx512;
 extern const KernelSet kAvx512Vnni;
 extern const KernelSet kNeonDot;
 

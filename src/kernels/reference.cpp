@@ -1,27 +1,30 @@
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <vector>
 
+#include "base/hadamard.h"
 #include "kernels/kernels.h"
 
 namespace ortune::kernels {
 namespace {
 
 float quantise_plainly(const float* token, std::size_t width, const Quantisation& how,
-                       std::uint8_t* out) {
-  const auto at = [&](std::size_t i) {
-    return how.smoothing == nullptr ? token[i] : token[i] * how.smoothing[i];
-  };
+                       std::uint8_t* out, float* scratch) {
+  const std::span values(scratch, width);
+  for (std::size_t i = 0; i < width; ++i) {
+    values[i] = (token[i] * (how.smoothing == nullptr ? 1 : how.smoothing[i])) +
+                (how.offset == nullptr ? 0 : how.offset[i]);
+  }
+  hadamard(values, how.rotation);
   std::fill_n(out, round_up(width, kDepthStep), 0);
   float scale = kLeastScale;
-  for (std::size_t i = 0; i < width; ++i) {
-    if (!std::isfinite(at(i))) return NAN;
-    const int steps = at(i) < 0 ? -how.zero_point : how.top - how.zero_point;
-    scale = std::max(scale, at(i) / static_cast<float>(steps));
+  for (const float value : values) {
+    if (!std::isfinite(value)) return NAN;
+    const int steps = value < 0 ? -how.zero_point : how.top - how.zero_point;
+    scale = std::max(scale, value / static_cast<float>(steps));
   }
   for (std::size_t i = 0; i < width; ++i) {
-    out[i] = static_cast<std::uint8_t>(std::lrint(at(i) / scale) + how.zero_point);
+    out[i] = static_cast<std::uint8_t>(std::lrint(values[i] / scale) + how.zero_point);
   }
   return scale;
 }
@@ -32,27 +35,46 @@ void normalise_plainly(const Normalisation& work) {
   for (std::size_t i = 0; i < work.width; ++i) {
     work.sum[i] = work.input[i] + (work.bias == nullptr ? 0 : work.bias[i]) +
                   (work.residual == nullptr ? 0 : work.residual[i]);
-    mean += work.sum[i] / width;
+    if (!work.rms) mean += work.sum[i] / width;
   }
   double variance = work.epsilon;
   for (std::size_t i = 0; i < work.width; ++i) variance += std::pow(work.sum[i] - mean, 2) / width;
   for (std::size_t i = 0; i < work.width; ++i) {
     work.out[i] = static_cast<float>(((work.sum[i] - mean) / std::sqrt(variance) * work.gain[i]) +
-                                     work.shift[i]);
+                                     (work.shift == nullptr ? 0 : work.shift[i]));
   }
 }
 
+double int8_product(const Product& work, std::size_t row, std::size_t column) {
+  const std::size_t depth = 4 * work.layout.steps;
+  const auto* input = static_cast<const std::uint8_t*>(work.input) + (row * depth);
+  const auto* weights = static_cast<const std::int8_t*>(work.weights);
+  double sum = 0;
+  for (std::size_t i = 0; i < depth; ++i) {
+    sum += (input[i] - work.zero_point) * weights[work.layout.byte(i, column)];
+  }
+  return sum * work.row_scales[row] * work.column_scales[column];
+}
+
+double float32_product(const Product& work, std::size_t row, std::size_t column) {
+  const auto* input = static_cast<const float*>(work.input) + (row * work.layout.steps);
+  const auto* weights = static_cast<const float*>(work.weights);
+  double sum = 0;
+  for (std::size_t i = 0; i < work.layout.steps; ++i) {
+    sum += double{input[i]} * weights[work.layout.cell(i, column)];
+  }
+  return sum;
+}
+
+template <auto product>
 void multiply_plainly(const Product& work) {
   for (std::size_t row = 0; row < work.rows; ++row) {
-    for (std::size_t column = 0; column < work.columns; ++column) {
-      double value = 0;
-      for (std::size_t i = 0; i < work.depth; ++i) {
-        value += (work.input[(row * work.depth) + i] - work.zero_point) *
-                 work.weights[panel_offset(i, column, work.depth)];
-      }
-      value = (value * work.row_scales[row] * work.column_scales[column]) + work.bias[column];
-      if (work.gelu) value *= std::erfc(-value / std::numbers::sqrt2) / 2;
-      work.out[(row * work.out_stride) + column] = static_cast<float>(value);
+    const auto biased = [&](std::size_t at) { return product(work, row, at) + work.bias[at]; };
+    for (std::size_t output = 0; output < work.outputs; ++output) {
+      const std::size_t column = work.layout.column_of(output);
+      double value = fused::activate(work.activation, biased(column), work.slope);
+      if (work.layout.gated) value *= biased(column + (work.layout.width / 2));
+      work.out[(row * work.out_stride) + output] = static_cast<float>(value);
     }
   }
 }
@@ -61,24 +83,53 @@ float element(const Rows& rows, std::size_t row, std::size_t column) {
   return rows.data == nullptr ? 0 : rows.data[(row * rows.stride) + column];
 }
 
+/// A query or a key, normalised and rotated.
+std::vector<float> prepared(const Head& work, const Rows& rows, std::size_t position,
+                            const float* gain) {
+  const float* from = rows.data + (position * rows.stride);
+  std::vector<float> unit(from, from + work.width);
+  if (gain != nullptr) {
+    normalise_plainly({.width = work.width,
+                       .input = from,
+                       .gain = gain,
+                       .epsilon = work.epsilon,
+                       .rms = true,
+                       .sum = unit.data(),
+                       .out = unit.data()});
+  }
+  const Rotary& rotary = work.rotary;
+  std::vector<float> result = unit;
+  for (std::size_t i = 0; i < rotary.width; ++i) {
+    const std::size_t other = rotary.interleaved ? i ^ 1U : (i + (rotary.width / 2)) % rotary.width;
+    result[i] = (unit[i] * element(rotary.cosines, position, i)) +
+                ((other > i ? -unit[other] : unit[other]) * element(rotary.sines, position, i));
+  }
+  return result;
+}
+
 void attend_plainly(const Head& work) {
-  std::vector<double> weights(work.key_count);
-  for (std::size_t query = 0; query < work.query_count; ++query) {
-    for (std::size_t key = 0; key < work.key_count; ++key) {
+  std::vector<std::vector<float>> keys(work.key_count);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = prepared(work, work.keys, i, work.key_gain);
+  }
+  for (std::size_t query = work.first_query; query < work.end_query; ++query) {
+    const std::vector<float> own = prepared(work, work.queries, query, work.query_gain);
+    const std::size_t first = work.first_key(query);
+    std::vector<double> weights;
+    for (std::size_t key = first; key < work.end_key(query + 1); ++key) {
       double score = 0;
-      for (std::size_t i = 0; i < work.width; ++i) {
-        score += double{element(work.queries, query, i) + element({work.query_bias}, 0, i)} *
-                 element(work.keys, key, i);
-      }
-      weights[key] = static_cast<float>((score * work.scale) + element(work.mask, query, key));
+      for (std::size_t i = 0; i < work.width; ++i) score += double{own[i]} * keys[key][i];
+      const auto distance = static_cast<double>(std::max(query, key) - std::min(query, key));
+      weights.push_back(static_cast<float>((score * work.scale) + element(work.bias, query, key) -
+                                           (work.slope * distance)));
     }
     const double largest = std::ranges::max(weights);
     double total = 0;
     for (double& weight : weights) total += weight = std::exp(weight - largest);
     for (std::size_t i = 0; i < work.width; ++i) {
       double mixed = 0;
-      for (std::size_t key = 0; key < work.key_count; ++key) {
-        mixed += weights[key] * element(work.values, key, i);
+      for (std::size_t key = 0; key < weights.size(); ++key) {
+        mixed += weights[key] * element(work.values, first + key, i);
       }
       work.out[(query * work.out_stride) + i] = static_cast<float>(mixed / total);
     }
@@ -87,7 +138,15 @@ void attend_plainly(const Head& work) {
 
 }  // namespace
 
-const KernelSet kReference{"reference", quantise_plainly, normalise_plainly, multiply_plainly,
-                           attend_plainly};
+const KernelSet kReference{.name = "reference",
+                           .panel = 16,
+                           .int8_rows = 1,
+                           .float32_rows = 1,
+                           .saturates = false,
+                           .quantise = quantise_plainly,
+                           .normalise = normalise_plainly,
+                           .multiply_int8 = multiply_plainly<int8_product>,
+                           .multiply_float32 = multiply_plainly<float32_product>,
+                           .attend = attend_plainly};
 
 }  // namespace ortune::kernels

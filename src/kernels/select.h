@@ -1,14 +1,13 @@
 #pragma once
 
-#include <vector>
-
 #include "kernels/kernels.h"
 
 namespace ortune::kernels {
 
-/// Those that this processor runs, the fastest first and the reference last.
-const std::vector<const KernelSet*>& usable_kernels();
+/// The fastest set that this processor runs, or the one that ORTUNE_KERNELS names. Throws Error
+/// (`invalid_argument`) if the processor cannot run that one.
+const KernelSet& chosen_kernels();
 
-inline bool has_fast_kernels() { return usable_kernels().size() > 1; }
+inline bool has_fast_kernels() { return &chosen_kernels() != &kReference; }
 
 }  // namespace ortune::kernels

@@ -16,6 +16,7 @@
 #include "graph/rewrites.h"
 #include "hardware/int8.h"
 #include "hardware/machine.h"
+#include "kernels/select.h"
 #include "plan/recipe.h"
 #include "tasks/distance.h"
 
@@ -107,7 +108,8 @@ Calibrated calibrate_here(const Context& context, const GraphRun& run) {
   };
 
   const ProviderChoice provider = run.candidate.provider();
-  const bool narrow = !provider.is_accelerator() && saturates_int8(probe_machine());
+  const bool narrow = !provider.is_accelerator() &&
+                      (saturates_int8(probe_machine()) || kernels::chosen_kernels().saturates);
   const RewriteSpec& rewrite = find_rewrite(run.candidate.rewrites.back().name);
   if (rewrite.calibrate == nullptr) {
     throw Error(ErrorCode::internal, "a rewrite cannot be calibrated",

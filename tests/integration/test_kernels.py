@@ -15,6 +15,7 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 X86 = {
     "avx2": ("kAvx2", []),
     "avx_vnni": ("kAvxVnni", ["-mavxvnni"]),
+    "avx512": ("kAvx512", ["-mavx512f", "-mavx512bw"]),
     "avx512_vnni": ("kAvx512Vnni", ["-mavx512f", "-mavx512vnni"]),
 }
 
@@ -32,7 +33,7 @@ def check(compiler, runner, name, symbol, flags, tmp_path):
 @pytest.mark.parametrize("name", X86)
 def test_x86_under_the_sanitizers(name, tmp_path):
     symbol, flags = X86[name]
-    if name not in Path("/proc/cpuinfo").read_text().split():
+    if {"avx512": "avx512bw"}.get(name, name) not in Path("/proc/cpuinfo").read_text().split():
         flags = ["-include", ROOT / "tests/kernels/emulated_vnni.h"]
     check([require("c++"), *SANITIZERS], [], name, symbol, ["-mavx2", "-mfma", *flags], tmp_path)
 

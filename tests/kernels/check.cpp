@@ -10,6 +10,7 @@
 #include <random>
 #include <vector>
 
+#include "base/hadamard.h"
 #include "kernels/kernels.h"
 
 #ifndef ORTUNE_KERNELS
@@ -28,7 +29,8 @@ class Case {
   bool passes() {
     quantise();
     normalise();
-    multiply();
+    multiply_int8();
+    multiply_float32();
     attend();
     return passed_;
   }
@@ -61,35 +63,44 @@ class Case {
   }
 
   void quantise() {
-    const std::size_t width = size(200);
-    Values token = values(width, std::pow(10.0F, static_cast<float>(between(-36, 36))));
+    const std::size_t rotation = one_in(2) ? 0 : kLeastRotation << between(0, 2);
+    const std::size_t width = rotation > 0 ? rotation * size(3) : size(200);
+    Values token = values(width, std::pow(10.0F, static_cast<float>(between(-36, 34))));
     const bool broken = one_in(8);
     if (broken) token[size(static_cast<int>(width)) - 1] = one_in(2) ? NAN : -INFINITY;
     const Values smoothing = values(width);
-    Quantisation how{.smoothing = or_none(smoothing), .top = between(2, 255)};
+    const Values offset = values(width);
+    Values scratch(width);
+    Quantisation how{.smoothing = or_none(smoothing),
+                     .offset = or_none(offset),
+                     .rotation = rotation,
+                     .top = between(2, 255)};
     how.zero_point = between(1, how.top - 1);
     std::vector<std::uint8_t> wanted(round_up(width, kDepthStep));
     std::vector<std::uint8_t> actual(wanted.size(), 7);
-    const float scale = kReference.quantise(token.data(), width, how, wanted.data());
-    const float ours = ORTUNE_KERNELS.quantise(token.data(), width, how, actual.data());
+    const float scale =
+        kReference.quantise(token.data(), width, how, wanted.data(), scratch.data());
+    const float ours =
+        ORTUNE_KERNELS.quantise(token.data(), width, how, actual.data(), scratch.data());
     expect(broken ? std::isnan(ours) : std::abs(ours - scale) <= 1e-6 * scale, "a token's scale");
     int off = 0;
     for (std::size_t i = 0; !broken && i < wanted.size(); ++i) {
       expect(actual[i] <= how.top, "a byte is out of range");
       off += std::abs(actual[i] - wanted[i]);
     }
-    expect(off <= 1, "a token's bytes");  // One value may lie just between two steps.
+    expect(off <= 2, "a token's bytes");  // A value may lie just between two steps.
   }
 
   void normalise() {
     const std::size_t width = size(200);
     const Values input = values(width, one_in(5) ? 1e12F : 3);
-    const Values bias = values(width);
+    Values bias = values(width);
+    if (one_in(4)) std::ranges::fill(bias, 100);  // The mean is far larger than the deviation.
     const Values residual = values(width);
     const Values gain = values(width);
     const Values shift = values(width);
-    Normalisation work{width,       input.data(), or_none(bias), or_none(residual),
-                       gain.data(), shift.data(), 1e-2F};
+    Normalisation work{width,       input.data(),   or_none(bias), or_none(residual),
+                       gain.data(), or_none(shift), 1e-2F,         one_in(2)};
     const bool apart = one_in(2);
     const auto run = [&](const KernelSet& set) {
       Values out(width);
@@ -100,15 +111,15 @@ class Case {
       out.insert(out.end(), sum.begin(), sum.end());
       return out;
     };
-    expect_near(run(ORTUNE_KERNELS), run(kReference), 2e-5F, "layer norm");
+    expect_near(run(ORTUNE_KERNELS), run(kReference), bias[0] == 100 ? 5e-4F : 2e-5F, "a norm");
   }
 
   /// Often with sums that just fit 16 bits.
   std::vector<std::int8_t> panels(const Product& work, int top, std::vector<std::int32_t>& sums) {
-    std::vector<std::int8_t> weights(sums.size() * work.depth);
+    std::vector<std::int8_t> weights(sums.size() * work.layout.steps * 4);
     const bool extreme = one_in(3);
-    for (std::size_t column = 0; column < work.columns; ++column) {
-      for (std::size_t sum = 0; sum < work.depth / 4; ++sum) {
+    for (std::size_t column = 0; column < sums.size(); ++column) {
+      for (std::size_t sum = 0; sum < work.layout.steps; ++sum) {
         const int sign = one_in(2) ? 1 : -1;
         int room = 0;
         for (std::size_t term = 0; term < 4; ++term) {
@@ -117,7 +128,7 @@ class Case {
           const int weight = extreme ? sign * most : between(-most, most);
           room -= std::abs(weight);
           sums[column] += weight;
-          weights[panel_offset(input_of_term(sum, term), column, work.depth)] =
+          weights[work.layout.byte(input_of_term(sum, term), column)] =
               static_cast<std::int8_t>(weight);
         }
       }
@@ -125,54 +136,99 @@ class Case {
     return weights;
   }
 
-  void multiply() {
+  /// Now and then it is deep enough for several blocks.
+  Product any_product() {
+    const std::size_t steps = one_in(25) ? 385 + size(500) : size(40);
+    return {.rows = size(20),
+            .outputs = size(100),
+            .layout = {ORTUNE_KERNELS.panel, steps, one_in(3)},
+            .activation = static_cast<fused::Activation>(between(0, fused::kActivations - 1)),
+            .slope = one_in(2) ? 1 : 1.702F};
+  }
+
+  void compare(Product work, void (*KernelSet::*multiply)(const Product&), float margin) {
+    const Values bias = values(work.layout.stored(work.outputs));
+    Values scratch(work.rows * work.layout.width, NAN);
+    work.bias = bias.data();
+    work.scratch = scratch.data();
+    work.out_stride = work.outputs + between(0, 2);
+    const auto run = [&](const KernelSet& set) {
+      Values out(work.rows * work.out_stride);
+      work.out = out.data();
+      (set.*multiply)(work);
+      return out;
+    };
+    expect_near(run(ORTUNE_KERNELS), run(kReference), margin, "a product");
+  }
+
+  void multiply_int8() {
     const int top = one_in(2) ? 255 : between(2, 255);
-    Product work{.rows = size(20),
-                 .depth = round_up(size(150), kDepthStep),
-                 .columns = size(100),
-                 .zero_point = between(1, top - 1),
-                 .terms = 1 << between(0, 2),
-                 .gelu = one_in(2)};
-    std::vector<std::uint8_t> input(work.rows * work.depth, static_cast<std::uint8_t>(top));
+    Product work = any_product();
+    work.layout.steps = round_up(work.layout.steps, 2);
+    work.zero_point = between(1, top - 1);
+    work.terms = 1 << between(0, 2);
+    std::vector<std::uint8_t> input(work.rows * work.layout.steps * 4,
+                                    static_cast<std::uint8_t>(top));
     if (!one_in(4)) std::ranges::generate(input, [&] { return between(0, top); });
-    std::vector<std::int32_t> sums(round_up(work.columns, kColumnStep));
+    std::vector<std::int32_t> sums(work.layout.stored(work.outputs));
     const std::vector<std::int8_t> weights = panels(work, top, sums);
-    Values row_scales = values(work.rows, one_in(5) ? 1e10F : 0.01F);
+    Values row_scales = values(work.rows, one_in(5) && !work.layout.gated ? 1e10F : 0.01F);
     if (one_in(8)) row_scales[0] = NAN;
     const Values column_scales = values(sums.size(), 0.005F);
-    const Values bias = values(sums.size());
     work.input = input.data();
     work.row_scales = row_scales.data();
     work.weights = weights.data();
     work.weight_sums = sums.data();
     work.column_scales = column_scales.data();
-    work.bias = bias.data();
-    work.out_stride = work.columns + between(0, 2);
-    const auto run = [&](const KernelSet& set) {
-      Values out(work.rows * work.out_stride);
-      work.out = out.data();
-      set.multiply(work);
-      return out;
-    };
-    expect_near(run(ORTUNE_KERNELS), run(kReference), 1e-6F, "a product");
+    compare(work, &KernelSet::multiply_int8, work.layout.gated ? 5e-5F : 2e-6F);
+  }
+
+  void multiply_float32() {
+    Product work = any_product();
+    const std::size_t steps = work.layout.steps;
+    Values input = values(work.rows * steps, 1 / std::sqrt(static_cast<float>(steps)));
+    if (one_in(8)) input[0] = NAN;
+    const Values weights = values(work.layout.stored(work.outputs) * steps);
+    work.input = input.data();
+    work.weights = weights.data();
+    compare(work, &KernelSet::multiply_float32, 2e-5F);
   }
 
   void attend() {
-    Head work{.query_count = size(60), .key_count = size(one_in(5) ? 300 : 40), .width = size(70)};
+    const std::size_t longest = one_in(6) ? 300 : 40;
+    Head work{.end_query = size(static_cast<int>(longest)),
+              .key_count = size(static_cast<int>(longest)),
+              .width = size(70)};
+    if (work.end_query > kQueryBlock && one_in(2)) work.first_query = kQueryBlock;
+    if (one_in(2)) work.ahead = size(100);
+    if (one_in(3)) {
+      work.back = size(100);
+      work.key_count = std::max(work.key_count, work.end_query);
+    }
     const std::size_t stride = work.width + between(0, 2);
-    const Values queries = values(work.query_count * stride, one_in(5) ? 8 : 1);
+    const std::size_t positions = std::max(work.end_query, work.key_count);
+    const Values queries = values(work.end_query * stride, one_in(5) ? 8 : 1);
     const Values keys = values(work.key_count * stride);
     const Values mixed = values(work.key_count * stride);
-    const Values bias = values(work.width);
-    Values mask = values(work.query_count * work.key_count);
+    const Values query_gain = values(work.width);
+    const Values key_gain = values(work.width);
+    const std::size_t rotated = one_in(2) ? 0 : size(static_cast<int>(work.width)) / 2 * 2;
+    const Values cosines = values(positions * rotated, 0.7F);
+    const Values sines = values(positions * rotated, 0.7F);
+    const std::size_t bias_stride = one_in(3) ? 0 : work.key_count;
+    Values bias = values(((work.end_query - 1) * bias_stride) + work.key_count);
     const float hidden = one_in(2) ? -INFINITY : std::numeric_limits<float>::lowest();
-    std::ranges::replace_if(mask, [](float value) { return value > 0.5; }, hidden);
-    Values scratch(attention_scratch(work.key_count, work.width), NAN);
+    std::ranges::replace_if(bias, [](float value) { return value > 0.5; }, hidden);
+    Values scratch(attention_scratch(work), NAN);
     work.queries = {queries.data(), stride};
     work.keys = {keys.data(), stride};
     work.values = {mixed.data(), stride};
-    work.mask = {or_none(mask), work.key_count};
-    work.query_bias = or_none(bias);
+    work.bias = {or_none(bias), bias_stride};
+    work.rotary = {rotated, one_in(2), {cosines.data(), rotated}, {sines.data(), rotated}};
+    work.query_gain = or_none(query_gain);
+    work.key_gain = or_none(key_gain);
+    work.epsilon = 0.01F;
+    work.slope = one_in(3) ? 0.125F : 0;
     work.scale = 1 / std::sqrt(static_cast<float>(work.width));
     work.out_stride = stride;
     work.scratch = scratch.data();
@@ -182,7 +238,7 @@ class Case {
       set.attend(work);
       return out;
     };
-    expect_near(run(ORTUNE_KERNELS), run(kReference), 2e-5F, "attention");
+    expect_near(run(ORTUNE_KERNELS), run(kReference), 3e-5F, "attention");
   }
 
   unsigned seed_;

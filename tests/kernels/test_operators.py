@@ -99,27 +99,37 @@ def test_int8_does_not_depend_on_batch_or_threads(ortune, minilm, tmp_path):
 
 
 FLOATS, NONE = np.ones((2, 3, 8), np.float32), np.ones(0, np.float32)
+NO_MASK = np.int32([])
+HEADS = {"heads": 2, "columns": 8, "group": 1, "head_stride": 4}
+
+
+def attention(value=FLOATS, bias=NONE, tables=NONE):
+    return [FLOATS, FLOATS, value, bias, NO_MASK, tables, tables, NONE, NONE, NONE]
+
+
 MISFITS = [
-    ("Quantise", [FLOATS, NONE], 2, {"quantised_max": 999, "quantised_zero_point": 1}),
-    ("Norm", [FLOATS, NONE, NONE, NONE, NONE, NONE], 4, {}),
+    ("Quantise", [FLOATS, NONE, NONE], 2, {"quantised_max": 999, "quantised_zero_point": 1}),
     (
-        "Attention",
-        [FLOATS, FLOATS, FLOATS, NONE, NONE, np.int32([])],
-        1,
-        {"heads": 2, "columns": 8, "key_start": 1},
+        "Quantise",
+        [FLOATS, NONE, NONE],
+        2,
+        {"quantised_max": 9, "quantised_zero_point": 1, "rotation": 32},
     ),
-    (
-        "Attention",
-        [FLOATS, FLOATS, FLOATS[:, :2], NONE, NONE, np.int32([])],
-        1,
-        {"heads": 2, "columns": 8},
-    ),
+    ("Norm", [FLOATS, *[NONE] * 6], 4, {}),
+    ("Attention", attention(), 1, HEADS | {"key_start": 1}),
+    ("Attention", attention(), 1, HEADS | {"head_stride": 5}),
+    ("Attention", attention(), 1, HEADS | {"group": 3}),
+    ("Attention", attention(value=FLOATS[:, :2]), 1, HEADS),
+    ("Attention", attention(bias=FLOATS[0, :, :2]), 1, HEADS),
+    ("Attention", attention(tables=FLOATS), 1, HEADS),
+    ("Attention", attention(tables=FLOATS[:, :2, :4]), 1, HEADS),
     (
         "Linear",
-        [np.uint8(FLOATS), np.float32([1] * 6), np.int8([1]), np.int32([1]), NONE, NONE, NONE],
+        [np.uint8(FLOATS), np.float32([1] * 6), np.int8([1]), np.int32([1]), *[NONE] * 4],
         3,
         {"columns": 4},
     ),
+    ("Dense", [FLOATS, FLOATS, FLOATS, NONE, NONE], 3, {"columns": 4, "panel": 16}),
     ("Pack", [FLOATS, np.ones((2, 4), np.int32)], 1, {}),
     ("Unpack", [FLOATS, np.ones((9, 9), np.int32)], 1, {}),
     ("Pool", [NONE, np.ones((2, 3), np.int32)], 1, {}),

@@ -27,7 +27,7 @@ def drop_notes(message):
 
 def main():
     exported.FOLDER.mkdir(exist_ok=True)
-    for case in exported.CLASSIFIERS + exported.ROTARY + exported.ENCODERS:
+    for case in [*exported.CLASSIFIERS, *exported.MODERN, *exported.ENCODERS]:
         if sys.argv[1:] and case[0] not in sys.argv[1:]:
             continue
         with tempfile.TemporaryDirectory() as folder:

@@ -34,7 +34,22 @@ CONFIGS = {
 }
 CLASSIFIER = "distilbert-classifier"
 # These are not plain encoders, so the tests that go through CONFIGS leave them out.
-OTHER_CONFIGS = {CLASSIFIER: CONFIGS["distilbert"], "llama": SIZES | TEXT | {"use_cache": False}}
+DECODER = SIZES | TEXT | {"use_cache": False, "bos_token_id": 1, "eos_token_id": 1}
+GROUPED = DECODER | {"num_key_value_heads": 2, "head_dim": 16}
+OTHER_CONFIGS = {
+    CLASSIFIER: CONFIGS["distilbert"],
+    "llama": DECODER,
+    "modernbert": DECODER
+    | {"local_attention": 8, "pad_token_id": 0, "cls_token_id": 1, "sep_token_id": 1},
+    "qwen2": DECODER | {"num_key_value_heads": 1},
+    "qwen3": GROUPED,
+    "gemma3_text": GROUPED
+    | {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
+    "gptj": DECODER | {"rotary_dim": 4},
+    "gpt_neox": DECODER | {"rotary_pct": 0.5, "hidden_act": "relu2"},
+    "clip_text_model": DECODER,
+    "mpt": DECODER | {"max_seq_len": 40},
+}
 
 
 def build(architecture, attention, kind=transformers.AutoModel):
@@ -63,18 +78,21 @@ class FirstOutput(torch.nn.Module):
 
 
 def export(folder, architecture, attention, exporter):
-    """`exporter` is `dynamo`, `optimum`, or an opset for TorchScript. Returns the graph's file."""
+    """`exporter` is as in support/exported.py. Returns the graph's file."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         folder.mkdir(parents=True, exist_ok=True)
-        if exporter == "optimum":
-            return export_with_optimum(folder, architecture, attention)
+        if exporter in ("optimum", "optimum-cache"):
+            return export_with_optimum(folder, architecture, attention, exporter != "optimum")
+        if exporter == "optimiser":
+            return optimise(export(folder, architecture, attention, 14))
         model = build(architecture, attention)
         feed = inputs_of(architecture, 2, 7)
         axes = {0: "batch", 1: "length"} if "input_ids" in feed else {0: "batch"}
         output = "logits" if architecture == CLASSIFIER else "hidden"
-        if exporter == "dynamo":
+        if exporter in ("dynamo", "dynamo-23"):
             options = {"dynamo": True, "dynamic_shapes": ([axes] * len(feed),)}
+            options["opset_version"] = None if exporter == "dynamo" else 23
         else:
             dynamic = dict.fromkeys(feed, axes)
             dynamic[output] = {0: "batch"} if architecture == CLASSIFIER else axes
@@ -91,13 +109,28 @@ def export(folder, architecture, attention, exporter):
         return folder / "model.onnx"
 
 
-def export_with_optimum(folder, architecture, attention):
+def optimise(path):
+    from onnxruntime.transformers import optimizer
+
+    optimizer.optimize_model(str(path), "bert", num_heads=4, hidden_size=32).save_model_to_file(
+        str(path)
+    )
+    return path
+
+
+def export_with_optimum(folder, architecture, attention, with_cache):
     from optimum.exporters.onnx import onnx_export_from_model
 
     if architecture != "whisper":
         model = build(architecture, attention)
         task = "text-classification" if architecture == CLASSIFIER else "feature-extraction"
-        onnx_export_from_model(model, folder, task=task, do_validation=False)
+        options = {}
+        if with_cache:
+            from optimum.exporters.onnx.model_configs import LlamaOnnxConfig
+
+            config = LlamaOnnxConfig(model.config, task, use_past=True, use_past_in_inputs=True)
+            options = {"custom_onnx_configs": {"model": config}}
+        onnx_export_from_model(model, folder, task=task, do_validation=False, **options)
         return folder / "model.onnx"
     model = build(architecture, attention, transformers.AutoModelForSpeechSeq2Seq)
     task = "automatic-speech-recognition-with-past"

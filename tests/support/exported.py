@@ -13,7 +13,8 @@ from onnx import numpy_helper
 FOLDER = Path(__file__).parents[1] / "graph/exported"
 LAYERS = 2
 
-# Architecture, attention implementation, and exporter: `dynamo`, `optimum` or a TorchScript opset.
+# Architecture, attention implementation, and exporter. That is `dynamo`, `dynamo-23` for opset 23,
+# `optimum`, `optimum-cache` with past inputs, ONNX Runtime's `optimiser`, or a TorchScript opset.
 ENCODERS = [
     ("bert", "eager", 11),
     ("bert", "sdpa", "dynamo"),
@@ -28,8 +29,24 @@ CLASSIFIERS = [
     ("distilbert-classifier", "sdpa", "dynamo"),
     ("distilbert-classifier", "sdpa", "optimum"),
 ]
-# Rotary positions, RMSNorm and a gated feed-forward layer.
-ROTARY = [("llama", "sdpa", "dynamo"), ("llama", "sdpa", "optimum")]
+# Only `kernels` fuses these. Each comes with its number of gated feed-forward layers.
+MODERN = {
+    ("llama", "sdpa", "dynamo"): LAYERS,
+    ("llama", "sdpa", "optimum"): LAYERS,
+    ("llama", "sdpa", "optimum-cache"): LAYERS,
+    ("modernbert", "sdpa", "optimum"): LAYERS,
+    ("modernbert", "eager", "dynamo"): LAYERS,
+    ("qwen2", "eager", "dynamo"): LAYERS,
+    ("qwen3", "sdpa", "optimum"): LAYERS,
+    ("qwen3", "sdpa", "dynamo-23"): LAYERS,
+    ("gemma3_text", "sdpa", "dynamo"): LAYERS,
+    ("gptj", "eager", "dynamo"): 0,
+    ("gpt_neox", "sdpa", "dynamo"): 0,
+    ("clip_text_model", "eager", 14): 0,
+    ("mpt", "eager", "dynamo"): 0,
+    ("bert", "eager", "optimiser"): 0,
+    ("bert", "sdpa", "dynamo-23"): 0,
+}
 
 
 def file_of(case):
@@ -39,6 +56,8 @@ def file_of(case):
 def matrices(model):
     """The weight matrices, tables and filters. Vectors and scalars are stored as they are."""
     for tensor in model.graph.initializer:
+        if len(tensor.dims) == 3 and tensor.dims[1] == 1:  # ALiBi's table, `[heads, 1, keys]`.
+            continue
         if tensor.data_type == onnx.TensorProto.FLOAT and sum(n > 1 for n in tensor.dims) > 1:
             yield tensor
 

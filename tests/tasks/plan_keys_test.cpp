@@ -40,6 +40,7 @@ void check_marks(const std::string& task, const Model& model) {
                                                    {"pooling", std::string("max")},
                                                    {"normalize", false}};
   for (const OptionField& field : task_named(task).options->fields) {
+    if (field.name == "task_id") continue;  // It needs such an input; see test_extra_inputs.py.
     const auto own = fitting.find(std::string(field.name));
     const OptionValue value = own == fitting.end() ? unusual_value(field) : own->second;
     EXPECT_EQ(key_with(OptionValues().with(field.name, value)) != key_with({}),

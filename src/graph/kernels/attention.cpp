@@ -1,83 +1,182 @@
-#include <cmath>
+// Writes the Attention node for each layer that attention_at() finds.
 
+#include "graph/kernels/attention_site.h"
 #include "graph/kernels/kernels.h"
 
 namespace ortune {
 namespace {
 
-struct Columns {
-  std::string value;
-  std::int64_t start = 0;
-};
-
-/// Reads an output of a Split from the Split's input, which saves the copy.
-Columns columns_of(const Matcher& match, const std::string& value) {
-  const Node* split = match.editor.producer(value, "Split");
-  if (split == nullptr || !match.is_last_axis(split->integer("axis", 0), split->input())) {
-    return {value};
+/// Why the kernel cannot take these operands together; null if it can.
+const char* misfit_of(const Matcher& match, const AttentionSite& site) {
+  const auto& [queries, keys, values] = std::tie(site.queries, site.keys, site.values);
+  if (queries.group != 1 || keys.group != values.group || queries.heads != keys.heads ||
+      keys.heads != values.heads || queries.width != keys.width || keys.width != values.width) {
+    return "queries, keys and values have heads of different widths or numbers";
   }
-  std::int64_t start = 0;
-  for (std::size_t i = 0; split->outputs[i] != value; ++i) {
-    const std::int64_t width = match.facts[split->outputs[i]].width();
-    if (width == 0) return {value};
-    start += width;
+  if (keys.stride != values.stride || (keys.stride != 0 && keys.stride != queries.stride)) {
+    return "the heads of queries, keys and values lie at different distances";
   }
-  return {split->input(), start};
+  const auto tables = [](const View& of) {
+    return of.rotation ? std::optional(of.rotation->tables) : std::nullopt;
+  };
+  if (values.view.norm || values.view.rotation || values.view.scale != 1 ||
+      tables(queries.view) != tables(keys.view) ||
+      (queries.view.norm && keys.view.norm &&
+       queries.view.norm->epsilon != keys.view.norm->epsilon)) {
+    return "the values are transformed, or queries and keys are in different ways";
+  }
+  if (match.facts[site.bias].width() == 1 && !keys.view.length.is(1)) {
+    return "the mask has no axis for the keys";
+  }
+  return nullptr;
 }
 
-/// Whether `value` is `0 * sum(values)` over the keys: what weights of zero give.
-bool is_idle_context(const Matcher& match, const std::string& value, const std::string& values) {
-  const auto zeroed = match.with_number(match.editor.producer(value), "Mul");
-  const Node* sum = zeroed ? match.editor.producer(zeroed->value, "ReduceSum") : nullptr;
-  return zeroed && zeroed->number == 0 && sum != nullptr && sum->input() == values &&
-         sum->integer("keepdims", 1) == 1 && list_of(match.facts, *sum, "axes") == Ints{1};
+class AttentionWriter : NodeBuilder {
+ public:
+  /// Layers share their tables.
+  using Tables = std::map<std::pair<std::string, RotaryTables>, std::string>;
+
+  AttentionWriter(Matcher& match, Tables& tables)
+      : NodeBuilder{match.editor}, match_(match), tables_(tables) {}
+
+  void write(const AttentionSite& site) {
+    prefix = site.last->output();
+    const View& queries = site.queries.view;
+    const View& keys = site.keys.view;
+    Operands inputs{{"query", tokens_of(queries)},
+                    {"key", tokens_of(keys)},
+                    {"value", tokens_of(site.values.view)},
+                    {"score_bias", site.bias}};
+    fused::Attributes attributes{.columns = site.queries.heads * site.queries.width,
+                                 .heads = site.queries.heads,
+                                 .group = site.keys.group,
+                                 .head_stride = site.queries.stride,
+                                 .ahead = site.causal ? 1 : 0,
+                                 .query_start = queries.start,
+                                 .key_start = keys.start,
+                                 .value_start = site.values.view.start,
+                                 .zero_nan = site.zeroes_nan ? 1 : 0,
+                                 .scale = static_cast<float>(site.scale)};
+    for (const auto& [name, norm] :
+         {std::pair{"query_gain", queries.norm}, {"key_gain", keys.norm}}) {
+      if (!norm) continue;
+      inputs[name] = norm->gain;
+      attributes.epsilon = norm->epsilon;
+    }
+    if (queries.rotation) {
+      const RotaryTables& tables = queries.rotation->tables;
+      inputs["cosines"] = table(tables.cosines, tables);
+      inputs["sines"] = table(tables.sines, tables);
+      attributes.interleaved = tables.interleaved ? 1 : 0;
+    }
+    const Sizes shape{queries.texts, queries.length, {attributes.columns}};
+    const std::string context =
+        editor.add(fused_node(editor, fused::kAttention, inputs, {}, attributes)).output();
+    hand_over(site, context, shape);
+  }
+
+ private:
+  /// The source with three axes.
+  std::string tokens_of(const View& view) {
+    const Sizes shape = match_.facts[view.source].shape.value_or(Sizes());
+    if (shape.size() == 3) return view.source;
+    const Size columns = match_.facts.symbols().product(std::span(shape).subspan(2));
+    return add("Reshape", {view.source, list({0, 0, columns.factor})});
+  }
+
+  /// `[texts or 1, length, rotary width]`.
+  const std::string& table(const std::string& given, const RotaryTables& how) {
+    std::string& made = tables_[{given, how}];
+    if (!made.empty()) return made;
+    const std::int64_t rank = match_.facts[given].rank();
+    made = how.positions.empty() ? given : add("Gather", {given, how.positions});
+    if (how.head_axis) made = along("Squeeze", made, rank + *how.head_axis);
+    if (!how.by_pair) return made;
+    const std::int64_t last = rank - 1 + (how.positions.empty() ? 0 : 1) - (how.head_axis ? 1 : 0);
+    const std::int64_t pairs = match_.facts[given].width();
+    Ints columns(2 * pairs);
+    for (std::int64_t i = 0; i < 2 * pairs; ++i) columns[i] = how.interleaved ? i / 2 : i % pairs;
+    return made = add("Gather", {made, list(columns)}, {{"axis", last}});
+  }
+
+  /// Gives `context` to whatever took the result, without the nodes that only joined its heads.
+  void hand_over(const AttentionSite& site, const std::string& context, const Sizes& shape) {
+    const auto give = [&](Node& node) {
+      editor.replace(node, {.op = "Identity", .inputs = {context}, .outputs = {node.output()}});
+    };
+    Node* last = site.last;
+    if (!site.heads_first && !last->is("Transpose")) {
+      give(*last);
+      return;
+    }
+    const Node split{.op = "Reshape",
+                     .inputs = {context, list({0, 0, site.queries.heads, site.queries.width})}};
+    if (site.heads_first) {
+      const Ints order{0, 2, 1, 3};
+      Node* back = match_.reader(last->output());
+      editor.replace(*last, {.op = "Transpose",
+                             .inputs = {add(split)},
+                             .outputs = {last->output()},
+                             .attributes = {{"perm", order}}});
+      if (back == nullptr || !back->is("Transpose") || permutation_of(*back, 4) != order) return;
+      last = back;
+    }
+    Node* join = match_.reader(last->output());
+    editor.replace(*last, split);
+    if (join != nullptr && join->is("Reshape") && match_.facts[join->output()].shape == shape) {
+      give(*join);
+    }
+  }
+
+  Matcher& match_;
+  Tables& tables_;
+};
+
+/// Moves the biases after a Split to before it, where the GEMM can add them.
+void hoist_biases(Matcher& match, Node& split) {
+  Editor& editor = match.editor;
+  const Fact& input = match.facts[split.input()];
+  if (!split.is("Split") || !match.is_last_axis(split.integer("axis", 0), split.input())) return;
+  std::vector<float> all(input.width());
+  Node changed = split;
+  std::vector<Node*> sums;
+  for (std::string& part : changed.outputs) {
+    Node* sum = editor.sole_consumer(part);
+    const auto bias = match.with_vector(sum, "Add");
+    const auto cut = cut_of(match, part);
+    if (!bias || !cut) continue;
+    std::ranges::copy(bias->vector.data<float>(), all.begin() + cut->start);
+    part = sum->output();
+    sums.push_back(sum);
+  }
+  if (sums.empty()) return;
+  for (Node* sum : sums) editor.remove(*sum);
+  const NodeBuilder make{editor, split.input()};
+  changed.inputs[0] = make.add("Add", {split.input(), make.constant(tensor_of(all))});
+  editor.replace(split, std::move(changed));
 }
 
 }  // namespace
 
-MatchResult take_attention(Matcher& match, Node& node) {
-  if (!node.is("MultiHeadAttention", kMicrosoft)) return {};
-  if (node.outputs.size() != 1 || node.inputs.size() > node.position("past") ||
-      !node.input("bias").empty() || !node.input("mask").empty() ||
-      node.integer("unidirectional", 0) != 0) {
-    return MatchResult::miss(
-        "the node has a KV cache, a packed bias or a mask input, or is causal");
-  }
-  const std::int64_t width = match.facts[node.input("query")].width();
-  const std::int64_t heads = node.integer("num_heads", 0);
-  for (const std::string_view operand : {"query", "key", "value"}) {
-    const Fact& fact = match.facts[node.input(operand)];
-    if (fact.type != DataType::float32 || fact.rank() != 3 || fact.width() != width || width == 0 ||
-        heads <= 0) {
-      return MatchResult::miss("queries, keys and values are not float32 of one known width");
-    }
-  }
-
-  Editor& editor = match.editor;
-  const auto biased = match.with_vector(editor.producer(node.input("query")), "Add");
-  const Columns queries = columns_of(match, biased ? biased->value : node.input("query"));
-  const Columns keys = columns_of(match, node.input("key"));
-  const Columns values = columns_of(match, node.input("value"));
-  float scale = node.real("scale", 0);
-  if (scale == 0) scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(width));
-  Node* filter = match.nan_replacement(node.output());
-  const bool zero_nan =
-      filter != nullptr && is_idle_context(match, filter->input("if_true"), node.input("value"));
-  Node& last = zero_nan ? *filter : node;
-  const Operands inputs{{"query", queries.value},
-                        {"key", keys.value},
-                        {"value", values.value},
-                        {"query_bias", biased ? biased->name : ""},
-                        {"score_bias", node.input("attention_bias")}};
-  editor.replace(last, fused_node(editor, fused::kAttention, inputs, {{"output", last.output()}},
-                                  {.columns = width,
-                                   .heads = heads,
-                                   .query_start = queries.start,
-                                   .key_start = keys.start,
-                                   .value_start = values.start,
-                                   .zero_nan = zero_nan ? 1 : 0,
-                                   .scale = scale}));
-  return MatchResult::hit();
+FusionReport take_attention(Editor& editor, Premise premise) {
+  Matcher before(editor, premise);
+  for (Node* node : editor.nodes()) hoist_biases(before, *node);
+  editor.tidy();
+  Matcher strict(editor, premise);
+  // Masks and rotary tables have the sizes of other inputs. The kernel checks that they fit.
+  Matcher aligned(editor, Premise::texts);
+  AttentionWriter::Tables tables;
+  FusionReport report{.pattern = "attention"};
+  try_each_node(editor, report, [&](Node& node) {
+    Matcher& match = node.domain.empty() ? aligned : strict;
+    std::string why;
+    const auto site = attention_at(match, node, premise == Premise::texts, why);
+    if (!site) return MatchResult::miss(why);
+    if (const char* misfit = misfit_of(match, *site)) return MatchResult::miss(misfit);
+    AttentionWriter(match, tables).write(*site);
+    return MatchResult::hit();
+  });
+  return report;
 }
 
 }  // namespace ortune

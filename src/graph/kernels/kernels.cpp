@@ -34,20 +34,31 @@ Premise premise_of(const Json& parameters) {
 }
 
 std::vector<FusionReport> use_kernels(Document& document, const Json& parameters,
-                                      const Evaluator& /*evaluate*/) {
-  std::vector<FusionReport> reports{
-      {.pattern = "attention"}, {.pattern = "linear"}, {.pattern = "norm"}};
-  edit(document, [&](Editor& editor) {
-    // The operators check the shapes that they are given, and take empty ones.
-    Matcher match(editor, std::max(premise_of(parameters), Premise::nothing_empty));
-    for (std::size_t i = 0; const auto step : {take_attention, take_linear, take_norm}) {
-      try_each_node(editor, reports[i++], [&](Node& node) { return step(match, node); });
-      editor.tidy();
+                                      const Evaluator& evaluate) {
+  // The operators check the shapes that they are given, and take empty ones.
+  const Premise premise = std::max(premise_of(parameters), Premise::nothing_empty);
+  std::vector<FusionReport> reports;
+  const auto note = [&](const FusionReport& report) {
+    auto same = std::ranges::find(reports, report.pattern, &FusionReport::pattern);
+    if (same == reports.end()) same = reports.insert(same, {.pattern = report.pattern});
+    same->matched += report.matched;
+    for (const auto& [reason, values] : report.missed) {
+      for (const std::string& value : values) MatchResult::miss(reason).add_to(*same, value);
     }
+  };
+  edit(document, [&](Editor& editor) {
+    unfuse_sums(editor);
+    editor.tidy();
+    note(take_attention(editor, premise));
+    editor.tidy();
+    std::ranges::for_each(take_gemms(editor, premise, parameters.at("panel")), note);
+    editor.tidy();
+    note(take_norms(editor, premise));
+    editor.tidy();
     for (Node* node : editor.nodes()) merge_quantise(editor, *node);
     editor.tidy();
     if (editor.outer() == nullptr && parameters.contains("mask")) {
-      reports.push_back(pack_sequences(match, parameters));
+      note(pack_sequences(editor, parameters, evaluate));
     }
   });
   return reports;

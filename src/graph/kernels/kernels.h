@@ -16,19 +16,33 @@ inline constexpr const char* kPooledOutput = "ortune_pooled";
 /// Whether the graph packs its texts end to end, so that padding costs almost nothing.
 bool skips_padding(const GraphInfo& graph);
 
-/// `parameters` are a text task's Promises: `mask`, and perhaps `pooling` and `tokens`.
+/// `parameters` are `panel`, the width of the panels that weights are packed in, and a text task's
+/// Promises: `mask`, and perhaps `pooling` and `tokens`.
 std::vector<FusionReport> use_kernels(Document& document, const Json& parameters,
                                       const Evaluator& evaluate);
 
 /// What those parameters let shape inference assume.
 Premise premise_of(const Json& parameters);
 
-// Its steps, in order. They keep the names of values, so one Matcher serves them all.
-MatchResult take_attention(Matcher& match, Node& node);
-MatchResult take_linear(Matcher& match, Node& node);
-MatchResult take_norm(Matcher& match, Node& node);
+// Its steps, in order. Each wants a tidy graph.
+void unfuse_sums(Editor& editor);
+FusionReport take_attention(Editor& editor, Premise premise);
+std::vector<FusionReport> take_gemms(Editor& editor, Premise premise, std::size_t panel);
+FusionReport take_norms(Editor& editor, Premise premise);
 void merge_quantise(Editor& editor, Node& node);
-FusionReport pack_sequences(Matcher& match, const Json& parameters);
+FusionReport pack_sequences(Editor& editor, const Json& parameters, const Evaluator& evaluate);
+
+/// A layer norm or an RMSNorm over the last axis, with constant weights.
+struct NormFormula {
+  std::string input;
+  std::string gain;
+  std::string shift;  ///< May be empty.
+  float epsilon = 0;
+  bool rms = false;
+};
+
+/// Nothing unless `node` gives the result of one.
+std::optional<NormFormula> match_norm(const Matcher& match, const Node& node);
 
 /// Values by the names of operands.
 using Operands = std::map<std::string_view, std::string>;

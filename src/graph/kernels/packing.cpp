@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graph/kernels/kernels.h"
+#include "graph/kernels/masks.h"
 #include "graph/ops/operator.h"
 
 namespace ortune {
@@ -13,10 +14,15 @@ namespace {
 
 bool is_attention(const Node& node) { return node.is(fused::kAttention.name, kKernelDomain); }
 
+/// By the name of the bias.
+using MaskKinds = std::map<std::string, std::optional<MaskKind>>;
+
 class Packer {
  public:
-  Packer(Matcher& match, const std::string& mask, Sizes grid, FusionReport& report)
+  Packer(Matcher& match, const std::string& mask, Sizes grid, const MaskKinds& kinds,
+         FusionReport& report)
       : match_(match),
+        kinds_(kinds),
         report_(report),
         editor_(match.editor),
         grid_(std::move(grid)),
@@ -76,6 +82,7 @@ class Packer {
     for (const std::size_t i : inputs) changed.inputs[i] = packed(node.input(i));
     if (is_attention(node)) {
       changed.inputs.at(node.position("mask")) = mask_;
+      drop_bias(changed);
       ++report_.matched;
     }
     const std::vector<std::string> outputs = node.outputs;
@@ -102,6 +109,25 @@ class Packer {
   }
 
  private:
+  /// Describes a mask of a known kind to the kernel, so that it is never built.
+  void drop_bias(Node& attention) {
+    const std::optional<MaskKind>& kind = kinds_.at(attention.input("score_bias"));
+    if (!kind ||
+        (kind->slopes.size() > 1 && std::ssize(kind->slopes) != attention.integer("heads", 0))) {
+      return;
+    }
+    const NodeBuilder make{editor_, attention.output()};
+    attention.inputs.at(attention.position("score_bias")) = make.constant({DataType::float32, {0}});
+    if (!kind->slopes.empty()) {
+      std::vector<float> slopes = kind->slopes;
+      slopes.resize(attention.integer("heads", 0), kind->slopes[0]);
+      attention.inputs.at(attention.position("slopes")) = make.constant(tensor_of(slopes));
+    }
+    attention.attributes["back"] = kind->back;
+    attention.attributes.try_emplace("ahead", kind->ahead);  // Or it is causal already.
+    attention.attributes.erase("zero_nan");
+  }
+
   [[nodiscard]] bool is_tokens(const std::string& value) const {
     const Fact& fact = match_.facts[value];
     return fact.type == DataType::float32 && fact.rank() == 3 && fact.width() > 0 && fact.shape &&
@@ -130,6 +156,7 @@ class Packer {
   }
 
   Matcher& match_;
+  const MaskKinds& kinds_;
   FusionReport& report_;
   Editor& editor_;
   Sizes grid_;  ///< Texts and their padded length.
@@ -139,7 +166,8 @@ class Packer {
 
 }  // namespace
 
-FusionReport pack_sequences(Matcher& match, const Json& parameters) {
+FusionReport pack_sequences(Editor& editor, const Json& parameters, const Evaluator& evaluate) {
+  Matcher match(editor, Premise::texts);
   const std::string mask = parameters.at("mask");
   const std::vector<Node*> nodes = match.editor.nodes();
   FusionReport report{.pattern = "packing"};
@@ -147,13 +175,16 @@ FusionReport pack_sequences(Matcher& match, const Json& parameters) {
     MatchResult::miss(reason).add_to(report, mask);
     return report;
   };
-  std::set<std::string> biases;
+  MaskKinds kinds;
   std::optional<Sizes> grid;
   for (const Node* node : nodes) {
     if (!is_attention(*node)) continue;
-    // Such a bias would not hide the padding, so leaving the padding out would change the answer.
     const std::string& bias = node->input("score_bias");
-    if (biases.insert(bias).second && !match.editor.depends_on(bias, mask)) {
+    const auto [kind, is_new] = kinds.try_emplace(bias);
+    if (is_new) kind->second = mask_kind(match, bias, mask, evaluate);
+    // If the padding is not hidden, leaving it out would change the answer.
+    if (is_new && !kind->second && !editor.depends_on(bias, mask) &&
+        node->integer("ahead", 0) != 1) {
       return fail("an attention layer does not use the mask, so padding must be computed");
     }
     if (!grid) grid = match.facts[node->output()].shape;
@@ -162,7 +193,7 @@ FusionReport pack_sequences(Matcher& match, const Json& parameters) {
   // That the mask has the grid's shape is checked as the graph runs.
   if (match.facts[mask].rank() != 2) return fail("the mask is not `[texts, length]`");
   grid->resize(2);
-  Packer packer(match, mask, *grid, report);
+  Packer packer(match, mask, *grid, kinds, report);
   const std::set<const Node*> tail = packer.keep_first_token();
   for (Node* node : nodes) {
     if (!tail.contains(node)) packer.pack(*node);

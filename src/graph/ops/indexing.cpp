@@ -171,7 +171,13 @@ std::vector<Fact> split_shapes(const Inference& at) {
   const Fact& input = at.input();
   std::vector<Fact> parts(at.node.outputs.size(), {input.type});
   const auto axis = axis_index(at.node.integer("axis", 0), input.rank());
-  const Ints sizes = at.integers("split").value_or(Ints());
+  Ints sizes = at.integers("split").value_or(Ints());
+  if (input.shape && axis && !at.has("split") && sizes.empty()) {
+    const Size& whole = (*input.shape)[*axis];
+    if (whole.is_known() && whole.factor % std::ssize(parts) == 0) {
+      sizes.assign(parts.size(), whole.factor / std::ssize(parts));
+    }
+  }
   for (std::size_t i = 0; input.shape && axis && i < parts.size(); ++i) {
     Sizes shape = *input.shape;
     shape[*axis] = i < sizes.size() && sizes[i] >= 0 ? Size{sizes[i]} : at.symbols.any_size();

@@ -118,7 +118,35 @@ Fact multi_head_shape(const Inference& at) {
   return {at.input().type, Sizes{(*query)[0], (*query)[1], (*value)[2]}};
 }
 
-Fact embedding_shape(const Inference& at) { return with_rank(at, at.input("words").type, 3); }
+Fact standard_attention_shape(const Inference& at) {
+  auto shape = at.input("query").shape;
+  const std::int64_t width = at.input("value").width();
+  const std::int64_t key_heads = at.node.integer("kv_num_heads", 0);
+  if (!shape || width == 0 || (at.rank() != 4 && (at.rank() != 3 || key_heads <= 0))) {
+    return same_rank(at);
+  }
+  shape->back() = {at.rank() == 4 ? width : width / key_heads * at.node.integer("q_num_heads", 0)};
+  return {at.input().type, shape};
+}
+
+/// With no `key`, the first input holds the keys and values too.
+Fact grouped_attention_shape(const Inference& at) {
+  Fact result = same_shape(at);
+  const std::int64_t heads = at.node.integer("num_heads", 0);
+  const std::int64_t all = heads + (2 * at.node.integer("kv_num_heads", 0));
+  if (at.has("key")) return result;
+  if (!result.shape || result.width() == 0 || heads <= 0 || all < heads) return same_rank(at);
+  result.shape->back() = {result.width() / all * heads};
+  return result;
+}
+
+Fact embedding_shape(const Inference& at) {
+  const Fact& words = at.input("words");
+  auto shape = at.input("word_ids").shape;
+  if (!shape || shape->size() != 2 || words.width() == 0) return with_rank(at, words.type, 3);
+  shape->push_back({words.width()});
+  return {words.type, shape};
+}
 
 MaybeAxes embedding_axes(const Inference& at) {
   MaybeAxes axes = by_sample_of(at, {"type_ids", "mask", "position_ids"});
@@ -161,13 +189,16 @@ constexpr auto kLayers = std::to_array<Operator>({
         {"QAttention",
          "input weights bias input_scale weights_scale mask input_zero_point weights_zero_point",
          nullptr, nullptr, kBounded | kQuantised | kMaySaturate}),
-    {.names = "Attention", .traits = kBounded},
+    {"Attention", "query key value mask past past_value lengths", standard_attention_shape, nullptr,
+     kBounded},
     contrib({.names = "DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention "
-                      "GroupQueryAttention LongformerAttention PackedAttention PagedAttention "
+                      "LongformerAttention PackedAttention PagedAttention "
                       "PackedMultiHeadAttention QEmbedLayerNormalization SparseAttention",
              .traits = kBounded}),
-    {"RotaryEmbedding", "input", same_rank},
-    contrib({"RotaryEmbedding", "input", same_shape}),
+    contrib({"GroupQueryAttention", "query key value past past_value lengths total cosines sines",
+             grouped_attention_shape, nullptr, kBounded}),
+    {"RotaryEmbedding", "input cosines sines positions", same_shape},
+    contrib({"RotaryEmbedding", "input positions cosines sines", same_shape}),
     contrib({"EmbedLayerNormalization",
              "word_ids type_ids words positions types scale shift mask position_ids",
              embedding_shape, embedding_axes, kBounded, "words positions types scale shift sum",

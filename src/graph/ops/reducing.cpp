@@ -88,7 +88,8 @@ constexpr auto kReducing = std::to_array<Operator>({
     contrib({"SkipLayerNormalization", "input residual scale shift input_bias", same_shape,
              norm_axes, kBounded, "input residual scale shift input_bias sum", nullptr,
              "output mean inverse_deviation sum"}),
-    contrib({"SkipSimplifiedLayerNormalization", "input", same_shape, norm_axes, kBounded}),
+    contrib({"SkipSimplifiedLayerNormalization", "input residual scale input_bias", same_shape,
+             norm_axes, kBounded}),
 });
 
 }  // namespace

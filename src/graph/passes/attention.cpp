@@ -2,23 +2,11 @@
 #include <map>
 #include <set>
 
-#include "graph/ops/operator.h"
 #include "graph/passes/attention_match.h"
 #include "graph/passes/passes.h"
 
 namespace ortune {
 namespace {
-
-/// Whether the result reaches a product with another activation. A classifier's softmax does not.
-bool weighs_values(const Editor& editor, const Node& node, int steps = 4) {
-  return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
-    if (user->is_any({"MatMul", "Einsum"})) {
-      return !editor.constant(other_input(*user, node.output()));
-    }
-    return steps > 0 && ops::of(*user).is(ops::kElementwise | ops::kMoves) &&
-           weighs_values(editor, *user, steps - 1);
-  });
-}
 
 class Fuser : NodeBuilder {
  public:
@@ -83,21 +71,6 @@ class Fuser : NodeBuilder {
     return size_of(origin.value, origin.index);
   }
 
-  /// The maskings applied to a score of zero. Empty if there are none.
-  std::string masked_zero(const std::vector<Masking>& maskings) {
-    std::string bias;
-    for (const auto& [kind, mask, fill] : maskings) {
-      if (kind == Masking::Kind::add) {
-        bias = bias.empty() ? mask : add("Add", {bias, mask});
-        continue;
-      }
-      if (bias.empty()) bias = zero();
-      bias = add("Where", kind == Masking::Kind::fill_where ? std::vector{mask, fill, bias}
-                                                            : std::vector{mask, bias, fill});
-    }
-    return bias;
-  }
-
   /// The maskings as an additive bias `[batch or 1, heads or 1, queries, keys]`, shared by layers.
   /// A bias can express any mask, which the operator's own mask input cannot.
   const std::string& bias_of(const Attention& attention) {
@@ -105,7 +78,7 @@ class Fuser : NodeBuilder {
     const Size& columns = attention.values.length;
     std::string& bias = biases_[{attention.maskings, rows, columns}];
     if (bias.empty()) {
-      bias = add("Expand", {masked_zero(attention.maskings),
+      bias = add("Expand", {masked_zero(*this, attention.maskings),
                             joined({list({1, 1}), size_of(rows), size_of(columns)})});
     }
     return bias;
@@ -115,7 +88,7 @@ class Fuser : NodeBuilder {
   void clear_hidden(const Attention& attention, std::string& queries, std::string& keys) {
     std::vector<Masking> fills = attention.maskings;
     std::erase_if(fills, [](const Masking& each) { return each.kind == Masking::Kind::add; });
-    const std::string bias = add("Expand", {masked_zero(fills), list({1, 1, 1, 1})});
+    const std::string bias = add("Expand", {masked_zero(*this, fills), list({1, 1, 1, 1})});
     const std::string by_key =
         along("Unsqueeze", along("Squeeze", along("Squeeze", bias, 1), 1), 2);
     keys = add("Where", {add("Less", {by_key, zero()}), zero(), keys});

@@ -5,39 +5,31 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/ops/operator.h"
+
 namespace ortune {
 namespace {
 
-/// Axes of [batch, length, heads, width], in the order that they have in memory.
-using Order = std::vector<std::size_t>;
-
 /// The order after a Transpose, each of whose axes must be made of whole axes of `split`.
-std::optional<Order> transposed(Matcher& match, const Node& node, const Sizes& split,
-                                const Order& order) {
+std::optional<AxisOrder> transposed(Matcher& match, const Node& node, const Sizes& split,
+                                    const AxisOrder& order) {
   const Fact& input = match.facts[node.input()];
   const auto permutation = permutation_of(node, input.rank());
   if (!permutation || !input.shape) return std::nullopt;
-  std::vector<Order> groups;
+  std::vector<AxisOrder> groups;
   auto next = order.begin();
   for (const Size& size : *input.shape) {
-    Order& group = groups.emplace_back();
+    AxisOrder& group = groups.emplace_back();
     for (Size covered; covered != size; group.push_back(*next++)) {
       if (next == order.end()) return std::nullopt;
       covered = match.facts.symbols().product(covered, split[*next]);
     }
   }
-  Order result;
+  AxisOrder result;
   for (const std::int64_t axis : *permutation) {
     result.insert(result.end(), groups[axis].begin(), groups[axis].end());
   }
   return result;
-}
-
-/// Whether the value is [batch, heads, rows, columns], or the same with the first two as one.
-bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes) {
-  const auto& shape = match.facts[value].shape;
-  return shape == sizes ||
-         shape == Sizes{match.facts.symbols().product(sizes[0], sizes[1]), sizes[2], sizes[3]};
 }
 
 /// A value on the way up from a product's operand, with the scale that is applied below it.
@@ -74,7 +66,7 @@ std::string origin_of(const Node* node) {
 
 /// Exporters move the heads in many ways, so this works out where each axis ends up. `role` names
 /// the operand in `why`.
-std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Order wanted,
+std::optional<Heads> match_heads(Matcher& match, const std::string& operand, AxisOrder wanted,
                                  const char* role, std::string& why) {
   const auto fail = [&](const std::string& problem) {
     why = fmt::format("the {} {}", role, problem);
@@ -101,7 +93,7 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
 
   // An axis of size 1 has no place of its own.
   std::erase_if(wanted, [&](std::size_t axis) { return split[axis].is(1); });
-  std::optional<Order> order = wanted;
+  std::optional<AxisOrder> order = wanted;
   std::ranges::sort(*order);
   for (auto step = top; fits && order && step != steps.rend(); ++step) {
     if (transposes(*step)) order = transposed(match, *step->producer, split, *order);
@@ -120,8 +112,8 @@ std::optional<Heads> match_heads(Matcher& match, const std::string& operand, Ord
 /// Follows the scores up from the softmax to the product that makes them.
 class ScoreTracer {
  public:
-  ScoreTracer(Matcher& match, Attention& found, std::string& why)
-      : match_(match), found_(found), why_(why) {}
+  ScoreTracer(Matcher& match, const AttentionRules& rules, Attention& found, std::string& why)
+      : match_(match), rules_(rules), found_(found), why_(why) {}
 
   bool trace(const std::string& scores, int depth = 0) {
     constexpr int kLongest = 8;
@@ -140,8 +132,8 @@ class ScoreTracer {
       }
       const std::string& fill = node->input(2 - i);
       if (node->is("Where") && match_.number(fill) && trace(node->input(1 + i), depth + 1)) {
-        if (!(match_.number(fill).value_or(0) <= -1e30)) {
-          why_ = "masked scores are filled with a number above -1e30, which a bias cannot imitate";
+        if (!(match_.number(fill).value_or(0) <= rules_.highest_fill)) {
+          why_ = "masked scores are filled with a number that is too high for a bias to imitate";
           return false;
         }
         const auto kind = i == 0 ? Masking::Kind::fill_unless : Masking::Kind::fill_where;
@@ -159,9 +151,9 @@ class ScoreTracer {
 
  private:
   bool begin(const Node& product) {
-    const auto queries = match_heads(match_, product.input(0), {0, 2, 1, 3}, "queries", why_);
+    const auto queries = rules_.heads(match_, product.input(0), {0, 2, 1, 3}, "queries", why_);
     if (!queries) return false;
-    const auto keys = match_heads(match_, product.input(1), {0, 2, 3, 1}, "keys", why_);
+    const auto keys = rules_.heads(match_, product.input(1), {0, 2, 3, 1}, "keys", why_);
     if (!keys) return false;
     if (queries->heads != keys->heads || queries->width != keys->width) {
       why_ = "the queries and keys have different heads, as with multi-query attention";
@@ -204,6 +196,7 @@ class ScoreTracer {
   }
 
   Matcher& match_;
+  const AttentionRules& rules_;
   Attention& found_;
   std::string& why_;
   Size columns_;
@@ -258,7 +251,39 @@ bool settle_fills(const Matcher& match, Attention& found) {
 
 }  // namespace
 
-std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why) {
+bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes) {
+  const auto& shape = match.facts[value].shape;
+  return shape == sizes ||
+         shape == Sizes{match.facts.symbols().product(sizes[0], sizes[1]), sizes[2], sizes[3]};
+}
+
+bool weighs_values(const Editor& editor, const Node& node, int steps) {
+  return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
+    if (user->is_any({"MatMul", "Einsum"})) {
+      return !editor.constant(other_input(*user, node.output()));
+    }
+    return steps > 0 && ops::of(*user).is(ops::kElementwise | ops::kMoves) &&
+           weighs_values(editor, *user, steps - 1);
+  });
+}
+
+std::string masked_zero(const NodeBuilder& make, const std::vector<Masking>& maskings) {
+  std::string bias;
+  for (const auto& [kind, mask, fill] : maskings) {
+    if (kind == Masking::Kind::add) {
+      bias = bias.empty() ? mask : make.add("Add", {bias, mask});
+      continue;
+    }
+    if (bias.empty()) bias = make.constant(scalar_of(0.0F));
+    bias = make.add("Where", kind == Masking::Kind::fill_where ? std::vector{mask, fill, bias}
+                                                               : std::vector{mask, bias, fill});
+  }
+  return bias;
+}
+
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why,
+                                         AttentionRules rules) {
+  if (!rules.heads) rules.heads = match_heads;
   constexpr std::int64_t kLastAxisByDefault = 13;
   const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
   const auto fail = [&](const char* reason) {
@@ -269,7 +294,7 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax, st
     return fail("the softmax is not over the last axis");
   }
   Attention found;
-  ScoreTracer tracer(match, found, why);
+  ScoreTracer tracer(match, rules, found, why);
   // The tracer replaces this reason if it finds a more exact one.
   why = "the scores are not just a MatMul that is scaled and then masked, or have other uses";
   if (!tracer.trace(softmax.input()) || !std::isnormal(static_cast<float>(found.scale))) {
@@ -289,7 +314,7 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax, st
       (weights != unshaped && !tracer.are_scores(weights))) {
     return fail("the softmax's result is changed before its MatMul, or has other uses");
   }
-  const auto values = match_heads(match, product->input(1), {0, 2, 1, 3}, "values", why);
+  const auto values = rules.heads(match, product->input(1), {0, 2, 1, 3}, "values", why);
   if (!values) return std::nullopt;
   const Fact& mixed = match.facts[product->output()];
   if (mixed.shape && mixed.rank() == 4) found.batch = mixed.shape->front();

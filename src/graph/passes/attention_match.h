@@ -46,7 +46,34 @@ struct Attention {
   Node* last = nullptr;  ///< Gives [batch, length, heads, width].
 };
 
+/// Axes of [batch, length, heads, width], in the order that they have in memory.
+using AxisOrder = std::vector<std::size_t>;
+
+/// Finds the heads of a product's operand, which has its axes in the order `wanted`. `role` is
+/// `queries`, `keys` or `values`. If there is no match, `why` gets the reason.
+using HeadFinder = std::function<std::optional<Heads>(Matcher& match, const std::string& operand,
+                                                      const AxisOrder& wanted, const char* role,
+                                                      std::string& why)>;
+
+/// No score changes a number that is so low.
+inline constexpr double kLowFill = -1e30;
+
+struct AttentionRules {
+  HeadFinder heads;  ///< By default, they may only be scaled, reshaped and transposed.
+  double highest_fill = kLowFill;
+};
+
 /// If there is no match, `why` gets the reason. The facts may assume that no tensor is empty.
-std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why);
+std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why,
+                                         AttentionRules rules = {});
+
+/// Whether the value is [batch, heads, rows, columns], or the same with the first two as one.
+bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes);
+
+/// Whether the result reaches a product with another activation. A classifier's softmax does not.
+bool weighs_values(const Editor& editor, const Node& node, int steps = 4);
+
+/// Adds nodes that apply the maskings to a score of zero. Empty if there are none.
+std::string masked_zero(const NodeBuilder& make, const std::vector<Masking>& maskings);
 
 }  // namespace ortune

@@ -43,15 +43,14 @@ bool gates_linear_layer(const Matcher& match, const Node& sigmoid) {
 /// From `x * 0.5 * (1 + erf(x / sqrt(2)))`.
 MatchResult fuse_formula(Matcher& match, const Node& node) {
   if (node.is("Sigmoid") && gates_linear_layer(match, node)) {
-    return MatchResult::miss("the activation is SiLU or QuickGELU, and only the erf form is fused");
+    return MatchResult::miss("the activation is SiLU or QuickGELU, which only `kernels` fuses");
   }
   if (!node.is_any({"Erf", "Tanh"})) return {};
   const Node* gate = match.editor.sole_consumer(node.output());
   const bool adds_one = is_about(match.with_number(gate, "Add"), 1);
   if (node.is("Tanh")) {
-    return adds_one
-               ? MatchResult::miss("it is the tanh approximation, and only the erf form is fused")
-               : MatchResult();
+    return adds_one ? MatchResult::miss("it is the tanh approximation, which only `kernels` fuses")
+                    : MatchResult();
   }
   const auto argument = match.scaling(match.editor.producer(node.input()));
   Node* last = argument && adds_one && is_about(argument, 1 / std::numbers::sqrt2)

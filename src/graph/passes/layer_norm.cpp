@@ -1,4 +1,5 @@
-#include "graph/passes/match.h"
+#include "graph/passes/layer_norm.h"
+
 #include "graph/passes/passes.h"
 
 namespace ortune {
@@ -26,18 +27,10 @@ std::string squared(const Matcher& match, const std::string& value) {
   return power && power->number == 2 ? power->value : "";
 }
 
-/// `x`, if `root` is `sqrt(mean(x^2) + epsilon)`, and that epsilon.
-std::optional<Matcher::Scaled> root_mean_square(const Matcher& match, const Node* root) {
-  if (root == nullptr || !root->is("Sqrt")) return std::nullopt;
-  auto found = match.with_number(match.editor.producer(root->input()), "Add");
-  if (found) found->value = squared(match, averaged(match, found->value));
-  return found && !found->value.empty() ? found : std::nullopt;
-}
-
 /// From `(x - mean) / sqrt(mean((x - mean)^2) + epsilon)`, with any scale and shift after it.
 MatchResult fuse_norm_at(Matcher& match, const Node& node) {
   if (const auto rms = root_mean_square(match, &node); rms && centred(match, rms->value).empty()) {
-    return MatchResult::miss("the mean is not subtracted, and RMSNorm has no fused form");
+    return MatchResult::miss("it is an RMSNorm, which only `kernels` fuses");
   }
   Editor& editor = match.editor;
   const std::string x = node.is("Div") ? centred(match, node.input(0)) : "";
@@ -64,6 +57,13 @@ MatchResult fuse_norm_at(Matcher& match, const Node& node) {
 }
 
 }  // namespace
+
+std::optional<Matcher::Scaled> root_mean_square(const Matcher& match, const Node* root) {
+  if (root == nullptr || !root->is("Sqrt")) return std::nullopt;
+  auto found = match.with_number(match.editor.producer(root->input()), "Add");
+  if (found) found->value = squared(match, averaged(match, found->value));
+  return found && !found->value.empty() ? found : std::nullopt;
+}
 
 FusionReport fuse_layer_norm(Document& document) {
   return try_each_node(document, "layer_norm", fuse_norm_at);

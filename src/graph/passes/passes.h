@@ -26,6 +26,11 @@ void spread_attention_bias(Document& document);
 void drop_attention_biases(Document& document);
 /// One MatMul and a Split for three projections of one value.
 FusionReport merge_projections(Document& document);
+/// Writes ONNX Runtime's `Attention` as a MatMul and `MultiHeadAttention`, so that its weights can
+/// be quantised.
+void split_attention(Document& document);
+/// For a task that feeds an empty KV cache and reads none: removes the cache from the graph.
+void drop_cache(Document& document);
 /// Keeps the runtime from fusing a residual sum into the normalisation that follows it.
 void separate_residuals(Document& document);
 /// Table lookups, their sum and its normalisation as one node.

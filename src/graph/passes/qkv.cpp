@@ -1,3 +1,5 @@
+#include "graph/passes/qkv.h"
+
 #include <map>
 #include <set>
 
@@ -7,18 +9,6 @@
 
 namespace ortune {
 namespace {
-
-Tensor side_by_side(const std::vector<Tensor>& matrices, std::int64_t columns) {
-  const std::int64_t rows = matrices[0].shape()[0];
-  Tensor joined(DataType::float32, {rows, columns});
-  auto out = joined.mutable_bytes().begin();
-  for (std::int64_t row = 0; row < rows; ++row) {
-    for (const Tensor& matrix : matrices) {
-      out = copy_block(matrix.rows(row, 1).bytes(), out);
-    }
-  }
-  return joined;
-}
 
 class Merger {
  public:
@@ -47,8 +37,7 @@ class Merger {
     const std::string hint = first.output() + "/qkv";
     std::string& joined = joined_[names];  // Layers that share their weights go on doing so.
     if (joined.empty()) {
-      joined = editor_.add_constant(hint + "/weights",
-                                    side_by_side(matrices, widths[0] + widths[1] + widths[2]));
+      joined = editor_.add_constant(hint + "/weights", side_by_side(matrices));
     }
     for (Node* node : nodes) editor_.remove(*node);
     split.inputs = {editor_.add(hint, {.op = "MatMul", .inputs = {input, joined}})};
@@ -70,6 +59,20 @@ class Merger {
 };
 
 }  // namespace
+
+Tensor side_by_side(const std::vector<Tensor>& matrices) {
+  std::int64_t columns = 0;
+  for (const Tensor& matrix : matrices) columns += matrix.shape()[1];
+  const std::int64_t rows = matrices[0].shape()[0];
+  Tensor joined(DataType::float32, {rows, columns});
+  auto out = joined.mutable_bytes().begin();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (const Tensor& matrix : matrices) {
+      out = copy_block(matrix.rows(row, 1).bytes(), out);
+    }
+  }
+  return joined;
+}
 
 FusionReport merge_projections(Document& document) {
   constexpr std::int64_t kNegativeAxes = 11;

@@ -3,11 +3,19 @@
 #include <cmath>
 #include <functional>
 
+#include "base/hadamard.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
 
 namespace ortune {
 namespace {
+
+Tensor hadamard_matrix(std::int64_t block) {
+  std::vector<float> values(block * block);
+  for (std::int64_t i = 0; i < block; ++i) values[i * (block + 1)] = 1;
+  hadamard(std::span(values), block, block);
+  return tensor_of(values, {block, block});
+}
 
 /// Builds the product of one layer out of operators that stock ONNX Runtime has.
 class Product : NodeBuilder {
@@ -17,10 +25,15 @@ class Product : NodeBuilder {
 
   std::string build() {
     std::string input = layer_.node->input(0);
+    if (!numbers_.centre.empty()) input = add("Sub", {input, constant(tensor_of(numbers_.centre))});
     if (!numbers_.smoothing.empty()) {
       std::vector<float> inverse = numbers_.smoothing;
       for (float& factor : inverse) factor = 1 / factor;
       input = add("Mul", {input, constant(tensor_of(inverse))});
+    }
+    if (const std::int64_t block = numbers_.rotation; block > 0) {
+      const std::string blocks = add("Reshape", {input, list({-1, block})});
+      input = shaped_like(add("MatMul", {blocks, constant(hadamard_matrix(block))}), input);
     }
     const std::string scales = token_scales(input);
     const std::string zero = constant(scalar_of(static_cast<std::uint8_t>(numbers_.zero_point)));
@@ -57,7 +70,11 @@ class Product : NodeBuilder {
              .inputs = {add("Reshape", {input, list(matrix)}), flat,
                         add("Expand", {zero, add("Shape", {flat})})},
              .attributes = {{"axis", std::int64_t{0}}}});
-    Node back{.op = "Reshape", .inputs = {rows, add("Shape", {input})}};
+    return shaped_like(rows, input);
+  }
+
+  std::string shaped_like(const std::string& value, const std::string& like) {
+    Node back{.op = "Reshape", .inputs = {value, add("Shape", {like})}};
     constexpr std::int64_t kAllowsZero = 14;
     if (editor.document().opset() >= kAllowsZero) back.attributes["allowzero"] = std::int64_t{1};
     return add(std::move(back));
@@ -87,15 +104,50 @@ void for_each_layer(Document& document, const Json& parameters,
   if (found < layers.size()) reject_json("it names a layer that the graph does not have");
 }
 
+/// Follows a quantised value back through the steps that Product::build() may put before it.
+std::string trace_input(const Matcher& match, std::string value, Int8Input& how) {
+  const Editor& editor = match.editor;
+  const Node* back = editor.producer(value, "Reshape");
+  const Node* product = back == nullptr ? nullptr : editor.producer(back->input(), "MatMul");
+  const Node* blocks = product == nullptr ? nullptr : editor.producer(product->input(), "Reshape");
+  if (const auto matrix = match.weights(product); matrix && blocks != nullptr) {
+    const Fact& before = match.facts[blocks->input()];
+    const Node* shape = editor.producer(back->input(1), "Shape");
+    const std::int64_t block = matrix->shape()[0];
+    if (shape != nullptr && shape->attributes.empty() && shape->input() == blocks->input() &&
+        is_rotation(block, before.width()) &&
+        std::ranges::equal(matrix->bytes(), hadamard_matrix(block).bytes())) {
+      how.rotation = block;
+      value = blocks->input();
+    }
+  }
+  // Any constant factor for each channel can be applied while quantising.
+  if (const auto smoothing = match.with_vector(editor.producer(value), "Mul")) {
+    std::ranges::copy(smoothing->vector.data<float>(), std::back_inserter(how.smoothing));
+    value = smoothing->value;
+  }
+  const auto centre = match.with_vector(editor.producer(value), "Sub");
+  if (!centre || editor.producer(value)->input() != centre->value) return value;
+  for (std::size_t i = 0; const float each : centre->vector.data<float>()) {
+    how.offset.push_back(-each * (how.smoothing.empty() ? 1 : how.smoothing[i++]));
+  }
+  return centre->value;
+}
+
 }  // namespace
 
 void int8(Document& document, const Json& parameters) {
-  for_each_layer(document, parameters,
-                 [](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
-                   // With no bias to take it, the correction would cost a pass over the output.
-                   if (!numbers.correction.empty()) shift_bias(editor, layer, numbers.correction);
-                   replace_linear(editor, layer, Product(editor, layer, numbers).build());
-                 });
+  for_each_layer(
+      document, parameters, [](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
+        std::string product = Product(editor, layer, numbers).build();
+        const std::vector<float> shift = output_shift(layer.matrix(), numbers);
+        // With no bias to take it, a mere correction is not worth a pass over the output.
+        if (!shift.empty() && !shift_bias(editor, layer, shift) && !numbers.centre.empty()) {
+          const NodeBuilder make{editor, layer.name};
+          product = make.add("Add", {product, make.constant(tensor_of(shift))});
+        }
+        replace_linear(editor, layer, product);
+      });
 }
 
 std::optional<Int8Product> match_int8(const Matcher& match, const Node& node) {
@@ -117,14 +169,9 @@ std::optional<Int8Product> match_int8(const Matcher& match, const Node& node) {
   const double top = zero_point + levels;
   const bool is_whole = std::abs((levels * step->number) - 1) < 1e-6;
   if (!is_whole || levels < 1 || top > UINT8_MAX) return std::nullopt;
-  // Any constant factor for each channel can be applied while quantising.
-  const auto smoothing = match.with_vector(editor.producer(reduce->input()), "Mul");
-  return Int8Product{smoothing ? smoothing->value : reduce->input(),
-                     smoothing ? smoothing->name : "",
-                     static_cast<int>(top),
-                     zero_point,
-                     *weights,
-                     *scales};
+  Int8Input how{.top = static_cast<int>(top), .zero_point = zero_point};
+  const std::string input = trace_input(match, reduce->input(), how);
+  return Int8Product{input, how, *weights, *scales};
 }
 
 std::vector<std::string> add_int8_switches(Document& document, const Json& parameters) {
@@ -134,8 +181,9 @@ std::vector<std::string> add_int8_switches(Document& document, const Json& param
       document, parameters, [&](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
         const NodeBuilder make{editor, layer.name};
         std::string low = Product(editor, layer, numbers).build();
-        if (!numbers.correction.empty()) {
-          low = make.add("Add", {low, make.constant(tensor_of(numbers.correction))});
+        if (const std::vector<float> shift = output_shift(layer.matrix(), numbers);
+            !shift.empty()) {
+          low = make.add("Add", {low, make.constant(tensor_of(shift))});
         }
         const std::string high =
             make.add("MatMul", {layer.node->input(0), make.constant(layer.matrix())});

@@ -18,12 +18,21 @@ void int8(Document& document, const Json& parameters);
 Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options);
 
+/// How a layer's input is quantised: `hadamard(input * smoothing + offset)`, to uint8 levels.
+struct Int8Input {
+  friend bool operator==(const Int8Input&, const Int8Input&) = default;
+
+  std::vector<float> smoothing;  ///< May be empty.
+  std::vector<float> offset;     ///< May be empty.
+  std::int64_t rotation = 0;
+  int top = 0;
+  int zero_point = 0;
+};
+
 /// A layer as int8() has left it.
 struct Int8Product {
   std::string input;
-  std::string smoothing;  ///< What the input is multiplied by; empty for nothing.
-  int activation_top = 0;
-  int zero_point = 0;
+  Int8Input how;
   Tensor weights;  ///< int8 `[inputs, outputs]`.
   Tensor scales;
 };

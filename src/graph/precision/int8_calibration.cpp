@@ -7,6 +7,8 @@
 #include <numeric>
 #include <random>
 
+#include "base/hadamard.h"
+#include "graph/passes/qkv.h"
 #include "graph/precision/int8.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
@@ -17,6 +19,9 @@ namespace {
 constexpr std::size_t kSampleTokens = 512;
 /// Smoothing costs a pass over the input, so it must cut the error to this fraction or less.
 constexpr double kWorthSmoothing = 0.9;
+
+/// Likewise for centring and rotating, which cost about a tenth of a small GEMM.
+constexpr double kWorthRotating = 0.6;
 
 double square(double value) { return value * value; }
 
@@ -55,7 +60,7 @@ struct LayerInputs {
 
 struct Int8Fit {
   Int8Layer layer;
-  double error = 0;  ///< The expected squared error of the output, relative to its variance.
+  double error = 0;  ///< The expected squared error of the output.
 };
 
 /// Keeps a channel that happened to be quiet from being amplified without bound.
@@ -97,15 +102,32 @@ class Noise {
     return factors;
   }
 
+  /// About the variance of the output.
+  [[nodiscard]] double signal() const {
+    return std::inner_product(variance_.begin(), variance_.end(), energy_.begin(), 1e-30);
+  }
+
+  /// After a rotation the noise is the product of the two sides' energies, and this balances them.
+  [[nodiscard]] std::vector<float> balancing() const {
+    const auto roots = [](const std::vector<double>& squares) {
+      std::vector<float> all(squares.size());
+      std::ranges::transform(squares, all.begin(),
+                             [](double each) { return static_cast<float>(std::sqrt(each)); });
+      return floored(std::move(all));
+    };
+    std::vector<float> factors = roots(variance_);
+    std::ranges::transform(factors, roots(energy_), factors.begin(),
+                           [](float input, float weights) { return std::sqrt(input / weights); });
+    return factors;
+  }
+
   [[nodiscard]] Int8Fit fit(std::vector<float> factors) const {
     double gain = 0;
     double spread = 0;
-    double signal = 1e-30;
     for (std::size_t i = 0; i < energy_.size(); ++i) {
       const double factor = factors.empty() ? 1 : square(factors[i]);
       gain += energy_[i] * factor;
       spread += variance_[i] / factor;  // The correction takes care of the mean.
-      signal += variance_[i] * energy_[i];
     }
     const WeightSizes sizes(matrix_, factors);
     const auto [below_zero, range] = best_range(factors);
@@ -117,8 +139,8 @@ class Noise {
       const double noise =
           (gain * range / square(top)) +
           (spread * std::transform_reduce(steps.begin(), steps.end(), steps.begin(), 0.0));
-      if (noise / 12 / signal >= best.error) continue;
-      best.error = noise / 12 / signal;
+      if (noise / 12 >= best.error) continue;
+      best.error = noise / 12;
       best.layer.activation_top = top;
     }
     best.layer.zero_point = static_cast<int>(std::lround(below_zero * best.layer.activation_top));
@@ -174,7 +196,36 @@ std::vector<float> correction_for(const Tensor& matrix, const LayerInputs& seen,
   return correction;
 }
 
-/// Picks the smoothing, the zero point and the number of levels that give the least expected error.
+/// Centres, smooths and rotates the input, which spreads any outlier over a block of channels.
+Int8Fit fit_rotated(const Tensor& matrix, const LayerInputs& seen, const Noise& noise,
+                    int weight_bits) {
+  std::size_t block = kMostRotation;
+  while (block > 0 && !is_rotation(block, seen.sums.size())) block /= 2;
+  if (block == 0) return {.error = INFINITY};
+  std::vector<float> centre(seen.sums.size());
+  std::ranges::transform(seen.sums, centre.begin(), [&](double sum) {
+    return static_cast<float>(sum / static_cast<double>(seen.count));
+  });
+  Int8Layer layer{.smoothing = noise.balancing(),
+                  .centre = centre,
+                  .rotation = static_cast<std::int64_t>(block)};
+  LayerInputs rotated(centre.size());
+  for (std::vector<float> token : seen.sample) {
+    for (std::size_t i = 0; i < token.size(); ++i) {
+      token[i] = (token[i] - centre[i]) / layer.smoothing[i];
+    }
+    hadamard(std::span(token), block);
+    rotated.add(token);
+  }
+  if (rotated.count == 0) return {.error = INFINITY};
+  const Int8Fit levels = Noise(rotated_weights(matrix, layer), rotated, weight_bits).fit({});
+  layer.activation_top = levels.layer.activation_top;
+  layer.zero_point = levels.layer.zero_point;
+  layer.narrow = levels.layer.narrow;
+  return {layer, levels.error};
+}
+
+/// Picks the parameters that give the least expected error, relative to the output's variance.
 Int8Fit fit_int8(const Tensor& matrix, const LayerInputs& seen, int weight_bits) {
   const Noise noise(matrix, seen, weight_bits);
   Int8Fit best = noise.fit({});
@@ -185,8 +236,37 @@ Int8Fit fit_int8(const Tensor& matrix, const LayerInputs& seen, int weight_bits)
     to_beat = fit.error;
     best = std::move(fit);
   }
-  best.layer.correction = correction_for(matrix, seen, best.layer);
+  Int8Fit rotated = fit_rotated(matrix, seen, noise, weight_bits);
+  if (rotated.error < best.error * kWorthRotating) best = std::move(rotated);
+  best.error /= noise.signal();
   return best;
+}
+
+/// Layers of one input get the same parameters, so that it is quantised once.
+void fit_together(const std::vector<Linear>& layers, const LayerInputs& seen, int weight_bits,
+                  Calibration& result) {
+  std::vector<Tensor> matrices;
+  std::vector<std::string> names;
+  for (const Linear& layer : layers) {
+    Tensor matrix = layer.matrix();
+    if (!std::ranges::all_of(matrix.data<float>(),
+                             [](float each) { return std::isfinite(each); })) {
+      continue;
+    }
+    matrices.push_back(std::move(matrix));
+    names.push_back(layer.name);
+  }
+  if (seen.count == 0 || matrices.empty()) return;
+  Int8Fit fit =
+      fit_int8(matrices.size() == 1 ? matrices[0] : side_by_side(matrices), seen, weight_bits);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    // A centred input has no mean to correct for.
+    if (fit.layer.centre.empty()) {
+      fit.layer.correction = correction_for(matrices[i], seen, fit.layer);
+    }
+    result.parameters["layers"][names[i]] = fit.layer.to_json();
+    result.errors[names[i]] = fit.error;
+  }
 }
 
 }  // namespace
@@ -196,28 +276,20 @@ Calibration calibrate_int8(const Document& document, const Observe& observe,
   Calibration result{{{"weight_bits", options.weight_bits}, {"layers", Json::object()}}};
   Document copy = document;
   edit_main(copy, [&](const Editor& editor) {
-    const std::vector<Linear> layers = find_linears(editor);
+    std::map<std::string, std::vector<Linear>> layers;  // By their input.
     std::map<std::string, LayerInputs> seen;
     std::vector<std::string> values;
-    for (const Linear& layer : layers) {
+    for (const Linear& layer : find_linears(editor)) {
       const std::string& input = layer.node->input(0);
       if (seen.try_emplace(input, layer.inputs).second) values.push_back(input);
+      if (layer.inputs == seen.at(input).sums.size()) layers[input].push_back(layer);
     }
     if (values.empty()) return;
     observe(document, values, [&](const Tensors& tensors) {
       for (const auto& [name, tensor] : tensors) seen.at(name).add(tensor.data<float>());
     });
-    for (const Linear& layer : layers) {
-      const LayerInputs& activations = seen.at(layer.node->input(0));
-      const Tensor matrix = layer.matrix();
-      if (activations.count == 0 || !std::ranges::all_of(matrix.data<float>(), [](float weight) {
-            return std::isfinite(weight);
-          })) {
-        continue;
-      }
-      const Int8Fit fit = fit_int8(matrix, activations, options.weight_bits);
-      result.parameters["layers"][layer.name] = fit.layer.to_json();
-      result.errors[layer.name] = fit.error;
+    for (const auto& [input, group] : layers) {
+      fit_together(group, seen.at(input), options.weight_bits, result);
     }
   });
   return result;

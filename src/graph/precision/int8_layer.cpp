@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/base64.h"
+#include "base/hadamard.h"
 #include "base/panels.h"
 
 namespace ortune {
@@ -53,8 +54,12 @@ Int8Layer Int8Layer::parse(const Json& json, std::size_t inputs, std::size_t out
   if (const auto text = optional_member<std::string>(json, "correction")) {
     layer.correction = unpack_floats(*text, outputs);
   }
-  if (layer.zero_point < 1 || layer.zero_point >= layer.activation_top ||
-      layer.activation_top > 255 ||
+  if (const auto text = optional_member<std::string>(json, "centre")) {
+    layer.centre = unpack_floats(*text, inputs);
+  }
+  layer.rotation = optional_member<std::int64_t>(json, "rotation").value_or(0);
+  if ((layer.rotation != 0 && !is_rotation(layer.rotation, inputs)) || layer.zero_point < 1 ||
+      layer.zero_point >= layer.activation_top || layer.activation_top > 255 ||
       std::ranges::any_of(layer.smoothing, [](float factor) { return factor <= 0; })) {
     reject_json("a layer's quantisation parameters are out of range");
   }
@@ -65,6 +70,8 @@ Json Int8Layer::to_json() const {
   Json json{{"activation_top", activation_top}, {"zero_point", zero_point}, {"narrow", narrow}};
   if (!smoothing.empty()) json["smoothing"] = pack_floats(smoothing);
   if (!correction.empty()) json["correction"] = pack_floats(correction);
+  if (!centre.empty()) json["centre"] = pack_floats(centre);
+  if (rotation != 0) json["rotation"] = rotation;
   return json;
 }
 
@@ -86,7 +93,36 @@ std::vector<float> WeightSizes::steps(const Int8Layer& layer) const {
   return steps;
 }
 
+Tensor rotated_weights(const Tensor& matrix, const Int8Layer& layer) {
+  const auto width = static_cast<std::size_t>(matrix.shape()[1]);
+  const Tensor result(DataType::float32, matrix.shape());
+  const float* from = matrix.data<float>().data();
+  const auto to = result.mutable_data<float>();
+  for (std::size_t i = 0; i * width < to.size(); ++i) {
+    const float factor =
+        (layer.smoothing.empty() ? 1 : layer.smoothing[i]) / static_cast<float>(layer.rotation);
+    for (std::size_t at = i * width; at < (i + 1) * width; ++at) to[at] = from[at] * factor;
+  }
+  hadamard(to, layer.rotation, width);
+  return result;
+}
+
+std::vector<float> output_shift(const Tensor& matrix, const Int8Layer& layer) {
+  if (layer.centre.empty()) return layer.correction;
+  std::vector<double> sums(layer.correction.begin(), layer.correction.end());
+  sums.resize(matrix.shape()[1]);
+  const float* weight = matrix.data<float>().data();
+  for (const double centre : layer.centre) {
+    for (double& sum : sums) sum += centre * *weight++;
+  }
+  return {sums.begin(), sums.end()};
+}
+
 Int8Weights quantise_weights(const Tensor& matrix, const Int8Layer& layer) {
+  if (layer.rotation != 0) {
+    return quantise_weights(rotated_weights(matrix, layer),
+                            {.activation_top = layer.activation_top, .narrow = layer.narrow});
+  }
   Int8Weights result{Tensor(DataType::int8, matrix.shape()),
                      WeightSizes(matrix, layer.smoothing).steps(layer)};
   for (float& scale : result.scales) scale = std::isnormal(scale) ? scale : 1;

@@ -22,6 +22,10 @@ struct Int8Layer {
   std::vector<float> smoothing;
   /// Bias correction: the mean error that weight rounding causes in each output. May be empty.
   std::vector<float> correction;
+  /// It is subtracted from the input first, and its product is added to the output. May be empty.
+  std::vector<float> centre;
+  /// The smoothed input and the weights are rotated in blocks of this size; 0 for not at all.
+  std::int64_t rotation = 0;
 };
 
 /// The magnitudes that decide the scales of a layer's smoothed weights.
@@ -42,6 +46,12 @@ struct Int8Weights {
   Tensor values;              ///< int8 `[inputs, outputs]`.
   std::vector<float> scales;  ///< For each output.
 };
+
+/// The weights that go with an input that is smoothed and rotated.
+Tensor rotated_weights(const Tensor& matrix, const Int8Layer& layer);
+
+/// What has to be added to the layer's output; empty for nothing.
+std::vector<float> output_shift(const Tensor& matrix, const Int8Layer& layer);
 
 Int8Weights quantise_weights(const Tensor& matrix, const Int8Layer& layer);
 

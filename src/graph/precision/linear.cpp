@@ -9,7 +9,6 @@ namespace ortune {
 namespace {
 
 constexpr std::size_t kLeastSide = 16;
-constexpr std::size_t kLeastWeights = 4096;
 
 bool is_plain_product(const Node& node) {
   return node.is("MatMul") ||
@@ -40,7 +39,7 @@ Tensor Linear::matrix() const {
   return result;
 }
 
-std::vector<Linear> find_linears(const Editor& editor) {
+std::vector<Linear> find_linears(const Editor& editor, std::size_t least_weights) {
   std::vector<Linear> layers;
   for (Node* node : editor.nodes()) {
     if (!is_plain_product(*node) || editor.constant(node->input())) continue;
@@ -50,7 +49,7 @@ std::vector<Linear> find_linears(const Editor& editor) {
     const Linear layer{node, node->output(), *weights,
                        static_cast<std::size_t>(weights->shape()[rows]),
                        static_cast<std::size_t>(weights->shape()[1 - rows])};
-    if (std::min(layer.inputs, layer.outputs) >= kLeastSide && weights->size() >= kLeastWeights) {
+    if (std::min(layer.inputs, layer.outputs) >= kLeastSide && weights->size() >= least_weights) {
       layers.push_back(layer);
     }
   }

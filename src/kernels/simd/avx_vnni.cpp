@@ -5,13 +5,11 @@ namespace ortune::kernels {
 namespace {
 
 struct AvxVnni : X86With256Bits {
-  static constexpr std::size_t kRows = 5;
+  static constexpr std::size_t kInt8Rows = 6;
   static constexpr bool kExactSums = true;
 
-  template <int Terms>
-  static Ints dot(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1) {
-    return lanes(_mm256_dpbusd_avx_epi32(_mm256_dpbusd_avx_epi32(raw(sum), raw(a0), raw(w0)),
-                                         raw(a1), raw(w1)));
+  static Ints dot(Ints sum, Ints input, Ints weights) {
+    return lanes(_mm256_dpbusd_avx_epi32(raw(sum), raw(input), raw(weights)));
   }
 };
 

@@ -9,13 +9,18 @@ namespace ortune::kernels {
 
 template <class Isa>
 consteval KernelSet kernels_for(const char* name) noexcept {
-  return {name,
-          Tokens<Isa>::quantise,
-          Tokens<Isa>::normalise,
-          Multiplier<Isa>::multiply,
-          Attention<Isa>::attend,
-          Peak<Isa>::int8,
-          Peak<Isa>::float32};
+  return {.name = name,
+          .panel = Isa::kVectors * Vectors<Isa>::kLanes,
+          .int8_rows = Isa::kInt8Rows,
+          .float32_rows = Isa::kFloatRows,
+          .saturates = !Isa::kExactSums,
+          .quantise = Tokens<Isa>::quantise,
+          .normalise = Tokens<Isa>::normalise,
+          .multiply_int8 = multiply_bytes<Isa>,
+          .multiply_float32 = Multiplier<Isa, 0>::multiply,
+          .attend = Attention<Isa>::attend,
+          .spin_int8 = Peak<Isa>::int8,
+          .spin_float32 = Peak<Isa>::float32};
 }
 
 }  // namespace ortune::kernels

@@ -8,9 +8,9 @@ namespace {
 struct NeonDot {
   using Floats [[gnu::vector_size(16)]] = float;
   using Ints [[gnu::vector_size(16)]] = std::int32_t;
-  using Bytes [[gnu::vector_size(4)]] = std::uint8_t;
 
-  static constexpr std::size_t kRows = 5;
+  static constexpr std::size_t kInt8Rows = 5;
+  static constexpr std::size_t kFloatRows = 6;
   static constexpr std::size_t kVectors = 4;
   /// The instruction wants both operands signed.
   static constexpr int kInputShift = 128;
@@ -21,12 +21,10 @@ struct NeonDot {
                      vreinterpretq_s8_s32(weights));
   }
 
-  template <int Terms>
-  static Ints dot(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1) {
-    return dot(dot(sum, a0, w0), a1, w1);
+  static std::int32_t narrow(Ints value) {
+    const int16x4_t halves = vmovn_s32(value);
+    return vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(halves, halves))), 0);
   }
-
-  static Bytes narrow(Ints value) { return __builtin_convertvector(value, Bytes); }
 };
 
 }  // namespace

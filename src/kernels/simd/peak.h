@@ -39,8 +39,13 @@ struct Peak {
   }
 
   static std::size_t int8() {
-    spin<typename V::Ints>(
-        [](auto sum, auto a, auto b) { return Isa::template dot<4>(sum, a, b, b, a); });
+    spin<typename V::Ints>([](auto sum, auto a, auto b) {
+      if constexpr (Isa::kExactSums) {
+        return Isa::dot(Isa::dot(sum, a, b), b, a);
+      } else {
+        return Isa::template dot<4>(sum, a, b, b, a);
+      }
+    });
     return kTurns * kSums * V::kLanes * kDepthStep;
   }
 

@@ -1,18 +1,39 @@
 #pragma once
 
-#include "kernels/simd/vectors.h"
+#include <type_traits>
+
+#include "kernels/simd/activations.h"
 
 namespace ortune::kernels {
 
-/// A strip of the weights stays in the first-level cache while all rows pass over it.
-template <class Isa>
+/// A GEMM in INT8, or in FP32 if `Terms` is 0. A block of one panel's weights stays in the
+/// first-level cache while all rows pass over it, and they take turns to prefetch the next block.
+template <class Isa, int Terms>
 class Multiplier {
  public:
   static void multiply(const Product& work) {
-    if (Isa::kExactSums || work.terms == 4) {
-      strips<4>(work);
-    } else if constexpr (!Isa::kExactSums) {
-      (work.terms == 2 ? strips<2> : strips<1>)(work);
+    const std::size_t steps = work.layout.steps;
+    const std::size_t blocks = (steps + kBlockSteps - 1) / kBlockSteps;
+    const std::size_t block_steps = round_up((steps + blocks - 1) / blocks, 2);
+    const std::size_t tiles = round_up(work.rows, kRows) / kRows;
+    const std::size_t outputs_a_panel = work.layout.gated ? kColumns / 2 : kColumns;
+    Tile tile{.stride = steps,
+              .weights = static_cast<const float*>(work.weights),
+              .fetch_step = V::least(kLine, ((kColumns * kStepsATurn * 4) + tiles - 1) / tiles)};
+    for (std::size_t panel = 0; panel * outputs_a_panel < work.outputs; ++panel) {
+      for (std::size_t step = 0; step < steps; step += block_steps) {
+        tile.steps = V::least(block_steps, steps - step);
+        tile.resumes = step > 0;
+        tile.fetch = reinterpret_cast<std::uintptr_t>(tile.weights + (tile.steps * kColumns));
+        for (std::size_t row = 0; row < work.rows; row += kRows) {
+          const std::size_t rows = V::least(kRows, work.rows - row);
+          tile.input = static_cast<const float*>(work.input) + (row * steps) + step;
+          tile.sums = work.scratch + (blocks > 1 ? row * kColumns : 0);
+          accumulate_up_to<kRows>(tile, rows);
+          if (step + tile.steps == steps) finish(work, tile.sums, row, rows, panel);
+        }
+        tile.weights += tile.steps * kColumns;
+      }
     }
   }
 
@@ -21,97 +42,147 @@ class Multiplier {
   using Floats = V::Floats;
   using Ints = V::Ints;
 
+  static constexpr bool kInt8 = Terms > 0;
+  using Cells = std::conditional_t<kInt8, Ints, Floats>;
+
+  static constexpr std::size_t kRows = kInt8 ? Isa::kInt8Rows : Isa::kFloatRows;
   static constexpr std::size_t kVectors = Isa::kVectors;
   static constexpr std::size_t kColumns = kVectors * V::kLanes;
-  static constexpr std::size_t kQuadBytes = 4 * kPanelColumns;
-  static constexpr std::size_t kFetchTurns = 2;
-  static_assert(kColumnStep % kColumns == 0 && kColumns % kPanelColumns == 0);
+  static constexpr std::size_t kLine = 64;
+  static constexpr std::size_t kBlockSteps = 24 * std::size_t{1024} / (4 * kColumns);
+  static constexpr std::size_t kStepsATurn = kInt8 && !Isa::kExactSums ? 2 : 1;
 
-  template <int Terms>
-  static void strips(const Product& work) {
-    for (std::size_t column = 0; column < work.columns; column += kColumns) {
-      for (std::size_t row = 0; row < work.rows; row += Isa::kRows) {
-        tile_of<Terms, Isa::kRows>(work, row, column);
-      }
-    }
-    // GELU is a separate loop, because a tile uses all of the registers.
-    for (std::size_t row = 0; work.gelu && row < work.rows; ++row) {
-      float* out = work.out + (row * work.out_stride);
-      V::along(work.columns, [out](std::size_t i, std::size_t count) {
-        V::store(out + i, V::gelu(V::load(out + i, count)), count);
-      });
-    }
+  /// Cells are addressed as floats, whatever they hold.
+  struct Tile {
+    const float* input = nullptr;
+    std::size_t stride = 0;
+    const float* weights = nullptr;
+    std::size_t steps = 0;
+    float* sums = nullptr;
+    bool resumes = false;      ///< `sums` holds those of the earlier blocks.
+    std::uintptr_t fetch = 0;  ///< It may lie past the end of the weights.
+    std::size_t fetch_step = 0;
+  };
+
+  static Cells cells(const float* from) { return V::template load_as<Cells>(from); }
+  static Cells spread(const float* cell) {
+    return __builtin_bit_cast(Cells, V::all(V::template load_as<float>(cell)));
   }
 
-  template <int Terms, std::size_t Count>
-  static void tile_of(const Product& work, std::size_t row, std::size_t column) {
+  template <std::size_t Count>
+  static void accumulate_up_to(Tile& tile, std::size_t rows) {
     if constexpr (Count > 1) {
-      if (work.rows - row < Count) {
-        tile_of<Terms, Count - 1>(work, row, column);
+      if (rows < Count) {
+        accumulate_up_to<Count - 1>(tile, rows);
         return;
       }
     }
-    tile<Terms, Count>(work, row, column);
+    accumulate<Count>(tile);
   }
 
-  /// Broadcasts four bytes. Loaded as a float, that takes one instruction.
-  static Ints quad(const std::uint8_t* input) {
-    return V::bits(V::all(V::template load_as<float>(input)));
-  }
-
-  template <int Terms, std::size_t Count>
-  [[gnu::noinline]] static void tile(const Product& work, std::size_t row, std::size_t column) {
-    const std::size_t depth = work.depth;
-    const std::uint8_t* input = work.input + (row * depth);
-    const std::int8_t* weights = work.weights + (column * depth);
-    Ints sums[Count][kVectors] = {};
-    // The tiles of a strip take turns to prefetch the next strip from memory.
-    const std::size_t turn = row / Isa::kRows % kFetchTurns;
-    const std::uintptr_t ahead = (kColumns * depth) + (turn * kQuadBytes);
-    for (const std::uint8_t* end = input + depth; input != end; input += kDepthStep) {
-      Ints low[kVectors];
-      Ints high[kVectors];
-#pragma GCC unroll 4
-      for (std::size_t v = 0; v < kVectors; ++v) {
-        const std::size_t lane = v * V::kLanes;
-        const std::int8_t* at =
-            weights + (lane / kPanelColumns * kPanelColumns * depth) + (lane % kPanelColumns * 4);
-        low[v] = V::template load_as<Ints>(at);
-        high[v] = V::template load_as<Ints>(at + kQuadBytes);
+  template <std::size_t Count>
+  [[gnu::noinline]] static void accumulate(Tile& tile) {
+    Cells sums[Count * kVectors];
+#pragma GCC unroll 32
+    for (std::size_t i = 0; i < Count * kVectors; ++i) {
+      sums[i] = tile.resumes ? cells(tile.sums + (i * V::kLanes)) : Cells{};
+    }
+    const float* input = tile.input;
+    const float* weights = tile.weights;
+    const float* const end = input + tile.steps;
+    const std::size_t stride = tile.stride;
+    const std::size_t fetch_step = tile.fetch_step;
+    std::uintptr_t fetch = tile.fetch;
+    do {
+      __builtin_prefetch(reinterpret_cast<const void*>(fetch), 0, 2);  // NOLINT(*-no-int-to-ptr)
+      fetch += fetch_step;
+      Cells own[kStepsATurn * kVectors];
+#pragma GCC unroll 8
+      for (std::size_t v = 0; v < kStepsATurn * kVectors; ++v) {
+        own[v] = cells(weights + (v * V::kLanes));
       }
-      weights += 2 * kQuadBytes;
-      const std::uintptr_t next =
-          reinterpret_cast<std::uintptr_t>(weights) + ahead;    // May be past the end.
-      __builtin_prefetch(reinterpret_cast<const void*>(next));  // NOLINT(*-no-int-to-ptr)
-#pragma GCC unroll 16
+#pragma GCC unroll 8
       for (std::size_t r = 0; r < Count; ++r) {
-        const Ints first = quad(input + (r * depth));
-        const Ints second = quad(input + (r * depth) + 4);
+        const Cells first = spread(input + (r * stride));
+        [[maybe_unused]] const Cells second = spread(input + (r * stride) + kStepsATurn - 1);
 #pragma GCC unroll 4
         for (std::size_t v = 0; v < kVectors; ++v) {
-          sums[r][v] = Isa::template dot<Terms>(sums[r][v], first, low[v], second, high[v]);
+          Cells& sum = sums[(r * kVectors) + v];
+          if constexpr (!kInt8) {
+            sum += first * own[v];
+          } else if constexpr (Isa::kExactSums) {
+            sum = Isa::dot(sum, first, own[v]);
+          } else {
+            sum = Isa::template dot<Terms>(sum, first, own[v], second, own[kVectors + v]);
+          }
         }
       }
-    }
-#pragma GCC unroll 4
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      const std::size_t at = column + (v * V::kLanes);
-      if (at >= work.columns) break;
-      const Ints offset =
-          V::template load_as<Ints>(work.weight_sums + at) * (Isa::kInputShift - work.zero_point);
-      const Floats scales = V::load(work.column_scales + at);
-      const Floats bias = V::load(work.bias + at);
-      const float* row_scales = work.row_scales + row;
-      const std::size_t stride = work.out_stride;
-      const std::size_t count = work.columns - at;
-      float* out = work.out + (row * stride) + at;
-#pragma GCC unroll 16
-      for (std::size_t r = 0; r < Count; ++r) {
-        const Floats steps = __builtin_convertvector(sums[r][v] + offset, Floats);
-        V::store(out + (r * stride), (steps * row_scales[r] * scales) + bias, count);
-      }
+      input += kStepsATurn;
+      weights += kStepsATurn * kColumns;
+    } while (input != end);
+    tile.fetch = fetch;
+    float* const out = tile.sums;
+#pragma GCC unroll 32
+    for (std::size_t i = 0; i < Count * kVectors; ++i) {
+      V::store(out + (i * V::kLanes), __builtin_bit_cast(Floats, sums[i]));
     }
   }
+
+  /// Turns the sums of one vector of stored columns into the layer's values.
+  struct Rescaler {
+    Rescaler(const Product& work, std::size_t column) : bias(V::load(work.bias + column)) {
+      if constexpr (kInt8) {
+        offset = V::template load_as<Ints>(work.weight_sums + column) *
+                 (Isa::kInputShift - work.zero_point);
+        scales = V::load(work.column_scales + column);
+      }
+    }
+
+    [[gnu::always_inline]] Floats operator()(const float* sums, float row_scale) const {
+      if constexpr (kInt8) {
+        return (__builtin_convertvector(cells(sums) + offset, Floats) * row_scale * scales) + bias;
+      } else {
+        return cells(sums) + bias;
+      }
+    }
+
+    Floats bias;
+    Ints offset{};
+    Floats scales{};
+  };
+
+  [[gnu::noinline, gnu::flatten]] static void finish(const Product& work, const float* sums,
+                                                     std::size_t row, std::size_t rows,
+                                                     std::size_t panel) {
+    const bool gated = work.layout.gated;
+    const std::size_t width = gated ? kColumns / 2 : kColumns;
+    const std::size_t stride = work.out_stride;
+    const float* const row_scales = kInt8 ? work.row_scales + row : nullptr;
+    float* const out = work.out + (row * stride) + (panel * width);
+    Activations<Isa>::with(work.activation, work.slope, [&](auto activate) {
+      V::along(V::least(width, work.outputs - (panel * width)),
+               [&](std::size_t i, std::size_t count) {
+                 const std::size_t beside = gated ? i + width : i;
+                 const Rescaler gate(work, (panel * kColumns) + i);
+                 const Rescaler other(work, (panel * kColumns) + beside);
+                 for (std::size_t r = 0; r < rows; ++r) {
+                   const float scale = kInt8 ? row_scales[r] : 1;
+                   Floats value = activate(gate(sums + (r * kColumns) + i, scale));
+                   if (gated) value *= other(sums + (r * kColumns) + beside, scale);
+                   V::store(out + (r * stride) + i, value, count);
+                 }
+               });
+    });
+  }
 };
+
+template <class Isa>
+void multiply_bytes(const Product& work) {
+  if (Isa::kExactSums || work.terms == 4) {
+    Multiplier<Isa, 4>::multiply(work);
+  } else if constexpr (!Isa::kExactSums) {
+    (work.terms == 2 ? Multiplier<Isa, 2>::multiply : Multiplier<Isa, 1>::multiply)(work);
+  }
+}
 
 }  // namespace ortune::kernels

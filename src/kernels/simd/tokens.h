@@ -6,36 +6,39 @@ namespace ortune::kernels {
 
 /// The kernels that work on one token.
 template <class Isa>
-struct Tokens {
-  using V = Vectors<Isa>;
-  using Floats = V::Floats;
-
-  static float quantise(const float* token, std::size_t width, const Quantisation& how,
-                        std::uint8_t* out) {
-    const float* smoothing = how.smoothing;
-    const auto smoothed = [=](std::size_t i, std::size_t count) {
-      const Floats value = V::load(token + i, count);
-      return smoothing == nullptr ? value : value * V::load(smoothing + i, count);
+class Tokens {
+ public:
+  static float quantise(const float* token, std::size_t width, const Quantisation& given,
+                        std::uint8_t* out, float* scratch) {
+    const Quantisation how = given;  // A copy cannot be changed by the stores.
+    Range range;
+    const auto prepared = [=](std::size_t i, std::size_t count) {
+      Floats value = V::load(token + i, count);
+      if (how.smoothing != nullptr) value *= V::load(how.smoothing + i, count);
+      if (how.offset != nullptr) value += V::load(how.offset + i, count);
+      return value;
     };
-    Floats high{};
-    Floats low{};
-    typename V::Ints broken{};
-    V::along(width, [&](std::size_t i, std::size_t count) {
-      const Floats value = smoothed(i, count);
-      high = V::max(high, value);
-      low = V::min(low, value);
-      broken |= V::bits(value * 0);  // NaN for NaN and Inf, and otherwise a zero.
-    });
+    switch (how.rotation) {
+      case 32: rotate<32>(prepared, width, scratch, range); break;
+      case 64: rotate<64>(prepared, width, scratch, range); break;
+      case 128: rotate<128>(prepared, width, scratch, range); break;
+      default:
+        V::along(width, [&](std::size_t i, std::size_t count) {
+          const Floats value = prepared(i, count);
+          range.add(value);
+          V::store(scratch + i, value, count);
+        });
+    }
     const float scale =
-        V::largest(V::max(V::max(high / static_cast<float>(how.top - how.zero_point),
-                                 low / static_cast<float>(-how.zero_point)),
+        V::largest(V::max(V::max(range.high * (1 / static_cast<float>(how.top - how.zero_point)),
+                                 range.low * (1 / static_cast<float>(-how.zero_point))),
                           V::all(kLeastScale))) +
-        V::total(V::floats(broken));
+        V::total(V::floats(range.broken));
 
     const float inverse = 1 / scale;
     const float rounder = V::kRounder + static_cast<float>(how.zero_point);
     V::along(width, [=](std::size_t i, std::size_t count) {
-      const auto bytes = Isa::narrow(V::bits((smoothed(i, count) * inverse) + rounder));
+      const auto bytes = Isa::narrow(V::bits((V::load(scratch + i, count) * inverse) + rounder));
       __builtin_memcpy(out + i, &bytes, count);
     });
     for (std::size_t i = width; i % kDepthStep != 0; ++i) out[i] = 0;
@@ -43,28 +46,92 @@ struct Tokens {
   }
 
   static void normalise(const Normalisation& given) {
-    const Normalisation work = given;  // A copy cannot be changed by the stores.
+    const Normalisation work = given;
     const auto width = static_cast<float>(work.width);
     Floats sums{};
+    Floats squares{};
     V::along(work.width, [&](std::size_t i, std::size_t count) {
       Floats value = V::load(work.input + i, count);
       if (work.bias != nullptr) value += V::load(work.bias + i, count);
       if (work.residual != nullptr) value += V::load(work.residual + i, count);
       V::store(work.sum + i, value, count);
       sums += value;
+      squares += value * value;
     });
-    const float mean = V::total(sums) / width;
-    Floats squares{};
+    const float mean = work.rms ? 0 : V::total(sums) / width;
+    float variance = (V::total(squares) / width) - (mean * mean);
+    // That difference cancels if the mean is large.
+    if (!work.rms && !(mean * mean <= variance && variance < V::kInfinity)) {
+      squares = Floats{};
+      V::along(work.width, [&](std::size_t i, std::size_t count) {
+        const Floats centred = V::first(count, V::load(work.sum + i, count) - mean, 0);
+        squares += centred * centred;
+      });
+      variance = V::total(squares) / width;
+    }
+    const float inverse = 1 / __builtin_sqrtf(variance + work.epsilon);
     V::along(work.width, [&](std::size_t i, std::size_t count) {
-      const Floats centred = V::first(count, V::load(work.sum + i, count) - mean, 0);
-      squares += centred * centred;
+      Floats value =
+          (V::load(work.sum + i, count) - mean) * inverse * V::load(work.gain + i, count);
+      if (work.shift != nullptr) value += V::load(work.shift + i, count);
+      V::store(work.out + i, value, count);
     });
-    const float inverse = 1 / __builtin_sqrtf((V::total(squares) / width) + work.epsilon);
-    V::along(work.width, [&](std::size_t i, std::size_t count) {
-      const Floats unit = (V::load(work.sum + i, count) - mean) * inverse;
-      V::store(work.out + i,
-               (unit * V::load(work.gain + i, count)) + V::load(work.shift + i, count), count);
-    });
+  }
+
+ private:
+  using V = Vectors<Isa>;
+  using Floats = V::Floats;
+
+  struct Range {
+    [[gnu::always_inline]] void add(Floats value) {
+      high = V::max(high, value);
+      low = V::min(low, value);
+      broken |= V::bits(value * 0);  // NaN for NaN and Inf, and otherwise a zero.
+    }
+
+    Floats high{};
+    Floats low{};
+    V::Ints broken{};
+  };
+
+  template <std::size_t Bit = 1>
+  [[gnu::always_inline]] static Floats rotated_lanes(Floats value) {
+    if constexpr (Bit == V::kLanes) {
+      return value;
+    } else {
+      return rotated_lanes<2 * Bit>((value * V::template signs<Bit>()) +
+                                    V::template swapped<Bit>(value));
+    }
+  }
+
+  /// hadamard(), with each block in registers.
+  template <std::size_t Block, class Source>
+  [[gnu::always_inline]] static void rotate(Source source, std::size_t width, float* out,
+                                            Range& range) {
+    constexpr std::size_t kCount = Block / V::kLanes;
+    for (std::size_t first = 0; first < width; first += Block) {
+      Floats block[kCount];
+#pragma GCC unroll 32
+      for (std::size_t v = 0; v < kCount; ++v) {
+        block[v] = rotated_lanes(source(first + (v * V::kLanes), V::kLanes));
+      }
+#pragma GCC unroll 8
+      for (int stage = 0; stage < __builtin_ctzll(kCount); ++stage) {
+        const std::size_t half = std::size_t{1} << stage;
+#pragma GCC unroll 32
+        for (std::size_t v = 0; v < kCount; ++v) {
+          if ((v & half) != 0) continue;
+          const Floats sum = block[v] + block[v | half];
+          block[v | half] = block[v] - block[v | half];
+          block[v] = sum;
+        }
+      }
+#pragma GCC unroll 32
+      for (std::size_t v = 0; v < kCount; ++v) {
+        range.add(block[v]);
+        V::store(out + first + (v * V::kLanes), block[v]);
+      }
+    }
   }
 };
 

@@ -2,12 +2,16 @@
 
 // Vector arithmetic for any instruction set. An `Isa` lies in an unnamed namespace, so nothing that
 // is compiled for it can be linked to from elsewhere. It gives:
-//   Floats, Ints, Bytes    vectors of floats, and of as many 32-bit and 8-bit integers
-//   kRows, kVectors        the tile of a product, which has to fit the registers
+//   Floats, Ints           vectors of floats, and of as many 32-bit integers
+//   kVectors               the width of a GEMM's tile, and so of a panel of weights
+//   kInt8Rows, kFloatRows  the heights of that tile, which has to fit the registers
 //   kInputShift            what dot() takes off each byte of the input
-//   kExactSums             whether dot() is the same for any `Terms`
-//   dot<Terms>(sum, a0, w0, a1, w1)   adds, in each lane, the products of the bytes of both pairs
+//   kExactSums             whether 8-bit products are summed in 32 bits. If so, it gives
+//   dot(sum, a, w)         which adds, in each lane, the products of the four bytes. Otherwise,
+//   dot<Terms>(sum, a0, w0, a1, w1)   does that for two pairs
 //   narrow(ints)           the low byte of each lane
+
+#include <utility>
 
 #include "kernels/kernels.h"
 
@@ -19,6 +23,9 @@ struct Vectors {
   using Ints = Isa::Ints;
 
   static constexpr std::size_t kLanes = sizeof(Floats) / sizeof(float);
+  using Lanes = std::make_index_sequence<kLanes>;
+
+  static constexpr float kLog2E = 1.44269504F;
   /// 1.5 * 2^23. Adding it rounds a number under 2^22 to an integer in the sum's low bits.
   static constexpr float kRounder = 12582912.0F;
   static constexpr float kInfinity = __builtin_inff();
@@ -60,33 +67,73 @@ struct Vectors {
   static Floats all(float value) { return value - Floats{}; }
   static Ints bits(Floats value) { return __builtin_bit_cast(Ints, value); }
   static Floats floats(Ints value) { return __builtin_bit_cast(Floats, value); }
+  /// These two give `b` if either is NaN.
   static Floats max(Floats a, Floats b) { return a > b ? a : b; }
   static Floats min(Floats a, Floats b) { return a < b ? a : b; }
+
+  /// Each lane's own number.
+  static Ints lanes() {
+    return []<std::size_t... I>(std::index_sequence<I...>) { return Ints{I...}; }(Lanes());
+  }
 
   /// `value` in the first `count` lanes, and `other` in the rest.
   static Floats first(std::size_t count, Floats value, float other) {
     if (count >= kLanes) return value;
-    Ints lanes;
-    for (std::size_t i = 0; i < kLanes; ++i) lanes[i] = static_cast<int>(i);
-    return lanes < static_cast<int>(count) ? value : all(other);
+    return lanes() < static_cast<int>(count) ? value : all(other);
   }
 
-  static float total(Floats value) {
-    float even = 0;
-    float odd = 0;
-    for (std::size_t i = 0; i < kLanes; i += 2) {
-      even += value[i];
-      odd += value[i + 1];
+  /// Swaps the lanes whose numbers differ in `Bit`.
+  template <std::size_t Bit>
+  [[gnu::always_inline]] static Floats swapped(Floats value) {
+    return [=]<std::size_t... I>(std::index_sequence<I...>) {
+      return __builtin_shufflevector(value, value, (I ^ Bit)...);
+    }(Lanes());
+  }
+
+  /// -1 in the lanes whose numbers have `Bit`, and 1 in the others.
+  template <std::size_t Bit>
+  [[gnu::always_inline]] static Floats signs() {
+    return []<std::size_t... I>(std::index_sequence<I...>) {
+      return Floats{((I & Bit) != 0 ? -1.0F : 1.0F)...};
+    }(Lanes());
+  }
+
+  template <std::size_t Bit = kLanes / 2, class Combine>
+  [[gnu::always_inline]] static float reduce(Floats value, Combine combine) {
+    if constexpr (Bit == 0) {
+      return value[0];
+    } else {
+      return reduce<Bit / 2>(combine(value, swapped<Bit>(value)), combine);
     }
-    return even + odd;
+  }
+  static float total(Floats value) {
+    return reduce(value, [](Floats a, Floats b) { return a + b; });
   }
   static float largest(Floats value) {
-    float result = value[0];
-    for (std::size_t i = 1; i < kLanes; ++i) result = value[i] > result ? value[i] : result;
-    return result;
+    return reduce(value, [](Floats a, Floats b) { return max(a, b); });
   }
 
-  /// 2 to the power of `x`, from -126 to 0, with a relative error of 2e-7.
+  /// Transposes a square of kLanes vectors, by swapping each bit of the row with that of the lane.
+  template <std::size_t Bit = kLanes / 2>
+  [[gnu::always_inline]] static void transpose(Floats* rows) {
+    if constexpr (Bit > 0) {
+#pragma GCC unroll 16
+      for (std::size_t row = 0; row < kLanes; ++row) {
+        if ((row & Bit) == 0) exchange<Bit>(rows[row], rows[row + Bit], Lanes());
+      }
+      transpose<Bit / 2>(rows);
+    }
+  }
+
+  template <std::size_t Bit, std::size_t... I>
+  [[gnu::always_inline]] static void exchange(Floats& a, Floats& b,
+                                              std::index_sequence<I...> /*lanes*/) {
+    const Floats low = __builtin_shufflevector(a, b, ((I & Bit) == 0 ? I : kLanes + I - Bit)...);
+    b = __builtin_shufflevector(a, b, ((I & Bit) == 0 ? I + Bit : kLanes + I)...);
+    a = low;
+  }
+
+  /// 2 to the power of `x`, from -126 to 127, with a relative error of 2e-7.
   [[gnu::always_inline]] static Floats exp2(Floats x) {
     const Floats shifted = x + (kRounder + 127);
     const Floats f = x - (shifted - (kRounder + 127));
@@ -95,20 +142,7 @@ struct Vectors {
     p = (p * f) + 0.240221196F;
     p = (p * f) + 0.693146967F;
     p = (p * f) + 1.00000007F;
-    return p * floats((bits(shifted) & 0xFF) << 23);
-  }
-
-  /// `max(x, 0) - |x| Φ(-|x|)`, with a polynomial for the logarithm of Φ. It is within 2e-7, or as
-  /// near as a float gets.
-  [[gnu::always_inline]] static Floats gelu(Floats x) {
-    const Floats t = min(all(6), floats(bits(x) & INT32_MAX));
-    Floats p = (t * 2.76647021e-05F) - 0.000720498888F;
-    p = (p * t) + 0.00791634581F;
-    p = (p * t) - 0.0531511053F;
-    p = (p * t) - 0.458969836F;
-    p = (p * t) - 1.1511367F;
-    p = (p * t) - 0.999999351F;
-    return max(x, Floats{}) - (t * exp2(p));
+    return p * floats(bits(shifted) << 23);
   }
 };
 

@@ -13,6 +13,7 @@ struct X86With256Bits {
   using Ints [[gnu::vector_size(32)]] = std::int32_t;
 
   static constexpr std::size_t kVectors = 2;
+  static constexpr std::size_t kFloatRows = 6;
   static constexpr int kInputShift = 0;
 
   [[gnu::always_inline]] static __m256i raw(Ints value) {

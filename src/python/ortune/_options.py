@@ -69,6 +69,7 @@ class EmbedOptions(LoadOptions, total=False):
     prompts: Mapping[Literal["plain", "query", "document"], str]
     kind: Literal["plain", "query", "document"]
     prompt_name: str
+    task_id: int
 
 
 class RerankOptions(LoadOptions, total=False):

@@ -6,6 +6,7 @@
 
 #include "base/named.h"
 #include "base/names.h"
+#include "base/strings.h"
 #include "models/known_keys.h"
 #include "ortune/error.h"
 #include "tasks/text/declared.h"
@@ -104,6 +105,24 @@ void choose_dimensions(const Model& model, const Declared& declared, std::option
   if (spec.kept_dimensions == declared_width(model, spec)) spec.kept_dimensions = 0;
 }
 
+/// One adapter serves queries and documents, so the default is the one for symmetric tasks.
+void choose_adapter(const Declared& declared, std::optional<int> asked, TextSpec& spec) {
+  if (!asked && !spec.graph.task_input) return;
+  const std::vector<std::string>& names = declared.adapters;
+  if (!spec.graph.task_input || asked.value_or(0) < 0 ||
+      (!names.empty() && asked >= std::ssize(names))) {
+    throw Error(
+        ErrorCode::invalid_argument, fmt::format("there is no adapter {}", asked.value_or(0)),
+        spec.graph.task_input ? fmt::format("they are {}, counted from 0", quoted_list(names))
+                              : "the graph has no input `task_id`",
+        "change `--task-id`, or leave it out");
+  }
+  const auto usual = std::ranges::find(names, "text-matching");
+  spec.graph.task_id =
+      asked.value_or(usual == names.end() ? 0 : static_cast<int>(usual - names.begin()));
+  spec.key_options["task_id"] = std::to_string(spec.graph.task_id);
+}
+
 void add_to_key(TextSpec& spec) {
   spec.key_options["pooling"] = to_string(spec.pooling);
   spec.key_options["normalize"] = spec.normalize ? "true" : "false";
@@ -135,6 +154,7 @@ EmbedSpec EmbedSpec::of(const Context& context, const Model& model, EmbedOptions
   }
   spec.normalize = choose_normalize(files, declared, options, spec.pooling);
   choose_dimensions(model, declared, options.dimensions, spec);
+  choose_adapter(declared, options.task_id, spec);
   add_to_key(spec);
   spec.call.kind = options.kind;
   spec.call = with_prompt(

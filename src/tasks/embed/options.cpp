@@ -28,7 +28,11 @@ const Schema& schema_of<EmbedOptions>() {
        option(o.prompt_name, {.name = "prompt_name",
                               .help = "Use the model's prompt of this name",
                               .marks = kToml | kPerCall,
-                              .placeholder = "NAME"})});
+                              .placeholder = "NAME"}),
+       option(o.task_id, {.name = "task_id",
+                          .help = "The adapter to use, for a graph with this input",
+                          .marks = kToml | kPlanKey,
+                          .least = 0})});
   return schema;
 }
 

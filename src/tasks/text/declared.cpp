@@ -21,6 +21,12 @@ std::optional<int> length_member(const Json& config, std::string_view key) {
   return length >= 1 && length <= 1e7 ? std::optional(static_cast<int>(length)) : std::nullopt;
 }
 
+void read_adapters(const Json& config, Declared& declared) {
+  for (const Json& name : member(config, "lora_adaptations")) {
+    if (name.is_string()) declared.adapters.push_back(name);
+  }
+}
+
 void read_positions(const Json& config, Declared& declared) {
   // These families count positions from after the padding id, so the rows up to it go unused.
   constexpr std::array kOffset = {
@@ -175,8 +181,10 @@ Declared read_tokenizing(const ModelFiles& files) {
     const auto length = length_member(config, "model_max_length");
     return length ? length : length_member(config, "max_len");
   });
-  with_side_file(files, "config.json",
-                 [&](const Json& config) { read_positions(config, declared); });
+  with_side_file(files, "config.json", [&](const Json& config) {
+    read_positions(config, declared);
+    read_adapters(config, declared);
+  });
   return declared;
 }
 

@@ -24,6 +24,7 @@ struct Declared {
   std::optional<int> positions;            ///< The most tokens that the position table allows.
   int first_position = 0;                  ///< The row of that table for a text's first token.
 
+  std::vector<std::string> adapters;  ///< The names of those that the input `task_id` picks.
   std::string pooling;  ///< As sentence-transformers names it; modes in use are joined by `+`.
   bool pools_prompt = true;
   std::vector<Dense> dense;

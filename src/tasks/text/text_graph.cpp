@@ -7,6 +7,7 @@
 
 #include "base/named.h"
 #include "base/strings.h"
+#include "graph/cache_input.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -64,6 +65,15 @@ void fill(const Tensor& tensor, std::string_view name, std::span<const EncodedTe
   }
 }
 
+/// The declared shape, with the number of texts wherever it is open.
+Shape shape_for(const ValueInfo& input, std::int64_t texts) {
+  Shape shape;
+  for (const Dimension& axis : input.shape.value_or(std::vector<Dimension>())) {
+    shape.push_back(axis.size.value_or(texts));
+  }
+  return shape;
+}
+
 }  // namespace
 
 TextGraph::TextGraph(const Model& model, const TextModelKind& expected)
@@ -78,10 +88,13 @@ TextGraph::TextGraph(const Model& model, const TextModelKind& expected)
         fmt::format("it has no input `input_ids`, only {}", quoted_list(names_of(graph.inputs))));
   }
   for (const ValueInfo& input : graph.inputs) {
-    const bool known = std::ranges::count(kKnownInputs, input.name) > 0 &&
-                       (input.type == DataType::int64 || input.type == DataType::int32);
-    if (known) {
+    const bool is_integer = input.type == DataType::int64 || input.type == DataType::int32;
+    if (is_integer && std::ranges::count(kKnownInputs, input.name) > 0) {
       inputs.push_back(input);
+    } else if (is_cache_input(input)) {
+      caches.push_back(input);
+    } else if (is_integer && input.name == "task_id" && !kind.logits) {
+      task_input = input;
     } else if (!input.optional) {
       reject(model, kind,
              fmt::format("it needs the input `{}` ({}), which a text does not give", input.name,
@@ -125,6 +138,20 @@ Tensors TextGraph::feed(std::span<const EncodedText* const> texts, std::int32_t 
       fill<std::int32_t>(tensor, input.name, texts, padding_id, first_position);
     }
     tensors.push_back({input.name, tensor});
+  }
+  for (const ValueInfo& cache : caches) {
+    Shape empty = shape_for(cache, shape[0]);
+    empty.at(2) = 0;
+    tensors.push_back({cache.name, Tensor(cache.type, empty)});
+  }
+  if (task_input) {
+    const Tensor ids(task_input->type, shape_for(*task_input, shape[0]));
+    if (ids.type() == DataType::int64) {
+      std::ranges::fill(ids.mutable_data<std::int64_t>(), task_id);
+    } else {
+      std::ranges::fill(ids.mutable_data<std::int32_t>(), task_id);
+    }
+    tensors.push_back({task_input->name, ids});
   }
   return tensors;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -40,7 +41,10 @@ struct TextGraph {
                              std::size_t least_length = 0) const;
 
   TextModelKind kind;
-  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> inputs;        ///< Those with a number for each token.
+  std::vector<ValueInfo> caches;        ///< A decoder's KV cache, which stays empty.
+  std::optional<ValueInfo> task_input;  ///< Picks one of the model's adapters.
+  std::int32_t task_id = 0;
   std::size_t fixed_rows = 0;    ///< 0 if dynamic.
   std::size_t fixed_length = 0;  ///< 0 if dynamic.
   std::string token_output;      ///< A vector for each token; empty if there is none.

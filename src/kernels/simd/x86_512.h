@@ -1,0 +1,31 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ortune::kernels {
+
+/// What AVX-512 with and without VNNI share.
+struct X86With512Bits {
+  using Floats [[gnu::vector_size(64)]] = float;
+  using Ints [[gnu::vector_size(64)]] = std::int32_t;
+
+  static constexpr std::size_t kVectors = 4;
+  static constexpr std::size_t kFloatRows = 6;
+  static constexpr int kInputShift = 0;
+
+  [[gnu::always_inline]] static __m512i raw(Ints value) {
+    return __builtin_bit_cast(__m512i, value);
+  }
+  [[gnu::always_inline]] static Ints lanes(__m512i value) {
+    return __builtin_bit_cast(Ints, value);
+  }
+
+  [[gnu::always_inline]] static __m128i narrow(Ints value) {
+    return _mm512_maskz_cvtepi32_epi8(0xFFFF, raw(value));
+  }
+};
+
+}  // namespace ortune::kernels
