@@ -40,7 +40,7 @@ class Case:
     model: Path
     inputs: Path  # For `tune`.
     take: Take
-    pipeline: Callable[[int], stock.Pipeline]  # By its number of threads.
+    pipeline: Callable[..., stock.Pipeline]  # By its number of threads.
     careful_sizes: tuple[int, ...]
     options: Mapping[str, Any] = field(default_factory=dict)  # For both tuning and loading.
     accuracy: str | None = None

@@ -20,7 +20,7 @@ import numpy as np
 import chart
 import corpora
 import one_query
-from harness import HERE, MINILM, ORTUNE, check, say, use_own_store, write_corpus
+from harness import HERE, MINILM, ORTUNE, check, kind_of_kernels, say, use_own_store, write_corpus
 from measure import Command, Peer, Ratio, run_json, speedup
 from peers import Vectors
 
@@ -35,8 +35,8 @@ INT8_PEERS = {
 EXACT_OVER_PLAIN = {"short": 4.0, "code": 2.7}
 EXACT_OVER_FASTEMBED = 1.1
 SHARE_WITHOUT_PLAN = 0.9
-CLOSE_OVER_FASTEMBED = {False: 2.0, True: 2.8}  # Without and with VNNI.
-CLOSE_OVER_INT8 = 1.15
+CLOSE_OVER_FASTEMBED = {"avx2": 2.8, "avx512": 2.3, "vnni": 4.2}
+CLOSE_OVER_INT8 = {"avx2": 1.65, "avx512": 1.3, "vnni": 1.8}
 # Of the weights' products for a token, and of attention's for a pair of tokens.
 LINEAR_PRODUCTS, ATTENTION_PRODUCTS = 6 * 12 * 384 * 384, 6 * 2 * 384
 
@@ -89,15 +89,15 @@ def check_speed(seconds: dict[str, list[float]], who: str, peer: str, target: fl
 
 
 def check_close(
-    seconds: dict[str, list[float]], vectors: dict[str, Vectors], vnni: bool
+    seconds: dict[str, list[float]], vectors: dict[str, Vectors], kind: str
 ) -> list[bool]:
     cosines = {who: (each * vectors[PLAIN]).sum(axis=1) for who, each in vectors.items()}
     mean, worst = cosines[CLOSE].mean(), cosines[CLOSE].min()
     rival = min(INT8_PEERS, key=lambda who: statistics.fmean(seconds[who]))
     return [
         check(mean >= 0.997 and worst >= 0.99, f"{CLOSE} has cosine {mean:.4f}, worst {worst:.4f}"),
-        check_speed(seconds, CLOSE, FASTEMBED, CLOSE_OVER_FASTEMBED[vnni]),
-        check_speed(seconds, CLOSE, rival, CLOSE_OVER_INT8),
+        check_speed(seconds, CLOSE, FASTEMBED, CLOSE_OVER_FASTEMBED[kind]),
+        check_speed(seconds, CLOSE, rival, CLOSE_OVER_INT8[kind]),
         check(mean > cosines[rival].mean(), "its error is lower than that peer's"),
     ]
 
@@ -174,7 +174,7 @@ def compare(
     claimed = Ratio(**report["plan"]["measured"]["speedup"])
     again = speedup(seconds[PLAIN], seconds[CLOSE])
     results = [
-        *check_close(seconds, vectors, any("vnni" in each for each in machine["features"])),
+        *check_close(seconds, vectors, kind_of_kernels()),
         check(alone >= 0.9999, f"its texts alone and batched agree to cosine {alone:.6f}"),
         *check_exact(name, seconds, vectors),
         check(

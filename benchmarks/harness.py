@@ -24,11 +24,18 @@ def check(holds: bool, claim: str) -> bool:
 
 
 def use_own_store() -> None:
-    """It keeps downloads between runs, but no plans."""
+    """It keeps downloads between runs, but no plans. Of the settings, only the kernels stay."""
     for variable in [name for name in os.environ if name.startswith("ORTUNE_")]:
-        del os.environ[variable]
+        if variable != "ORTUNE_KERNELS":
+            del os.environ[variable]
     os.environ["ORTUNE_HOME"] = str(STORE)
     shutil.rmtree(STORE / "plans", ignore_errors=True)
+
+
+def kind_of_kernels() -> str:
+    """`vnni`, `avx512` or `avx2`, by which targets differ. Arm's dot product counts as VNNI."""
+    name = json.loads(subprocess.check_output([ORTUNE.with_name("ortune-peak"), "0"]))["kernels"]
+    return str(name) if name in ("avx2", "avx512") else "vnni"
 
 
 def write_corpus(path: Path, texts: Iterable[str]) -> Path:

@@ -17,6 +17,8 @@ from speech_peer import PROMPT, spectrogram
 
 # Takes a list of inputs, or an array of rows, and gives an answer for each.
 Run = Callable[[Any], Any]
+# Gives something like an InferenceSession, from a file and the threads of each stream.
+Load = Callable[[Path, int], Any]
 PLAIN_BATCH = 32
 
 
@@ -41,12 +43,9 @@ def tokenizer_of(folder: Path, max_tokens: int) -> Any:
     return tokenizer
 
 
-def texts(folder: Path, threads: int, max_tokens: int) -> Pipeline:
+def texts(folder: Path, threads: int, max_tokens: int, load: Load = session_of) -> Pipeline:
     """Mean-pooled vectors, or a classifier's best classes."""
-    tokenizer, session = (
-        tokenizer_of(folder, max_tokens),
-        session_of(folder / "model.onnx", threads),
-    )
+    tokenizer, session = tokenizer_of(folder, max_tokens), load(folder / "model.onnx", threads)
     names, output = [each.name for each in session.get_inputs()], session.get_outputs()[0].name
 
     def answer(rows: list[list[int]]) -> Any:
@@ -55,6 +54,7 @@ def texts(folder: Path, threads: int, max_tokens: int) -> Pipeline:
         ids, mask = np.zeros(filled.shape, np.int64), filled.astype(np.int64)
         ids[filled] = np.concatenate(rows)
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        feed["position_ids"] = np.tile(np.arange(lengths.max()), (len(ids), 1))
         (result,) = session.run([output], {name: feed[name] for name in names})
         return result.argmax(axis=1) if result.ndim == 2 else mean_pooled(result, mask)
 
@@ -91,9 +91,9 @@ def pictures(folder: Path, threads: int) -> Pipeline:
     return Pipeline(answer)
 
 
-def tensors(path: Path, threads: int) -> Pipeline:
+def tensors(path: Path, threads: int, load: Load = session_of) -> Pipeline:
     """It computes every output, and answers with the first."""
-    session = session_of(path, threads)
+    session = load(path, threads)
     name = session.get_inputs()[0].name
     return Pipeline(lambda rows: session.run(None, {name: rows})[0])
 

@@ -71,6 +71,15 @@ class Builder:
         value = self.dense(self.relu(self.dense(value, 32 * 64, 128)), 128, 3)
         self.node("Softmax", value, axis=1, output=VALUE)
 
+    def save(self, path: Path) -> None:
+        planes, *outputs = (
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+            for name, shape in ((INPUT, [PLANES, 8, 8]), (POLICY, [MOVES]), (VALUE, [3]))
+        )
+        graph = helper.make_graph(self.nodes, "chess", [planes], outputs, self.constants)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        path.write_bytes(model.SerializeToString())
+
 
 def write(path: Path) -> None:
     net = Builder()
@@ -78,13 +87,7 @@ def write(path: Path) -> None:
     for _ in range(BLOCKS):
         x = net.block(x)
     net.heads(x)
-    planes, *outputs = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
-        for name, shape in ((INPUT, [PLANES, 8, 8]), (POLICY, [MOVES]), (VALUE, [3]))
-    )
-    graph = helper.make_graph(net.nodes, "tower", [planes], outputs, net.constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    path.write_bytes(model.SerializeToString())
+    net.save(path)
 
 
 def positions(count: int, seed: int) -> npt.NDArray[np.float32]:
