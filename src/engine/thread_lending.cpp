@@ -72,6 +72,8 @@ void ThreadLending::ask_to_park() {
   const auto on_pool_thread = [](void* self, ort::OrtValue** /*outputs*/, std::size_t /*count*/,
                                  ort::OrtStatus* refusal) {
     auto& lending = *static_cast<ThreadLending*>(self);
+    // It pairs with the increment above. ThreadSanitizer cannot see the runtime's own queue.
+    static_cast<void>(lending.requests_.load());
     if (refusal != nullptr) lending.api_.ReleaseStatus(refusal);
     if (!is_asking) lending.park();
     lending.end_request();
