@@ -11,5 +11,6 @@ THREADED = (
 def test_threads_under_thread_sanitizer(kept_store):
     passes(
         [BUILD / "tsan/bin/ortune-thread-tests", f"--gtest_filter={THREADED}"],
-        TSAN_OPTIONS=f"suppressions='{ROOT}/tests/integration/tsan.supp'",
+        # A suppression can match only a stack that is still in the history.
+        TSAN_OPTIONS=f"history_size=7 suppressions='{ROOT}/tests/integration/tsan.supp'",
     )
