@@ -48,7 +48,7 @@ struct Signature {
   std::span<const Operand> outputs;
 };
 
-// Quantise, Norm, Linear and Dense can quantise their result for a Linear that follows. They take
+// Quantise, Norm and the GEMMs can quantise their result for a Linear that follows. They take
 // `result * smoothing + offset`, rotate it, and give uint8 rows and a scale for each row.
 inline constexpr Operand kSmoothing{"smoothing"};
 inline constexpr Operand kOffset{"offset"};
@@ -82,6 +82,16 @@ inline constexpr Signature kLinear{"Linear", kLinearInputs, kLinearOutputs};
 inline constexpr auto kDenseInputs =
     std::to_array<Operand>({tokens("input"), {"weights"}, {"bias"}, kSmoothing, kOffset});
 inline constexpr Signature kDense{"Dense", kDenseInputs, kLinearOutputs};
+
+/// Dense in INT16. It multiplies its input by `input_factors`, and quantises that itself.
+inline constexpr auto kDense16Inputs = std::to_array<Operand>({tokens("input"),
+                                                               {"input_factors"},
+                                                               {"weights", DataType::int16},
+                                                               {"weight_scales"},
+                                                               {"bias"},
+                                                               kSmoothing,
+                                                               kOffset});
+inline constexpr Signature kDense16{"Dense16", kDense16Inputs, kLinearOutputs};
 
 /// `score_bias` broadcasts to `[texts, heads, queries, keys]`, and `cosines` and `sines` to
 /// `[texts, length, rotary width]`. Those stay padded when the tokens are packed. The gains are
@@ -144,11 +154,11 @@ struct Attributes {
   std::int64_t only_quantised = 0;  ///< Nothing reads `output`, so it is left empty.
   std::int64_t keep_sum = 0;        ///< Norm: also give the sum before it is normalised.
   std::int64_t rms = 0;             ///< Norm: do not subtract the mean.
-  std::int64_t columns = 0;         ///< Linear, Dense and Attention: the width of the result.
+  std::int64_t columns = 0;         ///< GEMMs and Attention: the width of the result.
   std::int64_t zero_point = 0;      ///< Linear: that of its input.
   std::int64_t terms = 0;           ///< Linear: how many products fit a 16-bit sum: 1, 2 or 4.
-  std::int64_t panel = 0;           ///< Linear and Dense: the width of the weights' panels.
-  std::int64_t activation = 0;      ///< Linear and Dense: an Activation.
+  std::int64_t panel = 0;           ///< GEMMs: the width of the weights' panels.
+  std::int64_t activation = 0;      ///< GEMMs: an Activation.
   std::int64_t gated = 0;
   std::int64_t heads = 0;
   std::int64_t group = 0;        ///< Attention: how many heads share their keys and values.

@@ -1,8 +1,9 @@
 #pragma once
 
 // The packed layout of GEMM weights: `[panel][step][column of the panel]`, in cells of 32 bits. A
-// cell is one float32 weight, or the int8 weights of four inputs. A panel is as wide as the tile of
-// the instruction set that it is packed for, so cached weights are memory-mapped and read in order.
+// cell is one float32 weight, two int16 weights or four int8 weights. A panel is as wide as the
+// tile of the instruction set that it is packed for, so cached weights are mapped and read in
+// order.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,13 @@ namespace ortune {
 
 /// The inputs of an INT8 layer are padded with zeros to a multiple of this.
 inline constexpr std::size_t kDepthStep = 8;
+
+/// The most inputs that an integer layer may have, so that its sums fit 32 bits.
+inline constexpr std::size_t kMostDepth = 65536;
+
+/// In INT16, a token and a column of weights are each scaled to at most this Euclidean norm. By
+/// Cauchy-Schwarz, no sum of their products then overflows 32 bits, even after rounding.
+inline constexpr float kInt16Norm = 46000;
 
 [[gnu::always_inline]] constexpr std::size_t round_up(std::size_t count, std::size_t step) {
   return (count + step - 1) / step * step;
@@ -29,8 +37,11 @@ struct PanelLayout {
   [[nodiscard]] constexpr std::size_t cell(std::size_t step, std::size_t column) const {
     return (((column / width * steps) + step) * width) + (column % width);
   }
-  [[nodiscard]] constexpr std::size_t byte(std::size_t input, std::size_t column) const {
-    return (4 * cell(input / 4, column)) + (input % 4);
+  /// Where a weight lies among weights of its type.
+  template <class Weight>
+  [[nodiscard]] constexpr std::size_t place(std::size_t input, std::size_t column) const {
+    constexpr std::size_t kInACell = 4 / sizeof(Weight);
+    return (kInACell * cell(input / kInACell, column)) + (input % kInACell);
   }
 
   std::size_t width = 0;  ///< The columns of a panel.

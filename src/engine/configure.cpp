@@ -38,10 +38,7 @@ void log_plan(const Context& context, const Plan& plan, const Settings& settings
 Recipe reusable_recipe(const Context& context, const Model& model, const FoundPlan& found,
                        const Configured& here, const SessionOptions& options) {
   Recipe recipe = found.foreign && !options.recipe ? found.foreign->recipe : Recipe();
-  if (!kernels::has_fast_kernels()) {
-    std::erase_if(recipe.rewrites,
-                  [](const Rewrite& each) { return each.name == kKernelsRewrite; });
-  }
+  if (!kernels::has_fast_kernels()) std::erase_if(recipe.rewrites, needs_kernels);
   std::string outcome;
   if (found.foreign && !recipe.rewrites.empty()) {
     const EngineOptions engine{

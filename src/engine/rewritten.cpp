@@ -116,10 +116,17 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
     return find_named(model.info().outputs, output.name) == nullptr;
   });
   const Evaluator evaluate = evaluator_on(context, runtime);
+  bool has_kernels = false;
   for (const Rewrite& rewrite : rewrites) {
     context.throw_if_cancelled();
+    if (rewrite.name == kInt16Rewrite && !has_kernels) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("the rewrite `{}` cannot be applied", rewrite.name),
+                  "it changes the operators that `kernels` makes", "put `kernels` before it");
+    }
     // The kernels take what `fuse` could not, and report for themselves what is still left.
     if (rewrite.name == kKernelsRewrite) {
+      has_kernels = true;
       for (FusionReport& report : reports) report.missed.clear();
       std::erase_if(reports, [](const FusionReport& each) { return each.matched == 0; });
     }

@@ -51,6 +51,7 @@ Reports fuse(Document& document, const Json& parameters, const Evaluator& evalua
     fold(document, evaluate, premise);
   }
   separate_residuals(document);
+  resize_by_products(document);
   return reports;
 }
 
@@ -73,6 +74,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "spread_bias", .run = plain<spread_attention_bias>},
     {.name = "qkv", .run = plain<merge_projections>},
     {.name = "residual", .run = plain<separate_residuals>},
+    {.name = "resize", .run = plain<resize_by_products>},
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
     {.name = "fix_dims", .calibrated = true, .run = unreported<fix_dims>},
@@ -86,6 +88,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
      .calibrate = calibrate_static_int8},
     {.name = "fp16", .lossy = true, .run = unreported<fp16>, .calibrate = calibrate_fp16},
     {.name = kKernelsRewrite, .run = use_kernels},
+    {.name = kInt16Rewrite, .lossy = true, .run = plain<use_int16>},
 });
 
 }  // namespace

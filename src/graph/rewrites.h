@@ -13,12 +13,17 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 7;
+inline constexpr int kRewritesVersion = 8;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";
-/// The one rewrite whose graph stock ONNX Runtime cannot load. It comes last.
 inline constexpr const char* kKernelsRewrite = "kernels";
+inline constexpr const char* kInt16Rewrite = "int16";
+
+/// Whether it writes ortune's own operators, which stock ONNX Runtime cannot load. Those come last.
+inline bool needs_kernels(const Rewrite& rewrite) {
+  return rewrite.name == kKernelsRewrite || rewrite.name == kInt16Rewrite;
+}
 
 struct RewriteSpec {
   std::string_view name;

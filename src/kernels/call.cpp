@@ -71,7 +71,7 @@ float* scratch_floats(std::size_t count, Scratch kind) {
   struct alignas(64) Line {
     std::array<float, 16> values;
   };
-  thread_local std::array<std::vector<Line>, 2> kinds;
+  thread_local std::array<std::vector<Line>, 3> kinds;
   std::vector<Line>& lines = kinds.at(static_cast<std::size_t>(kind));
   if (lines.size() <= count / 16) lines.resize((count / 16) + 1);
   return reinterpret_cast<float*>(lines.data());

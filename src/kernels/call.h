@@ -73,7 +73,7 @@ struct Call {
   std::size_t threads;
 };
 
-enum class Scratch : std::uint8_t { work, results };
+enum class Scratch : std::uint8_t { work, inputs, results };
 
 /// Thread-local memory, aligned to a cache line. It is valid until this thread asks for that kind
 /// again.

@@ -20,6 +20,7 @@ constexpr auto kOperators = std::to_array<OperatorSpec>({
     {fused::kNorm, run_norm},
     {fused::kLinear, run_linear},
     {fused::kDense, run_dense},
+    {fused::kDense16, run_dense16},
     {fused::kAttention, run_attention},
     {fused::kPack, run_pack},
     {fused::kUnpack, run_unpack},

@@ -1,4 +1,4 @@
-// Linear and Dense, and how their work is divided between threads.
+// The GEMM operators, and how their work is divided between threads.
 
 #include <algorithm>
 
@@ -62,10 +62,8 @@ class Gemm {
       part.outputs = std::min(work.outputs, end) - first;
       part.weights = static_cast<const float*>(work.weights) + layout.cell(0, column);
       part.bias += column;
-      if (part.weight_sums != nullptr) {
-        part.weight_sums += column;
-        part.column_scales += column;
-      }
+      if (part.weight_sums != nullptr) part.weight_sums += column;
+      if (part.column_scales != nullptr) part.column_scales += column;
       part.out += first;
       part.scratch = scratch_floats(part.rows * layout.width);
       multiply_(part);
@@ -110,11 +108,10 @@ class Gemm {
 }  // namespace
 
 void run_linear(const Call& call) {
-  constexpr std::size_t kDeepest = INT32_MAX / (UINT8_MAX * 128);
   const fused::Attributes& given = call.attributes;
   const auto input = call.input<std::uint8_t>("input");
   Call::require(given.zero_point >= 0 && given.zero_point <= UINT8_MAX &&
-                    input.width() % kDepthStep == 0 && input.width() <= kDeepest,
+                    input.width() % kDepthStep == 0 && input.width() <= kMostDepth,
                 "the layer's sizes are out of range");
   Gemm gemm(call, input, input.width() / 4);
   Product& work = gemm.work;
@@ -132,6 +129,27 @@ void run_dense(const Call& call) {
   Gemm gemm(call, input, input.width());
   gemm.work.weights = call.vector<float>("weights", gemm.stored() * input.width());
   gemm.run(call.kernels.multiply_float32, call.kernels.float32_rows);
+}
+
+void run_dense16(const Call& call) {
+  const auto input = call.input<float>("input");
+  const std::size_t width = input.width();
+  Call::require(width <= kMostDepth, "the layer's sizes are out of range");
+  const std::size_t steps = round_up(width, 2) / 2;
+  Gemm gemm(call, input, steps);
+  const auto* factors = call.vector<float>("input_factors", width);
+  float* const cells = scratch_floats(input.rows() * (steps + 1), Scratch::inputs);
+  float* const scales = cells + (input.rows() * steps);
+  call.for_rows(input.rows(), width, [&](std::size_t row, float* /*scratch*/) {
+    scales[row] = call.kernels.quantise_int16(
+        input.row(row), width, factors, reinterpret_cast<std::int16_t*>(cells + (row * steps)));
+  });
+  Product& work = gemm.work;
+  work.input = cells;
+  work.row_scales = scales;
+  work.weights = call.vector<std::int16_t>("weights", gemm.stored() * 2 * steps);
+  work.column_scales = call.vector<float>("weight_scales", gemm.stored());
+  gemm.run(call.kernels.multiply_int16, call.kernels.float32_rows);
 }
 
 }  // namespace ortune::kernels

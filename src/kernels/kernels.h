@@ -39,7 +39,7 @@ struct Normalisation {
 };
 
 /// `out = activation(input × weights + bias)`, or that times a second such product if it is gated.
-/// In INT8, the product is `(input - zero_point) × weights * scales`.
+/// In integers, the product is `(input - zero_point) × weights * scales`.
 struct Product {
   std::size_t rows = 0;
   std::size_t outputs = 0;
@@ -53,12 +53,14 @@ struct Product {
   std::size_t out_stride = 0;
   float* scratch = nullptr;  ///< `rows * layout.width` floats.
 
-  // Only in INT8.
+  // Only in integers.
   const float* row_scales = nullptr;
+  const float* column_scales = nullptr;  ///< For each stored column.
+
+  // Only in INT8.
   int zero_point = 0;
   int terms = 1;  ///< How many products a sum of 16 bits is known to hold: 1, 2 or 4.
   const std::int32_t* weight_sums = nullptr;  ///< For each stored column.
-  const float* column_scales = nullptr;       ///< Likewise.
 };
 
 struct Rows {
@@ -122,16 +124,21 @@ inline std::size_t attention_scratch(const Head& work) {
 
 struct KernelSet {
   const char* name;
-  std::size_t panel;      ///< The width of the weights' panels.
-  std::size_t int8_rows;  ///< Of a tile. A GEMM is fastest on a multiple of it.
-  std::size_t float32_rows;
-  bool saturates;  ///< It sums 8-bit products in 16 bits, and is slow on full-range weights.
+  std::size_t panel;         ///< The width of the weights' panels.
+  std::size_t int8_rows;     ///< Of a tile. A GEMM is fastest on a multiple of it.
+  std::size_t float32_rows;  ///< Also in INT16.
+  bool saturates;   ///< It sums 8-bit products in 16 bits, and is slow on full-range weights.
+  bool int16_pays;  ///< Its INT16 GEMM is at least as fast as its FP32 one.
   /// Writes `round_up(width, kDepthStep)` bytes. Returns the scale: NaN if a value is not finite.
   /// `scratch` has `width` floats, and may be `token`.
   float (*quantise)(const float* token, std::size_t width, const Quantisation& how,
                     std::uint8_t* out, float* scratch);
+  /// Quantises `token * factors` to kInt16Norm. Writes `round_up(width, 2)` values.
+  float (*quantise_int16)(const float* token, std::size_t width, const float* factors,
+                          std::int16_t* out);
   void (*normalise)(const Normalisation& work);
   void (*multiply_int8)(const Product& work);
+  void (*multiply_int16)(const Product& work);
   void (*multiply_float32)(const Product& work);
   void (*attend)(const Head& work);
   // For measuring the arithmetic peak; see simd/peak.h.

@@ -10,6 +10,7 @@ void run_quantise(const Call& call);
 void run_norm(const Call& call);
 void run_linear(const Call& call);
 void run_dense(const Call& call);
+void run_dense16(const Call& call);
 void run_attention(const Call& call);
 void run_pack(const Call& call);
 void run_unpack(const Call& call);

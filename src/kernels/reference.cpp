@@ -29,6 +29,24 @@ float quantise_plainly(const float* token, std::size_t width, const Quantisation
   return scale;
 }
 
+float quantise_int16_plainly(const float* token, std::size_t width, const float* factors,
+                             std::int16_t* out) {
+  std::vector<std::int16_t> levels(round_up(width, 2));
+  double squares = 0;
+  double scale = kLeastScale;
+  for (std::size_t i = 0; i < width; ++i) {
+    const double value = token[i] * factors[i];
+    squares += value * value;
+    scale = std::max(scale, std::abs(value) / INT16_MAX);
+  }
+  scale = std::isfinite(squares) ? std::max(scale, std::sqrt(squares) / kInt16Norm) : NAN;
+  for (std::size_t i = 0; i < width && !std::isnan(scale); ++i) {
+    levels[i] = static_cast<std::int16_t>(std::lrint(token[i] * factors[i] / scale));
+  }
+  std::ranges::copy(levels, out);
+  return static_cast<float>(scale);
+}
+
 void normalise_plainly(const Normalisation& work) {
   const auto width = static_cast<double>(work.width);
   double mean = 0;
@@ -45,13 +63,14 @@ void normalise_plainly(const Normalisation& work) {
   }
 }
 
-double int8_product(const Product& work, std::size_t row, std::size_t column) {
-  const std::size_t depth = 4 * work.layout.steps;
-  const auto* input = static_cast<const std::uint8_t*>(work.input) + (row * depth);
-  const auto* weights = static_cast<const std::int8_t*>(work.weights);
+template <class Input, class Weight>
+double integer_product(const Product& work, std::size_t row, std::size_t column) {
+  const std::size_t depth = 4 / sizeof(Weight) * work.layout.steps;
+  const auto* input = static_cast<const Input*>(work.input) + (row * depth);
+  const auto* weights = static_cast<const Weight*>(work.weights);
   double sum = 0;
   for (std::size_t i = 0; i < depth; ++i) {
-    sum += (input[i] - work.zero_point) * weights[work.layout.byte(i, column)];
+    sum += (input[i] - work.zero_point) * weights[work.layout.place<Weight>(i, column)];
   }
   return sum * work.row_scales[row] * work.column_scales[column];
 }
@@ -138,15 +157,19 @@ void attend_plainly(const Head& work) {
 
 }  // namespace
 
-const KernelSet kReference{.name = "reference",
-                           .panel = 16,
-                           .int8_rows = 1,
-                           .float32_rows = 1,
-                           .saturates = false,
-                           .quantise = quantise_plainly,
-                           .normalise = normalise_plainly,
-                           .multiply_int8 = multiply_plainly<int8_product>,
-                           .multiply_float32 = multiply_plainly<float32_product>,
-                           .attend = attend_plainly};
+const KernelSet kReference{
+    .name = "reference",
+    .panel = 16,
+    .int8_rows = 1,
+    .float32_rows = 1,
+    .saturates = false,
+    .int16_pays = false,
+    .quantise = quantise_plainly,
+    .quantise_int16 = quantise_int16_plainly,
+    .normalise = normalise_plainly,
+    .multiply_int8 = multiply_plainly<integer_product<std::uint8_t, std::int8_t>>,
+    .multiply_int16 = multiply_plainly<integer_product<std::int16_t, std::int16_t>>,
+    .multiply_float32 = multiply_plainly<float32_product>,
+    .attend = attend_plainly};
 
 }  // namespace ortune::kernels

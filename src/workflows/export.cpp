@@ -108,7 +108,7 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
     if (each.name == kVariant) protect(variant_named(context, model, each).files(), path);
   }
   // Stock ONNX Runtime has none of those operators, and computes the same with its own.
-  std::erase_if(rewrites, [](const Rewrite& each) { return each.name == kKernelsRewrite; });
+  std::erase_if(rewrites, needs_kernels);
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
     rewrites.push_back({.name = "fix_dims", .parameters = dump_json({{"dims", sizes}})});

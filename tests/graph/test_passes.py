@@ -268,3 +268,29 @@ def test_branches_and_loops_are_rewritten_and_keep_what_they_capture(rewrite, tm
     feed = feed_of(3, 5, 5)
     del feed["memory"]
     assert_same_outputs(model, fused, *(feed | {"flag": np.array(flag)} for flag in (True, False)))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "products"),
+    [
+        ({}, 2),
+        ({"coordinate_transformation_mode": "align_corners"}, 2),
+        ({"cubic_coeff_a": -0.5, "exclude_outside": 1}, 2),
+        ({"antialias": 1}, 2),
+        ({"keep_aspect_ratio_policy": "not_larger", "axes": [0, 1, 2, 3]}, 0),
+        ({"coordinate_transformation_mode": "pytorch_half_pixel"}, 0),
+    ],
+)
+def test_a_table_of_positions_is_resized_by_products(rewrite, tmp_path, attributes, products):
+    nodes = [
+        helper.make_node("Shape", ["x"], ["grid"]),
+        helper.make_node("Concat", ["channels", "grid"], ["sizes"], axis=0),
+        helper.make_node("Resize", ["table", "", "", "sizes"], ["y"], mode="cubic", **attributes),
+    ]
+    weights = {"table": graphs.normal(1, 16, 7, 9), "channels": np.int64([1, 16])}
+    x, y = value("x", ["height", "width"]), value("y", [None] * 4)
+    model = graphs.save(tmp_path / "model.onnx", nodes, [x], [y], weights)
+    changed = rewrite(model, "fuse")
+    assert operators(changed)["MatMul"] == products
+    grids = [(7, 9), (3, 4), (7, 20), (16, 9), (1, 1)] if products else []
+    assert_same_outputs(model, changed, *({"x": graphs.normal(*grid)} for grid in grids))

@@ -28,8 +28,10 @@ class Case {
 
   bool passes() {
     quantise();
+    quantise_int16();
     normalise();
     multiply_int8();
+    multiply_int16();
     multiply_float32();
     attend();
     return passed_;
@@ -91,6 +93,23 @@ class Case {
     expect(off <= 2, "a token's bytes");  // A value may lie just between two steps.
   }
 
+  void quantise_int16() {
+    const std::size_t width = size(200);
+    Values token = values(width, std::pow(10.0F, static_cast<float>(between(-36, 34))));
+    const bool broken = one_in(8);
+    if (broken) token[size(static_cast<int>(width)) - 1] = one_in(2) ? NAN : -INFINITY;
+    const Values factors = values(width);
+    std::vector<std::int16_t> wanted(round_up(width, 2));
+    std::vector<std::int16_t> actual(wanted.size(), 7);
+    const float scale =
+        kReference.quantise_int16(token.data(), width, factors.data(), wanted.data());
+    const float ours =
+        ORTUNE_KERNELS.quantise_int16(token.data(), width, factors.data(), actual.data());
+    expect(broken ? std::isnan(ours) : std::abs(ours - scale) <= 1e-6 * scale, "an INT16 scale");
+    const auto is_near = [](int a, int b) { return std::abs(a - b) <= 1; };
+    expect(broken || std::ranges::equal(actual, wanted, is_near), "a token's INT16 levels");
+  }
+
   void normalise() {
     const std::size_t width = size(200);
     const Values input = values(width, one_in(5) ? 1e12F : 3);
@@ -128,7 +147,7 @@ class Case {
           const int weight = extreme ? sign * most : between(-most, most);
           room -= std::abs(weight);
           sums[column] += weight;
-          weights[work.layout.byte(input_of_term(sum, term), column)] =
+          weights[work.layout.place<std::int8_t>(input_of_term(sum, term), column)] =
               static_cast<std::int8_t>(weight);
         }
       }
@@ -181,6 +200,35 @@ class Case {
     work.weight_sums = sums.data();
     work.column_scales = column_scales.data();
     compare(work, &KernelSet::multiply_int8, work.layout.gated ? 5e-5F : 2e-6F);
+  }
+
+  /// A row may be the same as a column, which gives the largest sum that there can be.
+  void multiply_int16() {
+    Product work = any_product();
+    const std::size_t depth = 2 * work.layout.steps;
+    const Values ones(depth, 1);
+    const auto draw = [&](std::int16_t* levels) {
+      const Values drawn = values(depth, 1 / std::sqrt(static_cast<float>(depth)));
+      return kReference.quantise_int16(drawn.data(), depth, ones.data(), levels);
+    };
+    std::vector<std::int16_t> input(work.rows * depth);
+    Values row_scales(work.rows);
+    for (std::size_t row = 0; row < work.rows; ++row) row_scales[row] = draw(&input[row * depth]);
+    Values column_scales(work.layout.stored(work.outputs));
+    std::vector<std::int16_t> weights(column_scales.size() * depth);
+    std::vector<std::int16_t> levels(depth);
+    for (std::size_t column = 0; column < column_scales.size(); ++column) {
+      column_scales[column] = draw(levels.data());
+      if (one_in(4)) std::copy_n(input.begin(), depth, levels.begin());
+      for (std::size_t i = 0; i < depth; ++i) {
+        weights[work.layout.place<std::int16_t>(i, column)] = levels[i];
+      }
+    }
+    work.input = input.data();
+    work.row_scales = row_scales.data();
+    work.weights = weights.data();
+    work.column_scales = column_scales.data();
+    compare(work, &KernelSet::multiply_int16, 2e-6F);
   }
 
   void multiply_float32() {

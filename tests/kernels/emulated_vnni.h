@@ -6,6 +6,7 @@
 #include <immintrin.h>
 #include <simde/x86/avx512/add.h>
 #include <simde/x86/avx512/dpbusd.h>
+#include <simde/x86/avx512/dpwssd.h>
 #include <simde/x86/avx512/madd.h>
 #include <simde/x86/avx512/maddubs.h>
 #include <simde/x86/avx512/set1.h>
@@ -23,4 +24,6 @@ inline __m128i low_bytes(int /*mask*/, simde__m512i value) {
 #define _mm512_maddubs_epi16 simde_mm512_maddubs_epi16
 #define _mm512_set1_epi16 simde_mm512_set1_epi16
 #define _mm512_dpbusd_epi32 simde_mm512_dpbusd_epi32
+#define _mm512_dpwssd_epi32 simde_mm512_dpwssd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

@@ -11,6 +11,7 @@ from support.graphs import INT64, value
 
 EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
 INT8 = ["--rewrite", "fuse", "--rewrite", "int8", "--rewrite", "kernels"]
+INT16 = [*EXACT, "--rewrite", "int16"]
 TEXTS = ["", "word " * 300, *SENTENCES.read_text().splitlines()[:40]]
 
 
@@ -47,6 +48,7 @@ def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
         return np.load(tmp_path / "y.npy")
 
     assert error(run(EXACT), blocks.run(model, feed)[0]) < 1e-4
+    assert 0 < error(run(INT16), run(EXACT)) < 2e-3
     ortune("export", model, "-o", tmp_path / "stock.onnx", *INT8)
     # A value that lies between two steps may be rounded either way.
     assert error(run(INT8), blocks.run(tmp_path / "stock.onnx", feed)[0]) < (
@@ -54,6 +56,24 @@ def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
     )
     found = operators(ortune, *given, *INT8)
     assert (found["Attention"], found["Norm"], found["Linear"]) == (1, 2, 6 if cross else 4)
+
+
+def test_int16_keeps_small_inputs_beside_an_outlier_and_never_overflows(ortune, tmp_path):
+    """The last row is a column of the weights, which gives the largest sum that there can be."""
+    sizes = np.where(np.arange(3001) % 64 == 0, 1e5, 1).astype(np.float32)
+    weights = graphs.normal(3001, 50, seed=1) / sizes[:, None]
+    x, y = value("x", ["rows", 3001]), value("y", ["rows", 50])
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["y"])]
+    model = graphs.save(tmp_path / "m.onnx", nodes, [x], [y], {"w": weights})
+    rows = np.vstack([graphs.normal(30, 3001) * sizes, weights[:, 0] / (weights**2).sum(axis=1)])
+    np.save(tmp_path / "x.npy", rows)
+    given = [model, "--inputs", tmp_path / "x.npy", *INT16]
+    assert operators(ortune, *given)["Dense16"] == 1
+    ortune("run", *given, "-o", tmp_path / "y.npy")
+    assert max(map(error, np.load(tmp_path / "y.npy"), np.float64(rows) @ weights)) < 1e-3
+    assert "`kernels` before it" in ortune.fails(
+        "invalid_argument", "run", *given[:3], "-o", tmp_path / "y.npy", "--rewrite", "int16"
+    )
 
 
 def test_int8_that_an_earlier_release_exported_gets_the_kernel(ortune, tmp_path):
@@ -89,13 +109,14 @@ def test_texts_are_packed_and_pooled(ortune, minilm, tmp_path, pooling):
     assert (found["Pack"], found["Unpack" if pooling == "cls" else "Pool"]) == (1, 1)
 
 
-def test_int8_does_not_depend_on_batch_or_threads(ortune, minilm, tmp_path):
+@pytest.mark.parametrize(("recipe", "cosine"), [(INT8, 0.995), (INT16, 0.99999)])
+def test_integers_do_not_depend_on_batch_or_threads(ortune, minilm, tmp_path, recipe, cosine):
     corpus, vectors = graphs.write_texts(tmp_path / "t.jsonl", TEXTS), []
     for flags in (["--batch", 1, "--threads", 3, "--streams", 1], ["--batch-tokens", 4096]):
-        ortune("embed", MINILM, corpus, "-o", tmp_path / "v.npy", *INT8, *flags)
+        ortune("embed", MINILM, corpus, "-o", tmp_path / "v.npy", *recipe, *flags)
         vectors.append(np.load(tmp_path / "v.npy"))
     np.testing.assert_array_equal(*vectors)
-    assert (vectors[0] * graphs.embed_reference(minilm, TEXTS, 256)).sum(axis=1).mean() > 0.995
+    assert (vectors[0] * graphs.embed_reference(minilm, TEXTS, 256)).sum(axis=1).mean() > cosine
 
 
 FLOATS, NONE = np.ones((2, 3, 8), np.float32), np.ones(0, np.float32)
@@ -130,6 +151,7 @@ MISFITS = [
         {"columns": 4},
     ),
     ("Dense", [FLOATS, FLOATS, FLOATS, NONE, NONE], 3, {"columns": 4, "panel": 16}),
+    ("Dense16", [FLOATS, NONE, np.int16([1]), *[NONE] * 4], 3, {"columns": 4, "panel": 16}),
     ("Pack", [FLOATS, np.ones((2, 4), np.int32)], 1, {}),
     ("Unpack", [FLOATS, np.ones((9, 9), np.int32)], 1, {}),
     ("Pool", [NONE, np.ones((2, 3), np.int32)], 1, {}),

@@ -72,7 +72,7 @@ def test_too_few_pictures_keep_the_exact_plan_and_say_how_many_it_takes(ortune, 
         assert "under 346 real inputs (here 130)" in said
 
 
-def test_the_layer_that_does_the_damage_goes_back_to_fp32(ortune, tmp_path):
+def test_the_layer_that_does_the_damage_is_kept_out_of_int8(ortune, tmp_path):
     # The first layer cancels a direction that dwarfs the rest, but not the noise of rounding it.
     loud = graphs.normal(WIDTH, seed=7) / np.linalg.norm(graphs.normal(WIDTH, seed=7))
     model = stack(tmp_path / "m.onnx", lambda weights: weights - np.outer(loud, loud @ weights))
@@ -80,7 +80,8 @@ def test_the_layer_that_does_the_damage_goes_back_to_fp32(ortune, tmp_path):
     _, trials = tune(ortune, model, rows)
     assert trials["int8"]["verdict"] == "inaccurate"
     assert "`y` has cosine 0." in trials["int8"]["detail"]
-    assert trials["int8, 1 of 4 layers FP32"]["quality"]["cosine"] >= 0.999
+    mixed = trials.get("int8, 1 of 4 layers int16") or trials["int8, 1 of 4 layers FP32"]
+    assert mixed["quality"]["cosine"] >= 0.999
 
 
 def test_if_nothing_passes_the_report_says_by_how_much(ortune, tmp_path):

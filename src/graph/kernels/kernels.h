@@ -21,6 +21,9 @@ bool skips_padding(const GraphInfo& graph);
 std::vector<FusionReport> use_kernels(Document& document, const Json& parameters,
                                       const Evaluator& evaluate);
 
+/// The `int16` rewrite, which follows `kernels`: the GEMMs that are still in FP32 compute in INT16.
+void use_int16(Document& document);
+
 /// What those parameters let shape inference assume.
 Premise premise_of(const Json& parameters);
 

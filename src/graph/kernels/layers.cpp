@@ -31,7 +31,8 @@ void place_bytes(const Placed& part, const PanelLayout& layout, PackedLayer& pac
   const auto inputs = static_cast<std::size_t>(part.layer.weights.shape()[0]);
   for (std::size_t input = 0; input < inputs; ++input) {
     const auto* from = part.row<std::int8_t>(input);
-    std::int8_t* to = &packed.weights.mutable_data<std::int8_t>()[layout.byte(input, 0)];
+    std::int8_t* to =
+        &packed.weights.mutable_data<std::int8_t>()[layout.place<std::int8_t>(input, 0)];
     for (std::size_t j = 0; j < part.cells.size(); ++j) {
       to[4 * part.cells[j]] = from[j];
       packed.sums[part.columns[j]] += from[j];

@@ -51,9 +51,8 @@ class GemmWriter {
       : editor_(editor), match_(editor, premise), panel_(panel), reports_(reports) {}
 
   void add_int8(Node& node) {
-    constexpr std::int64_t kDeepest = 1 << 16;  // For sums of 32 bits.
     const auto product = match_int8(match_, node);
-    if (!product || product->weights.shape()[0] > kDeepest) {
+    if (!product || std::cmp_greater(product->weights.shape()[0], kMostDepth)) {
       report("linear",
              MatchResult::miss(product ? "it has over 65,536 inputs"
                                        : "the GEMM is not quantised by token, as `int8` does it"),

@@ -51,8 +51,8 @@ constexpr Operator own(const fused::Signature& op) {
           .signature = &op};
 }
 
-constexpr std::array kFused{own(fused::kQuantise), own(fused::kNorm), own(fused::kLinear),
-                            own(fused::kDense), own(fused::kAttention)};
+constexpr std::array kFused{own(fused::kQuantise), own(fused::kNorm),    own(fused::kLinear),
+                            own(fused::kDense),    own(fused::kDense16), own(fused::kAttention)};
 
 }  // namespace
 

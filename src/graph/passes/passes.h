@@ -33,6 +33,8 @@ void split_attention(Document& document);
 void drop_cache(Document& document);
 /// Keeps the runtime from fusing a residual sum into the normalisation that follows it.
 void separate_residuals(Document& document);
+/// Writes a bicubic Resize of a constant as two MatMuls, which are many times faster.
+void resize_by_products(Document& document);
 /// Table lookups, their sum and its normalisation as one node.
 FusionReport fuse_embedding(Document& document);
 

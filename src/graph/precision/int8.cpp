@@ -23,7 +23,8 @@ class Product : NodeBuilder {
   Product(Editor& scope, const Linear& layer, const Int8Layer& numbers)
       : NodeBuilder{scope, layer.name}, layer_(layer), numbers_(numbers) {}
 
-  std::string build() {
+  /// `matrix` is the layer's, which may take a transpose to get.
+  std::string build(const Tensor& matrix) {
     std::string input = layer_.node->input(0);
     if (!numbers_.centre.empty()) input = add("Sub", {input, constant(tensor_of(numbers_.centre))});
     if (!numbers_.smoothing.empty()) {
@@ -37,7 +38,7 @@ class Product : NodeBuilder {
     }
     const std::string scales = token_scales(input);
     const std::string zero = constant(scalar_of(static_cast<std::uint8_t>(numbers_.zero_point)));
-    const Int8Weights weights = quantise_weights(layer_.matrix(), numbers_);
+    const Int8Weights weights = quantise_weights(matrix, numbers_);
     return add({.op = "MatMulIntegerToFloat",
                 .domain = kMicrosoft,
                 .inputs = {quantised(input, scales, zero), constant(weights.values), scales,
@@ -139,8 +140,9 @@ std::string trace_input(const Matcher& match, std::string value, Int8Input& how)
 void int8(Document& document, const Json& parameters) {
   for_each_layer(
       document, parameters, [](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
-        std::string product = Product(editor, layer, numbers).build();
-        const std::vector<float> shift = output_shift(layer.matrix(), numbers);
+        const Tensor matrix = layer.matrix();
+        std::string product = Product(editor, layer, numbers).build(matrix);
+        const std::vector<float> shift = output_shift(matrix, numbers);
         // With no bias to take it, a mere correction is not worth a pass over the output.
         if (!shift.empty() && !shift_bias(editor, layer, shift) && !numbers.centre.empty()) {
           const NodeBuilder make{editor, layer.name};
@@ -180,13 +182,12 @@ std::vector<std::string> add_int8_switches(Document& document, const Json& param
   for_each_layer(
       document, parameters, [&](Editor& editor, const Linear& layer, const Int8Layer& numbers) {
         const NodeBuilder make{editor, layer.name};
-        std::string low = Product(editor, layer, numbers).build();
-        if (const std::vector<float> shift = output_shift(layer.matrix(), numbers);
-            !shift.empty()) {
+        const Tensor matrix = layer.matrix();
+        std::string low = Product(editor, layer, numbers).build(matrix);
+        if (const std::vector<float> shift = output_shift(matrix, numbers); !shift.empty()) {
           low = make.add("Add", {low, make.constant(tensor_of(shift))});
         }
-        const std::string high =
-            make.add("MatMul", {layer.node->input(0), make.constant(layer.matrix())});
+        const std::string high = make.add("MatMul", {layer.node->input(0), make.constant(matrix)});
         const std::string on = make.add(
             "Gather", {kSwitches, make.constant(scalar_of<std::int64_t>(std::ssize(names)))});
         replace_linear(editor, layer, make.add("Where", {on, low, high}));

@@ -23,8 +23,11 @@ struct Linear {
   std::size_t outputs = 0;
 };
 
-/// Those of one scope. By default, only those that are large enough to gain from low precision.
-std::vector<Linear> find_linears(const Editor& editor, std::size_t least_weights = 4096);
+/// A layer with fewer weights gains nothing from low precision.
+inline constexpr std::size_t kLeastWeights = 4096;
+
+/// Those of one scope.
+std::vector<Linear> find_linears(const Editor& editor, std::size_t least_weights = kLeastWeights);
 
 /// Gives the layer's output a new producer: `product`, plus the layer's own bias.
 void replace_linear(Editor& editor, const Linear& layer, const std::string& product);

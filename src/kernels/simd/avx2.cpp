@@ -13,6 +13,9 @@ struct Avx2 : X86With256Bits {
   }
   static __m256i added(__m256i a, __m256i b) { return _mm256_add_epi16(a, b); }
   static Ints widened(__m256i sums) { return lanes(_mm256_madd_epi16(sums, _mm256_set1_epi16(1))); }
+  static Ints dot16(Ints sum, Ints input, Ints weights) {
+    return sum + lanes(_mm256_madd_epi16(raw(input), raw(weights)));
+  }
 };
 
 }  // namespace

@@ -13,6 +13,9 @@ struct Avx512 : X86With512Bits {
   }
   static __m512i added(__m512i a, __m512i b) { return _mm512_add_epi16(a, b); }
   static Ints widened(__m512i sums) { return lanes(_mm512_madd_epi16(sums, _mm512_set1_epi16(1))); }
+  static Ints dot16(Ints sum, Ints input, Ints weights) {
+    return sum + lanes(_mm512_madd_epi16(raw(input), raw(weights)));
+  }
 };
 
 }  // namespace

@@ -11,6 +11,9 @@ struct Avx512Vnni : X86With512Bits {
   static Ints dot(Ints sum, Ints input, Ints weights) {
     return lanes(_mm512_dpbusd_epi32(raw(sum), raw(input), raw(weights)));
   }
+  static Ints dot16(Ints sum, Ints input, Ints weights) {
+    return lanes(_mm512_dpwssd_epi32(raw(sum), raw(input), raw(weights)));
+  }
 };
 
 }  // namespace

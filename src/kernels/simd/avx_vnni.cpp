@@ -11,6 +11,9 @@ struct AvxVnni : X86With256Bits {
   static Ints dot(Ints sum, Ints input, Ints weights) {
     return lanes(_mm256_dpbusd_avx_epi32(raw(sum), raw(input), raw(weights)));
   }
+  static Ints dot16(Ints sum, Ints input, Ints weights) {
+    return lanes(_mm256_dpwssd_avx_epi32(raw(sum), raw(input), raw(weights)));
+  }
 };
 
 }  // namespace

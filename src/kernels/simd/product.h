@@ -6,9 +6,9 @@
 
 namespace ortune::kernels {
 
-/// A GEMM in INT8, or in FP32 if `Terms` is 0. A block of one panel's weights stays in the
-/// first-level cache while all rows pass over it, and they take turns to prefetch the next block.
-template <class Isa, int Terms>
+/// A GEMM on weights of one type. A block of one panel's weights stays in the first-level cache
+/// while all rows pass over it, and they take turns to prefetch the next block.
+template <class Isa, class Weight, int Terms = 4>
 class Multiplier {
  public:
   static void multiply(const Product& work) {
@@ -16,7 +16,7 @@ class Multiplier {
     const std::size_t blocks = (steps + kBlockSteps - 1) / kBlockSteps;
     const std::size_t block_steps = round_up((steps + blocks - 1) / blocks, 2);
     const std::size_t tiles = round_up(work.rows, kRows) / kRows;
-    const std::size_t outputs_a_panel = work.layout.gated ? kColumns / 2 : kColumns;
+    const std::size_t outputs_a_panel = width_of(work);
     Tile tile{.stride = steps,
               .weights = static_cast<const float*>(work.weights),
               .fetch_step = V::least(kLine, ((kColumns * kStepsATurn * 4) + tiles - 1) / tiles)};
@@ -42,8 +42,9 @@ class Multiplier {
   using Floats = V::Floats;
   using Ints = V::Ints;
 
-  static constexpr bool kInt8 = Terms > 0;
-  using Cells = std::conditional_t<kInt8, Ints, Floats>;
+  static constexpr bool kInt8 = sizeof(Weight) == 1;
+  static constexpr bool kScaled = std::is_integral_v<Weight>;
+  using Cells = std::conditional_t<kScaled, Ints, Floats>;
 
   static constexpr std::size_t kRows = kInt8 ? Isa::kInt8Rows : Isa::kFloatRows;
   static constexpr std::size_t kVectors = Isa::kVectors;
@@ -63,6 +64,12 @@ class Multiplier {
     std::uintptr_t fetch = 0;  ///< It may lie past the end of the weights.
     std::size_t fetch_step = 0;
   };
+
+  /// The outputs of a panel. Code for one instruction set must not call PanelLayout's functions,
+  /// since the linker could keep its copy of them for all.
+  static std::size_t width_of(const Product& work) {
+    return work.layout.gated ? kColumns / 2 : kColumns;
+  }
 
   static Cells cells(const float* from) { return V::template load_as<Cells>(from); }
   static Cells spread(const float* cell) {
@@ -108,8 +115,10 @@ class Multiplier {
 #pragma GCC unroll 4
         for (std::size_t v = 0; v < kVectors; ++v) {
           Cells& sum = sums[(r * kVectors) + v];
-          if constexpr (!kInt8) {
+          if constexpr (!kScaled) {
             sum += first * own[v];
+          } else if constexpr (!kInt8) {
+            sum = Isa::dot16(sum, first, own[v]);
           } else if constexpr (Isa::kExactSums) {
             sum = Isa::dot(sum, first, own[v]);
           } else {
@@ -134,12 +143,12 @@ class Multiplier {
       if constexpr (kInt8) {
         offset = V::template load_as<Ints>(work.weight_sums + column) *
                  (Isa::kInputShift - work.zero_point);
-        scales = V::load(work.column_scales + column);
       }
+      if constexpr (kScaled) scales = V::load(work.column_scales + column);
     }
 
     [[gnu::always_inline]] Floats operator()(const float* sums, float row_scale) const {
-      if constexpr (kInt8) {
+      if constexpr (kScaled) {
         return (__builtin_convertvector(cells(sums) + offset, Floats) * row_scale * scales) + bias;
       } else {
         return cells(sums) + bias;
@@ -155,9 +164,9 @@ class Multiplier {
                                                      std::size_t row, std::size_t rows,
                                                      std::size_t panel) {
     const bool gated = work.layout.gated;
-    const std::size_t width = gated ? kColumns / 2 : kColumns;
+    const std::size_t width = width_of(work);
     const std::size_t stride = work.out_stride;
-    const float* const row_scales = kInt8 ? work.row_scales + row : nullptr;
+    const float* const row_scales = kScaled ? work.row_scales + row : nullptr;
     float* const out = work.out + (row * stride) + (panel * width);
     Activations<Isa>::with(work.activation, work.slope, [&](auto activate) {
       V::along(V::least(width, work.outputs - (panel * width)),
@@ -166,7 +175,7 @@ class Multiplier {
                  const Rescaler gate(work, (panel * kColumns) + i);
                  const Rescaler other(work, (panel * kColumns) + beside);
                  for (std::size_t r = 0; r < rows; ++r) {
-                   const float scale = kInt8 ? row_scales[r] : 1;
+                   const float scale = kScaled ? row_scales[r] : 1;
                    Floats value = activate(gate(sums + (r * kColumns) + i, scale));
                    if (gated) value *= other(sums + (r * kColumns) + beside, scale);
                    V::store(out + (r * stride) + i, value, count);
@@ -179,9 +188,10 @@ class Multiplier {
 template <class Isa>
 void multiply_bytes(const Product& work) {
   if (Isa::kExactSums || work.terms == 4) {
-    Multiplier<Isa, 4>::multiply(work);
+    Multiplier<Isa, std::int8_t>::multiply(work);
   } else if constexpr (!Isa::kExactSums) {
-    (work.terms == 2 ? Multiplier<Isa, 2>::multiply : Multiplier<Isa, 1>::multiply)(work);
+    (work.terms == 2 ? Multiplier<Isa, std::int8_t, 2>::multiply
+                     : Multiplier<Isa, std::int8_t, 1>::multiply)(work);
   }
 }
 

@@ -45,6 +45,32 @@ class Tokens {
     return scale;
   }
 
+  static float quantise_int16(const float* token, std::size_t width, const float* factors,
+                              std::int16_t* out) {
+    const auto prepared = [=](std::size_t i, std::size_t count) {
+      return V::load(token + i, count) * V::load(factors + i, count);
+    };
+    Range range;
+    V::along(width, [&](std::size_t i, std::size_t count) { range.add(prepared(i, count)); });
+    const float least = V::largest(
+        V::max(V::max(range.high, -range.low) * (1.0F / INT16_MAX), V::all(kLeastScale)));
+    Floats squares{};  // In units of that scale, so that they cannot overflow or vanish.
+    V::along(width, [&, inverse = 1 / least](std::size_t i, std::size_t count) {
+      const Floats level = prepared(i, count) * inverse;
+      squares += level * level;
+    });
+    const float excess = __builtin_sqrtf(V::total(squares)) / kInt16Norm;
+    const float scale = (excess > 1 ? least * excess : least) + V::total(V::floats(range.broken));
+
+    V::along(width, [=, inverse = 1 / scale](std::size_t i, std::size_t count) {
+      const auto levels = __builtin_convertvector(
+          V::bits((prepared(i, count) * inverse) + V::kRounder), typename Isa::Shorts);
+      __builtin_memcpy(out + i, &levels, count * sizeof *out);
+    });
+    if (width % 2 != 0) out[width] = 0;
+    return scale;
+  }
+
   static void normalise(const Normalisation& given) {
     const Normalisation work = given;
     const auto width = static_cast<float>(work.width);

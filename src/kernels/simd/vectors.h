@@ -2,13 +2,15 @@
 
 // Vector arithmetic for any instruction set. An `Isa` lies in an unnamed namespace, so nothing that
 // is compiled for it can be linked to from elsewhere. It gives:
-//   Floats, Ints           vectors of floats, and of as many 32-bit integers
+//   Floats, Ints, Shorts   vectors of floats, and of as many 32-bit and 16-bit integers
 //   kVectors               the width of a GEMM's tile, and so of a panel of weights
 //   kInt8Rows, kFloatRows  the heights of that tile, which has to fit the registers
 //   kInputShift            what dot() takes off each byte of the input
 //   kExactSums             whether 8-bit products are summed in 32 bits. If so, it gives
 //   dot(sum, a, w)         which adds, in each lane, the products of the four bytes. Otherwise,
 //   dot<Terms>(sum, a0, w0, a1, w1)   does that for two pairs
+//   dot16(sum, a, w)       adds, in each lane, the products of the two halves
+//   kInt16Pays             whether that is at least as fast as two FMAs
 //   narrow(ints)           the low byte of each lane
 
 #include <utility>

@@ -11,10 +11,12 @@ namespace ortune::kernels {
 struct X86With256Bits {
   using Floats [[gnu::vector_size(32)]] = float;
   using Ints [[gnu::vector_size(32)]] = std::int32_t;
+  using Shorts [[gnu::vector_size(16)]] = std::int16_t;
 
   static constexpr std::size_t kVectors = 2;
   static constexpr std::size_t kFloatRows = 6;
   static constexpr int kInputShift = 0;
+  static constexpr bool kInt16Pays = true;
 
   [[gnu::always_inline]] static __m256i raw(Ints value) {
     return __builtin_bit_cast(__m256i, value);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Mixed precision: which layers go back to FP32.
+// Mixed precision: which layers are kept out of a lossy rewrite.
 
 #include <cstddef>
 #include <map>
@@ -17,7 +17,7 @@ class Ranking {
   explicit Ranking(const std::map<std::string, double>& errors);
 
   [[nodiscard]] std::size_t size() const { return layers_.size(); }
-  /// How many to keep in FP32 next, after `kept` of them were too few and only `tolerable` of the
+  /// How many to keep out next, after `kept` of them were too few and only `tolerable` of the
   /// squared error would have passed. It is always more than `kept`.
   [[nodiscard]] std::size_t more_than(std::size_t kept, double tolerable) const;
   /// `rewrite` less the first `kept` layers.

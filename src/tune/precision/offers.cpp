@@ -112,6 +112,10 @@ class Offering {
     offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name, with(rewrites),
                        !part.steps && std::string_view(last) != "weight_only",
                        kernels_after({rewrites.back()}, exact_), likely_gain});
+    if (Offer& offer = offers_.back();
+        !offer.kernels.empty() && kernels::chosen_kernels().int16_pays) {
+      offer.for_kept = {{kInt16Rewrite, part.module}};
+    }
   }
 
   const Candidate& exact_;

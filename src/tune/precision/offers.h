@@ -20,6 +20,8 @@ struct Offer {
   bool calibrated = false;       ///< The last rewrite takes its parameters from real inputs.
   std::vector<Rewrite> kernels;  ///< To follow the rewrites, if the provider has any for them.
   double likely_gain = 2;        ///< Over its provider in FP32. It only orders the offers.
+  /// To follow those too, if some layers are too sensitive. With none, such layers stay in FP32.
+  std::vector<Rewrite> for_kept;
 };
 
 /// Shares of a call's time.

@@ -19,15 +19,16 @@
 namespace ortune {
 namespace {
 
-/// An offer, with what is known about it for each number of layers that stay in FP32.
+/// An offer, with what is known about it for each number of layers that are kept out of it.
 struct Attempt {
   std::string name;
   Candidate whole;
   std::vector<Rewrite> kernels;
+  std::vector<Rewrite> for_kept;  ///< As in Offer.
   Entry* base = nullptr;
   LayerErrors errors;
   bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
-  std::map<std::size_t, Assessment> tried;  ///< By how many layers stay in FP32.
+  std::map<std::size_t, Assessment> tried;  ///< By how many layers are kept out.
   std::map<std::size_t, Assessment> held_out;  ///< Likewise.
   std::map<std::size_t, Entry*> rows;          ///< Likewise.
   std::map<std::size_t, Entry*> timed;         ///< Likewise: the row, or it with better settings.
@@ -37,7 +38,14 @@ struct Attempt {
     Candidate candidate = whole;
     if (kept > 0) candidate.rewrites.back() = Ranking(errors).without(whole.rewrites.back(), kept);
     std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
+    if (kept > 0) std::ranges::copy(for_kept, std::back_inserter(candidate.rewrites));
     return candidate;
+  }
+
+  [[nodiscard]] std::string name_keeping(std::size_t kept) const {
+    if (kept == 0) return name;
+    return fmt::format("{}, {} of {} layers {}", name, kept, errors.size(),
+                       for_kept.empty() ? "FP32" : for_kept[0].name);
   }
 };
 
@@ -58,7 +66,7 @@ std::string name_of(const Prospect& prospect, const Candidate& whole) {
   if (offer.candidate.rewrites.empty()) return name;
   for (const Rewrite& each : whole.rewrites) {
     if (each.module != offer.candidate.rewrites[0].module && each.name != "fuse" &&
-        each.name != kKernelsRewrite) {
+        !needs_kernels(each)) {
       name += fmt::format(", with {} {}", each.module, each.name);
     }
   }
@@ -144,9 +152,8 @@ class PrecisionSearch {
   Entry& row_of(Attempt& attempt, std::size_t kept) {
     Entry*& row = attempt.rows[kept];
     if (row == nullptr) {
-      std::string name = attempt.name;
-      if (kept > 0) name += fmt::format(", {} of {} layers FP32", kept, attempt.errors.size());
-      row = &field_.add(name, attempt.keeping(kept), attempt.base, GainSource::precision);
+      row = &field_.add(attempt.name_keeping(kept), attempt.keeping(kept), attempt.base,
+                        GainSource::precision);
       row->assessed = row;
     }
     const auto found = attempt.tried.find(kept);
@@ -201,8 +208,9 @@ class PrecisionSearch {
 
   void take(const Prospect& prospect) {
     const Candidate whole = combined(prospect);
-    Attempt& attempt = attempts_.emplace_back(
-        Attempt{name_of(prospect, whole), whole, prospect.offer.kernels, prospect.base});
+    Attempt& attempt =
+        attempts_.emplace_back(Attempt{name_of(prospect, whole), whole, prospect.offer.kernels,
+                                       prospect.offer.for_kept, prospect.base});
     const auto best = leader();
     guarded(attempt, 0, best ? options_.time.planned : deadline_, [&] {
       show(attempt.name + ", calibrating");
@@ -232,7 +240,7 @@ class PrecisionSearch {
 
   const Assessment& assessed(Attempt& attempt, std::size_t kept) {
     if (!attempt.tried.contains(kept)) {
-      show(kept == 0 ? attempt.name : fmt::format("{}, {} layers FP32", attempt.name, kept));
+      show(attempt.name_keeping(kept));
       const Budget clock = deadline_.next(0);
       Assessment assessment = trials_.assess(attempt.keeping(kept), split_.choosing, deadline_);
       attempt.tried[kept] = std::move(assessment);
@@ -268,7 +276,7 @@ class PrecisionSearch {
     }
   }
 
-  /// Finds how many layers must stay in FP32. With `from` of them it failed, and a share
+  /// Finds how many layers must be kept out. With `from` of them it failed, and a share
   /// `tolerable` of that error would have passed.
   std::optional<std::size_t> keep_more(Attempt& attempt, std::size_t from, double tolerable,
                                        const Check& check) {
@@ -285,7 +293,8 @@ class PrecisionSearch {
     std::optional<std::size_t> passed;
     while (!passed && affordable(attempt, 1)) {
       const std::size_t kept = ranking.more_than(failed, tolerable);
-      if (kept >= ranking.size()) break;
+      // With all of them in FP32, it would be the exact plan.
+      if (kept > ranking.size() - (attempt.for_kept.empty() ? 1 : 0)) break;
       const Shortfall shortfall = check(assessed(attempt, kept));
       if (shortfall.failure.empty()) {
         passed = kept;
@@ -312,8 +321,7 @@ class PrecisionSearch {
     const auto best = leader();
     if (!best) return;
     Attempt stock{best->entry().form + ", stock operators", best->entry().candidate};
-    const auto is_kernels = [](const Rewrite& each) { return each.name == kKernelsRewrite; };
-    if (std::erase_if(stock.whole.rewrites, is_kernels) == 0) return;
+    if (std::erase_if(stock.whole.rewrites, needs_kernels) == 0) return;
     stock.base = best->attempt->base;
     Attempt& attempt = attempts_.emplace_back(std::move(stock));
     guarded(attempt, 0, options_.time.planned, [&] {
