@@ -1,12 +1,14 @@
 """The `kernels` rewrite, against Python ONNX Runtime on the graph without it."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
 from support import blocks, graphs
-from support.cli import MINILM, SENTENCES
+from support.cli import MINILM, SENTENCES, Ortune
 from support.graphs import INT64, value
 
 EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
@@ -117,6 +119,23 @@ def test_integers_do_not_depend_on_batch_or_threads(ortune, minilm, tmp_path, re
         vectors.append(np.load(tmp_path / "v.npy"))
     np.testing.assert_array_equal(*vectors)
     assert (vectors[0] * graphs.embed_reference(minilm, TEXTS, 256)).sum(axis=1).mean() > cosine
+
+
+def test_the_environment_picks_the_instruction_set(ortune, minilm, tmp_path):
+    """The runs share one cache, whose weights are packed for a set's own tile."""
+    corpus = graphs.write_texts(tmp_path / "t.jsonl", TEXTS[2:5])
+    command = ["embed", MINILM, corpus, "-o", tmp_path / "v.npy", *EXACT]
+    chooser = Ortune(ortune.home)
+    chooser.env["ORTUNE_KERNELS"] = "mmx"
+    names = re.findall(r"`(\w+)`", chooser.fails("invalid_argument", *command).split("only")[1])
+    assert names[-1] == "reference"
+    expected, results = graphs.embed_reference(minilm, TEXTS[2:5], 256), set()
+    for name in names:
+        chooser.env["ORTUNE_KERNELS"] = name
+        chooser(*command)
+        np.testing.assert_allclose(np.load(tmp_path / "v.npy"), expected, atol=1e-5)
+        results.add((tmp_path / "v.npy").read_bytes())
+    assert len(results) >= min(2, len(names))
 
 
 FLOATS, NONE = np.ones((2, 3, 8), np.float32), np.ones(0, np.float32)

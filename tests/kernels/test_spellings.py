@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from support import blocks, graphs
 from support.graphs import INT64, value
@@ -151,6 +151,10 @@ def as_float(net, x):
     return net.Cast(x, to=TensorProto.FLOAT)
 
 
+def full(net, like):
+    return net.ConstantOfShape(net.Shape(like), value=numpy_helper.from_array(np.int64([40])))
+
+
 SLOPES = np.float32([0.5, 0.25, 0.125, 0.0625]).reshape(HEADS, 1, 1)
 # From `behind`, which is how far each key lies before each query. Each says if it is of a kind.
 MASKS = {
@@ -159,6 +163,15 @@ MASKS = {
     "lopsided": (lambda net, behind: hidden_where(net, net.Less(behind, -2)), True),
     "far hole": (lambda net, behind: hidden_where(net, net.Equal(behind, 40)), False),
     "dilated": (lambda net, behind: hidden_where(net, net.Equal(net.Mod(behind, 2), 1)), False),
+    "blocks": (lambda net, behind: hidden_where(net, net.Greater(net.Div(behind, 9), 4)), False),
+    "scaled": (
+        lambda net, behind: hidden_where(
+            net, net.Greater(net.Mul(as_float(net, behind), 0.02), 1.0)
+        ),
+        False,
+    ),
+    "shifted": (lambda net, behind: hidden_where(net, net.Greater(net.Sub(behind, 30), 31)), True),
+    "filled": (lambda net, behind: hidden_where(net, net.Greater(behind, full(net, behind))), True),
     "tilted": (lambda net, behind: net.Mul(as_float(net, behind), -SLOPES), False),
 }
 
@@ -230,3 +243,81 @@ def test_group_query_attention_with_an_empty_cache(ortune, tmp_path, joined):
         blocks.assert_same(vector, blocks.run(folder / "onnx/model.onnx", feed)[0][0].mean(axis=0))
     nodes = {group["op"] for group in ortune.json("explain", folder, *flags)["operators"]}
     assert {"Attention", "Pool"} <= nodes
+
+
+def formula(net, q, k, v, bias=None):
+    """The operands are [batch, heads, length, width]."""
+    scores = net.Mul(net.MatMul(q, net.Transpose(k, perm=[0, 1, 3, 2])), 0.1)
+    mixed = net.MatMul(net.Softmax(scores if bias is None else net.Add(scores, bias)), v)
+    return net.Reshape(net.Transpose(mixed, perm=[0, 2, 1, 3]), [0, 0, 32])
+
+
+def by_head(net, x):
+    return net.Transpose(net.Reshape(x, [0, 0, HEADS, WIDTH]), perm=[0, 2, 1, 3])
+
+
+@pytest.mark.parametrize("spelling", ["formula", "operator"])
+@pytest.mark.parametrize(
+    ("shape", "tokens"),
+    [((2, 3, 5, 32), [2, 15, 32]), ((3, 5, 32), [1, 15, 32]), ((15, 1, 32), [1, 15, 32])],
+    ids=["picture", "frames", "length first"],
+)
+def test_tokens_that_are_regrouped_after_the_projection(ortune, tmp_path, shape, tokens, spelling):
+    net = blocks.Builder(0, 18)
+    sources = ["x", "x", net.Neg("x")]  # As in DETR, the values have another source.
+    operands = [net.Reshape(net.linear(each, 32, 32), tokens) for each in sources]
+    if spelling == "operator":
+        y = net.MultiHeadAttention(*operands, num_heads=HEADS, **MS)
+    else:
+        y = formula(net, *(by_head(net, each) for each in operands))
+    y = net.Reshape(y, list(shape))
+    model = save(net, tmp_path / "m.onnx", [value("x", list(shape))], y)
+    fused(ortune, model, {"x": graphs.normal(*shape)})
+
+
+def test_opset_23_with_one_head_as_inputs(ortune, tmp_path):
+    net = blocks.Builder(0, 23)
+    y = net.Reshape(net.Attention("q", "k", "v"), [2, 6, 8])
+    model = save(net, tmp_path / "m.onnx", [value(name, [2, 1, 6, 8]) for name in "qkv"], y)
+    fused(ortune, model, {name: graphs.normal(2, 1, 6, 8, seed=ord(name)) for name in "qkv"})
+
+
+def parts_of(net, x, count):
+    """Five axes, which `fuse` leaves to `kernels`."""
+    parts = net.Reshape(net.linear(x, 32, 32 * count), [0, 0, count, HEADS, WIDTH])
+    turned = net.Transpose(parts, perm=[2, 0, 3, 1, 4])
+    return [net.Gather(turned, i) for i in range(count)]
+
+
+def test_keys_that_the_batch_shares(ortune, tmp_path):
+    net = blocks.Builder(0, 18)
+    y = formula(net, by_head(net, net.linear("x", 32, 32)), *parts_of(net, "memory", 2))
+    inputs = [value("x", ["batch", 5, 32]), value("memory", [1, 7, 32])]
+    model = save(net, tmp_path / "m.onnx", inputs, y)
+    fused(ortune, model, {"x": graphs.normal(3, 5, 32), "memory": graphs.normal(1, 7, 32, seed=1)})
+
+
+def test_a_scalar_bias(ortune, tmp_path):
+    net = blocks.Builder(0, 18)
+    y = formula(net, *parts_of(net, "x", 3), 0.5)
+    model = save(net, tmp_path / "m.onnx", [value("x", ["batch", 5, 32])], y)
+    fused(ortune, model, {"x": graphs.normal(3, 5, 32)})
+
+
+def test_lengths_with_keys_of_four_axes(ortune, tmp_path):
+    net = blocks.Builder(0, 18)
+    k, v = (by_head(net, net.linear("x", 32, 32)) for _ in range(2))
+    y = net.MultiHeadAttention(net.linear("x", 32, 32), k, v, "", "lengths", num_heads=HEADS, **MS)
+    inputs = [value("x", [2, 9, 32]), value("lengths", [2], TensorProto.INT32)]
+    model = save(net, tmp_path / "m.onnx", inputs, y)
+    fused(ortune, model, {"x": graphs.normal(2, 9, 32), "lengths": np.int32([9, 6])})
+
+
+def test_one_unidirectional_query_of_many_keys(ortune, tmp_path):
+    net = blocks.Builder(0, 18)
+    y = net.MultiHeadAttention("q", "k", "v", num_heads=HEADS, unidirectional=1, **MS)
+    lengths = {"q": 1, "k": 7, "v": 7}
+    inputs = [value(name, [2, length, 32]) for name, length in lengths.items()]
+    model = save(net, tmp_path / "m.onnx", inputs, y)
+    feed = {name: graphs.normal(2, length, 32, seed=ord(name)) for name, length in lengths.items()}
+    fused(ortune, model, feed)

@@ -60,6 +60,27 @@ def test_smoothing_absorbs_outlier_channels(ortune, tmp_path):
             assert 0.95 <= bounds["within_worst"] <= 0.05 ** (1 / held_out)
 
 
+def test_a_rotation_absorbs_outliers_that_move_between_channels(ortune, tmp_path):
+    def rows(count, seed):
+        spikes = np.eye(WIDTH)[np.random.default_rng(seed).integers(0, WIDTH, count)]
+        return np.float32(graphs.normal(count, WIDTH, seed=seed) + 40 * spikes + 50)
+
+    model = stack(tmp_path / "m.onnx", lambda weights: weights - weights.mean(axis=0))
+    report, _ = tune(ortune, model, rows(400, 0), "--min-cosine", "y=0.995")
+    recipe = json.loads(Path(report["saved_to"]).read_text())["recipe"]["rewrites"]
+    (int8,) = (each["parameters"] for each in recipe if each["name"] == "int8")
+    assert {"centre", "rotation"} <= int8["layers"]["h0"].keys()
+
+    unseen = {"x": rows(100, 9)}
+    np.savez(tmp_path / "in.npz", **unseen)
+    ortune("run", model, "--inputs", tmp_path / "in.npz", "-o", tmp_path / "y.npy")
+    ortune("export", model, "-o", tmp_path / "stock.onnx")
+    expected = graphs.run_reference(model, unseen)["y"]
+    stock = graphs.run_reference(tmp_path / "stock.onnx", unseen)["y"]
+    for actual in (np.load(tmp_path / "y.npy"), stock):
+        assert 1e-3 < np.linalg.norm(actual - expected) / np.linalg.norm(expected) < 0.05
+
+
 def test_too_few_pictures_keep_the_exact_plan_and_say_how_many_it_takes(ortune, tmp_path):
     config = {"size": pictures.SIDE, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
     model = pictures.mirror(tmp_path / "model", preprocessor_config=config)
@@ -87,9 +108,9 @@ def test_the_layer_that_does_the_damage_is_kept_out_of_int8(ortune, tmp_path):
 def test_if_nothing_passes_the_report_says_by_how_much(ortune, tmp_path):
     model = stack(tmp_path / "m.onnx")
     quantize_dynamic(model, tmp_path / "m_quantized.onnx", reduce_range=True)
-    report, trials = tune(ortune, model, graphs.normal(400, WIDTH), "--min-cosine", "y=0.9999999")
+    report, trials = tune(ortune, model, graphs.normal(400, WIDTH), "--min-cosine", "y=0.999999999")
     assert (report["plan"]["accuracy"], report["stricter_plans"]) == ("exact", [])
-    assert "under 0.9999999" in trials["int8"]["detail"]
+    assert "under 0.999999999" in trials["int8"]["detail"]
     assert trials["shipped m_quantized"]["verdict"] == "inaccurate"
     assert "the model keeps its own" in " ".join(report["notes"])
 

@@ -25,7 +25,11 @@ const char* misfit_of(const Matcher& match, const AttentionSite& site) {
        queries.view.norm->epsilon != keys.view.norm->epsilon)) {
     return "the values are transformed, or queries and keys are in different ways";
   }
-  if (match.facts[site.bias].width() == 1 && !keys.view.length.is(1)) {
+  if (!queries.view.texts.is(1) && (keys.view.texts.is(1) || values.view.texts.is(1))) {
+    return "the whole batch shares its keys or values";
+  }
+  const Fact& bias = match.facts[site.bias];
+  if ((bias.rank() == 0 || bias.width() == 1) && !keys.view.length.is(1)) {
     return "the mask has no axis for the keys";
   }
   return nullptr;

@@ -90,11 +90,19 @@ std::optional<AttentionSite> from_softmax(Matcher& match, const Node& softmax, b
 std::optional<HeadColumns> operand_of(Matcher& match, const std::string& value,
                                       std::int64_t heads) {
   const Fact& fact = match.facts[value];
-  if (fact.rank() == 4) return heads_in(match, view_of(match, value), {0, 2, 1, 3}, fact.width());
+  const Sizes shape = fact.shape.value_or(Sizes());
+  // A Reshape on the way from the source may have grouped the tokens into other texts.
+  const auto traced = [&](const AxisOrder& order, std::int64_t width) {
+    const auto found = heads_in(match, view_of(match, value), order, width);
+    return found && found->view.texts == shape[0] && found->view.length == shape[shape.size() - 2]
+               ? found
+               : std::nullopt;
+  };
+  if (fact.rank() == 4) return traced({0, 2, 1, 3}, fact.width());
   if (fact.rank() != 3 || heads <= 0 || fact.width() % heads != 0) return std::nullopt;
   const AxisOrder order{0, 1, 2, 3};
-  const auto traced = heads_in(match, view_of(match, value), order, fact.width() / heads);
-  return traced ? traced : heads_in(match, plain_view(match, value), order, fact.width() / heads);
+  const auto found = traced(order, fact.width() / heads);
+  return found ? found : heads_in(match, plain_view(match, value), order, fact.width() / heads);
 }
 
 /// What the fused operators share.
@@ -150,12 +158,13 @@ bool is_idle_context(const Matcher& match, const std::string& value, const std::
 }
 
 /// A bias for ONNX Runtime's mask of keys, which is `[texts, keys]` or each text's length.
-std::string bias_of_key_mask(const NodeBuilder& make, const Node& node, bool of_lengths) {
+std::string bias_of_key_mask(const NodeBuilder& make, const Node& node, bool of_lengths,
+                             std::int64_t key_axis) {
   const auto integer = [&](std::int64_t value) { return make.constant(scalar_of(value)); };
   std::string kept = make.add(cast_node(node.input("mask"), DataType::int64));
   if (of_lengths) {
     const std::string keys =
-        make.add("Gather", {make.add("Shape", {node.input("key")}), integer(1)});
+        make.add("Gather", {make.add("Shape", {node.input("key")}), integer(key_axis)});
     kept = make.add("Sub", {make.along("Unsqueeze", kept, 1),
                             make.add("Range", {integer(0), keys, integer(1)})});
   }
@@ -181,10 +190,15 @@ std::optional<AttentionSite> from_multi_head(Matcher& match, Node& node, std::st
     return std::nullopt;
   }
   site->causal = node.integer("unidirectional", 0) != 0;
+  if (site->causal && site->queries.view.length != site->keys.view.length) {
+    why = "the node is causal, and may have more keys than queries";
+    return std::nullopt;
+  }
   site->bias = node.input("attention_bias");
   if (!node.input("mask").empty()) {
     const NodeBuilder make{match.editor, node.output()};
-    const std::string hidden = bias_of_key_mask(make, node, of_lengths);
+    const std::string hidden =
+        bias_of_key_mask(make, node, of_lengths, match.facts[node.input("key")].rank() - 2);
     site->bias = site->bias.empty() ? hidden : make.add("Add", {site->bias, hidden});
   }
   Node* filter = match.nan_replacement(node.output());

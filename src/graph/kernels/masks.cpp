@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "graph/ops/rules.h"
@@ -88,6 +89,9 @@ class BiasSample {
   Ints lengths_;
 };
 
+/// What a value holds of the tokens' positions.
+enum class Distance : std::uint8_t { none, in_tokens, scaled };
+
 /// The nodes that compute a bias from the mask and the sizes of the batch, as a model of their own.
 class BiasModel {
  public:
@@ -104,7 +108,8 @@ class BiasModel {
   }
 
   /// The longest distance that the nodes could treat specially.
-  [[nodiscard]] std::int64_t reach() const { return reach_; }
+  [[nodiscard]] std::int64_t reach() const { return std::max(longest_table_, sum_of_numbers_); }
+  [[nodiscard]] std::int64_t longest_table() const { return longest_table_; }
 
   /// Nothing if the nodes fail on such a batch. A size that the graph fixes is kept.
   [[nodiscard]] std::optional<BiasSample> sample(Ints lengths, const Evaluator& evaluate) const
@@ -131,6 +136,9 @@ class BiasModel {
     if (const auto constant = match_.editor.constant(value)) {
       model_.graph.initializers[value] = {*constant};
       note_sizes(*constant);
+      if (constant->size() > kMostElements && constant->type() == DataType::int64) {
+        distances_[value] = Distance::in_tokens;
+      }
       return true;
     }
     if (value == mask_ || is_of_grid(fact)) {
@@ -142,8 +150,29 @@ class BiasModel {
         !std::ranges::all_of(node->inputs, [&](const std::string& each) { return take(each); })) {
       return false;
     }
+    if (const auto* fill = node->find<Tensor>("value")) note_sizes(*fill);
     taken_.insert(node->outputs.begin(), node->outputs.end());
     model_.graph.nodes.push_back(*node);
+    return follow_distances(*node);
+  }
+
+  /// Returns false for a threshold on a scaled distance, which may lie beyond reach().
+  bool follow_distances(const Node& node) {
+    Distance most = node.is_any({"Range", "CumSum"}) ? Distance::in_tokens : Distance::none;
+    const bool looks_up = node.is_any({"Gather", "GatherND", "GatherElements"});
+    for (std::size_t i = 0; i < (looks_up ? 1 : node.inputs.size()); ++i) {
+      most = std::max(most, distances_[node.inputs[i]]);
+    }
+    if (most == Distance::none || node.is("Shape")) return true;
+    const bool compares = match_.facts[node.output()].type == DataType::boolean;
+    if (most == Distance::scaled && (compares || node.is_any({"Clip", "Min", "Max", "Relu"}))) {
+      return false;
+    }
+    if (compares) return true;
+    if (node.is_any({"Mul", "Div", "Mod", "Pow", "Sqrt", "Log", "Exp", "MatMul"})) {
+      most = Distance::scaled;
+    }
+    for (const std::string& output : node.outputs) distances_[output] = most;
     return true;
   }
 
@@ -157,14 +186,15 @@ class BiasModel {
 
   /// Larger numbers mean "to the end" or "hidden".
   void note_sizes(const Tensor& constant) {
-    for (const std::int64_t size : constant.shape()) reach_ = std::max(reach_, size);
+    for (const std::int64_t size : constant.shape())
+      longest_table_ = std::max(longest_table_, size);
     if (constant.size() > kMostElements || constant.type() == DataType::string) return;
     const double limit = is_floating(constant.type()) ? -double{kHidden} : INT32_MAX;
+    double largest = 0;
     for (const double each : constant.to_doubles()) {
-      if (std::abs(each) < limit) {
-        reach_ = std::max(reach_, static_cast<std::int64_t>(std::abs(each)));
-      }
+      if (std::abs(each) < limit) largest = std::max(largest, std::abs(each));
     }
+    sum_of_numbers_ += static_cast<std::int64_t>(std::ceil(largest));
   }
 
   [[nodiscard]] Tensor mask_for(const Ints& lengths) const {
@@ -194,7 +224,9 @@ class BiasModel {
   Sizes grid_;
   Document model_;
   std::set<std::string> taken_;
-  std::int64_t reach_ = 16;
+  std::map<std::string, Distance> distances_;
+  std::int64_t longest_table_ = 16;
+  std::int64_t sum_of_numbers_ = 0;
 };
 
 }  // namespace
@@ -210,7 +242,7 @@ std::optional<MaskKind> mask_kind(const Matcher& match, const std::string& bias,
   if (model.reach() > kMostScores / heads / model.reach()) return std::nullopt;
   auto longest = model.sample({model.reach() + 3}, evaluate);
   // A mask that is cut from a table has no longer form.
-  if (!longest) longest = model.sample({model.reach()}, evaluate);
+  if (!longest) longest = model.sample({model.longest_table()}, evaluate);
   if (!longest) return std::nullopt;
   const MaskKind kind = longest->guess();
   return longest->is(kind) && padded->is(kind) ? std::optional(kind) : std::nullopt;

@@ -28,9 +28,13 @@ class Multiplier {
         for (std::size_t row = 0; row < work.rows; row += kRows) {
           const std::size_t rows = V::least(kRows, work.rows - row);
           tile.input = static_cast<const float*>(work.input) + (row * steps) + step;
-          tile.sums = work.scratch + (blocks > 1 ? row * kColumns : 0);
+          const std::size_t waiting = row % kRowsAFinish;
+          tile.sums = work.scratch + ((blocks > 1 ? row : waiting) * kColumns);
           accumulate_up_to<kRows>(tile, rows);
-          if (step + tile.steps == steps) finish(work, tile.sums, row, rows, panel);
+          if (step + tile.steps == steps &&
+              (waiting + rows == kRowsAFinish || row + rows == work.rows)) {
+            finish(work, tile.sums - (waiting * kColumns), row - waiting, waiting + rows, panel);
+          }
         }
         tile.weights += tile.steps * kColumns;
       }
@@ -49,6 +53,8 @@ class Multiplier {
   static constexpr std::size_t kRows = kInt8 ? Isa::kInt8Rows : Isa::kFloatRows;
   static constexpr std::size_t kVectors = Isa::kVectors;
   static constexpr std::size_t kColumns = kVectors * V::kLanes;
+  /// A narrow tile has too few values to hide the epilogue's latency, so several wait for it.
+  static constexpr std::size_t kRowsAFinish = kVectors < 4 ? round_up(24, kRows) : kRows;
   static constexpr std::size_t kLine = 64;
   static constexpr std::size_t kBlockSteps = 24 * std::size_t{1024} / (4 * kColumns);
   static constexpr std::size_t kStepsATurn = kInt8 && !Isa::kExactSums ? 2 : 1;
