@@ -6,7 +6,7 @@ namespace ortune::kernels {
 namespace {
 
 struct Avx2 : X86With256Bits {
-  static constexpr std::size_t kInt8Rows = 3;
+  static constexpr std::size_t kInt8Rows = 4;
 
   static __m256i pairs(Ints input, Ints weights) {
     return _mm256_maddubs_epi16(raw(input), raw(weights));
