@@ -186,8 +186,9 @@ class BiasModel {
 
   /// Larger numbers mean "to the end" or "hidden".
   void note_sizes(const Tensor& constant) {
-    for (const std::int64_t size : constant.shape())
+    for (const std::int64_t size : constant.shape()) {
       longest_table_ = std::max(longest_table_, size);
+    }
     if (constant.size() > kMostElements || constant.type() == DataType::string) return;
     const double limit = is_floating(constant.type()) ? -double{kHidden} : INT32_MAX;
     double largest = 0;
