@@ -141,7 +141,7 @@ def tune(texts: list[str], scratch: Path, budget: float) -> tuple[Any, dict[str,
     report = run_json(
         [ORTUNE, "tune", MINILM, "--json", "--inputs", samples, "--budget", str(budget)]
     )
-    saved = Path(report["saved_to"]).parent.iterdir()
+    saved = Path(report["saved_to"]).parent.glob("embed-*.json")
     plans = {plan.name.split("-")[2]: Path(shutil.copy(plan, scratch)) for plan in saved}
     return report, {"close": plans["exact"]} | plans
 

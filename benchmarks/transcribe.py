@@ -80,7 +80,8 @@ def compare(levels: list[str], rounds: int, budget: float) -> bool:
     options: Command = ["--accuracy", levels[-1], "--budget", str(budget)]
     options = [*options, "--max-word-error", TUNED_LIMIT]
     report = run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
-    plans = {plan.name.split("-")[2]: plan for plan in Path(report["saved_to"]).parent.iterdir()}
+    saved = Path(report["saved_to"]).parent.glob("transcribe-*.json")
+    plans = {plan.name.split("-")[2]: plan for plan in saved}
     for level in levels:
         commands[f"ortune, {level}"] = [*ortune, plans.get(level, plans["exact"])]
 

@@ -131,13 +131,11 @@ LayerErrors measure_layers_here(const Context& context, const GraphRun& run, dou
 
   LayerErrors errors;
   for (Tensors feed : run.feeds) {
-    // Looking for an input that is short enough takes time too.
-    if (watch.seconds() > 0.9 * seconds) break;
     const Tensor switches(DataType::boolean, {std::ssize(layers)});
     feed.push_back({kSwitches, switches});
     const Stopwatch call;
     const Tensors reference = engine->run(feed, {});
-    if (watch.seconds() + (call.seconds() * static_cast<double>(layers.size())) > seconds) continue;
+    if (watch.seconds() + (call.seconds() * static_cast<double>(layers.size())) > seconds) break;
     for (std::size_t i = 0; i < layers.size(); ++i) {
       switches.mutable_bytes()[i] = std::byte{1};
       errors[layers[i]] += squared_error(reference, engine->run(feed, {}));

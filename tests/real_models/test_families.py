@@ -46,7 +46,9 @@ def test_embedders(ortune, exported, tmp_path, name, pooling):
 
     found, layers = operators(ortune, folder, *flags, *EXACT), model.config.num_hidden_layers
     assert (found["Attention"], found["Dense"], found["Pack"]) == (layers, 4 * layers, 1)
-    assert not {"Softmax", "Where", "Trilu"} & set(found)
+    # A mask takes a Where. SmolLM2 has another, in the shape of its rotary tables.
+    assert found.get("Where", 0) == ("SmolLM2" in name)
+    assert not {"Softmax", "Trilu"} & set(found)
 
 
 @pytest.mark.parametrize("size", [(224, 224), (140, 308)])

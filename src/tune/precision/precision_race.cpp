@@ -284,8 +284,7 @@ class PrecisionSearch {
     if (!std::exchange(attempt.measured, true) && affordable(attempt, 2)) {
       show(attempt.name + ", finding sensitive layers");
       const double seconds = std::min(left() / 2, field_.tuning.budget.seconds() / 4);
-      LayerErrors measured =
-          trials_.measure_layers(attempt.whole, attempt.tried.at(from), deadline_.next(seconds));
+      LayerErrors measured = trials_.measure_layers(attempt.whole, deadline_.next(seconds));
       if (!measured.empty()) attempt.errors = std::move(measured);
     }
 

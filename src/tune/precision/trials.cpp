@@ -57,28 +57,12 @@ LayerErrors PrecisionTrials::prepare(Candidate& candidate, bool calibrate, const
   return result.errors;
 }
 
-// The gate limits the worst cosine, and a rare input may suffer from other layers than most do.
-std::vector<Item> PrecisionTrials::telling_items(const Assessment& missed) const {
-  constexpr std::size_t kEnoughItems = 16;
-  const std::vector<Item>& all = split_.choosing.items;
-  const auto losses = missed.losses.find(kMeanCosine);
-  if (losses == missed.losses.end() || losses->second.size() != all.size()) {
-    const auto first = first_few(split_.calibration, kEnoughItems);
-    return {first.begin(), first.end()};
-  }
-  std::multimap<double, const Item*, std::greater<>> by_loss;
-  for (std::size_t i = 0; i < all.size(); ++i) by_loss.emplace(losses->second[i].amount, &all[i]);
-  std::vector<Item> worst;
-  for (const auto& [loss, item] : by_loss) {
-    if (worst.size() < kEnoughItems) worst.push_back(*item);
-  }
-  return worst;
-}
-
-LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate, const Assessment& missed,
+LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate,
                                             const Budget& deadline) try {
+  constexpr std::size_t kEnoughItems = 16;
   if (candidate.rewrites.back().name != "int8") return {};
-  const GraphRun run = graph_run(tuning_, candidate, telling_items(missed));
+  const auto items = first_few(split_.calibration, kEnoughItems);
+  const GraphRun run = graph_run(tuning_, candidate, items);
   return tuning_.runner.measure_layers(run, deadline.timeout());
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;

@@ -23,10 +23,8 @@ class PrecisionTrials {
   /// Fetches the files that the candidate names. With `calibrate`, also sets the parameters of its
   /// last rewrite, and returns estimates of its layers' errors.
   LayerErrors prepare(Candidate& candidate, bool calibrate, const Budget& deadline);
-  /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot. `missed`
-  /// is its assessment on the inputs for choosing.
-  LayerErrors measure_layers(const Candidate& candidate, const Assessment& missed,
-                             const Budget& deadline);
+  /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot.
+  LayerErrors measure_layers(const Candidate& candidate, const Budget& deadline);
   /// `set` is one of the two in split().
   Assessment assess(Candidate candidate, const ItemSet& set, const Budget& deadline);
   /// Hands over the candidate's instance, if it was the last to be assessed. Otherwise null.
@@ -34,7 +32,6 @@ class PrecisionTrials {
 
  private:
   Started start(const Candidate& candidate, std::span<const Item> checked, const Budget& deadline);
-  [[nodiscard]] std::vector<Item> telling_items(const Assessment& missed) const;
   [[nodiscard]] Results by_item(const ItemSet& set, Results answers) const;
 
   Tuning& tuning_;
