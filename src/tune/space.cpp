@@ -8,6 +8,12 @@
 namespace ortune {
 namespace {
 
+/// A call is shared between the streams, so none gets more rows than its share. With no rows
+/// in the space it is 0, which leaves the batch unset.
+int within_share(int rows, const Space& space, int streams) {
+  return std::min(std::max(1, rows), (static_cast<int>(space.rows) + streams - 1) / streams);
+}
+
 /// Collects distinct settings that respect what the user has fixed.
 class Collector {
  public:
@@ -64,11 +70,10 @@ void vary_batching(const Space& space, const Settings& base, Collector& out) {
     }
   }
   if (space.batching == Batching::rows) {
-    // A call is shared between the streams, so none gets more rows than this.
-    const int most = (static_cast<int>(space.rows) + base.streams - 1) / base.streams;
-    const int rows = std::min(base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch), most);
+    const int rows = within_share(base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch),
+                                  space, base.streams);
     for (const int size : {rows * 2, rows / 2, rows * 4, rows / 4, rows / 16}) {
-      const int allowed = std::clamp(size, 1, most);
+      const int allowed = within_share(size, space, base.streams);
       if (allowed != rows) out.add([&](Settings& settings) { settings.batch = allowed; });
     }
   }
@@ -132,9 +137,8 @@ Settings with_streams(const Space& space, Settings base, int threads, int stream
     base.batch_tokens = base.batch_tokens / before * after;
   }
   if (space.batching == Batching::rows && !space.fixed.batch) {
-    const int most = (static_cast<int>(space.rows) + streams - 1) / streams;
     const int rows = base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch);
-    base.batch = std::clamp(rows * after / before, 1, most);
+    base.batch = within_share(rows * after / before, space, streams);
   }
   base.threads = threads;
   base.streams = streams;
