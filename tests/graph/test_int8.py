@@ -8,10 +8,7 @@ from onnx.helper import make_node as node
 from onnxruntime.quantization import quantize_dynamic
 
 from support import graphs
-
-
-def cosines(a, b):
-    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+from support.graphs import cosines
 
 
 def run(ortune, model, feed, *rewrites):

@@ -17,11 +17,6 @@ INT16 = [*EXACT, "--rewrite", "int16"]
 TEXTS = ["", "word " * 300, *SENTENCES.read_text().splitlines()[:40]]
 
 
-def operators(ortune, model, *flags):
-    groups = ortune.json("explain", model, *flags)["operators"]
-    return {group["op"]: len(group["nodes"]) for group in groups}
-
-
 def error(actual, expected):
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
 
@@ -56,7 +51,7 @@ def test_a_layer_of_any_size_keeps_its_outputs(ortune, tmp_path, seed):
     assert error(run(INT8), blocks.run(tmp_path / "stock.onnx", feed)[0]) < (
         5e-3 if feed["x"].size > 1000 else 2e-2
     )
-    found = operators(ortune, *given, *INT8)
+    found = ortune.operators(*given, *INT8)
     assert (found["Attention"], found["Norm"], found["Linear"]) == (1, 2, 6 if cross else 4)
 
 
@@ -70,7 +65,7 @@ def test_int16_keeps_small_inputs_beside_an_outlier_and_never_overflows(ortune, 
     rows = np.vstack([graphs.normal(30, 3001) * sizes, weights[:, 0] / (weights**2).sum(axis=1)])
     np.save(tmp_path / "x.npy", rows)
     given = [model, "--inputs", tmp_path / "x.npy", *INT16]
-    assert operators(ortune, *given)["Dense16"] == 1
+    assert ortune.operators(*given)["Dense16"] == 1
     ortune("run", *given, "-o", tmp_path / "y.npy")
     assert max(map(error, np.load(tmp_path / "y.npy"), np.float64(rows) @ weights)) < 1e-3
     assert "`kernels` before it" in ortune.fails(
@@ -96,7 +91,7 @@ def test_int8_that_an_earlier_release_exported_gets_the_kernel(ortune, tmp_path)
     feed = {"x": graphs.normal(30, 100)}
     np.savez(tmp_path / "in.npz", **feed)
     given = [tmp_path / "old.onnx", "--inputs", tmp_path / "in.npz", "--rewrite", "kernels"]
-    assert operators(ortune, *given)["Linear"] == 1
+    assert ortune.operators(*given)["Linear"] == 1
     ortune("run", *given, "-o", tmp_path / "y.npy")
     assert error(np.load(tmp_path / "y.npy"), blocks.run(tmp_path / "old.onnx", feed)[0]) < 5e-3
 
@@ -107,7 +102,7 @@ def test_texts_are_packed_and_pooled(ortune, minilm, tmp_path, pooling):
     ortune("embed", MINILM, corpus, "-o", tmp_path / "v.npy", "--pooling", pooling, *EXACT)
     expected = graphs.embed_reference(minilm, TEXTS, 256, pooling)
     np.testing.assert_allclose(np.load(tmp_path / "v.npy"), expected, atol=1e-5)
-    found = operators(ortune, MINILM, "--pooling", pooling, *EXACT)
+    found = ortune.operators(MINILM, "--pooling", pooling, *EXACT)
     assert (found["Pack"], found["Unpack" if pooling == "cls" else "Pool"]) == (1, 1)
 
 

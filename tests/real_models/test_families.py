@@ -8,21 +8,12 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 from support import graphs
 from support.cli import ROOT, SENTENCES
+from support.graphs import cosines
 
 EXACT = ["--rewrite", "fuse", "--rewrite", "kernels"]
 INT16 = [*EXACT, "--rewrite", "int16"]
 MAX_TOKENS = 400  # Longer than ModernBERT's window.
 TEXTS = [*SENTENCES.read_text().splitlines()[::20], (ROOT / "scripts/tidy.py").read_text()]
-
-
-def cosines(a, b):
-    a, b = np.float64(a), np.float64(b)
-    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
-
-
-def operators(ortune, model, *flags):
-    groups = ortune.json("explain", model, *flags)["operators"]
-    return {group["op"]: len(group["nodes"]) for group in groups}
 
 
 @pytest.mark.parametrize(
@@ -44,7 +35,7 @@ def test_embedders(ortune, exported, tmp_path, name, pooling):
         vectors = ortune.json("embed", folder, texts, *flags, *recipe)["embeddings"]
         assert cosines(vectors, expected).min() >= least
 
-    found, layers = operators(ortune, folder, *flags, *EXACT), model.config.num_hidden_layers
+    found, layers = ortune.operators(folder, *flags, *EXACT), model.config.num_hidden_layers
     assert (found["Attention"], found["Dense"], found["Pack"]) == (layers, 4 * layers, 1)
     # A mask takes a Where. SmolLM2 has another, in the shape of its rotary tables.
     assert found.get("Where", 0) == ("SmolLM2" in name)
@@ -67,5 +58,5 @@ def test_dinov2(ortune, exported, tmp_path, size):
     for recipe, least in [(EXACT, 0.999999), (INT16, 0.9999)]:
         ortune("run", *given, "-o", tmp_path / "tokens.npy", *recipe)
         assert cosines(np.load(tmp_path / "tokens.npy"), expected).min() >= least
-    found = operators(ortune, *given, *EXACT)
+    found = ortune.operators(*given, *EXACT)
     assert (found["Attention"], found["Dense"]) == (12, 48)

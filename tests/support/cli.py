@@ -51,6 +51,11 @@ class Ortune:
         assert document["schema"] == 1
         return document
 
+    def operators(self, model, *flags):
+        """The number of nodes of each operator that `explain` finds."""
+        groups = self.json("explain", model, *flags)["operators"]
+        return {group["op"]: len(group["nodes"]) for group in groups}
+
     def fails(self, code, *args):
         """Expects an error with a cause and a hint, and returns all of its text."""
         error = self.json(*args, status=2 if code == "invalid_argument" else 1)["error"]

@@ -32,6 +32,11 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
 
 
+def cosines(a, b):
+    a, b = np.float64(a), np.float64(b)
+    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+
+
 def dense(path, rows="batch", seed=0, **options):
     """Independent rows, and two outputs."""
     nodes = [
