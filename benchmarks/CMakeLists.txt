@@ -1,5 +1,4 @@
 add_executable(ortune-overheads EXCLUDE_FROM_ALL overheads.cpp)
-target_include_directories(ortune-overheads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 ortune_link_objects(ortune-overheads ${ORTUNE_CORE})
 
 add_executable(ortune-peak EXCLUDE_FROM_ALL peak.cpp)

@@ -1,13 +1,18 @@
 // Prints what Session adds to ONNX Runtime's own call, and what Batcher adds to Session.
+//
+//   ortune-overheads [NETWORK]
+//
+// NETWORK is from `lc0 leela2onnx`. Without it, Batcher is timed on a generated one.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <future>
 #include <map>
+#include <random>
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "chess/network.h"
 #include "engine/rewritten.h"
 #include "engine/runtime_access.h"
 #include "hardware/machine.h"
@@ -17,6 +22,9 @@
 
 namespace ortune {
 namespace {
+
+constexpr const char* kInput = "/input/planes";
+constexpr std::int64_t kPlanes = 112;
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
@@ -69,6 +77,55 @@ std::pair<double, double> time_calls(const Context& context) {
   return {median(theirs), median(ours)};
 }
 
+/// A chess network of 6 residual blocks of 64 filters, with lc0's names and random weights.
+Model generated_network() {
+  constexpr std::int64_t kFilters = 64;
+  Document document{.graph = {.name = "chess"}, .opsets = {{"", 17}}};
+  Graph& graph = document.graph;
+  std::mt19937 random;
+  const auto weights = [&](Shape shape, std::int64_t inputs) {
+    const Tensor tensor(DataType::float32, std::move(shape));
+    std::normal_distribution normal(0.0F, 1 / std::sqrt(static_cast<float>(inputs)));
+    for (float& each : tensor.mutable_data<float>()) each = normal(random);
+    std::string name = "w" + std::to_string(graph.initializers.size());
+    graph.initializers[name] = {tensor};
+    return name;
+  };
+  const auto node = [&](const char* op, std::vector<std::string> inputs, Attributes with = {}) {
+    std::string name = "v" + std::to_string(graph.nodes.size());
+    graph.nodes.push_back(
+        {.op = op, .inputs = std::move(inputs), .outputs = {name}, .attributes = std::move(with)});
+    return name;
+  };
+  const auto conv = [&](const std::string& x, std::int64_t from, std::int64_t to,
+                        std::int64_t side) {
+    return node("Conv", {x, weights({to, from, side, side}, from * side * side)},
+                {{"pads", Ints(4, side / 2)}});
+  };
+  const auto declared = [](const char* name, const Shape& row) {
+    std::vector<Dimension> shape{{.name = "batch"}};
+    for (const std::int64_t size : row) shape.push_back({.size = size});
+    return Declaration{{.name = name, .type = DataType::float32, .shape = shape}};
+  };
+
+  graph.inputs = {declared(kInput, {kPlanes, 8, 8})};
+  std::string x = node("Relu", {conv(kInput, kPlanes, kFilters, 3)});
+  for (int block = 0; block < 6; ++block) {
+    const std::string inner = node("Relu", {conv(x, kFilters, kFilters, 3)});
+    x = node("Relu", {node("Add", {x, conv(inner, kFilters, kFilters, 3)})});
+  }
+  const auto head = [&](const char* name, std::int64_t filters, std::int64_t size, const char* op) {
+    const std::string squares = node("Flatten", {node("Relu", {conv(x, kFilters, filters, 1)})});
+    const std::string sums = node("MatMul", {squares, weights({64 * filters, size}, 64 * filters)});
+    graph.nodes.push_back({.op = op, .inputs = {sums}, .outputs = {name}});
+    graph.outputs.push_back(declared(name, {size}));
+  };
+  head("/output/policy", 8, 1858, "Identity");
+  head("/output/wdl", 4, 3, "Softmax");
+  head("/output/mlh", 2, 1, "Relu");
+  return model_of(document);
+}
+
 /// Rows a second, while so many threads each make calls of `rows` rows.
 double throughput(int threads, std::int64_t rows, const std::function<void(const Tensors&)>& call) {
   wait_until_idle();  // The last session's threads may still be spinning.
@@ -76,7 +133,7 @@ double throughput(int threads, std::int64_t rows, const std::function<void(const
   std::vector<std::future<std::int64_t>> callers(threads);
   for (auto& caller : callers) {
     caller = std::async(std::launch::async, [&] {
-      const Tensors inputs{{"planes", Tensor(DataType::float32, {rows, chess::kPlanes, 8, 8})}};
+      const Tensors inputs{{kInput, Tensor(DataType::float32, {rows, kPlanes, 8, 8})}};
       std::int64_t done = 0;
       for (; watch.seconds() < 1; done += rows) call(inputs);
       return done;
@@ -87,10 +144,9 @@ double throughput(int threads, std::int64_t rows, const std::function<void(const
   return static_cast<double>(done) / watch.seconds();
 }
 
-void time_batcher(const Context& context) {
+void time_batcher(const Context& context, const Model& model) {
   constexpr int kRounds = 7;
   const int cores = probe_machine().cores;
-  const Model model = Model::from_bytes(chess::Network(6, 64).onnx());
   const Session apart(context, model, {.overrides = {.streams = cores}}, Callers::many);
   const Session together(context, model);
   const Batcher batcher(apart);
@@ -114,11 +170,13 @@ void time_batcher(const Context& context) {
 }  // namespace
 }  // namespace ortune
 
-int main() try {
+int main(int argc, char** argv) try {
   const ortune::Context context;
+  const auto network =
+      argc > 1 ? ortune::Model::open(context, argv[1]) : ortune::generated_network();
   const auto [raw, session] = ortune::time_calls(context);
   std::printf(R"({"raw_us": %g, "session_us": %g, )", raw, session);
-  ortune::time_batcher(context);
+  ortune::time_batcher(context, network);
   std::puts("}");
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-FOLDERS = ("include", "src", "tests", "examples", "examples/chess")
+FOLDERS = ("include", "src", "tests")
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/tidy"
 INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.MULTILINE)
 # clang-tidy cannot read GCC's precompiled header. Without it, a missing include is noticed too.

@@ -1,79 +1,114 @@
 // Search threads evaluate positions through a Batcher, as a chess engine's would.
 //
-//   example-chess [SECONDS [PROVIDER]]
+//   example-chess NETWORK POSITIONS [SECONDS]
+//
+// NETWORK is from `lc0 leela2onnx`. tune_network.py saves POSITIONS, and the plan that this uses.
 
-#include <atomic>
+#include <ortune/batcher.h>
+#include <ortune/io.h>
+
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <future>
-#include <random>
+#include <stdexcept>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
-
-#include "network.h"
-#include "ortune/batcher.h"
-#include "ortune/error.h"
 
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
+constexpr std::int64_t kMoves = 1858;
+constexpr const char* kPlanes = "/input/planes";
+constexpr const char* kPolicy = "/output/policy";
+constexpr const char* kWdl = "/output/wdl";
+constexpr const char* kValue = "/output/value";
 
-/// One search thread. Its answers are written straight into its own buffers.
-long search(const ortune::Batcher& batcher, unsigned seed, double seconds) {
-  std::mt19937 random(seed);
-  std::vector<float> planes(chess::kPlanes * 64);
-  std::vector<float> policy(chess::kMoves);
-  std::vector<float> wdl(3);
-  const ortune::Request request{
-      .inputs = {{"planes", ortune::Tensor::view(planes, {1, chess::kPlanes, 8, 8})}},
-      .outputs = {{"policy", ortune::Tensor::view(policy, {1, chess::kMoves})},
-                  {"wdl", ortune::Tensor::view(wdl, {1, 3})}}};
-  long positions = 0;
-  for (const auto start = Clock::now(); seconds_since(start) < seconds; ++positions) {
-    float& square = planes[random() % planes.size()];
-    square = 1 - square;  // In the place of a move.
-    batcher.submit(request).get();
+/// One for each search thread. Answers are written straight into its buffers.
+class Evaluator {
+ public:
+  Evaluator(ortune::Batcher batcher, bool has_wdl)
+      : batcher_(std::move(batcher)),
+        outputs_{{kPolicy, ortune::Tensor(ortune::DataType::float32, {1, kMoves})},
+                 {has_wdl ? kWdl : kValue,
+                  ortune::Tensor(ortune::DataType::float32, {1, has_wdl ? 3 : 1})}} {}
+
+  /// Returns the value for the side to move, from -1 to 1. An engine would also read the policy at
+  /// its legal moves.
+  [[nodiscard]] float evaluate(const ortune::Tensor& planes) const {
+    batcher_.submit({.inputs = {{kPlanes, planes}}, .outputs = outputs_}).get();
+    const auto value = outputs_[1].tensor.data<float>();
+    return value.size() == 3 ? value[0] - value[2] : value[0];
   }
-  return positions;
+
+ private:
+  ortune::Batcher batcher_;
+  ortune::Tensors outputs_;
+};
+
+ortune::Tensor read_positions(const std::string& path) {
+  const ortune::Tensors arrays = ortune::read_arrays(path);
+  if (arrays.size() != 1 || arrays[0].tensor.shape().size() != 4 || arrays[0].tensor.size() == 0) {
+    throw std::runtime_error(path + " must hold one array of [positions, 112, 8, 8]");
+  }
+  return arrays[0].tensor;
 }
 
-void measure(const ortune::Context& context, const ortune::Model& model,
-             ortune::SessionOptions options, int batch, double seconds) {
-  options.overrides.buckets = {batch};
-  const auto loading = Clock::now();
-  const ortune::Session session(context, model, options, ortune::Callers::many);
-  const double compile = seconds_since(loading);
-
-  const ortune::Batcher batcher(session, {.max_wait = std::chrono::milliseconds(2)});
+/// Prints a row of the table.
+void search(const ortune::Session& session, bool has_wdl, const ortune::Tensor& positions,
+            std::size_t threads, std::chrono::duration<double> duration) {
+  const ortune::Batcher batcher(session);
+  const auto count = static_cast<std::size_t>(positions.shape()[0]);
   const auto start = Clock::now();
-  std::vector<std::future<long>> threads(2 * static_cast<std::size_t>(batch));
-  for (unsigned seed = 0; auto& thread : threads) {
-    thread = std::async(std::launch::async, search, batcher, seed++, seconds);
+  std::vector<std::future<void>> searches(threads);
+  for (std::size_t first = 0; auto& each : searches) {
+    each = std::async(std::launch::async, [&, next = first++]() mutable {
+      const Evaluator evaluator(batcher, has_wdl);
+      do {
+        std::ignore = evaluator.evaluate(positions.rows(next % count, 1));
+        next += threads;
+      } while (Clock::now() - start < duration);
+    });
   }
-  long positions = 0;
-  for (auto& thread : threads) positions += thread.get();
-  std::printf("%-9s %5d %10.2f %12.0f\n", options.recipe ? "FP16" : "FP32", batch, compile,
-              static_cast<double>(positions) / seconds_since(start));
+  for (auto& each : searches) each.get();
+  const std::chrono::duration<double> taken = Clock::now() - start;
+  batcher.close();
+  const ortune::BatcherStats stats = batcher.stats();
+  const auto rows = static_cast<double>(stats.rows);
+  std::printf("%7zu %11.1f %12.0f\n", threads, rows / static_cast<double>(stats.batches),
+              rows / taken.count());
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const double seconds = argc > 1 ? std::stod(argv[1]) : 2;
-  ortune::SessionOptions options;
-  if (argc > 2) options.providers = {argv[2]};
+  if (argc < 3 || argc > 4) {
+    std::fputs("usage: example-chess NETWORK POSITIONS [SECONDS]\n", stderr);
+    return 2;
+  }
+  const std::chrono::duration<double> duration(argc > 3 ? std::stod(argv[3]) : 2);
+  const ortune::Tensor positions = read_positions(argv[2]);
   const ortune::Context context;
-  const auto model = ortune::Model::from_bytes(chess::Network(6, 64).onnx());
+  const auto model = ortune::Model::open(context, argv[1]);
+  const bool has_wdl = std::ranges::count(model.info().outputs, kWdl, &ortune::ValueInfo::name) > 0;
 
-  std::puts("6 blocks of 64 filters, with random weights. FP16 pays on a GPU, not on a CPU.");
-  std::puts("precision batch  compile s  positions/s");
-  for (const bool half : {false, true}) {
-    if (half) options.recipe = ortune::Recipe{{{.name = "fp16"}}};
-    for (const int batch : {1, 8, 32, 64}) measure(context, model, options, batch, seconds);
+  auto options = ortune::SessionOptions::from_environment();
+  options.accuracy = ortune::Accuracy::close;  // By default, only an `exact` plan is used.
+  const ortune::Session session(context, model, options, ortune::Callers::many);
+  const ortune::Configuration& used = session.configuration();
+  const std::string plan = used.plan ? std::string(to_string(used.plan->accuracy)) : "none";
+  std::printf("Plan: %s, on %s with %s\n", plan.c_str(), used.providers.front().c_str(),
+              describe(used.settings).c_str());
+
+  const Evaluator evaluator(ortune::Batcher(session), has_wdl);
+  std::printf("Value of the first position: %.3f\n", evaluator.evaluate(positions.rows(0, 1)));
+
+  std::puts("threads  mean batch  positions/s");
+  for (const std::size_t threads : {1, 8, 32, 128}) {
+    search(session, has_wdl, positions, threads, duration);
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -1,12 +1,10 @@
 """Sessions of fixed shape, which the caller must not be able to tell from a dynamic one."""
 
-import subprocess
-
 import numpy as np
 import pytest
 
 from support import graphs
-from support.cli import BUILD, MINILM, SENTENCES
+from support.cli import MINILM, SENTENCES
 
 
 def run(ortune, model, rows, *flags):
@@ -72,15 +70,3 @@ def test_tune_derives_buckets_from_the_calls(ortune, dense, tmp_path):
     fixed = [trial for trial in trials if "buckets" in trial["settings"]]
     assert {tuple(trial["settings"]["buckets"]) for trial in fixed} == {(1, 7, 30)}
     assert {trial["verdict"] for trial in fixed} <= {"chosen", "no_gain", "slower", "unfinished"}
-
-
-def test_the_chess_example_prints_each_size_and_precision(ortune):
-    lines = subprocess.check_output(
-        [BUILD / "bin/example-chess", "0.05"], env=ortune.env, text=True
-    ).splitlines()
-    assert "random weights" in lines[0]
-    rows = [line.split() for line in lines[2:]]
-    assert [row[:2] for row in rows] == [
-        [each, size] for each in ("FP32", "FP16") for size in ("1", "8", "32", "64")
-    ]
-    assert all(float(row[3]) > 0 for row in rows)
