@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 import corpora
-from harness import ORTUNE, check, folder_from, say, use_own_store, write_corpus
+from harness import ORTUNE, check, folder_from, saved_plans, say, use_own_store, write_corpus
 from measure import Command, interleave, run_json, speedup
 from peers import confined_threads
 
@@ -82,8 +82,8 @@ def compare(scratch: Path, rounds: int, budget: float) -> bool:
     report = run_json([ORTUNE, "tune", model, "--inputs", others, *options])
     theirs, timed = peer(model, texts)
     contenders = {theirs: timed}
-    for plan in Path(report["saved_to"]).parent.glob("classify_text-*.json"):
-        contenders[f"ortune, {plan.name.split('-')[2]}"] = ortune(model, corpus, plan)
+    for level, plan in saved_plans(report).items():
+        contenders[f"ortune, {level}"] = ortune(model, corpus, plan)
 
     seconds, labels = interleave(contenders, rounds)
 

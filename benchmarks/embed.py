@@ -20,7 +20,17 @@ import numpy as np
 import chart
 import corpora
 import one_query
-from harness import HERE, MINILM, ORTUNE, check, kind_of_kernels, say, use_own_store, write_corpus
+from harness import (
+    HERE,
+    MINILM,
+    ORTUNE,
+    check,
+    kind_of_kernels,
+    saved_plans,
+    say,
+    use_own_store,
+    write_corpus,
+)
 from measure import Command, Peer, Ratio, run_json, speedup
 from peers import Vectors
 
@@ -141,8 +151,7 @@ def tune(texts: list[str], scratch: Path, budget: float) -> tuple[Any, dict[str,
     report = run_json(
         [ORTUNE, "tune", MINILM, "--json", "--inputs", samples, "--budget", str(budget)]
     )
-    saved = Path(report["saved_to"]).parent.glob("embed-*.json")
-    plans = {plan.name.split("-")[2]: Path(shutil.copy(plan, scratch)) for plan in saved}
+    plans = {level: Path(shutil.copy(at, scratch)) for level, at in saved_plans(report).items()}
     return report, {"close": plans["exact"]} | plans
 
 

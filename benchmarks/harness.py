@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ORTUNE = HERE.parent / "build/bin/ortune"
@@ -30,6 +31,17 @@ def use_own_store() -> None:
             del os.environ[variable]
     os.environ["ORTUNE_HOME"] = str(STORE)
     shutil.rmtree(STORE / "plans", ignore_errors=True)
+
+
+def saved_plans(report: Any) -> dict[str, Path]:
+    """The store's files for the model, task and goal of a report from `tune`, by accuracy level."""
+    files = sorted(Path(report["saved_to"]).parent.glob("*.json"))
+    plans = {path: json.loads(path.read_text()) for path in files}
+    return {
+        plan["accuracy"]: path
+        for path, plan in plans.items()
+        if all(plan[key] == report["plan"][key] for key in ("task", "goal"))
+    }
 
 
 def kind_of_kernels() -> str:

@@ -15,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 
 import corpora
-from harness import ORTUNE, check, folder_from, say, use_own_store, write_corpus
+from harness import ORTUNE, check, folder_from, saved_plans, say, use_own_store, write_corpus
 from measure import Command, interleave, run_json, speedup
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -73,8 +73,8 @@ def compare(scratch: Path, rounds: int, budget: float) -> bool:
     say("tuning")
     options: Command = ["--query", QUERY, "--budget", str(budget), "--plan", "none", "--json"]
     report = run_json([ORTUNE, "tune", model, "--inputs", others, *options])
-    for plan in Path(report["saved_to"]).parent.glob("rerank-*.json"):
-        contenders[f"ortune, {plan.name.split('-')[2]}"] = ortune(model, corpus, plan)
+    for level, plan in saved_plans(report).items():
+        contenders[f"ortune, {level}"] = ortune(model, corpus, plan)
 
     seconds, scores = interleave(contenders, rounds)
 

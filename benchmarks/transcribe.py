@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import HERE, ORTUNE, STORE, check, folder_from, say, use_own_store
+from harness import HERE, ORTUNE, STORE, check, folder_from, saved_plans, say, use_own_store
 from measure import Command, run_json, speedup
 
 MODEL = "openai/whisper-tiny"
@@ -80,8 +80,7 @@ def compare(levels: list[str], rounds: int, budget: float) -> bool:
     options: Command = ["--accuracy", levels[-1], "--budget", str(budget)]
     options = [*options, "--max-word-error", TUNED_LIMIT]
     report = run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
-    saved = Path(report["saved_to"]).parent.glob("transcribe-*.json")
-    plans = {plan.name.split("-")[2]: plan for plan in saved}
+    plans = saved_plans(report)
     for level in levels:
         commands[f"ortune, {level}"] = [*ortune, plans.get(level, plans["exact"])]
 
