@@ -7,11 +7,10 @@ import argparse
 import dataclasses
 import functools
 import json
-import os
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +18,21 @@ import numpy as np
 
 import cases
 import chess_transformer
+import contest
 import openvino_peer
-import ortune
 import stock
 import tower
-from cases import FOLDER, Case
-from harness import ORTUNE, check, kind_of_kernels, read_corpus, say, use_own_store
-from measure import Command, interleave, speedup, turn, whole_process
-from peers import confined_threads
+from cases import Case
+from contest import CORES, OPENVINO, STOCK, at_its_best, peer_settings, race, tuned_plans
+from harness import ORTUNE, check, kind_of_kernels, read_corpus, use_own_store
+from measure import Command, speedup, turn, whole_process
 
-PEERS: dict[str, stock.Load] = {"ONNX Runtime": stock.session_of, "OpenVINO": openvino_peer.Session}
+PEERS: dict[str, stock.Load] = {STOCK: stock.session_of, OPENVINO: openvino_peer.Session}
 EXACT_TARGET, LEAST_COSINE, MEAN_COSINE = 1.1, 0.99, 0.997
 TEXT_TARGETS = {"avx2": 2.4, "avx512": 1.5, "vnni": 3.2}
 PICTURE_TARGETS = {"avx2": 1.8, "avx512": 1.4, "vnni": 2.4}
 MODERNBERT, SMOLLM = "answerdotai/ModernBERT-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 MAX_TOKENS, LONG_TOKENS, LONG_BYTES = 256, 8192, 1.2e9
-CORES = confined_threads() or os.cpu_count() or 1
 
 
 def cosines(ours: Any, theirs: Any) -> Any:
@@ -96,56 +94,8 @@ def chess(given: Path | None) -> Family:
     return Family(case, options, {"positions": functools.partial(case.take, 128)})
 
 
-def tuned_plans(name: str, family: Family, args: argparse.Namespace) -> dict[str, Path]:
-    """Their files, by accuracy level."""
-    folder = FOLDER / f"plans-{name}-{os.environ.get('ORTUNE_KERNELS', 'fastest')}"
-    if not (args.reuse and folder.exists()):
-        say(f"tuning {name}")
-        options: dict[str, Any] = {**family.case.options, **family.tune, "plan": "none"}
-        options["task"] = family.case.task
-        if args.budget:
-            options["budget"] = args.budget
-        report = ortune.tune(family.case.model, **options)
-        folder.mkdir(exist_ok=True)
-        (folder / "report").write_text(json.dumps(report))
-        for old in folder.glob("*.json"):
-            old.unlink()
-        for path in Path(report["saved_to"]).parent.glob("*.json"):
-            (folder / f"{json.loads(path.read_text())['accuracy']}.json").write_bytes(
-                path.read_bytes()
-            )
-    return {path.stem: path for path in sorted(folder.glob("*.json"), reverse=True)}
-
-
-def peer_settings(case: Case, load: stock.Load) -> Iterator[tuple[str, stock.Run]]:
-    for streams in sorted({1, CORES}):
-        pipeline = case.pipeline(CORES // streams, load=load)
-        for size in case.careful_sizes:
-            yield f"streams {streams}, batch {size}", stock.careful(pipeline, streams, size)
-
-
-def at_its_best(settings: list[tuple[str, stock.Run]], items: Any) -> tuple[str, stock.Run]:
-    """All get a turn, and the best three get another."""
-    best = sorted(settings, key=lambda each: turn(each[1], items)[0])[:3]
-    return min(best, key=lambda each: turn(each[1], items)[0])
-
-
-def race(runs: dict[str, stock.Run], take: Callable[[float], Any], rounds: int) -> tuple[Any, Any]:
-    """Each one's seconds by round, and all of its answers. Each round has other inputs."""
-    jobs = [take((number + 0.5) / rounds)[0] for number in range(rounds)]
-    answers: dict[str, list[Any]] = {who: [] for who in runs}
-
-    def next_turn(who: str, waiting: Iterator[Any]) -> tuple[float, None]:
-        seconds, answer = turn(runs[who], next(waiting))
-        answers[who].extend(answer)
-        return seconds, None
-
-    turns = {who: functools.partial(next_turn, who, iter(jobs)) for who in runs}
-    return interleave(turns, rounds)[0], answers
-
-
 def compare(name: str, family: Family, args: argparse.Namespace) -> list[bool]:
-    plans = tuned_plans(name, family, args)
+    plans = tuned_plans(name, family.case, family.tune, args)
     ours = {level: family.case.load(path)[0] for level, path in plans.items()}
     settings = {who: list(peer_settings(family.case, load)) for who, load in PEERS.items()}
     results = []
@@ -158,7 +108,7 @@ def compare(name: str, family: Family, args: argparse.Namespace) -> list[bool]:
             {who: run for who, (_, run) in chosen.items()} | ours, take, args.rounds
         )
         peer = min(PEERS, key=lambda who: sum(seconds[who]))
-        found = {who: cosines(each, answers["ONNX Runtime"]) for who, each in answers.items()}
+        found = {who: cosines(each, answers[STOCK]) for who, each in answers.items()}
         print(f"\n## {name}, {kind}\n\n| | inputs/s | Over {peer} | Mean cosine | Worst |")
         print("|---|---|---|---|---|")
         ratios = {who: speedup(seconds[peer], times) for who, times in seconds.items()}
@@ -215,13 +165,8 @@ def long_text() -> list[bool]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev bench families", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="modernbert, smollm, dinov2, chess or long"
-    )
-    parser.add_argument("--budget", type=float, help="for tune, in seconds (default: none)")
-    parser.add_argument("--rounds", type=int, default=6, help="(default: %(default)s)")
-    parser.add_argument("--reuse", action="store_true", help="take an earlier run's plans, if any")
+    names = "modernbert, smollm, dinov2, chess or long"
+    parser = contest.parser_for("families", __doc__, names, budget="none")
     parser.add_argument("--chess", type=Path, help="a network from lc0, instead of a generated one")
     args = parser.parse_args()
     families: dict[str, Callable[[], Family]] = {

@@ -77,10 +77,15 @@ def pixels(picture: Image.Image, side: int, crop: float, mean: Any, deviation: A
     return planes
 
 
+def recipe_of(folder: Path) -> tuple[Any, ...]:
+    """What `pixels` takes after the picture, for a timm model."""
+    config = json.loads((folder / "config.json").read_text())["pretrained_cfg"]
+    return config["input_size"][-1], config["crop_pct"], config["mean"], config["std"]
+
+
 def pictures(folder: Path, threads: int) -> Pipeline:
     """The best classes of a timm model, from decoded pixels."""
-    config = json.loads((folder / "config.json").read_text())["pretrained_cfg"]
-    recipe = (config["input_size"][-1], config["crop_pct"], config["mean"], config["std"])
+    recipe = recipe_of(folder)
     session = session_of(folder / "model.onnx", threads)
     name = session.get_inputs()[0].name
 
