@@ -3,6 +3,7 @@
 // The operands and attributes of ortune's own operators. The `kernels` rewrite writes nodes from
 // this description, and the kernels read them by it. Raise kRewritesVersion after any change.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/window.h"
 #include "ortune/data_type.h"
 
 namespace ortune {
@@ -113,7 +115,64 @@ inline constexpr Signature kPack{"Pack", kMaskedInputs, kOneOutput};
 inline constexpr Signature kUnpack{"Unpack", kMaskedInputs, kOneOutput};
 inline constexpr Signature kPool{"Pool", kMaskedInputs, kOneOutput};
 
-/// The attributes of all operators. A node stores only those that are not 0.
+// The operators for feature maps take and give `[pictures, rows, columns, channels]`, or signals
+// with no axis of rows. Their input is up to kMostParts parts side by side, so that a Split, a
+// Concat or an upsampling before them copies nothing. A row of `parts` holds the channels of a
+// part's tensor, its first one, its own number of them, and the logarithm of its enlargement.
+// `residual` has the result's pixels, and its channels start at `residual_start`.
+inline constexpr std::size_t kMostParts = 8;
+inline constexpr std::int64_t kMostShift = 8;
+inline constexpr std::array<std::string_view, kMostParts> kPartNames{
+    "input", "input1", "input2", "input3", "input4", "input5", "input6", "input7"};
+
+template <std::size_t Count>
+consteval auto with_parts(const std::array<Operand, Count>& others) {
+  std::array<Operand, kMostParts + 1 + Count> all;
+  for (std::size_t i = 0; i < kMostParts; ++i) all.at(i) = {kPartNames.at(i)};
+  all.at(kMostParts) = {"parts", DataType::int32};
+  std::ranges::copy(others, all.begin() + kMostParts + 1);
+  return all;
+}
+
+inline constexpr auto kConvInputs =
+    with_parts(std::to_array<Operand>({{"weights"}, {"bias"}, {"residual"}}));
+/// A GEMM on the windows. Each group's weights and bias are packed by themselves.
+inline constexpr Signature kDirectConv{"DirectConv", kConvInputs, kOneOutput};
+/// It takes one part, and weights that lie as `[row][column][channel]`.
+inline constexpr Signature kDepthwiseConv{"DepthwiseConv", kConvInputs, kOneOutput};
+/// Each pixel of its one part becomes a window of the result, and these do not overlap. Each row of
+/// the window has packed weights and a bias of its own.
+inline constexpr Signature kTransposedConv{"TransposedConv", kConvInputs, kOneOutput};
+
+/// It has the weights for tiles of 4 x 4, or for 2 x 2, or for both.
+inline constexpr auto kWinogradConvInputs =
+    with_parts(std::to_array<Operand>({{"weights4"}, {"weights2"}, {"bias"}, {"residual"}}));
+inline constexpr Signature kWinogradConv{"WinogradConv", kWinogradConvInputs, kOneOutput};
+
+/// DirectConv in INT8, with one group. It quantises its input itself: each pixel with its own scale
+/// if the window is one pixel, and otherwise each picture.
+inline constexpr auto kDirectConv8Inputs =
+    with_parts(std::to_array<Operand>({{"weights", DataType::int8},
+                                       {"weight_sums", DataType::int32},
+                                       {"weight_scales"},
+                                       {"bias"},
+                                       {"residual"},
+                                       kSmoothing,
+                                       kOffset}));
+inline constexpr Signature kDirectConv8{"DirectConv8", kDirectConv8Inputs, kOneOutput};
+
+/// These two take one part. GlobalPool gives each channel's mean, as a picture of one pixel.
+inline constexpr auto kPoolInputs = with_parts(std::array<Operand, 0>());
+inline constexpr Signature kWindowPool{"WindowPool", kPoolInputs, kOneOutput};
+inline constexpr Signature kGlobalPool{"GlobalPool", kPoolInputs, kOneOutput};
+
+/// `input * gain + shift`, and then the residual and the activation. Each of the two has a value
+/// for each channel, or for each picture and channel, as squeeze-and-excite gives them.
+inline constexpr auto kCombineInputs =
+    with_parts(std::to_array<Operand>({{"gain"}, {"shift"}, {"residual"}}));
+inline constexpr Signature kCombine{"Combine", kCombineInputs, kOneOutput};
+
+/// The attributes of all operators. A node leaves out those that have these values.
 struct Attributes {
   /// Calls `visit(name, member)` for each.
   template <class Visit>
@@ -140,7 +199,22 @@ struct Attributes {
                                        {"key_start", &key_start},
                                        {"value_start", &value_start},
                                        {"zero_nan", &zero_nan},
-                                       {"maximum", &maximum}}) {
+                                       {"maximum", &maximum},
+                                       {"count_padding", &count_padding},
+                                       {"residual_start", &residual_start},
+                                       {"residual_last", &residual_last},
+                                       {"kernel_y", &window.y.kernel},
+                                       {"kernel_x", &window.x.kernel},
+                                       {"stride_y", &window.y.stride},
+                                       {"stride_x", &window.x.stride},
+                                       {"dilation_y", &window.y.dilation},
+                                       {"dilation_x", &window.x.dilation},
+                                       {"before_y", &window.y.before},
+                                       {"before_x", &window.x.before},
+                                       {"after_y", &window.y.after},
+                                       {"after_x", &window.x.after},
+                                       {"same_y", &window.y.same},
+                                       {"same_x", &window.x.same}}) {
       visit(name, *member);
     }
     visit("epsilon", epsilon);
@@ -154,14 +228,14 @@ struct Attributes {
   std::int64_t only_quantised = 0;  ///< Nothing reads `output`, so it is left empty.
   std::int64_t keep_sum = 0;        ///< Norm: also give the sum before it is normalised.
   std::int64_t rms = 0;             ///< Norm: do not subtract the mean.
-  std::int64_t columns = 0;         ///< GEMMs and Attention: the width of the result.
+  std::int64_t columns = 0;         ///< The width of the result.
   std::int64_t zero_point = 0;      ///< Linear: that of its input.
   std::int64_t terms = 0;           ///< Linear: how many products fit a 16-bit sum: 1, 2 or 4.
   std::int64_t panel = 0;           ///< GEMMs: the width of the weights' panels.
-  std::int64_t activation = 0;      ///< GEMMs: an Activation.
+  std::int64_t activation = 0;      ///< An Activation.
   std::int64_t gated = 0;
   std::int64_t heads = 0;
-  std::int64_t group = 0;        ///< Attention: how many heads share their keys and values.
+  std::int64_t group = 0;        ///< Attention: the heads that share keys. DirectConv: the groups.
   std::int64_t head_stride = 0;  ///< Attention: the columns from one head to the next.
   std::int64_t interleaved = 0;  ///< Attention: RoPE pairs neighbours, and not halves.
   /// Attention: how many keys a query sees on each side, counting its own. 0 is all of them.
@@ -170,11 +244,15 @@ struct Attributes {
   std::int64_t query_start = 0;  ///< Attention: the first column to read of each input.
   std::int64_t key_start = 0;
   std::int64_t value_start = 0;
-  std::int64_t zero_nan = 0;  ///< Attention: a fully masked row gives zeros instead of NaN.
-  std::int64_t maximum = 0;   ///< Pool: max pooling instead of the mean.
+  std::int64_t zero_nan = 0;       ///< Attention: a fully masked row gives zeros instead of NaN.
+  std::int64_t maximum = 0;        ///< Pools: max pooling instead of the mean.
+  std::int64_t count_padding = 0;  ///< WindowPool: the mean counts the padding.
+  std::int64_t residual_start = 0;
+  std::int64_t residual_last = 0;  ///< The residual is added after the activation.
+  Window window;
   float epsilon = 0;
   float scale = 0;
-  float slope = 0;  ///< Of Activation::swish.
+  float slope = 0;  ///< Of the activation.
 };
 
 }  // namespace fused

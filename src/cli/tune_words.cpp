@@ -32,6 +32,7 @@ constexpr auto kRewritePhrases = std::to_array<Phrase>({
     {"kernels", "ortune's own CPU code"},
     {"int8", "8-bit integer arithmetic"},
     {"int16", "16-bit integers for sensitive layers"},
+    {"int8_conv", "8-bit integer arithmetic in convolutions"},
     {"static_int8", "8-bit integer arithmetic with fixed scales"},
     {"fp16", "16-bit floats"},
     {"weight_only", "compressed weights"},

@@ -24,9 +24,11 @@ namespace {
 
 constexpr const char* kGraph = "model.onnx";  // In a cache entry.
 
-/// The `kernels` rewrite packs weights for the instruction set that will run them.
+/// Weights are packed for the instruction set that will run them.
 Rewrite for_this_processor(Rewrite rewrite) {
-  if (rewrite.name != kKernelsRewrite) return rewrite;
+  const RewriteSpec* spec = find_named(rewrite_specs(), rewrite.name);
+  if (spec == nullptr || !spec->packs || (spec->calibrated && rewrite.parameters.empty()))
+    return rewrite;
   Json parameters = rewrite.parameters.empty() ? Json::object() : parse_json(rewrite.parameters);
   if (parameters.is_object()) parameters["panel"] = kernels::chosen_kernels().panel;
   rewrite.parameters = dump_json(parameters);
@@ -116,17 +118,17 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
     return find_named(model.info().outputs, output.name) == nullptr;
   });
   const Evaluator evaluate = evaluator_on(context, runtime);
-  bool has_kernels = false;
   for (const Rewrite& rewrite : rewrites) {
     context.throw_if_cancelled();
-    if (rewrite.name == kInt16Rewrite && !has_kernels) {
+    if (const std::string_view after = find_rewrite(rewrite.name).after;
+        !after.empty() && find_named(std::span(rewrites.data(), &rewrite), after) == nullptr) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("the rewrite `{}` cannot be applied", rewrite.name),
-                  "it changes the operators that `kernels` makes", "put `kernels` before it");
+                  fmt::format("it changes the operators that `{}` makes", after),
+                  fmt::format("put `{}` before it", after));
     }
     // The kernels take what `fuse` could not, and report for themselves what is still left.
     if (rewrite.name == kKernelsRewrite) {
-      has_kernels = true;
       for (FusionReport& report : reports) report.missed.clear();
       std::erase_if(reports, [](const FusionReport& each) { return each.matched == 0; });
     }
@@ -191,7 +193,8 @@ std::vector<FusionReport> fusion_reports(const Context& context, const Runtime& 
                                          const Model& model, std::vector<Rewrite> rewrites,
                                          const Promises& promises) {
   const bool applied = !rewrites.empty();
-  if (!applied && model.info().operators.contains("Softmax")) {
+  if (!applied &&
+      (model.info().operators.contains("Softmax") || model.info().operators.contains("Conv"))) {
     rewrites = {{kFuseRewrite}, {kKernelsRewrite}};
   }
   // Lossy rewrites fuse nothing, and take the longest.

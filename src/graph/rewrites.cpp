@@ -8,6 +8,7 @@
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
 #include "graph/precision/int8.h"
+#include "graph/precision/int8_convolution.h"
 #include "graph/precision/precision.h"
 #include "ortune/error.h"
 
@@ -87,13 +88,29 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
      .run = unreported<static_int8>,
      .calibrate = calibrate_static_int8},
     {.name = "fp16", .lossy = true, .run = unreported<fp16>, .calibrate = calibrate_fp16},
-    {.name = kKernelsRewrite, .run = use_kernels},
-    {.name = kInt16Rewrite, .lossy = true, .run = plain<use_int16>},
+    {.name = kInt8ConvRewrite,
+     .lossy = true,
+     .calibrated = true,
+     .run = use_int8_convolutions,
+     .calibrate = calibrate_int8_convolutions,
+     .needs_kernels = true,
+     .packs = true},
+    {.name = kKernelsRewrite, .run = use_kernels, .needs_kernels = true, .packs = true},
+    {.name = kInt16Rewrite,
+     .lossy = true,
+     .run = plain<use_int16>,
+     .needs_kernels = true,
+     .after = kKernelsRewrite},
 });
 
 }  // namespace
 
 std::span<const RewriteSpec> rewrite_specs() { return kRewrites; }
+
+bool needs_kernels(const Rewrite& rewrite) {
+  const RewriteSpec* spec = find_named(kRewrites, rewrite.name);
+  return spec != nullptr && spec->needs_kernels;
+}
 
 const RewriteSpec& find_rewrite(std::string_view name) {
   if (const RewriteSpec* spec = find_named(kRewrites, name)) return *spec;

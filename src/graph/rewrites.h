@@ -13,17 +13,16 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 8;
+inline constexpr int kRewritesVersion = 9;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";
 inline constexpr const char* kKernelsRewrite = "kernels";
+inline constexpr const char* kInt8ConvRewrite = "int8_conv";
 inline constexpr const char* kInt16Rewrite = "int16";
 
 /// Whether it writes ortune's own operators, which stock ONNX Runtime cannot load. Those come last.
-inline bool needs_kernels(const Rewrite& rewrite) {
-  return rewrite.name == kKernelsRewrite || rewrite.name == kInt16Rewrite;
-}
+bool needs_kernels(const Rewrite& rewrite);
 
 struct RewriteSpec {
   std::string_view name;
@@ -33,6 +32,9 @@ struct RewriteSpec {
   std::vector<FusionReport> (*run)(Document& document, const Json& parameters,
                                    const Evaluator& evaluate) = nullptr;
   Calibrator calibrate = nullptr;  ///< Null for a rewrite that learns nothing from inputs.
+  bool needs_kernels = false;
+  bool packs = false;      ///< It takes the parameter `panel`, which the processor decides.
+  std::string_view after;  ///< The rewrite whose operators it changes, if any.
 };
 
 std::span<const RewriteSpec> rewrite_specs();

@@ -36,6 +36,18 @@ void* Call::write(std::size_t index, const Shape& shape) const {
   return data;
 }
 
+std::size_t Call::panel() const {
+  require(std::cmp_equal(attributes.panel, kernels.panel),
+          "the weights are packed for another instruction set");
+  return kernels.panel;
+}
+
+Epilogue Call::activation() const {
+  require(attributes.activation >= 0 && attributes.activation < fused::kActivations,
+          "the activation is out of range");
+  return {static_cast<fused::Activation>(attributes.activation), attributes.slope};
+}
+
 void Call::parallel(std::size_t count, const std::function<void(std::size_t)>& task) const {
   if (threads == 1 || count < 2) {
     for (std::size_t i = 0; i < count; ++i) task(i);

@@ -54,6 +54,11 @@ struct Call {
     return wanted ? static_cast<T*>(data) : nullptr;
   }
 
+  /// The width of the panels that the node's weights are packed in.
+  [[nodiscard]] std::size_t panel() const;
+  /// With no residual.
+  [[nodiscard]] Epilogue activation() const;
+
   /// Runs the tasks on the session's thread pool.
   void parallel(std::size_t count, const std::function<void(std::size_t)>& task) const;
   /// Calls `each` for every row, on several threads if there are enough numbers in all. It

@@ -25,6 +25,14 @@ constexpr auto kOperators = std::to_array<OperatorSpec>({
     {fused::kPack, run_pack},
     {fused::kUnpack, run_unpack},
     {fused::kPool, run_pool},
+    {fused::kDirectConv, run_direct_conv},
+    {fused::kDirectConv8, run_direct_conv8},
+    {fused::kWinogradConv, run_winograd_conv},
+    {fused::kTransposedConv, run_transposed_conv},
+    {fused::kDepthwiseConv, run_depthwise_conv},
+    {fused::kWindowPool, run_window_pool},
+    {fused::kGlobalPool, run_global_pool},
+    {fused::kCombine, run_combine},
 });
 
 ort::ONNXTensorElementDataType type_of(const fused::Operand& operand) {

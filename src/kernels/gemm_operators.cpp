@@ -14,17 +14,14 @@ class Gemm {
   template <class T>
   Gemm(const Call& call, const Operand<T>& input, std::size_t steps) : call_(call) {
     const fused::Attributes& given = call.attributes;
-    Call::require(given.columns > 0 && given.columns < INT32_MAX && steps > 0 &&
-                      given.activation >= 0 && given.activation < fused::kActivations,
+    Call::require(given.columns > 0 && given.columns < INT32_MAX && steps > 0,
                   "the layer's sizes are out of range");
-    Call::require(std::cmp_equal(given.panel, call.kernels.panel),
-                  "the weights are packed for another instruction set");
     work = {.rows = input.rows(),
             .outputs = static_cast<std::size_t>(given.columns),
-            .layout = {call.kernels.panel, steps, given.gated != 0},
+            .layout = {call.panel(), steps, given.gated != 0},
             .input = input.data,
-            .activation = static_cast<fused::Activation>(given.activation),
-            .slope = given.slope,
+            .input_stride = steps,
+            .epilogue = call.activation(),
             .out_stride = static_cast<std::size_t>(given.columns)};
     work.bias = call.vector<float>("bias", stored());
     shape_ = input.with_width(work.outputs);

@@ -6,8 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/epilogue.h"
-#include "base/panels.h"
+#include "kernels/maps.h"
 
 namespace ortune::kernels {
 
@@ -38,17 +37,17 @@ struct Normalisation {
   float* out = nullptr;
 };
 
-/// `out = activation(input × weights + bias)`, or that times a second such product if it is gated.
+/// `out = epilogue(input × weights + bias)`, or that times a second such product if it is gated.
 /// In integers, the product is `(input - zero_point) × weights * scales`.
 struct Product {
   std::size_t rows = 0;
   std::size_t outputs = 0;
   PanelLayout layout;
-  const void* input = nullptr;  ///< `layout.steps` cells for each row.
+  const void* input = nullptr;   ///< `layout.steps` cells for each row.
+  std::size_t input_stride = 0;  ///< In cells.
   const void* weights = nullptr;
   const float* bias = nullptr;  ///< For each stored column.
-  fused::Activation activation = fused::Activation::none;
-  float slope = 1;
+  Epilogue epilogue;
   float* out = nullptr;
   std::size_t out_stride = 0;
   float* scratch = nullptr;  ///< `rows * layout.width` floats.
@@ -61,11 +60,6 @@ struct Product {
   int zero_point = 0;
   int terms = 1;  ///< How many products a sum of 16 bits is known to hold: 1, 2 or 4.
   const std::int32_t* weight_sums = nullptr;  ///< For each stored column.
-};
-
-struct Rows {
-  const float* data = nullptr;
-  std::size_t stride = 0;
 };
 
 /// RoPE: the first `width` values of a head become `x * cosines + turned(x) * sines`, where each
@@ -141,6 +135,17 @@ struct KernelSet {
   void (*multiply_int16)(const Product& work);
   void (*multiply_float32)(const Product& work);
   void (*attend)(const Head& work);
+  void (*gather_floats)(const Patches<float>& work);
+  void (*gather_bytes)(const Patches<std::uint8_t>& work);
+  void (*convolve_tiles)(const Tiles& work);
+  void (*slide)(const Slide& work);
+  void (*combine)(const Combination& work);
+  /// Writes each channel's sum over at least one pixel.
+  void (*add_up)(const Pixels& input, float* out);
+  /// These two quantise pixels with one scale for all. Of `how`, they take no offset or rotation.
+  float (*scale_of)(const Pixels& input, const Quantisation& how);
+  void (*quantise_pixels)(const Pixels& input, const Quantisation& how, float scale,
+                          std::uint8_t* out);
   // For measuring the arithmetic peak; see simd/peak.h.
   std::size_t (*spin_int8)() = nullptr;
   std::size_t (*spin_float32)() = nullptr;

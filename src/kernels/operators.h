@@ -15,5 +15,13 @@ void run_attention(const Call& call);
 void run_pack(const Call& call);
 void run_unpack(const Call& call);
 void run_pool(const Call& call);
+void run_direct_conv(const Call& call);
+void run_direct_conv8(const Call& call);
+void run_winograd_conv(const Call& call);
+void run_transposed_conv(const Call& call);
+void run_depthwise_conv(const Call& call);
+void run_window_pool(const Call& call);
+void run_global_pool(const Call& call);
+void run_combine(const Call& call);
 
 }  // namespace ortune::kernels

@@ -4,6 +4,9 @@
 
 namespace ortune::kernels {
 
+/// How the node quantises rows of this width. Its `top` is 0 if it does not.
+Quantisation quantisation_of(const Call& call, std::size_t width);
+
 /// The outputs `quantised` and `scales`. They are empty unless the node has a `quantised_max`.
 class Quantised {
  public:

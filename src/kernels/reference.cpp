@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/hadamard.h"
-#include "kernels/kernels.h"
+#include "kernels/reference_maps.h"
 
 namespace ortune::kernels {
 namespace {
@@ -66,7 +66,8 @@ void normalise_plainly(const Normalisation& work) {
 template <class Input, class Weight>
 double integer_product(const Product& work, std::size_t row, std::size_t column) {
   const std::size_t depth = 4 / sizeof(Weight) * work.layout.steps;
-  const auto* input = static_cast<const Input*>(work.input) + (row * depth);
+  const auto* input =
+      static_cast<const Input*>(work.input) + (row * work.input_stride * 4 / sizeof(Input));
   const auto* weights = static_cast<const Weight*>(work.weights);
   double sum = 0;
   for (std::size_t i = 0; i < depth; ++i) {
@@ -76,7 +77,7 @@ double integer_product(const Product& work, std::size_t row, std::size_t column)
 }
 
 double float32_product(const Product& work, std::size_t row, std::size_t column) {
-  const auto* input = static_cast<const float*>(work.input) + (row * work.layout.steps);
+  const auto* input = static_cast<const float*>(work.input) + (row * work.input_stride);
   const auto* weights = static_cast<const float*>(work.weights);
   double sum = 0;
   for (std::size_t i = 0; i < work.layout.steps; ++i) {
@@ -91,7 +92,7 @@ void multiply_plainly(const Product& work) {
     const auto biased = [&](std::size_t at) { return product(work, row, at) + work.bias[at]; };
     for (std::size_t output = 0; output < work.outputs; ++output) {
       const std::size_t column = work.layout.column_of(output);
-      double value = fused::activate(work.activation, biased(column), work.slope);
+      double value = plainly::finished(work.epilogue, biased(column), row, output);
       if (work.layout.gated) value *= biased(column + (work.layout.width / 2));
       work.out[(row * work.out_stride) + output] = static_cast<float>(value);
     }
@@ -170,6 +171,14 @@ const KernelSet kReference{
     .multiply_int8 = multiply_plainly<integer_product<std::uint8_t, std::int8_t>>,
     .multiply_int16 = multiply_plainly<integer_product<std::int16_t, std::int16_t>>,
     .multiply_float32 = multiply_plainly<float32_product>,
-    .attend = attend_plainly};
+    .attend = attend_plainly,
+    .gather_floats = plainly::gather,
+    .gather_bytes = plainly::gather,
+    .convolve_tiles = plainly::convolve_tiles,
+    .slide = plainly::slide,
+    .combine = plainly::combine,
+    .add_up = plainly::add_up,
+    .scale_of = plainly::scale_of,
+    .quantise_pixels = plainly::quantise};
 
 }  // namespace ortune::kernels

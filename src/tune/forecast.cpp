@@ -24,8 +24,9 @@ struct Costs {
 };
 
 double count_forms(const Tuning& tuning, const Candidate& provider) {
-  const std::vector<Rewrite> fused = exact_rewrites(tuning.inputs.parts, provider);
-  return (fused.empty() ? 0 : 1) + (kernels_after(fused, provider).empty() ? 0 : 1) +
+  const std::vector<Part>& parts = tuning.inputs.parts;
+  return (exact_rewrites(parts, provider).empty() ? 0 : 1) +
+         (kernels_after(exact_rewrites(parts, provider, true), provider).empty() ? 0 : 1) +
          static_cast<double>(option_changes(provider, false).size());
 }
 

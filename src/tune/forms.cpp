@@ -165,15 +165,16 @@ class Forms {
   Entries fused_forms(Entry& base) {
     Candidate fused = base.candidate;
     fused.rewrites = exact_rewrites(tuning_.inputs.parts, fused);
-    if (fused.rewrites.empty() || tuning_.survey.random) return {};
+    if (tuning_.survey.random) return {};
     Candidate with_kernels = fused;
-    std::ranges::copy(kernels_after(fused.rewrites, fused),
+    with_kernels.rewrites = exact_rewrites(tuning_.inputs.parts, fused, true);
+    std::ranges::copy(kernels_after(with_kernels.rewrites, fused),
                       std::back_inserter(with_kernels.rewrites));
     Entries entries;
     if (with_kernels != fused) {
       entries.push_back(&entry_for(with_kernels, base, GainSource::fusion));
     }
-    entries.push_back(&entry_for(fused, base, GainSource::fusion));
+    if (!fused.rewrites.empty()) entries.push_back(&entry_for(fused, base, GainSource::fusion));
     return entries;
   }
 

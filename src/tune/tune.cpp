@@ -60,7 +60,7 @@ void check_survey(Tuning& tuning) {
 /// It only informs the user, so it gets little time and may fail.
 std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner,
                                         const Budget& deadline) try {
-  if (tuning.survey.random || exact_rewrites(tuning.inputs.parts, winner).empty()) return {};
+  if (tuning.survey.random || exact_rewrites(tuning.inputs.parts, winner, true).empty()) return {};
   winner.rewrites = of_main_graph(winner.rewrites);
   return tuning.runner.report_fusion(graph_run(tuning, winner, {}), deadline.timeout());
 } catch (const Error& error) {

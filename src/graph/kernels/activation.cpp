@@ -12,10 +12,10 @@ using fused::Activation;
 /// A function's values at sample_points().
 using Curve = std::vector<double>;
 
-/// 1 comes first.
+/// 1 and -1 come first.
 const Curve& sample_points() {
   static const Curve points = [] {
-    Curve all{1, 0};
+    Curve all{1, -1, 0};
     for (int quarter = -32; quarter <= 120; ++quarter) {
       all.insert(all.end(), {std::exp2(quarter / 4.0), -std::exp2(quarter / 4.0)});
     }
@@ -36,6 +36,10 @@ std::optional<double> compute(const Node& node, double a, double b) {
     return activate(exact ? Activation::gelu : Activation::tanh_gelu, a);
   }
   if (node.is("Swish")) return activate(Activation::swish, a, node.real("alpha", 1));
+  if (node.is("LeakyRelu")) return activate(Activation::leaky_relu, a, node.real("alpha", 0.01F));
+  if (node.is("HardSigmoid")) {
+    return std::clamp((node.real("alpha", 0.2F) * a) + node.real("beta", 0.5F), 0.0, 1.0);
+  }
   if (!node.domain.empty() || !node.attributes.empty()) return std::nullopt;
   using Function = double (*)(double, double);
   static const std::map<std::string_view, Function> functions{
@@ -53,22 +57,36 @@ std::optional<double> compute(const Node& node, double a, double b) {
       {"Sigmoid", [](double x, double) { return 1 / (1 + std::exp(-x)); }},
       {"Softplus", [](double x, double) { return std::log1p(std::exp(x)); }},
       {"Relu", [](double x, double) { return activate(Activation::relu, x); }},
+      {"Max", [](double x, double y) { return std::max(x, y); }},
+      {"Min", [](double x, double y) { return std::min(x, y); }},
+      {"HardSwish", [](double x, double) { return activate(Activation::hard_swish, x); }},
       {"Mish", [](double x, double) { return activate(Activation::mish, x); }}};
   const auto found = functions.find(node.op);
   return found == functions.end() ? std::nullopt : std::optional(found->second(a, b));
 }
 
+/// The slope that the curve has if it is of this kind. Nothing for an implausible one.
+std::optional<double> slope_of(Activation kind, const Curve& curve) {
+  const auto within = [](double slope, double least, double most) {
+    return slope >= least && slope <= most ? std::optional(slope) : std::nullopt;
+  };
+  switch (kind) {
+    case Activation::swish: return within(std::log(curve[0] / (1 - curve[0])), 0.1, 10);
+    case Activation::leaky_relu: return within(-curve[1], 1e-4, 0.9);
+    case Activation::hard_sigmoid: return within(curve[0] - 0.5, 0.05, 0.45);
+    default: return 0;
+  }
+}
+
 std::optional<Activated> recognise(const Curve& curve) {
-  const double slope = std::log(curve[0] / (1 - curve[0]));  // If it is a swish.
   for (int number = 1; number < fused::kActivations; ++number) {
     const auto kind = static_cast<Activation>(number);
-    const bool is_swish = kind == Activation::swish;
-    if (is_swish && (slope < 0.1 || slope > 10)) continue;
-    if (std::ranges::equal(curve, sample_points(), [&](double value, double x) {
-          const double wanted = activate(kind, x, slope);
+    const auto slope = slope_of(kind, curve);
+    if (slope && std::ranges::equal(curve, sample_points(), [&](double value, double x) {
+          const double wanted = activate(kind, x, *slope);
           return std::abs(value - wanted) <= 1e-6 * std::max(1.0, std::abs(wanted));
         })) {
-      return Activated{kind, is_swish ? static_cast<float>(slope) : 0};
+      return Activated{kind, static_cast<float>(*slope)};
     }
   }
   return std::nullopt;
@@ -119,7 +137,21 @@ class Formula {
     return Curve(sample_points().size(), constant->to_doubles()[0]);
   }
 
+  [[nodiscard]] std::optional<Curve> clipped(const Node& node) const {
+    const auto limit = [&](std::size_t input, const char* attribute, float otherwise) {
+      const std::string& given = node.input(input);
+      return given.empty() ? node.real(attribute, otherwise) : match_.number(given);
+    };
+    const auto least = limit(1, "min", -INFINITY);
+    const auto most = limit(2, "max", INFINITY);
+    auto curve = curve_of(node.input());
+    if (!curve || !least || !most) return std::nullopt;
+    for (double& value : *curve) value = std::min(std::max(value, *least), *most);
+    return curve;
+  }
+
   [[nodiscard]] std::optional<Curve> curve_after(const Node& node) const {
+    if (node.is("Clip")) return clipped(node);
     if (node.inputs.empty() || node.inputs.size() > 2 || node.outputs.size() != 1) return {};
     auto first = curve_of(node.inputs.front());
     const auto second = curve_of(node.inputs.back());

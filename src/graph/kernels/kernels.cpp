@@ -19,8 +19,10 @@ Node fused_node(Editor& editor, const fused::Signature& op, Operands inputs, Ope
   for (std::string& output : node.outputs) {
     if (output.empty()) output = editor.unique_name(node.input() + "/" + node.op);
   }
-  attributes.for_each([&](const char* name, auto value) {
-    if (value != 0) node.attributes[name] = value;
+  Attributes defaults;
+  fused::Attributes().for_each([&](const char* name, auto value) { defaults[name] = value; });
+  attributes.for_each([&]<class T>(const char* name, T value) {
+    if (value != std::get<T>(defaults.at(name))) node.attributes[name] = value;
   });
   return node;
 }
@@ -57,9 +59,10 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
     editor.tidy();
     for (Node* node : editor.nodes()) merge_quantise(editor, *node);
     editor.tidy();
-    if (editor.outer() == nullptr && parameters.contains("mask")) {
-      note(pack_sequences(editor, parameters, evaluate));
-    }
+    if (editor.outer() != nullptr) return;
+    if (parameters.contains("mask")) note(pack_sequences(editor, parameters, evaluate));
+    editor.tidy();
+    note(take_convolutions(editor, parameters.at("panel"), Json::object()));
   });
   return reports;
 }

@@ -21,6 +21,12 @@ bool skips_padding(const GraphInfo& graph);
 std::vector<FusionReport> use_kernels(Document& document, const Json& parameters,
                                       const Evaluator& evaluate);
 
+/// The `int8_conv` rewrite, which comes before `kernels` and does its work on convolutions.
+/// `parameters` are `panel` and `layers`: an Int8Convolution for each one to quantise, by its
+/// output.
+std::vector<FusionReport> use_int8_convolutions(Document& document, const Json& parameters,
+                                                const Evaluator& evaluate);
+
 /// The `int16` rewrite, which follows `kernels`: the GEMMs that are still in FP32 compute in INT16.
 void use_int16(Document& document);
 
@@ -34,6 +40,7 @@ std::vector<FusionReport> take_gemms(Editor& editor, Premise premise, std::size_
 FusionReport take_norms(Editor& editor, Premise premise);
 void merge_quantise(Editor& editor, Node& node);
 FusionReport pack_sequences(Editor& editor, const Json& parameters, const Evaluator& evaluate);
+FusionReport take_convolutions(Editor& editor, std::size_t panel, const Json& int8);
 
 /// A layer norm or an RMSNorm over the last axis, with constant weights.
 struct NormFormula {

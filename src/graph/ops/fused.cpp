@@ -1,5 +1,6 @@
 // ortune's own operators. Their operands and attributes are in base/fused_operators.h.
 
+#include <algorithm>
 #include <array>
 
 #include "base/fused_operators.h"
@@ -51,8 +52,55 @@ constexpr Operator own(const fused::Signature& op) {
           .signature = &op};
 }
 
-constexpr std::array kFused{own(fused::kQuantise), own(fused::kNorm),    own(fused::kLinear),
-                            own(fused::kDense),    own(fused::kDense16), own(fused::kAttention)};
+/// The pictures, the sizes that are known, and the channels.
+Fact map_shape(const Inference& at) {
+  const auto parts = at.editor.constant(at.node.input("parts"), DataType::int32, 2);
+  const auto& input = at.input().shape;
+  if (!parts || parts->size() < 4 || !input || at.rank() < 3 || at.rank() > 4) return {};
+  const std::int64_t shift =
+      std::clamp<std::int64_t>(parts->data<std::int32_t>()[3], 0, fused::kMostShift);
+  fused::Attributes given;
+  given.for_each([&]<class T>(const char* name, T& value) {
+    if (const T* found = at.node.find<T>(name)) value = *found;
+  });
+  Sizes shape = at.symbols.any_shape(input->size());
+  shape.front() = input->front();
+  shape.back() = {given.columns};
+  for (std::size_t i = 1; i + 1 < shape.size(); ++i) {
+    const WindowAxis& axis = i + 2 == shape.size() ? given.window.x : given.window.y;
+    if (at.node.op == fused::kGlobalPool.name) {
+      shape[i] = {1};
+    } else if (axis.is_valid() && (*input)[i].is_known() &&
+               (*input)[i].factor <= WindowAxis::kLimit) {
+      const std::int64_t size = (*input)[i].factor << shift;
+      if (at.node.op == fused::kTransposedConv.name) {
+        shape[i] = {size * axis.kernel};
+      } else if (const auto sweep = axis.over(size)) {
+        shape[i] = {static_cast<std::int64_t>(sweep->count)};
+      }
+    }
+  }
+  return {DataType::float32, shape};
+}
+
+constexpr Operator for_maps(const fused::Signature& op) {
+  return {.names = op.name, .shape = map_shape, .domain = kKernelDomain, .signature = &op};
+}
+
+constexpr std::array kFused{own(fused::kQuantise),
+                            own(fused::kNorm),
+                            own(fused::kLinear),
+                            own(fused::kDense),
+                            own(fused::kDense16),
+                            own(fused::kAttention),
+                            for_maps(fused::kDirectConv),
+                            for_maps(fused::kDirectConv8),
+                            for_maps(fused::kWinogradConv),
+                            for_maps(fused::kTransposedConv),
+                            for_maps(fused::kDepthwiseConv),
+                            for_maps(fused::kWindowPool),
+                            for_maps(fused::kGlobalPool),
+                            for_maps(fused::kCombine)};
 
 }  // namespace
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/winograd.h"
+#include "graph/windows.h"
+
 namespace ortune {
 namespace {
 
@@ -23,8 +26,7 @@ enum class Limit {
 
 Limit limit_of(const Convolution& layer, int weight_bits) {
   // Depthwise kernels widen to 16 bits before they multiply.
-  const bool depthwise = layer.groups > 1 && layer.depth == 1 && layer.filters == layer.groups;
-  if (weight_bits == 8 || depthwise) return Limit::none;
+  if (weight_bits == 8 || layer.is_depthwise()) return Limit::none;
   return layer.depth % 2 == 0 ? Limit::pairs : Limit::each;
 }
 
@@ -39,42 +41,6 @@ float scale_of(std::span<const float> filter, std::size_t taps, Limit limit) {
   }
   return largest / kLargest;
 }
-
-/// Rounds the window of one input channel, passing each weight's error on to its neighbours. They
-/// see nearly the same input, so most of the error cancels. For inputs whose correlation falls off
-/// geometrically along each axis, these shares are those of error-compensated rounding (GPTQ).
-class WindowRounder {
- public:
-  WindowRounder(const Convolution& layer, double correlation)
-      : width_(static_cast<std::size_t>(layer.weights.shape().back())),
-        height_(layer.weights.shape().size() > 3 ? layer.weights.shape().end()[-2] : 1),
-        share_(static_cast<float>(correlation)),
-        carried_(layer.taps) {}
-
-  /// Each result is within `bounds(tap)`.
-  template <class Bounds>
-  void round(const float* weights, float inverse_scale, std::int8_t* target, Bounds bounds) {
-    std::ranges::fill(carried_, 0.F);
-    for (std::size_t row = 0; row * width_ < carried_.size(); ++row) {
-      const bool has_below = (row + 1) % height_ != 0;
-      float along = 0;
-      for (std::size_t tap = row * width_; tap < (row + 1) * width_; ++tap) {
-        const float wanted = (weights[tap] * inverse_scale) + carried_[tap];
-        const auto [low, high] = bounds(tap);
-        const float rounded = std::rint(std::clamp(wanted + along, low, high));
-        target[tap] = static_cast<std::int8_t>(rounded);
-        along = (wanted + along - rounded) * share_;
-        if (has_below) carried_[tap + width_] = (wanted - rounded) * share_;
-      }
-    }
-  }
-
- private:
-  std::size_t width_;
-  std::size_t height_;
-  float share_;
-  std::vector<float> carried_;  // From the row above.
-};
 
 }  // namespace
 
@@ -99,6 +65,34 @@ std::optional<Convolution> Convolution::of(const Editor& editor, Node& node) {
                      .filters = filters,
                      .depth = depth,
                      .taps = weights->size() / filters / depth};
+}
+
+Tensor Convolution::matrix() const {
+  const Tensor result(DataType::float32,
+                      {static_cast<std::int64_t>(taps * depth), weights.shape()[0]});
+  float* const out = result.mutable_data<float>().data();
+  const float* const all = weights.data<float>().data();
+  for (std::size_t channel = 0; channel < depth; ++channel) {
+    for (std::size_t index = 0; index < filters; ++index) {
+      const float* from = all + (((index * depth) + channel) * taps);
+      for (std::size_t tap = 0; tap < taps; ++tap) {
+        out[(((tap * depth) + channel) * filters) + index] = from[tap];
+      }
+    }
+  }
+  return result;
+}
+
+std::optional<Window> Convolution::window() const {
+  return window_of(*node, {weights.shape().begin() + 2, weights.shape().end()});
+}
+
+bool Convolution::suits_winograd() const {
+  constexpr std::size_t kLeastFilters =
+      8;  // With fewer, the transform of the input is most of the work.
+  const auto own = window();
+  return own && winograd::suits(*own) && groups == 1 && depth >= winograd::kLeastChannels &&
+         filters >= kLeastFilters;
 }
 
 RoundedConvolution round_weights(const Convolution& layer, const InputProfile& input,

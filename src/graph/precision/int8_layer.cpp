@@ -83,9 +83,8 @@ WeightSizes::WeightSizes(const Tensor& matrix, const std::vector<float>& smoothi
   });
 }
 
-std::vector<float> WeightSizes::steps(const Int8Layer& layer) const {
-  // Rounding adds up to half a step to each of the four.
-  const float room = static_cast<float>(weight_sum_limit(layer.activation_top)) - 2;
+std::vector<float> WeightSizes::steps(const Int8Layer& layer, float rounding) const {
+  const float room = static_cast<float>(weight_sum_limit(layer.activation_top)) - (4 * rounding);
   std::vector<float> steps(largest_.size());
   for (std::size_t j = 0; j < steps.size(); ++j) {
     steps[j] = std::max(largest_[j] / kLargestStep, layer.narrow ? largest_sum_[j] / room : 0);

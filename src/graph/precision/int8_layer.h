@@ -34,8 +34,8 @@ class WeightSizes {
   /// `matrix` is float32 `[inputs, outputs]`.
   WeightSizes(const Tensor& matrix, const std::vector<float>& smoothing);
 
-  /// The scale of each output channel.
-  [[nodiscard]] std::vector<float> steps(const Int8Layer& layer) const;
+  /// The scale of each output channel, if rounding moves a weight by up to `rounding` steps.
+  [[nodiscard]] std::vector<float> steps(const Int8Layer& layer, float rounding = 0.5F) const;
 
  private:
   std::vector<float> largest_;

@@ -22,7 +22,27 @@ struct Activations {
       case tanh_gelu: use([](Floats x) { return cubic_gelu(x); }); break;
       case swish: use([=](Floats x) { return over_one_plus(x, x * (-slope * V::kLog2E)); }); break;
       case mish: use([](Floats x) { return rational_mish(x); }); break;
+      case relu6: use([](Floats x) { return up_to(6, x); }); break;
+      case leaky_relu: use([=](Floats x) { return x < 0 ? x * slope : x; }); break;
+      case sigmoid: use([](Floats x) { return over_one_plus(V::all(1), x * -V::kLog2E); }); break;
+      case hard_sigmoid: use([=](Floats x) { return up_to(1, (x * slope) + 0.5F); }); break;
+      case hard_swish: use([](Floats x) { return x * up_to(1, (x * (1.0F / 6)) + 0.5F); }); break;
     }
+  }
+
+  /// Activates `value`, and adds `count` values of `residual` before that or after it.
+  template <class Activate>
+  [[gnu::always_inline]] static Floats with_residual(Activate activate, Floats value,
+                                                     const Epilogue& end, std::size_t row,
+                                                     std::size_t column, std::size_t count) {
+    const bool has = end.residual.data != nullptr;
+    const Floats other = has ? V::load(end.from(row, column).residual.data, count) : Floats{};
+    value = activate(has && !end.residual_last ? value + other : value);
+    return end.residual_last ? value + other : value;
+  }
+
+  [[gnu::always_inline]] static Floats up_to(float top, Floats x) {
+    return V::min(V::all(top), V::max(Floats{}, x));
   }
 
   /// `max(x, 0) - |x| Φ(-|x|)`, with a polynomial for the logarithm of Φ.

@@ -11,33 +11,52 @@ namespace ortune::kernels {
 template <class Isa, class Weight, int Terms = 4>
 class Multiplier {
  public:
+  /// The sums of one panel. Cells are addressed as floats, whatever they hold.
+  struct Panel {
+    std::size_t rows = 0;
+    std::size_t columns = 0;  ///< Sums after these may be left unwritten.
+    std::size_t steps = 0;
+    const float* input = nullptr;
+    std::size_t input_stride = 0;
+    const float* weights = nullptr;
+    float* sums = nullptr;
+    std::size_t sums_stride = 0;
+    /// In FP32, a bias makes the tiles apply it and `epilogue`, which is_simple(), as they store.
+    const float* bias = nullptr;
+    Epilogue epilogue;
+  };
+
+  static void sum_panel(const Panel& panel) {
+    walk(panel, panel.rows,
+         [](const float* /*sums*/, std::size_t /*row*/, std::size_t /*rows*/) {});
+  }
+
   static void multiply(const Product& work) {
     const std::size_t steps = work.layout.steps;
-    const std::size_t blocks = (steps + kBlockSteps - 1) / kBlockSteps;
-    const std::size_t block_steps = round_up((steps + blocks - 1) / blocks, 2);
-    const std::size_t tiles = round_up(work.rows, kRows) / kRows;
-    const std::size_t outputs_a_panel = width_of(work);
-    Tile tile{.stride = steps,
-              .weights = static_cast<const float*>(work.weights),
-              .fetch_step = V::least(kLine, ((kColumns * kStepsATurn * 4) + tiles - 1) / tiles)};
-    for (std::size_t panel = 0; panel * outputs_a_panel < work.outputs; ++panel) {
-      for (std::size_t step = 0; step < steps; step += block_steps) {
-        tile.steps = V::least(block_steps, steps - step);
-        tile.resumes = step > 0;
-        tile.fetch = reinterpret_cast<std::uintptr_t>(tile.weights + (tile.steps * kColumns));
-        for (std::size_t row = 0; row < work.rows; row += kRows) {
-          const std::size_t rows = V::least(kRows, work.rows - row);
-          tile.input = static_cast<const float*>(work.input) + (row * steps) + step;
-          const std::size_t waiting = row % kRowsAFinish;
-          tile.sums = work.scratch + ((blocks > 1 ? row : waiting) * kColumns);
-          accumulate_up_to<kRows>(tile, rows);
-          if (step + tile.steps == steps &&
-              (waiting + rows == kRowsAFinish || row + rows == work.rows)) {
-            finish(work, tile.sums - (waiting * kColumns), row - waiting, waiting + rows, panel);
-          }
-        }
-        tile.weights += tile.steps * kColumns;
+    const std::size_t width = width_of(work);
+    Panel panel{.rows = work.rows,
+                .steps = steps,
+                .input = static_cast<const float*>(work.input),
+                .input_stride = work.input_stride,
+                .weights = static_cast<const float*>(work.weights),
+                .sums = work.scratch,
+                .sums_stride = kColumns};
+    for (std::size_t index = 0; index * width < work.outputs; ++index) {
+      panel.columns = work.layout.gated ? kColumns : work.outputs - (index * width);
+      if (!kScaled && !work.layout.gated && panel.columns >= kColumns &&
+          work.epilogue.is_simple()) {
+        Panel direct = panel;
+        direct.sums = work.out + (index * kColumns);
+        direct.sums_stride = work.out_stride;
+        direct.bias = work.bias + (index * kColumns);
+        direct.epilogue = work.epilogue.from(0, index * kColumns);
+        sum_panel(direct);
+      } else {
+        walk(panel, kRowsAFinish, [&](const float* sums, std::size_t row, std::size_t rows) {
+          finish(work, sums, row, rows, index);
+        });
       }
+      panel.weights += steps * kColumns;
     }
   }
 
@@ -59,16 +78,19 @@ class Multiplier {
   static constexpr std::size_t kBlockSteps = 24 * std::size_t{1024} / (4 * kColumns);
   static constexpr std::size_t kStepsATurn = kInt8 && !Isa::kExactSums ? 2 : 1;
 
-  /// Cells are addressed as floats, whatever they hold.
   struct Tile {
     const float* input = nullptr;
     std::size_t stride = 0;
     const float* weights = nullptr;
     std::size_t steps = 0;
     float* sums = nullptr;
+    std::size_t sums_stride = 0;
     bool resumes = false;      ///< `sums` holds those of the earlier blocks.
     std::uintptr_t fetch = 0;  ///< It may lie past the end of the weights.
     std::size_t fetch_step = 0;
+    const float* bias = nullptr;  ///< Null unless these sums are the last, and are to be finished.
+    Rows residual;
+    float least = 0;
   };
 
   /// The outputs of a panel. Code for one instruction set must not call PanelLayout's functions,
@@ -82,6 +104,56 @@ class Multiplier {
     return __builtin_bit_cast(Cells, V::all(V::template load_as<float>(cell)));
   }
 
+  /// Calls `done(sums, row, rows)` for each `together` rows. Later ones may overwrite their sums.
+  template <class Done>
+  [[gnu::always_inline]] static void walk(const Panel& panel, std::size_t together, Done done) {
+    const std::size_t steps = panel.steps;
+    const std::size_t blocks = (steps + kBlockSteps - 1) / kBlockSteps;
+    const std::size_t block_steps =
+        blocks == 1 ? steps : round_up((steps + blocks - 1) / blocks, 2);
+    const auto tiles = static_cast<unsigned>(round_up(panel.rows, kRows) / kRows);
+    constexpr auto kTurnBytes = static_cast<unsigned>(kColumns * kStepsATurn * 4);
+    Tile tile{.stride = panel.input_stride,
+              .weights = panel.weights,
+              .sums_stride = panel.sums_stride,
+              .fetch_step = V::least(kLine, (kTurnBytes + tiles - 1) / tiles),
+              .least = panel.epilogue.least()};
+    for (std::size_t step = 0; step < steps; step += block_steps) {
+      tile.steps = V::least(block_steps, steps - step);
+      tile.resumes = step > 0;
+      if (step + tile.steps == steps) tile.bias = panel.bias;
+      tile.fetch = reinterpret_cast<std::uintptr_t>(tile.weights + (tile.steps * kColumns));
+      for (std::size_t first = 0; first < panel.rows; first += together) {
+        const std::size_t count = V::least(together, panel.rows - first);
+        float* const sums = panel.sums + (blocks > 1 ? first * panel.sums_stride : 0);
+        for (std::size_t row = 0; row < count; row += kRows) {
+          tile.input = panel.input + ((first + row) * panel.input_stride) + step;
+          tile.sums = sums + (row * panel.sums_stride);
+          if (tile.bias != nullptr) tile.residual = panel.epilogue.from(first + row, 0).residual;
+          if (count - row >= kRows) {
+            accumulate_narrow<kVectors>(tile, panel.columns);
+          } else {
+            accumulate_up_to<kRows - 1>(tile, count - row);
+          }
+        }
+        if (step + tile.steps == steps) done(sums, first, count);
+      }
+      tile.weights += tile.steps * kColumns;
+    }
+  }
+
+  /// A layer may have far fewer outputs than a panel.
+  template <std::size_t Width>
+  static void accumulate_narrow(Tile& tile, std::size_t columns) {
+    if constexpr (Width > 1) {
+      if (columns <= (Width - 1) * V::kLanes) {
+        accumulate_narrow<Width - 1>(tile, columns);
+        return;
+      }
+    }
+    accumulate<kRows, Width>(tile);
+  }
+
   template <std::size_t Count>
   static void accumulate_up_to(Tile& tile, std::size_t rows) {
     if constexpr (Count > 1) {
@@ -90,15 +162,24 @@ class Multiplier {
         return;
       }
     }
-    accumulate<Count>(tile);
+    accumulate<Count, kVectors>(tile);
   }
 
-  template <std::size_t Count>
+  template <std::size_t Count, std::size_t Width>
   [[gnu::noinline]] static void accumulate(Tile& tile) {
-    Cells sums[Count * kVectors];
+    const auto place = [](const Tile& of, std::size_t i) {
+      return of.sums + (i / Width * of.sums_stride) + (i % Width * V::kLanes);
+    };
+    Cells sums[Count * Width];
 #pragma GCC unroll 32
-    for (std::size_t i = 0; i < Count * kVectors; ++i) {
-      sums[i] = tile.resumes ? cells(tile.sums + (i * V::kLanes)) : Cells{};
+    for (std::size_t i = 0; i < Count * Width; ++i) {
+      sums[i] = tile.resumes ? cells(place(tile, i)) : Cells{};
+    }
+    if (!kScaled && tile.residual.data != nullptr) {
+#pragma GCC unroll 32
+      for (std::size_t i = 0; i < Count * Width; i += kLine / sizeof(Cells)) {
+        __builtin_prefetch(residual_of<Width>(tile, i));
+      }
     }
     const float* input = tile.input;
     const float* weights = tile.weights;
@@ -119,8 +200,8 @@ class Multiplier {
         const Cells first = spread(input + (r * stride));
         [[maybe_unused]] const Cells second = spread(input + (r * stride) + kStepsATurn - 1);
 #pragma GCC unroll 4
-        for (std::size_t v = 0; v < kVectors; ++v) {
-          Cells& sum = sums[(r * kVectors) + v];
+        for (std::size_t v = 0; v < Width; ++v) {
+          Cells& sum = sums[(r * Width) + v];
           if constexpr (!kScaled) {
             sum += first * own[v];
           } else if constexpr (!kInt8) {
@@ -136,11 +217,22 @@ class Multiplier {
       weights += kStepsATurn * kColumns;
     } while (input != end);
     tile.fetch = fetch;
-    float* const out = tile.sums;
+    const Tile done = tile;  // A copy cannot be changed by the stores.
 #pragma GCC unroll 32
-    for (std::size_t i = 0; i < Count * kVectors; ++i) {
-      V::store(out + (i * V::kLanes), __builtin_bit_cast(Floats, sums[i]));
+    for (std::size_t i = 0; i < Count * Width; ++i) {
+      auto value = __builtin_bit_cast(Floats, sums[i]);
+      if (!kScaled && done.bias != nullptr) {
+        value += V::load(done.bias + (i % Width * V::kLanes));
+        if (done.residual.data != nullptr) value += V::load(residual_of<Width>(done, i));
+        value = V::max(V::all(done.least), value);
+      }
+      V::store(place(done, i), value);
     }
+  }
+
+  template <std::size_t Width>
+  [[gnu::always_inline]] static const float* residual_of(const Tile& tile, std::size_t i) {
+    return tile.residual.data + (i / Width * tile.residual.stride) + (i % Width * V::kLanes);
   }
 
   /// Turns the sums of one vector of stored columns into the layer's values.
@@ -174,7 +266,8 @@ class Multiplier {
     const std::size_t stride = work.out_stride;
     const float* const row_scales = kScaled ? work.row_scales + row : nullptr;
     float* const out = work.out + (row * stride) + (panel * width);
-    Activations<Isa>::with(work.activation, work.slope, [&](auto activate) {
+    const Epilogue end = work.epilogue.from(row, panel * width);
+    Activations<Isa>::with(end.activation, end.slope, [&](auto activate) {
       V::along(V::least(width, work.outputs - (panel * width)),
                [&](std::size_t i, std::size_t count) {
                  const std::size_t beside = gated ? i + width : i;
@@ -182,7 +275,8 @@ class Multiplier {
                  const Rescaler other(work, (panel * kColumns) + beside);
                  for (std::size_t r = 0; r < rows; ++r) {
                    const float scale = kScaled ? row_scales[r] : 1;
-                   Floats value = activate(gate(sums + (r * kColumns) + i, scale));
+                   Floats value = Activations<Isa>::with_residual(
+                       activate, gate(sums + (r * kColumns) + i, scale), end, r, i, count);
                    if (gated) value *= other(sums + (r * kColumns) + beside, scale);
                    V::store(out + (r * stride) + i, value, count);
                  }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/simd/vectors.h"
+#include "kernels/simd/range.h"
 
 namespace ortune::kernels {
 
@@ -29,12 +29,7 @@ class Tokens {
           V::store(scratch + i, value, count);
         });
     }
-    const float scale =
-        V::largest(V::max(V::max(range.high * (1 / static_cast<float>(how.top - how.zero_point)),
-                                 range.low * (1 / static_cast<float>(-how.zero_point))),
-                          V::all(kLeastScale))) +
-        V::total(V::floats(range.broken));
-
+    const float scale = range.scale(how);
     const float inverse = 1 / scale;
     const float rounder = V::kRounder + static_cast<float>(how.zero_point);
     V::along(width, [=](std::size_t i, std::size_t count) {
@@ -108,17 +103,7 @@ class Tokens {
   using V = Vectors<Isa>;
   using Floats = V::Floats;
 
-  struct Range {
-    [[gnu::always_inline]] void add(Floats value) {
-      high = V::max(high, value);
-      low = V::min(low, value);
-      broken |= V::bits(value * 0);  // NaN for NaN and Inf, and otherwise a zero.
-    }
-
-    Floats high{};
-    Floats low{};
-    V::Ints broken{};
-  };
+  using Range = kernels::Range<Isa>;
 
   template <std::size_t Bit = 1>
   [[gnu::always_inline]] static Floats rotated_lanes(Floats value) {

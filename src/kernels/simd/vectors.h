@@ -47,7 +47,7 @@ struct Vectors {
   static Floats load(const float* from, std::size_t count) {
     if (count >= kLanes) return load(from);
     Floats value{};
-    for (std::size_t i = 0; i < count; ++i) value[i] = from[i];
+    copy_few<sizeof(Floats) / 2>(reinterpret_cast<float*>(&value), from, count);
     return value;
   }
   static void store(float* to, Floats value, std::size_t count) {
@@ -55,7 +55,44 @@ struct Vectors {
       store(to, value);
       return;
     }
-    for (std::size_t i = 0; i < count; ++i) to[i] = value[i];
+    copy_few<sizeof(Floats) / 2>(to, reinterpret_cast<const float*>(&value), count);
+  }
+
+  /// Quicker than a call of memcpy, for the channels of a pixel or a few.
+  template <class T>
+  [[gnu::always_inline]] static void copy(T* to, const T* from, std::size_t count) {
+    constexpr std::size_t kStep = sizeof(Floats) / sizeof(T);
+    if (count < kStep) {
+      copy_few<sizeof(Floats) / 2>(to, from, count);
+      return;
+    }
+    for (std::size_t next = 0; next < count; next += kStep) {
+      const std::size_t i = least(next, count - kStep);
+      move<sizeof(Floats)>(to + i, from + i);
+    }
+  }
+
+  /// GCC would split a plain memcpy of a whole vector into halves.
+  template <std::size_t Bytes>
+  [[gnu::always_inline]] static void move(void* to, const void* from) {
+    if constexpr (Bytes == sizeof(Floats)) {
+      const auto value = load_as<Floats>(from);
+      __builtin_memcpy(to, &value, Bytes);
+    } else {
+      __builtin_memcpy(to, from, Bytes);
+    }
+  }
+
+  /// Copies fewer than twice `Bytes`, as two pieces that may overlap.
+  template <std::size_t Bytes, class T>
+  [[gnu::always_inline]] static void copy_few(T* to, const T* from, std::size_t count) {
+    constexpr std::size_t kPiece = Bytes / sizeof(T);
+    if (count >= kPiece) {
+      move<Bytes>(to, from);
+      move<Bytes>(to + count - kPiece, from + count - kPiece);
+    } else if constexpr (kPiece > 1) {
+      copy_few<Bytes / 2>(to, from, count);
+    }
   }
 
   /// Calls `step(first, count)` for each vector of a row. The whole ones get a constant count.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/named.h"
 #include "base/strings.h"
 #include "graph/rewrites.h"
 #include "kernels/select.h"
@@ -34,6 +35,13 @@ bool can_fuse(const GraphInfo& graph, const ProviderSpec& provider) {
          count(graph, {"Softmax", "Erf", "Sqrt", "LayerNormalization"}) > 1;
 }
 
+/// Whether the candidate can have ortune's kernels for the part's convolutions.
+bool takes_convolutions(const Part& part, const Candidate& candidate) {
+  return kernels::has_fast_kernels() && !part.steps && count(part.graph, {"Conv"}) > 0 &&
+         runs(*candidate.provider(part.module).spec, kKernelsRewrite) &&
+         part.graph.precision == "float32";
+}
+
 /// Amdahl's law, for layers that become three times as fast.
 double int8_gain(double share) { return 1 / (1 - share + (share / 3)); }
 
@@ -55,7 +63,12 @@ class Offering {
     constexpr double kUsualShare = 0.8;
     const TimeShares shares = part.profile.value_or(
         products > convolutions ? TimeShares{kUsualShare, 0} : TimeShares{0, kUsualShare});
-    if (shares.products >= kLeastShare) add(part, "int8", {}, "int8", int8_gain(shares.products));
+    const bool has_products = shares.products >= kLeastShare;
+    if (shares.convolutions >= kLeastShare && takes_convolutions(part, exact_)) {
+      add_convolutions(part, has_products,
+                       int8_gain(shares.convolutions + (has_products ? shares.products : 0)));
+    }
+    if (has_products) add(part, "int8", {}, "int8", int8_gain(shares.products));
     if (shares.convolutions >= kLeastShare) {
       add(part, "static int8", {}, "static_int8", int8_gain(shares.convolutions));
     }
@@ -105,15 +118,28 @@ class Offering {
   void add(const Part& part, const std::string& name, std::vector<Rewrite> rewrites,
            const char* last, double likely_gain = Offer().likely_gain) {
     if (!runs(provider_of(part), last)) return;
-    if (can_fuse(part.graph, provider_of(part))) rewrites.push_back({"fuse"});
+    if (can_fuse(part.graph, provider_of(part))) rewrites.push_back({kFuseRewrite});
     rewrites.push_back({last});
+    add_recipe(part, name, std::move(rewrites), likely_gain);
+  }
+
+  void add_convolutions(const Part& part, bool with_products, double likely_gain) {
+    std::vector<Rewrite> rewrites{{kFuseRewrite}, {kInt8ConvRewrite}};
+    if (with_products) rewrites.insert(rewrites.begin() + 1, {"int8"});
+    add_recipe(part, with_products ? "int8 GEMMs and convolutions" : "int8 convolutions",
+               std::move(rewrites), likely_gain);
+  }
+
+  void add_recipe(const Part& part, const std::string& name, std::vector<Rewrite> rewrites,
+                  double likely_gain) {
     for (Rewrite& rewrite : rewrites) rewrite.module = part.module;
     // What a decoder computes lies inside branches and loops, where it cannot be observed.
     offers_.push_back({(part.module.empty() ? "" : part.module + " ") + name, with(rewrites),
-                       !part.steps && std::string_view(last) != "weight_only",
+                       !part.steps && rewrites.back().name != "weight_only",
                        kernels_after({rewrites.back()}, exact_), likely_gain});
-    if (Offer& offer = offers_.back();
-        !offer.kernels.empty() && kernels::chosen_kernels().int16_pays) {
+    if (Offer& offer = offers_.back(); !offer.kernels.empty() &&
+                                       find_named(rewrites, "int8") != nullptr &&
+                                       kernels::chosen_kernels().int16_pays) {
       offer.for_kept = {{kInt16Rewrite, part.module}};
     }
   }
@@ -153,11 +179,13 @@ std::vector<Part> parts_of(const Task& task) {
   return parts;
 }
 
-std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate) {
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate,
+                                    bool for_kernels) {
   std::vector<Rewrite> rewrites;
   for (const Part& part : parts) {
-    if (can_fuse(part.graph, *candidate.provider(part.module).spec) && !is_quantised(part.graph)) {
-      rewrites.push_back({"fuse", part.module});
+    if (!is_quantised(part.graph) && (can_fuse(part.graph, *candidate.provider(part.module).spec) ||
+                                      (for_kernels && takes_convolutions(part, candidate)))) {
+      rewrites.push_back({kFuseRewrite, part.module});
     }
   }
   return rewrites;
@@ -169,7 +197,9 @@ std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,
   if (!kernels::has_fast_kernels()) return added;
   for (const Rewrite& each : rewrites) {
     if (!runs(*candidate.provider(each.module).spec, kKernelsRewrite)) continue;
-    if (each.name == "fuse" || each.name == "int8") added.push_back({kKernelsRewrite, each.module});
+    if (each.name == kFuseRewrite || each.name == "int8" || each.name == kInt8ConvRewrite) {
+      added.push_back({kKernelsRewrite, each.module});
+    }
   }
   return added;
 }

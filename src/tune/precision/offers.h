@@ -17,7 +17,7 @@ struct Offer {
   std::string name;
   /// Its rewrites are all for one module, and replace the leader's for that module.
   Candidate candidate;
-  bool calibrated = false;       ///< The last rewrite takes its parameters from real inputs.
+  bool calibrated = false;       ///< Its lossy rewrites take parameters from real inputs.
   std::vector<Rewrite> kernels;  ///< To follow the rewrites, if the provider has any for them.
   double likely_gain = 2;        ///< Over its provider in FP32. It only orders the offers.
   /// To follow those too, if some layers are too sensitive. With none, such layers stay in FP32.
@@ -47,8 +47,9 @@ TimeShares shares_of(const CallProfile& call);
 std::vector<Part> parts_of(const Task& task);
 
 /// The exact rewrites that are worth a race on the candidate's providers; none if they would find
-/// nothing.
-std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate);
+/// nothing. With `for_kernels`, also those that only prepare a graph for kernels_after().
+std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate,
+                                    bool for_kernels = false);
 
 /// The `kernels` rewrites that could follow these; none where the provider or processor lacks them.
 std::vector<Rewrite> kernels_after(const std::vector<Rewrite>& rewrites,

@@ -12,6 +12,7 @@
 
 #include "graph/rewrites.h"
 #include "ortune/error.h"
+#include "plan/recipe.h"
 #include "tune/buckets.h"
 #include "tune/precision/mixed.h"
 #include "tune/speeds.h"
@@ -35,8 +36,7 @@ struct Attempt {
   double seconds = 0;                          ///< What the last try took.
 
   [[nodiscard]] Candidate keeping(std::size_t kept) const {
-    Candidate candidate = whole;
-    if (kept > 0) candidate.rewrites.back() = Ranking(errors).without(whole.rewrites.back(), kept);
+    Candidate candidate = Ranking(errors).without(whole, kept);
     std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
     if (kept > 0) std::ranges::copy(for_kept, std::back_inserter(candidate.rewrites));
     return candidate;
@@ -65,8 +65,8 @@ std::string name_of(const Prospect& prospect, const Candidate& whole) {
   if (!whole.is_on_cpu() && !prospect.base->form.empty()) name = prospect.base->form + ", " + name;
   if (offer.candidate.rewrites.empty()) return name;
   for (const Rewrite& each : whole.rewrites) {
-    if (each.module != offer.candidate.rewrites[0].module && each.name != "fuse" &&
-        !needs_kernels(each)) {
+    if (each.module != offer.candidate.rewrites[0].module && each.name != kFuseRewrite &&
+        each.name != kKernelsRewrite && each.name != kInt16Rewrite) {
       name += fmt::format(", with {} {}", each.module, each.name);
     }
   }
@@ -284,8 +284,7 @@ class PrecisionSearch {
     if (!std::exchange(attempt.measured, true) && affordable(attempt, 2)) {
       show(attempt.name + ", finding sensitive layers");
       const double seconds = std::min(left() / 2, field_.tuning.budget.seconds() / 4);
-      LayerErrors measured = trials_.measure_layers(attempt.whole, deadline_.next(seconds));
-      if (!measured.empty()) attempt.errors = std::move(measured);
+      refine(attempt.errors, trials_.measure_layers(attempt.whole, deadline_.next(seconds)));
     }
 
     const Ranking ranking(attempt.errors);
@@ -321,7 +320,8 @@ class PrecisionSearch {
     const auto best = leader();
     if (!best) return;
     Attempt stock{best->entry().form + ", stock operators", best->entry().candidate};
-    if (std::erase_if(stock.whole.rewrites, needs_kernels) == 0) return;
+    if (std::erase_if(stock.whole.rewrites, needs_kernels) == 0 || !is_lossy(stock.whole.rewrites))
+      return;
     stock.base = best->attempt->base;
     Attempt& attempt = attempts_.emplace_back(std::move(stock));
     guarded(attempt, 0, options_.time.planned, [&] {

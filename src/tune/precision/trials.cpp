@@ -6,8 +6,17 @@
 #include "models/variants.h"
 #include "pipeline/rows.h"
 #include "plan/recipe.h"
+#include "tune/precision/mixed.h"
 
 namespace ortune {
+namespace {
+
+Candidate up_to(Candidate candidate, std::size_t last_rewrite) {
+  candidate.rewrites.resize(last_rewrite + 1);
+  return candidate;
+}
+
+}  // namespace
 
 Started PrecisionTrials::start(const Candidate& candidate, std::span<const Item> checked,
                                const Budget& deadline) {
@@ -51,18 +60,23 @@ LayerErrors PrecisionTrials::prepare(Candidate& candidate, bool calibrate, const
     rewrite.parameters = dump_json(parameters);
   }
   if (!calibrate) return {};
-  const GraphRun run = graph_run(tuning_, candidate, split_.calibration);
-  Calibrated result = tuning_.runner.calibrate(run, deadline.timeout());
-  candidate.rewrites.back().parameters = std::move(result.parameters);
-  return result.errors;
+  LayerErrors errors;
+  for (const std::size_t index : calibrated_in(candidate)) {
+    const GraphRun run = graph_run(tuning_, up_to(candidate, index), split_.calibration);
+    Calibrated result = tuning_.runner.calibrate(run, deadline.timeout());
+    candidate.rewrites[index].parameters = std::move(result.parameters);
+    errors.merge(result.errors);
+  }
+  return errors;
 }
 
 LayerErrors PrecisionTrials::measure_layers(const Candidate& candidate,
                                             const Budget& deadline) try {
   constexpr std::size_t kEnoughItems = 16;
-  if (candidate.rewrites.back().name != "int8") return {};
+  const std::vector<std::size_t> calibrated = calibrated_in(candidate);
+  if (calibrated.empty() || candidate.rewrites[calibrated[0]].name != "int8") return {};
   const auto items = first_few(split_.calibration, kEnoughItems);
-  const GraphRun run = graph_run(tuning_, candidate, items);
+  const GraphRun run = graph_run(tuning_, up_to(candidate, calibrated[0]), items);
   return tuning_.runner.measure_layers(run, deadline.timeout());
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;

@@ -20,10 +20,10 @@ class PrecisionTrials {
   /// been done.
   void take_reference(const ItemSet& set, const Budget& deadline);
 
-  /// Fetches the files that the candidate names. With `calibrate`, also sets the parameters of its
-  /// last rewrite, and returns estimates of its layers' errors.
+  /// Fetches the files that the candidate names. With `calibrate`, also sets the parameters of the
+  /// rewrites that calibrated_in() finds, and returns estimates of their layers' errors.
   LayerErrors prepare(Candidate& candidate, bool calibrate, const Budget& deadline);
-  /// Measures what each layer of the last rewrite does to the outputs. Empty if it cannot.
+  /// Measures what each layer of their `int8` does to the outputs. Empty if it cannot.
   LayerErrors measure_layers(const Candidate& candidate, const Budget& deadline);
   /// `set` is one of the two in split().
   Assessment assess(Candidate candidate, const ItemSet& set, const Budget& deadline);

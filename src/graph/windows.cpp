@@ -1,0 +1,39 @@
+#include "graph/windows.h"
+
+namespace ortune {
+
+std::optional<Window> window_of(const Node& node, const Ints& kernel) {
+  const std::size_t axes = kernel.size();
+  const auto list = [&](const char* name, const Ints& otherwise) {
+    const auto* given = node.find<Ints>(name);
+    return given == nullptr ? otherwise : *given;
+  };
+  const Ints strides = list("strides", Ints(axes, 1));
+  const Ints dilations = list("dilations", Ints(axes, 1));
+  const Ints pads = list("pads", Ints(2 * axes));
+  const std::string padding = node.text("auto_pad", "NOTSET");
+  const bool same = padding == "SAME_UPPER" || padding == "SAME_LOWER";
+  if (axes < 1 || axes > 2 || list("kernel_shape", kernel) != kernel || strides.size() != axes ||
+      dilations.size() != axes || pads.size() != 2 * axes ||
+      (padding != "NOTSET" && (pads != Ints(2 * axes) || (!same && padding != "VALID")))) {
+    return std::nullopt;
+  }
+  Window window;
+  for (std::size_t i = 0; i < axes; ++i) {
+    WindowAxis& axis = i + 1 == axes ? window.x : window.y;
+    axis = {kernel[i], strides[i], dilations[i], pads[i], pads[i + axes]};
+    // With a stride that is longer than the window, the padding can come out negative.
+    if (!axis.is_valid() || (same && (axis.dilation != 1 || (axis.stride > axis.kernel &&
+                                                             axis.kernel + axis.stride > 3)))) {
+      return std::nullopt;
+    }
+    if (same) axis.same = padding == "SAME_UPPER" ? WindowAxis::kSameUpper : WindowAxis::kSameLower;
+    if (node.integer("ceil_mode", 0) == 0) continue;
+    // Otherwise the last window could start in the padding.
+    if (padding != "NOTSET" || axis.after + axis.stride > axis.extent()) return std::nullopt;
+    axis.after += axis.stride - 1;
+  }
+  return window;
+}
+
+}  // namespace ortune

@@ -1,0 +1,85 @@
+#include "kernels/map_call.h"
+
+#include <algorithm>
+
+namespace ortune::kernels {
+
+MapCall::MapCall(const Call& call, const Window& window) : call_(call) {
+  const auto parts = call.input<std::int32_t>("parts");
+  Call::require(parts.width() == 4 && parts.rows() > 0 && parts.rows() <= parts_.size(),
+                "the list of parts has the wrong size");
+  std::array<std::int64_t, 3> sizes{};
+  for (std::size_t i = 0; i < parts.rows(); ++i) {
+    const auto tensor = call.input<float>(fused::kPartNames.at(i));
+    const Shape& shape = tensor.shape;
+    const std::int64_t start = parts.row(i)[1];
+    const std::int64_t channels = parts.row(i)[2];
+    const std::int32_t shift = parts.row(i)[3];
+    if (i == 0) is_signal_ = shape.size() == 3;
+    Call::require(shape.size() == (is_signal_ ? 3 : 4), "a feature map has the wrong rank");
+    Call::require(shape.back() == parts.row(i)[0],
+                  "a feature map has the wrong number of channels");
+    Call::require(start >= 0 && channels > 0 && start + channels <= shape.back() && shift >= 0 &&
+                      shift <= (is_signal_ ? 0 : fused::kMostShift),
+                  "a part does not fit its tensor");
+    const std::array own{shape[0], is_signal_ ? 1 : shape[1] << shift, shape.end()[-2] << shift};
+    Call::require(i == 0 || own == sizes, "the feature maps that are joined differ in size");
+    sizes = own;
+    parts_.at(i) = {tensor.size == 0 ? nullptr : tensor.data + start, tensor.width(),
+                    static_cast<std::size_t>(channels), static_cast<std::size_t>(shift)};
+    input.channels += parts_.at(i).channels;
+  }
+  const auto y = window.y.over(sizes[1]);
+  const auto x = window.x.over(sizes[2]);
+  if (!y || !x) throw std::invalid_argument("the feature map is smaller than the window");
+  Call::require(!is_signal_ || y->count == 1, "a signal's window has several rows");
+  pictures = static_cast<std::size_t>(sizes[0]);
+  input = {parts_.data(), parts.rows(), input.channels, *y, *x};
+}
+
+std::size_t MapCall::outputs() const {
+  const std::int64_t columns = call_.attributes.columns;
+  Call::require(columns > 0 && columns <= WindowAxis::kLimit, "the layer's sizes are out of range");
+  return static_cast<std::size_t>(columns);
+}
+
+Rows MapCall::only_part() const {
+  Call::require(input.part_count == 1 && parts_[0].shift == 0, "it takes one plain part");
+  return {parts_[0].data, parts_[0].stride};
+}
+
+Shape MapCall::shape_of(std::size_t height, std::size_t width, std::size_t channels) const {
+  Shape shape{static_cast<std::int64_t>(pictures), static_cast<std::int64_t>(height),
+              static_cast<std::int64_t>(width), static_cast<std::int64_t>(channels)};
+  Call::require(!is_signal_ || height == 1, "a signal's window has several rows");
+  if (is_signal_) shape.erase(shape.begin() + 1);
+  return shape;
+}
+
+float* MapCall::output(std::size_t height, std::size_t width, std::size_t channels) const {
+  return call_.output<float>("output", shape_of(height, width, channels));
+}
+
+Epilogue MapCall::epilogue(std::size_t channels) const {
+  Epilogue end = call_.activation();
+  const auto residual = call_.input<float>("residual");
+  if (residual.shape == Shape{0}) return end;
+  const std::int64_t start = call_.attributes.residual_start;
+  Call::require(residual.shape == shape_of(input.y.count, input.x.count, residual.width()) &&
+                    start >= 0 && channels + start <= residual.width(),
+                "the residual does not fit the result");
+  if (residual.size > 0) end.residual = {residual.data + start, residual.width()};
+  end.residual_last = call_.attributes.residual_last != 0;
+  return end;
+}
+
+void MapCall::in_runs(std::size_t count, std::size_t numbers_each,
+                      const std::function<void(std::size_t, std::size_t)>& each) const {
+  constexpr std::size_t kWorthAThread = 16384;
+  const std::size_t runs = std::min(
+      count, std::clamp<std::size_t>(count * numbers_each / kWorthAThread, 1, call_.threads));
+  call_.parallel(runs,
+                 [&](std::size_t run) { each(count * run / runs, count * (run + 1) / runs); });
+}
+
+}  // namespace ortune::kernels
