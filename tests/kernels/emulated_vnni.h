@@ -18,6 +18,8 @@ inline __m128i low_bytes(int /*mask*/, simde__m512i value) {
 }
 
 #define _mm512_maskz_cvtepi32_epi8 low_bytes
+#define _mm512_maskz_max_ps(mask, a, b) ((a) > (b) ? (a) : (b))
+#define _mm512_maskz_min_ps(mask, a, b) ((a) < (b) ? (a) : (b))
 #define __m512i simde__m512i
 #define _mm512_add_epi16 simde_mm512_add_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16

@@ -8,39 +8,31 @@ namespace ortune::kernels {
 template <class Isa, class T>
 class Gatherer {
  public:
-  static void gather(const Patches<T>& given) {
-    const Patches<T> work = given;  // A copy cannot be changed by the stores.
-    const Sweep y = work.input.y;
-    const Sweep x = work.input.x;
-    const MapPart<T> only = work.input.parts[0];
+  static void gather(const Patches<T>& work) {
+    const Sweep& y = work.input.y;
+    const Sweep& x = work.input.x;
     const std::size_t run = x.kernel * work.input.channels;
-    const bool is_dense = work.input.part_count == 1 && only.shift == 0 &&
-                          (x.kernel == 1 || (x.dilation == 1 && only.stride == only.channels));
     for (std::size_t done = 0; done < work.count;) {
       const std::size_t column = (work.first + done) % x.count;
       const std::size_t line = (work.first + done) / x.count;
-      T* const out = work.out + (done * work.out_stride);
       // A place in the padding before the picture wraps round, and so is past its end too.
       const std::size_t top = (line % y.count * y.stride) - y.before;
-      const std::size_t left = (column * x.stride) - x.before;
-      if (!is_dense || left >= x.size || left + x.extent() > x.size) {
-        by_pixels(given, line / y.count, top, left, out);
-        ++done;
-        continue;
+      Strip strip{.picture = line / y.count, .left = (column * x.stride) - x.before};
+      strip.inside = strip.left < x.size && strip.left + x.extent() <= x.size;
+      if (strip.inside) {
+        strip.places = V::least(V::least(work.count - done, x.count - column),
+                                ((x.size - strip.left - x.extent()) / x.stride) + 1);
       }
-      const std::size_t places = V::least(V::least(work.count - done, x.count - column),
-                                          ((x.size - left - x.extent()) / x.stride) + 1);
       for (std::size_t tap = 0; tap < y.kernel; ++tap) {
-        const std::size_t row = top + (tap * y.dilation);
-        T* const to = out + (tap * run);
-        if (row < y.size) {
-          copy_runs(to, work.out_stride, work.input.pixel(only, line / y.count, row, left),
-                    x.stride * only.stride, run, places);
+        T* const out = work.out + (done * work.out_stride) + (tap * run);
+        strip.row = top + (tap * y.dilation);
+        if (strip.row < y.size) {
+          gather_row(work, strip, out);
         } else {
-          fill_runs(to, work.out_stride, work.padding, run, places);
+          fill_runs(out, work.out_stride, work.padding, run, strip.places);
         }
       }
-      done += places;
+      done += strip.places;
     }
     fill_runs(work.out + (y.kernel * run), work.out_stride, work.padding,
               work.out_stride - (y.kernel * run), work.count);
@@ -48,6 +40,47 @@ class Gatherer {
 
  private:
   using V = Vectors<Isa>;
+
+  /// One row of the windows of some places that follow each other.
+  struct Strip {
+    std::size_t picture = 0;
+    std::size_t row = 0;
+    std::size_t left = 0;
+    std::size_t places = 1;
+    bool inside = false;  ///< No column is padding. Otherwise there is one place.
+  };
+
+  static void gather_row(const Patches<T>& work, const Strip& strip, T* out) {
+    const Maps<T>& input = work.input;
+    const Sweep& x = input.x;
+    if (const MapPart<T>& only = input.parts[0]; strip.inside && input.part_count == 1 &&
+                                                 only.shift == 0 && x.dilation == 1 &&
+                                                 only.stride == only.channels) {
+      copy_runs(out, work.out_stride, input.pixel(only, strip.picture, strip.row, strip.left),
+                x.stride * only.stride, x.kernel * only.channels, strip.places);
+      return;
+    }
+    for (std::size_t tap = 0; tap < x.kernel; ++tap) {
+      const std::size_t column = strip.left + (tap * x.dilation);
+      if (column >= x.size) {
+        fill_runs(out, 0, work.padding, input.channels, 1);
+        out += input.channels;
+        continue;
+      }
+      for (std::size_t i = 0; i < input.part_count; ++i) {
+        // In an enlarged part, every so many places have evenly spaced pixels.
+        const MapPart<T>& part = input.parts[i];
+        const std::size_t period = std::size_t{1} << part.shift;
+        for (std::size_t first = 0; first < V::least(period, strip.places); ++first) {
+          copy_runs(out + (first * work.out_stride), period * work.out_stride,
+                    input.pixel(part, strip.picture, strip.row, column + (first * x.stride)),
+                    x.stride * part.stride, part.channels,
+                    (strip.places - first + period - 1) >> part.shift);
+        }
+        out += part.channels;
+      }
+    }
+  }
 
   [[gnu::noinline]] static void copy_runs(T* to, std::size_t to_stride, const T* from,
                                           std::size_t from_stride, std::size_t run,
@@ -72,27 +105,6 @@ class Gatherer {
     for (std::size_t i = 0; run > 0 && i < count; ++i) {
       for (std::size_t k = 0; k < run; k += kAtATime) {
         V::copy(to + (i * stride) + k, values, V::least(kAtATime, run - k));
-      }
-    }
-  }
-
-  [[gnu::noinline]] static void by_pixels(const Patches<T>& work, std::size_t picture,
-                                          std::size_t top, std::size_t left, T* out) {
-    const Maps<T> input = work.input;
-    for (std::size_t down = 0; down < input.y.kernel; ++down) {
-      const std::size_t row = top + (down * input.y.dilation);
-      for (std::size_t across = 0; across < input.x.kernel; ++across) {
-        const std::size_t column = left + (across * input.x.dilation);
-        if (row >= input.y.size || column >= input.x.size) {
-          fill_runs(out, 0, work.padding, input.channels, 1);
-          out += input.channels;
-          continue;
-        }
-        for (std::size_t i = 0; i < input.part_count; ++i) {
-          const MapPart<T> part = input.parts[i];
-          V::copy(out, input.pixel(part, picture, row, column), part.channels);
-          out += part.channels;
-        }
       }
     }
   }

@@ -11,19 +11,22 @@ class PixelKernels {
  public:
   [[gnu::noinline, gnu::flatten]] static void combine(const Combination& given) {
     const Combination work = given;  // A copy cannot be changed by the stores.
-    const Epilogue& end = work.epilogue;
-    Activations<Isa>::with(end.activation, end.slope, [&](auto activate) {
-      for (std::size_t pixel = 0; pixel < work.input.count; ++pixel) {
-        const float* const input = work.input.rows.data + (pixel * work.input.rows.stride);
-        float* const out = work.out + (pixel * work.out_stride);
-        V::along(work.input.channels, [&](std::size_t i, std::size_t count) {
-          Floats value = V::load(input + i, count);
-          if (work.gain != nullptr) value *= V::load(work.gain + i, count);
-          if (work.shift != nullptr) value += V::load(work.shift + i, count);
-          value = Activations<Isa>::with_residual(activate, value, end, pixel, i, count);
-          V::store(out + i, value, count);
+    const Rows input = work.input.rows;
+    using Active = Activations<Isa>;
+    Active::in_groups(work.input.count, [&](auto pixel_of) {
+      V::along(work.input.channels, [&](std::size_t i, std::size_t count) {
+        const Floats gain = work.gain == nullptr ? V::all(1) : V::load(work.gain + i, count);
+        const Floats shift = work.shift == nullptr ? -Floats{} : V::load(work.shift + i, count);
+        typename Active::Several values;
+        Active::each([&](std::size_t k) {
+          values[k] =
+              (V::load(input.data + (pixel_of(k) * input.stride) + i, count) * gain) + shift;
         });
-      }
+        Active::finish(work.epilogue, values, pixel_of, i, count);
+        Active::each([&](std::size_t k) {
+          V::store(work.out + (pixel_of(k) * work.out_stride) + i, values[k], count);
+        });
+      });
     });
   }
 

@@ -24,6 +24,7 @@ class Multiplier {
     /// In FP32, a bias makes the tiles apply it and `epilogue`, which is_simple(), as they store.
     const float* bias = nullptr;
     Epilogue epilogue;
+    Rows results;  ///< Where they will go. Those lines are fetched ahead, as the residual's are.
   };
 
   static void sum_panel(const Panel& panel) {
@@ -43,13 +44,14 @@ class Multiplier {
                 .sums_stride = kColumns};
     for (std::size_t index = 0; index * width < work.outputs; ++index) {
       panel.columns = work.layout.gated ? kColumns : work.outputs - (index * width);
+      panel.epilogue = work.epilogue.from(0, index * width);
+      panel.results = {work.out + (index * width), work.out_stride};
       if (!kScaled && !work.layout.gated && panel.columns >= kColumns &&
           work.epilogue.is_simple()) {
         Panel direct = panel;
         direct.sums = work.out + (index * kColumns);
         direct.sums_stride = work.out_stride;
         direct.bias = work.bias + (index * kColumns);
-        direct.epilogue = work.epilogue.from(0, index * kColumns);
         sum_panel(direct);
       } else {
         walk(panel, kRowsAFinish, [&](const float* sums, std::size_t row, std::size_t rows) {
@@ -72,8 +74,8 @@ class Multiplier {
   static constexpr std::size_t kRows = kInt8 ? Isa::kInt8Rows : Isa::kFloatRows;
   static constexpr std::size_t kVectors = Isa::kVectors;
   static constexpr std::size_t kColumns = kVectors * V::kLanes;
-  /// A narrow tile has too few values to hide the epilogue's latency, so several wait for it.
-  static constexpr std::size_t kRowsAFinish = kVectors < 4 ? round_up(24, kRows) : kRows;
+  /// A tile has too few values to hide the epilogue's latency, so several wait for it.
+  static constexpr std::size_t kRowsAFinish = round_up(kVectors < 4 ? 24 : 12, kRows);
   static constexpr std::size_t kLine = 64;
   static constexpr std::size_t kBlockSteps = 24 * std::size_t{1024} / (4 * kColumns);
   static constexpr std::size_t kStepsATurn = kInt8 && !Isa::kExactSums ? 2 : 1;
@@ -129,7 +131,12 @@ class Multiplier {
         for (std::size_t row = 0; row < count; row += kRows) {
           tile.input = panel.input + ((first + row) * panel.input_stride) + step;
           tile.sums = sums + (row * panel.sums_stride);
-          if (tile.bias != nullptr) tile.residual = panel.epilogue.from(first + row, 0).residual;
+          if (panel.results.data != nullptr && step + tile.steps == steps) {
+            tile.residual = panel.epilogue.from(first + row, 0).residual;
+            fetch_tile(panel.results.data + ((first + row) * panel.results.stride),
+                       panel.results.stride);
+            if (tile.residual.data != nullptr) fetch_tile(tile.residual.data, tile.residual.stride);
+          }
           if (count - row >= kRows) {
             accumulate_narrow<kVectors>(tile, panel.columns);
           } else {
@@ -139,6 +146,17 @@ class Multiplier {
         if (step + tile.steps == steps) done(sums, first, count);
       }
       tile.weights += tile.steps * kColumns;
+    }
+  }
+
+  [[gnu::always_inline]] static void fetch_tile(const float* first, std::size_t stride) {
+#pragma GCC unroll 8
+    for (std::size_t row = 0; row < kRows; ++row) {
+      const auto line = reinterpret_cast<std::uintptr_t>(first) + (4 * row * stride);
+#pragma GCC unroll 4
+      for (std::size_t byte = 0; byte < 4 * kColumns; byte += kLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(line + byte));  // NOLINT(*-no-int-to-ptr)
+      }
     }
   }
 
@@ -174,12 +192,6 @@ class Multiplier {
 #pragma GCC unroll 32
     for (std::size_t i = 0; i < Count * Width; ++i) {
       sums[i] = tile.resumes ? cells(place(tile, i)) : Cells{};
-    }
-    if (!kScaled && tile.residual.data != nullptr) {
-#pragma GCC unroll 32
-      for (std::size_t i = 0; i < Count * Width; i += kLine / sizeof(Cells)) {
-        __builtin_prefetch(residual_of<Width>(tile, i));
-      }
     }
     const float* input = tile.input;
     const float* weights = tile.weights;
@@ -267,20 +279,23 @@ class Multiplier {
     const float* const row_scales = kScaled ? work.row_scales + row : nullptr;
     float* const out = work.out + (row * stride) + (panel * width);
     const Epilogue end = work.epilogue.from(row, panel * width);
-    Activations<Isa>::with(end.activation, end.slope, [&](auto activate) {
-      V::along(V::least(width, work.outputs - (panel * width)),
-               [&](std::size_t i, std::size_t count) {
-                 const std::size_t beside = gated ? i + width : i;
-                 const Rescaler gate(work, (panel * kColumns) + i);
-                 const Rescaler other(work, (panel * kColumns) + beside);
-                 for (std::size_t r = 0; r < rows; ++r) {
-                   const float scale = kScaled ? row_scales[r] : 1;
-                   Floats value = Activations<Isa>::with_residual(
-                       activate, gate(sums + (r * kColumns) + i, scale), end, r, i, count);
-                   if (gated) value *= other(sums + (r * kColumns) + beside, scale);
-                   V::store(out + (r * stride) + i, value, count);
-                 }
-               });
+    using Active = Activations<Isa>;
+    V::along(V::least(width, work.outputs - (panel * width)), [&](std::size_t i,
+                                                                  std::size_t count) {
+      const std::size_t beside = gated ? i + width : i;
+      const Rescaler gate(work, (panel * kColumns) + i);
+      const Rescaler other(work, (panel * kColumns) + beside);
+      Active::in_groups(rows, [&](auto row_of) {
+        const auto rescaled = [&](const Rescaler& by, std::size_t k, std::size_t column) {
+          return by(sums + (row_of(k) * kColumns) + column, kScaled ? row_scales[row_of(k)] : 1);
+        };
+        typename Active::Several values;
+        Active::each([&](std::size_t k) { values[k] = rescaled(gate, k, i); });
+        Active::finish(end, values, row_of, i, count);
+        if (gated) Active::each([&](std::size_t k) { values[k] *= rescaled(other, k, beside); });
+        Active::each(
+            [&](std::size_t k) { V::store(out + (row_of(k) * stride) + i, values[k], count); });
+      });
     });
   }
 };

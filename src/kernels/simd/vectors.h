@@ -11,6 +11,7 @@
 //   dot<Terms>(sum, a0, w0, a1, w1)   does that for two pairs
 //   dot16(sum, a, w)       adds, in each lane, the products of the two halves
 //   kInt16Pays             whether that is at least as fast as two FMAs
+//   max(a, b), min(a, b)   if it has them. Against a constant, GCC would compare and blend
 //   narrow(ints)           the low byte of each lane
 
 #include <utility>
@@ -107,8 +108,18 @@ struct Vectors {
   static Ints bits(Floats value) { return __builtin_bit_cast(Ints, value); }
   static Floats floats(Ints value) { return __builtin_bit_cast(Floats, value); }
   /// These two give `b` if either is NaN.
-  static Floats max(Floats a, Floats b) { return a > b ? a : b; }
-  static Floats min(Floats a, Floats b) { return a < b ? a : b; }
+  static Floats max(Floats a, Floats b) {
+    if constexpr (requires { Isa::max(a, b); })
+      return Isa::max(a, b);
+    else
+      return a > b ? a : b;
+  }
+  static Floats min(Floats a, Floats b) {
+    if constexpr (requires { Isa::min(a, b); })
+      return Isa::min(a, b);
+    else
+      return a < b ? a : b;
+  }
 
   /// Each lane's own number.
   static Ints lanes() {
@@ -172,16 +183,26 @@ struct Vectors {
     a = low;
   }
 
+  /// The polynomial for 2 to the power of a number from -0.5 to 0.5.
+  static constexpr float kExp2[] = {0.00132764872F, 0.00967554668F, 0.0555071328F,
+                                    0.240221196F,   0.693146967F,   1.00000007F};
+
+  /// Returns what `x` has over the nearest integer, and sets `whole` to 2 to the power of that.
+  [[gnu::always_inline]] static Floats split_power(Floats x, Floats& whole) {
+    const Floats shifted = x + (kRounder + 127);
+    whole = floats(bits(shifted) << 23);
+    return x - (shifted - (kRounder + 127));
+  }
+
   /// 2 to the power of `x`, from -126 to 127, with a relative error of 2e-7.
   [[gnu::always_inline]] static Floats exp2(Floats x) {
-    const Floats shifted = x + (kRounder + 127);
-    const Floats f = x - (shifted - (kRounder + 127));
-    Floats p = (f * 0.00132764872F) + 0.00967554668F;
-    p = (p * f) + 0.0555071328F;
-    p = (p * f) + 0.240221196F;
-    p = (p * f) + 0.693146967F;
-    p = (p * f) + 1.00000007F;
-    return p * floats(bits(shifted) << 23);
+    Floats whole;
+    const Floats fraction = split_power(x, whole);
+    Floats value = all(kExp2[0]);
+#pragma GCC unroll 8
+    for (std::size_t i = 1; i < sizeof kExp2 / sizeof(float); ++i)
+      value = (value * fraction) + kExp2[i];
+    return value * whole;
   }
 };
 

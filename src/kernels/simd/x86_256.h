@@ -25,6 +25,9 @@ struct X86With256Bits {
     return __builtin_bit_cast(Ints, value);
   }
 
+  [[gnu::always_inline]] static Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+  [[gnu::always_inline]] static Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+
   [[gnu::always_inline]] static std::int64_t narrow(Ints value) {
     const __m256i halves = _mm256_shuffle_epi8(raw(value), _mm256_set1_epi32(0x0C080400));
     return _mm_cvtsi128_si64(

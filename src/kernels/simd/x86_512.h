@@ -25,6 +25,13 @@ struct X86With512Bits {
     return __builtin_bit_cast(Ints, value);
   }
 
+  [[gnu::always_inline]] static Floats max(Floats a, Floats b) {
+    return _mm512_maskz_max_ps(0xFFFF, a, b);
+  }
+  [[gnu::always_inline]] static Floats min(Floats a, Floats b) {
+    return _mm512_maskz_min_ps(0xFFFF, a, b);
+  }
+
   [[gnu::always_inline]] static __m128i narrow(Ints value) {
     return _mm512_maskz_cvtepi32_epi8(0xFFFF, raw(value));
   }
