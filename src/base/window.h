@@ -43,9 +43,10 @@ struct WindowAxis {
     return same != 0 ? -1 : before + after - extent();
   }
 
-  /// Nothing if the window does not fit.
-  [[nodiscard]] constexpr std::optional<Sweep> over(std::int64_t size) const {
-    if (!is_valid() || size < 1 || size + slack() < 0) return std::nullopt;
+  /// Nothing if the window does not fit. With `may_jut`, as in ONNX Runtime's poolings, its only
+  /// place may stick out by less than a stride.
+  [[nodiscard]] constexpr std::optional<Sweep> over(std::int64_t size, bool may_jut = false) const {
+    if (!is_valid() || size < 0 || size + slack() <= (may_jut ? -stride : -1)) return std::nullopt;
     const std::int64_t steps = (size + slack()) / stride;
     const std::int64_t padding = std::max<std::int64_t>(0, (steps * stride) + extent() - size);
     const std::int64_t first = same == 0 ? before : (padding + (same == kSameLower ? 1 : 0)) / 2;

@@ -22,11 +22,9 @@ std::optional<Window> window_of(const Node& node, const Ints& kernel) {
   for (std::size_t i = 0; i < axes; ++i) {
     WindowAxis& axis = i + 1 == axes ? window.x : window.y;
     axis = {kernel[i], strides[i], dilations[i], pads[i], pads[i + axes]};
-    // With a stride that is longer than the window, the padding can come out negative.
-    if (!axis.is_valid() || (same && (axis.dilation != 1 || (axis.stride > axis.kernel &&
-                                                             axis.kernel + axis.stride > 3)))) {
-      return std::nullopt;
-    }
+    // Runtimes differ on a padding that comes out negative, unless half of it rounds to 0.
+    const bool may_crop = axis.stride > std::max<std::int64_t>(axis.kernel, 2);
+    if (!axis.is_valid() || (same && (axis.dilation != 1 || may_crop))) return std::nullopt;
     if (same) axis.same = padding == "SAME_UPPER" ? WindowAxis::kSameUpper : WindowAxis::kSameLower;
     if (node.integer("ceil_mode", 0) == 0) continue;
     // Otherwise the last window could start in the padding.

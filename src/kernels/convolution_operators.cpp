@@ -121,7 +121,8 @@ void run_direct_conv(const Call& call) {
     part.scratch = scratch_floats(sums + (block.rows * layout.steps));
     Maps<float> input = maps.input;
     MapPart<float> own = input.parts[0];
-    if (groups > 1) input = {&own, 1, own.channels = channels, input.y, input.x};
+    own.channels = channels;
+    if (groups > 1) input = {&own, 1, channels, input.y, input.x};
     for (std::size_t group = 0; group < groups; ++group) {
       if (group > 0) {
         own.data += channels;
@@ -220,7 +221,8 @@ void run_winograd_conv(const Call& call) {
   Call::require(work.weights != nullptr, "the layer has no weights");
   work.bias = call.vector<float>("bias", stored);
   work.epilogue = maps.epilogue(outputs);
-  work.out = maps.output(work.out_stride = outputs);
+  work.out = maps.output(outputs);
+  work.out_stride = outputs;
   const std::size_t depth = winograd::positions(work.side) * channels;
   in_blocks(call, {work.count, outputs, depth, call.kernels.float32_rows, 48, 24},
             [&](const Block& block) {
@@ -239,7 +241,8 @@ void run_winograd_conv(const Call& call) {
 
 void run_transposed_conv(const Call& call) {
   const Window& window = call.attributes.window;
-  Call::require(window.y.is_valid() && window.x.is_valid(), "the window is out of range");
+  Call::require(window.y.is_valid() && window.x.is_valid() && window.taps() <= WindowAxis::kLimit,
+                "the window is out of range");
   const MapCall maps(call, {});
   const Rows input = maps.only_part();
   const std::size_t width = maps.input.x.size;
@@ -252,21 +255,21 @@ void run_transposed_conv(const Call& call) {
   const Epilogue end = call.activation();
   float* const out = maps.output(maps.input.y.size * down, width * window.x.kernel, maps.outputs());
   const std::size_t rows = maps.pictures * maps.input.y.size * down;
-  maps.in_runs(rows, width * run * layout.steps / 8, [&](std::size_t first, std::size_t last) {
-    for (std::size_t row = first; row < last; ++row) {
-      call.kernels.multiply_float32({.rows = width,
-                                     .outputs = run,
-                                     .layout = layout,
-                                     .input = input.data + (row / down * width * input.stride),
-                                     .input_stride = input.stride,
-                                     .weights = weights + (row % down * stored * layout.steps),
-                                     .bias = bias + (row % down * stored),
-                                     .epilogue = end,
-                                     .out = out + (row * width * run),
-                                     .out_stride = run,
-                                     .scratch = scratch_floats(width * layout.width)});
-    }
-  });
+  const auto spread = [&](std::size_t row, std::size_t first, std::size_t count) {
+    call.kernels.multiply_float32(
+        {.rows = count,
+         .outputs = run,
+         .layout = layout,
+         .input = input.data + (((row / down * width) + first) * input.stride),
+         .input_stride = input.stride,
+         .weights = weights + (row % down * stored * layout.steps),
+         .bias = bias + (row % down * stored),
+         .epilogue = end,
+         .out = out + (((row * width) + first) * run),
+         .out_stride = run,
+         .scratch = scratch_floats(count * layout.width)});
+  };
+  maps.in_strips(rows, width, run * layout.steps / 8, spread);
 }
 
 }  // namespace ortune::kernels

@@ -4,7 +4,7 @@
 
 namespace ortune::kernels {
 
-MapCall::MapCall(const Call& call, const Window& window) : call_(call) {
+MapCall::MapCall(const Call& call, const Window& window, bool may_jut) : call_(call) {
   const auto parts = call.input<std::int32_t>("parts");
   Call::require(parts.width() == 4 && parts.rows() > 0 && parts.rows() <= parts_.size(),
                 "the list of parts has the wrong size");
@@ -22,6 +22,7 @@ MapCall::MapCall(const Call& call, const Window& window) : call_(call) {
     Call::require(start >= 0 && channels > 0 && start + channels <= shape.back() && shift >= 0 &&
                       shift <= (is_signal_ ? 0 : fused::kMostShift),
                   "a part does not fit its tensor");
+    Call::require(std::ranges::max(shape) <= INT32_MAX, "a feature map is too large");
     const std::array own{shape[0], is_signal_ ? 1 : shape[1] << shift, shape.end()[-2] << shift};
     Call::require(i == 0 || own == sizes, "the feature maps that are joined differ in size");
     sizes = own;
@@ -29,10 +30,11 @@ MapCall::MapCall(const Call& call, const Window& window) : call_(call) {
                     static_cast<std::size_t>(channels), static_cast<std::size_t>(shift)};
     input.channels += parts_.at(i).channels;
   }
-  const auto y = window.y.over(sizes[1]);
-  const auto x = window.x.over(sizes[2]);
+  const auto y = window.y.over(sizes[1], may_jut);
+  const auto x = window.x.over(sizes[2], may_jut);
   if (!y || !x) throw std::invalid_argument("the feature map is smaller than the window");
   Call::require(!is_signal_ || y->count == 1, "a signal's window has several rows");
+  Call::require(window.taps() <= INT32_MAX / input.channels, "the window is too large");
   pictures = static_cast<std::size_t>(sizes[0]);
   input = {parts_.data(), parts.rows(), input.channels, *y, *x};
 }
@@ -71,6 +73,19 @@ Epilogue MapCall::epilogue(std::size_t channels) const {
   if (residual.size > 0) end.residual = {residual.data + start, residual.width()};
   end.residual_last = call_.attributes.residual_last != 0;
   return end;
+}
+
+void MapCall::in_strips(
+    std::size_t rows, std::size_t width, std::size_t numbers_each,
+    const std::function<void(std::size_t, std::size_t, std::size_t)>& each) const {
+  const std::size_t cuts =
+      rows < call_.threads && input.y.size == 1 ? std::min(width, call_.threads) : 1;
+  in_runs(rows * cuts, width / cuts * numbers_each, [&](std::size_t strip, std::size_t end) {
+    for (; strip < end; ++strip) {
+      const std::size_t first = width * (strip % cuts) / cuts;
+      each(strip / cuts, first, (width * ((strip % cuts) + 1) / cuts) - first);
+    }
+  });
 }
 
 void MapCall::in_runs(std::size_t count, std::size_t numbers_each,

@@ -7,8 +7,8 @@ namespace ortune::kernels {
 /// The input and the result of an operator for feature maps, checked against each other.
 class MapCall {
  public:
-  /// With `window`, the result has a pixel for each of its places.
-  MapCall(const Call& call, const Window& window);
+  /// With `window`, the result has a pixel for each of its places; see WindowAxis::over().
+  MapCall(const Call& call, const Window& window, bool may_jut = false);
   MapCall(const MapCall&) = delete;
   MapCall& operator=(const MapCall&) = delete;
   ~MapCall() = default;
@@ -31,6 +31,9 @@ class MapCall {
   /// numbers in all.
   void in_runs(std::size_t count, std::size_t numbers_each,
                const std::function<void(std::size_t, std::size_t)>& each) const;
+  /// Calls `each(row, first, count)` to cover so many rows. Only those of a signal are cut.
+  void in_strips(std::size_t rows, std::size_t width, std::size_t numbers_each,
+                 const std::function<void(std::size_t, std::size_t, std::size_t)>& each) const;
 
   Maps<float> input;
   std::size_t pictures = 0;

@@ -8,25 +8,40 @@
 namespace ortune::kernels {
 namespace {
 
+/// Makes a picture of its own, whose part is `strip`, of what some places in a signal see.
+void keep_places(Slide& work, MapPart<float>& strip, std::size_t first, std::size_t count) {
+  Sweep& x = work.input.x;
+  const std::size_t padding = std::min(x.before, first * x.stride);
+  const std::size_t pixels = std::min(x.size, (first * x.stride) - padding);
+  strip = work.input.parts[0];
+  strip.data = work.input.pixel(strip, work.row / work.input.y.count, 0, pixels);
+  work.input.parts = &strip;
+  work.row %= work.input.y.count;
+  x.before -= padding;
+  x.size -= pixels;
+  x.count = count;
+}
+
 void slide_all(const Call& call, const MapCall& maps, const Slide& work, const Epilogue& end) {
   const Maps<float>& input = maps.input;
   const std::size_t channels = input.channels;
-  const std::size_t row_size = input.x.count * channels;
   std::ignore = maps.only_part();
   float* const out = maps.output(channels);
-  const std::size_t rows = maps.pictures * input.y.count;
-  maps.in_runs(rows, row_size * input.x.kernel, [&](std::size_t first, std::size_t last) {
+  const auto slide = [&](std::size_t row, std::size_t first, std::size_t count) {
+    const std::size_t place = (row * input.x.count) + first;
     Slide part = work;
-    for (part.row = first; part.row < last; ++part.row) {
-      part.out = out + (part.row * row_size);
-      call.kernels.slide(part);
-      if (end.activation == fused::Activation::none && end.residual.data == nullptr) continue;
-      call.kernels.combine({.input = {{part.out, channels}, input.x.count, channels},
-                            .epilogue = end.from(part.row * input.x.count, 0),
-                            .out = part.out,
-                            .out_stride = channels});
-    }
-  });
+    MapPart<float> strip;
+    part.row = row;
+    part.out = out + (place * channels);
+    if (count < input.x.count) keep_places(part, strip, first, count);
+    call.kernels.slide(part);
+    if (end.activation == fused::Activation::none && end.residual.data == nullptr) return;
+    call.kernels.combine({.input = {{part.out, channels}, count, channels},
+                          .epilogue = end.from(place, 0),
+                          .out = part.out,
+                          .out_stride = channels});
+  };
+  maps.in_strips(maps.pictures * input.y.count, input.x.count, channels * input.x.kernel, slide);
 }
 
 /// A vector for each picture, which may be the same one. Null if it is left out.
@@ -39,7 +54,7 @@ Rows by_picture(const Call& call, const MapCall& maps, std::string_view name) {
   return {operand.row(0), operand.size > channels ? channels : 0};
 }
 
-/// Copies a run of pixels within one row, or any run if no part is enlarged.
+/// For pixels of one picture. If a part is enlarged, they are a whole row.
 void combine_run(const Call& call, const Maps<float>& input, Combination work, std::size_t first) {
   const std::size_t line = first / input.x.size;
   for (const MapPart<float>& part : std::span(input.parts, input.part_count)) {
@@ -77,7 +92,7 @@ void run_depthwise_conv(const Call& call) {
 
 void run_window_pool(const Call& call) {
   using enum Slide::Kind;
-  const MapCall maps(call, call.attributes.window);
+  const MapCall maps(call, call.attributes.window, true);
   const Slide::Kind average = call.attributes.count_padding != 0 ? mean_with_padding : mean;
   slide_all(call, maps, {maps.input, call.attributes.maximum != 0 ? largest : average}, {});
 }
@@ -119,22 +134,23 @@ void run_combine(const Call& call) {
   const Rows shift = by_picture(call, maps, "shift");
   const Epilogue end = maps.epilogue(input.channels);
   float* const out = maps.output(input.channels);
-  const std::size_t rows = maps.pictures * input.y.size;
-  const bool by_row = input.part_count > 1 || input.parts[0].shift > 0;
-  maps.in_runs(rows, input.x.size * input.channels, [&](std::size_t row, std::size_t last) {
-    while (row < last) {
-      const std::size_t picture = row / input.y.size;
-      const std::size_t next = by_row ? row + 1 : std::min(last, (picture + 1) * input.y.size);
-      const std::size_t first = row * input.x.size;
+  const std::size_t area = input.y.size * input.x.size;
+  const bool enlarged = std::ranges::any_of(std::span(input.parts, input.part_count),
+                                            [](const auto& part) { return part.shift > 0; });
+  const std::size_t unit = enlarged ? input.x.size : 1;
+  maps.in_runs(maps.places() / unit, unit * input.channels, [&](std::size_t from, std::size_t to) {
+    for (std::size_t first = from * unit; first < to * unit;) {
+      const std::size_t picture = first / area;
+      const std::size_t next = enlarged ? first + unit : std::min(to, (picture + 1) * area);
       combine_run(call, input,
-                  {.input = {.count = (next - row) * input.x.size},
+                  {.input = {.count = next - first},
                    .gain = gain.data + (picture * gain.stride),
                    .shift = shift.data + (picture * shift.stride),
                    .epilogue = end.from(first, 0),
                    .out = out + (first * input.channels),
                    .out_stride = input.channels},
                   first);
-      row = next;
+      first = next;
     }
   });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/named.h"
 #include "tune/buckets.h"
 #include "tune/precision/held_out.h"
 #include "tune/turns.h"
@@ -51,7 +52,7 @@ double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& 
   // A text takes about twice as long by itself as in a batch.
   const double alone = costs.item * (tuning.survey.work.batching() == Batching::tokens ? 2 : 1);
   double layers = 0;
-  if (offer.candidate.rewrites.back().name == "int8") {  // Each of these is measured by itself.
+  if (find_named(offer.candidate.rewrites, "int8") != nullptr) {  // Each layer is measured alone.
     for (const auto& [name, count] : tuning.inputs.parts.back().graph.operators) {
       if (name == "MatMul" || name == "Gemm") layers += static_cast<double>(count);
     }

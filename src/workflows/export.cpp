@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/files.h"
+#include "base/named.h"
 #include "engine/plan_store.h"
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
@@ -107,7 +108,12 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   for (const Rewrite& each : rewrites) {
     if (each.name == kVariant) protect(variant_named(context, model, each).files(), path);
   }
-  // Stock ONNX Runtime has none of those operators, and computes the same with its own.
+  if (find_named(rewrites, kInt8ConvRewrite) != nullptr) {
+    context.log(
+        LogLevel::warning,
+        "the convolutions are exported in FP32, since their INT8 form needs ortune's kernels");
+  }
+  // Stock ONNX Runtime has none of those operators. Its own are at least as precise.
   std::erase_if(rewrites, needs_kernels);
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
   if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {

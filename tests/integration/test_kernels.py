@@ -10,7 +10,7 @@ import pytest
 from support.cli import ROOT, require
 
 FLAGS = ["-std=c++20", "-O1", "-ffp-contract=fast", "-w", f"-I{ROOT / 'src'}"]
-SOURCES = [ROOT / "tests/kernels/check.cpp", ROOT / "src/kernels/reference.cpp"]
+SOURCES = [*ROOT.glob("tests/kernels/check*.cpp"), *ROOT.glob("src/kernels/reference*.cpp")]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 X86 = {
     "avx2": ("kAvx2", []),

@@ -7,24 +7,17 @@
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
-#include <random>
 #include <vector>
 
 #include "base/hadamard.h"
-#include "kernels/kernels.h"
-
-#ifndef ORTUNE_KERNELS
-#define ORTUNE_KERNELS kReference
-#endif
+#include "draw.h"
 
 namespace ortune::kernels {
 namespace {
 
-using Values = std::vector<float>;
-
-class Case {
+class Case : public Draw {
  public:
-  explicit Case(unsigned seed) : seed_(seed), random_(seed) {}
+  using Draw::Draw;
 
   bool passes() {
     quantise();
@@ -34,36 +27,10 @@ class Case {
     multiply_int16();
     multiply_float32();
     attend();
-    return passed_;
+    return passed();
   }
 
  private:
-  int between(int least, int most) { return std::uniform_int_distribution(least, most)(random_); }
-  bool one_in(int count) { return between(1, count) == 1; }
-  std::size_t size(int most) { return one_in(6) ? 1 : between(1, most); }
-
-  Values values(std::size_t count, float deviation = 1) {
-    std::normal_distribution<float> normal(0, deviation);
-    Values result(count);
-    if (!one_in(10)) std::ranges::generate(result, [&] { return normal(random_); });
-    return result;
-  }
-  const float* or_none(const Values& given) { return one_in(3) ? nullptr : given.data(); }
-
-  void expect(bool holds, const char* what) {
-    if (!holds && passed_) std::printf("seed %u: %s\n", seed_, what);
-    passed_ = passed_ && holds;
-  }
-  void expect_near(const Values& actual, const Values& wanted, float margin, const char* what) {
-    expect(std::ranges::equal(actual, wanted,
-                              [&](float a, float b) {
-                                return std::isnan(b)
-                                           ? std::isnan(a)
-                                           : std::abs(a - b) <= margin * (1 + std::abs(b));
-                              }),
-           what);
-  }
-
   void quantise() {
     const std::size_t rotation = one_in(2) ? 0 : kLeastRotation << between(0, 2);
     const std::size_t width = rotation > 0 ? rotation * size(3) : size(200);
@@ -158,16 +125,17 @@ class Case {
   /// Now and then it is deep enough for several blocks.
   Product any_product() {
     const std::size_t steps = one_in(25) ? 385 + size(500) : size(40);
-    return {.rows = size(20),
+    return {.rows = size(30),
             .outputs = size(100),
             .layout = {ORTUNE_KERNELS.panel, steps, one_in(3)},
-            .activation = static_cast<fused::Activation>(between(0, fused::kActivations - 1)),
-            .slope = one_in(2) ? 1 : 1.702F};
+            .input_stride = steps};
   }
 
   void compare(Product work, void (*KernelSet::*multiply)(const Product&), float margin) {
     const Values bias = values(work.layout.stored(work.outputs));
     Values scratch(work.rows * work.layout.width, NAN);
+    Values residual;
+    work.epilogue = any_epilogue(work.rows, work.outputs, residual);
     work.bias = bias.data();
     work.scratch = scratch.data();
     work.out_stride = work.outputs + between(0, 2);
@@ -183,7 +151,7 @@ class Case {
   void multiply_int8() {
     const int top = one_in(2) ? 255 : between(2, 255);
     Product work = any_product();
-    work.layout.steps = round_up(work.layout.steps, 2);
+    work.input_stride = work.layout.steps = round_up(work.layout.steps, 2);
     work.zero_point = between(1, top - 1);
     work.terms = 1 << between(0, 2);
     std::vector<std::uint8_t> input(work.rows * work.layout.steps * 4,
@@ -234,7 +202,9 @@ class Case {
   void multiply_float32() {
     Product work = any_product();
     const std::size_t steps = work.layout.steps;
-    Values input = values(work.rows * steps, 1 / std::sqrt(static_cast<float>(steps)));
+    work.input_stride += between(0, 3);
+    Values input = values(((work.rows - 1) * work.input_stride) + steps,
+                          1 / std::sqrt(static_cast<float>(steps)));
     if (one_in(8)) input[0] = NAN;
     const Values weights = values(work.layout.stored(work.outputs) * steps);
     work.input = input.data();
@@ -266,7 +236,8 @@ class Case {
     const std::size_t bias_stride = one_in(3) ? 0 : work.key_count;
     Values bias = values(((work.end_query - 1) * bias_stride) + work.key_count);
     const float hidden = one_in(2) ? -INFINITY : std::numeric_limits<float>::lowest();
-    std::ranges::replace_if(bias, [](float value) { return value > 0.5; }, hidden);
+    std::ranges::replace_if(
+        bias, [](float value) { return value > 0.5; }, hidden);
     Values scratch(attention_scratch(work), NAN);
     work.queries = {queries.data(), stride};
     work.keys = {keys.data(), stride};
@@ -288,10 +259,6 @@ class Case {
     };
     expect_near(run(ORTUNE_KERNELS), run(kReference), 3e-5F, "attention");
   }
-
-  unsigned seed_;
-  std::mt19937 random_;
-  bool passed_ = true;
 };
 
 }  // namespace
@@ -301,7 +268,7 @@ int main() {
   constexpr unsigned kCases = 1000;
   unsigned passed = 0;
   for (unsigned seed = 0; seed < kCases; ++seed) {
-    passed += ortune::kernels::Case(seed).passes() ? 1 : 0;
+    passed += ortune::kernels::Case(seed).passes() && ortune::kernels::maps_pass(seed) ? 1 : 0;
   }
   std::printf("%s: %u of %u\n", ortune::kernels::ORTUNE_KERNELS.name, passed, kCases);
   return passed == kCases ? 0 : 1;

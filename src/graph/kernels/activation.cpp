@@ -84,7 +84,11 @@ std::optional<Activated> recognise(const Curve& curve) {
     const auto slope = slope_of(kind, curve);
     if (slope && std::ranges::equal(curve, sample_points(), [&](double value, double x) {
           const double wanted = activate(kind, x, *slope);
-          return std::abs(value - wanted) <= 1e-6 * std::max(1.0, std::abs(wanted));
+          // A tiny margin from 0 or 1 is there to keep a logarithm or a quotient finite.
+          const bool is_limit =
+              wanted == 0 || (wanted == 1 && kind == Activation::sigmoid && x > 100);
+          return std::abs(value - wanted) <=
+                 (is_limit ? 1e-100 : 1e-6 * std::max(1.0, std::abs(wanted)));
         })) {
       return Activated{kind, static_cast<float>(*slope)};
     }

@@ -35,7 +35,8 @@ class ChannelsLast {
   FusionReport run() {
     FusionReport report{.pattern = "convolution"};
     for (Node* node : editor_.nodes()) {
-      // An earlier node's tail may have computed it.
+      // An earlier node's tail may have computed it. What is made for a node inside a tail is never
+      // used, since the tail's result keeps its first twin.
       if (node->outputs.empty() || maps_.find(node->output()) != nullptr) continue;
       convolutions_.take(*node).add_to(report, node->output());
       const auto is_computed = [&](const std::string& each) {
@@ -55,7 +56,9 @@ class ChannelsLast {
   void follow(Node& node) {
     if (node.is("Concat")) {
       take_concat(node);
-    } else if (node.is("BatchNormalization") || ops::of(node).is(ops::kElementwise)) {
+    } else if (node.is("BatchNormalization")) {
+      take_tail(node);
+    } else if (ops::of(node).is(ops::kElementwise)) {
       if (!take_gate(node) && !take_tail(node)) take_elementwise(node);
     } else if (const FeatureMap* input = maps_.computed(node.input())) {
       if (node.is_any({"Split", "Slice"})) take_cuts(node, *input);
@@ -115,7 +118,7 @@ class ChannelsLast {
     for (std::size_t i = 0; i < twins.size(); ++i) maps_.define(node.output(i), twins[i]);
   }
 
-  /// Of each axis. Empty unless they are constant.
+  /// The factor by which it enlarges each axis. Empty unless those are constant.
   [[nodiscard]] std::vector<double> factors_of(const Node& resize) const {
     const auto scales =
         editor_.constant(resize.input(resize.inputs.size() == 2 ? 1 : 2), DataType::float32);
@@ -160,11 +163,12 @@ class ChannelsLast {
         (counts_padding != 0 && node.integer("ceil_mode", 0) != 0)) {
       return;
     }
+    const Sizes extent = maps_.extent_after(*window, input.extent);
+    if (std::ranges::any_of(extent, [](const Size& size) { return size.factor < 1; })) return;
     const fused::Attributes attributes{
         .maximum = node.is("MaxPool") ? 1 : 0, .count_padding = counts_padding, .window = *window};
-    maps_.define(node.output(),
-                 maps_.add(fused::kWindowPool, maps_.plain(input), {}, attributes, node.output(),
-                           maps_.extent_after(*window, input.extent)));
+    maps_.define(node.output(), maps_.add(fused::kWindowPool, maps_.plain(input), {}, attributes,
+                                          node.output(), extent));
   }
 
   void take_mean(Node& node, const FeatureMap& input) {
@@ -266,7 +270,8 @@ class ChannelsLast {
       if (map != nullptr && map->rank() == rank) {
         twin.inputs.push_back(maps_.whole(*map));
         own = map->extent;
-      } else if (input.empty() || match_.facts[input].rank() == 0) {
+      } else if (input.empty() || match_.facts[input].rank() == 0 ||
+                 (constant && constant->shape() == Shape{1})) {
         twin.inputs.push_back(input);
       } else if (constant && constant->size() > 0) {
         const Tensor moved = channels_last(*constant, rank);
@@ -292,11 +297,12 @@ class ChannelsLast {
 
 FusionReport take_convolutions(Editor& editor, std::size_t panel, const Json& int8) {
   const auto is_convolution = [](const Node* node) { return node->is("Conv"); };
-  if (int8.empty() && std::ranges::none_of(editor.nodes(), is_convolution))
+  if (int8.is_null() && std::ranges::none_of(editor.nodes(), is_convolution))
     return {.pattern = "convolution"};
   ChannelsLast pass(editor, panel, int8);
   FusionReport report = pass.run();
-  if (pass.quantised() < int8.size()) reject_json("it names a layer that the graph does not have");
+  if (pass.quantised() < int8.size())
+    reject_json("it names a layer that the graph does not have, or that does not fit its input");
   return report;
 }
 

@@ -38,8 +38,13 @@ std::string unpadded(const Matcher& match, const Convolution& layer, Window& win
 }  // namespace
 
 ConvolutionWriter::ConvolutionWriter(FeatureMaps& maps, std::size_t panel, const Json& int8)
-    : maps_(maps), editor_(maps.match.editor), panel_(panel), int8_(int8) {
+    : maps_(maps),
+      editor_(maps.match.editor),
+      panel_(panel),
+      int8_(int8),
+      has_int8_(!int8.is_null()) {
   for (Node* node : editor_.nodes()) {
+    has_int8_ |= ops::of(*node).is(ops::kQuantised) || node->is(fused::kLinear.name, kKernelDomain);
     const auto layer = Convolution::of(editor_, *node);
     if (layer && layer->suits_winograd()) winograd_weights_ += layer->weights.size();
   }
@@ -53,7 +58,8 @@ MatchResult ConvolutionWriter::take(Node& node) {
                : MatchResult::miss("its weights are not constant, finite and in FP32");
 }
 
-/// Whether the value reaches one through nodes that can keep the channels last.
+/// Whether the value is likely to reach a convolution through nodes that can keep the channels
+/// last.
 bool ConvolutionWriter::leads_to_convolution(const std::string& value) const {
   std::set<const Node*> seen;
   for (std::vector<Node*> open = editor_.consumers(value); !open.empty();) {
@@ -62,7 +68,7 @@ bool ConvolutionWriter::leads_to_convolution(const std::string& value) const {
     if (node->is_any({"Conv", "ConvTranspose"})) return true;
     const bool passes = ops::of(*node).is(ops::kElementwise) ||
                         node->is_any({"BatchNormalization", "MaxPool", "AveragePool", "Concat",
-                                      "Split", "Slice", "Resize", "Pad"});
+                                      "Split", "Slice", "Resize", "Upsample", "Pad"});
     if (!passes || !seen.insert(node).second) continue;
     for (const std::string& output : node->outputs) {
       std::ranges::copy(editor_.consumers(output), std::back_inserter(open));
@@ -84,7 +90,7 @@ std::vector<std::size_t> ConvolutionWriter::sides_for(const Convolution& layer,
                               extent[1].factor * extent[2].factor >= kManyPixels;
   // The two forms round differently. Quantising would magnify that, and make an answer depend on
   // its batch.
-  const bool one_will_do = !int8_.empty() || has_many_tiles || winograd_weights_ <= kStayInCache ||
+  const bool one_will_do = has_int8_ || has_many_tiles || winograd_weights_ <= kStayInCache ||
                            layer.weights.size() <= kSmallLayer;
   return one_will_do ? std::vector<std::size_t>{4} : std::vector<std::size_t>{4, 2};
 }

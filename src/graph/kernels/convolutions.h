@@ -30,6 +30,7 @@ class ConvolutionWriter {
   Editor& editor_;
   std::size_t panel_;
   const Json& int8_;
+  bool has_int8_;                     ///< In any kind of layer.
   std::size_t winograd_weights_ = 0;  ///< Of all layers, before they are transformed.
   std::size_t quantised_ = 0;
   std::multimap<std::size_t, std::pair<std::string, Tensor>> stored_;  ///< By their sizes.

@@ -54,7 +54,7 @@ const FeatureMap* FeatureMaps::find(const std::string& value) const {
 }
 
 const FeatureMap* FeatureMaps::computed(const std::string& value) const {
-  return copied_.contains(value) ? nullptr : find(value);
+  return transposed_.contains(value) ? nullptr : find(value);
 }
 
 FeatureMap FeatureMaps::enter(const std::string& value, std::int64_t rank, std::int64_t channels) {
@@ -64,7 +64,7 @@ FeatureMap FeatureMaps::enter(const std::string& value, std::int64_t rank, std::
       fact.rank() == rank && fact.shape ? *fact.shape : match.facts.symbols().any_shape(rank);
   extent.erase(extent.begin() + 1);
   const std::string twin = match.editor.add(value + "/last", moving_channels(value, rank, true));
-  copied_.insert(value);
+  transposed_.insert(value);
   return twins_[value] = {{{twin, channels, 0, channels}}, extent};
 }
 
@@ -92,14 +92,18 @@ FeatureMap FeatureMaps::add(const fused::Signature& op, const FeatureMap& input,
   return {{{result, sized.columns, 0, sized.columns}}, std::move(extent)};
 }
 
-FeatureMap FeatureMaps::plain(const FeatureMap& map) {
-  return map.is_plain() ? map : add(fused::kCombine, map, {}, {}, map.pieces[0].value, map.extent);
+FeatureMap FeatureMaps::copy_of(const FeatureMap& map) {
+  const auto [copy, is_new] = copies_.try_emplace(map.pieces);
+  if (is_new) copy->second = add(fused::kCombine, map, {}, {}, map.pieces[0].value, map.extent);
+  return copy->second;
 }
+
+FeatureMap FeatureMaps::plain(const FeatureMap& map) { return map.is_plain() ? map : copy_of(map); }
 
 std::string FeatureMaps::whole(const FeatureMap& map) {
   const MapPiece& first = map.pieces[0];
-  if (map.is_plain() && first.channels == first.width) return first.value;
-  return add(fused::kCombine, map, {}, {}, first.value, map.extent).pieces[0].value;
+  return map.is_plain() && first.channels == first.width ? first.value
+                                                         : copy_of(map).pieces[0].value;
 }
 
 Sizes FeatureMaps::extent_after(const Window& window, Sizes extent) const {
@@ -117,7 +121,7 @@ Sizes FeatureMaps::extent_after(const Window& window, Sizes extent) const {
 void FeatureMaps::finish() {
   Editor& editor = match.editor;
   for (const auto& [value, twin] : twins_) {
-    if (copied_.contains(value)) continue;
+    if (transposed_.contains(value)) continue;
     // All outputs of a Split have twins, so it is gone after the first.
     if (Node* producer = editor.producer(value)) editor.remove(*producer);
     Node back = moving_channels(whole(twin), twin.rank(), false);

@@ -11,6 +11,8 @@ namespace ortune {
 
 /// As in a row of the operand `parts`.
 struct MapPiece {
+  friend auto operator<=>(const MapPiece&, const MapPiece&) = default;
+
   std::string value;
   std::int64_t width = 0;
   std::int64_t start = 0;
@@ -53,7 +55,7 @@ class FeatureMaps {
   FeatureMap plain(const FeatureMap& map);
   std::string whole(const FeatureMap& map);
 
-  /// That of a window's places.
+  /// The extent of what a window makes of a map.
   [[nodiscard]] Sizes extent_after(const Window& window, Sizes extent) const;
 
   /// Each value that is computed as a twin is now a Transpose of it, if anything still needs it.
@@ -62,8 +64,11 @@ class FeatureMaps {
   Matcher& match;
 
  private:
+  FeatureMap copy_of(const FeatureMap& map);
+
   std::map<std::string, FeatureMap> twins_;
-  std::set<std::string> copied_;
+  std::set<std::string> transposed_;
+  std::map<std::vector<MapPiece>, FeatureMap> copies_;
 };
 
 /// A constant that broadcasts to a map of this rank, with its channels last.

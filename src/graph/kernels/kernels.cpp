@@ -62,7 +62,7 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
     if (editor.outer() != nullptr) return;
     if (parameters.contains("mask")) note(pack_sequences(editor, parameters, evaluate));
     editor.tidy();
-    note(take_convolutions(editor, parameters.at("panel"), Json::object()));
+    note(take_convolutions(editor, parameters.at("panel"), nullptr));
   });
   return reports;
 }

@@ -40,6 +40,7 @@ std::vector<FusionReport> take_gemms(Editor& editor, Premise premise, std::size_
 FusionReport take_norms(Editor& editor, Premise premise);
 void merge_quantise(Editor& editor, Node& node);
 FusionReport pack_sequences(Editor& editor, const Json& parameters, const Evaluator& evaluate);
+/// `int8` is the `layers` of `int8_conv`, or else null.
 FusionReport take_convolutions(Editor& editor, std::size_t panel, const Json& int8);
 
 /// A layer norm or an RMSNorm over the last axis, with constant weights.

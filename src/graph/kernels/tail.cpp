@@ -42,7 +42,8 @@ bool Tail::then(const std::vector<double>& factors, const std::vector<double>& t
     gain[i] = static_cast<float>(gain[i] * factors[i]);
     shift[i] = static_cast<float>((shift[i] * factors[i]) + terms[i]);
   }
-  return is_affine = true;
+  is_affine = true;
+  return true;
 }
 
 bool Tail::take_batch_norm(const Node& node) {

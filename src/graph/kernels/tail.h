@@ -8,7 +8,8 @@ namespace ortune {
 /// The nodes after a feature map that its producer can compute as it stores it.
 class Tail {
  public:
-  /// With nothing taken in yet. `first` is a user of `value` that need not be its only one.
+  /// With nothing taken in yet. `first` is a user of `value` that need not be its only one,
+  /// unless it is part of an activation.
   Tail(const FeatureMaps& maps, std::string value, Sizes extent, std::int64_t channels,
        const Node* first = nullptr);
 

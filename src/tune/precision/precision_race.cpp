@@ -10,9 +10,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/named.h"
 #include "graph/rewrites.h"
 #include "ortune/error.h"
-#include "plan/recipe.h"
 #include "tune/buckets.h"
 #include "tune/precision/mixed.h"
 #include "tune/speeds.h"
@@ -42,10 +42,18 @@ struct Attempt {
     return candidate;
   }
 
+  [[nodiscard]] bool has_convolutions() const {
+    return find_named(whole.rewrites, kInt8ConvRewrite) != nullptr;
+  }
+
+  [[nodiscard]] std::string kept_in() const {
+    if (for_kept.empty()) return "FP32";
+    return for_kept[0].name + (has_convolutions() ? " or FP32" : "");
+  }
+
   [[nodiscard]] std::string name_keeping(std::size_t kept) const {
     if (kept == 0) return name;
-    return fmt::format("{}, {} of {} layers {}", name, kept, errors.size(),
-                       for_kept.empty() ? "FP32" : for_kept[0].name);
+    return fmt::format("{}, {} of {} layers {}", name, kept, errors.size(), kept_in());
   }
 };
 
@@ -318,10 +326,9 @@ class PrecisionSearch {
   /// ortune's kernels have to beat the runtime's own operators too.
   void try_stock_operators() {
     const auto best = leader();
-    if (!best) return;
+    if (!best || best->attempt->has_convolutions()) return;  // Their stock form is `static_int8`.
     Attempt stock{best->entry().form + ", stock operators", best->entry().candidate};
-    if (std::erase_if(stock.whole.rewrites, needs_kernels) == 0 || !is_lossy(stock.whole.rewrites))
-      return;
+    if (std::erase_if(stock.whole.rewrites, needs_kernels) == 0) return;
     stock.base = best->attempt->base;
     Attempt& attempt = attempts_.emplace_back(std::move(stock));
     guarded(attempt, 0, options_.time.planned, [&] {
@@ -363,8 +370,9 @@ class PrecisionSearch {
       const Nominee nominee = *fastest;
       if (winner_ != nullptr && speeds.value_of(nominee.entry()) <= kLeastGain) return;
       queue.erase(fastest);
-      guarded(*nominee.attempt, nominee.kept, deadline_,
-              [&] { check_held_out(nominee, standard, {split_.held_out.size, risk}); });
+      guarded(*nominee.attempt, nominee.kept, deadline_, [&] {
+        check_held_out(nominee, standard, {split_.held_out.size, risk});
+      });
       if (nominee.entry().assessed->proof) {
         options_.on_winner(standard.level, *(winner_ = &nominee.entry()));
         return;

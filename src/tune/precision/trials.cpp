@@ -65,6 +65,8 @@ LayerErrors PrecisionTrials::prepare(Candidate& candidate, bool calibrate, const
     const GraphRun run = graph_run(tuning_, up_to(candidate, index), split_.calibration);
     Calibrated result = tuning_.runner.calibrate(run, deadline.timeout());
     candidate.rewrites[index].parameters = std::move(result.parameters);
+    // Without such layers, it is the same as the offer that lacks this rewrite.
+    if (result.errors.empty() && index + 1 == candidate.rewrites.size()) return {};
     errors.merge(result.errors);
   }
   return errors;
