@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/elements.h"
+#include "base/platform/system.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -61,6 +62,7 @@ Tensor::Tensor(DataType type, Shape shape) {
   const std::size_t size = byte_count(type, count);
   const std::shared_ptr<void> memory(std::calloc(size + 1, 1), std::free);
   if (!memory) throw std::bad_alloc();
+  platform::prefer_huge_pages({static_cast<std::byte*>(memory.get()), size});
   *this =
       view(type, std::move(shape), std::span(static_cast<std::byte*>(memory.get()), size), memory);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,5 +49,8 @@ void reset_peak_memory();
 
 /// Hands memory that has been freed back to the system.
 void release_free_memory();
+
+/// For memory that is about to be filled. A large block then takes far fewer page faults on Linux.
+void prefer_huge_pages(std::span<std::byte> memory);
 
 }  // namespace ortune::platform

@@ -1,5 +1,6 @@
 #include <pwd.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -146,6 +147,17 @@ void release_free_memory() {
   ::malloc_trim(0);
 #elif defined(__APPLE__)
   ::malloc_zone_pressure_relief(nullptr, 0);
+#endif
+}
+
+void prefer_huge_pages([[maybe_unused]] std::span<std::byte> memory) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  void* start = memory.data();
+  std::size_t size = memory.size();
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr) {
+    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
 #endif
 }
 

@@ -120,4 +120,6 @@ void reset_peak_memory() {}
 
 void release_free_memory() { ::_heapmin(); }
 
+void prefer_huge_pages(std::span<std::byte> /*memory*/) {}
+
 }  // namespace ortune::platform

@@ -6,6 +6,34 @@
 
 namespace ortune::kernels {
 
+/// Turns the sums of one vector of stored columns into the layer's values.
+template <class Isa, class Weight>
+struct Rescaler {
+  using V = Vectors<Isa>;
+  using Floats = V::Floats;
+  using Ints = V::Ints;
+
+  Rescaler() = default;
+  Rescaler(const Product& work, std::size_t column) : bias(V::load(work.bias + column)) {
+    if constexpr (sizeof(Weight) == 1) {
+      offset = V::template load_as<Ints>(work.weight_sums + column) *
+               (Isa::kInputShift - work.zero_point);
+    }
+    if constexpr (std::is_integral_v<Weight>) scales = V::load(work.column_scales + column);
+  }
+
+  [[gnu::always_inline]] Floats operator()(Floats sums, float /*row_scale*/) const {
+    return sums + bias;
+  }
+  [[gnu::always_inline]] Floats operator()(Ints sums, float row_scale) const {
+    return (__builtin_convertvector(sums + offset, Floats) * row_scale * scales) + bias;
+  }
+
+  Floats bias{};
+  Ints offset{};
+  Floats scales{};
+};
+
 /// A GEMM on weights of one type. A block of one panel's weights stays in the first-level cache
 /// while all rows pass over it, and they take turns to prefetch the next block.
 template <class Isa, class Weight, int Terms = 4>
@@ -21,8 +49,9 @@ class Multiplier {
     const float* weights = nullptr;
     float* sums = nullptr;
     std::size_t sums_stride = 0;
-    /// In FP32, a bias makes the tiles apply it and `epilogue`, which is_simple(), as they store.
-    const float* bias = nullptr;
+    /// With these, one for each vector, the tiles apply them and a simple `epilogue` as they store.
+    const Rescaler<Isa, Weight>* rescalers = nullptr;
+    const float* row_scales = nullptr;
     Epilogue epilogue;
     Rows results;  ///< Where they will go. Those lines are fetched ahead, as the residual's are.
   };
@@ -41,17 +70,21 @@ class Multiplier {
                 .input_stride = work.input_stride,
                 .weights = static_cast<const float*>(work.weights),
                 .sums = work.scratch,
-                .sums_stride = kColumns};
+                .sums_stride = kColumns,
+                .row_scales = work.row_scales};
     for (std::size_t index = 0; index * width < work.outputs; ++index) {
       panel.columns = work.layout.gated ? kColumns : work.outputs - (index * width);
       panel.epilogue = work.epilogue.from(0, index * width);
       panel.results = {work.out + (index * width), work.out_stride};
-      if (!kScaled && !work.layout.gated && panel.columns >= kColumns &&
-          work.epilogue.is_simple()) {
+      if (!work.layout.gated && panel.columns >= kColumns && work.epilogue.is_simple()) {
         Panel direct = panel;
         direct.sums = work.out + (index * kColumns);
         direct.sums_stride = work.out_stride;
-        direct.bias = work.bias + (index * kColumns);
+        Rescale rescalers[kVectors];
+        for (std::size_t v = 0; v < kVectors; ++v) {
+          rescalers[v] = {work, (index * kColumns) + (v * V::kLanes)};
+        }
+        direct.rescalers = rescalers;
         sum_panel(direct);
       } else {
         walk(panel, kRowsAFinish, [&](const float* sums, std::size_t row, std::size_t rows) {
@@ -69,6 +102,7 @@ class Multiplier {
 
   static constexpr bool kInt8 = sizeof(Weight) == 1;
   static constexpr bool kScaled = std::is_integral_v<Weight>;
+  using Rescale = Rescaler<Isa, Weight>;
   using Cells = std::conditional_t<kScaled, Ints, Floats>;
 
   static constexpr std::size_t kRows = kInt8 ? Isa::kInt8Rows : Isa::kFloatRows;
@@ -90,7 +124,9 @@ class Multiplier {
     bool resumes = false;      ///< `sums` holds those of the earlier blocks.
     std::uintptr_t fetch = 0;  ///< It may lie past the end of the weights.
     std::size_t fetch_step = 0;
-    const float* bias = nullptr;  ///< Null unless these sums are the last, and are to be finished.
+    const Rescale* rescalers =
+        nullptr;  ///< Null unless these sums are the last, and to be finished.
+    const float* row_scales = nullptr;
     Rows residual;
     float least = 0;
   };
@@ -123,7 +159,7 @@ class Multiplier {
     for (std::size_t step = 0; step < steps; step += block_steps) {
       tile.steps = V::least(block_steps, steps - step);
       tile.resumes = step > 0;
-      if (step + tile.steps == steps) tile.bias = panel.bias;
+      if (step + tile.steps == steps) tile.rescalers = panel.rescalers;
       tile.fetch = reinterpret_cast<std::uintptr_t>(tile.weights + (tile.steps * kColumns));
       for (std::size_t first = 0; first < panel.rows; first += together) {
         const std::size_t count = V::least(together, panel.rows - first);
@@ -132,6 +168,7 @@ class Multiplier {
           tile.input = panel.input + ((first + row) * panel.input_stride) + step;
           tile.sums = sums + (row * panel.sums_stride);
           if (panel.results.data != nullptr && step + tile.steps == steps) {
+            if (kScaled) tile.row_scales = panel.row_scales + first + row;
             tile.residual = panel.epilogue.from(first + row, 0).residual;
             fetch_tile(panel.results.data + ((first + row) * panel.results.stride),
                        panel.results.stride);
@@ -184,7 +221,7 @@ class Multiplier {
   }
 
   template <std::size_t Count, std::size_t Width>
-  [[gnu::noinline]] static void accumulate(Tile& tile) {
+  [[gnu::noinline, gnu::flatten]] static void accumulate(Tile& tile) {
     const auto place = [](const Tile& of, std::size_t i) {
       return of.sums + (i / Width * of.sums_stride) + (i % Width * V::kLanes);
     };
@@ -230,45 +267,25 @@ class Multiplier {
     } while (input != end);
     tile.fetch = fetch;
     const Tile done = tile;  // A copy cannot be changed by the stores.
+    const auto store_all = [&](auto value_of) {
 #pragma GCC unroll 32
-    for (std::size_t i = 0; i < Count * Width; ++i) {
-      auto value = __builtin_bit_cast(Floats, sums[i]);
-      if (!kScaled && done.bias != nullptr) {
-        value += V::load(done.bias + (i % Width * V::kLanes));
-        if (done.residual.data != nullptr) value += V::load(residual_of<Width>(done, i));
-        value = V::max(V::all(done.least), value);
-      }
-      V::store(place(done, i), value);
+      for (std::size_t i = 0; i < Count * Width; ++i) V::store(place(done, i), value_of(i));
+    };
+    const auto rescaled = [&](std::size_t i) {
+      return done.rescalers[i % Width](sums[i], kScaled ? done.row_scales[i / Width] : 1);
+    };
+    const Floats least = V::all(done.least);
+    if (done.rescalers == nullptr) {
+      store_all([&](std::size_t i) { return __builtin_bit_cast(Floats, sums[i]); });
+    } else if (done.residual.data == nullptr) {
+      store_all([&](std::size_t i) { return V::max(least, rescaled(i)); });
+    } else {
+      store_all([&](std::size_t i) {
+        const float* row = done.residual.data + (i / Width * done.residual.stride);
+        return V::max(least, rescaled(i) + V::load(row + (i % Width * V::kLanes)));
+      });
     }
   }
-
-  template <std::size_t Width>
-  [[gnu::always_inline]] static const float* residual_of(const Tile& tile, std::size_t i) {
-    return tile.residual.data + (i / Width * tile.residual.stride) + (i % Width * V::kLanes);
-  }
-
-  /// Turns the sums of one vector of stored columns into the layer's values.
-  struct Rescaler {
-    Rescaler(const Product& work, std::size_t column) : bias(V::load(work.bias + column)) {
-      if constexpr (kInt8) {
-        offset = V::template load_as<Ints>(work.weight_sums + column) *
-                 (Isa::kInputShift - work.zero_point);
-      }
-      if constexpr (kScaled) scales = V::load(work.column_scales + column);
-    }
-
-    [[gnu::always_inline]] Floats operator()(const float* sums, float row_scale) const {
-      if constexpr (kScaled) {
-        return (__builtin_convertvector(cells(sums) + offset, Floats) * row_scale * scales) + bias;
-      } else {
-        return cells(sums) + bias;
-      }
-    }
-
-    Floats bias;
-    Ints offset{};
-    Floats scales{};
-  };
 
   [[gnu::noinline, gnu::flatten]] static void finish(const Product& work, const float* sums,
                                                      std::size_t row, std::size_t rows,
@@ -280,23 +297,25 @@ class Multiplier {
     float* const out = work.out + (row * stride) + (panel * width);
     const Epilogue end = work.epilogue.from(row, panel * width);
     using Active = Activations<Isa>;
-    V::along(V::least(width, work.outputs - (panel * width)), [&](std::size_t i,
-                                                                  std::size_t count) {
-      const std::size_t beside = gated ? i + width : i;
-      const Rescaler gate(work, (panel * kColumns) + i);
-      const Rescaler other(work, (panel * kColumns) + beside);
-      Active::in_groups(rows, [&](auto row_of) {
-        const auto rescaled = [&](const Rescaler& by, std::size_t k, std::size_t column) {
-          return by(sums + (row_of(k) * kColumns) + column, kScaled ? row_scales[row_of(k)] : 1);
-        };
-        typename Active::Several values;
-        Active::each([&](std::size_t k) { values[k] = rescaled(gate, k, i); });
-        Active::finish(end, values, row_of, i, count);
-        if (gated) Active::each([&](std::size_t k) { values[k] *= rescaled(other, k, beside); });
-        Active::each(
-            [&](std::size_t k) { V::store(out + (row_of(k) * stride) + i, values[k], count); });
-      });
-    });
+    V::along(
+        V::least(width, work.outputs - (panel * width)), [&](std::size_t i, std::size_t count) {
+          const std::size_t beside = gated ? i + width : i;
+          const Rescale gate(work, (panel * kColumns) + i);
+          const Rescale other(work, (panel * kColumns) + beside);
+          Active::in_groups(rows, [&](auto row_of) {
+            const auto rescaled = [&](const Rescale& by, std::size_t k, std::size_t column) {
+              return by(cells(sums + (row_of(k) * kColumns) + column),
+                        kScaled ? row_scales[row_of(k)] : 1);
+            };
+            typename Active::Several values;
+            Active::each([&](std::size_t k) { values[k] = rescaled(gate, k, i); });
+            Active::finish(end, values, row_of, i, count);
+            if (gated)
+              Active::each([&](std::size_t k) { values[k] *= rescaled(other, k, beside); });
+            Active::each(
+                [&](std::size_t k) { V::store(out + (row_of(k) * stride) + i, values[k], count); });
+          });
+        });
   }
 };
 
