@@ -10,6 +10,8 @@ import pytest
 from support.cli import ROOT, require
 
 FLAGS = ["-std=c++20", "-O1", "-ffp-contract=fast", "-w", f"-I{ROOT / 'src'}"]
+# Sanitized code that is inlined by force takes minutes to compile.
+FLAGS += ["-Dalways_inline=unused", "-Dflatten=unused"]
 SOURCES = [*ROOT.glob("tests/kernels/check*.cpp"), *ROOT.glob("src/kernels/reference*.cpp")]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 X86 = {

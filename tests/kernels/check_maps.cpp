@@ -2,6 +2,7 @@
 
 #include <list>
 #include <numeric>
+#include <tuple>
 
 #include "draw.h"
 
