@@ -9,6 +9,7 @@
 #include "base/named.h"
 #include "base/strings.h"
 #include "graph/rewrites.h"
+#include "kernels/select.h"
 #include "ortune/io.h"
 #include "ortune/session.h"
 
@@ -41,7 +42,9 @@ Observe observer_of(const Tensors& arrays) {
 void run(const std::vector<std::string>& words) {
   Document document = Document::load(words.at(2));
   if (words[0] == "apply") {
-    apply(document, {.name = words[1], .parameters = read_file(words.at(3))}, {});
+    Json parameters = parse_json(read_file(words.at(3)));
+    if (find_rewrite(words[1]).packs) parameters["panel"] = kernels::chosen_kernels().panel;
+    apply(document, {.name = words[1], .parameters = dump_json(parameters)}, {});
     document.save(words.at(4));
     return;
   }

@@ -1,15 +1,12 @@
 """The kernels for convolutions, against Python ONNX Runtime on the graph without them."""
 
-import json
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
 from support import blocks, graphs, precision
-from support.cli import BUILD
+from support.cli import Ortune
 from support.convnets import Map, Network
 from support.graphs import value
 from support.precision import error_of
@@ -173,21 +170,14 @@ def test_export_writes_stock_operators(ortune, tmp_path):
     net, x = Network(0), graphs.normal(2, 16, 8, 8)
     model = save(net, tmp_path, ["n", 16, 8, 8], net.csp(net.residual(Map("x", 16))))
     ortune("export", model, "-o", tmp_path / "stock.onnx", *EXACT)
-    blocks.assert_same(*(blocks.run(each, {"x": x})[0] for each in (tmp_path / "stock.onnx", model)))
-
-
-def panel():
-    name = json.loads(subprocess.check_output([BUILD / "bin/ortune-peak", "0"]))["kernels"]
-    return 64 if name.startswith("avx512") else 16
+    blocks.assert_same(
+        *(blocks.run(each, {"x": x})[0] for each in (tmp_path / "stock.onnx", model))
+    )
 
 
 def smooth(count, seed):
     coarse = graphs.normal(count, 3, 5, 5, seed=seed).repeat(4, 2).repeat(4, 3)
     return coarse + graphs.normal(count, 3, 20, 20, seed=seed) / 8
-
-
-def quantised(model, parameters):
-    return precision.apply("int8_conv", model, parameters | {"panel": panel()})
 
 
 @pytest.fixture
@@ -210,7 +200,7 @@ def test_int8_is_close_at_any_brightness_batch_and_number_of_threads(ortune, bac
     onnx.save(model, backbone)
     parameters, errors = precision.calibrate("int8_conv", backbone, {"x": smooth(16, 1)}, bits)
     assert len(parameters["layers"]) == len(errors) == 5
-    model = quantised(backbone, parameters)
+    model = precision.apply("int8_conv", backbone, parameters)
     x = smooth(5, 2) * np.float32([1, 1, 30, 0.03, 1]).reshape(-1, 1, 1, 1)
     (together,) = run(ortune, model, x, "--threads", 2)
     for found, expected in zip(together, blocks.run(backbone, {"x": x})[0], strict=True):
@@ -229,7 +219,7 @@ def test_int8_refuses_parameters_that_are_for_another_graph(backbone):
     (name, first), *_ = parameters["layers"].items()
     for layers in ({"missing": first}, {name: first | {"rotation": 32}}):
         with pytest.raises(ValueError, match="cannot be applied"):
-            quantised(backbone, {"layers": layers})
+            precision.apply("int8_conv", backbone, {"layers": layers})
 
 
 def test_tune_quantises_the_convolutions_and_the_gemms_of_one_model(ortune, tmp_path):
@@ -275,10 +265,12 @@ MISFITS = [
 def test_operands_that_do_not_fit_are_an_error(ortune, tmp_path, op, parts, others, attributes):
     net = Network(0)
     names = [net.constant(each) for each in (np.int32(parts), *others)]
-    attributes = attributes | {"domain": "ortune", "panel": panel()}
+    attributes = attributes | {"domain": "ortune", "panel": 16}
     net.nodes.append(helper.make_node(op, ["x"] * 8 + names, ["y"], **attributes))
     model = onnx.load(save(net, tmp_path, MAP.shape, Map("y", 0)))
     model.opset_import.append(helper.make_opsetid("ortune", 1))
     onnx.save(model, tmp_path / "m.onnx")
-    error = ortune.json("run", *given(tmp_path / "m.onnx", MAP), status=1)["error"]
+    plain = Ortune(ortune.home)
+    plain.env["ORTUNE_KERNELS"] = "reference"  # Its panels have that width.
+    error = plain.json("run", *given(tmp_path / "m.onnx", MAP), status=1)["error"]
     assert f"{op} node" in error["cause"]

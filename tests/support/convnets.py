@@ -106,8 +106,8 @@ class Network(blocks.Builder):
     def excite_and_shift(self, x):
         """The same as lc0 writes it."""
         count = x.channels
-        squeezed = self.Relu(self.linear(self.mean(x, keep=False), count, 4))
-        both = self.Reshape(self.linear(squeezed, 4, 2 * count), [-1, 2 * count, *[1] * self.axes])
+        squeezed = self.Relu(self.linear(self.mean(x, keep=False), count, 16))
+        both = self.Reshape(self.linear(squeezed, 16, 2 * count), [-1, 2 * count, *[1] * self.axes])
         gate, shift = self.split(Map(both, 2 * count), count)
         return Map(self.Add(self.Mul(self.Sigmoid(gate.name), x.name), shift.name), count)
 
@@ -132,7 +132,9 @@ class Network(blocks.Builder):
 
     def spread(self, x):
         filters, side = self.choose([1, 6, 20]), self.choose([2, 2, 3])
-        weights = self.normal(x.channels, filters, *[side] * self.axes) / np.float32(x.channels**0.5)
+        weights = self.normal(x.channels, filters, *[side] * self.axes) / np.float32(
+            x.channels**0.5
+        )
         bias = self.choose([[], [self.normal(filters)]])
         y = self.ConvTranspose(x.name, weights, *bias, strides=[2] * self.axes)
         return self.activate(self.affine(Map(y, filters)))
@@ -150,7 +152,9 @@ class Network(blocks.Builder):
         )
         extents = [(side - 1) * step for side, step in zip(kernel, dilations, strict=True)]
         before = [self.choose(range(each + 1)) for each in extents]
-        after = [each - pad + self.choose([0, 1]) for each, pad in zip(extents, before, strict=True)]
+        after = [
+            each - pad + self.choose([0, 1]) for each, pad in zip(extents, before, strict=True)
+        ]
         group = self.choose([each for each in (1, 1, 2, 4, x.channels) if x.channels % each == 0])
         window = {"strides": strides, "dilations": dilations, "pads": before + after}
         if self.choose([0, 0, 1]):
