@@ -20,6 +20,7 @@ def isolation():
         patch.setenv("ORTUNE_RELEASES_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("ORTUNE_LOCK", "none")
         patch.setenv("ORTUNE_CONFIG", "none")
+        patch.setenv("ORTUNE_VAD", "none")  # Most tests' sounds are not speech.
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
         patch.setenv("no_proxy", direct if direct == "*" else f"{direct},127.0.0.1")
         yield

@@ -52,9 +52,10 @@ class ORTUNE_API AudioReader {
 
 enum class TranscriptFormat {
   text,  ///< One segment per line.
-  /// One line: `{"segments": [{"start", "end", "text"}], "text", "language", "seconds", "loops"}`.
+  /// One line: `{"segments": [{"start", "end", "text"}], "text", "language", "seconds", "loops"}`,
+  /// and `words` if they were asked for.
   json,
-  srt,
+  srt,  ///< Like `vtt`, it cuts a long segment into cues by its words, if it has them.
   vtt,
 };
 
@@ -68,6 +69,7 @@ class ORTUNE_API TranscriptWriter {
  public:
   /// `-` is standard output.
   TranscriptWriter(const std::filesystem::path& path, TranscriptFormat format);
+  /// A draft is passed over.
   void append(const Segment& segment);
   /// Appends the segments of `transcript`, if it has any, and completes the output.
   void finish(const Transcript& transcript);

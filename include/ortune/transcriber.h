@@ -27,9 +27,11 @@ inline constexpr float kLoudestSample = 1e6F;
 /// Writes the next samples, waiting for at least one, and returns how many; 0 at the end.
 using AudioSource = std::function<std::size_t(std::span<float> samples)>;
 
-/// The graphs of a Whisper model.
+enum class SpeechKind { whisper, transducer, ctc };
+
+/// The graphs of a speech model.
 struct ORTUNE_API SpeechModules {
-  /// Whether `model` is one of the modules of a Whisper model.
+  /// Whether `model` is one of the modules of a speech model.
   static bool is_speech(const Model& model);
   /// Finds the other modules beside `model`, and fetches them if it is from the Hub. `decoder`
   /// names a module, such as `decoder_merged_quantized`; empty means `model` if that is a decoder,
@@ -37,18 +39,24 @@ struct ORTUNE_API SpeechModules {
   static SpeechModules open(const Context& context, const Model& model,
                             const std::string& decoder = {});
 
+  /// Whether TranscribeOptions::words works. It does not for a Whisper whose attention is fused.
+  [[nodiscard]] bool times_words() const;
+
   Model encoder;
-  Model decoder;                           ///< A merged one, or the one for the first tokens.
-  std::optional<Model> decoder_with_past;  ///< Unset for a merged decoder.
+  /// Whisper's is a merged one, or the one for the first tokens. A CTC model's is `encoder` again.
+  Model decoder;
+  std::optional<Model> decoder_with_past;  ///< Whisper's, unless its decoder is merged.
+  std::optional<Model> joiner;             ///< A transducer's, unless its decoder holds it.
+  SpeechKind kind = SpeechKind::whisper;
 };
 
 struct TranscribeOptions {
   /// A code such as `en`, or `auto` to detect it for each clip. Empty: the language that the model
-  /// declares, else `auto`.
+  /// declares, else `auto`. Only Whisper is told the language.
   std::string language;
   bool translate = false;  ///< Into English. A model that declares this task always does.
-  /// Whether a clip of up to 30 s is cut into timed segments, as longer audio always is. The model
-  /// may then choose other words.
+  /// Whether each stretch of speech is cut into timed sentences. Whisper may then choose other
+  /// words.
   bool timestamps = false;
   /// For live audio: transcribe what has been said as soon as this much quiet follows it.
   std::optional<std::chrono::duration<double>> pause;
@@ -61,23 +69,46 @@ struct TranscribeOptions {
   /// plan, the threads, the streams and the batch are always those of the whole model.
   std::optional<SessionOptions> decoder_session;
 
-  /// Decode greedily even though the model's files ask for beam search, or for another rule that
-  /// ortune lacks. Without it, such a model is refused.
+  /// Whisper never retries a window, and decodes greedily even if its files ask for beam search or
+  /// for another rule that ortune lacks. Without this, such a model is refused.
   bool greedy = false;
+
+  /// The voice detector: a Silero VAD file, or `none`. Empty: ORTUNE_VAD, or else the default one,
+  /// which is fetched on first use.
+  std::string vad;
+  bool words = false;  ///< Whether to time each word.
+  /// Whether a sink also gets drafts while a live speaker is talking. `pause` is then 0.7 s unless
+  /// it is set.
+  bool partial = false;
+  /// For Whisper, text that is taken to come before the audio. For a transducer, words to favour.
+  std::string prompt;
+  std::optional<SessionOptions> joiner_session;  ///< As `decoder_session`.
 };
 
 /// For one clip, in the place of the Transcriber's own.
 struct ClipOptions {
   std::optional<std::string> language;
   std::optional<bool> timestamps;
+  std::optional<bool> words;
+  std::optional<std::string> prompt;
+};
+
+struct Word {
+  double start = 0;
+  double end = 0;
+  std::string text;        ///< With its punctuation, and with a leading space as in Segment.
+  double probability = 0;  ///< The mean of its tokens'.
 };
 
 struct Segment {
   double start = 0;  ///< In seconds from the start of the audio.
   double end = 0;
   /// With the space that leads it in most languages, so that segments can be joined as they are.
-  /// Never blank, and free of control characters.
+  /// Free of control characters, and never blank unless it is `partial`.
   std::string text;
+  std::vector<Word> words;  ///< Only with TranscribeOptions::words.
+  /// It is a draft, which the next segment replaces. A blank one takes the last draft back.
+  bool partial = false;
 };
 
 struct Transcript {
@@ -88,6 +119,7 @@ struct Transcript {
   std::size_t tokens = 0;
   /// How often the model was cut off, in a loop or at its length limit. Words may be missing there.
   std::size_t loops = 0;
+  std::optional<std::vector<Word>> words;  ///< Those of all segments, if they were asked for.
 };
 
 /// What became of one of many clips.
@@ -97,7 +129,7 @@ struct ClipResult {
   std::optional<Error> error;  ///< What opening or reading the clip threw.
 };
 
-/// Turns speech into text with a Whisper model, choosing the likeliest token at each step. Cheap to
+/// Turns speech into text with Whisper, a transducer such as Parakeet, or a CTC model. Cheap to
 /// copy, and safe to call from several threads.
 class ORTUNE_API Transcriber {
  public:

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
 #include "cli/file_batch.h"
@@ -174,13 +175,37 @@ class Results {
   const TranscriptOutput& output_;
 };
 
+/// Shows drafts on standard error. On a terminal, each takes the place of the last.
+class Draft {
+ public:
+  /// An empty text takes it away.
+  void show(std::string_view text) {
+    if (!is_terminal(stderr)) {
+      if (!text.empty()) fmt::print(stderr, "partial: {}\n", printable(text));
+    } else if (std::exchange(shown_, !text.empty()) || shown_) {
+      // A line that wraps cannot be erased, and a character may be two columns wide.
+      const std::u32string all = decode_utf8(printable(text));
+      const bool is_wide = std::ranges::any_of(all, [](char32_t c) { return c >= 0x1100; });
+      const std::size_t room = std::max(2, terminal_columns() - 1) / (is_wide ? 2 : 1);
+      fmt::print(stderr, "\r\x1b[K{}",
+                 encode_utf8(all.substr(all.size() - std::min(room, all.size()))));
+    }
+  }
+
+ private:
+  bool shown_ = false;
+};
+
 /// Each segment is written as soon as it is known.
 void stream_one(const Invocation& call, const Transcriber& transcriber, const std::string& file,
                 Results& results) {
   TranscriptWriter writer = results.open(0);
-  const Transcript summary =
-      transcriber.stream(AudioReader(call.context, file, call.args.raw_audio),
-                         [&](const Segment& segment) { writer.append(segment); });
+  Draft draft;
+  const Transcript summary = transcriber.stream(
+      AudioReader(call.context, file, call.args.raw_audio), [&](const Segment& segment) {
+        draft.show(segment.partial ? trim(segment.text) : "");
+        writer.append(segment);
+      });
   // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
   call.context.throw_if_cancelled();
   writer.finish(summary);
@@ -207,9 +232,11 @@ void transcribe_many(const Invocation& call, const Transcriber& transcriber, con
 Json modules_document(const Transcriber& transcriber) {
   const SpeechModules& modules = transcriber.modules();
   const auto& second = modules.decoder_with_past;
-  return {{"encoder", modules.encoder.module()},
-          {"decoder", modules.decoder.module()},
-          {"decoder_with_past", second ? Json(second->module()) : Json()}};
+  Json names{{"encoder", modules.encoder.module()},
+             {"decoder", modules.kind == SpeechKind::ctc ? Json() : Json(modules.decoder.module())},
+             {"decoder_with_past", second ? Json(second->module()) : Json()}};
+  if (modules.joiner) names["joiner"] = modules.joiner->module();
+  return names;
 }
 
 Outcome transcribe_command(const Invocation& call, const std::optional<TranscriptFormat>& format) {
@@ -220,11 +247,18 @@ Outcome transcribe_command(const Invocation& call, const std::optional<Transcrip
   auto options = task_values(call, model).as<TranscribeOptions>();
   const SpeechModules modules = SpeechModules::open(call.context, model, options.decoder);
   const SessionOptions session = session_options(call, modules.encoder);
-  options.decoder_session =
-      module_options(call, modules.decoder_with_past.value_or(modules.decoder), session,
-                     options.decoder_session.value_or(SessionOptions()).providers);
-  options.timestamps |=
-      output.format == TranscriptFormat::srt || output.format == TranscriptFormat::vtt;
+  const auto settle = [&](std::optional<SessionOptions>& own, const Model& module) {
+    own = module_options(call, module, session, own.value_or(SessionOptions()).providers);
+  };
+  settle(options.decoder_session, modules.decoder_with_past.value_or(modules.decoder));
+  if (modules.joiner) settle(options.joiner_session, *modules.joiner);
+  if (output.format == TranscriptFormat::srt || output.format == TranscriptFormat::vtt) {
+    options.timestamps = true;
+    options.words |= modules.times_words();
+  } else if (options.words && output.format == TranscriptFormat::text && !args.json) {
+    throw Error(ErrorCode::invalid_argument, "plain text has no place for the times of words",
+                "`--words` adds them to JSON", "pass `--format json`");
+  }
   const auto count = static_cast<int>(files.size());
   options.clips = std::min(options.clips.value_or(count), count);
   const Transcriber transcriber(call.context, model, options, session);
@@ -264,8 +298,7 @@ Outcome transcribe_command(const Invocation& call, const std::optional<Transcrip
 void add_transcribe(const Flags& program, Arguments& args) {
   const WithFlags format(transcribe_command);
   const Flags command = add_model_command(
-      program, args,
-      {"transcribe", "Turn speech into text with a Whisper model", format, OutputPlace::any});
+      program, args, {"transcribe", "Turn speech into text", format, OutputPlace::any});
   command.positional("AUDIO", args.inputs, false,
                      "Recordings or videos, or folders of them; - is standard input");
   command.value("-o,--output", "PATH", args.output,

@@ -73,8 +73,8 @@ bool is_in_another_module(const Context& context, const Model& model, const std:
 
 /// `decoder` for `decoder_merged` and `decoder_with_past`: a table of that name covers them all.
 std::string module_role(const std::string& module) {
-  for (const std::string role : {"encoder", "decoder"}) {
-    if (module.starts_with(role + '_')) return role;
+  for (const std::string role : {"encoder", "decoder", "joiner"}) {
+    if (module.starts_with(role) && module.find_first_of("_.-") == role.size()) return role;
   }
   return module;
 }

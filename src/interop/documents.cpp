@@ -95,10 +95,21 @@ Json document(const Segment& segment) {
 }
 
 Json document(const Transcript& transcript) {
-  return Object()
-      .add("text", transcript.text)
-      .or_null("language", transcript.language)
-      .ORTUNE_ADD(transcript, seconds, tokens, loops, segments);
+  Json all = Object()
+                 .add("text", transcript.text)
+                 .or_null("language", transcript.language)
+                 .ORTUNE_ADD(transcript, seconds, tokens, loops, segments);
+  if (!transcript.words) return all;
+  all["words"] = Json::array();
+  for (const Word& word : *transcript.words) {
+    const std::size_t first = word.text.find_first_not_of(' ');
+    all["words"].push_back(
+        {{"start", word.start},
+         {"end", word.end},
+         {"text", word.text.substr(first, word.text.find_last_not_of(' ') + 1 - first)},
+         {"probability", std::round(word.probability * 1e4) / 1e4}});
+  }
+  return all;
 }
 
 Json document(const Prediction& prediction) {

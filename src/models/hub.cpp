@@ -97,6 +97,7 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
     for (const char* file : all.first(kBasicFiles)) snapshot.fetch_if_listed(folder / file);
     for (const char* file : all.subspan(kBasicFiles)) snapshot.fetch_newer_file(folder / file);
     snapshot.fetch_sentence_files(folder);
+    for (const char* file : token_lists_for(summary.info)) snapshot.fetch_if_listed(folder / file);
   }
   // config.json holds the labels and the activation function for scores, so it may not be skipped.
   if (snapshot.may_exist_uncached("config.json") && !files.read("config.json") &&
@@ -109,7 +110,7 @@ ModelFiles find_hub_model(const Context& context, const HubId& id, const ModelOp
 
   const bool takes_text = std::ranges::any_of(
       files.folders, [](const fs::path& folder) { return is_file(folder / "tokenizer.json"); });
-  if (takes_text && !takes_speech) {
+  if (takes_text && !takes_speech && token_lists_for(summary.info).empty()) {
     files.source = source_of(context, client, id, snapshot, files);
   }
   return files;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/named.h"
 #include "base/platform/file.h"
 #include "base/strings.h"
 #include "base/suggest.h"
@@ -78,7 +79,9 @@ std::vector<std::string> older_sentence_files(const fs::path& folder) {
 std::vector<std::string> side_files_in(const fs::path& folder) {
   std::vector<std::string> names = module_files(folder);
   std::ranges::move(older_sentence_files(folder), std::back_inserter(names));
-  names.insert(names.end(), {kGenerationFile, "ortune.toml"});
+  names.insert(names.end(), {kGenerationFile, "ortune.toml", "tokens.txt"});
+  // A text model has these in tokenizer.json.
+  if (!is_file(folder / "tokenizer.json")) names.insert(names.end(), {"vocab.txt", "vocab.json"});
   names.insert(names.end(), kModelFiles.begin(), kModelFiles.end());
   names.insert(names.end(), kSentenceFiles.begin(), kSentenceFiles.end());
   std::erase_if(names, [&](const std::string& name) { return !is_file(folder / name); });
@@ -156,6 +159,15 @@ bool is_whisper(std::string_view config) try {
   return false;
 }
 
+std::vector<const char*> token_lists_for(const GraphInfo& graph) {
+  const auto takes = [&](const char* name) { return find_named(graph.inputs, name) != nullptr; };
+  if (takes("input_values") && find_named(graph.outputs, "logits") != nullptr)
+    return {"vocab.json"};
+  if (takes("audio_signal") || takes("targets") || takes("encoder_outputs"))
+    return {"tokens.txt", "vocab.txt"};
+  return {};
+}
+
 std::string speech_encoder(const std::vector<std::string>& files,
                            const std::function<std::string()>& config) {
   std::string best;
@@ -166,7 +178,10 @@ std::string speech_encoder(const std::vector<std::string>& files,
       best = file;
     }
   }
-  return !best.empty() && is_whisper(config()) ? best : "";
+  const bool has_joiner = std::ranges::any_of(module_names(files), [](const std::string& name) {
+    return name.starts_with("joiner") || name.starts_with("decoder_joint");
+  });
+  return !best.empty() && (has_joiner || is_whisper(config())) ? best : "";
 }
 
 std::string choose_graph(std::string_view name, std::string_view origin,

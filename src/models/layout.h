@@ -55,8 +55,11 @@ std::string wanted_graph(std::string_view name, const std::vector<std::string>& 
 /// Whether this text of a config.json is that of a Whisper model.
 bool is_whisper(std::string_view config);
 
-/// The default graph of a Whisper model, which is its encoder; empty for other models. `config` is
-/// called only if there is an encoder.
+/// The files in which a transducer or a CTC model may list its tokens, if the graph is part of one.
+std::vector<const char*> token_lists_for(const GraphInfo& graph);
+
+/// The default graph of Whisper or a transducer, which is its encoder; empty for other models.
+/// `config` is called only if there is an encoder.
 std::string speech_encoder(const std::vector<std::string>& files,
                            const std::function<std::string()>& config);
 

@@ -13,8 +13,10 @@ namespace {
 /// Suffixes of module names, in order of preference. A name may continue, as in `_qint8_avx512`.
 constexpr auto kEndings = std::to_array<std::pair<std::string_view, const char*>>({
     {"_fp16", "fp16"},
+    {".fp16", "fp16"},
     {"_quantized", "int8"},
     {"_int8", "int8"},
+    {".int8", "int8"},
     {"_uint8", "int8"},
     {"_quint8", "int8"},
     {"_qint8", "int8"},

@@ -60,7 +60,9 @@ std::vector<Rewrite> of_module(std::vector<Rewrite> rewrites, std::string_view m
 }
 
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites) {
-  std::erase_if(rewrites, [](const Rewrite& each) { return each.module == "decoder"; });
+  std::erase_if(rewrites, [](const Rewrite& each) {
+    return each.module == "decoder" || each.module == "joiner";
+  });
   return rewrites;
 }
 

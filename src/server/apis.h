@@ -70,6 +70,7 @@ void check_caller(const ServerOptions& options, const HttpRequest& request);
 
 Inference openai_embeddings(const Incoming& in);
 Inference openai_transcription(const Incoming& in);
+Inference openai_translation(const Incoming& in);
 HttpResponse openai_models(const Incoming& in);
 HttpResponse openai_model(const Incoming& in);
 Json openai_error(const Refusal& refusal);

@@ -6,6 +6,7 @@
 
 #include "base/base64.h"
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "ortune/audio_reader.h"
 #include "server/apis.h"
 
@@ -75,14 +76,13 @@ void check_transcription_fields(const Form& form) {
   for (const auto& [name, value] : form) {
     require_known(name, {"file", "model", "language", "response_format", "prompt", "temperature",
                          "stream", "chunking_strategy", "timestamp_granularities[]"});
-    require(name != "timestamp_granularities[]" || value == "segment", "only segments are timed",
-            "timestamp_granularities");
+    require(name != "timestamp_granularities[]" || value == "segment" || value == "word",
+            "`timestamp_granularities` may have segment and word", "timestamp_granularities");
   }
   const auto only = [&](const char* name, std::string_view allowed, const char* otherwise) {
     const std::string_view value = form_field(form, name);
     require(value.empty() || ascii_lower(value) == allowed, otherwise, name);
   };
-  only("prompt", "", "`prompt` is not supported");
   only("stream", "false", "`stream` is not supported");
   only("chunking_strategy", "auto", "`chunking_strategy` must be auto");
   require(form_field(form, "temperature").find_first_not_of("0.") == std::string_view::npos,
@@ -92,8 +92,9 @@ void check_transcription_fields(const Form& form) {
 HttpResponse transcription_as(const std::string& format, const Answer& answer, bool translates) {
   const auto& transcript = std::get<Transcript>(answer.results[0]);
   Json segments = Json::array();
-  for (const auto& [start, end, text] : transcript.segments) {
-    segments.push_back({{"id", segments.size()}, {"start", start}, {"end", end}, {"text", text}});
+  for (const Segment& each : transcript.segments) {
+    segments.push_back(
+        {{"id", segments.size()}, {"start", each.start}, {"end", each.end}, {"text", each.text}});
   }
   const std::map<std::string, std::string> headers{
       {"Ortune-Loops", std::to_string(transcript.loops)}};
@@ -112,8 +113,51 @@ HttpResponse transcription_as(const std::string& format, const Answer& answer, b
                    {"language", transcript.language},
                    {"duration", transcript.seconds},
                    {"segments", segments}});
+    if (transcript.words) result["words"] = Json::array();
+    for (const Word& word : transcript.words.value_or(std::vector<Word>())) {
+      result["words"].push_back({{"word", trim(word.text)},
+                                 {"start", word.start},
+                                 {"end", word.end},
+                                 {"probability", word.probability}});
+    }
   }
   return {.body = dump_json(result), .headers = headers};
+}
+
+Inference speech_inference(const Incoming& in, bool translate) {
+  const Form form = parse_form(in.request);
+  Served& model = find_model(in, std::string(form_field(form, "model")),
+                             Purpose{InputKind::audio, ResultKind::transcript});
+  require(form.contains("file"), "there is no `file`", "file");
+  check_transcription_fields(form);
+  std::string format(form_field(form, "response_format"));
+  if (format.empty()) format = "json";
+  const bool timed = format == "verbose_json" || format == "srt" || format == "vtt";
+  require(timed || format == "json" || format == "text",
+          "`response_format` must be json, text, verbose_json, srt or vtt", "response_format");
+  Query query;
+  query.files.push_back({InputKind::audio, std::string(form_field(form, "file"))});
+  if (const std::string_view language = form_field(form, "language"); !language.empty()) {
+    query.parameters["language"] = language;
+  }
+  if (const std::string_view prompt = form_field(form, "prompt"); !prompt.empty()) {
+    require(!find_invalid_utf8(prompt), "`prompt` is not UTF-8", "prompt");
+    query.parameters["prompt"] = prompt;
+  }
+  if (timed) query.parameters["timestamps"] = true;
+  const bool wants_words = std::ranges::any_of(form, [](const auto& field) {
+    return field.first == "timestamp_granularities[]" && field.second == "word";
+  });
+  require(!wants_words || format == "verbose_json", "words are timed only in verbose_json",
+          "timestamp_granularities");
+  const bool cuts_cues = (format == "srt" || format == "vtt") &&
+                         parse_json(model.service->loaded().describe()).at("times_words") == true;
+  if (wants_words || cuts_cues) query.parameters["words"] = true;
+  if (translate) query.parameters["translate"] = true;
+  const bool translates = translate || flag_field(model.service->options(), "translate", false);
+  return {&model, std::move(query), [format, translates](const Answer& answer) {
+            return transcription_as(format, answer, translates);
+          }};
 }
 
 Json model_json(const Served& model) {
@@ -145,28 +189,8 @@ Inference openai_embeddings(const Incoming& in) {
           }};
 }
 
-Inference openai_transcription(const Incoming& in) {
-  const Form form = parse_form(in.request);
-  Served& model = find_model(in, std::string(form_field(form, "model")),
-                             Purpose{InputKind::audio, ResultKind::transcript});
-  require(form.contains("file"), "there is no `file`", "file");
-  check_transcription_fields(form);
-  std::string format(form_field(form, "response_format"));
-  if (format.empty()) format = "json";
-  const bool timed = format == "verbose_json" || format == "srt" || format == "vtt";
-  require(timed || format == "json" || format == "text",
-          "`response_format` must be json, text, verbose_json, srt or vtt", "response_format");
-  Query query;
-  query.files.push_back({InputKind::audio, std::string(form_field(form, "file"))});
-  if (const std::string_view language = form_field(form, "language"); !language.empty()) {
-    query.parameters["language"] = language;
-  }
-  if (timed) query.parameters["timestamps"] = true;
-  const bool translates = flag_field(model.service->options(), "translate", false);
-  return {&model, std::move(query), [format, translates](const Answer& answer) {
-            return transcription_as(format, answer, translates);
-          }};
-}
+Inference openai_transcription(const Incoming& in) { return speech_inference(in, false); }
+Inference openai_translation(const Incoming& in) { return speech_inference(in, true); }
 
 HttpResponse openai_models(const Incoming& in) {
   Json list = Json::array();

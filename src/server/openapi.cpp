@@ -34,11 +34,11 @@ constexpr std::string_view kSchemas = R"({
     "embedding": {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}}]}}}},
   "usage": {"type": "object", "required": ["prompt_tokens", "total_tokens"]}}},
 "Transcription": {"type": "object", "required": ["file"], "additionalProperties": false, "properties": {
-  "prompt": {"const": ""},
+  "prompt": {"type": "string"},
   "temperature": {"const": 0},
   "stream": {"const": false},
   "chunking_strategy": {"const": "auto"},
-  "timestamp_granularities[]": {"const": "segment"},
+  "timestamp_granularities[]": {"enum": ["segment", "word"]},
   "model": {"type": "string"},
   "file": {"type": "string", "format": "binary"},
   "language": {"type": "string"},

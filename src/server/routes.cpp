@@ -60,6 +60,8 @@ constexpr auto kRoutes = std::to_array<Route>({
      "Embeddings"},
     {"/v1/audio/transcriptions", "Transcribe audio, as OpenAI does", nullptr, openai_transcription,
      "Transcript", "Transcription", "text/plain"},
+    {"/v1/audio/translations", "Translate speech into English, as OpenAI does", nullptr,
+     openai_translation, "Transcript", "Transcription", "text/plain"},
     {"/v1/rerank", "Order documents, as Cohere and Jina do", nullptr, rerank, "Ranking", "Rerank"},
     {"/v2/rerank", "The same, for Cohere's newer clients", nullptr, rerank, "Ranking", "Rerank"},
     {"/predict", "Classify texts, as TEI does", nullptr, tei_predict, "Predictions", "Predict"},

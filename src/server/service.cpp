@@ -84,7 +84,9 @@ std::size_t bytes_of_result(const Result& result) {
     std::size_t operator()(const Ranked& of) const { return sizeof of; }
     std::size_t operator()(const Predictions& of) const { return of.size() * sizeof(Prediction); }
     // The segments repeat the text.
-    std::size_t operator()(const Transcript& of) const { return 2 * of.text.size(); }
+    std::size_t operator()(const Transcript& of) const {
+      return (2 * of.text.size()) + (of.words ? 2 * of.words->size() * sizeof(Word) : 0);
+    }
     std::size_t operator()(const Tensors& of) const { return memory_of(of); }
   };
   return std::visit(Size(), result);

@@ -12,6 +12,8 @@
 #include "hardware/nvml.h"
 #include "measure/messages.h"
 #include "ortune/memory.h"
+#include "runtimes/detector_files.h"
+#include "runtimes/install/detector.h"
 #include "runtimes/install/install.h"
 #include "store/fetch/checksum.h"
 #include "store/fetch/fetch.h"
@@ -31,6 +33,11 @@ Operation operation_named(std::string_view name) {
       {kCheckFile, [](const Context&, In in) -> Json { return is_in_place(in); }},
       {kInstallRuntime,
        [](const Context& context, In in) -> Json { return install_build(context, in); }},
+      {kInstallDetector,
+       [](const Context& context, In) -> Json {
+         install_detector(context);
+         return true;
+       }},
       {kCheckHashes,
        [](const Context& context, In in) -> Json {
          const auto installed = read_installed(in.get<std::string>());

@@ -20,6 +20,7 @@
 #include "ortune/error.h"
 #include "plan/recipe.h"
 #include "runtimes/build.h"
+#include "runtimes/detector_files.h"
 #include "runtimes/lease.h"
 #include "runtimes/locate.h"
 #include "runtimes/plans_only.h"
@@ -27,6 +28,7 @@
 #include "store/requests.h"
 #include "store/store.h"
 #include "tasks/list.h"
+#include "tasks/transcribe/voice_detector.h"
 
 namespace ortune {
 namespace {
@@ -72,6 +74,8 @@ class Packer {
     }
     const ModelFiles& files = ModelAccess::files(first);
     add_notices(files.folders.back(), "model");
+    if (SpeechModules::is_speech(first))
+      add_detector(detector_file(context_for(context_, first), ""));
     const SourceModel source = files.source.find ? files.source.find(true) : files.source;
     if (source.folder.empty()) return;
     manifest_.source_model = source.name;
@@ -171,6 +175,16 @@ class Packer {
         copy(file, "licences" / owner / name);
       }
     }
+  }
+
+  /// Only the default one goes with a bundle.
+  void add_detector(const fs::path& graph) {
+    const fs::path folder = graph.parent_path();
+    if (graph.empty() || !has_intact_detector(folder)) return;
+    for (const char* name : {kDetectorGraph, kDetectorChecksum, kDetectorLicence}) {
+      copy(folder / name, fs::path(kBundledDetector) / name);
+    }
+    add_notices(folder, kDetectorPackage);
   }
 
   /// Returns its name below the model's folder.

@@ -17,7 +17,7 @@ WINDOW = AUDIO_POSITIONS * 2 * HOP  # Two seconds, so that long audio is short.
 
 WORDS = [f"w{number}" for number in range(40)] + ["<b>", "&", "-->", "\x1b[0m"]
 SPECIAL = ["endoftext", "startoftranscript", "en", "fr", "de", "translate", "transcribe"]
-SPECIAL += ["nospeech", "notimestamps"]
+SPECIAL += ["startofprev", "nospeech", "notimestamps"]
 IDS = {name: number for number, name in enumerate(WORDS + SPECIAL)}
 END, START, FIRST_TIME = IDS["endoftext"], IDS["startoftranscript"], len(IDS)
 VOCABULARY = FIRST_TIME + AUDIO_POSITIONS + 1
@@ -189,15 +189,19 @@ def write_clip(path, samples, rate=RATE, **options):
     return path
 
 
+def mel_filters(bands, size):
+    mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), bands + 2)
+    edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
+    corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
+    hertz = np.fft.rfftfreq(size, 1 / RATE)
+    return np.array([np.interp(hertz, c, [0, 2 / (c[2] - c[0]), 0]) for c in corners])
+
+
 def log_mel(samples):
     padded = np.pad(np.pad(samples, (0, WINDOW - len(samples))), 200, mode="reflect")
     frames = np.lib.stride_tricks.sliding_window_view(padded, 400)[::HOP][:-1]
     power = np.abs(np.fft.rfft(frames * np.hanning(401)[:-1])) ** 2
-    mels = np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), BANDS + 2)
-    edges = np.where(mels < 15, mels * 200 / 3, 1000 * 6.4 ** ((mels - 15) / 27))
-    corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
-    filters = [np.interp(np.arange(201) * 40, c, [0, 2 / (c[2] - c[0]), 0]) for c in corners]
-    levels = np.log10(np.maximum(filters @ power.T, 1e-10))
+    levels = np.log10(np.maximum(mel_filters(BANDS, 400) @ power.T, 1e-10))
     return ((np.maximum(levels, levels.max() - 8) + 4) / 4).astype(np.float32)
 
 

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/platform/file.h"
 #include "base/strings.h"
+#include "io/audio/cues.h"
 #include "ortune/audio_reader.h"
 
 namespace ortune {
@@ -28,7 +29,7 @@ std::string cue_text(std::string_view text, bool entities) {
       continue;
     }
     if (c == '>' && safe.ends_with("--")) safe += kJoiner;
-    safe += c == '\n' || c == '\r' ? ' ' : c;
+    safe += c;
     if (!entities && (c == '<' || c == '{')) safe += kJoiner;
   }
   return safe;
@@ -51,6 +52,7 @@ struct TranscriptWriter::Impl {
   std::optional<platform::AtomicFile> output;  ///< If unset, everything stays in `pending`.
   std::string pending;
   std::string text;
+  std::string words;
   std::size_t segments = 0;
 };
 
@@ -70,24 +72,29 @@ TranscriptWriter::TranscriptWriter(const std::filesystem::path& path, Transcript
 }
 
 void TranscriptWriter::append(const Segment& segment) {
+  if (segment.partial) return;
   const std::string_view text = trim(segment.text);
-  const std::size_t number = ++impl_->segments;
-  switch (impl_->format) {
-    case TranscriptFormat::text: impl_->write(fmt::format("{}\n", text)); break;
-    case TranscriptFormat::json:
-      // Partial JSON is useless, so it is buffered until finish().
-      impl_->pending += fmt::format(R"({}{{"start":{},"end":{},"text":{}}})", number > 1 ? "," : "",
-                                    segment.start, segment.end, dump_json(text));
-      impl_->text += segment.text;
-      break;
-    case TranscriptFormat::srt:
-      impl_->write(fmt::format("{}\n{} --> {}\n{}\n\n", number, clock_time(segment.start, ','),
-                               clock_time(segment.end, ','), cue_text(text, false)));
-      break;
-    case TranscriptFormat::vtt:
-      impl_->write(fmt::format("{} --> {}\n{}\n\n", clock_time(segment.start, '.'),
-                               clock_time(segment.end, '.'), cue_text(text, true)));
-      break;
+  if (impl_->format == TranscriptFormat::text) {
+    impl_->write(fmt::format("{}\n", text));
+  } else if (impl_->format == TranscriptFormat::json) {
+    // Half a document is useless, so it is buffered until finish().
+    impl_->pending +=
+        fmt::format(R"({}{{"start":{},"end":{},"text":{}}})", impl_->segments++ > 0 ? "," : "",
+                    segment.start, segment.end, dump_json(text));
+    impl_->text += segment.text;
+    for (const Word& word : segment.words) {
+      impl_->words += fmt::format(R"({}{{"start":{},"end":{},"text":{},"probability":{:.4f}}})",
+                                  impl_->words.empty() ? "" : ",", word.start, word.end,
+                                  dump_json(trim(word.text)), word.probability);
+    }
+  } else {
+    const bool is_vtt = impl_->format == TranscriptFormat::vtt;
+    const char point = is_vtt ? '.' : ',';
+    for (const Segment& cue : cues_of(segment)) {
+      impl_->write(fmt::format(
+          "{}{} --> {}\n{}\n\n", is_vtt ? "" : fmt::format("{}\n", ++impl_->segments),
+          clock_time(cue.start, point), clock_time(cue.end, point), cue_text(cue.text, is_vtt)));
+    }
   }
 }
 
@@ -95,11 +102,12 @@ void TranscriptWriter::finish(const Transcript& transcript) {
   for (const Segment& segment : transcript.segments) append(segment);
   std::string tail;
   if (impl_->format == TranscriptFormat::json) {
-    tail = fmt::format(R"(],"text":{},"language":{},"seconds":{},"loops":{}}})"
+    tail = fmt::format(R"(],"text":{},"language":{},"seconds":{},"loops":{}{}}})"
                        "\n",
                        dump_json(trim(impl_->text)),
                        transcript.language.empty() ? "null" : dump_json(transcript.language),
-                       transcript.seconds, transcript.loops);
+                       transcript.seconds, transcript.loops,
+                       transcript.words ? fmt::format(R"(,"words":[{}])", impl_->words) : "");
   }
   impl_->write(tail);
   if (impl_->output) impl_->output->commit();

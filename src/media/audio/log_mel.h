@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "media/audio/mel_bank.h"
 #include "ortune/tensor.h"
 
 namespace ortune {
@@ -17,28 +18,23 @@ class LogMel {
 
   LogMel(std::size_t bands, std::size_t frames);
 
-  /// Fills `features` as `[bands, frames]`. Shorter audio is padded with silence.
-  void compute(std::span<const float> samples, std::span<float> features) const;
+  /// Of the first samples(). Shorter audio is padded with silence.
+  [[nodiscard]] Tensor features_of(std::span<const float> audio) const;
 
   /// As the encoder takes it: `[1, bands, frames]`.
   [[nodiscard]] Shape shape() const {
-    return {1, std::ssize(filters_), static_cast<std::int64_t>(frames_)};
+    return {1, static_cast<std::int64_t>(bands()), static_cast<std::int64_t>(frames_)};
   }
-  [[nodiscard]] std::size_t bands() const { return filters_.size(); }
+  [[nodiscard]] std::size_t bands() const { return bank_.bands(); }
   [[nodiscard]] std::size_t frames() const { return frames_; }
   [[nodiscard]] std::size_t samples() const { return frames_ * kHop; }
 
  private:
-  struct Filter {
-    std::size_t first_bin = 0;
-    std::vector<float> weights;
-  };
-
   void cut_frame(std::span<const float> samples, std::size_t frame, std::span<float> out) const;
 
   std::size_t frames_;
   std::vector<float> window_;
-  std::vector<Filter> filters_;
+  MelBank bank_;
 };
 
 }  // namespace ortune

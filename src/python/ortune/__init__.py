@@ -19,6 +19,7 @@ from ortune._tasks import (
     TextClassifier,
     Transcriber,
     Transcript,
+    Word,
 )
 from ortune._workflows import bench, doctor, explain, inspect, install_runtime, tune
 
@@ -40,6 +41,7 @@ __all__ = [
     "TextClassifier",
     "Transcriber",
     "Transcript",
+    "Word",
     "bench",
     "doctor",
     "explain",

@@ -228,6 +228,14 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Word:
+    start: float
+    end: float
+    text: str
+    probability: float
+
+
+@dataclass(frozen=True)
 class Transcript:
     text: str
     language: str | None
@@ -235,10 +243,11 @@ class Transcript:
     tokens: int
     loops: int
     segments: list[Segment]
+    words: list[Word] | None = None  # With `words=True`.
 
 
 class Transcriber(_Loaded):
-    """Turns speech into text with Whisper. Audio is a file, or mono floats at 16 kHz."""
+    """Turns speech into text. Audio is a file, or mono floats at 16 kHz."""
 
     def __init__(self, model: Source, **options: Unpack[TranscribeOptions]) -> None:
         super().__init__("transcribe", model, options)
@@ -249,10 +258,11 @@ class Transcriber(_Loaded):
     def transcribe_all(self, clips: Iterable[Media]) -> list[Transcript]:
         """Decodes several clips at once, which is much faster than one by one."""
         results, _ = self._answer(as_sounds(clips), encoded({}), brief=0)
-        return [
-            Transcript(**each | {"segments": [Segment(**part) for part in each["segments"]]})
-            for each in results
-        ]
+        for each in results:
+            each["segments"] = [Segment(**part) for part in each["segments"]]
+            if "words" in each:
+                each["words"] = [Word(**word) for word in each["words"]]
+        return [Transcript(**each) for each in results]
 
 
 @dataclass(frozen=True)

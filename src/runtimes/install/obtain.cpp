@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "base/platform/process.h"
 #include "base/platform/system.h"
 #include "base/strings.h"
 #include "ortune/error.h"
 #include "runtimes/catalogue.h"
 #include "runtimes/flavours.h"
+#include "runtimes/install/pip.h"
 #include "runtimes/library_folders.h"
 #include "runtimes/requests.h"
 #include "store/fetch/fetch.h"
@@ -93,87 +93,17 @@ Strings selection_arguments(const RuntimeBuild& build) {
   return words;
 }
 
-/// The largest wheel under `folder`, whole or still growing.
-std::pair<fs::path, std::uint64_t> find_wheel(const fs::path& folder) {
-  std::pair<fs::path, std::uint64_t> largest;
-  for (const fs::path& file : list_files_below(folder)) {
-    const auto size = file.extension() == ".whl" ? size_of_file(file) : std::nullopt;
-    if (size && *size >= largest.second) largest = {file, *size};
-  }
-  return largest;
-}
-
-Error pip_failure(std::string_view output, const std::string& message) {
-  const Strings lines = split(trim(output), '\n');
-  for (const std::string& line : lines) {
-    if (contains_any(line, {"No space left", "quota exceeded", "File too large"})) {
-      return {ErrorCode::io, message, std::string(trim(line)),
-              "free some space, or use another disk; ORTUNE_HOME moves the store"};
-    }
-  }
-  if (contains(output, "DO NOT MATCH THE HASHES") || contains(output, "is invalid")) {
-    return {ErrorCode::integrity, message, "pip found the wheel damaged or cut off",
-            "run again; if it repeats, check the index and find-links that pip is set to use"};
-  }
-  // With no network pip ends on "no matching distribution"; the reason is in an earlier line.
-  const auto retry =
-      std::ranges::find_if(lines, [](const auto& line) { return contains(line, "Retrying"); });
-  return {ErrorCode::network, message,
-          retry == lines.end() ? "pip failed: " + lines.back()
-                               : "pip cannot reach the package index: " + *retry,
-          kPipHint};
-}
-
-/// Downloads a build's wheel into `staging` with pip, so that the user's mirror and proxy apply.
-/// Throws Error: `network` if pip is missing or finds no wheel, and `io` if the disk is full.
-fs::path download_wheel(const Context& context, const RuntimeBuild& build,
-                        const fs::path& staging) {
-  const fs::path wheels = staging / "wheels";
-  platform::Command command{
-      .arguments = {platform::name().starts_with("windows") ? "python" : "python3", "-m", "pip"},
-      // pip reports no progress to a program, but its temporary file can be watched.
-      .environment = {"TMPDIR=" + staging.string(), "PYTHONSAFEPATH=1",
-                      "PIP_REQUIRE_VIRTUALENV=0"}};
-  for (std::string& word : selection_arguments(build)) command.arguments.push_back(std::move(word));
-  command.arguments.insert(command.arguments.end(),
-                           {wheels.string(), "--quiet", "--no-input", "--no-deps", "--no-cache-dir",
-                            "--disable-pip-version-check", "--retries=2",
-                            fmt::format("{}=={}", package_of(build), build.version)});
-  const std::string message = fmt::format("cannot download {}", label_of(build));
-  std::optional<platform::Process> pip;
-  try {
-    pip.emplace(command);
-  } catch (const Error& error) {
-    throw Error(ErrorCode::network, message,
-                fmt::format("pip is needed, and ortune {}: {}", error.message(), error.cause()),
-                kPipHint);
-  }
-
-  const CatalogueEntry* entry = find_entry(build);
-  Progress progress{.label = label_of(build),
-                    .unit = Progress::Unit::bytes,
-                    .total = entry != nullptr ? entry->size : 0};
-  std::string_view nothing;
-  std::string ignored;
-  while (pip->exchange(nothing, ignored, 0.1)) {
-    progress.done = std::max(progress.done, find_wheel(staging).second);
-    context.report(progress);
-  }
-  const bool success = pip->wait().success;
-  const auto [wheel, size] = find_wheel(wheels);
-  if (!success || wheel.empty()) throw pip_failure(pip->output(), message);
-  progress.done = size;
-  progress.finished = true;
-  context.report(progress);
-  return wheel;
-}
-
 Obtained from_wheel(const Context& context, const InstallRequest& request,
                     const fs::path& staging) {
   RuntimeBuild build = request.build;
   require_network(context, build);
   try {
-    const fs::path wheel = download_wheel(context, build, staging);
+    const CatalogueEntry* entry = find_entry(build);
+    const fs::path wheel =
+        download_wheel(context,
+                       {label_of(build), fmt::format("{}=={}", package_of(build), build.version),
+                        selection_arguments(build), kPipHint, entry != nullptr ? entry->size : 0},
+                       staging);
     build.origin = wheel.filename().string();
     return {wheel, build, request.trust};
   } catch (const Error& pip) {

@@ -10,8 +10,7 @@
 #include "models/bundle_format.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/options.h"
-#include "tasks/transcribe/samples.h"
-#include "tasks/transcribe/window_batch.h"
+#include "tasks/transcribe/recording.h"
 
 namespace ortune {
 namespace {
@@ -35,19 +34,12 @@ struct ClipRow final : Row {
             {"logits", float_tensor(logits)}};
   }
 
-  /// Takes the tokens of the current window, or with none opens the audio. Then moves to the next
-  /// window, or completes the row.
-  void advance(const Context& context, const SpeechSpec& spec, const Hypothesis* decoded) {
+  /// Opens the audio or takes what was heard. Then moves to the next utterance, or completes the
+  /// row.
+  void advance(const Context& context, const std::function<void()>& first) {
     try {
-      if (decoded == nullptr) {
-        recording =
-            std::make_unique<Recording>(context, spec, audio.open(), audio.on_segment, rules);
-      } else {
-        // Endless audio must not gather them.
-        if (!audio.on_segment) std::ranges::copy(decoded->logits(), std::back_inserter(logits));
-        recording->accept(*decoded);
-      }
-      if (recording->next_window()) return;
+      first();
+      if (recording->next()) return;
       transcript = recording->finish();
     } catch (const Error& failure) {
       context.throw_if_cancelled();
@@ -58,7 +50,7 @@ struct ClipRow final : Row {
   }
 
   AudioStream audio;
-  ClipRules rules;
+  std::shared_ptr<const TranscribeOptions> asked;
   bool generated = false;
   std::unique_ptr<Recording> recording;  ///< From its first turn until it is complete.
   bool complete = false;
@@ -69,28 +61,37 @@ struct ClipRow final : Row {
 
 }  // namespace
 
-LoadedSpeech::LoadedSpeech(const Context& context, const Task& task, SpeechSpec spec,
+LoadedSpeech::LoadedSpeech(const Context& context, const Task& task,
+                           std::shared_ptr<const SpeechModel> model, const TranscribeOptions& own,
                            const SessionOptions& session)
-    : LoadedTask(task),
-      spec_(std::move(spec)),
-      context_(context_for(context, task.model())),
-      network_(context_, spec_, session),
-      likely_language_(spec_.tokens.start + 1) {
-  const Settings& settings = network_.configuration().settings;
-  most_rows_ = decoded_together(settings);
-  start(context_, network_.configuration(),
-        {.streams = settings.streams, .window_items = kWindowClips});
+    : LoadedTask(task), model_(std::move(model)), context_(context_for(context, task.model())) {
+  // A detector that cannot be had is found out before a large model is loaded.
+  std::optional<Model> detector;
+  if (const auto file = detector_file(context_, own.vad); !file.empty()) {
+    detector = Model::open(context_, file.string(), {.brief = true});
+  }
+  recogniser_ = model_->load(context_, own, session);
+  const SpeechPlacement& placement = recogniser_->placement();
+  if (detector && placement.runtime) {
+    detector_ = std::make_unique<VoiceDetector>(context_, *placement.runtime, *detector);
+  }
+  start(context_, placement.configuration,
+        {.streams = placement.configuration.settings.streams, .window_items = kWindowClips});
+}
+
+const std::vector<std::string>& LoadedSpeech::decoder_providers() const {
+  const auto& own = recogniser_->placement().providers;
+  return own.contains("decoder") ? own.at("decoder") : configuration().providers;
 }
 
 Call LoadedSpeech::call(const OptionValues& options) {
-  const TranscribeOptions asked = options.as(spec_.options);
-  const ClipRules rules{
-      asked.language.empty() ? spec_.language : spec_.language_named(asked.language),
-      asked.timestamps};
+  TranscribeOptions given = options.as(model_->options);
+  if (given.language.empty()) given.language = model_->options.language;
+  const auto asked = std::make_shared<const TranscribeOptions>(std::move(given));
   Call made;
-  made.prepare = [this, rules](Item item, std::optional<std::size_t> /*index*/) {
+  made.prepare = [this, asked](Item item, std::optional<std::size_t> /*index*/) {
     auto row = std::make_unique<ClipRow>();
-    row->rules = rules;
+    row->asked = asked;
     if (auto* audio = std::get_if<AudioStream>(&item)) {
       row->audio = std::move(*audio);
     } else {
@@ -100,16 +101,14 @@ Call LoadedSpeech::call(const OptionValues& options) {
     }
     return row;
   };
-  made.fingerprint = [this, rules] {
-    const auto joined = [](const auto& list) { return fmt::to_string(fmt::join(list, " ")); };
-    const auto& pause = spec_.options.pause;
-    return fingerprint(
-        spec_.modules.encoder,
-        {{"decoder_providers", joined(network_.decoder_providers())},
-         {"prompt", joined(spec_.prompt(rules.language.value_or(0), rules.timestamps))},
-         {"rules", spec_.rules.describe()},
-         {"pause", pause ? fmt::to_string(pause->count()) : ""}});
-  };
+  std::map<std::string, std::string> rules = model_->rules_for(*asked);
+  for (const auto& [role, providers] : recogniser_->placement().providers) {
+    rules[role + "_providers"] = fmt::to_string(fmt::join(providers, " "));
+  }
+  rules["pause"] = asked->pause ? fmt::to_string(asked->pause->count()) : "";
+  rules["partial"] = asked->partial ? "on" : "";
+  rules["vad"] = detector_ ? detector_->digest() : "";
+  made.fingerprint = [this, rules] { return fingerprint(model_->modules.encoder, rules); };
   return made;
 }
 
@@ -118,40 +117,42 @@ std::vector<Batch> LoadedSpeech::batch(std::span<const std::size_t> costs, bool 
   const std::size_t count = costs.size();
   const std::size_t streams =
       others_busy ? 1 : std::min<std::size_t>(count, configuration().settings.streams);
-  std::vector<Batch> batches(std::min(count, streams * divide_up(count, streams * most_rows_)));
+  const auto most_rows = static_cast<std::size_t>(decoded_together(configuration().settings));
+  std::vector<Batch> batches(std::min(count, streams * divide_up(count, streams * most_rows)));
   for (std::size_t i = 0; i < count; ++i) batches[i * batches.size() / count].push_back(i);
   return batches;
 }
 
 void LoadedSpeech::run_batch(std::span<Row* const> rows) {
   std::vector<ClipRow*> clips;
-  std::vector<Recording*> recordings;
+  std::vector<Utterance> utterances;
   for (Row* row : rows) {
     auto& clip = dynamic_cast<ClipRow&>(*row);
-    if (!clip.recording) clip.advance(context_, spec_, nullptr);
+    if (!clip.recording) {
+      clip.advance(context_, [&] {
+        clip.recording = std::make_unique<Recording>(
+            context_, *model_, clip.generated ? nullptr : detector_.get(), *clip.asked,
+            clip.audio.open(), clip.audio.on_segment);
+      });
+    }
     if (clip.complete) continue;
     clips.push_back(&clip);
-    recordings.push_back(clip.recording.get());
+    utterances.emplace_back(clip.recording->utterance()).generated = clip.generated;
   }
   if (clips.empty()) return;
-
-  std::list<DecoderCache> own;
-  std::unique_lock lock(mutex_);
-  if (idle_caches_.empty()) idle_caches_.push_back(network_.make_cache(most_rows_));
-  own.splice(own.end(), idle_caches_, idle_caches_.begin());
-  lock.unlock();
-  const std::vector<Hypothesis> decoded = decode_windows(
-      {context_, spec_, network_, likely_language_, clips[0]->generated ? kGeneratedTokens : 0},
-      own.front(), recordings);
-  lock.lock();
-  idle_caches_.splice(idle_caches_.begin(), own);
-  lock.unlock();
-  for (std::size_t i = 0; i < clips.size(); ++i) clips[i]->advance(context_, spec_, &decoded[i]);
+  std::vector<Heard> heard = recogniser_->recognise(utterances);
+  for (std::size_t i = 0; i < clips.size(); ++i) {
+    ClipRow& clip = *clips[i];
+    // Endless audio must not gather them.
+    if (!clip.audio.on_segment) std::ranges::copy(heard[i].logits, std::back_inserter(clip.logits));
+    clip.advance(context_, [&] { clip.recording->accept(std::move(heard[i])); });
+  }
 }
 
 std::string LoadedSpeech::describe() const {
-  return dump_json({{"decoder_providers", network_.decoder_providers()},
-                    {"languages", spec_.tokens.language_codes()}});
+  return dump_json({{"decoder_providers", decoder_providers()},
+                    {"languages", model_->languages()},
+                    {"times_words", model_->modules.times_words()}});
 }
 
 }  // namespace ortune

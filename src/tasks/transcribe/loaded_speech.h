@@ -1,39 +1,34 @@
 #pragma once
 
-#include <atomic>
-#include <list>
-#include <mutex>
-
-#include "tasks/transcribe/network.h"
+#include "tasks/transcribe/speech_model.h"
 #include "tasks/transcribe/task.h"
+#include "tasks/transcribe/voice_detector.h"
 
 namespace ortune {
 
-/// A loaded Whisper model. Each stream takes a few clips at a time, encodes a window of each, and
-/// decodes those together. A row is complete when its clip has no more windows.
+/// A loaded speech model. Each stream takes a few clips at a time, and recognises an utterance of
+/// each together. A row is complete when its clip has no more.
 class LoadedSpeech : public LoadedTask {
  public:
-  LoadedSpeech(const Context& context, const Task& task, SpeechSpec spec,
-               const SessionOptions& session);
+  LoadedSpeech(const Context& context, const Task& task, std::shared_ptr<const SpeechModel> model,
+               const TranscribeOptions& own, const SessionOptions& session);
 
   /// An Error from opening or reading audio fails that row alone: its finish() throws it.
   [[nodiscard]] Call call(const OptionValues& options) override;
   [[nodiscard]] std::string describe() const override;
 
-  [[nodiscard]] const SpeechSpec& spec() const { return spec_; }
-  [[nodiscard]] const Network& network() const { return network_; }
+  [[nodiscard]] const SpeechModel& model() const { return *model_; }
+  /// For a CTC model, those of its only graph.
+  [[nodiscard]] const std::vector<std::string>& decoder_providers() const;
 
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
   void run_batch(std::span<Row* const> rows) override;
 
  private:
-  SpeechSpec spec_;
+  std::shared_ptr<const SpeechModel> model_;
   Context context_;
-  Network network_;
-  std::size_t most_rows_ = 0;
-  std::atomic<Token> likely_language_;
-  std::mutex mutex_;
-  std::list<DecoderCache> idle_caches_;
+  std::unique_ptr<Recogniser> recogniser_;
+  std::unique_ptr<VoiceDetector> detector_;  ///< May be null.
 };
 
 }  // namespace ortune

@@ -44,8 +44,8 @@ class Siblings {
   }
 
   /// The first of `wanted` that there is, else the first whose name starts with `prefix`.
-  [[nodiscard]] Model open_any(const std::vector<std::string>& wanted,
-                               const std::string& prefix) const {
+  [[nodiscard]] Model open_any(const std::vector<std::string>& wanted, const std::string& prefix,
+                               const char* hint = kExportHint) const {
     for (const std::string& name : wanted) {
       if (has(name)) return open(name);
     }
@@ -55,7 +55,7 @@ class Siblings {
     throw Error(ErrorCode::invalid_model,
                 fmt::format("`{}` lacks a module that transcribing needs", model_.name()),
                 fmt::format("there is no `{}` among {}", wanted.front(), quoted_list(names_)),
-                kExportHint);
+                hint);
   }
 
   [[nodiscard]] Model open(const std::string& name) const {
@@ -120,20 +120,59 @@ Model default_decoder(const Siblings& siblings, const std::string& variant) {
   return siblings.open_any(wanted, "decoder");
 }
 
+/// Those of a transducer or a CTC model.
+SpeechModules frame_modules(const Siblings& siblings, const Model& model,
+                            const std::string& decoder) {
+  const bool is_encoder = takes(model, "audio_signal") || takes(model, "input_values");
+  const bool stands_alone = takes(model, "input_values") ||
+                            find_named(model.info().outputs, "logprobs") != nullptr ||
+                            !Siblings::role_name(model.path().string()).starts_with("encoder");
+  SpeechModules modules{.encoder = model, .decoder = model, .kind = SpeechKind::ctc};
+  if (is_encoder && stands_alone && (decoder.empty() || decoder == model.module())) return modules;
+  modules.kind = SpeechKind::transducer;
+  constexpr const char* kHint = "fetch all of the model's graphs into one folder";
+  if (!is_encoder)
+    modules.encoder = siblings.open_any({"encoder", "encoder-model"}, "encoder", kHint);
+  if (!decoder.empty()) {
+    modules.decoder = siblings.open(Siblings::role_name(decoder));
+  } else if (!takes(model, "targets")) {
+    modules.decoder =
+        siblings.open_any({"decoder", "decoder_joint-model", "decoder_joint"}, "decoder", kHint);
+  }
+  if (takes(model, "decoder_outputs")) {
+    modules.joiner = model;
+  } else if (!takes(modules.decoder, "encoder_outputs")) {
+    modules.joiner = siblings.open_any({"joiner"}, "joiner", kHint);
+  }
+  return modules;
+}
+
 }  // namespace
 
 bool SpeechModules::is_speech(const Model& model) {
-  return is_whisper(ModelAccess::files(model).read("config.json").value_or(""));
+  const ModelFiles& files = ModelAccess::files(model);
+  return is_whisper(files.read("config.json").value_or("")) ||
+         std::ranges::any_of(token_lists_for(model.info()),
+                             [&](const char* list) { return files.has(list); });
+}
+
+bool SpeechModules::times_words() const {
+  return kind != SpeechKind::whisper || decoder.info().operators.contains("Softmax");
 }
 
 SpeechModules SpeechModules::open(const Context& context, const Model& model,
                                   const std::string& decoder) {
   if (!is_speech(model)) {
-    throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a Whisper model", model.name()),
-                "it has no config.json whose `model_type` is `whisper`",
-                "pass the folder or repository of one, such as `hf:Xenova/whisper-tiny`");
+    throw Error(
+        ErrorCode::invalid_model,
+        fmt::format("`{}` is not a speech model that ortune knows", model.name()),
+        "it is not Whisper, a NeMo model with tokens.txt or vocab.txt, or wav2vec2 with vocab.json",
+        "pass the folder or repository of one, such as `hf:Xenova/whisper-tiny`");
   }
   const Siblings siblings(context, model);
+  if (!is_whisper(ModelAccess::files(model).read("config.json").value_or(""))) {
+    return frame_modules(siblings, model, decoder);
+  }
   const bool is_encoder = takes(model, "input_features");
   SpeechModules modules{model, model};
   if (!is_encoder) modules.encoder = siblings.open_any({"encoder"}, "encoder");

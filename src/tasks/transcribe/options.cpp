@@ -19,7 +19,7 @@ struct DecoderSessionCodec {
   }
 };
 
-/// The part of the decoder's session that users can name.
+/// The part of a module's session that users can name.
 struct DecoderProvidersCodec {
   using Value = std::vector<std::string>;
   static void describe(OptionField& field) { field.kind = OptionKind::providers; }
@@ -44,11 +44,26 @@ const Schema& schema_of<TranscribeOptions>() {
                .help = "A code such as en, or auto (default: the model's own, else auto)",
                .marks = kToml | kPerCall,
                .placeholder = "CODE"}),
-       option(o.translate, {"translate", "Translate into English", kToml}),
+       option(o.translate, {"translate", "Translate into English", kToml | kPerCall}),
        option(o.greedy,
-              {"greedy", "Decode greedily, even if the model asks for beam search", kToml}),
+              {"greedy", "Whisper: never retry, and ignore a request for beam search", kToml}),
        option(o.timestamps,
-              {"timestamps", "Cut clips under 30 s into timed segments too", kToml | kPerCall}),
+              {"timestamps", "Cut the speech into timed sentences", kToml | kPerCall}),
+       option(o.words, {"words", "Give each word's times and probability", kToml | kPerCall}),
+       option(o.prompt,
+              {.name = "prompt",
+               .help = "Whisper: text that comes before the audio. Transducers: words to favour",
+               .marks = kToml | kPerCall,
+               .placeholder = "TEXT",
+               // `prompt` there is for embedders.
+               .toml_key = "speech_prompt"}),
+       option(o.vad,
+              {.name = "vad",
+               .help = "The voice detector: a Silero VAD file, or none (default: Silero VAD 6.3)",
+               .marks = kToml,
+               .placeholder = "MODEL"}),
+       option(o.partial,
+              {"partial", "For live audio: show drafts while the speaker is talking", kToml}),
        option(o.pause,
               {"pause", "For live audio: transcribe whenever the speaker stops this long", kToml}),
        option(o.clips, {.name = "clips",
@@ -62,6 +77,14 @@ const Schema& schema_of<TranscribeOptions>() {
        option<DecoderSessionCodec>(
            o.decoder_session,
            {"decoder_session", "How the decoder is loaded", kInternal | kPlanKey}),
+       option<DecoderSessionCodec>(
+           o.joiner_session, {"joiner_session", "How the joiner is loaded", kInternal | kPlanKey}),
+       option<DecoderProvidersCodec>(o.joiner_session,
+                                     {.name = "joiner_providers",
+                                      .help = "The providers of a transducer's joiner, likewise",
+                                      .marks = kToml | kPlanKey,
+                                      .flag = "--joiner-provider",
+                                      .toml_key = "joiner_provider"}),
        option<DecoderProvidersCodec>(
            o.decoder_session, {.name = "decoder_providers",
                                .help = "The decoder's providers, if they are not the encoder's",

@@ -5,9 +5,8 @@
 #include <numbers>
 #include <random>
 
-#include "base/named.h"
+#include "ortune/transcriber.h"
 #include "tasks/floats.h"
-#include "tasks/transcribe/decoder_graph.h"
 
 namespace ortune {
 namespace {
@@ -44,53 +43,20 @@ void add_syllable(std::mt19937& random, std::vector<float>& clip) {
   }
 }
 
-Tensor noise(std::mt19937& random, DataType type, const Shape& shape) {
+}  // namespace
+
+Tensor noise_tensor(unsigned seed, DataType type, const Shape& shape) {
+  std::mt19937 random(seed);
   const Tensor tensor(DataType::float32, shape);
   for (float& value : tensor.mutable_data<float>()) value = static_cast<float>(draw(random, -1, 1));
   return converted(tensor, type);
 }
 
-}  // namespace
-
-Tensors feed_audio(const SpeechSpec& spec, std::span<const float> samples) {
-  const Model& encoder = spec.modules.encoder;
-  const ValueInfo& input = require_floats(encoder, encoder.info().inputs, "input_features");
-  const Tensor features(DataType::float32, spec.mel.shape());
-  spec.mel.compute(samples.first(std::min(samples.size(), spec.mel.samples())),
-                   features.mutable_data<float>());
-  return {{input.name, converted(features, input.type)}};
-}
-
-Tensors sample_inputs(const SpeechSpec& spec, const Model& module) {
-  const auto& declared = module.info().inputs;
-  if (find_named(declared, "input_ids") == nullptr) {
-    return feed_audio(spec, generate_clips(spec, 1).front());
-  }
-  const DecoderShape& shape = spec.shape;
-  const DecoderGraph graph(module, shape);
-  DecoderCache cache(shape, graph.cache_type(), 1);
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed,cert-*): it is to repeat.
-  if (find_named(declared, "past_key_values.0.decoder.key") == nullptr) {
-    const Shape hidden{1, static_cast<std::int64_t>(shape.audio_positions),
-                       static_cast<std::int64_t>(shape.heads * shape.head_size)};
-    return graph
-        .start(cache, 0, spec.prompt(spec.tokens.start + 1, false),
-               noise(random, DataType::float32, hidden))
-        .inputs;
-  }
-  cache.length = std::min(kGeneratedTokens, shape.text_positions / 2);
-  Tensors inputs = graph.step(cache, std::vector{spec.tokens.end / 2}).inputs;
-  for (auto& [name, tensor] : inputs) {
-    if (name.starts_with("past_key_values.")) tensor = noise(random, tensor.type(), tensor.shape());
-  }
-  return inputs;
-}
-
-std::vector<std::vector<float>> generate_clips(const SpeechSpec& spec, std::size_t count) {
+std::vector<std::vector<float>> generate_clips(std::size_t longest, std::size_t count) {
   std::vector<std::vector<float>> clips(count);
   for (unsigned seed = 1; std::vector<float>& clip : clips) {
     std::mt19937 random(seed++);
-    while (clip.size() + kSyllable <= std::min(kClipSamples, spec.mel.samples())) {
+    while (clip.size() + kSyllable <= std::min(kClipSamples, longest)) {
       add_syllable(random, clip);
     }
   }

@@ -1,25 +1,20 @@
 #pragma once
 
-// Inputs for the modules of a Whisper model, outside a transcription.
+// Generated inputs for speech models.
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
-#include "tasks/transcribe/speech_spec.h"
+#include "ortune/tensor.h"
 
 namespace ortune {
 
-/// The encoder's inputs for the first window of a clip.
-Tensors feed_audio(const SpeechSpec& spec, std::span<const float> samples);
-
-/// Valid inputs for any of the model's modules: a generated clip for an encoder, the prompt for a
-/// first decoder, and a step in the middle of a sentence for the other decoders.
-Tensors sample_inputs(const SpeechSpec& spec, const Model& module);
-
-/// Sounds with the pitch, formants and rhythm of speech, but no words. They are the same each time.
-/// Decode them with kGeneratedTokens forced.
-std::vector<std::vector<float>> generate_clips(const SpeechSpec& spec, std::size_t count);
+/// Sounds with the pitch, formants and rhythm of speech, but no words. They are the same each time,
+/// and have at most `longest` samples. Whisper decodes them with kGeneratedTokens forced.
+std::vector<std::vector<float>> generate_clips(std::size_t longest, std::size_t count);
 inline constexpr std::size_t kGeneratedTokens = 24;
+
+/// Values from -1 to 1.
+Tensor noise_tensor(unsigned seed, DataType type, const Shape& shape);
 
 }  // namespace ortune

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/named.h"
+#include "models/layout.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/loaded_speech.h"
 #include "tasks/transcribe/options.h"
@@ -23,7 +23,9 @@ Settings speech_defaults(int threads, Goal goal) {
 
 /// The decoder comes first: it gains the most from lower precision, and suffers the least.
 std::vector<Module> listed(const SpeechModules& speech) {
+  if (speech.kind == SpeechKind::ctc) return {{.model = speech.encoder}};
   std::vector<Module> all{{"decoder", speech.decoder, true}};
+  if (speech.joiner) all.push_back({"joiner", *speech.joiner, true});
   if (speech.decoder_with_past) all.push_back({"decoder", *speech.decoder_with_past, true});
   all.push_back({"encoder", speech.encoder});
   return all;
@@ -31,19 +33,19 @@ std::vector<Module> listed(const SpeechModules& speech) {
 
 class TranscribeTask final : public Task {
  public:
-  TranscribeTask(TaskRequest request, SpeechSpec speech)
-      : Task(transcribe_task(), speech.modules.encoder, std::move(request)),
+  TranscribeTask(TaskRequest request, std::shared_ptr<const SpeechModel> speech)
+      : Task(transcribe_task(), speech->modules.encoder, std::move(request)),
         speech_(std::move(speech)) {}
 
-  [[nodiscard]] GraphUse use() const override { return speech_use(speech_); }
+  [[nodiscard]] GraphUse use() const override { return speech_use(*speech_); }
   [[nodiscard]] std::vector<std::string> answer_names() const override {
     return {"text", "logits"};
   }
-  [[nodiscard]] std::vector<Module> modules() const override { return listed(speech_.modules); }
+  [[nodiscard]] std::vector<Module> modules() const override { return listed(speech_->modules); }
 
   [[nodiscard]] std::vector<Item> generate(std::size_t count) const override {
     std::vector<Item> items;
-    for (const auto& samples : generate_clips(speech_, count)) {
+    for (const auto& samples : generate_clips(speech_->longest(), count)) {
       items.emplace_back(Clip{float_tensor(samples), true});
     }
     return items;
@@ -54,7 +56,7 @@ class TranscribeTask final : public Task {
     const auto& whole = as<Clip>(item);
     std::vector<Item> windows;
     for (auto rest = whole.samples.data<float>(); !rest.empty();) {
-      const std::size_t length = std::min(rest.size(), speech_.mel.samples());
+      const std::size_t length = std::min(rest.size(), speech_->longest());
       windows.emplace_back(Clip{float_tensor(rest.first(length)), whole.generated});
       rest = rest.subspan(length);
     }
@@ -62,36 +64,36 @@ class TranscribeTask final : public Task {
   }
 
   [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override {
-    if (find_named(module.info().inputs, "input_ids") != nullptr) {
-      return sample_inputs(speech_, module);
-    }
-    return feed_audio(speech_, as<Clip>(items[0]).samples.data<float>());
+    return speech_->feed(module, as<Clip>(items[0]).samples.data<float>());
   }
 
   [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
                                                  const LoadOptions& options) const override {
-    SpeechSpec speech = speech_;
-    if (const auto own = options.modules.find("decoder"); own != options.modules.end()) {
-      speech.options.decoder_session = own->second;
-    }
-    return std::make_shared<LoadedSpeech>(context, *this, std::move(speech), options.session);
+    TranscribeOptions own = speech_->options;
+    if (options.modules.contains("decoder")) own.decoder_session = options.modules.at("decoder");
+    if (options.modules.contains("joiner")) own.joiner_session = options.modules.at("joiner");
+    return std::make_shared<LoadedSpeech>(context, *this, speech_, own, options.session);
   }
 
  private:
-  SpeechSpec speech_;
+  std::shared_ptr<const SpeechModel> speech_;
 };
 
 TaskFit fits_transcribe(const Model& model) {
-  return SpeechModules::is_speech(model) ? TaskFit::certain : TaskFit::none;
+  if (is_whisper(ModelAccess::files(model).read("config.json").value_or("")))
+    return TaskFit::certain;
+  return SpeechModules::is_speech(model) ? TaskFit::specific : TaskFit::none;
 }
 
 std::shared_ptr<const Task> open_transcribe(const Context& context, const Model& model,
                                             const TaskRequest& request) {
-  SpeechSpec speech = SpeechSpec::read(context, model, request.options.as<TranscribeOptions>());
+  auto speech = SpeechModel::read(context, model, request.options.as<TranscribeOptions>());
   // `model` may be a decoder, while the task's own is always the encoder.
   TaskRequest again = request;
-  again.options = OptionValues::of(TranscribeOptions{.decoder = speech.modules.decoder.module()})
-                      .over(request.options);
+  if (speech->modules.kind != SpeechKind::ctc) {
+    again.options = OptionValues::of(TranscribeOptions{.decoder = speech->modules.decoder.module()})
+                        .over(request.options);
+  }
   return std::make_shared<TranscribeTask>(std::move(again), std::move(speech));
 }
 
@@ -119,10 +121,12 @@ const TaskSpec& transcribe_task() {
   return spec;
 }
 
-GraphUse speech_use(const SpeechSpec& spec) {
+GraphUse speech_use(const SpeechModel& model) {
   GraphUse use{.defaults = speech_defaults};
-  use.key = {std::string(transcribe_task().name), spec.key_options()};
-  use.sample = [&spec] { return feed_audio(spec, generate_clips(spec, 1).front()); };
+  use.key = {std::string(transcribe_task().name), model.key_options()};
+  use.sample = [&model] {
+    return model.feed(model.modules.encoder, generate_clips(model.longest(), 1)[0]);
+  };
   return use;
 }
 

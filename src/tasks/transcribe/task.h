@@ -1,11 +1,11 @@
 #pragma once
 
 #include "tasks/list.h"
-#include "tasks/transcribe/speech_spec.h"
+#include "tasks/transcribe/speech_model.h"
 
 namespace ortune {
 
-/// For `spec.modules.encoder`. `spec` must outlive it.
-GraphUse speech_use(const SpeechSpec& spec);
+/// For `spec.modules.encoder`. `model` must outlive it.
+GraphUse speech_use(const SpeechModel& model);
 
 }  // namespace ortune

@@ -1,9 +1,9 @@
 #include "ortune/transcriber.h"
 
 #include "tasks/list.h"
+#include "tasks/transcribe/clip_reader.h"
 #include "tasks/transcribe/loaded_speech.h"
 #include "tasks/transcribe/options.h"
-#include "tasks/transcribe/recording.h"
 
 namespace ortune {
 
@@ -21,6 +21,8 @@ Transcript Transcriber::stream(const AudioSource& audio,
   OptionValues asked;
   if (options.language) asked = asked.with("language", *options.language);
   if (options.timestamps) asked = asked.with("timestamps", *options.timestamps);
+  if (options.words) asked = asked.with("words", *options.words);
+  if (options.prompt) asked = asked.with("prompt", *options.prompt);
   const Item item = AudioStream{[&] { return AudioSource(std::cref(audio)); }, on_segment};
   Transcript transcript;
   impl_->run(impl_->call(asked), {&item, 1}, [&](std::size_t /*index*/, Row* row) {
@@ -47,14 +49,12 @@ void Transcriber::transcribe_all(std::size_t count,
   });
 }
 
-std::vector<std::string> Transcriber::languages() const {
-  return impl_->spec().tokens.language_codes();
-}
-const SpeechModules& Transcriber::modules() const noexcept { return impl_->spec().modules; }
+std::vector<std::string> Transcriber::languages() const { return impl_->model().languages(); }
+const SpeechModules& Transcriber::modules() const noexcept { return impl_->model().modules; }
 const Configuration& Transcriber::configuration() const noexcept { return impl_->configuration(); }
 
 const std::vector<std::string>& Transcriber::decoder_providers() const noexcept {
-  return impl_->network().decoder_providers();
+  return impl_->decoder_providers();
 }
 
 std::string Transcriber::fingerprint() const { return impl_->call({}).fingerprint(); }

@@ -1,0 +1,138 @@
+#include "tasks/transcribe/module_loading.h"
+
+#include <algorithm>
+
+#include "engine/provider_source.h"
+#include "engine/rewritten.h"
+#include "pipeline/rows.h"
+#include "plan/overrides.h"
+#include "plan/recipe.h"
+#include "tasks/loading.h"
+#include "tasks/transcribe/task.h"
+
+namespace ortune {
+namespace {
+
+bool is_apart(const SteppingRole& role) { return role.own && !is_auto(role.own->providers); }
+
+/// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
+bool may_batch(const SteppingRole& role) {
+  const auto has_fixed_rows = [](const ValueInfo& input) {
+    return (input.name == "input_ids" || input.name == "targets" ||
+            input.name == "encoder_outputs") &&
+           input.shape && !input.shape->empty() && input.shape->front().size;
+  };
+  return !scales_whole_batch(role.graph.info()) &&
+         std::ranges::none_of(role.graph.info().inputs, has_fixed_rows);
+}
+
+void limit_streams(Configuration& configuration, const SpeechModel& model,
+                   const SessionOptions& session) {
+  if (session.overrides.streams) return;
+  int& streams = configuration.settings.streams;
+  const bool expects_many = configuration.plan || session.goal;
+  streams = std::min(streams, model.options.clips.value_or(expects_many ? streams : 1));
+}
+
+/// A role on another provider than the encoder's needs a runtime that has it.
+SessionOptions with_runtime(const Context& context, const std::vector<SteppingRole>& roles,
+                            SessionOptions session) {
+  Providers all;
+  for (const SteppingRole& role : roles) {
+    if (role.own && is_apart(role))
+      std::ranges::copy(parse_providers(role.own->providers), std::back_inserter(all));
+  }
+  if (!session.runtime.empty() || all.empty() || is_cpu_only(all)) return session;
+  if (!is_auto(session.providers)) {
+    std::ranges::copy(parse_providers(session.providers), std::back_inserter(all));
+  }
+  session.runtime = runtime_for(context, all);
+  return session;
+}
+
+/// A role's providers, if the caller names none for it.
+std::vector<std::string> providers_of_role(const std::string& role,
+                                           const Configuration& configuration,
+                                           const SessionOptions& options) {
+  if (!configuration.plan) {
+    // The first-use check of `auto` has seen only the encoder.
+    return is_auto(options.providers) ? std::vector<std::string>{"cpu"} : configuration.providers;
+  }
+  const ModuleProviders& planned = configuration.plan->module_providers;
+  const auto own = planned.find(role);
+  return own == planned.end() ? configuration.providers : texts_of(parse_providers(own->second));
+}
+
+void load_role(const Context& context, const SpeechModel& model, const SteppingRole& role,
+               const SessionOptions& main, const Runtime& runtime, SpeechPlacement& placement) {
+  Configuration& configuration = placement.configuration;
+  const SessionOptions session = role.own.value_or(SessionOptions{.cache = main.cache});
+  const auto load = [&](const Runtime& on, const std::vector<std::string>& providers) {
+    const Overrides& own = session.overrides;
+    const Overrides allowed{
+        .optimization = own.optimization, .arena = own.arena, .memory_pattern = own.memory_pattern};
+    role.load({context, on, overridden(configuration.settings, allowed), providers,
+               of_module(configuration.recipe.rewrites, role.name), session});
+    placement.providers[role.name] = providers;
+  };
+  if (!is_apart(role)) {
+    // If a plan's provider fails here, fallback leaves that provider out, and so the plan too.
+    load(runtime, providers_of_role(role.name, configuration, main));
+    return;
+  }
+  const SessionOptions target{
+      .runtime = main.runtime.empty() ? configuration.runtime : main.runtime,
+      .providers = session.providers,
+      .fallback = session.fallback,
+      .use_saved_plan = false};
+  try {
+    with_fallback(context, role.graph, speech_use(model), target, [&](const Configured& found) {
+      load(found.runtime, found.configuration.providers);
+      std::ranges::copy(found.configuration.passed_over,
+                        std::back_inserter(configuration.passed_over));
+    });
+  } catch (const ProviderError& error) {  // It is no reason for the encoder to fall back.
+    throw Error(error.code(), error.message(), error.cause(), error.hint());
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> RoleLoader::load(const Model& module,
+                                         const std::function<Model(const Model&)>& finish) const {
+  const Model fixed = with_fixed_dimensions(module, session.ranges);
+  const EngineOptions options{.settings = settings,
+                              .providers = parse_providers(providers),
+                              .ranges = Ranges::resolve(fixed.info(), session.ranges),
+                              .cache = session.cache.value_or(true),
+                              .shared_pool = true};
+  const Model graph = rewritten(context, runtime, fixed, rewrites, options.cache);
+  return std::make_unique<Engine>(context, runtime, finish ? finish(graph) : graph, options);
+}
+
+LoadedEncoder load_modules(const Context& context, const SpeechModel& model,
+                           const SessionOptions& session, const std::vector<SteppingRole>& roles) {
+  const SessionOptions options = with_runtime(context, roles, session);
+  LoadedEncoder loaded;
+  const auto attempt = [&](const Configured& configured) {
+    loaded = {{configured.configuration, configured.runtime}};
+    Configuration& configuration = loaded.placement.configuration;
+    limit_streams(configuration, model, options);
+    if (!std::ranges::all_of(roles, may_batch)) configuration.settings.batch = 1;
+    const RoleLoader encoder{context,
+                             configured.runtime,
+                             configuration.settings,
+                             configuration.providers,
+                             of_module(configuration.recipe.rewrites, "encoder"),
+                             options};
+    loaded.engine = encoder.load(model.modules.encoder);
+    configuration.settings.optimization = loaded.engine->optimization();
+    for (const SteppingRole& role : roles) {
+      load_role(context, model, role, options, configured.runtime, loaded.placement);
+    }
+  };
+  with_fallback(context, model.modules.encoder, speech_use(model), options, attempt);
+  return loaded;
+}
+
+}  // namespace ortune

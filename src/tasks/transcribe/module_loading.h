@@ -1,0 +1,40 @@
+#pragma once
+
+// Loads the graphs of a speech model, each role on its own providers.
+
+#include "engine/engine.h"
+#include "tasks/transcribe/speech_model.h"
+
+namespace ortune {
+
+/// How the graphs of one role are to be loaded.
+struct RoleLoader {
+  /// `finish` may change the graph once more after the rewrites.
+  [[nodiscard]] std::unique_ptr<Engine> load(
+      const Model& module, const std::function<Model(const Model&)>& finish = {}) const;
+
+  const Context& context;
+  Runtime runtime;
+  Settings settings;
+  std::vector<std::string> providers;
+  std::vector<Rewrite> rewrites;
+  SessionOptions session;
+};
+
+/// A role other than the encoder's.
+struct SteppingRole {
+  std::string name;
+  Model graph;  ///< The one that runs at each step.
+  std::optional<SessionOptions> own;
+  std::function<void(const RoleLoader&)> load;  ///< It is called again after a fallback.
+};
+
+struct LoadedEncoder {
+  SpeechPlacement placement;
+  std::unique_ptr<Engine> engine;
+};
+
+LoadedEncoder load_modules(const Context& context, const SpeechModel& model,
+                           const SessionOptions& session, const std::vector<SteppingRole>& roles);
+
+}  // namespace ortune
