@@ -1,4 +1,5 @@
 // Prints what is said on standard input, each time the speaker pauses:
+//   arecord -q -f S16_LE -r 16000 | example-dictation parakeet/
 //   arecord -q -f S16_LE -r 16000 | example-dictation hf:Xenova/whisper-tiny en
 
 #include <ortune/audio_reader.h>

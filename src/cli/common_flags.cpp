@@ -37,7 +37,7 @@ void add_flags_of(const TaskSpec& task, const Flags& command, Arguments& args) {
   if (schema.find("prompts") != nullptr && !command.has("--prompt")) {
     own.value(
         "--prompt", "TEXT", [&args](const std::string& text) { args.task.prompt = text; },
-        "Put this in front of each text, instead of the model's prompt");
+        "Put this in front of each input, instead of the model's prompt");
   }
   if (schema.find("labels") != nullptr && !command.has("--labels")) {
     own.value("--labels", "FILE", args.task.labels, "The names of the classes, one a line");

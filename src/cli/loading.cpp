@@ -6,6 +6,7 @@
 #include "plan/option_tables.h"
 #include "schema/schema.h"
 #include "tasks/embed/options.h"
+#include "tasks/transcribe/options.h"
 
 namespace ortune::cli {
 namespace {
@@ -58,7 +59,10 @@ TaskRequest task_request(const Invocation& call, const Model& model) {
   if (flags.prompt || flags.options.has("kind")) {
     request.defaults = request.defaults.with("prompt_name", {});
   }
-  if (flags.prompt) {
+  if (flags.prompt && SpeechModules::is_speech(model)) {
+    request.options =
+        OptionValues::of(TranscribeOptions{.prompt = *flags.prompt}).over(request.options);
+  } else if (flags.prompt) {
     const TextKind kind = request.options.over(request.defaults).as<EmbedOptions>().kind;
     const EmbedOptions prompted{.prompts = {{kind, *flags.prompt}}};
     request.options = OptionValues::of(prompted).over(request.options);

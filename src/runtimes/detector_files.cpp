@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/files.h"
+#include "base/platform/system.h"
 #include "base/worker_client.h"
 #include "ortune/error.h"
 #include "store/file_hashes.h"
@@ -20,7 +21,11 @@ bool has_intact_detector(const fs::path& folder) {
          read_file(folder / kDetectorChecksum) == hash_files({folder / kDetectorGraph});
 }
 
-fs::path default_detector(const Context& context) {
+fs::path detector_file(const Context& context, const std::string& wanted) {
+  const std::string name =
+      wanted.empty() ? platform::get_variable("ORTUNE_VAD").value_or("") : wanted;
+  if (name == "none") return {};
+  if (!name.empty()) return name;
   if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
     const fs::path folder = bundle / kBundledDetector;
     if (!is_folder(folder)) return {};

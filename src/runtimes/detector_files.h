@@ -3,6 +3,7 @@
 // Silero VAD, the default voice detector. Like a runtime, it comes from its maker's wheel.
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 #include "ortune/context.h"
@@ -26,7 +27,8 @@ inline constexpr const char* kBundledDetector = "detector";
 std::filesystem::path detector_folder(const Context& context);
 bool has_intact_detector(const std::filesystem::path& folder);
 
-/// The graph's file, which is fetched if necessary. Empty in a bundle that has no detector.
-std::filesystem::path default_detector(const Context& context);
+/// The graph that `wanted` names, else ORTUNE_VAD's, else the default, which is fetched if
+/// necessary. Empty for `none`, and in a bundle that has no detector.
+std::filesystem::path detector_file(const Context& context, const std::string& wanted = {});
 
 }  // namespace ortune

@@ -18,6 +18,7 @@
 #include "models/hub.h"
 #include "models/layout.h"
 #include "ortune/error.h"
+#include "ortune/transcriber.h"
 #include "plan/recipe.h"
 #include "runtimes/build.h"
 #include "runtimes/detector_files.h"
@@ -28,7 +29,6 @@
 #include "store/requests.h"
 #include "store/store.h"
 #include "tasks/list.h"
-#include "tasks/transcribe/voice_detector.h"
 
 namespace ortune {
 namespace {
@@ -74,8 +74,7 @@ class Packer {
     }
     const ModelFiles& files = ModelAccess::files(first);
     add_notices(files.folders.back(), "model");
-    if (SpeechModules::is_speech(first))
-      add_detector(detector_file(context_for(context_, first), ""));
+    if (SpeechModules::is_speech(first)) add_detector(detector_file(context_for(context_, first)));
     const SourceModel source = files.source.find ? files.source.find(true) : files.source;
     if (source.folder.empty()) return;
     manifest_.source_model = source.name;
@@ -177,14 +176,13 @@ class Packer {
     }
   }
 
-  /// Only the default one goes with a bundle.
   void add_detector(const fs::path& graph) {
-    const fs::path folder = graph.parent_path();
-    if (graph.empty() || !has_intact_detector(folder)) return;
-    for (const char* name : {kDetectorGraph, kDetectorChecksum, kDetectorLicence}) {
-      copy(folder / name, fs::path(kBundledDetector) / name);
-    }
-    add_notices(folder, kDetectorPackage);
+    if (graph.empty()) return;
+    const fs::path place = kBundledDetector;
+    copy(graph, place / kDetectorGraph);
+    write_file(folder_ / place / kDetectorChecksum, hash_files({folder_ / place / kDetectorGraph}));
+    if (has_intact_detector(graph.parent_path()))
+      add_notices(graph.parent_path(), kDetectorPackage);
   }
 
   /// Returns its name below the model's folder.
@@ -216,6 +214,9 @@ class Packer {
     ModelAccess::confirm(model);
     for (const fs::path& folder : files.folders) {
       add_side_files(folder, kBundledModel / place_of(folder));
+      for (const char* name : token_lists_for(model.info())) {
+        if (is_file(folder / name)) copy(folder / name, kBundledModel / place_of(folder) / name);
+      }
     }
     graphs_.push_back(model);
     result_.modules.push_back(Model::module_name(graph.generic_string()));

@@ -283,3 +283,14 @@ def test_dictation_answers_at_each_pause(ortune, model, header):
     assert process.returncode == 0
     assert starts[0] == 0
     assert 0.8 < starts[1] <= 1.8
+
+
+def test_an_unsure_window_is_decoded_again_unless_greedy(saying):
+    # The likeliest word is always the same, so only sampling avoids a loop.
+    script = [*PROMPT, "notimestamps", *[{"w5": 1000, "w6": 999.9, "w7": 999.9, "w8": 999.9}] * 40]
+    greedy, retried = (
+        result_of(saying(script, 1, "--format", "json", *flags)) for flags in (["--greedy"], [])
+    )
+    assert greedy["loops"] == 1
+    assert retried["loops"] == 0
+    assert len(set(retried["text"].split())) > 2

@@ -62,7 +62,9 @@ def test_a_prompt_favours_its_words(ortune, tmp_path, clips):
     assert " ".join(favoured).count("w7") > " ".join(plain).count("w7")
     ctc = nemo.write(tmp_path / "ctc", "ctc")
     assert "CTC" in ortune.fails("invalid_argument", "transcribe", ctc, clips[0], "--prompt", "w7")
-    assert "translate" in ortune.fails("invalid_argument", "transcribe", model, *clips, "--translate")
+    assert "translate" in ortune.fails(
+        "invalid_argument", "transcribe", model, *clips, "--translate"
+    )
 
 
 def test_tokens_as_an_editor_saves_them_and_damaged_ones(ortune, tmp_path, clips):
@@ -77,6 +79,10 @@ def test_tokens_as_an_editor_saves_them_and_damaged_ones(ortune, tmp_path, clips
         tokens.write_text("\n".join(content), "utf-8")
         assert cause in ortune.fails("invalid_model", "transcribe", model, clips[0])
     tokens.write_text("\n".join(lines), "utf-16")
+    assert texts(ortune, model, clips[0]) == expected
+    tokens.write_text("\n".join(["<unk> 0", *lines[1:]]), "utf-8")  # As NeMo's lists start.
+    texts(ortune, model, clips[0])
+    tokens.write_bytes(b"\xe9 0\n<blk> 1")
     assert "UTF-8" in ortune.fails("invalid_model", "transcribe", model, clips[0])
 
 

@@ -76,6 +76,16 @@ def test_another_model_is_no_detector(ortune, model, tmp_path):
     assert "not Silero VAD" in error
 
 
+def test_a_bundle_takes_the_detector_that_is_named(ortune, model, tmp_path, vad):
+    own = Ortune(ortune.home)
+    own.env["ORTUNE_VAD"] = str(vad[1])
+    own("bundle", model, "-o", tmp_path / "bundle")
+    del own.env["ORTUNE_VAD"]
+    vad[1].unlink()
+    found = spans(own, tmp_path / "bundle", nemo.sounds(15, (11, 13)), "--offline")
+    np.testing.assert_allclose(found, [(11, 13)], atol=0.4)
+
+
 def test_silero_is_fetched_once_mended_and_bundled(ortune, model, tmp_path):
     default = Ortune(ortune.home)
     del default.env["ORTUNE_VAD"]

@@ -127,6 +127,10 @@ def safetensors(folder):
     return [len(head).to_bytes(8, "little") + head + bytes(8)]
 
 
+def pieces(folder):
+    return ["\u2581a 0\nb 1\r\n<0xE2> 2\n  3\n<blk> 4\n".encode(), b"<blank> 0\na\t1"]
+
+
 def audio(folder):
     for kind in ("WAV", "W64", "AIFF", "CAF", "FLAC", "OGG", "MP3"):
         soundfile.write(folder / "clip", whisper.babble(0.1), whisper.RATE, format=kind)
@@ -143,6 +147,7 @@ def images(folder):
 SEEDS = {
     "audio": audio,
     "images": images,
+    "pieces": pieces,
     "safetensors": safetensors,
     "texts": texts,
     "graphs": graph_files,

@@ -23,6 +23,7 @@
 #include "runtimes/binary/binary.h"
 #include "server/apis.h"
 #include "tasks/list.h"
+#include "tasks/transcribe/frames/pieces.h"
 
 namespace ortune::test {
 namespace {
@@ -94,6 +95,16 @@ void fuzz_texts(std::string_view input) {
 
 void fuzz_safetensors(std::string_view input) {
   std::ignore = read_safetensor(input, "w", "fuzzed");
+}
+
+/// A speech model's `tokens.txt`.
+void fuzz_pieces(std::string_view input) {
+  ModelFiles files;
+  files.memory.emplace("tokens.txt", input);
+  const Pieces pieces = Pieces::from_list(files);
+  std::vector<Emission> all(pieces.texts.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = {i, i, i + 1};
+  for (const Word& word : pieces.words_of(all, 1)) require(!find_invalid_utf8(word.text));
 }
 
 void fuzz_audio(std::string_view input) {
@@ -201,6 +212,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                                         {"requests", fuzz_requests},
                                                         {"texts", fuzz_texts},
                                                         {"safetensors", fuzz_safetensors},
+                                                        {"pieces", fuzz_pieces},
                                                         {"audio", fuzz_audio},
                                                         {"images", fuzz_images}}
           .at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));

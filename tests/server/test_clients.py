@@ -93,6 +93,14 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
         assert [each.end for each in verbose.segments] == [
             each["end"] for each in french["segments"]
         ]
+        (timed,) = ortune.json("transcribe", model, clip, "--timestamps", "--words")["results"]
+        words = transcribe(response_format="verbose_json", timestamp_granularities=["word"]).words
+        assert [each.end for each in words] == [
+            word["end"] for each in timed["segments"] for word in each["words"]
+        ]
+        translation = openai_client(server).audio.translations.create(model="whisper-1", file=clip)
+        assert translation.text == ortune("transcribe", model, clip, "--translate").stdout.strip()
+        assert translation.text != plain["text"]
         for kind in ("srt", "vtt"):
             assert (
                 transcribe(response_format=kind)
@@ -101,7 +109,7 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
         for wrong in (
             {"file": ("a.wav", b"RIFF")},
             {"language": "xx"},
-            {"prompt": "a"},
+            {"timestamp_granularities": ["letter"], "response_format": "verbose_json"},
             {"temperature": 0.2},
             {"include": ["logprobs"]},
             {"chunking_strategy": {"type": "server_vad", "threshold": 0.9}},

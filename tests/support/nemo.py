@@ -54,7 +54,9 @@ def write_transducer(folder, joined, durations):
 
     states = ["input_states_1", "input_states_2"] if joined else ["states.1", "onnx::Slice_3"]
     inputs = [value("targets", ["batch", 1], INT32), value("target_length", ["batch"], INT32)]
-    inputs += [value(name, [2, "batch", HIDDEN]) for name in states]
+    # The exports of sherpa-onnx fix the batch of one state.
+    rows = ["batch", "batch" if joined or durations else 1]
+    inputs += [value(name, [2, size, HIDDEN]) for name, size in zip(states, rows, strict=True)]
     outputs = [value("outputs", None), value("prednet_lengths", None, INT32)]
     outputs += [value("next.0", None), value("next.1", None)]
     frame = value("encoder_outputs", ["batch", WIDTH, 1])

@@ -27,8 +27,8 @@ struct Point {
 void expect_features(std::size_t bands, std::size_t samples, double mean,
                      const std::vector<Point>& points) {
   constexpr std::size_t kFrames = 3000;
-  std::vector<float> features(bands * kFrames);
-  LogMel(bands, kFrames).compute(sweep(samples), features);
+  const Tensor computed = LogMel(bands, kFrames).features_of(sweep(samples));
+  const auto features = computed.data<float>();
   EXPECT_NEAR(
       std::reduce(features.begin(), features.end(), 0.0) / static_cast<double>(bands * kFrames),
       mean, 1e-5);

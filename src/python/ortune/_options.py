@@ -105,9 +105,14 @@ class TranscribeOptions(LoadOptions, total=False):
     translate: bool
     greedy: bool
     timestamps: bool
+    words: bool
+    prompt: str
+    vad: str
+    partial: bool
     pause: float
     clips: int
     decoder: str
+    joiner_providers: Sequence[str]
     decoder_providers: Sequence[str]
 
 

@@ -64,6 +64,15 @@ void ClipReader::advance(std::size_t samples) {
   if (levels_) levels_->reset();
 }
 
+void ClipReader::skip_end_of_word() {
+  constexpr std::uint64_t kLongestEnd = kSampleRate / 4;
+  if (!speech_ || speech_->runs().empty()) return;
+  const Stretch run = speech_->runs().front();
+  if (run.start < offset_ && run.end > offset_ && run.end <= offset_ + kLongestEnd) {
+    advance(std::min(run.end, read()) - offset_);
+  }
+}
+
 // The quietest place in the longest pause of the second half. With no pause, anywhere in that half.
 std::size_t ClipReader::end_of_longest() const {
   constexpr std::uint64_t kLeastPause = 4 * VoiceDetector::kFrame;

@@ -17,6 +17,8 @@ class ClipReader {
   std::optional<Utterance> next();
   /// The last utterance is done with up to here.
   void advance(std::size_t samples);
+  /// For a model that stopped after its last word: what is left of that word is not worth decoding.
+  void skip_end_of_word();
 
   /// Where the last utterance starts. At the end, that is the length of the audio.
   [[nodiscard]] std::uint64_t offset() const { return offset_; }

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "models/bundle_format.h"
+#include "runtimes/detector_files.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/recording.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/named.h"
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
 #include "pipeline/rows.h"
@@ -17,7 +18,12 @@ bool is_apart(const SteppingRole& role) { return role.own && !is_auto(role.own->
 
 /// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
 bool may_batch(const SteppingRole& role) {
-  const auto has_fixed_rows = [](const ValueInfo& input) {
+  const bool takes_targets = find_named(role.graph.info().inputs, "targets") != nullptr;
+  const auto has_fixed_rows = [&](const ValueInfo& input) {
+    // A transducer's states are `[layers, batch, width]`.
+    const bool is_state =
+        takes_targets && input.name != "encoder_outputs" && input.shape && input.shape->size() == 3;
+    if (is_state) return (*input.shape)[1].size.has_value();
     return (input.name == "input_ids" || input.name == "targets" ||
             input.name == "encoder_outputs") &&
            input.shape && !input.shape->empty() && input.shape->front().size;

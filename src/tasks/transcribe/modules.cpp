@@ -8,6 +8,7 @@
 #include "base/suggest.h"
 #include "models/hub_id.h"
 #include "models/layout.h"
+#include "models/side_files.h"
 #include "ortune/transcriber.h"
 
 namespace ortune {
@@ -157,7 +158,15 @@ bool SpeechModules::is_speech(const Model& model) {
 }
 
 bool SpeechModules::times_words() const {
-  return kind != SpeechKind::whisper || decoder.info().operators.contains("Softmax");
+  if (kind != SpeechKind::whisper) return true;
+  // Each layer attends to the text and to the audio, in both branches of a merged decoder.
+  const std::int64_t branches =
+      find_named(decoder.info().inputs, "use_cache_branch") == nullptr ? 1 : 2;
+  const auto layers =
+      with_side_file(ModelAccess::files(encoder), "config.json",
+                     [](const Json& config) { return config.at("decoder_layers").get<int>(); });
+  const auto found = decoder.info().operators.find("Softmax");
+  return found != decoder.info().operators.end() && found->second == 2 * branches * layers;
 }
 
 SpeechModules SpeechModules::open(const Context& context, const Model& model,

@@ -79,7 +79,9 @@ void Recording::accept(Heard heard) {
     if (transcript_.words) std::ranges::copy(segment.words, std::back_inserter(*transcript_.words));
     transcript_.segments.push_back(std::move(segment));
   }
+  const bool stopped_early = heard.reach < utterance_.samples.size();
   reader_.advance(heard.reach);
+  if (stopped_early) reader_.skip_end_of_word();
 }
 
 Transcript Recording::finish() {

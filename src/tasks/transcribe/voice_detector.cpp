@@ -5,19 +5,10 @@
 #include <algorithm>
 
 #include "base/named.h"
-#include "base/platform/system.h"
 #include "base/strings.h"
 #include "graph/graph.h"
-#include "runtimes/detector_files.h"
 
 namespace ortune {
-
-std::filesystem::path detector_file(const Context& context, const std::string& wanted) {
-  const std::string name =
-      wanted.empty() ? platform::get_variable("ORTUNE_VAD").value_or("") : wanted;
-  if (name == "none") return {};
-  return name.empty() ? default_detector(context) : std::filesystem::path(name);
-}
 
 VoiceDetector::Signature VoiceDetector::signature_of(const Model& model) {
   std::vector<std::string> inputs = names_of(model.info().inputs);

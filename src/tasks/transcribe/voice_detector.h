@@ -5,9 +5,6 @@
 
 namespace ortune {
 
-/// The file that TranscribeOptions::vad comes to; empty for none. It may be fetched.
-std::filesystem::path detector_file(const Context& context, const std::string& wanted);
-
 /// Silero VAD, in any of its three signatures. Safe to call from several threads.
 class VoiceDetector {
  public:

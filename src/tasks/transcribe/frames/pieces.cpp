@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/strings.h"
+#include "base/text_decoder.h"
 #include "base/utf8.h"
 #include "models/side_files.h"
 
@@ -58,9 +59,8 @@ Pieces Pieces::from_list(const ModelFiles& files) {
     return Error(ErrorCode::invalid_model, files.cannot_read(name), cause,
                  "restore the file from where the model came from");
   };
-  std::string content = files.read_checked(name).value_or("");
+  const std::string content = decode_text(files.read(name).value_or(""));
   if (find_invalid_utf8(content)) throw reject("it is not UTF-8");
-  if (content.starts_with("\xEF\xBB\xBF")) content.erase(0, 3);
   std::map<std::size_t, std::string> numbered;
   for (std::size_t number = 0; std::string line : split(content, '\n')) {
     ++number;

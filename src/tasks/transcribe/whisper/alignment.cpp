@@ -11,6 +11,7 @@
 #include "graph/editor.h"
 #include "graph/observe.h"
 #include "tasks/floats.h"
+#include "tasks/transcribe/frames/transducer.h"
 
 namespace ortune {
 namespace {
@@ -145,9 +146,12 @@ void Aligner::time(Prompt prompt, const Tensor& hidden, std::size_t samples,
   for (const ValueInfo& input : engine_->model().info().inputs) {
     std::vector<std::int64_t> positions(ids.size());
     std::iota(positions.begin(), positions.end(), 0);
-    if (input.name == "input_ids")
-      inputs.push_back({input.name, tensor_of(ids, {1, std::ssize(ids)})});
-    if (input.name == "cache_position") inputs.push_back({input.name, tensor_of(positions)});
+    const Shape row{1, std::ssize(ids)};
+    if (input.name == "input_ids") inputs.push_back({input.name, integers_for(input, ids, row)});
+    if (input.name == "position_ids")
+      inputs.push_back({input.name, integers_for(input, positions, row)});
+    if (input.name == "cache_position")
+      inputs.push_back({input.name, integers_for(input, positions, {row[1]})});
     if (input.name == "encoder_hidden_states")
       inputs.push_back({input.name, converted(hidden, input.type)});
   }

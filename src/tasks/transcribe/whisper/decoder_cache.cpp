@@ -12,7 +12,8 @@
 namespace ortune {
 namespace {
 
-constexpr std::size_t kLongestPrompt = 4;
+/// Earlier text may take half of the positions. Four tokens then choose the language and task.
+std::size_t longest_prompt(const DecoderShape& shape) { return (shape.text_positions / 2) + 4; }
 
 Tensor reserve(std::size_t bytes) {
   static constexpr std::align_val_t kCacheLine{64};
@@ -38,7 +39,7 @@ DecoderCache::DecoderCache(const DecoderShape& shape, DataType type, std::size_t
       type_(type),
       audio_(2 * shape.layers),
       text_(4 * shape.layers),
-      logits_(reserve(std::max(rows, kLongestPrompt) * shape.vocabulary * sizeof(float))) {
+      logits_(reserve(std::max(rows, longest_prompt(shape)) * shape.vocabulary * sizeof(float))) {
   const std::size_t position = byte_count(type, rows * shape.heads * shape.head_size);
   for (Tensor& buffer : audio_) buffer = reserve(position * shape.audio_positions);
   for (Tensor& buffer : text_) buffer = reserve(position * shape.text_positions);

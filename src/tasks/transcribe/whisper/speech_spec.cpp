@@ -105,11 +105,11 @@ std::vector<std::string> SpeechTokens::language_codes() const {
 }
 
 std::string SpeechRules::describe() const {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", detected, suppressed, suppressed_first,
-                     nullable(latest_first_tick).dump(), timestamps, repetition_penalty,
-                     unrepeated_run, std::pair(min_length, min_new_tokens),
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", detected, suppressed,
+                     suppressed_first, nullable(latest_first_tick).dump(), timestamps,
+                     repetition_penalty, unrepeated_run, std::pair(min_length, min_new_tokens),
                      Json{nullable(max_length), nullable(max_new_tokens)}.dump(),
-                     no_speech_probability, least_log_probability, tidies_spaces);
+                     no_speech_probability, least_log_probability, most_compression, tidies_spaces);
 }
 
 SpeechSpec SpeechSpec::read(const SpeechModules& modules, const TranscribeOptions& options) {
@@ -172,15 +172,17 @@ Prompt SpeechSpec::prompt_for(const TranscribeOptions& asked, bool timestamps) c
   const auto opening = tokenizer.find("<|startofprev|>");
   const std::size_t most = (shape.text_positions / 2) - 1;
   const auto ids =
-      tokenizer.encode(fmt::format(" {}", trim(asked.prompt)), shape.text_positions).ids;
+      tokenizer.encode(fmt::format(" {}", trim(asked.prompt)), std::numeric_limits<int>::max()).ids;
   std::ranges::copy_if(ids, std::back_inserter(prompt.earlier),
                        [&](Token id) { return id < tokens.end; });
-  if (!opening || std::cmp_greater_equal(*opening, shape.vocabulary) ||
-      prompt.earlier.size() > most) {
-    throw Error(ErrorCode::invalid_argument, "the model cannot take this prompt",
-                opening ? fmt::format("it has more than {} tokens", most)
-                        : "its tokenizer has no `<|startofprev|>`",
-                "shorten the prompt, or leave it out");
+  if (!opening || std::cmp_greater_equal(*opening, shape.vocabulary)) {
+    throw Error(ErrorCode::invalid_argument, "the model cannot take a prompt",
+                "its tokenizer has no `<|startofprev|>`", "leave the prompt out");
+  }
+  // The end of a long prompt is what the audio follows.
+  if (prompt.earlier.size() > most) {
+    prompt.earlier.erase(prompt.earlier.begin(),
+                         prompt.earlier.end() - static_cast<std::ptrdiff_t>(most));
   }
   prompt.earlier.insert(prompt.earlier.begin(), *opening);
   return prompt;
