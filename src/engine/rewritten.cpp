@@ -27,8 +27,9 @@ constexpr const char* kGraph = "model.onnx";  // In a cache entry.
 /// Weights are packed for the instruction set that will run them.
 Rewrite for_this_processor(Rewrite rewrite) {
   const RewriteSpec* spec = find_named(rewrite_specs(), rewrite.name);
-  if (spec == nullptr || !spec->packs || (spec->calibrated && rewrite.parameters.empty()))
+  if (spec == nullptr || !spec->packs || (spec->calibrated && rewrite.parameters.empty())) {
     return rewrite;
+  }
   Json parameters = rewrite.parameters.empty() ? Json::object() : parse_json(rewrite.parameters);
   if (parameters.is_object()) parameters["panel"] = kernels::chosen_kernels().panel;
   rewrite.parameters = dump_json(parameters);

@@ -161,10 +161,12 @@ bool is_whisper(std::string_view config) try {
 
 std::vector<const char*> token_lists_for(const GraphInfo& graph) {
   const auto takes = [&](const char* name) { return find_named(graph.inputs, name) != nullptr; };
-  if (takes("input_values") && find_named(graph.outputs, "logits") != nullptr)
+  if (takes("input_values") && find_named(graph.outputs, "logits") != nullptr) {
     return {"vocab.json"};
-  if (takes("audio_signal") || takes("targets") || takes("encoder_outputs"))
+  }
+  if (takes("audio_signal") || takes("targets") || takes("encoder_outputs")) {
     return {"tokens.txt", "vocab.txt"};
+  }
   return {};
 }
 

@@ -181,8 +181,9 @@ class Packer {
     const fs::path place = kBundledDetector;
     copy(graph, place / kDetectorGraph);
     write_file(folder_ / place / kDetectorChecksum, hash_files({folder_ / place / kDetectorGraph}));
-    if (has_intact_detector(graph.parent_path()))
+    if (has_intact_detector(graph.parent_path())) {
       add_notices(graph.parent_path(), kDetectorPackage);
+    }
   }
 
   /// Returns its name below the model's folder.

@@ -78,7 +78,8 @@ def timed(process):
     ],
 )
 def test_it_gives_the_greedy_transcript(ortune, model, clips, expected, decoder, settings):
-    document = ortune.json("transcribe", model, clips[0].parent, "--decoder", decoder, *settings)
+    flags = ["--greedy", "--decoder", decoder, *settings]
+    document = ortune.json("transcribe", model, clips[0].parent, *flags)
     assert heard(document) == expected
     assert [each["file"] for each in document["results"]] == list(map(str, clips))
     assert document["modules"]["decoder"] == decoder
@@ -98,7 +99,9 @@ def test_a_rewrite_that_is_asked_for_reaches_the_modules(ortune, model, clips, e
 
     ortune("transcribe", model, clips[0])
     before = graphs_kept()
-    assert heard(ortune.json("transcribe", model, *clips, "--rewrite", "fuse")) == expected
+    assert (
+        heard(ortune.json("transcribe", model, *clips, "--greedy", "--rewrite", "fuse")) == expected
+    )
     assert graphs_kept() >= before + 2
 
 
@@ -140,7 +143,8 @@ def test_only_the_modules_in_use_are_fetched(ortune, model, clips, expected, tmp
 
 
 def test_the_language_and_the_task_are_part_of_the_prompt(ortune, model, clips, expected):
-    document = ortune.json("transcribe", model, *clips, "--language", "de-AT", "--translate")
+    flags = ["--greedy", "--language", "de-AT", "--translate"]
+    document = ortune.json("transcribe", model, *clips, *flags)
     reference = whisper.Reference(model)
     assert heard(document) == [reference(clip, "de", "translate") for clip in clips] != expected
     assert "de en fr" in ortune.fails(
@@ -260,7 +264,7 @@ def test_each_module_can_have_its_own_table(ortune, model, clips, tmp_path):
 
 
 def test_a_model_that_cannot_transcribe_says_why(ortune, model, clips, dense, tmp_path):
-    assert "not a Whisper model" in ortune.fails("invalid_model", "transcribe", dense, clips[0])
+    assert "not a speech model" in ortune.fails("invalid_model", "transcribe", dense, clips[0])
     copy = shutil.copytree(model, tmp_path / "copy")
     for name in ("decoder_model_merged", "decoder_with_past_model"):
         (copy / f"onnx/{name}.onnx").unlink()
@@ -289,7 +293,7 @@ def test_an_unsure_window_is_decoded_again_unless_greedy(saying):
     # The likeliest word is always the same, so only sampling avoids a loop.
     script = [*PROMPT, "notimestamps", *[{"w5": 1000, "w6": 999.9, "w7": 999.9, "w8": 999.9}] * 40]
     greedy, retried = (
-        result_of(saying(script, 1, "--format", "json", *flags)) for flags in (["--greedy"], [])
+        result_of(saying(script, 1, "--json", *flags)) for flags in (["--greedy"], [])
     )
     assert greedy["loops"] == 1
     assert retried["loops"] == 0

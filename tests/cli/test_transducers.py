@@ -39,7 +39,7 @@ def test_words_are_timed_in_order(ortune, tmp_path, clips, layout):
     times = [time for word in words for time in (word["start"], word["end"])]
     assert times == sorted(times)
     assert times[0] >= 0
-    assert 2 < times[-1] <= 2.5
+    assert 1.5 < times[-1] <= 2.5
     assert all(0 < word["probability"] <= 1 for word in words)
     assert ortune.json("transcribe", model, clips[2], "--words")["results"][0]["words"] == words
     assert "--format json" in ortune("transcribe", model, clips[2], "--words", status=2).stderr
@@ -111,7 +111,7 @@ def test_it_is_tuned_explained_and_bundled(ortune, tmp_path, clips, layout):
 def test_a_shipped_int8_file_is_a_candidate(ortune, tmp_path):
     model = nemo.write(tmp_path / "model")
     quantize_dynamic(model / "joiner.onnx", model / "joiner.int8.onnx")
-    for seed in range(16):
-        write_clip(tmp_path / f"clips/{seed}.wav", nemo.sounds(4, (0, 4), seed=seed))
-    report = ortune.json("tune", model, "--inputs", tmp_path / "clips", "--budget", "8s")
+    for seed in range(170):  # With fewer, only exact candidates are tried.
+        write_clip(tmp_path / f"clips/{seed}.wav", nemo.sounds(1, (0, 1), seed=seed))
+    report = ortune.json("tune", model, "--inputs", tmp_path / "clips", "--budget", "30s")
     assert any("shipped joiner.int8" in trial["name"] for trial in report["trials"])

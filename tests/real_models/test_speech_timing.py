@@ -43,7 +43,7 @@ def test_wav2vec2_gives_the_words_and_times_of_transformers(results, clips):
         with torch.no_grad():
             best = model(sound.input_values).logits[0].argmax(-1)
         expected = processor.decode(best, output_word_offsets=True).word_offsets
-        words = [word for each in result["segments"] for word in each["words"]]
+        words = result["words"]
         assert result["text"].split() == [each["word"] for each in expected]
         starts = [each["start_offset"] / 50 for each in expected]
         assert [each["start"] for each in words] == pytest.approx(starts, abs=0.03)
@@ -60,7 +60,7 @@ def test_whispers_words_end_when_those_of_transformers_do(results, clips):
     )
     times = model.generate(**sound, return_token_timestamps=True)["token_timestamps"][0].numpy()
     (result,) = results(WHISPER, clips[0], "--words")
-    ends = [word["end"] for each in result["segments"] for word in each["words"]]
+    ends = [each["end"] for each in result["words"]]
     assert len(ends) == len(result["text"].split())
     assert np.median([np.abs(times - end).min() for end in ends]) <= 0.02
 
@@ -106,7 +106,7 @@ def test_speech_is_found_wherever_it_lies(results, clips, tmp_path, model):
         loud = np.flatnonzero(np.abs(sound) > 0.02) / RATE
         places.append((start + loud[0], start + loud[-1]))
     (result,) = results(model, write_clip(tmp_path / "long.wav", samples), "--words")
-    words = [word for each in result["segments"] for word in each["words"]]
+    words = result["words"]
     for (start, end), alone in zip(places, results(model, *clips), strict=True):
         near = [each for each in words if start - 2 < each["start"] < end + 2]
         assert len(near) == pytest.approx(len(alone["text"].split()), abs=2)

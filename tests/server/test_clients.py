@@ -95,9 +95,7 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
         ]
         (timed,) = ortune.json("transcribe", model, clip, "--timestamps", "--words")["results"]
         words = transcribe(response_format="verbose_json", timestamp_granularities=["word"]).words
-        assert [each.end for each in words] == [
-            word["end"] for each in timed["segments"] for word in each["words"]
-        ]
+        assert [each.end for each in words] == [each["end"] for each in timed["words"]] != []
         translation = openai_client(server).audio.translations.create(model="whisper-1", file=clip)
         assert translation.text == ortune("transcribe", model, clip, "--translate").stdout.strip()
         assert translation.text != plain["text"]

@@ -1,4 +1,4 @@
-"""Small generated transducers and CTC models in each usual layout, and plain ways to decode them."""
+"""Small generated transducers and CTC models in each usual layout, and plain decoders for them."""
 
 import numpy as np
 import onnx

@@ -297,12 +297,14 @@ class ChannelsLast {
 
 FusionReport take_convolutions(Editor& editor, std::size_t panel, const Json& int8) {
   const auto is_convolution = [](const Node* node) { return node->is("Conv"); };
-  if (int8.is_null() && std::ranges::none_of(editor.nodes(), is_convolution))
+  if (int8.is_null() && std::ranges::none_of(editor.nodes(), is_convolution)) {
     return {.pattern = "convolution"};
+  }
   ChannelsLast pass(editor, panel, int8);
   FusionReport report = pass.run();
-  if (pass.quantised() < int8.size())
+  if (pass.quantised() < int8.size()) {
     reject_json("it names a layer that the graph does not have, or that does not fit its input");
+  }
   return report;
 }
 

@@ -68,8 +68,8 @@ FeatureMap FeatureMaps::enter(const std::string& value, std::int64_t rank, std::
   return twins_[value] = {{{twin, channels, 0, channels}}, extent};
 }
 
-void FeatureMaps::define(const std::string& value, FeatureMap twin) {
-  twins_.try_emplace(value, std::move(twin));
+void FeatureMaps::define(const std::string& value, const FeatureMap& twin) {
+  twins_.try_emplace(value, twin);
 }
 
 FeatureMap FeatureMaps::add(const fused::Signature& op, const FeatureMap& input, Operands operands,

@@ -46,7 +46,7 @@ class FeatureMaps {
   [[nodiscard]] const FeatureMap* computed(const std::string& value) const;
   /// Its twin, which is made by a Transpose if there is none.
   FeatureMap enter(const std::string& value, std::int64_t rank, std::int64_t channels);
-  void define(const std::string& value, FeatureMap twin);
+  void define(const std::string& value, const FeatureMap& twin);
 
   /// Adds a node of an operator for feature maps, and returns its result.
   FeatureMap add(const fused::Signature& op, const FeatureMap& input, Operands operands,

@@ -62,8 +62,9 @@ Tensor transformed(const Filters& filters, std::size_t side) {
       std::array<FilterRun, 9> taps{};
       for (std::size_t j = 0; j < count; ++j) {
         const float* window = weights + ((((first + j) * layer.depth) + input) * 9);
-        for (std::size_t tap = 0; tap < 9; ++tap)
+        for (std::size_t tap = 0; tap < 9; ++tap) {
           taps[tap][j] = window[tap] * filters.gain[first + j];
+        }
       }
       for (std::size_t y = 0; y < points; ++y) {
         const std::array row{at_point(factors[y], taps.data(), 3),
@@ -119,8 +120,9 @@ Constants int8_filters(const Filters& filters, const Int8Convolution& numbers,
   std::vector<float> smoothing = levels.smoothing;
   for (float& factor : smoothing) factor = 1 / factor;
   std::vector<float> offset = levels.centre;
-  for (std::size_t i = 0; i < offset.size(); ++i)
+  for (std::size_t i = 0; i < offset.size(); ++i) {
     offset[i] *= smoothing.empty() ? -1 : -smoothing[i];
+  }
   attributes.quantised_max = levels.activation_top;
   attributes.quantised_zero_point = levels.zero_point;
   attributes.rotation = levels.rotation;

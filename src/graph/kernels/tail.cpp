@@ -24,9 +24,10 @@ std::vector<double> Tail::by_channel(const std::string& value) const {
   const auto constant = editor_.constant(value, DataType::float32);
   if (!constant || constant->shape().size() > extent_.size() + 1) return {};
   const Shape& shape = constant->shape();
-  if (constant->size() == 1)
+  if (constant->size() == 1) {
     return std::vector<double>(gain.size(),
                                constant->to_doubles()[0]);  // NOLINT(*-braced-init-list)
+  }
   const bool fits = constant->size() == gain.size() && shape.size() >= extent_.size() &&
                     shape[shape.size() - extent_.size()] == std::ssize(gain);
   return fits ? constant->to_doubles() : std::vector<double>();

@@ -14,8 +14,9 @@ namespace {
 template <class T>
 std::vector<T> for_all_taps(const std::vector<T>& channels, std::size_t taps) {
   std::vector<T> all;
-  for (std::size_t tap = 0; tap < taps; ++tap)
+  for (std::size_t tap = 0; tap < taps; ++tap) {
     all.insert(all.end(), channels.begin(), channels.end());
+  }
   return all;
 }
 

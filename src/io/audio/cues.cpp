@@ -49,8 +49,9 @@ std::optional<std::string> as_one_cue(std::span<const Word> words) {
   }
   if (length_of(words) <= kLineLength) return joined(words);
   const std::size_t at = best_break(words, 0);
-  if (std::max(length_of(words.first(at)), length_of(words.subspan(at))) > kLineLength)
+  if (std::max(length_of(words.first(at)), length_of(words.subspan(at))) > kLineLength) {
     return std::nullopt;
+  }
   return joined(words.first(at)) + '\n' + joined(words.subspan(at));
 }
 
@@ -70,8 +71,9 @@ std::vector<Segment> cues_of(const Segment& segment) {
   std::vector<Word> words = segment.words;
   std::erase_if(words, [](const Word& word) { return trim(word.text).empty(); });
   if (words.empty()) words.push_back({.text = segment.text});
-  for (Word& word : words)
+  for (Word& word : words) {
     std::ranges::replace_if(word.text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  }
   std::vector<Segment> cues;
   add_cues(words, cues);
   if (cues.size() == 1) cues[0] = {segment.start, segment.end, cues[0].text};

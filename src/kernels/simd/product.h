@@ -168,22 +168,31 @@ class Multiplier {
           tile.input = panel.input + ((first + row) * panel.input_stride) + step;
           tile.sums = sums + (row * panel.sums_stride);
           if (panel.results.data != nullptr && step + tile.steps == steps) {
-            if (kScaled) tile.row_scales = panel.row_scales + first + row;
-            tile.residual = panel.epilogue.from(first + row, 0).residual;
-            fetch_tile(panel.results.data + ((first + row) * panel.results.stride),
-                       panel.results.stride);
-            if (tile.residual.data != nullptr) fetch_tile(tile.residual.data, tile.residual.stride);
+            prepare_results(tile, panel, first + row);
           }
-          if (count - row >= kRows) {
-            accumulate_narrow<kVectors>(tile, panel.columns);
-          } else {
-            accumulate_up_to<kRows - 1>(tile, count - row);
-          }
+          accumulate_rows(tile, count - row, panel.columns);
         }
         if (step + tile.steps == steps) done(sums, first, count);
       }
       tile.weights += tile.steps * kColumns;
     }
+  }
+
+  [[gnu::always_inline]] static void accumulate_rows(Tile& tile, std::size_t rows,
+                                                     std::size_t columns) {
+    if (rows >= kRows) {
+      accumulate_narrow<kVectors>(tile, columns);
+    } else {
+      accumulate_up_to<kRows - 1>(tile, rows);
+    }
+  }
+
+  [[gnu::always_inline]] static void prepare_results(Tile& tile, const Panel& panel,
+                                                     std::size_t row) {
+    if (kScaled) tile.row_scales = panel.row_scales + row;
+    tile.residual = panel.epilogue.from(row, 0).residual;
+    fetch_tile(panel.results.data + (row * panel.results.stride), panel.results.stride);
+    if (tile.residual.data != nullptr) fetch_tile(tile.residual.data, tile.residual.stride);
   }
 
   [[gnu::always_inline]] static void fetch_tile(const float* first, std::size_t stride) {
@@ -310,8 +319,9 @@ class Multiplier {
             typename Active::Several values;
             Active::each([&](std::size_t k) { values[k] = rescaled(gate, k, i); });
             Active::finish(end, values, row_of, i, count);
-            if (gated)
+            if (gated) {
               Active::each([&](std::size_t k) { values[k] *= rescaled(other, k, beside); });
+            }
             Active::each(
                 [&](std::size_t k) { V::store(out + (row_of(k) * stride) + i, values[k], count); });
           });

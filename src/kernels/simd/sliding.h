@@ -81,8 +81,9 @@ class Slider {
                                              std::size_t channels) {
     Floats factors[Kernel];
 #pragma GCC unroll 8
-    for (std::size_t tap = 0; tap < Kernel; ++tap)
+    for (std::size_t tap = 0; tap < Kernel; ++tap) {
       factors[tap] = V::load(weight + (tap * channels));
+    }
     // In this order, each sum is added to once before any is added to again.
 #pragma GCC unroll 8
     for (std::size_t first = 0; first < Kernel; ++first) {
@@ -95,6 +96,19 @@ class Slider {
         }
       }
     }
+  }
+
+  template <Kind How>
+  [[gnu::always_inline]] static Floats initial(const Slide& work, std::size_t channel,
+                                               std::size_t count) {
+    return How == Kind::weighted ? V::load(work.bias + channel, count)
+                                 : V::all(How == Kind::largest ? -V::kInfinity : 0);
+  }
+
+  template <Kind How>
+  [[gnu::always_inline]] static Floats factor_at(const Slide& work, std::size_t weight,
+                                                 std::size_t count) {
+    return How == Kind::weighted ? V::load(work.weights + weight, count) : Floats{};
   }
 
   /// Takes `Count` places, or else `Width` vectors of channels, at a time. `Kernel` is 0, or the
@@ -124,8 +138,7 @@ class Slider {
       Floats results[Count * Width];
 #pragma GCC unroll 8
       for (std::size_t k = 0; k < Count * Width; ++k) {
-        results[k] = How == Kind::weighted ? V::load(work.bias + i + (k * kToWeight), count)
-                                           : V::all(How == Kind::largest ? -V::kInfinity : 0);
+        results[k] = initial<How>(work, i + (k * kToWeight), count);
       }
       for (std::size_t row = 0; row < rows.count; ++row) {
         std::size_t at = (row * to_row) + i;
@@ -137,9 +150,7 @@ class Slider {
         for (std::size_t left = columns.count; left > 0; --left) {
 #pragma GCC unroll 8
           for (std::size_t k = 0; k < Count * Width; ++k) {
-            const Floats factor = How == Kind::weighted
-                                      ? V::load(work.weights + weight + (k * kToWeight), count)
-                                      : Floats{};
+            const Floats factor = factor_at<How>(work, weight + (k * kToWeight), count);
             results[k] =
                 taken<How>(results[k], V::load(corner + at + (k * to_input), count), factor);
           }

@@ -109,16 +109,18 @@ struct Vectors {
   static Floats floats(Ints value) { return __builtin_bit_cast(Floats, value); }
   /// These two give `b` if either is NaN.
   static Floats max(Floats a, Floats b) {
-    if constexpr (requires { Isa::max(a, b); })
+    if constexpr (requires { Isa::max(a, b); }) {
       return Isa::max(a, b);
-    else
+    } else {
       return a > b ? a : b;
+    }
   }
   static Floats min(Floats a, Floats b) {
-    if constexpr (requires { Isa::min(a, b); })
+    if constexpr (requires { Isa::min(a, b); }) {
       return Isa::min(a, b);
-    else
+    } else {
       return a < b ? a : b;
+    }
   }
 
   /// Each lane's own number.
@@ -200,8 +202,9 @@ struct Vectors {
     const Floats fraction = split_power(x, whole);
     Floats value = all(kExp2[0]);
 #pragma GCC unroll 8
-    for (std::size_t i = 1; i < sizeof kExp2 / sizeof(float); ++i)
+    for (std::size_t i = 1; i < sizeof kExp2 / sizeof(float); ++i) {
       value = (value * fraction) + kExp2[i];
+    }
     return value * whole;
   }
 };

@@ -84,9 +84,11 @@ class Winograd {
       place.rows = V::least(Side, height - place.top);
       place.columns = V::least(Side, width - place.left);
       visit(tile, place);
-      if ((place.left += Side) < width) continue;
+      place.left += Side;
+      if (place.left < width) continue;
       place.left = 0;
-      if ((place.top += Side) < height) continue;
+      place.top += Side;
+      if (place.top < height) continue;
       place.top = 0;
       ++place.picture;
     }

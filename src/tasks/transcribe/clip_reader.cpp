@@ -98,8 +98,9 @@ std::optional<std::size_t> ClipReader::end_by_speech() {
     if (settled > offset_ + kept) advance(settled - offset_ - kept);
     return ended_ ? std::optional(0) : std::nullopt;
   }
-  if (runs.front().start > offset_ + kKeptQuiet)
+  if (runs.front().start > offset_ + kKeptQuiet) {
     advance(runs.front().start - kSpeechMargin - offset_);
+  }
   const auto pause =
       static_cast<std::uint64_t>(std::min(pause_.value_or(kLongPause), 1e6) * kSampleRate);
   for (std::size_t i = 0; i < runs.size() && runs[i].end <= offset_ + model_.longest(); ++i) {

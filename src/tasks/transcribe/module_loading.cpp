@@ -45,8 +45,9 @@ SessionOptions with_runtime(const Context& context, const std::vector<SteppingRo
                             SessionOptions session) {
   Providers all;
   for (const SteppingRole& role : roles) {
-    if (role.own && is_apart(role))
+    if (role.own && is_apart(role)) {
       std::ranges::copy(parse_providers(role.own->providers), std::back_inserter(all));
+    }
   }
   if (!session.runtime.empty() || all.empty() || is_cpu_only(all)) return session;
   if (!is_auto(session.providers)) {

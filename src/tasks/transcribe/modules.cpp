@@ -132,8 +132,9 @@ SpeechModules frame_modules(const Siblings& siblings, const Model& model,
   if (is_encoder && stands_alone && (decoder.empty() || decoder == model.module())) return modules;
   modules.kind = SpeechKind::transducer;
   constexpr const char* kHint = "fetch all of the model's graphs into one folder";
-  if (!is_encoder)
+  if (!is_encoder) {
     modules.encoder = siblings.open_any({"encoder", "encoder-model"}, "encoder", kHint);
+  }
   if (!decoder.empty()) {
     modules.decoder = siblings.open(Siblings::role_name(decoder));
   } else if (!takes(model, "targets")) {

@@ -61,8 +61,9 @@ void Recording::accept(Heard heard) {
     std::erase_if(segment.words, is_blank);
   }
   std::erase_if(heard.segments, is_blank);
-  if (utterance_.is_draft || (heard.segments.empty() && !draft_.empty()))
+  if (utterance_.is_draft || (heard.segments.empty() && !draft_.empty())) {
     show_draft(heard.segments);
+  }
   if (utterance_.is_draft) return;
   draft_.clear();
   if (!heard.segments.empty()) {

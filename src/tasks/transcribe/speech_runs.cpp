@@ -52,7 +52,7 @@ void SpeechRuns::trim(double& start, double& end) const {
   };
   const auto first = std::ranges::find_if(runs_, overlaps);
   if (first == runs_.end()) return;
-  const auto last = std::find_if(runs_.rbegin(), runs_.rend(), overlaps);
+  const auto last = std::ranges::find_if(runs_.rbegin(), runs_.rend(), overlaps);
   start = std::max(start, seconds_of(first->start) - kMargin);
   end = std::min(end, seconds_of(last->end));
 }

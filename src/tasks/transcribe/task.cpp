@@ -80,8 +80,9 @@ class TranscribeTask final : public Task {
 };
 
 TaskFit fits_transcribe(const Model& model) {
-  if (is_whisper(ModelAccess::files(model).read("config.json").value_or("")))
+  if (is_whisper(ModelAccess::files(model).read("config.json").value_or(""))) {
     return TaskFit::certain;
+  }
   return SpeechModules::is_speech(model) ? TaskFit::specific : TaskFit::none;
 }
 

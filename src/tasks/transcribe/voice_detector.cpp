@@ -64,8 +64,9 @@ void VoiceDetector::listen(std::span<const float> samples, State& state,
                   "it does not give one probability for each frame", "leave out `--vad`");
     }
     std::ranges::copy(outputs[0].tensor.data<float>(), std::back_inserter(probabilities));
-    for (std::size_t i = 1; i < outputs.size(); ++i)
+    for (std::size_t i = 1; i < outputs.size(); ++i) {
       state.recurrent[i - 1].tensor = outputs[i].tensor;
+    }
   }
 }
 

@@ -38,15 +38,16 @@ struct FrameModel final : SpeechModel {
                   "leave that option out, or use Whisper");
     }
     return {{"tokens", pieces.digest},
-            {"features", front.describe()},
+            {"features", std::string(front.describe())},
             {"most_on_a_frame", transducer ? std::to_string(transducer->most_on_a_frame) : ""},
             {"prompt", asked.prompt},
             {"timestamps", asked.timestamps ? "on" : ""}};
   }
 
   [[nodiscard]] Tensors feed(const Model& module, std::span<const float> samples) const override {
-    if (transducer && find_named(module.info().inputs, "audio_signal") == nullptr)
+    if (transducer && find_named(module.info().inputs, "audio_signal") == nullptr) {
       return transducer->sample(module);
+    }
     return front.feed(samples.first(std::min(samples.size(), longest())));
   }
 
@@ -73,8 +74,9 @@ Emissions collapse(const Tensor& logits, std::size_t frames, const Pieces& piece
     const auto row = logits.data<float>().subspan(frame * width, width);
     const std::size_t token = best_of(row);
     found.logits.push_back(row[token]);
-    if (token != pieces.blank && token != last)
+    if (token != pieces.blank && token != last) {
       found.tokens.push_back({token, frame, 0, probability_of(row, token)});
+    }
     if (token != pieces.blank) found.tokens.back().end_frame = frame + 1;
     last = token;
   }
@@ -101,9 +103,9 @@ std::vector<Segment> segments_of(const std::vector<Word>& words, const Transcrib
 
 class FrameRecogniser final : public Recogniser {
  public:
-  FrameRecogniser(const Context& context, const FrameModel& model, const TranscribeOptions& own,
+  FrameRecogniser(Context context, const FrameModel& model, const TranscribeOptions& own,
                   const SessionOptions& session)
-      : context_(context), model_(model) {
+      : context_(std::move(context)), model_(model) {
     std::vector<SteppingRole> roles;
     const auto add = [&](const char* name, const Model& graph,
                          const std::optional<SessionOptions>& options,
@@ -113,8 +115,9 @@ class FrameRecogniser final : public Recogniser {
                        }});
     };
     if (model.transducer) add("decoder", model.modules.decoder, own.decoder_session, decoder_);
-    if (const auto& joiner = model.modules.joiner)
+    if (const auto& joiner = model.modules.joiner) {
       add("joiner", *joiner, own.joiner_session, joiner_);
+    }
     encoder_ = load_modules(context_, model, session, roles);
   }
 

@@ -63,8 +63,9 @@ void FrontEnd::read_nemo() {
       (!normalised_ && !normalisation.empty() && normalisation != "NA")) {
     reject_encoder(encoder_, "it declares other features than NeMo's usual ones");
   }
-  if (bands < 8 || bands > 256)
+  if (bands < 8 || bands > 256) {
     reject_encoder(encoder_, "it does not declare its number of mel bands");
+  }
   mel_.emplace(bands, normalised_);
   declared_frame_ = std::clamp<std::int64_t>(factor, 0, 64) * NemoMel::kHop;
 }

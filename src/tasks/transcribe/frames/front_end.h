@@ -17,7 +17,7 @@ class FrontEnd {
   /// The samples that each of the encoder's frames stands for, if it gives so many for these.
   [[nodiscard]] std::size_t frame_size(std::size_t samples, std::size_t frames) const;
   /// For the fingerprint.
-  [[nodiscard]] std::string describe() const { return normalised_ ? "normalised" : "plain"; }
+  [[nodiscard]] std::string_view describe() const { return normalised_ ? "normalised" : "plain"; }
 
  private:
   void read_nemo();

@@ -168,7 +168,7 @@ class TransducerSearch {
   void take(Path& path, std::span<const float> logits) const {
     const auto tokens = logits.first(model_.pieces.texts.size());
     const auto durations = logits.subspan(tokens.size());
-    std::size_t duration = durations.empty() ? 0 : best_of(durations);
+    const std::size_t duration = durations.empty() ? 0 : best_of(durations);
     const std::size_t best = best_of(tokens);
     path.found.logits.push_back(tokens[best]);
     if (best != model_.pieces.blank) {
@@ -202,7 +202,7 @@ TransducerSpec TransducerSpec::read(const SpeechModules& modules) {
   TransducerSpec spec{.states = names_of(decoder.inputs)};
   std::erase(spec.states, kTargetLength);
   const std::size_t known = std::erase(spec.states, kTargets) + std::erase(spec.states, kEncoded);
-  if (known != (modules.joiner ? 1 : 2) || spec.states.empty() ||
+  if (known != (modules.joiner ? 1U : 2U) || spec.states.empty() ||
       decoder.outputs.size() <= spec.states.size()) {
     reject_module(modules.decoder,
                   fmt::format("its inputs are {}", quoted_list(names_of(decoder.inputs))));
@@ -220,10 +220,12 @@ TransducerSpec TransducerSpec::read(const SpeechModules& modules) {
   const auto size_of = [&](std::size_t axis, const char* property) {
     std::int64_t size = size_along(*find_named(decoder.inputs, spec.states[0]), axis);
     const auto& properties = modules.encoder.info().metadata.properties;
-    if (size == 0 && properties.contains(property))
+    if (size == 0 && properties.contains(property)) {
       size = std::strtol(properties.at(property).c_str(), nullptr, 10);
-    if (size < 1 || size > 8192)
+    }
+    if (size < 1 || size > 8192) {
       reject_module(modules.decoder, "the size of its state is not declared");
+    }
     return size;
   };
   spec.layers = size_of(0, "pred_rnn_layers");

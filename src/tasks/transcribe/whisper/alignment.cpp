@@ -119,6 +119,7 @@ Aligner::Aligner(const Context& context, const SpeechSpec& spec, const SpeechPla
         "its decoder does not have two Softmax nodes in each layer", "export it with Optimum");
   }
   std::vector<std::string> wanted;
+  wanted.reserve(heads_.size());
   for (const auto& [layer, heads] : heads_) wanted.push_back(weights[(2 * layer) + 1]);
   document = exposing(std::move(document), wanted);
   edit_main(document, [](Editor& editor) {
@@ -127,9 +128,9 @@ Aligner::Aligner(const Context& context, const SpeechSpec& spec, const SpeechPla
                   [&](const Declaration& input) { return !editor.is_needed(input.name); });
   });
   const Settings settings{.threads = placement.configuration.settings.threads, .spinning = false};
+  const auto& runtime = placement.runtime.value();  // NOLINT(bugprone-unchecked-optional-access)
   engine_ =
-      std::make_unique<Engine>(context, placement.runtime.value(),
-                               model_of(document),  // NOLINT(bugprone-unchecked-optional-access)
+      std::make_unique<Engine>(context, runtime, model_of(document),
                                EngineOptions{.settings = settings, .providers = Providers(1)});
 }
 
@@ -148,12 +149,15 @@ void Aligner::time(Prompt prompt, const Tensor& hidden, std::size_t samples,
     std::iota(positions.begin(), positions.end(), 0);
     const Shape row{1, std::ssize(ids)};
     if (input.name == "input_ids") inputs.push_back({input.name, integers_for(input, ids, row)});
-    if (input.name == "position_ids")
+    if (input.name == "position_ids") {
       inputs.push_back({input.name, integers_for(input, positions, row)});
-    if (input.name == "cache_position")
+    }
+    if (input.name == "cache_position") {
       inputs.push_back({input.name, integers_for(input, positions, {row[1]})});
-    if (input.name == "encoder_hidden_states")
+    }
+    if (input.name == "encoder_hidden_states") {
       inputs.push_back({input.name, converted(hidden, input.type)});
+    }
   }
   const Tensors outputs = engine_->run(inputs, {});
 
@@ -177,8 +181,9 @@ void Aligner::time(Prompt prompt, const Tensor& hidden, std::size_t samples,
         own.values.insert(own.values.end(), row.begin(), row.end());
       }
       standardise_frames(own);
-      for (std::size_t row = 0; row < rows; ++row)
+      for (std::size_t row = 0; row < rows; ++row) {
         add_medians(own.row(opening.size() - 1 + row), sums.row(row));
+      }
     }
   }
   const std::vector<std::size_t> entries = entries_of(std::move(sums));

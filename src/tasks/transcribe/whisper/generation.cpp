@@ -88,8 +88,9 @@ void read_rules(const Json& config, SpeechSpec& spec) {
 void read_alignment_heads(const Json& config, SpeechSpec& spec) {
   const DecoderShape& shape = spec.shape;
   auto& heads = spec.rules.alignment_heads;
-  if (const Json& listed = member(config, "alignment_heads"); !listed.is_null())
+  if (const Json& listed = member(config, "alignment_heads"); !listed.is_null()) {
     listed.get_to(heads);
+  }
   // A distilled model may list those of its teacher.
   const auto is_there = [&](const auto& head) {
     return head.first < shape.layers && head.second < shape.heads;

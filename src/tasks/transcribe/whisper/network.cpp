@@ -35,8 +35,9 @@ Tensors decoder_sample(const SpeechSpec& spec, const Model& module) {
   cache.length = std::min(kGeneratedTokens, shape.text_positions / 2);
   Tensors inputs = graph.step(cache, std::vector{spec.tokens.end / 2}).inputs;
   for (unsigned seed = 1; auto& [name, tensor] : inputs) {
-    if (name.starts_with("past_key_values."))
+    if (name.starts_with("past_key_values.")) {
       tensor = noise_tensor(seed++, tensor.type(), tensor.shape());
+    }
   }
   return inputs;
 }

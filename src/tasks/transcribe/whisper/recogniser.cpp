@@ -42,10 +42,10 @@ std::vector<TimedTokens> between_timestamps(const SpeechSpec& spec, std::span<co
 
 }  // namespace
 
-WhisperRecogniser::WhisperRecogniser(const Context& context, const SpeechSpec& spec,
+WhisperRecogniser::WhisperRecogniser(Context context, const SpeechSpec& spec,
                                      const SpeechModel& model, const TranscribeOptions& own,
                                      const SessionOptions& session)
-    : context_(context),
+    : context_(std::move(context)),
       spec_(spec),
       network_(context_, spec, model, own, session),
       likely_language_(spec.tokens.start + 1) {}
@@ -70,8 +70,9 @@ std::optional<AudioWindow> WhisperRecogniser::encoded(const Utterance& utterance
       .seconds = seconds_of(utterance.samples.size()),
       .forced_tokens = utterance.generated ? kGeneratedTokens : 0,
       .may_retry = !utterance.asked->greedy && !utterance.is_draft && !utterance.generated};
-  if (!window.prompt.language)
+  if (!window.prompt.language) {
     window.prompt.language = spec_.tokens.language_of(utterance.language);
+  }
   return window;
 }
 
@@ -144,6 +145,7 @@ std::vector<Heard> WhisperRecogniser::recognise(std::span<const Utterance> utter
   }
   decode(sounding);
   std::vector<Heard> all;
+  all.reserve(windows.size());
   for (std::size_t i = 0; const auto& window : windows) {
     all.push_back(heard_in(utterances[i++], window.value_or(AudioWindow())));
   }

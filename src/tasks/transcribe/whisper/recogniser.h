@@ -10,7 +10,7 @@ namespace ortune {
 
 class WhisperRecogniser final : public Recogniser {
  public:
-  WhisperRecogniser(const Context& context, const SpeechSpec& spec, const SpeechModel& model,
+  WhisperRecogniser(Context context, const SpeechSpec& spec, const SpeechModel& model,
                     const TranscribeOptions& own, const SessionOptions& session);
 
   [[nodiscard]] std::vector<Heard> recognise(std::span<const Utterance> utterances) override;

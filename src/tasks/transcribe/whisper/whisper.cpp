@@ -42,8 +42,9 @@ class Whisper final : public SpeechModel {
   }
 
   [[nodiscard]] Tensors feed(const Model& module, std::span<const float> samples) const override {
-    if (find_named(module.info().inputs, "input_ids") != nullptr)
+    if (find_named(module.info().inputs, "input_ids") != nullptr) {
       return decoder_sample(spec_, module);
+    }
     const ValueInfo& input = require_floats(module, module.info().inputs, "input_features");
     return {{input.name, converted(spec_.mel.features_of(samples), input.type)}};
   }

@@ -48,10 +48,11 @@ class WindowBatch {
           spec_.tokens_of({earlier, language, window.prompt.task, short_prompts_}), window.hidden);
     };
     Prompt& prompt = window.prompt;
-    if (prompt.language || spec_.tokens.languages.empty())
+    if (prompt.language || spec_.tokens.languages.empty()) {
       return read(prompt.language.value_or(0), prompt.earlier);
+    }
     const Token tried = decoding_.likely_language;
-    Tensor logits = read(tried, {});
+    const Tensor logits = read(tried, {});
     const Token found =
         window.forced_tokens > 0 ? tried : likeliest_language(spec_.rules, logits_at(logits, 0));
     prompt.language = found;
