@@ -41,7 +41,13 @@ std::vector<Part> profiled_parts(const Tuning& tuning, const Budget& deadline) {
   try {
     const GraphRun run =
         graph_run(tuning, tuning.survey.baseline, first_few(tuning.survey.checked, 1));
-    const CallProfile call = tuning.runner.profile(run, deadline.timeout()).call;
+    CallProfile call = tuning.runner.profile(run, deadline.timeout()).call;
+    // One preemption can outweigh all of a short call, so the fastest of three counts.
+    constexpr double kShortCall = 0.05;
+    for (int again = 0; again < 2 && call.seconds < kShortCall; ++again) {
+      CallProfile next = tuning.runner.profile(run, deadline.timeout()).call;
+      if (next.seconds < call.seconds) call = std::move(next);
+    }
     if (call.seconds > 0) parts.back().profile = shares_of(call);
   } catch (const Error& error) {  // The counts of its operators will have to do.
     if (error.code() == ErrorCode::cancelled) throw;

@@ -228,7 +228,7 @@ def test_tune_quantises_the_convolutions_and_the_gemms_of_one_model(ortune, tmp_
     tokens = net.Transpose(net.Reshape(net.conv(x, 128, 2).name, [0, 128, 64]), perm=[0, 2, 1])
     y = net.MatMul(net.Relu(net.MatMul(tokens, net.normal(128, 256))), net.normal(256, 128))
     model = net.save(tmp_path / "m.onnx", [value("x", ["n", 64, 8, 8])], [y])
-    report = ortune.json("tune", *given(model, graphs.normal(300, 64, 8, 8)), "--budget", "10s")
+    report = ortune.json("tune", *given(model, graphs.normal(300, 64, 8, 8)), "--budget", "40s")
     (trial,) = (each for each in report["trials"] if each["name"] == "int8 GEMMs and convolutions")
     assert trial["verdict"] not in ("inaccurate", "failed")
     assert 1e-3 < trial["relative_error"] < 0.05

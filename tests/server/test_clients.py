@@ -70,6 +70,7 @@ def test_embeddings_equal_those_of_the_command(ortune, minilm, tmp_path):
     assert "secret" not in server.logged
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")  # As the client calls translations.
 def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
     model = whisper.write(tmp_path / "speech")
     clip = whisper.write_clip(tmp_path / "clip.flac", whisper.babble(1.5, 3))
@@ -97,8 +98,9 @@ def test_transcripts_equal_those_of_the_command(ortune, tmp_path):
         words = transcribe(response_format="verbose_json", timestamp_granularities=["word"]).words
         assert [each.end for each in words] == [each["end"] for each in timed["words"]] != []
         translation = openai_client(server).audio.translations.create(model="whisper-1", file=clip)
-        assert translation.text == ortune("transcribe", model, clip, "--translate").stdout.strip()
-        assert translation.text != plain["text"]
+        expected = ortune.json("transcribe", model, clip, "--translate")
+        assert translation.text == expected["results"][0]["text"]
+        assert translation.fingerprint == expected["fingerprint"] != neutral.fingerprint
         for kind in ("srt", "vtt"):
             assert (
                 transcribe(response_format=kind)
