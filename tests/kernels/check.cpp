@@ -236,8 +236,7 @@ class Case : public Draw {
     const std::size_t bias_stride = one_in(3) ? 0 : work.key_count;
     Values bias = values(((work.end_query - 1) * bias_stride) + work.key_count);
     const float hidden = one_in(2) ? -INFINITY : std::numeric_limits<float>::lowest();
-    std::ranges::replace_if(
-        bias, [](float value) { return value > 0.5; }, hidden);
+    std::ranges::replace_if(bias, [](float value) { return value > 0.5; }, hidden);
     Values scratch(attention_scratch(work), NAN);
     work.queries = {queries.data(), stride};
     work.keys = {keys.data(), stride};

@@ -370,9 +370,8 @@ class PrecisionSearch {
       const Nominee nominee = *fastest;
       if (winner_ != nullptr && speeds.value_of(nominee.entry()) <= kLeastGain) return;
       queue.erase(fastest);
-      guarded(*nominee.attempt, nominee.kept, deadline_, [&] {
-        check_held_out(nominee, standard, {split_.held_out.size, risk});
-      });
+      guarded(*nominee.attempt, nominee.kept, deadline_,
+              [&] { check_held_out(nominee, standard, {split_.held_out.size, risk}); });
       if (nominee.entry().assessed->proof) {
         options_.on_winner(standard.level, *(winner_ = &nominee.entry()));
         return;
