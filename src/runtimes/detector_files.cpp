@@ -22,10 +22,9 @@ bool has_intact_detector(const fs::path& folder) {
 }
 
 fs::path detector_file(const Context& context, const std::string& wanted) {
-  const std::string name =
-      wanted.empty() ? platform::get_variable("ORTUNE_VAD").value_or("") : wanted;
+  std::string name = wanted.empty() ? platform::get_variable("ORTUNE_VAD").value_or("") : wanted;
   if (name == "none") return {};
-  if (!name.empty()) return {name};
+  if (!name.empty()) return {std::move(name)};
   if (const fs::path& bundle = context.options().bundle; !bundle.empty()) {
     const fs::path folder = bundle / kBundledDetector;
     if (!is_folder(folder)) return {};
