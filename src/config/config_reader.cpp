@@ -140,6 +140,7 @@ class ConfigReader {
     // These can name a library to load, so they depend on where the file is from.
     if (field.name == "runtime") return runtime(node);
     if (field.name == "plan") return plan(node);
+    if (field.name == "vad") return detector(node);
     if (field.kind == OptionKind::providers) return providers(node);
 
     const auto converted = [&](const toml::node& where, const Json& json) {
@@ -183,6 +184,14 @@ class ConfigReader {
     std::string path = beside_file(name);
     if (!is_file(path)) file_.reject(value, fmt::format("there is no file `{}`", path));
     return path;
+  }
+
+  [[nodiscard]] std::string detector(const toml::node& value) const {
+    std::string name = file_.text(value, "vad");
+    if (name == "none") return name;
+    if (with_model_) reject_untrusted(value, "the file of a voice detector");
+    if (is_file(beside_file(name))) name = beside_file(name);
+    return name;
   }
 
   /// A dotted key, such as `raw.mode`, arrives as a table in a table.

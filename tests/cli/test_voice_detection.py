@@ -76,6 +76,17 @@ def test_another_model_is_no_detector(ortune, model, tmp_path):
     assert "not Silero VAD" in error
 
 
+def test_only_a_trusted_file_names_a_detector(ortune, model, tmp_path, vad):
+    samples, config = nemo.sounds(15, (11, 13)), tmp_path / "mine.toml"
+    config.write_text(f'vad = "{vad[1].name}"')
+    found = spans(ortune, model, samples, "--config", config)
+    np.testing.assert_allclose(found, [(11, 13)], atol=0.4)
+    config.rename(model / "ortune.toml")
+    ortune.env.pop("ORTUNE_CONFIG", None)
+    command = ["transcribe", model, tmp_path / "clip.wav"]
+    assert "voice detector" in ortune.fails("invalid_config", *command)
+
+
 def test_a_bundle_takes_the_detector_that_is_named(ortune, model, tmp_path, vad):
     own = Ortune(ortune.home)
     own.env["ORTUNE_VAD"] = str(vad[1])

@@ -60,6 +60,7 @@ const Schema& schema_of<TranscribeOptions>() {
        option(o.vad,
               {.name = "vad",
                .help = "The voice detector: a Silero VAD file, or none (default: Silero VAD 6.3)",
+               .marks = kToml,
                .placeholder = "MODEL"}),
        option(o.partial,
               {"partial", "For live audio: show drafts while the speaker is talking", kToml}),
