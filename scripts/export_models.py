@@ -4,16 +4,14 @@ The folders lie in the user's cache, outside the tree. An export that is there i
 """
 
 import json
-import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, snapshot_download
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ortune-dev/models"
+from model_cache import CACHE, whole_folder
 
 # What sentence-transformers keeps beside the weights, and Optimum leaves behind.
 SENTENCE_FILES = [
@@ -46,9 +44,7 @@ def export(name: str, task: str) -> Path:
         return folder
     from optimum.exporters.onnx import main_export  # Slow to import, and seldom needed.
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        partial = Path(scratch) / "model"
+    with whole_folder(folder) as partial:
         config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
         library = "timm" if "pretrained_cfg" in config else "transformers"
         main_export(name, partial, task=task, library_name=library, do_validation=False)
@@ -56,7 +52,6 @@ def export(name: str, task: str) -> Path:
             (partial / "config.json").write_text(json.dumps(add_timm_labels(config)))
         snapshot_download(name, allow_patterns=SENTENCE_FILES, local_dir=partial)
         shutil.rmtree(partial / ".cache", ignore_errors=True)
-        partial.rename(folder)
     return folder
 
 

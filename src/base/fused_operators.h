@@ -85,6 +85,12 @@ inline constexpr auto kDenseInputs =
     std::to_array<Operand>({tokens("input"), {"weights"}, {"bias"}, kSmoothing, kOffset});
 inline constexpr Signature kDense{"Dense", kDenseInputs, kLinearOutputs};
 
+/// Dense for position encodings. If its rows are the middle ones of `known_inputs`, it copies those
+/// of `known_outputs`.
+inline constexpr auto kPositionDenseInputs = std::to_array<Operand>(
+    {{"input"}, {"weights"}, {"bias"}, kSmoothing, kOffset, {"known_inputs"}, {"known_outputs"}});
+inline constexpr Signature kPositionDense{"PositionDense", kPositionDenseInputs, kLinearOutputs};
+
 /// Dense in INT16. It multiplies its input by `input_factors`, and quantises that itself.
 inline constexpr auto kDense16Inputs = std::to_array<Operand>({tokens("input"),
                                                                {"input_factors"},
@@ -110,6 +116,19 @@ inline constexpr auto kAttentionInputs = std::to_array<Operand>({tokens("query")
                                                                  {"slopes"}});
 inline constexpr Signature kAttention{"Attention", kAttentionInputs, kOneOutput};
 
+/// Self-attention that also scores distances. `positions` has the projected encodings of those,
+/// from `length - 1` down to `1 - length`. A query gets `content_bias` before its product with the
+/// keys, and `position_bias` before that with `positions`.
+inline constexpr auto kRelativeAttentionInputs = std::to_array<Operand>({{"query"},
+                                                                         {"key"},
+                                                                         {"value"},
+                                                                         {"score_bias"},
+                                                                         {"positions"},
+                                                                         {"content_bias"},
+                                                                         {"position_bias"}});
+inline constexpr Signature kRelativeAttention{"RelativeAttention", kRelativeAttentionInputs,
+                                              kOneOutput};
+
 inline constexpr std::array kMaskedInputs{Operand{"input"}, kMask};
 inline constexpr Signature kPack{"Pack", kMaskedInputs, kOneOutput};
 inline constexpr Signature kUnpack{"Unpack", kMaskedInputs, kOneOutput};
@@ -134,8 +153,10 @@ consteval auto with_parts(const std::array<Operand, Count>& others) {
   return all;
 }
 
+/// `row_gains` broadcasts to `[pictures, 1, rows, 1]`, and multiplies the input. It costs nothing if
+/// it is all ones.
 inline constexpr auto kConvInputs =
-    with_parts(std::to_array<Operand>({{"weights"}, {"bias"}, {"residual"}}));
+    with_parts(std::to_array<Operand>({{"weights"}, {"bias"}, {"residual"}, {"row_gains"}}));
 /// A GEMM on the windows. Each group's weights and bias are packed by themselves.
 inline constexpr Signature kDirectConv{"DirectConv", kConvInputs, kOneOutput};
 /// It takes one part, and weights that lie as `[row][column][channel]`.
@@ -198,7 +219,8 @@ struct Attributes {
                                        {"query_start", &query_start},
                                        {"key_start", &key_start},
                                        {"value_start", &value_start},
-                                       {"zero_nan", &zero_nan},
+                                       {"position_start", &position_start},
+{"zero_nan", &zero_nan},
                                        {"maximum", &maximum},
                                        {"count_padding", &count_padding},
                                        {"residual_start", &residual_start},
@@ -244,6 +266,7 @@ struct Attributes {
   std::int64_t query_start = 0;  ///< Attention: the first column to read of each input.
   std::int64_t key_start = 0;
   std::int64_t value_start = 0;
+  std::int64_t position_start = 0;
   std::int64_t zero_nan = 0;       ///< Attention: a fully masked row gives zeros instead of NaN.
   std::int64_t maximum = 0;        ///< Pools: max pooling instead of the mean.
   std::int64_t count_padding = 0;  ///< WindowPool: the mean counts the padding.

@@ -50,12 +50,19 @@ std::optional<std::int64_t> parse_bytes(std::string_view text);
 
 /// Parses an integer. Returns nullopt unless all of `text` is a number.
 template <class Integer>
-std::optional<Integer> parse_integer(std::string_view text) {
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   Integer value{};
   const char* end = std::to_address(text.end());
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, base);
   if (error != std::errc() || stop != end) return std::nullopt;
   return value;
+}
+
+/// The byte of a token such as `<0x0A>`.
+inline std::optional<char> byte_of_token(std::string_view token) {
+  if (token.size() != 6 || !token.starts_with("<0x") || !token.ends_with('>')) return std::nullopt;
+  const auto byte = parse_integer<unsigned>(token.substr(3, 2), 16);
+  return byte ? std::optional(static_cast<char>(*byte)) : std::nullopt;
 }
 
 inline std::span<const std::byte> bytes_of(std::string_view text) {

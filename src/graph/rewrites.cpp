@@ -77,6 +77,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "resize", .run = plain<resize_by_products>},
     {.name = "embedding", .run = plain<fuse_embedding>},
+    {.name = kLstmStepRewrite, .run = plain<unroll_lstm_step>},
     {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
     {.name = "fix_dims", .calibrated = true, .run = unreported<fix_dims>},
     {.name = "int8", .lossy = true, .run = unreported<int8>, .calibrate = calibrate_int8},

@@ -13,10 +13,11 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 9;
+inline constexpr int kRewritesVersion = 10;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";
+inline constexpr const char* kLstmStepRewrite = "lstm_step";
 inline constexpr const char* kKernelsRewrite = "kernels";
 inline constexpr const char* kInt8ConvRewrite = "int8_conv";
 inline constexpr const char* kInt16Rewrite = "int16";

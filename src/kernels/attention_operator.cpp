@@ -5,6 +5,7 @@
 
 #include "kernels/extents.h"
 #include "kernels/operators.h"
+#include "kernels/relative_scores.h"
 
 namespace ortune::kernels {
 namespace {
@@ -120,78 +121,135 @@ std::size_t reach_of(std::int64_t keys) {
   return keys <= 0 ? kAllKeys : std::min(static_cast<std::size_t>(keys), kAllKeys);
 }
 
+/// How the heads lie in the inputs.
+struct HeadLayout {
+  explicit HeadLayout(const fused::Attributes& given)
+      : count(given.heads), group(given.group), columns(given.columns), stride(given.head_stride) {
+    Call::require(given.heads > 0 && given.columns > 0 && given.columns < INT32_MAX &&
+                      given.columns % given.heads == 0 && given.group > 0 &&
+                      given.heads % given.group == 0 && given.head_stride >= 0 &&
+                      given.head_stride < INT32_MAX,
+                  "the heads do not divide the columns");
+  }
+
+  [[nodiscard]] std::size_t width() const { return columns / count; }
+  [[nodiscard]] std::size_t spanned(std::size_t heads) const {
+    return ((heads - 1) * stride) + width();
+  }
+
+  std::size_t count;
+  std::size_t group;
+  std::size_t columns;
+  std::size_t stride;
+};
+
+/// What the two attention operators share.
+struct AttentionCall {
+  AttentionCall(const Call& given, const Operand<std::int32_t>& mask)
+      : call(given),
+        heads(call.attributes),
+        queries(call, "query", call.attributes.query_start, heads.spanned(heads.count), mask),
+        keys(call, "key", call.attributes.key_start, heads.spanned(key_heads()), mask),
+        values(call, "value", call.attributes.value_start, heads.spanned(key_heads()), mask),
+        out(call.output<float>("output", queries.tokens.with_width(heads.columns))) {}
+
+  [[nodiscard]] std::size_t key_heads() const { return heads.count / heads.group; }
+  [[nodiscard]] std::size_t texts() const { return queries.texts.size(); }
+
+  /// If it returns false, the output is complete.
+  [[nodiscard]] bool has_work() const {
+    if (queries.tokens.size == 0) return false;
+    Call::require(keys.texts.size() == texts() && values.texts.size() == texts() &&
+                      values.tokens.rows() == keys.tokens.rows() &&
+                      (call.attributes.back <= 0 || keys.longest == queries.longest),
+                  "queries, keys and values do not fit each other");
+    if (keys.tokens.size == 0) std::fill_n(out, queries.tokens.rows() * heads.columns, 0.0F);
+    return keys.tokens.size > 0;
+  }
+
+  /// `complete(work, text, head)` adds what is particular to the operator.
+  void run(const std::function<void(Head&, std::size_t, std::size_t)>& complete) const {
+    const Table bias(call.input<float>("score_bias"), texts(), heads.count, queries.longest);
+    Call::require(bias.empty() || bias.columns() >= keys.longest, "the bias does not fit the keys");
+    // A mask that hides only padding is all zeros once that is left out.
+    std::vector<bool> unbiased(texts());
+    for (std::size_t text = 0; bias.is_shared_by_heads() && text < texts(); ++text) {
+      unbiased[text] = is_zero(bias.at(text), queries.texts[text].count, keys.texts[text].count);
+    }
+    const std::vector<Chunk> chunks = chunks_of(queries, heads.count, call.threads);
+    call.parallel(chunks.size() * heads.count, [&](std::size_t task) {
+      const auto [text, first, end] = chunks[task / heads.count];
+      const std::size_t head = task % heads.count;
+      Head work{.first_query = first,
+                .end_query = end,
+                .key_count = keys.texts[text].count,
+                .width = heads.width(),
+                .queries = queries.at(text, head * heads.stride),
+                .keys = keys.at(text, head / heads.group * heads.stride),
+                .values = values.at(text, head / heads.group * heads.stride),
+                .bias = unbiased[text] ? Rows() : bias.at(text, head),
+                .scale = call.attributes.scale,
+                .out = out + (queries.texts[text].first * heads.columns) + (head * heads.width()),
+                .out_stride = heads.columns};
+      complete(work, text, head);
+      work.scratch = scratch_floats(attention_scratch(work));
+      call.kernels.attend(work);
+      if (call.attributes.zero_nan != 0) zero_weights(work);
+    });
+  }
+
+  const Call& call;
+  HeadLayout heads;
+  Projection queries;
+  Projection keys;
+  Projection values;
+  float* out;
+};
+
 }  // namespace
 
 void run_attention(const Call& call) {
   const fused::Attributes& given = call.attributes;
-  Call::require(given.heads > 0 && given.columns > 0 && given.columns < INT32_MAX &&
-                    given.columns % given.heads == 0 && given.group > 0 &&
-                    given.heads % given.group == 0 && given.head_stride >= 0 &&
-                    given.head_stride < INT32_MAX,
-                "the heads do not divide the columns");
-  const auto heads = static_cast<std::size_t>(given.heads);
-  const auto group = static_cast<std::size_t>(given.group);
-  const auto columns = static_cast<std::size_t>(given.columns);
-  const std::size_t width = columns / heads;
-  const auto stride = static_cast<std::size_t>(given.head_stride);
-  const auto spanned = [&](std::size_t count) { return ((count - 1) * stride) + width; };
-  const auto mask = call.input<std::int32_t>("mask");
-  const Projection queries(call, "query", given.query_start, spanned(heads), mask);
-  const Projection keys(call, "key", given.key_start, spanned(heads / group), mask);
-  const Projection values(call, "value", given.value_start, spanned(heads / group), mask);
-  auto* out = call.output<float>("output", queries.tokens.with_width(columns));
-  if (queries.tokens.size == 0) return;
-  const std::size_t texts = queries.texts.size();
-  Call::require(keys.texts.size() == texts && values.texts.size() == texts &&
-                    values.tokens.rows() == keys.tokens.rows() &&
-                    (given.back <= 0 || keys.longest == queries.longest),
-                "queries, keys and values do not fit each other");
-  if (keys.tokens.size == 0) {
-    std::fill_n(out, queries.tokens.rows() * columns, 0.0F);
-    return;
-  }
-
-  const Table bias(call.input<float>("score_bias"), texts, heads, queries.longest);
-  Call::require(bias.empty() || bias.columns() >= keys.longest, "the bias does not fit the keys");
-  // A mask that hides only padding is all zeros once that is left out.
-  std::vector<bool> unbiased(texts);
-  for (std::size_t text = 0; bias.is_shared_by_heads() && text < texts; ++text) {
-    unbiased[text] = is_zero(bias.at(text), queries.texts[text].count, keys.texts[text].count);
-  }
-  const std::size_t positions = std::max(queries.longest, keys.longest);
-  const Table cosines = rotary_table(call, "cosines", texts, positions);
-  const Table sines = rotary_table(call, "sines", texts, positions);
+  const AttentionCall attention(call, call.input<std::int32_t>("mask"));
+  if (!attention.has_work()) return;
+  const std::size_t width = attention.heads.width();
+  const std::size_t positions = std::max(attention.queries.longest, attention.keys.longest);
+  const Table cosines = rotary_table(call, "cosines", attention.texts(), positions);
+  const Table sines = rotary_table(call, "sines", attention.texts(), positions);
   const std::size_t rotated = cosines.columns();
   Call::require(rotated == sines.columns() && rotated <= width && rotated % 2 == 0,
                 "the rotary tables do not fit the heads");
-  const auto* slopes = call.vector<float>("slopes", heads, true);
-  const Head shared{.width = width,
-                    .query_gain = call.vector<float>("query_gain", width, true),
-                    .key_gain = call.vector<float>("key_gain", width, true),
-                    .epsilon = given.epsilon,
-                    .back = reach_of(given.back),
-                    .ahead = reach_of(given.ahead),
-                    .scale = given.scale,
-                    .out_stride = columns};
-
-  const std::vector<Chunk> chunks = chunks_of(queries, heads, call.threads);
-  call.parallel(chunks.size() * heads, [&](std::size_t task) {
-    const auto [text, first, end] = chunks[task / heads];
-    const std::size_t head = task % heads;
-    Head work = shared;
-    work.first_query = first;
-    work.end_query = end;
-    work.key_count = keys.texts[text].count;
-    work.queries = queries.at(text, head * stride);
-    work.keys = keys.at(text, head / group * stride);
-    work.values = values.at(text, head / group * stride);
-    if (!unbiased[text]) work.bias = bias.at(text, head);
+  const auto* slopes = call.vector<float>("slopes", attention.heads.count, true);
+  const auto* query_gain = call.vector<float>("query_gain", width, true);
+  const auto* key_gain = call.vector<float>("key_gain", width, true);
+  attention.run([&](Head& work, std::size_t text, std::size_t head) {
     work.rotary = {rotated, given.interleaved != 0, cosines.at(text), sines.at(text)};
+    work.query_gain = query_gain;
+    work.key_gain = key_gain;
+    work.epsilon = given.epsilon;
+    work.back = reach_of(given.back);
+    work.ahead = reach_of(given.ahead);
     work.slope = slopes == nullptr ? 0 : slopes[head];
-    work.out = out + (queries.texts[text].first * columns) + (head * width);
-    work.scratch = scratch_floats(attention_scratch(work));
-    call.kernels.attend(work);
-    if (given.zero_nan != 0) zero_weights(work);
+  });
+}
+
+void run_relative_attention(const Call& call) {
+  const AttentionCall attention(call, {});
+  if (!attention.has_work()) return;
+  const HeadLayout& heads = attention.heads;
+  const std::size_t length = attention.queries.longest;
+  const Projection positions(call, "positions", call.attributes.position_start,
+                             heads.spanned(heads.count), {});
+  Call::require(attention.keys.longest == length && positions.longest >= (2 * length) - 1 &&
+                    (positions.texts.size() == 1 || positions.texts.size() == attention.texts()),
+                "the positions do not fit the tokens");
+  const auto* content_bias = call.vector<float>("content_bias", heads.columns);
+  const auto* position_bias = call.vector<float>("position_bias", heads.columns);
+  attention.run([&](Head& work, std::size_t text, std::size_t head) {
+    const Distances distances{positions.at(text % positions.texts.size(), head * heads.stride),
+                              content_bias + (head * work.width),
+                              position_bias + (head * work.width)};
+    work = with_distances(work, distances, call.kernels);
   });
 }
 

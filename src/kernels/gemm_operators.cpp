@@ -1,6 +1,8 @@
 // The GEMM operators, and how their work is divided between threads.
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "kernels/operators.h"
 #include "kernels/quantised.h"
@@ -126,6 +128,33 @@ void run_dense(const Call& call) {
   Gemm gemm(call, input, input.width());
   gemm.work.weights = call.vector<float>("weights", gemm.stored() * input.width());
   gemm.run(call.kernels.multiply_float32, call.kernels.float32_rows);
+}
+
+void run_position_dense(const Call& call) {
+  const auto input = call.input<float>("input");
+  const auto known = call.input<float>("known_inputs");
+  const auto results = call.input<float>("known_outputs");
+  Call::require(results.rows() == known.rows() && known.width() == input.width() &&
+                    std::cmp_equal(results.width(), call.attributes.columns) &&
+                    call.attributes.quantised_max == 0,
+                "the known rows do not fit the layer");
+  const std::size_t rows = input.size == 0 || input.shape.size() != 3 ? 0 : input.shape[1];
+  const std::size_t first = (known.rows() - std::min(rows, known.rows())) / 2;
+  bool is_known = rows > 0 && rows <= known.rows();
+  for (std::size_t row = 0; is_known && row < input.rows(); row += rows) {
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bits are what counts.
+    is_known = std::memcmp(input.row(row), known.row(first), rows * input.width() * 4) == 0;
+  }
+  if (!is_known) {
+    run_dense(call);
+    return;
+  }
+  const Shape shape = input.with_width(results.width());
+  const Quantised unused(call, shape);
+  auto* out = call.output<float>("output", shape);
+  for (std::size_t row = 0; row < input.rows(); row += rows) {
+    out = std::copy_n(results.row(first), rows * results.width(), out);
+  }
 }
 
 void run_dense16(const Call& call) {

@@ -1,6 +1,7 @@
 #include "kernels/map_call.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ortune::kernels {
 
@@ -37,6 +38,33 @@ MapCall::MapCall(const Call& call, const Window& window, bool may_jut) : call_(c
   Call::require(window.taps() <= INT32_MAX / input.channels, "the window is too large");
   pictures = static_cast<std::size_t>(sizes[0]);
   input = {parts_.data(), parts.rows(), input.channels, *y, *x};
+  if (fused::find(call.signature.inputs, "row_gains")) apply_row_gains();
+}
+
+void MapCall::apply_row_gains() {
+  const auto gains = call_.input<float>("row_gains");
+  if (gains.shape == Shape{0}) return;
+  const auto fits = [&](std::size_t axis, std::size_t size) {
+    return gains.shape[axis] == 1 || std::cmp_equal(gains.shape[axis], size);
+  };
+  const std::size_t rows = input.y.size;
+  Call::require(gains.shape.size() == 4 && fits(0, pictures) && fits(1, 1) && fits(2, rows) &&
+                    fits(3, 1),
+                "the mask does not fit the feature map");
+  const Rows from = only_part();
+  if (std::all_of(gains.data, gains.data + gains.size, [](float each) { return each == 1; })) return;
+  const std::size_t channels = input.channels;
+  const std::size_t width = input.x.size;
+  scaled_.resize(pictures * rows * width * channels);
+  for (std::size_t pixel = 0; pixel * channels < scaled_.size(); ++pixel) {
+    const std::size_t row = pixel / width;
+    const float gain =
+        gains.data[(row / rows % gains.shape[0] * gains.shape[2]) + (row % gains.shape[2])];
+    const float* own = from.data + (pixel * from.stride);
+    std::transform(own, own + channels, &scaled_[pixel * channels],
+                   [gain](float value) { return value * gain; });
+  }
+  parts_[0] = {scaled_.data(), channels, channels};
 }
 
 std::size_t MapCall::outputs() const {

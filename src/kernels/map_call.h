@@ -41,7 +41,10 @@ class MapCall {
  private:
   [[nodiscard]] Shape shape_of(std::size_t height, std::size_t width, std::size_t channels) const;
 
+  void apply_row_gains();
+
   const Call& call_;
+  std::vector<float> scaled_;
   std::array<MapPart<float>, fused::kMostParts> parts_;
   bool is_signal_ = false;
 };

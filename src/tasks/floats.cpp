@@ -6,6 +6,7 @@
 #include "base/copy.h"
 #include "base/elements.h"
 #include "base/half.h"
+#include "graph/graph.h"
 
 namespace ortune {
 namespace {
@@ -46,6 +47,11 @@ Tensor float_tensor(std::span<const float> values, Shape outer) {
   Tensor tensor(DataType::float32, std::move(outer));
   copy_block(values, tensor.mutable_data<float>().begin());
   return tensor;
+}
+
+Tensor integers_for(const ValueInfo& input, const Ints& numbers, Shape shape) {
+  if (input.type != DataType::int32) return tensor_of(numbers, std::move(shape));
+  return tensor_of(std::vector<std::int32_t>(numbers.begin(), numbers.end()), std::move(shape));
 }
 
 }  // namespace ortune

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "ortune/graph_info.h"
 #include "ortune/tensor.h"
 
 namespace ortune {
@@ -12,5 +13,8 @@ Tensor converted(const Tensor& tensor, DataType type);
 
 /// A float32 tensor that owns a copy of `values`. Its shape is `outer`, and then their number.
 Tensor float_tensor(std::span<const float> values, Shape outer = {});
+
+/// A tensor of these numbers, in the input's own type.
+Tensor integers_for(const ValueInfo& input, const std::vector<std::int64_t>& numbers, Shape shape);
 
 }  // namespace ortune

@@ -61,6 +61,7 @@ struct Module {
   std::string role;
   Model model;
   bool steps = false;  ///< It is a decoder, which runs on one token at a time.
+  bool minor = false;  ///< It takes far less time than the main graph.
 };
 
 /// What a caller wants of a model. It is all that a child process needs to open the same task.
@@ -94,8 +95,8 @@ struct TaskSpec {
   /// `request` has its defaults merged into its options. Throws if the model does not fit.
   std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
                                       const TaskRequest& request);
-  /// Finds the graphs that go with `model`. The one that gains most from lower precision is first,
-  /// and the main graph is last. Null for a task of one graph.
+  /// Finds the graphs that go with `model`. Lower precision is tried in their order, unless they are minor.
+  /// The main graph is last. Null for a task of one graph.
   std::vector<Module> (*modules)(const Context& context, const Model& model,
                                  const OptionValues& options) = nullptr;
 };

@@ -2,6 +2,7 @@
 
 #include "graph/kernels/attention_site.h"
 #include "graph/kernels/kernels.h"
+#include "graph/kernels/position_tables.h"
 
 namespace ortune {
 namespace {
@@ -73,9 +74,15 @@ class AttentionWriter : NodeBuilder {
       inputs["sines"] = table(tables.sines, tables);
       attributes.interleaved = tables.interleaved ? 1 : 0;
     }
+    if (const auto& relative = site.relative) {
+      inputs["positions"] = tokens_of(relative->positions.view);
+      inputs["content_bias"] = constant(relative->content_bias);
+      inputs["position_bias"] = constant(relative->position_bias);
+      attributes.position_start = relative->positions.view.start;
+    }
     const Sizes shape{queries.texts, queries.length, {attributes.columns}};
-    const std::string context =
-        editor.add(fused_node(editor, fused::kAttention, inputs, {}, attributes)).output();
+    const fused::Signature& op = site.relative ? fused::kRelativeAttention : fused::kAttention;
+    const std::string context = editor.add(fused_node(editor, op, inputs, {}, attributes)).output();
     hand_over(site, context, shape);
   }
 
@@ -162,7 +169,7 @@ void hoist_biases(Matcher& match, Node& split) {
 
 }  // namespace
 
-FusionReport take_attention(Editor& editor, Premise premise) {
+FusionReport take_attention(Editor& editor, Premise premise, const Evaluator& evaluate, std::size_t panel) {
   Matcher before(editor, premise);
   for (Node* node : editor.nodes()) hoist_biases(before, *node);
   editor.tidy();
@@ -170,6 +177,7 @@ FusionReport take_attention(Editor& editor, Premise premise) {
   // Masks and rotary tables have the sizes of other inputs. The kernel checks that they fit.
   Matcher aligned(editor, Premise::texts);
   AttentionWriter::Tables tables;
+  PositionTables positions(strict, evaluate, panel);
   FusionReport report{.pattern = "attention"};
   try_each_node(editor, report, [&](Node& node) {
     Matcher& match = node.domain.empty() ? aligned : strict;
@@ -177,6 +185,9 @@ FusionReport take_attention(Editor& editor, Premise premise) {
     const auto site = attention_at(match, node, premise == Premise::texts, why);
     if (!site) return MatchResult::miss(why);
     if (const char* misfit = misfit_of(match, *site)) return MatchResult::miss(misfit);
+    if (site->relative && !positions.take(site->relative->positions.view.source)) {
+      return MatchResult::miss("its relative positions are not known to cover both directions");
+    }
     AttentionWriter(match, tables).write(*site);
     return MatchResult::hit();
   });

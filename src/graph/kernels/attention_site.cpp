@@ -5,8 +5,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "graph/passes/attention_match.h"
-
 namespace ortune {
 namespace {
 
@@ -264,13 +262,24 @@ std::optional<AttentionSite> from_grouped(Matcher& match, Node& node, bool of_te
 
 }  // namespace
 
+std::optional<HeadColumns> heads_of(Matcher& match, const std::string& value,
+                                    const AxisOrder& order) {
+  const Sizes shape = match.facts[value].shape.value_or(Sizes());
+  if (shape.size() != 4) return std::nullopt;
+  Sizes sizes(shape.size());
+  for (std::size_t i = 0; i < order.size(); ++i) sizes[order[i]] = shape[i];
+  const auto found = heads_in(match, view_of(match, value), order, sizes[3].factor);
+  return found && sizes == Sizes{found->view.texts, found->view.length, {found->heads}, {found->width}} ? found : std::nullopt;
+}
+
 std::optional<AttentionSite> attention_at(Matcher& match, Node& node, bool of_texts,
                                           std::string& why) {
   if (node.is("MultiHeadAttention", kMicrosoft)) return from_multi_head(match, node, why);
   if (node.is("Attention")) return from_standard(match, node, why);
   if (node.is("GroupQueryAttention", kMicrosoft)) return from_grouped(match, node, of_texts, why);
   if (node.is("Softmax") && weighs_values(match.editor, node)) {
-    return from_softmax(match, node, of_texts, why);
+    const auto site = from_softmax(match, node, of_texts, why);
+    return site ? site : relative_attention_at(match, node, why);
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/kernels/convolutions.h"
+#include "graph/kernels/row_masks.h"
 #include "graph/kernels/views.h"
 #include "graph/ops/operator.h"
 #include "graph/windows.h"
@@ -264,8 +265,13 @@ class ChannelsLast {
     Node twin{.op = node.op, .domain = node.domain, .attributes = node.attributes};
     std::optional<Sizes> extent;
     for (const std::string& input : node.inputs) {
-      const FeatureMap* map = maps_.find(input);
       const auto constant = editor_.constant(input, DataType::float32);
+      // A mask has one channel, so its Transpose moves nothing.
+      if (const auto& shape = match_.facts[input].shape;
+          !constant && shape && std::ssize(*shape) == rank && (*shape)[1].is(1) && match_.facts[input].type == DataType::float32) {
+        maps_.enter(input, rank, 1);
+      }
+      const FeatureMap* map = maps_.find(input);
       Sizes own(rank - 1);
       if (map != nullptr && map->rank() == rank) {
         twin.inputs.push_back(maps_.whole(*map));
@@ -300,6 +306,7 @@ FusionReport take_convolutions(Editor& editor, std::size_t panel, const Json& in
   if (int8.is_null() && std::ranges::none_of(editor.nodes(), is_convolution)) {
     return {.pattern = "convolution"};
   }
+  gather_row_masks(editor);
   ChannelsLast pass(editor, panel, int8);
   FusionReport report = pass.run();
   if (pass.quantised() < int8.size()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/winograd.h"
+#include "graph/kernels/row_masks.h"
 #include "graph/ops/operator.h"
 #include "graph/windows.h"
 
@@ -115,8 +116,9 @@ Operands ConvolutionWriter::stored(const Constants& constants, const std::string
 
 void ConvolutionWriter::write(const fused::Signature& op, const FeatureMap& input,
                               const Constants& constants, fused::Attributes attributes,
-                              const Tail& tail, Sizes extent) {
+                              const Tail& tail, Sizes extent, const std::string& row_gains) {
   Operands operands = stored(constants, tail.result);
+  if (!row_gains.empty()) operands["row_gains"] = row_gains;
   attributes.columns = std::ssize(tail.gain);
   attributes.panel = static_cast<std::int64_t>(panel_);
   tail.describe(operands, attributes);
@@ -129,8 +131,11 @@ MatchResult ConvolutionWriter::take_plain(const Convolution& layer) {
   const Node& node = *layer.node;
   auto window = layer.window();
   if (!window) return MatchResult::miss("its window has three axes, or unusual padding");
-  const std::string source = unpadded(maps_.match, layer, *window);
+  const std::string given = unpadded(maps_.match, layer, *window);
   const bool quantised = int8_.contains(node.output());
+  const auto masked =
+      quantised || layer.suits_winograd() ? std::nullopt : masked_rows(maps_.match, given);
+  const auto [source, row_gains] = masked.value_or(MaskedRows{given});
   if (layer.groups > 1 && !layer.is_depthwise() && layer.filters < kLeastInAGroup * layer.groups) {
     return MatchResult::miss("its groups are too small to fill a vector");
   }
@@ -159,15 +164,15 @@ MatchResult ConvolutionWriter::take_plain(const Convolution& layer) {
     ++quantised_;
   } else if (layer.is_depthwise()) {
     write(fused::kDepthwiseConv, maps_.plain(input), depthwise_filters(filters), attributes, tail,
-          extent);
+          extent, row_gains);
   } else if (layer.suits_winograd()) {
     if (std::ranges::any_of(input.pieces, is_narrow)) input = maps_.plain(input);
     write(fused::kWinogradConv, input, winograd_filters(filters, sides_for(layer, extent)),
           attributes, tail, extent);
   } else {
     attributes.group = static_cast<std::int64_t>(layer.groups);
-    write(fused::kDirectConv, layer.groups > 1 ? maps_.plain(input) : input,
-          direct_filters(filters), attributes, tail, extent);
+    write(fused::kDirectConv, layer.groups > 1 || masked ? maps_.plain(input) : input,
+          direct_filters(filters), attributes, tail, extent, row_gains);
   }
   return MatchResult::hit();
 }

@@ -15,6 +15,11 @@ Node moving_channels(const std::string& value, std::int64_t rank, bool to_last) 
   return {.op = "Transpose", .inputs = {value}, .attributes = {{"perm", order}}};
 }
 
+bool moves_channels(const Node* node, std::int64_t rank, bool to_last) {
+  return node != nullptr && node->is("Transpose") &&
+         permutation_of(*node, rank) == permutation_of(moving_channels("", rank, to_last), rank);
+}
+
 }  // namespace
 
 std::int64_t FeatureMap::channels() const {
@@ -63,7 +68,11 @@ FeatureMap FeatureMaps::enter(const std::string& value, std::int64_t rank, std::
   Sizes extent =
       fact.rank() == rank && fact.shape ? *fact.shape : match.facts.symbols().any_shape(rank);
   extent.erase(extent.begin() + 1);
-  const std::string twin = match.editor.add(value + "/last", moving_channels(value, rank, true));
+  const Node* source = match.editor.producer(value);
+  const std::string twin =
+      moves_channels(source, rank, false)
+          ? source->input()
+          : match.editor.add(value + "/last", moving_channels(value, rank, true));
   transposed_.insert(value);
   return twins_[value] = {{{twin, channels, 0, channels}}, extent};
 }
@@ -126,7 +135,16 @@ void FeatureMaps::finish() {
     if (Node* producer = editor.producer(value)) editor.remove(*producer);
     Node back = moving_channels(whole(twin), twin.rank(), false);
     back.outputs = {value};
-    editor.add(std::move(back));
+    const Ints order = *back.find<Ints>("perm");
+    const std::string last = editor.add(std::move(back)).input();
+    const NodeBuilder make{editor, last};
+    for (Node* user : editor.consumers(value)) {
+      if (moves_channels(user, twin.rank(), true)) {
+        editor.replace(*user, {.op = "Identity", .inputs = {last}});
+      } else if (user->is("Shape") && user->attributes.empty()) {
+        editor.replace(*user, {.op = "Gather", .inputs = {make.add("Shape", {last}), make.list(order)}});
+      }
+    }
   }
 }
 

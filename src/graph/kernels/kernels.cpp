@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/passes/passes.h"
+
 namespace ortune {
 
 Node fused_node(Editor& editor, const fused::Signature& op, Operands inputs, Operands outputs,
@@ -48,10 +50,11 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
       for (const std::string& value : values) MatchResult::miss(reason).add_to(*same, value);
     }
   };
+  pointwise_as_products(document);
   edit(document, [&](Editor& editor) {
     unfuse_sums(editor);
     editor.tidy();
-    note(take_attention(editor, premise));
+    note(take_attention(editor, premise, evaluate, parameters.at("panel")));
     editor.tidy();
     std::ranges::for_each(take_gemms(editor, premise, parameters.at("panel")), note);
     editor.tidy();

@@ -52,6 +52,11 @@ constexpr Operator own(const fused::Signature& op) {
           .signature = &op};
 }
 
+/// One that needs its tokens with their padding.
+constexpr Operator unpacked(const fused::Signature& op) {
+  return {.names = op.name, .shape = fused_shapes, .domain = kKernelDomain, .signature = &op};
+}
+
 /// The pictures, the sizes that are known, and the channels.
 Fact map_shape(const Inference& at) {
   const auto parts = at.editor.constant(at.node.input("parts"), DataType::int32, 2);
@@ -93,6 +98,8 @@ constexpr std::array kFused{own(fused::kQuantise),
                             own(fused::kDense),
                             own(fused::kDense16),
                             own(fused::kAttention),
+unpacked(fused::kRelativeAttention),
+unpacked(fused::kPositionDense),
                             for_maps(fused::kDirectConv),
                             for_maps(fused::kDirectConv8),
                             for_maps(fused::kWinogradConv),

@@ -35,6 +35,12 @@ void drop_cache(Document& document);
 void separate_residuals(Document& document);
 /// Writes a bicubic Resize of a constant as two MatMuls, which are many times faster.
 void resize_by_products(Document& document);
+/// Writes a signal's 1 x 1 convolutions as MatMuls, where they border on a Transpose. It is a step
+/// of `int8` and `kernels`, and not of `fuse`, because `static_int8` names those convolutions.
+void pointwise_as_products(Document& document);
+/// Writes each LSTM as MatMuls, so that they can be quantised. The graph then takes only one step
+/// in a call.
+FusionReport unroll_lstm_step(Document& document);
 /// Table lookups, their sum and its normalisation as one node.
 FusionReport fuse_embedding(Document& document);
 

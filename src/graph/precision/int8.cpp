@@ -4,8 +4,10 @@
 #include <functional>
 
 #include "base/hadamard.h"
+#include "graph/passes/passes.h"
 #include "graph/precision/int8_layer.h"
 #include "graph/precision/linear.h"
+#include "graph/shapes/from_sizes.h"
 
 namespace ortune {
 namespace {
@@ -92,10 +94,11 @@ void for_each_layer(Document& document, const Json& parameters,
   const Json& layers = member(parameters, "layers");
   if (!layers.is_null() && !layers.is_object()) reject_json("`layers` is not an object");
   std::size_t found = 0;
+  pointwise_as_products(document);
   edit(document, [&](Editor& editor) {
     for (const Linear& layer : find_linears(editor)) {
       if (layers.is_null()) {
-        visit(editor, layer, {});
+        if (!follows_from_sizes(editor, layer.node->input())) visit(editor, layer, {});
       } else if (layers.contains(layer.name)) {
         visit(editor, layer, Int8Layer::parse(layers.at(layer.name), layer.inputs, layer.outputs));
         ++found;

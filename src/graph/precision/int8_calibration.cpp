@@ -4,10 +4,12 @@
 #include <cmath>
 #include <map>
 
+#include "graph/passes/passes.h"
 #include "graph/passes/qkv.h"
 #include "graph/precision/int8.h"
 #include "graph/precision/int8_fit.h"
 #include "graph/precision/linear.h"
+#include "graph/shapes/from_sizes.h"
 
 namespace ortune {
 namespace {
@@ -45,18 +47,21 @@ void fit_together(const std::vector<Linear>& layers, const LayerInputs& seen, in
 Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options) {
   Calibration result{{{"weight_bits", options.weight_bits}, {"layers", Json::object()}}};
-  Document copy = document;
+  Document products = document;
+  pointwise_as_products(products);
+  Document copy = products;
   edit_main(copy, [&](const Editor& editor) {
     std::map<std::string, std::vector<Linear>> layers;  // By their input.
     std::map<std::string, LayerInputs> seen;
     std::vector<std::string> values;
     for (const Linear& layer : find_linears(editor)) {
       const std::string& input = layer.node->input(0);
+      if (follows_from_sizes(editor, input)) continue;  // The kernels compute it ahead of time.
       if (seen.try_emplace(input, layer.inputs).second) values.push_back(input);
       if (layer.inputs == seen.at(input).sums.size()) layers[input].push_back(layer);
     }
     if (values.empty()) return;
-    observe(document, values, [&](const Tensors& tensors) {
+    observe(products, values, [&](const Tensors& tensors) {
       for (const auto& [name, tensor] : tensors) seen.at(name).add(tensor.data<float>());
     });
     for (const auto& [input, group] : layers) {

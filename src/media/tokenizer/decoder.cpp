@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 #include <utility>
 
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "media/tokenizer/byte_level.h"
 #include "media/tokenizer/metaspace.h"
@@ -110,15 +110,6 @@ DecodeStep strip(const Json& config) {
   };
 }
 
-/// The byte of a token such as `<0x0A>`.
-std::optional<char> byte_of(const std::u32string& token) {
-  if (token.size() != 6 || !token.starts_with(U"<0x") || !token.ends_with(U'>')) return {};
-  const std::string text = encode_utf8(token);
-  unsigned byte = 0;
-  if (std::from_chars(&text[3], &text[5], byte, 16).ptr != &text[5]) return {};
-  return static_cast<char>(byte);
-}
-
 void join_bytes(Tokens& tokens) {
   Tokens result;
   std::string bytes;
@@ -131,7 +122,7 @@ void join_bytes(Tokens& tokens) {
     bytes.clear();
   };
   for (std::u32string& token : tokens) {
-    if (const auto byte = byte_of(token)) {
+    if (const auto byte = byte_of_token(encode_utf8(token))) {
       bytes += *byte;
     } else {
       flush();

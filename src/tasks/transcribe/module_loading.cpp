@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/named.h"
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
-#include "pipeline/rows.h"
 #include "plan/overrides.h"
 #include "plan/recipe.h"
 #include "tasks/loading.h"
@@ -15,22 +13,6 @@ namespace ortune {
 namespace {
 
 bool is_apart(const SteppingRole& role) { return role.own && !is_auto(role.own->providers); }
-
-/// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
-bool may_batch(const SteppingRole& role) {
-  const bool takes_targets = find_named(role.graph.info().inputs, "targets") != nullptr;
-  const auto has_fixed_rows = [&](const ValueInfo& input) {
-    // A transducer's states are `[layers, batch, width]`.
-    const bool is_state =
-        takes_targets && input.name != "encoder_outputs" && input.shape && input.shape->size() == 3;
-    if (is_state) return (*input.shape)[1].size.has_value();
-    return (input.name == "input_ids" || input.name == "targets" ||
-            input.name == "encoder_outputs") &&
-           input.shape && !input.shape->empty() && input.shape->front().size;
-  };
-  return !scales_whole_batch(role.graph.info()) &&
-         std::ranges::none_of(role.graph.info().inputs, has_fixed_rows);
-}
 
 void limit_streams(Configuration& configuration, const SpeechModel& model,
                    const SessionOptions& session) {
@@ -105,16 +87,26 @@ void load_role(const Context& context, const SpeechModel& model, const SteppingR
 
 }  // namespace
 
-std::unique_ptr<Engine> RoleLoader::load(const Model& module,
-                                         const std::function<Model(const Model&)>& finish) const {
-  const Model fixed = with_fixed_dimensions(module, session.ranges);
+Model RoleLoader::graph_of(const Model& module) const {
+  return rewritten(context, runtime, with_fixed_dimensions(module, session.ranges), rewrites,
+                   session.cache.value_or(true));
+}
+
+std::unique_ptr<Engine> RoleLoader::load_part(const Model& graph, Ranges ranges) const {
   const EngineOptions options{.settings = settings,
                               .providers = parse_providers(providers),
-                              .ranges = Ranges::resolve(fixed.info(), session.ranges),
+                              .ranges = std::move(ranges),
                               .cache = session.cache.value_or(true),
                               .shared_pool = true};
-  const Model graph = rewritten(context, runtime, fixed, rewrites, options.cache);
-  return std::make_unique<Engine>(context, runtime, finish ? finish(graph) : graph, options);
+  return std::make_unique<Engine>(context, runtime, graph, options);
+}
+
+std::unique_ptr<Engine> RoleLoader::load(const Model& module,
+                                         const std::function<Model(const Model&)>& finish) const {
+  Ranges ranges =
+      Ranges::resolve(with_fixed_dimensions(module, session.ranges).info(), session.ranges);
+  const Model graph = graph_of(module);
+  return load_part(finish ? finish(graph) : graph, std::move(ranges));
 }
 
 LoadedEncoder load_modules(const Context& context, const SpeechModel& model,
@@ -125,7 +117,7 @@ LoadedEncoder load_modules(const Context& context, const SpeechModel& model,
     loaded = {{configured.configuration, configured.runtime}};
     Configuration& configuration = loaded.placement.configuration;
     limit_streams(configuration, model, options);
-    if (!std::ranges::all_of(roles, may_batch)) configuration.settings.batch = 1;
+    if (!std::ranges::all_of(roles, &SteppingRole::takes_rows)) configuration.settings.batch = 1;
     const RoleLoader encoder{context,
                              configured.runtime,
                              configuration.settings,

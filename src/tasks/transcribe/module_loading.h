@@ -12,6 +12,9 @@ struct RoleLoader {
   /// `finish` may change the graph once more after the rewrites.
   [[nodiscard]] std::unique_ptr<Engine> load(
       const Model& module, const std::function<Model(const Model&)>& finish = {}) const;
+  /// Its two steps, for a module that is loaded in parts.
+  [[nodiscard]] Model graph_of(const Model& module) const;
+  [[nodiscard]] std::unique_ptr<Engine> load_part(const Model& graph, Ranges ranges = {}) const;
 
   const Context& context;
   Runtime runtime;
@@ -26,6 +29,7 @@ struct SteppingRole {
   std::string name;
   Model graph;  ///< The one that runs at each step.
   std::optional<SessionOptions> own;
+  bool takes_rows = true;  ///< Several clips can share a call, and each gets what it would alone.
   std::function<void(const RoleLoader&)> load;  ///< It is called again after a fallback.
 };
 

@@ -21,11 +21,11 @@ Settings speech_defaults(int threads, Goal goal) {
   return {.threads = threads, .streams = std::min(threads, kMostStreams), .batch = kRows};
 }
 
-/// The decoder comes first: it gains the most from lower precision, and suffers the least.
+/// Whisper's decoder gains the most from lower precision. A transducer's is small.
 std::vector<Module> listed(const SpeechModules& speech) {
   if (speech.kind == SpeechKind::ctc) return {{.model = speech.encoder}};
-  std::vector<Module> all{{"decoder", speech.decoder, true}};
-  if (speech.joiner) all.push_back({"joiner", *speech.joiner, true});
+  std::vector<Module> all{{"decoder", speech.decoder, true, speech.kind == SpeechKind::transducer}};
+  if (speech.joiner) all.push_back({"joiner", *speech.joiner, true, true});
   if (speech.decoder_with_past) all.push_back({"decoder", *speech.decoder_with_past, true});
   all.push_back({"encoder", speech.encoder});
   return all;

@@ -42,6 +42,11 @@ bool takes_convolutions(const Part& part, const Candidate& candidate) {
          part.graph.precision == "float32";
 }
 
+/// The LSTMs that run one step in a call, and so are GEMMs.
+std::int64_t count_lstm_steps(const Part& part) {
+  return part.steps ? count(part.graph, {"LSTM"}) : 0;
+}
+
 /// Amdahl's law, for layers that become three times as fast.
 double int8_gain(double share) { return 1 / (1 - share + (share / 3)); }
 
@@ -51,7 +56,7 @@ class Offering {
 
   void add_own(const Part& part) {
     const GraphInfo& graph = part.graph;
-    const std::int64_t products = count(graph, {"MatMul", "Gemm"});
+    const std::int64_t products = count(graph, {"MatMul", "Gemm"}) + count_lstm_steps(part);
     const std::int64_t convolutions = count(graph, {"Conv"});
     if (is_quantised(graph)) {
       add(part, "per-token int8", {{"dequantize"}}, "int8");
@@ -119,8 +124,11 @@ class Offering {
            const char* last, double likely_gain = Offer().likely_gain) {
     if (!runs(provider_of(part), last)) return;
     if (can_fuse(part.graph, provider_of(part))) rewrites.push_back({kFuseRewrite});
+    if (count_lstm_steps(part) > 0 && provider_of(part).on_cpu) rewrites.push_back({kLstmStepRewrite});
     rewrites.push_back({last});
-    add_recipe(part, name, std::move(rewrites), likely_gain);
+    // A minor part's gain shows only once the main graph is as fast as it gets.
+    add_recipe(part, name, std::move(rewrites),
+               part.minor ? std::min(likely_gain, kMinorGain + (likely_gain / 10)) : likely_gain);
   }
 
   void add_convolutions(const Part& part, bool with_products, double likely_gain) {
@@ -173,7 +181,7 @@ std::vector<Part> parts_of(const Task& task) {
       same->variants.clear();  // One file cannot stand in for several.
     } else {
       const std::vector<Variant> variants = variants_of(module.model);
-      parts.push_back({module.role, module.model.info(), module.steps, variants});
+      parts.push_back({module.role, module.model.info(), module.steps, variants, {}, module.minor});
     }
   }
   return parts;

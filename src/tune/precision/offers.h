@@ -37,6 +37,7 @@ struct Part {
   bool steps = false;  ///< It is a decoder, which runs on one token at a time.
   std::vector<Variant> variants;
   std::optional<TimeShares> profile;
+  bool minor = false;  ///< As in Module.
 
   /// Whether only a profile can tell which kind of layer to quantise.
   [[nodiscard]] bool needs_profile() const;

@@ -108,15 +108,17 @@ class FrameRecogniser final : public Recogniser {
       : context_(std::move(context)), model_(model) {
     std::vector<SteppingRole> roles;
     const auto add = [&](const char* name, const Model& graph,
-                         const std::optional<SessionOptions>& options,
-                         std::unique_ptr<Engine>& engine) {
-      roles.push_back({name, graph, options, [&graph, &engine](const RoleLoader& loader) {
-                         engine = loader.load(graph);
+                         const std::optional<SessionOptions>& options, auto load) {
+      const auto& spec = model.transducer;
+      if (!spec) return;
+      roles.push_back({name, graph, options, takes_rows(graph.info()),
+                       [this, &graph, &spec = *spec, load](const RoleLoader& loader) {
+                         (steps_.*load)(loader, graph, spec);
                        }});
     };
-    if (model.transducer) add("decoder", model.modules.decoder, own.decoder_session, decoder_);
+    add("decoder", model.modules.decoder, own.decoder_session, &StepGraphs::load_decoder);
     if (const auto& joiner = model.modules.joiner) {
-      add("joiner", *joiner, own.joiner_session, joiner_);
+      add("joiner", *joiner, own.joiner_session, &StepGraphs::load_joiner);
     }
     encoder_ = load_modules(context_, model, session, roles);
   }
@@ -132,7 +134,7 @@ class FrameRecogniser final : public Recogniser {
     }
     if (model_.transducer) {
       found =
-          Transducer{*model_.transducer, model_.pieces, *decoder_, joiner_.get()}.decode(encoded);
+          Transducer{*model_.transducer, model_.pieces, steps_}.decode(encoded);
     }
     std::vector<Heard> all;
     for (std::size_t i = 0; i < utterances.size(); ++i) {
@@ -176,8 +178,7 @@ class FrameRecogniser final : public Recogniser {
   Context context_;
   const FrameModel& model_;
   LoadedEncoder encoder_;
-  std::unique_ptr<Engine> decoder_;
-  std::unique_ptr<Engine> joiner_;
+  StepGraphs steps_;
 };
 
 std::unique_ptr<Recogniser> FrameModel::load(const Context& context, const TranscribeOptions& own,

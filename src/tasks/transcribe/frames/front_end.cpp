@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/named.h"
 #include "base/strings.h"
 #include "graph/graph.h"
 #include "models/side_files.h"
 #include "tasks/floats.h"
-#include "tasks/transcribe/frames/transducer.h"
 
 namespace ortune {
 namespace {
@@ -45,8 +43,8 @@ void FrontEnd::read_nemo() {
     const auto found = graph.metadata.properties.find(key);
     return found == graph.metadata.properties.end() ? otherwise : found->second;
   };
-  std::int64_t bands = std::strtol(property("feat_dim", "0").c_str(), nullptr, 10);
-  std::int64_t factor = std::strtol(property("subsampling_factor", "0").c_str(), nullptr, 10);
+  std::int64_t bands = parse_integer<std::int64_t>(property("feat_dim", "")).value_or(0);
+  std::int64_t factor = parse_integer<std::int64_t>(property("subsampling_factor", "")).value_or(0);
   std::string family;
   with_side_file(ModelAccess::files(encoder_), "config.json", [&](const Json& config) {
     bands = optional_member<std::int64_t>(config, "features_size").value_or(bands);

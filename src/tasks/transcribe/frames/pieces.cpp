@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/hash.h"
@@ -17,22 +16,12 @@ namespace {
 
 constexpr std::size_t kMostPieces = 1U << 20U;
 
-std::optional<std::size_t> whole_number(std::string_view text, int base = 10) {
-  std::size_t number = 0;
-  const auto [end, error] =
-      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number, base);
-  return error == std::errc() && end == std::to_address(text.end()) ? std::optional(number)
-                                                                    : std::nullopt;
-}
-
 /// SentencePiece writes a space as U+2581, and a byte that it has no token for as `<0xE2>`.
 std::string text_of_piece(std::string piece) {
   constexpr std::string_view kSpace = "\xE2\x96\x81";
   if (piece.size() > 2 && piece.starts_with('<') && piece.ends_with('>')) {
-    const auto byte = piece.size() == 6 && piece.starts_with("<0x")
-                          ? whole_number(piece.substr(3, 2), 16)
-                          : std::nullopt;
-    return byte ? std::string(1, static_cast<char>(*byte)) : "";
+    const auto byte = byte_of_token(piece);
+    return byte ? std::string(1, *byte) : "";
   }
   for (auto at = piece.find(kSpace); at != std::string::npos; at = piece.find(kSpace, at)) {
     piece.replace(at, kSpace.size(), " ");
@@ -67,7 +56,7 @@ Pieces Pieces::from_list(const ModelFiles& files) {
     line.erase(line.find_last_not_of("\r \t") + 1);
     if (line.empty()) continue;
     const std::size_t gap = line.find_last_of(" \t");
-    const auto id = gap == std::string::npos ? std::nullopt : whole_number(line.substr(gap + 1));
+    const auto id = gap == std::string::npos ? std::nullopt : parse_integer<std::size_t>(line.substr(gap + 1));
     if (!id || !numbered.emplace(*id, line.substr(0, std::max<std::size_t>(gap, 1))).second) {
       throw reject(fmt::format("line {} is not a token and a number of its own", number));
     }

@@ -3,38 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "base/named.h"
-#include "base/strings.h"
 #include "graph/graph.h"
-#include "models/side_files.h"
+#include "pipeline/rows.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/frames/favoured.h"
 
 namespace ortune {
 namespace {
 
-constexpr std::string_view kEncoded = "encoder_outputs";
-constexpr std::string_view kPredicted = "decoder_outputs";
-constexpr std::string_view kTargets = "targets";
-constexpr std::string_view kTargetLength = "target_length";
-
-[[noreturn]] void reject_module(const Model& module, const std::string& cause) {
-  throw Error(
-      ErrorCode::invalid_model,
-      fmt::format("`{}` of `{}` is not part of a NeMo transducer", module.module(), module.name()),
-      cause, "use the files that sherpa-onnx or onnx-asr takes for a NeMo model");
-}
-
-/// 0 unless the graph fixes it.
-std::int64_t size_along(const ValueInfo& value, std::size_t axis) {
-  return value.shape && axis < value.shape->size() ? (*value.shape)[axis].size.value_or(0) : 0;
-}
-
 /// One utterance's place in the search.
 struct Path {
-  Transducer::Input input;
+  Tensor frames;  ///< A row for each, as the joiner takes it.
+  std::size_t count = 0;
   FavouredWords favoured;
   std::size_t token = 0;  ///< The last that was said.
   std::size_t frame = 0;
@@ -42,27 +23,31 @@ struct Path {
   /// Each is `[layers, width]`: before the decoder has read `token`, and after.
   std::vector<std::vector<float>> states;
   std::vector<std::vector<float>> next_states;
-  std::vector<float> predicted;  ///< From a decoder of its own. Empty until it has read `token`.
+  std::optional<Tensor> predicted;  ///< For the joiner, once the decoder has read `token`.
   Emissions found;
 };
 
 using Paths = std::vector<Path*>;
 
+/// `[frames, width, 1]`.
+Tensor frames_as_rows(const Transducer::Input& input) {
+  const Shape& shape = input.frames.shape();
+  const Tensor rows(DataType::float32, {static_cast<std::int64_t>(input.count), shape[1], 1});
+  const auto from = input.frames.data<float>();
+  for (std::size_t i = 0; float& value : rows.mutable_data<float>()) {
+    value = from[(i % shape[1] * shape[2]) + (i / shape[1])];
+    ++i;
+  }
+  return rows;
+}
+
 class TransducerSearch {
  public:
-  explicit TransducerSearch(const Transducer& model) : model_(model), spec_(model.spec) {}
+  explicit TransducerSearch(const Transducer& model) : model_(model), spec_(model.spec), graphs_(model.graphs) {}
 
   void step(const Paths& paths) const {
-    Tensor logits;
-    if (model_.joiner == nullptr) {
-      logits = run_decoder(paths);
-    } else {
-      predict(paths);
-      const std::string& first = model_.joiner->model().info().outputs[0].name;
-      logits =
-          converted(model_.joiner->run(inputs_of(*model_.joiner, paths), {&first, 1})[0].tensor,
-                    DataType::float32);
-    }
+    const Tensor logits =
+        converted(graphs_.joiner ? run_joiner(paths) : run_decoder(paths), DataType::float32);
     const std::size_t width = logits.size() / paths.size();
     if (width < model_.pieces.texts.size() || width > model_.pieces.texts.size() + kMostDurations) {
       throw Error(ErrorCode::invalid_model, "the model's tokens do not fit its graphs",
@@ -78,15 +63,10 @@ class TransducerSearch {
  private:
   static constexpr std::size_t kMostDurations = 16;
 
-  /// `[rows, width, 1]`, from `value(path, index)`.
-  template <class Value>
-  static Tensor stacked(const Paths& paths, std::size_t width, Value value) {
-    const Tensor all(DataType::float32, {std::ssize(paths), static_cast<std::int64_t>(width), 1});
-    float* out = all.mutable_data<float>().data();
-    for (const Path* path : paths) {
-      for (std::size_t i = 0; i < width; ++i) *out++ = value(*path, i);
-    }
-    return all;
+  static Tensor frames_of(const Paths& paths) {
+    std::vector<Tensor> rows;
+    for (const Path* path : paths) rows.push_back(path->frames.rows(path->frame, 1));
+    return join_rows(rows);
   }
 
   /// Calls `visit(own, all)` for each layer of each path's state, and its place among all.
@@ -108,60 +88,53 @@ class TransducerSearch {
       for (const Path* path : paths) tokens.push_back(static_cast<std::int64_t>(path->token));
       return integers_for(input, tokens, {rows, 1});
     }
-    Tensor floats;
-    if (input.name == kEncoded) {
-      floats =
-          stacked(paths, paths[0]->input.frames.shape()[1], [](const Path& path, std::size_t i) {
-            return path.input.frames.data<float>()[(i * path.input.frames.shape()[2]) + path.frame];
-          });
-    } else if (input.name == kPredicted) {
-      floats = stacked(paths, paths[0]->predicted.size(),
-                       [](const Path& path, std::size_t i) { return path.predicted[i]; });
-    } else {
-      const auto which = std::ranges::find(spec_.states, input.name) - spec_.states.begin();
-      floats = Tensor(DataType::float32, {spec_.layers, rows, spec_.width});
-      for_each_layer(paths, [&](const Path& path, std::size_t own, std::size_t at) {
-        std::copy_n(&path.states.at(which)[own], spec_.width, &floats.mutable_data<float>()[at]);
-      });
-    }
+    if (input.name == kEncoded) return frames_of(paths);
+    const auto which = std::ranges::find(spec_.states, input.name) - spec_.states.begin();
+    const Tensor floats(DataType::float32, {spec_.layers, rows, spec_.width});
+    for_each_layer(paths, [&](const Path& path, std::size_t own, std::size_t at) {
+      std::copy_n(&path.states.at(which)[own], spec_.width, &floats.mutable_data<float>()[at]);
+    });
     return converted(floats, input.type);
-  }
-
-  [[nodiscard]] Tensors inputs_of(const Engine& engine, const Paths& paths) const {
-    Tensors inputs;
-    for (const ValueInfo& input : engine.model().info().inputs) {
-      inputs.push_back({input.name, input_for(input, paths)});
-    }
-    return inputs;
   }
 
   /// Keeps the next states, and returns the first output.
   [[nodiscard]] Tensor run_decoder(const Paths& paths) const {
+    const Engine& decoder = *graphs_.decoder;
+    Tensors inputs;
+    for (const ValueInfo& input : decoder.model().info().inputs) {
+      inputs.push_back({input.name, input_for(input, paths)});
+    }
     std::vector<std::string> wanted = spec_.next_states;
-    wanted.push_back(model_.decoder.model().info().outputs[0].name);
-    const Tensors outputs = model_.decoder.run(inputs_of(model_.decoder, paths), wanted);
+    wanted.push_back(decoder.model().info().outputs[0].name);
+    const Tensors outputs = decoder.run(inputs, wanted);
     for (std::size_t which = 0; which < spec_.states.size(); ++which) {
       const Tensor all = converted(outputs[which].tensor, DataType::float32);
       if (all.shape() != Shape{spec_.layers, std::ssize(paths), spec_.width}) {
-        reject_module(model_.decoder.model(), "its states change their shape");
+        reject_module(decoder.model(), "its states change their shape");
       }
       for_each_layer(paths, [&](Path& path, std::size_t own, std::size_t at) {
         std::copy_n(&all.data<float>()[at], spec_.width, &path.next_states[which][own]);
       });
     }
-    return converted(outputs.back().tensor, DataType::float32);
+    return outputs.back().tensor;
   }
 
   /// A blank changes nothing for the decoder, so it runs only after a token.
   void predict(Paths paths) const {
-    std::erase_if(paths, [](const Path* path) { return !path->predicted.empty(); });
+    std::erase_if(paths, [](const Path* path) { return path->predicted.has_value(); });
     if (paths.empty()) return;
-    const Tensor all = run_decoder(paths);
-    const std::size_t width = all.size() / paths.size();
-    for (std::size_t row = 0; row < paths.size(); ++row) {
-      const auto own = all.data<float>().subspan(row * width, width);
-      paths[row]->predicted.assign(own.begin(), own.end());
-    }
+    const Tensor all = graphs_.predicted.from(run_decoder(paths));
+    for (std::size_t row = 0; row < paths.size(); ++row) paths[row]->predicted = all.rows(row, 1);
+  }
+
+  [[nodiscard]] Tensor run_joiner(const Paths& paths) const {
+    predict(paths);
+    std::vector<Tensor> predicted;
+    for (const Path* path : paths) predicted.push_back(path->predicted.value_or(Tensor()));
+    const Tensors inputs{{graphs_.frame.input.name, frames_of(paths)},
+                         {graphs_.predicted.input.name, join_rows(predicted)}};
+    const std::string& logits = graphs_.joiner->model().info().outputs[0].name;
+    return graphs_.joiner->run(inputs, {&logits, 1})[0].tensor;
   }
 
   /// TDT's logits after those of the tokens say how many frames to move on by.
@@ -177,7 +150,7 @@ class TransducerSearch {
                                    path.frame + std::max<std::size_t>(duration, 1),
                                    probability_of(tokens, path.token)});
       path.states.swap(path.next_states);
-      path.predicted.clear();
+      path.predicted.reset();
       if (duration == 0 && ++path.on_this_frame < spec_.most_on_a_frame) return;
       // A limit of one or two tokens is part of how the model decodes, and no loop.
       path.found.cut_off |= duration == 0 && path.on_this_frame > 2;
@@ -188,69 +161,10 @@ class TransducerSearch {
 
   const Transducer& model_;
   const TransducerSpec& spec_;
+  const StepGraphs& graphs_;
 };
 
 }  // namespace
-
-Tensor integers_for(const ValueInfo& input, const Ints& numbers, Shape shape) {
-  if (input.type != DataType::int32) return tensor_of(numbers, std::move(shape));
-  return tensor_of(std::vector<std::int32_t>(numbers.begin(), numbers.end()), std::move(shape));
-}
-
-TransducerSpec TransducerSpec::read(const SpeechModules& modules) {
-  const GraphInfo& decoder = modules.decoder.info();
-  TransducerSpec spec{.states = names_of(decoder.inputs)};
-  std::erase(spec.states, kTargetLength);
-  const std::size_t known = std::erase(spec.states, kTargets) + std::erase(spec.states, kEncoded);
-  if (known != (modules.joiner ? 1U : 2U) || spec.states.empty() ||
-      decoder.outputs.size() <= spec.states.size()) {
-    reject_module(modules.decoder,
-                  fmt::format("its inputs are {}", quoted_list(names_of(decoder.inputs))));
-  }
-  if (const auto& joiner = modules.joiner;
-      joiner && (joiner->info().outputs.empty() ||
-                 !std::ranges::is_permutation(names_of(joiner->info().inputs),
-                                              std::array{kEncoded, kPredicted}))) {
-    reject_module(*joiner,
-                  fmt::format("its inputs are {}", quoted_list(names_of(joiner->info().inputs))));
-  }
-  for (const ValueInfo& output : std::span(decoder.outputs).last(spec.states.size())) {
-    spec.next_states.push_back(output.name);
-  }
-  const auto size_of = [&](std::size_t axis, const char* property) {
-    std::int64_t size = size_along(*find_named(decoder.inputs, spec.states[0]), axis);
-    const auto& properties = modules.encoder.info().metadata.properties;
-    if (size == 0 && properties.contains(property)) {
-      size = std::strtol(properties.at(property).c_str(), nullptr, 10);
-    }
-    if (size < 1 || size > 8192) {
-      reject_module(modules.decoder, "the size of its state is not declared");
-    }
-    return size;
-  };
-  spec.layers = size_of(0, "pred_rnn_layers");
-  spec.width = size_of(2, "pred_hidden");
-  with_side_file(ModelAccess::files(modules.encoder), "config.json", [&](const Json& config) {
-    const auto most = optional_member<std::int64_t>(config, "max_tokens_per_step").value_or(10);
-    if (most < 1 || most > 100) reject_json("`max_tokens_per_step` must be from 1 to 100");
-    spec.most_on_a_frame = static_cast<std::size_t>(most);
-  });
-  return spec;
-}
-
-Tensors TransducerSpec::sample(const Model& module) const {
-  Tensors inputs;
-  for (const ValueInfo& input : module.info().inputs) {
-    Tensor tensor(input.type, {layers, 1, width});
-    if (input.name == kTargets) tensor = integers_for(input, {1}, {1, 1});
-    if (input.name == kTargetLength) tensor = integers_for(input, {1}, {1});
-    if (input.name == kEncoded || input.name == kPredicted) {
-      tensor = Tensor(input.type, {1, size_along(input, 1) > 0 ? size_along(input, 1) : width, 1});
-    }
-    inputs.push_back({input.name, tensor});
-  }
-  return inputs;
-}
 
 std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
   const std::vector zeros(spec.states.size(), std::vector<float>(spec.layers * spec.width));
@@ -258,7 +172,8 @@ std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
   all.reserve(inputs.size());
   Paths open;
   for (const Input& input : inputs) {
-    open.push_back(&all.emplace_back(Path{.input = input,
+    open.push_back(&all.emplace_back(Path{.frames = input.count == 0 ? Tensor() : graphs.frame.from(frames_as_rows(input)),
+.count = input.count,
                                           .favoured = {pieces, input.prompt},
                                           .token = pieces.blank,
                                           .states = zeros,
@@ -266,9 +181,9 @@ std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
   }
   const TransducerSearch search(*this);
   while (true) {
-    std::erase_if(open, [](const Path* path) { return path->frame >= path->input.count; });
+    std::erase_if(open, [](const Path* path) { return path->frame >= path->count; });
     if (open.empty()) break;
-    decoder.context().throw_if_cancelled();
+    graphs.decoder->context().throw_if_cancelled();
     search.step(open);
   }
   std::vector<Emissions> found(all.size());

@@ -1,27 +1,11 @@
 #pragma once
 
-// The greedy search of RNN-T and TDT, over NeMo's decoder and joiner or its joined decoder.
+// The greedy search of RNN-T and TDT.
 
-#include "engine/engine.h"
 #include "tasks/transcribe/frames/pieces.h"
+#include "tasks/transcribe/frames/step_graphs.h"
 
 namespace ortune {
-
-/// What the graphs and the model's files say about a transducer.
-struct TransducerSpec {
-  /// Throws if the graphs are not NeMo's.
-  static TransducerSpec read(const SpeechModules& modules);
-
-  /// Valid inputs for the decoder or the joiner.
-  [[nodiscard]] Tensors sample(const Model& module) const;
-
-  /// The exporter's names for these are accidents, so they are known by their order.
-  std::vector<std::string> states;
-  std::vector<std::string> next_states;
-  std::int64_t layers = 0;
-  std::int64_t width = 0;  ///< Of a layer's state.
-  std::size_t most_on_a_frame = 10;
-};
 
 struct Transducer {
   /// One utterance.
@@ -36,11 +20,7 @@ struct Transducer {
 
   const TransducerSpec& spec;
   const Pieces& pieces;
-  const Engine& decoder;
-  const Engine* joiner = nullptr;  ///< Null if the decoder holds it.
+  const StepGraphs& graphs;
 };
-
-/// A tensor of these numbers, in the input's own type.
-Tensor integers_for(const ValueInfo& input, const std::vector<std::int64_t>& numbers, Shape shape);
 
 }  // namespace ortune

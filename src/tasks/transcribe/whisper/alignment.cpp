@@ -11,7 +11,6 @@
 #include "graph/editor.h"
 #include "graph/observe.h"
 #include "tasks/floats.h"
-#include "tasks/transcribe/frames/transducer.h"
 
 namespace ortune {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/named.h"
+#include "pipeline/rows.h"
 #include "engine/rewritten.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/samples.h"
@@ -17,6 +18,13 @@ constexpr const char* kFeatures = "input_features";
 Tensor run_decoder(const Engine& engine, const DecoderGraph::Call& call) {
   engine.run_into(call.inputs, call.outputs);
   return converted(call.outputs.front().tensor, DataType::float32);
+}
+
+/// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
+bool decodes_rows(const GraphInfo& decoder) {
+  const ValueInfo* ids = find_named(decoder.inputs, "input_ids");
+  return !scales_whole_batch(decoder) &&
+         (ids == nullptr || !ids->shape || ids->shape->empty() || has_batch_axis(*ids));
 }
 
 }  // namespace
@@ -53,8 +61,8 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SpeechMod
                                   "last_hidden_state")
                        .name) {
   const auto load = [this](const RoleLoader& loader) { load_decoders(loader); };
-  encoder_ =
-      load_modules(context, model, session, {{"decoder", stepper_, own.decoder_session, load}});
+  encoder_ = load_modules(context, model, session,
+      {{"decoder", stepper_, own.decoder_session, decodes_rows(stepper_.info()), load}});
 }
 
 void Network::load_decoders(const RoleLoader& loader) {
