@@ -54,7 +54,9 @@ Outcome bundle_command(const Invocation& call, const BundleFlags& own) {
   if (own.verify) return check_bundle(call);
   const std::vector<Model> modules = modules_to_bundle(call);
   BundleOptions options = own.options;
-  options.decoder = task_values(call, modules.front()).as<TranscribeOptions>().decoder;
+  const auto speech = task_values(call, modules.front()).as<TranscribeOptions>();
+  options.decoder = speech.decoder;
+  options.vad = speech.vad;
   const Bundled bundle = make_bundle(call.context, modules, args.output, options);
   if (bundle.plans.empty() && !options.plan_files) {
     call.console.log(

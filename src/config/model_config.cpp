@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/platform/system.h"
 #include "base/strings.h"
 #include "base/suggest.h"
 #include "config/section.h"
@@ -201,6 +202,10 @@ ConfigValues configured(const ModelConfig& config, const Context& context, const
     for (const Section* section : sections) {
       if (Model::module_name(section->module) == module) add_below(context, model, *section, all);
     }
+  }
+  // As for other options, the environment beats the file.
+  if (!platform::get_variable("ORTUNE_VAD").value_or("").empty()) {
+    all.task_defaults = all.task_defaults.with("vad", {});
   }
   // A prompt's name beats the other ways to pick one, but the file must not beat the caller.
   if (!all.task_defaults.has("prompt_name")) return all;

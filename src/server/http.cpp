@@ -63,6 +63,17 @@ Tcp::endpoint endpoint_of(const std::string& host, int port) {
   return *found.begin();
 }
 
+std::string head_of(const HttpResponse& response, bool keep_alive,
+                    std::optional<std::size_t> length) {
+  const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
+  std::string head = fmt::format(
+      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
+      response.status, std::string(reason), response.type, keep_alive ? "keep-alive" : "close");
+  if (length) head += fmt::format("Content-Length: {}\r\n", *length);
+  for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
+  return head + "\r\n";
+}
+
 }  // namespace
 
 class Connection;
@@ -300,9 +311,21 @@ class Connection : public std::enable_shared_from_this<Connection> {
     ++server_.requests;
     set_waiting(false);
     watch_client();
+    request_.send_early = [weak = weak_from_this()](HttpResponse piece) {
+      if (const auto alive = weak.lock()) {
+        alive->post([piece = std::move(piece)](Connection& self) { self.send_early(piece); });
+      }
+    };
     server_.options.handle(request_, [back = way_back()](std::size_t bytes, MakeResponse make) {
       back([bytes, make = std::move(make)](Connection& self) { self.make_response(bytes, make); });
     });
+  }
+
+  /// It never waits for the client. What the socket does not take goes out with the next piece.
+  void send_early(const HttpResponse& piece) {
+    if (!std::exchange(is_stream_, true)) head_ = head_of(piece, false, std::nullopt);
+    head_ += piece.body;
+    head_.erase(0, socket_.write_some(asio::buffer(head_), ignored_));
   }
 
   void make_response(std::size_t bytes, const MakeResponse& make) {
@@ -323,17 +346,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void respond(HttpResponse response) {
-    keep_alive_ = parser_->is_done() && parser_->keep_alive() && !server_.stopping;
-    const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
-    head_ = fmt::format(
-        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n"
-        "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
-        response.status, std::string(reason), response.type, response.body.size(),
-        keep_alive_ ? "keep-alive" : "close");
-    for (const auto& [name, value] : response.headers) {
-      head_ += fmt::format("{}: {}\r\n", name, value);
+    keep_alive_ = parser_->is_done() && parser_->keep_alive() && !server_.stopping && !is_stream_;
+    if (!is_stream_) {
+      head_ = head_of(response, keep_alive_, response.body.size());
+    } else if (response.type != kEventStream) {
+      response.body = as_event(std::string(trim(response.body)));
     }
-    head_ += "\r\n";
     body_ = request_.method == "HEAD" ? "" : std::move(response.body);
     std::string().swap(request_.body);
     std::string().swap(parser_->get().body());
@@ -388,6 +406,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Clock::time_point headway_;
   std::size_t moved_ = 0;  ///< Bytes of the current body that were moved by `headway_`.
   bool keep_alive_ = false;
+  bool is_stream_ = false;  ///< The response has begun, and ends with the connection.
   Failure ignored_;
 };
 

@@ -14,6 +14,18 @@
 
 namespace ortune::server {
 
+struct HttpResponse {
+  int status = 200;
+  std::string body;
+  std::string type = "application/json";
+  std::map<std::string, std::string> headers;
+};
+
+inline constexpr const char* kEventStream = "text/event-stream";
+
+/// A server-sent event with one line of data.
+inline std::string as_event(const std::string& data) { return "data: " + data + "\n\n"; }
+
 struct HttpRequest {
   /// Empty if it is absent. `name` is in lower case.
   [[nodiscard]] std::string header(const std::string& name) const {
@@ -26,13 +38,9 @@ struct HttpRequest {
   std::map<std::string, std::string> headers;
   std::string body;
   CancelToken gone;  ///< Triggered if the client leaves before it has the response.
-};
-
-struct HttpResponse {
-  int status = 200;
-  std::string body;
-  std::string type = "application/json";
-  std::map<std::string, std::string> headers;
+  /// Starts a stream of events, or adds to it. Only the first piece's head is sent. The response
+  /// then ends the stream, and becomes an event if it is none. Safe on any thread, until the reply.
+  std::function<void(HttpResponse piece)> send_early;
 };
 
 /// Makes a response. If `has_room` is false, memory is short and the response must be small.

@@ -1,13 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "base/base64.h"
-#include "base/strings.h"
-#include "base/utf8.h"
-#include "ortune/audio_reader.h"
 #include "server/apis.h"
 
 namespace ortune::server {
@@ -64,102 +60,6 @@ std::string embeddings_json(const Answer& answer, const std::string& model, bool
   return json;
 }
 
-/// Empty if the form lacks it.
-std::string_view form_field(const Form& form, const char* name) {
-  require(form.count(name) <= 1, fmt::format("`{}` is given more than once", name), name);
-  const auto found = form.find(name);
-  return found == form.end() ? std::string_view() : found->second;
-}
-
-/// OpenAI's other fields are accepted only with values that change nothing.
-void check_transcription_fields(const Form& form) {
-  for (const auto& [name, value] : form) {
-    require_known(name, {"file", "model", "language", "response_format", "prompt", "temperature",
-                         "stream", "chunking_strategy", "timestamp_granularities[]"});
-    require(name != "timestamp_granularities[]" || value == "segment" || value == "word",
-            "`timestamp_granularities` may have segment and word", "timestamp_granularities");
-  }
-  const auto only = [&](const char* name, std::string_view allowed, const char* otherwise) {
-    const std::string_view value = form_field(form, name);
-    require(value.empty() || ascii_lower(value) == allowed, otherwise, name);
-  };
-  only("stream", "false", "`stream` is not supported");
-  only("chunking_strategy", "auto", "`chunking_strategy` must be auto");
-  require(form_field(form, "temperature").find_first_not_of("0.") == std::string_view::npos,
-          "`temperature` must be 0", "temperature");
-}
-
-HttpResponse transcription_as(const std::string& format, const Answer& answer, bool translates) {
-  const auto& transcript = std::get<Transcript>(answer.results[0]);
-  Json segments = Json::array();
-  for (const Segment& each : transcript.segments) {
-    segments.push_back(
-        {{"id", segments.size()}, {"start", each.start}, {"end", each.end}, {"text", each.text}});
-  }
-  const std::map<std::string, std::string> headers{
-      {"Ortune-Loops", std::to_string(transcript.loops)}};
-  const auto plain = [&](std::string text) {
-    return HttpResponse{200, std::move(text), "text/plain; charset=utf-8", headers};
-  };
-  if (format == "text") return plain(transcript.text + '\n');
-  if (format == "srt") return plain(format_transcript(transcript, TranscriptFormat::srt));
-  if (format == "vtt") return plain(format_transcript(transcript, TranscriptFormat::vtt));
-  Json result{{"text", transcript.text},
-              {"loops", transcript.loops},
-              {"fingerprint", answer.fingerprint},
-              {"usage", {{"type", "duration"}, {"seconds", std::ceil(transcript.seconds)}}}};
-  if (format == "verbose_json") {
-    result.update({{"task", translates ? "translate" : "transcribe"},
-                   {"language", transcript.language},
-                   {"duration", transcript.seconds},
-                   {"segments", segments}});
-    if (transcript.words) result["words"] = Json::array();
-    for (const Word& word : transcript.words.value_or(std::vector<Word>())) {
-      result["words"].push_back({{"word", trim(word.text)},
-                                 {"start", word.start},
-                                 {"end", word.end},
-                                 {"probability", word.probability}});
-    }
-  }
-  return {.body = dump_json(result), .headers = headers};
-}
-
-Inference speech_inference(const Incoming& in, bool translate) {
-  const Form form = parse_form(in.request);
-  Served& model = find_model(in, std::string(form_field(form, "model")),
-                             Purpose{InputKind::audio, ResultKind::transcript});
-  require(form.contains("file"), "there is no `file`", "file");
-  check_transcription_fields(form);
-  std::string format(form_field(form, "response_format"));
-  if (format.empty()) format = "json";
-  const bool timed = format == "verbose_json" || format == "srt" || format == "vtt";
-  require(timed || format == "json" || format == "text",
-          "`response_format` must be json, text, verbose_json, srt or vtt", "response_format");
-  Query query;
-  query.files.push_back({InputKind::audio, std::string(form_field(form, "file"))});
-  if (const std::string_view language = form_field(form, "language"); !language.empty()) {
-    query.parameters["language"] = language;
-  }
-  if (const std::string_view prompt = form_field(form, "prompt"); !prompt.empty()) {
-    require(!find_invalid_utf8(prompt), "`prompt` is not UTF-8", "prompt");
-    query.parameters["prompt"] = prompt;
-  }
-  if (timed) query.parameters["timestamps"] = true;
-  const bool wants_words = std::ranges::any_of(form, [](const auto& field) {
-    return field.first == "timestamp_granularities[]" && field.second == "word";
-  });
-  require(!wants_words || format == "verbose_json", "words are timed only in verbose_json",
-          "timestamp_granularities");
-  const bool cuts_cues = (format == "srt" || format == "vtt") &&
-                         parse_json(model.service->loaded().describe()).at("times_words") == true;
-  if (wants_words || cuts_cues) query.parameters["words"] = true;
-  if (translate) query.parameters["translate"] = true;
-  const bool translates = translate || flag_field(model.service->options(), "translate", false);
-  return {&model, std::move(query), [format, translates](const Answer& answer) {
-            return transcription_as(format, answer, translates);
-          }};
-}
-
 Json model_json(const Served& model) {
   Json listed{{"id", model.entry.name},
               {"object", "model"},
@@ -188,9 +88,6 @@ Inference openai_embeddings(const Incoming& in) {
             return HttpResponse{.body = embeddings_json(answer, model.entry.name, base64)};
           }};
 }
-
-Inference openai_transcription(const Incoming& in) { return speech_inference(in, false); }
-Inference openai_translation(const Incoming& in) { return speech_inference(in, true); }
 
 HttpResponse openai_models(const Incoming& in) {
   Json list = Json::array();

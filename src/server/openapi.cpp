@@ -36,7 +36,7 @@ constexpr std::string_view kSchemas = R"({
 "Transcription": {"type": "object", "required": ["file"], "additionalProperties": false, "properties": {
   "prompt": {"type": "string"},
   "temperature": {"const": 0},
-  "stream": {"const": false},
+  "stream": {"description": "Answer with server-sent events", "type": "boolean"},
   "chunking_strategy": {"const": "auto"},
   "timestamp_granularities[]": {"enum": ["segment", "word"]},
   "model": {"type": "string"},

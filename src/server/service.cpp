@@ -23,10 +23,10 @@ BatcherOptions queue_options(BatcherOptions options, Batching batching, const Se
     rows = std::max({rows, options.max_batch, settings.batch_tokens / kQueryTokens});
     options.max_cost = rows * kQueryTokens;
   } else if (batching == Batching::steps) {
-    // A clip runs to its end once begun, and its size is only a guess at its length. Spare streams
-    // keep short clips from waiting for long ones.
+    // A file's size says little about its length, so each has a thread, and the task merges their
+    // utterances. The spare ones read the next clips.
     options.max_batch = 1;
-    options.streams += 2;
+    options.streams = (options.streams * decoded_together(settings)) + 2;
   }
   if (options.max_batch == 0) options.max_batch = rows;
   return options;
@@ -98,6 +98,7 @@ class Service::ItemRequest final : public QueuedRequest {
   ItemRequest(Service& service, Query query, const CancelToken& gone, Done done)
       : service_(service),
         files_(std::move(query.files)),
+        on_segment_(std::move(query.on_segment)),
         choice_(service.cached_choice(query.parameters)),
         gone_(gone),
         done_(std::move(done)) {
@@ -178,12 +179,16 @@ class Service::ItemRequest final : public QueuedRequest {
   }
 
   [[nodiscard]] std::unique_ptr<Row> file_row(std::size_t index) const {
-    return choice_->call.prepare(decode_file(service_.context_, files_[index], gone_),
-                                 std::nullopt);
+    Item item = decode_file(service_.context_, files_[index], gone_);
+    if (auto* audio = std::get_if<AudioStream>(&item); audio != nullptr && on_segment_) {
+      audio->on_segment = [this](const Segment& each) { on_segment_(each, choice_->fingerprint); };
+    }
+    return choice_->call.prepare(std::move(item), std::nullopt);
   }
 
   const Service& service_;
   std::vector<EncodedFile> files_;
+  decltype(Query::on_segment) on_segment_;
   std::shared_ptr<const Choice> choice_;
   std::vector<std::unique_ptr<Row>> texts_;
   CancelToken gone_;

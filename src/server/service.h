@@ -23,6 +23,8 @@ struct Query {
   std::vector<EncodedFile> files;
   Json parameters;             ///< The task's per-call options, and `input_type`.
   const char* field = "text";  ///< What the API calls the list of texts, for errors.
+  /// As AudioStream::on_segment, for a query of one recording. It also gets the fingerprint.
+  std::function<void(const Segment&, const std::string&)> on_segment;
 };
 
 struct Answer {

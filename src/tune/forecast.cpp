@@ -57,8 +57,14 @@ double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& 
       if (name == "MatMul" || name == "Gemm") layers += static_cast<double>(count);
     }
   }
+  // That stops after a time, which is all that an encoder for speech gets.
+  constexpr double kMostForClips = 60;
+  double for_layers = layers * kLayerItems * alone;
+  if (tuning.survey.work.batching() == Batching::steps) {
+    for_layers = std::min(for_layers, kMostForClips);
+  }
   return (3 * (costs.start + (kCalibrationItems * costs.item))) + (kTries * one_try) +
-         (layers * kLayerItems * alone) + (2 * costs.of_contender());
+         for_layers + (2 * costs.of_contender());
 }
 
 }  // namespace
@@ -98,7 +104,8 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
     // The reference and at least one candidate run on all of the items that a proof takes.
     const auto items = static_cast<double>(
         std::min(goal.items.size(), items_of_use(survey.work.batching(), goal.standards)));
-    need.lossy += (3 * costs.start) + (2.5 * items * costs.item);
+    need.proof = (3 * costs.start) + (2.5 * items * costs.item);
+    need.lossy += need.proof;
   }
   return need;
 }

@@ -13,6 +13,7 @@ struct Forecast {
   double lossy = 0;
   double settings = 0;
   double final = 0;
+  double proof = 0;  ///< The part of `lossy` that goes into the held-out inputs.
 };
 
 /// Call it after open_race().

@@ -18,6 +18,8 @@ namespace {
 // For a budget that tune() chooses.
 constexpr double kShortestBudget = 20;
 constexpr double kLongestBudget = 600;
+/// It goes up to this if the accuracy check alone would take over a third of the usual longest.
+constexpr double kLongestToProve = 1200;
 
 /// Throws for what rules tuning out, and notes what limits it.
 void check_survey(Tuning& tuning) {
@@ -107,7 +109,7 @@ class StageOrder {
       return !entry.started && !entry.has_failed() && !entry.trial.detail.empty();
     });
     // A budget that tune() chose is too short only if the model needs more than the longest.
-    if (tuning_.cut_short && !interrupted && (tuning_.options.budget || needed_ > kLongestBudget)) {
+    if (tuning_.cut_short && !interrupted && (tuning_.options.budget || needed_ > std::max(kLongestBudget, budget_.seconds()))) {
       report.needed_seconds = rounded_budget(std::max(needed_, 1.5 * budget_.seconds()));
     }
     describe_tuning(tuning_, choices_.careful->candidate.settings, report);
@@ -130,7 +132,9 @@ class StageOrder {
     need_ = forecast(field_, choices_, goal);
     needed_ = budget_.spent() + need_.total() + closing_seconds();
     if (!chooses_budget) return;
-    budget_.resize(std::clamp(rounded_budget(needed_), kShortestBudget, kLongestBudget));
+    const double longest =
+        std::clamp(rounded_budget(3 * need_.proof), kLongestBudget, kLongestToProve);
+    budget_.resize(std::clamp(rounded_budget(needed_), kShortestBudget, longest));
     budget_.set_known_length(true);
     tuning_.context.log(
         LogLevel::info,

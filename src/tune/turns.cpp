@@ -59,7 +59,9 @@ double usual_work(const Tuning& tuning, const Settings& settings, double pace) {
   double filling = filling_work(tuning, settings);
   if (tuning.survey.work.batching() == Batching::steps) {
     // Half-empty batches mislead less than having no rounds at all.
-    filling = std::min(filling, std::max(2.0 * settings.streams, longest_turn(tuning) / pace));
+    constexpr double kEnoughSeconds = 2;
+    const double seconds = std::min(kEnoughSeconds, longest_turn(tuning));
+    filling = std::min(filling, std::max(2.0 * settings.streams, seconds / pace));
   }
   const bool cheap = 2 * filling * pace < std::min(kCheapSeconds, longest_turn(tuning) / 8);
   return std::max(cheap ? 2 * filling : filling, least_seconds / pace);

@@ -12,6 +12,7 @@
 #include "tasks/floats.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/recording.h"
+#include "tasks/transcribe/shared_turns.h"
 
 namespace ortune {
 namespace {
@@ -64,14 +65,21 @@ struct ClipRow final : Row {
 
 LoadedSpeech::LoadedSpeech(const Context& context, const Task& task,
                            std::shared_ptr<const SpeechModel> model, const TranscribeOptions& own,
-                           const SessionOptions& session)
+                           const LoadOptions& options)
     : LoadedTask(task), model_(std::move(model)), context_(context_for(context, task.model())) {
   // A detector that cannot be had is found out before a large model is loaded.
   std::optional<Model> detector;
   if (const auto file = detector_file(context_, own.vad); !file.empty()) {
     detector = Model::open(context_, file.string(), {.brief = true});
   }
-  recogniser_ = model_->load(context_, own, session);
+  recogniser_ = model_->load(context_, own, options.session);
+  if (options.callers == Callers::many) {
+    const Settings& settings = recogniser_->placement().configuration.settings;
+    const TurnLimits limits{static_cast<std::size_t>(settings.streams),
+                            static_cast<std::size_t>(decoded_together(settings)),
+                            2 * model_->longest()};
+    recogniser_ = in_shared_turns(std::move(recogniser_), limits);
+  }
   const SpeechPlacement& placement = recogniser_->placement();
   if (detector && placement.runtime) {
     detector_ = std::make_unique<VoiceDetector>(context_, *placement.runtime, *detector);
@@ -153,7 +161,7 @@ void LoadedSpeech::run_batch(std::span<Row* const> rows) {
 std::string LoadedSpeech::describe() const {
   return dump_json({{"decoder_providers", decoder_providers()},
                     {"languages", model_->languages()},
-                    {"times_words", model_->modules.times_words()}});
+                    {"times_words", times_words_}});
 }
 
 }  // namespace ortune

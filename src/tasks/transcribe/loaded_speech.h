@@ -11,7 +11,7 @@ namespace ortune {
 class LoadedSpeech : public LoadedTask {
  public:
   LoadedSpeech(const Context& context, const Task& task, std::shared_ptr<const SpeechModel> model,
-               const TranscribeOptions& own, const SessionOptions& session);
+               const TranscribeOptions& own, const LoadOptions& options);
 
   /// An Error from opening or reading audio fails that row alone: its finish() throws it.
   [[nodiscard]] Call call(const OptionValues& options) override;
@@ -27,6 +27,7 @@ class LoadedSpeech : public LoadedTask {
  private:
   std::shared_ptr<const SpeechModel> model_;
   Context context_;
+  bool times_words_ = model_->modules.times_words();
   std::unique_ptr<Recogniser> recogniser_;
   std::unique_ptr<VoiceDetector> detector_;  ///< May be null.
 };

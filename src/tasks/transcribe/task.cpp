@@ -72,7 +72,7 @@ class TranscribeTask final : public Task {
     TranscribeOptions own = speech_->options;
     if (options.modules.contains("decoder")) own.decoder_session = options.modules.at("decoder");
     if (options.modules.contains("joiner")) own.joiner_session = options.modules.at("joiner");
-    return std::make_shared<LoadedSpeech>(context, *this, speech_, own, options.session);
+    return std::make_shared<LoadedSpeech>(context, *this, speech_, own, options);
   }
 
  private:

@@ -19,6 +19,8 @@ namespace {
 
 constexpr std::size_t kMostItems = 4096;
 constexpr std::size_t kUsualMostHeldOut = 1024;
+/// With only as many clips as a bound needs, one changed word would fail a candidate.
+constexpr std::size_t kRoomForClips = 2;
 
 /// In items.
 struct SetSizes {
@@ -31,7 +33,7 @@ struct SetSizes {
 
 SetSizes sizes_for(Batching batching) {
   if (batching == Batching::tokens) return {32, 256, 25, 1024, 75};
-  return batching == Batching::steps ? SetSizes{1, 4, 4, 64, 8} : SetSizes{16, 64, 25, 512, 75};
+  return batching == Batching::steps ? SetSizes{1, 16, 4, 64, 8} : SetSizes{16, 64, 25, 512, 75};
 }
 
 /// Nothing if that is more than are ever taken.
@@ -131,8 +133,10 @@ std::size_t items_for(Batching batching, const std::vector<Standard>& standards)
 }
 
 std::size_t items_of_use(Batching batching, const std::vector<Standard>& standards) {
-  return std::clamp(held_out_for_labels(standards) * 8 / 7, items_for(batching, standards),
-                    kMostItems);
+  const std::size_t room = batching == Batching::steps ? kRoomForClips : 1;
+  return std::min(
+      std::max(held_out_for_labels(standards) * 8 / 7, room * items_for(batching, standards)),
+      kMostItems);
 }
 
 std::string drop_unprovable(std::vector<Standard>& standards, const TaskSpec& task,
@@ -176,8 +180,10 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
   const bool bounds_share = std::ranges::any_of(
       standards, [](const Standard& each) { return each.gate.min_top1.has_value(); });
   const std::size_t usual = (bounds_share ? 2 : 1) * std::min(2 * affordable, kUsualMostHeldOut);
-  const std::size_t held_out =
-      std::min(all - choosing, std::max({needed, usual, std::min(6 * affordable, for_labels)}));
+  const std::size_t with_room =
+      task.spec().batching == Batching::steps ? std::min(kRoomForClips * needed, 8 * affordable) : 0;
+  const std::size_t held_out = std::min(
+      all - choosing, std::max({needed, usual, with_room, std::min(6 * affordable, for_labels)}));
   const std::size_t calibrated = std::min(
       choosing, std::clamp(affordable / 2, sizes.least_calibration, sizes.most_calibration));
 

@@ -81,7 +81,7 @@ class Offering {
 
   void add_weight_only(const Part& part) {
     const auto is_past = [](const ValueInfo& input) { return input.name.starts_with("past"); };
-    if (part.graph.precision == "float32" && !is_quantised(part.graph) &&
+    if (part.graph.precision == "float32" && !is_quantised(part.graph) && !part.minor &&
         (part.steps || std::ranges::any_of(part.graph.inputs, is_past))) {
       add(part, "int8 weights", {}, "weight_only", kMinorGain);
     }
