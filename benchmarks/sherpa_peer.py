@@ -44,7 +44,9 @@ def main() -> None:
     start = time.perf_counter()
     with ThreadPoolExecutor(args.workers) as pool:
         batches = [order[at : at + args.batch] for at in range(0, len(order), args.batch)]
-        texts = {clip: text for done in pool.map(transcribe, batches) for clip, text in done.items()}
+        texts = {
+            clip: text for done in pool.map(transcribe, batches) for clip, text in done.items()
+        }
     seconds = time.perf_counter() - start
     print(json.dumps({"seconds": seconds, "results": [{"text": texts[clip]} for clip in clips]}))
 

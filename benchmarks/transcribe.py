@@ -1,27 +1,25 @@
-"""Times ortune and CTranslate2 on whisper-tiny.
+"""Times Parakeet against sherpa-onnx, and whisper-tiny against CTranslate2.
 
 Run it with `./dev bench transcribe`, on an idle machine. docs/performance.md describes the method.
 """
 
 import argparse
 import json
-import re
-import statistics
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from harness import HERE, ORTUNE, STORE, check, folder_from, saved_plans, say, use_own_store
-from measure import Command, run_json, speedup
+import dictation
+from harness import HERE, ORTUNE, STORE, check, folder_from, say, use_own_store
+from measure import Command, run_json
+from transcripts import fastest_setting, race, tuned_plans
 
 MODEL = "openai/whisper-tiny"
 PRECISIONS = {"CTranslate2, FP32": "float32", "CTranslate2, INT8": "int8"}
 UNTUNED = "ortune, no plan"
 TARGETS = {"exact": 1.2, "fast": 1.6}
 WORD_ERRORS = {"exact": 0.0, "fast": 0.02}
-# So few clips can bound word error only loosely. What the plan makes of them is checked here.
-TUNED_LIMIT = "50%"
 
 
 def converted() -> Path:
@@ -38,76 +36,42 @@ def converted() -> Path:
     return folder
 
 
-def fastest_peer(clips: Path, precision: str, cores: int) -> Command:
-    """Tries a worker for each core and one for all, each with three batch sizes."""
-    start: Command = [sys.executable, HERE / "speech_peer.py", converted(), clips, precision]
-    seconds = {}
-    for workers in {cores, 1}:
-        for batch in (1, 4, 8):
-            setting = (str(workers), str(cores // workers), str(batch))
-            seconds[setting] = run_json([*start, *setting])["seconds"]
-            say(f"{precision}; workers, threads and batch {setting}: {seconds[setting]:.2f} s")
-    return [*start, *min(seconds, key=lambda setting: seconds[setting])]
-
-
-def word_error(reference: list[str], texts: list[str]) -> float:
-    """Words changed, added or lost, as a share of the reference's. Case and marks do not count."""
-    errors = total = 0
-    for pair in zip(reference, texts, strict=True):
-        right, given = (re.findall(r"[\w']+", text.lower()) for text in pair)
-        row = list(range(len(given) + 1))
-        for word in right:
-            above, row = row, [row[0] + 1]
-            for at, other in enumerate(given):
-                row.append(min(above[at] + (word != other), above[at + 1] + 1, row[at] + 1))
-        errors += row[-1]
-        total += len(right)
-    return errors / total
-
-
-def compare(levels: list[str], rounds: int, budget: float) -> bool:
+def compare_whisper(exact_only: bool, rounds: int, budget: float | None) -> bool:
+    levels = ["exact"] if exact_only else [*TARGETS]
     model = folder_from("export_models.py", "automatic-speech-recognition-with-past", MODEL)
-    clips = folder_from("speech_clips.py")
-    speech: Command = ["--language", "en", "--json", "--plan"]
-    ortune: Command = [ORTUNE, "transcribe", model, clips, *speech]
+    clips = folder_from("speech_clips.py", "unseen")
+    plans = tuned_plans(model, levels[-1], budget, "--language", "en")
+    ortune: Command = [ORTUNE, "transcribe", model, clips, "--language", "en", "--json", "--plan"]
     first = run_json([*ortune, "none"])
-    reference = [each["text"] for each in first["results"]]
     cores = first["settings"]["threads"]
 
-    commands = {name: fastest_peer(clips, each, cores) for name, each in PRECISIONS.items()}
+    peer: Command = [sys.executable, HERE / "speech_peer.py", converted(), clips]
+    commands = {
+        name: fastest_setting([*peer, each], cores, (1, 4, 8)) for name, each in PRECISIONS.items()
+    }
     commands[UNTUNED] = [*ortune, "none"]
-    say("tuning")
-    options: Command = ["--accuracy", levels[-1], "--budget", str(budget)]
-    options = [*options, "--max-word-error", TUNED_LIMIT]
-    report = run_json([ORTUNE, "tune", model, "--inputs", clips, *options, *speech, "none"])
-    plans = saved_plans(report)
     for level in levels:
-        commands[f"ortune, {level}"] = [*ortune, plans.get(level, plans["exact"])]
+        stricter = plans["exact"] if level == "exact" else plans.get("close", plans["exact"])
+        commands[f"ortune, {level}"] = [*ortune, plans.get(level, stricter)]
+    times = race(commands, rounds)
 
-    seconds: dict[str, list[float]] = {name: [] for name in commands}
-    errors, last = {}, {}
-    for number in range(rounds):
-        for name in reversed(commands) if number % 2 else commands:
-            last[name] = run_json(commands[name])
-            seconds[name].append(last[name]["seconds"])
-            errors[name] = word_error(reference, [each["text"] for each in last[name]["results"]])
-        say(f"round {number + 1}: " + ", ".join(f"{k} {v[-1]:.2f} s" for k, v in seconds.items()))
-
-    best = min(PRECISIONS, key=lambda name: statistics.fmean(seconds[name]))
-    audio, words = first["audio_seconds"], len(" ".join(reference).split())
-    print(f"\n## {len(reference)} clips, {audio:.0f} s, {words} words; {cores} cores\n")
+    best = min(PRECISIONS, key=times.mean)
+    audio, words = first["audio_seconds"], times.words(UNTUNED)
+    errors = {name: times.changed(name, UNTUNED) / words for name in commands}
+    print(f"\n## Whisper: {first['files']} clips, {audio:.0f} s, {words} words; {cores} cores\n")
     print(f"| | s of audio a second | against {best} | word error |\n|---|---|---|---|")
-    for name, times in seconds.items():
-        ratio = "" if name == best else speedup(seconds[best], times)
-        print(f"| {name} | {audio / statistics.fmean(times):.1f} | {ratio} | {errors[name]:.1%} |")
+    for name in commands:
+        speed = audio / times.mean(name)
+        print(f"| {name} | {speed:.1f} | {times.ratio(name, best)} | {errors[name]:.1%} |")
     print()
     for name in PRECISIONS:
         print(f"{name}: workers, threads and batch {' '.join(map(str, commands[name][-3:]))}")
     results = []
     for level in levels:
         name = f"ortune, {level}"
-        print(f"{name}: {last[name]['rewrites']} {json.dumps(last[name]['settings'])}")
-        gain = speedup(seconds[best], seconds[name]).value
+        last = times.results[name]
+        print(f"{name}: {last['rewrites']} {json.dumps(last['settings'])}")
+        gain = times.gain(name, best)
         claim = f"{name} is {gain:.2f}x {best}; the target is {TARGETS[level]:.2f}x"
         results.append(check(gain >= TARGETS[level], claim))
         claim = f"its word error is {errors[name]:.1%}; the limit is {WORD_ERRORS[level]:.0%}"
@@ -116,13 +80,17 @@ def compare(levels: list[str], rounds: int, budget: float) -> bool:
 
 
 def main() -> int:
+    models = {"parakeet": dictation.compare, "whisper": compare_whisper}
     parser = argparse.ArgumentParser(prog="./dev bench transcribe", description=__doc__)
+    parser.add_argument("--model", choices=[*models], help="only this one")
     parser.add_argument("--exact", action="store_true", help="leave out INT8")
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
-    parser.add_argument("--budget", type=float, default=180, help="for tune (default: %(default)s)")
+    parser.add_argument("--budget", type=float, help="seconds for tune (default: its own choice)")
     args = parser.parse_args()
     use_own_store()
-    return 0 if compare(["exact"] if args.exact else [*TARGETS], args.rounds, args.budget) else 3
+    chosen = [compare for name, compare in models.items() if args.model in (None, name)]
+    results = [compare(args.exact, args.rounds, args.budget) for compare in chosen]
+    return 0 if all(results) else 3
 
 
 if __name__ == "__main__":

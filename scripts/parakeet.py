@@ -66,7 +66,9 @@ def write_encoder(folder: Path, model: Any) -> None:
 
     def forward(signal: Any, length: Any) -> Any:
         heard = torch.arange(signal.shape[2]) < length.unsqueeze(1)
-        result = model.encoder(signal.transpose(1, 2), attention_mask=heard.long(), output_attention_mask=True)
+        result = model.encoder(
+            signal.transpose(1, 2), attention_mask=heard.long(), output_attention_mask=True
+        )
         return result.last_hidden_state.transpose(1, 2), result.attention_mask.long().sum(-1)
 
     inputs = {

@@ -50,7 +50,8 @@ set_target_properties(stand-in-nvidia PROPERTIES OUTPUT_NAME cudart SOVERSION 13
 # All that ThreadSanitizer looks at, so that its build stays short.
 add_executable(ortune-thread-tests EXCLUDE_FROM_ALL
   pipeline/batcher_test.cpp pipeline/pipeline_test.cpp pipeline/streams_test.cpp
-  server/server_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp support/fixtures.cpp)
+  server/server_test.cpp tasks/classifier_test.cpp tasks/embedder_test.cpp tasks/session_test.cpp
+  tasks/shared_turns_test.cpp support/fixtures.cpp)
 target_include_directories(ortune-thread-tests PRIVATE .)
 target_link_libraries(ortune-thread-tests PRIVATE ortune_server ortune_config ortune_io GTest::gmock_main)
 target_compile_options(ortune-thread-tests PRIVATE -O0)

@@ -1,6 +1,7 @@
 // Prints what is said on standard input, each time the speaker pauses:
-//   arecord -q -f S16_LE -r 16000 | example-dictation parakeet/
-//   arecord -q -f S16_LE -r 16000 | example-dictation hf:Xenova/whisper-tiny en
+//   arecord -q -f S16_LE -r 16000 |
+//     example-dictation hf:csukuangfj/sherpa-onnx-nemo-parakeet-tdt-0.6b-v3
+// Only Whisper needs to be told a language.
 
 #include <ortune/audio_reader.h>
 #include <ortune/transcriber.h>
@@ -17,7 +18,8 @@ int main(int argc, char** argv) try {
   const ortune::Context context;
   const ortune::Transcriber transcriber(
       context, ortune::Model::open(context, argv[1]),
-      {.language = argc == 3 ? argv[2] : "", .pause = std::chrono::milliseconds(700), .clips = 1});
+      {.language = argc == 3 ? argv[2] : "", .pause = std::chrono::milliseconds(700), .clips = 1},
+      {.accuracy = ortune::Accuracy::close});  // An INT8 plan, if `ortune tune` has made one.
 
   // WAV, or raw 16-bit samples at 16 kHz. Any function that fills a span of floats would do.
   const ortune::AudioReader microphone(context, "-");

@@ -26,7 +26,8 @@ BatcherOptions queue_options(BatcherOptions options, Batching batching, const Se
     // A file's size says little about its length, so each has a thread, and the task merges their
     // utterances. The spare ones read the next clips.
     options.max_batch = 1;
-    options.streams = (options.streams * decoded_together(settings)) + 2;
+    constexpr std::size_t kMostThreads = 1024;
+    options.streams = std::min((options.streams * decoded_together(settings)) + 2, kMostThreads);
   }
   if (options.max_batch == 0) options.max_batch = rows;
   return options;

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from onnxruntime.quantization import quantize_dynamic
@@ -28,6 +29,15 @@ def test_the_words_are_the_references_alone_and_together(ortune, tmp_path, clips
     assert len(set(expected)) == len(clips)
     assert texts(ortune, model, *clips, "--streams", 1) == expected
     assert texts(ortune, model, *clips, "--batch", 1) == expected
+
+
+@pytest.mark.parametrize("layout", ["tdt", "rnnt", "joined_tdt"])
+def test_clips_share_the_steps_of_rewritten_graphs(ortune, tmp_path, clips, layout):
+    model = nemo.write(tmp_path / "model", layout)
+    flags = ["--streams", 1, "--rewrite", "fuse", "--rewrite", "kernels"]
+    report = ortune.json("transcribe", model, *clips, *flags)
+    assert report["settings"]["batch"] == 8
+    assert [each["text"] for each in report["results"]] == [nemo.reference(model, c) for c in clips]
 
 
 @pytest.mark.parametrize("layout", ["tdt", "ctc", "wav2vec2"])
@@ -115,3 +125,18 @@ def test_a_shipped_int8_file_is_a_candidate(ortune, tmp_path):
         write_clip(tmp_path / f"clips/{seed}.wav", nemo.sounds(1, (0, 1), seed=seed))
     report = ortune.json("tune", model, "--inputs", tmp_path / "clips", "--budget", "30s")
     assert any("shipped joiner.int8" in trial["name"] for trial in report["trials"])
+
+    # Its one scale for a call would make a clip's words depend on the other clips.
+    plan = json.loads(Path(report["saved_to"]).read_text())
+    own = ortune.json("tune", model / "joiner.int8.onnx", "--budget", "1s")
+    digest = own["plan"]["task_options"]["joiner"]
+    parameters = {"module": "joiner.int8", "digest": digest}
+    plan["recipe"] = {
+        "rewrites": [{"name": "variant", "module": "joiner", "parameters": parameters}]
+    }
+    plan["settings"]["batch"] = 8
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    used = ortune.json(
+        "transcribe", model, tmp_path / "clips/0.wav", "--plan", tmp_path / "plan.json"
+    )
+    assert used["settings"]["batch"] == 1

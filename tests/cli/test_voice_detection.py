@@ -79,8 +79,14 @@ def test_another_model_is_no_detector(ortune, model, tmp_path):
 def test_only_a_trusted_file_names_a_detector(ortune, model, tmp_path, vad):
     samples, config = nemo.sounds(15, (11, 13)), tmp_path / "mine.toml"
     config.write_text(f'vad = "{vad[1].name}"')
+    assert spans(ortune, model, samples, "--config", config) == spans(ortune, model, samples)
+    assert spans(ortune, model, samples) != spans(ortune, model, samples, *vad)
+    del ortune.env["ORTUNE_VAD"]
     found = spans(ortune, model, samples, "--config", config)
     np.testing.assert_allclose(found, [(11, 13)], atol=0.4)
+    ortune.env["ORTUNE_CONFIG"] = str(config)
+    ortune("bundle", model, "-o", tmp_path / "bundle")
+    assert next((tmp_path / "bundle").glob("detector/*.onnx")).read_bytes() == vad[1].read_bytes()
     config.rename(model / "ortune.toml")
     ortune.env.pop("ORTUNE_CONFIG", None)
     command = ["transcribe", model, tmp_path / "clip.wav"]

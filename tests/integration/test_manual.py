@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import graphs, pictures, text_classifier, whisper
+from support import graphs, nemo, pictures, text_classifier, whisper
 from support.cli import MINILM, ROOT, SENTENCES
 from support.serving import Server
 
@@ -18,6 +18,7 @@ COMMAND = re.compile(r"(?:^|^\$ |\| )(?:ortune|\./dev run) (.*)", re.MULTILINE)
 # These need a GPU, or fetch runtimes as other tests do. Only their flags are checked.
 NOT_RUN = re.compile(r"cuda|tensorrt|--fix|^runtime (install|update)")
 STAND_INS = {MINILM: "minilm-source", "MODEL": "minilm-source", "hf:Xenova/whisper-tiny": "whisper"}
+STAND_INS["hf:csukuangfj/sherpa-onnx-nemo-parakeet-tdt-0.6b-v3"] = "parakeet"
 SHORT = {"tune": ["--budget", "10s"], "bench": ["--duration", "200ms"]}
 
 
@@ -35,6 +36,7 @@ def files(ortune, tmp_path, monkeypatch):
     graphs.cross_encoder(tmp_path / "ms-marco")
     text_classifier.build(tmp_path / "sst2")
     whisper.write(tmp_path / "whisper")
+    nemo.write(tmp_path / "parakeet")
     processor = {"image_processor_type": "ConvNextImageProcessor", "size": 8}
     pictures.mirror(tmp_path / "resnet-50", ("batch", 3, 8, 8), preprocessor_config=processor)
     classes = {"id2label": {index: f"class {index}" for index in range(3 * 8 * 8)}}

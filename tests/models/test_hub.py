@@ -7,9 +7,10 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
 
-from support import graphs
+from support import graphs, nemo, whisper
 from support.cli import require
 from support.hub import Hub
 
@@ -46,6 +47,18 @@ def test_only_what_is_needed_is_fetched_with_external_weights(ortune, hub, folde
     assert outputs[1]["values"] == graphs.run_reference(folder / GRAPH, {"x": x})["label"].tolist()
     fetched = [path.split("/", 5)[-1] for path, _ in hub.requests if "/resolve/" in path]
     assert fetched == [GRAPH, "onnx/weights.bin"]
+
+
+@pytest.mark.parametrize("layout", ["tdt", "joined_rnnt", "ctc", "wav2vec2"])
+def test_a_speech_model_comes_with_its_modules_and_tokens(ortune, hub, tmp_path, layout):
+    model = nemo.write(tmp_path / "speech", layout)
+    graph = min(model.glob("[em]*.onnx"))
+    onnx.save(onnx.load(graph), graph, save_as_external_data=True, location="encoder.weights")
+    hub.publish("acme/speech", model)
+    clip = whisper.write_clip(tmp_path / "a.wav", nemo.sounds(1, (0, 1)))
+    assert ortune("transcribe", "hf:acme/speech", clip).stdout.strip() == nemo.reference(
+        model, clip
+    )
 
 
 def test_a_broken_download_resumes(ortune, hub, folder):

@@ -16,3 +16,9 @@ def exported():
         return Path(subprocess.check_output(command, text=True).splitlines()[-1])
 
     return export
+
+
+@pytest.fixture(scope="session")
+def parakeet():
+    command = [sys.executable, ROOT / "scripts/parakeet.py"]
+    return Path(subprocess.check_output(command, text=True).splitlines()[-1])

@@ -15,6 +15,7 @@ from support.whisper import RATE, write_clip
 
 WHISPER = ("openai/whisper-tiny", "automatic-speech-recognition-with-past")
 WAV2VEC2 = ("facebook/wav2vec2-base-960h", "automatic-speech-recognition")
+PARAKEET = "parakeet"
 
 
 @pytest.fixture(scope="module")
@@ -25,12 +26,13 @@ def clips():
 
 
 @pytest.fixture
-def results(kept_store, exported):
+def results(kept_store, exported, request):
     ortune = Ortune(kept_store.home)
     del ortune.env["ORTUNE_VAD"]
 
     def run(model, *arguments):
-        return ortune.json("transcribe", exported(*model), *arguments, "--plan", "none")["results"]
+        folder = request.getfixturevalue(model) if model == PARAKEET else exported(*model)
+        return ortune.json("transcribe", folder, *arguments, "--plan", "none")["results"]
 
     return run
 
@@ -77,7 +79,8 @@ def test_whisper_takes_a_prompt_as_transformers_does(results, clips):
     assert result["text"] != results(WHISPER, clips[0])[0]["text"]
 
 
-def test_sounds_that_are_not_speech_give_no_words(results, tmp_path):
+@pytest.mark.parametrize("model", [WHISPER, PARAKEET], ids=["whisper", PARAKEET])
+def test_sounds_that_are_not_speech_give_no_words(results, tmp_path, model):
     time = np.arange(8 * RATE) / RATE
     for seed in range(4):
         random = np.random.default_rng(seed)
@@ -93,10 +96,12 @@ def test_sounds_that_are_not_speech_give_no_words(results, tmp_path):
         }
         for name, samples in sounds.items():
             write_clip(tmp_path / f"sounds/{name}-{seed}.wav", samples)
-    assert [each["text"] for each in results(WHISPER, tmp_path / "sounds")] == [""] * 20
+    assert [each["text"] for each in results(model, tmp_path / "sounds")] == [""] * 20
 
 
-@pytest.mark.parametrize("model", [WHISPER, WAV2VEC2], ids=["whisper", "wav2vec2"])
+@pytest.mark.parametrize(
+    "model", [WHISPER, WAV2VEC2, PARAKEET], ids=["whisper", "wav2vec2", PARAKEET]
+)
 def test_speech_is_found_wherever_it_lies(results, clips, tmp_path, model):
     samples = np.random.default_rng(0).normal(size=200 * RATE) * 1e-3
     places = []

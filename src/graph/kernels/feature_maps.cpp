@@ -2,25 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 namespace ortune {
-namespace {
-
-/// Moves the channels from the second axis to the last, or back.
-Node moving_channels(const std::string& value, std::int64_t rank, bool to_last) {
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, to_last ? order.begin() + 2 : order.end() - 1, order.end());
-  return {.op = "Transpose", .inputs = {value}, .attributes = {{"perm", order}}};
-}
-
-bool moves_channels(const Node* node, std::int64_t rank, bool to_last) {
-  return node != nullptr && node->is("Transpose") &&
-         permutation_of(*node, rank) == permutation_of(moving_channels("", rank, to_last), rank);
-}
-
-}  // namespace
 
 std::int64_t FeatureMap::channels() const {
   std::int64_t total = 0;
@@ -142,7 +125,8 @@ void FeatureMaps::finish() {
       if (moves_channels(user, twin.rank(), true)) {
         editor.replace(*user, {.op = "Identity", .inputs = {last}});
       } else if (user->is("Shape") && user->attributes.empty()) {
-        editor.replace(*user, {.op = "Gather", .inputs = {make.add("Shape", {last}), make.list(order)}});
+        editor.replace(*user,
+                       {.op = "Gather", .inputs = {make.add("Shape", {last}), make.list(order)}});
       }
     }
   }

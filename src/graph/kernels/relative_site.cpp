@@ -151,12 +151,9 @@ bool take_values(Matcher& match, const Node& softmax, const ScoreSum& scores, At
 
 std::optional<AttentionSite> relative_attention_at(Matcher& match, const Node& softmax,
                                                    std::string& why) {
-  constexpr std::int64_t kLastAxisByDefault = 13;
-  const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
   ScoreSum scores;
-  if (!match.is_last_axis(softmax.integer("axis", default_axis), softmax.input()) ||
-      !scores.add(match, softmax.input(), 1) || scores.content.product == nullptr ||
-      scores.position.product == nullptr) {
+  if (!is_over_last_axis(match, softmax) || !scores.add(match, softmax.input(), 1) ||
+      scores.content.product == nullptr || scores.position.product == nullptr) {
     return std::nullopt;
   }
   why = "its relative positions are not projected, biased and masked as a Conformer's are";
@@ -182,6 +179,9 @@ std::optional<AttentionSite> relative_attention_at(Matcher& match, const Node& s
     }
   }
   if (scores.fill) {
+    if (const Fact& mask = match.facts[scores.fill->mask]; mask.rank() == 0 || mask.width() == 1) {
+      return std::nullopt;
+    }
     const NodeBuilder make{match.editor, softmax.output()};
     const float hidden = site.zeroes_nan ? -INFINITY : static_cast<float>(scores.fill->number);
     site.bias = masked_zero(

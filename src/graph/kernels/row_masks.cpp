@@ -89,7 +89,7 @@ std::optional<MaskedRows> masked_rows(const Matcher& match, const std::string& v
     const Sizes gains = match.facts[product->input(1 - i)].shape.value_or(Sizes());
     const auto fits = [&](std::size_t axis) { return !map[axis].is(1) || gains[axis].is(1); };
     if (map.size() == 4 && gains.size() == 4 && gains[1].is(1) && gains[3].is(1) &&
-        !gains[2].is(1) && fits(0) && fits(2)) {
+        !flags_of(match, product->input(1 - i)).empty() && fits(0) && fits(2)) {
       return MaskedRows{product->input(i), product->input(1 - i)};
     }
   }

@@ -15,7 +15,7 @@ struct MaskedRows {
   std::string gains;  ///< `[pictures, 1, rows, 1]`.
 };
 
-/// Nothing unless `value` is a feature map times a computed number for each row.
+/// Nothing unless `value` is a feature map times such a mask.
 std::optional<MaskedRows> masked_rows(const Matcher& match, const std::string& value);
 
 }  // namespace ortune

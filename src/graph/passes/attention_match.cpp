@@ -257,6 +257,12 @@ bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes) {
          shape == Sizes{match.facts.symbols().product(sizes[0], sizes[1]), sizes[2], sizes[3]};
 }
 
+bool is_over_last_axis(const Matcher& match, const Node& softmax) {
+  constexpr std::int64_t kLastAxisByDefault = 13;
+  const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
+  return match.is_last_axis(softmax.integer("axis", default_axis), softmax.input());
+}
+
 bool weighs_values(const Editor& editor, const Node& node, int steps) {
   return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
     if (user->is_any({"MatMul", "Einsum"})) {
@@ -284,13 +290,11 @@ std::string masked_zero(const NodeBuilder& make, const std::vector<Masking>& mas
 std::optional<Attention> match_attention(Matcher& match, const Node& softmax, std::string& why,
                                          AttentionRules rules) {
   if (!rules.heads) rules.heads = match_heads;
-  constexpr std::int64_t kLastAxisByDefault = 13;
-  const int default_axis = match.editor.document().opset() >= kLastAxisByDefault ? -1 : 1;
   const auto fail = [&](const char* reason) {
     why = reason;
     return std::nullopt;
   };
-  if (!match.is_last_axis(softmax.integer("axis", default_axis), softmax.input())) {
+  if (!is_over_last_axis(match, softmax)) {
     return fail("the softmax is not over the last axis");
   }
   Attention found;

@@ -70,6 +70,8 @@ std::optional<Attention> match_attention(Matcher& match, const Node& softmax, st
 /// Whether the value is [batch, heads, rows, columns], or the same with the first two as one.
 bool is_by_head(Matcher& match, const std::string& value, const Sizes& sizes);
 
+bool is_over_last_axis(const Matcher& match, const Node& softmax);
+
 /// Whether the result reaches a product with another activation. A classifier's softmax does not.
 bool weighs_values(const Editor& editor, const Node& node, int steps = 4);
 

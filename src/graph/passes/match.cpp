@@ -1,6 +1,7 @@
 #include "graph/passes/match.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ortune {
 namespace {
@@ -127,6 +128,18 @@ std::string NodeBuilder::constant(Tensor tensor) const {
 
 Node cast_node(const std::string& value, DataType type) {
   return {.op = "Cast", .inputs = {value}, .attributes = {{"to", static_cast<std::int64_t>(type)}}};
+}
+
+Node moving_channels(const std::string& value, std::int64_t rank, bool to_last) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, to_last ? order.begin() + 2 : order.end() - 1, order.end());
+  return {.op = "Transpose", .inputs = {value}, .attributes = {{"perm", order}}};
+}
+
+bool moves_channels(const Node* node, std::int64_t rank, bool to_last) {
+  return node != nullptr && node->is("Transpose") &&
+         permutation_of(*node, rank) == permutation_of(moving_channels("", rank, to_last), rank);
 }
 
 const std::string& other_input(const Node& node, const std::string& known) {

@@ -86,6 +86,11 @@ struct NodeBuilder {
 
 Node cast_node(const std::string& value, DataType type);
 
+/// A Transpose that moves the channels from the second axis to the last, or back.
+Node moving_channels(const std::string& value, std::int64_t rank, bool to_last);
+/// Whether the node is that one. It may be null.
+bool moves_channels(const Node* node, std::int64_t rank, bool to_last);
+
 /// The input of a node with two that is not `known`.
 const std::string& other_input(const Node& node, const std::string& known);
 

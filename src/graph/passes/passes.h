@@ -35,9 +35,10 @@ void drop_cache(Document& document);
 void separate_residuals(Document& document);
 /// Writes a bicubic Resize of a constant as two MatMuls, which are many times faster.
 void resize_by_products(Document& document);
-/// Writes a signal's 1 x 1 convolutions as MatMuls, where they border on a Transpose. It is a step
-/// of `int8` and `kernels`, and not of `fuse`, because `static_int8` names those convolutions.
-void pointwise_as_products(Document& document);
+/// Writes a signal's 1 x 1 convolutions as MatMuls, where they border on a Transpose. Returns
+/// whether there were any. It is no step of `fuse`, because saved plans may name those
+/// convolutions.
+bool pointwise_as_products(Document& document);
 /// Writes each LSTM as MatMuls, so that they can be quantised. The graph then takes only one step
 /// in a call.
 FusionReport unroll_lstm_step(Document& document);

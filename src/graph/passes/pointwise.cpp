@@ -11,13 +11,9 @@
 namespace ortune {
 namespace {
 
-Node swapping_axes(const std::string& value) {
-  return {.op = "Transpose", .inputs = {value}, .attributes = {{"perm", Ints{0, 2, 1}}}};
-}
-
-bool swaps_axes(const Node* node) {
-  return node != nullptr && node->is("Transpose") && permutation_of(*node, 3) == Ints{0, 2, 1};
-}
+// With three axes, the two directions are the same Transpose.
+Node swapping_axes(const std::string& value) { return moving_channels(value, 3, true); }
+bool swaps_axes(const Node* node) { return moves_channels(node, 3, true); }
 
 class PointwiseWriter {
  public:
@@ -33,6 +29,8 @@ class PointwiseWriter {
       if (ops::of(node).is(ops::kElementwise)) take_elementwise(node);
     }
   }
+
+  [[nodiscard]] bool has_changed() const { return !computed_.empty(); }
 
  private:
   /// The value as `[batch, length, channels]`.
@@ -108,14 +106,16 @@ class PointwiseWriter {
 
 }  // namespace
 
-void pointwise_as_products(Document& document) {
-  if (std::ranges::none_of(document.graph.nodes, [](const Node& node) { return node.is("Conv"); })) {
-    return;
+bool pointwise_as_products(Document& document) {
+  bool changed = false;
+  if (std::ranges::any_of(document.graph.nodes, [](const Node& node) { return node.is("Conv"); })) {
+    edit_main(document, [&](Editor& editor) {
+      PointwiseWriter writer(editor);
+      for (Node* node : editor.nodes()) writer.take(*node);
+      changed = writer.has_changed();
+    });
   }
-  edit_main(document, [](Editor& editor) {
-    PointwiseWriter writer(editor);
-    for (Node* node : editor.nodes()) writer.take(*node);
-  });
+  return changed;
 }
 
 }  // namespace ortune

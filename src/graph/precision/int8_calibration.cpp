@@ -48,7 +48,7 @@ Calibration calibrate_int8(const Document& document, const Observe& observe,
                            const CalibrationOptions& options) {
   Calibration result{{{"weight_bits", options.weight_bits}, {"layers", Json::object()}}};
   Document products = document;
-  pointwise_as_products(products);
+  if (pointwise_as_products(products)) result.parameters["pointwise"] = true;
   Document copy = products;
   edit_main(copy, [&](const Editor& editor) {
     std::map<std::string, std::vector<Linear>> layers;  // By their input.

@@ -117,7 +117,14 @@ LoadedEncoder load_modules(const Context& context, const SpeechModel& model,
     loaded = {{configured.configuration, configured.runtime}};
     Configuration& configuration = loaded.placement.configuration;
     limit_streams(configuration, model, options);
-    if (!std::ranges::all_of(roles, &SteppingRole::takes_rows)) configuration.settings.batch = 1;
+    for (const SteppingRole& role : roles) {
+      const std::vector<Rewrite> own = of_module(configuration.recipe.rewrites, role.name);
+      const bool is_variant = !own.empty() && own[0].name == kVariant;
+      if (!role.takes_rows(
+              (is_variant ? variant_named(context, role.graph, own[0]) : role.graph).info())) {
+        configuration.settings.batch = 1;
+      }
+    }
     const RoleLoader encoder{context,
                              configured.runtime,
                              configuration.settings,

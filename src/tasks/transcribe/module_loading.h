@@ -29,7 +29,8 @@ struct SteppingRole {
   std::string name;
   Model graph;  ///< The one that runs at each step.
   std::optional<SessionOptions> own;
-  bool takes_rows = true;  ///< Several clips can share a call, and each gets what it would alone.
+  /// Whether several clips can share a call, and each get what it would alone.
+  bool (*takes_rows)(const GraphInfo&) = nullptr;
   std::function<void(const RoleLoader&)> load;  ///< It is called again after a fallback.
 };
 

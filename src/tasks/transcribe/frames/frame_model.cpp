@@ -111,7 +111,7 @@ class FrameRecogniser final : public Recogniser {
                          const std::optional<SessionOptions>& options, auto load) {
       const auto& spec = model.transducer;
       if (!spec) return;
-      roles.push_back({name, graph, options, takes_rows(graph.info()),
+      roles.push_back({name, graph, options, takes_rows,
                        [this, &graph, &spec = *spec, load](const RoleLoader& loader) {
                          (steps_.*load)(loader, graph, spec);
                        }});
@@ -133,8 +133,7 @@ class FrameRecogniser final : public Recogniser {
       if (!model_.transducer) found.push_back(collapse(own.frames, own.count, model_.pieces));
     }
     if (model_.transducer) {
-      found =
-          Transducer{*model_.transducer, model_.pieces, steps_}.decode(encoded);
+      found = Transducer{*model_.transducer, model_.pieces, steps_}.decode(encoded);
     }
     std::vector<Heard> all;
     for (std::size_t i = 0; i < utterances.size(); ++i) {

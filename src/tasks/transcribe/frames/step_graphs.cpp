@@ -24,9 +24,10 @@ class JoinerCutter {
       : loader_(loader), graph_(graph), spec_(spec) {}
 
   /// Returns false if it has to stay whole. `states` are further outputs of the decoder's side.
-  bool cut(const std::vector<std::string>& states) {
+  bool cut(const std::vector<std::string>& states) try {
     // Another provider would compile each part, and might need the shapes at the cuts.
-    if (!is_cpu_only(parse_providers(loader_.providers)) || !takes_rows(graph_.info())) return false;
+    if (!is_cpu_only(parse_providers(loader_.providers)) || !takes_rows(graph_.info()))
+      return false;
     document_ = read_document(graph_);
     const std::vector<std::string> names = names_of(graph_.info().inputs);
     std::set<std::string> others(names.begin(), names.end());
@@ -36,6 +37,10 @@ class JoinerCutter {
     if (!frames.engine || !said.engine) return false;
     rest = load({frames.result, said.result}, {graph_.info().outputs[0].name});
     return rest->model().info().inputs.size() == 2;
+  } catch (const Error& error) {  // It may take other shapes than it declares.
+    if (error.code() == ErrorCode::cancelled) throw;
+    loader_.context.log(LogLevel::debug, std::string("the joiner stays whole: ") + error.what());
+    return false;
   }
 
   JoinerSide frames;
@@ -58,12 +63,14 @@ class JoinerCutter {
     auto engine = load({}, outputs);
     const std::vector<ValueInfo>& taken = engine->model().info().inputs;
     Tensors sample = spec_.sample(graph_, kRows);
-    std::erase_if(sample, [&](const auto& each) { return find_named(taken, each.name) == nullptr; });
+    std::erase_if(sample,
+                  [&](const auto& each) { return find_named(taken, each.name) == nullptr; });
     if (!std::ranges::all_of(taken, [&](const auto& each) { return inputs.contains(each.name); })) {
       return {};
     }
     const Tensor result = engine->run(sample, {})[0].tensor;
-    if (result.shape().empty() || result.shape()[0] != kRows || !is_floating(result.type())) return {};
+    if (result.shape().empty() || result.shape()[0] != kRows || !is_floating(result.type()))
+      return {};
     return {std::move(engine), {.name = outputs[0], .type = result.type()}};
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/named.h"
-#include "pipeline/rows.h"
 #include "engine/rewritten.h"
+#include "pipeline/rows.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/samples.h"
 #include "tasks/transcribe/whisper/append_in_place.h"
@@ -62,7 +62,7 @@ Network::Network(const Context& context, const SpeechSpec& spec, const SpeechMod
                        .name) {
   const auto load = [this](const RoleLoader& loader) { load_decoders(loader); };
   encoder_ = load_modules(context, model, session,
-      {{"decoder", stepper_, own.decoder_session, decodes_rows(stepper_.info()), load}});
+                          {{"decoder", stepper_, own.decoder_session, decodes_rows, load}});
 }
 
 void Network::load_decoders(const RoleLoader& loader) {
