@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from support import blocks
+from support import blocks, graphs
 from support.graphs import INT64, value
 
 BANDS, END = 12, np.iinfo(np.int64).max
@@ -134,4 +134,5 @@ class Encoder:
             value("audio_signal", ["batch", BANDS, "time"]),
             value("length", ["batch"], INT64),
         ]
-        return net.save(path, inputs, [x])
+        outputs = [value(x, ["batch", "frames", width])]
+        return graphs.save(path, net.nodes, inputs, outputs, net.weights, net.opset, 8)
