@@ -4,6 +4,7 @@ Run as a program, it times ortune on a folder's clips one after another, as dict
 """
 
 import json
+import logging
 import shutil
 import sys
 import time
@@ -26,6 +27,7 @@ def stock_int8(model: Path) -> Path:
         from onnxruntime.quantization import QuantType, quantize_dynamic
 
         say("quantising the model for sherpa-onnx")
+        logging.disable(logging.WARNING)  # It warns of each integer tensor.
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("encoder", "decoder", "joiner"):
             kind = QuantType.QUInt8 if name == "encoder" else QuantType.QInt8

@@ -26,7 +26,7 @@ struct BundleOptions {
   /// If unset, the bundle gets every saved plan of the modules.
   std::optional<std::vector<std::filesystem::path>> plan_files;
   std::string decoder;  ///< As for SpeechModules::open().
-  std::string vad;  ///< As in TranscribeOptions.
+  std::string vad;      ///< As in TranscribeOptions.
 };
 
 struct Bundled {

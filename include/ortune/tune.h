@@ -45,7 +45,8 @@ struct TuneOptions {
   Gate gate;
   Measure measure;  ///< Takes the place of the task's own, for `close` and `fast`.
   /// Wall-clock time for the whole call, less any download of a runtime. Unset: what the model
-  /// needs, from 20 s to 10 minutes, or to 20 if the accuracy check is slow. Loading and checking the model once may overrun it.
+  /// needs, from 20 s to 10 minutes, or to 20 if the accuracy check is slow. Loading and checking
+  /// the model once may overrun it.
   std::optional<std::chrono::duration<double>> budget;
   /// On top of that, for providers other than the CPU to load and compile the model.
   std::chrono::duration<double> compile_budget = std::chrono::minutes(5);

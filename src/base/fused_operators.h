@@ -153,8 +153,8 @@ consteval auto with_parts(const std::array<Operand, Count>& others) {
   return all;
 }
 
-/// `row_gains` broadcasts to `[pictures, 1, rows, 1]`, and multiplies the input. It costs nothing if
-/// it is all ones.
+/// `row_gains` broadcasts to `[pictures, 1, rows, 1]`, and multiplies the input. It costs nothing
+/// if it is all ones.
 inline constexpr auto kConvInputs =
     with_parts(std::to_array<Operand>({{"weights"}, {"bias"}, {"residual"}, {"row_gains"}}));
 /// A GEMM on the windows. Each group's weights and bias are packed by themselves.
@@ -220,7 +220,7 @@ struct Attributes {
                                        {"key_start", &key_start},
                                        {"value_start", &value_start},
                                        {"position_start", &position_start},
-{"zero_nan", &zero_nan},
+                                       {"zero_nan", &zero_nan},
                                        {"maximum", &maximum},
                                        {"count_padding", &count_padding},
                                        {"residual_start", &residual_start},

@@ -33,7 +33,7 @@ std::set<std::string> border_of(const Document& document, const std::set<std::st
 }
 
 Document graph_part(Document document, const std::vector<ValueInfo>& starts,
-                 const std::vector<std::string>& outputs) {
+                    const std::vector<std::string>& outputs) {
   document = exposing(std::move(document), outputs);
   document.graph.values.clear();
   edit_main(document, [&](Editor& editor) {

@@ -18,6 +18,6 @@ std::set<std::string> border_of(const Document& document, const std::set<std::st
 /// The nodes that compute `outputs`. They start at `starts` where they come to one, and else at
 /// those of the graph's inputs that they need.
 Document graph_part(Document document, const std::vector<ValueInfo>& starts,
-                 const std::vector<std::string>& outputs);
+                    const std::vector<std::string>& outputs);
 
 }  // namespace ortune

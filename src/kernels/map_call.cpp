@@ -48,11 +48,13 @@ void MapCall::apply_row_gains() {
     return gains.shape[axis] == 1 || std::cmp_equal(gains.shape[axis], size);
   };
   const std::size_t rows = input.y.size;
-  Call::require(gains.shape.size() == 4 && fits(0, pictures) && fits(1, 1) && fits(2, rows) &&
-                    fits(3, 1),
-                "the mask does not fit the feature map");
+  Call::require(
+      gains.shape.size() == 4 && fits(0, pictures) && fits(1, 1) && fits(2, rows) && fits(3, 1),
+      "the mask does not fit the feature map");
   const Rows from = only_part();
-  if (std::all_of(gains.data, gains.data + gains.size, [](float each) { return each == 1; })) return;
+  if (std::all_of(gains.data, gains.data + gains.size, [](float each) { return each == 1; })) {
+    return;
+  }
   const std::size_t channels = input.channels;
   const std::size_t width = input.x.size;
   scaled_.resize(pictures * rows * width * channels);

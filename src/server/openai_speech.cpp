@@ -21,7 +21,11 @@ std::string_view form_field(const Form& form, const char* name) {
 }
 
 HttpResponse event_of(const Json& data) {
-  return {200, as_event(dump_json(data)), kEventStream, {{"Cache-Control", "no-cache"}}};
+  // Without the second header, nginx holds the events back.
+  return {200,
+          as_event(dump_json(data)),
+          kEventStream,
+          {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}}};
 }
 
 /// OpenAI's other fields are accepted only with values that change nothing.

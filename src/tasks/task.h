@@ -95,8 +95,7 @@ struct TaskSpec {
   /// `request` has its defaults merged into its options. Throws if the model does not fit.
   std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
                                       const TaskRequest& request);
-  /// Finds the graphs that go with `model`. Lower precision is tried in their order, unless they are minor.
-  /// The main graph is last. Null for a task of one graph.
+  /// Finds the graphs that go with `model`. The main graph is last. Null for a task of one graph.
   std::vector<Module> (*modules)(const Context& context, const Model& model,
                                  const OptionValues& options) = nullptr;
 };

@@ -63,8 +63,8 @@ double seconds_for_offer(const Tuning& tuning, const Offer& offer, const Costs& 
   if (tuning.survey.work.batching() == Batching::steps) {
     for_layers = std::min(for_layers, kMostForClips);
   }
-  return (3 * (costs.start + (kCalibrationItems * costs.item))) + (kTries * one_try) +
-         for_layers + (2 * costs.of_contender());
+  return (3 * (costs.start + (kCalibrationItems * costs.item))) + (kTries * one_try) + for_layers +
+         (2 * costs.of_contender());
 }
 
 }  // namespace

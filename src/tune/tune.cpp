@@ -109,7 +109,8 @@ class StageOrder {
       return !entry.started && !entry.has_failed() && !entry.trial.detail.empty();
     });
     // A budget that tune() chose is too short only if the model needs more than the longest.
-    if (tuning_.cut_short && !interrupted && (tuning_.options.budget || needed_ > std::max(kLongestBudget, budget_.seconds()))) {
+    if (tuning_.cut_short && !interrupted &&
+        (tuning_.options.budget || needed_ > std::max(kLongestBudget, budget_.seconds()))) {
       report.needed_seconds = rounded_budget(std::max(needed_, 1.5 * budget_.seconds()));
     }
     describe_tuning(tuning_, choices_.careful->candidate.settings, report);

@@ -75,8 +75,8 @@ class Packer {
     const ModelFiles& files = ModelAccess::files(first);
     add_notices(files.folders.back(), "model");
     if (SpeechModules::is_speech(first)) {
-add_detector(detector_file(context_for(context_, first), options_.vad));
-}
+      add_detector(detector_file(context_for(context_, first), options_.vad));
+    }
     const SourceModel source = files.source.find ? files.source.find(true) : files.source;
     if (source.folder.empty()) return;
     manifest_.source_model = source.name;

@@ -63,7 +63,7 @@ const Schema& schema_of<TuneOptions>() {
            o.accuracy,
            {"accuracy",
             "The loosest level to consider (default: close with real inputs, else exact)", kToml}),
-       option(o.budget, {"budget", "How long to take (default: what the model needs, 20s to 10m)"}),
+       option(o.budget, {"budget", "How long to take (default: what the model needs, 20s to 20m)"}),
        option(o.compile_budget,
               {"compile_budget",
                "How long providers may compile, on top of the budget (default: 5m)"}),

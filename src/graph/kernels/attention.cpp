@@ -169,7 +169,8 @@ void hoist_biases(Matcher& match, Node& split) {
 
 }  // namespace
 
-FusionReport take_attention(Editor& editor, Premise premise, const Evaluator& evaluate, std::size_t panel) {
+FusionReport take_attention(Editor& editor, Premise premise, const Evaluator& evaluate,
+                            std::size_t panel) {
   Matcher before(editor, premise);
   for (Node* node : editor.nodes()) hoist_biases(before, *node);
   editor.tidy();

@@ -269,7 +269,10 @@ std::optional<HeadColumns> heads_of(Matcher& match, const std::string& value,
   Sizes sizes(shape.size());
   for (std::size_t i = 0; i < order.size(); ++i) sizes[order[i]] = shape[i];
   const auto found = heads_in(match, view_of(match, value), order, sizes[3].factor);
-  return found && sizes == Sizes{found->view.texts, found->view.length, {found->heads}, {found->width}} ? found : std::nullopt;
+  return found && sizes ==
+                      Sizes{found->view.texts, found->view.length, {found->heads}, {found->width}}
+             ? found
+             : std::nullopt;
 }
 
 std::optional<AttentionSite> attention_at(Matcher& match, Node& node, bool of_texts,

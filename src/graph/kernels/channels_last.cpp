@@ -268,7 +268,8 @@ class ChannelsLast {
       const auto constant = editor_.constant(input, DataType::float32);
       // A mask has one channel, so its Transpose moves nothing.
       if (const auto& shape = match_.facts[input].shape;
-          !constant && shape && std::ssize(*shape) == rank && (*shape)[1].is(1) && match_.facts[input].type == DataType::float32) {
+          !constant && shape && std::ssize(*shape) == rank && (*shape)[1].is(1) &&
+          match_.facts[input].type == DataType::float32) {
         maps_.enter(input, rank, 1);
       }
       const FeatureMap* map = maps_.find(input);

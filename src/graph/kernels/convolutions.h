@@ -24,7 +24,8 @@ class ConvolutionWriter {
   [[nodiscard]] bool leads_to_convolution(const std::string& value) const;
   Operands stored(const Constants& constants, const std::string& hint);
   void write(const fused::Signature& op, const FeatureMap& input, const Constants& constants,
-             fused::Attributes attributes, const Tail& tail, Sizes extent, const std::string& row_gains = {});
+             fused::Attributes attributes, const Tail& tail, Sizes extent,
+             const std::string& row_gains = {});
 
   FeatureMaps& maps_;
   Editor& editor_;

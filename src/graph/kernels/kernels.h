@@ -35,7 +35,8 @@ Premise premise_of(const Json& parameters);
 
 // Its steps, in order. Each wants a tidy graph.
 void unfuse_sums(Editor& editor);
-FusionReport take_attention(Editor& editor, Premise premise, const Evaluator& evaluate, std::size_t panel);
+FusionReport take_attention(Editor& editor, Premise premise, const Evaluator& evaluate,
+                            std::size_t panel);
 std::vector<FusionReport> take_gemms(Editor& editor, Premise premise, std::size_t panel);
 FusionReport take_norms(Editor& editor, Premise premise);
 void merge_quantise(Editor& editor, Node& node);

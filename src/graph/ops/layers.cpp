@@ -172,7 +172,8 @@ constexpr auto kLayers = std::to_array<Operator>({
     {"GroupNormalization InstanceNormalization", "input", same_shape, by_sample, kBounded, kAll},
     {"LRN", "input", same_shape, by_sample, 0, kAll},
 
-    {"GRU LSTM RNN", "input weights recurrent bias lengths initial_h initial_c peepholes", nullptr, recurrent_axes},
+    {"GRU LSTM RNN", "input weights recurrent bias lengths initial_h initial_c peepholes", nullptr,
+     recurrent_axes},
     contrib({"DynamicQuantizeLSTM",
              "input weights recurrent bias lengths initial_h initial_c peepholes weights_scale "
              "weights_zero_point recurrent_scale recurrent_zero_point",

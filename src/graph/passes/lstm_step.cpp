@@ -48,10 +48,11 @@ MatchResult unroll_lstm(Matcher& match, Node& node) {
   editor.remove(node);
   const NodeBuilder make{editor, lstm.input()};
   const auto layer = [&](const std::string& input, const Tensor& own, std::size_t half) {
-    const std::string product = make.add("MatMul", {input, make.constant(gate_matrix(own))});
+    std::string product = make.add("MatMul", {input, make.constant(gate_matrix(own))});
     if (!bias) return product;
     const auto part = bias->data<float>().subspan(half * 4 * hidden, 4 * hidden);
-    return make.add("Add", {product, make.constant(tensor_of(std::vector(part.begin(), part.end())))});
+    return make.add("Add",
+                    {product, make.constant(tensor_of(std::vector(part.begin(), part.end())))});
   };
   // The Squeeze fails for a sequence of more than one step.
   Node gates{.op = "Split",
@@ -59,7 +60,9 @@ MatchResult unroll_lstm(Matcher& match, Node& node) {
                                          layer(lstm.input("initial_h"), *recurrent, 1)})},
              .attributes = {{"axis", std::int64_t{2}}}};
   constexpr std::int64_t kCountsOutputs = 18;
-  if (editor.document().opset() >= kCountsOutputs) gates.attributes["num_outputs"] = std::int64_t{4};
+  if (editor.document().opset() >= kCountsOutputs) {
+    gates.attributes["num_outputs"] = std::int64_t{4};
+  }
   for (const char* name : {"/input", "/output", "/forget", "/cell"}) {
     gates.outputs.push_back(editor.unique_name(lstm.input() + name));
   }

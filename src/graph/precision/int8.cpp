@@ -94,8 +94,9 @@ void for_each_layer(Document& document, const Json& parameters,
   const Json& layers = member(parameters, "layers");
   if (!layers.is_null() && !layers.is_object()) reject_json("`layers` is not an object");
   std::size_t found = 0;
-  if (optional_member<bool>(parameters, "pointwise").value_or(false))
+  if (optional_member<bool>(parameters, "pointwise").value_or(false)) {
     pointwise_as_products(document);
+  }
   edit(document, [&](Editor& editor) {
     for (const Linear& layer : find_linears(editor)) {
       if (layers.is_null()) {

@@ -15,10 +15,20 @@ bool is_closed(const Editor& editor, const std::string& value, std::set<std::str
   if (value.empty() || !seen.insert(value).second || editor.constant(value)) return true;
   const Node* node = editor.producer(value);
   if (node == nullptr || !is_pure(*node) || seen.size() > kMostValues) return false;
-  return node->is("Shape") ||
-         std::ranges::all_of(node->inputs, [&](const std::string& input) {
+  return node->is("Shape") || std::ranges::all_of(node->inputs, [&](const std::string& input) {
            return is_closed(editor, input, seen);
          });
+}
+
+/// What a Shape node gives for one row of that length.
+Tensor shape_at(const Sizes& sizes, const Node& node, std::int64_t length) {
+  Ints numbers;
+  for (const Size& size : sizes) {
+    const bool counts_rows = numbers.empty() && node.integer("start", 0) == 0;
+    const std::int64_t if_dynamic = counts_rows ? 1 : length;
+    numbers.push_back(size.is_known() ? size.factor : if_dynamic);
+  }
+  return tensor_of(numbers);
 }
 
 }  // namespace
@@ -49,13 +59,7 @@ Tensors sample_from_sizes(const Matcher& match, const std::vector<std::string>& 
     }
     const auto& sizes = match.facts[value].elements;
     if (!sizes) return false;
-    Ints numbers;
-    for (const Size& size : *sizes) {
-      const bool counts_rows = numbers.empty() && node.integer("start", 0) == 0;
-      const std::int64_t if_dynamic = counts_rows ? 1 : length;
-      numbers.push_back(size.is_known() ? size.factor : if_dynamic);
-    }
-    model.graph.initializers[value] = {tensor_of(numbers)};
+    model.graph.initializers[value] = {shape_at(*sizes, node, length)};
     return true;
   };
   for (const std::string& value : values) {

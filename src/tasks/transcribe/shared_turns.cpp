@@ -76,7 +76,9 @@ class SharedTurns final : public Recogniser {
 
   [[nodiscard]] bool try_together(const Callers& turn) const try {
     std::vector<Utterance> all;
-    for (const Caller* caller : turn) std::ranges::copy(caller->utterances, std::back_inserter(all));
+    for (const Caller* caller : turn) {
+      std::ranges::copy(caller->utterances, std::back_inserter(all));
+    }
     std::vector<Heard> heard = model_->recognise(all);
     auto next = std::make_move_iterator(heard.begin());
     for (Caller* caller : turn) {

@@ -21,7 +21,7 @@ Settings speech_defaults(int threads, Goal goal) {
   return {.threads = threads, .streams = std::min(threads, kMostStreams), .batch = kRows};
 }
 
-/// Whisper's decoder gains the most from lower precision. A transducer's is small.
+/// A transducer's decoder is small. Whisper's takes about as long as its encoder.
 std::vector<Module> listed(const SpeechModules& speech) {
   if (speech.kind == SpeechKind::ctc) return {{.model = speech.encoder}};
   std::vector<Module> all{{"decoder", speech.decoder, true, speech.kind == SpeechKind::transducer}};

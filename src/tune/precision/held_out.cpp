@@ -180,8 +180,9 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
   const bool bounds_share = std::ranges::any_of(
       standards, [](const Standard& each) { return each.gate.min_top1.has_value(); });
   const std::size_t usual = (bounds_share ? 2 : 1) * std::min(2 * affordable, kUsualMostHeldOut);
-  const std::size_t with_room =
-      task.spec().batching == Batching::steps ? std::min(kRoomForClips * needed, 8 * affordable) : 0;
+  const std::size_t with_room = task.spec().batching == Batching::steps
+                                    ? std::min(kRoomForClips * needed, 8 * affordable)
+                                    : 0;
   const std::size_t held_out = std::min(
       all - choosing, std::max({needed, usual, with_room, std::min(6 * affordable, for_labels)}));
   const std::size_t calibrated = std::min(

@@ -124,7 +124,9 @@ class Offering {
            const char* last, double likely_gain = Offer().likely_gain) {
     if (!runs(provider_of(part), last)) return;
     if (can_fuse(part.graph, provider_of(part))) rewrites.push_back({kFuseRewrite});
-    if (count_lstm_steps(part) > 0 && provider_of(part).on_cpu) rewrites.push_back({kLstmStepRewrite});
+    if (count_lstm_steps(part) > 0 && provider_of(part).on_cpu) {
+      rewrites.push_back({kLstmStepRewrite});
+    }
     rewrites.push_back({last});
     // A minor part's gain shows only once the main graph is as fast as it gets.
     add_recipe(part, name, std::move(rewrites),

@@ -56,7 +56,8 @@ Pieces Pieces::from_list(const ModelFiles& files) {
     line.erase(line.find_last_not_of("\r \t") + 1);
     if (line.empty()) continue;
     const std::size_t gap = line.find_last_of(" \t");
-    const auto id = gap == std::string::npos ? std::nullopt : parse_integer<std::size_t>(line.substr(gap + 1));
+    const auto id =
+        gap == std::string::npos ? std::nullopt : parse_integer<std::size_t>(line.substr(gap + 1));
     if (!id || !numbered.emplace(*id, line.substr(0, std::max<std::size_t>(gap, 1))).second) {
       throw reject(fmt::format("line {} is not a token and a number of its own", number));
     }

@@ -26,8 +26,9 @@ class JoinerCutter {
   /// Returns false if it has to stay whole. `states` are further outputs of the decoder's side.
   bool cut(const std::vector<std::string>& states) try {
     // Another provider would compile each part, and might need the shapes at the cuts.
-    if (!is_cpu_only(parse_providers(loader_.providers)) || !takes_rows(graph_.info()))
+    if (!is_cpu_only(parse_providers(loader_.providers)) || !takes_rows(graph_.info())) {
       return false;
+    }
     document_ = read_document(graph_);
     const std::vector<std::string> names = names_of(graph_.info().inputs);
     std::set<std::string> others(names.begin(), names.end());
@@ -69,8 +70,9 @@ class JoinerCutter {
       return {};
     }
     const Tensor result = engine->run(sample, {})[0].tensor;
-    if (result.shape().empty() || result.shape()[0] != kRows || !is_floating(result.type()))
+    if (result.shape().empty() || result.shape()[0] != kRows || !is_floating(result.type())) {
       return {};
+    }
     return {std::move(engine), {.name = outputs[0], .type = result.type()}};
   }
 

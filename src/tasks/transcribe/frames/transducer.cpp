@@ -43,7 +43,8 @@ Tensor frames_as_rows(const Transducer::Input& input) {
 
 class TransducerSearch {
  public:
-  explicit TransducerSearch(const Transducer& model) : model_(model), spec_(model.spec), graphs_(model.graphs) {}
+  explicit TransducerSearch(const Transducer& model)
+      : model_(model), spec_(model.spec), graphs_(model.graphs) {}
 
   void step(const Paths& paths) const {
     const Tensor logits =
@@ -172,12 +173,13 @@ std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
   all.reserve(inputs.size());
   Paths open;
   for (const Input& input : inputs) {
-    open.push_back(&all.emplace_back(Path{.frames = input.count == 0 ? Tensor() : graphs.frame.from(frames_as_rows(input)),
-.count = input.count,
-                                          .favoured = {pieces, input.prompt},
-                                          .token = pieces.blank,
-                                          .states = zeros,
-                                          .next_states = zeros}));
+    open.push_back(&all.emplace_back(
+        Path{.frames = input.count == 0 ? Tensor() : graphs.frame.from(frames_as_rows(input)),
+             .count = input.count,
+             .favoured = {pieces, input.prompt},
+             .token = pieces.blank,
+             .states = zeros,
+             .next_states = zeros}));
   }
   const TransducerSearch search(*this);
   while (true) {

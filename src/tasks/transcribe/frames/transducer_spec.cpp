@@ -92,7 +92,8 @@ Tensors TransducerSpec::sample(const Model& module, std::int64_t rows) const {
     if (input.name == kTargets) tensor = integers_for(input, Ints(rows, 1), {rows, 1});
     if (input.name == kTargetLength) tensor = integers_for(input, Ints(rows, 1), {rows});
     if (input.name == kEncoded || input.name == kPredicted) {
-      tensor = Tensor(input.type, {rows, size_along(input, 1) > 0 ? size_along(input, 1) : width, 1});
+      tensor =
+          Tensor(input.type, {rows, size_along(input, 1) > 0 ? size_along(input, 1) : width, 1});
     }
     inputs.push_back({input.name, tensor});
   }
