@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from support import graphs, pictures, text_classifier, whisper
+from support import graphs, nemo, pictures, text_classifier, whisper
 from support.cli import BUILD, ROOT, require
 
 LIBRARY = next((BUILD / "lib").glob("libortune.*"))
@@ -229,13 +229,15 @@ def test_the_four_tasks_equal_the_command_line(api, ortune, encoder, tmp_path):
         {r["index"]: r["logit"] for r in expected}
     )
 
-    model, samples = whisper.write(tmp_path / "whisper"), whisper.babble(1.5).astype("f")
+    samples = whisper.babble(1.5).astype("f")
     clip = whisper.write_clip(tmp_path / "clip.wav", samples, subtype="FLOAT")
-    transcriber = api.make("transcriber_new", api.model(model), None)
-    transcript = api.json(
-        "transcribe", transcriber, POINTER(samples.ctypes.data), SIZE(len(samples))
-    )
-    assert transcript["text"] == ortune.json("transcribe", model, clip)["results"][0]["text"]
+    for model in (whisper.write(tmp_path / "whisper"), nemo.write(tmp_path / "transducer")):
+        transcriber = api.make("transcriber_new", api.model(model), None)
+        transcript = api.json(
+            "transcribe", transcriber, POINTER(samples.ctypes.data), SIZE(len(samples))
+        )
+        (expected,) = ortune.json("transcribe", model, clip)["results"]
+        assert (transcript["text"], transcript["loops"]) == (expected["text"], expected["loops"])
 
     declared = {"size": 8, "image_mean": 0.5, "image_std": 0.5}
     model = pictures.mirror(tmp_path / "mirror", preprocessor_config=declared)

@@ -37,6 +37,7 @@ def test_clips_share_the_steps_of_rewritten_graphs(ortune, tmp_path, clips, layo
     flags = ["--streams", 1, "--rewrite", "fuse", "--rewrite", "kernels"]
     report = ortune.json("transcribe", model, *clips, *flags)
     assert report["settings"]["batch"] == 8
+    assert "projections are cut off" in ortune("transcribe", model, clips[0], "-v").stderr
     assert [each["text"] for each in report["results"]] == [nemo.reference(model, c) for c in clips]
 
 

@@ -17,7 +17,7 @@ from onnx import helper
 
 import ortune as package
 from ortune import _options
-from support import graphs, pictures, text_classifier, whisper
+from support import graphs, nemo, pictures, text_classifier, whisper
 from support.cli import BUILD, MINILM, ROOT, SENTENCES
 
 TEXTS = ["b c", "", "a b c d e f g h i j k l", "z"]
@@ -75,12 +75,14 @@ def test_the_other_tasks_equal_the_command_line(ortune, tmp_path):
     assert [each.index for each in ranked] == [each["index"] for each in expected]
     assert [each.score for each in ranked] == pytest.approx([each["score"] for each in expected])
 
-    model, samples = whisper.write(tmp_path / "whisper"), whisper.babble(1.5)
+    samples = whisper.babble(1.5)
     clip = whisper.write_clip(tmp_path / "clip.wav", samples, subtype="FLOAT")
-    (expected,) = ortune.json("transcribe", model, clip)["results"]
-    for transcript in package.Transcriber(model).transcribe_all([clip, samples]):
-        assert transcript.text == expected["text"] != ""
-        assert [vars(each) for each in transcript.segments] == expected["segments"]
+    for model in (whisper.write(tmp_path / "whisper"), nemo.write(tmp_path / "transducer")):
+        (expected,) = ortune.json("transcribe", model, clip)["results"]
+        for transcript in package.Transcriber(model).transcribe_all([clip, samples]):
+            assert transcript.text == expected["text"] != ""
+            assert transcript.loops == expected["loops"]
+            assert [vars(each) for each in transcript.segments] == expected["segments"]
 
     declared = {"size": 8, "image_mean": 0.5, "image_std": 0.5}
     model = pictures.mirror(tmp_path / "mirror", preprocessor_config=declared)

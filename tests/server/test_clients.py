@@ -130,6 +130,7 @@ def test_a_loop_that_was_cut_off_is_reported(ortune, tmp_path):
         create = openai_client(server).audio.transcriptions.with_raw_response.create
         assert create(model="m", file=clip).parse().loops == 1
         assert create(model="m", file=clip, response_format="text").headers["Ortune-Loops"] == "1"
+        assert list(create(model="m", file=clip, stream=True).parse())[-1].loops == 1
 
 
 @pytest.mark.parametrize("binary", [True, False])

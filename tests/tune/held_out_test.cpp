@@ -63,6 +63,12 @@ TEST(HeldOut, TheNumberThatIsAskedForIsEnough) {
             inputs_to_show(standards.at(0)));
 }
 
+TEST(HeldOut, ClipsLeaveRoomForAChangedWord) {
+  const auto standards = standards_for(task_named("transcribe").limits, Accuracy::close, {}, false);
+  EXPECT_EQ(items_for(Batching::steps, standards), 164);
+  EXPECT_EQ(items_of_use(Batching::steps, standards), 328);
+}
+
 TEST(HeldOut, ACallWhoseRowsDependOnEachOtherIsOneInput) {
   EXPECT_EQ(distinct_items(*relu_task(), numbered_rows(500, 500), false).size(), 1);
 }

@@ -37,7 +37,9 @@ class JoinerCutter {
     said = side(others, states);
     if (!frames.engine || !said.engine) return false;
     rest = load({frames.result, said.result}, {graph_.info().outputs[0].name});
-    return rest->model().info().inputs.size() == 2;
+    if (rest->model().info().inputs.size() != 2) return false;
+    loader_.context.log(LogLevel::debug, "the joiner's projections are cut off, and run once");
+    return true;
   } catch (const Error& error) {  // It may take other shapes than it declares.
     if (error.code() == ErrorCode::cancelled) throw;
     loader_.context.log(LogLevel::debug, std::string("the joiner stays whole: ") + error.what());
