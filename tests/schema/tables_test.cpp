@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/json.h"
+#include "base/platform/system.h"
 #include "base/strings.h"
 #include "config/configured.h"
 #include "schema/schema.h"
@@ -77,6 +78,9 @@ std::string toml_of(const Json& value) {
 }
 
 TEST(OptionTables, EveryTaskOptionAndSettingCanBeSetInAFile) {
+  // It would beat the file.
+  const std::string detector = platform::get_variable("ORTUNE_VAD").value_or("");
+  platform::set_variable("ORTUNE_VAD", "");
   Scratch folder;
   const Model model = Model::from_bytes(unary_graph("Neg"));
   std::vector<const Schema*> schemas{&schema_of<SessionOptions>()};
@@ -93,6 +97,7 @@ TEST(OptionTables, EveryTaskOptionAndSettingCanBeSetInAFile) {
       EXPECT_EQ((schema == schemas[0] ? read.session : read.task_defaults).text(), given.text());
     }
   }
+  platform::set_variable("ORTUNE_VAD", detector.c_str());
 }
 
 // ortune.toml and the flags of `tune` give one value to whichever task has the name.
