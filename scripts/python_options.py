@@ -27,11 +27,14 @@ Media = Path | NDArray[Any]
 TASKS = {
     "SessionOptions": "tensors",
     "EmbedOptions": "embed",
+    "ImageEmbedOptions": "embed_image",
     "RerankOptions": "rerank",
     "ClassifyOptions": "classify",
     "TextClassifyOptions": "classify_text",
+    "DetectOptions": "detect",
     "TranscribeOptions": "transcribe",
 }
+ALSO_WITH_EMBED_OPTIONS = ["embed_tokens", "embed_sparse"]
 # The package takes these itself, so no table has them.
 PROGRESS = {"progress": "Callable[[Progress], object]"}
 INPUTS = {
@@ -41,6 +44,15 @@ INPUTS = {
     "audio": "Iterable[Media]",
 }
 TRUE_LABELS = {"true_labels": "Iterable[str | int]"}
+
+
+def line(key: str, kind: str) -> str:
+    """A member of a class, wrapped as ruff would."""
+    whole = f"    {key}: {kind}\n"
+    if len(whole) <= 101:
+        return whole
+    choices = json.loads(kind.removeprefix("Literal"))
+    return f"    {key}: Literal[\n" + "".join(f'        "{each}",\n' for each in choices) + "    ]\n"
 
 
 def source() -> str:
@@ -54,7 +66,7 @@ def source() -> str:
         head = f"class {name}({', '.join(arguments)}):\n"
         if len(bases) > 1:  # As ruff wraps them.
             head = f"class {name}(\n" + "".join(f"    {each},\n" for each in arguments) + "):\n"
-        own = [f"    {key}: {kind}\n" for key, kind in types.items() if key not in inherited]
+        own = [line(key, kind) for key, kind in types.items() if key not in inherited]
         parts.append(head + "".join(own))
 
     types = _core.Options.types
@@ -70,7 +82,7 @@ def source() -> str:
     for name, task in tasks.items():
         declare(name, ["LoadOptions"], task)
     workflow_tasks = [name for name in tasks if tasks[name].keys() <= types("explain").keys()]
-    task_names = {"task": f"Literal{json.dumps([*TASKS.values()])}"}
+    task_names = {"task": f"Literal{json.dumps([*TASKS.values(), *ALSO_WITH_EMBED_OPTIONS])}"}
     declare("WorkOptions", workflow_tasks, types("explain") | task_names | INPUTS)
     declare("TuneOptions", ["WorkOptions"], types("tune") | TRUE_LABELS)
     declare("BenchOptions", ["WorkOptions"], types("bench"))

@@ -25,7 +25,8 @@ ortune_layer(workflows USES tune config)
 ortune_layer(store/archive USES base LIBRARIES PkgConfig::archive ZLIB::ZLIB)
 ortune_layer(store/fetch USES store LIBRARIES CURL::libcurl OpenSSL::Crypto)
 ortune_layer(runtimes/install USES runtimes ort store/archive store/fetch)
-ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png ortune_codec_headers)
+ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png PkgConfig::pcre2
+                                             ortune_codec_headers)
 ortune_layer(worker USES workflows runtimes/install)
 # The fronts call the shared library. They may include its headers, and link what it exports.
 ortune_layer(server USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers)

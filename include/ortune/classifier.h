@@ -37,8 +37,14 @@ struct ClassifyOptions {
   /// For red, green and blue: the model gets `(pixel / 255 - mean) / deviation`.
   std::optional<std::array<double, 3>> mean;
   std::optional<std::array<double, 3>> deviation;
-  std::optional<bool> bgr;          ///< Whether the model takes blue first.
-  std::vector<std::string> labels;  ///< One for each class.
+  std::optional<bool> bgr;  ///< Whether the model takes blue first.
+  /// One for each class. A model of two towers, such as CLIP, chooses among these texts.
+  std::vector<std::string> labels;
+
+  // For two towers. A label's logit is `logit_scale * cosine + logit_bias`.
+  std::optional<std::string> label_template;  ///< `{}` stands for the label.
+  std::optional<double> logit_scale;
+  std::optional<double> logit_bias;
 };
 
 struct Prediction {

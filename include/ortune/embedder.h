@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ortune/chunks.h"
 #include "ortune/context.h"
 #include "ortune/export.h"
 #include "ortune/model.h"
@@ -27,7 +28,9 @@ enum class Pooling {
   cls,
   max,
   last,
-  graph,  ///< The graph has an output that is already one vector a text.
+  graph,   ///< The graph has an output that is already one vector a text.
+  tokens,  ///< They do not: see TokenEmbedder.
+  splade,  ///< Logits become a sparse vector: see SparseEmbedder.
 };
 
 ORTUNE_API std::string_view to_string(Pooling pooling) noexcept;
@@ -102,6 +105,12 @@ class ORTUNE_API Embedder {
   /// The ids that the model is given for `text`. It reads no more of a long text than it needs.
   [[nodiscard]] std::vector<std::int32_t> tokenize(std::string_view text,
                                                    bool* truncated = nullptr) const;
+
+  /// Cuts a text at line ends into chunks that embed() takes whole. It prefers to cut before a
+  /// paragraph that is not indented. A line that is too long is cut at spaces, and a blank text has
+  /// no chunks. Throws Error (`invalid_argument`) if the options leave no room for text.
+  [[nodiscard]] std::vector<Chunk> chunk(std::string_view text,
+                                         const ChunkOptions& options = {}) const;
 
   /// The first `count` numbers of a vector that this Embedder gave, at unit length if normalizes().
   /// Throws Error (`invalid_argument`) for 0, or for more than there are.

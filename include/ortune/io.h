@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ortune/context.h"
 #include "ortune/export.h"
@@ -43,10 +44,29 @@ class ORTUNE_API VectorWriter {
  public:
   /// `path` ends in `.npy` or `.jsonl`. `-` is JSON Lines on standard output.
   explicit VectorWriter(const std::filesystem::path& path);
-  /// Takes float32 `[rows, dimensions]`.
-  void append(const Tensor& vectors);
+  /// Takes float32 `[rows, dimensions]`. `members` is empty, or a JSON object on one line whose
+  /// members each line of JSON Lines gets too.
+  void append(const Tensor& vectors, std::string_view members = {});
   /// Completes the file. `dimensions` sets its shape if no rows were written.
   void finish(std::size_t dimensions);
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+/// Writes arrays whose length differs from item to item, such as token vectors, in constant memory.
+/// An .npz file has each array of all items end to end, and `offsets`: where each item starts, and
+/// where the last ends. Like ArrayWriter, it creates the file atomically in finish().
+class ORTUNE_API ListWriter {
+ public:
+  /// `path` ends in `.npz` or `.jsonl`, or is `-`. Every item has the arrays of `like`, which are
+  /// float32 with one or two axes, or int32 with one.
+  ListWriter(const std::filesystem::path& path, const Tensors& like);
+  /// Takes one item's arrays, which have as many rows as each other. `members` is as in
+  /// VectorWriter.
+  void append(const Tensors& arrays, std::string_view members = {});
+  void finish();
 
  private:
   struct Impl;
@@ -72,6 +92,7 @@ struct TextReaderOptions {
   /// The JSON member or column that holds the text; `text` by default. If it is set, a file with an
   /// unknown extension is read as JSON Lines.
   std::string field;
+  std::vector<std::string> keep;  ///< The members or columns for TextReader::kept().
 };
 
 /// Reads texts one by one from a plain or gzip file, in UTF-8 or the encoding of a byte-order mark.
@@ -85,6 +106,9 @@ class ORTUNE_API TextReader {
   /// The member or column `label` of the record that next() returned last. It is empty if there is
   /// none, or if it is a JSON array or object.
   [[nodiscard]] const std::string& label() const;
+  /// That record's fields of TextReaderOptions::keep, as a JSON object; empty if that is. A cell is
+  /// a string, and a missing member is null.
+  [[nodiscard]] std::string kept() const;
 
  private:
   struct Impl;

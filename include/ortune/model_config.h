@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "ortune/detector.h"
 #include "ortune/export.h"
+#include "ortune/image_embedder.h"
 #include "ortune/model.h"
 #include "ortune/session_options.h"
 
@@ -50,6 +52,10 @@ class ORTUNE_API ModelConfig {
                                                  const ClassifyOptions& above) const;
   [[nodiscard]] TextClassifyOptions task_options_for(const Context& context, const Model& model,
                                                      const TextClassifyOptions& above) const;
+  [[nodiscard]] ImageEmbedOptions task_options_for(const Context& context, const Model& model,
+                                                   const ImageEmbedOptions& above) const;
+  [[nodiscard]] DetectOptions task_options_for(const Context& context, const Model& model,
+                                               const DetectOptions& above) const;
   [[nodiscard]] TranscribeOptions task_options_for(const Context& context, const Model& model,
                                                    const TranscribeOptions& above) const;
 

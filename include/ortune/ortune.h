@@ -216,9 +216,52 @@ ORTUNE_API ortune_status ortune_embedder_new(const ortune_model* model,
  * the texts that were `truncated`. `kind` is null, `query`, `document` or a prompt's name. */
 ORTUNE_API ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts,
                                       size_t count, const char* kind, ortune_result** vectors);
+/* Cuts a text at line ends into chunks of at most `tokens`, or with 0 of what the model takes.
+ * Gives a list with each one's `begin` and `end` in bytes, and its `start_line` and `end_line`. */
+ORTUNE_API ortune_status ortune_chunk(const ortune_embedder* embedder, ortune_text text,
+                                      size_t tokens, size_t overlap, const char* kind,
+                                      ortune_result** json);
 ORTUNE_API ortune_status ortune_embedder_describe(const ortune_embedder* embedder,
                                                   ortune_result** json);
 ORTUNE_API void ortune_embedder_free(ortune_embedder* embedder);
+
+typedef struct ortune_token_embedder ortune_token_embedder;
+ORTUNE_API ortune_status ortune_token_embedder_new(const ortune_model* model,
+                                                   const ortune_load_options* options,
+                                                   ortune_token_embedder** embedder);
+/* As ortune_embed(), but it gives two tensors: `vectors`, float32 [tokens, dimensions], and
+ * `offsets`, int64 [count + 1]. Text i has the rows from offsets[i] up to offsets[i + 1]. */
+ORTUNE_API ortune_status ortune_embed_tokens(const ortune_token_embedder* embedder,
+                                             const ortune_text* texts, size_t count,
+                                             const char* kind, ortune_result** vectors);
+ORTUNE_API ortune_status ortune_token_embedder_describe(const ortune_token_embedder* embedder,
+                                                        ortune_result** json);
+ORTUNE_API void ortune_token_embedder_free(ortune_token_embedder* embedder);
+
+typedef struct ortune_sparse_embedder ortune_sparse_embedder;
+ORTUNE_API ortune_status ortune_sparse_embedder_new(const ortune_model* model,
+                                                    const ortune_load_options* options,
+                                                    ortune_sparse_embedder** embedder);
+/* As ortune_embed_tokens(), with the tensors `indices` (int32), `values` (float32) and `offsets`.
+ */
+ORTUNE_API ortune_status ortune_embed_sparse(const ortune_sparse_embedder* embedder,
+                                             const ortune_text* texts, size_t count,
+                                             const char* kind, ortune_result** vectors);
+ORTUNE_API ortune_status ortune_sparse_embedder_describe(const ortune_sparse_embedder* embedder,
+                                                         ortune_result** json);
+ORTUNE_API void ortune_sparse_embedder_free(ortune_sparse_embedder* embedder);
+
+typedef struct ortune_image_embedder ortune_image_embedder;
+ORTUNE_API ortune_status ortune_image_embedder_new(const ortune_model* model,
+                                                   const ortune_load_options* options,
+                                                   ortune_image_embedder** embedder);
+/* Takes uint8 RGB pictures, [height, width, 3]. Gives one tensor, float32 [count, dimensions]. */
+ORTUNE_API ortune_status ortune_embed_images(const ortune_image_embedder* embedder,
+                                             const ortune_tensor* images, size_t count,
+                                             ortune_result** vectors);
+ORTUNE_API ortune_status ortune_image_embedder_describe(const ortune_image_embedder* embedder,
+                                                        ortune_result** json);
+ORTUNE_API void ortune_image_embedder_free(ortune_image_embedder* embedder);
 
 typedef struct ortune_ranked {
   size_t index; /* Of the document. */
@@ -262,6 +305,17 @@ ORTUNE_API ortune_status ortune_classify(const ortune_classifier* classifier,
 ORTUNE_API ortune_status ortune_classifier_describe(const ortune_classifier* classifier,
                                                     ortune_result** json);
 ORTUNE_API void ortune_classifier_free(ortune_classifier* classifier);
+
+typedef struct ortune_detector ortune_detector;
+ORTUNE_API ortune_status ortune_detector_new(const ortune_model* model,
+                                             const ortune_load_options* options,
+                                             ortune_detector** detector);
+/* Takes pictures as ortune_classify() does. Gives a list of the objects in each, the best first. */
+ORTUNE_API ortune_status ortune_detect(const ortune_detector* detector, const ortune_tensor* images,
+                                       size_t count, ortune_result** json);
+ORTUNE_API ortune_status ortune_detector_describe(const ortune_detector* detector,
+                                                  ortune_result** json);
+ORTUNE_API void ortune_detector_free(ortune_detector* detector);
 
 typedef struct ortune_text_classifier ortune_text_classifier;
 ORTUNE_API ortune_status ortune_text_classifier_new(const ortune_model* model,

@@ -44,13 +44,16 @@ struct Gate {
   /// For a classifier with labelled inputs: the most that the fraction of right answers may drop.
   /// It has no default. If it is set, `min_top1` has none either, except for a `close` plan.
   std::optional<double> max_accuracy_loss;
+  /// The fraction of a detector's boxes, and of the reference's, that the other has too.
+  std::optional<double> min_same_boxes;
 
   friend bool operator==(const Gate&, const Gate&) = default;
 };
 
 /// How close results are to the reference, by the task's measures: `mean_cosine`, `cosine` (the
-/// minimum), `top10` (the fraction of nearest neighbours kept), `spearman`, `top1`, `word_error`.
-/// With true labels, also `accuracy`, `reference_accuracy` and their difference, `accuracy_loss`.
+/// minimum), `top10` (the fraction of nearest neighbours kept), `spearman`, `top1`, `same_boxes`,
+/// `word_error`. With true labels, also `accuracy`, `reference_accuracy` and their difference,
+/// `accuracy_loss`.
 using Quality = std::map<std::string, double>;
 
 /// Confidence bounds from held-out inputs, which were not used to calibrate or choose a candidate.

@@ -28,18 +28,24 @@ struct RerankOptions {
   std::optional<int> max_tokens;
   bool force_batching = false;  ///< As in EmbedOptions.
   bool truncate = true;         ///< As in EmbedOptions.
+  /// What makes a document relevant, for a model that takes that. It replaces the model's prompt.
+  std::optional<std::string> instruction;
+  /// `qwen3`, or a chat template in Jinja. It replaces the model's own.
+  std::string pair_template;
 };
 
 struct Ranked {
   std::size_t index = 0;  ///< Of the document.
   /// As sentence-transformers gives it: the model's activation of `logit`, by default a sigmoid.
+  /// For late interaction, it is max_sim().
   float score = 0;
+  /// For late interaction, its sigmoid is the mean of the best cosines, scaled to lie in 0 to 1.
   float logit = 0;
   bool truncated = false;  ///< The pair was cut at max_tokens().
 };
 
-/// Scores documents against a query with a cross-encoder. Cheap to copy, and safe to call from
-/// several threads.
+/// Scores documents against a query with a cross-encoder, a causal model or late interaction. Cheap
+/// to copy, and safe to call from several threads.
 class ORTUNE_API Reranker {
  public:
   Reranker(const Context& context, const Model& model, const RerankOptions& options = {},

@@ -38,6 +38,24 @@ interop::Answers answer_texts(const TaskHandle* handle, const ortune_text* texts
       count, [&](std::size_t index) { return Text{string_of(given[index]), query}; }, options);
 }
 
+ortune_status embed_texts(const TaskHandle* handle, const ortune_text* texts, std::size_t count,
+                          const char* kind, ortune_result** vectors) {
+  return produce(vectors, [&] {
+    const auto answers =
+        answer_texts(handle, texts, count, interop::prompt_options(text_or_empty(kind)));
+    return ortune_result(handle->arrays(answers),
+                         fmt::format(R"({{"tokens":{},"truncated":[{}]}})", answers.tokens,
+                                     fmt::join(answers.truncated, ",")));
+  });
+}
+
+interop::Answers answer_pictures(const TaskHandle* handle, const ortune_tensor* images,
+                                 std::size_t count, const OptionValues& options) {
+  const Tensors pictures = tensors_of(images, count);
+  return loaded(handle).answer(
+      count, [&](std::size_t index) { return Picture{pictures[index].tensor}; }, options);
+}
+
 OptionValues top_option(std::size_t top) {
   return OptionValues().with("top", integer_of(std::min<std::size_t>(top, INT_MAX)));
 }
@@ -135,13 +153,48 @@ ORTUNE_TASK_HANDLE(embedder, "embed")
 
 ortune_status ortune_embed(const ortune_embedder* embedder, const ortune_text* texts, size_t count,
                            const char* kind, ortune_result** vectors) {
-  return capi::produce(vectors, [&] {
-    const auto answers = capi::answer_texts(
-        embedder, texts, count, ortune::interop::prompt_options(capi::text_or_empty(kind)));
-    return ortune_result({{"embeddings", answers.vectors}},
-                         fmt::format(R"({{"tokens":{},"truncated":[{}]}})", answers.tokens,
-                                     fmt::join(answers.truncated, ",")));
+  return capi::embed_texts(embedder, texts, count, kind, vectors);
+}
+
+ortune_status ortune_chunk(const ortune_embedder* embedder, ortune_text text, size_t tokens,
+                           size_t overlap, const char* kind, ortune_result** json) {
+  return capi::produce(json, [&] {
+    return capi::loaded(embedder).chunks(
+        capi::string_of(text), {tokens, overlap},
+        ortune::interop::prompt_options(capi::text_or_empty(kind)));
   });
+}
+
+ORTUNE_TASK_HANDLE(token_embedder, "embed_tokens")
+
+ortune_status ortune_embed_tokens(const ortune_token_embedder* embedder, const ortune_text* texts,
+                                  size_t count, const char* kind, ortune_result** vectors) {
+  return capi::embed_texts(embedder, texts, count, kind, vectors);
+}
+
+ORTUNE_TASK_HANDLE(sparse_embedder, "embed_sparse")
+
+ortune_status ortune_embed_sparse(const ortune_sparse_embedder* embedder, const ortune_text* texts,
+                                  size_t count, const char* kind, ortune_result** vectors) {
+  return capi::embed_texts(embedder, texts, count, kind, vectors);
+}
+
+ORTUNE_TASK_HANDLE(image_embedder, "embed_image")
+
+ortune_status ortune_embed_images(const ortune_image_embedder* embedder,
+                                  const ortune_tensor* images, size_t count,
+                                  ortune_result** vectors) {
+  return capi::produce(vectors, [&] {
+    return capi::loaded(embedder).arrays(capi::answer_pictures(embedder, images, count, {}));
+  });
+}
+
+ORTUNE_TASK_HANDLE(detector, "detect")
+
+ortune_status ortune_detect(const ortune_detector* detector, const ortune_tensor* images,
+                            size_t count, ortune_result** json) {
+  return capi::produce(json,
+                       [&] { return capi::answer_pictures(detector, images, count, {}).json(); });
 }
 
 ORTUNE_TASK_HANDLE(reranker, "rerank")
@@ -178,9 +231,7 @@ ORTUNE_TASK_HANDLE(classifier, "classify")
 ortune_status ortune_classify(const ortune_classifier* classifier, const ortune_tensor* images,
                               size_t count, size_t top, ortune_result** json) {
   return capi::produce(json, [&] {
-    const ortune::Tensors pictures = capi::tensors_of(images, count);
-    const auto picture = [&](size_t index) { return ortune::Picture{pictures[index].tensor}; };
-    return capi::loaded(classifier).answer(count, picture, capi::top_option(top)).json();
+    return capi::answer_pictures(classifier, images, count, capi::top_option(top)).json();
   });
 }
 

@@ -16,6 +16,7 @@ void add_commands(const Flags& program, Arguments& args, const std::string& firs
                                                    {"embed", add_embed},
                                                    {"rerank", add_rerank},
                                                    {"classify", add_classify},
+                                                   {"detect", add_detect},
                                                    {"transcribe", add_transcribe},
                                                    {"run", add_run},
                                                    {"explain", add_explain},

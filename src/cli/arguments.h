@@ -34,6 +34,8 @@ struct Command {
   std::function<Outcome(const Invocation&)> run;
   OutputPlace output = OutputPlace::file;
   bool one_graph = false;  ///< It reads no other graph of the model's folder.
+  /// It reads the text files at any depth of a folder, but for vectors that it wrote before.
+  bool reads_trees = false;
 };
 
 struct TaskFlags {

@@ -39,6 +39,7 @@ void add_tune(const Flags& program, Arguments& args);
 void add_embed(const Flags& program, Arguments& args);
 void add_rerank(const Flags& program, Arguments& args);
 void add_classify(const Flags& program, Arguments& args);
+void add_detect(const Flags& program, Arguments& args);
 void add_transcribe(const Flags& program, Arguments& args);
 void add_run(const Flags& program, Arguments& args);
 void add_explain(const Flags& program, Arguments& args);

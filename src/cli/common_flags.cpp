@@ -40,7 +40,8 @@ void add_flags_of(const TaskSpec& task, const Flags& command, Arguments& args) {
         "Put this in front of each input, instead of the model's prompt");
   }
   if (schema.find("labels") != nullptr && !command.has("--labels")) {
-    own.value("--labels", "FILE", args.task.labels, "The names of the classes, one a line");
+    own.value("--labels", "FILE", args.task.labels,
+              "The names of the classes, one a line; for two towers, what to choose among");
   }
   const auto takes = [&](InputKind kind) { return std::ranges::count(task.inputs, kind) > 0; };
   if (takes(InputKind::text) && !command.has("--field")) add_reader_flags(command, args);

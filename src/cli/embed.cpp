@@ -1,79 +1,192 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/clock.h"
+#include "base/files.h"
 #include "cli/common_flags.h"
-#include "cli/documents.h"
 #include "cli/loading.h"
-#include "cli/texts.h"
+#include "cli/pictures.h"
+#include "cli/pieces.h"
+#include "cli/values.h"
+#include "cli/vector_output.h"
+#include "ortune/image_reader.h"
 #include "tasks/embed/options.h"
 
 namespace ortune::cli {
 namespace {
 
-void append_rows(const Tensor& vectors, Json& rows) {
-  const auto dimensions = static_cast<std::size_t>(vectors.shape()[1]);
-  for (std::size_t i = 0; const float value : vectors.data<float>()) {
-    if (i++ % dimensions == 0) rows.push_back(Json::array());
-    rows.back().push_back(shortest(value));
-  }
+struct EmbedFlags {
+  int chunk = 0;
+  int overlap = 0;
+  bool whole = false;
+};
+
+bool names_pictures(const Words& inputs) {
+  return std::ranges::any_of(inputs, [](const std::string& path) {
+    // Sniffing the content of a pipe would consume its first bytes.
+    return is_folder(path) ? !search_folder(path, is_image_file).wanted.empty()
+                           : is_file(path) && is_image_file(path);
+  });
 }
 
-Outcome embed_command(const Invocation& call) {
+/// By the model and, where that could take either kind, by the inputs.
+InputKind kind_to_embed(const Invocation& call, const Model& model, const OptionValues& options) {
+  const auto fits = [&](InputKind kind) {
+    return std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
+      return task->command == call.args.command.name && task->inputs[0] == kind &&
+             task->fits(model, options) != TaskFit::none;
+    });
+  };
+  if (!call.args.texts.empty()) return InputKind::text;
+  const bool takes_pictures = fits(InputKind::picture);
+  if (takes_pictures != fits(InputKind::text))
+    return takes_pictures ? InputKind::picture : InputKind::text;
+  return names_pictures(call.args.inputs) ? InputKind::picture : InputKind::text;
+}
+
+/// Prints the document, which ends in the members of `parts`.
+template <class... Parts>
+void print_embedded(const Invocation& call, const Model& model, const LoadedTask& loaded,
+                    const Call& prepared, const Parts&... parts) {
   const Arguments& args = call.args;
-  const bool to_file = args.has_output_file();
-  Texts texts(call);
-  std::optional<VectorWriter> writer;
-  if (to_file || !args.json) writer.emplace(to_file ? args.output : "-");
-  const Model model = open_text_model(call);
-  const auto options = task_values(call, model).as<EmbedOptions>();
-  const Embedder embedder(call.context, model, options, session_options(call, model));
-  const TextKind kind = options.kind;
-  if (kind != TextKind::plain && !options.prompts.contains(kind) && embedder.prompt().empty()) {
+  if (!args.json) return;
+  call.console.print_json(
+      document_about(model, {{"output", args.has_output_file() ? Json(args.output) : Json()}},
+                     Json::parse(loaded.describe()), Json{{"fingerprint", prepared.fingerprint()}},
+                     document(loaded.configuration()), parts...));
+}
+
+Outcome embed_pictures(const Invocation& call, const Model& model, const Task& task,
+                       const EmbedFlags& own) {
+  if (own.chunk > 0 || own.whole || !call.args.reader.keep.empty()) {
+    throw Error(ErrorCode::invalid_argument, "`--chunk`, `--whole` and `--keep` are for texts",
+                "the inputs are pictures", "leave them out");
+  }
+  Pictures pictures(call);
+  const auto loaded = task.load(call.context, load_options(call, model, task));
+  const Call prepared = loaded->call({});
+  VectorOutput output(call, *loaded, std::ranges::any_of(call.args.inputs, is_folder));
+  const auto take = [&](std::size_t index, const Result& result) {
+    output.add(result, {{"file", pictures.files()[index]}});
+  };
+  const auto fail = [&](const Json& entry) {
+    if (!output.counts_on_order()) return;
+    throw Error(
+        ErrorCode::invalid_input, fmt::format("cannot write `{}`", call.args.output),
+        fmt::format("it would have no row for `{}`, so the later ones would be out of place",
+                    entry.at("file").get<std::string>()),
+        "leave that file out, or write .jsonl, which names each file");
+  };
+  const Json summary = pictures.run(*loaded, prepared, {"embedding", "embedded", take, fail});
+  print_embedded(call, model, *loaded, prepared, summary, output.finish());
+  return pictures.outcome();
+}
+
+void check_text_flags(const Arguments& args, const EmbedFlags& own) {
+  if (own.overlap > 0 && own.chunk == 0) {
+    throw Error(ErrorCode::invalid_argument, "`--overlap` is for chunks",
+                "without `--chunk`, texts stay whole", "pass `--chunk` too");
+  }
+  if (!args.reader.keep.empty() &&
+      (own.whole || !args.texts.empty() || std::ranges::any_of(args.inputs, is_folder))) {
+    throw Error(ErrorCode::invalid_argument, "`--keep` is for records",
+                "a folder, a whole file and `--text` have no fields",
+                "pass only JSON Lines or CSV");
+  }
+  Pieces::check_kept(args.reader.keep, own.chunk > 0);
+}
+
+Outcome embed_texts(const Invocation& call, const Model& model, const Task& task, Texts& texts,
+                    const EmbedFlags& own) {
+  const auto loaded = task.load(call.context, load_options(call, model, task));
+  const Call prepared = loaded->call({});
+  VectorOutput output(call, *loaded,
+                      texts.has_whole_files() || own.chunk > 0 || !call.args.reader.keep.empty());
+  const Json described = Json::parse(loaded->describe());
+  const std::size_t max_tokens = described.at("max_tokens");
+  const auto options = task.request().options.as<EmbedOptions>();
+  if (options.kind != TextKind::plain && !options.prompts.contains(options.kind) &&
+      described.at("prompt").is_null() && task.spec().result != ResultKind::token_vectors) {
     call.console.log(LogLevel::info,
                      fmt::format("the model declares no prompt for a {}; `--prompt` gives one",
-                                 to_string(kind)));
+                                 to_string(options.kind)));
+  }
+  std::optional<ChunkOptions> chunks;
+  if (own.chunk > 0)
+    chunks = {static_cast<std::size_t>(own.chunk), static_cast<std::size_t>(own.overlap)};
+  if (chunks) prepared.chunk({}, *chunks);  // It throws for options that leave no room.
+  if (chunks && chunks->tokens > max_tokens) {
+    call.console.log(LogLevel::info,
+                     fmt::format("chunks have at most {} tokens, which is all that the model takes",
+                                 max_tokens));
   }
 
-  Json rows = Json::array();
+  Pieces pieces(texts, prepared, chunks);
   const Stopwatch watch;
-  const EmbedStats stats = embedder.stream([&] { return texts.next(); },
-                                           [&](const Tensor& vectors) {
-                                             if (writer) {
-                                               writer->append(vectors);
-                                             } else {
-                                               append_rows(vectors, rows);
-                                             }
-                                           });
-  // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
-  call.context.throw_if_cancelled();
-  if (writer) writer->finish(embedder.dimensions());
-
+  const EmbedStats stats = loaded->stream(
+      prepared, [&] { return pieces.next(); },
+      [&](std::size_t /*index*/, const Result& result) {
+        output.add(result, pieces.take_origin());
+      },
+      "embedding");
+  const Json written = output.finish();
+  const Json folders = texts.report_folders();
   const Json counts =
-      report_texts(call, "embedded", stats, embedder.max_tokens(), watch.seconds(),
-                   fmt::format("; {} pooling, {} dimensions", to_string(embedder.pooling()),
-                               embedder.dimensions()));
-  if (!args.json) return Outcome::done;
-  Json result = document_about(model,
-                               {{"output", to_file ? Json(args.output) : Json()},
-                                {"dimensions", embedder.dimensions()},
-                                {"pooling", to_string(embedder.pooling())},
-                                {"normalize", embedder.normalizes()},
-                                {"prompt", or_null(embedder.prompt())},
-                                {"fingerprint", embedder.fingerprint()}},
-                               counts, document(embedder.configuration()));
-  if (!writer) result["embeddings"] = std::move(rows);
-  call.console.print_json(result);
+      report_texts(call, "embedded", stats, max_tokens, watch.seconds(),
+                   fmt::format("; {} pooling, {} dimensions",
+                               described.at("pooling").get<std::string>(), loaded->width()));
+  if (stats.truncated > 0)
+    call.console.log(LogLevel::info, "`--chunk` embeds a long text in parts");
+  print_embedded(call, model, *loaded, prepared, counts, folders, written);
   return Outcome::done;
+}
+
+Outcome embed_command(const Invocation& call, const EmbedFlags& own) {
+  const Arguments& args = call.args;
+  check_text_flags(args, own);
+  const Model model = open_text_model(call);
+  TaskRequest request = task_request(call, model);
+  request.inputs = {kind_to_embed(call, model, request.options.over(request.defaults))};
+  const std::string& command = args.command.name;
+  if (request.name.empty() || task_named(request.name).command != command ||
+      task_named(request.name).inputs != request.inputs) {
+    request.name = command;
+  }
+  const auto task = open_task(call.context, model, request);
+  if (request.inputs[0] == InputKind::picture) return embed_pictures(call, model, *task, own);
+  Texts texts(call, WholeFiles{own.whole, {args.output, VectorOutput::origins_file(args)}});
+  return embed_texts(call, model, *task, texts, own);
 }
 
 }  // namespace
 
 void add_embed(const Flags& program, Arguments& args) {
-  const Flags command =
-      add_model_command(program, args, {"embed", "Turn texts into vectors", embed_command});
+  const WithFlags own(embed_command);
+  const Flags command = add_model_command(program, args,
+                                          {.name = "embed",
+                                           .help = "Turn texts or images into vectors",
+                                           .run = own,
+                                           .reads_trees = true});
   command.value("-o,--output", "FILE", args.output,
-                ".npy or .jsonl (default: JSON Lines on stdout)");
-  add_text_inputs(command, args);
+                ".npy or .jsonl; for token or sparse vectors, .npz or .jsonl (default: JSON Lines "
+                "on stdout)");
+  add_text_inputs(command, args,
+                  "One text a line, JSON Lines or CSV; - is standard input. Or a folder of text "
+                  "files. For a model "
+                  "of images: images, or folders of them");
+  const Flags texts = command.under(kTexts);
+  texts.parsed("--chunk", "TOKENS", own->chunk, parse_count,
+               "Cut each text, at line ends, into chunks of at most this many");
+  texts.parsed(
+      "--overlap", "TOKENS", own->overlap,
+      [](std::string_view flag, const std::string& text) {
+        return text == "0" ? 0 : parse_count(flag, text);
+      },
+      "Start a chunk with up to this many from the one before");
+  texts.toggle("--whole", own->whole, "Take each FILE as one text, as those in a folder are");
+  texts.list("--keep", "FIELD", args.reader.keep,
+             "Copy this member or column of each record to its output line");
   add_session_flags(command, args);
   add_task_flags(command, args, "embed");
 }

@@ -40,7 +40,7 @@ InputFile::InputFile(const std::string& value) : path(value) {
   path = value.substr(equals + 1);
 }
 
-bool InputFile::has_arrays() const {
+bool has_arrays(const fs::path& path) {
   const std::string extension = ascii_lower(path.extension().string());
   return extension == ".npy" || extension == ".npz";
 }

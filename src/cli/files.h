@@ -12,12 +12,13 @@ namespace ortune::cli {
 /// The value of `--inputs`: `PATH` or `NAME=PATH`.
 struct InputFile {
   explicit InputFile(const std::string& value);
-  /// Whether it holds NumPy arrays, going by its name.
-  [[nodiscard]] bool has_arrays() const;
 
   std::string name;
   std::filesystem::path path;
 };
+
+/// Whether it holds NumPy arrays, going by its name.
+bool has_arrays(const std::filesystem::path& path);
 
 /// Whether it is a picture or a recording.
 bool is_media(const std::filesystem::path& path);

@@ -34,7 +34,7 @@ std::vector<InputFile> files_in(const Invocation& call, const fs::path& folder, 
                                 bool labelled) {
   const bool takes_audio = std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
     return std::ranges::count(task->inputs, InputKind::audio) > 0 &&
-           task->fits(model) > TaskFit::any;
+           task->fits(model, {}) > TaskFit::any;
   });
   FolderContent content = search_folder(folder, takes_audio ? is_audio_file : is_image_file);
   std::string_view kinds = takes_audio ? "recordings" : "pictures";
@@ -107,7 +107,7 @@ class InputReader {
       std::error_code ignored;
       if (fs::is_directory(file.path, ignored)) {
         read_folder(file.path);
-      } else if (file.has_arrays()) {
+      } else if (has_arrays(file.path)) {
         one_call.push_back(file);
       } else {
         read(file, {});
@@ -130,16 +130,13 @@ class InputReader {
     if (labelled_) {
       for (const MediaFile& each : images_) inputs_.true_labels.push_back(each.label);
     }
-    const auto read_clip = [&call = call_](const fs::path& file) {
-      const auto samples = std::make_shared<const std::vector<float>>(
-          AudioReader(call.context, file, call.args.raw_audio).read_all(kMostSamples));
-      return Tensor::view(DataType::float32, {std::ssize(*samples)},
-                          std::as_bytes(std::span(*samples)), samples);
-    };
     const auto unreadable = std::make_shared<std::size_t>(0);
     inputs_.unreadable = unreadable;
     inputs_.images = decoded(call_, std::move(images_), read_image, unreadable);
-    inputs_.clips = decoded(call_, std::move(clips_), read_clip, unreadable);
+    inputs_.clips = decoded(
+        call_, std::move(clips_),
+        [&call = call_](const fs::path& file) { return read_clip(call, file, kMostSamples); },
+        unreadable);
   }
 
   void read_folder(const fs::path& folder) {
@@ -150,7 +147,7 @@ class InputReader {
 
   /// `folder` is the label that the file has by its place in a folder that was named, if any.
   void read(const InputFile& file, const std::string& folder) {
-    if (file.has_arrays()) {
+    if (has_arrays(file.path)) {
       if (inputs_.calls.size() < kMostCalls) inputs_.calls.push_back(read_call({file}, model_));
       return;
     }
@@ -191,6 +188,13 @@ std::string module_fed_by(const std::string& value, const Words& modules) {
   if (modules.size() < 2 || equals == std::string::npos || InputFile(value).name.empty()) return {};
   const std::string name = Model::module_name(value.substr(0, equals));
   return std::ranges::count(modules, name) > 0 ? name : "";
+}
+
+Tensor read_clip(const Invocation& call, const fs::path& file, std::size_t most_samples) {
+  const auto samples = std::make_shared<const std::vector<float>>(
+      AudioReader(call.context, file, call.args.raw_audio).read_all(most_samples));
+  return Tensor::view(DataType::float32, {std::ssize(*samples)}, std::as_bytes(std::span(*samples)),
+                      samples);
 }
 
 RealInputs read_inputs(const Invocation& call, const Model& model) {

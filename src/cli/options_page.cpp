@@ -57,7 +57,14 @@ std::string options_page(const Usage& program) {
   page += table_of(program, "Choosing a graph", schema_of<ModelOptions>());
   page += table_of(program, "Loading a model", schema_of<SessionOptions>());
   for (const TaskSpec* task : all_tasks()) {
-    page += table_of(program, fmt::format("The task `{}`", task->name), *task->options);
+    Words alike;
+    for (const TaskSpec* other : all_tasks()) {
+      if (other->options == task->options) alike.push_back(fmt::format("`{}`", other->name));
+    }
+    if (alike[0] != fmt::format("`{}`", task->name)) continue;
+    page +=
+        table_of(program, fmt::format("The task{} {}", alike.size() > 1 ? "s" : "", join(alike)),
+                 *task->options);
   }
   page += table_of(program, "Tuning", schema_of<TuneOptions>(), &schema_of<SessionOptions>());
   page += table_of(program, "Benchmarking", schema_of<BenchOptions>());

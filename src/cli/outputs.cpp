@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/platform/file.h"
 #include "cli/files.h"
 #include "cli/platform/file_identity.h"
 #include "ortune/read_files.h"
@@ -68,19 +69,26 @@ Paths library_files(const Arguments& args) {
                      .variants = !args.command.one_graph});
 }
 
-Paths visible_files(const fs::path& folder) {
-  Paths files;
+/// Whether `test` holds for a file in or below `folder` that is not hidden.
+bool any_visible_file(const fs::path& folder, const std::function<bool(const fs::path&)>& test) {
   std::error_code error;
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
                                          error);
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
-      files.push_back(entry->path());
+    } else if (std::error_code ignored; entry->is_regular_file(ignored) && test(entry->path())) {
+      return true;
     }
   }
-  return files;
+  return false;
+}
+
+bool holds_vectors(const fs::path& file) {
+  constexpr std::string_view kOpening = R"({"index":0,)";
+  std::string start(kOpening.size(), '\0');
+  start.resize(platform::File::open(file).read(start));
+  return has_arrays(file) || start.empty() || start == kOpening;
 }
 
 /// The outputs that exist already, since only those can be read.
@@ -97,7 +105,8 @@ class ExistingOutputs {
     // The remaining checks are slow, and an empty file cannot be a useful input. Shell redirection
     // with `>` makes most outputs empty.
     if (!any_content_) return;
-    for (const std::string& input : args.inputs) compare_folder(path_in(input));
+    for (const std::string& input : args.inputs)
+      compare_folder(path_in(input), args.command.reads_trees);
     for (const fs::path& path : library_files(args)) note(path);
   }
 
@@ -141,15 +150,16 @@ class ExistingOutputs {
 
   /// If a folder has pictures or recordings, only those are read. Results may be written beside
   /// them.
-  void compare_folder(const fs::path& folder) {
-    const Paths files = visible_files(folder);
+  void compare_folder(const fs::path& folder, bool reads_trees) {
     std::optional<bool> any_media;
-    for (const fs::path& file : files) {
+    any_visible_file(folder, [&](const fs::path& file) {
       const auto identity = identify(file);
-      if (!identity || !outputs_.contains(identity->key)) continue;
-      if (!any_media) any_media = std::ranges::any_of(files, is_media);
-      if (*any_media ? is_media(file) : file == folder / file.filename()) note(file);
-    }
+      if (!identity || !outputs_.contains(identity->key)) return false;
+      if (!any_media) any_media = !reads_trees && any_visible_file(folder, is_media);
+      const bool is_text = reads_trees ? !holds_vectors(file) : file == folder / file.filename();
+      if (*any_media ? is_media(file) : is_text) note(file);
+      return false;
+    });
   }
 
   std::multimap<decltype(FileIdentity::key), Output> outputs_;

@@ -72,8 +72,13 @@ std::vector<Model> separate_graphs(const Invocation& call) {
 /// The graphs that MODEL's plans may be keyed on. None for a Hub model that is not in the store.
 std::vector<Model> planned_graphs(const Invocation& call) try {
   const Model model = open_model(call);
-  std::vector<Model> graphs =
-      graphs_if_at_hand([&] { return std::vector{modules_of(call.context, model).back().model}; });
+  std::vector<Model> graphs = graphs_if_at_hand([&] {
+    std::vector<Model> planned;
+    for (const Module& each : modules_of(call.context, model)) {
+      if (!each.steps && !each.minor) planned.push_back(each.model);
+    }
+    return planned;
+  });
   graphs.push_back(model);
   return graphs;
 } catch (const Error& error) {

@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "cli/common_flags.h"
 #include "cli/documents.h"
-#include "cli/files.h"
 #include "cli/loading.h"
+#include "cli/run_inputs.h"
 #include "cli/text.h"
 #include "ortune/session.h"
 
@@ -86,7 +86,7 @@ Outcome run_command(const Invocation& call, const Words& output_names) {
   std::optional<ArrayWriter> writer;
   if (!args.output.empty()) writer.emplace(args.output);
   const Model model = open_model(call);
-  const Tensors inputs = read_call({args.inputs.begin(), args.inputs.end()}, model);
+  const Tensors inputs = read_run_inputs(call, model);
   const Session session(call.context, model, session_options(call, model));
 
   const Stopwatch watch;
@@ -122,13 +122,16 @@ Outcome run_command(const Invocation& call, const Words& output_names) {
 
 void add_run(const Flags& program, Arguments& args) {
   const WithFlags output_names(run_command);
-  const Flags command =
-      add_model_command(program, args, {"run", "Run any model on NumPy arrays", output_names});
+  const Flags command = add_model_command(
+      program, args, {"run", "Run any model, and give its raw outputs", output_names});
   command.list("--inputs", "[NAME=]PATH", args.inputs,
-               "An .npz file, or an .npy file for each input");
+               "An .npz file, or an .npy file for each input; or texts, images or audio, if the "
+               "model's files say how");
+  command.list("--text", "TEXT", args.texts, "A text, before those of any file");
   command.value("-o,--output", "FILE", args.output, ".npz or .npy (default: print the outputs)");
   command.list("--output-name", "NAME", *output_names, "Compute only this output");
   add_session_flags(command, args);
+  add_reader_flags(command, args);
 }
 
 }  // namespace ortune::cli

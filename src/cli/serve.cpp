@@ -90,6 +90,21 @@ server::ModelEntry served_entry(const Invocation& call, const std::string& given
           load_options(call, model, *task)};
 }
 
+/// The other task that the entry's model does, unless the user has named one.
+std::optional<server::ModelEntry> companion_of(const Invocation& call,
+                                               const server::ModelEntry& entry) {
+  const auto other = entry.task->companion();
+  if (!other) return std::nullopt;
+  const Model& model = entry.task->model();
+  TaskRequest request = task_request(call, model);
+  if (!request.name.empty()) return std::nullopt;
+  request.defaults = std::exchange(request.options, {}).over(request.defaults);
+  request.inputs = other->spec->inputs;
+  const auto task = open_task_as(*other->spec, call.context, model, request);
+  return server::ModelEntry{fmt::format("{}-{}", entry.name, other->suffix), task,
+                            load_options(call, task->model(), *task), entry.name};
+}
+
 /// A flag that no model's task has would be ignored silently.
 void reject_unused(OptionValues flags, const std::vector<server::ModelEntry>& entries) {
   for (const server::ModelEntry& each : entries) flags = flags.without(*each.task->spec().options);
@@ -108,7 +123,11 @@ std::vector<server::ModelEntry> served_entries(const Invocation& call) {
   std::vector<server::ModelEntry> entries;
   OptionValues flags;
   for (const std::string& given : call.args.names) {
-    const std::string name = entries.emplace_back(served_entry(call, given, flags)).name;
+    entries.push_back(served_entry(call, given, flags));
+    if (auto other = companion_of(call, entries.back())) entries.push_back(std::move(*other));
+  }
+  for (const server::ModelEntry& entry : entries) {
+    const std::string& name = entry.name;
     if (std::ranges::count(entries, name, &server::ModelEntry::name) == 1) continue;
     throw Error(ErrorCode::invalid_argument, fmt::format("two models are called `{}`", name),
                 "requests could not tell them apart",

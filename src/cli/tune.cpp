@@ -23,7 +23,7 @@ bool is_one_task(const Invocation& call) try {
   const std::string name = task_request(call, model).name;
   return std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
     return task->modules != nullptr && (name.empty() || name == task->name) &&
-           task->fits(model) != TaskFit::none;
+           task->fits(model, {}) != TaskFit::none;
   });
 } catch (const Error&) {
   return false;
@@ -60,7 +60,12 @@ std::optional<Placement> profile_of(const Invocation& call, const Model& model, 
   SessionOptions session = session_options(call, model);
   session.plan_file = report.saved_to;
   work.request.name = report.plan.task;
-  work.inputs.images = work.inputs.clips = nullptr;  // Tuning has used them up.
+  // Tuning has used up any pictures and audio. A task can generate its own, but a bare graph
+  // cannot.
+  if (work.inputs.images || work.inputs.clips) {
+    const bool is_bare = task_named(report.plan.task).converts != nullptr;
+    work.inputs = is_bare ? read_inputs(call, model) : RealInputs();
+  }
   return explain(call.context, model, work, session);
 }
 

@@ -34,6 +34,7 @@ constexpr auto kFigures = std::to_array<Figure>({
     {"mean_cosine", "mean cosine"},
     {"spearman", "rank correlation"},
     {"top1", "same top class", true},
+    {"same_boxes", "same boxes", true},
     {"word_error", "words changed", true, true},
     {"cosine", "worst cosine"},
     {"top10", "top-10 neighbours kept", true},

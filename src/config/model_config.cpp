@@ -17,7 +17,9 @@
 #include "plan/ranges.h"
 #include "tasks/classify/options.h"
 #include "tasks/classify_text/options.h"
+#include "tasks/detect/options.h"
 #include "tasks/embed/options.h"
+#include "tasks/embed_image/options.h"
 #include "tasks/rerank/options.h"
 #include "tasks/transcribe/options.h"
 
@@ -247,6 +249,16 @@ ClassifyOptions ModelConfig::task_options_for(const Context& context, const Mode
 
 TextClassifyOptions ModelConfig::task_options_for(const Context& context, const Model& model,
                                                   const TextClassifyOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+ImageEmbedOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                                const ImageEmbedOptions& above) const {
+  return with_task_defaults(*this, context, model, above);
+}
+
+DetectOptions ModelConfig::task_options_for(const Context& context, const Model& model,
+                                            const DetectOptions& above) const {
   return with_task_defaults(*this, context, model, above);
 }
 

@@ -132,6 +132,7 @@ class ProviderChooser {
         .add(machine.cpu)
         .add(std::to_string(machine.cores));
     key.add(dump_json(options_.ranges));
+    if (const auto& head = ModelAccess::head(model_)) key.add(dump_json(*head));
     return key.hex();
   }
 

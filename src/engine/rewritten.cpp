@@ -40,6 +40,7 @@ std::string key_of(const Model& model, const std::vector<Rewrite>& rewrites) {
   Hasher hasher;
   hasher.add(model.digest()).add(version()).add(std::to_string(kRewritesVersion));
   for (const ValueInfo& output : model.info().outputs) hasher.add(output.name);
+  if (const auto& head = ModelAccess::head(model)) hasher.add(dump_json(*head));
   for (const Rewrite& rewrite : rewrites) {
     hasher.add(rewrite.name).add(for_this_processor(rewrite).parameters);
   }
@@ -143,14 +144,14 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
 
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache) {
-  if (rewrites.empty()) return model;
-  if (rewrites[0].name == kVariant) {
+  if (rewrites.empty() && !ModelAccess::head(model)) return model;
+  if (!rewrites.empty() && rewrites[0].name == kVariant) {
     return with_signature(rewritten(context, runtime, variant_named(context, model, rewrites[0]),
                                     {rewrites.begin() + 1, rewrites.end()}, cache),
                           model);
   }
   if (const Rewrite spread{"spread_bias"};
-      is_older(runtime.version(), "1.22") && rewrites.back() != spread) {
+      is_older(runtime.version(), "1.22") && !rewrites.empty() && rewrites.back() != spread) {
     std::vector<Rewrite> more = rewrites;
     more.push_back(spread);
     return rewritten(context, runtime, model, more, cache);
@@ -178,8 +179,11 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
 
 Document read_document(const Model& model) {
   const ModelFiles& files = ModelAccess::files(model);
-  return files.graph.empty() ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
-                             : Document::load(files.graph);
+  Document document = files.graph.empty()
+                          ? Document::parse(files.name, text_of(files.graph_bytes), files.memory)
+                          : Document::load(files.graph);
+  if (const auto& head = ModelAccess::head(model)) head->attach(document);
+  return document;
 }
 
 Document document_of(const Context& context, const Runtime& runtime, const Model& model,

@@ -18,7 +18,7 @@ namespace ortune {
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
                 const std::vector<Rewrite>& rewrites, bool cache);
 
-/// The graph as its file has it.
+/// The graph as its file has it, with any head of the model.
 Document read_document(const Model& model);
 
 /// Reads the graph, with the outputs of `model` and the dimensions of the file, and rewrites it.

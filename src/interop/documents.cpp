@@ -8,6 +8,15 @@
 #include "ortune/memory.h"
 
 namespace ortune::interop {
+namespace {
+
+Json numbers_json(std::span<const float> numbers) {
+  Json list = Json::array();
+  for (const float each : numbers) list.push_back(shortest(each));
+  return list;
+}
+
+}  // namespace
 
 Json document(const Error& error) {
   return Object()
@@ -127,12 +136,35 @@ Json document(const Ranked& ranked) {
       .add("logit", shortest(ranked.logit));
 }
 
+Json document(const Detection& object) {
+  return Object()
+      .add("index", object.index)
+      .or_null("label", object.label)
+      .add("score", shortest(object.score))
+      .add("box", numbers_json(object.box));
+}
+
+Json document(const Chunk& chunk) {
+  return Object().ORTUNE_ADD(chunk, begin, end, start_line, end_line);
+}
+
 Json document(const Result& result) {
   struct Describe {
     Json operator()(const Ranked& ranked) const { return document(ranked); }
     Json operator()(const Predictions& classes) const { return documents(classes); }
     Json operator()(const Transcript& transcript) const { return document(transcript); }
-    Json operator()(const Embedding& /*vector*/) const { return {}; }
+    Json operator()(const Detections& objects) const { return documents(objects); }
+    Json operator()(const Embedding& vector) const { return numbers_json(vector); }
+    Json operator()(const SparseVector& vector) const {
+      return Object().add("indices", vector.indices).add("values", numbers_json(vector.values));
+    }
+    Json operator()(const TokenVectors& tokens) const {
+      Json rows = Json::array();
+      for (std::int64_t row = 0; row < tokens.vectors.shape()[0]; ++row) {
+        rows.push_back(numbers_json(tokens.vectors.rows(row, 1).data<float>()));
+      }
+      return rows;
+    }
     Json operator()(const Tensors& /*outputs*/) const { return {}; }
   };
   return std::visit(Describe(), result);

@@ -8,6 +8,7 @@
 
 #include "ortune/bench.h"
 #include "ortune/bundle.h"
+#include "ortune/chunks.h"
 #include "ortune/classifier.h"
 #include "ortune/doctor.h"
 #include "ortune/embedder.h"
@@ -37,7 +38,9 @@ Json document(const Segment& segment);
 Json document(const Transcript& transcript);
 Json document(const Prediction& prediction);
 Json document(const Ranked& ranked);
-/// Null for an embedding and for a graph's outputs, which fronts pass on as tensors.
+Json document(const Detection& object);
+Json document(const Chunk& chunk);
+/// Null for a graph's outputs, which fronts pass on as tensors.
 Json document(const Result& result);
 Json document(const FileProblem& problem);
 

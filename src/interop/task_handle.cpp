@@ -7,6 +7,7 @@
 #include "interop/json.h"
 #include "interop/options.h"
 #include "tasks/list.h"
+#include "tasks/lists.h"
 
 namespace ortune::interop {
 namespace {
@@ -15,11 +16,9 @@ std::shared_ptr<LoadedTask> load_by_name(const Context& context, const Model& mo
                                          const TaskSpec& spec, const OptionValues& options) {
   auto [front, request, values] = model_call(context, model, options, spec.name);
   const auto session = values.as<SessionOptions>();
-  request.name = spec.name;
-  request.inputs = spec.inputs;  // Another task's command may have this name too.
   request.ranges = session.ranges;
   const Callers callers = front.concurrent ? Callers::many : Callers::one;
-  return open_task(context, model, request)
+  return open_task_as(spec, context, model, request)
       ->load(context, {.session = session, .callers = callers});
 }
 
@@ -62,6 +61,17 @@ Answers TaskHandle::answer(std::size_t count, const std::function<Item(std::size
   loaded_->pipeline().run(
       count, [&](std::size_t index) { return call.prepare(item(index), index); }, take);
   return answers;
+}
+
+Tensors TaskHandle::arrays(const Answers& answers) const {
+  if (spec().result == ResultKind::embedding) return {{"embeddings", answers.vectors}};
+  return joined_arrays(spec().result, answers.results, loaded_->width());
+}
+
+std::string TaskHandle::chunks(std::string_view text, const ChunkOptions& limits,
+                               const OptionValues& options) const {
+  return serialised(
+      documents((options.empty() ? plain_call_ : loaded_->call(options)).chunk(text, limits)));
 }
 
 void TaskHandle::warn_of_truncation(const Answers& answers) const {

@@ -32,6 +32,11 @@ class TaskHandle {
   /// `item` is called once for each index, on any thread. `options` hold for this call only.
   [[nodiscard]] Answers answer(std::size_t count, const std::function<Item(std::size_t)>& item,
                                const OptionValues& options = {}) const;
+  /// For a task that gives vectors: `embeddings`, or as joined_arrays().
+  [[nodiscard]] Tensors arrays(const Answers& answers) const;
+  /// For a task that embeds texts: a JSON list of the chunks of `text`.
+  [[nodiscard]] std::string chunks(std::string_view text, const ChunkOptions& limits,
+                                   const OptionValues& options) const;
   /// For callers that do not return Answers::truncated. Only the first case is logged.
   void warn_of_truncation(const Answers& answers) const;
   /// A JSON object of the configuration, the fingerprint and what the task adds.

@@ -21,6 +21,12 @@ inline platform::AtomicFile open_output(const std::filesystem::path& path) {
   return platform::AtomicFile(path);
 }
 
+/// A line of JSON Lines up to its own members. `members` is empty, or a JSON object.
+inline std::string line_opening(std::size_t index, std::string_view members) {
+  if (members.size() <= 2) return fmt::format("{{\"index\":{}", index);
+  return fmt::format("{{\"index\":{},{}", index, members.substr(1, members.size() - 2));
+}
+
 /// Whether an output's extension is `first`. Throws unless it is `first` or `second`.
 inline bool picks_format(const std::filesystem::path& path, const char* first, const char* second) {
   const std::string extension = extension_of(path);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <utility>
 
 #include "base/json.h"
@@ -53,18 +54,47 @@ std::string label_in(const Json& record) {
 
 RecordReader::RecordReader(const Context& context, Chunks chunks, const std::filesystem::path& path,
                            const TextReaderOptions& options)
-    : lines_(context, std::move(chunks),
+    : context_(context),
+      lines_(context, std::move(chunks),
              path == "-" ? "standard input" : fmt::format("`{}`", path.string())),
       format_(format_of(path, options)),
       field_(options.field.empty() ? "text" : options.field),
-      table_(field_, format_ == TextFormat::tabs || is_tab_separated(path) ? '\t' : ',',
-             format_ != TextFormat::tabs) {}
+      table_(field_, options.keep,
+             format_ == TextFormat::tabs || is_tab_separated(path) ? '\t' : ',',
+             format_ != TextFormat::tabs),
+      keep_(options.keep) {}
 
 bool RecordReader::is_table() const {
   return format_ == TextFormat::csv || format_ == TextFormat::tabs;
 }
 
 const std::string& RecordReader::label() const { return is_table() ? table_.label() : label_; }
+
+std::string RecordReader::kept() const {
+  std::string members;
+  for (std::size_t i = 0; i < keep_.size(); ++i) {
+    members += fmt::format("{}{}:{}", i == 0 ? "{" : ",", dump_json(keep_[i]),
+                           dump_json(is_table() ? Json(table_.kept().at(i)) : kept_.at(i)));
+  }
+  return members.empty() ? members : members + '}';
+}
+
+void RecordReader::keep_fields(const Json& record) {
+  kept_.clear();
+  for (const std::string& name : keep_) {
+    const Json& value = kept_.emplace_back(member(record, name));
+    // The parser rounds an integer of over 64 bits, and that may be an id.
+    if (value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63) {
+      lines_.reject(fmt::format("its `{}` is too large a number to be copied exactly", name),
+                    "write it as a string");
+    }
+    if (record.contains(name) || std::exchange(noted_missing_, true)) continue;
+    context_.log(
+        LogLevel::warning,
+        fmt::format("line {} has no `{}`, which is kept as null; later ones are not reported",
+                    lines_.number(), name));
+  }
+}
 
 std::string RecordReader::read_json(const std::string& line) {
   constexpr const char* kHint =
@@ -76,6 +106,7 @@ std::string RecordReader::read_json(const std::string& line) {
   } catch (const Json::exception& error) {
     lines_.reject(fmt::format("it is not JSON: {}", explain(error)), kHint);
   }
+  keep_fields(record);
   if (record.is_string()) return record;
   if (!record.is_object()) lines_.reject(fmt::format("it is a JSON {}", record.type_name()), kHint);
   label_ = label_in(record);
@@ -110,6 +141,10 @@ std::optional<std::string> RecordReader::next() {
       if (blank) continue;
       return read_json(*line);
     }
+    if (!keep_.empty()) {
+      lines_.reject("it is plain text, which has no fields to keep",
+                    "pass `--input-format jsonl` or `csv`, or leave out `--keep`");
+    }
     lines_.end_row();
     if (blank) lines_.note_empty("is blank", lines_.number());
     return line;
@@ -128,5 +163,7 @@ TextReader::TextReader(const Context& context, const std::filesystem::path& path
 std::optional<std::string> TextReader::next() { return impl_->next(); }
 
 const std::string& TextReader::label() const { return impl_->label(); }
+
+std::string TextReader::kept() const { return impl_->kept(); }
 
 }  // namespace ortune

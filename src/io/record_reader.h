@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/json.h"
 #include "io/line_reader.h"
 #include "io/table_reader.h"
 #include "ortune/io.h"
@@ -18,18 +19,24 @@ class RecordReader {
 
   std::optional<std::string> next();
   [[nodiscard]] const std::string& label() const;
+  [[nodiscard]] std::string kept() const;
 
  private:
   [[nodiscard]] bool is_table() const;
   /// Returns its text, and keeps its label.
   std::string read_json(const std::string& line);
+  void keep_fields(const Json& record);
   void detect_format(const std::string& line);
 
+  Context context_;
   LineReader lines_;
   std::optional<TextFormat> format_;  ///< Unset while plain text is only assumed.
   std::string field_;
   TableReader table_;
   std::string label_;
+  std::vector<std::string> keep_;
+  std::vector<Json> kept_;  ///< A value for each of `keep_`.
+  bool noted_missing_ = false;
 };
 
 }  // namespace ortune

@@ -93,6 +93,19 @@ TableReader::Row TableReader::split_row(std::string line, LineReader& lines) {
   return row;
 }
 
+std::size_t TableReader::find_column(const Row& names, const std::string& column,
+                                     const LineReader& lines, const char* hint) {
+  auto found = std::ranges::find(names, column);
+  if (found == names.end()) found = std::ranges::find(names, ascii_lower(column), ascii_lower);
+  if (found == names.end()) {
+    lines.reject(fmt::format("it names no column `{}`, only {}", column, quoted_list(names)), hint);
+  }
+  if (std::ranges::count(names, *found) > 1) {
+    lines.reject(fmt::format("it names the column `{}` twice", *found), "rename one of them");
+  }
+  return static_cast<std::size_t>(found - names.begin());
+}
+
 bool TableReader::read_header(LineReader& lines) {
   auto line = next_filled(lines);
   const bool declared = line && line->size() == 5 && line->starts_with("sep=");  // Excel's.
@@ -107,18 +120,14 @@ bool TableReader::read_header(LineReader& lines) {
   Row names = split_row(*line, lines);
   header_line_ = row_line_;
   for (std::string& name : names) name = trim(name);
-  auto found = std::ranges::find(names, column_);
-  if (found == names.end()) found = std::ranges::find(names, ascii_lower(column_), ascii_lower);
-  if (found == names.end()) {
-    lines.reject(fmt::format("it names no column `{}`, only {}", column_, quoted_list(names)),
-                 "name the column with `--field`, or delete any rows above the names; for one text "
-                 "a line and no header, pass `--input-format text`");
-  }
-  if (std::ranges::count(names, *found) > 1) {
-    lines.reject(fmt::format("it names the column `{}` twice", *found), "rename one of them");
+  index_ = find_column(
+      names, column_, lines,
+      "name the column with `--field`, or delete any rows above the names; for one text "
+      "a line and no header, pass `--input-format text`");
+  for (const std::string& column : kept_columns_) {
+    kept_indices_.push_back(find_column(names, column, lines, "pass one of those to `--keep`"));
   }
   width_ = names.size();
-  index_ = static_cast<std::size_t>(found - names.begin());
   label_index_ =
       static_cast<std::size_t>(std::ranges::find(names, "label", ascii_lower) - names.begin());
   return true;
@@ -168,6 +177,7 @@ void TableReader::read_ahead(LineReader& lines) {
     any_text_ = any_text_ || !has_only_spaces(text);
     empty_rows_ = skipped;
     if (label_index_ < width_) held_label_ = (*row)[label_index_];
+    for (const std::size_t index : kept_indices_) held_kept_.push_back((*row)[index]);
     held_ = std::move(text);
     return;
   }
@@ -181,6 +191,8 @@ std::optional<std::string> TableReader::next(LineReader& lines) {
   if (width_ == 0 && !read_header(lines)) return std::nullopt;
   if (!held_) read_ahead(lines);
   label_ = empty_rows_ == 0 ? std::exchange(held_label_, {}) : std::string();
+  kept_ = empty_rows_ == 0 ? std::exchange(held_kept_, {}) : Row();
+  kept_.resize(kept_indices_.size());
   if (empty_rows_ == 0) return std::exchange(held_, std::nullopt);
   --empty_rows_;
   return "";

@@ -13,17 +13,24 @@ namespace ortune {
 class TableReader {
  public:
   /// `separator` is used if the header has none. Without `quoting`, quotes have no special meaning.
-  TableReader(std::string column, char separator, bool quoting)
-      : column_(std::move(column)), separator_(separator), quoting_(quoting) {}
+  TableReader(std::string column, std::vector<std::string> kept, char separator, bool quoting)
+      : column_(std::move(column)),
+        kept_columns_(std::move(kept)),
+        separator_(separator),
+        quoting_(quoting) {}
 
   std::optional<std::string> next(LineReader& lines);
   /// The cell in the column `label` of the row that next() returned last; empty if there is none.
   [[nodiscard]] const std::string& label() const { return label_; }
+  /// That row's cell in each of the columns `kept`.
+  [[nodiscard]] const std::vector<std::string>& kept() const { return kept_; }
 
  private:
   using Row = std::vector<std::string>;
 
   bool read_header(LineReader& lines);
+  static std::size_t find_column(const Row& names, const std::string& column,
+                                 const LineReader& lines, const char* hint);
   std::optional<Row> read_row(LineReader& lines);
   Row split_row(std::string line, LineReader& lines);
   std::string read_quoted(std::string& line, std::size_t& at, LineReader& lines);
@@ -32,6 +39,8 @@ class TableReader {
   [[nodiscard]] bool could_be_row(const std::string& line) const;
 
   std::string column_;
+  Row kept_columns_;
+  std::vector<std::size_t> kept_indices_;
   char separator_;
   bool quoting_;
   bool padded_ = false;    ///< A space follows each separator.
@@ -47,7 +56,9 @@ class TableReader {
   std::size_t empty_rows_ = 0;  ///< Empty rows to return before `held_`.
   std::optional<std::string> held_;
   std::string held_label_;
+  Row held_kept_;
   std::string label_;
+  Row kept_;
 };
 
 }  // namespace ortune

@@ -25,7 +25,7 @@ struct VectorWriter::Impl {
 VectorWriter::VectorWriter(const std::filesystem::path& path)
     : impl_(std::make_shared<Impl>(path)) {}
 
-void VectorWriter::append(const Tensor& vectors) {
+void VectorWriter::append(const Tensor& vectors, std::string_view members) {
   const auto values = vectors.data<float>();
   if (values.empty()) return;
   const auto dimensions = static_cast<std::size_t>(vectors.shape().at(1));
@@ -36,7 +36,8 @@ void VectorWriter::append(const Tensor& vectors) {
     return;
   }
   for (std::size_t offset = 0; offset < values.size(); offset += dimensions) {
-    impl_->output.file().write(fmt::format("{{\"index\":{},\"embedding\":[{}]}}\n", impl_->rows++,
+    impl_->output.file().write(fmt::format("{},\"embedding\":[{}]}}\n",
+                                           line_opening(impl_->rows++, members),
                                            fmt::join(values.subspan(offset, dimensions), ",")));
   }
 }

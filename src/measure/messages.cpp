@@ -85,13 +85,14 @@ Json to_message(const GraphRun& run) {
   return {{"model", to_message(run.model)}, {"candidate", run.candidate},
           {"ranges", run.ranges},           {"cache", run.cache},
           {"mask", run.promises.mask},      {"pooling", nullable(run.promises.pooling)},
-          {"tokens", run.promises.tokens},  {"feeds", to_message(run.feeds)}};
+          {"tokens", run.promises.tokens},  {"reads_padding", run.promises.reads_padding},
+          {"feeds", to_message(run.feeds)}};
 }
 
 GraphRun graph_run_from(const Json& message) {
   const ShapeRanges ranges = message.at("ranges");
   const Promises promises{message.at("mask"), optional_member<Pooling>(message, "pooling"),
-                          message.at("tokens")};
+                          message.at("tokens"), message.at("reads_padding")};
   return {.model = with_fixed_dimensions(model_from(message.at("model")), ranges),
           .candidate = message.at("candidate"),
           .ranges = ranges,

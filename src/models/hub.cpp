@@ -31,7 +31,7 @@ std::string choose_hub_graph(const HubId& id, HubSnapshot& snapshot, const Model
   const std::vector<std::string> listed = files_in(snapshot);
   std::string wanted = wanted_graph(id.name(), listed, options);
   if (wanted.empty()) {
-    wanted = speech_encoder(listed, [&] {
+    wanted = leading_graph(listed, [&] {
       snapshot.fetch_if_listed("config.json");
       return ModelFiles{.folders = {snapshot.folder()}}.read("config.json").value_or("");
     });

@@ -54,7 +54,10 @@ std::vector<std::string> module_files(const fs::path& folder) {
       const std::string path = module.value("path", "");
       if (!is_contained_path(path)) continue;
       names.push_back(path + "/config.json");
-      if (module.value("type", "").ends_with("Dense")) names.push_back(path + "/model.safetensors");
+      if (const std::string type = module.value("type", "");
+          type.ends_with("Dense") || type.ends_with("LayerNorm")) {
+        names.push_back(path + "/model.safetensors");
+      }
     }
   } catch (const Json::exception&) {
     names.clear();  // The code that needs modules.json reports the error.
@@ -170,8 +173,13 @@ std::vector<const char*> token_lists_for(const GraphInfo& graph) {
   return {};
 }
 
-std::string speech_encoder(const std::vector<std::string>& files,
-                           const std::function<std::string()>& config) {
+std::string leading_graph(const std::vector<std::string>& files,
+                          const std::function<std::string()>& config) {
+  const std::vector<std::string> modules = module_names(files);
+  const auto has = [&](const char* module) { return std::ranges::count(modules, module) > 0; };
+  if (has("vision") && has("text") && !has("model")) {
+    return wanted_graph("", files, {.module = "vision"});
+  }
   std::string best;
   for (const std::string& file : files) {
     // The one in full precision has no suffix.
@@ -180,7 +188,7 @@ std::string speech_encoder(const std::vector<std::string>& files,
       best = file;
     }
   }
-  const bool has_joiner = std::ranges::any_of(module_names(files), [](const std::string& name) {
+  const bool has_joiner = std::ranges::any_of(modules, [](const std::string& name) {
     return name.starts_with("joiner") || name.starts_with("decoder_joint");
   });
   return !best.empty() && (has_joiner || is_whisper(config())) ? best : "";
@@ -238,7 +246,7 @@ ModelFiles find_local_model(std::string_view source, const ModelOptions& options
     const std::vector<std::string> graphs = list_graphs(path);
     std::string wanted = wanted_graph(source, graphs, options);
     if (wanted.empty()) {
-      wanted = speech_encoder(
+      wanted = leading_graph(
           graphs, [&] { return ModelFiles{.folders = {path}}.read("config.json").value_or(""); });
     }
     const bool named = is_contained_path(wanted) && is_file(path / wanted);

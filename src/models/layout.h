@@ -21,7 +21,9 @@ inline constexpr std::array kModelFiles = {"config.json",
                                            "special_tokens_map.json",
                                            "added_tokens.json",
                                            "chat_template.jinja",
-                                           "processor_config.json"};
+                                           "processor_config.json",
+                                           "onnx_config.json",
+                                           "artifact.metadata"};
 inline constexpr std::size_t kBasicFiles = 4;
 /// The first releases of sentence-transformers wrote `sentence_FAMILY_config.json`.
 inline constexpr std::array kSentenceFamilies = {"bert",   "roberta",     "distilbert", "camembert",
@@ -58,10 +60,10 @@ bool is_whisper(std::string_view config);
 /// The files in which a transducer or a CTC model may list its tokens, if the graph is part of one.
 std::vector<const char*> token_lists_for(const GraphInfo& graph);
 
-/// The default graph of Whisper or a transducer, which is its encoder; empty for other models.
-/// `config` is called only if there is an encoder.
-std::string speech_encoder(const std::vector<std::string>& files,
-                           const std::function<std::string()>& config);
+/// The default graph of a model that has several: the encoder of Whisper or a transducer, or the
+/// picture tower of two. Empty for other models. `config` is called only if there is an encoder.
+std::string leading_graph(const std::vector<std::string>& files,
+                          const std::function<std::string()>& config);
 
 /// Picks the graph from `files` (relative paths with `/`): `wanted` if given, else the conventional
 /// one, else the only one. `origin` is the Hub id or folder, used in the hint on how to export.

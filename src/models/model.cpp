@@ -129,6 +129,8 @@ struct Model::Impl {
 
   std::shared_ptr<const ModelFiles> files;
   GraphSummary summary;
+  std::optional<Head> head;
+  GraphInfo without_head;
   std::shared_ptr<Identity> identity = std::make_shared<Identity>();
 };
 
@@ -218,6 +220,17 @@ Model ModelAccess::with_info(const Model& model, GraphInfo info) {
   impl->summary.info = std::move(info);
   return Model(std::move(impl));
 }
+
+Model ModelAccess::with_head(const Model& model, const std::optional<Head>& head) {
+  if (!head && !model.impl_->head) return model;
+  auto impl = std::make_shared<Model::Impl>(*model.impl_);
+  if (!impl->head) impl->without_head = impl->summary.info;
+  impl->summary.info = head ? head->signature(impl->without_head) : impl->without_head;
+  impl->head = head;
+  return Model(std::move(impl));
+}
+
+const std::optional<Head>& ModelAccess::head(const Model& model) { return model.impl_->head; }
 
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 

@@ -62,19 +62,22 @@ Json to_message(const Model& model) {
   for (const auto& [name, content] : files.memory) memory[name] = to_message(content);
   return {{"name", files.name},
           {"graph", files.graph},
+          {"modules", files.modules},
           {"folders", files.folders},
           {"digest", files.cached.key.empty() ? model.digest() : ""},
           {"source_name", source.name},
           {"source_folder", source.folder},
           {"source_failure", source_failure},
           {"graph_bytes", to_message(text_of(files.graph_bytes))},
-          {"memory", memory}};
+          {"memory", memory},
+          {"head", nullable(ModelAccess::head(model))}};
 }
 
 Model model_from(const Json& message) {
   const auto graph = bytes_of(bytes_from(message.at("graph_bytes")));
   ModelFiles files{.name = message.at("name"),
                    .graph = message.at("graph").get<std::string>(),
+                   .modules = message.at("modules"),
                    .folders = message.at("folders").get<std::vector<fs::path>>(),
                    .source = {.name = message.at("source_name"),
                               .folder = message.at("source_folder").get<std::string>()},
@@ -87,7 +90,8 @@ Model model_from(const Json& message) {
   for (const auto& [name, content] : message.at("memory").items()) {
     files.memory[name] = bytes_from(content);
   }
-  return ModelAccess::load(std::move(files));
+  return ModelAccess::with_head(ModelAccess::load(std::move(files)),
+                                optional_member<Head>(message, "head"));
 }
 
 }  // namespace ortune

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "graph/head.h"
 #include "graph/traits.h"
 #include "ortune/model.h"
 #include "store/memos.h"
@@ -81,6 +82,10 @@ struct ModelAccess {
   static ModelFiles side_files(const Model& model);
   /// The same model with different GraphInfo.
   static Model with_info(const Model& model, GraphInfo info);
+  /// The same files and digest, with `head` in the place of any that it has. Only rewritten() and
+  /// read_document() give the graph that goes with its GraphInfo.
+  static Model with_head(const Model& model, const std::optional<Head>& head);
+  static const std::optional<Head>& head(const Model& model);
 };
 
 /// For handing a model to the worker.

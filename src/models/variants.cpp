@@ -55,9 +55,12 @@ std::vector<Variant> variants_of(const Model& model) {
 }
 
 Model open_variant(const Context& context, const Model& model, const std::string& module) {
-  if (parse_hub_id(model.name())) return Model::open(context, model.name(), {.module = module});
-  const std::string file = wanted_graph(model.name(), files_beside(model), {.module = module});
-  return Model::open(context, (model.path().parent_path() / file).string());
+  const auto open = [&] {
+    if (parse_hub_id(model.name())) return Model::open(context, model.name(), {.module = module});
+    const std::string file = wanted_graph(model.name(), files_beside(model), {.module = module});
+    return Model::open(context, (model.path().parent_path() / file).string());
+  };
+  return ModelAccess::with_head(open(), ModelAccess::head(model));
 }
 
 }  // namespace ortune

@@ -45,6 +45,8 @@ class ORTUNE_API Pipeline {
   /// `stages` must outlive it.
   Pipeline(Context context, Stages& stages, const Flow& flow);
 
+  [[nodiscard]] const Context& context() const { return context_; }
+
   void stream(const Source& source, const Sink& sink, const OnBatch& on_batch = {});
   /// For `count` items that can be prepared in any order. A few items are spread over the streams,
   /// and a single batch runs on the calling thread.

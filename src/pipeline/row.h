@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "ortune/classifier.h"
+#include "ortune/detector.h"
 #include "ortune/export.h"
 #include "ortune/reranker.h"
+#include "ortune/sparse_embedder.h"
 #include "ortune/tensor.h"
 #include "ortune/transcriber.h"
 
@@ -14,12 +16,32 @@ namespace ortune {
 
 using Embedding = std::vector<float>;
 
+struct TokenVectors {
+  Tensor vectors;  ///< float32 `[tokens, width]`.
+};
+
 /// What a task gives for one item. Fronts visit it, so the compiler finds each place that a new
 /// kind of result needs.
-using Result = std::variant<Embedding, Ranked, Predictions, Transcript, Tensors>;
+using Result = std::variant<Embedding, Ranked, Predictions, Transcript, Tensors, TokenVectors,
+                            SparseVector, Detections>;
 
 /// The alternatives of Result, in the same order.
-enum class ResultKind { embedding, score, classes, transcript, tensors };
+enum class ResultKind {
+  embedding,
+  score,
+  classes,
+  transcript,
+  tensors,
+  token_vectors,
+  sparse_vector,
+  detections
+};
+
+/// Whether users store such results, and compare later ones with them.
+inline bool is_vector(ResultKind kind) {
+  return kind == ResultKind::embedding || kind == ResultKind::token_vectors ||
+         kind == ResultKind::sparse_vector;
+}
 
 /// One prepared item on its way through a pipeline. Each task derives its own, which holds the
 /// graph's input for the item, the options of its call, and later the graph's output. Rows of

@@ -19,6 +19,9 @@ struct TaskKey {
   std::map<std::string, std::string> options;
 };
 
+/// The entry of TaskKey::options that holds the graph's Head as JSON, if the task gives it one.
+inline constexpr const char* kHeadKey = "head";
+
 /// A task's settings on the CPU when there is no plan.
 using DefaultSettings = Settings (*)(int threads, Goal goal);
 

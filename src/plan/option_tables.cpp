@@ -90,8 +90,10 @@ const Schema& schema_of<Gate>() {
        option(o.output_cosines, {"output_cosines", "The least cosine of single outputs", kNoFlag}),
        option(o.min_mean_cosine, share("min_mean_cosine", "The least mean cosine of embeddings")),
        option(o.min_spearman,
-              share("min_spearman", "The least rank correlation of a reranker's scores")),
+              share("min_spearman", "The least rank correlation of documents' scores")),
        option(o.min_top1, share("min_top1", "The share of inputs that must keep their class")),
+       option(o.min_same_boxes,
+              share("min_same_boxes", "The share of a detector's boxes that must stay the same")),
        option(o.max_word_error, share("max_word_error", "The share of words that may change")),
        option(o.max_accuracy_loss,
               share("max_accuracy_loss", "How far accuracy on labelled inputs may drop"))});

@@ -72,6 +72,7 @@ std::vector<Rewrite> with_promises(std::vector<Rewrite> rewrites, const Promises
     members.update({{"pooling", *promises.pooling == Pooling::mean ? "mean" : "max"},
                     {"tokens", promises.tokens}});
   }
+  if (promises.reads_padding) members["reads_padding"] = true;
   const std::string parameters = promises.mask.empty() ? "" : dump_json(members);
   for (Rewrite& rewrite : rewrites) {
     if (rewrite.name == kKernelsRewrite || rewrite.name == kFuseRewrite) {

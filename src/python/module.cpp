@@ -170,7 +170,14 @@ std::string measure(const Context& context, const OptionValues& options, const M
       [&] { return kWorkflow(context, options, model, std::move(inputs), measure_of(judge)...); });
 }
 
-/// Returns an array of embeddings or the other results as JSON, the tokens, and what was truncated.
+nb::dict named_arrays(const Tensors& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors)
+    arrays[nb::str(name.data(), name.size())] = array_of(tensor);
+  return arrays;
+}
+
+/// Returns vectors as arrays by name or other results as JSON, the tokens, and what was truncated.
 nb::tuple answer(const TaskHandle& task, const nb::list& items, const OptionValues& options) {
   const InputKind kind = task.spec().inputs.front();
   Borrowed borrowed;
@@ -187,8 +194,8 @@ nb::tuple answer(const TaskHandle& task, const nb::list& items, const OptionValu
   };
   const std::size_t count = texts.size() + media.size();
   const auto answers = unlocked([&] { return task.answer(count, item, options); });
-  const nb::object results = task.spec().result == ResultKind::embedding
-                                 ? array_of(answers.vectors)
+  const nb::object results = is_vector(task.spec().result)
+                                 ? named_arrays(unlocked([&] { return task.arrays(answers); }))
                                  : nb::cast(unlocked([&] { return answers.json(); }));
   return nb::make_tuple(results, answers.tokens, answers.truncated);
 }
@@ -196,11 +203,7 @@ nb::tuple answer(const TaskHandle& task, const nb::list& items, const OptionValu
 nb::dict run(const TaskHandle& task, const nb::dict& inputs, const Texts& names) {
   Borrowed borrowed;
   const Tensors given = borrowed.tensors(inputs);
-  nb::dict outputs;
-  for (const auto& [name, tensor] : unlocked([&] { return task.session().run(given, names); })) {
-    outputs[nb::str(name.data(), name.size())] = array_of(tensor);
-  }
-  return outputs;
+  return named_arrays(unlocked([&] { return task.session().run(given, names); }));
 }
 
 void run_into(const TaskHandle& task, const nb::dict& inputs, const nb::dict& outputs) {
@@ -289,6 +292,12 @@ void bind_classes(const nb::module_& module) {
            Unlocked())
       .def("describe", &TaskHandle::describe, Unlocked())
       .def("answer", answer)
+      .def(
+          "chunks",
+          [](const TaskHandle& self, const std::string& text, std::size_t tokens,
+             std::size_t overlap,
+             const OptionValues& options) { return self.chunks(text, {tokens, overlap}, options); },
+          Unlocked())
       .def("run", run)
       .def("run_into", run_into);
 }

@@ -45,7 +45,7 @@ Served& find_model(const Incoming& in, const std::string& name, std::optional<Pu
   std::vector<Served*> found;
   for (Served& each : in.models) {
     const std::string& source = each.entry.task->model().name();
-    const bool named = name == each.entry.name ||
+    const bool named = name == each.entry.name || (purpose && name == each.entry.alias) ||
                        (source.starts_with("hf:") && (name == source || "hf:" + name == source));
     if ((named || (name.empty() && purpose)) && suits(&each.spec())) found.push_back(&each);
   }

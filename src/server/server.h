@@ -15,6 +15,7 @@ struct ModelEntry {
   std::string name;  ///< In routes and in requests.
   std::shared_ptr<const Task> task;
   LoadOptions load;
+  std::string alias;  ///< Another name, for the routes that only this entry suits.
 };
 
 struct Limits {

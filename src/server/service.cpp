@@ -74,8 +74,12 @@ bool takes(const TaskSpec& task, InputKind kind) {
 
 Words parameters_of(const TaskSpec& task) {
   Words names;
-  if (task.result == ResultKind::embedding) names = {"dimensions", "input_type", "prompt_name"};
-  if (takes(task, InputKind::text)) names.emplace_back("truncate");
+  if (task.result == ResultKind::detections) names = {"threshold", "max_overlap", "max_objects"};
+  if (!takes(task, InputKind::text)) return names;
+  if (task.result == ResultKind::embedding) names = {"dimensions"};
+  if (is_vector(task.result)) names.insert(names.end(), {"input_type", "prompt_name"});
+  if (task.result == ResultKind::score) names = {"instruction"};
+  names.emplace_back("truncate");
   return names;
 }
 
@@ -89,6 +93,11 @@ std::size_t bytes_of_result(const Result& result) {
       return (2 * of.text.size()) + (of.words ? 2 * of.words->size() * sizeof(Word) : 0);
     }
     std::size_t operator()(const Tensors& of) const { return memory_of(of); }
+    std::size_t operator()(const TokenVectors& of) const { return of.vectors.bytes().size(); }
+    std::size_t operator()(const SparseVector& of) const {
+      return 2 * of.values.size() * sizeof(float);
+    }
+    std::size_t operator()(const Detections& of) const { return of.size() * sizeof(Detection); }
   };
   return std::visit(Size(), result);
 }

@@ -4,6 +4,7 @@
 
 #include "base/copy.h"
 #include "base/named.h"
+#include "tasks/lists.h"
 
 namespace ortune::server {
 namespace {
@@ -64,7 +65,7 @@ Tensors embedding_tensors(const Answer& answer) {
                        {rows, std::ssize(std::get<Embedding>(answer.results[0]))});
   auto end = vectors.mutable_data<float>().begin();
   for (const Result& each : answer.results) end = copy_block(std::get<Embedding>(each), end);
-  return {{"embedding", vectors}, {"tokens", column<std::int64_t>(answer.tokens, {rows})}};
+  return {{"embedding", vectors}};
 }
 
 Tensors score_tensors(const std::vector<Result>& results) {
@@ -104,6 +105,9 @@ Tensors result_tensors(ResultKind kind, const Answer& answer) {
     case ResultKind::score: return score_tensors(answer.results);
     case ResultKind::classes: return class_tensors(answer.results);
     case ResultKind::transcript: return transcript_tensors(std::get<Transcript>(answer.results[0]));
+    case ResultKind::token_vectors:
+    case ResultKind::sparse_vector:
+    case ResultKind::detections: return joined_arrays(kind, answer.results, 0);
     case ResultKind::tensors: break;
   }
   return std::get<Tensors>(answer.results[0]);
@@ -168,6 +172,10 @@ Query query_of(const TaskSpec& task, Tensors inputs, Json parameters) {
 Tensors tensors_of(const TaskSpec& task, const Answer& answer) {
   Tensors outputs = result_tensors(task.result, answer);
   if (!takes(task, InputKind::text)) return outputs;
+  if (is_vector(task.result)) {
+    outputs.push_back(
+        {"tokens", column<std::int64_t>(answer.tokens, {std::ssize(answer.results)})});
+  }
   const Tensor truncated(DataType::boolean, {std::ssize(answer.results)});
   for (const std::size_t index : answer.truncated) truncated.mutable_data<bool>()[index] = true;
   outputs.push_back({"truncated", truncated});

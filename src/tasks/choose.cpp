@@ -11,6 +11,7 @@
 #include "plan/ranges.h"
 #include "schema/schema.h"
 #include "tasks/list.h"
+#include "tasks/towers.h"
 
 namespace ortune {
 namespace {
@@ -33,7 +34,12 @@ std::string alternatives(const Tasks& tasks) {
   return text;
 }
 
-Tasks allowed_by(const TaskRequest& request) {
+bool takes_all(const TaskSpec& task, const std::vector<InputKind>& kinds) {
+  return std::ranges::all_of(
+      kinds, [&](InputKind kind) { return std::ranges::count(task.inputs, kind) > 0; });
+}
+
+Tasks allowed_by(const Model& model, const TaskRequest& request) {
   const Tasks all(all_tasks().begin(), all_tasks().end());
   Tasks tasks = all;
   std::erase_if(tasks, [&](const TaskSpec* task) {
@@ -41,9 +47,9 @@ Tasks allowed_by(const TaskRequest& request) {
   });
   if (tasks.empty()) reject_name(request.name);
   std::erase_if(tasks, [&](const TaskSpec* task) {
-    return std::ranges::any_of(request.inputs, [&](InputKind kind) {
-      return std::ranges::count(task->inputs, kind) == 0;
-    });
+    const bool converts = request.inputs.size() == 1 && task->converts != nullptr &&
+                          (tasks.size() == 1 || task->converts(model, request.inputs[0]));
+    return !converts && !takes_all(*task, request.inputs);
   });
   if (tasks.empty()) {
     throw Error(ErrorCode::invalid_argument, "the inputs and options are for different tasks",
@@ -68,15 +74,19 @@ Tasks allowed_by(const TaskRequest& request) {
 /// The task of several graphs that `model` is one of; null if it stands alone.
 const TaskSpec* task_of_modules(const Model& model) {
   const auto found = std::ranges::find_if(all_tasks(), [&](const TaskSpec* task) {
-    return task->modules != nullptr && task->fits(model) != TaskFit::none;
+    return task->modules != nullptr && task->fits(model, {}) != TaskFit::none;
   });
   return found == all_tasks().end() ? nullptr : *found;
 }
 
-/// The ranges are the main graph's, and one of several graphs may not be that.
-Model with_ranges(const Model& model, const ShapeRanges& ranges) {
-  if (ranges.empty() || task_of_modules(model) != nullptr) return model;
-  return with_fixed_dimensions(model, ranges);
+/// The model as a task starts from it. The ranges are the main graph's, and one of several graphs
+/// may not be that.
+Model to_open(const Model& given, const TaskRequest& request) {
+  // A task gives a graph its own head, but tensors are for the graph as it is given.
+  const bool of_tensors = request.inputs == std::vector{InputKind::tensors};
+  Model model = of_tensors ? given : ModelAccess::with_head(given, {});
+  if (request.ranges.empty() || task_of_modules(model) != nullptr) return model;
+  return with_fixed_dimensions(model, request.ranges);
 }
 
 std::shared_ptr<const Task> open_as(const TaskSpec& spec, const Context& context,
@@ -87,6 +97,55 @@ std::shared_ptr<const Task> open_as(const TaskSpec& spec, const Context& context
   return spec.open(context, model, request);
 }
 
+/// A task other than `failed` that fits the model at least as well, and opens it; null if none
+/// does.
+const TaskSpec* better_task(const TaskSpec& failed, const Context& context, const Model& model) {
+  const TaskSpec* best = nullptr;
+  TaskFit least = std::max(TaskFit::likely, failed.fits(model, {}));
+  for (const TaskSpec* task : all_tasks()) {
+    try {
+      const TaskFit fit = task->fits(model, {});
+      if (task == &failed || fit < least || (best != nullptr && fit == least)) continue;
+      open_as(*task, context.without_log(), model, {.only_times = true});
+      best = task;
+      least = fit;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::cancelled) throw;
+    }
+  }
+  return best;
+}
+
+/// As open_as(), but if the model is for another task, the error's hint says which.
+std::shared_ptr<const Task> open_or_redirect(const TaskSpec& spec, const Context& context,
+                                             const Model& model, const TaskRequest& request) try {
+  return open_as(spec, context, model, request);
+} catch (const Error& error) {
+  const ErrorCode code = error.code();
+  const bool of_the_model = code == ErrorCode::invalid_model || code == ErrorCode::unsupported ||
+                            code == ErrorCode::not_found;
+  const TaskSpec* other = of_the_model ? better_task(spec, context, model) : nullptr;
+  if (other == nullptr) throw;
+  throw Error(code, error.message(), error.cause(),
+              fmt::format("this model is for `ortune {}`, on {}s; in C++ and Python, for `{}`",
+                          other->command, other->noun, other->class_name));
+}
+
+/// The task of `tasks` that fits best, and how well. One that must convert its inputs comes last.
+std::pair<const TaskSpec*, TaskFit> best_fitting(const Tasks& tasks, const Model& model,
+                                            const TaskRequest& request) {
+  const OptionValues options = request.options.over(request.defaults);
+  std::pair<const TaskSpec*, TaskFit> best{nullptr, TaskFit::none};
+  for (const TaskSpec* task : tasks) {
+    if (!takes_all(*task, request.inputs)) continue;
+    const TaskFit fit = task->fits(model, options);
+    // A command may be named after one of its tasks, which a child process must find again.
+    if (task->name == request.name && fit != TaskFit::none) return {task, fit};
+    if (best.first == nullptr || fit > best.second) best = {task, fit};
+  }
+  return best;
+}
+
 }  // namespace
 
 const TaskSpec& task_named(std::string_view name) {
@@ -95,44 +154,50 @@ const TaskSpec& task_named(std::string_view name) {
   return **found;
 }
 
+std::shared_ptr<const Task> open_task_as(const TaskSpec& spec, const Context& context,
+                                         const Model& model, const TaskRequest& request) {
+  return open_or_redirect(spec, context, to_open(model, request), request);
+}
+
 std::shared_ptr<const Task> open_task(const Context& context, const Model& given,
                                       const TaskRequest& request, std::string* passed_over) {
-  const Model model = with_ranges(given, request.ranges);
-  const Tasks tasks = allowed_by(request);
-  if (tasks.size() == 1) return open_as(*tasks[0], context, model, request);
-  std::vector<TaskFit> fits;
-  for (const TaskSpec* task : tasks) fits.push_back(task->fits(model));
-  const auto best = std::ranges::max_element(fits);
-  const auto fallback = std::ranges::find(fits, TaskFit::any);
-  const TaskSpec& spec = *tasks[best - fits.begin()];
-  if (*best == TaskFit::certain || fallback == best || fallback == fits.end()) {
-    return open_as(spec, context, model, request);
+  const Model model = to_open(given, request);
+  const Tasks tasks = allowed_by(model, request);
+  if (tasks.size() == 1) return open_or_redirect(*tasks[0], context, model, request);
+  const auto [spec, fit] = best_fitting(tasks, model, request);
+  const TaskSpec& fallback = tensors_task();
+  if (fit == TaskFit::certain || spec == &fallback || std::ranges::count(tasks, &fallback) == 0) {
+    return open_or_redirect(*spec, context, model, request);
   }
   // A network outage must be reported, and not turn the model into one for another task.
   std::ignore = ModelAccess::files(model).source_files(true);
   try {
-    return open_as(spec, context, model, request);
+    return open_as(*spec, context, model, request);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::invalid_argument) throw;
-    if (passed_over != nullptr) {
+    // With real inputs, the user means their task unless the graph is not one for it.
+    if (error.code() == ErrorCode::invalid_argument ||
+        (!request.inputs.empty() && error.code() != ErrorCode::invalid_model)) {
+      throw;
+    }
+    if (passed_over != nullptr && fit != TaskFit::none) {
       *passed_over = fmt::format("The model is run on raw tensors, not for `{}`: {}: {}.",
-                                 spec.name, error.message(), error.cause());
+                                 spec->name, error.message(), error.cause());
     }
   }
-  return open_as(*tasks[fallback - fits.begin()], context, model, request);
+  return open_as(fallback, context, model, request);
 }
 
 std::shared_ptr<LoadedTask> load_task(const TaskSpec& spec, const Context& context,
                                       const Model& model, const OptionValues& options,
                                       const SessionOptions& session) {
-  const TaskRequest request{.options = options, .ranges = session.ranges};
-  return spec.open(context, with_ranges(model, session.ranges), request)->load(context, {session});
+  return open_task_as(spec, context, model, {.options = options, .ranges = session.ranges})
+      ->load(context, {session});
 }
 
 std::vector<Module> modules_of(const Context& context, const Model& model,
                                const OptionValues& options) {
   if (const TaskSpec* task = task_of_modules(model)) return task->modules(context, model, options);
-  return {{.model = model}};
+  return tower_modules(context, model);
 }
 
 std::string task_of(const Context& context, const Model& model) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "media/pictures/ultralytics.h"
 #include "models/side_files.h"
 #include "schema/table.h"
 #include "tasks/probabilities.h"
@@ -40,16 +41,27 @@ bool is_distribution(std::span<const double> values) {
 
 }  // namespace
 
+bool is_row_output(const ValueInfo& output) {
+  return output.kind == ValueInfo::Kind::tensor && is_floating(output.type) && output.shape &&
+         output.shape->size() >= 2 &&
+         std::all_of(output.shape->begin() + 2, output.shape->end(),
+                     [](const Dimension& axis) { return axis.size == 1; });
+}
+
 Classes Classes::declared_by(const Model& model) {
-  return with_side_file(ModelAccess::files(model), "config.json", [](const Json& config) {
-    const Json& problem = member(config, "problem_type");
-    const Json& ids = member(config, "label_names");
-    return Classes{
-        .labels = labels_in(config),
-        .multi_label = problem == "multi_label_classification",
-        .regression = problem == "regression",
-        .ids = ids.is_array() ? ids.get<std::vector<std::string>>() : std::vector<std::string>()};
-  });
+  Classes classes =
+      with_side_file(ModelAccess::files(model), "config.json", [](const Json& config) {
+        const Json& problem = member(config, "problem_type");
+        const Json& ids = member(config, "label_names");
+        return Classes{.labels = labels_in(config),
+                       .multi_label = problem == "multi_label_classification",
+                       .regression = problem == "regression",
+                       .ids = ids.is_array() ? ids.get<std::vector<std::string>>()
+                                             : std::vector<std::string>()};
+      });
+  if (classes.labels.empty())
+    classes.labels = Ultralytics::of(model.info()).value_or(Ultralytics()).names;
+  return classes;
 }
 
 Classes Classes::of(const Model& model, const std::string& output, std::size_t count,

@@ -19,7 +19,7 @@ namespace ortune {
 inline constexpr Limit kSameLabels{kTop1, "same top-1", &Gate::min_top1, 0.99, 0.95, 2};
 
 struct Classes {
-  /// What `config.json` says.
+  /// What `config.json` says, or else Ultralytics' metadata.
   static Classes declared_by(const Model& model);
   /// `count` is the graph's number of classes, or 0 if it does not say. `labels` beat those of
   /// `config.json`. Throws Error (`invalid_argument`) if they are not one for each class.
@@ -49,6 +49,9 @@ struct Classes {
   [[nodiscard]] bool is_sigmoid(std::size_t outputs) const { return multi_label || outputs == 1; }
   [[nodiscard]] std::vector<double> scores_of(std::span<const double> outputs) const;
 };
+
+/// Whether it is declared as `[rows, numbers]`, or the same with further axes of length 1.
+bool is_row_output(const ValueInfo& output);
 
 // The rows that every classifier has in its table of options.
 OptionRows labels_row(const std::vector<std::string>& labels);

@@ -1,6 +1,7 @@
 #include "tasks/floats.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/copy.h"
@@ -47,6 +48,12 @@ Tensor float_tensor(std::span<const float> values, Shape outer) {
   Tensor tensor(DataType::float32, std::move(outer));
   copy_block(values, tensor.mutable_data<float>().begin());
   return tensor;
+}
+
+bool is_finite(const Tensor& tensor) {
+  const Tensor floats = converted(tensor, DataType::float32);
+  return std::ranges::all_of(floats.data<float>(),
+                             [](float value) { return std::isfinite(value); });
 }
 
 Tensor integers_for(const ValueInfo& input, const Ints& numbers, Shape shape) {

@@ -14,6 +14,9 @@ Tensor converted(const Tensor& tensor, DataType type);
 /// A float32 tensor that owns a copy of `values`. Its shape is `outer`, and then their number.
 Tensor float_tensor(std::span<const float> values, Shape outer = {});
 
+/// Whether it has no NaN or Inf.
+bool is_finite(const Tensor& tensor);
+
 /// A tensor of these numbers, in the input's own type.
 Tensor integers_for(const ValueInfo& input, const std::vector<std::int64_t>& numbers, Shape shape);
 

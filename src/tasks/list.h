@@ -14,10 +14,14 @@ namespace ortune {
 
 // Each is defined in its folder's task.cpp.
 const TaskSpec& embed_task();
+const TaskSpec& embed_tokens_task();
+const TaskSpec& embed_sparse_task();
+const TaskSpec& embed_image_task();
 const TaskSpec& rerank_task();
 const TaskSpec& transcribe_task();
 const TaskSpec& classify_task();
 const TaskSpec& classify_text_task();
+const TaskSpec& detect_task();
 const TaskSpec& tensors_task();
 
 ORTUNE_API std::span<const TaskSpec* const> all_tasks();
@@ -31,6 +35,11 @@ ORTUNE_API const TaskSpec& task_named(std::string_view name);
 ORTUNE_API std::shared_ptr<const Task> open_task(const Context& context, const Model& model,
                                                  const TaskRequest& request,
                                                  std::string* passed_over = nullptr);
+
+/// Opens that very task, whatever name `request` has. If the model is for another, the error says
+/// which.
+ORTUNE_API std::shared_ptr<const Task> open_task_as(const TaskSpec& spec, const Context& context,
+                                                    const Model& model, const TaskRequest& request);
 
 /// The graphs that go with `model` in the task that it fits; just `model` if that has one graph. It
 /// reads no more of the model's files than it must.

@@ -63,10 +63,7 @@ std::vector<Loss> neighbours_lost(const Results& reference, const Results& actua
 }
 
 /// The rank of each score, centred on 0 and doubled. Equal scores get their mean rank.
-Numbers ranks_of(const Results& results) {
-  Numbers ranks(results.size());
-  std::ranges::transform(results, ranks.begin(),
-                         [](const Tensors& each) { return each[0].tensor.to_doubles().at(0); });
+Numbers ranks_of(Numbers ranks) {
   Numbers sorted = ranks;
   std::ranges::sort(sorted);
   for (double& each : ranks) {
@@ -129,7 +126,7 @@ Measured averaged(Losses losses) {
   return {quality, std::move(losses)};
 }
 
-Measured embedding_quality(const Results& reference, const Results& actual) {
+Measured cosine_quality(const Results& reference, const Results& actual) {
   std::vector<Loss> losses(reference.size());
   double worst = 1;
   for (std::size_t i = 0; i < reference.size(); ++i) {
@@ -137,15 +134,20 @@ Measured embedding_quality(const Results& reference, const Results& actual) {
     losses[i].amount = std::max(0.0, 1 - cosine);
     worst = std::min(worst, cosine);
   }
-  Measured measured =
-      averaged({{kMeanCosine, losses}, {kTop10, neighbours_lost(reference, actual)}});
+  Measured measured = averaged({{kMeanCosine, losses}});
   measured.quality[kCosine] = worst;
   return measured;
 }
 
-Measured ranking_quality(const Results& reference, const Results& actual) {
-  const Numbers before = unit(ranks_of(reference));
-  const Numbers after = unit(ranks_of(actual));
+Measured embedding_quality(const Results& reference, const Results& actual) {
+  Measured measured = cosine_quality(reference, actual);
+  measured.add(averaged({{kTop10, neighbours_lost(reference, actual)}}));
+  return measured;
+}
+
+std::vector<Loss> rank_losses(Numbers reference, Numbers actual) {
+  const Numbers before = unit(ranks_of(std::move(reference)));
+  const Numbers after = unit(ranks_of(std::move(actual)));
   // Scores that are all equal have no order, and so agree with no other.
   const bool unrelated = before != after && dot(before, before) * dot(after, after) == 0;
   const auto count = static_cast<double>(before.size());
@@ -153,7 +155,17 @@ Measured ranking_quality(const Results& reference, const Results& actual) {
   for (std::size_t i = 0; i < losses.size(); ++i) {
     losses[i].amount = unrelated ? 1 : count * std::pow(before[i] - after[i], 2) / 2;
   }
-  return averaged({{kSpearman, losses}});
+  return losses;
+}
+
+Measured ranking_quality(const Results& reference, const Results& actual) {
+  const auto scores = [](const Results& results) {
+    Numbers all(results.size());
+    std::ranges::transform(results, all.begin(),
+                           [](const Tensors& each) { return each[0].tensor.to_doubles().at(0); });
+    return all;
+  };
+  return averaged({{kSpearman, rank_losses(scores(reference), scores(actual))}});
 }
 
 Measured transcript_quality(const Results& reference, const Results& actual) {

@@ -19,6 +19,7 @@ inline constexpr const char* kCosine = "cosine";
 inline constexpr const char* kTop10 = "top10";
 inline constexpr const char* kSpearman = "spearman";
 inline constexpr const char* kTop1 = "top1";
+inline constexpr const char* kSameBoxes = "same_boxes";
 inline constexpr const char* kWordError = "word_error";
 inline constexpr const char* kAccuracy = "accuracy";
 inline constexpr const char* kReferenceAccuracy = "reference_accuracy";
@@ -41,6 +42,11 @@ struct Loss {
 using Losses = std::map<std::string, std::vector<Loss>>;
 
 struct Measured {
+  void add(Measured other) {
+    quality.merge(other.quality);
+    losses.merge(other.losses);
+  }
+
   Quality quality;
   Losses losses;  ///< For those of its measures that are a share or a mean.
 };
@@ -56,12 +62,24 @@ struct Limit {
   double steepness = 1;
 };
 
+/// Those of embeddings.
+inline constexpr Limit kMeanCosineLimit{kMeanCosine, "mean cosine", &Gate::min_mean_cosine, 0.997,
+                                        0.99};
+inline constexpr Limit kWorstCosineLimit{kCosine, "worst cosine", &Gate::min_cosine, 0.99, 0.97};
+/// That of anything that orders documents.
+inline constexpr Limit kRankingLimit{kSpearman, "Spearman", &Gate::min_spearman, 0.995, 0.98};
+
 /// The measures that are means of these losses.
 Measured averaged(Losses losses);
 
+/// The mean and the worst cosine of the first output.
+Measured cosine_quality(const Results& reference, const Results& actual);
+/// The same, and the nearest neighbours that are kept.
 Measured embedding_quality(const Results& reference, const Results& actual);
 /// The score is the first number of the first output.
 Measured ranking_quality(const Results& reference, const Results& actual);
+/// Each document's part in 1 minus the rank correlation of these scores.
+std::vector<Loss> rank_losses(std::vector<double> reference, std::vector<double> actual);
 /// The first output holds the text.
 Measured transcript_quality(const Results& reference, const Results& actual);
 Measured tensor_quality(const Results& reference, const Results& actual);

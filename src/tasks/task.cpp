@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <utility>
 
 #include "engine/configure.h"
+#include "models/model_files.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -26,6 +28,11 @@ void Task::reject_item() const {
               "pass inputs of that kind");
 }
 
+TaskKey Task::key_with(std::map<std::string, std::string> options) const {
+  if (const auto& head = ModelAccess::head(model_)) options[kHeadKey] = dump_json(*head);
+  return {std::string(spec_.name), std::move(options)};
+}
+
 void LoadedTask::start(const Context& context, const Configuration& configuration,
                        const Flow& flow) {
   configuration_ = &configuration;
@@ -39,12 +46,41 @@ std::string LoadedTask::fingerprint(const Model& graph,
     key.options.erase(name);
     if (!value.empty()) key.options[name] = value;
   }
-  return fingerprint_of(graph, key, configuration());
+  // The copy that has the head attached is named for this release, and the file is not.
+  const Model& own = task_->model();
+  return fingerprint_of(ModelAccess::head(own) ? own : graph, key, configuration());
 }
 
 void LoadedTask::run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink) {
   pipeline().run(
       items.size(), [&](std::size_t index) { return call.prepare(items[index], index); }, sink);
+}
+
+Result LoadedTask::counted_result(Row& row, EmbedStats& stats) {
+  ++stats.texts;
+  stats.tokens += row.tokens;
+  stats.truncated += row.truncated ? 1 : 0;
+  return row.finish();
+}
+
+EmbedStats LoadedTask::stream(const Call& call, const Embedder::Source& source, const Take& take,
+                              const char* label) {
+  std::size_t read = 0;
+  const auto next = [&]() -> Pipeline::Pending {
+    std::optional<std::string> given = source();
+    if (!given) return nullptr;
+    return [&call, text = std::move(*given), index = read++]() mutable {
+      return call.prepare(Text{std::move(text)}, index);
+    };
+  };
+  const Context& context = pipeline().context();
+  EmbedStats stats;
+  std::atomic<std::size_t> done = 0;
+  pipeline().stream(
+      next, [&](std::size_t index, Row* row) { take(index, counted_result(*row, stats)); },
+      [&](std::size_t count) { context.report({.label = label, .done = done += count}); });
+  context.report({.label = label, .done = stats.texts, .finished = true});
+  return stats;
 }
 
 }  // namespace ortune

@@ -15,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ortune/chunks.h"
 #include "ortune/model.h"
 #include "ortune/session.h"
 #include "pipeline/pipeline.h"
@@ -78,9 +79,10 @@ struct TaskRequest {
 };
 
 struct TaskSpec {
-  std::string_view name;     ///< As plans and `--task` spell it.
-  std::string_view command;  ///< The CLI command that runs it. Tasks may share one.
-  std::string_view noun;     ///< What speeds count, in the singular: `text`.
+  std::string_view name;        ///< As plans and `--task` spell it.
+  std::string_view command;     ///< The CLI command that runs it. Tasks may share one.
+  std::string_view class_name;  ///< In C++ and Python.
+  std::string_view noun;        ///< What speeds count, in the singular: `text`.
   std::vector<InputKind> inputs;
   ResultKind result;
   Batching batching;
@@ -91,13 +93,21 @@ struct TaskSpec {
   Measured (*measure)(const Results& reference, const Results& actual) = nullptr;
   std::vector<Limit> limits;
 
-  TaskFit (*fits)(const Model& model);
+  /// `options` has those of every task.
+  TaskFit (*fits)(const Model& model, const OptionValues& options);
   /// `request` has its defaults merged into its options. Throws if the model does not fit.
   std::shared_ptr<const Task> (*open)(const Context& context, const Model& model,
                                       const TaskRequest& request);
   /// Finds the graphs that go with `model`. The main graph is last. Null for a task of one graph.
   std::vector<Module> (*modules)(const Context& context, const Model& model,
                                  const OptionValues& options) = nullptr;
+  /// Whether Task::for_trials() can turn another kind of input into its own, for this model.
+  bool (*converts)(const Model& model, InputKind kind) = nullptr;
+};
+
+struct Companion {
+  const TaskSpec* spec;
+  std::string_view suffix;  ///< Tells its name from the model's.
 };
 
 struct LoadOptions {
@@ -133,6 +143,8 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   /// By default as in spec(). With no limits, lower precision cannot be judged and is not tried.
   [[nodiscard]] virtual Measured measure(const Results& reference, const Results& actual) const;
   [[nodiscard]] virtual std::span<const Limit> limits() const { return spec_.limits; }
+  /// Another task that the same model does, and that a server offers beside this one.
+  [[nodiscard]] virtual std::optional<Companion> companion() const { return std::nullopt; }
   /// Null unless its answers are classes.
   [[nodiscard]] virtual const Classes* classes() const { return nullptr; }
 
@@ -159,6 +171,10 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   }
   [[noreturn]] void reject_item() const;
 
+ protected:
+  /// The key of this task's plans, with `options` and any head of the graph.
+  [[nodiscard]] TaskKey key_with(std::map<std::string, std::string> options) const;
+
  private:
   const TaskSpec& spec_;
   Model model_;
@@ -172,6 +188,8 @@ struct Call {
   std::function<std::unique_ptr<Row>(Item item, std::optional<std::size_t> index)> prepare;
   /// A hash of everything that affects the results beyond the `exact` tolerance.
   std::function<std::string()> fingerprint;
+  /// As Embedder::chunk(). Empty unless the task embeds texts.
+  std::function<std::vector<Chunk>(std::string_view text, const ChunkOptions& options)> chunk;
 };
 
 /// Safe to call from several threads.
@@ -200,8 +218,15 @@ class ORTUNE_API LoadedTask : public Stages {
 
   /// Takes `items` through the pipeline.
   void run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink);
+  using Take = std::function<void(std::size_t index, Result result)>;
+  /// Runs any number of texts in constant memory, and reports progress under `label`.
+  EmbedStats stream(const Call& call, const Embedder::Source& source, const Take& take,
+                    const char* label);
 
  protected:
+  /// Finishes a text's row, and adds it to `stats`.
+  static Result counted_result(Row& row, EmbedStats& stats);
+
   explicit LoadedTask(const Task& task) : task_(task.shared_from_this()) {}
   /// A constructor calls this once its graphs are loaded. `configuration` must be a member.
   void start(const Context& context, const Configuration& configuration, const Flow& flow);

@@ -25,8 +25,8 @@ bool is_as_strict(const Gate& passed, const Gate& asked) {
          passed.output_errors == asked.output_errors &&
          passed.output_cosines == asked.output_cosines && at_least(&Gate::min_cosine) &&
          at_least(&Gate::min_mean_cosine) && at_least(&Gate::min_spearman) &&
-         at_least(&Gate::min_top1) && at_most(&Gate::max_word_error) &&
-         at_most(&Gate::max_accuracy_loss);
+         at_least(&Gate::min_top1) && at_least(&Gate::min_same_boxes) &&
+         at_most(&Gate::max_word_error) && at_most(&Gate::max_accuracy_loss);
 }
 
 bool meets_gate(const Tuning& tuning, const Plan& plan) {

@@ -51,7 +51,7 @@ void check_options(const Work& work, const TuneOptions& options) {
   for (const auto& [name, limit] : gate.output_errors) finite &= std::isfinite(limit);
   for (const auto& [name, limit] : gate.output_cosines) finite &= std::isfinite(limit);
   for (const auto& limit : {gate.min_cosine, gate.min_mean_cosine, gate.min_spearman, gate.min_top1,
-                            gate.max_word_error, gate.max_accuracy_loss}) {
+                            gate.min_same_boxes, gate.max_word_error, gate.max_accuracy_loss}) {
     finite &= std::isfinite(limit.value_or(0));
   }
   require(finite, "the gate's limits are not valid", "a plan cannot record NaN or Inf",
@@ -104,6 +104,8 @@ std::string describe_real(const Task& task, const RealInputs& given, std::size_t
                           bool labelled) {
   std::string_view noun = task.spec().noun;
   if (!given.calls.empty()) noun = "call";
+  if (!given.texts.empty()) noun = "text";
+  if (given.images) noun = "image";
   if (given.clips) noun = "recording";
   return counted(static_cast<std::int64_t>(count),
                  fmt::format("{} {}", labelled ? "labelled" : "real", noun));

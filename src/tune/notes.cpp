@@ -140,7 +140,7 @@ std::string describe_change(const Tuning& tuning, const std::optional<Plan>& bef
   std::string text = fmt::format(
       "Commands will now give slightly other numbers than {}, under another `fingerprint`.",
       before ? "with the earlier plan" : "before");
-  if (tuning.task().spec().result == ResultKind::embedding) {
+  if (is_vector(tuning.task().spec().result)) {
     text += " Make stored vectors again, so that they match new ones.";
   }
   if (after && after->accuracy != Accuracy::exact && after->providers == none.providers &&

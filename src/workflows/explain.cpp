@@ -48,7 +48,9 @@ std::string role_of(const Task& task, const Model& model) {
 
 Placement explain_items(const Context& context, const Task& task, const Model& module,
                         std::span<const Item> items, const SessionOptions& session) {
-  const Model model = with_fixed_dimensions(module, session.ranges);
+  // A task may run only a part of the graph that was named, or another one beside it.
+  const Model model =
+      with_fixed_dimensions(task.modules().size() == 1 ? task.model() : module, session.ranges);
   const GraphUse use = task.use();
   const Tensors inputs = task.feed(model, first_few(items, items_to_profile(task)));
   check_inputs(model.info(), inputs);

@@ -69,6 +69,18 @@ std::vector<std::string> planned_providers(const Context& context, const Model& 
   return own == plan.module_providers.end() ? plan.providers : own->second;
 }
 
+/// A plan's recipe names the layers of the graph as its task runs it.
+Model as_planned(const Context& context, const Model& model, const std::optional<Plan>& plan) {
+  if (!plan || !plan->task_options.contains(kHeadKey)) return model;
+  const Head head = parse_json(plan->task_options.at(kHeadKey));
+  Model headed = ModelAccess::with_head(model, head);
+  context.log(LogLevel::warning,
+              fmt::format("the plan is for `{}`, so the exported graph gives only `{}`; `--plan "
+                          "none` exports all of it",
+                          plan->task, headed.info().outputs[0].name));
+  return headed;
+}
+
 Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {
   Json sizes = Json::object();
   for (const auto& [name, range] : Ranges::resolve(model.info(), ranges).dims) {
@@ -128,8 +140,8 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
                                               : session.providers))) {
     all.push_back({kUnsignedWeights});
   }
-  const Document document =
-      document_of(context, Runtime::open(context, session.runtime), model, all);
+  const Document document = document_of(context, Runtime::open(context, session.runtime),
+                                        as_planned(context, model, result.plan), all);
   context.throw_if_cancelled();
   result.files =
       document.save(path, options.external_data ? Weights::outside : Weights::inside_if_possible);

@@ -11,7 +11,9 @@
 #include "support/option_values.h"
 #include "tasks/classify/options.h"
 #include "tasks/classify_text/options.h"
+#include "tasks/detect/options.h"
 #include "tasks/embed/options.h"
+#include "tasks/embed_image/options.h"
 #include "tasks/list.h"
 #include "tasks/rerank/options.h"
 #include "tasks/tensors/options.h"
@@ -60,6 +62,8 @@ TEST_F(WorkerOptions, EveryFieldOfEveryTableArrives) {
   expect_to_arrive<ClassifyTaskOptions>();
   expect_to_arrive<TextClassifyTaskOptions>();
   expect_to_arrive<TranscribeOptions>();
+  expect_to_arrive<ImageEmbedOptions>();
+  expect_to_arrive<DetectOptions>();
   expect_to_arrive<TensorsTaskOptions>();
   for (const TaskSpec* task : all_tasks()) {
     EXPECT_TRUE(covered.contains(task->options)) << task->name;
@@ -129,7 +133,7 @@ TEST(WorkerMessages, EveryFieldOfAGraphRunSurvives) {
   const Candidate tried{
       "cpu@1.2.3", "/some/library", {"cuda"}, {{"fuse"}}, with_every_field_set<Settings>()};
   const ShapeRanges allowed{.dims = {{"batch", {1, 2, 4}}}};
-  const Promises promised{"mask", Pooling::max, "tokens"};
+  const Promises promised{"mask", Pooling::max, "tokens", true};
   const Tensors feed{{"x", floats({1, 2}, {1, 2})}};
   const Model negation = Model::from_bytes(unary_graph("Neg"));
   const GraphRun sent{negation, tried, allowed, false, promised, {feed}};
@@ -141,7 +145,8 @@ TEST(WorkerMessages, EveryFieldOfAGraphRunSurvives) {
   EXPECT_FALSE(cache);
   EXPECT_THAT(values<float>(feeds.at(0).at(0).tensor), ElementsAre(1, 2));
 
-  const auto& [mask, pooling, tokens] = promises;
+  const auto& [mask, pooling, tokens, reads_padding] = promises;
+  EXPECT_TRUE(reads_padding);
   EXPECT_EQ(mask, "mask");
   EXPECT_EQ(pooling, Pooling::max);
   EXPECT_EQ(tokens, "tokens");

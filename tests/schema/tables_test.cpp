@@ -12,7 +12,9 @@
 #include "support/option_values.h"
 #include "tasks/classify/options.h"
 #include "tasks/classify_text/options.h"
+#include "tasks/detect/options.h"
 #include "tasks/embed/options.h"
+#include "tasks/embed_image/options.h"
 #include "tasks/list.h"
 #include "tasks/rerank/options.h"
 #include "tasks/transcribe/options.h"
@@ -69,7 +71,8 @@ TEST(OptionTables, EveryMemberHasARowThatSurvivesJson) {
   check_tables<EmbedOptions, RerankOptions, RerankTaskOptions, ClassifyOptions, ClassifyTaskOptions,
                TextClassifyOptions, TextClassifyTaskOptions, TranscribeOptions, Settings, Overrides,
                ShapeRanges, Gate, SessionOptions, ContextOptions, ModelOptions, BatcherOptions,
-               TuneOptions, BenchOptions, DoctorOptions, InstallOptions>();
+               TuneOptions, ImageEmbedOptions, DetectOptions, BenchOptions, DoctorOptions,
+               InstallOptions>();
 }
 
 std::string toml_of(const Json& value) {

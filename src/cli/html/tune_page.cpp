@@ -50,6 +50,7 @@ std::optional<Loss> loss_of(const TuneReport& report) {
            Loss{"accuracy_loss", "share of accuracy lost", gate.max_accuracy_loss, false},
            Loss{"word_error", "share of words changed", gate.max_word_error, false},
            Loss{"top1", "share with another top class", gate.min_top1},
+           Loss{"same_boxes", "share of boxes changed", gate.min_same_boxes},
            Loss{"spearman", "1 − rank correlation", gate.min_spearman},
            Loss{"mean_cosine", "1 − mean cosine", gate.min_mean_cosine},
            Loss{"cosine", "1 − worst cosine", gate.min_cosine},

@@ -63,7 +63,9 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
     for (Node* node : editor.nodes()) merge_quantise(editor, *node);
     editor.tidy();
     if (editor.outer() != nullptr) return;
-    if (parameters.contains("mask")) note(pack_sequences(editor, parameters, evaluate));
+    if (parameters.contains("mask") && !parameters.contains("reads_padding")) {
+      note(pack_sequences(editor, parameters, evaluate));
+    }
     editor.tidy();
     note(take_convolutions(editor, parameters.at("panel"), nullptr));
   });

@@ -17,7 +17,7 @@ inline constexpr const char* kPooledOutput = "ortune_pooled";
 bool skips_padding(const GraphInfo& graph);
 
 /// `parameters` are `panel`, the width of the panels that weights are packed in, and a text task's
-/// Promises: `mask`, and perhaps `pooling` and `tokens`.
+/// Promises: `mask`, and perhaps `pooling`, `tokens` and `reads_padding`.
 std::vector<FusionReport> use_kernels(Document& document, const Json& parameters,
                                       const Evaluator& evaluate);
 

@@ -18,13 +18,12 @@ std::string library_file(std::string_view name, int major) {
 }  // namespace
 
 SystemLibrary::SystemLibrary(std::string_view name, int major, std::string_view debian,
-                             std::string_view homebrew)
+                             std::string_view homebrew, std::string_view needed_by)
     : file_(library_file(name, major)),
       hint_(fmt::format("install the package `{}` (Debian, Ubuntu) or `{}` (Homebrew)", debian,
                         homebrew)) {
   if (const std::string problem = platform::preload(file_); !problem.empty()) {
-    throw Error(ErrorCode::runtime, fmt::format("this file's format needs `{}`", file_), problem,
-                hint_);
+    throw Error(ErrorCode::runtime, fmt::format("{} needs `{}`", needed_by, file_), problem, hint_);
   }
 }
 

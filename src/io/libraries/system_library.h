@@ -11,7 +11,7 @@ class SystemLibrary {
  public:
   /// Loads `libNAME.so.MAJOR`. Throws Error (`runtime`), which names the packages that have it.
   SystemLibrary(std::string_view name, int major, std::string_view debian,
-                std::string_view homebrew);
+                std::string_view homebrew, std::string_view needed_by = "this file's format");
 
   /// Throws if the library lacks it.
   [[nodiscard]] void* find(const char* function) const;

@@ -1,7 +1,11 @@
 #include "media/audio/log_mel.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+
+#include "ortune/transcriber.h"
 
 namespace ortune {
 namespace {
@@ -44,6 +48,23 @@ Tensor LogMel::features_of(std::span<const float> audio) const {
   const float loudest = std::ranges::max(values);
   for (float& value : values) value = (std::max(value, loudest - kDecades) + 4) / 4;
   return features;
+}
+
+void LogMel::check_declared(const Json& config) const {
+  const std::vector<std::pair<const char*, Json>> computed{
+      {"sampling_rate", kSampleRate},
+      {"n_fft", 400},
+      {"hop_length", kHop},
+      {"feature_size", bands()},
+      {"chunk_length", static_cast<double>(samples()) / kSampleRate},
+      {"dither", 0},
+      {"padding_side", "right"},
+      {"padding_value", 0}};
+  for (const auto& [key, usual] : computed) {
+    if (const Json& value = member(config, key); !value.is_null() && value != usual) {
+      reject_json(fmt::format("`{}` can only be {} for this model", key, usual.dump()));
+    }
+  }
 }
 
 }  // namespace ortune

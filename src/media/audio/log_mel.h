@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/json.h"
 #include "media/audio/mel_bank.h"
 #include "ortune/tensor.h"
 
@@ -20,6 +21,9 @@ class LogMel {
 
   /// Of the first samples(). Shorter audio is padded with silence.
   [[nodiscard]] Tensor features_of(std::span<const float> audio) const;
+
+  /// Throws Json::exception if a preprocessor_config.json describes other features.
+  void check_declared(const Json& config) const;
 
   /// As the encoder takes it: `[1, bands, frames]`.
   [[nodiscard]] Shape shape() const {

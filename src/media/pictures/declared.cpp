@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "media/pictures/processors.h"
+#include "media/pictures/ultralytics.h"
 #include "models/side_files.h"
 
 namespace ortune {
@@ -61,6 +62,70 @@ Json size_member_or(const Json& config, const char* key, std::int64_t usual) {
   return value.is_null() && usual > 0 ? Json(usual) : value;
 }
 
+Resample filter_of(const Json& config, const ImageProcessor& processor) {
+  const int filter = member_or(config, "resample", static_cast<int>(processor.filter));
+  if (filter < 0 || filter > static_cast<int>(Resample::hamming)) {
+    reject_json("`resample` is not one of Pillow's filters");
+  }
+  return static_cast<Resample>(filter);
+}
+
+Preprocessing detr_resizing(const Json& config, const Json& size, const ImageProcessor& processor) {
+  if (size.contains("max_height")) {
+    return {.fit = Fit::within,
+            .resized = {side_in(size.at("max_height")), side_in(size.at("max_width"))}};
+  }
+  if (!size.contains("shortest_edge") && (!size.is_number() || processor.fit == Fit::stretch)) {
+    return {.resized = size_in(size), .size = size_in(size)};
+  }
+  const Json& longest =
+      size.is_number() ? size_member_or(config, "max_size", 1333) : member(size, "longest_edge");
+  return {.fit = Fit::shorter_side,
+          .resized = size_in(size.is_number() ? size : size.at("shortest_edge")),
+          .longest = longest.is_null() ? kLongestSide : side_in(longest),
+          .multiple = processor.name == "yolos" ? 16 : 0};
+}
+
+Preprocessing dpt_resizing(const Json& config, const Json& size) {
+  const std::int64_t multiple = side_in(size_member_or(config, "ensure_multiple_of", 1));
+  const ImageSize sides = size_in(size);
+  if (member_or(config, "keep_aspect_ratio", false)) {
+    return {.fit = Fit::least_change, .resized = sides, .multiple = multiple};
+  }
+  const auto rounded = [&](std::int64_t side) {
+    return std::max<std::int64_t>(
+               1, std::llrint(static_cast<double>(side) / static_cast<double>(multiple))) *
+           multiple;
+  };
+  const ImageSize whole{rounded(sides.height), rounded(sides.width)};
+  return {.resized = whole, .size = whole};
+}
+
+/// For the processors of detectors, depth models and SAM, which never crop.
+void read_whole_geometry(const Json& config, const ImageProcessor& processor,
+                         DeclaredImages& declared) {
+  const Json size = size_member_or(config, "size", processor.size);
+  const bool is_sam = processor.kind == ProcessorKind::sam;
+  Preprocessing& steps = declared.preprocessing.emplace();
+  if (is_sam) {
+    steps = {.fit = Fit::longer_side,
+             .resized = size_in(size.is_number() ? size : size.at("longest_edge"))};
+  } else {
+    steps = processor.kind == ProcessorKind::dpt ? dpt_resizing(config, size)
+                                                 : detr_resizing(config, size, processor);
+  }
+  steps.filter = filter_of(config, processor);
+  const bool pads = member_or(config, "do_pad", processor.fit != Fit::stretch);
+  const ImageSize padded =
+      pads ? size_in(size_member_or(config, "pad_size", is_sam ? processor.size : 0)) : ImageSize();
+  if (steps.never_crops()) steps.size = padded;
+  if (!member_or(config, "do_resize", true) || (padded.height > 0 && padded != steps.size) ||
+      (pads && !member(config, "size_divisor").is_null())) {
+    declared.problem = "its processor pads or sizes pictures in a way that ortune cannot";
+    declared.preprocessing.reset();
+  }
+}
+
 Preprocessing resizing_of(const Json& config, const ImageProcessor& processor) {
   const Json size = size_member_or(config, "size", processor.size);
   Preprocessing steps{.fit = size.contains("shortest_edge") ? Fit::cover : Fit::stretch,
@@ -68,11 +133,7 @@ Preprocessing resizing_of(const Json& config, const ImageProcessor& processor) {
                       .size = size_in(size)};
   if (size.is_number()) steps.fit = processor.fit;
   if (member_or(config, "use_square_size", false)) steps.fit = Fit::stretch;
-  const int filter = member_or(config, "resample", static_cast<int>(processor.filter));
-  if (filter < 0 || filter > static_cast<int>(Resample::hamming)) {
-    reject_json("`resample` is not one of Pillow's filters");
-  }
-  steps.filter = static_cast<Resample>(filter);
+  steps.filter = filter_of(config, processor);
 
   if (processor.kind == ProcessorKind::convnext && steps.size.height >= kWarpsFrom) {
     steps.fit = Fit::stretch;
@@ -119,7 +180,7 @@ void read_values(const Json& config, const ImageProcessor& processor, Preprocess
     return value.is_null() && processor.kind != ProcessorKind::unnamed ? Json(usual) : value;
   };
   const Json deviation = statistic("image_std", processor.deviation);
-  has_statistics = is_mobilevit || !member_or(config, "do_normalize", true) ||
+  has_statistics = is_mobilevit || !member_or(config, "do_normalize", processor.name != "rtdetr") ||
                    read_statistics(statistic("image_mean", processor.mean), deviation, steps);
   if (processor.kind != ProcessorKind::efficientnet) return;
   for (std::size_t channel = 0; channel < 3; ++channel) {
@@ -145,7 +206,10 @@ void read_processor(const Json& config, const std::string& model_type, DeclaredI
     declared.problem = fmt::format("ortune does not know what its `{}` does", name);
     return;
   }
-  read_geometry(config, *processor, declared);
+  const bool never_crops = processor->kind == ProcessorKind::detr ||
+                           processor->kind == ProcessorKind::dpt ||
+                           processor->kind == ProcessorKind::sam;
+  (never_crops ? read_whole_geometry : read_geometry)(config, *processor, declared);
   if (declared.preprocessing) {
     read_values(config, *processor, *declared.preprocessing, declared.has_statistics);
   }
@@ -168,7 +232,8 @@ void read_timm(const Json& config, DeclaredImages& declared) {
 
 }  // namespace
 
-DeclaredImages read_declared_images(const ModelFiles& files) {
+DeclaredImages read_declared_images(const Model& model) {
+  const ModelFiles& files = ModelAccess::files(model);
   DeclaredImages declared;
   const std::string model_type = with_side_file(files, "config.json", [&](const Json& config) {
     // Older files of timm have these at the top.
@@ -183,7 +248,11 @@ DeclaredImages read_declared_images(const ModelFiles& files) {
                    const Json& nested = member(config, "image_processor");
                    read_processor(nested.is_object() ? nested : config, model_type, declared);
                  });
-  return declared;
+  if (declared.preprocessing) return declared;
+  const auto made = Ultralytics::of(model.info());
+  // The YOLOv5 repository's classifiers have preprocessing of their own.
+  if (!made || (made->is_classic && made->task == "classify")) return declared;
+  return {.preprocessing = made->preprocessing(), .has_statistics = true, .in_metadata = true};
 }
 
 }  // namespace ortune

@@ -22,6 +22,9 @@ struct ImageProcessor {
     levit,         ///< It enlarges the shorter side by a fixed factor.
     mobilevit,     ///< It does not normalise, and uses BGR order.
     efficientnet,  ///< It may shift the pixels, and divide them twice.
+    detr,          ///< It resizes by the shorter side, within a size, or to a size.
+    dpt,           ///< It may keep the aspect ratio, and round the sides to a multiple.
+    sam,           ///< It resizes by the longer side, and pads with zeros.
     unnamed,       ///< The file names none. It has no default size or statistics.
   };
 

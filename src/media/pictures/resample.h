@@ -23,4 +23,8 @@ using Rgb = std::array<std::uint8_t, 3>;
 std::vector<std::uint8_t> resize_and_crop(const Tensor& image, const Cut& rows, const Cut& columns,
                                           Resample filter, Rgb fill);
 
+/// The same with the pixels of OpenCV's INTER_LINEAR, which does not antialias.
+std::vector<std::uint8_t> resize_like_opencv(const Tensor& image, const Cut& rows,
+                                             const Cut& columns, Rgb fill);
+
 }  // namespace ortune

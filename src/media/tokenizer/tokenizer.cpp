@@ -213,6 +213,14 @@ Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens) const 
   return encoding;
 }
 
+Encoding Tokenizer::encode_bare(std::string_view text, std::size_t max_tokens) const {
+  Encoding encoding{.ids = encode_enough(text, max_tokens)};
+  encoding.truncated = encoding.ids.size() > max_tokens;
+  encoding.ids.resize(std::min(encoding.ids.size(), max_tokens));
+  encoding.type_ids.resize(encoding.ids.size());
+  return encoding;
+}
+
 Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
                                 std::size_t max_tokens, Truncation strategy) const {
   const Template& pair = templates_.pair;

@@ -35,6 +35,8 @@ class Tokenizer {
 
   /// `max_tokens` counts the special tokens, and must exceed special_tokens().
   [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens) const;
+  /// The start of a text, with no special tokens around it.
+  [[nodiscard]] Encoding encode_bare(std::string_view text, std::size_t max_tokens) const;
   /// Throws Error if `strategy` cannot make the texts fit.
   [[nodiscard]] Encoding encode_pair(std::string_view first, std::string_view second,
                                      std::size_t max_tokens,

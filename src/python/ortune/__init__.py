@@ -6,16 +6,18 @@
 
 from ortune import _core
 from ortune._calls import Progress
+from ortune._embedders import Chunk, Embedder, ImageEmbedder, SparseEmbedder, SparseVector, TokenEmbedder, max_sim
 from ortune._errors import Error, InvalidArgumentError, NotFoundError, ProviderError
+from ortune._loaded import Stats
 from ortune._tasks import (
     Classifier,
-    Embedder,
+    Detection,
+    Detector,
     Prediction,
     Ranked,
     Reranker,
     Segment,
     Session,
-    Stats,
     TextClassifier,
     Transcriber,
     Transcript,
@@ -25,9 +27,13 @@ from ortune._workflows import bench, doctor, explain, inspect, install_runtime, 
 
 __version__ = _core.version()
 __all__ = [
+    "Chunk",
     "Classifier",
+    "Detection",
+    "Detector",
     "Embedder",
     "Error",
+    "ImageEmbedder",
     "InvalidArgumentError",
     "NotFoundError",
     "Prediction",
@@ -37,8 +43,11 @@ __all__ = [
     "Reranker",
     "Segment",
     "Session",
+    "SparseEmbedder",
+    "SparseVector",
     "Stats",
     "TextClassifier",
+    "TokenEmbedder",
     "Transcriber",
     "Transcript",
     "Word",
@@ -47,5 +56,6 @@ __all__ = [
     "explain",
     "inspect",
     "install_runtime",
+    "max_sim",
     "tune",
 ]

@@ -63,7 +63,7 @@ class EmbedOptions(LoadOptions, total=False):
     max_tokens: int
     truncate: bool
     force_batching: bool
-    pooling: Literal["mean", "cls", "max", "last", "graph"]
+    pooling: Literal["mean", "cls", "max", "last", "graph", "tokens", "splade"]
     normalize: bool
     dimensions: int
     prompts: Mapping[Literal["plain", "query", "document"], str]
@@ -72,10 +72,24 @@ class EmbedOptions(LoadOptions, total=False):
     task_id: int
 
 
+class ImageEmbedOptions(LoadOptions, total=False):
+    image_size: int
+    crop: float
+    keep_aspect: bool
+    resample: Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
+    mean: Sequence[float]
+    deviation: Sequence[float]
+    bgr: bool
+    pooling: Literal["mean", "cls", "max", "last", "graph", "tokens", "splade"]
+    normalize: bool
+
+
 class RerankOptions(LoadOptions, total=False):
     max_tokens: int
     truncate: bool
     force_batching: bool
+    instruction: str
+    pair_template: str
     query: str
 
 
@@ -88,6 +102,9 @@ class ClassifyOptions(LoadOptions, total=False):
     deviation: Sequence[float]
     bgr: bool
     labels: Sequence[str]
+    label_template: str
+    logit_scale: float
+    logit_bias: float
     top: int
 
 
@@ -98,6 +115,19 @@ class TextClassifyOptions(LoadOptions, total=False):
     multi_label: bool
     labels: Sequence[str]
     top: int
+
+
+class DetectOptions(LoadOptions, total=False):
+    threshold: float
+    max_overlap: float
+    max_objects: int
+    image_size: int
+    keep_aspect: bool
+    resample: Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
+    mean: Sequence[float]
+    deviation: Sequence[float]
+    bgr: bool
+    labels: Sequence[str]
 
 
 class TranscribeOptions(LoadOptions, total=False):
@@ -118,13 +148,26 @@ class TranscribeOptions(LoadOptions, total=False):
 
 class WorkOptions(
     EmbedOptions,
+    ImageEmbedOptions,
     RerankOptions,
     ClassifyOptions,
     TextClassifyOptions,
+    DetectOptions,
     TranscribeOptions,
     total=False,
 ):
-    task: Literal["tensors", "embed", "rerank", "classify", "classify_text", "transcribe"]
+    task: Literal[
+        "tensors",
+        "embed",
+        "embed_image",
+        "rerank",
+        "classify",
+        "classify_text",
+        "detect",
+        "transcribe",
+        "embed_tokens",
+        "embed_sparse",
+    ]
     texts: Iterable[str]
     calls: Iterable[Mapping[str, ArrayLike]]
     images: Iterable[Media]
@@ -146,6 +189,7 @@ class TuneOptions(WorkOptions, total=False):
     min_mean_cosine: float
     min_spearman: float
     min_top1: float
+    min_same_boxes: float
     max_word_error: float
     max_accuracy_loss: float
     output: Path

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from ortune import _core
 from ortune._calls import Caller
+from ortune._loaded import as_media, as_sounds, as_texts
 from ortune._options import (
     BenchOptions,
     DoctorOptions,
@@ -16,7 +17,6 @@ from ortune._options import (
     TuneOptions,
     WorkOptions,
 )
-from ortune._tasks import as_media, as_sounds, as_texts
 
 MOST_TEXTS = 200_000
 

@@ -99,22 +99,28 @@ ZipWriter::ZipWriter(const platform::File& file)
 }
 
 void ZipWriter::add(const std::string& name, std::initializer_list<std::string_view> parts) {
+  std::size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  begin(name, size);
+  for (const std::string_view part : parts) write(part);
+}
+
+void ZipWriter::begin(const std::string& name, std::uint64_t size) {
   const platform::Utf8Locale names;
   const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
                                                                             archive_entry_free);
-  std::size_t size = 0;
-  for (const std::string_view part : parts) size += part.size();
   archive_entry_set_pathname(entry.get(), name.c_str());
   archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
   archive_entry_set_mode(entry.get(), AE_IFREG | 0644U);
   check(archive_write_header(archive_.get(), entry.get()) >= ARCHIVE_WARN);
-  for (std::string_view part : parts) {
-    while (!part.empty()) {
-      // libarchive's checksum takes 32-bit lengths.
-      const std::string_view piece = part.substr(0, std::size_t{1} << 28U);
-      check(archive_write_data(archive_.get(), piece.data(), piece.size()) == std::ssize(piece));
-      part.remove_prefix(piece.size());
-    }
+}
+
+void ZipWriter::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    // libarchive's checksum takes 32-bit lengths.
+    const std::string_view piece = bytes.substr(0, std::size_t{1} << 28U);
+    check(archive_write_data(archive_.get(), piece.data(), piece.size()) == std::ssize(piece));
+    bytes.remove_prefix(piece.size());
   }
 }
 

@@ -47,6 +47,9 @@ class ZipWriter {
   explicit ZipWriter(const platform::File& file);
   /// Adds a file whose content is `parts`, one after the other.
   void add(const std::string& name, std::initializer_list<std::string_view> parts);
+  /// Starts a file, whose `size` bytes then go to write().
+  void begin(const std::string& name, std::uint64_t size);
+  void write(std::string_view bytes);
   void finish();
 
  private:

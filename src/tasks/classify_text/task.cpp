@@ -69,7 +69,7 @@ struct ClassifyTextTask final : TextTask {
   int top = 0;
 };
 
-TaskFit fits_classify_text(const Model& model) {
+TaskFit fits_classify_text(const Model& model, const OptionValues& /*options*/) {
   const std::size_t logits = takes_text(model) ? logits_per_text(model) : 0;
   if (logits == 0) return TaskFit::none;
   // One logit is most often a cross-encoder's, and hidden states are for embedding.
@@ -83,7 +83,7 @@ std::shared_ptr<const Task> open_classify_text(const Context& /*context*/, const
                                                const TaskRequest& request) {
   const auto options = request.options.as<TextClassifyTaskOptions>();
   const TextGraph graph(model, kTextClassifier);
-  const Declared declared = read_transformers_files(ModelAccess::files(model));
+  const Declared declared = read_transformers_files(model);
   Classes classes = Classes::of(model, graph.pooled_output, logits_per_text(model), options.labels);
   if (options.multi_label) {
     classes.multi_label = *options.multi_label;
@@ -107,6 +107,7 @@ std::shared_ptr<const Task> open_classify_text(const Context& /*context*/, const
 const TaskSpec& classify_text_task() {
   static const TaskSpec spec{.name = "classify_text",
                              .command = "classify",
+                             .class_name = "TextClassifier",
                              .noun = "text",
                              .inputs = {InputKind::text},
                              .result = ResultKind::classes,

@@ -5,25 +5,15 @@
 #include <utility>
 
 #include "base/named.h"
-#include "base/names.h"
 #include "base/strings.h"
 #include "models/known_keys.h"
 #include "ortune/error.h"
 #include "tasks/text/declared.h"
+#include "tasks/text/pooling.h"
+#include "tasks/towers.h"
 
 namespace ortune {
 namespace {
-
-constexpr TextModelKind kEmbeddingModel{.noun = "text embedding model"};
-
-Pooling pooling_named(const std::string& name) {
-  if (name == "lasttoken") return Pooling::last;
-  const auto known = from_name<Pooling>(name);
-  if (known && known != Pooling::graph) return *known;
-  throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
-              fmt::format("its pooling is `{}`", name),
-              "pass `--pooling` mean, cls, max or last to use that instead");
-}
 
 /// For work that is only timed: fills in what neither `options` nor the model's files say.
 void assume_pooling(const Context& context, const Model& model, const TextGraph& graph,
@@ -76,20 +66,13 @@ bool choose_normalize(const ModelFiles& files, const Declared& declared,
               "copy that file from the original model, or pass `--normalize` or `--no-normalize`");
 }
 
-/// 0 if the graph does not say.
-std::size_t declared_width(const Model& model, const TextSpec& spec) {
-  if (!spec.dense.empty()) return spec.dense.back().outputs();
-  const auto& shape = find_named(model.info().outputs, spec.output())->shape;
-  return static_cast<std::size_t>(shape && !shape->empty() ? shape->back().size.value_or(0) : 0);
-}
-
 /// A graph that pools is taken to hold the modules after pooling, unless it plainly does not.
 void check_graph_pooling(const Declared& declared, std::size_t width) {
   if (!declared.pools_prompt && declared.prompts.any()) {
     throw cannot_follow("1_Pooling/config.json", "`include_prompt` off, for a graph that pools");
   }
-  if (!declared.unusable && !declared.dense.empty() && width > 0 &&
-      width != declared.dense.back().outputs()) {
+  if (!declared.unusable && !declared.layers.empty() && width > 0 &&
+      width != declared.layers.back().outputs) {
     throw cannot_follow("modules.json", "a `Dense` module that the graph's own pooling leaves out");
   }
 }
@@ -126,7 +109,7 @@ void choose_adapter(const Declared& declared, std::optional<int> asked, TextSpec
 void add_to_key(TextSpec& spec) {
   spec.key_options["pooling"] = to_string(spec.pooling);
   spec.key_options["normalize"] = spec.normalize ? "true" : "false";
-  for (const Dense& layer : spec.dense) spec.key_options["dense"] += layer.digest();
+  for (const VectorLayer& layer : spec.layers) spec.key_options["dense"] += layer.digest;
   // A gate on some of a vector's numbers says nothing of the others.
   if (spec.kept_dimensions > 0) {
     spec.key_options["dimensions"] = std::to_string(spec.kept_dimensions);
@@ -135,27 +118,40 @@ void add_to_key(TextSpec& spec) {
 
 }  // namespace
 
+std::size_t declared_width(const Model& model, const TextSpec& spec) {
+  if (!spec.layers.empty()) return spec.layers.back().outputs;
+  const auto& shape = find_named(model.info().outputs, spec.output())->shape;
+  return static_cast<std::size_t>(shape && !shape->empty() ? shape->back().size.value_or(0) : 0);
+}
+
 EmbedSpec EmbedSpec::of(const Context& context, const Model& model, EmbedOptions options,
                         bool only_times) {
   const ModelFiles& files = ModelAccess::files(model);
   TextGraph graph(model, kEmbeddingModel);
-  Declared declared = read_declared(files, false);
+  Declared declared = read_declared(model, Gives::vector);
+  if (!declared.normalize && !tower_output(model).empty()) declared.normalize = true;
   if (only_times) assume_pooling(context, model, graph, declared, options);
-  Prompts& prompts = declared.prompts;
-  for (const auto& [kind, prompt] : options.prompts) prompts.set(kind, prompt);
+  for (const auto& [kind, prompt] : options.prompts) declared.prompts.set(kind, prompt);
   TextSpec spec = TextSpec::of(model, std::move(graph), declared, RerankOptions::from(options));
   spec.pooling = choose_pooling(files, spec.graph, declared, options.pooling);
   if (spec.pooling != Pooling::graph) {
     if (declared.unusable) throw Error(*declared.unusable);
-    spec.dense = std::move(declared.dense);
+    spec.layers = std::move(declared.layers);
     spec.pools_prompt = declared.pools_prompt;
   } else {
     check_graph_pooling(declared, declared_width(model, spec));
   }
   spec.normalize = choose_normalize(files, declared, options, spec.pooling);
+  return around(std::move(spec), model, declared, options);
+}
+
+EmbedSpec EmbedSpec::around(TextSpec spec, const Model& model, const Declared& declared,
+                            const EmbedOptions& options) {
   choose_dimensions(model, declared, options.dimensions, spec);
   choose_adapter(declared, options.task_id, spec);
   add_to_key(spec);
+  Prompts prompts = declared.prompts;
+  for (const auto& [kind, prompt] : options.prompts) prompts.set(kind, prompt);
   spec.call.kind = options.kind;
   spec.call = with_prompt(
       spec, spec.call,

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "tasks/embed/options.h"
+#include "tasks/text/modules.h"
 #include "tasks/text/pooling.h"
 
 namespace ortune {
@@ -65,7 +66,9 @@ EncodedText LoadedEmbed::accept_ids(const Item& item, const TextCall& with) cons
     throw Error(ErrorCode::invalid_input, "this call takes no token ids",
                 "the prompt cannot be put before token ids", "pass the text itself");
   }
-  return {.ids = given.ids, .unpooled = with.unpooled};
+  EncodedText encoded{.ids = given.ids, .unpooled = with.unpooled};
+  text().marks_of(with.kind).apply(encoded);
+  return encoded;
 }
 
 Embedding LoadedEmbed::shorten(std::span<const float> vector, std::size_t count) const {
@@ -76,16 +79,34 @@ Embedding LoadedEmbed::shorten(std::span<const float> vector, std::size_t count)
   return part;
 }
 
+Result LoadedEmbed::result_of(TextRow& row, std::size_t dimensions) const {
+  return dimensions < width() ? shorten(row.output, dimensions) : std::move(row.output);
+}
+
+Call LoadedEmbed::call_for(TextKind kind) {
+  return call_with(
+      with_prompt(text(), {.kind = kind, .truncate = text().call.truncate}, prompts_.of(kind)));
+}
+
+std::vector<Result> LoadedEmbed::results(std::span<const std::string> texts, TextKind kind,
+                                         EmbedStats* stats) {
+  std::vector<Result> all;
+  collect(
+      call_for(kind), texts.size(), [&](std::size_t i) { return Text{texts[i]}; },
+      [&](std::size_t /*index*/, Result result) { all.push_back(std::move(result)); }, stats);
+  return all;
+}
+
 Call LoadedEmbed::call_with(const TextCall& with, std::size_t dimensions) {
   const std::size_t kept = dimensions > 0 ? dimensions : width();
-  const auto finish = [this, kept](TextRow& row) {
-    return kept < width() ? shorten(row.output, kept) : std::move(row.output);
-  };
+  const auto finish = [this, kept](TextRow& row) { return result_of(row, kept); };
   const bool shortens = encoder().shortens() || kept < width();
   const bool scales = text().normalize || (shortens && encoder().normalizes());
+  const bool is_marked_query = with.kind == TextKind::query && text().marks_of(with.kind).marker;
   return text_call(with, finish,
                    {{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
                     {"max_tokens", std::to_string(text().limits.of(with.kind))},
+                    {"marked_as", is_marked_query ? "query" : ""},
                     {"normalize", scales ? "true" : "false"},
                     {"dimensions", shortens ? std::to_string(kept) : ""}});
 }
@@ -110,7 +131,23 @@ std::string LoadedEmbed::describe() const {
   members["pooling"] = to_string(text().pooling);
   members["normalize"] = encoder().normalizes();
   members["max_tokens"] = text().limits.of(text().call.kind);
+  members["prompt"] = text().call.prompt.empty() ? Json() : Json(text().call.prompt);
   return dump_json(members);
+}
+
+std::optional<Pooling> special_pooling(const Model& model, const OptionValues& options) {
+  if (const auto asked = options.as<EmbedOptions>().pooling) return asked;
+  const ModelFiles files = with_source(model, false);
+  if (LateInteraction::is_declared(files)) return Pooling::tokens;
+  if (Modules::lists(files, "SpladePooling")) return Pooling::splade;
+  return std::nullopt;
+}
+
+void require_pooling(const EmbedOptions& options, Pooling own) {
+  if (options.pooling.value_or(own) == own) return;
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("cannot use `{}` pooling here", to_string(options.pooling.value_or(own))),
+              fmt::format("this task's pooling is `{}`", to_string(own)), "leave the option out");
 }
 
 }  // namespace ortune

@@ -16,6 +16,11 @@ class LoadedEmbed : public LoadedText {
 
   /// Its results keep `dimensions` numbers, or all for 0.
   [[nodiscard]] Call call_with(const TextCall& with, std::size_t dimensions = 0);
+  /// For texts of this kind, with its prompt.
+  [[nodiscard]] Call call_for(TextKind kind);
+  /// The results for `texts`, in their order.
+  [[nodiscard]] std::vector<Result> results(std::span<const std::string> texts, TextKind kind,
+                                            EmbedStats* stats);
   [[nodiscard]] const Prompts& prompts() const { return prompts_; }
   /// As Embedder::check_tokens().
   void check_untrusted(std::span<const std::int32_t> ids, const TextCall& with) const;
@@ -23,6 +28,8 @@ class LoadedEmbed : public LoadedText {
   [[nodiscard]] Embedding shorten(std::span<const float> vector, std::size_t count) const;
 
  protected:
+  /// `dimensions` is at most width().
+  [[nodiscard]] virtual Result result_of(TextRow& row, std::size_t dimensions) const;
   [[nodiscard]] EncodedText accept_ids(const Item& item, const TextCall& with) const override;
 
  private:
@@ -30,5 +37,29 @@ class LoadedEmbed : public LoadedText {
 
   const Prompts& prompts_;
 };
+
+/// A task that turns texts into vectors of some kind, and is loaded as `Loaded`.
+template <class Loaded>
+class EmbeddingTask : public TextTask {
+ public:
+  EmbeddingTask(const TaskSpec& spec, const Model& model, const TaskRequest& request,
+                EmbedSpec embed)
+      : TextTask(spec, model, request, std::move(embed.text), "embedding"),
+        prompts_(std::move(embed.prompts)) {}
+
+  [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
+                                                 const LoadOptions& options) const override {
+    return std::make_shared<Loaded>(context, *this, prompts_, options);
+  }
+
+ private:
+  Prompts prompts_;
+};
+
+/// The pooling that `options` ask for or, if that is not one vector a text, that the files declare.
+std::optional<Pooling> special_pooling(const Model& model, const OptionValues& options);
+
+/// Throws Error (`invalid_argument`) if `options` ask for another pooling than `own`.
+void require_pooling(const EmbedOptions& options, Pooling own);
 
 }  // namespace ortune

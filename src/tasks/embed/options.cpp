@@ -11,9 +11,10 @@ const Schema& schema_of<EmbedOptions>() {
   static const Schema schema(
       "Embeddings", &o,
       {text_rows(o),
-       option(o.pooling,
-              {"pooling", "How token vectors become one (default: what the model declares)",
-               kToml | kPlanKey}),
+       option(o.pooling, {"pooling",
+                          "How token vectors become one; tokens keeps them all, and splade makes a "
+                          "sparse one (default: what the model declares)",
+                          kToml | kPlanKey}),
        option(o.normalize, {"normalize", "Scale vectors to length 1", kToml | kPlanKey}),
        option(o.dimensions, {.name = "dimensions",
                              .help = "Keep only this many numbers of each vector",

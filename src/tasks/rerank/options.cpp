@@ -7,7 +7,17 @@ namespace ortune {
 template <>
 const Schema& schema_of<RerankOptions>() {
   static const RerankOptions o;
-  static const Schema schema("Reranking", &o, {text_rows(o)});
+  static const Schema schema(
+      "Reranking", &o,
+      {text_rows(o),
+       option(o.instruction,
+              {"instruction", "What makes a document relevant, in the place of the model's prompt",
+               mark::kToml | mark::kPerCall}),
+       option(o.pair_template,
+              {.name = "pair_template",
+               .help = "The text around each pair, for a causal model (default: what it declares)",
+               .marks = mark::kToml | mark::kPlanKey,
+               .placeholder = "qwen3|JINJA"})});
   return schema;
 }
 

@@ -1,28 +1,18 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "tasks/list.h"
-#include "tasks/probabilities.h"
+#include "tasks/rerank/late_rerank.h"
 #include "tasks/rerank/options.h"
+#include "tasks/rerank/pair_spec.h"
 #include "tasks/text/declared.h"
 #include "tasks/text/loaded_text.h"
 
 namespace ortune {
 namespace {
 
-constexpr TextModelKind kCrossEncoder{.noun = "cross-encoder", .logits = true, .pairs = true};
-
-/// Finite even where the sigmoid has rounded to 0 or 1.
-float logit_of(float probability) {
-  const double inside = std::clamp<double>(probability, 1e-38, 1 - 1e-8);
-  return static_cast<float>(std::log(inside / (1 - inside)));
-}
-
 class LoadedRerank final : public LoadedText {
  public:
-  /// `activation` makes a score of the logit. It is unset if the graph ends in the sigmoid itself.
+  /// `activation` is as in PairSpec.
   LoadedRerank(const Context& context, const TextTask& task, std::optional<Activation> activation,
                const LoadOptions& options)
       : LoadedText(context, task, options), activation_(std::move(activation)) {
@@ -38,6 +28,8 @@ class LoadedRerank final : public LoadedText {
     const auto asked = options.as(RerankTaskOptions{{.truncate = with.truncate}, with.query});
     with.truncate = asked.truncate;
     with.query = asked.query;
+    with.prompt = asked.instruction.value_or(with.prompt);
+    require_utf8(with.prompt, "the instruction");
     if (with.query) require_utf8(*with.query, "the query");
     const auto finish = [this](const TextRow& row) {
       const float value = row.output[0];
@@ -72,22 +64,23 @@ struct RerankTask final : TextTask {
   std::optional<Activation> activation;
 };
 
-TaskFit fits_rerank(const Model& model) {
-  return takes_text(model) && logits_per_text(model) == 1 ? TaskFit::specific : TaskFit::none;
+TaskFit fits_rerank(const Model& model, const OptionValues& /*options*/) {
+  if (!takes_text(model)) return TaskFit::none;
+  if (PairSpec::is_declared(model)) return TaskFit::specific;
+  return LateInteraction::is_declared(with_source(model, false)) ? TaskFit::likely : TaskFit::none;
 }
 
 std::shared_ptr<const Task> open_rerank(const Context& /*context*/, const Model& model,
                                         const TaskRequest& request) {
+  if (logits_per_text(model) == 0 && LateInteraction::is_declared(with_source(model, true))) {
+    return open_late_rerank(model, request);
+  }
   const auto options = request.options.as<RerankTaskOptions>();
-  const TextGraph graph(model, kCrossEncoder);
-  Declared declared = read_declared(ModelAccess::files(model), true);
-  if (declared.unusable) throw Error(*declared.unusable);
-  declared.tokens_by_kind.clear();
-  TextSpec text = TextSpec::of(model, graph, declared, options);
-  text.call.prompt = declared.prompts.of(TextKind::plain);
-  text.call.query = options.query;
-  auto task = std::make_shared<RerankTask>(rerank_task(), model, request, std::move(text), "score");
-  if (!gives_probabilities(model, graph.pooled_output)) task->activation = declared.activation;
+  PairSpec spec = PairSpec::of(model, options);
+  spec.text.call.query = options.query;
+  auto task = std::make_shared<RerankTask>(rerank_task(), spec.model, request, std::move(spec.text),
+                                           "score");
+  task->activation = std::move(spec.activation);
   return task;
 }
 
@@ -96,13 +89,14 @@ std::shared_ptr<const Task> open_rerank(const Context& /*context*/, const Model&
 const TaskSpec& rerank_task() {
   static const TaskSpec spec{.name = "rerank",
                              .command = "rerank",
+                             .class_name = "Reranker",
                              .noun = "text",
                              .inputs = {InputKind::text},
                              .result = ResultKind::score,
                              .batching = Batching::tokens,
                              .options = &schema_of<RerankTaskOptions>(),
                              .measure = ranking_quality,
-                             .limits = {{kSpearman, "Spearman", &Gate::min_spearman, 0.995, 0.98}},
+                             .limits = {kRankingLimit},
                              .fits = fits_rerank,
                              .open = open_rerank};
   return spec;

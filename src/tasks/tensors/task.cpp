@@ -6,6 +6,7 @@
 #include "engine/signature.h"
 #include "pipeline/generate.h"
 #include "plan/ranges.h"
+#include "tasks/tensors/feeder.h"
 #include "tasks/tensors/options.h"
 
 namespace ortune {
@@ -64,7 +65,8 @@ class LoadedTensors final : public LoadedTask {
 
 class TensorsTask final : public Task {
  public:
-  using Task::Task;
+  TensorsTask(const Model& model, const TaskRequest& request, Feeder feeder)
+      : Task(tensors_task(), model, request), feeder_(std::move(feeder)) {}
 
   [[nodiscard]] GraphUse use() const override { return tensors_use(model(), request().ranges); }
   [[nodiscard]] std::vector<std::string> answer_names() const override {
@@ -78,6 +80,10 @@ class TensorsTask final : public Task {
   }
 
   [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& /*first*/) const override {
+    if (auto* clip = std::get_if<Clip>(&item)) {
+      clip->samples = clip->samples.rows(0, std::min(clip->samples.size(), kTrialSamples));
+    }
+    if (feeder_ && !std::holds_alternative<Tensors>(item)) item = feeder_({&item, 1});
     check_inputs(model().info(), as<Tensors>(item));
     return {std::move(item)};
   }
@@ -90,11 +96,16 @@ class TensorsTask final : public Task {
                                                  const LoadOptions& options) const override {
     return std::make_shared<LoadedTensors>(context, *this, options);
   }
+
+ private:
+  Feeder feeder_;  ///< Empty unless the user's inputs are texts, pictures or audio.
 };
 
-std::shared_ptr<const Task> open_tensors(const Context& /*context*/, const Model& model,
+std::shared_ptr<const Task> open_tensors(const Context& context, const Model& model,
                                          const TaskRequest& request) {
-  return std::make_shared<TensorsTask>(tensors_task(), model, request);
+  const InputKind kind = request.inputs.empty() ? InputKind::tensors : request.inputs[0];
+  return std::make_shared<TensorsTask>(
+      model, request, kind == InputKind::tensors ? Feeder() : feeder_for(context, model, kind));
 }
 
 }  // namespace
@@ -102,6 +113,7 @@ std::shared_ptr<const Task> open_tensors(const Context& /*context*/, const Model
 const TaskSpec& tensors_task() {
   static const TaskSpec spec{.name = "tensors",
                              .command = "run",
+                             .class_name = "Session",
                              .noun = "row",
                              .inputs = {InputKind::tensors},
                              .result = ResultKind::tensors,
@@ -109,8 +121,9 @@ const TaskSpec& tensors_task() {
                              .options = &schema_of<TensorsTaskOptions>(),
                              .measure = tensor_quality,
                              .limits = {{kCosine, "cosine", &Gate::min_cosine, 0.999, 0.99}},
-                             .fits = [](const Model&) { return TaskFit::any; },
-                             .open = open_tensors};
+                             .fits = [](const Model&, const OptionValues&) { return TaskFit::any; },
+                             .open = open_tensors,
+                             .converts = has_feeder};
   return spec;
 }
 

@@ -9,17 +9,14 @@
 #include "models/layout.h"
 #include "models/side_files.h"
 #include "tasks/text/modules.h"
+#include "tasks/towers.h"
 
 namespace ortune {
 namespace {
 
 constexpr const char* kModelSettings = "config_sentence_transformers.json";
 
-/// A positive length. `transformers` writes 1e30 for none.
-std::optional<int> length_member(const Json& config, std::string_view key) {
-  const double length = optional_member<double>(config, key).value_or(0);
-  return length >= 1 && length <= 1e7 ? std::optional(static_cast<int>(length)) : std::nullopt;
-}
+bool is_score(Gives gives) { return gives >= Gives::logit; }
 
 void read_adapters(const Json& config, Declared& declared) {
   for (const Json& name : member(config, "lora_adaptations")) {
@@ -88,25 +85,30 @@ void read_processing(const Json& groups, const std::string& file, Declared& decl
   }
 }
 
-void check_output(const Json& config, const std::string& file, bool scores,
+void check_output(const Json& config, const std::string& file, Gives gives,
                   Declared& declared) try {
+  std::array names{"feature-extraction", "last_hidden_state", "token_embeddings"};
+  if (gives == Gives::terms) names = {"fill-mask", "logits", "token_embeddings"};
+  if (gives == Gives::logit) names = {"sequence-classification", "logits", "scores"};
+  if (gives == Gives::next_token) names = {"text-generation", "logits", "causal_logits"};
   const Json& text = member(member(config, "modality_config"), "text");
-  refuse_other_values(config, file, "transformer_task",
-                      {scores ? "sequence-classification" : "feature-extraction"});
+  refuse_other_values(config, file, "transformer_task", {names[0]});
   refuse_other_values(text, file, "method", {"forward"});
-  refuse_other_values(text, file, "method_output_name", {scores ? "logits" : "last_hidden_state"});
-  refuse_other_values(config, file, "module_output_name", {scores ? "scores" : "token_embeddings"});
+  refuse_other_values(text, file, "method_output_name", {names[1]});
+  refuse_other_values(config, file, "module_output_name", {names[2]});
 } catch (const Error& error) {
   declared.unusable = error;
 }
 
-void read_transformer(const Json& config, const std::string& file, Declared& declared) {
+void read_transformer(const Json& config, const std::string& file, Gives gives,
+                      Declared& declared) {
   refuse_unknown_keys(config, file,
                       {"max_seq_length", "do_lower_case", "query_length", "document_length",
                        "transformer_task", "modality_config", "module_output_name",
                        "processing_kwargs", "unpad_inputs", "backend", "model_args", "model_kwargs",
                        "config_args", "config_kwargs", "tokenizer_args", "processor_kwargs"});
-  if (member(config, "modality_config").contains("message")) {
+  declared.templated = declared.templated || member(config, "modality_config").contains("message");
+  if (declared.templated && !is_score(gives)) {
     throw cannot_follow(file, "a chat template for its texts (`message` in `modality_config`)");
   }
   for (const char* key : {"model_args", "model_kwargs", "config_args", "config_kwargs"}) {
@@ -141,9 +143,18 @@ std::string transformer_file(const ModelFiles& files, const std::string& folder)
   return "sentence_bert_config.json";
 }
 
-void read_model_settings(const Json& config, bool scores, Declared& declared) {
-  refuse_other_values(config, kModelSettings, "model_type",
-                      {scores ? "CrossEncoder" : "SentenceTransformer"});
+void read_model_settings(Json config, Gives gives, Declared& declared) {
+  const char* type = is_score(gives) ? "CrossEncoder" : "SentenceTransformer";
+  if (gives == Gives::terms) type = "SparseEncoder";
+  if (gives == Gives::token_vectors && config.is_object()) {
+    // LateInteraction reads these.
+    for (const char* key :
+         {"model_type", "query_prefix", "document_prefix", "query_length", "document_length",
+          "do_query_expansion", "attend_to_expansion_tokens", "skiplist_words"}) {
+      config.erase(key);
+    }
+  }
+  refuse_other_values(config, kModelSettings, "model_type", {type});
   refuse_unknown_keys(
       config, kModelSettings,
       {"__version__", "requirements", "model_type", "prompts", "default_prompt_name",
@@ -170,7 +181,7 @@ Activation activation_of(const ModelFiles& files) {
 /// Whether sentence-transformers would read the list of modules for a cross-encoder. It leaves
 /// aside the files of an embedding model that one was trained from.
 bool is_saved_cross_encoder(const ModelFiles& files, const Modules& modules) {
-  return !modules.pools() || with_side_file(files, kModelSettings, [](const Json& config) {
+  return !modules.has("Pooling") || with_side_file(files, kModelSettings, [](const Json& config) {
     return member(config, "model_type") == "CrossEncoder";
   });
 }
@@ -182,53 +193,89 @@ Declared read_tokenizing(const ModelFiles& files) {
     return length ? length : length_member(config, "max_len");
   });
   with_side_file(files, "config.json", [&](const Json& config) {
-    read_positions(config, declared);
+    // A model of two towers has a section for each.
+    read_positions(config.contains("text_config") ? config.at("text_config") : config, declared);
     read_adapters(config, declared);
+    declared.hidden_size =
+        static_cast<std::size_t>(length_member(config, "hidden_size").value_or(0));
+    declared.model_type = optional_member<std::string>(config, "model_type").value_or("");
+    if (const Json& id = member(config, "pad_token_id"); id.is_number_unsigned())
+      declared.padding_id = id;
   });
+  declared.fills_texts = is_siglip(files);
+  if (declared.fills_texts) {
+    constexpr int kTrainedLength = 64;  // transformers leaves a default out of config.json.
+    declared.max_tokens = declared.positions = declared.positions.value_or(kTrainedLength);
+  }
   return declared;
 }
 
-Declared read_from(const ModelFiles& files, bool scores) {
+/// It must come last: PyLate saves the length of its last call as the transformer's.
+void read_late_interaction(const ModelFiles& files, std::optional<int> tokenizers_limit,
+                           Declared& declared) {
+  const auto& late = declared.late = LateInteraction::read(files);
+  if (!late) return;
+  declared.lowercase = declared.lowercase || late->lowercases;
+  declared.max_tokens = late->longest_document ? late->longest_document : tokenizers_limit;
+  declared.tokens_by_kind.clear();
+  if (late->longest_query) declared.tokens_by_kind[TextKind::query] = *late->longest_query;
+}
+
+Declared read_from(const ModelFiles& files, Gives gives) {
   Declared declared = read_tokenizing(files);
+  const std::optional<int> tokenizers_limit = declared.max_tokens;
   const Modules modules(files);
-  if (scores) {
+  if (is_score(gives)) {
     declared.activation = activation_of(files);
-    const bool templated =
-        !member(declared.tokenizer, "chat_template").empty() || files.read("chat_template.jinja");
-    if (templated && !modules.listed()) {
-      throw cannot_follow("tokenizer_config.json", "a chat template for its pairs");
-    }
+    const Json& own = member(declared.tokenizer, "chat_template");
+    declared.chat_template =
+        files.read("chat_template.jinja").value_or(own.is_string() ? own.get<std::string>() : "");
+    declared.templated = (!own.empty() || !declared.chat_template.empty()) && !modules.listed();
     if (!is_saved_cross_encoder(files, modules)) return declared;
   }
   with_side_file(files, kModelSettings,
-                 [&](const Json& config) { read_model_settings(config, scores, declared); });
+                 [&](const Json& config) { read_model_settings(config, gives, declared); });
   const std::string file = transformer_file(files, modules.transformer_folder());
   with_side_file(files, file, [&](const Json& config) {
-    read_transformer(config, file, declared);
-    check_output(config, file, scores, declared);
+    read_transformer(config, file, gives, declared);
+    check_output(config, file, gives, declared);
   });
-  modules.read(files, scores, declared);
+  modules.read(files, gives, declared);
+  if (gives == Gives::token_vectors) read_late_interaction(files, tokenizers_limit, declared);
   return declared;
-}
-
-/// Calls `read` with the files, followed by those of their source model.
-template <class Read>
-Declared with_source_files(const ModelFiles& files, Read read) {
-  const auto source = files.source_files(true);
-  if (!source) return read(files);
-  ModelFiles both = files;
-  both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());
-  return read(both);
 }
 
 }  // namespace
 
-Declared read_declared(const ModelFiles& files, bool scores) {
-  return with_source_files(files, [&](const ModelFiles& all) { return read_from(all, scores); });
+ModelFiles with_source(const Model& model, bool needed) {
+  ModelFiles both = ModelAccess::side_files(model);
+  if (const auto source = both.source_files(needed)) {
+    both.folders.insert(both.folders.end(), source->folders.begin(), source->folders.end());
+  }
+  return both;
 }
 
-Declared read_transformers_files(const ModelFiles& files) {
-  return with_source_files(files, read_tokenizing);
+std::optional<int> length_member(const Json& config, std::string_view key) {
+  const double length = optional_member<double>(config, key).value_or(0);
+  return length >= 1 && length <= 1e7 ? std::optional(static_cast<int>(length)) : std::nullopt;
+}
+
+std::string special_token(const Json& settings, std::initializer_list<const char*> keys,
+                          const char* otherwise) {
+  for (const char* key : keys) {
+    const Json& given = member(settings, key);
+    const Json& token = given.is_object() ? member(given, "content") : given;
+    if (token.is_string()) return token;
+  }
+  return otherwise;
+}
+
+Declared read_declared(const Model& model, Gives gives) {
+  return read_from(with_source(model, true), gives);
+}
+
+Declared read_transformers_files(const Model& model) {
+  return read_tokenizing(with_source(model, true));
 }
 
 }  // namespace ortune

@@ -39,7 +39,7 @@ constexpr std::string_view kLongSample =
 Encoder::Encoder(const TextSpec& spec, const Buckets& engine)
     : spec_(spec),
       engine_(engine),
-      pooling_(pools_itself(engine) ? Pooling::graph : spec.pooling),
+      pooling_(pools_itself(engine) || spec.pools_in_graph() ? Pooling::graph : spec.pooling),
       output_(pools_itself(engine) ? kPooledOutput : spec.output()),
       width_(find_width()),
       dimensions_(find_dimensions()),
@@ -54,12 +54,12 @@ std::size_t Encoder::find_width() const {
 }
 
 std::size_t Encoder::whole_dimensions() const {
-  return spec_.dense.empty() ? width_ : spec_.dense.back().outputs();
+  return spec_.layers.empty() ? width_ : spec_.layers.back().outputs;
 }
 
 bool Encoder::graph_normalizes() const {
   constexpr double kSlack = 2e-3;  // Enough for half precision.
-  if (spec_.graph.kind.logits || spec_.pooling != Pooling::graph) return false;
+  if (spec_.graph.kind.scores() || spec_.pooling != Pooling::graph) return false;
   return std::ranges::all_of(
       std::array<std::string_view, 2>{"a", kShortSample}, [&](std::string_view words) {
         const EncodedText text = sample(spec_, words);
@@ -70,14 +70,14 @@ bool Encoder::graph_normalizes() const {
 std::size_t Encoder::find_dimensions() const {
   const std::string& name = engine_.model().name();
   std::size_t size = width_;
-  for (const Dense& layer : spec_.dense) {
-    if (layer.inputs() != size) {
+  for (const VectorLayer& layer : spec_.layers) {
+    if (layer.inputs != size) {
       throw Error(ErrorCode::invalid_model,
                   fmt::format("the `Dense` module of `{}` does not fit", name),
-                  fmt::format("it takes {} numbers, and gets {}", layer.inputs(), size),
+                  fmt::format("it takes {} numbers, and gets {}", layer.inputs, size),
                   "use the side files of the model that was exported");
     }
-    size = layer.outputs();
+    size = layer.outputs;
   }
   if (spec_.kept_dimensions > size && spec_.dimensions_asked) {
     throw Error(ErrorCode::invalid_argument,
@@ -87,20 +87,31 @@ std::size_t Encoder::find_dimensions() const {
   return spec_.kept_dimensions > 0 ? std::min(spec_.kept_dimensions, size) : size;
 }
 
-void Encoder::finish(const EncodedText& text, std::span<const float> output,
-                     std::span<float> vector) const {
+void Encoder::append_vector(std::span<const float> states, std::vector<float>& vectors) const {
+  std::vector<float> projected;
+  for (const VectorLayer& layer : spec_.layers) states = projected = layer.apply(states);
+  vectors.insert(vectors.end(), states.begin(),
+                 states.begin() + static_cast<std::ptrdiff_t>(dimensions_));
+  if (spec_.normalize || (normalizes_ && shortens()))
+    normalize(std::span(vectors).last(dimensions_));
+}
+
+std::vector<float> Encoder::finish(const EncodedText& text, std::span<const float> output) const {
   const std::size_t tokens = pooling_ == Pooling::graph ? 1 : text.ids.size();
-  const std::span<const float> pooled =
-      output.first(tokens * width_).subspan(std::min(text.unpooled, tokens) * width_);
-  if (spec_.dense.empty() && dimensions_ == width_) {
-    pool(pooling_, pooled, vector);
-  } else {
-    std::vector<float> whole(width_);
-    pool(pooling_, pooled, whole);
-    for (const Dense& layer : spec_.dense) whole = layer.apply(whole);
-    std::copy_n(whole.begin(), vector.size(), vector.begin());
+  std::vector<float> vectors;
+  if (pooling_ == Pooling::tokens) {
+    vectors.reserve(tokens * dimensions_);
+    for (std::size_t i = 0; i < tokens; ++i) {
+      if (std::ranges::binary_search(text.skipped, text.ids[i])) continue;
+      append_vector(output.subspan(i * width_, width_), vectors);
+    }
+    return vectors;
   }
-  if (spec_.normalize || (normalizes_ && shortens())) normalize(vector);
+  std::vector<float> pooled(width_);
+  pool(pooling_, output.first(tokens * width_).subspan(std::min(text.unpooled, tokens) * width_),
+       pooled);
+  append_vector(pooled, vectors);
+  return vectors;
 }
 
 Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
@@ -108,7 +119,7 @@ Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
   for (const EncodedText* text : texts) longest = std::max(longest, text->ids.size());
   // Beyond the limit, a model may have no positions.
   const std::size_t bucket = bucket_for(engine_.settings().length_buckets, longest);
-  const Tensors inputs = spec_.graph.feed(texts, spec_.tokenizer.padding_id(),
+  const Tensors inputs = spec_.graph.feed(texts, spec_.padding_id,
                                           std::cmp_greater(bucket, spec_.max_tokens) ? 0 : bucket);
   const Tensors outputs = engine_.run(inputs, {&output_, 1});
   const Shape shape = outputs.size() == 1 ? outputs[0].tensor.shape() : Shape();
@@ -121,7 +132,7 @@ Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
                 fmt::format("the output `{}` does not hold vectors", output_),
                 fmt::format("its shape is {} for ids of shape {}", to_string(shape),
                             to_string(inputs[0].tensor.shape())),
-                fmt::format("export the model for `{}`", spec_.graph.kind.exported_for()));
+                "`ortune run` gives any model's own outputs, for texts too");
   }
   return converted(outputs[0].tensor, DataType::float32);
 }
@@ -135,9 +146,9 @@ std::vector<std::vector<float>> Encoder::encode(std::span<const EncodedText* con
                 "its width is not the one that the graph declares", "export it again");
   }
   const std::size_t stride = output.size() / static_cast<std::size_t>(output.shape()[0]);
-  std::vector<std::vector<float>> vectors(texts.size(), std::vector<float>(dimensions_));
+  std::vector<std::vector<float>> vectors(texts.size());
   for (std::size_t row = 0; row < texts.size(); ++row) {
-    finish(*texts[row], output.data<float>().subspan(row * stride, stride), vectors[row]);
+    vectors[row] = finish(*texts[row], output.data<float>().subspan(row * stride, stride));
   }
   return vectors;
 }
@@ -150,7 +161,7 @@ bool Encoder::is_invariant() const {
   const std::vector<float> alone = encode(std::array{&shorter})[0];
   // The distance that goes with the gate's cosine, so that a change of length counts too.
   const double length = length_of(alone);
-  const double limit = spec_.graph.kind.logits
+  const double limit = spec_.graph.kind.scores()
                            ? Gate().max_relative_error * std::hypot(length, 1)
                            : std::sqrt(2 * (1 - Gate().min_invariance)) * length;
   const auto is_near = [&](std::vector<float> vector) {

@@ -14,7 +14,8 @@ class Encoder {
  public:
   Encoder(const TextSpec& spec, const Buckets& engine);
 
-  /// A vector for each text. NaN and Inf are passed on.
+  /// A vector for each text; with Pooling::tokens, its tokens' vectors end to end. NaN and Inf are
+  /// passed on.
   [[nodiscard]] std::vector<std::vector<float>> encode(
       std::span<const EncodedText* const> texts) const;
 
@@ -35,8 +36,10 @@ class Encoder {
   [[nodiscard]] std::size_t find_dimensions() const;
   [[nodiscard]] bool graph_normalizes() const;
   /// From the graph's output for one text.
-  void finish(const EncodedText& text, std::span<const float> output,
-              std::span<float> vector) const;
+  [[nodiscard]] std::vector<float> finish(const EncodedText& text,
+                                          std::span<const float> output) const;
+  /// Takes one vector of the graph through the layers that follow it.
+  void append_vector(std::span<const float> states, std::vector<float>& vectors) const;
 
   const TextSpec& spec_;
   const Buckets& engine_;

@@ -9,6 +9,7 @@
 #include "base/utf8.h"
 #include "pipeline/rows.h"
 #include "tasks/floats.h"
+#include "tasks/text/chunks.h"
 #include "tasks/text/prompts.h"
 
 namespace ortune {
@@ -18,6 +19,7 @@ namespace {
 // enough that two of them, with their vectors, take a few megabytes.
 constexpr std::size_t kWindowTexts = 2048;
 constexpr std::size_t kWindowTokens = std::size_t{1} << 18U;
+constexpr std::size_t kWindowNumbers = std::size_t{1} << 23U;  // Where each token has a vector.
 
 Loaded load_text_model(const Context& context, const TextTask& task, bool force_batching,
                        const SessionOptions& session) {
@@ -40,28 +42,27 @@ bool gated_in_batches(const Configuration& configuration) {
   return measured != plan->quality.end() && measured->second >= Gate().min_invariance;
 }
 
-Result counted_result(Row& row, EmbedStats& stats) {
-  ++stats.texts;
-  stats.tokens += row.tokens;
-  stats.truncated += row.truncated ? 1 : 0;
-  return row.finish();
-}
-
 }  // namespace
 
 Result TextRow::finish() {
   if (std::ranges::all_of(output, [](float value) { return std::isfinite(value); })) {
     return (*make_result)(*this);
   }
+  loaded->reject_not_finite();
+}
+
+void LoadedText::reject_not_finite() const {
   throw Error(ErrorCode::runtime,
-              fmt::format("`{}` gave no usable {}", loaded->task().model().name(),
-                          loaded->text().graph.kind.logits ? "score" : "vector"),
+              fmt::format("`{}` gave no usable {}", task().model().name(),
+                          is_vector(task().spec().result) ? "vector" : "score"),
               "it holds NaN or Inf", "try the model's FP32 graph, or export it again");
 }
 
-Tensors TextRow::answer() {
-  if (loaded->text().graph.kind.logits) output.push_back(1);
-  return {{loaded->task().answer_names()[0], float_tensor(output, {1})}};
+Tensors TextRow::answer() { return loaded->answer(*this); }
+
+Tensors LoadedText::answer(TextRow& row) const {
+  if (text().graph.kind.scores()) row.output.push_back(1);
+  return {{task().answer_names()[0], float_tensor(row.output, {1})}};
 }
 
 LoadedText::LoadedText(const Context& context, const TextTask& task, const LoadOptions& options)
@@ -73,7 +74,9 @@ LoadedText::LoadedText(const Context& context, const TextTask& task, const LoadO
   start(loaded_.engine->context(), loaded_.configuration,
         {.streams = loaded_.configuration.settings.streams,
          .window_items = kWindowTexts,
-         .window_cost = kWindowTokens});
+         .window_cost = text_.pooling == Pooling::tokens
+                            ? std::min(kWindowTokens, kWindowNumbers / encoder_.dimensions())
+                            : kWindowTokens});
 }
 
 EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std::string>& query,
@@ -90,6 +93,18 @@ EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std
   return encoded;
 }
 
+std::vector<Chunk> LoadedText::chunk(std::string_view given, ChunkOptions options,
+                                     const TextCall& call) const {
+  require_utf8(given, "the text");
+  const auto limit = static_cast<std::size_t>(text().limits.of(call.kind));
+  if (options.tokens > limit && !text().limits.known) text().limits.allow_cut(call, "a chunk");
+  if (options.tokens == 0 || options.tokens > limit) options.tokens = limit;
+  return cut_into_chunks(given, options, [&](std::string_view piece) {
+    const EncodedText encoded = text().encode(piece, std::nullopt, call);
+    return encoded.truncated ? limit + 1 : encoded.ids.size() - encoded.filler;
+  });
+}
+
 EncodedText LoadedText::accept_ids(const Item& /*item*/, const TextCall& /*with*/) const {
   task().reject_item();
 }
@@ -97,6 +112,9 @@ EncodedText LoadedText::accept_ids(const Item& /*item*/, const TextCall& /*with*
 Call LoadedText::text_call(TextCall with, TextRow::Finish finish,
                            std::map<std::string, std::string> options) {
   Call made;
+  made.chunk = [this, with](std::string_view given, const ChunkOptions& asked) {
+    return chunk(given, asked, with);
+  };
   made.prepare = [this, with = std::move(with),
                   shared = std::make_shared<const TextRow::Finish>(std::move(finish))](
                      const Item& item, std::optional<std::size_t> index) {
@@ -140,7 +158,7 @@ bool LoadedText::may_batch() {
         fmt::format(
             "this model's {} for a text changes with the other texts in its batch, so texts run "
             "one at a time; `--force-batching` overrides that",
-            text().graph.kind.logits ? "score" : "vector"));
+            text().graph.kind.scores() ? "score" : "vector"));
   }
   return false;
 }
@@ -159,7 +177,7 @@ void LoadedText::run_batch(std::span<Row* const> rows) {
   for (Row* row : rows) inputs.push_back(&dynamic_cast<TextRow&>(*row).input);
   std::vector<std::vector<float>> outputs = encoder_.encode(inputs);
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    dynamic_cast<TextRow&>(*rows[i]).output = std::move(outputs[i]);
+    keep(std::move(outputs[i]), dynamic_cast<TextRow&>(*rows[i]));
   }
 }
 
@@ -180,25 +198,6 @@ void LoadedText::collect(const Call& call, std::size_t count,
         take(index, counted_result(*row, counted));
       });
   if (stats != nullptr) *stats = std::move(counted);
-}
-
-EmbedStats LoadedText::stream(const Call& call, const Embedder::Source& source, const Take& take,
-                              const char* label) {
-  std::size_t read = 0;
-  const auto next = [&]() -> Pipeline::Pending {
-    std::optional<std::string> given = source();
-    if (!given) return nullptr;
-    return [&call, text = std::move(*given), index = read++]() mutable {
-      return call.prepare(Text{std::move(text)}, index);
-    };
-  };
-  EmbedStats stats;
-  std::atomic<std::size_t> done = 0;
-  pipeline().stream(
-      next, [&](std::size_t index, Row* row) { take(index, counted_result(*row, stats)); },
-      [&](std::size_t count) { context().report({.label = label, .done = done += count}); });
-  context().report({.label = label, .done = stats.texts, .finished = true});
-  return stats;
 }
 
 }  // namespace ortune

@@ -22,8 +22,6 @@ struct TextRow final : Row {
   using Finish = std::function<Result(TextRow& row)>;
 
   [[nodiscard]] Result finish() override;
-  /// `output`, as `[1, size]`. Logits are followed by a 1, which keeps their relative error small
-  /// where they are all near 0.
   [[nodiscard]] Tensors answer() override;
 
   const LoadedText* loaded = nullptr;
@@ -31,6 +29,7 @@ struct TextRow final : Row {
   std::size_t index = 0;  ///< In its call.
   EncodedText input;
   std::vector<float> output;
+  TokenIds terms;  ///< For a sparse vector, the place of each of `output`.
 };
 
 /// Sorts texts by length, batches them within a token budget, and runs the encoder.
@@ -50,13 +49,19 @@ class LoadedText : public LoadedTask {
                                      const std::optional<std::string>& query,
                                      std::optional<std::size_t> index, const TextCall& call) const;
 
-  using Take = std::function<void(std::size_t index, Result result)>;
+  /// As Embedder::chunk().
+  [[nodiscard]] std::vector<Chunk> chunk(std::string_view given, ChunkOptions options,
+                                         const TextCall& call) const;
+
+  /// As Row::answer(). By default it is the row's output, as `[1, size]`. Scores are followed by a
+  /// 1, which keeps their relative error small where they are all near 0.
+  [[nodiscard]] virtual Tensors answer(TextRow& row) const;
+
+  [[noreturn]] void reject_not_finite() const;
+
   /// Runs `count` items. Without `stats`, the first text that is ever cut is logged.
   void collect(const Call& call, std::size_t count, const std::function<Item(std::size_t)>& item,
                const Take& take, EmbedStats* stats);
-  /// Runs any number of texts in constant memory, and reports progress under `label`.
-  EmbedStats stream(const Call& call, const Embedder::Source& source, const Take& take,
-                    const char* label);
 
   std::vector<Batch> batch(std::span<const std::size_t> costs, bool others_busy) override;
   void run_batch(std::span<Row* const> rows) override;
@@ -65,6 +70,10 @@ class LoadedText : public LoadedTask {
   /// `options` are as for LoadedTask::fingerprint().
   [[nodiscard]] Call text_call(TextCall with, TextRow::Finish finish,
                                std::map<std::string, std::string> options);
+  /// Stores the encoder's output for a row, which may wait long for its turn to be finished.
+  virtual void keep(std::vector<float> output, TextRow& row) const {
+    row.output = std::move(output);
+  }
   /// For a task that takes token ids. By default they are refused.
   [[nodiscard]] virtual EncodedText accept_ids(const Item& item, const TextCall& with) const;
 

@@ -59,14 +59,14 @@ Error not_in_graph(const std::string& name, const char* where) {
       "includes it"};
 }
 
-/// For a module after the transformer.
+/// For a module after the transformer, on the way to one vector or its score.
 void read_step(const ModelFiles& files, const std::string& name, const std::string& folder,
-               bool pooled, Declared& declared) {
+               bool pooled, bool scores, Declared& declared) {
   if (name == "Pooling" && !pooled) {
     read_pooling(files, folder, declared);
     return;
   }
-  if (name != "Normalize" && name != "Dense") throw not_in_graph(name, "");
+  if (name != "Normalize" && name != "Dense" && name != "LayerNorm") throw not_in_graph(name, "");
   if (!pooled) throw not_in_graph(name, " before pooling");
   if (name == "Normalize") {
     read_normalize(files, folder);
@@ -76,7 +76,42 @@ void read_step(const ModelFiles& files, const std::string& name, const std::stri
   if (std::exchange(declared.normalize, false) == true) {
     throw not_in_graph(name, " after normalising");
   }
-  declared.dense.emplace_back(files, folder);
+  declared.layers.push_back(name == "Dense" ? read_dense(files, folder, scores)
+                                            : read_layer_norm(files, folder));
+}
+
+/// PyLate applies each Dense module to every token, and drops the pooling.
+void read_token_step(const ModelFiles& files, const std::string& name, const std::string& folder,
+                     Declared& declared) {
+  if (name == "Dense" || name == "pylate.models.Dense.Dense") {
+    declared.layers.push_back(read_dense(files, folder, false));
+  } else if (name != "Pooling" && name != "Normalize") {
+    throw not_in_graph(name, "");
+  }
+}
+
+void read_splade(const ModelFiles& files, const std::string& folder, Head& head) {
+  const std::string file = folder + "/config.json";
+  with_side_file(files, file, [&](const Json& config) {
+    refuse_unknown_keys(config, file,
+                        {"pooling_strategy", "activation_function", "embedding_dimension",
+                         "word_embedding_dimension", "chunk_size"});
+    refuse_other_values(config, file, "pooling_strategy", {"max", "sum"});
+    refuse_other_values(config, file, "activation_function", {"relu", "log1p_relu"});
+    head.sums = member(config, "pooling_strategy") == "sum";
+    head.logarithms = member(config, "activation_function") == "log1p_relu" ? 2 : 1;
+  });
+}
+
+void read_logit_score(const ModelFiles& files, const std::string& folder, Head& head) {
+  const std::string file = folder + "/config.json";
+  with_side_file(files, file, [&](const Json& config) {
+    refuse_unknown_keys(config, file, {"true_token_id", "false_token_id", "module_input_name"});
+    head.tokens = {config.at("true_token_id").get<std::int64_t>()};
+    if (const auto other = optional_member<std::int64_t>(config, "false_token_id")) {
+      head.tokens.push_back(*other);
+    }
+  });
 }
 
 }  // namespace
@@ -92,28 +127,48 @@ Modules::Modules(const ModelFiles& files) {
   });
 }
 
-bool Modules::pools() const { return std::ranges::count(steps_, "Pooling", &Step::name) > 0; }
-
-std::string Modules::transformer_folder() const {
-  return listed() && steps_[0].name == "Transformer" ? steps_[0].folder : "";
+bool Modules::lists(const ModelFiles& files, std::string_view name) try {
+  return Modules(files).has(name);
+} catch (const Error&) {
+  return false;
 }
 
-void Modules::read(const ModelFiles& files, bool scores, Declared& declared) const {
+bool Modules::has(std::string_view name) const {
+  return std::ranges::count(steps_, name, &Step::name) > 0;
+}
+
+bool Modules::starts_with_transformer() const {
+  return listed() && (steps_[0].name == "Transformer" || steps_[0].name == "MLMTransformer");
+}
+
+std::string Modules::transformer_folder() const {
+  return starts_with_transformer() ? steps_[0].folder : "";
+}
+
+void Modules::read(const ModelFiles& files, Gives gives, Declared& declared) const {
   if (!listed()) {
-    if (!scores) read_pooling(files, "1_Pooling", declared);
+    if (gives == Gives::vector) read_pooling(files, "1_Pooling", declared);
     return;
   }
-  const std::string& first = steps_[0].name;
-  if (first != "Transformer" && first != "Pooling") {
-    throw cannot_follow("modules.json", fmt::format("the module `{:.80}`", first));
+  if (!starts_with_transformer() && steps_[0].name != "Pooling") {
+    throw cannot_follow("modules.json", fmt::format("the module `{:.80}`", steps_[0].name));
   }
-  declared.normalize = false;
+  if (gives != Gives::token_vectors) declared.normalize = false;
   bool pooled = false;
-  for (const auto& [name, folder] : std::span(steps_).subspan(first == "Transformer" ? 1 : 0)) {
+  for (const auto& [name, folder] : std::span(steps_).subspan(starts_with_transformer() ? 1 : 0)) {
     if (name == "Dropout") continue;  // It acts only in training.
     try {
-      if (scores) throw not_in_graph(name, "");
-      read_step(files, name, folder, pooled, declared);
+      if (gives == Gives::vector || gives == Gives::pooled_score) {
+        read_step(files, name, folder, pooled, gives == Gives::pooled_score, declared);
+      } else if (gives == Gives::token_vectors) {
+        read_token_step(files, name, folder, declared);
+      } else if (gives == Gives::terms && name == "SpladePooling") {
+        read_splade(files, folder, declared.head);
+      } else if (gives == Gives::next_token && name == "LogitScore") {
+        read_logit_score(files, folder, declared.head);
+      } else {
+        throw not_in_graph(name, "");
+      }
     } catch (const Error& error) {
       if (!declared.unusable) declared.unusable = error;
     }

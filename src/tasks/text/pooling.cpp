@@ -1,8 +1,13 @@
 #include "tasks/text/pooling.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
+
+#include "base/names.h"
+#include "ortune/error.h"
 
 namespace ortune {
 namespace {
@@ -31,6 +36,15 @@ void pool(Pooling pooling, std::span<const float> tokens, std::span<float> vecto
     const std::size_t count = tokens.size() / width;
     for (float& value : vector) value /= static_cast<float>(count);
   }
+}
+
+Pooling pooling_named(const std::string& name) {
+  if (name == "lasttoken") return Pooling::last;
+  const auto known = from_name<Pooling>(name);
+  if (known && known < Pooling::graph) return *known;
+  throw Error(ErrorCode::unsupported, "cannot make this model's embeddings",
+              fmt::format("its pooling is `{}`", name),
+              "pass `--pooling` mean, cls, max or last to use that instead");
 }
 
 double length_of(std::span<const float> vector) {

@@ -10,6 +10,9 @@ namespace ortune {
 /// With no tokens the result is zero.
 void pool(Pooling pooling, std::span<const float> tokens, std::span<float> vector);
 
+/// From the name that sentence-transformers gives it. Throws Error (`unsupported`) for others.
+Pooling pooling_named(const std::string& name);
+
 double length_of(std::span<const float> vector);
 
 /// Scales to length 1. A zero vector stays zero.

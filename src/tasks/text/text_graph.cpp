@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "graph/cache_input.h"
 #include "ortune/error.h"
+#include "tasks/towers.h"
 
 namespace ortune {
 namespace {
@@ -18,9 +19,7 @@ constexpr std::array kKnownInputs = {"input_ids", "attention_mask", "token_type_
 
 [[noreturn]] void reject(const Model& model, const TextModelKind& kind, std::string cause) {
   throw Error(ErrorCode::invalid_model, fmt::format("`{}` is not a {}", model.name(), kind.noun),
-              std::move(cause),
-              fmt::format("export it for `{}`, or run it on tensors with `ortune run`",
-                          kind.exported_for()));
+              std::move(cause), "`ortune run` gives any model's own outputs, for texts too");
 }
 
 /// The first of the usual names that the graph has; else its first float output of this rank.
@@ -52,7 +51,7 @@ void fill(const Tensor& tensor, std::string_view name, std::span<const EncodedTe
     if (name == "input_ids") {
       std::fill(std::ranges::copy(ids, line.begin()).out, line.end(), padding_id);
     } else if (name == "attention_mask") {
-      std::fill_n(line.begin(), ids.size(), 1);
+      std::fill_n(line.begin(), ids.size() - (text.attends_filler ? 0 : text.filler), 1);
     } else if (name == "token_type_ids") {
       std::ranges::copy(text.types, line.begin());
     } else if (name == "position_ids") {
@@ -95,7 +94,7 @@ TextGraph::TextGraph(const Model& model, const TextModelKind& expected)
       caches.push_back(input);
     } else if (is_integer && input.name == "task_id" && !kind.logits) {
       task_input = input;
-    } else if (!input.optional) {
+    } else if (!input.optional && !kind.raw) {
       reject(model, kind,
              fmt::format("it needs the input `{}` ({}), which a text does not give", input.name,
                          describe(input)));
@@ -105,22 +104,29 @@ TextGraph::TextGraph(const Model& model, const TextModelKind& expected)
     fixed_rows = static_cast<std::size_t>((*ids->shape)[0].size.value_or(0));
     fixed_length = static_cast<std::size_t>((*ids->shape)[1].size.value_or(0));
   }
+  if (!kind.raw) choose_outputs(model);
+}
+
+void TextGraph::choose_outputs(const Model& model) {
+  const GraphInfo& graph = model.info();
+  const std::string outputs = quoted_list(names_of(graph.outputs));
   if (kind.logits) {
-    if (find_named(graph.outputs, "logits") == nullptr) {
-      reject(
-          model, kind,
-          fmt::format("it has no output `logits`, only {}", quoted_list(names_of(graph.outputs))));
+    const ValueInfo* logits = find_named(graph.outputs, "logits");
+    if (logits == nullptr)
+      reject(model, kind, fmt::format("it has no output `logits`, only {}", outputs));
+    if (logits->shape && logits->shape->size() == 3) {
+      reject(model, kind, "it gives logits for each token, and not for a whole text");
     }
     token_output.clear();
     pooled_output = "logits";
-  }
-  if (token_output.empty() && pooled_output.empty()) {
-    reject(model, kind,
-           fmt::format("none of its outputs ({}) holds hidden states",
-                       quoted_list(names_of(graph.outputs))));
+    return;
   }
   // An unnamed matrix beside the hidden states is most likely the pooler.
   if (!token_output.empty() && pooled_output != "sentence_embedding") pooled_output.clear();
+  if (std::string tower = tower_output(model); !tower.empty()) pooled_output = std::move(tower);
+  if (token_output.empty() && pooled_output.empty()) {
+    reject(model, kind, fmt::format("none of its outputs ({}) holds hidden states", outputs));
+  }
 }
 
 Tensors TextGraph::feed(std::span<const EncodedText* const> texts, std::int32_t padding_id,

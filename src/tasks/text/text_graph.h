@@ -17,18 +17,21 @@ struct EncodedText {
   TokenIds types;  ///< Empty means all 0.
   bool truncated = false;
   std::size_t unpooled = 0;  ///< How many tokens at its start are left out of pooling.
+  // As Marks give them.
+  std::size_t filler = 0;  ///< How many tokens at its end only fill it up.
+  bool attends_filler = true;
+  std::span<const std::int32_t> skipped;
 };
 
 /// What a task expects of a text encoder.
 struct TextModelKind {
-  /// The task that Optimum exports it for.
-  [[nodiscard]] const char* exported_for() const {
-    return logits ? "text-classification" : "feature-extraction";
-  }
+  /// Whether its answer is a score or several, and not a vector.
+  [[nodiscard]] bool scores() const { return logits || pairs; }
 
   const char* noun;     ///< For messages.
   bool logits = false;  ///< It gives `logits`, and not hidden states.
   bool pairs = false;   ///< It takes a query with each text.
+  bool raw = false;     ///< Its outputs, and any further inputs, are the caller's business.
 };
 
 /// The inputs and outputs of a text encoder.
@@ -51,6 +54,9 @@ struct TextGraph {
   std::string pooled_output;     ///< A vector for each text; empty if there is none.
   /// Where `position_ids` start. If not at 0, padding is not counted and takes the position before.
   int first_position = 0;
+
+ private:
+  void choose_outputs(const Model& model);
 };
 
 }  // namespace ortune

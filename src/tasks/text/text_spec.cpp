@@ -7,6 +7,8 @@
 #include "base/hash.h"
 #include "base/named.h"
 #include "base/names.h"
+#include "base/utf8.h"
+#include "media/tokenizer/unicode.h"
 #include "models/model_files.h"
 #include "ortune/error.h"
 #include "tasks/text/declared.h"
@@ -47,10 +49,54 @@ TextLimits choose_limits(const TextGraph& graph, const Declared& declared,
   return limits;
 }
 
+void choose_marks(const Declared& declared, TextSpec& spec) {
+  if (!declared.late && !declared.fills_texts) return;
+  Json described;
+  for (const TextKind kind : {TextKind::plain, TextKind::query, TextKind::document}) {
+    Marks& marks = spec.marks.at(static_cast<std::size_t>(kind));
+    if (declared.late) {
+      marks = declared.late->marks_for(kind, spec.tokenizer, declared.tokenizer);
+      marks.filled_length = std::min<std::size_t>(marks.filled_length, spec.limits.of(kind));
+    } else {
+      marks.filled_length = static_cast<std::size_t>(declared.max_tokens.value_or(0));
+      marks.filler = spec.tokenizer.find(special_token(declared.tokenizer, {"pad_token"}, ""))
+                         .value_or(spec.padding_id);
+    }
+    described.push_back({nullable(marks.marker), marks.filled_length, marks.filler,
+                         marks.attends_filler, marks.skipped});
+  }
+  spec.strips = declared.late && declared.late->strips;
+  spec.key_options["marks"] = Hasher().add(dump_json({described, spec.strips})).hex();
+}
+
+std::string without_outer_spaces(std::string_view text) {
+  const std::u32string decoded = decode_utf8(text);
+  const auto first = std::ranges::find_if_not(decoded, unicode::is_space);
+  const auto last =
+      std::find_if_not(decoded.rbegin(), std::make_reverse_iterator(first), unicode::is_space);
+  return encode_utf8({first, last.base()});
+}
+
+/// A pair that is too long loses the end of its document, and keeps the template's.
+Encoding encode_templated(const Tokenizer& tokenizer, const PairTemplate::Around& around,
+                          std::string_view document, std::size_t limit) {
+  const std::string start = std::string(around.before).append(document);
+  Encoding encoding = tokenizer.encode_bare(start + around.after, limit);
+  if (!encoding.truncated) return encoding;
+  const TokenIds end = tokenizer.encode_bare(around.after, limit).ids;
+  if (tokenizer.encode_bare(around.before, limit).ids.size() + end.size() >= limit) {
+    throw Error(ErrorCode::invalid_input, fmt::format("a pair does not fit in {} tokens", limit),
+                "the template and the query leave none for the document",
+                "shorten the query, or raise `--max-tokens`");
+  }
+  std::ranges::copy(end, encoding.ids.end() - std::ssize(end));
+  return encoding;
+}
+
 }  // namespace
 
 std::string_view to_string(Pooling pooling) noexcept {
-  return name_at(pooling, {"mean", "cls", "max", "last", "graph"});
+  return name_at(pooling, {"mean", "cls", "max", "last", "graph", "tokens", "splade"});
 }
 
 std::string_view to_string(TextKind kind) noexcept {
@@ -81,9 +127,10 @@ TextSpec TextSpec::of(const Model& model, TextGraph graph, const Declared& decla
                                  .add(*content)
                                  .add((declared.lowercase ? "lowercase" : "") + tokenizer.changes())
                                  .hex();
-  const TextLimits limits = choose_limits(
-      graph, declared, options.max_tokens,
-      graph.kind.pairs ? tokenizer.pair_special_tokens() + 1 : tokenizer.special_tokens());
+  const TextLimits limits =
+      choose_limits(graph, declared, options.max_tokens,
+                    graph.kind.pairs ? tokenizer.pair_special_tokens() + 1
+                                     : tokenizer.special_tokens() + (declared.late ? 1 : 0));
   graph.first_position = declared.first_position;
   TextSpec spec{.graph = std::move(graph),
                 .tokenizer = std::move(tokenizer),
@@ -92,7 +139,9 @@ TextSpec TextSpec::of(const Model& model, TextGraph graph, const Declared& decla
                 .force_batching = options.force_batching};
   spec.call.truncate = options.truncate;
   spec.key_options = {{"tokenizer", digest}, {"max_tokens", std::to_string(spec.max_tokens)}};
-  if (spec.graph.kind.logits) {
+  spec.padding_id = spec.tokenizer.padding_id();
+  choose_marks(declared, spec);
+  if (spec.graph.kind.scores() || spec.graph.kind.raw) {
     spec.feeds_types = tokenizer_gives_types(spec.graph, declared);
     if (!spec.feeds_types) spec.key_options["token_types"] = "false";
   }
@@ -102,24 +151,36 @@ TextSpec TextSpec::of(const Model& model, TextGraph graph, const Declared& decla
 EncodedText TextSpec::encode(std::string_view text, const std::optional<std::string>& query,
                              const TextCall& with) const {
   const auto limit = static_cast<std::size_t>(limits.of(with.kind));
+  const Marks& own = marks_of(with.kind);
   Encoding encoding;
   if (!graph.kind.pairs && !(query && graph.kind.logits)) {
-    encoding = with.prompt.empty() ? tokenizer.encode(text, limit)
-                                   : tokenizer.encode(std::string(with.prompt).append(text), limit);
+    std::string whole;
+    if (!with.prompt.empty()) text = whole = std::string(with.prompt).append(text);
+    if (strips) text = whole = without_outer_spaces(text);
+    encoding = tokenizer.encode(text, limit - (own.marker ? 1 : 0));
   } else if (const auto& first = query ? query : with.query) {
-    encoding = tokenizer.encode_pair(with.prompt + *first, text, limit);
+    encoding =
+        pair_template
+            ? encode_templated(tokenizer, pair_template->around(with.prompt, *first), text, limit)
+            : tokenizer.encode_pair(with.prompt + *first, text, limit);
   } else {
-    throw Error(ErrorCode::invalid_input, "there is no query",
-                "this model scores each text against one", "pass `query`");
+    reject_missing_query();
   }
-  return {.ids = std::move(encoding.ids),
-          .types = feeds_types ? std::move(encoding.type_ids) : TokenIds(),
-          .truncated = encoding.truncated,
-          .unpooled = with.unpooled};
+  EncodedText encoded{.ids = std::move(encoding.ids),
+                      .types = feeds_types ? std::move(encoding.type_ids) : TokenIds(),
+                      .truncated = encoding.truncated,
+                      .unpooled = with.unpooled};
+  own.apply(encoded);
+  return encoded;
 }
 
 const std::string& TextSpec::output() const {
-  return pooling == Pooling::graph ? graph.pooled_output : graph.token_output;
+  return pools_in_graph() ? graph.pooled_output : graph.token_output;
+}
+
+void reject_missing_query() {
+  throw Error(ErrorCode::invalid_input, "there is no query",
+              "this model scores each text against one", "pass `query`");
 }
 
 }  // namespace ortune

@@ -8,7 +8,9 @@
 
 #include "media/tokenizer/tokenizer.h"
 #include "ortune/reranker.h"
-#include "tasks/text/dense.h"
+#include "tasks/text/layers.h"
+#include "tasks/text/marks.h"
+#include "tasks/text/pair_template.h"
 #include "tasks/text/text_graph.h"
 
 namespace ortune {
@@ -18,7 +20,7 @@ struct Declared;
 /// The options that can differ from call to call.
 struct TextCall {
   TextKind kind = TextKind::plain;
-  std::string prompt;                ///< Goes before the text or, in a pair, before the query.
+  std::string prompt;                ///< Goes before the text or the query, or into the template.
   std::size_t unpooled = 0;          ///< As in EncodedText.
   std::optional<std::string> query;  ///< For texts that bring none.
   bool truncate = true;
@@ -44,6 +46,13 @@ struct TextSpec {
   /// With a `query`, a model of logits gets the pair. A model of pairs falls back on the call's.
   [[nodiscard]] EncodedText encode(std::string_view text, const std::optional<std::string>& query,
                                    const TextCall& with) const;
+  /// Whether the graph gives a vector for each text, and not for each token.
+  [[nodiscard]] bool pools_in_graph() const {
+    return pooling == Pooling::graph || pooling == Pooling::splade;
+  }
+  [[nodiscard]] const Marks& marks_of(TextKind kind) const {
+    return marks[static_cast<std::size_t>(kind)];
+  }
   /// The graph output that the vectors are made from.
   [[nodiscard]] const std::string& output() const;
 
@@ -53,15 +62,21 @@ struct TextSpec {
   int max_tokens = 0;  ///< The largest of the limits.
   bool force_batching = false;
   bool feeds_types = false;  ///< The graph gets the tokenizer's type ids, and not zeros.
-  TextCall call;             ///< As the task was opened.
+  std::int32_t padding_id = 0;
+  bool strips = false;         ///< Spaces at a text's ends are dropped.
+  std::array<Marks, 3> marks;  ///< By TextKind.
+  std::optional<PairTemplate> pair_template;
+  TextCall call;                                   ///< As the task was opened.
   std::map<std::string, std::string> key_options;  ///< As in TaskKey.
 
   Pooling pooling = Pooling::graph;
   bool pools_prompt = true;
-  std::vector<Dense> dense;
+  std::vector<VectorLayer> layers;
   std::size_t kept_dimensions = 0;  ///< 0 for all.
   bool dimensions_asked = false;    ///< The model's own number may be more than there are.
   bool normalize = false;
 };
+
+[[noreturn]] void reject_missing_query();
 
 }  // namespace ortune

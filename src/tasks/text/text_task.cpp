@@ -93,7 +93,7 @@ Promises promises_of(const TextSpec& spec) {
   if (spec.pools_prompt && (spec.pooling == Pooling::mean || spec.pooling == Pooling::max)) {
     return {kMask, spec.pooling, spec.output()};
   }
-  return {kMask};
+  return {.mask = kMask, .reads_padding = !spec.marks_of(TextKind::query).attends_filler};
 }
 
 /// What a model of pairs is tried with when no query is given: the first words of a text.
@@ -113,7 +113,7 @@ TextTask::TextTask(const TaskSpec& spec, Model model, TaskRequest request, TextS
 
 GraphUse TextTask::use() const {
   constexpr std::size_t kSampleTexts = 8;
-  return {.key = {std::string(spec().name), text_.key_options},
+  return {.key = key_with(text_.key_options),
           .defaults = text_defaults,
           .sample = [this] { return feed(model(), generate(kSampleTexts)); },
           .promises = promises_of(text_),
@@ -149,7 +149,7 @@ std::vector<Item> TextTask::for_trials(Item item, const Item& first) const {
   constexpr std::size_t kMostBytesAToken = 64;
   Text text = as<Text>(item);
   text.text = text.text.substr(0, text.text.find(' ', text_.max_tokens * kMostBytesAToken));
-  if (text_.graph.kind.pairs && !text.query) {
+  if (spec().result == ResultKind::score && !text.query) {
     text.query = text_.call.query.value_or(query_like(as<Text>(first).text));
   }
   return {std::move(text)};
@@ -164,7 +164,7 @@ Tensors TextTask::feed(const Model& /*module*/, std::span<const Item> items) con
   }
   std::vector<const EncodedText*> rows(encoded.size());
   std::ranges::transform(encoded, rows.begin(), [](const EncodedText& each) { return &each; });
-  return text_.graph.feed(rows, text_.tokenizer.padding_id());
+  return text_.graph.feed(rows, text_.padding_id);
 }
 
 bool takes_text(const Model& model) { return ModelAccess::files(model).has("tokenizer.json"); }

@@ -5,9 +5,8 @@
 #include "base/files.h"
 #include "base/named.h"
 #include "base/strings.h"
-#include "base/suggest.h"
-#include "models/hub_id.h"
 #include "models/layout.h"
+#include "models/siblings.h"
 #include "models/side_files.h"
 #include "ortune/transcriber.h"
 
@@ -17,86 +16,21 @@ namespace {
 constexpr const char* kExportHint =
     "export it with `optimum-cli export onnx --task automatic-speech-recognition-with-past`";
 
-/// The graphs that lie beside one: in its folder, in its repository, or among its files in memory.
-class Siblings {
- public:
-  Siblings(const Context& context, const Model& model)
-      : context_(context), model_(model), on_hub_(parse_hub_id(model.name()).has_value()) {
-    if (on_hub_) {
-      files_ = Model::list_modules(context, model.name());
-    } else if (model.path().empty()) {
-      for (const auto& [file, content] : ModelAccess::files(model).memory) add(file);
-    } else {
-      for (const fs::path& file : list_folder(model.path().parent_path())) {
-        add(file.filename().string());
-      }
-    }
-    for (const std::string& file : files_) names_.push_back(role_name(file));
+/// The first of `wanted` that there is, else the first whose name starts with `prefix`.
+Model open_any(const Siblings& siblings, const std::vector<std::string>& wanted,
+               const std::string& prefix, const char* hint = kExportHint) {
+  for (const std::string& name : wanted) {
+    if (siblings.has(name)) return siblings.open(name);
   }
-
-  /// The name of a module without the folders that it is in.
-  static std::string role_name(const std::string& file) {
-    return Model::module_name(fs::path(file).filename().string());
+  for (const std::string& name : siblings.names()) {
+    if (name.starts_with(prefix)) return siblings.open(name);
   }
-
-  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
-  [[nodiscard]] bool has(const std::string& name) const {
-    return std::ranges::count(names_, name) > 0;
-  }
-
-  /// The first of `wanted` that there is, else the first whose name starts with `prefix`.
-  [[nodiscard]] Model open_any(const std::vector<std::string>& wanted, const std::string& prefix,
-                               const char* hint = kExportHint) const {
-    for (const std::string& name : wanted) {
-      if (has(name)) return open(name);
-    }
-    for (const std::string& name : names_) {
-      if (name.starts_with(prefix)) return open(name);
-    }
-    throw Error(ErrorCode::invalid_model,
-                fmt::format("`{}` lacks a module that transcribing needs", model_.name()),
-                fmt::format("there is no `{}` among {}", wanted.front(), quoted_list(names_)),
-                hint);
-  }
-
-  [[nodiscard]] Model open(const std::string& name) const {
-    const auto found = std::ranges::find(names_, name);
-    if (found == names_.end()) {
-      throw Error(ErrorCode::not_found, fmt::format("`{}` has no module `{}`", model_.name(), name),
-                  fmt::format("it has {}", quoted_list(names_)), suggest(name, names_));
-    }
-    const std::string& file = files_[found - names_.begin()];
-    if (on_hub_) return Model::open(context_, model_.name(), {.module = file});
-    const ModelFiles& own = ModelAccess::files(model_);
-    ModelFiles files{.name = own.name,
-                     .module = name,
-                     .modules = names_,
-                     .folders = own.folders,
-                     .memos = own.memos,
-                     .brief = own.brief};
-    if (own.graph.empty()) {
-      const auto bytes = bytes_of(own.memory.at(file));
-      files.graph_bytes.assign(bytes.begin(), bytes.end());
-      for (const auto& entry : own.memory) {
-        if (!entry.first.ends_with(".onnx")) files.memory.insert(entry);
-      }
-    } else {
-      files.graph = own.graph.parent_path() / file;
-    }
-    return ModelAccess::load(std::move(files));
-  }
-
- private:
-  void add(const std::string& file) {
-    if (file.ends_with(".onnx")) files_.push_back(file);
-  }
-
-  const Context& context_;
-  const Model& model_;
-  bool on_hub_;
-  std::vector<std::string> files_;
-  std::vector<std::string> names_;
-};
+  throw Error(
+      ErrorCode::invalid_model,
+      fmt::format("`{}` lacks a module that transcribing needs", siblings.model().name()),
+      fmt::format("there is no `{}` among {}", wanted.front(), quoted_list(siblings.names())),
+      hint);
+}
 
 bool takes(const Model& model, std::string_view input) {
   return find_named(model.info().inputs, input) != nullptr;
@@ -118,7 +52,7 @@ Model default_decoder(const Siblings& siblings, const std::string& variant) {
     wanted.push_back("decoder_merged" + each);
     if (siblings.has("decoder_with_past" + each)) wanted.push_back("decoder" + each);
   }
-  return siblings.open_any(wanted, "decoder");
+  return open_any(siblings, wanted, "decoder");
 }
 
 /// Those of a transducer or a CTC model.
@@ -133,18 +67,18 @@ SpeechModules frame_modules(const Siblings& siblings, const Model& model,
   modules.kind = SpeechKind::transducer;
   constexpr const char* kHint = "fetch all of the model's graphs into one folder";
   if (!is_encoder) {
-    modules.encoder = siblings.open_any({"encoder", "encoder-model"}, "encoder", kHint);
+    modules.encoder = open_any(siblings, {"encoder", "encoder-model"}, "encoder", kHint);
   }
   if (!decoder.empty()) {
     modules.decoder = siblings.open(Siblings::role_name(decoder));
   } else if (!takes(model, "targets")) {
     modules.decoder =
-        siblings.open_any({"decoder", "decoder_joint-model", "decoder_joint"}, "decoder", kHint);
+        open_any(siblings, {"decoder", "decoder_joint-model", "decoder_joint"}, "decoder", kHint);
   }
   if (takes(model, "decoder_outputs")) {
     modules.joiner = model;
   } else if (!takes(modules.decoder, "encoder_outputs")) {
-    modules.joiner = siblings.open_any({"joiner"}, "joiner", kHint);
+    modules.joiner = open_any(siblings, {"joiner"}, "joiner", kHint);
   }
   return modules;
 }
@@ -185,7 +119,7 @@ SpeechModules SpeechModules::open(const Context& context, const Model& model,
   }
   const bool is_encoder = takes(model, "input_features");
   SpeechModules modules{model, model};
-  if (!is_encoder) modules.encoder = siblings.open_any({"encoder"}, "encoder");
+  if (!is_encoder) modules.encoder = open_any(siblings, {"encoder"}, "encoder");
   if (!decoder.empty()) {
     modules.decoder = siblings.open(Siblings::role_name(decoder));
   } else if (is_encoder) {
@@ -205,8 +139,8 @@ SpeechModules SpeechModules::open(const Context& context, const Model& model,
     modules.decoder = siblings.open(siblings.has("decoder" + variant) ? "decoder" + variant
                                                                       : std::string("decoder"));
   } else {
-    modules.decoder_with_past = siblings.open_any(
-        {"decoder_with_past" + variant, "decoder_with_past"}, "decoder_with_past");
+    modules.decoder_with_past = open_any(
+        siblings, {"decoder_with_past" + variant, "decoder_with_past"}, "decoder_with_past");
   }
   return modules;
 }

@@ -79,7 +79,7 @@ class TranscribeTask final : public Task {
   std::shared_ptr<const SpeechModel> speech_;
 };
 
-TaskFit fits_transcribe(const Model& model) {
+TaskFit fits_transcribe(const Model& model, const OptionValues& /*options*/) {
   if (is_whisper(ModelAccess::files(model).read("config.json").value_or(""))) {
     return TaskFit::certain;
   }
@@ -109,6 +109,7 @@ const TaskSpec& transcribe_task() {
   static const TaskSpec spec{
       .name = "transcribe",
       .command = "transcribe",
+      .class_name = "Transcriber",
       .noun = "clip",
       .inputs = {InputKind::audio},
       .result = ResultKind::transcript,

@@ -177,8 +177,9 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
       std::max(sizes.least_choosing, std::min({wanted, all / 4, all - needed, spare}));
   // Few candidates get as far as the held-out inputs, so there is time for more of those.
   // A bound on a share rests on a few misses, so it gains most from more.
-  const bool bounds_share = std::ranges::any_of(
-      standards, [](const Standard& each) { return each.gate.min_top1.has_value(); });
+  const bool bounds_share = std::ranges::any_of(standards, [](const Standard& each) {
+    return each.gate.min_top1 || each.gate.min_same_boxes;
+  });
   const std::size_t usual = (bounds_share ? 2 : 1) * std::min(2 * affordable, kUsualMostHeldOut);
   const std::size_t with_room = task.spec().batching == Batching::steps
                                     ? std::min(kRoomForClips * needed, 8 * affordable)

@@ -173,15 +173,13 @@ Assessment assess_answers(const Task& task, std::span<const Item> items, const R
                         .broken = judge_outputs(reference, answers.batched).failure};
   if (!assessment.broken.empty()) return assessment;
   Measured measured = task.measure(reference, answers.batched);
-  assessment.quality = std::move(measured.quality);
-  assessment.losses = std::move(measured.losses);
   const Classes* classes = task.classes();
   if (classes != nullptr && !items.empty() && true_class_of(items[0])) {
-    Measured accuracy = measure_accuracy(*classes, items, reference, answers.batched);
-    assessment.quality.merge(accuracy.quality);
-    assessment.losses.merge(accuracy.losses);
+    measured.add(measure_accuracy(*classes, items, reference, answers.batched));
     assessment.chance = 1 / static_cast<double>(classes->count);
   }
+  assessment.quality = std::move(measured.quality);
+  assessment.losses = std::move(measured.losses);
   if (!answers.alone.empty()) assessment.quality[kInvariance] = invariance(answers);
   // It is infinite for labels and texts that differ at all, which a plan cannot record.
   assessment.relative_error = std::min(1.0, judge({}, reference, answers).relative_error);

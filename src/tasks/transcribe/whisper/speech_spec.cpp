@@ -68,24 +68,6 @@ void read_special_tokens(SpeechSpec& spec, bool multilingual) {
   }
 }
 
-/// The features are computed here, so the file can only agree with them.
-void check_features(const Json& config, const LogMel& mel) {
-  const std::vector<std::pair<const char*, Json>> computed{
-      {"sampling_rate", kSampleRate},
-      {"n_fft", 400},
-      {"hop_length", LogMel::kHop},
-      {"feature_size", mel.shape()[1]},
-      {"chunk_length", static_cast<double>(mel.samples()) / kSampleRate},
-      {"dither", 0},
-      {"padding_side", "right"},
-      {"padding_value", 0}};
-  for (const auto& [key, usual] : computed) {
-    if (const Json& value = member(config, key); !value.is_null() && value != usual) {
-      reject_json(fmt::format("`{}` can only be {} for this model", key, usual.dump()));
-    }
-  }
-}
-
 }  // namespace
 
 std::optional<Token> SpeechTokens::language_of(const std::string& code) const {
@@ -126,7 +108,7 @@ SpeechSpec SpeechSpec::read(const SpeechModules& modules, const TranscribeOption
   });
   read_generation(files, spec);
   with_side_file(files, "preprocessor_config.json",
-                 [&](const Json& config) { check_features(config, spec.mel); });
+                 [&](const Json& config) { spec.mel.check_declared(config); });
   spec.rules.tidies_spaces = with_side_file(files, "tokenizer_config.json", [](const Json& config) {
     return optional_member<bool>(config, "clean_up_tokenization_spaces").value_or(false);
   });

@@ -1,4 +1,4 @@
-#include "tasks/classify/image_spec.h"
+#include "tasks/pictures/image_spec.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "media/pictures/declared.h"
 #include "media/pictures/processors.h"
 #include "ortune/error.h"
 
@@ -14,6 +13,7 @@ namespace ortune {
 namespace {
 
 constexpr int kUsualSide = 224;
+constexpr int kUsualLetterbox = 640;
 
 void require(bool holds, const char* flag, const char* hint) {
   if (holds) return;
@@ -21,7 +21,7 @@ void require(bool holds, const char* flag, const char* hint) {
               "its value is out of range", hint);
 }
 
-void check(const ClassifyOptions& options) {
+void check(const PictureOptions& options) {
   const int side = options.image_size.value_or(1);
   require(side >= 1 && side <= kLongestSide, "--image-size", "use 1 to 8192");
   const double crop = options.crop.value_or(1);
@@ -32,21 +32,6 @@ void check(const ClassifyOptions& options) {
   require(std::ranges::all_of(options.deviation.value_or(kImageNetDeviation),
                               [](double each) { return std::isnormal(each); }),
           "--std", "use finite numbers other than 0");
-}
-
-ImageGraph require_graph(const Model& model) {
-  const auto graph = ImageGraph::find(model.info());
-  if (graph && std::max(graph->size.height, graph->size.width) <= kLongestSide) return *graph;
-  const auto listed = [](const std::vector<ValueInfo>& values) {
-    std::vector<std::string> texts(values.size());
-    std::ranges::transform(values, texts.begin(), [](const auto& each) { return describe(each); });
-    return fmt::to_string(fmt::join(texts, ", "));
-  };
-  throw Error(ErrorCode::invalid_model, fmt::format("`{}` does not classify images", model.name()),
-              fmt::format("it takes {} and gives {}", listed(model.info().inputs),
-                          listed(model.info().outputs)),
-              "a classifier takes [batch, 3, height, width] and gives [batch, classes]; "
-              "`ortune run` runs any model");
 }
 
 /// `size`, but for the sides that the graph fixes.
@@ -62,7 +47,7 @@ bool has_geometry(const Preprocessing& steps) {
 /// Fills in what neither `options` nor the files say, as nearly all models trained on ImageNet are
 /// evaluated. Returns that as flags.
 std::string fill_gaps(const ImageGraph& graph, const DeclaredImages& declared,
-                      ClassifyOptions& options) {
+                      PictureOptions& options) {
   std::vector<std::string> flags;
   const auto fill = [&](bool known, auto& option, auto usual, std::string flag) {
     if (known || option) return;
@@ -70,15 +55,17 @@ std::string fill_gaps(const ImageGraph& graph, const DeclaredImages& declared,
     flags.push_back(std::move(flag));
   };
   const Preprocessing steps = declared.preprocessing.value_or(Preprocessing());
-  const ImageSize size = fixed_by(graph, steps.size);
+  const ImageSize size = fixed_by(graph, steps.never_crops() ? steps.resized : steps.size);
   const auto fixed = static_cast<int>(std::max(size.height, size.width));
-  const int side = fixed > 0 ? fixed : kUsualSide;
+  const int usual = steps.fit == Fit::letterbox ? kUsualLetterbox : kUsualSide;
+  const int side = fixed > 0 ? fixed : usual;
   fill(size.height > 0 && size.width > 0, options.image_size, side,
        fmt::format("--image-size {}", side));
   const double crop = declared.has_crop ? kUsualCrop : 1;
-  fill(has_geometry(steps) && declared.has_crop, options.crop, crop,
-       fmt::format("--crop {}", crop));
-  fill(has_geometry(steps), options.keep_aspect, true, "--keep-aspect");
+  const bool has_steps = declared.preprocessing &&
+                         (steps.never_crops() || declared.in_metadata || has_geometry(steps));
+  fill(has_steps && declared.has_crop, options.crop, crop, fmt::format("--crop {}", crop));
+  fill(has_steps, options.keep_aspect, true, "--keep-aspect");
   fill(declared.preprocessing.has_value(), options.resample, Resample::bilinear,
        "--resample bilinear");
   const bool has_statistics = declared.has_statistics || graph.type == DataType::uint8;
@@ -99,9 +86,33 @@ ImageSize choose_size(const ImageGraph& graph, ImageSize declared, std::optional
               "leave out `--image-size`");
 }
 
-void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options,
-                     Preprocessing& steps) {
+void choose_uncropped(const ImageGraph& graph, const PictureOptions& options,
+                      Preprocessing& steps) {
+  if (options.crop) {
+    throw Error(ErrorCode::invalid_argument, "`--crop` does not apply to this model",
+                "it takes the whole picture", "leave it out");
+  }
+  const ImageSize size = choose_size(graph, steps.resized, options.image_size);
+  const bool is_fixed = graph.size.height > 0 || graph.size.width > 0;
+  const bool pads = steps.fit == Fit::letterbox || steps.size.height > 0;
+  if (options.keep_aspect == false || (is_fixed && !pads)) {
+    steps.fit = Fit::stretch;
+    steps.resized = steps.size = size;
+    return;
+  }
+  if (steps.fit == Fit::letterbox) {
+    steps.resized = size;
+    steps.size = is_fixed || steps.multiple == 0 ? size : ImageSize();
+  } else if (options.image_size) {
+    steps.longest = std::min(kLongestSide, steps.longest * size.height / steps.resized.height);
+    steps.resized = size;
+    if (pads) steps.size = size;
+  }
+}
+
+void choose_geometry(const ImageGraph& graph, const PictureOptions& options, Preprocessing& steps) {
   const ImageSize size = choose_size(graph, steps.size, options.image_size);
+  if (steps.size.height == 0 && steps.resized.height == 0 && !options.crop) steps.size = size;
   const bool unresized = steps.fit == Fit::none || steps.fit == Fit::given;
   if (steps.fit == Fit::given || steps.resized.height == 0) steps.resized = steps.size;
   if (unresized && (options.crop || options.image_size)) steps.fit = Fit::cover;
@@ -116,7 +127,7 @@ void choose_geometry(const ImageGraph& graph, const ClassifyOptions& options,
   steps.size = size;
 }
 
-void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options,
+void choose_statistics(const ImageGraph& graph, const PictureOptions& options,
                        Preprocessing& steps) {
   if (graph.type == DataType::uint8) {
     if (options.mean || options.deviation) {
@@ -141,11 +152,29 @@ void choose_statistics(const ImageGraph& graph, const ClassifyOptions& options,
 
 }  // namespace
 
-ImageSpec ImageSpec::of(const Context& context, const Model& model, ClassifyOptions options,
-                        bool only_times) {
+std::optional<ImageGraph> picture_graph(const Model& model) {
+  auto graph = ImageGraph::find(model.info());
+  if (graph &&
+      (graph->needs_more || std::max(graph->size.height, graph->size.width) > kLongestSide))
+    graph.reset();
+  return graph;
+}
+
+void reject_picture_graph(const Model& model, std::string_view work, std::string_view signature) {
+  const auto listed = [](const std::vector<ValueInfo>& values) {
+    std::vector<std::string> texts(values.size());
+    std::ranges::transform(values, texts.begin(), [](const auto& each) { return describe(each); });
+    return fmt::to_string(fmt::join(texts, ", "));
+  };
+  throw Error(ErrorCode::invalid_model, fmt::format("`{}` does not {}", model.name(), work),
+              fmt::format("it takes {} and gives {}", listed(model.info().inputs),
+                          listed(model.info().outputs)),
+              fmt::format("{}; `ortune run` runs any model", signature));
+}
+
+ImageSpec ImageSpec::of(const Context& context, const Model& model, const ImageGraph& graph,
+                        const DeclaredImages& declared, PictureOptions options, bool only_times) {
   check(options);
-  const ImageGraph graph = require_graph(model);
-  const DeclaredImages declared = read_declared_images(ModelAccess::files(model));
   const std::string flags = fill_gaps(graph, declared, options);
   if (!flags.empty() && only_times) {
     context.log(LogLevel::warning,
@@ -160,15 +189,12 @@ ImageSpec ImageSpec::of(const Context& context, const Model& model, ClassifyOpti
         fmt::format("pass what it was trained with; for most models of ImageNet, `{}`", flags));
   }
   Preprocessing steps = declared.preprocessing.value_or(Preprocessing());
-  choose_geometry(graph, options, steps);
+  (steps.never_crops() ? choose_uncropped : choose_geometry)(graph, options, steps);
   steps.filter = options.resample.value_or(steps.filter);
+  if (options.resample) steps.like_opencv = false;
   choose_statistics(graph, options, steps);
   steps.bgr = options.bgr.value_or(steps.bgr);
-  Classes classes =
-      Classes::of(model, graph.output, static_cast<std::size_t>(graph.classes), options.labels);
-  classes.may_be_probabilities = graph.may_give_probabilities;
-  classes.regression = false;  // An image's scores are probabilities for every `problem_type`.
-  return {graph, steps, std::move(classes)};
+  return {graph, steps};
 }
 
 }  // namespace ortune

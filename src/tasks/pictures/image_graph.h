@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -9,13 +10,15 @@
 
 namespace ortune {
 
-/// How a graph takes pictures and gives classes.
+/// How a graph takes pictures.
 struct ImageGraph {
-  /// Nothing unless it takes one batch of pictures, and gives a row of numbers for each.
+  /// Nothing unless one of its inputs is a batch of pictures.
   static std::optional<ImageGraph> find(const GraphInfo& graph);
 
-  /// Of the input, for `count` pictures.
+  /// Of the pixels, for `count` pictures.
   [[nodiscard]] Shape shape(std::int64_t count, ImageSize each) const;
+  /// Of every input that pictures give.
+  [[nodiscard]] std::map<std::string, Shape> shapes(std::int64_t count, ImageSize each) const;
 
   std::string input;
   DataType type = DataType::float32;  ///< Or float16, or uint8.
@@ -24,10 +27,10 @@ struct ImageGraph {
   // Each of these is 0 where the graph leaves it open.
   ImageSize size;
   std::int64_t rows = 0;
-  std::int64_t classes = 0;
 
-  std::string output;
-  bool may_give_probabilities = false;
+  std::optional<ValueInfo> mask;   ///< 1 for the picture, and 0 for padding.
+  std::optional<ValueInfo> sizes;  ///< The width and height that RT-DETR scales its boxes to.
+  bool needs_more = false;         ///< It has a further input, which no picture gives.
 };
 
 }  // namespace ortune

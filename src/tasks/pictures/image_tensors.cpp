@@ -1,4 +1,4 @@
-#include "tasks/classify/image_tensors.h"
+#include "tasks/pictures/image_tensors.h"
 
 #include <algorithm>
 #include <array>
@@ -6,6 +6,7 @@
 
 #include "base/copy.h"
 #include "base/half.h"
+#include "tasks/floats.h"
 
 namespace ortune {
 namespace {
@@ -19,12 +20,14 @@ void make_grey(std::vector<std::uint8_t>& rgb) {
 }
 
 template <class Encode>
-void lay_out(const ImageSpec& spec, const std::vector<std::uint8_t>& rgb, const Tensor& row,
+void lay_out(const ImageSpec& spec, const std::vector<std::uint8_t>& rgb, const ImageInput& row,
              Encode encode) {
   using Element = decltype(encode(0.F));
-  auto* target = reinterpret_cast<Element*>(row.mutable_bytes().data());
+  auto* target = reinterpret_cast<Element*>(row.pixels.mutable_bytes().data());
   const auto channels = static_cast<std::size_t>(spec.graph.channels);
-  const std::size_t pixels = rgb.size() / 3;
+  const auto width = static_cast<std::size_t>(row.framing.framed.width);
+  const auto pitch = static_cast<std::size_t>(row.framing.input.width);
+  const std::size_t pixels = row.pixels.size() / channels;
   const std::size_t step = spec.graph.channels_last ? channels : 1;
   for (std::size_t channel = 0; channel < channels; ++channel) {
     const std::size_t source = spec.preprocessing.bgr ? channels - 1 - channel : channel;
@@ -33,13 +36,30 @@ void lay_out(const ImageSpec& spec, const std::vector<std::uint8_t>& rgb, const 
       values[level] = encode(spec.preprocessing.normalized(source, level));
     }
     Element* plane = target + (spec.graph.channels_last ? channel : channel * pixels);
-    for (std::size_t i = 0; i < pixels; ++i) plane[i * step] = values[rgb[(i * 3) + source]];
+    for (const std::uint8_t* line = rgb.data(); line != rgb.data() + rgb.size();
+         line += width * 3) {
+      for (std::size_t x = 0; x < width; ++x) plane[x * step] = values[line[(x * 3) + source]];
+      plane += pitch * step;
+    }
+  }
+}
+
+/// One picture's part of the input `pixel_mask`, which has this size.
+void append_mask(const Framing& framing, ImageSize size, std::vector<std::int64_t>& mask) {
+  for (std::int64_t y = 0; y < size.height; ++y) {
+    const bool in_rows = y * framing.input.height / size.height < framing.framed.height;
+    for (std::int64_t x = 0; x < size.width; ++x) {
+      mask.push_back(in_rows && x * framing.input.width / size.width < framing.framed.width ? 1
+                                                                                            : 0);
+    }
   }
 }
 
 }  // namespace
 
-Tensor image_input(const ImageSpec& spec, const Picture& picture) {
+ImageInput image_input(const ImageSpec& spec, const Picture& picture) {
+  const Framing framing = picture.resized ? spec.preprocessing.framing_of_framed(picture.pixels)
+                                          : spec.preprocessing.framing(picture.pixels);
   std::vector<std::uint8_t> rgb;
   if (picture.resized) {
     const auto pixels = picture.pixels.data<std::uint8_t>();
@@ -48,7 +68,7 @@ Tensor image_input(const ImageSpec& spec, const Picture& picture) {
     rgb = spec.preprocessing.frame(picture.pixels);
   }
   if (spec.graph.channels == 1) make_grey(rgb);
-  const Tensor input(spec.graph.type, spec.graph.shape(1, spec.preprocessing.size));
+  ImageInput input{Tensor(spec.graph.type, spec.graph.shape(1, framing.input)), framing};
   if (spec.graph.type == DataType::float32) {
     lay_out(spec, rgb, input, [](float value) { return value; });
   } else if (spec.graph.type == DataType::float16) {
@@ -59,15 +79,37 @@ Tensor image_input(const ImageSpec& spec, const Picture& picture) {
   return input;
 }
 
-Tensors image_batch(const ImageSpec& spec, std::span<const Tensor> inputs) {
-  const std::int64_t rows = std::max<std::int64_t>(spec.graph.rows, std::ssize(inputs));
-  if (rows == 1) return {{spec.graph.input, inputs[0]}};
-  const Tensor batch(spec.graph.type, spec.graph.shape(rows, spec.preprocessing.size));
-  auto end = batch.mutable_bytes().begin();
+std::size_t alike_at_start(std::span<const ImageInput> inputs) {
+  const auto other = std::ranges::find_if(inputs, [&](const ImageInput& each) {
+    return each.framing.input != inputs[0].framing.input;
+  });
+  return static_cast<std::size_t>(other - inputs.begin());
+}
+
+Tensors image_batch(const ImageSpec& spec, std::span<const ImageInput> inputs) {
+  const ImageGraph& graph = spec.graph;
+  const std::int64_t rows = std::max<std::int64_t>(graph.rows, std::ssize(inputs));
+  const auto shapes = graph.shapes(rows, inputs[0].framing.input);
+  const Tensor pixels = rows == 1 ? inputs[0].pixels : Tensor(graph.type, shapes.at(graph.input));
+  std::vector<std::int64_t> mask;
+  std::vector<std::int64_t> sizes;
   for (std::int64_t row = 0; row < rows; ++row) {
-    end = copy_block(inputs[row % std::ssize(inputs)].bytes(), end);
+    const ImageInput& each = inputs[row % std::ssize(inputs)];
+    if (rows > 1) copy_block(each.pixels.bytes(), pixels.rows(row, 1).mutable_bytes().begin());
+    if (graph.mask) {
+      const Shape& shape = shapes.at(graph.mask->name);
+      append_mask(each.framing, {shape[1], shape[2]}, mask);
+    }
+    const ImageSize whole = each.framing.input_in_given_pixels();
+    sizes.insert(sizes.end(), {whole.width, whole.height});
   }
-  return {{spec.graph.input, batch}};
+  Tensors call{{graph.input, pixels}};
+  for (const auto& [input, numbers] :
+       {std::pair(&graph.mask, &mask), std::pair(&graph.sizes, &sizes)}) {
+    if (const auto& info = *input)
+      call.push_back({info->name, integers_for(*info, *numbers, shapes.at(info->name))});
+  }
+  return call;
 }
 
 Tensor generate_image(std::size_t index) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "ortune/chunks.h"
+
+namespace ortune {
+
+/// How many tokens the model is given for a text; any number over the limit if it would be cut.
+using CountTokens = std::function<std::size_t(std::string_view text)>;
+
+/// Cuts UTF-8 text into chunks of at most `options.tokens`, which is not 0. They hold all of it but
+/// for blank stretches. Throws Error (`invalid_argument`) if the options leave no room for text.
+std::vector<Chunk> cut_into_chunks(std::string_view text, const ChunkOptions& options,
+                                   const CountTokens& count);
+
+}  // namespace ortune
