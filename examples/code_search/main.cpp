@@ -3,21 +3,16 @@
 //   example-code-search hf:Xenova/all-MiniLM-L6-v2 RERANKER src "where is the lock file written?"
 
 #include <ortune/embedder.h>
-#include <ortune/error.h>
-#include <ortune/io.h>
+#include <ortune/folder_reader.h>
 #include <ortune/reranker.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <iostream>
 #include <numeric>
-#include <set>
 
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr std::size_t kLinesAChunk = 20;
+constexpr std::size_t kTokensAChunk = 256;
 constexpr std::size_t kCandidates = 30;
 constexpr std::size_t kAnswers = 5;
 
@@ -26,27 +21,12 @@ struct Chunks {
   std::vector<std::string> texts;
 };
 
-void add_file(const ortune::Context& context, const fs::path& file, Chunks& chunks) try {
-  ortune::TextReader reader(context, file, {.format = ortune::TextFormat::text});
-  for (std::size_t number = 0; const auto line = reader.next(); ++number) {
-    if (number % kLinesAChunk == 0) {
-      chunks.places.push_back(file.string() + ':' + std::to_string(number + 1));
-      chunks.texts.emplace_back();
-    }
-    chunks.texts.back() += *line + '\n';
-  }
-} catch (const ortune::Error& error) {
-  std::cerr << error.what() << '\n';
-}
-
-Chunks read_tree(const ortune::Context& context, const fs::path& root) {
-  const std::set<fs::path> sources{".c",    ".cc", ".cpp", ".go", ".h",
-                                   ".java", ".js", ".py",  ".rs", ".ts"};
+Chunks read_tree(ortune::FolderReader files, const ortune::Embedder& embedder) {
   Chunks chunks;
-  for (auto entry = fs::recursive_directory_iterator(root); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.')) entry.disable_recursion_pending();
-    if (entry->is_regular_file() && sources.contains(entry->path().extension())) {
-      add_file(context, entry->path(), chunks);
+  while (const auto file = files.next()) {
+    for (const ortune::Chunk& chunk : embedder.chunk(file->text, {.tokens = kTokensAChunk})) {
+      chunks.places.push_back(file->path.string() + ':' + std::to_string(chunk.start_line));
+      chunks.texts.push_back(file->text.substr(chunk.begin, chunk.end - chunk.begin));
     }
   }
   return chunks;
@@ -77,8 +57,9 @@ int main(int argc, char** argv) try {
                                   {.normalize = true});
   const ortune::Reranker reranker(context, ortune::Model::open(context, argv[2]));
 
-  const Chunks chunks = read_tree(context, argv[3]);
-  const ortune::Tensor index = embedder.as(ortune::TextKind::document).embed(chunks.texts);
+  const ortune::Embedder of_documents = embedder.as(ortune::TextKind::document);
+  const Chunks chunks = read_tree(ortune::FolderReader(context, argv[3]), of_documents);
+  const ortune::Tensor index = of_documents.embed(chunks.texts);
   const std::vector<std::size_t> rows =
       nearest(index, embedder.as(ortune::TextKind::query).embed(argv[4]));
 
