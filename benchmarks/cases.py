@@ -28,6 +28,8 @@ FOLDER = STORE.parent / "bench-tuner"
 OCR_WHEEL, OCR_FILE = "rapidocr==3.10.0", "rapidocr/models/PP-OCRv6_{}_small.onnx"
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 TUNED_ROWS = 112  # A lower precision needs 100.
+LEAST_COSINE, MEAN_COSINE = 0.99, 0.997  # The limits of `close`.
+SAME_COSINE = 0.999  # The least between two programs at full precision.
 
 # Gives unseen inputs of about this many units (tokens for texts, otherwise rows), and how many
 # units they are. The second argument, from 0 to 1, is a place in the corpus.
@@ -74,6 +76,18 @@ class Case:
             return (
                 lambda images: [each[0].index for each in classifier.classify_all(images, 1)],
                 classifier.configuration,
+            )
+        if self.task == "embed_image":
+            backbone = ortune.ImageEmbedder(self.model, **options)
+            return backbone.embed_all, backbone.configuration
+        if self.task == "detect":
+            detector = ortune.Detector(self.model, **options)
+            return (
+                lambda images: [
+                    np.array([[each.index, *each.box] for each in objects]).reshape(-1, 5)
+                    for objects in detector.detect_all(images)
+                ],
+                detector.configuration,
             )
         if self.task == "transcribe":
             transcriber = ortune.Transcriber(self.model, **options)
@@ -238,6 +252,14 @@ CASES: dict[str, Callable[[], Case]] = {
     "whisper": whisper,
     "chess": chess,
 }
+
+
+def cosines(ours: Any, theirs: Any) -> Any:
+    """For each input. Of token vectors, only the class token counts."""
+    a, b = (np.asarray(each, np.float64) for each in (ours, theirs))
+    if a.ndim == 3:
+        a, b = a[:, 0], b[:, 0]
+    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
 
 
 def agreement(ours: Any, theirs: Any) -> str:

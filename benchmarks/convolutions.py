@@ -27,9 +27,9 @@ import stock
 import tower
 import yolo
 from cases import Case, kept
-from contest import CORES, OPENVINO, STOCK, Setting
+from contest import CORES, OPENVINO, STOCK, Result, Setting
 from harness import check, folder_from, read_corpus, say, use_own_store
-from measure import Ratio, speedup, turn
+from measure import turn
 
 TOWER_TARGET, LATENCY_TARGET, RESNET18_TARGET, OTHER_TARGET, INT8_TARGET = 1.7, 1.2, 1.3, 1.1, 1.0
 EXACT_BUDGET, INT8_BUDGET, TURN_SECONDS = 40, 150, 0.5
@@ -51,29 +51,6 @@ def for_one_caller(case: Case, load: stock.Load) -> Iterable[Setting]:
         yield f"threads {threads}", one_at_a_time(case.pipeline(threads, load=load).answer)
 
 
-@dataclasses.dataclass(frozen=True)
-class Result:
-    runs: dict[str, stock.Run]  # Of each peer, only its best setting.
-    labels: dict[str, str]
-    rates: dict[str, float]
-    peer: str  # The fastest.
-    ratios: dict[str, Ratio]
-
-    def show(self, title: str, columns: dict[str, dict[str, str]]) -> None:
-        """Each further column has a heading, and a cell for each contender."""
-        rows = [["", "inputs/s", f"Over {self.peer}", *columns], ["---"] * (3 + len(columns))]
-        for who, label in self.labels.items():
-            cells = [column[who] for column in columns.values()]
-            rows.append([label, f"{self.rates[who]:.1f}", str(self.ratios[who]), *cells])
-        print(f"\n## {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows))
-
-    def meets(self, name: str, level: str, target: float) -> bool:
-        ratio = self.ratios[level]
-        return check(
-            ratio.value >= target, f"{name} at `{level}`: {ratio}; the target is {target}x"
-        )
-
-
 def timed(
     case: Case, peers: dict[str, list[Setting]], ours: dict[str, stock.Run], rounds: int
 ) -> Result:
@@ -88,16 +65,8 @@ def timed(
     chosen = {who: contest.at_its_best(settings, sample) for who, settings in peers.items()}
     for run in ours.values():
         turn(run, sample)
-    runs = {who: run for who, (_, run) in chosen.items()} | ours
-    seconds, _ = contest.race(runs, functools.partial(case.take, count), rounds, keep=False)
-    peer = min(peers, key=lambda who: sum(seconds[who]))
-    return Result(
-        runs,
-        {who: f"{who}, {chosen[who][0]}" if who in peers else f"ortune, {who}" for who in runs},
-        {who: count * rounds / sum(times) for who, times in seconds.items()},
-        peer,
-        {who: speedup(seconds[peer], times) for who, times in seconds.items()},
-    )
+    take = functools.partial(case.take, count)
+    return contest.decide(chosen, ours, take, rounds, keep=False)
 
 
 def largest_error(found: Any, expected: Any) -> float:

@@ -22,25 +22,17 @@ import contest
 import openvino_peer
 import stock
 import tower
-from cases import Case
+from cases import LEAST_COSINE, MEAN_COSINE, Case, cosines
 from contest import CORES, OPENVINO, STOCK, at_its_best, peer_settings, race, tuned_plans
 from harness import ORTUNE, check, kind_of_kernels, read_corpus, use_own_store
 from measure import Command, speedup, turn, whole_process
 
 PEERS: dict[str, stock.Load] = {STOCK: stock.session_of, OPENVINO: openvino_peer.Session}
-EXACT_TARGET, LEAST_COSINE, MEAN_COSINE = 1.1, 0.99, 0.997
+EXACT_TARGET = 1.1
 TEXT_TARGETS = {"avx2": 2.4, "avx512": 1.5, "vnni": 3.2}
 PICTURE_TARGETS = {"avx2": 1.8, "avx512": 1.4, "vnni": 2.4}
 MODERNBERT, SMOLLM = "answerdotai/ModernBERT-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 MAX_TOKENS, LONG_TOKENS, LONG_BYTES = 256, 8192, 1.2e9
-
-
-def cosines(ours: Any, theirs: Any) -> Any:
-    """For each input. Of token vectors, only the class token counts."""
-    a, b = (np.asarray(each, np.float64) for each in (ours, theirs))
-    if a.ndim == 3:
-        a, b = a[:, 0], b[:, 0]
-    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
 
 
 def by_class_token(reference: list[dict[str, Any]], candidate: list[dict[str, Any]]) -> str | None:

@@ -64,17 +64,31 @@ def texts(folder: Path, threads: int, max_tokens: int, load: Load = session_of) 
     return Pipeline(answer, encode, len, counts_tokens=True)
 
 
-def pixels(picture: Image.Image, side: int, crop: float, mean: Any, deviation: Any) -> Any:
-    """A bicubic resize of the shorter side, the square in the centre, and channels first."""
-    shorter = int(side / crop)
-    width, height = (each * shorter // min(picture.size) for each in picture.size)
-    left, top = round((width - side) / 2), round((height - side) / 2)
-    resized = picture.resize((width, height), Image.Resampling.BICUBIC)
-    square = np.asarray(resized)[top : top + side, left : left + side]
-    planes = square.transpose(2, 0, 1).astype(np.float32, order="C")
+def normalised(picture: Any, mean: Any, deviation: Any) -> Any:
+    """Channels first, from bytes with channels last."""
+    planes = picture.transpose(2, 0, 1).astype(np.float32, order="C")
     planes -= 255 * np.array(mean, np.float32)[:, None, None]
     planes /= 255 * np.array(deviation, np.float32)[:, None, None]
     return planes
+
+
+def pixels(
+    picture: Image.Image,
+    side: int,
+    crop: float,
+    mean: Any,
+    deviation: Any,
+    whole: Callable[[float], int] = round,
+) -> Any:
+    """A bicubic resize of the shorter side, the square in the centre, and channels first.
+
+    `whole` places the square. timm rounds, and transformers rounds down.
+    """
+    shorter = int(side / crop)
+    width, height = (each * shorter // min(picture.size) for each in picture.size)
+    left, top = whole((width - side) / 2), whole((height - side) / 2)
+    resized = picture.resize((width, height), Image.Resampling.BICUBIC)
+    return normalised(np.asarray(resized)[top : top + side, left : left + side], mean, deviation)
 
 
 def recipe_of(folder: Path) -> tuple[Any, ...]:

@@ -442,12 +442,12 @@ def offline_ultralytics() -> Iterator[Any]:
         yield ultralytics
 
 
-def letterboxed(pictures: list[Any]) -> Any:
+def letterboxed(pictures: list[Any], size: int = YOLO_SIZE) -> Any:
     import numpy as np
     import torch
     from ultralytics.data.augment import LetterBox
 
-    boxed = [LetterBox(YOLO_SIZE)(image=np.asarray(picture)) for picture in pictures]
+    boxed = [LetterBox(size)(image=np.asarray(picture)) for picture in pictures]
     return torch.from_numpy(np.stack(boxed)).permute(0, 3, 1, 2) / 255
 
 
@@ -471,7 +471,7 @@ def fit_yolo_head(network: Any, pixels: Any) -> None:
             layer.bias.data += shift_to_pass(logits, 15 if end_to_end else 40, 0.25)
 
 
-def yolo(layout: str, folder: Path, **options: Any) -> None:
+def yolo(layout: str, folder: Path, size: int = YOLO_SIZE, **options: Any) -> None:
     import torch
 
     with offline_ultralytics() as ultralytics:
@@ -487,14 +487,14 @@ def yolo(layout: str, folder: Path, **options: Any) -> None:
                 if re.search(r"\.cv3\.\d\.", name):
                     # The class branch blurs, so that neighbours find the same object.
                     layer.weight.data[:] = layer.weight.data.mean((2, 3), keepdim=True)
-        pixels = letterboxed(photographs())
+        pixels = letterboxed(photographs(), size)
         fit_batch_norms(network, pixels)
         fit_yolo_head(network, pixels)
         # A checkpoint is in half precision, so the export must start from it to agree with it.
         checkpoint = folder / "source/model.pt"
         checkpoint.parent.mkdir()
         model.save(checkpoint)
-        exported = kind(str(checkpoint)).export(format="onnx", imgsz=YOLO_SIZE, **options)
+        exported = kind(str(checkpoint)).export(format="onnx", imgsz=size, **options)
         Path(exported).rename(folder / f"{layout}.onnx")
 
 
@@ -645,6 +645,7 @@ MAKERS: dict[str, Callable[[Path], object]] = {
     "rtdetr-official": rtdetr_official,
     "dfine": dfine,
     "yolov8n": functools.partial(yolo, "yolov8n"),
+    "yolov8n-640": functools.partial(yolo, "yolov8n", size=640),  # For the benchmark.
     "yolov8n-dynamic": functools.partial(yolo, "yolov8n", dynamic=True),
     "yolov8n-nms": functools.partial(yolo, "yolov8n", nms=True),
     "yolo26n": functools.partial(yolo, "yolo26n", nms=False),  # False picks the end-to-end head.
