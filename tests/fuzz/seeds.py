@@ -16,7 +16,7 @@ from tokenizers import (
     trainers,
 )
 
-from support import blocks, graphs, pictures, stand_ins, whisper
+from support import blocks, graphs, pictures, search, stand_ins, whisper
 from support.tokenizing import WORDS
 
 
@@ -131,6 +131,28 @@ def pieces(folder):
     return ["\u2581a 0\nb 1\r\n<0xE2> 2\n  3\n<blk> 4\n".encode(), b"<blank> 0\na\t1"]
 
 
+def templates(folder):
+    yield search.TEMPLATE.encode()
+    query, document = search.message("query"), search.message("document")
+    yield f"  {{% set q = {query} %}}\r\n{{{{- 'a\\n' -}}}} {{{{ {document} }}}}{{{{q}}}}".encode()
+
+
+def gitignore(folder):
+    yield b"a/b/c.log\n# note\n*.log\n!/a/**/c.*\nb/\r\n"
+    yield "a b/é1\n**/[!a-c]?[[:digit:]]\na\\ b/** \n\\#x\\ \n[]-]".encode()
+
+
+def chunks(folder):
+    yield b"\x20\x00def f():\r\n    return 1\n\n\nclass A:\n" + b"word " * 30
+    yield b"\x18\x08" + ("漢字🚉" * 12 + "\n \na\nb\nc\n" * 9).encode()
+
+
+def ultralytics(folder):
+    yield b"author\nUltralytics\ntask\ndetect\nimgsz\n[640, 480]\nnames\n{0: 'a', 2: \"b's\\xe9\"}"
+    yield b"stride\n32\nnames\n['a', 7]"
+    yield b'head\nRTDETRDecoder\nimgsz\n(64,)\nnames\n{"0": "\\u6f22"}'
+
+
 def audio(folder):
     for kind in ("WAV", "W64", "AIFF", "CAF", "FLAC", "OGG", "MP3"):
         soundfile.write(folder / "clip", whisper.babble(0.1), whisper.RATE, format=kind)
@@ -145,6 +167,10 @@ def images(folder):
 
 
 SEEDS = {
+    "templates": templates,
+    "gitignore": gitignore,
+    "chunks": chunks,
+    "ultralytics": ultralytics,
     "audio": audio,
     "images": images,
     "pieces": pieces,

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "base/platform/system.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "graph/read.h"
 #include "graph/rewrites.h"
+#include "io/ignore_rules.h"
 #include "io/npy.h"
 #include "io/record_reader.h"
+#include "media/pictures/ultralytics.h"
 #include "media/tokenizer/tokenizer.h"
 #include "models/safetensors.h"
 #include "ortune/audio_reader.h"
@@ -23,6 +26,8 @@
 #include "runtimes/binary/binary.h"
 #include "server/apis.h"
 #include "tasks/list.h"
+#include "tasks/text/chunks.h"
+#include "tasks/text/pair_template.h"
 #include "tasks/transcribe/frames/pieces.h"
 
 namespace ortune::test {
@@ -105,6 +110,65 @@ void fuzz_pieces(std::string_view input) {
   std::vector<Emission> all(pieces.texts.size());
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = {i, i, i + 1};
   for (const Word& word : pieces.words_of(all, 1)) require(!find_invalid_utf8(word.text));
+}
+
+void fuzz_templates(std::string_view input) {
+  const auto parsed = PairTemplate::parse(input);
+  if (!parsed) return;
+  const auto length = [&](std::string_view query) {
+    const auto [before, after] = parsed->around("instruction", query);
+    return before.size() + after.size();
+  };
+  require(length("query") > length(""));
+}
+
+/// A path on one line, then a .gitignore.
+void fuzz_gitignore(std::string_view input) {
+  const std::string_view path = take_line(input);
+  const IgnoreRules rules(input);
+  const bool matches_folder = rules.ignores(path, true).has_value();
+  require(matches_folder || !rules.ignores(path, false).has_value());
+}
+
+/// A byte for the most tokens, one for the overlap, then a text.
+void fuzz_chunks(std::string_view input) {
+  if (input.size() < 2) return;
+  const ChunkOptions options{.tokens = static_cast<unsigned char>(input[0]) + std::size_t{1},
+                             .overlap = static_cast<unsigned char>(input[1])};
+  const std::string whole = repair_utf8(input.substr(2));
+  const std::string_view text = whole;
+  // As with a real tokenizer, the counts of two pieces do not add up to that of both.
+  const CountTokens count = [](std::string_view piece) {
+    return 2 + piece.size() - static_cast<std::size_t>(std::ranges::count(piece, ' ') / 2);
+  };
+  const auto line_at = [&](std::size_t offset) {
+    return 1 + static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n'));
+  };
+  std::size_t covered = 0;
+  for (const Chunk& chunk : cut_into_chunks(text, options, count)) {
+    require(chunk.begin < chunk.end && covered < chunk.end && chunk.end <= text.size());
+    const std::string_view piece = text.substr(chunk.begin, chunk.end - chunk.begin);
+    require(count(piece) <= options.tokens && !find_invalid_utf8(piece));
+    require(chunk.start_line == line_at(chunk.begin) && chunk.end_line == line_at(chunk.end));
+    require(chunk.begin < covered ? options.overlap > 0
+                                  : trim(text.substr(covered, chunk.begin - covered)).empty());
+    covered = chunk.end;
+  }
+  require(trim(text.substr(covered)).empty());
+}
+
+/// A graph's metadata, with each key and each value on a line.
+void fuzz_ultralytics(std::string_view input) {
+  GraphInfo graph;
+  while (!input.empty()) {
+    const std::string key(take_line(input));
+    graph.metadata.properties[key] = take_line(input);
+  }
+  const auto found = Ultralytics::of(graph);
+  if (!found) return;
+  for (const std::string& name : found->names) require(!find_invalid_utf8(name));
+  require(found->stride > 0);
+  std::ignore = found->preprocessing();
 }
 
 void fuzz_audio(std::string_view input) {
@@ -202,20 +266,23 @@ void fuzz_requests(std::string_view input) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ortune::test;
-  static const auto target =
-      std::map<std::string, void (*)(std::string_view)>{{"tokenizer", fuzz_tokenizer},
-                                                        {"npy", fuzz_npy},
-                                                        {"shapes", fuzz_shapes},
-                                                        {"providers", fuzz_providers},
-                                                        {"binaries", fuzz_binaries},
-                                                        {"graphs", fuzz_graphs},
-                                                        {"requests", fuzz_requests},
-                                                        {"texts", fuzz_texts},
-                                                        {"safetensors", fuzz_safetensors},
-                                                        {"pieces", fuzz_pieces},
-                                                        {"audio", fuzz_audio},
-                                                        {"images", fuzz_images}}
-          .at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"tokenizer", fuzz_tokenizer},
+      {"npy", fuzz_npy},
+      {"shapes", fuzz_shapes},
+      {"providers", fuzz_providers},
+      {"binaries", fuzz_binaries},
+      {"graphs", fuzz_graphs},
+      {"requests", fuzz_requests},
+      {"texts", fuzz_texts},
+      {"safetensors", fuzz_safetensors},
+      {"pieces", fuzz_pieces},
+      {"templates", fuzz_templates},
+      {"gitignore", fuzz_gitignore},
+      {"chunks", fuzz_chunks},
+      {"ultralytics", fuzz_ultralytics},
+      {"audio", fuzz_audio},
+      {"images", fuzz_images}}.at(ortune::platform::get_variable("FUZZ_TARGET").value_or(""));
   may_refuse([&] { target({reinterpret_cast<const char*>(data), size}); });
   return 0;
 }

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from support import blocks, graphs
 
 WIDTH, DIMENSIONS, HEADS, POSITIONS = 16, 8, 2, 512
+REWRITES = ["--rewrite", "fuse", "--rewrite", "kernels"]
 TAGS = ["O", "B-NAME", "I-NAME"]
 MARKERS = {"pylate": ("[Q] ", "[D] "), "stanford": ("[unused0]", "[unused1]")}
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<|im_start|>", "<|im_end|>"]
@@ -209,11 +210,11 @@ def colbert(folder, layout="pylate", **settings):
     return folder
 
 
-def token_vectors(folder, text, marker, length, expand=False, attend=False, skip=()):
-    """What ColBERT makes of a text. `marker` and those to `skip` are tokens."""
+def token_vectors(folder, text, marker, length, expand=0, attend=False, skip=()):
+    """What ColBERT makes of a text. `marker` and `skip` are tokens, and `expand` is a length."""
     ids = tokenizer(length - bool(marker)).encode(text).ids
     ids[1:1] = [IDS[marker]] if marker else []
-    filler = length - len(ids) if expand else 0
+    filler = max(0, expand - len(ids))
     mask = [1] * len(ids) + [int(attend)] * filler
     ids += [IDS["[MASK]"]] * filler
     vectors = run(folder, ids, mask)[[TOKENS[each] not in skip for each in ids]]
@@ -224,7 +225,7 @@ def token_vectors(folder, text, marker, length, expand=False, attend=False, skip
 
 def query_vectors(folder, text):
     """For colbert() with no arguments, as are the next two."""
-    return token_vectors(folder, text, "[Q] ", 32, expand=True)
+    return token_vectors(folder, text, "[Q] ", 32, expand=32)
 
 
 def document_vectors(folder, text):
@@ -295,3 +296,37 @@ def tagger(folder):
     labels = dict(enumerate(TAGS))
     write_tokenizer(folder, architectures=["BertForTokenClassification"], id2label=labels)
     return folder
+
+
+def embedded(ortune, model, texts, *flags):
+    return ortune.json("embed", model, *(f"--text={text}" for text in texts), *flags)["embeddings"]
+
+
+def ranked(ortune, model, query, documents, *flags):
+    """The results in the order of the documents."""
+    given = (f"--text={text}" for text in documents)
+    results = ortune.json("rerank", model, "--query", query, *given, *flags)["results"]
+    scores = [each["score"] for each in results]
+    assert scores == sorted(scores, reverse=True)
+    return sorted(results, key=lambda each: each["index"])
+
+
+def assert_same_lists(actual, expected):
+    """Each text has an array of its own length."""
+    assert [len(each) for each in actual] == [len(each) for each in expected]
+    np.testing.assert_allclose(np.concatenate(actual), np.concatenate(expected), atol=1e-4)
+
+
+def per_text(array, offsets):
+    assert (offsets[0], offsets[-1]) == (0, len(array))
+    return np.split(array, offsets[1:-1])
+
+
+def assert_same_terms(vectors, expected):
+    """`vectors` are pairs of indices and values, and `expected` has the zeros too."""
+    table = np.zeros_like(expected)
+    for row, (indices, values) in zip(table, vectors, strict=True):
+        assert list(indices) == sorted(set(indices))
+        assert 0 not in values
+        row[indices] = values
+    np.testing.assert_allclose(table, expected, atol=1e-4)
