@@ -14,6 +14,7 @@ from ray.cluster_utils import Cluster
 
 import ortune as package
 import ortune.ray
+from support import pictures, search, vision
 from support.cli import BUILD, MINILM, ROOT, SENTENCES
 
 TEXTS = SENTENCES.read_text().splitlines()
@@ -95,3 +96,42 @@ def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(
     assert_whole(pa.concat_tables(vectors.iter_batches(batch_format="pyarrow")), expected, 4)
     assert (tmp_path / "killed").exists()
     assert len(list(tmp_path.glob("*.pid"))) >= 2
+
+
+def test_pictures_tokens_and_terms_equal_one_process(cluster, home, encoder, tmp_path):
+    images = [pictures.picture(*size) for size in [(40, 30), (20, 50), (40, 30)]]
+    files = sorted(map(str, pictures.save_all(tmp_path / "photos", images).iterdir()))
+    backbone, yolo = vision.backbone(tmp_path / "backbone"), vision.yolo(tmp_path / "yolo")
+    vectors = package.ImageEmbedder(backbone, home=home).embed_all(files)
+    objects = package.Detector(yolo, home=home).detect_all(files)
+
+    photos = ray.data.read_images(files, include_paths=True, override_num_blocks=1)
+    photos = ortune.ray.embed_images(photos, backbone, actors=1, budget=None)
+    photos = ortune.ray.detect(photos, yolo, actors=1, budget=None)
+    rows = sorted(photos.take_all(), key=lambda row: row["path"])
+    np.testing.assert_allclose([row["embedding"] for row in rows], vectors, atol=1e-5)
+    for row, wanted in zip(rows, objects, strict=True):
+        assert [each["label"] for each in row["objects"]] == vision.CLASSES
+        boxes = [each["box"] for each in row["objects"]]
+        np.testing.assert_allclose(boxes, [each.box for each in wanted], atol=1e-3)
+
+    def cells(task, model, column, **options):
+        actor = ortune.ray.Embed(str(model), "in", "out", {}, {"home": home} | options, task)
+        table = pa.table({"in": column})
+        assert actor(table[:0]).schema == actor(table).schema
+        return actor(table)["out"].to_pylist()
+
+    np.testing.assert_allclose(cells("embed_image", backbone, files), vectors, atol=1e-5)
+    alike = ray.data.from_numpy(np.stack(images[::2])).take_batch(batch_format="pyarrow")["data"]
+    np.testing.assert_allclose(cells("embed_image", backbone, alike), vectors[::2], atol=1e-5)
+    assert cells("detect", yolo, files, threshold=1) == [[]] * 3
+
+    column, texts = ["a b c", None, "word"], ["a b c", "", "word"]
+    tokens = package.TokenEmbedder(encoder, home=home).embed(texts)
+    for cell, wanted in zip(cells("embed_tokens", encoder, column), tokens, strict=True):
+        np.testing.assert_allclose(cell, wanted, atol=1e-5)
+    splade = search.splade(tmp_path / "splade")
+    terms = package.SparseEmbedder(splade, home=home).embed(texts)
+    for cell, wanted in zip(cells("embed_sparse", splade, column), terms, strict=True):
+        assert cell["indices"] == wanted.indices.tolist()
+        np.testing.assert_allclose(cell["values"], wanted.values, atol=1e-5)

@@ -179,10 +179,11 @@ def set_metadata(path, **entries):
     onnx.save(model, path)
 
 
-def yolo(folder, layout="columns", classes=CLASSES, rows=1, **metadata):
+def yolo(folder, layout="columns", classes=CLASSES, rows=1, layers=0, **metadata):
     """`layout` is `columns` (YOLOv8), `rows` (YOLOv5) or `final` (end to end).
 
-    `metadata` replaces Ultralytics' entries, and None leaves one out.
+    `layers` are matrix products in front, for a lower precision to work on. `metadata` replaces
+    Ultralytics' entries, and None leaves one out.
     """
     boxes, scores = candidates(20, len(classes))
     boxes *= YOLO_SIDE
@@ -193,7 +194,10 @@ def yolo(folder, layout="columns", classes=CLASSES, rows=1, **metadata):
         "rows": np.hstack([boxes, best / 0.95, scores / best * 0.95]),
         "final": np.hstack([corners, best, scores.argmax(1)[:, None]]),
     }[layout]
-    nodes, weights = tinted("images", table, "output0")
+    maps = ["images", *(f"map{i}" for i in range(layers))]
+    nodes, weights = tinted(maps[-1], table, "output0")
+    nodes[:0] = [node("MatMul", [maps[i], f"w{i}"], [maps[i + 1]]) for i in range(layers)]
+    weights |= {f"w{i}": normal(YOLO_SIDE, YOLO_SIDE, seed=i) / 8 for i in range(layers)}
     if layout == "final":
         weights["output0_slopes"][:, 5::6] = 0
     inputs = [value("images", [rows, 3, YOLO_SIDE, YOLO_SIDE])]
