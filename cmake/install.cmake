@@ -71,6 +71,6 @@ if(PROJECT_IS_TOP_LEVEL)
   string(REGEX MATCH "^[0-9]+" avformat_major ${avformat_VERSION})
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
       "libavformat${avformat_major}, libgif7, libheif1, libtiff6, libwebpdemux2")
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, python3-pip")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, python3-pip, libcairo2, fonts-dejavu-core")
   include(CPack)
 endif()

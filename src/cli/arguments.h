@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/parser.h"
 #include "ortune/audio_reader.h"
+#include "ortune/chunks.h"
 #include "ortune/io.h"
 #include "ortune/model.h"
 #include "schema/options.h"
@@ -68,6 +69,7 @@ struct Arguments {
   Words inputs;
   Words texts;
   TextReaderOptions reader;
+  ChunkOptions chunks;  ///< With 0 tokens, texts stay whole.
   RawAudio raw_audio;
   Words read_files;  ///< What any flag names to be read.
 

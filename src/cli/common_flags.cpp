@@ -131,10 +131,23 @@ void add_text_inputs(const Flags& command, Arguments& args, const std::string& h
   command.list("--text", "TEXT", args.texts, "A text, before those of any file");
 }
 
+void add_chunk_flags(const Flags& command, Arguments& args) {
+  const auto from_zero = [](std::string_view flag, const std::string& text) {
+    return text == "0" ? 0 : parse_count(flag, text);
+  };
+  const Flags texts = command.under(kTexts);
+  texts.parsed(
+      "--chunk", "TOKENS", args.chunks.tokens, parse_count,
+      "Cut each text, and each file of a folder, at line ends into chunks of at most this many");
+  texts.parsed("--overlap", "TOKENS", args.chunks.overlap, from_zero,
+               "Start a chunk with up to this many from the one before");
+}
+
 void add_real_inputs_flag(const Flags& command, Arguments& args) {
   command.list("--inputs", "PATH", args.inputs,
                "Real inputs: texts, pictures, audio, .npz, [NAME=].npy, or a folder of them "
                "(default: generated)");
+  add_chunk_flags(command, args);
 }
 
 void add_report_flag(const Flags& command, Arguments& args) {

@@ -34,6 +34,8 @@ void add_reader_flags(const Flags& command, Arguments& args);
 void add_text_inputs(
     const Flags& command, Arguments& args,
     const std::string& help = "One text a line, JSON Lines or CSV; - is standard input");
+/// `--chunk` and `--overlap`.
+void add_chunk_flags(const Flags& command, Arguments& args);
 void add_real_inputs_flag(const Flags& command, Arguments& args);
 void add_report_flag(const Flags& command, Arguments& args);
 

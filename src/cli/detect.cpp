@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/files.h"
@@ -30,6 +32,20 @@ std::vector<fs::path> drawing_paths(const Words& files, const fs::path& folder) 
   return paths;
 }
 
+/// Beside the user's own pictures, a file with a drawing's name may well be one of those.
+void spare_neighbours(const Words& files, const std::vector<fs::path>& drawn) {
+  const auto taken = std::ranges::find_if(drawn, is_file);
+  if (taken == drawn.end()) return;
+  const auto is_beside = [&](const std::string& file) {
+    std::error_code ignored;
+    return fs::equivalent(fs::absolute(file).parent_path(), fs::absolute(*taken).parent_path(),
+                          ignored);
+  };
+  if (std::ranges::none_of(files, is_beside)) return;
+  throw Error(ErrorCode::invalid_argument, fmt::format("cannot write `{}`", taken->string()),
+              "it lies beside the inputs, and would be lost", "give `--draw` a folder of its own");
+}
+
 /// `drawings` is the folder of `--draw`, if any.
 Outcome detect_command(const Invocation& call, const std::string& drawings) {
   const Model model = open_model(call);
@@ -40,6 +56,7 @@ Outcome detect_command(const Invocation& call, const std::string& drawings) {
   const auto drawn = drawings.empty() ? std::vector<fs::path>() : drawing_paths(files, drawings);
   if (!drawn.empty()) {
     check_outputs(call.args, drawn);
+    spare_neighbours(files, drawn);
     make_folder(drawings);
   }
   ResultLines lines(call);

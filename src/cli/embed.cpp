@@ -8,19 +8,12 @@
 #include "cli/loading.h"
 #include "cli/pictures.h"
 #include "cli/pieces.h"
-#include "cli/values.h"
 #include "cli/vector_output.h"
 #include "ortune/image_reader.h"
 #include "tasks/embed/options.h"
 
 namespace ortune::cli {
 namespace {
-
-struct EmbedFlags {
-  int chunk = 0;
-  int overlap = 0;
-  bool whole = false;
-};
 
 bool names_pictures(const Words& inputs) {
   return std::ranges::any_of(inputs, [](const std::string& path) {
@@ -30,8 +23,13 @@ bool names_pictures(const Words& inputs) {
   });
 }
 
+bool has_text_flags(const Arguments& args, bool whole) {
+  return args.chunks.tokens > 0 || whole || !args.reader.keep.empty();
+}
+
 /// By the model and, where that could take either kind, by the inputs.
-InputKind kind_to_embed(const Invocation& call, const Model& model, const OptionValues& options) {
+InputKind kind_to_embed(const Invocation& call, const Model& model, const OptionValues& options,
+                        bool whole) {
   const auto fits = [&](InputKind kind) {
     return std::ranges::any_of(all_tasks(), [&](const TaskSpec* task) {
       return task->command == call.args.command.name && task->inputs[0] == kind &&
@@ -42,6 +40,7 @@ InputKind kind_to_embed(const Invocation& call, const Model& model, const Option
   const bool takes_pictures = fits(InputKind::picture);
   if (takes_pictures != fits(InputKind::text))
     return takes_pictures ? InputKind::picture : InputKind::text;
+  if (has_text_flags(call.args, whole)) return InputKind::text;
   return names_pictures(call.args.inputs) ? InputKind::picture : InputKind::text;
 }
 
@@ -57,9 +56,8 @@ void print_embedded(const Invocation& call, const Model& model, const LoadedTask
                      document(loaded.configuration()), parts...));
 }
 
-Outcome embed_pictures(const Invocation& call, const Model& model, const Task& task,
-                       const EmbedFlags& own) {
-  if (own.chunk > 0 || own.whole || !call.args.reader.keep.empty()) {
+Outcome embed_pictures(const Invocation& call, const Model& model, const Task& task, bool whole) {
+  if (has_text_flags(call.args, whole)) {
     throw Error(ErrorCode::invalid_argument, "`--chunk`, `--whole` and `--keep` are for texts",
                 "the inputs are pictures", "leave them out");
   }
@@ -83,26 +81,26 @@ Outcome embed_pictures(const Invocation& call, const Model& model, const Task& t
   return pictures.outcome();
 }
 
-void check_text_flags(const Arguments& args, const EmbedFlags& own) {
-  if (own.overlap > 0 && own.chunk == 0) {
+void check_text_flags(const Arguments& args, bool whole) {
+  if (args.chunks.overlap > 0 && args.chunks.tokens == 0) {
     throw Error(ErrorCode::invalid_argument, "`--overlap` is for chunks",
                 "without `--chunk`, texts stay whole", "pass `--chunk` too");
   }
   if (!args.reader.keep.empty() &&
-      (own.whole || !args.texts.empty() || std::ranges::any_of(args.inputs, is_folder))) {
+      (whole || !args.texts.empty() || std::ranges::any_of(args.inputs, is_folder))) {
     throw Error(ErrorCode::invalid_argument, "`--keep` is for records",
                 "a folder, a whole file and `--text` have no fields",
                 "pass only JSON Lines or CSV");
   }
-  Pieces::check_kept(args.reader.keep, own.chunk > 0);
+  Pieces::check_kept(args.reader.keep, args.chunks.tokens > 0);
 }
 
-Outcome embed_texts(const Invocation& call, const Model& model, const Task& task, Texts& texts,
-                    const EmbedFlags& own) {
+Outcome embed_texts(const Invocation& call, const Model& model, const Task& task, Texts& texts) {
   const auto loaded = task.load(call.context, load_options(call, model, task));
   const Call prepared = loaded->call({});
-  VectorOutput output(call, *loaded,
-                      texts.has_whole_files() || own.chunk > 0 || !call.args.reader.keep.empty());
+  VectorOutput output(
+      call, *loaded,
+      texts.has_whole_files() || call.args.chunks.tokens > 0 || !call.args.reader.keep.empty());
   const Json described = Json::parse(loaded->describe());
   const std::size_t max_tokens = described.at("max_tokens");
   const auto options = task.request().options.as<EmbedOptions>();
@@ -113,8 +111,7 @@ Outcome embed_texts(const Invocation& call, const Model& model, const Task& task
                                  to_string(options.kind)));
   }
   std::optional<ChunkOptions> chunks;
-  if (own.chunk > 0)
-    chunks = {static_cast<std::size_t>(own.chunk), static_cast<std::size_t>(own.overlap)};
+  if (call.args.chunks.tokens > 0) chunks = call.args.chunks;
   if (chunks) prepared.chunk({}, *chunks);  // It throws for options that leave no room.
   if (chunks && chunks->tokens > max_tokens) {
     call.console.log(LogLevel::info,
@@ -142,31 +139,32 @@ Outcome embed_texts(const Invocation& call, const Model& model, const Task& task
   return Outcome::done;
 }
 
-Outcome embed_command(const Invocation& call, const EmbedFlags& own) {
+/// `whole` is the flag of that name.
+Outcome embed_command(const Invocation& call, const bool& whole) {
   const Arguments& args = call.args;
-  check_text_flags(args, own);
+  check_text_flags(args, whole);
   const Model model = open_text_model(call);
   TaskRequest request = task_request(call, model);
-  request.inputs = {kind_to_embed(call, model, request.options.over(request.defaults))};
+  request.inputs = {kind_to_embed(call, model, request.options.over(request.defaults), whole)};
   const std::string& command = args.command.name;
   if (request.name.empty() || task_named(request.name).command != command ||
       task_named(request.name).inputs != request.inputs) {
     request.name = command;
   }
   const auto task = open_task(call.context, model, request);
-  if (request.inputs[0] == InputKind::picture) return embed_pictures(call, model, *task, own);
-  Texts texts(call, WholeFiles{own.whole, {args.output, VectorOutput::origins_file(args)}});
-  return embed_texts(call, model, *task, texts, own);
+  if (request.inputs[0] == InputKind::picture) return embed_pictures(call, model, *task, whole);
+  Texts texts(call, WholeFiles{whole, {args.output, VectorOutput::origins_file(args)}});
+  return embed_texts(call, model, *task, texts);
 }
 
 }  // namespace
 
 void add_embed(const Flags& program, Arguments& args) {
-  const WithFlags own(embed_command);
+  const WithFlags whole(embed_command);
   const Flags command = add_model_command(program, args,
                                           {.name = "embed",
                                            .help = "Turn texts or images into vectors",
-                                           .run = own,
+                                           .run = whole,
                                            .reads_trees = true});
   command.value("-o,--output", "FILE", args.output,
                 ".npy or .jsonl; for token or sparse vectors, .npz or .jsonl (default: JSON Lines "
@@ -176,15 +174,8 @@ void add_embed(const Flags& program, Arguments& args) {
                   "files. For a model "
                   "of images: images, or folders of them");
   const Flags texts = command.under(kTexts);
-  texts.parsed("--chunk", "TOKENS", own->chunk, parse_count,
-               "Cut each text, at line ends, into chunks of at most this many");
-  texts.parsed(
-      "--overlap", "TOKENS", own->overlap,
-      [](std::string_view flag, const std::string& text) {
-        return text == "0" ? 0 : parse_count(flag, text);
-      },
-      "Start a chunk with up to this many from the one before");
-  texts.toggle("--whole", own->whole, "Take each FILE as one text, as those in a folder are");
+  add_chunk_flags(command, args);
+  texts.toggle("--whole", *whole, "Take each FILE as one text, as those in a folder are");
   texts.list("--keep", "FIELD", args.reader.keep,
              "Copy this member or column of each record to its output line");
   add_session_flags(command, args);

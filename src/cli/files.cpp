@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/platform/file.h"
 #include "base/strings.h"
 #include "ortune/audio_reader.h"
 #include "ortune/error.h"
@@ -43,6 +44,15 @@ InputFile::InputFile(const std::string& value) : path(value) {
 bool has_arrays(const fs::path& path) {
   const std::string extension = ascii_lower(path.extension().string());
   return extension == ".npy" || extension == ".npz";
+}
+
+bool holds_vectors(const fs::path& path) {
+  if (ascii_lower(path.extension().string()) != ".jsonl") return has_arrays(path);
+  std::string start(4096, '\0');
+  start.resize(platform::File::open(path).read(start));
+  return start.starts_with(R"({"index":0)") &&
+         (path.stem().extension() == ".origins" ||
+          contains_any(start, {R"("embedding":[)", R"("vectors":[)", R"("indices":[)"}));
 }
 
 bool is_media(const fs::path& path) { return is_image_file(path) || is_audio_file(path); }

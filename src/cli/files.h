@@ -20,6 +20,9 @@ struct InputFile {
 /// Whether it holds NumPy arrays, going by its name.
 bool has_arrays(const std::filesystem::path& path);
 
+/// Whether it is NumPy arrays, or JSON Lines that `embed` has written.
+bool holds_vectors(const std::filesystem::path& path);
+
 /// Whether it is a picture or a recording.
 bool is_media(const std::filesystem::path& path);
 

@@ -13,6 +13,7 @@
 #include "cli/file_batch.h"
 #include "cli/files.h"
 #include "ortune/audio_reader.h"
+#include "ortune/folder_reader.h"
 #include "ortune/image_reader.h"
 #include "plan/option_tables.h"
 
@@ -139,7 +140,18 @@ class InputReader {
         unreadable);
   }
 
+  void read_tree(const fs::path& folder) {
+    FolderReader reader(call_.context, folder);
+    while (inputs_.texts.size() < kMostTexts && text_bytes_ < kMostTextBytes) {
+      auto file = reader.next();
+      if (!file) return;
+      text_bytes_ += file->text.size();
+      inputs_.texts.push_back(std::move(file->text));
+    }
+  }
+
   void read_folder(const fs::path& folder) {
+    if (call_.args.chunks.tokens > 0) return read_tree(folder);
     for (const InputFile& each : files_in(call_, folder, model_, labelled_)) {
       read(each, labelled_ ? folder_label(each.path, folder) : "");
     }
@@ -181,6 +193,23 @@ class InputReader {
   std::vector<MediaFile> clips_;
 };
 
+/// The chunks of a random sample of `texts`.
+Words sample_chunks(const Task& task, Words texts, const ChunkOptions& options) {
+  constexpr std::size_t kEnough = 8192;
+  constexpr std::size_t kMostOfOne = 256;  // So that one generated file is not the whole sample.
+  std::ranges::shuffle(texts, std::mt19937());
+  Words pieces;
+  for (const std::string& text : texts) {
+    const std::vector<Chunk> chunks = task.chunk(text, options);
+    const std::size_t most = std::max(kMostOfOne, kEnough / texts.size());
+    for (const Chunk& each : std::span(chunks).first(std::min(most, chunks.size()))) {
+      pieces.push_back(text.substr(each.begin, each.end - each.begin));
+    }
+    if (pieces.size() >= kEnough) break;
+  }
+  return pieces;
+}
+
 }  // namespace
 
 std::string module_fed_by(const std::string& value, const Words& modules) {
@@ -202,7 +231,18 @@ RealInputs read_inputs(const Invocation& call, const Model& model) {
 }
 
 Work read_work(const Invocation& call, const Model& model) {
-  return {task_request(call, model), read_inputs(call, model)};
+  Work work{task_request(call, model), read_inputs(call, model)};
+  if (call.args.chunks.tokens == 0) return work;
+  if (work.inputs.texts.empty()) {
+    throw Error(ErrorCode::invalid_argument, "`--chunk` is for embedding texts",
+                "`--inputs` gives none", "pass a folder of text files, or leave it out");
+  }
+  TaskRequest request = work.request;
+  request.inputs = {InputKind::text};
+  request.only_times = true;
+  work.inputs.texts = sample_chunks(*open_task(call.context.without_log(), model, request),
+                                    std::move(work.inputs.texts), call.args.chunks);
+  return work;
 }
 
 }  // namespace ortune::cli

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/platform/file.h"
 #include "cli/files.h"
 #include "cli/platform/file_identity.h"
 #include "ortune/read_files.h"
@@ -84,13 +83,6 @@ bool any_visible_file(const fs::path& folder, const std::function<bool(const fs:
   return false;
 }
 
-bool holds_vectors(const fs::path& file) {
-  constexpr std::string_view kOpening = R"({"index":0,)";
-  std::string start(kOpening.size(), '\0');
-  start.resize(platform::File::open(file).read(start));
-  return has_arrays(file) || start.empty() || start == kOpening;
-}
-
 /// The outputs that exist already, since only those can be read.
 class ExistingOutputs {
  public:
@@ -156,7 +148,8 @@ class ExistingOutputs {
       const auto identity = identify(file);
       if (!identity || !outputs_.contains(identity->key)) return false;
       if (!any_media) any_media = !reads_trees && any_visible_file(folder, is_media);
-      const bool is_text = reads_trees ? !holds_vectors(file) : file == folder / file.filename();
+      const bool is_text =
+          reads_trees ? !identity->empty && !holds_vectors(file) : file == folder / file.filename();
       if (*any_media ? is_media(file) : is_text) note(file);
       return false;
     });

@@ -71,7 +71,7 @@ Outcome runtime_update_command(const Invocation& call, const UpdateOptions& own)
       continue;
     }
     const Model model = Model::open(call.context, name, call.args.model_options);
-    RealInputs inputs = read_inputs(call, model);
+    RealInputs inputs = read_work(call, model).inputs;
     options.models.push_back({model, std::move(inputs.texts), std::move(inputs.calls)});
   }
   const UpdateReport report = update_runtime(call.context, options);

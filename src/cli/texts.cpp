@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "cli/documents.h"
+#include "cli/files.h"
 #include "cli/platform/file_identity.h"
 #include "cli/platform/terminal.h"
 #include "cli/text.h"
@@ -23,9 +24,9 @@ FolderReader::Filter without_outputs(const Words& outputs) {
   for (const std::string& path : outputs) add(identify(path));
   add(identify(stdout));
   add(identify(stderr));
-  if (keys.empty()) return {};
   return [keys](const fs::path& file) {
-    return !keys.contains(identify(file).value_or(FileIdentity()).key);
+    const bool is_earlier_output = !has_arrays(file) && holds_vectors(file);
+    return !is_earlier_output && !keys.contains(identify(file).value_or(FileIdentity()).key);
   };
 }
 
@@ -89,7 +90,8 @@ void Texts::close_folder(const std::string& name) {
     const std::string left_out = describe_left_out(own);
     throw Error(ErrorCode::not_found, fmt::format("there is nothing to read in `{}`", name),
                 left_out.empty() ? "the folder has no files" : "all of it is left out: " + left_out,
-                "check the path");
+                own.ignored + own.hidden > 0 ? "`--whole FILE...` takes such files by name"
+                                             : "check the path");
   }
   FolderCounts& all = counts_ ? *counts_ : counts_.emplace();
   all = {all.read + own.read,     all.ignored + own.ignored, all.hidden + own.hidden,

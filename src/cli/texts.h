@@ -16,7 +16,7 @@ namespace ortune::cli {
 /// For a command that takes a file as one text.
 struct WholeFiles {
   bool named_too = false;  ///< Not only the files in folders.
-  Words outputs;           ///< These are not read, and nor are standard output and error.
+  Words outputs;  ///< These are not read, and nor are earlier vectors or the standard streams.
 };
 
 /// The texts of `--text`, then those of each file; with neither, those of standard input.

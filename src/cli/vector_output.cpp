@@ -1,5 +1,6 @@
 #include "cli/vector_output.h"
 
+#include "base/files.h"
 #include "cli/files.h"
 #include "cli/outputs.h"
 #include "tasks/lists.h"
@@ -12,7 +13,10 @@ std::string VectorOutput::origins_file(const Arguments& args) {
 }
 
 VectorOutput::VectorOutput(const Invocation& call, const LoadedTask& loaded, bool has_origins)
-    : call_(call), width_(loaded.width()), in_arrays_(!origins_file(call.args).empty()) {
+    : call_(call),
+      width_(loaded.width()),
+      in_arrays_(!origins_file(call.args).empty()),
+      has_origins_(has_origins) {
   const Arguments& args = call.args;
   if (args.json && !args.has_output_file()) return;
   const std::string path = args.has_output_file() ? args.output : "-";
@@ -23,7 +27,8 @@ VectorOutput::VectorOutput(const Invocation& call, const LoadedTask& loaded, boo
   } else {
     vectors_.emplace(path);
   }
-  if (!in_arrays_ || !has_origins) return;
+  // The origins of an earlier run must not outlive their vectors.
+  if (!in_arrays_ || (!has_origins && !is_file(origins_file(args)))) return;
   check_outputs(args, {origins_file(args)});
   origins_file_.emplace(origins_file(args));
 }

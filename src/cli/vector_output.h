@@ -21,7 +21,7 @@ class VectorOutput {
   static std::string origins_file(const Arguments& args);
 
   /// Whether a row is known only by its place.
-  [[nodiscard]] bool counts_on_order() const { return in_arrays_ && !origins_file_; }
+  [[nodiscard]] bool counts_on_order() const { return in_arrays_ && !has_origins_; }
 
   /// `origin` is an object, or null.
   void add(const Result& result, const Json& origin);
@@ -32,6 +32,7 @@ class VectorOutput {
   const Invocation& call_;
   std::size_t width_;
   bool in_arrays_;
+  bool has_origins_;
   // At most one of these is set.
   std::optional<VectorWriter> vectors_;
   std::optional<ListWriter> lists_;

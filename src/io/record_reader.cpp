@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -50,6 +51,14 @@ std::string label_in(const Json& record) {
   return label.is_number() || label.is_boolean() ? dump_json(label) : "";
 }
 
+/// Whether there are as many digits in a row as an integer of 64 bits has.
+bool has_long_number(std::string_view line) {
+  constexpr int kDigits = 19;
+  return !std::ranges::search_n(line, kDigits, true, {}, [](char c) {
+            return c >= '0' && c <= '9';
+          }).empty();
+}
+
 }  // namespace
 
 RecordReader::RecordReader(const Context& context, Chunks chunks, const std::filesystem::path& path,
@@ -79,12 +88,13 @@ std::string RecordReader::kept() const {
   return members.empty() ? members : members + '}';
 }
 
-void RecordReader::keep_fields(const Json& record) {
+void RecordReader::keep_fields(const Json& record, std::string_view line) {
   kept_.clear();
   for (const std::string& name : keep_) {
     const Json& value = kept_.emplace_back(member(record, name));
     // The parser rounds an integer of over 64 bits, and that may be an id.
-    if (value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63) {
+    if (value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63 &&
+        has_long_number(line)) {
       lines_.reject(fmt::format("its `{}` is too large a number to be copied exactly", name),
                     "write it as a string");
     }
@@ -106,7 +116,7 @@ std::string RecordReader::read_json(const std::string& line) {
   } catch (const Json::exception& error) {
     lines_.reject(fmt::format("it is not JSON: {}", explain(error)), kHint);
   }
-  keep_fields(record);
+  keep_fields(record, line);
   if (record.is_string()) return record;
   if (!record.is_object()) lines_.reject(fmt::format("it is a JSON {}", record.type_name()), kHint);
   label_ = label_in(record);

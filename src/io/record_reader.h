@@ -25,7 +25,7 @@ class RecordReader {
   [[nodiscard]] bool is_table() const;
   /// Returns its text, and keeps its label.
   std::string read_json(const std::string& line);
-  void keep_fields(const Json& record);
+  void keep_fields(const Json& record, std::string_view line);
   void detect_format(const std::string& line);
 
   Context context_;

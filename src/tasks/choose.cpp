@@ -126,6 +126,10 @@ std::shared_ptr<const Task> open_or_redirect(const TaskSpec& spec, const Context
                             code == ErrorCode::not_found;
   const TaskSpec* other = of_the_model ? better_task(spec, context, model) : nullptr;
   if (other == nullptr) throw;
+  if (other->command == spec.command && request.options.has("pooling")) {
+    throw Error(code, error.message(), error.cause(),
+                "leave out `--pooling`, which the model declares");
+  }
   throw Error(code, error.message(), error.cause(),
               fmt::format("this model is for `ortune {}`, on {}s; in C++ and Python, for `{}`",
                           other->command, other->noun, other->class_name));
@@ -133,7 +137,7 @@ std::shared_ptr<const Task> open_or_redirect(const TaskSpec& spec, const Context
 
 /// The task of `tasks` that fits best, and how well. One that must convert its inputs comes last.
 std::pair<const TaskSpec*, TaskFit> best_fitting(const Tasks& tasks, const Model& model,
-                                            const TaskRequest& request) {
+                                                 const TaskRequest& request) {
   const OptionValues options = request.options.over(request.defaults);
   std::pair<const TaskSpec*, TaskFit> best{nullptr, TaskFit::none};
   for (const TaskSpec* task : tasks) {

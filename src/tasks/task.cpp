@@ -22,6 +22,11 @@ std::vector<Item> Task::for_trials(Item item, const Item& /*first*/) const {
   return {std::move(item)};
 }
 
+std::vector<Chunk> Task::chunk(std::string_view /*text*/, const ChunkOptions& /*options*/) const {
+  throw Error(ErrorCode::invalid_argument, "`--chunk` is for embedding texts",
+              fmt::format("the task here is `{}`", spec_.name), "leave it out");
+}
+
 void Task::reject_item() const {
   throw Error(ErrorCode::invalid_input, fmt::format("`{}` cannot take this input", spec_.command),
               fmt::format("this model's task works on {}s", spec_.noun),

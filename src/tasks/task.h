@@ -154,6 +154,9 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   /// what lies far past its limit, or long audio in windows. Throws for one that does not fit.
   /// `first` is the first item that the user gave.
   [[nodiscard]] virtual std::vector<Item> for_trials(Item item, const Item& first) const;
+  /// As Embedder::chunk(). Throws Error (`invalid_argument`) unless the task embeds texts.
+  [[nodiscard]] virtual std::vector<Chunk> chunk(std::string_view text,
+                                                 const ChunkOptions& options) const;
   /// A smaller item with the same answer, for keeping many. It skips some preprocessing, so it is
   /// not for timing.
   [[nodiscard]] virtual Item compact(Item item) const { return item; }

@@ -145,7 +145,8 @@ void fuzz_chunks(std::string_view input) {
     return 1 + static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n'));
   };
   std::size_t covered = 0;
-  for (const Chunk& chunk : cut_into_chunks(text, options, count)) {
+  for (const Chunk& chunk : cut_into_chunks(
+           text, options, {count, [&](std::string_view piece) { return count(piece) - 2; }})) {
     require(chunk.begin < chunk.end && covered < chunk.end && chunk.end <= text.size());
     const std::string_view piece = text.substr(chunk.begin, chunk.end - chunk.begin);
     require(count(piece) <= options.tokens && !find_invalid_utf8(piece));

@@ -99,7 +99,7 @@ std::vector<std::int32_t> Embedder::tokenize(std::string_view text, bool* trunca
 }
 
 std::vector<Chunk> Embedder::chunk(std::string_view text, const ChunkOptions& options) const {
-  return impl_->chunk(text, options, call_for(*impl_, kind_, prompt()));
+  return impl_->text().chunk(text, options, call_for(*impl_, kind_, prompt()));
 }
 
 std::vector<float> Embedder::shorten(std::span<const float> vector, std::size_t count) const {

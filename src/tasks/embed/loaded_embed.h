@@ -47,6 +47,11 @@ class EmbeddingTask : public TextTask {
       : TextTask(spec, model, request, std::move(embed.text), "embedding"),
         prompts_(std::move(embed.prompts)) {}
 
+  [[nodiscard]] std::vector<Chunk> chunk(std::string_view given,
+                                         const ChunkOptions& options) const override {
+    return text().chunk(given, options, text().call);
+  }
+
   [[nodiscard]] std::shared_ptr<LoadedTask> load(const Context& context,
                                                  const LoadOptions& options) const override {
     return std::make_shared<Loaded>(context, *this, prompts_, options);

@@ -57,7 +57,8 @@ const ValueInfo* states_output(const Model& model) {
   const std::vector<ValueInfo>& outputs = model.info().outputs;
   if (const ValueInfo* states = find_named(outputs, "last_hidden_state")) return states;
   const auto found = std::ranges::find_if(outputs, [](const ValueInfo& output) {
-    return is_floating(output.type) && output.shape && !is_row_output(output) &&
+    const bool is_answer = output.name.ends_with("logits") || output.name.starts_with("pred");
+    return !is_answer && is_floating(output.type) && output.shape && !is_row_output(output) &&
            (output.shape->size() == 3 || output.shape->size() == 4);
   });
   return found == outputs.end() ? nullptr : &*found;
@@ -72,9 +73,14 @@ bool ImageVector::is_declared(const Model& model) {
   const ValueInfo* vector = vector_output(model, config);
   if (config.is_dino && find_named(model.info().outputs, "last_hidden_state") != nullptr)
     return true;
-  return vector != nullptr &&
-         (config.is_dino || config.classes == 0 || !tower_output(model).empty() ||
-          (config.features > 0 && axis_of(*vector, 1) == config.features));
+  if (vector == nullptr) return false;
+  // A classifier on such a backbone has its config.json too, and may name its logits anything.
+  const std::int64_t width = axis_of(*vector, 1);
+  if (config.is_dino) {
+    return vector->name == "pooler_output" || (width > 0 && width == config.hidden_size);
+  }
+  return config.classes == 0 || !tower_output(model).empty() ||
+         (width > 0 && width == config.features && width != config.classes);
 }
 
 ImageVector ImageVector::of(const Model& model, std::optional<Pooling> pooling) {
@@ -90,7 +96,8 @@ ImageVector ImageVector::of(const Model& model, std::optional<Pooling> pooling) 
   }
   if (!pooling && (states == nullptr || states->name != "last_hidden_state")) {
     reject_picture_graph(model, "give a vector for an image",
-                         "`--pooling` mean or max makes one of a feature map");
+                         states == nullptr ? "an embedder gives features"
+                                           : "`--pooling` mean or max makes one of a feature map");
   }
   const bool is_map = states != nullptr && states->shape && states->shape->size() == 4;
   if (states == nullptr || (pooling != Pooling::mean && pooling != Pooling::max &&

@@ -54,7 +54,8 @@ std::optional<PairTemplate> choose_template(const Model& model, const Declared& 
     throw Error(
         ErrorCode::invalid_model, fmt::format("`{}` is not a reranker", model.name()),
         "it gives logits for each token, and declares no template for a query and a document",
-        "for a causal model that answers yes or no, pass `--pair-template`");
+        "`ortune run` gives any model's own outputs; for a causal model that answers yes or no, "
+        "pass `--pair-template`");
   }
   const Error error = cannot_follow("tokenizer_config.json", "a chat template for its pairs");
   throw Error(error.code(), error.message(), error.cause(),

@@ -21,7 +21,7 @@ struct LinePiece {
 class Chunker {
  public:
   Chunker(std::string_view text, const ChunkOptions& options, const CountTokens& count)
-      : text_(text), options_(options), count_(count), own_tokens_(count({})) {
+      : text_(text), options_(options), count_(count), own_tokens_(count.whole({})) {
     // A character may take a token for each of its bytes, and one for the start of a word.
     constexpr std::size_t kLeastRoom = 5;
     if (options.tokens < own_tokens_ + kLeastRoom) {
@@ -69,7 +69,10 @@ class Chunker {
   void add_pieces(std::size_t begin, std::size_t end, std::size_t line, bool is_part = false) {
     constexpr std::size_t kPartsAChunk = 8;
     const std::string_view piece = text_.substr(begin, end - begin);
-    const std::size_t tokens = std::max(count_(piece), own_tokens_) - own_tokens_;
+    std::size_t tokens = count_.bare(piece);
+    // One that may be a chunk by itself must fit with the prompt, too.
+    if (tokens > room() / 2)
+      tokens = std::max(tokens + own_tokens_, count_.whole(piece)) - own_tokens_;
     std::size_t middle = piece.size() / 2;
     const std::size_t space = piece.find(' ', middle);
     const bool at_space = space < piece.size() - (piece.size() / 8) && space > 0;
@@ -118,7 +121,7 @@ class Chunker {
     }
     if (end < pieces_.size() && best > 0) end = best;
     // Tokens can merge across pieces, so their sum is only an estimate.
-    while (end - first > 1 && count_(text_of(chunk_of(first, end))) > options_.tokens) {
+    while (end - first > 1 && count_.whole(text_of(chunk_of(first, end))) > options_.tokens) {
       if (end > fresh + 1) {
         --end;
       } else {

@@ -9,7 +9,6 @@
 #include "base/utf8.h"
 #include "pipeline/rows.h"
 #include "tasks/floats.h"
-#include "tasks/text/chunks.h"
 #include "tasks/text/prompts.h"
 
 namespace ortune {
@@ -93,18 +92,6 @@ EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std
   return encoded;
 }
 
-std::vector<Chunk> LoadedText::chunk(std::string_view given, ChunkOptions options,
-                                     const TextCall& call) const {
-  require_utf8(given, "the text");
-  const auto limit = static_cast<std::size_t>(text().limits.of(call.kind));
-  if (options.tokens > limit && !text().limits.known) text().limits.allow_cut(call, "a chunk");
-  if (options.tokens == 0 || options.tokens > limit) options.tokens = limit;
-  return cut_into_chunks(given, options, [&](std::string_view piece) {
-    const EncodedText encoded = text().encode(piece, std::nullopt, call);
-    return encoded.truncated ? limit + 1 : encoded.ids.size() - encoded.filler;
-  });
-}
-
 EncodedText LoadedText::accept_ids(const Item& /*item*/, const TextCall& /*with*/) const {
   task().reject_item();
 }
@@ -113,7 +100,7 @@ Call LoadedText::text_call(TextCall with, TextRow::Finish finish,
                            std::map<std::string, std::string> options) {
   Call made;
   made.chunk = [this, with](std::string_view given, const ChunkOptions& asked) {
-    return chunk(given, asked, with);
+    return text().chunk(given, asked, with);
   };
   made.prepare = [this, with = std::move(with),
                   shared = std::make_shared<const TextRow::Finish>(std::move(finish))](

@@ -49,10 +49,6 @@ class LoadedText : public LoadedTask {
                                      const std::optional<std::string>& query,
                                      std::optional<std::size_t> index, const TextCall& call) const;
 
-  /// As Embedder::chunk().
-  [[nodiscard]] std::vector<Chunk> chunk(std::string_view given, ChunkOptions options,
-                                         const TextCall& call) const;
-
   /// As Row::answer(). By default it is the row's output, as `[1, size]`. Scores are followed by a
   /// 1, which keeps their relative error small where they are all near 0.
   [[nodiscard]] virtual Tensors answer(TextRow& row) const;

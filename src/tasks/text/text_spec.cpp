@@ -11,6 +11,7 @@
 #include "media/tokenizer/unicode.h"
 #include "models/model_files.h"
 #include "ortune/error.h"
+#include "tasks/text/chunks.h"
 #include "tasks/text/declared.h"
 
 namespace ortune {
@@ -172,6 +173,22 @@ EncodedText TextSpec::encode(std::string_view text, const std::optional<std::str
                       .unpooled = with.unpooled};
   own.apply(encoded);
   return encoded;
+}
+
+std::vector<Chunk> TextSpec::chunk(std::string_view text, ChunkOptions options,
+                                   const TextCall& with) const {
+  require_utf8(text, "the text");
+  const auto limit = static_cast<std::size_t>(limits.of(with.kind));
+  if (options.tokens > limit && !limits.known) limits.allow_cut(with, "a chunk");
+  if (options.tokens == 0 || options.tokens > limit) options.tokens = limit;
+  const auto whole = [&](std::string_view piece) {
+    const EncodedText encoded = encode(piece, std::nullopt, with);
+    return encoded.truncated ? limit + 1 : encoded.ids.size() - encoded.filler;
+  };
+  const auto bare = [&](std::string_view piece) {
+    return tokenizer.encode_bare(piece, limit + 1).ids.size();
+  };
+  return cut_into_chunks(text, options, {whole, bare});
 }
 
 const std::string& TextSpec::output() const {

@@ -46,6 +46,9 @@ struct TextSpec {
   /// With a `query`, a model of logits gets the pair. A model of pairs falls back on the call's.
   [[nodiscard]] EncodedText encode(std::string_view text, const std::optional<std::string>& query,
                                    const TextCall& with) const;
+  /// As Embedder::chunk().
+  [[nodiscard]] std::vector<Chunk> chunk(std::string_view text, ChunkOptions options,
+                                         const TextCall& with) const;
   /// Whether the graph gives a vector for each text, and not for each token.
   [[nodiscard]] bool pools_in_graph() const {
     return pooling == Pooling::graph || pooling == Pooling::splade;

@@ -19,8 +19,6 @@ namespace {
 
 constexpr std::size_t kMostItems = 4096;
 constexpr std::size_t kUsualMostHeldOut = 1024;
-/// With only as many clips as a bound needs, one changed word would fail a candidate.
-constexpr std::size_t kRoomForClips = 2;
 
 /// In items.
 struct SetSizes {
@@ -43,6 +41,15 @@ std::optional<std::size_t> least_items(Batching batching, const Standard& standa
       std::max(inputs_to_show(standard).value_or(kMostItems), sizes.least_held_out) +
       sizes.least_choosing;
   return items <= kMostItems ? std::optional(items) : std::nullopt;
+}
+
+/// How many times the least number of inputs is wanted. With no more than a bound needs, one
+/// changed word or a few documents that change places would fail a candidate.
+std::size_t room_for(const std::vector<Standard>& standards) {
+  const auto is_tight = [](const Standard& each) {
+    return each.gate.max_word_error || each.gate.min_spearman;
+  };
+  return std::ranges::any_of(standards, is_tight) ? 2 : 1;
 }
 
 /// The held-out items on which a candidate that loses no accuracy would pass nine times in ten, if
@@ -133,7 +140,7 @@ std::size_t items_for(Batching batching, const std::vector<Standard>& standards)
 }
 
 std::size_t items_of_use(Batching batching, const std::vector<Standard>& standards) {
-  const std::size_t room = batching == Batching::steps ? kRoomForClips : 1;
+  const std::size_t room = room_for(standards);
   return std::min(
       std::max(held_out_for_labels(standards) * 8 / 7, room * items_for(batching, standards)),
       kMostItems);
@@ -181,9 +188,7 @@ Split split_inputs(const Task& task, std::span<const Item> items, std::size_t ca
     return each.gate.min_top1 || each.gate.min_same_boxes;
   });
   const std::size_t usual = (bounds_share ? 2 : 1) * std::min(2 * affordable, kUsualMostHeldOut);
-  const std::size_t with_room = task.spec().batching == Batching::steps
-                                    ? std::min(kRoomForClips * needed, 8 * affordable)
-                                    : 0;
+  const std::size_t with_room = std::min(room_for(standards) * needed, 8 * affordable);
   const std::size_t held_out = std::min(
       all - choosing, std::max({needed, usual, with_room, std::min(6 * affordable, for_labels)}));
   const std::size_t calibrated = std::min(
