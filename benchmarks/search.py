@@ -26,7 +26,7 @@ FASTEMBED = "fastembed"
 # It tells fastembed how the folder is laid out. Nothing is downloaded.
 LAYOUT = "answerdotai/answerai-colbert-small-v1"
 TARGET, LEAST_SPEARMAN = 2.0, 0.995
-BUDGET, COUNT, QUERIES = 120, 96, 24
+BUDGET, COUNT, QUERIES = 200, 96, 24
 SIZES, OWN_SIZES = (1, 4, 16), (4, 16, 256)
 
 

@@ -54,7 +54,7 @@ ROWS = {
     "dinov2": Row(
         "embed_image", DINOV2, vision_peer.dinov2, budget=120, tuned=256, count=16, sizes=(1, 2, 4)
     ),
-    "detr": Row("detect", DETR, vision_peer.detr, budget=90, tuned=8, count=1, by_shape=True),
+    "detr": Row("detect", DETR, vision_peer.detr, budget=90, tuned=8, count=4, by_shape=True),
     "yolo": Row("detect", yolo, vision_peer.yolo, budget=30, tuned=64, count=32),
 }
 

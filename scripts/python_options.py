@@ -52,7 +52,9 @@ def line(key: str, kind: str) -> str:
     if len(whole) <= 101:
         return whole
     choices = json.loads(kind.removeprefix("Literal"))
-    return f"    {key}: Literal[\n" + "".join(f'        "{each}",\n' for each in choices) + "    ]\n"
+    return (
+        f"    {key}: Literal[\n" + "".join(f'        "{each}",\n' for each in choices) + "    ]\n"
+    )
 
 
 def source() -> str:

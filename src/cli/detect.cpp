@@ -25,8 +25,9 @@ std::vector<fs::path> drawing_paths(const Words& files, const fs::path& folder) 
   for (const std::string& file : files) {
     const std::string stem = fs::path(file).stem().string();
     std::string name = stem;
-    while (!taken.insert(ascii_lower(name)).second)
+    while (!taken.insert(ascii_lower(name)).second) {
       name = fmt::format("{}-{}", stem, ++last_numbers[stem] + 1);
+    }
     paths.push_back(folder / (name + ".png"));
   }
   return paths;

@@ -38,8 +38,9 @@ InputKind kind_to_embed(const Invocation& call, const Model& model, const Option
   };
   if (!call.args.texts.empty()) return InputKind::text;
   const bool takes_pictures = fits(InputKind::picture);
-  if (takes_pictures != fits(InputKind::text))
+  if (takes_pictures != fits(InputKind::text)) {
     return takes_pictures ? InputKind::picture : InputKind::text;
+  }
   if (has_text_flags(call.args, whole)) return InputKind::text;
   return names_pictures(call.args.inputs) ? InputKind::picture : InputKind::text;
 }
@@ -133,8 +134,9 @@ Outcome embed_texts(const Invocation& call, const Model& model, const Task& task
       report_texts(call, "embedded", stats, max_tokens, watch.seconds(),
                    fmt::format("; {} pooling, {} dimensions",
                                described.at("pooling").get<std::string>(), loaded->width()));
-  if (stats.truncated > 0)
+  if (stats.truncated > 0) {
     call.console.log(LogLevel::info, "`--chunk` embeds a long text in parts");
+  }
   print_embedded(call, model, *loaded, prepared, counts, folders, written);
   return Outcome::done;
 }

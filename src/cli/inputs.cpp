@@ -151,7 +151,10 @@ class InputReader {
   }
 
   void read_folder(const fs::path& folder) {
-    if (call_.args.chunks.tokens > 0) return read_tree(folder);
+    if (call_.args.chunks.tokens > 0) {
+      read_tree(folder);
+      return;
+    }
     for (const InputFile& each : files_in(call_, folder, model_, labelled_)) {
       read(each, labelled_ ? folder_label(each.path, folder) : "");
     }

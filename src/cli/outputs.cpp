@@ -97,8 +97,9 @@ class ExistingOutputs {
     // The remaining checks are slow, and an empty file cannot be a useful input. Shell redirection
     // with `>` makes most outputs empty.
     if (!any_content_) return;
-    for (const std::string& input : args.inputs)
+    for (const std::string& input : args.inputs) {
       compare_folder(path_in(input), args.command.reads_trees);
+    }
     for (const fs::path& path : library_files(args)) note(path);
   }
 

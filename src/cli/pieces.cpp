@@ -55,8 +55,9 @@ std::optional<std::string> Pieces::next() {
   std::string piece = text_.substr(chunk.begin, chunk.end - chunk.begin);
   Json& origin = origins_.emplace_back(origin_);
   const bool of_file = !texts_.whole_file().empty();
-  if (of_file || options_)
+  if (of_file || options_) {
     origin.update({{"start_line", chunk.start_line}, {"end_line", chunk.end_line}});
+  }
   if (!of_file && options_) {
     // A record is often one long line.
     counted_characters_ +=

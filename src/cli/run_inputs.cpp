@@ -27,8 +27,9 @@ constexpr std::size_t kMostRunSamples = std::size_t{600} * kSampleRate;
 void add_texts(const Invocation& call, const fs::path& file, std::vector<Item>& texts) {
   TextReader reader(call.context, file, call.args.reader);
   while (auto text = reader.next()) {
-    if (texts.size() == kMostRunTexts)
+    if (texts.size() == kMostRunTexts) {
       reject_for_one_call(file, fmt::format("`run` takes up to {} texts", kMostRunTexts));
+    }
     texts.emplace_back(Text{std::move(*text)});
   }
   if (texts.empty()) {
@@ -39,8 +40,9 @@ void add_texts(const Invocation& call, const fs::path& file, std::vector<Item>& 
 
 /// Arrays may come through a pipe or under any name, so only a model with a tokenizer has texts.
 bool holds_texts(const InputFile& file, const Model& model) {
-  if (!file.name.empty() || has_arrays(file.path) || !has_feeder(model, InputKind::text))
+  if (!file.name.empty() || has_arrays(file.path) || !has_feeder(model, InputKind::text)) {
     return false;
+  }
   if (!is_file(file.path)) return file.path == "-";
   std::string start(2, '\0');
   start.resize(platform::File::open(file.path).read(start));
@@ -61,8 +63,9 @@ Tensors read_run_inputs(const Invocation& call, const Model& model) {
       items[InputKind::picture].emplace_back(Picture{read_image(file.path)});
     } else if (may_be_media && is_audio_file(file.path)) {
       const Tensor samples = read_clip(call, file.path, kMostRunSamples + 1);
-      if (samples.size() > kMostRunSamples)
+      if (samples.size() > kMostRunSamples) {
         reject_for_one_call(file.path, "`run` takes up to 10 minutes");
+      }
       items[InputKind::audio].emplace_back(Clip{samples});
     } else if (holds_texts(file, model)) {
       add_texts(call, file.path, items[InputKind::text]);

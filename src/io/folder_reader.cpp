@@ -18,20 +18,6 @@
 namespace ortune {
 namespace {
 
-/// One .gitignore, and how long the path of its folder is, with the last `/`.
-struct PlacedRules {
-  IgnoreRules rules;
-  std::size_t prefix;
-};
-
-/// A folder that is being read.
-struct OpenFolder {
-  fs::path path;
-  std::string from_root;           ///< With a `/` at its end, unless it is the root.
-  std::vector<std::string> names;  ///< Those still to come, the next one last.
-  std::size_t outer_rules;         ///< How many of the rules are from further out.
-};
-
 /// The nearest folder with a `.git`, or else `folder` itself.
 fs::path repository_root(const fs::path& folder) {
   std::error_code ignored;
@@ -71,6 +57,20 @@ std::optional<std::string> read_source(const fs::path& path) {
 }
 
 struct FolderReader::Impl {
+  /// One .gitignore, and how long the path of its folder is, with the last `/`.
+  struct PlacedRules {
+    IgnoreRules rules;
+    std::size_t prefix;
+  };
+
+  /// A folder that is being read.
+  struct OpenFolder {
+    fs::path path;
+    std::string from_root;           ///< With a `/` at its end, unless it is the root.
+    std::vector<std::string> names;  ///< Those still to come, the next one last.
+    std::size_t outer_rules;         ///< How many of the rules are from further out.
+  };
+
   void add_rules(const fs::path& file, std::size_t prefix) {
     if (is_file(file)) rules.push_back({IgnoreRules(read_text_file(file)), prefix});
   }
@@ -149,7 +149,7 @@ std::optional<SourceFile> FolderReader::next() {
   constexpr std::size_t kMostWarnings = 10;
   while (!impl_->folders.empty()) {
     impl_->context.throw_if_cancelled();
-    OpenFolder& folder = impl_->folders.back();
+    Impl::OpenFolder& folder = impl_->folders.back();
     if (folder.names.empty()) {
       impl_->rules.erase(impl_->rules.begin() + static_cast<std::ptrdiff_t>(folder.outer_rules),
                          impl_->rules.end());

@@ -12,29 +12,6 @@
 namespace ortune {
 namespace {
 
-/// An array of an .npz file, whose header cannot be written until its length is known.
-struct SpooledArray {
-  SpooledArray(const fs::path& folder, const NamedTensor& first)
-      : name(first.name),
-        path(folder / first.name),
-        file(platform::File::append(path)),
-        header{.kind = is_floating(first.tensor.type()) ? 'f' : 'i',
-               .size = static_cast<std::size_t>(bit_width(first.tensor.type())) / 8,
-               .shape = first.tensor.shape()} {
-    header.shape.at(0) = 0;
-  }
-
-  void append(const Tensor& rows) {
-    file.write(text_of(rows.bytes()));
-    header.shape[0] += rows.shape().at(0);
-  }
-
-  std::string name;
-  fs::path path;
-  platform::File file;
-  NpyHeader header;
-};
-
 std::string json_list(const Tensor& array) {
   if (array.shape().size() == 1) {
     return array.type() == DataType::float32
@@ -52,11 +29,35 @@ std::string json_list(const Tensor& array) {
 }  // namespace
 
 struct ListWriter::Impl {
+  /// An array of an .npz file, whose header cannot be written until its length is known.
+  struct SpooledArray {
+    SpooledArray(const fs::path& folder, const NamedTensor& first)
+        : name(first.name),
+          path(folder / first.name),
+          file(platform::File::append(path)),
+          header{.kind = is_floating(first.tensor.type()) ? 'f' : 'i',
+                 .size = static_cast<std::size_t>(bit_width(first.tensor.type())) / 8,
+                 .shape = first.tensor.shape()} {
+      header.shape.at(0) = 0;
+    }
+
+    void append(const Tensor& rows) {
+      file.write(text_of(rows.bytes()));
+      header.shape[0] += rows.shape().at(0);
+    }
+
+    std::string name;
+    fs::path path;
+    platform::File file;
+    NpyHeader header;
+  };
+
   explicit Impl(const fs::path& path)
       : is_archive(path != "-" && picks_format(path, ".npz", ".jsonl")), output(open_output(path)) {
     // The system's temporary folder may be too small for an index.
-    if (is_archive)
+    if (is_archive) {
       scratch.emplace(hidden_sibling(path, fmt::format(".{}.partial", std::random_device()())));
+    }
   }
 
   /// The last array is the offsets.
@@ -87,15 +88,16 @@ void ListWriter::append(const Tensors& arrays, std::string_view members) {
     return;
   }
   std::string line = line_opening(impl_->items++, members);
-  for (const auto& [name, array] : arrays)
+  for (const auto& [name, array] : arrays) {
     line += fmt::format(",\"{}\":{}", name, json_list(array));
+  }
   impl_->output.file().write(line + "}\n");
 }
 
 void ListWriter::finish() {
   if (impl_->scratch) {
     ZipWriter zip(impl_->output.file());
-    for (const SpooledArray& each : impl_->spooled) {
+    for (const Impl::SpooledArray& each : impl_->spooled) {
       const std::string header = format_npy_header(each.header);
       zip.begin(each.name + ".npy", header.size() + each.file.size());
       zip.write(header);

@@ -172,8 +172,9 @@ std::string measure(const Context& context, const OptionValues& options, const M
 
 nb::dict named_arrays(const Tensors& tensors) {
   nb::dict arrays;
-  for (const auto& [name, tensor] : tensors)
+  for (const auto& [name, tensor] : tensors) {
     arrays[nb::str(name.data(), name.size())] = array_of(tensor);
+  }
   return arrays;
 }
 

@@ -59,8 +59,9 @@ Classes Classes::declared_by(const Model& model) {
                        .ids = ids.is_array() ? ids.get<std::vector<std::string>>()
                                              : std::vector<std::string>()};
       });
-  if (classes.labels.empty())
+  if (classes.labels.empty()) {
     classes.labels = Ultralytics::of(model.info()).value_or(Ultralytics()).names;
+  }
   return classes;
 }
 

@@ -33,8 +33,9 @@ Result empty_list(ResultKind kind, std::size_t width) {
 }  // namespace
 
 Tensors arrays_of(const Result& result) {
-  if (const auto* tokens = std::get_if<TokenVectors>(&result))
+  if (const auto* tokens = std::get_if<TokenVectors>(&result)) {
     return {{"vectors", tokens->vectors}};
+  }
   if (const auto* sparse = std::get_if<SparseVector>(&result)) {
     return {{"indices", tensor_of(sparse->indices)}, {"values", tensor_of(sparse->values)}};
   }

@@ -272,6 +272,36 @@ def test_keep_copies_members_and_columns(ortune, model, tmp_path):
     assert "`absent`" in ortune.fails("invalid_input", *command, "--keep", "absent")
 
 
+def test_keep_copies_a_large_float_but_no_integer_that_would_be_rounded(ortune, model, tmp_path):
+    records = tmp_path / "records.jsonl"
+    records.write_text('{"text": "a", "n": 6.02e23}')
+    assert lines_of(ortune("embed", model, records, "--keep", "n").stdout)[0]["n"] == 6.02e23
+    records.write_text(json.dumps({"text": "a", "n": 2**70 + 1}))
+    assert "as a string" in ortune.fails("invalid_input", "embed", model, records, "--keep", "n")
+
+
+def test_origins_never_describe_older_vectors(ortune, model, tree, tmp_path):
+    write(tree, {"a": "a", "b": "b"})
+    ortune("embed", model, tree, "-o", tmp_path / "index.npy")
+    ortune("embed", model, "--text", "c", "-o", tmp_path / "index.npy")
+    assert lines_of((tmp_path / "index.origins.jsonl").read_text()) == [{"index": 0}]
+
+
+def test_an_earlier_index_is_not_indexed(ortune, model, tree):
+    write(tree, {"a": "a", "records.jsonl": '{"index":0,"text":"b"}'})
+    for output in ("first.jsonl", "second.npy"):
+        ortune("embed", model, tree, "-o", tree / output)
+    assert files_of(ortune.json("embed", model, tree), tree) == ["a", "records.jsonl"]
+
+
+def test_tune_measures_the_chunks_that_embed_would_make(ortune, model, tree):
+    write(tree, {".gitignore": "*.log", "run.log": "c", "deep/er/a.py": "a b\n" * 40, "b.py": "b"})
+    chunks = ortune.json("embed", model, tree, "--chunk", 16)["origins"]
+    assert len(chunks) > 4
+    report = ortune("tune", model, "--inputs", tree, "--chunk", 16, "--budget", "1s").stdout
+    assert f"{len(chunks)} real texts" in report
+
+
 def test_whole_takes_a_named_file_as_one_text(ortune, model, tree):
     files = {"a.txt": "a\nb\nc\n", "b.jsonl": '{"text": "a"}\n'}
     write(tree, files | {"c.bin": b"\0"})

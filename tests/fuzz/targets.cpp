@@ -138,7 +138,7 @@ void fuzz_chunks(std::string_view input) {
   const std::string whole = repair_utf8(input.substr(2));
   const std::string_view text = whole;
   // As with a real tokenizer, the counts of two pieces do not add up to that of both.
-  const CountTokens count = [](std::string_view piece) {
+  const auto count = [](std::string_view piece) {
     return 2 + piece.size() - static_cast<std::size_t>(std::ranges::count(piece, ' ') / 2);
   };
   const auto line_at = [&](std::size_t offset) {

@@ -265,6 +265,14 @@ def test_a_drawing_never_replaces_an_input(ortune, yolo, photos, tmp_path):
     assert {file: file.read_bytes() for file in photos.iterdir()} == before
 
 
+def test_a_drawing_never_replaces_a_picture_beside_the_inputs(ortune, yolo, photos):
+    before = (photos / "000.png").read_bytes()
+    WIDE.save(photos / "000.jpg")
+    command = ["detect", yolo, photos / "000.jpg", "--draw", photos]
+    assert "a folder of its own" in ortune.fails("invalid_argument", *command)
+    assert (photos / "000.png").read_bytes() == before
+
+
 def test_an_ultralytics_classifier_needs_no_flags(ortune, photos, tmp_path):
     nodes = [
         node("Flatten", ["images"], ["values"]),

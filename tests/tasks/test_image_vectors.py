@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from onnx.helper import make_node as node
 from tokenizers import Tokenizer
 
 from support import graphs, pictures, vision
@@ -168,6 +169,28 @@ def test_split_towers_alone_need_the_logit_scale(
         command.append(f"--logit-bias={vision.LOGIT_BIAS}")
     wanted = activation(joined_outputs(tmp_path, model_type, LABELS)["logits_per_image"])
     np.testing.assert_allclose(scores_by_label(ortune.json(*command)), wanted, atol=1e-4)
+
+
+def test_chunks_choose_the_texts_of_a_folder_that_has_pictures_too(ortune, photos, tmp_path):
+    (photos / "notes.txt").write_text("cat")
+    document = ortune.json("embed", vision.towers(tmp_path / "m"), photos, "--chunk", 64)
+    assert_vectors(document, joined_outputs(tmp_path, "clip", ["cat"])["text_embeds"])
+
+
+def test_the_logits_of_a_classifier_on_dinov2_are_no_vector(ortune, photos, tmp_path):
+    nodes, weights = vision.patches("map")
+    nodes += [
+        node("ReduceMean", ["map", "places"], ["seen"], keepdims=0),
+        node("MatMul", ["seen", "head"], ["output"]),
+    ]
+    weights |= {"places": np.array([2, 3]), "head": graphs.normal(graphs.WIDTH, len(LABELS))}
+    model = vision.backbone(tmp_path / "m")
+    outputs = [graphs.value("output", ["batch", len(LABELS)])]
+    graphs.save(model / "model.onnx", nodes, [vision.PIXELS], outputs, weights)
+    assert (
+        ortune.json("tune", model, "--inputs", photos, "--budget", "1s")["plan"]["task"]
+        == "classify"
+    )
 
 
 def test_two_towers_need_labels_and_a_place_for_them(ortune, photos, labels, tmp_path):

@@ -53,8 +53,9 @@ ImageSize by_shorter_side(ImageSize given, std::int64_t wanted, std::int64_t lon
   const auto shorter = static_cast<double>(std::min(given.height, given.width));
   const auto longer = static_cast<double>(std::max(given.height, given.width));
   auto side = static_cast<double>(wanted);
-  if (longer / shorter * side > static_cast<double>(longest))
+  if (longer / shorter * side > static_cast<double>(longest)) {
     side = static_cast<double>(longest) * shorter / longer;
+  }
   if (std::nearbyint(side) == shorter) return given;
   const ImageSize wide{std::llrint(side), static_cast<std::int64_t>(side * longer / shorter)};
   return given.width < given.height ? ImageSize{wide.width, wide.height} : wide;

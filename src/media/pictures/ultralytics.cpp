@@ -26,8 +26,9 @@ std::optional<std::vector<std::string>> class_names_in(std::string_view text) {
   while (!in.take(keyed ? "}" : "]")) {
     std::optional<std::int64_t> index = keyed ? in.number() : std::ssize(names);
     if (!index) index = parse_integer<std::int64_t>(in.string().value_or(""));
-    if (!index || *index < 0 || *index >= kMostClasses || (keyed && !in.take(":")))
+    if (!index || *index < 0 || *index >= kMostClasses || (keyed && !in.take(":"))) {
       return std::nullopt;
+    }
     const auto numbered = in.number();  // A data set's classes may be plain numbers.
     const auto name = numbered ? std::to_string(*numbered) : in.string();
     if (!name) return std::nullopt;
@@ -80,8 +81,9 @@ std::optional<Ultralytics> Ultralytics::of(const GraphInfo& graph) {
 }
 
 Preprocessing Ultralytics::preprocessing() const {
-  if (task == "classify")
+  if (task == "classify") {
     return {.fit = Fit::cover, .resized = size, .size = size, .rounds_to_even = true};
+  }
   if (is_detr) return {.resized = size, .size = size, .like_opencv = true};
   return {.fit = Fit::letterbox,
           .resized = size,

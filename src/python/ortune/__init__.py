@@ -6,7 +6,15 @@
 
 from ortune import _core
 from ortune._calls import Progress
-from ortune._embedders import Chunk, Embedder, ImageEmbedder, SparseEmbedder, SparseVector, TokenEmbedder, max_sim
+from ortune._embedders import (
+    Chunk,
+    Embedder,
+    ImageEmbedder,
+    SparseEmbedder,
+    SparseVector,
+    TokenEmbedder,
+    max_sim,
+)
 from ortune._errors import Error, InvalidArgumentError, NotFoundError, ProviderError
 from ortune._loaded import Stats
 from ortune._tasks import (

@@ -54,7 +54,9 @@ class _OfTexts(_WithDimensions, ABC):
         content = as_texts([text])[0].encode()
         listed = self._core.chunks(text, tokens, overlap, _core.Options.for_prompt(kind or ""))
         return [
-            Chunk(content[each["begin"] : each["end"]].decode(), each["start_line"], each["end_line"])
+            Chunk(
+                content[each["begin"] : each["end"]].decode(), each["start_line"], each["end_line"]
+            )
             for each in json.loads(listed)
         ]
 

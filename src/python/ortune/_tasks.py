@@ -168,7 +168,10 @@ class Detector(Loaded):
         self, images: Iterable[Media], threshold: float | None = None
     ) -> list[list[Detection]]:
         results, _ = self._answer(as_media(images), encoded({"threshold": threshold}), brief=0)
-        return [[Detection(**each | {"box": tuple(each["box"])}) for each in objects] for objects in results]
+        return [
+            [Detection(**each | {"box": tuple(each["box"])}) for each in objects]
+            for objects in results
+        ]
 
 
 class TextClassifier(Loaded):

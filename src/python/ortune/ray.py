@@ -74,7 +74,9 @@ def tune_nodes(
     ]
     kinds = ray.get([on(node, _kind_of_node, options) for node in nodes])
     one_of_each = dict(zip(kinds, nodes, strict=True))
-    plans = [on(node, _tuned, model, task, inputs, budget, options) for node in one_of_each.values()]
+    plans = [
+        on(node, _tuned, model, task, inputs, budget, options) for node in one_of_each.values()
+    ]
     return dict(zip(one_of_each, ray.get(plans), strict=True))
 
 
@@ -152,7 +154,9 @@ def _stage(
     plans = {}
     if budget is not None:
         count = PICTURE_SAMPLE if task in PICTURE_TASKS else TEXT_SAMPLE
-        inputs = _inputs(task, [row[column] for row in dataset.select_columns([column]).take(count)])
+        inputs = _inputs(
+            task, [row[column] for row in dataset.select_columns([column]).take(count)]
+        )
         plans = tune_nodes(name, inputs, budget=budget, resources=resources, options=own, task=task)
     return dataset.map_batches(
         Embed,
@@ -189,7 +193,9 @@ def embed(
     """
     resources = {"num_cpus": cpus, "num_gpus": gpus}
     own = {"kind": kind, **(options or {})}
-    return _stage(dataset, model, task, (column, output), actors, resources, batch_size, budget, own)
+    return _stage(
+        dataset, model, task, (column, output), actors, resources, batch_size, budget, own
+    )
 
 
 def embed_images(

@@ -102,8 +102,9 @@ const ValueInfo* classes_output(const Model& model) {
   if (const ValueInfo* logits = find_named(outputs, "logits")) {
     return may_hold_classes(*logits) ? logits : nullptr;
   }
-  if (ImageVector::is_declared(model) || picture_graph(model).value_or(ImageGraph()).sizes)
+  if (ImageVector::is_declared(model) || picture_graph(model).value_or(ImageGraph()).sizes) {
     return nullptr;
+  }
   const auto found = std::ranges::find_if(outputs, may_hold_classes);
   return found == outputs.end() ? nullptr : &*found;
 }

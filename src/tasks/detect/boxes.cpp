@@ -61,8 +61,9 @@ Detections select_objects(Detections candidates, const BoxLimits& limits) {
     const auto hides = [&](const Detection& kept) {
       return kept.index == next.index && overlap_of(kept.box, next.box) > limits.max_overlap;
     };
-    if (limits.max_overlap >= 1 || std::ranges::none_of(objects, hides))
+    if (limits.max_overlap >= 1 || std::ranges::none_of(objects, hides)) {
       objects.push_back(std::move(next));
+    }
   }
   return objects;
 }

@@ -14,8 +14,9 @@ Detections Detector::detect(const Tensor& image) const { return detect({&image, 
 
 std::vector<Detections> Detector::detect(std::span<const Tensor> images) const {
   std::vector<Detections> all;
-  for (Result& each : results_for(*impl_, images))
+  for (Result& each : results_for(*impl_, images)) {
     all.push_back(std::get<Detections>(std::move(each)));
+  }
   return all;
 }
 

@@ -169,7 +169,7 @@ void DetectorOutputs::read_queries(const SeenPicture& seen, double least, Candid
   const bool by_sigmoid = keeps_hundred || is_listed(" d_fine rt_detr rt_detr_v2 ", model_type_);
   const bool has_none = by_softmax || (!by_sigmoid && classes == labels_ + 1);
   if (boxes.columns() != kCorners || boxes.rows() != logits.rows() ||
-      classes < (has_none ? 2 : 1) || (!by_sigmoid && !has_none && classes != labels_)) {
+      classes < (has_none ? 2U : 1U) || (!by_sigmoid && !has_none && classes != labels_)) {
     reject_outputs(seen, labels_);
   }
   found.usual.max_objects = keeps_hundred ? 100 : logits.rows();
@@ -195,8 +195,14 @@ void DetectorOutputs::read_queries(const SeenPicture& seen, double least, Candid
   }
 }
 
-void DetectorOutputs::read_yolo(const SeenPicture& seen, double least, Candidates& found) const {
+bool DetectorOutputs::are_final(std::size_t rows) const {
   constexpr std::size_t kMostFinalRows = 1000;
+  // A YOLOv5 of one class has rows of that length too, and so has an older RT-DETR of two.
+  if (ultralytics_.is_detr) return ultralytics_.names_head || labels_ != 2;
+  return labels_ > 1 || (!ultralytics_.is_classic && rows <= kMostFinalRows);
+}
+
+void DetectorOutputs::read_yolo(const SeenPicture& seen, double least, Candidates& found) const {
   const OutputMatrix output(seen.outputs[0].tensor);
   const Ultralytics& made = ultralytics_;
   const std::size_t columns = output.columns();
@@ -204,11 +210,7 @@ void DetectorOutputs::read_yolo(const SeenPicture& seen, double least, Candidate
     return labels_ > 0 ? size == labels_ + others
                        : size > others && size <= std::min(output.rows(), columns);
   };
-  // A YOLOv5 of one class has rows of that length too, and so has an older RT-DETR of two.
-  const bool is_final =
-      columns == kFinalRow &&
-      (made.is_detr ? made.names_head || labels_ != 2
-                    : labels_ > 1 || (!made.is_classic && output.rows() <= kMostFinalRows));
+  const bool is_final = columns == kFinalRow && are_final(output.rows());
   found.usual.max_objects = kUsualObjects;
   found.in_fixed_order = !is_final && !made.is_detr;
   if (found.in_fixed_order) found.usual.max_overlap = 0.7;
@@ -216,8 +218,9 @@ void DetectorOutputs::read_yolo(const SeenPicture& seen, double least, Candidate
     read_columns(output, least, found.all);
     return;
   }
-  if (!is_final && !holds_classes(columns, made.is_detr ? kCorners : kCorners + 1))
+  if (!is_final && !holds_classes(columns, made.is_detr ? kCorners : kCorners + 1)) {
     reject_outputs(seen, labels_);
+  }
   if (found.in_fixed_order) found.usual = {found.usual.threshold, 0.45, 1000};  // YOLOv5's.
   for (std::size_t i = 0; i < output.rows(); ++i) {
     const auto row = output.row(i);

@@ -43,6 +43,8 @@ class DetectorOutputs {
   };
 
   void read_queries(const SeenPicture& seen, double least, Candidates& found) const;
+  /// Whether rows of six values are each a box, a score and a class.
+  [[nodiscard]] bool are_final(std::size_t rows) const;
   void read_yolo(const SeenPicture& seen, double least, Candidates& found) const;
 
   Family family_ = Family::yolo;

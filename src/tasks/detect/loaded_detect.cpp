@@ -48,8 +48,9 @@ void check_limits(const DetectOptions& options) {
     return !value || (value >= 0 && value <= 1);
   };
   if (is_share(options.threshold) && is_share(options.max_overlap) &&
-      options.max_objects.value_or(1) > 0)
+      options.max_objects.value_or(1) > 0) {
     return;
+  }
   throw Error(ErrorCode::invalid_argument, "a limit on the objects is out of range",
               "`threshold` and `max_overlap` are from 0 to 1, and `max_objects` is 1 or more",
               "leave it at its default");

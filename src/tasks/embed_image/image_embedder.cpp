@@ -14,8 +14,9 @@ ImageEmbedder::ImageEmbedder(const Context& context, const Model& model,
 Tensor ImageEmbedder::embed(std::span<const Tensor> images) const {
   Tensor vectors(DataType::float32, {std::ssize(images), static_cast<std::int64_t>(dimensions())});
   auto end = vectors.mutable_data<float>().begin();
-  for (const Result& each : results_for(*impl_, images))
+  for (const Result& each : results_for(*impl_, images)) {
     end = copy_block(std::get<Embedding>(each), end);
+  }
   return vectors;
 }
 

@@ -64,6 +64,32 @@ const ValueInfo* states_output(const Model& model) {
   return found == outputs.end() ? nullptr : &*found;
 }
 
+bool is_feature_map(const ValueInfo* states) {
+  return states != nullptr && states->shape && states->shape->size() == 4;
+}
+
+/// Throws unless there are `states`, and `pooling` makes one vector of them.
+void check_pooling(const Model& model, const ValueInfo* states, std::optional<Pooling> pooling) {
+  if (!pooling && (states == nullptr || states->name != "last_hidden_state")) {
+    reject_picture_graph(model, "give a vector for an image",
+                         states == nullptr ? "an embedder gives features"
+                                           : "`--pooling` mean or max makes one of a feature map");
+  }
+  const bool is_map = is_feature_map(states);
+  if (states == nullptr || (pooling != Pooling::mean && pooling != Pooling::max &&
+                            (pooling != Pooling::cls || is_map))) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        pooling ? fmt::format("cannot use `{}` pooling with this model", to_string(*pooling))
+                : fmt::format("`{}` does not declare its pooling", model.name()),
+        states == nullptr ? "it gives no vector for each patch"
+                          : "it gives a vector for each patch",
+        states == nullptr ? "leave out `--pooling`"
+                          : fmt::format("pass `--pooling` {}mean or max, as its model card says",
+                                        is_map ? "" : "cls, "));
+  }
+}
+
 }  // namespace
 
 bool ImageVector::is_declared(const Model& model) {
@@ -71,8 +97,9 @@ bool ImageVector::is_declared(const Model& model) {
   if (!picture_graph(model)) return false;
   const BackboneConfig config(model);
   const ValueInfo* vector = vector_output(model, config);
-  if (config.is_dino && find_named(model.info().outputs, "last_hidden_state") != nullptr)
+  if (config.is_dino && find_named(model.info().outputs, "last_hidden_state") != nullptr) {
     return true;
+  }
   if (vector == nullptr) return false;
   // A classifier on such a backbone has its config.json too, and may name its logits anything.
   const std::int64_t width = axis_of(*vector, 1);
@@ -94,24 +121,8 @@ ImageVector ImageVector::of(const Model& model, std::optional<Pooling> pooling) 
       (pooling || !is_classifier)) {
     return {vector->name, Pooling::graph, static_cast<std::size_t>(axis_of(*vector, 1))};
   }
-  if (!pooling && (states == nullptr || states->name != "last_hidden_state")) {
-    reject_picture_graph(model, "give a vector for an image",
-                         states == nullptr ? "an embedder gives features"
-                                           : "`--pooling` mean or max makes one of a feature map");
-  }
-  const bool is_map = states != nullptr && states->shape && states->shape->size() == 4;
-  if (states == nullptr || (pooling != Pooling::mean && pooling != Pooling::max &&
-                            (pooling != Pooling::cls || is_map))) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        pooling ? fmt::format("cannot use `{}` pooling with this model", to_string(*pooling))
-                : fmt::format("`{}` does not declare its pooling", model.name()),
-        states == nullptr ? "it gives no vector for each patch"
-                          : "it gives a vector for each patch",
-        states == nullptr ? "leave out `--pooling`"
-                          : fmt::format("pass `--pooling` {}mean or max, as its model card says",
-                                        is_map ? "" : "cls, "));
-  }
+  check_pooling(model, states, pooling);
+  const bool is_map = is_feature_map(states);
   std::int64_t width = axis_of(*states, is_map ? 1 : 2);
   if (width == 0 && config.is_dino) width = config.hidden_size;
   return {states->name, pooling.value_or(Pooling::cls), static_cast<std::size_t>(width)};

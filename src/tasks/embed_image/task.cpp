@@ -100,8 +100,9 @@ std::shared_ptr<const Task> open_embed_image(const Context& context, const Model
   const auto options = request.options.as<ImageEmbedOptions>();
   const Model model = picture_tower(context, given);
   const auto graph = picture_graph(model);
-  if (!graph)
+  if (!graph) {
     reject_picture_graph(model, "embed images", "that takes [batch, 3, height, width] alone");
+  }
   ImageVector vector = ImageVector::of(model, options.pooling);
   auto task = std::make_shared<EmbedImageTask>(
       embed_image_task(), model, request,

@@ -50,8 +50,9 @@ class LoadedSparse final : public LoadedEmbed {
 /// The model with a graph that pools its logits. `head` has the settings that it declares.
 Model with_splade(const Model& model, Head head) {
   const GraphInfo& graph = model.info();
-  if (find_named(graph.outputs, Head::kSpladeOutput) != nullptr)
+  if (find_named(graph.outputs, Head::kSpladeOutput) != nullptr) {
     return model;  // An export of ours.
+  }
   const ValueInfo* logits = find_named(graph.outputs, "logits");
   // Some exporters give the only output another name.
   if (logits == nullptr && graph.outputs.size() == 1 &&

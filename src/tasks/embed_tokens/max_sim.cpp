@@ -88,9 +88,10 @@ Tensors late_answer(const LoadedText& loaded, const TextRow& row) {
   EncodedText query{.ids = spec.tokenizer.layout().fill(words).ids};
   spec.marks_of(TextKind::query).apply(query);
   const std::size_t width = loaded.encoder().dimensions();
-  return {{kLateAnswerNames[0], matrix_of(row.output, width)},
-          {kLateAnswerNames[1],
-           matrix_of(loaded.encoder().encode(std::array{&std::as_const(query)})[0], width)}};
+  const std::vector<std::string> names = late_answer_names();
+  return {
+      {names[0], matrix_of(row.output, width)},
+      {names[1], matrix_of(loaded.encoder().encode(std::array{&std::as_const(query)})[0], width)}};
 }
 
 Measured late_quality(const Results& reference, const Results& actual) {

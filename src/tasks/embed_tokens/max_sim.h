@@ -28,7 +28,7 @@ class MaxSimQuery {
 /// What the gate compares: the row's own vectors, and those of its first words as a query. So real
 /// texts of one kind check the way of both.
 Tensors late_answer(const LoadedText& loaded, const TextRow& row);
-inline const std::vector<std::string> kLateAnswerNames{"vectors", "query_vectors"};
+inline std::vector<std::string> late_answer_names() { return {"vectors", "query_vectors"}; }
 
 /// From such answers: how alike some of the queries rank all the texts, and the vectors' cosines.
 Measured late_quality(const Results& reference, const Results& actual);

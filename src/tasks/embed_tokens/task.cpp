@@ -35,7 +35,9 @@ class LoadedTokenVectors final : public LoadedEmbed {
 struct TokenVectorsTask final : EmbeddingTask<LoadedTokenVectors> {
   using EmbeddingTask::EmbeddingTask;
 
-  [[nodiscard]] std::vector<std::string> answer_names() const override { return kLateAnswerNames; }
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return late_answer_names();
+  }
 
   [[nodiscard]] std::optional<Companion> companion() const override {
     if (!LateInteraction::is_declared(with_source(model(), false))) return std::nullopt;

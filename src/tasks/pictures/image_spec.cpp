@@ -155,8 +155,9 @@ void choose_statistics(const ImageGraph& graph, const PictureOptions& options,
 std::optional<ImageGraph> picture_graph(const Model& model) {
   auto graph = ImageGraph::find(model.info());
   if (graph &&
-      (graph->needs_more || std::max(graph->size.height, graph->size.width) > kLongestSide))
+      (graph->needs_more || std::max(graph->size.height, graph->size.width) > kLongestSide)) {
     graph.reset();
+  }
   return graph;
 }
 

@@ -106,8 +106,9 @@ Tensors image_batch(const ImageSpec& spec, std::span<const ImageInput> inputs) {
   Tensors call{{graph.input, pixels}};
   for (const auto& [input, numbers] :
        {std::pair(&graph.mask, &mask), std::pair(&graph.sizes, &sizes)}) {
-    if (const auto& info = *input)
+    if (const auto& info = *input) {
       call.push_back({info->name, integers_for(*info, *numbers, shapes.at(info->name))});
+    }
   }
   return call;
 }

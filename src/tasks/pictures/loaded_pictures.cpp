@@ -16,8 +16,9 @@ namespace {
 struct PictureRow final : Row {
   Result finish() override {
     const StageTimer timer(*context, Step::postprocessing);
-    if (std::ranges::all_of(seen.outputs, is_finite, &NamedTensor::tensor))
+    if (std::ranges::all_of(seen.outputs, is_finite, &NamedTensor::tensor)) {
       return (*make_result)(seen);
+    }
     throw Error(ErrorCode::invalid_model, "the model gives no answer for an image",
                 "its output has NaN or Inf",
                 "check `--mean` and `--std`, or use a variant of it with more precision");

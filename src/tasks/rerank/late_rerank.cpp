@@ -109,7 +109,9 @@ struct LateRerankTask final : TextTask {
     return use;
   }
 
-  [[nodiscard]] std::vector<std::string> answer_names() const override { return kLateAnswerNames; }
+  [[nodiscard]] std::vector<std::string> answer_names() const override {
+    return late_answer_names();
+  }
   [[nodiscard]] std::span<const Limit> limits() const override {
     return embed_tokens_task().limits;
   }

@@ -65,8 +65,9 @@ std::optional<PairTemplate> choose_template(const Model& model, const Declared& 
 
 /// The logit of `yes` less that of `no`, unless the model's files name other tokens.
 Model with_choice(const Model& model, Head head, const Tokenizer& tokenizer) {
-  if (find_named(model.info().outputs, Head::kChoiceOutput) != nullptr)
+  if (find_named(model.info().outputs, Head::kChoiceOutput) != nullptr) {
     return model;  // Our export.
+  }
   head.kind = Head::Kind::choice;
   head.output = "logits";
   if (head.tokens.empty()) {

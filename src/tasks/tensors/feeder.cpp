@@ -34,8 +34,9 @@ Feeder text_feeder(const Context& context, const Model& model) {
           const std::string& text = std::get<Text>(item).text;
           require_utf8(text, "a text");
           if (!texts.emplace_back(spec->encode(text, std::nullopt, {})).truncated ||
-              said->exchange(true))
+              said->exchange(true)) {
             continue;
+          }
           context.log(LogLevel::warning,
                       fmt::format("a text was truncated to {} tokens; later ones are not reported",
                                   spec->max_tokens));
@@ -76,12 +77,14 @@ std::optional<LogMel> declared_log_mel(const Model& model) {
   return with_side_file(
       ModelAccess::files(model), "preprocessor_config.json",
       [](const Json& config) -> std::optional<LogMel> {
-        if (member(config, "feature_extractor_type") != "WhisperFeatureExtractor")
+        if (member(config, "feature_extractor_type") != "WhisperFeatureExtractor") {
           return std::nullopt;
+        }
         const int bands = optional_member<int>(config, "feature_size").value_or(80);
         const int seconds = optional_member<int>(config, "chunk_length").value_or(30);
-        if (bands < 8 || bands > 1024 || seconds < 1 || seconds > 3600)
+        if (bands < 8 || bands > 1024 || seconds < 1 || seconds > 3600) {
           reject_json("a size is out of range");
+        }
         LogMel mel(static_cast<std::size_t>(bands),
                    static_cast<std::size_t>(seconds) * kSampleRate / LogMel::kHop);
         mel.check_declared(config);
@@ -100,8 +103,9 @@ Feeder audio_feeder(const Model& model) {
   return [mel = std::make_shared<const LogMel>(std::move(*mel)),
           type = input->type](std::span<const Item> items) -> Tensors {
     const auto samples = only_clip(items).data<float>();
-    if (samples.size() <= mel->samples())
+    if (samples.size() <= mel->samples()) {
       return {{kWhisperInput, converted(mel->features_of(samples), type)}};
+    }
     throw Error(ErrorCode::invalid_input, "the recording is too long for one call",
                 fmt::format("the model takes {} s", mel->samples() / kSampleRate),
                 "cut it into parts");

@@ -71,8 +71,9 @@ class Chunker {
     const std::string_view piece = text_.substr(begin, end - begin);
     std::size_t tokens = count_.bare(piece);
     // One that may be a chunk by itself must fit with the prompt, too.
-    if (tokens > room() / 2)
+    if (tokens > room() / 2) {
       tokens = std::max(tokens + own_tokens_, count_.whole(piece)) - own_tokens_;
+    }
     std::size_t middle = piece.size() / 2;
     const std::size_t space = piece.find(' ', middle);
     const bool at_space = space < piece.size() - (piece.size() / 8) && space > 0;
@@ -114,8 +115,9 @@ class Chunker {
     std::size_t end = fresh + 1;
     std::size_t best = 0;
     for (; end < pieces_.size(); ++end) {
-      if (tokens >= room() * 2 / 3 && (best == 0 || cost_of_cut(end) <= cost_of_cut(best)))
+      if (tokens >= room() * 2 / 3 && (best == 0 || cost_of_cut(end) <= cost_of_cut(best))) {
         best = end;
+      }
       tokens += pieces_[end].tokens;
       if (tokens > room()) break;
     }

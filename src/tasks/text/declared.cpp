@@ -199,8 +199,9 @@ Declared read_tokenizing(const ModelFiles& files) {
     declared.hidden_size =
         static_cast<std::size_t>(length_member(config, "hidden_size").value_or(0));
     declared.model_type = optional_member<std::string>(config, "model_type").value_or("");
-    if (const Json& id = member(config, "pad_token_id"); id.is_number_unsigned())
+    if (const Json& id = member(config, "pad_token_id"); id.is_number_unsigned()) {
       declared.padding_id = id;
+    }
   });
   declared.fills_texts = is_siglip(files);
   if (declared.fills_texts) {

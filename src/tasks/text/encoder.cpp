@@ -92,8 +92,9 @@ void Encoder::append_vector(std::span<const float> states, std::vector<float>& v
   for (const VectorLayer& layer : spec_.layers) states = projected = layer.apply(states);
   vectors.insert(vectors.end(), states.begin(),
                  states.begin() + static_cast<std::ptrdiff_t>(dimensions_));
-  if (spec_.normalize || (normalizes_ && shortens()))
+  if (spec_.normalize || (normalizes_ && shortens())) {
     normalize(std::span(vectors).last(dimensions_));
+  }
 }
 
 std::vector<float> Encoder::finish(const EncodedText& text, std::span<const float> output) const {

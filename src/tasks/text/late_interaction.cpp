@@ -16,8 +16,9 @@ constexpr int kUsualQueryLength = 32;
 
 std::vector<std::string> ascii_punctuation() {
   std::vector<std::string> words;
-  for (const char c : std::string_view(R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)"))
+  for (const char c : std::string_view(R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)")) {
     words.emplace_back(1, c);
+  }
   return words;
 }
 

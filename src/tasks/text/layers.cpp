@@ -71,8 +71,9 @@ void add_product(std::span<const float> vector, std::span<const float> rows,
     for (std::size_t k = 0; k < kBlock; ++k) sums[first + k] += block[k];
   }
   for (std::size_t i = 0; i < vector.size(); ++i) {
-    for (std::size_t k = first; k < sums.size(); ++k)
+    for (std::size_t k = first; k < sums.size(); ++k) {
       sums[k] += vector[i] * rows[(i * sums.size()) + k];
+    }
   }
 }
 
@@ -130,8 +131,9 @@ VectorLayer read_dense(const ModelFiles& files, const std::string& folder, bool 
     refuse_unknown_keys(config, settings,
                         {"in_features", "out_features", "bias", "activation_function",
                          "use_residual", "module_input_name", "module_output_name"});
-    if (scores && member(config, "module_output_name") == "scores")
+    if (scores && member(config, "module_output_name") == "scores") {
       config.erase("module_output_name");
+    }
     require_pooled_input(config, settings);
     const std::string activation =
         optional_member<std::string>(config, "activation_function").value_or("Tanh");
@@ -144,8 +146,9 @@ VectorLayer read_dense(const ModelFiles& files, const std::string& folder, bool 
                      ? weights.read("linear.bias", {shape[0]})
                      : std::vector<float>(outputs);
     dense.adds_input = optional_member<bool>(config, "use_residual").value_or(false);
-    if (dense.adds_input && shape[0] != shape[1])
+    if (dense.adds_input && shape[0] != shape[1]) {
       dense.residual = weights.read("residual.weight", shape);
+    }
     std::string digest = weights.digest(activation + (dense.adds_input ? "+residual" : ""));
     return VectorLayer{static_cast<std::size_t>(shape[1]), outputs, std::move(digest),
                        std::move(dense)};

@@ -154,8 +154,9 @@ void Modules::read(const ModelFiles& files, Gives gives, Declared& declared) con
     throw cannot_follow("modules.json", fmt::format("the module `{:.80}`", steps_[0].name));
   }
   if (gives != Gives::token_vectors) declared.normalize = false;
+  const auto after_graph = std::span(steps_).subspan(starts_with_transformer() ? 1 : 0);
   bool pooled = false;
-  for (const auto& [name, folder] : std::span(steps_).subspan(starts_with_transformer() ? 1 : 0)) {
+  for (const auto& [name, folder] : after_graph) {
     if (name == "Dropout") continue;  // It acts only in training.
     try {
       if (gives == Gives::vector || gives == Gives::pooled_score) {

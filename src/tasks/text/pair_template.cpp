@@ -55,9 +55,11 @@ std::string_view text_before(std::string_view text, bool statement, bool strips)
 bool read_tag(std::string_view& rest, bool statement, TemplateNames& names,
               std::vector<TemplatePart>& parts) {
   LiteralReader in(rest);
-  std::string name;
-  if (statement && (in.name() != "set" || (name = in.name()).empty() || !in.take("=")))
+  if (statement && in.name() != "set") return false;
+  const std::string name(statement ? in.name() : "");
+  if (statement && (name.empty() || !in.take("="))) {
     return false;
+  }
   const auto part = read_expression(in, names);
   const bool strips = in.take("-");
   if (!part || !in.take(statement ? "%}" : "}}")) return false;

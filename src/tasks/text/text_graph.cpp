@@ -112,8 +112,9 @@ void TextGraph::choose_outputs(const Model& model) {
   const std::string outputs = quoted_list(names_of(graph.outputs));
   if (kind.logits) {
     const ValueInfo* logits = find_named(graph.outputs, "logits");
-    if (logits == nullptr)
+    if (logits == nullptr) {
       reject(model, kind, fmt::format("it has no output `logits`, only {}", outputs));
+    }
     if (logits->shape && logits->shape->size() == 3) {
       reject(model, kind, "it gives logits for each token, and not for a whole text");
     }
