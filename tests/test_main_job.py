@@ -46,7 +46,8 @@ def test_vectors_match_the_reference(ortune, minilm, tmp_path):
 
 def test_tune_then_embed_on_the_plan(ortune, minilm, tmp_path):
     page = tmp_path / "report.html"
-    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--report", page)
+    # Beside other tests the machine is noisy, and `tune` would allow itself ten minutes.
+    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--report", page, "--budget=2m")
     assert "batches of 32 in file order" in report["baseline"]
     trials = {trial["name"]: trial for trial in report["trials"]}
     assert trials["int8"]["verdict"] != "inaccurate"

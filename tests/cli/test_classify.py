@@ -124,13 +124,20 @@ def test_a_command_that_only_times_may_assume(ortune, images, tmp_path):
 
 
 def test_a_processor_that_cannot_be_followed_is_refused_by_name(ortune, images, tmp_path):
-    for config, code, cause in [
-        ({"image_processor_type": "DonutImageProcessor"}, "invalid_argument", "Donut"),
-        ({"size": {"shortest_edge": SIDE}}, "invalid_argument", "--crop 1"),
-        ({"size": 9, "do_resize": False}, "invalid_input", "do_resize"),
+    for config, cause in [
+        ({"image_processor_type": "DonutImageProcessor"}, "Donut"),
+        ({"size": {"shortest_edge": SIDE}}, "--crop 1"),
     ]:
         model = pictures.mirror(tmp_path, preprocessor_config=STATISTICS | {"size": SIDE} | config)
-        assert cause in ortune.fails(code, "classify", model, images)
+        assert cause in ortune.fails("invalid_argument", "classify", model, images)
+
+
+def test_without_resizing_only_the_pictures_of_another_size_fail(ortune, images, tmp_path):
+    config = STATISTICS | {"size": SIDE, "do_resize": False}
+    model = pictures.mirror(tmp_path, preprocessor_config=config)
+    results = ortune.json("classify", model, images, status=1)["results"]
+    refused = ["do_resize" in each.get("error", {}).get("cause", "") for each in results]
+    assert refused == [size != (SIDE, SIDE) for size in SIZES]
 
 
 def test_a_processor_has_its_defaults_even_inside_processor_config(ortune, images, tmp_path):

@@ -150,7 +150,7 @@ def test_the_fingerprint_stays_with_the_vectors(ortune, encoder):
 @pytest.mark.parametrize(
     ("file", "content", "named"),
     [
-        (MODEL, {"query_prefix": "[Q] "}, "query_prefix"),
+        (MODEL, {"document_prefix": "[D] "}, "document_prefix"),
         (MODEL, {"model_type": "SparseEncoder"}, "SparseEncoder"),
         (MODEL, {"truncate_dim": 0}, "truncate_dim"),
         (TRANSFORMER, {"query_expansion": {"length": 32}}, "query_expansion"),
