@@ -31,6 +31,10 @@ Model text_scorer(std::int64_t classes) {
        {"tokenizer_config.json", R"({"model_max_length": 64})"}});
 }
 
+constexpr const char* kPair =
+    R"({{ messages | selectattr("role", "eq", "query") | map(attribute="content") | first }} a )"
+    R"({{ messages | selectattr("role", "eq", "document") | map(attribute="content") | first }})";
+
 void check_marks(const std::string& task, const Model& model) {
   const auto key_with = [&](const OptionValues& options) {
     return open_task({}, model, {.name = task, .options = options})->use().key.options;
@@ -38,9 +42,14 @@ void check_marks(const std::string& task, const Model& model) {
   const std::map<std::string, OptionValue> fitting{{"dimensions", std::int64_t{2}},
                                                    {"prompt_name", std::string("query")},
                                                    {"pooling", std::string("max")},
+                                                   {"pair_template", std::string(kPair)},
                                                    {"normalize", false}};
   for (const OptionField& field : task_named(task).options->fields) {
-    if (field.name == "task_id") continue;  // It needs such an input; see test_extra_inputs.py.
+    // These need other models; see test_extra_inputs.py and test_image_vectors.py.
+    if (field.name == "task_id" || field.name == "label_template" ||
+        field.name.starts_with("logit_")) {
+      continue;
+    }
     const auto own = fitting.find(std::string(field.name));
     const OptionValue value = own == fitting.end() ? unusual_value(field) : own->second;
     EXPECT_EQ(key_with(OptionValues().with(field.name, value)) != key_with({}),

@@ -193,6 +193,16 @@ def test_the_logits_of_a_classifier_on_dinov2_are_no_vector(ortune, photos, tmp_
     )
 
 
+def test_a_plan_for_zero_shot_labels_holds_only_for_the_same_scores(ortune, photos, labels, tmp_path):
+    model = [vision.towers(tmp_path / "m", "siglip"), "--labels", labels]
+    plan = ortune.json("tune", *model, "--inputs", photos, "--budget", "1s")["plan"]
+    assert plan["task"] == "classify"
+    assert ortune.json("classify", *model, photos)["plan"] == plan
+    for flag in ("--label-template=a {}", "--logit-scale=3", "--logit-bias=3"):
+        other = ortune.json("tune", *model, flag, "--inputs", photos, "--budget", "1s")["plan"]
+        assert other["task_options"] != plan["task_options"]
+
+
 def test_two_towers_need_labels_and_a_place_for_them(ortune, photos, labels, tmp_path):
     command = ["classify", vision.towers(tmp_path / "m"), photos]
     assert "`--labels FILE`" in ortune.fails("invalid_argument", *command)
