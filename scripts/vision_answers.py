@@ -10,14 +10,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from vision_models import (
-    CLASSES,
-    MAKERS,
-    YOLO_SIZE,
-    letterboxed,
-    offline_ultralytics,
-    yolov5_network,
-)
+from vision_makers.common import CLASSES
+from vision_makers.yolos import YOLO_SIZE, letterboxed, offline_ultralytics, yolov5_network
+from vision_models import MAKERS
 
 Answer = dict[str, Any]
 REAL = ["facebook/dinov2-small", "facebook/detr-resnet-50"]

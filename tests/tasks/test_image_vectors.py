@@ -193,7 +193,9 @@ def test_the_logits_of_a_classifier_on_dinov2_are_no_vector(ortune, photos, tmp_
     )
 
 
-def test_a_plan_for_zero_shot_labels_holds_only_for_the_same_scores(ortune, photos, labels, tmp_path):
+def test_a_plan_for_zero_shot_labels_holds_only_for_the_same_scores(
+    ortune, photos, labels, tmp_path
+):
     model = [vision.towers(tmp_path / "m", "siglip"), "--labels", labels]
     plan = ortune.json("tune", *model, "--inputs", photos, "--budget", "1s")["plan"]
     assert plan["task"] == "classify"

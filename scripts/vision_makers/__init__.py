@@ -1,0 +1,1 @@
+"""What vision_models.py makes, by family."""
