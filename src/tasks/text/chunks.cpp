@@ -78,9 +78,14 @@ class Chunker {
     const std::size_t space = piece.find(' ', middle);
     const bool at_space = space < piece.size() - (piece.size() / 8) && space > 0;
     if (at_space) middle = space;
-    while (middle > 0 && (static_cast<unsigned char>(piece[middle]) & 0xC0U) == 0x80) --middle;
+    const auto is_in_character = [&](std::size_t at) {
+      return at < piece.size() && (static_cast<unsigned char>(piece[at]) & 0xC0U) == 0x80;
+    };
+    while (middle > 0 && is_in_character(middle)) --middle;
+    // The first character may be more than half.
+    while (middle == 0 || is_in_character(middle)) ++middle;
     const std::size_t most = is_part && at_space ? room() / kPartsAChunk : room();
-    if (tokens <= most || middle == 0) {
+    if (tokens <= most || middle == piece.size()) {
       pieces_.push_back({begin, end, line, tokens});
       return;
     }
