@@ -3,6 +3,7 @@
 #include <unicode/unistr.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 
 namespace ortune {
@@ -31,6 +32,10 @@ std::optional<std::size_t> find_invalid_utf8(std::string_view text) {
     offset += length;
   }
   return std::nullopt;
+}
+
+std::size_t count_characters(std::string_view text) {
+  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, continues_character));
 }
 
 std::u32string decode_utf8(std::string_view text) {

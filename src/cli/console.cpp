@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/platform/system.h"
+#include "base/utf8.h"
 #include "cli/documents.h"
 #include "cli/platform/terminal.h"
 #include "cli/stage_line.h"
@@ -45,7 +46,7 @@ std::string bar_line(const Progress& progress) {
   const auto room = static_cast<std::size_t>(
       std::max<std::ptrdiff_t>(0, terminal_columns() - 1 - std::ssize(tail)));
   std::size_t first = label.size() - std::min(room, label.size());
-  while (first < label.size() && (static_cast<unsigned char>(label[first]) & 0xC0U) == 0x80U) {
+  while (first < label.size() && continues_character(label[first])) {
     ++first;  // It would start inside a character.
   }
   return label.substr(first) + tail;

@@ -4,15 +4,9 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
+
 namespace ortune::cli {
-namespace {
-
-std::size_t characters_in(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80; }));
-}
-
-}  // namespace
 
 void Pieces::check_kept(const Words& fields, bool chunks) {
   Words own{"index", "embedding", "vectors", "indices", "values"};
@@ -60,11 +54,11 @@ std::optional<std::string> Pieces::next() {
   }
   if (!of_file && options_) {
     // A record is often one long line.
-    counted_characters_ +=
-        characters_in(std::string_view(text_).substr(counted_bytes_, chunk.begin - counted_bytes_));
+    counted_characters_ += count_characters(
+        std::string_view(text_).substr(counted_bytes_, chunk.begin - counted_bytes_));
     counted_bytes_ = chunk.begin;
     origin.update(
-        {{"start", counted_characters_}, {"end", counted_characters_ + characters_in(piece)}});
+        {{"start", counted_characters_}, {"end", counted_characters_ + count_characters(piece)}});
   }
   return piece;
 }

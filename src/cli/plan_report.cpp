@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "cli/documents.h"
 #include "cli/text.h"
 #include "tasks/quality.h"
@@ -42,7 +43,7 @@ std::string beside_label(std::string_view label, std::string_view text) {
     std::size_t end = rest.size() <= room ? rest.size() : rest.rfind(' ', room);
     if (end == std::string_view::npos) {
       end = room;
-      while ((static_cast<unsigned char>(rest[end]) & 0xC0U) == 0x80U) --end;
+      while (continues_character(rest[end])) --end;
     }
     lines += fmt::format("{:{}}{}\n", label, margin, rest.substr(0, end));
     rest = trim(rest.substr(end));

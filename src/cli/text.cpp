@@ -7,15 +7,9 @@
 #include <array>
 #include <cmath>
 
+#include "base/utf8.h"
+
 namespace ortune::cli {
-namespace {
-
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
-}
-
-}  // namespace
 
 std::string format_bytes(std::uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
@@ -63,7 +57,7 @@ std::string format_table(const Rows& rows, std::string_view alignment, std::stri
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], width_of(printable(row[i])));
+      widths[i] = std::max(widths[i], count_characters(printable(row[i])));
     }
   }
   std::string table;
@@ -71,7 +65,7 @@ std::string format_table(const Rows& rows, std::string_view alignment, std::stri
     std::string line(indent);
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i]);
-      const std::string padding(widths[i] - width_of(cell), ' ');
+      const std::string padding(widths[i] - count_characters(cell), ' ');
       line += (alignment[i] == 'r' ? padding + cell : cell + padding) + "  ";
     }
     table += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';

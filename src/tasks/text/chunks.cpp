@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "ortune/error.h"
 
 namespace ortune {
@@ -79,7 +80,7 @@ class Chunker {
     const bool at_space = space < piece.size() - (piece.size() / 8) && space > 0;
     if (at_space) middle = space;
     const auto is_in_character = [&](std::size_t at) {
-      return at < piece.size() && (static_cast<unsigned char>(piece[at]) & 0xC0U) == 0x80;
+      return at < piece.size() && continues_character(piece[at]);
     };
     while (middle > 0 && is_in_character(middle)) --middle;
     // The first character may be more than half.
