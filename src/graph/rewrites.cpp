@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
+#include "graph/portable/portable.h"
 #include "graph/precision/int8.h"
 #include "graph/precision/int8_convolution.h"
 #include "graph/precision/precision.h"
@@ -77,6 +78,8 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "resize", .run = plain<resize_by_products>},
     {.name = "embedding", .run = plain<fuse_embedding>},
+    {.name = "standard_ops", .run = use_standard_ops},
+    {.name = "coreml_ops", .run = use_coreml_ops},
     {.name = kLstmStepRewrite, .run = plain<unroll_lstm_step>},
     {.name = kUnsignedWeights, .run = plain<make_weights_unsigned>},
     {.name = "fix_dims", .calibrated = true, .run = unreported<fix_dims>},

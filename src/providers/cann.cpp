@@ -42,6 +42,7 @@ const ProviderSpec kCann{
     .library = "cann",
     .remedy = "install Huawei's CANN toolkit, and source its `set_env.sh`",
     .rewrites = "fp16",
+    .recipe = "fp16",
     .compiles = true,
     .options = kCannOptions,
 };

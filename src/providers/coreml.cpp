@@ -57,6 +57,8 @@ const ProviderSpec kCoreMl{
     .symbol = "CoreML",
     .remedy = "it needs macOS 12; try `coreml:MLComputeUnits=CPUAndGPU`",
     .rewrites = "fp16",
+    .recipe = "coreml_ops fp16",
+    .fixed_shapes = true,
     .compiles = true,
     .reads_external_weights = false,
     .options = kCoreMlOptions,

@@ -63,6 +63,7 @@ const ProviderSpec kCuda{
     .optional = "nvrtc cufft",
     .remedy = "check that the GPU has free memory, with `nvidia-smi`",
     .rewrites = "fuse fp16 weight_only",
+    .recipe = "fuse gpu_ops fp16 packed?",
     .numbered_graphs = true,
     .device_memory = "Cuda",
     .options = kCudaOptions,

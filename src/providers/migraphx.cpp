@@ -52,6 +52,7 @@ const ProviderSpec kMiGraphX{
     .library = "migraphx",
     .remedy = "install ROCm with its `migraphx` package, and join the `render` group",
     .rewrites = "fp16",
+    .recipe = "fp16",
     .compiles = true,
     .options = kMiGraphXOptions,
 };

@@ -109,6 +109,10 @@ struct ProviderSpec {
 
   /// The rewrites whose graphs it runs well, and that `tune` therefore offers it.
   std::string_view rewrites;
+  /// The rewrites, in order, that make its fastest graph. `tune` tries that first, and `export
+  /// --for` writes it. One that ends in `?` pays only for some inputs, so `tune` also omits it.
+  std::string_view recipe;
+  bool fixed_shapes = false;    ///< It is fast only if every dimension has one size.
   bool symmetric_int8 = false;  ///< It needs symmetric quantisation, with zero points of 0.
 
   bool concurrent = true;      ///< Several calls may run on one session at once.

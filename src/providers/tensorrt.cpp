@@ -97,6 +97,7 @@ const ProviderSpec kTensorRt{
     .driver = "libcuda.so.1 nvcuda.dll",
     .remedy = "check that the GPU has free memory, or use `--provider cuda`",
     .rewrites = "fp16 static_int8",
+    .recipe = "standard_ops fp16",
     .symmetric_int8 = true,
     .compiles = true,
     .device_memory = "Cuda",
