@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "base/hash.h"
 #include "engine/auto_provider.h"
 #include "engine/known_issues.h"
@@ -64,15 +67,38 @@ Recipe reusable_recipe(const Context& context, const Model& model, const FoundPl
   return recipe;
 }
 
+/// How many times the usual batch suits the provider's GPU. That one is for 8 GB or less, and four
+/// times as much keeps the largest GPUs busy.
+int batch_scale(const ProviderChoice& provider, std::span<const Gpu> gpus) {
+  // A card reports a little less than its nominal size.
+  constexpr std::uint64_t kUsualMemory = 7'500'000'000;
+  constexpr std::uint64_t kMostTimes = 4;
+  // The driver numbers its GPUs in another order than the bus, so the smallest counts.
+  std::optional<std::uint64_t> memory;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.memory == 0 || gpu.vendor != provider.spec->vendor) continue;
+    memory = std::min(gpu.memory, memory.value_or(gpu.memory));
+  }
+  return static_cast<int>(
+      std::bit_floor(std::clamp<std::uint64_t>(memory.value_or(0) / kUsualMemory, 1, kMostTimes)));
+}
+
 }  // namespace
 
-Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal) {
-  constexpr int kTokensOnDevice = 8192;
+Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal,
+                     std::span<const Gpu> gpus) {
   // Other providers parallelise a single call over their device.
   Settings settings = defaults(threads, is_cpu_only(providers) ? goal : Goal::latency);
   settings.lend_threads = true;
-  if (settings.batch_tokens > 0 && providers[0].is_accelerator()) {
-    settings.batch_tokens = kTokensOnDevice;
+  const ProviderChoice& first = providers[0];
+  if (!first.is_accelerator()) return settings;
+  constexpr int kTokensOnDevice = 8192;
+  const int scale = batch_scale(first, gpus);
+  if (settings.batch_tokens > 0) settings.batch_tokens = kTokensOnDevice * scale;
+  if (settings.batch > 1) settings.batch *= scale;
+  // One stream's copies and work on the host then overlap the other's kernels.
+  if (goal == Goal::throughput && first.spec->concurrent && !first.spec->device_memory.empty()) {
+    settings.streams = std::min(threads, 2);
   }
   return settings;
 }
@@ -110,10 +136,13 @@ Configured configure(const Context& context, const Model& model, const GraphUse&
   configuration.runtime = runtime.id();
   configuration.providers = texts_of(providers);
   configuration.recipe = options.recipe.value_or(plan ? plan->recipe : Recipe());
-  configuration.settings = overridden(plan ? plan->settings
-                                           : defaults_on(providers, task.defaults, threads,
-                                                         options.goal.value_or(Goal::throughput)),
-                                      options.overrides);
+  const auto defaults = [&] {
+    const std::vector<Gpu> gpus =
+        providers[0].spec->vendor ? Hardware::probe(context).gpus : std::vector<Gpu>();
+    return defaults_on(providers, task.defaults, threads, options.goal.value_or(Goal::throughput),
+                       gpus);
+  };
+  configuration.settings = overridden(plan ? plan->settings : defaults(), options.overrides);
   if (plan) {
     log_plan(context, *plan, configuration.settings,
              is_cpu_only(providers) &&

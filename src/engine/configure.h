@@ -9,8 +9,10 @@
 
 namespace ortune {
 
-/// A task's default settings, adapted to the given providers.
-Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal);
+/// A task's default settings, adapted to the given providers and to the memory of their GPU, which
+/// is one of `gpus`.
+Settings defaults_on(const Providers& providers, DefaultSettings defaults, int threads, Goal goal,
+                     std::span<const Gpu> gpus = {});
 
 struct Configured {
   Runtime runtime;

@@ -1,92 +1,25 @@
 #include "engine/device_io.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "base/named.h"
-#include "base/strings.h"
-#include "models/model_files.h"
+#include "base/copy.h"
+#include "engine/device_turn.h"
+#include "engine/signature.h"
 
 namespace ortune {
 namespace {
 
-constexpr std::size_t kMostBufferSets = 4;
-/// A captured graph cannot be released, so any further shapes run without capture.
-constexpr std::size_t kMostGraphs = 32;
 constexpr int kNoGraph = -1;
 
-const ProviderChoice* capturing_provider(const Providers& providers) {
-  const auto found = std::ranges::find(
-      providers, "true", [](const auto& each) { return each.value_of(Role::graph_capture); });
-  return found == providers.end() ? nullptr : &*found;
-}
-
-bool has_only_numeric_tensors(const GraphInfo& graph) {
-  const auto is_plain = [&](const ValueInfo& value) {
-    return value.kind == ValueInfo::Kind::tensor && value.type != DataType::string &&
-           !value.optional;
-  };
-  const auto is_input = [&](const ValueInfo& output) {
-    return find_named(graph.inputs, output.name) != nullptr;
-  };
-  return std::ranges::all_of(graph.inputs, is_plain) &&
-         std::ranges::all_of(graph.outputs, is_plain) &&
-         std::ranges::none_of(graph.outputs, is_input);
-}
-
-/// The name of an input that a kernel may read on the CPU, such as a shape; empty if there is none.
-/// A replay skips host code, so it would keep using the value from the capture.
-std::string input_on_cpu(const ort::Api& api, const ort::OrtSession* session,
-                         const GraphInfo& graph) {
-  std::vector<const ort::OrtMemoryInfo*> places(graph.inputs.size());
-  if (api.SessionGetMemoryInfoForInputs != nullptr) {
-    api.check(api.SessionGetMemoryInfoForInputs(session, places.data(), places.size()));
-  }
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    const ValueInfo& input = graph.inputs[i];
-    // If ONNX Runtime does not report it, assume that scalars and vectors are read on the CPU.
-    bool on_cpu = !input.shape || input.shape->size() < 2;
-    if (places[i] != nullptr) {
-      ort::OrtMemoryInfoDeviceType type{};
-      api.MemoryInfoGetDeviceType(places[i], &type);
-      on_cpu = type == ort::OrtMemoryInfoDeviceType_CPU;
-    }
-    if (on_cpu) return input.name;
-  }
-  return {};
-}
-
-[[noreturn]] void reject_capture(const ProviderChoice& provider, const Model& model,
-                                 std::string cause, std::string hint) {
-  throw ProviderError(provider,
-                      fmt::format("the provider `{}` cannot capture `{}` as a graph",
-                                  provider.spec->name, model.name()),
-                      std::move(cause), std::move(hint));
+std::size_t bytes_in(const Tensors& tensors) {
+  std::size_t total = 0;
+  for (const auto& [name, tensor] : tensors) total += tensor.bytes().size();
+  return total;
 }
 
 }  // namespace
-
-void DeviceIo::check_capture(const Model& model, const EngineOptions& options) {
-  const ProviderChoice* provider = capturing_provider(options.providers);
-  if (provider == nullptr) return;
-  const char* off = "leave that option off";
-  if (ModelAccess::traits(model).control_flow) {
-    reject_capture(*provider, model, "it has an If, a Loop or a Scan", off);
-  }
-  if (!has_only_numeric_tensors(model.info())) {
-    reject_capture(*provider, model,
-                   "not all of its inputs and outputs are plain tensors of numbers", off);
-  }
-  const Ranges& ranges = options.ranges;
-  if (!provider->spec->numbered_graphs && (!ranges.open.empty() || ranges.min != ranges.max)) {
-    reject_capture(*provider, model,
-                   fmt::format("it can capture only one set of shapes, and {} can change",
-                               ranges.open.empty() ? "the shapes" : quoted_list(ranges.open)),
-                   "fix them with `--dim NAME=SIZE` or `--shapes`");
-  }
-}
 
 std::unique_ptr<DeviceIo> DeviceIo::create(const Context& context, const ort::Library& library,
                                            ort::OrtSession* session, const Model& model,
@@ -94,128 +27,97 @@ std::unique_ptr<DeviceIo> DeviceIo::create(const Context& context, const ort::Li
   const ProviderChoice* capture = capturing_provider(options.providers);
   const ProviderChoice* provider =
       capture != nullptr || options.providers.empty() ? capture : options.providers.data();
-  if (provider == nullptr || (capture == nullptr && (provider->spec->vendor != Vendor::nvidia ||
-                                                     !has_only_numeric_tensors(model.info())))) {
+  if (provider == nullptr || provider->spec->device_memory.empty() ||
+      !has_only_numeric_tensors(model.info())) {
     return nullptr;
   }
   try {
-    if (const std::string name =
-            capture != nullptr ? input_on_cpu(library.api(), session, model.info()) : "";
-        !name.empty()) {
-      throw Error(
-          ErrorCode::unsupported, {},
-          fmt::format("the input `{}` is read on the CPU, so a replay would not see it change",
-                      name));
-    }
-    return std::make_unique<DeviceIo>(library, session, model, *provider, capture != nullptr);
+    return std::make_unique<DeviceIo>(context, library, session, model, *provider,
+                                      capture != nullptr);
   } catch (const Error& error) {
-    if (capture != nullptr) reject_capture(*capture, model, error.cause(), "leave that option off");
+    if (capture != nullptr) reject_capture(*capture, model, error.cause());
     context.log(LogLevel::debug,
                 fmt::format("no buffers are kept on the device: {}", error.cause()));
     return nullptr;
   }
 }
 
-DeviceIo::DeviceIo(const ort::Library& library, ort::OrtSession* session, const Model& model,
-                   const ProviderChoice& provider, bool capture)
-    : library_(library),
-      session_(session),
-      all_outputs_(names_of(model.info().outputs)),
-      capture_(capture),
-      numbered_(capture && provider.spec->numbered_graphs),
-      memory_(library, session, provider),
-      plain_(options_for_graph(kNoGraph)) {}
-
-ort::Handle<ort::OrtRunOptions> DeviceIo::options_for_graph(int id) const {
-  const ort::Api& api = library_.api();
-  auto options = library_.create(api.ReleaseRunOptions, api.CreateRunOptions);
-  if (numbered_) {
-    api.check(api.AddRunConfigEntry(options.get(), "gpu_graph_id", std::to_string(id).c_str()));
-  }
-  return options;
+DeviceIo::DeviceIo(Context context, const ort::Library& library, ort::OrtSession* session,
+                   const Model& model, const ProviderChoice& provider, bool capture)
+    : context_(std::move(context)),
+      graph_name_(model.info().outputs.empty() ? "" : model.info().outputs[0].name),
+      session_(library, session, model.info(), provider),
+      uncaptured_(session_.run_options(capture ? std::optional(kNoGraph) : std::nullopt)) {
+  if (capture) graphs_.emplace(session_, model.info());
 }
 
-DeviceIo::BufferSet* DeviceIo::buffers_for(const Tensors& inputs, const Tensors& outputs) {
-  // A captured graph computes all outputs, whichever of them this call wants.
-  const std::vector<std::string> names = capture_ ? all_outputs_ : names_of(outputs);
-  std::string key = fmt::to_string(fmt::join(names, "\n"));
-  for (const auto& [name, tensor] : inputs) key += name + to_string(tensor.shape());
-  if (const auto known = std::ranges::find(buffer_sets_, key, &BufferSet::key);
-      known != buffer_sets_.end()) {
-    buffer_sets_.splice(buffer_sets_.begin(), buffer_sets_, known);
-    return &buffer_sets_.front();
+void DeviceIo::run(DeviceCall& call) {
+  if (!graphs_ || !call.resident.empty() || !call.kept.empty() ||
+      !graphs_->replay(call.uploads, call.downloads)) {
+    run_uncaptured(call);
   }
-  if (capture_ && !numbered_ && !buffer_sets_.empty()) {
-    throw Error(ErrorCode::invalid_input, {}, "the graph was captured for other shapes");
-  }
-  if (capture_ && buffer_sets_.size() == kMostGraphs) return nullptr;
-  if (!capture_ && buffer_sets_.size() == kMostBufferSets) buffer_sets_.pop_back();
-  const ort::Api& api = library_.api();
-  BufferSet buffers{
-      .key = std::move(key),
-      .outputs = names,
-      .options = options_for_graph(static_cast<int>(buffer_sets_.size()) + 1),
-      .binding = library_.create(api.ReleaseIoBinding, api.CreateIoBinding, session_)};
-  for (const auto& [name, tensor] : inputs) buffers.inputs.push_back(memory_.allocate(tensor));
-  bind_outputs(buffers);
-  return &buffer_sets_.emplace_front(std::move(buffers));
+  context_.log(LogLevel::debug,
+               fmt::format("the call for `{}` sent {} bytes to the device, and took {} from it",
+                           graph_name_, bytes_in(call.uploads), bytes_in(call.downloads)));
 }
 
-// The first run allocates the outputs, and the binding keeps them for later runs.
-void DeviceIo::bind_outputs(const BufferSet& buffers) const {
-  const ort::Api& api = library_.api();
-  for (const std::string& name : buffers.outputs) {
-    api.check(api.BindOutputToDevice(buffers.binding.get(), name.c_str(), memory_.info()));
-  }
+DeviceTensor DeviceIo::kept(std::string name, ort::Value value) const {
+  auto [type, shape] = ort::type_and_shape(session_.library, value.get());
+  const auto release = [provider = &session_.provider,
+                        free = value.get_deleter()](ort::OrtValue* each) {
+    const DeviceTurn turn(provider, DeviceTurn::Use::call);
+    free(each);
+  };
+  return {std::move(name), type, std::move(shape),
+          std::shared_ptr<ort::OrtValue>(value.release(), release)};
 }
 
-bool DeviceIo::run(const Tensors& given, Tensors& outputs) {
-  // A concurrent call needs its own buffers, so it falls back to an ordinary Run.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  Tensors inputs = given;
-  std::ranges::sort(inputs, {}, &NamedTensor::name);
-  const BufferSet* buffers = lock ? buffers_for(inputs, outputs) : nullptr;
-  if (buffers == nullptr) return false;
-  const ort::Api& api = library_.api();
+void DeviceIo::run_uncaptured(DeviceCall& call) const {
+  const DeviceTurn turn(&session_.provider, DeviceTurn::Use::call);
+  const DeviceMemory& memory = session_.memory;
+  const DeviceBinding binding(session_);
+  std::vector<ort::Value> inputs;
+  std::vector<DeviceMemory::Pair> pairs;
+  for (const auto& [name, tensor] : call.uploads) {
+    const bool staged = memory.is_pinned() && !session_.read_on_cpu.contains(name);
+    inputs.push_back(staged ? memory.allocate(tensor) : ort::wrap(session_.library, tensor));
+    if (staged) pairs.push_back({tensor, inputs.back().get()});
+  }
+  // Before binding, which copies a value that turns out to be read elsewhere.
+  memory.upload(pairs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    memory_.upload(inputs[i].tensor, buffers->inputs[i].get());
-    // Bind on every call, because an input that is read on the CPU is copied at bind time.
-    api.check(
-        api.BindInput(buffers->binding.get(), inputs[i].name.c_str(), buffers->inputs[i].get()));
+    binding.bind_input(call.uploads[i].name, inputs[i].get());
   }
-  ort::OrtStatus* status =
-      api.RunWithBinding(session_, buffers->options.get(), buffers->binding.get());
-  if (status != nullptr && !capture_) {
-    // An output whose shape depends on the data no longer fits its buffer.
-    api.ReleaseStatus(status);
-    bind_outputs(*buffers);
-    status = api.RunWithBinding(session_, buffers->options.get(), buffers->binding.get());
+  for (const DeviceTensor& each : call.resident) {
+    binding.bind_input(each.name, static_cast<ort::OrtValue*>(each.value.get()));
   }
-  api.check(status);
-  fetch(*buffers, outputs);
-  return true;
-}
+  // A name that is asked for twice is bound once.
+  std::vector<std::string> outputs;
+  const auto place_of = [&](const std::string& name) {
+    return static_cast<std::size_t>(std::ranges::find(outputs, name) - outputs.begin());
+  };
+  const auto bind = [&](const std::string& name, bool on_device) {
+    if (place_of(name) < outputs.size()) return;
+    outputs.push_back(name);
+    binding.bind_output(name, on_device);
+  };
+  for (const NamedTensor& each : call.downloads) bind(each.name, memory.is_pinned());
+  for (const DeviceTensor& each : call.kept) bind(each.name, true);
 
-void DeviceIo::fetch(const BufferSet& buffers, Tensors& outputs) const {
-  const ort::Api& api = library_.api();
-  ort::OrtValue** array = nullptr;
-  std::size_t count = 0;
-  api.check(api.GetBoundOutputValues(buffers.binding.get(), library_.allocator(), &array, &count));
-  std::vector<ort::Value> values;
-  values.reserve(count);
-  for (ort::OrtValue* value : std::span(array, count)) values.emplace_back(value, api.ReleaseValue);
-  api.check(api.AllocatorFree(library_.allocator(), static_cast<void*>(array)));
-  for (auto& [name, tensor] : outputs) {
-    const auto index = std::ranges::find(buffers.outputs, name) - buffers.outputs.begin();
-    ort::OrtValue* value = values.at(static_cast<std::size_t>(index)).get();
-    auto [type, shape] = ort::type_and_shape(library_, value);
-    if (tensor.type() == DataType::undefined) tensor = Tensor(type, shape);
-    if (tensor.shape() != shape) {
-      throw Error(ErrorCode::invalid_input, {},
-                  fmt::format("the buffer for `{}` has the shape {}, not {}", name,
-                              to_string(tensor.shape()), to_string(shape)));
+  std::vector<ort::Value> values = binding.run(uncaptured_.get());
+  pairs.clear();
+  for (NamedTensor& each : call.downloads) {
+    const DeviceMemory::Pair pair = binding.pair_for(each, values.at(place_of(each.name)).get());
+    if (memory.is_pinned()) {
+      pairs.push_back(pair);
+    } else {
+      const auto* from = static_cast<std::byte*>(ort::address_of(session_.library, pair.device));
+      copy_block(std::span(from, pair.host.bytes().size()), pair.host.mutable_bytes().begin());
     }
-    memory_.download(value, tensor);
+  }
+  memory.download(pairs);
+  for (DeviceTensor& each : call.kept) {
+    each = kept(each.name, std::move(values.at(place_of(each.name))));
   }
 }
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <optional>
+#include <span>
+
+#include "engine/cuda_copier.h"
 #include "ort/value.h"
 #include "providers/choice.h"
 
@@ -8,30 +12,29 @@ namespace ortune {
 /// Allocates a provider's device memory for one session, and copies to and from it.
 class DeviceMemory {
  public:
+  /// The two ends of a copy, of one type and shape.
+  struct Pair {
+    Tensor host;
+    ort::OrtValue* device;
+  };
+
   /// Throws if the session has no such memory, or if there is no way to copy to it.
   DeviceMemory(const ort::Library& library, const ort::OrtSession* session,
                const ProviderChoice& provider);
 
   [[nodiscard]] const ort::OrtMemoryInfo* info() const { return info_.get(); }
+  /// Whether these copies are better than those that a call makes by itself.
+  [[nodiscard]] bool is_pinned() const { return cuda_.has_value(); }
   [[nodiscard]] ort::Value allocate(const Tensor& like) const;
-  /// Both copies are synchronous.
-  void upload(const Tensor& from, ort::OrtValue* to) const;
-  void download(ort::OrtValue* from, const Tensor& to) const;
+  /// Both return when all copies are complete.
+  void upload(std::span<const Pair> pairs) const;
+  void download(std::span<const Pair> pairs) const;
 
  private:
-  struct Cuda {
-    int (*set_device)(int) = nullptr;
-    int (*copy)(void*, const void*, std::size_t, int) = nullptr;
-    int (*wait)(void*) = nullptr;
-  };
-
-  static Cuda find_cuda();
-  void copy_with_cuda(void* to, const void* from, std::size_t size) const;
-  [[nodiscard]] void* address_of(ort::OrtValue* value) const;
+  void copy(std::span<const Pair> pairs, bool to_device) const;
 
   const ort::Library& library_;
-  int device_;
-  Cuda cuda_;
+  std::optional<CudaCopier> cuda_;
   ort::Handle<ort::OrtMemoryInfo> info_;
   ort::Handle<ort::OrtAllocator> allocator_;
 };

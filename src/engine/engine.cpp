@@ -10,6 +10,7 @@
 #include "base/platform/system.h"
 #include "base/stage_timer.h"
 #include "base/strings.h"
+#include "engine/device_turn.h"
 #include "engine/runtime_access.h"
 #include "engine/signature.h"
 #include "ort/value.h"
@@ -81,8 +82,13 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
       model_(std::move(model)),
       library_(RuntimeAccess::library(runtime)),
       all_outputs_(names_of(model_.info().outputs)),
-      session_(open_session(context_, runtime, model_, options)),
-      device_(DeviceIo::create(context_, *library_, session_.handle.get(), model_, options)) {
+      device_provider_(device_of(options.providers)),
+      compiles_(options.providers) {
+  const DeviceTurn turn(device(), DeviceTurn::Use::loading);
+  const PrecisionScope precision(compiles_.variable());
+  OpenSession session = open_session(context_, runtime, model_, options);
+  device_ = DeviceIo::create(context_, *library_, session.handle.get(), model_, options);
+  session_ = std::move(session);
   if (std::ranges::any_of(options.providers, [](const ProviderChoice& each) {
         return !each.spec->concurrent || each.value_of(Role::graph_capture) == "true";
       })) {
@@ -97,17 +103,31 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
   platform::release_free_memory();
 }
 
+Engine::~Engine() {
+  if (!is_on_device()) return;
+  const DeviceTurn turn(device(), DeviceTurn::Use::call);
+  device_.reset();
+  session_.handle.reset();
+}
+
 template <class Call>
-auto Engine::guarded(Call call) const {
+void Engine::guarded(const Tensors& inputs, const DeviceTensors& resident, Call call) const {
   const StageTimer timer(context_, Step::inference);
   const auto turn =
       one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
+  bool may_compile = false;
+  if (!compiles_.variable().empty()) {
+    for (const auto& [name, tensor] : inputs) may_compile |= compiles_.widens(name, tensor.shape());
+    for (const DeviceTensor& each : resident)
+      may_compile |= compiles_.widens(each.name, each.shape);
+  }
+  const PrecisionScope precision(may_compile ? compiles_.variable() : "");
   try {
-    return call();
+    call();
   } catch (const std::bad_alloc&) {
     throw out_of_memory();
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::io) throw;
+    if (is_out_of_memory(error)) throw;
     if (is_device_failure(error)) {
       throw Error(ErrorCode::provider, fmt::format("the device failed to run `{}`", model_.name()),
                   error.cause(),
@@ -120,21 +140,38 @@ auto Engine::guarded(Call call) const {
   }
 }
 
-bool Engine::run_on_device(const Tensors& inputs, Tensors& outputs) const {
+bool Engine::shares_device_with(const Engine& other) const {
+  const auto place_of = [](const std::optional<ProviderChoice>& provider) {
+    return provider
+               ? std::pair(provider->spec->device_memory, provider->value_of(Role::device_index))
+               : std::pair<std::string_view, std::string>();
+  };
+  return keeps_values() && other.keeps_values() &&
+         place_of(device_provider_) == place_of(other.device_provider_);
+}
+
+void Engine::run(DeviceCall& call) const {
+  context_.throw_if_cancelled();
+  guarded(call.uploads, call.resident, [&] { device_->run(call); });
+}
+
+Tensors Engine::run_on_device(const Tensors& inputs, Tensors outputs) const {
   check_inputs(model_.info(), inputs);
-  return guarded([&] { return device_->run(inputs, outputs); });
+  DeviceCall call{.uploads = inputs, .downloads = std::move(outputs)};
+  guarded(inputs, {}, [&] { device_->run(call); });
+  return std::move(call.downloads);
 }
 
 void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
                      std::span<ort::OrtValue*> results) const {
   check_inputs(model_.info(), inputs);
   const ort::Api& api = library_->api();
-  guarded([&] {
+  guarded(inputs, {}, [&] {
+    const DeviceTurn turn(device(), DeviceTurn::Use::call);
     const Feed feed(*library_, model_.info(), inputs);
     const auto run_on = [&](ort::OrtSession* session) {
-      api.check(api.Run(session, device_ ? device_->plain_options() : nullptr, feed.names.data(),
-                        feed.values.data(), feed.values.size(), names.data(), names.size(),
-                        results.data()));
+      api.check(api.Run(session, nullptr, feed.names.data(), feed.values.data(), feed.values.size(),
+                        names.data(), names.size(), results.data()));
     };
     if (!lending_) {
       run_on(session_.handle.get());
@@ -157,7 +194,7 @@ Tensors Engine::run(const Tensors& inputs, std::span<const std::string> outputs)
   if (device_) {
     Tensors results;
     for (const std::string& name : outputs) results.push_back({name});
-    if (run_on_device(inputs, results)) return results;
+    return run_on_device(inputs, std::move(results));
   }
   std::vector<ort::OrtValue*> raw(outputs.size(), nullptr);
   std::vector<ort::Value> values;
@@ -196,7 +233,8 @@ void Engine::run_into(const Tensors& inputs, const Tensors& outputs) const {
     values.push_back(ort::wrap(*library_, tensor));
     raw.push_back(values.back().get());
   }
-  if (Tensors views = device_ ? outputs : Tensors(); device_ && run_on_device(inputs, views)) {
+  if (device_) {
+    std::ignore = run_on_device(inputs, outputs);
     return;
   }
   execute(inputs, names, raw);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "engine/device_io.h"
 #include "engine/narrow_session.h"
 #include "engine/open_session.h"
+#include "engine/precision_scope.h"
 #include "engine/profile.h"
 #include "engine/thread_lending.h"
 #include "ort/library.h"
@@ -21,6 +23,9 @@
 
 namespace ortune {
 
+/// For an error of Engine's calls, which read no files.
+inline bool is_out_of_memory(const Error& error) { return error.code() == ErrorCode::io; }
+
 /// One graph loaded into ONNX Runtime. Concurrent callers share it and its weights. It runs each
 /// call as given, and leaves batching to the layers above.
 class Engine {
@@ -28,11 +33,20 @@ class Engine {
   Engine(Context context, const Runtime& runtime, Model model, const EngineOptions& options);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
-  ~Engine() = default;
+  ~Engine();
 
   /// If `outputs` is empty, all outputs are returned.
   [[nodiscard]] Tensors run(const Tensors& inputs, std::span<const std::string> outputs) const;
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
+
+  /// Whether values can stay on its device between calls.
+  [[nodiscard]] bool keeps_values() const { return device_ && device_->keeps_values(); }
+  /// Whether it and `other` keep values, and can read each other's.
+  [[nodiscard]] bool shares_device_with(const Engine& other) const;
+  /// Fills the call's outputs. It needs keeps_values().
+  void run(DeviceCall& call) const;
+  /// Whether it computes on a device that has memory of its own.
+  [[nodiscard]] bool is_on_device() const { return device_provider_.has_value(); }
 
   // These need EngineOptions::profile.
   /// Stops profiling, and returns the calls made so far.
@@ -49,8 +63,11 @@ class Engine {
   /// Runs `call` and translates its errors: `io` for lack of memory, `provider` for a failed
   /// device, and otherwise `invalid_input` or `runtime`, following ONNX Runtime's error code.
   template <class Call>
-  auto guarded(Call call) const;
-  bool run_on_device(const Tensors& inputs, Tensors& outputs) const;
+  void guarded(const Tensors& inputs, const DeviceTensors& resident, Call call) const;
+  [[nodiscard]] const ProviderSpec* device() const {
+    return device_provider_ ? device_provider_->spec : nullptr;
+  }
+  [[nodiscard]] Tensors run_on_device(const Tensors& inputs, Tensors outputs) const;
   void execute(const Tensors& inputs, std::span<const char* const> names,
                std::span<ort::OrtValue*> results) const;
 
@@ -59,6 +76,8 @@ class Engine {
   std::shared_ptr<const ort::Library> library_;
   std::vector<std::string> all_outputs_;
   Stopwatch since_loading_began_;
+  std::optional<ProviderChoice> device_provider_;
+  mutable CompileWatch compiles_;
   OpenSession session_;
   std::unique_ptr<ThreadLending> lending_;
   std::unique_ptr<NarrowSession> narrow_;  ///< Only with `lending_`.

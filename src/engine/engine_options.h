@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "ortune/error.h"
 #include "ortune/settings.h"
@@ -22,6 +23,14 @@ struct EngineOptions {
   bool shared_pool = false;
   std::shared_ptr<const SharedWeights> weights;
 };
+
+/// The first of `providers` that has memory of its own.
+inline std::optional<ProviderChoice> device_of(const Providers& providers) {
+  for (const ProviderChoice& each : providers) {
+    if (!each.spec->device_memory.empty()) return each;
+  }
+  return std::nullopt;
+}
 
 /// An Error (`provider`) that records which provider failed, and at which stage.
 class ProviderError : public Error {

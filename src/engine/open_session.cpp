@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/device_io.h"
+#include "engine/captured_graphs.h"
 #include "engine/known_issues.h"
 #include "engine/model_versions.h"
 #include "engine/session_cache.h"
@@ -68,7 +68,7 @@ std::optional<OpenSession> open_less_optimised(const Context& context, const Run
 
 OpenSession open_session(const Context& context, const Runtime& runtime, const Model& model,
                          const EngineOptions& options) {
-  DeviceIo::check_capture(model, options);
+  check_capture(model, options);
   try {
     return open_with_workarounds(context, runtime, model, options);
   } catch (const Error& error) {

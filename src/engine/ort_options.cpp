@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/platform/system.h"
 #include "base/strings.h"
 #include "engine/attach.h"
 #include "engine/runtime_access.h"
@@ -76,16 +75,6 @@ void apply_extras(const ort::Api& api, ort::OrtSessionOptions* options, const Lo
   }
 }
 
-void keep_precision(const Providers& providers) {
-  if (std::ranges::any_of(providers, &ProviderChoice::is_lossy)) return;
-  for (const ProviderChoice& provider : providers) {
-    const std::string variable(provider.spec->precision_variable);
-    if (!variable.empty() && !platform::get_variable(variable.c_str())) {
-      platform::set_variable(variable.c_str(), "0");
-    }
-  }
-}
-
 Supplied supplied_for(const ProviderChoice& provider, const EngineOptions& wanted,
                       const LoadExtras& extras) {
   Supplied supplied;
@@ -143,7 +132,6 @@ ort::Handle<ort::OrtSessionOptions> make_ort_options(const Context& context, con
   if (wanted.profile && library.api_version() >= 24) {
     api.check(api.AddSessionConfigEntry(options, "session.record_ep_graph_assignment_info", "1"));
   }
-  keep_precision(wanted.providers);
   // Last, because providers read the session's configuration as they are attached.
   for (const ProviderChoice& provider : wanted.providers) {
     attach_provider(context, runtime, options, provider, supplied_for(provider, wanted, extras));

@@ -140,6 +140,38 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
   return document;
 }
 
+std::vector<Rewrite> for_runtime(const Runtime& runtime, std::vector<Rewrite> rewrites) {
+  const Rewrite spread{"spread_bias"};
+  if (is_older(runtime.version(), "1.22") && !rewrites.empty() && rewrites.back() != spread) {
+    rewrites.push_back(spread);
+  }
+  return rewrites;
+}
+
+/// The graph that `make` gives, from the cache if it has the entry for `steps`.
+Model made_once(const Context& context, const Runtime& runtime, const Model& model,
+                const std::vector<Rewrite>& steps, const std::function<Document()>& make,
+                bool cache) {
+  ModelFiles files = ModelAccess::side_files(model);
+  auto slot = cache ? open_slot(context, runtime, model, steps) : std::nullopt;
+  if (!slot || !is_intact(slot->folder())) {
+    const auto lock = slot ? lock_path(context, slot->folder() / kGraph) : platform::File();
+    // Another process may have made it while this one waited.
+    if (!slot || !is_intact(slot->folder())) {
+      const Document document = make();
+      if (!slot || !keep(context, model, document, *slot)) {
+        const Model loose =
+            model.path().empty() || document.fits_one_file()
+                ? in_memory(document, std::move(files))
+                : in_scratch(context, document, std::move(files), key_of(model, steps));
+        ModelAccess::confirm(model);
+        return loose;
+      }
+    }
+  }
+  return load_kept(std::move(*slot), std::move(files));
+}
+
 }  // namespace
 
 Model rewritten(const Context& context, const Runtime& runtime, const Model& model,
@@ -150,31 +182,18 @@ Model rewritten(const Context& context, const Runtime& runtime, const Model& mod
                                     {rewrites.begin() + 1, rewrites.end()}, cache),
                           model);
   }
-  if (const Rewrite spread{"spread_bias"};
-      is_older(runtime.version(), "1.22") && !rewrites.empty() && rewrites.back() != spread) {
-    std::vector<Rewrite> more = rewrites;
-    more.push_back(spread);
-    return rewritten(context, runtime, model, more, cache);
-  }
   for (const Rewrite& rewrite : rewrites) find_rewrite(rewrite.name);
-  ModelFiles files = ModelAccess::side_files(model);
-  auto slot = cache ? open_slot(context, runtime, model, rewrites) : std::nullopt;
-  if (!slot || !is_intact(slot->folder())) {
-    const auto lock = slot ? lock_path(context, slot->folder() / kGraph) : platform::File();
-    // Another process may have made it while this one waited.
-    if (!slot || !is_intact(slot->folder())) {
-      const Document document = document_of(context, runtime, model, rewrites);
-      if (!slot || !keep(context, model, document, *slot)) {
-        const Model loose =
-            model.path().empty() || document.fits_one_file()
-                ? in_memory(document, std::move(files))
-                : in_scratch(context, document, std::move(files), key_of(model, rewrites));
-        ModelAccess::confirm(model);
-        return with_signature(loose, model);
-      }
-    }
+  const std::vector<Rewrite> all = for_runtime(runtime, rewrites);
+  const auto make = [&] { return document_of(context, runtime, model, all); };
+  return with_signature(made_once(context, runtime, model, all, make, cache), model);
+}
+
+void apply_rewrites(const Context& context, const Runtime& runtime,
+                    const std::vector<Rewrite>& rewrites, Document& document) {
+  for (const Rewrite& rewrite : for_runtime(runtime, rewrites)) {
+    context.throw_if_cancelled();
+    apply(document, for_this_processor(rewrite), evaluator_on(context, runtime));
   }
-  return with_signature(load_kept(std::move(*slot), std::move(files)), model);
 }
 
 Document read_document(const Model& model) {
@@ -231,19 +250,20 @@ Evaluator evaluator_on(const Context& context, const Runtime& runtime) {
   };
 }
 
+Model changed(const Context& context, const Runtime& runtime, const Model& model,
+              const std::string& name, const std::function<void(Document&)>& change, bool cache) {
+  const auto make = [&] {
+    Document document = document_of(context, runtime, model);
+    change(document);
+    return document;
+  };
+  return made_once(context, runtime, model, {{.name = name}}, make, cache);
+}
+
 Model derived(const Context& context, const Runtime& runtime, const Model& model,
               const std::string& name, const std::function<void(Document&)>& change) {
-  auto slot = open_slot(context, runtime, model, {{.name = name}});
-  if (!slot) return model;
-  if (!is_intact(slot->folder())) {
-    const platform::File lock = lock_path(context, slot->folder() / kGraph);
-    if (!is_intact(slot->folder())) {
-      Document document = document_of(context, runtime, model);
-      change(document);
-      if (!keep(context, model, document, *slot)) return model;
-    }
-  }
-  return load_kept(std::move(*slot), ModelAccess::side_files(model));
+  const auto slot = open_slot(context, runtime, model, {{.name = name}});
+  return slot ? changed(context, runtime, model, name, change, true) : model;
 }
 
 }  // namespace ortune

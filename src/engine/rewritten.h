@@ -39,8 +39,16 @@ Model model_of(const Document& document, const Model& like);
 Evaluator evaluator_on(const Context& context, const Runtime& runtime);
 
 /// `model` after a change that, unlike a rewrite, may alter its inputs and outputs. `name` stands
-/// for the change in the cache. Where the store cannot keep the result, this is `model` itself.
+/// for the change in the cache.
+Model changed(const Context& context, const Runtime& runtime, const Model& model,
+              const std::string& name, const std::function<void(Document&)>& change, bool cache);
+/// The same for a change that pays only if it is made once. Where the store has no place for the
+/// result, this is `model` itself.
 Model derived(const Context& context, const Runtime& runtime, const Model& model,
               const std::string& name, const std::function<void(Document&)>& change);
+
+/// For such a change that has rewrites in its middle. None of them may be a variant.
+void apply_rewrites(const Context& context, const Runtime& runtime,
+                    const std::vector<Rewrite>& rewrites, Document& document);
 
 }  // namespace ortune

@@ -91,6 +91,19 @@ void check_inputs(const GraphInfo& graph, const Tensors& inputs) {
   }
 }
 
+bool has_only_numeric_tensors(const GraphInfo& graph) {
+  const auto is_plain = [&](const ValueInfo& value) {
+    return value.kind == ValueInfo::Kind::tensor && value.type != DataType::string &&
+           !value.optional;
+  };
+  const auto is_input = [&](const ValueInfo& output) {
+    return find_named(graph.inputs, output.name) != nullptr;
+  };
+  return std::ranges::all_of(graph.inputs, is_plain) &&
+         std::ranges::all_of(graph.outputs, is_plain) &&
+         std::ranges::none_of(graph.outputs, is_input);
+}
+
 const ValueInfo& require_output(const GraphInfo& graph, std::string_view name) {
   if (const ValueInfo* output = find_named(graph.outputs, name)) return *output;
   throw Error(ErrorCode::invalid_input, fmt::format("the model has no output `{}`", name),

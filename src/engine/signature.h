@@ -11,6 +11,9 @@ namespace ortune {
 
 void check_inputs(const GraphInfo& graph, const Tensors& inputs);
 
+/// Whether each input is required, all values are tensors of numbers, and no output is an input.
+bool has_only_numeric_tensors(const GraphInfo& graph);
+
 /// The output with this name. Throws if there is none.
 const ValueInfo& require_output(const GraphInfo& graph, std::string_view name);
 

@@ -34,9 +34,8 @@ Tensor to_tensor(const std::shared_ptr<const Library>& library, Value value) {
     return Tensor::from_strings(copy_strings(api, value.get(), count), std::move(shape));
   }
 
-  void* data = nullptr;
-  api.check(api.GetTensorMutableData(value.get(), &data));
-  const std::span bytes(static_cast<std::byte*>(data), byte_count(type, count));
+  const std::span bytes(static_cast<std::byte*>(address_of(*library, value.get())),
+                        byte_count(type, count));
   using Owner = std::pair<std::shared_ptr<const Library>, Value>;
   return Tensor::view(type, std::move(shape), bytes,
                       std::make_shared<Owner>(library, std::move(value)));
@@ -55,6 +54,12 @@ std::pair<DataType, Shape> type_and_shape(const Library& library, const OrtValue
   Shape shape(rank);
   api.check(api.GetDimensions(info.get(), shape.data(), rank));
   return {from_element_type(static_cast<int>(element)), std::move(shape)};
+}
+
+void* address_of(const Library& library, OrtValue* tensor) {
+  void* address = nullptr;
+  library.api().check(library.api().GetTensorMutableData(tensor, &address));
+  return address;
 }
 
 Value wrap(const Library& library, const Tensor& tensor) {

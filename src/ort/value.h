@@ -17,6 +17,9 @@ Value wrap(const Library& library, const Tensor& tensor);
 
 std::pair<DataType, Shape> type_and_shape(const Library& library, const OrtValue* tensor);
 
+/// Where a tensor's elements are, which may be on a device.
+void* address_of(const Library& library, OrtValue* tensor);
+
 /// A sequence of `parts`, or a map from its keys and values.
 Value combine(const Library& library, ONNXType kind, std::span<const Value> parts);
 

@@ -17,6 +17,7 @@ bool has_variable(const char* name);
 /// The absolute folders in a variable such as PATH.
 std::vector<std::filesystem::path> path_list(const char* name);
 void set_variable(const char* name, const char* value);
+void unset_variable(const char* name);
 
 /// The user's home folder, and the folder where this system keeps caches. Empty if unknown.
 std::filesystem::path home_folder();

@@ -62,6 +62,8 @@ bool is_same_variable(std::string_view name, std::string_view other) { return na
 
 void set_variable(const char* name, const char* value) { ::setenv(name, value, 1); }
 
+void unset_variable(const char* name) { ::unsetenv(name); }
+
 std::filesystem::path home_folder() {
   if (const auto home = get_variable("HOME")) return *home;
   passwd entry{};

@@ -69,6 +69,11 @@ void set_variable(const char* name, const char* value) {
   ::SetEnvironmentVariableW(widen(name).c_str(), widen(value).c_str());
 }
 
+void unset_variable(const char* name) {
+  ::_wputenv_s(widen(name).c_str(), L"");
+  ::SetEnvironmentVariableW(widen(name).c_str(), nullptr);
+}
+
 fs::path home_folder() { return user_folder("USERPROFILE", FOLDERID_Profile); }
 fs::path cache_folder() { return user_folder("LOCALAPPDATA", FOLDERID_LocalAppData); }
 

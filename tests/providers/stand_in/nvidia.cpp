@@ -13,7 +13,16 @@ void* GetProvider() { return nullptr; }
 int cudaSetDevice(int /*device*/) { return 0; }
 int cudaStreamSynchronize(void* /*stream*/) { return 0; }
 
-int cudaMemcpy(void* to, const void* from, std::size_t size, int /*direction*/) {
+int cudaGetLastError() { return 0; }
+int cudaStreamCreateWithFlags(void** /*stream*/, unsigned /*flags*/) { return 0; }
+
+int cudaHostAlloc(void** memory, std::size_t size, unsigned /*flags*/) {
+  *memory = new char[size];
+  return 0;
+}
+
+int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int /*direction*/,
+                    void* /*stream*/) {
   std::memcpy(to, from, size);
   return 0;
 }
