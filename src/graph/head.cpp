@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/half.h"
 #include "base/named.h"
 #include "graph/passes/match.h"
 #include "ortune/error.h"
@@ -113,12 +114,54 @@ Node splade_of(const Head& head, const VocabularyLogits& logits, Editor& editor)
   return {.op = "Flatten", .inputs = {make.add("Concat", blocks, {{"axis", std::int64_t{2}}})}};
 }
 
+bool pools(const Head& head) { return head.kind >= Head::Kind::mean; }
+
+/// In standard operators. What lies at padded positions is never read, since it may be NaN.
+Node pooling_of(const Head& head, const ValueInfo& own, Editor& editor) {
+  const NodeBuilder make{editor, head.output + "/pooling"};
+  const auto floats = [&](const std::string& value) {
+    return make.add(cast_node(value, DataType::float32));
+  };
+  if (head.kind == Head::Kind::first) {
+    return cast_node(make.add("Gather", {head.output, make.constant(scalar_of(std::int64_t{0}))},
+                              {{"axis", std::int64_t{1}}}),
+                     DataType::float32);
+  }
+  const std::string mask = floats(head.inputs.at(0));
+  const std::string tokens = own.type == DataType::float32 ? head.output : floats(head.output);
+  const std::string is_text =
+      make.add("Greater", {make.along("Unsqueeze", mask, 2), make.constant(scalar_of(0.F))});
+  const auto padded_with = [&](float number) {
+    return make.add("Where", {is_text, tokens, make.constant(scalar_of(number))});
+  };
+  const std::string count = make.along("ReduceSum", mask, 1);
+  std::string weights =
+      make.add("Div", {mask, make.add("Max", {count, make.constant(scalar_of(1.F))})});
+  if (head.kind == Head::Kind::last) {
+    // The mask less itself, moved one position to the left.
+    const std::string rest =
+        make.add("Slice", {mask, make.list({1}), make.list({INT32_MAX}), make.list({1})});
+    const std::string start =
+        make.add("Slice", {mask, make.list({0}), make.list({1}), make.list({1})});
+    const std::string moved =
+        make.add("Concat", {rest, make.add("Sub", {start, start})}, {{"axis", std::int64_t{1}}});
+    weights = make.add("Sub", {mask, moved});
+  }
+  std::string pooled = make.add("MatMul", {make.along("Unsqueeze", weights, 1), padded_with(0)});
+  if (head.kind == Head::Kind::max) {
+    // A device's maximum may skip a NaN, which the mean then brings back.
+    pooled = make.add("Add", {make.along("ReduceMax", padded_with(-kLargestHalf), 1),
+                              make.add("Sub", {pooled, pooled})});
+  }
+  return {.op = "Flatten", .inputs = {pooled}};
+}
+
 ValueInfo output_of(const Head& head, const ValueInfo& own) {
   if (head.kind == Head::Kind::part) return own;
   std::vector<Dimension> axes = own.shape.value_or(std::vector<Dimension>());
   axes.resize(3);
-  if (head.kind == Head::Kind::splade) {
-    return {.name = Head::kSpladeOutput,
+  if (head.kind == Head::Kind::splade || pools(head)) {
+    return {.name = pools(head) ? Head::kPooledOutput : Head::kSpladeOutput,
             .type = DataType::float32,
             .shape = std::vector{axes[0], axes[2]}};
   }
@@ -148,7 +191,11 @@ void Head::attach(Document& document) const {
   const ValueInfo own = start_of(*this, document.graph.outputs);
   const ValueInfo made = output_of(*this, own);
   edit_main(document, [&](Editor& editor) {
-    if (kind != Kind::part) {
+    if (pools(*this)) {
+      Node last = pooling_of(*this, own, editor);
+      last.outputs = {made.name};
+      editor.add(std::move(last));
+    } else if (kind != Kind::part) {
       const std::int64_t size =
           own.shape && !own.shape->empty() ? own.shape->back().size.value_or(0) : 0;
       const VocabularyLogits logits(editor, output, size);

@@ -16,9 +16,15 @@ struct Head {
     part,    ///< Only `output` is computed, from only `inputs`.
     choice,  ///< The logit of `tokens[0]`, less that of any `tokens[1]`, at each position.
     splade,  ///< The logits, saturated and pooled over the positions that the mask `inputs[0]` has.
+    // These pool the tokens' vectors over the positions that the mask `inputs[0]` has.
+    mean,
+    max,
+    first,
+    last,
   };
   static constexpr const char* kChoiceOutput = "ortune_choice";
   static constexpr const char* kSpladeOutput = "sparse_embedding";
+  static constexpr const char* kPooledOutput = "pooled_embedding";
 
   /// What `graph` declares once it has this head.
   [[nodiscard]] GraphInfo signature(GraphInfo graph) const;

@@ -10,6 +10,7 @@
 #include "engine/shared_weights.h"
 #include "engine/signature.h"
 #include "models/model_files.h"
+#include "ortune/memory.h"
 #include "pipeline/generate.h"
 #include "pipeline/rows.h"
 
@@ -49,6 +50,11 @@ void check_inside(const GraphInfo& graph, const Ranges& ranges, std::size_t axis
 }
 
 }  // namespace
+
+void warn_of_halving(const Context& context) {
+  context.log(LogLevel::warning,
+              "the device ran out of memory, so batches are cut in half until they fit");
+}
 
 std::size_t bucket_for(const std::vector<int>& buckets, std::size_t size) {
   const auto found =
@@ -134,7 +140,49 @@ Buckets::Key Buckets::key_for(const Tensors& inputs, std::size_t rows) const {
   return {rows == 0 ? 0 : bucket_for(settings().buckets, rows), listed ? shape[1] : 0};
 }
 
+bool Buckets::fits_memory(const Tensors& inputs, const std::function<void()>& run) const {
+  const auto can_cut = [&] { return batch_rows(model_.info(), inputs) > 1 && may_cut_(); };
+  std::size_t size = 0;
+  for (const auto& [name, tensor] : inputs) size += tensor.size();
+  // Calls of nearly that size would fail too, and a failure is slow.
+  if (size > too_large_ / 4 * 3 && can_cut()) return false;
+  try {
+    run();
+    return true;
+  } catch (const Error& error) {
+    if (!is_out_of_memory(error) || !can_cut()) throw;
+  }
+  if (too_large_.exchange(std::min(size, too_large_.load())) == SIZE_MAX) warn_of_halving(context_);
+  return false;
+}
+
+Tensors Buckets::run_halves(const Tensors& inputs, std::span<const std::string> outputs) const {
+  const GraphInfo& graph = model_.info();
+  const std::size_t rows = batch_rows(graph, inputs);
+  std::vector<Tensors> halves;
+  halves.push_back(run(slice_inputs(graph, inputs, 0, rows / 2), outputs));
+  halves.push_back(run(slice_inputs(graph, inputs, rows / 2, rows - (rows / 2)), outputs));
+  if (!has_rows(halves[0], rows / 2)) throw out_of_memory("the outputs have no rows to join");
+  return join_rows(halves);
+}
+
 Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs) const {
+  if (!may_cut_) return run_whole(inputs, outputs);
+  Tensors results;
+  return fits_memory(inputs, [&] { results = run_whole(inputs, outputs); })
+             ? results
+             : run_halves(inputs, outputs);
+}
+
+void Buckets::run_into(const Tensors& inputs, const Tensors& outputs) const {
+  if (!may_cut_) {
+    run_whole_into(inputs, outputs);
+  } else if (!fits_memory(inputs, [&] { run_whole_into(inputs, outputs); })) {
+    copy_outputs(run_halves(inputs, names_of(outputs)), outputs);
+  }
+}
+
+Tensors Buckets::run_whole(const Tensors& inputs, std::span<const std::string> outputs) const {
   context_.throw_if_cancelled();
   if (only_) return only_->run(inputs, outputs);
   const GraphInfo& graph = model_.info();
@@ -155,7 +203,7 @@ Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs
   return join_rows(parts);
 }
 
-void Buckets::run_into(const Tensors& inputs, const Tensors& outputs) const {
+void Buckets::run_whole_into(const Tensors& inputs, const Tensors& outputs) const {
   context_.throw_if_cancelled();
   const std::size_t rows = only_ ? 0 : batch_rows(model_.info(), inputs);
   if (only_) {
@@ -163,7 +211,7 @@ void Buckets::run_into(const Tensors& inputs, const Tensors& outputs) const {
   } else if (const Key key = key_for(inputs, rows); key.first == rows) {
     engine_for(key).run_into(inputs, outputs);
   } else {
-    copy_outputs(run(inputs, names_of(outputs)), outputs);
+    copy_outputs(run_whole(inputs, names_of(outputs)), outputs);
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,6 +22,10 @@ class Buckets {
   [[nodiscard]] Tensors run(const Tensors& inputs, std::span<const std::string> outputs) const;
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
 
+  /// From now on a call that runs out of memory is cut in half, if `may_cut` says that its rows are
+  /// independent, and so are later calls of that size. Call it before any other thread does run().
+  void halve_when_full(std::function<bool()> may_cut) { may_cut_ = std::move(may_cut); }
+
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const Settings& settings() const { return options_.settings; }
@@ -32,6 +38,13 @@ class Buckets {
     std::unique_ptr<Engine> engine;
   };
 
+  [[nodiscard]] Tensors run_whole(const Tensors& inputs,
+                                  std::span<const std::string> outputs) const;
+  void run_whole_into(const Tensors& inputs, const Tensors& outputs) const;
+  /// Makes a call with `run`. Returns false if it is too large, and has to be cut.
+  bool fits_memory(const Tensors& inputs, const std::function<void()>& run) const;
+  [[nodiscard]] Tensors run_halves(const Tensors& inputs,
+                                   std::span<const std::string> outputs) const;
   [[nodiscard]] Key key_for(const Tensors& inputs, std::size_t rows) const;
   [[nodiscard]] Ranges ranges_for(Key key) const;
   [[nodiscard]] const Engine& engine_for(Key key) const;
@@ -42,7 +55,12 @@ class Buckets {
   EngineOptions options_;
   std::unique_ptr<Engine> only_;  ///< Where there are no buckets.
   mutable std::map<Key, Slot> slots_;
+  std::function<bool()> may_cut_;
+  /// The elements of the inputs of the smallest call that has run out of memory.
+  mutable std::atomic<std::size_t> too_large_ = SIZE_MAX;
 };
+
+void warn_of_halving(const Context& context);
 
 /// The smallest of `buckets`, which ascend, that holds `size`; 0 if none does.
 std::size_t bucket_for(const std::vector<int>& buckets, std::size_t size);

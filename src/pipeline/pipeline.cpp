@@ -62,8 +62,8 @@ class Pipeline::Window {
       start_batches(plan());
       return;
     }
-    // A window that is prepared in parallel is one batch.
-    Streams::Job& preparing = preparing_.emplace(pipeline_.preparers_, size(), preparer());
+    // A window that is prepared in parallel runs on one stream.
+    Streams::Job& preparing = preparing_.emplace(pipeline_.preparers_, shares(), preparer());
     running_.emplace(pipeline_.streams_, 1, [this, &preparing](std::size_t) {
       preparing.wait();
       Schedule& schedule = plan();
@@ -84,7 +84,7 @@ class Pipeline::Window {
 
   /// Does all of the work, on the calling thread unless other streams could help.
   void run_and_deliver() {
-    pipeline_.preparers_.run(pending_.size(), preparer());
+    pipeline_.preparers_.run(shares(), preparer());
     Schedule& schedule = plan();
     if (schedule.batches() > 1 && pipeline_.flow_.streams > 1) {
       start_batches(schedule);
@@ -106,10 +106,18 @@ class Pipeline::Window {
     return item();
   }
 
+  [[nodiscard]] std::size_t shares() const {
+    const std::size_t each = pipeline_.flow_.items_at_once;
+    return (pending_.size() + each - 1) / each;
+  }
+
   Streams::Work preparer() {
-    return [this](std::size_t i) {
+    return [this](std::size_t share) {
       pipeline_.context_.throw_if_cancelled();
-      rows_[i] = prepared(std::exchange(pending_[i], nullptr));
+      const std::size_t each = pipeline_.flow_.items_at_once;
+      for (std::size_t i = share * each; i < std::min((share + 1) * each, size()); ++i) {
+        rows_[i] = prepared(std::exchange(pending_[i], nullptr));
+      }
     };
   }
 

@@ -26,6 +26,8 @@ struct Flow {
   bool spreads = false;
   /// Threads that prepare items. With 0, the calling thread does.
   int preparers = 0;
+  /// How many items a preparer takes at once. Quick items would otherwise fight over the queue.
+  std::size_t items_at_once = 1;
 };
 
 /// Takes items through prepare, batch and run, and hands them back in their order. Its memory does

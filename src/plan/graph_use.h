@@ -5,6 +5,7 @@
 #include <string>
 
 #include "graph/promises.h"
+#include "ortune/model.h"
 #include "ortune/settings.h"
 #include "ortune/shape_ranges.h"
 #include "ortune/tensor.h"
@@ -31,6 +32,8 @@ struct GraphUse {
   DefaultSettings defaults;
   std::function<Tensors()> sample;  ///< Generated inputs, on which to check a provider or a recipe.
   Promises promises;
+  /// The graph for a device with memory of its own. It may get a head, so that less is downloaded.
+  std::function<Model(const Model&)> for_device = [](const Model& graph) { return graph; };
   /// Has the last word on the settings and ranges, once the providers are known.
   std::function<void(Settings&, ShapeRanges&, const Providers&)> adjust =
       [](Settings&, ShapeRanges&, const Providers&) {};

@@ -15,7 +15,7 @@ namespace {
 BatcherOptions queue_options(BatcherOptions options, Batching batching, const Settings& settings) {
   constexpr std::size_t kUsualRows = 32;
   constexpr std::size_t kQueryTokens = 32;
-  std::size_t rows = kUsualRows;
+  std::size_t rows = std::max<std::size_t>(kUsualRows, settings.batch);
   options.streams = settings.streams;
   if (batching == Batching::tokens) {
     // A batch is as many tokens as the model takes in one call, or as 32 queries have. A longer

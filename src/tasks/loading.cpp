@@ -115,7 +115,7 @@ Loaded load_configured(const Context& context, const Model& model, const GraphUs
   EngineOptions wanted{configuration.settings, providers, Ranges::resolve(model.info(), given),
                        options.cache.value_or(true)};
   const Model graph =
-      rewritten(context, configured.runtime, model,
+      rewritten(context, configured.runtime, device_of(providers) ? task.for_device(model) : model,
                 with_promises(configuration.recipe.rewrites, task.promises), wanted.cache);
   std::unique_ptr<Buckets> engine;
   try {
@@ -133,6 +133,10 @@ Loaded load_configured(const Context& context, const Model& model, const GraphUs
     wanted.ranges = Ranges::resolve(model.info(), {});
     engine =
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
+  }
+  // Texts and pictures that share a batch do not depend on each other.
+  if (device_of(providers)) {
+    engine->halve_when_full(batching == Batching::rows ? independent : [] { return true; });
   }
   configuration.settings.optimization = engine->settings().optimization;
   if (!options.ranges.empty() && wanted.settings.buckets.empty() &&

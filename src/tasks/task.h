@@ -6,6 +6,7 @@
 //   Task         one model's files and options, resolved; it loads no runtime
 //   LoadedTask   that model, loaded, with its pipeline
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,10 +42,10 @@ enum class Batching {
 
 /// For Batching::steps. With more rows, a step's time is all in their own keys and values, and only
 /// memory grows.
-inline constexpr int kMostDecoded = 16;
+inline constexpr int kMostDecoded = 32;
 
 inline int decoded_together(const Settings& settings) {
-  return settings.batch > 0 && settings.batch < kMostDecoded ? settings.batch : kMostDecoded;
+  return settings.batch > 0 ? std::min(settings.batch, kMostDecoded) : kMostDecoded / 2;
 }
 
 /// How well a model's files match a task, from worst to best.

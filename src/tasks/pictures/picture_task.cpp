@@ -10,7 +10,7 @@
 namespace ortune {
 namespace {
 
-constexpr int kUnlimitedBatch = 32;  // The batch size when the settings set no limit.
+constexpr int kUsualBatch = 32;  // Also when the settings set no limit.
 
 /// The most pictures in a call that the graph and the given ranges allow; 0 for any number.
 std::int64_t most_rows(const Model& model, const ImageSpec& spec, const ShapeRanges& ranges) {
@@ -22,7 +22,7 @@ std::int64_t most_rows(const Model& model, const ImageSpec& spec, const ShapeRan
 
 Settings image_defaults(int threads, Goal goal) {
   // One picture's activations already fill a core's cache, so on a CPU batches gain nothing.
-  if (goal == Goal::latency) return {.threads = threads};
+  if (goal == Goal::latency) return {.threads = threads, .batch = kUsualBatch};
   return {.threads = threads, .streams = threads, .batch = 1};
 }
 
@@ -32,7 +32,7 @@ void adjust_for_images(const Model& model, const ImageSpec& spec, Settings& sett
   const std::int64_t most = most_rows(model, spec, ranges);
   if (settings.batch == 0) {
     settings.streams = 1;
-    settings.batch = kUnlimitedBatch;
+    settings.batch = kUsualBatch;
   }
   if (most > 0 && (most < settings.batch || spec.graph.rows > 0)) {
     settings.batch = static_cast<int>(std::min<std::int64_t>(most, 1 << 20));

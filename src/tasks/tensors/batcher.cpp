@@ -130,12 +130,17 @@ TensorWork tensor_work(const Session& session) {
       }};
 }
 
-BatcherOptions with_defaults(BatcherOptions options, const Settings& settings) {
+BatcherOptions with_defaults(BatcherOptions options, const Configuration& configuration) {
   constexpr std::size_t kUsualBatch = 32;
+  constexpr std::size_t kBatchOnDevice = 256;
+  const Settings& settings = configuration.settings;
   if (options.max_batch == 0) {
     options.max_batch = settings.buckets.empty() ? settings.batch : settings.buckets.back();
   }
-  if (options.max_batch == 0) options.max_batch = kUsualBatch;
+  if (options.max_batch == 0) {
+    options.max_batch =
+        device_of(parse_providers(configuration.providers)) ? kBatchOnDevice : kUsualBatch;
+  }
   if (options.streams == 0) options.streams = settings.streams;
   return options;
 }
@@ -159,7 +164,7 @@ struct Batcher::Impl {
 
 Batcher::Batcher(const Session& session, const BatcherOptions& options)
     : impl_(std::make_shared<Impl>(tensor_work(session),
-                                   with_defaults(options, session.configuration().settings))) {}
+                                   with_defaults(options, session.configuration()))) {}
 
 Batcher::Batcher(Compute compute, const BatcherOptions& options)
     : impl_(std::make_shared<Impl>(

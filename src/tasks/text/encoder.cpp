@@ -11,6 +11,7 @@
 #include "base/named.h"
 #include "base/stage_timer.h"
 #include "engine/signature.h"
+#include "graph/head.h"
 #include "graph/kernels/kernels.h"
 #include "ortune/error.h"
 #include "ortune/plan.h"
@@ -20,8 +21,11 @@
 namespace ortune {
 namespace {
 
-bool pools_itself(const Buckets& engine) {
-  return find_named(engine.model().info().outputs, kPooledOutput) != nullptr;
+/// The output of fused kernels or a head that pools in the task's place; null if there is none.
+const char* added_pooling(const TextSpec& spec, const Buckets& engine) {
+  const std::vector<ValueInfo>& outputs = engine.model().info().outputs;
+  if (find_named(outputs, spec.output()) != nullptr) return nullptr;
+  return find_named(outputs, kPooledOutput) != nullptr ? kPooledOutput : Head::kPooledOutput;
 }
 
 EncodedText sample(const TextSpec& spec, std::string_view text) {
@@ -39,8 +43,9 @@ constexpr std::string_view kLongSample =
 Encoder::Encoder(const TextSpec& spec, const Buckets& engine)
     : spec_(spec),
       engine_(engine),
-      pooling_(pools_itself(engine) || spec.pools_in_graph() ? Pooling::graph : spec.pooling),
-      output_(pools_itself(engine) ? kPooledOutput : spec.output()),
+      pooling_(added_pooling(spec, engine) != nullptr || spec.pools_in_graph() ? Pooling::graph
+                                                                               : spec.pooling),
+      output_(added_pooling(spec, engine) != nullptr ? added_pooling(spec, engine) : spec.output()),
       width_(find_width()),
       dimensions_(find_dimensions()),
       normalizes_(spec.normalize || graph_normalizes()) {}

@@ -43,7 +43,7 @@ class Encoder {
 
   const TextSpec& spec_;
   const Buckets& engine_;
-  // Of the graph as it is loaded, which fused kernels may have given the pooling.
+  // Of the graph as it is loaded, which fused kernels or a head may have given the pooling.
   Pooling pooling_;
   std::string output_;
   std::size_t width_;  ///< Of the graph's output.

@@ -41,6 +41,24 @@ bool gated_in_batches(const Configuration& configuration) {
   return measured != plan->quality.end() && measured->second >= Gate().min_invariance;
 }
 
+Flow text_flow(const TextSpec& spec, const Configuration& configuration, std::size_t dimensions) {
+  const Settings& settings = configuration.settings;
+  const bool by_token = spec.pooling == Pooling::tokens;
+  Flow flow{.streams = settings.streams,
+            .window_items = kWindowTexts,
+            .window_cost =
+                by_token ? std::min(kWindowTokens, kWindowNumbers / dimensions) : kWindowTokens};
+  if (!parse_providers(configuration.providers)[0].is_accelerator()) return flow;
+  // A GPU embeds several times faster than one thread tokenizes. A window is then read before its
+  // texts' lengths are known, so only their number can limit it.
+  constexpr std::size_t kTextsAtOnce = 32;
+  flow.preparers = std::max(settings.threads, 1);
+  flow.items_at_once = kTextsAtOnce;
+  flow.windows_ahead = static_cast<std::size_t>(settings.streams) + 2;
+  if (by_token) flow.window_items = std::max(kTextsAtOnce, flow.window_cost / spec.max_tokens);
+  return flow;
+}
+
 }  // namespace
 
 Result TextRow::finish() {
@@ -71,11 +89,7 @@ LoadedText::LoadedText(const Context& context, const TextTask& task, const LoadO
       loaded_(load_text_model(context, task, force_batching_, options.session)),
       encoder_(text_, *loaded_.engine) {
   start(loaded_.engine->context(), loaded_.configuration,
-        {.streams = loaded_.configuration.settings.streams,
-         .window_items = kWindowTexts,
-         .window_cost = text_.pooling == Pooling::tokens
-                            ? std::min(kWindowTokens, kWindowNumbers / encoder_.dimensions())
-                            : kWindowTokens});
+        text_flow(text_, loaded_.configuration, encoder_.dimensions()));
 }
 
 EncodedText LoadedText::tokenize(std::string_view given, const std::optional<std::string>& query,

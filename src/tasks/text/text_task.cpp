@@ -8,6 +8,7 @@
 
 #include "base/named.h"
 #include "base/utf8.h"
+#include "models/model_files.h"
 #include "models/side_files.h"
 #include "ortune/error.h"
 #include "plan/ranges.h"
@@ -16,6 +17,7 @@ namespace ortune {
 namespace {
 
 constexpr const char* kIds = "input_ids";
+constexpr const char* kMask = "attention_mask";
 
 std::vector<Dimension> axes_of(const ValueInfo& input) {
   return input.shape.value_or(std::vector<Dimension>(2));
@@ -44,15 +46,20 @@ void check_profile(const Ranges& known, const TextSpec& spec) {
 
 /// Gives the batch and the length a range where they have none, if a provider compiles for ranges.
 /// Without one, it would compile again for every new shape.
-void add_text_ranges(const Model& model, const TextSpec& spec, const Providers& providers,
-                     ShapeRanges& ranges) {
+void add_text_ranges(const Model& model, const TextSpec& spec, const Settings& settings,
+                     const Providers& providers, ShapeRanges& ranges) {
   if (std::ranges::none_of(providers,
                            [](const ProviderChoice& each) { return each.has(Role::min_shapes); })) {
     return;
   }
   const Ranges known = Ranges::resolve(model.info(), ranges);
+  // The provider reserves memory for the most rows at the greatest length, which no batch has. So
+  // the rows are as many as the token budget holds of a usual length, and no more.
+  constexpr int kUsualLength = 128;
+  const int rows =
+      settings.batch > 0 ? settings.batch : std::max(64, settings.batch_tokens / kUsualLength);
   const std::array<DimensionRange, 2> usual{
-      {{1, 32, 64}, {1, std::min(64, spec.max_tokens), spec.max_tokens}}};
+      {{1, (rows + 1) / 2, rows}, {1, std::min(64, spec.max_tokens), spec.max_tokens}}};
   for (const ValueInfo& input : spec.graph.inputs) {
     const std::vector<Dimension> axes = axes_of(input);
     if (known.min.contains(input.name) || axes.size() != usual.size()) continue;
@@ -87,8 +94,22 @@ Settings text_defaults(int threads, Goal goal) {
   return {.threads = threads, .streams = threads, .batch_tokens = kTokensAThread};
 }
 
+/// With a head that pools, if the mask tells which tokens to pool.
+Model with_pooling(const Model& model, const TextSpec& spec) {
+  const std::map<Pooling, Head::Kind> kinds{{Pooling::mean, Head::Kind::mean},
+                                            {Pooling::max, Head::Kind::max},
+                                            {Pooling::cls, Head::Kind::first},
+                                            {Pooling::last, Head::Kind::last}};
+  const auto kind = kinds.find(spec.pooling);
+  if (kind == kinds.end() || !spec.pools_prompt || ModelAccess::head(model) ||
+      find_named(spec.graph.inputs, kMask) == nullptr) {
+    return model;
+  }
+  return ModelAccess::with_head(
+      model, Head{.kind = kind->second, .output = spec.output(), .inputs = {kMask}});
+}
+
 Promises promises_of(const TextSpec& spec) {
-  constexpr const char* kMask = "attention_mask";
   if (find_named(spec.graph.inputs, kMask) == nullptr) return {};
   if (spec.pools_prompt && (spec.pooling == Pooling::mean || spec.pooling == Pooling::max)) {
     return {kMask, spec.pooling, spec.output()};
@@ -117,9 +138,10 @@ GraphUse TextTask::use() const {
           .defaults = text_defaults,
           .sample = [this] { return feed(model(), generate(kSampleTexts)); },
           .promises = promises_of(text_),
+          .for_device = [this](const Model& graph) { return with_pooling(graph, text_); },
           .adjust =
               [this](Settings& settings, ShapeRanges& ranges, const Providers& providers) {
-                add_text_ranges(model(), text_, providers, ranges);
+                add_text_ranges(model(), text_, settings, providers, ranges);
                 if (const int most = most_texts(model(), text_, ranges); most > 0) {
                   settings.batch = settings.batch == 0 ? most : std::min(settings.batch, most);
                 }

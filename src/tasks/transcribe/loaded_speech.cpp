@@ -10,6 +10,7 @@
 #include "models/bundle_format.h"
 #include "runtimes/detector_files.h"
 #include "tasks/floats.h"
+#include "tasks/transcribe/halving.h"
 #include "tasks/transcribe/options.h"
 #include "tasks/transcribe/recording.h"
 #include "tasks/transcribe/shared_turns.h"
@@ -73,11 +74,14 @@ LoadedSpeech::LoadedSpeech(const Context& context, const Task& task,
     detector = Model::open(context_, file.string(), {.brief = true});
   }
   recogniser_ = model_->load(context_, own, options.session);
+  const bool accelerated = recogniser_->placement().is_accelerated();
+  if (accelerated) recogniser_ = halving_when_full(context_, std::move(recogniser_));
+  readers_ = std::make_unique<Streams>(recogniser_->placement().preparers());
   if (options.callers == Callers::many) {
     const Settings& settings = recogniser_->placement().configuration.settings;
-    const TurnLimits limits{static_cast<std::size_t>(settings.streams),
-                            static_cast<std::size_t>(decoded_together(settings)),
-                            2 * model_->longest()};
+    const auto rows = static_cast<std::size_t>(decoded_together(settings));
+    const TurnLimits limits{static_cast<std::size_t>(settings.streams), rows,
+                            (accelerated ? rows : 2) * model_->longest()};
     recogniser_ = in_shared_turns(std::move(recogniser_), limits);
   }
   const SpeechPlacement& placement = recogniser_->placement();
@@ -133,29 +137,31 @@ std::vector<Batch> LoadedSpeech::batch(std::span<const std::size_t> costs, bool 
 }
 
 void LoadedSpeech::run_batch(std::span<Row* const> rows) {
+  readers_->run(rows.size(), [&](std::size_t i) {
+    auto& clip = dynamic_cast<ClipRow&>(*rows[i]);
+    if (clip.recording) return;
+    clip.advance(context_, [&] {
+      clip.recording =
+          std::make_unique<Recording>(context_, *model_, clip.generated ? nullptr : detector_.get(),
+                                      *clip.asked, clip.audio.open(), clip.audio.on_segment);
+    });
+  });
   std::vector<ClipRow*> clips;
   std::vector<Utterance> utterances;
   for (Row* row : rows) {
     auto& clip = dynamic_cast<ClipRow&>(*row);
-    if (!clip.recording) {
-      clip.advance(context_, [&] {
-        clip.recording = std::make_unique<Recording>(
-            context_, *model_, clip.generated ? nullptr : detector_.get(), *clip.asked,
-            clip.audio.open(), clip.audio.on_segment);
-      });
-    }
     if (clip.complete) continue;
     clips.push_back(&clip);
     utterances.emplace_back(clip.recording->utterance()).generated = clip.generated;
   }
   if (clips.empty()) return;
   std::vector<Heard> heard = recogniser_->recognise(utterances);
-  for (std::size_t i = 0; i < clips.size(); ++i) {
+  readers_->run(clips.size(), [&](std::size_t i) {
     ClipRow& clip = *clips[i];
     // Endless audio must not gather them.
     if (!clip.audio.on_segment) std::ranges::copy(heard[i].logits, std::back_inserter(clip.logits));
     clip.advance(context_, [&] { clip.recording->accept(std::move(heard[i])); });
-  }
+  });
 }
 
 std::string LoadedSpeech::describe() const {

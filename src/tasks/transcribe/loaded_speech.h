@@ -30,6 +30,7 @@ class LoadedSpeech : public LoadedTask {
   bool times_words_ = model_->modules.times_words();
   std::unique_ptr<Recogniser> recogniser_;
   std::unique_ptr<VoiceDetector> detector_;  ///< May be null.
+  std::unique_ptr<Streams> readers_;
 };
 
 }  // namespace ortune

@@ -39,16 +39,24 @@ SessionOptions with_runtime(const Context& context, const std::vector<SteppingRo
   return session;
 }
 
+bool keeps_values_on(const std::vector<std::string>& names) {
+  const Providers providers = parse_providers(names);
+  const ProviderSpec& first = *providers[0].spec;
+  return !first.device_memory.empty() && !first.compiles &&
+         capturing_provider(providers) == nullptr;
+}
+
 /// A role's providers, if the caller names none for it.
-std::vector<std::string> providers_of_role(const std::string& role,
+std::vector<std::string> providers_of_role(const SteppingRole& role,
                                            const Configuration& configuration,
                                            const SessionOptions& options) {
   if (!configuration.plan) {
-    // The first-use check of `auto` has seen only the encoder.
-    return is_auto(options.providers) ? std::vector<std::string>{"cpu"} : configuration.providers;
+    const bool follows = !is_auto(options.providers) ||
+                         (role.follows_encoder && keeps_values_on(configuration.providers));
+    return follows ? configuration.providers : std::vector<std::string>{"cpu"};
   }
   const ModuleProviders& planned = configuration.plan->module_providers;
-  const auto own = planned.find(role);
+  const auto own = planned.find(role.name);
   return own == planned.end() ? configuration.providers : texts_of(parse_providers(own->second));
 }
 
@@ -66,7 +74,7 @@ void load_role(const Context& context, const SpeechModel& model, const SteppingR
   };
   if (!is_apart(role)) {
     // If a plan's provider fails here, fallback leaves that provider out, and so the plan too.
-    load(runtime, providers_of_role(role.name, configuration, main));
+    load(runtime, providers_of_role(role, configuration, main));
     return;
   }
   const SessionOptions target{
@@ -86,6 +94,10 @@ void load_role(const Context& context, const SpeechModel& model, const SteppingR
 }
 
 }  // namespace
+
+bool RoleLoader::can_keep_values() const {
+  return keeps_values_on(providers) && session.ranges.empty();
+}
 
 Model RoleLoader::graph_of(const Model& module) const {
   return rewritten(context, runtime, with_fixed_dimensions(module, session.ranges), rewrites,

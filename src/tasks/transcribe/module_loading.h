@@ -15,6 +15,9 @@ struct RoleLoader {
   /// Its two steps, for a module that is loaded in parts.
   [[nodiscard]] Model graph_of(const Model& module) const;
   [[nodiscard]] std::unique_ptr<Engine> load_part(const Model& graph, Ranges ranges = {}) const;
+  /// Whether the role's values can stay on a device from step to step. A provider that compiles, or
+  /// captures a graph, would have to do so again as their shapes change.
+  [[nodiscard]] bool can_keep_values() const;
 
   const Context& context;
   Runtime runtime;
@@ -32,6 +35,8 @@ struct SteppingRole {
   /// Whether several clips can share a call, and each get what it would alone.
   bool (*takes_rows)(const GraphInfo&) = nullptr;
   std::function<void(const RoleLoader&)> load;  ///< It is called again after a fallback.
+  /// It is large, so `auto` runs it on the encoder's device if its values can stay there.
+  bool follows_encoder = false;
 };
 
 struct LoadedEncoder {

@@ -35,6 +35,14 @@ struct Heard {
 
 /// Where a model's graphs run.
 struct SpeechPlacement {
+  [[nodiscard]] bool is_accelerated() const {
+    return parse_providers(configuration.providers)[0].is_accelerator();
+  }
+  /// The threads that read and prepare a batch's audio. With an accelerator, the cores are idle.
+  [[nodiscard]] int preparers() const {
+    return is_accelerated() ? std::max(configuration.settings.threads, 1) : 1;
+  }
+
   Configuration configuration;  ///< Its providers are the encoder's.
   std::optional<Runtime> runtime;
   std::map<std::string, std::vector<std::string>> providers;  ///< Of the other roles.

@@ -158,21 +158,38 @@ class FrameRecogniser final : public Recogniser {
       const StageTimer timer(context_, Step::preprocessing);
       inputs = model_.front.feed(utterance.samples);
     }
-    const Tensors outputs = encoder_.engine->run(inputs, {});
-    const Tensor frames = converted(outputs.at(0).tensor, DataType::float32);
-    if (frames.shape().size() != 3) {
+    const Engine& engine = *encoder_.engine;
+    const std::vector<ValueInfo>& declared = engine.model().info().outputs;
+    Transducer::Input encoded{.prompt = utterance.asked->prompt};
+    Tensors outputs;
+    if (steps_.device_rows && engine.shares_device_with(*steps_.decoder) &&
+        declared[0].type == steps_.frame.input.type) {
+      DeviceCall call{.uploads = inputs, .kept = {{declared[0].name}}};
+      if (find_named(declared, kEncodedLengths) != nullptr) call.downloads = {{kEncodedLengths}};
+      engine.run(call);
+      encoded.on_device = call.kept[0];
+      outputs = call.downloads;
+    } else {
+      outputs = engine.run(inputs, {});
+      encoded.frames = converted(outputs.at(0).tensor, DataType::float32);
+    }
+    const Shape shape = encoded.on_device.value ? encoded.on_device.shape : encoded.frames.shape();
+    if (shape.size() != 3) {
       throw Error(ErrorCode::invalid_model,
                   fmt::format("`{}` does not give frames", model_.modules.encoder.name()),
-                  fmt::format("its first output is {}", to_string(frames.shape())),
+                  fmt::format("its first output is {}", to_string(shape)),
                   "export it for speech recognition");
     }
-    auto count = static_cast<double>(frames.shape()[model_.transducer ? 2 : 1]);
-    if (const auto* length = find_named(outputs, "encoded_lengths");
+    auto count = static_cast<double>(shape[model_.transducer ? 2 : 1]);
+    if (const auto* length = find_named(outputs, kEncodedLengths);
         length != nullptr && length->tensor.size() == 1) {
       count = std::clamp(length->tensor.to_doubles()[0], 0.0, count);
     }
-    return {frames, static_cast<std::size_t>(count), utterance.asked->prompt};
+    encoded.count = static_cast<std::size_t>(count);
+    return encoded;
   }
+
+  static constexpr const char* kEncodedLengths = "encoded_lengths";
 
   Context context_;
   const FrameModel& model_;

@@ -101,6 +101,13 @@ Model with_free_states(const Model& graph, const TransducerSpec& spec) {
   return model_of(document, graph);
 }
 
+std::unique_ptr<Engine> load_for_device(const RoleLoader& loader, const Model& graph,
+                                        const TransducerSpec& spec) {
+  Document document = read_document(graph);
+  keep_on_device(document, spec);
+  return loader.load_part(model_of(document, graph));
+}
+
 }  // namespace
 
 Tensor JoinerInput::from(const Tensor& rows) const {
@@ -112,14 +119,27 @@ Tensor JoinerInput::from(const Tensor& rows) const {
 void StepGraphs::load_decoder(const RoleLoader& loader, const Model& module,
                               const TransducerSpec& spec) {
   *this = {};
+  if (loader.can_keep_values()) {
+    decoder = load_for_device(loader, with_free_states(loader.graph_of(module), spec), spec);
+    if (const ValueInfo* frames = find_named(module.info().inputs, kEncoded)) frame.input = *frames;
+    device_rows = std::make_unique<DeviceRows>(loader);
+    reload_decoder_ = [this, loader, module, &spec] { load_host_decoder(loader, module, spec); };
+    if (decoder->keeps_values()) return;
+  }
+  load_host_decoder(loader, module, spec);
+}
+
+void StepGraphs::load_host_decoder(const RoleLoader& loader, const Model& module,
+                                   const TransducerSpec& spec) {
+  device_rows.reset();
   const auto freed = [&](const Model& graph) { return with_free_states(graph, spec); };
   if (const ValueInfo* frames = find_named(module.info().inputs, kEncoded)) {
     const Model graph = freed(loader.graph_of(module));
     if (JoinerCutter cutter(loader, graph, spec); cutter.cut(spec.next_states)) {
-      *this = {std::move(cutter.said.engine),
-               std::move(cutter.rest),
-               {cutter.frames.result, std::move(cutter.frames.engine)},
-               {cutter.said.result}};
+      decoder = std::move(cutter.said.engine);
+      joiner = std::move(cutter.rest);
+      frame = {cutter.frames.result, std::move(cutter.frames.engine)};
+      predicted = {cutter.said.result};
       return;
     }
     frame.input = *frames;
@@ -130,6 +150,14 @@ void StepGraphs::load_decoder(const RoleLoader& loader, const Model& module,
 void StepGraphs::load_joiner(const RoleLoader& loader, const Model& module,
                              const TransducerSpec& spec) {
   const Model graph = loader.graph_of(module);
+  frame = {*find_named(module.info().inputs, kEncoded)};
+  predicted = {*find_named(module.info().inputs, kPredicted)};
+  if (device_rows && loader.can_keep_values() &&
+      predicted.input.type == decoder->model().info().outputs[0].type) {
+    joiner = load_for_device(loader, graph, spec);
+    if (joiner->shares_device_with(*decoder)) return;
+  }
+  if (device_rows) reload_decoder_();
   if (JoinerCutter cutter(loader, graph, spec); cutter.cut({})) {
     joiner = std::move(cutter.rest);
     frame = {cutter.frames.result, std::move(cutter.frames.engine)};
@@ -137,8 +165,6 @@ void StepGraphs::load_joiner(const RoleLoader& loader, const Model& module,
     return;
   }
   joiner = loader.load(module);
-  frame = {*find_named(module.info().inputs, kEncoded)};
-  predicted = {*find_named(module.info().inputs, kPredicted)};
 }
 
 }  // namespace ortune

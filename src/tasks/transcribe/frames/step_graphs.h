@@ -3,8 +3,7 @@
 // A transducer's decoder and joiner, as they are loaded. The joiner runs at each step, so whatever
 // it computes from only a frame, or from only the decoder's result, is cut off and runs once.
 
-#include "tasks/transcribe/frames/transducer_spec.h"
-#include "tasks/transcribe/module_loading.h"
+#include "tasks/transcribe/frames/device_steps.h"
 
 namespace ortune {
 
@@ -17,7 +16,8 @@ struct JoinerInput {
   std::unique_ptr<Engine> projection;  ///< Null if nothing was cut off.
 };
 
-struct StepGraphs {
+class StepGraphs {
+ public:
   void load_decoder(const RoleLoader& loader, const Model& module, const TransducerSpec& spec);
   void load_joiner(const RoleLoader& loader, const Model& module, const TransducerSpec& spec);
 
@@ -27,6 +27,13 @@ struct StepGraphs {
   std::unique_ptr<Engine> joiner;
   JoinerInput frame;
   JoinerInput predicted;
+  /// Set if the graphs are for DeviceSteps.
+  std::unique_ptr<DeviceRows> device_rows;
+
+ private:
+  void load_host_decoder(const RoleLoader& loader, const Model& module, const TransducerSpec& spec);
+
+  std::function<void()> reload_decoder_;  ///< For a joiner that turns out to run elsewhere.
 };
 
 }  // namespace ortune

@@ -25,6 +25,9 @@ struct Path {
   std::vector<std::vector<float>> next_states;
   std::optional<Tensor> predicted;  ///< For the joiner, once the decoder has read `token`.
   Emissions found;
+  // Only on a device.
+  std::size_t first_frame = 0;  ///< Its place among the frames of all paths.
+  bool has_new_token = false;
 };
 
 using Paths = std::vector<Path*>;
@@ -47,8 +50,26 @@ class TransducerSearch {
       : model_(model), spec_(model.spec), graphs_(model.graphs) {}
 
   void step(const Paths& paths) const {
-    const Tensor logits =
-        converted(graphs_.joiner ? run_joiner(paths) : run_decoder(paths), DataType::float32);
+    take_each(paths, graphs_.joiner ? run_joiner(paths) : run_decoder(paths));
+  }
+
+  /// `all` includes the paths that have ended.
+  void step(const Paths& all, DeviceSteps& device) const {
+    std::vector<DeviceSteps::Place> places;
+    for (Path* path : all) {
+      const std::size_t frame = path->frame < path->count ? path->first_frame + path->frame : 0;
+      places.push_back({static_cast<std::int64_t>(path->token),
+                        std::exchange(path->has_new_token, false),
+                        static_cast<std::int32_t>(frame)});
+    }
+    take_each(all, device.logits(places));
+  }
+
+ private:
+  static constexpr std::size_t kMostDurations = 16;
+
+  void take_each(const Paths& paths, const Tensor& given) const {
+    const Tensor logits = converted(given, DataType::float32);
     const std::size_t width = logits.size() / paths.size();
     if (width < model_.pieces.texts.size() || width > model_.pieces.texts.size() + kMostDurations) {
       throw Error(ErrorCode::invalid_model, "the model's tokens do not fit its graphs",
@@ -57,12 +78,10 @@ class TransducerSearch {
                   "use the list of tokens that was exported with them");
     }
     for (std::size_t row = 0; row < paths.size(); ++row) {
-      take(*paths[row], logits.data<float>().subspan(row * width, width));
+      Path& path = *paths[row];
+      if (path.frame < path.count) take(path, logits.data<float>().subspan(row * width, width));
     }
   }
-
- private:
-  static constexpr std::size_t kMostDurations = 16;
 
   static Tensor frames_of(const Paths& paths) {
     std::vector<Tensor> rows;
@@ -152,6 +171,7 @@ class TransducerSearch {
                                    probability_of(tokens, path.token)});
       path.states.swap(path.next_states);
       path.predicted.reset();
+      path.has_new_token = true;
       if (duration == 0 && ++path.on_this_frame < spec_.most_on_a_frame) return;
       // A limit of one or two tokens is part of how the model decodes, and no loop.
       path.found.cut_off |= duration == 0 && path.on_this_frame > 2;
@@ -165,6 +185,22 @@ class TransducerSearch {
   const StepGraphs& graphs_;
 };
 
+/// The frames of all utterances, end to end.
+DeviceTensor frames_on_device(const StepGraphs& graphs, std::span<const Transducer::Input> inputs,
+                              std::vector<Path>& paths) {
+  const DeviceRows& mover = *graphs.device_rows;
+  DeviceTensors pieces;
+  for (std::size_t i = 0, total = 0; i < inputs.size(); ++i) {
+    const Transducer::Input& input = inputs[i];
+    if (input.count == 0) continue;
+    pieces.push_back(input.on_device.value
+                         ? mover.transposed(input.on_device)
+                         : mover.transposed(converted(input.frames, graphs.frame.input.type)));
+    paths[i].first_frame = std::exchange(total, total + pieces.back().shape[0]);
+  }
+  return mover.join(std::move(pieces));
+}
+
 }  // namespace
 
 std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
@@ -173,20 +209,30 @@ std::vector<Emissions> Transducer::decode(std::span<const Input> inputs) const {
   all.reserve(inputs.size());
   Paths open;
   for (const Input& input : inputs) {
-    open.push_back(&all.emplace_back(
-        Path{.frames = input.count == 0 ? Tensor() : graphs.frame.from(frames_as_rows(input)),
-             .count = input.count,
-             .favoured = {pieces, input.prompt},
-             .token = pieces.blank,
-             .states = zeros,
-             .next_states = zeros}));
+    open.push_back(&all.emplace_back(Path{.frames = input.count == 0 || graphs.device_rows
+                                                        ? Tensor()
+                                                        : graphs.frame.from(frames_as_rows(input)),
+                                          .count = input.count,
+                                          .favoured = {pieces, input.prompt},
+                                          .token = pieces.blank,
+                                          .states = zeros,
+                                          .next_states = zeros}));
   }
   const TransducerSearch search(*this);
-  while (true) {
-    std::erase_if(open, [](const Path* path) { return path->frame >= path->count; });
-    if (open.empty()) break;
+  const auto has_ended = [](const Path* path) { return path->frame >= path->count; };
+  std::optional<DeviceSteps> device;
+  while (!std::ranges::all_of(open, has_ended)) {
     graphs.decoder->context().throw_if_cancelled();
-    search.step(open);
+    if (!graphs.device_rows) {
+      std::erase_if(open, has_ended);
+      search.step(open);
+      continue;
+    }
+    if (!device) {
+      device.emplace(spec, *graphs.decoder, graphs.joiner.get(),
+                     frames_on_device(graphs, inputs, all));
+    }
+    search.step(open, *device);
   }
   std::vector<Emissions> found(all.size());
   std::ranges::transform(all, found.begin(), [](Path& path) { return std::move(path.found); });

@@ -13,6 +13,7 @@ struct Transducer {
     Tensor frames;  ///< Float32 `[1, width, frames]`.
     std::size_t count = 0;
     std::string_view prompt;
+    DeviceTensor on_device;  ///< The frames, if the encoder has left them there.
   };
 
   /// All advance in one call a step, because a step's time goes into reading the weights.

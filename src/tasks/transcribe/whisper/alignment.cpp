@@ -11,22 +11,10 @@
 #include "graph/editor.h"
 #include "graph/observe.h"
 #include "tasks/floats.h"
+#include "tasks/transcribe/whisper/branches.h"
 
 namespace ortune {
 namespace {
-
-/// Makes a merged decoder's branch for the first tokens its main graph.
-void take_first_branch(Graph& graph) {
-  const auto choice = std::ranges::find_if(graph.nodes, [](const Node& node) {
-    return node.is("If") && node.input() == "use_cache_branch";
-  });
-  if (choice == graph.nodes.end()) return;
-  const auto branch = std::ranges::find(choice->subgraphs, "else_branch", &Subgraph::attribute);
-  if (branch == choice->subgraphs.end()) return;
-  graph.initializers.merge(branch->graph.initializers);
-  graph.nodes.splice(choice, branch->graph.nodes);
-  graph.nodes.erase(choice);
-}
 
 /// `[tokens, frames]`.
 struct Scores {
@@ -106,7 +94,7 @@ Aligner::Aligner(const Context& context, const SpeechSpec& spec, const SpeechPla
     : spec_(spec) {
   for (const auto& [layer, head] : spec.rules.alignment_heads) heads_[layer].push_back(head);
   Document document = read_document(spec.modules.decoder);
-  take_first_branch(document.graph);
+  take_branch(document.graph, false);
   // Each layer attends to the text, and then to the audio.
   std::vector<std::string> weights;
   for (const Node& node : document.graph.nodes) {

@@ -7,7 +7,9 @@
 #include "base/named.h"
 #include "graph/graph.h"
 #include "tasks/floats.h"
-#include "tasks/transcribe/whisper/append_in_place.h"
+#include "tasks/transcribe/samples.h"
+#include "tasks/transcribe/whisper/device_graphs.h"
+#include "tasks/transcribe/whisper/step_attention.h"
 
 namespace ortune {
 namespace {
@@ -98,7 +100,8 @@ DecoderGraph::DecoderGraph(const Model& model, const DecoderShape& shape)
       appends_(find_named(model.info().inputs, kPastLength) != nullptr) {
   const std::size_t entries = 2 * shape.layers;
   for (const ValueInfo& input : model.info().inputs) {
-    if (!input.optional) inputs_.push_back(input_for(model, input, entries));
+    if (input.optional || input.name == kLogitPositions) continue;
+    inputs_.push_back(input_for(model, input, entries));
   }
   for (std::size_t entry = 0; entry < entries; ++entry) {
     text_outputs_.push_back("present." + DecoderCache::name_of(entry, false));
@@ -158,6 +161,42 @@ DecoderGraph::Call DecoderGraph::step(const DecoderCache& cache,
     call.outputs.push_back({text_outputs_[entry], text(entry, true)});
   }
   return call;
+}
+
+Tensors DecoderGraph::controls(std::size_t rows, std::span<const Token> tokens,
+                               std::size_t length) const {
+  Tensors tensors;
+  for (const Input& input : inputs_) {
+    const bool is_past = input.role == Role::text_past || input.role == Role::audio_past;
+    if (length == 0 ? input.role == Role::hidden : is_past) continue;
+    tensors.push_back({input.declared.name, control(input, rows, tokens, length)});
+  }
+  return tensors;
+}
+
+const Model& stepping_decoder(const SpeechSpec& spec) {
+  return spec.modules.decoder_with_past ? *spec.modules.decoder_with_past : spec.modules.decoder;
+}
+
+Tensors decoder_sample(const SpeechSpec& spec, const Model& module) {
+  const DecoderShape& shape = spec.shape;
+  const DecoderGraph graph(module, shape);
+  DecoderCache cache(shape, graph.cache_type(), 1);
+  if (find_named(module.info().inputs, "past_key_values.0.decoder.key") == nullptr) {
+    const Shape hidden{1, static_cast<std::int64_t>(shape.audio_positions),
+                       static_cast<std::int64_t>(shape.heads * shape.head_size)};
+    const Prompt prompt{.language = spec.tokens.start + 1, .task = spec.tokens.task};
+    return graph.start(cache, 0, spec.tokens_of(prompt), noise_tensor(1, DataType::float32, hidden))
+        .inputs;
+  }
+  cache.length = std::min(kGeneratedTokens, shape.text_positions / 2);
+  Tensors inputs = graph.step(cache, std::vector{spec.tokens.end / 2}).inputs;
+  for (unsigned seed = 1; auto& [name, tensor] : inputs) {
+    if (name.starts_with("past_key_values.")) {
+      tensor = noise_tensor(seed++, tensor.type(), tensor.shape());
+    }
+  }
+  return inputs;
 }
 
 }  // namespace ortune

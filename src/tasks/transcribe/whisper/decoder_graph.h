@@ -25,6 +25,10 @@ class DecoderGraph {
                            std::span<const Token> prompt, const Tensor& hidden) const;
   /// Reads a token for each of the first rows, and appends to the cache or fills its other side.
   [[nodiscard]] Call step(const DecoderCache& cache, std::span<const Token> tokens) const;
+  /// For a call on a device: all inputs but the encoder's output at the start, and all but the
+  /// cache once it holds `length` tokens.
+  [[nodiscard]] Tensors controls(std::size_t rows, std::span<const Token> tokens,
+                                 std::size_t length) const;
 
   [[nodiscard]] DataType cache_type() const { return cache_type_; }
   /// Whether it has been through append_in_place().
@@ -62,6 +66,12 @@ class DecoderGraph {
   DataType cache_type_ = DataType::float32;
   bool appends_;
 };
+
+/// The graph that runs at each step.
+const Model& stepping_decoder(const SpeechSpec& spec);
+
+/// Valid inputs: the prompt for a first decoder, and a step in mid-sentence for the others.
+Tensors decoder_sample(const SpeechSpec& spec, const Model& module);
 
 /// Throws unless the module has this input or output, in float32 or float16.
 const ValueInfo& require_floats(const Model& module, const std::vector<ValueInfo>& values,

@@ -11,33 +11,10 @@
 namespace ortune {
 namespace {
 
-constexpr float kNever = -std::numeric_limits<float>::infinity();
-
 // People do repeat themselves, so a loop counts only once there is more text than could be spoken.
 constexpr double kMostTokensASecond = 8;
 constexpr std::size_t kShortestLoop = 24;
 constexpr std::size_t kFewestRounds = 3;
-
-float greatest(std::span<const float> values) {
-  float most = kNever;
-  for (const float value : values) most = std::max(most, value);
-  return most;
-}
-
-double log_sum_exp(std::span<const float> values) {
-  constexpr float kNegligible = 20;
-  const float most = greatest(values);
-  double sum = 0;
-  for (const float value : values) {
-    if (value > most - kNegligible) sum += std::exp(value - most);
-  }
-  return most + std::log(sum);
-}
-
-void forbid(std::span<float> logits, std::size_t first, std::size_t end) {
-  end = std::min(end, logits.size());
-  if (first < end) std::ranges::fill(logits.subspan(first, end - first), kNever);
-}
 
 /// The most tokens that can follow a prompt.
 std::size_t room_after(const SpeechSpec& spec, std::size_t prompt) {
@@ -76,56 +53,61 @@ void Hypothesis::discourage_repeats(std::span<float> logits) const {
   }
   for (std::size_t at = 0; run > 0 && at + run <= said.size(); ++at) {
     if (std::ranges::equal(std::span(said).subspan(at, run - 1), std::span(said).last(run - 1))) {
-      logits[said[at + run - 1]] = kNever;
+      logits[said[at + run - 1]] = -std::numeric_limits<float>::infinity();
     }
   }
 }
 
 // Text stands between two timestamps, and time never goes back.
-void Hypothesis::apply_timestamp_rules(std::span<float> logits) const {
+void Hypothesis::apply_timestamp_rules(Logits& logits) const {
   const Token first = special_->first_timestamp();
   const auto is_time = [first](Token token) { return token >= first; };
-  logits[special_->no_timestamps] = kNever;
+  logits.forbid(special_->no_timestamps, first);
   if (tokens_.empty()) {
-    forbid(logits, 0, first);
-    if (const auto latest = rules_->latest_first_tick) {
-      forbid(logits, first + *latest + 1, logits.size());
-    }
+    logits.forbid(0, first);
+    if (const auto latest = rules_->latest_first_tick) logits.forbid(first + *latest + 1);
     return;
   }
   const bool after_time = is_time(tokens_.back());
   const bool closes = after_time && tokens_.size() > 1 && !is_time(tokens_[tokens_.size() - 2]);
   if (closes) {
-    forbid(logits, 0, special_->end);
+    logits.forbid(0, special_->end);
   } else if (after_time) {
-    forbid(logits, first, logits.size());
+    logits.forbid(first);
   }
-  forbid(logits, first, std::ranges::max(tokens_) + (closes ? 0 : 1));
+  logits.forbid(first, std::ranges::max(tokens_) + (closes ? 0 : 1));
   // The probability of a timestamp is spread over many tokens, so their sum is compared.
-  if (log_sum_exp(logits.subspan(first)) > greatest(logits.first(first))) forbid(logits, 0, first);
+  if (logits.log_sum_from(first) > logits.greatest_below(first)) logits.forbid(0, first);
 }
 
-Token Hypothesis::choose(std::span<float> logits) {
-  discourage_repeats(logits);
+bool Hypothesis::takes_summary() const {
+  return temperature_ == 0 && rules_->repetition_penalty == 1 && rules_->unrepeated_run == 0 &&
+         !logits_.empty();
+}
+
+Token Hypothesis::choose(Logits logits) {
+  discourage_repeats(logits.all());
   if (tokens_.size() < rules_->min_new_tokens ||
       prompt_.size() + tokens_.size() < rules_->min_length) {
-    logits[special_->end] = kNever;
+    logits.forbid(special_->end, special_->end + 1);
   }
-  for (const Token token : rules_->suppressed) logits[token] = kNever;
+  for (const Token token : rules_->suppressed) logits.forbid(token, token + 1);
   if (tokens_.empty()) {
-    for (const Token token : rules_->suppressed_first) logits[token] = kNever;
+    for (const Token token : rules_->suppressed_first) logits.forbid(token, token + 1);
   }
   if (timestamps_) apply_timestamp_rules(logits);
-  auto best = std::ranges::max_element(logits);
-  if (!std::isfinite(*best)) {
+  auto [token, logit] = logits.best();
+  if (!std::isfinite(logit)) {
     throw Error(ErrorCode::runtime, "the model gives no usable token", "its logits are not finite",
                 "use modules in full precision, or another provider");
   }
-  if (temperature_ > 0) best = logits.begin() + static_cast<std::ptrdiff_t>(draw(logits, *best));
-  logits_.push_back(*best);
-  log_probabilities_.push_back(*best - log_sum_exp(logits));
+  if (temperature_ > 0) {
+    token = static_cast<Token>(draw(logits.all(), logit));
+    logit = logits.all()[token];
+  }
+  logits_.push_back(logit);
+  log_probabilities_.push_back(logit - logits.log_sum());
 
-  const auto token = static_cast<Token>(best - logits.begin());
   if (token != special_->end) tokens_.push_back(token);
   const bool full = is_full();
   looped_ = token != special_->end && (full || tokens_.size() > plausible_) && cut_loop();
@@ -133,9 +115,10 @@ Token Hypothesis::choose(std::span<float> logits) {
   return token;
 }
 
-Token Hypothesis::force(std::span<const float> logits, std::size_t count) {
+Token Hypothesis::force(Logits logits, std::size_t count) {
   constexpr std::size_t kStride = 257;
-  logits_.push_back(std::ranges::max(logits));
+  for (const Token token : rules_->suppressed) logits.forbid(token, token + 1);
+  logits_.push_back(logits.best().logit);
   finished_ = logits_.size() >= std::min(count, room_);
   return static_cast<Token>(logits_.size() * kStride % special_->end);
 }

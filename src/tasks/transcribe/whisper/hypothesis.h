@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "tasks/transcribe/whisper/speech_spec.h"
+#include "tasks/transcribe/whisper/logits.h"
 
 namespace ortune {
 
@@ -19,10 +19,12 @@ class Hypothesis {
 
   /// Takes a token that is allowed, and returns it: the best, or one drawn at the temperature.
   /// Overwrites some of `logits`.
-  Token choose(std::span<float> logits);
+  Token choose(Logits logits);
+  /// Whether the next choice can be made from a summary of the logits.
+  [[nodiscard]] bool takes_summary() const;
 
   /// Notes the highest logit, but takes and returns a preset token, `count` times in all.
-  Token force(std::span<const float> logits, std::size_t count);
+  Token force(Logits logits, std::size_t count);
 
   [[nodiscard]] bool finished() const { return finished_; }
   /// Whether it fell into a loop, of which only the first round is kept.
@@ -43,7 +45,7 @@ class Hypothesis {
 
  private:
   void discourage_repeats(std::span<float> logits) const;
-  void apply_timestamp_rules(std::span<float> logits) const;
+  void apply_timestamp_rules(Logits& logits) const;
   bool cut_loop();
   [[nodiscard]] std::size_t draw(std::span<const float> logits, float best);
   [[nodiscard]] double mean_log_probability() const;

@@ -1,24 +1,16 @@
 #include "tasks/transcribe/whisper/network.h"
 
-#include <algorithm>
-
 #include "base/named.h"
-#include "engine/rewritten.h"
 #include "pipeline/rows.h"
 #include "tasks/floats.h"
-#include "tasks/transcribe/samples.h"
-#include "tasks/transcribe/whisper/append_in_place.h"
+#include "tasks/transcribe/whisper/decoder_graph.h"
+#include "tasks/transcribe/whisper/device_decoder.h"
+#include "tasks/transcribe/whisper/host_decoder.h"
 
 namespace ortune {
 namespace {
 
 constexpr const char* kFeatures = "input_features";
-
-/// The logits, as float32.
-Tensor run_decoder(const Engine& engine, const DecoderGraph::Call& call) {
-  engine.run_into(call.inputs, call.outputs);
-  return converted(call.outputs.front().tensor, DataType::float32);
-}
 
 /// Stock INT8 has one scale for a whole call, so a clip's words would depend on its neighbours.
 bool decodes_rows(const GraphInfo& decoder) {
@@ -27,107 +19,58 @@ bool decodes_rows(const GraphInfo& decoder) {
          (ids == nullptr || !ids->shape || ids->shape->empty() || has_batch_axis(*ids));
 }
 
-}  // namespace
-
-Tensors decoder_sample(const SpeechSpec& spec, const Model& module) {
-  const DecoderShape& shape = spec.shape;
-  const DecoderGraph graph(module, shape);
-  DecoderCache cache(shape, graph.cache_type(), 1);
-  if (find_named(module.info().inputs, "past_key_values.0.decoder.key") == nullptr) {
-    const Shape hidden{1, static_cast<std::int64_t>(shape.audio_positions),
-                       static_cast<std::int64_t>(shape.heads * shape.head_size)};
-    const Prompt prompt{.language = spec.tokens.start + 1, .task = spec.tokens.task};
-    return graph.start(cache, 0, spec.tokens_of(prompt), noise_tensor(1, DataType::float32, hidden))
-        .inputs;
-  }
-  cache.length = std::min(kGeneratedTokens, shape.text_positions / 2);
-  Tensors inputs = graph.step(cache, std::vector{spec.tokens.end / 2}).inputs;
-  for (unsigned seed = 1; auto& [name, tensor] : inputs) {
-    if (name.starts_with("past_key_values.")) {
-      tensor = noise_tensor(seed++, tensor.type(), tensor.shape());
-    }
-  }
-  return inputs;
+/// A CPU gains nothing from it, and a provider that compiles would do so for each number of clips.
+/// WebGPU limits the size of a buffer, which the attention of several clips can exceed.
+bool encodes_together(const LoadedEncoder& encoder) {
+  const ProviderSpec& provider =
+      *parse_providers(encoder.placement.configuration.providers)[0].spec;
+  const GraphInfo& graph = encoder.engine->model().info();
+  return provider.vendor == Vendor::nvidia && !provider.compiles && !scales_whole_batch(graph) &&
+         has_batch_axis(*find_named(graph.inputs, kFeatures));
 }
+
+}  // namespace
 
 Network::Network(const Context& context, const SpeechSpec& spec, const SpeechModel& model,
                  const TranscribeOptions& own, const SessionOptions& session)
-    : spec_(spec),
-      stepper_(spec.modules.decoder_with_past ? *spec.modules.decoder_with_past
-                                              : spec.modules.decoder),
-      features_type_(
+    : features_type_(
           require_floats(spec.modules.encoder, spec.modules.encoder.info().inputs, kFeatures).type),
       hidden_name_(require_floats(spec.modules.encoder, spec.modules.encoder.info().outputs,
                                   "last_hidden_state")
                        .name) {
-  const auto load = [this](const RoleLoader& loader) { load_decoders(loader); };
-  encoder_ = load_modules(context, model, session,
-                          {{"decoder", stepper_, own.decoder_session, decodes_rows, load}});
+  const auto load = [&](const RoleLoader& loader) {
+    decoder_ = load_device_decoder(spec, loader);
+    if (!decoder_) decoder_ = load_host_decoder(spec, loader);
+  };
+  encoder_ = load_modules(
+      context, model, session,
+      {{"decoder", stepping_decoder(spec), own.decoder_session, decodes_rows, load, true}});
+  encodes_together_ = encodes_together(encoder_);
 }
 
-void Network::load_decoders(const RoleLoader& loader) {
-  const Context& context = loader.context;
-  const Runtime& runtime = loader.runtime;
-  const bool in_place = DecoderGraph(stepper_, spec_.shape).cache_type() == DataType::float32 &&
-                        is_cpu_only(parse_providers(loader.providers)) &&
-                        loader.settings.optimization >= Optimization::extended &&
-                        loader.session.cache.value_or(true) && loader.session.ranges.empty();
-  step_ = loader.load(stepper_, [&](const Model& graph) {
-    if (!in_place) return graph;
-    // Whether it can be done depends on the runtime.
-    return derived(context, runtime, graph, "append in place on " + runtime.id(),
-                   [&](Document& document) {
-                     append_in_place(document, spec_.shape, decoder_sample(spec_, stepper_),
-                                     evaluator_on(context, runtime));
-                   });
-  });
-  RoleLoader unshaped = loader;
-  unshaped.session = {.cache = loader.session.cache};
-  first_ = spec_.modules.decoder_with_past ? unshaped.load(spec_.modules.decoder) : step_;
-  first_graph_ = std::make_unique<DecoderGraph>(first_->model(), spec_.shape);
-  step_graph_ = std::make_unique<DecoderGraph>(step_->model(), spec_.shape);
-  context.log(LogLevel::debug, step_graph_->appends() ? "the decoder appends to its cache in place"
-                                                      : "the decoder copies its cache of text");
-}
-
-Tensor Network::encode(const Tensor& features) const {
-  const Tensors inputs{{kFeatures, converted(features, features_type_)}};
-  return encoder_.engine->run(inputs, {&hidden_name_, 1}).at(0).tensor;
-}
-
-DecoderCache Network::make_cache(std::size_t rows) const {
-  return {spec_.shape, first_graph_->cache_type(), rows};
-}
-
-Tensor Network::start(DecoderCache& cache, std::size_t row, std::span<const Token> prompt,
-                      const Tensor& hidden) const {
-  cache.length = prompt.size();
-  Tensor logits = run_decoder(*first_, first_graph_->start(cache, row, prompt, hidden));
-  for (std::size_t entry = 0; step_graph_->appends() && entry < cache.entries(); ++entry) {
-    copy_positions(cache.text(entry, row, 1, cache.length, cache.side), text_row(cache, entry, row),
-                   cache.length);
+std::vector<EncodedAudio> Network::encode(const std::vector<Tensor>& features, bool to_host) const {
+  const Engine& engine = *encoder_.engine;
+  const bool stays = !to_host && decoder_->reads_from(engine);
+  const std::size_t rows = encodes_together_ ? features.size() : 1;
+  std::vector<EncodedAudio> all;
+  for (auto next = features.begin(); next != features.end();) {
+    engine.context().throw_if_cancelled();
+    const auto first = std::exchange(next, next + static_cast<std::ptrdiff_t>(rows));
+    DeviceCall call{
+        .uploads = {{kFeatures, converted(join_rows(std::vector(first, next)), features_type_)}},
+        .kept = {{hidden_name_}}};
+    Tensor hidden;
+    if (stays) {
+      engine.run(call);
+    } else {
+      hidden = engine.run(call.uploads, {&hidden_name_, 1}).at(0).tensor;
+    }
+    for (std::size_t row = 0; row < rows; ++row) {
+      all.push_back(
+          {stays ? Tensor() : hidden.rows(row, 1), call.kept[0], static_cast<std::int32_t>(row)});
+    }
   }
-  return logits;
-}
-
-Tensor Network::step(DecoderCache& cache, std::span<const Token> tokens) const {
-  Tensor logits = run_decoder(*step_, step_graph_->step(cache, tokens));
-  ++cache.length;
-  if (!step_graph_->appends()) cache.side = !cache.side;
-  return logits;
-}
-
-Tensor Network::text_row(const DecoderCache& cache, std::size_t entry, std::size_t row) const {
-  return step_graph_->appends() ? cache.text(entry, row, 1, spec_.shape.text_positions, !cache.side)
-                                : cache.text(entry, row, 1, cache.length, cache.side);
-}
-
-void Network::move_row(const DecoderCache& cache, std::size_t from, std::size_t to) const {
-  for (std::size_t entry = 0; entry < cache.entries(); ++entry) {
-    copy_positions(cache.audio(entry, from, 1), cache.audio(entry, to, 1),
-                   spec_.shape.audio_positions);
-    copy_positions(text_row(cache, entry, from), text_row(cache, entry, to), cache.length);
-  }
+  return all;
 }
 
 }  // namespace ortune

@@ -48,24 +48,26 @@ WhisperRecogniser::WhisperRecogniser(Context context, const SpeechSpec& spec,
     : context_(std::move(context)),
       spec_(spec),
       network_(context_, spec, model, own, session),
-      likely_language_(spec.tokens.start + 1) {}
+      likely_language_(spec.tokens.start + 1),
+      preparers_(network_.placement().preparers()) {}
 
-std::optional<AudioWindow> WhisperRecogniser::encoded(const Utterance& utterance) const {
+std::optional<Tensor> WhisperRecogniser::features_of(const Utterance& utterance) const {
   context_.throw_if_cancelled();
-  Tensor features;
-  {
-    const StageTimer timer(context_, Step::preprocessing);
-    features = spec_.mel.features_of(utterance.samples);
-    if (!utterance.has_speech &&
-        is_steady(spec_.mel, features.data<float>(), utterance.samples.size())) {
-      return std::nullopt;
-    }
+  const StageTimer timer(context_, Step::preprocessing);
+  Tensor features = spec_.mel.features_of(utterance.samples);
+  if (!utterance.has_speech &&
+      is_steady(spec_.mel, features.data<float>(), utterance.samples.size())) {
+    return std::nullopt;
   }
+  return features;
+}
+
+AudioWindow WhisperRecogniser::window_for(const Utterance& utterance, EncodedAudio audio) const {
   // Timestamps tell where the next window starts, if this one ends in the middle of a word.
   const bool timestamps =
       spec_.rules.timestamps || utterance.asked->timestamps || utterance.is_window;
   AudioWindow window{
-      .hidden = network_.encode(features),
+      .audio = std::move(audio),
       .prompt = spec_.prompt_for(*utterance.asked, timestamps),
       .seconds = seconds_of(utterance.samples.size()),
       .forced_tokens = utterance.generated ? kGeneratedTokens : 0,
@@ -77,24 +79,16 @@ std::optional<AudioWindow> WhisperRecogniser::encoded(const Utterance& utterance
 }
 
 void WhisperRecogniser::decode(std::vector<AudioWindow*> windows) {
-  std::list<DecoderCache> own;
-  std::unique_lock lock(mutex_);
-  if (idle_caches_.empty()) {
-    idle_caches_.push_back(
-        network_.make_cache(decoded_together(placement().configuration.settings)));
-  }
-  own.splice(own.end(), idle_caches_, idle_caches_.begin());
-  lock.unlock();
+  if (windows.empty()) return;
+  const std::unique_ptr<DecoderRows> rows =
+      network_.decoder().make_rows(decoded_together(placement().configuration.settings));
   // The temperatures of Whisper's reference.
   for (const float temperature : {0.0F, 0.2F, 0.4F, 0.6F, 0.8F, 1.0F}) {
-    decode_windows({context_, spec_, network_, likely_language_, temperature}, own.front(),
-                   windows);
+    decode_windows({context_, spec_, likely_language_, temperature}, *rows, windows);
     std::erase_if(windows, [](const AudioWindow* window) {
       return !window->may_retry || !window->best || !window->best->needs_retry();
     });
   }
-  lock.lock();
-  idle_caches_.splice(idle_caches_.begin(), own);
 }
 
 Heard WhisperRecogniser::heard_in(const Utterance& utterance, const AudioWindow& window) {
@@ -128,7 +122,7 @@ Heard WhisperRecogniser::heard_in(const Utterance& utterance, const AudioWindow&
   if (!utterance.asked->words || utterance.is_draft || said.empty()) return heard;
   std::call_once(aligner_loaded_,
                  [&] { aligner_ = std::make_unique<Aligner>(context_, spec_, placement()); });
-  aligner_->time(window.prompt, window.hidden, samples, said);
+  aligner_->time(window.prompt, window.audio.hidden, samples, said);
   for (std::size_t i = 0, first = 0; i < ends.size(); first = ends[i++]) {
     heard.segments[i].words =
         words_of(spec_, std::span(said).subspan(first, ends[i] - first), heard.language);
@@ -137,18 +131,32 @@ Heard WhisperRecogniser::heard_in(const Utterance& utterance, const AudioWindow&
 }
 
 std::vector<Heard> WhisperRecogniser::recognise(std::span<const Utterance> utterances) {
-  std::vector<std::optional<AudioWindow>> windows;
-  windows.reserve(utterances.size());
-  std::vector<AudioWindow*> sounding;
-  for (const Utterance& utterance : utterances) {
-    if (auto& window = windows.emplace_back(encoded(utterance))) sounding.push_back(&*window);
+  std::vector<std::optional<Tensor>> features(utterances.size());
+  preparers_.run(utterances.size(),
+                 [&](std::size_t i) { features[i] = features_of(utterances[i]); });
+  std::vector<std::size_t> sounding;
+  std::vector<Tensor> sounds;
+  for (std::size_t i = 0; const auto& each : features) {
+    if (each) {
+      sounding.push_back(i);
+      sounds.push_back(*each);
+    }
+    ++i;
   }
-  decode(sounding);
+  // Words are timed on the CPU.
+  const bool to_host = std::ranges::any_of(
+      utterances, [](const Utterance& each) { return each.asked->words && !each.is_draft; });
+  std::vector<AudioWindow> windows(utterances.size());
+  std::vector<AudioWindow*> open;
+  for (EncodedAudio& audio : network_.encode(sounds, to_host)) {
+    const std::size_t i = sounding[open.size()];
+    open.push_back(&(windows[i] = window_for(utterances[i], std::move(audio))));
+  }
+  decode(open);
   std::vector<Heard> all;
   all.reserve(windows.size());
-  for (std::size_t i = 0; const auto& window : windows) {
-    all.push_back(heard_in(utterances[i++], window.value_or(AudioWindow())));
-  }
+  for (std::size_t i = 0; i < windows.size(); ++i)
+    all.push_back(heard_in(utterances[i], windows[i]));
   return all;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <list>
 #include <mutex>
 
+#include "pipeline/streams.h"
 #include "tasks/transcribe/whisper/alignment.h"
+#include "tasks/transcribe/whisper/network.h"
 #include "tasks/transcribe/whisper/window_batch.h"
 
 namespace ortune {
@@ -18,7 +19,8 @@ class WhisperRecogniser final : public Recogniser {
 
  private:
   /// Nothing for a sound in which Whisper would only invent words.
-  [[nodiscard]] std::optional<AudioWindow> encoded(const Utterance& utterance) const;
+  [[nodiscard]] std::optional<Tensor> features_of(const Utterance& utterance) const;
+  [[nodiscard]] AudioWindow window_for(const Utterance& utterance, EncodedAudio audio) const;
   void decode(std::vector<AudioWindow*> windows);
   [[nodiscard]] Heard heard_in(const Utterance& utterance, const AudioWindow& window);
 
@@ -26,8 +28,7 @@ class WhisperRecogniser final : public Recogniser {
   const SpeechSpec& spec_;
   Network network_;
   std::atomic<Token> likely_language_;
-  std::mutex mutex_;
-  std::list<DecoderCache> idle_caches_;
+  Streams preparers_;
   std::once_flag aligner_loaded_;
   std::unique_ptr<Aligner> aligner_;
 };

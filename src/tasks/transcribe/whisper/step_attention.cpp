@@ -1,4 +1,4 @@
-#include "tasks/transcribe/whisper/append_in_place.h"
+#include "tasks/transcribe/whisper/step_attention.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,13 +18,15 @@ bool is_text_past(const std::string& name) {
 /// memory, and a causal mask hides nothing. The result is checked, so the matching can be loose.
 class AttentionRewriter {
  public:
-  AttentionRewriter(Editor& editor, const DecoderShape& shape) : editor_(editor), shape_(shape) {}
+  AttentionRewriter(Editor& editor, const DecoderShape& shape, bool in_place)
+      : editor_(editor), shape_(shape), in_place_(in_place) {}
 
-  /// Returns how many layers now append in place.
+  /// Returns how many layers' attention to the text is now fused.
   std::size_t run() {
     for (Node* node : editor_.nodes()) {
       if (node->is("MatMul")) rewrite(*node);
-      if (node->is("Shape") && is_text_past(node->input())) {
+      if (!in_place_ && is_position_lookup(*node)) editor_.set_input(*node, 1, kPastLength);
+      if (in_place_ && node->is("Shape") && is_text_past(node->input())) {
         editor_.replace(*node, {.op = "Identity", .inputs = {kPastShape}});
       }
     }
@@ -32,6 +34,13 @@ class AttentionRewriter {
   }
 
  private:
+  [[nodiscard]] bool is_position_lookup(const Node& node) const {
+    const auto table = node.is("Gather") ? editor_.constant(node.input(0)) : std::nullopt;
+    return table &&
+           table->shape() == Shape{static_cast<std::int64_t>(shape_.text_positions),
+                                   static_cast<std::int64_t>(shape_.heads * shape_.head_size)};
+  }
+
   /// Goes back through changes of shape, and through factors, which are gathered in `scale`.
   std::string origin(std::string value, float& scale) const {
     while (const Node* node = editor_.producer(value)) {
@@ -63,8 +72,10 @@ class AttentionRewriter {
                                                                                       : nullptr;
   }
 
-  std::string as_token(const std::string& value, float& scale) {
-    const Ints token{-1, 1, static_cast<std::int64_t>(shape_.heads * shape_.head_size)};
+  std::string as_token(const std::string& value, float& scale, bool by_head = false) {
+    const auto heads = static_cast<std::int64_t>(shape_.heads);
+    const auto size = static_cast<std::int64_t>(shape_.head_size);
+    const Ints token = by_head ? Ints{-1, heads, 1, size} : Ints{-1, 1, heads * size};
     return editor_.add(
         "token",
         {.op = "Reshape",
@@ -95,13 +106,18 @@ class AttentionRewriter {
     if (!of_text && !keys.starts_with("past_key_values.")) return;
 
     Node& end = end_of(mixing);
-    Node attention{.op = "DecoderMaskedMultiHeadAttention",
+    Node attention{.op = in_place_ ? "DecoderMaskedMultiHeadAttention" : "MultiHeadAttention",
                    .domain = kMicrosoft,
                    .inputs = {as_token(scores->input(0), scale), keys, values},
                    .outputs = {end.output()}};
     attention.attributes = {{"num_heads", static_cast<std::int64_t>(shape_.heads)},
                             {"scale", scale}};
-    if (of_text) {
+    if (of_text) ++appended_;
+    if (of_text && !in_place_) {
+      for (Node* more : {more_keys, more_values}) {
+        editor_.set_input(*more, 1, as_token(more->input(1), unused, true));
+      }
+    } else if (of_text) {
       attention.inputs = {attention.input(0),
                           as_token(more_keys->input(1), unused),
                           as_token(more_values->input(1), unused),
@@ -114,7 +130,6 @@ class AttentionRewriter {
       attention.attributes["past_present_share_buffer"] = std::int64_t{1};
       editor_.remove(*more_keys);
       editor_.remove(*more_values);
-      ++appended_;
     }
     editor_.remove(end);
     editor_.add(std::move(attention));
@@ -122,6 +137,7 @@ class AttentionRewriter {
 
   Editor& editor_;
   const DecoderShape& shape_;
+  bool in_place_;
   std::size_t appended_ = 0;
 };
 
@@ -182,6 +198,31 @@ Declaration vector_input(const char* name, DataType type, std::int64_t size) {
   return {{.name = name, .type = type, .shape = std::vector<Dimension>{{.size = size}}}};
 }
 
+/// The logits for those of `inputs` that the graph has.
+Tensors evaluate_step(const Document& decoder, Tensors inputs, const Evaluator& evaluate) {
+  std::erase_if(inputs, [&](const NamedTensor& each) {
+    return find_named(decoder.graph.inputs, each.name) == nullptr;
+  });
+  return evaluate(decoder, inputs);
+}
+
+/// Puts `changed`, which takes `new_step`, in the place of `decoder` once its attention is fused.
+void replace_if_same(Document& decoder, Document changed, const DecoderShape& shape, bool in_place,
+                     const Tensors& step, const Tensors& new_step, const Evaluator& evaluate) {
+  std::size_t layers = 0;
+  edit(changed,
+       [&](Editor& editor) { layers += AttentionRewriter(editor, shape, in_place).run(); });
+  try {
+    if (layers == shape.layers &&
+        agree(evaluate_step(changed, new_step, evaluate), evaluate_step(decoder, step, evaluate))) {
+      decoder = std::move(changed);
+    }
+  } catch (const Error& error) {
+    // The runtime lacks the operator, or the graph is not what it seemed.
+    if (error.code() == ErrorCode::cancelled) throw;
+  }
+}
+
 }  // namespace
 
 void append_in_place(Document& decoder, const DecoderShape& shape, const Tensors& step,
@@ -190,17 +231,18 @@ void append_in_place(Document& decoder, const DecoderShape& shape, const Tensors
   drop_other_outputs(changed.graph);
   changed.graph.inputs.push_back(vector_input(kPastLength, DataType::int32, 1));
   changed.graph.inputs.push_back(vector_input(kPastShape, DataType::int64, 4));
-  std::size_t layers = 0;
-  edit(changed, [&](Editor& editor) { layers += AttentionRewriter(editor, shape).run(); });
-  try {
-    if (layers == shape.layers &&
-        agree(evaluate(changed, with_room(step)), evaluate(decoder, step))) {
-      decoder = std::move(changed);
-    }
-  } catch (const Error& error) {
-    // The runtime lacks the operator, or the graph is not what it seemed.
-    if (error.code() == ErrorCode::cancelled) throw;
-  }
+  replace_if_same(decoder, std::move(changed), shape, true, step, with_room(step), evaluate);
+}
+
+void fuse_step(Document& decoder, const DecoderShape& shape, Tensors step,
+               const Evaluator& evaluate) {
+  const auto past = std::ranges::find_if(step, is_text_past, &NamedTensor::name);
+  if (past == step.end()) return;
+  const auto length = static_cast<std::int32_t>(past->tensor.shape().at(2));
+  step.push_back({kPastLength, tensor_of(std::vector{length})});
+  Document changed = decoder;
+  changed.graph.inputs.push_back(vector_input(kPastLength, DataType::int32, 1));
+  replace_if_same(decoder, std::move(changed), shape, false, step, step, evaluate);
 }
 
 }  // namespace ortune

@@ -5,6 +5,7 @@
 #include "base/named.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/samples.h"
+#include "tasks/transcribe/whisper/decoder_graph.h"
 #include "tasks/transcribe/whisper/recogniser.h"
 
 namespace ortune {

@@ -5,14 +5,14 @@
 #include <span>
 #include <vector>
 
+#include "tasks/transcribe/whisper/decoder.h"
 #include "tasks/transcribe/whisper/hypothesis.h"
-#include "tasks/transcribe/whisper/network.h"
 
 namespace ortune {
 
 /// Up to 30 s of audio, encoded.
 struct AudioWindow {
-  Tensor hidden;
+  EncodedAudio audio;
   Prompt prompt;
   double seconds = 0;
   /// If not 0, so many preset tokens are fed, whatever the model would choose.
@@ -24,7 +24,6 @@ struct AudioWindow {
 struct Decoding {
   const Context& context;
   const SpeechSpec& spec;
-  const Network& network;
   /// The language found last. It is tried first, and then detection seldom costs a call.
   std::atomic<Token>& likely_language;
   float temperature = 0;
@@ -32,7 +31,6 @@ struct Decoding {
 
 /// Tries each window once, and sets its language if that is unknown. Those whose prompts are as
 /// long advance in one call a token, because a step's time goes into reading the weights.
-void decode_windows(const Decoding& decoding, DecoderCache& cache,
-                    std::vector<AudioWindow*> windows);
+void decode_windows(const Decoding& decoding, DecoderRows& rows, std::vector<AudioWindow*> windows);
 
 }  // namespace ortune

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tasks/transcribe/speech_model.h"
+
+namespace ortune {
+
+/// When the device runs out of memory, the utterances are tried again in two halves, and later
+/// calls are no larger.
+std::unique_ptr<Recogniser> halving_when_full(Context context, std::unique_ptr<Recogniser> model);
+
+}  // namespace ortune
