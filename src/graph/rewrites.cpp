@@ -5,6 +5,7 @@
 #include "base/named.h"
 #include "base/strings.h"
 #include "base/suggest.h"
+#include "graph/gpu/gpu.h"
 #include "graph/kernels/kernels.h"
 #include "graph/passes/passes.h"
 #include "graph/portable/portable.h"
@@ -67,7 +68,7 @@ void fix_dims(Document& document, const Json& parameters) {
 }
 
 constexpr auto kRewrites = std::to_array<RewriteSpec>({
-    {.name = kFuseRewrite, .run = fuse},
+    {.name = kFuseRewrite, .run = fuse, .takes_promises = true},
     {.name = "fold", .run = plain<fold>},
     {.name = "layer_norm", .run = plain<fuse_layer_norm>},
     {.name = "gelu", .run = plain<fuse_gelu>},
@@ -78,6 +79,10 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "residual", .run = plain<separate_residuals>},
     {.name = "resize", .run = plain<resize_by_products>},
     {.name = "embedding", .run = plain<fuse_embedding>},
+    {.name = kGpuOpsRewrite, .run = use_gpu_ops, .takes_promises = true},
+    {.name = "webgpu_ops", .run = use_webgpu_ops, .takes_promises = true},
+    {.name = "packed", .run = pack_for_cuda, .takes_promises = true},
+    {.name = kCudaCheckRewrite, .run = check_cuda_kernels},
     {.name = "standard_ops", .run = use_standard_ops},
     {.name = "coreml_ops", .run = use_coreml_ops},
     {.name = kLstmStepRewrite, .run = plain<unroll_lstm_step>},
@@ -99,7 +104,11 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
      .calibrate = calibrate_int8_convolutions,
      .needs_kernels = true,
      .packs = true},
-    {.name = kKernelsRewrite, .run = use_kernels, .needs_kernels = true, .packs = true},
+    {.name = kKernelsRewrite,
+     .run = use_kernels,
+     .needs_kernels = true,
+     .packs = true,
+     .takes_promises = true},
     {.name = kInt16Rewrite,
      .lossy = true,
      .run = plain<use_int16>,
@@ -155,6 +164,7 @@ namespace {
 
 std::string what_was_missed(const FusionReport& report) {
   if (report.pattern == "packing") return "padding was not skipped";
+  if (report.rewrite == kCudaCheckRewrite) return "attention gets no fused CUDA kernel";
   std::string pattern = report.pattern;
   std::ranges::replace(pattern, '_', ' ');
   return pattern +

@@ -13,12 +13,14 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 10;
+inline constexpr int kRewritesVersion = 11;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";
 inline constexpr const char* kLstmStepRewrite = "lstm_step";
 inline constexpr const char* kKernelsRewrite = "kernels";
+inline constexpr const char* kGpuOpsRewrite = "gpu_ops";
+inline constexpr const char* kCudaCheckRewrite = "cuda_check";
 inline constexpr const char* kInt8ConvRewrite = "int8_conv";
 inline constexpr const char* kInt16Rewrite = "int16";
 
@@ -34,8 +36,9 @@ struct RewriteSpec {
                                    const Evaluator& evaluate) = nullptr;
   Calibrator calibrate = nullptr;  ///< Null for a rewrite that learns nothing from inputs.
   bool needs_kernels = false;
-  bool packs = false;      ///< It takes the parameter `panel`, which the processor decides.
-  std::string_view after;  ///< The rewrite whose operators it changes, if any.
+  bool packs = false;           ///< It takes the parameter `panel`, which the processor decides.
+  bool takes_promises = false;  ///< Its parameters are a task's Promises.
+  std::string_view after;       ///< The rewrite whose operators it changes, if any.
 };
 
 std::span<const RewriteSpec> rewrite_specs();

@@ -75,11 +75,16 @@ std::vector<Rewrite> with_promises(std::vector<Rewrite> rewrites, const Promises
   if (promises.reads_padding) members["reads_padding"] = true;
   const std::string parameters = promises.mask.empty() ? "" : dump_json(members);
   for (Rewrite& rewrite : rewrites) {
-    if (rewrite.name == kKernelsRewrite || rewrite.name == kFuseRewrite) {
-      rewrite.parameters = parameters;
-    }
+    const RewriteSpec* spec = find_named(rewrite_specs(), rewrite.name);
+    if (spec != nullptr && spec->takes_promises) rewrite.parameters = parameters;
   }
   return rewrites;
+}
+
+std::optional<Rewrite> kernel_check(std::string_view recipe, std::string_view release) {
+  if (std::ranges::count(split(recipe, ' '), kGpuOpsRewrite) == 0) return std::nullopt;
+  return Rewrite{.name = kCudaCheckRewrite,
+                 .parameters = release.empty() ? "" : dump_json({{"release", release}})};
 }
 
 void to_json(Json& json, const Rewrite& rewrite) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -27,8 +28,13 @@ std::vector<Rewrite> of_module(std::vector<Rewrite> rewrites, std::string_view m
 /// The rewrites for the graph that plans are keyed on: the only graph, or the encoder.
 std::vector<Rewrite> of_main_graph(std::vector<Rewrite> rewrites);
 
-/// Sets the parameters of any `fuse` and `kernels` rewrites from a task's promises.
+/// Sets the parameters of the rewrites that take a task's promises, such as `fuse`.
 std::vector<Rewrite> with_promises(std::vector<Rewrite> rewrites, const Promises& promises);
+
+/// For a provider whose ProviderSpec::recipe is made for CUDA's kernels: the rewrite that changes
+/// nothing, and reports as misses the layers that get no such kernel. It goes last. `release` is
+/// ONNX Runtime's, or empty for the newest.
+std::optional<Rewrite> kernel_check(std::string_view recipe, std::string_view release = {});
 
 /// The JSON form that plans use.
 void to_json(Json& json, const Rewrite& rewrite);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/named.h"
 #include "engine/signature.h"
 #include "measure/runner.h"
 #include "models/bundle_format.h"
@@ -29,6 +30,16 @@ void add_notes(const Providers& providers, Placement& placement) {
   if (first.spec == &kCoreMl && placement.compute_plan.empty()) {
     placement.notes.emplace_back(
         "CoreML logged no compute plan; that needs macOS 14.4, MLProgram and ONNX Runtime 1.21.");
+  }
+}
+
+/// Adds what `check` reports of the graph that runs.
+void add_check(const Context& context, GraphRun run, const Rewrite& check, Placement& placement) {
+  std::vector<Rewrite>& rewrites = run.candidate.rewrites;
+  if (find_named(rewrites, check.name) != nullptr) return;
+  rewrites.push_back(check);
+  for (FusionReport& report : child_runner(context)->report_fusion(run, INFINITY)) {
+    if (report.rewrite == check.name) placement.fusion.push_back(std::move(report));
   }
 }
 
@@ -71,6 +82,10 @@ Placement explain_items(const Context& context, const Task& task, const Model& m
     const Observation seen = child_runner(context)->profile(run, INFINITY);
     placement = make_placement(seen, providers, Ranges::resolve(model.info(), {}).open);
     placement.fusion = seen.fusion;
+    if (const auto check =
+            kernel_check(providers.front().spec->recipe, configured.runtime.version())) {
+      add_check(context, run, *check, placement);
+    }
     placement.configuration = std::move(configuration);
     add_notes(providers, placement);
   });

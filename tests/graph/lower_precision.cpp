@@ -1,7 +1,7 @@
 // Calibrates and applies a lossy rewrite, so that tests can run the result in Python.
 //
 //   calibrate REWRITE MODEL INPUTS.npz WEIGHT_BITS [symmetric]   prints parameters and errors
-//   apply     REWRITE MODEL PARAMETERS.json OUTPUT
+//   apply     REWRITE MODEL PARAMETERS.json OUTPUT               prints what it missed
 
 #include <iostream>
 
@@ -16,6 +16,17 @@
 namespace ortune {
 namespace {
 
+Session session_of(const Document& document) {
+  ExternalFiles files;
+  const std::string graph = document.serialise(files);
+  const Model model = Model::from_bytes({bytes_of(graph).begin(), bytes_of(graph).end()}, files);
+  return {Context(), model, SessionOptions::from_environment()};
+}
+
+Tensors evaluate(const Document& document, const Tensors& inputs) {
+  return session_of(document).run(inputs);
+}
+
 /// Feeds the rows of `arrays` one at a time.
 Observe observer_of(const Tensors& arrays) {
   return [&](Document document, const std::vector<std::string>& values, const auto& visit) {
@@ -23,10 +34,7 @@ Observe observer_of(const Tensors& arrays) {
     for (const std::string& name : values) {
       if (find_named(arrays, name) == nullptr) document.graph.outputs.push_back({{.name = name}});
     }
-    ExternalFiles files;
-    const std::string graph = document.serialise(files);
-    const Model model = Model::from_bytes({bytes_of(graph).begin(), bytes_of(graph).end()}, files);
-    const Session session(Context(), model, SessionOptions::from_environment());
+    const Session session = session_of(document);
     for (std::int64_t row = 0; row < arrays.at(0).tensor.shape().at(0); ++row) {
       Tensors known = arrays;
       for (NamedTensor& each : known) each.tensor = each.tensor.rows(row, 1);
@@ -44,7 +52,8 @@ void run(const std::vector<std::string>& words) {
   if (words[0] == "apply") {
     Json parameters = parse_json(read_file(words.at(3)));
     if (find_rewrite(words[1]).packs) parameters["panel"] = kernels::chosen_kernels().panel;
-    apply(document, {.name = words[1], .parameters = dump_json(parameters)}, {});
+    const Rewrite rewrite{.name = words[1], .parameters = dump_json(parameters)};
+    std::cout << Json(describe_misses(apply(document, rewrite, evaluate))) << '\n';
     document.save(words.at(4));
     return;
   }

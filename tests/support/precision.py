@@ -13,7 +13,7 @@ import onnxruntime
 from support.cli import BUILD
 
 
-def _call(*arguments):
+def call(*arguments):
     command = [BUILD / "bin/ortune-lower-precision", *map(str, arguments)]
     runtime = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.*"))
     environment = os.environ | {"ORTUNE_RUNTIME": str(runtime), "ORTUNE_THREADS": "1"}
@@ -29,7 +29,7 @@ def calibrate(rewrite, model, feed, weight_bits=7, symmetric=False):
     """Returns the parameters, and each layer's error."""
     inputs = model.with_suffix(".npz")
     np.savez(inputs, **feed)
-    found = json.loads(_call("calibrate", rewrite, model, inputs, weight_bits, *["-"] * symmetric))
+    found = json.loads(call("calibrate", rewrite, model, inputs, weight_bits, *["-"] * symmetric))
     return found["parameters"], found["errors"]
 
 
@@ -37,7 +37,7 @@ def apply(rewrite, model, parameters):
     """Returns the new file, which ONNX's checker has passed."""
     written, result = model.with_suffix(".json"), model.with_suffix(f".{rewrite}.onnx")
     written.write_text(json.dumps(parameters))
-    _call("apply", rewrite, model, written, result)
+    call("apply", rewrite, model, written, result)
     onnx.checker.check_model(result, full_check=True)
     return result
 

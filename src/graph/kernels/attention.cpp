@@ -80,10 +80,9 @@ class AttentionWriter : NodeBuilder {
       inputs["position_bias"] = constant(relative->position_bias);
       attributes.position_start = relative->positions.view.start;
     }
-    const Sizes shape{queries.texts, queries.length, {attributes.columns}};
     const fused::Signature& op = site.relative ? fused::kRelativeAttention : fused::kAttention;
     const std::string context = editor.add(fused_node(editor, op, inputs, {}, attributes)).output();
-    hand_over(site, context, shape);
+    hand_over(match_, *this, site, context);
   }
 
  private:
@@ -108,35 +107,6 @@ class AttentionWriter : NodeBuilder {
     Ints columns(2 * pairs);
     for (std::int64_t i = 0; i < 2 * pairs; ++i) columns[i] = how.interleaved ? i / 2 : i % pairs;
     return made = add("Gather", {made, list(columns)}, {{"axis", last}});
-  }
-
-  /// Gives `context` to whatever took the result, without the nodes that only joined its heads.
-  void hand_over(const AttentionSite& site, const std::string& context, const Sizes& shape) {
-    const auto give = [&](Node& node) {
-      editor.replace(node, {.op = "Identity", .inputs = {context}, .outputs = {node.output()}});
-    };
-    Node* last = site.last;
-    if (!site.heads_first && !last->is("Transpose")) {
-      give(*last);
-      return;
-    }
-    const Node split{.op = "Reshape",
-                     .inputs = {context, list({0, 0, site.queries.heads, site.queries.width})}};
-    if (site.heads_first) {
-      const Ints order{0, 2, 1, 3};
-      Node* back = match_.reader(last->output());
-      editor.replace(*last, {.op = "Transpose",
-                             .inputs = {add(split)},
-                             .outputs = {last->output()},
-                             .attributes = {{"perm", order}}});
-      if (back == nullptr || !back->is("Transpose") || permutation_of(*back, 4) != order) return;
-      last = back;
-    }
-    Node* join = match_.reader(last->output());
-    editor.replace(*last, split);
-    if (join != nullptr && join->is("Reshape") && match_.facts[join->output()].shape == shape) {
-      give(*join);
-    }
   }
 
   Matcher& match_;

@@ -275,6 +275,38 @@ std::optional<HeadColumns> heads_of(Matcher& match, const std::string& value,
              : std::nullopt;
 }
 
+void hand_over(const Matcher& match, const NodeBuilder& make, const AttentionSite& site,
+               const std::string& context) {
+  Editor& editor = match.editor;
+  const View& queries = site.queries.view;
+  const Sizes shape{queries.texts, queries.length, {site.queries.heads * site.queries.width}};
+  const auto give = [&](Node& node) {
+    editor.replace(node, {.op = "Identity", .inputs = {context}, .outputs = {node.output()}});
+  };
+  Node* last = site.last;
+  if (!site.heads_first && !last->is("Transpose")) {
+    give(*last);
+    return;
+  }
+  const Node split{.op = "Reshape",
+                   .inputs = {context, make.list({0, 0, site.queries.heads, site.queries.width})}};
+  if (site.heads_first) {
+    const Ints order{0, 2, 1, 3};
+    Node* back = match.reader(last->output());
+    editor.replace(*last, {.op = "Transpose",
+                           .inputs = {make.add(split)},
+                           .outputs = {last->output()},
+                           .attributes = {{"perm", order}}});
+    if (back == nullptr || !back->is("Transpose") || permutation_of(*back, 4) != order) return;
+    last = back;
+  }
+  Node* join = match.reader(last->output());
+  editor.replace(*last, split);
+  if (join != nullptr && join->is("Reshape") && match.facts[join->output()].shape == shape) {
+    give(*join);
+  }
+}
+
 std::optional<AttentionSite> attention_at(Matcher& match, Node& node, bool of_texts,
                                           std::string& why) {
   if (node.is("MultiHeadAttention", kMicrosoft)) return from_multi_head(match, node, why);

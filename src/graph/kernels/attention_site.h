@@ -48,4 +48,9 @@ std::optional<AttentionSite> attention_at(Matcher& match, Node& node, bool of_te
 std::optional<AttentionSite> relative_attention_at(Matcher& match, const Node& softmax,
                                                    std::string& why);
 
+/// Gives `context`, which is `[texts, length, columns]`, to whatever took the layer's result,
+/// without the nodes that only joined its heads.
+void hand_over(const Matcher& match, const NodeBuilder& make, const AttentionSite& site,
+               const std::string& context);
+
 }  // namespace ortune

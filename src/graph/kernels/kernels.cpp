@@ -42,14 +42,7 @@ std::vector<FusionReport> use_kernels(Document& document, const Json& parameters
   // The operators check the shapes that they are given, and take empty ones.
   const Premise premise = std::max(premise_of(parameters), Premise::nothing_empty);
   std::vector<FusionReport> reports;
-  const auto note = [&](const FusionReport& report) {
-    auto same = std::ranges::find(reports, report.pattern, &FusionReport::pattern);
-    if (same == reports.end()) same = reports.insert(same, {.pattern = report.pattern});
-    same->matched += report.matched;
-    for (const auto& [reason, values] : report.missed) {
-      for (const std::string& value : values) MatchResult::miss(reason).add_to(*same, value);
-    }
-  };
+  const auto note = [&](const FusionReport& report) { add_report(reports, report); };
   pointwise_as_products(document);
   edit(document, [&](Editor& editor) {
     unfuse_sums(editor);

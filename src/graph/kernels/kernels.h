@@ -56,6 +56,19 @@ struct NormFormula {
 /// Nothing unless `node` gives the result of one.
 std::optional<NormFormula> match_norm(const Matcher& match, const Node& node);
 
+/// Whether it is a whole norm, and not the last step of a formula.
+bool is_norm_operator(const Node& node);
+
+/// `input + bias + residual`.
+struct Summands {
+  std::string input;
+  std::string bias;  ///< May be empty.
+  std::string residual;
+};
+
+/// Nothing unless `sum` adds two values of the same shape.
+std::optional<Summands> summands_of(const Matcher& match, const Node* sum);
+
 /// Values by the names of operands.
 using Operands = std::map<std::string_view, std::string>;
 

@@ -4,30 +4,6 @@
 namespace ortune {
 namespace {
 
-struct Summands {
-  std::string input;
-  std::string bias;
-  std::string residual;
-};
-
-/// Nothing unless `sum` adds two values of the same shape.
-std::optional<Summands> summands_of(const Matcher& match, const Node* sum) {
-  if (sum == nullptr || !sum->is_any({"Add", "Sum"}) || sum->inputs.size() != 2) return {};
-  const auto& shape = match.facts[sum->input(0)].shape;
-  if (!shape || shape != match.facts[sum->input(1)].shape) return {};
-  for (std::size_t i = 0; i < 2; ++i) {
-    const auto biased = match.with_vector(match.editor.producer(sum->input(i)), "Add");
-    if (biased && match.editor.sole_consumer(sum->input(i)) != nullptr) {
-      return Summands{biased->value, biased->name, sum->input(1 - i)};
-    }
-  }
-  return Summands{.input = sum->input(0), .residual = sum->input(1)};
-}
-
-bool is_norm_operator(const Node& node) {
-  return node.is_any({"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"});
-}
-
 /// The value that `value` is one over; empty if it is none.
 std::string inverted(const Matcher& match, const std::string& value) {
   const Node* node = match.editor.producer(value);
@@ -83,6 +59,23 @@ MatchResult take_norm(Matcher& match, Node& node) {
 }
 
 }  // namespace
+
+std::optional<Summands> summands_of(const Matcher& match, const Node* sum) {
+  if (sum == nullptr || !sum->is_any({"Add", "Sum"}) || sum->inputs.size() != 2) return {};
+  const auto& shape = match.facts[sum->input(0)].shape;
+  if (!shape || shape != match.facts[sum->input(1)].shape) return {};
+  for (std::size_t i = 0; i < 2; ++i) {
+    const auto biased = match.with_vector(match.editor.producer(sum->input(i)), "Add");
+    if (biased && match.editor.sole_consumer(sum->input(i)) != nullptr) {
+      return Summands{biased->value, biased->name, sum->input(1 - i)};
+    }
+  }
+  return Summands{.input = sum->input(0), .residual = sum->input(1)};
+}
+
+bool is_norm_operator(const Node& node) {
+  return node.is_any({"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"});
+}
 
 std::optional<NormFormula> match_norm(const Matcher& match, const Node& node) {
   if (!is_norm_operator(node)) return rms_formula(match, node);

@@ -118,6 +118,29 @@ Fact multi_head_shape(const Inference& at) {
   return {at.input().type, Sizes{(*query)[0], (*query)[1], (*value)[2]}};
 }
 
+Fact self_attention_shape(const Inference& at) {
+  auto shape = at.input().shape;
+  const auto* sizes = at.node.find<Ints>("qkv_hidden_sizes");
+  const std::int64_t width =
+      sizes != nullptr && !sizes->empty() ? sizes->back() : at.input("weights").width() / 3;
+  if (!shape || shape->size() != 3 || width <= 0) return same_rank(at);
+  shape->back() = {width};
+  return {at.input().type, shape};
+}
+
+Fact packed_attention_shape(const Inference& at) {
+  return {at.input().type, at.input("value").shape};
+}
+
+Fact restored_shape(const Inference& at) {
+  auto shape = at.input("offsets").shape;
+  if (!shape || shape->size() != 2 || at.input().width() == 0) {
+    return with_rank(at, at.input().type, 3);
+  }
+  shape->push_back({at.input().width()});
+  return {at.input().type, shape};
+}
+
 Fact standard_attention_shape(const Inference& at) {
   auto shape = at.input("query").shape;
   const std::int64_t width = at.input("value").width();
@@ -179,8 +202,8 @@ constexpr auto kLayers = std::to_array<Operator>({
              "weights_zero_point recurrent_scale recurrent_zero_point",
              nullptr, nullptr, kQuantised | kScalesByBatch | kMaySaturate}),
 
-    contrib({"Attention", "input weights bias mask past attention_bias", same_rank, attention_axes,
-             kBounded, "input weights bias past attention_bias present", nullptr,
+    contrib({"Attention", "input weights bias mask past attention_bias", self_attention_shape,
+             attention_axes, kBounded, "input weights bias past attention_bias present", nullptr,
              "output present"}),
     contrib({"MultiHeadAttention", "query key value bias mask attention_bias past past_value",
              multi_head_shape, multi_head_axes, kBounded,
@@ -191,15 +214,21 @@ constexpr auto kLayers = std::to_array<Operator>({
          "input weights bias input_scale weights_scale mask input_zero_point weights_zero_point",
          nullptr, nullptr, kBounded | kQuantised | kMaySaturate}),
     {"Attention", "query key value mask past past_value lengths", standard_attention_shape, nullptr,
-     kBounded},
+     kBounded, "query key value mask past past_value present present_value scores", nullptr,
+     "output present present_value scores"},
     contrib({.names = "DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention "
                       "LongformerAttention PackedAttention PagedAttention "
-                      "PackedMultiHeadAttention QEmbedLayerNormalization SparseAttention",
+                      "QEmbedLayerNormalization SparseAttention",
              .traits = kBounded}),
+    contrib({"PackedMultiHeadAttention", "query key value bias offsets starts attention_bias",
+             packed_attention_shape, nullptr, kBounded, "query key value bias attention_bias"}),
+    contrib({"RestorePadding", "input offsets", restored_shape, nullptr, kMoves, "input"}),
     contrib({"GroupQueryAttention", "query key value past past_value lengths total cosines sines",
              grouped_attention_shape, nullptr, kBounded}),
-    {"RotaryEmbedding", "input cosines sines positions", same_shape},
-    contrib({"RotaryEmbedding", "input positions cosines sines", same_shape}),
+    {"RotaryEmbedding", "input cosines sines positions", same_shape, nullptr, 0,
+     "input cosines sines"},
+    contrib({"RotaryEmbedding", "input positions cosines sines", same_shape, nullptr, 0,
+             "input cosines sines"}),
     contrib({"EmbedLayerNormalization",
              "word_ids type_ids words positions types scale shift mask position_ids",
              embedding_shape, embedding_axes, kBounded, "words positions types scale shift sum",

@@ -57,6 +57,11 @@ MaybeAxes softmax_axes(const Inference& at) {
 
 Fact rms_norm_shape(const Inference& at) { return {at.input("scale").type, at.input().shape}; }
 
+/// The last output is the sum that was normalised.
+std::vector<Fact> skip_norm_shapes(const Inference& at) {
+  return {same_shape(at), {}, {}, same_shape(at)};
+}
+
 MaybeAxes norm_axes(const Inference& at) {
   MaybeAxes axes = broadcasting(at);
   if (!axes || std::ssize(axes->outputs[0]) != at.rank()) return std::nullopt;
@@ -82,14 +87,15 @@ constexpr auto kReducing = std::to_array<Operator>({
 
     {"LayerNormalization", "input scale shift", same_shape, norm_axes, kBounded, kAll},
     {"RMSNormalization SimplifiedLayerNormalization", "input scale", rms_norm_shape, norm_axes,
-     kBounded},
+     kBounded, kAll},
     {"LpNormalization", "input", same_shape, across_axis<-1>, kBounded},
     {.names = "MeanVarianceNormalization", .traits = kBounded},
-    contrib({"SkipLayerNormalization", "input residual scale shift input_bias", same_shape,
+    contrib({"SkipLayerNormalization", "input residual scale shift input_bias", skip_norm_shapes,
              norm_axes, kBounded, "input residual scale shift input_bias sum", nullptr,
              "output mean inverse_deviation sum"}),
-    contrib({"SkipSimplifiedLayerNormalization", "input residual scale input_bias", same_shape,
-             norm_axes, kBounded}),
+    contrib({"SkipSimplifiedLayerNormalization", "input residual scale input_bias",
+             skip_norm_shapes, norm_axes, kBounded, "input residual scale input_bias sum", nullptr,
+             "output mean inverse_deviation sum"}),
 });
 
 }  // namespace

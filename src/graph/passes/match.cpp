@@ -91,6 +91,15 @@ void MatchResult::add_to(FusionReport& report, const std::string& value) const {
       .values.push_back(value);
 }
 
+void add_report(std::vector<FusionReport>& reports, const FusionReport& report) {
+  auto same = std::ranges::find(reports, report.pattern, &FusionReport::pattern);
+  if (same == reports.end()) same = reports.insert(same, {.pattern = report.pattern});
+  same->matched += report.matched;
+  for (const auto& [reason, values] : report.missed) {
+    for (const std::string& value : values) MatchResult::miss(reason).add_to(*same, value);
+  }
+}
+
 void try_each_node(const Editor& editor, FusionReport& report,
                    const std::function<MatchResult(Node&)>& attempt) {
   for (Node* node : editor.nodes()) attempt(*node).add_to(report, node->output());

@@ -62,6 +62,9 @@ struct MatchResult {
   std::string reason;
 };
 
+/// Adds what one scope found to the report for the same pattern.
+void add_report(std::vector<FusionReport>& reports, const FusionReport& report);
+
 /// Tries a pattern at each node of one scope, in order.
 void try_each_node(const Editor& editor, FusionReport& report,
                    const std::function<MatchResult(Node&)>& attempt);

@@ -8,7 +8,9 @@ void spread_attention_bias(Document& document) {
   edit(document, [](Editor& editor) {
     std::map<std::pair<std::string, std::int64_t>, std::string> spread;  // Layers share it.
     for (Node* node : editor.nodes()) {
-      if (!node->is("MultiHeadAttention", kMicrosoft)) continue;
+      if (!node->is("MultiHeadAttention", kMicrosoft) && !node->is("Attention", kMicrosoft)) {
+        continue;
+      }
       const std::string bias = node->input("attention_bias");
       if (bias.empty()) continue;
       const std::int64_t heads = node->integer("num_heads", 1);

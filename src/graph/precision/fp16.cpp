@@ -8,6 +8,8 @@
 #include "graph/ops/operator.h"
 #include "graph/passes/match.h"
 #include "graph/precision/precision.h"
+#include "graph/precision/residual_streams.h"
+#include "graph/precision/score_masks.h"
 
 namespace ortune {
 namespace {
@@ -17,6 +19,7 @@ using Names = std::set<std::string>;
 // Inputs that calibration never saw will give somewhat larger values.
 constexpr float kLargestCalibrated = kLargestHalf / 4;
 constexpr double kSmallestNormalHalf = 0x1p-14;
+constexpr int kLargestShift = 8;  // More would take too many bits from small weights.
 
 /// A node that works on float32, and could as well on float16.
 struct FloatNode {
@@ -63,6 +66,9 @@ std::vector<FloatNode> find_float_nodes(const Editor& editor) {
     const ops::Operator& op = ops::of(*node);
     if (op.float16.empty()) continue;
     FloatNode use = float_operands(*node, op);
+    std::erase_if(use.inputs, [&](std::size_t index) {  // A mask may be of either type.
+      return facts[node->inputs[index]].type == DataType::boolean;
+    });
     const bool is_float = std::ranges::any_of(use.inputs, [&](std::size_t index) {
       const std::string& name = node->inputs[index];
       return facts[name].type == DataType::float32 || floats.contains(name);
@@ -103,25 +109,34 @@ bool fits(const Tensor& constant) {
   return size.largest <= kLargestHalf && (size.largest == 0 || size.largest >= kLeast);
 }
 
-Tensor halved(const Tensor& constant) {
+Tensor halved(const Tensor& constant, float limit) {
   Tensor result(DataType::float16, constant.shape());
   std::ranges::transform(constant.data<float>(),
-                         reinterpret_cast<std::uint16_t*>(result.mutable_bytes().data()), to_half);
+                         reinterpret_cast<std::uint16_t*>(result.mutable_bytes().data()),
+                         [&](float value) { return to_half(std::clamp(value, -limit, limit)); });
   return result;
 }
 
+/// What is known of the values that do not fit, over all scopes.
+struct Misfits {
+  Names huge;
+  ScoreMasks masks;
+};
+
 /// Drops the nodes with a constant that does not fit. What is made from one stays in float32 too,
-/// until a softmax or a normalisation bounds it. An attention mask is such a value.
-void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Names& huge) {
+/// until a softmax or a normalisation bounds it, or it is clamped as an attention mask.
+void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Misfits& misfits) {
   std::set<const Node*> dropped;
   for (const Node* node : editor.nodes()) {
+    const bool clamps = misfits.masks.follow(editor, *node);
     bool is_huge = false;
     if (const auto* filling = node->find<Tensor>("value");
         filling != nullptr && !node->is("Constant")) {
       is_huge = filling->type() == DataType::float32 && !fits(*filling);
     }
     for (const std::string& name : node->inputs) {
-      is_huge |= huge.contains(name);
+      if (clamps && misfits.masks.needs_clamp(name)) continue;
+      is_huge |= misfits.huge.contains(name);
       const std::optional<Tensor> constant = editor.constant(name, DataType::float32);
       if (!constant || fits(*constant)) continue;
       dropped.insert(node);
@@ -130,16 +145,25 @@ void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Names& hu
     }
     if (!is_huge) continue;
     dropped.insert(node);
-    if (!ops::of(*node).is(ops::kBounded)) huge.insert(node->outputs.begin(), node->outputs.end());
+    if (ops::of(*node).is(ops::kBounded)) continue;
+    misfits.huge.insert(node->outputs.begin(), node->outputs.end());
   }
   std::erase_if(nodes, [&](const FloatNode& each) { return dropped.contains(each.node); });
 }
+
+/// The float16 twins that subgraphs need of the main graph's weights. The branches of an If share
+/// them, so they go into the main graph.
+struct SharedTwins {
+  std::map<std::string, std::string> names;
+  std::map<std::string, Tensor> tensors;
+};
 
 /// Converts nodes in their order. Each value keeps its name and type, as a cast of its float16 twin
 /// that is tidied away if nothing needs it; so outputs, subgraphs and other nodes are untouched.
 class Converter {
  public:
-  explicit Converter(Editor& editor) : editor_(editor) {}
+  Converter(Editor& editor, const ScoreMasks& masks, SharedTwins& shared)
+      : editor_(editor), masks_(masks), shared_(shared) {}
 
   void convert(const FloatNode& use) {
     Node changed = *use.node;
@@ -150,6 +174,7 @@ class Converter {
     const std::vector<std::string> names = changed.outputs;
     for (const std::size_t index : use.outputs) {
       changed.outputs[index] = twins_[names[index]] = editor_.unique_name(names[index] + "/fp16");
+      computed_.insert(names[index]);
     }
     editor_.replace(*use.node, std::move(changed));
     for (const std::size_t index : use.outputs) {
@@ -159,11 +184,16 @@ class Converter {
     }
   }
 
-  /// A value need not be cast back only to have its shape read.
+  /// Whether the value is now computed in float16.
+  [[nodiscard]] bool is_half(const std::string& value) const { return computed_.contains(value); }
+
+  /// A value need not be cast back only to have its shape read, or to be tested for NaN.
   void measure_twins() {
     for (Node* node : editor_.nodes()) {
-      if (!node->is_any({"Shape", "Size"}) || !twins_.contains(node->input())) continue;
-      editor_.set_input(*node, 0, twins_[node->input()]);
+      if ((node->is_any({"Shape", "Size"}) && twins_.contains(node->input())) ||
+          (node->is("IsNaN") && is_half(node->input()))) {
+        editor_.set_input(*node, 0, twins_[node->input()]);
+      }
     }
   }
 
@@ -179,23 +209,78 @@ class Converter {
   const std::string& twin_of(const std::string& value) {
     std::string& twin = twins_[value];
     if (!twin.empty()) return twin;
+    const std::string hint = value + "/fp16";
+    const bool is_mask = masks_.needs_clamp(value);
     const std::optional<Tensor> constant = editor_.constant(value);
-    twin = constant ? editor_.add_constant(value + "/fp16", halved(*constant))
-                    : editor_.add(value + "/fp16", cast_node(value, DataType::float16));
-    return twin;
+    if (!constant) {
+      const std::string fitting = is_mask ? clamped_mask({editor_, hint}, value) : value;
+      return twin = editor_.add(hint, cast_node(fitting, DataType::float16));
+    }
+    const float limit = is_mask ? kClampedMask : INFINITY;
+    if (editor_.outer() == nullptr || !editor_.document().graph.initializers.contains(value)) {
+      return twin = editor_.add_constant(hint, halved(*constant, limit));
+    }
+    std::string& shared = shared_.names[value];
+    if (shared.empty()) {
+      shared = editor_.unique_name(hint);
+      shared_.tensors.emplace(shared, halved(*constant, limit));
+    }
+    return twin = shared;
   }
 
   Editor& editor_;
+  const ScoreMasks& masks_;
+  SharedTwins& shared_;
   std::map<std::string, std::string> twins_;
+  Names computed_;
 };
 
-std::vector<std::string> values_of(const Editor& editor, const FloatNode& use) {
+/// The values whose range decides whether the node can compute in float16.
+std::vector<std::string> values_of(const Editor& editor, const FloatNode& use,
+                                   const ScoreMasks& masks) {
   std::vector<std::string> names;
-  for (const std::size_t index : use.inputs) {
-    if (!editor.constant(use.node->inputs[index])) names.push_back(use.node->inputs[index]);
-  }
-  for (const std::size_t index : use.outputs) names.push_back(use.node->outputs[index]);
+  const auto note = [&](const std::string& value) {
+    if (!editor.constant(value)) std::ranges::move(masks.unmasked(value), back_inserter(names));
+  };
+  for (const std::size_t index : use.inputs) note(use.node->inputs[index]);
+  for (const std::size_t index : use.outputs) note(use.node->outputs[index]);
   return names;
+}
+
+/// Returns the results of the nodes that this adds.
+Names shrink_streams(Editor& editor, const Json& parameters) {
+  constexpr int kWithoutCalibration = 3;
+  const Json& given = member(parameters, "residual_shift");
+  if (!given.is_null() && (!given.is_number_integer() || given < 0 || given > kLargestShift)) {
+    reject_json("`residual_shift` is not a whole number from 0 to 8");
+  }
+  Names added;
+  for (const ResidualStream& stream : find_residual_streams(editor)) {
+    const int guess = stream.gated && !parameters.contains("layers") ? kWithoutCalibration : 0;
+    const int shift = given.is_null() ? guess : given.get<int>();
+    if (shift == 0) continue;
+    for (std::string& name : shrink(editor, stream, shift)) added.insert(std::move(name));
+  }
+  editor.tidy();
+  return added;
+}
+
+/// Chooses `residual_shift`, and gives the streams' values the sizes that they will then have.
+int choose_shift(const Names& in_streams, std::map<std::string, Magnitude>& sizes) {
+  // Older CUDA kernels keep a norm's mean square in float16, so a stream needs more room.
+  constexpr float kLargestResidual = 4096;
+  float largest = 0;
+  for (const auto& [name, size] : sizes) {
+    if (in_streams.contains(name)) largest = std::max(largest, size.largest);
+  }
+  int shift = 0;
+  while (shift < kLargestShift && std::ldexp(largest, -shift) > kLargestResidual) ++shift;
+  for (auto& [name, size] : sizes) {
+    if (!in_streams.contains(name)) continue;
+    size.largest = std::ldexp(size.largest, -shift);
+    size.squares = std::ldexp(size.squares, -2 * shift);
+  }
+  return shift;
 }
 
 }  // namespace
@@ -203,34 +288,44 @@ std::vector<std::string> values_of(const Editor& editor, const FloatNode& use) {
 void fp16(Document& document, const Json& parameters) {
   const Json& layers = member(parameters, "layers");
   if (!layers.is_null() && !layers.is_object()) reject_json("`layers` is not an object");
-  Names huge;
+  Misfits misfits;
+  SharedTwins shared;
   edit(document, [&](Editor& editor) {
+    const bool is_main = editor.outer() == nullptr;
+    const Names added = is_main ? shrink_streams(editor, parameters) : Names();
     std::vector<FloatNode> nodes = find_float_nodes(editor);
-    drop_misfits(editor, nodes, huge);
-    const bool is_listed = layers.is_object() && editor.outer() == nullptr;
-    Converter converter(editor);
+    drop_misfits(editor, nodes, misfits);
+    Converter converter(editor, misfits.masks, shared);
     for (const FloatNode& use : nodes) {
-      if (!is_listed || layers.contains(use.node->output())) converter.convert(use);
+      const std::string& name = use.node->output();
+      if (!is_main || layers.is_null() || layers.contains(name) ||
+          (added.contains(name) && converter.is_half(use.node->input()))) {
+        converter.convert(use);
+      }
     }
     converter.measure_twins();
   });
+  for (auto& [name, tensor] : shared.tensors) {
+    document.graph.initializers[name] = {std::move(tensor)};
+  }
 }
 
 Calibration calibrate_fp16(const Document& document, const Observe& observe,
                            const CalibrationOptions& /*options*/) {
   std::map<std::string, std::vector<std::string>> touched;  // By each layer.
-  std::set<std::string> moves;
+  Names moves;
+  Names in_streams;
   std::map<std::string, Magnitude> sizes;
   Document copy = document;
   edit_main(copy, [&](Editor& editor) {
-    Names huge;
+    for (ResidualStream& stream : find_residual_streams(editor)) in_streams.merge(stream.values);
+    Misfits misfits;
     std::vector<FloatNode> nodes = find_float_nodes(editor);
-    drop_misfits(editor, nodes, huge);
+    drop_misfits(editor, nodes, misfits);
     for (const FloatNode& use : nodes) {
       if (use.only_moves) moves.insert(use.node->output());
-      for (const std::string& name : touched[use.node->output()] = values_of(editor, use)) {
-        sizes.try_emplace(name);
-      }
+      touched[use.node->output()] = values_of(editor, use, misfits.masks);
+      for (const std::string& name : touched[use.node->output()]) sizes.try_emplace(name);
     }
   });
   std::vector<std::string> names;
@@ -245,6 +340,9 @@ Calibration calibrate_fp16(const Document& document, const Observe& observe,
   }
 
   Calibration result{.parameters = {{"layers", Json::object()}}};
+  if (const int shift = choose_shift(in_streams, sizes); shift > 0) {
+    result.parameters["residual_shift"] = shift;
+  }
   for (const auto& [layer, values] : touched) {
     double error = 0;
     float largest = 0;

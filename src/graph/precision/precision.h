@@ -11,6 +11,7 @@ namespace ortune {
 /// outputs of the graph and of its subgraphs keep their types.
 ///
 /// With `layers`, only the nodes of the main graph whose first output is among them are converted.
+/// `residual_shift` divides pre-norm residual streams by that power of two.
 void fp16(Document& document, const Json& parameters);
 
 /// Lists the nodes whose values stay well within float16's range on the calibration inputs.
