@@ -19,6 +19,8 @@ namespace {
 
 using Reports = std::vector<FusionReport>;
 
+constexpr const char* kWebGpuOpsRewrite = "webgpu_ops";
+
 /// Adapts a pass that takes no parameters.
 template <auto pass>
 Reports plain(Document& document, const Json& parameters, const Evaluator& evaluate) {
@@ -80,7 +82,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "resize", .run = plain<resize_by_products>},
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = kGpuOpsRewrite, .run = use_gpu_ops, .takes_promises = true},
-    {.name = "webgpu_ops", .run = use_webgpu_ops, .takes_promises = true},
+    {.name = kWebGpuOpsRewrite, .run = use_webgpu_ops, .takes_promises = true},
     {.name = "packed", .run = pack_for_cuda, .takes_promises = true},
     {.name = kCudaCheckRewrite, .run = check_cuda_kernels},
     {.name = "standard_ops", .run = use_standard_ops},
@@ -158,6 +160,15 @@ std::vector<FusionReport> apply(Document& document, const Rewrite& rewrite,
                 fmt::format("the rewrite `{}` cannot be applied", spec.name), explain(error),
                 "run `ortune tune` for a new plan");
   }
+}
+
+void drop_misses_before(const Rewrite& rewrite, std::vector<FusionReport>& reports) {
+  if (rewrite.name != kKernelsRewrite && rewrite.name != kGpuOpsRewrite &&
+      rewrite.name != kWebGpuOpsRewrite) {
+    return;
+  }
+  for (FusionReport& report : reports) report.missed.clear();
+  std::erase_if(reports, [](const FusionReport& each) { return each.matched == 0; });
 }
 
 namespace {

@@ -51,4 +51,8 @@ const RewriteSpec& find_rewrite(std::string_view name);
 std::vector<FusionReport> apply(Document& document, const Rewrite& rewrite,
                                 const Evaluator& evaluate);
 
+/// Some rewrites take what `fuse` could not, and report for themselves what is still left. Before
+/// one of those, this drops the misses so far.
+void drop_misses_before(const Rewrite& rewrite, std::vector<FusionReport>& reports);
+
 }  // namespace ortune

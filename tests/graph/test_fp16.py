@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node as node
 from onnx.reference import ReferenceEvaluator
 
-from support import graphs, precision
+from support import blocks, exported, gpu, graphs, precision
 from support.graphs import normal, value
 from support.precision import error_of
 
@@ -67,7 +67,7 @@ def test_weights_are_rounded_as_numpy_rounds_them(tmp_path):
     assert numpy_helper.to_array(stored).tobytes() == weights.astype(np.float16).tobytes()
 
 
-def test_masks_epsilons_integers_and_unknown_operators_stay_as_they_are(tmp_path):
+def test_epsilons_integers_and_unknown_operators_stay_as_they_are(tmp_path):
     nodes = [
         node("Tanh", ["x"], ["scores"]),
         node("Add", ["flags", "flags"], ["twice"]),
@@ -81,7 +81,12 @@ def test_masks_epsilons_integers_and_unknown_operators_stay_as_they_are(tmp_path
     ]
     weights = {"lowest": np.float32(-1e38), "epsilon": np.float32(1e-12)}
     model = save(tmp_path, nodes, weights, [value("flags", [8], graphs.INT64)])
-    assert halves(lower(model, {}, FEED | {"flags": np.arange(8) % 2})) == ["Tanh", "Neg"]
+    assert halves(lower(model, {}, FEED | {"flags": np.arange(8) % 2})) == [
+        "Tanh",
+        "Add",
+        "Softmax",
+        "Neg",
+    ]
 
 
 def test_calibration_keeps_what_would_overflow_in_float32(tmp_path):
@@ -113,3 +118,98 @@ def test_subgraphs_keep_their_types_and_what_they_capture(tmp_path, flag):
     graph = lower(model, {}, FEED | {"flag": np.array(flag)})
     branches = {each.name: halves(each.g) for each in graph.node[-1].attribute}
     assert branches == {"then_branch": ["MatMul", "Relu"], "else_branch": []}
+
+
+def test_branches_share_one_copy_of_a_weight(tmp_path):
+    def branch(name):
+        nodes = [node("MatMul", ["x", "w"], [name])]
+        return helper.make_graph(nodes, name, [], [value(name, ["n", 8])])
+
+    nodes = [node("If", ["flag"], ["y"], then_branch=branch("a"), else_branch=branch("b"))]
+    model = save(tmp_path, nodes, {"w": normal(8, 8)}, [value("flag", [], TensorProto.BOOL)])
+    graph = lower(model, {}, FEED | {"flag": np.array(True)})
+    assert [each.data_type for each in graph.initializer] == [TensorProto.FLOAT16]
+    assert not any(each.g.initializer for each in graph.node[-1].attribute)
+
+
+MASKINGS = {
+    "add": [node("Mul", ["hidden", "lowest"], ["mask"]), node("Add", ["h", "mask"], ["scores"])],
+    "fill": [node("Where", ["flags", "lowest", "h"], ["scores"])],
+    "twice": [
+        node("Mul", ["hidden", "lowest"], ["mask"]),
+        node("Add", ["h", "mask"], ["once"]),
+        node("Add", ["once", "mask"], ["twice"]),
+        node("Max", ["twice", "lowest"], ["scores"]),
+    ],
+}
+
+
+@pytest.mark.parametrize("masking", MASKINGS)
+@pytest.mark.parametrize("left_out", [None, "", "scores"])
+def test_a_mask_is_clamped_and_a_hidden_row_gives_no_nan(tmp_path, masking, left_out):
+    nodes = [
+        node("MatMul", ["x", "w"], ["h"]),
+        node("Cast", ["flags"], ["hidden"], to=graphs.FLOAT),
+        *MASKINGS[masking],
+        node("Softmax", ["scores"], ["y"]),
+    ]
+    weights = {"w": normal(8, 8), "lowest": np.finfo(np.float32).min}
+    model = save(tmp_path, nodes, weights, [value("flags", ["n", 8], TensorProto.BOOL)])
+    feed = FEED | {"flags": np.arange(8) >= np.arange(0, 12, 2)[:, None]}  # Row 0 is all hidden.
+    parameters = {} if left_out is None else precision.calibrate("fp16", model, feed)[0]
+    if left_out:
+        del parameters["layers"][left_out]
+    lowered = precision.apply("fp16", model, parameters)
+    assert "Softmax" in halves(onnx.shape_inference.infer_shapes(onnx.load(lowered)).graph)
+    actual = gpu.run_by_node(lowered, feed)
+    assert error_of(actual[1:], precision.run(model, feed)[0][1:]) < 5e-3
+    np.testing.assert_allclose(actual[0].sum(), 1, atol=1e-2)
+
+
+def test_a_large_factor_that_is_no_mask_is_not_clamped(tmp_path):
+    nodes = [
+        node("Mul", ["x", "factor"], ["sharp"]),
+        node("Add", ["sharp", "x"], ["scores"]),
+        node("Softmax", ["scores"], ["y"]),
+    ]
+    assert halves(lower(save(tmp_path, nodes, {"factor": np.float32(1e6)}), {})) == []
+
+
+@pytest.mark.parametrize("recipe", ["fp16", "fuse gpu_ops fp16"])
+@pytest.mark.parametrize("name", ["modernbert", "llama"])
+def test_positions_beyond_what_float16_can_count_stay_exact(tmp_path, recipe, name):
+    model = exported.unpack((name, "sdpa", "optimum"), tmp_path / "m.onnx")
+    ids = np.random.default_rng(0).integers(1, 50, (1, 2100))
+    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    feed |= (
+        {"position_ids": np.arange(2100)[None]}
+        if "position_ids" in blocks.input_names(model)
+        else {}
+    )
+    lowered, _ = gpu.rewritten(model, recipe, gpu.TEXTS)
+    actual, expected = gpu.run_by_node(lowered, feed), blocks.run(model, feed)[0]
+    assert error_of(actual[:, 2048:], expected[:, 2048:]) < 4e-3
+
+
+@pytest.mark.parametrize("recipe", ["fold", "gpu_ops"])
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_a_residual_stream_that_would_overflow_is_shrunk(tmp_path, recipe, calibrated):
+    nodes, stream = [], "x"
+    for layer, result in enumerate(["first", "second"]):
+        normed, gate, gated, update = (f"{part}{layer}" for part in "ngpu")
+        nodes += [
+            node("LayerNormalization", [stream, "gain"], [normed]),
+            node("MatMul", [normed, "w"], [gate]),
+            node("Mul", [gate, normed], [gated]),
+            node("MatMul", [gated, "large"], [update]),
+            node("Add", [stream, update], [stream := result]),
+        ]
+    nodes.append(node("LayerNormalization", [stream, "gain"], ["y"]))
+    weights = {"gain": np.ones(8, np.float32), "w": normal(8, 8), "large": normal(8, 8) * 4000}
+    model = save(tmp_path, nodes, weights)
+    assert np.abs(gpu.run_by_node(model, FEED, stream)).max() > np.finfo(np.float16).max
+    exact, _ = gpu.rewritten(model, recipe)
+    parameters = precision.calibrate("fp16", exact, FEED)[0] if calibrated else {}
+    lowered = precision.apply("fp16", exact, parameters)
+    assert error_of(gpu.run_by_node(lowered, FEED), precision.run(model, FEED)[0]) < 5e-3
+    assert blocks.operators(lowered)["Cast"] <= 3

@@ -1,6 +1,7 @@
 """Graphs for a GPU, made and run without one."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,10 +14,11 @@ TEXTS = {"mask": "attention_mask"}
 ATTENTION = ("Attention", "MultiHeadAttention", "PackedMultiHeadAttention")
 
 
-def rewritten(model, recipe, promises=None, fp16=None):
+def rewritten(model, recipe, promises=None, fp16=None, release=None):
     """Returns the file after each rewrite of `recipe`, and the sentences for the last's misses."""
+    model, own = Path(model), {"fp16": fp16, "cuda_check": release and {"release": release}}
     for name in recipe.split():
-        parameters = {"fp16": fp16, "cuda_check": None}.get(name, promises) or {}
+        parameters = own.get(name, promises) or {}
         written, result = model.with_suffix(".json"), model.with_suffix(f".{name}.onnx")
         written.write_text(json.dumps(parameters))
         missed = json.loads(precision.call("apply", name, model, written, result))
@@ -81,12 +83,15 @@ def run_node(model, node, values):
     return onnxruntime.InferenceSession(alone.SerializeToString(), options).run(None, feed)
 
 
-def run_by_node(path, feed):
-    """The first output. Each node runs alone, so every float16 value is really rounded, which the
-    CPU provider skips within a graph. NumPy stands in for the operators that only CUDA has."""
+def run_by_node(path, feed, wanted=None):
+    """The first output, or the value `wanted`.
+
+    Each node runs alone, so every float16 value is really rounded, which the CPU provider skips
+    within a graph. NumPy stands in for the operators that only CUDA has.
+    """
     model = onnx.load(path)
     values = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer} | feed
     for node in model.graph.node:
         names = [name for name in node.output if name]
         values.update(zip(names, run_node(model, node, values), strict=True))
-    return values[model.graph.output[0].name]
+    return values[wanted or model.graph.output[0].name]

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "graph/gpu/gpu.h"
 #include "graph/gpu/projections.h"
@@ -26,6 +28,19 @@ std::string before_casts(const Editor& editor, std::string value) {
     value = node->input();
   }
   return value;
+}
+
+/// Whether the elements of `mask`, and not just its shape, have a bearing on the value.
+bool reads_mask(const Editor& editor, const std::string& value, const std::string& mask) {
+  std::set<std::string> seen{value};
+  for (std::vector open{value}; !open.empty();) {
+    const Node* node = editor.producer(open.back());
+    open.pop_back();
+    if (node == nullptr || node->is("Shape")) continue;
+    std::ranges::copy_if(node->inputs, std::back_inserter(open),
+                         [&](const std::string& each) { return seen.insert(each).second; });
+  }
+  return seen.contains(mask);
 }
 
 /// Where the tokens are, computed from the mask. ONNX Runtime's RemovePadding would give the same,
@@ -96,7 +111,7 @@ class CudaPacker {
       return "an attention layer has a cache, or is not over the tokens of the texts";
     }
     const std::string& hider = node.input(node.input("mask").empty() ? "attention_bias" : "mask");
-    return hider.empty() || !editor_.depends_on(hider, mask_)
+    return !reads_mask(editor_, hider, mask_)
                ? "an attention layer does not use the mask, so padding must be computed"
                : nullptr;
   }
@@ -121,45 +136,67 @@ class CudaPacker {
   }
 
  private:
-  [[nodiscard]] bool is_tokens(const std::string& value) const {
+  /// The sizes of one token, if the value is `[texts, length, ...]` of floats; else empty.
+  [[nodiscard]] Ints token_shape(const std::string& value) const {
     const Fact& fact = match_.facts[value];
     const Sizes shape = fact.shape.value_or(Sizes());
-    return (fact.type == DataType::float32 || fact.type == DataType::float16) &&
-           shape.size() == 3 && fact.width() > 0 &&
-           match_.facts[mask_].shape == Sizes{shape[0], shape[1]};
+    if ((fact.type != DataType::float32 && fact.type != DataType::float16) || shape.size() < 3 ||
+        match_.facts[mask_].shape != Sizes{shape[0], shape[1]}) {
+      return {};
+    }
+    Ints sizes;
+    for (const Size& size : std::span(shape).subspan(2)) {
+      if (!size.is_known() || size.is(0)) return {};
+      sizes.push_back(size.factor);
+    }
+    return sizes;
+  }
+  [[nodiscard]] bool is_tokens(const std::string& value) const {
+    return token_shape(value).size() == 1;
+  }
+
+  /// Whether the node takes tokens in its first input alone, and works on each by itself.
+  [[nodiscard]] bool maps_tokens(const Node& node) const {
+    if (node.is("MatMul")) return match_.facts[node.input("weights")].rank() == 2;
+    if (node.is("RotaryEmbedding", kMicrosoft)) return is_tokens(node.input());
+    if (node.is("Split")) return match_.is_last_axis(node.integer("axis", 0), node.input());
+    const Ints shape = match_.facts[node.input(1)].numbers().value_or(Ints());
+    if (node.is("Reshape")) return shape.size() > 2 && shape[0] == 0 && shape[1] == 0;
+    return node.is("Expand") && !shape.empty() && shape.size() <= token_shape(node.input()).size();
   }
 
   /// The inputs that hold tokens, if the node works on each token by itself.
   [[nodiscard]] ops::Positions token_inputs(const Node& node) const {
-    if (!is_tokens(node.output())) return {};
-    const bool over_last_axis = match_.is_last_axis(node.integer("axis", -1), node.input());
-    if ((node.is("MatMul") && match_.facts[node.input("weights")].rank() == 2) ||
-        node.is("RotaryEmbedding", kMicrosoft) ||
-        (node.is("Split") && node.attributes.contains("axis") && over_last_axis)) {
-      return is_tokens(node.input()) ? ops::Positions{0} : ops::Positions();
+    if (std::ranges::any_of(node.outputs, [&](const std::string& each) {
+          return !each.empty() && token_shape(each).empty();
+        })) {
+      return {};
     }
-    const bool normalises = is_norm_operator(node) ||
-                            node.is("SkipLayerNormalization", kMicrosoft) ||
-                            node.is("SkipSimplifiedLayerNormalization", kMicrosoft);
-    if (!ops::of(node).is(ops::kElementwise) && !(normalises && over_last_axis)) return {};
+    if (maps_tokens(node) && !token_shape(node.input()).empty()) return {0};
+    const bool normalises = (is_norm_operator(node) || is_skip_norm(node)) &&
+                            match_.is_last_axis(node.integer("axis", -1), node.input());
+    if (!ops::of(node).is(ops::kElementwise) && !normalises) return {};
     ops::Positions inputs;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const std::int64_t rank = match_.facts[node.input(i)].rank();
-      if (is_tokens(node.input(i))) {
+      if (token_shape(node.input(i)).size() == token_shape(node.output()).size()) {
         inputs.push_back(i);
       } else if (!node.input(i).empty() && rank != 0 && rank != 1) {
         return {};
       }
     }
-    const bool gives_others = std::ranges::any_of(
-        node.outputs, [&](const std::string& each) { return !each.empty() && !is_tokens(each); });
-    return gives_others ? ops::Positions() : inputs;
+    return inputs;
   }
 
+  /// A Reshape to `sizes`, after these axes.
+  static Node reshaping(const NodeBuilder& make, const std::string& value, Ints axes,
+                        const Ints& sizes) {
+    axes.insert(axes.end(), sizes.begin(), sizes.end());
+    return {.op = "Reshape", .inputs = {value, make.list(axes)}};
+  }
   /// `[tokens, width]` of what is packed or padded.
-  [[nodiscard]] static std::string rows(const NodeBuilder& make, const std::string& value,
-                                        std::int64_t width) {
-    return make.add("Reshape", {value, make.list({-1, width})});
+  static std::string rows(const NodeBuilder& make, const std::string& value, std::int64_t width) {
+    return make.add(reshaping(make, value, {-1}, {width}));
   }
 
   const std::string& packed(const std::string& value) {
@@ -170,8 +207,8 @@ class CudaPacker {
           .add_to(report_, value);
     }
     const NodeBuilder make{editor_, value + "/packed"};
-    return name = make.add("Gather",
-                           {rows(make, value, match_.facts[value].width()), places_.indices});
+    const std::string all = make.add(reshaping(make, value, {-1}, token_shape(value)));
+    return name = make.add("Gather", {all, places_.indices});
   }
 
   /// Puts `with` in the place of `node`. The padded results remain, for as long as they are read.
@@ -188,11 +225,15 @@ class CudaPacker {
     for (const std::string& output : outputs) {
       if (output.empty()) continue;
       const NodeBuilder make{editor_, output};
-      editor_.add({.op = "RestorePadding",
-                   .domain = kMicrosoft,
-                   .inputs = {rows(make, packed_.at(output), match_.facts[output].width()),
-                              places_.offsets},
-                   .outputs = {output}});
+      const Ints sizes = token_shape(output);
+      const auto width =
+          std::reduce(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
+      Node last{.op = "RestorePadding",
+                .domain = kMicrosoft,
+                .inputs = {rows(make, packed_.at(output), width), places_.offsets}};
+      if (sizes.size() > 1) last = reshaping(make, make.add(std::move(last)), {0, 0}, sizes);
+      last.outputs = {output};
+      editor_.add(std::move(last));
     }
   }
 

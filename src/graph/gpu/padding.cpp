@@ -88,8 +88,11 @@ class MaskDescriber : NodeBuilder {
 
 /// Whether the indices are 0, 1, 2 and so on, for each text.
 bool counts_positions(const Matcher& match, const std::string& indices, const Size& length) {
-  if (match.facts[indices].shape != Sizes{{1}, length}) return false;
+  const Sizes shape = match.facts[indices].shape.value_or(Sizes());
   const Node* node = match.editor.producer(indices);
+  const bool is_cut = node != nullptr && node->is("Slice") &&
+                      match.facts[node->input("ends")].elements == Sizes{length};
+  if (shape.size() != 2 || !shape[0].is(1) || (shape[1] != length && !is_cut)) return false;
   if (node != nullptr && node->is("Unsqueeze")) {
     const Node* range = match.editor.producer(node->input(), "Range");
     return range != nullptr && match.facts[range->input("start")].numbers() == Ints{0} &&
@@ -99,9 +102,7 @@ bool counts_positions(const Matcher& match, const std::string& indices, const Si
     const auto numbers = list_of(match.facts, *node, name);
     return numbers && std::ranges::count(*numbers, value) == std::ssize(*numbers);
   };
-  if (node != nullptr && (!node->is("Slice") || !is_only("starts", 0) || !is_only("steps", 1))) {
-    return false;
-  }
+  if (node != nullptr && (!is_cut || !is_only("starts", 0) || !is_only("steps", 1))) return false;
   const auto all =
       match.editor.constant(node != nullptr ? node->input() : indices, DataType::int64, 2);
   return all && std::ranges::equal(all->data<std::int64_t>(), column_range(0, all->shape()[1]));

@@ -32,7 +32,7 @@ void measure_by_mask(Editor& editor, const std::string& mask);
 
 // What they share with `packed`.
 
-/// A reduction that drops the last of two axes: each text's number of tokens, as int32.
+/// Each text's number of tokens, as int32.
 std::string lengths_of(const NodeBuilder& make, const std::string& mask);
 
 }  // namespace ortune

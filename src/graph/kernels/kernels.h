@@ -58,6 +58,8 @@ std::optional<NormFormula> match_norm(const Matcher& match, const Node& node);
 
 /// Whether it is a whole norm, and not the last step of a formula.
 bool is_norm_operator(const Node& node);
+/// Whether it is one of ONNX Runtime's norms of a sum.
+bool is_skip_norm(const Node& node);
 
 /// `input + bias + residual`.
 struct Summands {

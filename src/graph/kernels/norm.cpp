@@ -77,6 +77,11 @@ bool is_norm_operator(const Node& node) {
   return node.is_any({"LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"});
 }
 
+bool is_skip_norm(const Node& node) {
+  return node.is("SkipLayerNormalization", kMicrosoft) ||
+         node.is("SkipSimplifiedLayerNormalization", kMicrosoft);
+}
+
 std::optional<NormFormula> match_norm(const Matcher& match, const Node& node) {
   if (!is_norm_operator(node)) return rms_formula(match, node);
   const Fact& input = match.facts[node.input()];

@@ -51,15 +51,51 @@ FloatNode float_operands(Node& node, const ops::Operator& op) {
   return use;
 }
 
+/// RoPE's angles grow with the position, and float16 would round them by whole radians.
+bool gives_angles(const Editor& editor, const Node& node, int steps = 4) {
+  return std::ranges::any_of(editor.consumers(node.output()), [&](const Node* user) {
+    return user->is_any({"Cos", "Sin"}) ||
+           (steps > 0 && ops::of(*user).is(ops::kMoves) && gives_angles(editor, *user, steps - 1));
+  });
+}
+
 bool needs_float32(const Editor& editor, const Node& node) {
   if (node.is("BatchNormalization")) return node.outputs.size() > 1;  // It is being trained.
+  if (gives_angles(editor, node)) return true;
   const Node* next = editor.sole_consumer(node.output());
   return next != nullptr && next->is("Sqrt");  // It gives a variance.
+}
+
+/// The values that are arithmetic on integers, such as positions and masks. Float16
+/// counts only to 2,048, and they are too few to gain from it.
+Names made_of_integers(const Editor& editor, const Facts& facts) {
+  Names found;
+  const auto is_count = [&](const std::string& name) {
+    const DataType type = facts[name].type;
+    return type == DataType::int64 || type == DataType::int32 || type == DataType::boolean;
+  };
+  for (const Node* node : editor.nodes()) {
+    const auto is_found = [&](const std::string& name) { return found.contains(name); };
+    const bool goes_on = std::ranges::any_of(node->inputs, is_found) &&
+                         std::ranges::all_of(node->inputs,
+                                             [&](const std::string& name) {
+                                               return name.empty() || is_found(name) ||
+                                                      is_count(name) || editor.constant(name);
+                                             }) &&
+                         ops::of(*node).is(ops::kElementwise | ops::kMoves);
+    if (goes_on || node->is("Range") || (node->is("Cast") && is_count(node->input()))) {
+      std::ranges::copy_if(
+          node->outputs, std::inserter(found, found.end()),
+          [&](const std::string& name) { return !name.empty() && !is_count(name); });
+    }
+  }
+  return found;
 }
 
 /// Those of one scope, in order. A node whose type cannot be told is left out.
 std::vector<FloatNode> find_float_nodes(const Editor& editor) {
   const Facts facts(editor);
+  const Names exact = made_of_integers(editor, facts);
   std::set<std::string> floats;  // For operators that Facts does not know.
   std::vector<FloatNode> found;
   for (Node* node : editor.nodes()) {
@@ -75,7 +111,8 @@ std::vector<FloatNode> find_float_nodes(const Editor& editor) {
     });
     if (!is_float) continue;
     for (const std::size_t index : use.outputs) floats.insert(node->outputs[index]);
-    if (!needs_float32(editor, *node)) found.push_back(std::move(use));
+    if (needs_float32(editor, *node) || exact.contains(node->output())) continue;
+    found.push_back(std::move(use));
   }
   return found;
 }

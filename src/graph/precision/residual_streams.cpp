@@ -12,11 +12,6 @@ namespace {
 
 constexpr std::size_t kSkipNormSum = 3;
 
-bool is_skip_norm(const Node& node) {
-  return node.is("SkipLayerNormalization", kMicrosoft) ||
-         node.is("SkipSimplifiedLayerNormalization", kMicrosoft);
-}
-
 bool adds_up(const Node& node) { return node.is_any({"Add", "Sum"}) || is_skip_norm(node); }
 
 const std::string& sum_of(const Node& node) {
