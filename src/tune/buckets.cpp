@@ -87,10 +87,14 @@ bool may_use_buckets(const Tuning& tuning, const Candidate& candidate) {
   return !candidate.is_on_cpu() || std::set(sizes.begin(), sizes.end()).size() > 1;
 }
 
+bool needs_buckets(const Tuning& tuning, const Candidate& candidate) {
+  return candidate.provider().spec->fixed_shapes && may_use_buckets(tuning, candidate);
+}
+
 Settings with_buckets(const Tuning& tuning, const Candidate& candidate) {
   const Survey& survey = tuning.survey;
   const double compile_seconds =
-      candidate.is_on_cpu() ? survey.start_seconds : tuning.longest_compile;
+      std::max(survey.start_seconds, candidate.is_on_cpu() ? 0 : tuning.longest_compile);
   const std::uint64_t room = tuning.environment.memory / ((4 * survey.work.graph().bytes) + 1);
   const BucketCosts costs{compile_seconds / kHorizonSeconds,
                           std::clamp<std::uint64_t>(room, 1, kMostBuckets)};

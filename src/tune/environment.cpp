@@ -135,6 +135,19 @@ Candidate with_option(Candidate candidate, const OptionChange& change) {
   return candidate;
 }
 
+Candidate with_option_toggled(Candidate candidate, const OptionChange& change) {
+  Candidate changed = with_option(candidate, change);
+  if (changed != candidate) return changed;
+  ProviderChoice provider = candidate.provider();
+  provider.options.erase(change.key);
+  candidate.providers[0] = provider.text();
+  return candidate;
+}
+
+bool is_tried_untuned(const ProviderSpec& provider) {
+  return &provider == &kCuda || &provider == &kCoreMl || &provider == &kDirectMl;
+}
+
 std::vector<OptionChange> option_changes(const Candidate& candidate, bool lossy) {
   const ProviderChoice provider = candidate.provider();
   const int release =

@@ -37,4 +37,10 @@ std::vector<OptionChange> option_changes(const Candidate& candidate, bool lossy)
 
 Candidate with_option(Candidate candidate, const OptionChange& change);
 
+/// The same, unless the candidate has that value already: then the option is left at its default.
+Candidate with_option_toggled(Candidate candidate, const OptionChange& change);
+
+/// Whether commands would try this provider if there were no plan.
+bool is_tried_untuned(const ProviderSpec& provider);
+
 }  // namespace ortune

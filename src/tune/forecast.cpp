@@ -96,6 +96,9 @@ Forecast forecast(const Field& field, const Choices& choices, const LossyGoal& g
     for (const Offer& offer : offers_for(tuning.inputs.parts, provider)) {
       need.lossy += seconds_for_offer(tuning, offer, own, static_cast<double>(goal.items.size()));
       if (may_use_buckets(tuning, provider)) need.lossy += 2 * own.of_contender();
+      if (!offer.is_recipe) continue;
+      const auto variations = static_cast<double>(option_changes(provider, true).size() + 1);
+      need.lossy += variations * (own.of_contender() + own.start);
     }
   }
   need.settings = count_settings(tuning, defaults.candidate) * costs.of_contender();

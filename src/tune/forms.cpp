@@ -7,6 +7,7 @@
 
 #include "graph/rewrites.h"
 #include "tune/buckets.h"
+#include "tune/recipes.h"
 #include "tune/speeds.h"
 #include "tune/stages.h"
 
@@ -16,17 +17,13 @@ namespace {
 std::string form_of(const Tuning& tuning, const Candidate& candidate) {
   std::vector<std::string> parts;
   if (!candidate.is_on_cpu() || candidate.runtime != tuning.environment.reference.runtime) {
-    parts.push_back(
-        fmt::format("{} ({})", fmt::join(candidate.providers, " + "), candidate.runtime));
-  }
-  for (const auto& [role, providers] : candidate.module_providers) {
-    parts.push_back(fmt::format("{} on {}", role, fmt::join(providers, " + ")));
+    parts.push_back(describe_placement(candidate));
   }
   if (!candidate.rewrites.empty()) {
     parts.emplace_back(candidate.rewrites.back().name == kKernelsRewrite ? "fused, kernels"
                                                                          : "fused");
   }
-  return fmt::to_string(fmt::join(parts, ", "));
+  return fmt::format("{}{}", fmt::join(parts, ", "), describe_optional_steps(candidate));
 }
 
 bool is_looser_than_exact(const Gate& gate) {
@@ -36,19 +33,26 @@ bool is_looser_than_exact(const Gate& gate) {
                              [&](const auto& each) { return each.second > exact; });
 }
 
+/// The rival on the main graph and the CPU on the others, as `auto` has it without a plan.
+Candidate on_main_graph(const Tuning& tuning, Candidate rival) {
+  const std::vector<Part>& parts = tuning.inputs.parts;
+  for (const Part& part : std::span(parts).first(parts.size() - 1)) {
+    rival.module_providers[part.module] = Candidate().providers;
+  }
+  return rival;
+}
+
 /// The rival on all modules. Unless it was named, also on only the main graph, and on only the
 /// others: a decoder's many small calls can be slower on a device than on the CPU.
 std::vector<Candidate> placements_of(const Tuning& tuning, const Candidate& rival, bool named) {
   const std::vector<Part>& parts = tuning.inputs.parts;
   if (named || parts.size() < 2 || rival.is_on_cpu()) return {rival};
-  Candidate main_only = rival;
   Candidate others_only = rival;
   others_only.providers = Candidate().providers;
   for (const Part& part : std::span(parts).first(parts.size() - 1)) {
-    main_only.module_providers[part.module] = Candidate().providers;
     others_only.module_providers[part.module] = rival.providers;
   }
-  return {main_only, rival, others_only};
+  return {on_main_graph(tuning, rival), rival, others_only};
 }
 
 class Forms {
@@ -108,6 +112,11 @@ class Forms {
 
   void race(Candidate rival, const Deadlines& time) {
     rival.settings = starting_point(space_for(tuning_, rival));
+    // With dynamic shapes it may be too slow to be pursued, which says nothing of its best form.
+    if (!named_ && needs_buckets(tuning_, rival)) {
+      rival.rewrites = exact_rewrites(tuning_.inputs.parts, rival);
+      rival.settings = with_buckets(tuning_, rival);
+    }
     Entry* entry = &entry_for(rival, *choices_.defaults, GainSource::provider);
     if (named_) {
       entry = &start_modestly(field_, *entry, true);
@@ -117,11 +126,25 @@ class Forms {
         choices_.exact.leader = entry;
       }
       contest(field_, aside, {entry}, {time.planned.slice(0), time.last});
+      race_untuned(*entry, time);
     } else {
       challenge(choices_.exact, {entry}, time.slice(0.25));
     }
     if (entry->took_too_long_to_compile()) return;
     if (entry->started || entry->has_failed()) develop(*entry, time);
+  }
+
+  /// A named provider runs every module. Its plan must not slow the commands that name none.
+  void race_untuned(Entry& named, const Deadlines& time) {
+    if (tuning_.inputs.parts.size() < 2 || !is_tried_untuned(*named.candidate.provider().spec)) {
+      return;
+    }
+    Entry& untuned =
+        entry_for(on_main_graph(tuning_, named.candidate), named, GainSource::provider);
+    untuned.only_timed = true;
+    choices_.untuned = &untuned;
+    Standing aside{&named};
+    contest(field_, aside, {&untuned}, {time.planned.slice(0), time.last});
   }
 
   static void reject_if_failed(const Entry& entry) {
@@ -142,15 +165,20 @@ class Forms {
     const bool runs = base.started && base.trial.verdict != Verdict::inaccurate;
     const bool on_cpu = base.candidate.is_on_cpu();
 
-    if (runs && over_leader(base) >= kLeastToReshape) {
+    // A provider may refuse an operator that its recipe replaces, or dynamic shapes altogether.
+    const bool may_run = runs || (!on_cpu && base.trial.verdict == Verdict::failed);
+
+    if (may_run && over_leader(base) >= kLeastToReshape) {
       challenge(own, fused_forms(base), time.slice(on_cpu ? 1 : 0.4));
     }
-    // A provider may refuse dynamic shapes altogether.
-    if (!on_cpu && (runs || base.trial.verdict == Verdict::failed) &&
-        may_use_buckets(tuning_, base.candidate) && over_leader(best()) >= kLeastToReshape) {
-      Entry& fixed =
-          field_.vary(best(), with_buckets(tuning_, best().candidate), GainSource::batching);
-      challenge(own, {&fixed}, time.slice(0.4));
+    if (own.leader == nullptr && !base.candidate.rewrites.empty()) {
+      Candidate as_given = base.candidate;
+      as_given.rewrites.clear();
+      challenge(own, {&entry_for(as_given, base, GainSource::provider)}, time.slice(0.4));
+    }
+    if (!on_cpu && may_run && may_use_buckets(tuning_, base.candidate) &&
+        over_leader(best()) >= kLeastToReshape) {
+      challenge(own, {&with_other_shapes(best())}, time.slice(0.4));
     }
     if (own.leader != nullptr && over_leader(best()) >= kLeastToVary) try_options(own, time);
 
@@ -159,6 +187,18 @@ class Forms {
     challenge(choices_.exact, finalists, on_cpu ? time.slice(0) : time);
     if (best().started) choices_.champions.push_back(&best());
     show_best(field_, choices_);
+  }
+
+  /// With buckets if it has none, and else without.
+  Entry& with_other_shapes(Entry& entry) {
+    Settings settings = entry.candidate.settings;
+    if (settings.buckets.empty()) {
+      settings = with_buckets(tuning_, entry.candidate);
+    } else {
+      settings.buckets.clear();
+      settings.length_buckets.clear();
+    }
+    return field_.vary(entry, settings, GainSource::batching);
   }
 
   /// The likelier winner is first, in case there is time for only one.
@@ -175,6 +215,9 @@ class Forms {
       entries.push_back(&entry_for(with_kernels, base, GainSource::fusion));
     }
     if (!fused.rewrites.empty()) entries.push_back(&entry_for(fused, base, GainSource::fusion));
+    if (const Candidate fewer = without_optional_steps(fused); fewer != fused) {
+      entries.push_back(&entry_for(fewer, base, GainSource::fusion));
+    }
     return entries;
   }
 

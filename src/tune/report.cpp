@@ -82,6 +82,23 @@ class Figures {
     return trial;
   }
 
+  /// Whether commands that name no provider might be faster without this entry's plan.
+  [[nodiscard]] bool may_lose_to_untuned(const Entry& entry) const {
+    const Tuning& tuning = field_.tuning;
+    if (const Entry* untuned = choices_.untuned) {
+      return !untuned->has_failed() && ratio(entry, *untuned).value_or(Ratio{0}).value < 1;
+    }
+    if (!entry.on_cpu || entry.earlier || tuning.survey.random) return false;
+    return std::ranges::any_of(tuning.environment.rivals, [&](const Candidate& rival) {
+      const ProviderSpec* spec = rival.provider().spec;
+      return is_tried_untuned(*spec) &&
+             std::ranges::none_of(field_.entries(), [&](const Entry& other) {
+               return other.candidate.provider().spec == spec &&
+                      (other.has_failed() || speeds_.of(other));
+             });
+    });
+  }
+
   /// Whether the plan's speed rests on the rounds that chose it.
   [[nodiscard]] bool may_flatter() const {
     return choices_.best() != choices_.careful && ratio(*choices_.best(), *choices_.careful) &&
@@ -135,6 +152,14 @@ class Figures {
   const Choices& choices_;
   Speeds speeds_;
 };
+
+const char* note_on_untuned(const Choices& choices) {
+  return choices.untuned != nullptr
+             ? "The plan did not beat running only the main graph on that provider, so it is used "
+               "only with `--provider`. Tune without that flag to race both."
+             : "An accelerator that `auto` may choose was not raced, so the plan is used only with "
+               "`--provider cpu`. Tune for longer to race it.";
+}
 
 Plan plan_of(Tuning& tuning, const Entry& entry, const Trial& row, Plan plan) {
   const Candidate& candidate = entry.candidate;
@@ -196,6 +221,10 @@ TuneReport report_on(Field& field, const Choices& choices, const Plan& identity)
     const bool unraced = earlier != choices.earlier.end() && !row.over_careful;
     Plan& plan = report.stricter.emplace_back(
         unraced ? earlier->second : plan_of(field.tuning, *entry, row, identity));
+    if (!unraced && !plan.only_by_name && figures.may_lose_to_untuned(*entry)) {
+      plan.only_by_name = true;
+      if (entry == winners.back()) field.tuning.notes.emplace_back(note_on_untuned(choices));
+    }
     plan.tuned_at_ms = now++;  // Commands take the last, which is the fastest.
     if (earlier != choices.earlier.end() && entry == winners.back()) {
       field.tuning.notes.emplace_back(unraced

@@ -53,12 +53,18 @@ void vary_threads(const Space& space, const Settings& base, Collector& out) {
   if (space.tiny) split(1, 1);
 }
 
+/// The likeliest first. A device may gain nothing from the next size up, and much from a later one.
+std::vector<int> sizes_near(const Space& space, int size) {
+  if (space.on_device) return {size * 4, size * 2, size * 16, size / 2, size / 4};
+  return {size * 2, size / 2, size * 4, size / 4};
+}
+
 void vary_batching(const Space& space, const Settings& base, Collector& out) {
   if (space.goal == Goal::latency) return;
   if (space.batching == Batching::tokens && base.batch != 1) {
     constexpr int kLeastTokens = 16;
     const int tokens = base.batch_tokens;
-    for (const int budget : {tokens * 2, tokens / 2, tokens * 4, tokens / 4}) {
+    for (const int budget : sizes_near(space, tokens)) {
       if (budget < kLeastTokens || budget > kLargestBatch) continue;
       out.add([&](Settings& settings) { settings.batch_tokens = budget; });
     }
@@ -72,7 +78,9 @@ void vary_batching(const Space& space, const Settings& base, Collector& out) {
   if (space.batching == Batching::rows) {
     const int rows = within_share(base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch),
                                   space, base.streams);
-    for (const int size : {rows * 2, rows / 2, rows * 4, rows / 4, rows / 16}) {
+    std::vector<int> sizes = sizes_near(space, rows);
+    if (!space.on_device) sizes.push_back(rows / 16);
+    for (const int size : sizes) {
       const int allowed = within_share(size, space, base.streams);
       if (allowed != rows) out.add([&](Settings& settings) { settings.batch = allowed; });
     }

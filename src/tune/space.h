@@ -25,6 +25,7 @@ struct Space {
   bool invariant = true;    ///< An item gets the same answer in any batch.
   bool keep_graph = false;  ///< The outputs cannot be checked, so the graph must stay as it is.
   bool limited = false;     ///< There is a limit on the time of a batch, or on memory.
+  bool on_device = false;   ///< It takes far larger batches to fill one than to fill a core.
 };
 
 /// Settings are searched one group at a time, the most important first.

@@ -32,6 +32,8 @@ struct Choices {
   Entries careful_ways;
   Entry* defaults = nullptr;  ///< Or the most modest settings, if none keep to the limits.
   Entries champions;          ///< Each provider at its best in FP32, even if it failed the gate.
+  /// With a named provider and several modules: how commands run the model without a plan.
+  Entry* untuned = nullptr;
   Standing exact;
   std::map<Accuracy, Standing> lossy;
   std::map<const Entry*, Plan> earlier;  ///< The plans from before, by their entries.

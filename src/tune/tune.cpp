@@ -64,6 +64,8 @@ std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner,
                                         const Budget& deadline) try {
   if (tuning.survey.random || exact_rewrites(tuning.inputs.parts, winner, true).empty()) return {};
   winner.rewrites = of_main_graph(winner.rewrites);
+  // With no rewrites, the report would be on those of the CPU.
+  if (winner.rewrites.empty() && !winner.provider().spec->recipe.empty()) return {};
   return tuning.runner.report_fusion(graph_run(tuning, winner, {}), deadline.timeout());
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;
@@ -170,6 +172,11 @@ class StageOrder {
     // It may take the time that the settings would have had, since it gains far more.
     if (need_.lossy > 0) begin("precision");
     lossy_gate_ = race_lossy(field_, choices_, goal, time_for(need_.lossy + (need_.settings / 2)));
+    // On a device, the lower precision's recipe may have other steps than the exact plan's.
+    if (const Entry* best = choices_.best();
+        best != nullptr && best != choices_.exact.leader && !best->on_cpu) {
+      fusion_ = report_fusion(tuning_, best->candidate, end.slice(0.15));
+    }
 
     begin("settings");
     search_settings(field_, choices_, last);

@@ -99,7 +99,8 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
       // Each level of optimisation would leave another copy of a rewritten graph in the cache.
       .keep_graph =
           survey.random || candidate.provider().spec->compiles || !candidate.rewrites.empty(),
-      .limited = options.max_p95 || options.max_memory};
+      .limited = options.max_p95 || options.max_memory,
+      .on_device = candidate.uses_accelerator()};
   if (const Optimization level = survey.baseline.settings.optimization;
       level != Optimization::all) {
     space.fixed.optimization = level;
@@ -113,6 +114,11 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
   } else if (survey.rows > 1) {
     space.batching = Batching::rows;
     if (survey.work.batching() == Batching::rows) cut_in_batches(survey, candidate, space.defaults);
+    // Items can be stacked in any number, where rows are limited by the user's calls.
+    constexpr std::size_t kMostStackedOnDevice = 1024;
+    if (survey.work.batching() == Batching::items && space.on_device) {
+      space.rows = kMostStackedOnDevice;
+    }
   }
   return space;
 }

@@ -1,6 +1,8 @@
 // Providers, and their precisions, on simulated devices.
 
 #include "base/strings.h"
+#include "plan/recipe.h"
+#include "tune/recipes.h"
 #include "tune/simulated_machine.h"
 
 namespace ortune::test {
@@ -177,6 +179,179 @@ TEST(ProviderRace, EachModuleCanHaveItsOwnProvider) {
   const Plan plan = Plan::load(machine.tune(std::nullopt).saved_to);
   EXPECT_EQ(provider_of(candidate_of(plan)), "cuda");
   EXPECT_THAT(plan.module_providers.at("decoder"), ElementsAre("cpu"));
+}
+
+/// A transformer with padded batches and enough texts for a lower precision.
+struct Recipes {
+  explicit Recipes(const std::vector<std::string>& providers) {
+    machine.prepare_transformer(200);
+    machine.noise = 0;
+    machine.inputs.parts[0].padded = true;
+    machine.layer_losses = {{"a", 1e-5}};
+    for (const std::string& each : providers) machine.add_rival(each);
+  }
+
+  Candidate tune() {
+    report = machine.tune(std::nullopt);
+    return candidate_of(report.plan);
+  }
+
+  SimulatedMachine machine;
+  TuneReport report;
+};
+
+std::vector<std::string> steps_of(const Candidate& candidate) {
+  std::vector<std::string> names;
+  for (const Rewrite& each : candidate.rewrites) names.push_back(each.name);
+  return names;
+}
+
+bool has_option(const Candidate& candidate, const char* option) {
+  return contains(candidate.providers[0], option);
+}
+
+TEST(RecipeRace, EveryStepOfEveryRecipeIsARewrite) {
+  for (const ProviderSpec* provider : all_providers()) {
+    for (const Rewrite& step : recipe_of(*provider)) EXPECT_TRUE(is_known(step)) << step.name;
+  }
+}
+
+TEST(RecipeRace, AnOptionalStepStaysOnlyWhereItPays) {
+  for (const double packed : {0.6, 1.3}) {
+    Recipes test({"cuda"});
+    test.machine.cost = [packed](const Candidate& of) {
+      if (of.is_on_cpu()) return 1.0;
+      return (has_rewrite(of, "gpu_ops") ? 0.2 : 0.3) * (is_half(of) ? 0.3 : 1) *
+             (has_rewrite(of, "packed") ? packed : 1);
+    };
+    std::vector<std::string> expected{"fuse", "gpu_ops", "fp16"};
+    if (packed < 1) expected.emplace_back("packed");
+    const Candidate plan = test.tune();
+    EXPECT_EQ(steps_of(plan), expected);
+    EXPECT_THAT(plan.rewrites.at(2).parameters, HasSubstr("layers"));
+    expected.erase(expected.begin() + 2);
+    EXPECT_EQ(steps_of(candidate_of(test.report.stricter.at(0))), expected);
+  }
+}
+
+TEST(RecipeRace, OptionsAreChosenAgainInFp16) {
+  Recipes test({"cuda"});
+  test.machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    const auto with = [&](const char* option, double cost) {
+      return has_option(of, option) ? cost : 1;
+    };
+    if (!is_half(of)) return 0.3 * with("fuse_conv_bias", 0.8) * with("prefer_nhwc", 1.3);
+    return 0.15 * with("fuse_conv_bias", 1.3) * with("prefer_nhwc", 0.7) * with("use_tf32", 0.8) *
+           with("enable_cuda_graph", 0.8);
+  };
+  const Candidate plan = test.tune();
+  EXPECT_TRUE(is_half(plan));
+  EXPECT_THAT(plan.providers,
+              ElementsAre("cuda:enable_cuda_graph=true,prefer_nhwc=true,use_tf32=true"));
+  EXPECT_THAT(test.report.stricter.at(0).providers, ElementsAre("cuda:fuse_conv_bias=true"));
+}
+
+TEST(RecipeRace, AnOptionThatIsFasterButWrongIsLeftOut) {
+  Recipes test({"cuda"});
+  test.machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    return (is_half(of) ? 0.1 : 0.3) * (has_option(of, "use_tf32") ? 0.5 : 1);
+  };
+  test.machine.loss = [](const Candidate& of, const Item&, double of_layers) {
+    return has_option(of, "use_tf32") ? 0.1 : of_layers;
+  };
+  const Candidate plan = test.tune();
+  EXPECT_TRUE(is_half(plan));
+  EXPECT_FALSE(has_option(plan, "use_tf32"));
+}
+
+TEST(RecipeRace, AGraphInFp16MayNeedAnOptionToRunAtAll) {
+  Recipes test({"cuda", "tensorrt"});
+  test.machine.load_seconds = [](const Candidate& of) {
+    if (provider_of(of) == "tensorrt" && has_rewrite(of, "fp16") && !has_option(of, "fp16")) {
+      throw Error(ErrorCode::provider, "refused");
+    }
+    return 0.5;
+  };
+  test.machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    if (provider_of(of) == "cuda") return is_half(of) ? 0.1 : 0.2;
+    return has_rewrite(of, "fp16") && has_rewrite(of, "standard_ops") ? 0.05 : 0.4;
+  };
+  const Candidate plan = test.tune();
+  EXPECT_THAT(steps_of(plan), ElementsAre("standard_ops", "fp16"));
+  EXPECT_THAT(plan.providers, ElementsAre("tensorrt:trt_fp16_enable=true"));
+}
+
+TEST(RecipeRace, ARecipeThatCannotRunStillLeavesItsPrecision) {
+  Recipes test({"cuda"});
+  test.machine.load_seconds = [](const Candidate& of) {
+    if (has_rewrite(of, "gpu_ops")) throw Error(ErrorCode::crashed, "died");
+    return 0.5;
+  };
+  test.machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    return is_half(of) ? 0.1 : 0.3;
+  };
+  EXPECT_THAT(steps_of(test.tune()), ElementsAre("fp16"));
+}
+
+TEST(RecipeRace, AProviderOfFixedShapesIsNotJudgedWithoutThem) {
+  Recipes test({"coreml"});
+  test.machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    if (of.settings.length_buckets.empty() || !has_rewrite(of, "coreml_ops")) return 40.0;
+    return is_half(of) ? 0.3 : 3;
+  };
+  EXPECT_EQ(test.machine.cost(test.tune()), 0.3);
+}
+
+TEST(RecipeRace, ASoftwareDeviceGetsNoLowerPrecision) {
+  Recipes test({"webgpu"});
+  test.machine.cost = [](const Candidate& of) { return of.is_on_cpu() ? 1.0 : 30; };
+  EXPECT_TRUE(test.tune().is_on_cpu());
+  EXPECT_EQ(std::ranges::count(test.report.trials, "x@1.32.0", &Trial::runtime), 1);
+}
+
+TEST(ProviderRace, ABatchGrowsPastAPlateauOnADevice) {
+  SimulatedMachine machine;
+  machine.prepare_rows(4096);
+  machine.add_rival("cuda");
+  machine.cost = [](const Candidate& of) {
+    if (of.is_on_cpu()) return 1.0;
+    return of.settings.batch >= 1024 ? 0.01 : 0.02;
+  };
+  EXPECT_GE(machine.tune(std::nullopt).plan.settings.batch, 1024);
+}
+
+TEST(ProviderRace, NamingAProviderDoesNotSlowAModelOfSeveralGraphs) {
+  for (const double decoder : {0.8, 0.1}) {
+    SimulatedMachine machine;
+    machine.prepare();
+    machine.inputs.parts = {{.module = "decoder", .steps = true}, {.module = "encoder"}};
+    machine.add_rival("cuda");
+    machine.options.providers = {"cuda"};
+    machine.cost = [decoder](const Candidate& of) {
+      return (of.provider().is_accelerator() ? 0.1 : 2) +
+             (of.provider("decoder").is_accelerator() ? decoder : 0.4);
+    };
+    const Plan plan = machine.tune(std::nullopt).plan;
+    EXPECT_TRUE(plan.module_providers.empty());
+    EXPECT_EQ(plan.only_by_name, decoder > 0.4);
+  }
+}
+
+TEST(ProviderRace, APlanFromBeforeTheDeviceWasRacedDoesNotDisplaceIt) {
+  SimulatedMachine machine;
+  machine.add_rival("cuda");
+  machine.load_seconds = [&](const Candidate& of) {
+    if (!of.is_on_cpu()) machine.cancel_at = 0;
+    return 0.5;
+  };
+  const TuneReport report = machine.tune();
+  EXPECT_TRUE(report.plan.only_by_name);
+  EXPECT_THAT(joined(report.notes), HasSubstr("was not raced"));
 }
 
 }  // namespace

@@ -10,13 +10,17 @@
 #include "graph/rewrites.h"
 #include "kernels/select.h"
 #include "plan/recipe.h"
+#include "tune/recipes.h"
 
 namespace ortune {
 namespace {
 
 bool runs(const ProviderSpec& provider, std::string_view rewrite) {
-  return std::ranges::count(words_of(provider.rewrites), rewrite) > 0;
+  return std::ranges::count(words_of(provider.rewrites), rewrite) > 0 ||
+         std::ranges::count(recipe_of(provider), rewrite, &Rewrite::name) > 0;
 }
+
+bool is_lossy_step(const Rewrite& rewrite) { return is_lossy({rewrite}); }
 
 std::int64_t count(const GraphInfo& graph, std::initializer_list<const char*> operators) {
   std::int64_t total = 0;
@@ -63,7 +67,7 @@ class Offering {
       return;
     }
     if (graph.precision != "float32" || products + convolutions == 0) return;
-    add(part, "fp16", {}, "fp16");
+    add_providers_recipe(part);
     constexpr double kLeastShare = 0.15;
     constexpr double kUsualShare = 0.8;
     const TimeShares shares = part.profile.value_or(
@@ -133,6 +137,16 @@ class Offering {
                part.minor ? std::min(likely_gain, kMinorGain + (likely_gain / 10)) : likely_gain);
   }
 
+  void add_providers_recipe(const Part& part) {
+    constexpr double kRecipeGain = 3;
+    std::vector<Rewrite> rewrites = recipe_for(part, provider_of(part));
+    const auto lossy = std::ranges::find_if(rewrites, is_lossy_step);
+    if (lossy == rewrites.end()) return;
+    const std::string name = lossy->name;
+    add_recipe(part, name, std::move(rewrites), part.minor ? kMinorGain : kRecipeGain);
+    offers_.back().is_recipe = true;
+  }
+
   void add_convolutions(const Part& part, bool with_products, double likely_gain) {
     std::vector<Rewrite> rewrites{{kFuseRewrite}, {kInt8ConvRewrite}};
     if (with_products) rewrites.insert(rewrites.begin() + 1, {"int8"});
@@ -186,17 +200,34 @@ std::vector<Part> parts_of(const Task& task) {
       parts.push_back({module.role, module.model.info(), module.steps, variants, {}, module.minor});
     }
   }
+  parts.back().padded = !task.use().promises.mask.empty();
   return parts;
+}
+
+std::vector<Rewrite> recipe_for(const Part& part, const ProviderSpec& provider) {
+  const bool in_float32 = part.graph.precision == "float32" && !is_quantised(part.graph);
+  std::vector<Rewrite> rewrites = recipe_of(provider, part.module);
+  std::erase_if(rewrites, [&](const Rewrite& each) {
+    // What an optional step gains depends on the padding, so without any it is not worth a race.
+    return is_lossy_step(each) ? !in_float32
+                               : !part.padded && is_optional_step(provider, each.name);
+  });
+  return rewrites;
 }
 
 std::vector<Rewrite> exact_rewrites(const std::vector<Part>& parts, const Candidate& candidate,
                                     bool for_kernels) {
   std::vector<Rewrite> rewrites;
   for (const Part& part : parts) {
-    if (!is_quantised(part.graph) && (can_fuse(part.graph, *candidate.provider(part.module).spec) ||
-                                      (for_kernels && takes_convolutions(part, candidate)))) {
-      rewrites.push_back({kFuseRewrite, part.module});
-    }
+    const ProviderSpec& provider = *candidate.provider(part.module).spec;
+    // A recipe that fuses has nothing to gain where `fuse` finds nothing.
+    const bool pays = !runs(provider, kFuseRewrite) || can_fuse(part.graph, provider) ||
+                      (for_kernels && takes_convolutions(part, candidate));
+    if (!pays || is_quantised(part.graph)) continue;
+    std::vector<Rewrite> own = recipe_for(part, provider);
+    std::erase_if(own, is_lossy_step);
+    if (own.empty() && runs(provider, kFuseRewrite)) own = {{kFuseRewrite, part.module}};
+    rewrites.insert(rewrites.end(), own.begin(), own.end());
   }
   return rewrites;
 }

@@ -22,6 +22,7 @@ struct Offer {
   double likely_gain = 2;        ///< Over its provider in FP32. It only orders the offers.
   /// To follow those too, if some layers are too sensitive. With none, such layers stay in FP32.
   std::vector<Rewrite> for_kept;
+  bool is_recipe = false;  ///< It is its provider's recipe, which is varied once it has run.
 };
 
 /// Shares of a call's time.
@@ -37,7 +38,8 @@ struct Part {
   bool steps = false;  ///< It is a decoder, which runs on one token at a time.
   std::vector<Variant> variants;
   std::optional<TimeShares> profile;
-  bool minor = false;  ///< As in Module.
+  bool minor = false;   ///< As in Module.
+  bool padded = false;  ///< Its batches have padding, which a mask marks.
 
   /// Whether only a profile can tell which kind of layer to quantise.
   [[nodiscard]] bool needs_profile() const;
@@ -46,6 +48,10 @@ struct Part {
 TimeShares shares_of(const CallProfile& call);
 
 std::vector<Part> parts_of(const Task& task);
+
+/// The steps of the provider's recipe that apply to the part. A graph that is not in float32 keeps
+/// its precision.
+std::vector<Rewrite> recipe_for(const Part& part, const ProviderSpec& provider);
 
 /// The exact rewrites that are worth a race on the candidate's providers; none if they would find
 /// nothing. With `for_kernels`, also those that only prepare a graph for kernels_after().

@@ -13,49 +13,15 @@
 #include "base/named.h"
 #include "graph/rewrites.h"
 #include "ortune/error.h"
+#include "plan/recipe.h"
 #include "tune/buckets.h"
 #include "tune/precision/mixed.h"
+#include "tune/precision/recipe_race.h"
+#include "tune/recipes.h"
 #include "tune/speeds.h"
 
 namespace ortune {
 namespace {
-
-/// An offer, with what is known about it for each number of layers that are kept out of it.
-struct Attempt {
-  std::string name;
-  Candidate whole;
-  std::vector<Rewrite> kernels;
-  std::vector<Rewrite> for_kept;  ///< As in Offer.
-  Entry* base = nullptr;
-  LayerErrors errors;
-  bool measured = false;                    ///< `errors` are no longer estimates, or never will be.
-  std::map<std::size_t, Assessment> tried;  ///< By how many layers are kept out.
-  std::map<std::size_t, Assessment> held_out;  ///< Likewise.
-  std::map<std::size_t, Entry*> rows;          ///< Likewise.
-  std::map<std::size_t, Entry*> timed;         ///< Likewise: the row, or it with better settings.
-  double seconds = 0;                          ///< What the last try took.
-
-  [[nodiscard]] Candidate keeping(std::size_t kept) const {
-    Candidate candidate = Ranking(errors).without(whole, kept);
-    std::ranges::copy(kernels, std::back_inserter(candidate.rewrites));
-    if (kept > 0) std::ranges::copy(for_kept, std::back_inserter(candidate.rewrites));
-    return candidate;
-  }
-
-  [[nodiscard]] bool has_convolutions() const {
-    return find_named(whole.rewrites, kInt8ConvRewrite) != nullptr;
-  }
-
-  [[nodiscard]] std::string kept_in() const {
-    if (for_kept.empty()) return "FP32";
-    return for_kept[0].name + (has_convolutions() ? " or FP32" : "");
-  }
-
-  [[nodiscard]] std::string name_keeping(std::size_t kept) const {
-    if (kept == 0) return name;
-    return fmt::format("{}, {} of {} layers {}", name, kept, errors.size(), kept_in());
-  }
-};
 
 /// A candidate that seems faster than the exact plan, and likely to pass on the held-out inputs.
 struct Nominee {
@@ -67,27 +33,51 @@ struct Nominee {
 };
 
 /// Such as `encoder int8, with decoder int8`, since the row's figures are those of both.
-std::string name_of(const Prospect& prospect, const Candidate& whole) {
-  const Offer& offer = prospect.offer;
+std::string with_other_modules(const Offer& offer, const Candidate& whole) {
   std::string name = offer.name;
-  if (!whole.is_on_cpu() && !prospect.base->form.empty()) name = prospect.base->form + ", " + name;
   if (offer.candidate.rewrites.empty()) return name;
   for (const Rewrite& each : whole.rewrites) {
-    if (each.module != offer.candidate.rewrites[0].module && each.name != kFuseRewrite &&
-        each.name != kKernelsRewrite && each.name != kInt16Rewrite) {
+    if (each.module != offer.candidate.rewrites[0].module && is_lossy({each}) &&
+        each.name != kInt16Rewrite) {
       name += fmt::format(", with {} {}", each.module, each.name);
     }
   }
   return name;
 }
 
-class PrecisionSearch {
+/// A recipe's options and steps need not be those of its provider's exact form.
+std::string name_of_recipe(const std::string& offered, const Candidate& whole) {
+  return fmt::format("{}, {}{}", describe_placement(whole), offered,
+                     describe_optional_steps(whole));
+}
+
+std::string name_of(const Prospect& prospect, const Candidate& whole) {
+  const std::string name = with_other_modules(prospect.offer, whole);
+  if (prospect.offer.is_recipe) return name_of_recipe(name, whole);
+  if (whole.is_on_cpu() || prospect.base->form.empty()) return name;
+  const bool as_base = whole.providers == prospect.base->candidate.providers ||
+                       prospect.offer.candidate.rewrites.empty();
+  return fmt::format("{}, {}", as_base ? prospect.base->form : describe_placement(whole), name);
+}
+
+class PrecisionSearch final : public Attempts {
  public:
   PrecisionSearch(Field& field, PrecisionTrials& trials, const PrecisionRaceOptions& options)
       : field_(field), trials_(trials), options_(options) {}
 
   void run() {
-    for (const Prospect& prospect : options_.prospects) take(prospect);
+    RecipeRace race(*this, field_.tuning.environment);
+    // Every recipe has its turn before any is varied.
+    auto recipes = std::ranges::count_if(options_.prospects,
+                                         [](const Prospect& each) { return each.offer.is_recipe; });
+    for (const Prospect& prospect : options_.prospects) {
+      if (!prospect.offer.is_recipe) {
+        take(prospect);
+        continue;
+      }
+      race.take(prospect);
+      if (--recipes == 0) race.vary_options();
+    }
     tighten();
     try_stock_operators();
     deadline_ = options_.proof_deadline;
@@ -149,11 +139,17 @@ class PrecisionSearch {
     if (!space.invariant) candidate.settings.batch = space.fixed.batch.value_or(0);
     std::vector<Rewrite> others = prospect.base->candidate.rewrites;
     if (!candidate.rewrites.empty()) {
-      if (const auto best = leader(prospect.base)) others = best->entry().candidate.rewrites;
+      if (const auto best = leader(prospect.base)) {
+        others = best->entry().candidate.rewrites;
+        if (!best->attempt->offered.empty()) candidate.providers = best->attempt->whole.providers;
+      }
       std::erase_if(
           others, [&](const Rewrite& each) { return each.module == candidate.rewrites[0].module; });
     }
     candidate.rewrites.insert(candidate.rewrites.begin(), others.begin(), others.end());
+    if (candidate.settings.buckets.empty() && needs_buckets(field_.tuning, candidate)) {
+      candidate.settings = with_buckets(field_.tuning, candidate);
+    }
     return candidate;
   }
 
@@ -197,7 +193,7 @@ class PrecisionSearch {
       entry = &start_modestly(field_, row);
     }
     // Fixed shapes may be what lets a device run the lower precision at all.
-    if (fresh && !entry->has_failed() && !entry->candidate.is_on_cpu() &&
+    if (fresh && attempt.tries_buckets && !entry->has_failed() && !entry->candidate.is_on_cpu() &&
         entry->candidate.settings.buckets.empty() &&
         may_use_buckets(field_.tuning, entry->candidate)) {
       Standing shapes{entry};
@@ -214,13 +210,15 @@ class PrecisionSearch {
     return rival != nullptr && is_hopeless(field_.compare(entry, *rival));
   }
 
-  void take(const Prospect& prospect) {
+  Attempt& take(const Prospect& prospect) override {
     const Candidate whole = combined(prospect);
     Attempt& attempt =
         attempts_.emplace_back(Attempt{name_of(prospect, whole), whole, prospect.offer.kernels,
                                        prospect.offer.for_kept, prospect.base});
+    const bool is_recipe = prospect.offer.is_recipe;
+    if (is_recipe) attempt.offered = with_other_modules(prospect.offer, whole);
     const auto best = leader();
-    guarded(attempt, 0, best ? options_.time.planned : deadline_, [&] {
+    guarded(attempt, 0, best && !is_recipe ? options_.time.planned : deadline_, [&] {
       show(attempt.name + ", calibrating");
       attempt.errors = trials_.prepare(attempt.whole, prospect.offer.calibrated, deadline_);
       if (prospect.offer.calibrated && attempt.errors.empty()) return;  // No layer is of that kind.
@@ -231,6 +229,65 @@ class PrecisionSearch {
       }
       mix(attempt, as_asked());
     });
+    return attempt;
+  }
+
+  [[nodiscard]] bool is_nominee(const Attempt& attempt) const override {
+    return nominee_of(attempt).has_value();
+  }
+
+  [[nodiscard]] bool leads_its_provider(const Attempt& attempt) const override {
+    const auto best = leader(attempt.base);
+    return best && best->attempt == &attempt;
+  }
+
+  [[nodiscard]] std::optional<Nominee> nominee_of(const Attempt& attempt) const {
+    const auto found = std::ranges::find(nominees_, &attempt, &Nominee::attempt);
+    return found == nominees_.end() ? std::nullopt : std::optional(*found);
+  }
+
+  /// The entry that shows the attempt's speed; null if it has not been timed.
+  [[nodiscard]] Entry* fastest_of(const Attempt& attempt) const {
+    if (const auto nominee = nominee_of(attempt)) return &nominee->entry();
+    const auto found = attempt.timed.find(0);
+    return found == attempt.timed.end() || found->second == nullptr || found->second->rounds.empty()
+               ? nullptr
+               : found->second;
+  }
+
+  Attempt& vary(Attempt& from, const Variation& change) override {
+    const std::optional<Nominee> nominee = nominee_of(from);
+    const std::size_t kept = nominee ? nominee->kept : 0;
+    Entry* const before = fastest_of(from);
+    Candidate whole = change.candidate;
+    if (before != nullptr) whole.settings = before->candidate.settings;
+    Attempt& attempt = attempts_.emplace_back(Attempt{
+        name_of_recipe(from.offered, whole), whole, from.kernels, from.for_kept, from.base,
+        from.offered, change.tries_buckets || before == nullptr, from.errors, from.measured});
+    bool better = before == nullptr;
+    guarded(attempt, kept, change.is_owed || !leader() ? deadline_ : options_.time.planned, [&] {
+      Entry& entry = timed(attempt, kept, false);
+      if (entry.has_failed() || entry.rounds.empty()) return;
+      if (before != nullptr && !before->has_failed()) {
+        // One that is far behind the leader has had a single round, which is enough to tell.
+        if (Standing duel{before}; !is_too_slow(entry)) {
+          contest(field_, duel, {&entry}, {deadline_.slice(0.05), deadline_});
+        }
+        const double gain = std::exp(field_.believed(entry, *before).mean);
+        if (gain < (change.simpler ? 1 / kLeastGain : kLeastGain)) return;
+      }
+      better = true;
+      if (nominee || !is_too_slow(entry)) mix(attempt, as_asked(), kept);
+    });
+    if (!nominee) return better && (before == nullptr || !attempt.is_broken()) ? attempt : from;
+    if (!nominee_of(attempt)) return from;
+    return attempt;
+  }
+
+  [[nodiscard]] double share_of_leader(const Attempt& attempt) const override {
+    const Entry* own = fastest_of(attempt);
+    if (own == nullptr || own->has_failed()) return 0;
+    return bar() == nullptr ? 1 : Speeds(field_, *bar()).value_of(*own);
   }
 
   /// With time to spare, the leader at `fast` gives a plan for `close` too.
@@ -267,19 +324,20 @@ class PrecisionSearch {
     }
   }
 
-  void mix(Attempt& attempt, const Check& check) {
+  /// Starts with `from` layers kept out.
+  void mix(Attempt& attempt, const Check& check, std::size_t from = 0) {
     constexpr double kQuickTry = 1;  // Seconds.
-    const Shortfall shortfall = check(assessed(attempt, 0));
+    const Shortfall shortfall = check(assessed(attempt, from));
     if (shortfall.failure.empty()) {
-      nominate(attempt, 0, nominees_);
+      nominate(attempt, from, nominees_);
       return;
     }
     // If it gains nothing with all of its layers, a long search for fewer would be wasted.
     const bool too_slow =
-        attempt.tried.at(0).broken.empty() && is_too_slow(timed(attempt, 0, false));
-    reject(attempt, 0, shortfall.failure);
+        attempt.tried.at(from).broken.empty() && is_too_slow(timed(attempt, from, false));
+    reject(attempt, from, shortfall.failure);
     if (too_slow && attempt.seconds > kQuickTry) return;
-    if (const auto kept = keep_more(attempt, 0, shortfall.tolerable, check)) {
+    if (const auto kept = keep_more(attempt, from, shortfall.tolerable, check)) {
       nominate(attempt, *kept, nominees_);
     }
   }
