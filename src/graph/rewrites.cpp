@@ -165,6 +165,8 @@ namespace {
 std::string what_was_missed(const FusionReport& report) {
   if (report.pattern == "packing") return "padding was not skipped";
   if (report.rewrite == kCudaCheckRewrite) return "attention gets no fused CUDA kernel";
+  if (report.pattern == "partition") return "the graph leaves CoreML";
+  if (report.pattern == "standard_form") return "an operator of ONNX Runtime's own stays";
   std::string pattern = report.pattern;
   std::ranges::replace(pattern, '_', ' ');
   return pattern +
