@@ -5,6 +5,7 @@
 #include "engine/plan_store.h"
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
+#include "graph/passes/passes.h"
 #include "graph/rewrites.h"
 #include "hardware/machine.h"
 #include "models/bundle_format.h"
@@ -12,9 +13,9 @@
 #include "ortune/error.h"
 #include "ortune/read_files.h"
 #include "ortune/rewrites.h"
-#include "plan/ranges.h"
 #include "plan/recipe.h"
 #include "tasks/list.h"
+#include "workflows/export_for.h"
 
 namespace ortune {
 namespace {
@@ -81,30 +82,19 @@ Model as_planned(const Context& context, const Model& model, const std::optional
   return headed;
 }
 
-Json fixed_sizes(const Model& model, const ShapeRanges& ranges) {
-  Json sizes = Json::object();
-  for (const auto& [name, range] : Ranges::resolve(model.info(), ranges).dims) {
-    if (range.min == range.max) sizes[name] = range.min;
+/// The file may meet any release and any processor. Accelerators take only signed weights.
+std::vector<Rewrite> for_any_release(const Model& model, std::vector<Rewrite> rewrites,
+                                     const Providers& providers) {
+  if (!rewrites.empty()) rewrites.push_back({"spread_bias"});
+  if ((is_lossy(rewrites) || ModelAccess::traits(model).full_range_int8) &&
+      is_cpu_only(providers)) {
+    rewrites.push_back({kUnsignedWeights});
   }
-  return sizes;
+  return rewrites;
 }
 
-}  // namespace
-
-std::vector<RewriteInfo> list_rewrites() {
-  std::vector<RewriteInfo> list;
-  for (const RewriteSpec& spec : rewrite_specs()) {
-    if (!spec.calibrated) list.push_back({std::string(spec.name), spec.lossy});
-  }
-  return list;
-}
-
-Exported export_model(const Context& ambient, const Model& model, const fs::path& path,
-                      const ExportOptions& options) {
-  const Context context = context_for(ambient, model);
-  const SessionOptions& session = options.session;
-  protect(files_read(context, {model}, {.session = session, .variants = false}), path);
-  Exported result;
+Document tuned_document(const Context& context, const Model& model, const fs::path& path,
+                        const SessionOptions& session, Exported& result) {
   std::vector<Rewrite>& rewrites = result.recipe.rewrites;
   if (session.recipe) {
     rewrites = session.recipe->rewrites;
@@ -128,25 +118,90 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
   // Stock ONNX Runtime has none of those operators. Its own are at least as precise.
   std::erase_if(rewrites, needs_kernels);
   // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
-  if (const Json sizes = fixed_sizes(model, session.ranges); !sizes.empty()) {
-    rewrites.push_back({.name = "fix_dims", .parameters = dump_json({{"dims", sizes}})});
-  }
+  if (const auto fix = fixing(model, session.ranges)) rewrites.push_back(*fix);
 
-  std::vector<Rewrite> all = rewrites;
-  // The file may meet any release and any processor. Accelerators take only signed weights.
-  if (!all.empty()) all.push_back({"spread_bias"});
-  if ((is_lossy(all) || ModelAccess::traits(model).full_range_int8) &&
-      is_cpu_only(parse_providers(result.plan ? planned_providers(context, model, *result.plan)
-                                              : session.providers))) {
-    all.push_back({kUnsignedWeights});
+  const Providers providers = parse_providers(
+      result.plan ? planned_providers(context, model, *result.plan) : session.providers);
+  return document_of(context, Runtime::open(context, session.runtime),
+                     as_planned(context, model, result.plan),
+                     for_any_release(model, rewrites, providers));
+}
+
+Document document_for_provider(const Context& context, const Model& model, const Work& work,
+                               const ExportOptions& options, Exported& result) {
+  const Runtime runtime = Runtime::open(context, options.session.runtime);
+  GraphForProvider made = graph_for_provider(context, runtime, model, work, options);
+  result.recipe.rewrites = made.rewrites;
+  result.notes = std::move(made.notes);
+  const Providers providers{ProviderChoice::parse(options.provider)};
+  if (is_cpu_only(providers)) made.rewrites = for_any_release(model, made.rewrites, providers);
+  if (const auto check = kernel_check(providers[0].spec->recipe)) made.rewrites.push_back(*check);
+
+  Document document = document_of(context, runtime, made.model);
+  const Evaluator evaluate = evaluator_on(context, runtime);
+  for (const Rewrite& rewrite : made.rewrites) {
+    context.throw_if_cancelled();
+    std::ranges::move(apply(document, rewrite, evaluate), std::back_inserter(result.fusion));
   }
-  const Document document = document_of(context, Runtime::open(context, session.runtime),
-                                        as_planned(context, model, result.plan), all);
+  // The later steps of a recipe take what `fuse` could not, and report what is still left.
+  for (FusionReport& report : result.fusion) {
+    if (report.rewrite == kFuseRewrite && !providers[0].spec->recipe.empty()) report.missed.clear();
+  }
+  note_shapes(document);
+  return document;
+}
+
+void check_choice_of_graph(const Work& work, const ExportOptions& options) {
+  if (options.provider.empty()) {
+    if (options.without.empty() && work.inputs.kinds().empty()) return;
+    throw Error(ErrorCode::invalid_argument, "`--inputs` and `--without` need `--for`",
+                "they shape a provider's recipe, and a plan or `--rewrite` is exported as it is",
+                "add `--for PROVIDER`, or leave them out");
+  }
+  const SessionOptions& session = options.session;
+  if (!session.recipe && session.plan_file.empty()) return;
+  throw Error(
+      ErrorCode::invalid_argument,
+      fmt::format("`--for` and `{}` exclude each other", session.recipe ? "--rewrite" : "--plan"),
+      "each of them says how the graph is rewritten",
+      "leave out one of the two; `--without` drops a step of the provider's recipe");
+}
+
+}  // namespace
+
+std::vector<RewriteInfo> list_rewrites() {
+  std::vector<RewriteInfo> list;
+  for (const RewriteSpec& spec : rewrite_specs()) {
+    if (!spec.calibrated) list.push_back({std::string(spec.name), spec.lossy});
+  }
+  return list;
+}
+
+Exported export_model(const Context& ambient, const Model& model, const fs::path& path,
+                      const Work& work, const ExportOptions& options) {
+  check_choice_of_graph(work, options);
+  const Context context = context_for(ambient, model);
+  protect(files_read(context, {model}, {.session = options.session, .variants = false}), path);
+  Exported result;
+  const Document document = options.provider.empty()
+                                ? tuned_document(context, model, path, options.session, result)
+                                : document_for_provider(context, model, work, options, result);
   context.throw_if_cancelled();
   result.files =
       document.save(path, options.external_data ? Weights::outside : Weights::inside_if_possible);
   ModelAccess::confirm(model);
   return result;
+}
+
+Exported export_model(const Context& context, const Model& model, const fs::path& path,
+                      const ExportOptions& options) {
+  const Work work = work_of(ExplainOptions{.task = options.task,
+                                           .embed = options.embed,
+                                           .texts = options.texts,
+                                           .calls = options.calls,
+                                           .images = options.images,
+                                           .clips = options.clips});
+  return export_model(context, model, path, work, options);
 }
 
 }  // namespace ortune
