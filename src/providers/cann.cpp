@@ -7,7 +7,8 @@ constexpr auto kCannOptions = std::to_array<OptionSpec>({
     kDeviceIdOption,
     {.key = "precision_mode",
      .type = one_of(
-         "must_keep_origin_dtype|force_fp32|allow_fp32_to_fp16|allow_mix_precision|force_fp16"),
+         "must_keep_origin_dtype|force_fp32|allow_fp32_to_fp16|allow_mix_precision|force_fp16|"
+         "allow_mix_precision_fp16|cube_fp16in_fp32out"),
      .help = "The precision that operators compute in",
      .always = true,
      .lossy = true,
@@ -17,6 +18,9 @@ constexpr auto kCannOptions = std::to_array<OptionSpec>({
      .help = "Whether to prefer precise kernels or fast ones",
      .always = true,
      .lossy = true},
+    {.key = "optypelist_for_implmode",
+     .type = kText,
+     .help = "The operators that `op_select_impl_mode` applies to, separated by commas"},
     {.key = "enable_cann_graph",
      .type = kFlag,
      .value = "true",

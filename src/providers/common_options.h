@@ -35,6 +35,21 @@ inline constexpr OptionSpec kArenaGrowthOption{
     .help = "How the device's memory arena grows",
 };
 
+/// An address in the caller's process. It is text, because an `ortune.toml` that comes with a model
+/// may set numbers.
+constexpr OptionSpec address_option(std::string_view key, std::string_view help, int since = 20) {
+  return {.key = key, .type = kText, .help = help, .since = since};
+}
+
+inline constexpr OptionSpec kUserStreamOption =
+    address_option("user_compute_stream", "The address of the caller's own `cudaStream_t`");
+
+inline constexpr OptionSpec kHasUserStreamOption{
+    .key = "has_user_compute_stream",
+    .type = kFlag,
+    .help = "Compute on `user_compute_stream`; setting that implies it",
+};
+
 constexpr OptionSpec arena_limit_option(std::string_view key) {
   return {.key = key, .type = kBytes, .help = "The size limit of the device's memory arena"};
 }

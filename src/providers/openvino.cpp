@@ -1,3 +1,4 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
@@ -44,11 +45,25 @@ constexpr auto kOpenVinoOptions = std::to_array<OptionSpec>({
     {.key = "load_config",
      .type = kText,
      .help = "OpenVINO's own properties by device, as JSON text",
-     .since = 23},
+     .since = 23,
+     .lossy = true},
     {.key = "cache_dir",
      .type = kText,
      .help = "The folder for compiled models; default: in the store",
      .role = Role::cache_folder},
+    {.key = "layout",
+     .type = kText,
+     .help = "The layouts of inputs and outputs, as `x[NCHW],y[NC]`",
+     .since = 23},
+    {.key = "device_luid",
+     .type = kText,
+     .help = "On Windows, the LUID of each device in `device_type`",
+     .since = 22},
+    {.key = "enable_causallm",
+     .type = kFlag,
+     .help = "Keep a language model's cache inside OpenVINO, between calls",
+     .since = 22},
+    address_option("context", "The address of the caller's own OpenCL context"),
 });
 
 const ProviderSpec kOpenVino{

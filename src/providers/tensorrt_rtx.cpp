@@ -34,6 +34,21 @@ constexpr auto kTensorRtRtxOptions = std::to_array<OptionSpec>({
      .role = Role::cache_folder},
     dump_subgraphs_option("nv_dump_subgraphs"),
     {.key = "nv_detailed_build_log", .type = kFlag, .help = "Log each step of a build"},
+    {.key = "nv_use_external_data_initializer",
+     .type = kFlag,
+     .value = "true",
+     .help = "Pass the weights to TensorRT from memory"},
+    {.key = "nv_op_types_to_exclude",
+     .type = kText,
+     .help = "Operators to leave to the next provider, separated by commas"},
+    {.key = "nv_weight_streaming_budget",
+     .type = kText,
+     .help = "How much of the weights stays on the device, as a size or a percentage"},
+    kUserStreamOption,
+    kHasUserStreamOption,
+    address_option("user_aux_stream_array",
+                   "The address of an array of the caller's own extra streams"),
+    {.key = "nv_length_aux_stream_array", .type = integer(0), .help = "The length of that array"},
 });
 
 const ProviderSpec kTensorRtRtx{

@@ -1,6 +1,9 @@
+#include "providers/common_options.h"
 #include "providers/list.h"
 
 namespace ortune {
+
+constexpr OptionType kBufferCacheMode = one_of("disabled|lazyRelease|simple|bucket");
 
 constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
     {.key = "preferredLayout",
@@ -30,9 +33,41 @@ constexpr auto kWebGpuOptions = std::to_array<OptionSpec>({
      .value = "basic",
      .help = "How much to check each command"},
     {.key = "storageBufferCacheMode",
-     .type = one_of("disabled|lazyRelease|simple|bucket"),
+     .type = kBufferCacheMode,
      .value = "bucket",
      .help = "How buffers on the device are reused"},
+    {.key = "uniformBufferCacheMode",
+     .type = kBufferCacheMode,
+     .value = "simple",
+     .help = "The same, for uniform buffers"},
+    {.key = "queryResolveBufferCacheMode",
+     .type = kBufferCacheMode,
+     .help = "The same, for the results of queries"},
+    {.key = "defaultBufferCacheMode",
+     .type = kBufferCacheMode,
+     .help = "The same, for all other buffers"},
+    {.key = "maxStorageBufferBindingSize",
+     .type = kBytes,
+     .help = "The largest buffer that a kernel binds; default: the device's limit",
+     .since = 24},
+    {.key = "forceCpuNodeNames",
+     .type = kText,
+     .help = "Nodes to leave to the CPU, one name on each line"},
+    {.key = "multiRotaryCacheConcatOffset",
+     .type = integer(0),
+     .value = "0",
+     .help = "Where the second table starts in a rotary cache that holds two; 0 for one",
+     .since = 25},
+    {.key = "preserveDevice",
+     .type = kFlag,
+     .help = "Keep the device open after its last session ends",
+     .since = 22},
+    address_option("webgpuInstance", "The address of the caller's own `WGPUInstance`"),
+    address_option("webgpuDevice", "The address of the caller's own `WGPUDevice`"),
+    {.key = "enablePIXCapture",
+     .type = kFlag,
+     .help = "Record each call for the PIX debugger, in a build that has it",
+     .since = 21},
 });
 
 const ProviderSpec kWebGpu{

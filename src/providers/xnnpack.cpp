@@ -4,8 +4,9 @@ namespace ortune {
 
 constexpr auto kXnnpackOptions = std::to_array<OptionSpec>({
     {.key = "intra_op_num_threads",
-     .type = integer(1),
-     .help = "The threads of its own pool; default: `--threads`",
+     .type = integer(0),
+     .help =
+         "The threads of its own pool, or 0 for as many as the session has; default: `--threads`",
      .role = Role::threads},
 });
 
