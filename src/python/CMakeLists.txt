@@ -11,8 +11,9 @@ set_target_properties(ortune-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
 # With build/python on its path, Python runs the checkout's sources.
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ortune ortune/*.py)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ortune ortune/*.py)
 foreach(name IN LISTS sources)
+  get_filename_component(folder ${package}/${name} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ortune/${name} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
 endforeach()

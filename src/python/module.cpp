@@ -320,6 +320,13 @@ void bind_functions(nb::module_& module) {
     }
     return names;
   });
+  module.def("provider_options", [](std::string_view provider) {
+    std::map<std::string, std::tuple<std::string, std::string, std::string>> rows;
+    for (const ProviderOption& each : provider_info(provider).options) {
+      rows[each.key] = {each.type, each.default_value, each.since};
+    }
+    return rows;
+  });
   module.def("version", version);
 }
 

@@ -46,18 +46,23 @@ def take_apart(value: object, writable: bool) -> tuple[int, tuple[int, ...], Any
     return NUMBERS[array.dtype.name], array.shape, dense.reshape(-1).view(np.uint8)
 
 
-def put_together(number: int, shape: list[int], content: Any) -> NDArray[Any]:
-    if number == STRING:
-        return np.array(content, dtype=object).reshape(shape)
+def dtype_of(number: int) -> np.dtype[Any]:
     try:
         name = NAMES[number]
-        dtype = getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name)
+        found = getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name)
     except (KeyError, ImportError):
         raise Error(
             "unsupported",
-            f"NumPy has no type for an output of ONNX's type {NAMES.get(number, number)}",
+            f"NumPy has no type for a tensor of ONNX's type {NAMES.get(number, number)}",
             "types of 8 and 16 bits need ml_dtypes, and narrower ones are not converted",
             "install ml_dtypes, or use `ortune run`",
         ) from None
-    array: NDArray[Any] = content.view(dtype).reshape(shape)
+    dtype: np.dtype[Any] = np.dtype(found)
+    return dtype
+
+
+def put_together(number: int, shape: list[int], content: Any) -> NDArray[Any]:
+    if number == STRING:
+        return np.array(content, dtype=object).reshape(shape)
+    array: NDArray[Any] = content.view(dtype_of(number)).reshape(shape)
     return array
