@@ -137,6 +137,9 @@ def test_attaching(stand_in, version, provider, expected):
         ("1.20.1", "coreml:SpecializationStrategy=FastPrediction", "1.21"),
         ("1.22.0", "migraphx:migraphx_fp16_enable=1", "1.23"),
         ("1.20.1", "coreml:raw.Anything=1", "1.21"),
+        ("1.27.0", "cuda:enable_cudnn=0", "1.28"),
+        ("1.22.0", "openvino:layout=x[NC]", "1.23"),
+        ("1.23.0", "qnn:htp_bf16_enable=1", "1.24"),
     ],
 )
 def test_an_option_that_the_release_lacks(stand_in, version, provider, needed):

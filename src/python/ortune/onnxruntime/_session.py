@@ -164,10 +164,15 @@ class InferenceSession:
         for value in input_feed.values():
             if type(value) is not np.ndarray:
                 simple = False
-        feed: Any = input_feed if simple else _spread(input_feed, self._inputs)
+        if simple and run_options is None:  # The usual call pays for nothing else.
+            try:
+                results = self._session._core.run(input_feed, output_names or ())  # type: ignore[arg-type]
+                return [*map(results.__getitem__, output_names or self._outputs)]
+            except ortune.Error as error:
+                if error.code != "cancelled":
+                    raise renamed(error) from None
+        feed = _spread(input_feed, self._inputs)
         results = self._call(lambda task: task.run(feed, output_names or ()), run_options)
-        if simple:
-            return [*map(results.__getitem__, output_names or self._outputs)]
         return [
             _gathered(name, self._outputs[name], results) for name in output_names or self._outputs
         ]
