@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
@@ -77,6 +77,11 @@ def _spread(feed: Mapping[str, Any], kinds: Mapping[str, str]) -> dict[str, Any]
     return tensors
 
 
+def _argument(value: Mapping[str, Any], dims: Mapping[str, int]) -> NodeArg:
+    shape = (value["kind"] == "tensor" and value["shape"]) or []
+    return NodeArg(value["name"], value["onnx_type"] or "", [dims.get(n, n) for n in shape])
+
+
 class InferenceSession:
     """`providers` is an order of preference. `accuracy`, `plan` and `runtime` are ortune's own."""
 
@@ -123,7 +128,11 @@ class InferenceSession:
             )
         except ortune.Error as error:
             raise renamed(error) from None
-        self._dims: dict[str, int] = settings["dims"]
+        # Made once, because decoding loops ask for the names at every step.
+        graph, dims = self._session.graph, settings["dims"]
+        self._required = [_argument(v, dims) for v in graph["inputs"] if not v["has_default"]]
+        self._overridable = [_argument(v, dims) for v in graph["inputs"] if v["has_default"]]
+        self._results = [_argument(value, dims) for value in graph["outputs"]]
         used = self._session.configuration["providers"]
         self._providers = {ort_name(each): _providers.reported(each) for each in used}
         self._providers.setdefault(CPU, {})
@@ -226,23 +235,14 @@ class InferenceSession:
         if not kinds[name].startswith("tensor("):
             refuse(f"an OrtValue of {kinds[name]}", "it holds only a tensor", "use run()")
 
-    def _arguments(self, values: Iterable[Mapping[str, Any]]) -> list[NodeArg]:
-        def shape(value: Mapping[str, Any]) -> list[Any]:
-            declared = (value["kind"] == "tensor" and value["shape"]) or []
-            return [self._dims.get(size, size) for size in declared]
-
-        return [NodeArg(each["name"], each["onnx_type"] or "", shape(each)) for each in values]
-
     def get_inputs(self) -> list[NodeArg]:
-        inputs = self._session.graph["inputs"]
-        return self._arguments(each for each in inputs if not each["has_default"])
+        return list(self._required)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        inputs = self._session.graph["inputs"]
-        return self._arguments(each for each in inputs if each["has_default"])
+        return list(self._overridable)
 
     def get_outputs(self) -> list[NodeArg]:
-        return self._arguments(self._session.graph["outputs"])
+        return list(self._results)
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
