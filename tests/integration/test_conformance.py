@@ -1,10 +1,10 @@
 """One suite for every provider that works here: the CPU, OpenVINO, WebGPU on lavapipe, and any
-other that `ortune doctor` finds ready with the runtime that suits this machine."""
+other that `ortune doctor` finds ready with the runtime that suits this machine.
+
+support/devices.py says how to run it for one provider, or with no network."""
 
 import json
-import platform
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,75 +12,30 @@ from onnx import TensorProto
 from onnx.helper import make_node as node
 
 from support import graphs
-from support.cli import BUILD, CACHE, MINILM, SENTENCES, Ortune, require
+from support.cli import BUILD, SENTENCES
+from support.devices import GIVEN_STORE, ONLY, REQUIRED, ready
 
-REQUIRED = {"cpu": "cpu", "openvino": "openvino@1.24.1", "webgpu": "webgpu@1.27.0"}
 PROVIDERS = json.loads(subprocess.check_output([BUILD / "bin/ortune", "providers", "--json"]))[
     "providers"
 ]
 
 
-def lavapipe():
-    """The variables that make conda-forge's software Vulkan device the one in use."""
-    prefix = CACHE / "lavapipe"
-    if not (prefix / "lib/libvulkan.so.1").exists():
-        create = [
-            require("micromamba"),
-            "create",
-            "--yes",
-            "--quiet",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-        ]
-        subprocess.run([*create, "mesa-lavapipe", "libvulkan-loader"], check=True)
-    # Only the loader goes on the library path; the driver finds the rest by itself.
-    (prefix / "loader").mkdir(exist_ok=True)
-    if not (link := prefix / "loader/libvulkan.so.1").exists():
-        link.symlink_to("../lib/libvulkan.so.1")
-    return {
-        "VK_ICD_FILENAMES": str(next(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))),
-        "XDG_RUNTIME_DIR": str(prefix),
-        "LD_LIBRARY_PATH": str(link.parent),
-    }
+@pytest.fixture
+def ortune(on_devices):
+    return on_devices
 
 
-@pytest.fixture(scope="module")
-def equipped(kept_store, minilm_folder):
-    """A store of its own, since `tune` races every runtime in it."""
-    ortune = Ortune(kept_store.home / "with-providers")
-    ortune("runtime", "install", "cpu", "auto")
-    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
-        ortune.env |= lavapipe()
-        ortune("runtime", "install", *REQUIRED.values())
-    ortune.reports = {each["name"]: each for each in ortune.json("doctor")["providers"]}
-    return ortune
+@pytest.fixture(params=[ONLY] if ONLY else [p["name"] for p in PROVIDERS if p["name"] != "plugin"])
+def provider(request, equipped):
+    return ready(equipped, request.param)
 
 
 @pytest.fixture
-def ortune(equipped, kept_store, tmp_path):
-    fresh = Ortune(tmp_path / "store")
-    fresh.env = equipped.env | {"ORTUNE_HOME": str(fresh.home)}
-    fresh.home.mkdir()
-    (fresh.home / "runtimes").symlink_to(equipped.home / "runtimes")
-    (fresh.home / "models").symlink_to(kept_store.home / "models")
-    return fresh
-
-
-def ready(equipped, name):
-    report = equipped.reports[name]
-    if report["status"] != "ready" and not (
-        name in REQUIRED and "VK_ICD_FILENAMES" in equipped.env
-    ):
-        pytest.skip(f"{name}: {report['reason']}")
-    assert report["status"] == "ready", report
-    return name
-
-
-@pytest.fixture(params=[each["name"] for each in PROVIDERS if each["name"] != "plugin"])
-def provider(request, equipped):
-    return ready(equipped, request.param)
+def lavapipe(equipped):
+    """WebGPU, for tests that count on its device being a software one."""
+    if GIVEN_STORE:
+        pytest.skip("it needs the tests' own runtimes, and lavapipe")
+    return ready(equipped, "webgpu")
 
 
 def convnet(path, seed=0, **options):
@@ -160,11 +115,12 @@ def test_every_default_and_every_exact_tuning_is_accepted(ortune, provider, tmp_
         check(ortune, model, graphs.normal(1, 3, 8, 8), "--provider", f"{provider}:{setting}")
 
 
-def test_minilm(ortune, provider, minilm_folder):
+def test_minilm(ortune, provider, device_minilm):
+    model, folder = device_minilm
     texts = SENTENCES.read_text().splitlines()[:6]
     result = ortune.json(
         "embed",
-        MINILM,
+        model,
         "--provider",
         provider,
         "--streams",
@@ -174,7 +130,7 @@ def test_minilm(ortune, provider, minilm_folder):
         stdin="\n".join(texts),
     )
     np.testing.assert_allclose(
-        result["embeddings"], graphs.embed_reference(minilm_folder, texts, 256), atol=2e-5
+        result["embeddings"], graphs.embed_reference(folder, texts, 256), atol=2e-5
     )
 
 
@@ -209,9 +165,10 @@ def test_webgpu_replays_a_captured_graph_on_new_inputs(ortune, equipped, tmp_pat
     check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(2, 3, 8, 8), *flags)
 
 
-def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped):
+def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped, device_minilm):
+    model, _ = device_minilm
     result = ortune.json(
-        "explain", MINILM, "--provider", ready(equipped, "webgpu"), "--require-provider", "webgpu"
+        "explain", model, "--provider", ready(equipped, "webgpu"), "--require-provider", "webgpu"
     )
     assert sum(each["seconds"] for each in result["placement"]) == pytest.approx(result["seconds"])
     assert result["placement"][0]["nodes"] > 100
@@ -219,19 +176,19 @@ def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped):
     assert all(group["reason"] for group in result["left_on_cpu"])
 
 
-def test_tune_sees_lavapipe_lose(ortune, equipped):
-    ready(equipped, "webgpu")
-    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "40s")
+def test_tune_sees_lavapipe_lose(ortune, lavapipe, device_minilm):
+    model, _ = device_minilm
+    report = ortune.json("tune", model, "--inputs", SENTENCES, "--budget", "40s")
     verdicts = {trial["providers"][0]: trial["verdict"] for trial in report["trials"]}
     assert verdicts["webgpu"] == "slower"
     assert "openvino" in verdicts
-    result = ortune.json("embed", MINILM, "--text", "a")
+    result = ortune.json("embed", model, "--text", "a")
     assert result["providers"] == report["plan"]["settings"]["providers"] != ["webgpu"]
 
 
-def test_auto_never_takes_a_software_device(ortune, equipped):
-    ready(equipped, "webgpu")
-    result = ortune.json("embed", MINILM, "--text", "a", "--runtime", REQUIRED["webgpu"])
+def test_auto_never_takes_a_software_device(ortune, lavapipe, device_minilm):
+    model, _ = device_minilm
+    result = ortune.json("embed", model, "--text", "a", "--runtime", REQUIRED["webgpu"])
     assert result["providers"] == ["cpu"]
     assert "webgpu" in [each["provider"] for each in result["passed_over"]]
 
