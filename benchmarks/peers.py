@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,16 @@ def confined_threads() -> int | None:
 def mean_pooled(tokens: Vectors, mask: npt.NDArray[np.int64]) -> Vectors:
     sums = np.einsum("btd,bt->bd", tokens, mask.astype(np.float32))
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))
+
+
+def sorted_batches(lengths: list[int], size: int, counts_tokens: bool) -> Iterator[list[int]]:
+    """Indices, the longest first."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    first = 0
+    while first < len(order):
+        count = max(1, size // lengths[order[first]]) if counts_tokens else size
+        yield order[first : first + count]
+        first += count
 
 
 def plain_ort(folder: Path, max_tokens: int) -> Embed:

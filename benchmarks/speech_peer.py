@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 from tokenizers import Tokenizer
 
 PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
@@ -19,8 +18,14 @@ RATE, FRAMES, HOP, SIZE = 16_000, 3000, 160, 400
 
 
 def spectrogram(path: Path, filters: Any) -> Any:
+    import soundfile  # The GPU benchmark does without it.
+
+    return log_mel(soundfile.read(path, dtype="float32")[0], filters)
+
+
+def log_mel(samples: Any, filters: Any) -> Any:
     """Like ortune's, it spends no time on the silence that pads a clip to 30 s."""
-    samples = np.pad(soundfile.read(path, dtype="float32")[0], (0, SIZE))
+    samples = np.pad(samples, (0, SIZE))
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, SIZE // 2, "reflect"), SIZE)
     window = np.hanning(SIZE + 1)[:-1].astype(np.float32)
     power = np.abs(np.fft.rfft(frames[::HOP][:FRAMES] * window)) ** 2

@@ -1,7 +1,7 @@
 """Each task from end to end on Python's `onnxruntime`, with nothing of ortune's."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ import onnxruntime
 from PIL import Image
 from tokenizers import Tokenizer
 
-from peers import confined_threads, mean_pooled
+from peers import confined_threads, mean_pooled, sorted_batches
 from speech_peer import PROMPT, spectrogram
 
 # Takes a list of inputs, or an array of rows, and gives an answer for each.
@@ -171,16 +171,6 @@ def plain(load: Callable[[int], Pipeline]) -> Run:
     """Every option at its default, and batches in the given order."""
     pipeline = load(confined_threads() or 0)
     return lambda items: in_order(pipeline, pipeline.encode(items), PLAIN_BATCH)
-
-
-def sorted_batches(lengths: list[int], size: int, counts_tokens: bool) -> Iterator[list[int]]:
-    """Indices, the longest first."""
-    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    first = 0
-    while first < len(order):
-        count = max(1, size // lengths[order[first]]) if counts_tokens else size
-        yield order[first : first + count]
-        first += count
 
 
 def careful(pipeline: Pipeline, streams: int, size: int) -> Run:

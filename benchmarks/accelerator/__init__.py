@@ -1,0 +1,1 @@
+"""The parts of `./dev bench gpu`, which starts in gpu.py."""
