@@ -69,6 +69,8 @@ def parse() -> argparse.Namespace:
     args = parser.parse_args()
     if unknown := {*args.names, *(name for name, _ in args.variant)} - {*UNITS}:
         parser.error(f"no workload is named {min(unknown)}; choose from {names}")
+    if ":" in (args.provider or ""):
+        parser.error("--provider takes only a name; give ortune's options with --variant")
     args.names = args.names or [*UNITS]
     try:
         args.variant = [(name, dict(json.loads(text))) for name, text in args.variant]
@@ -174,19 +176,20 @@ class Benchmark:
         return Entrant(job, self.stock.result() if stock else {}, path, self.args.patience)
 
     def enter(self, workload: Workload, who: str, job: Job, number: int) -> None:
-        if who == table.TORCH and self.machine.software:
-            workload.out[who] = {"absent": "it has no such device"}
-            return
         try:
             entrant = self.entrant(job, f"{number}-{job.module}", job.module == "on_stock")
-            entrant.start()
+            if who != table.TORCH or not self.machine.software:
+                entrant.start()
+        except Exception as error:
+            workload.out[who] = {"failure": str(error)}
+            self.say(f"{workload.name}: {who} failed: {error}")
+            return
+        if entrant.version:
             workload.entrants[who] = entrant
             self.say(f"{workload.name}: {who} is loaded")
-        except Exception as error:
-            workload.out[who] = {
-                "absent" if "cannot use this device" in str(error) else "failure": str(error)
-            }
-            self.say(f"{workload.name}: {who} cannot take part: {error}")
+        else:
+            workload.out[who] = {"absent": "it cannot use this device"}
+            entrant.stop()
 
     def prepare(self, name: str) -> Workload:
         """Nothing is timed meanwhile, so all of it can happen at once."""
@@ -239,7 +242,8 @@ class Benchmark:
             ahead = {name: self.pool.submit(self.prepare, name) for name in self.args.names}
         if "conformance" not in self.args.skip:
             self.conform()
-        wait([self.stock, *self.folders.values(), *ahead.values()])
+        untimed: list[Future[Any]] = [self.stock, *self.folders.values(), *ahead.values()]
+        wait(untimed)
         self.save()
         for name in self.args.names:
             try:

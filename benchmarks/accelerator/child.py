@@ -35,7 +35,7 @@ class Job:
 class Contestant(abc.ABC):
     """Its constructor may run while others do, so it must time nothing."""
 
-    version = ""
+    version = ""  # It stays empty if the contestant cannot use this device at all.
 
     def __init__(self, job: Job) -> None:
         self.job, self.folder = job, Path(job.folder)

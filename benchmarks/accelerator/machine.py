@@ -69,8 +69,9 @@ def set_up(provider: str | None, offline: bool) -> Machine:
     names = [provider] if provider else [*PREFERRED]
     found, report = best_of(names)
     no_gpu = not found["hardware"]["gpus"] and not found["hardware"]["nvidia_driver"]
-    software = no_gpu and "webgpu" in names and platform.system() == "Linux"
-    if software and report["name"] in ("webgpu", names[0]) and report["status"] != "ready":
+    other = report["status"] == "ready" and report["name"] != "webgpu"
+    software = no_gpu and not other and "webgpu" in names and platform.system() == "Linux"
+    if software:
         use_lavapipe()
         names = ["webgpu"]
         found, report = best_of(names)
@@ -87,7 +88,6 @@ def set_up(provider: str | None, offline: bool) -> Machine:
     (runtime,) = [each for each in found["runtimes"] if each["id"] == report["runtime"]]
     paths = [Path(each["path"]) for each in report["libraries"] if each["path"]]
     folders = [*dict.fromkeys(str(path.parent) for path in paths)]
-    software = software and report["name"] == "webgpu"
     return Machine(report["name"], spec["ort_name"], runtime, folders, found["hardware"], software)
 
 

@@ -49,7 +49,8 @@ def link_hub_files(folder: Path, repository: str, *names: str) -> None:
 def make_embed(folder: Path, _quick: bool) -> dict[str, Any]:
     source = "sentence-transformers/all-MiniLM-L6-v2"
     graph = Path(run_json([ORTUNE, "inspect", MINILM, "--json"])["model"]["path"])
-    link(folder / "model", "onnx/model.onnx", graph)
+    (folder / "model/onnx").mkdir(parents=True)
+    shutil.copyfile(graph, folder / "model/onnx/model.onnx")  # The store may not last.
     tokenizer = "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"
     settings = "config.json", "modules.json", "sentence_bert_config.json", "1_Pooling/config.json"
     link_hub_files(folder / "model", source, *tokenizer, *settings)
@@ -154,5 +155,5 @@ def pack(workload: str, quick: bool, packs: Path) -> Path:
         if workload == "whisper":
             fit_whisper_to_seeds(folder)
         with tarfile.open(archive, "w:xz") as tar:
-            tar.add(folder, ".")
+            tar.add(folder, ".", filter=lambda member: member.replace(mtime=0))
     return archive

@@ -82,7 +82,7 @@ class Ortune(Contestant):
 
     def describe(self, _row: Row) -> str:
         providers = self.configuration["providers"]
-        if providers[0].partition(":")[0] != self.job.provider.partition(":")[0]:
+        if providers[0].partition(":")[0] != self.job.provider:
             raise RuntimeError(f"ortune ran on {providers}")
         rewrites = self.configuration["rewrites"] or "no rewrites"
         return f"{rewrites} on `{' '.join(providers)}`"

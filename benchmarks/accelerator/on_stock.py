@@ -222,4 +222,5 @@ class Whisper(Stock):
 
 
 def enter(job: Job) -> Contestant:
-    return {"embed": Embed, "chess": Chess, "whisper": Whisper}[job.workload](job)
+    kinds: dict[str, type[Contestant]] = {"embed": Embed, "chess": Chess, "whisper": Whisper}
+    return kinds[job.workload](job)

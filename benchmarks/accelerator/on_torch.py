@@ -16,13 +16,18 @@ from accelerator.workloads import Row
 from speech_peer import FRAMES, HOP, SIZE
 
 
-def find_device(provider: str) -> str:
+def find_device(provider: str) -> str | None:
     if provider == "cpu":
         return "cpu"
     for name in ("cuda", "mps", "xpu"):
         if getattr(torch, name).is_available():
             return name
-    raise RuntimeError(f"PyTorch {torch.__version__} cannot use this device")
+    return None
+
+
+class Absent(Contestant):
+    def settings(self, _row: Row) -> Settings:
+        return {}
 
 
 class Torch(Contestant):
@@ -220,4 +225,7 @@ class Whisper(Torch):
 
 
 def enter(job: Job) -> Contestant:
-    return {"embed": Embed, "chess": Chess, "whisper": Whisper}[job.workload](job)
+    if find_device(job.provider) is None:
+        return Absent(job)
+    kinds: dict[str, type[Contestant]] = {"embed": Embed, "chess": Chess, "whisper": Whisper}
+    return kinds[job.workload](job)

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import numpy_helper
-from safetensors.numpy import load_file, save_file
 
 CHECKPOINT, INDEX = "checkpoint/model.safetensors", "weights.json"
 LARGEST_KEPT = 64  # A graph's own constants, such as an epsilon, have no more values than this.
@@ -26,8 +25,10 @@ def digest(values: Any) -> str:
 
 def strip(source: Path, target: Path) -> None:
     """Writes the graphs of `source` without their weights, and an index of those, to `target`."""
+    from safetensors.numpy import load_file
+
     index: dict[str, Any] = {"weights": {}, "checkpoint": {}, "graphs": {}}
-    spellings = {}
+    spellings: dict[str, tuple[str, bool]] = {}
     for name, values in load_file(source / CHECKPOINT).items():
         if values.dtype != np.float32:
             continue
@@ -54,6 +55,8 @@ def strip(source: Path, target: Path) -> None:
 
 def fill(folder: Path) -> None:
     """Gives seeded weights to what `strip` wrote, in place."""
+    from safetensors.numpy import save_file
+
     index = json.loads((folder / INDEX).read_text())
     weights = {
         key: np.random.default_rng(int(key, 16)).standard_normal(shape, np.float32) * spread + mean

@@ -54,7 +54,7 @@ def fused(source: Path, config: dict[str, Any]) -> Any:
 
 def convert(folder: Path, file: str, form: str, pooled: bool) -> Path:
     name = "-".join([Path(file).stem, *form.split(", "), *(["pooled"] if pooled else [])])
-    target = folder / "converted" / onnxruntime.__version__ / f"{name}.onnx"
+    target = folder / "converted" / str(onnxruntime.__version__) / f"{name}.onnx"
     if target.exists():
         return target
     from onnxruntime.transformers.onnx_model import OnnxModel

@@ -38,6 +38,13 @@ def lavapipe(equipped):
     return ready(equipped, "webgpu")
 
 
+def options_of(equipped, provider):
+    """Those that its runtime has."""
+    (options,) = [each["options"] for each in PROVIDERS if each["name"] == provider]
+    version = equipped.reports[provider]["runtime"].split("@")[1]
+    return [each for each in options if each["since"] <= version]
+
+
 def convnet(path, seed=0, **options):
     nodes = [
         node("Conv", ["x", "k"], ["c"], pads=[1, 1, 1, 1]),
@@ -60,14 +67,14 @@ def convnet(path, seed=0, **options):
     )
 
 
-def check(ortune, model, x, *flags):
+def check(ortune, model, x, *flags, error=1e-4):
     np.save(model.parent / "x.npy", x)
     result = ortune.json(
         "run", model, "--inputs", model.parent / "x.npy", "-o", model.parent / "y.npz", *flags
     )
     actual = np.load(model.parent / "y.npz")
     for name, expected in graphs.run_reference(model, {"x": x}).items():
-        assert np.linalg.norm(actual[name] - expected) <= 1e-4 * np.linalg.norm(expected), name
+        assert np.linalg.norm(actual[name] - expected) <= error * np.linalg.norm(expected), name
     return result
 
 
@@ -103,16 +110,46 @@ def test_a_changed_model_never_gets_the_old_ones_cache(ortune, provider, tmp_pat
         )
 
 
-def test_every_default_and_every_exact_tuning_is_accepted(ortune, provider, tmp_path):
-    (options,) = [each["options"] for each in PROVIDERS if each["name"] == provider]
-    version = ortune.json("doctor", "--provider", provider)["providers"][0]["runtime"].split("@")[1]
-    options = [each for each in options if each["since"] <= version]
+def test_every_default_and_every_exact_tuning_is_accepted(ortune, equipped, provider, tmp_path):
+    options = options_of(equipped, provider)
     settings = [",".join(f"{each['key']}={each['default']}" for each in options if each["default"])]
     tunable = [each for each in options if not each["lossy"] and each["key"] != "device_type"]
     settings += [f"{each['key']}={value}" for each in tunable for value in each["tuning"]]
     model = convnet(tmp_path / "net.onnx")
     for setting in settings:
         check(ortune, model, graphs.normal(1, 3, 8, 8), "--provider", f"{provider}:{setting}")
+
+
+def test_its_lower_precisions_stay_near(ortune, equipped, provider, tmp_path):
+    lossy = [each for each in options_of(equipped, provider) if each["lossy"]]
+    ways = [[f"{provider}:{each['key']}={value}"] for each in lossy for value in each["tuning"]]
+    model, x = convnet(tmp_path / "net.onnx"), graphs.normal(4, 3, 16, 16)
+    for flags in [*ways, [provider, "--rewrite", "fp16"]]:
+        check(ortune, model, x, "--provider", *flags, error=2e-2)
+
+
+def test_calls_in_flight_together_keep_their_own_data(ortune, provider, tmp_path):
+    flags = ["--provider", provider, "--batch", 3, "--streams", 4, "--threads", 4]
+    check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(50, 3, 32, 32), *flags)
+
+
+def test_a_device_that_is_not_there_is_an_error(ortune, equipped, provider, tmp_path):
+    if "device_id" not in [each["key"] for each in options_of(equipped, provider)]:
+        pytest.skip("it does not number its devices")
+    np.save(tmp_path / "x.npy", graphs.normal(1, 3, 8, 8))
+    command = ["run", convnet(tmp_path / "net.onnx"), "--inputs", tmp_path / "x.npy"]
+    ortune.fails("provider", *command, "--provider", f"{provider}:device_id=99")
+
+
+def test_a_plan_that_was_tuned_for_it_runs_there(ortune, provider, tmp_path):
+    if provider in REQUIRED and not ONLY:
+        pytest.skip("other tests tune with it")
+    model, x = convnet(tmp_path / "net.onnx"), graphs.normal(8, 3, 16, 16)
+    np.save(tmp_path / "x.npy", x)
+    flags = ["--provider", provider, "--accuracy", "exact", "--budget", "4s"]
+    ortune("tune", model, "--inputs", tmp_path / "x.npy", "-o", tmp_path / "plan.json", *flags)
+    result = check(ortune, model, x[::-1], "--plan", tmp_path / "plan.json")
+    assert result["providers"][0].partition(":")[0] == provider
 
 
 def test_minilm(ortune, provider, device_minilm):
@@ -123,6 +160,8 @@ def test_minilm(ortune, provider, device_minilm):
         model,
         "--provider",
         provider,
+        "--batch",
+        2,
         "--streams",
         2,
         "--threads",
@@ -163,6 +202,11 @@ def test_webgpu_replays_a_captured_graph_on_new_inputs(ortune, equipped, tmp_pat
     flags = ["--provider", "webgpu:enableGraphCapture=true", "--dim", "batch=2,side=8"]
     # The warm-up captures it, on other numbers.
     check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(2, 3, 8, 8), *flags)
+
+
+def test_cuda_replays_a_graph_for_each_shape_on_new_inputs(ortune, equipped, tmp_path):
+    flags = ["--provider", f"{ready(equipped, 'cuda')}:enable_cuda_graph=true", "--batch", 4]
+    check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(23, 3, 8, 8), *flags)
 
 
 def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped, device_minilm):
