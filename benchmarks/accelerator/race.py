@@ -115,7 +115,7 @@ class Race:
         for form, settings in entrant.ask("list", self.row).items():
             for setting in settings:
                 trials.append(tried := self.trial(entrant, [form, setting]))
-                outcome = tried.get("failure") or f"{tried['rate']:,.1f}/s, {tried['error']}"
+                outcome = tried.get("failure") or f"{tried['rate']:,.2f}/s, {tried['error']}"
                 say(f"  {who}, {form}{setting and ', '}{setting}: {outcome}")
                 if tried.get("rate", 0) * HOPELESS <= max(each.get("rate", 0) for each in trials):
                     break

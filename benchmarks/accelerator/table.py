@@ -50,7 +50,7 @@ def markdown(report: dict[str, Any]) -> str:
     text += "|---" * 6 + "|\n" + "".join(map(lines_of, report["rows"]))
     text += (
         f"\nRatios are over {report['rounds']} interleaved rounds, with 95% intervals. The error is"
-        " against FP32 on the CPU: the worst relative L2 error, or the share of words changed.\n\n"
+        " against FP32 on the CPU: the worst relative L2 error, or the words changed.\n\n"
     )
     return text + "".join(
         f"- {'met' if met else 'MISSED'}: {each}\n" for met, each in claims(report)

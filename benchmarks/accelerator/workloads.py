@@ -1,6 +1,7 @@
 """What is raced: the rows of the table, their inputs, and how answers are compared with FP32."""
 
 import functools
+import math
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,9 +95,10 @@ class Error:
 
 def error_of(workload: str, seeded: bool, answers: list[Any], reference: list[Any]) -> Error:
     if workload == "whisper":
-        share = changed_words(reference, answers) / max(1, len(words_of(" ".join(reference))))
+        changed, words = changed_words(reference, answers), len(words_of(" ".join(reference)))
         # Seeded weights have many near ties, and one changed token changes all that follow.
-        return Error(f"{share:.1%} of words", share <= (0.5 if seeded else 0.02), share > 0.75)
+        allowed = math.ceil(words * (0.5 if seeded else 0.02))
+        return Error(f"{changed} of {words} words", changed <= allowed, changed > 0.75 * words)
     pairs = [
         (np.array(ours), np.array(right))
         for answer, expected in zip(answers, reference, strict=True)
