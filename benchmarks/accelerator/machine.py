@@ -46,9 +46,7 @@ class Machine:
         source = HERE.parent / f"src/providers/{self.provider.replace('-', '_')}.cpp"
         found = re.search(r'\.recipe = "(.*)"', source.read_text())
         names = found[1].split() if found else []
-        known = (HERE.parent / "src/graph/rewrites.cpp").read_text()
-        wanted = [name.rstrip("?") for name in names if for_texts or not name.endswith("?")]
-        return [name for name in wanted if name in ("fuse", "fp16") or name in known]
+        return [name.rstrip("?") for name in names if for_texts or not name.endswith("?")]
 
 
 def use_lavapipe() -> None:
