@@ -1,10 +1,10 @@
 """One suite for every provider that works here: the CPU, OpenVINO, WebGPU on lavapipe, and any
-other that `ortune doctor` finds ready with the runtime that suits this machine."""
+other that `ortune doctor` finds ready with the runtime that suits this machine.
+
+support/devices.py says how to run it for one provider, or with no network."""
 
 import json
-import platform
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,75 +12,37 @@ from onnx import TensorProto
 from onnx.helper import make_node as node
 
 from support import graphs
-from support.cli import BUILD, CACHE, MINILM, SENTENCES, Ortune, require
+from support.cli import BUILD, SENTENCES
+from support.devices import GIVEN_STORE, ONLY, REQUIRED, ready
 
-REQUIRED = {"cpu": "cpu", "openvino": "openvino@1.24.1", "webgpu": "webgpu@1.27.0"}
 PROVIDERS = json.loads(subprocess.check_output([BUILD / "bin/ortune", "providers", "--json"]))[
     "providers"
 ]
 
 
-def lavapipe():
-    """The variables that make conda-forge's software Vulkan device the one in use."""
-    prefix = CACHE / "lavapipe"
-    if not (prefix / "lib/libvulkan.so.1").exists():
-        create = [
-            require("micromamba"),
-            "create",
-            "--yes",
-            "--quiet",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-        ]
-        subprocess.run([*create, "mesa-lavapipe", "libvulkan-loader"], check=True)
-    # Only the loader goes on the library path; the driver finds the rest by itself.
-    (prefix / "loader").mkdir(exist_ok=True)
-    if not (link := prefix / "loader/libvulkan.so.1").exists():
-        link.symlink_to("../lib/libvulkan.so.1")
-    return {
-        "VK_ICD_FILENAMES": str(next(prefix.glob("share/vulkan/icd.d/lvp_icd*.json"))),
-        "XDG_RUNTIME_DIR": str(prefix),
-        "LD_LIBRARY_PATH": str(link.parent),
-    }
+@pytest.fixture
+def ortune(on_devices):
+    return on_devices
 
 
-@pytest.fixture(scope="module")
-def equipped(kept_store, minilm_folder):
-    """A store of its own, since `tune` races every runtime in it."""
-    ortune = Ortune(kept_store.home / "with-providers")
-    ortune("runtime", "install", "cpu", "auto")
-    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
-        ortune.env |= lavapipe()
-        ortune("runtime", "install", *REQUIRED.values())
-    ortune.reports = {each["name"]: each for each in ortune.json("doctor")["providers"]}
-    return ortune
+@pytest.fixture(params=[ONLY] if ONLY else [p["name"] for p in PROVIDERS if p["name"] != "plugin"])
+def provider(request, equipped):
+    return ready(equipped, request.param)
 
 
 @pytest.fixture
-def ortune(equipped, kept_store, tmp_path):
-    fresh = Ortune(tmp_path / "store")
-    fresh.env = equipped.env | {"ORTUNE_HOME": str(fresh.home)}
-    fresh.home.mkdir()
-    (fresh.home / "runtimes").symlink_to(equipped.home / "runtimes")
-    (fresh.home / "models").symlink_to(kept_store.home / "models")
-    return fresh
+def lavapipe(equipped):
+    """WebGPU, for tests that count on its device being a software one."""
+    if GIVEN_STORE:
+        pytest.skip("it needs the tests' own runtimes, and lavapipe")
+    return ready(equipped, "webgpu")
 
 
-def ready(equipped, name):
-    report = equipped.reports[name]
-    if report["status"] != "ready" and not (
-        name in REQUIRED and "VK_ICD_FILENAMES" in equipped.env
-    ):
-        pytest.skip(f"{name}: {report['reason']}")
-    assert report["status"] == "ready", report
-    return name
-
-
-@pytest.fixture(params=[each["name"] for each in PROVIDERS if each["name"] != "plugin"])
-def provider(request, equipped):
-    return ready(equipped, request.param)
+def options_of(equipped, provider):
+    """Those that its runtime has."""
+    (options,) = [each["options"] for each in PROVIDERS if each["name"] == provider]
+    version = equipped.reports[provider]["runtime"].split("@")[1]
+    return [each for each in options if each["since"] <= version]
 
 
 def convnet(path, seed=0, **options):
@@ -105,14 +67,14 @@ def convnet(path, seed=0, **options):
     )
 
 
-def check(ortune, model, x, *flags):
+def check(ortune, model, x, *flags, error=1e-4):
     np.save(model.parent / "x.npy", x)
     result = ortune.json(
         "run", model, "--inputs", model.parent / "x.npy", "-o", model.parent / "y.npz", *flags
     )
     actual = np.load(model.parent / "y.npz")
     for name, expected in graphs.run_reference(model, {"x": x}).items():
-        assert np.linalg.norm(actual[name] - expected) <= 1e-4 * np.linalg.norm(expected), name
+        assert np.linalg.norm(actual[name] - expected) <= error * np.linalg.norm(expected), name
     return result
 
 
@@ -148,10 +110,8 @@ def test_a_changed_model_never_gets_the_old_ones_cache(ortune, provider, tmp_pat
         )
 
 
-def test_every_default_and_every_exact_tuning_is_accepted(ortune, provider, tmp_path):
-    (options,) = [each["options"] for each in PROVIDERS if each["name"] == provider]
-    version = ortune.json("doctor", "--provider", provider)["providers"][0]["runtime"].split("@")[1]
-    options = [each for each in options if each["since"] <= version]
+def test_every_default_and_every_exact_tuning_is_accepted(ortune, equipped, provider, tmp_path):
+    options = options_of(equipped, provider)
     settings = [",".join(f"{each['key']}={each['default']}" for each in options if each["default"])]
     tunable = [each for each in options if not each["lossy"] and each["key"] != "device_type"]
     settings += [f"{each['key']}={value}" for each in tunable for value in each["tuning"]]
@@ -160,13 +120,48 @@ def test_every_default_and_every_exact_tuning_is_accepted(ortune, provider, tmp_
         check(ortune, model, graphs.normal(1, 3, 8, 8), "--provider", f"{provider}:{setting}")
 
 
-def test_minilm(ortune, provider, minilm_folder):
+def test_its_lower_precisions_stay_near(ortune, equipped, provider, tmp_path):
+    lossy = [each for each in options_of(equipped, provider) if each["lossy"]]
+    ways = [[f"{provider}:{each['key']}={value}"] for each in lossy for value in each["tuning"]]
+    model, x = convnet(tmp_path / "net.onnx"), graphs.normal(4, 3, 16, 16)
+    for flags in [*ways, [provider, "--rewrite", "fp16"]]:
+        check(ortune, model, x, "--provider", *flags, error=2e-2)
+
+
+def test_calls_in_flight_together_keep_their_own_data(ortune, provider, tmp_path):
+    flags = ["--provider", provider, "--batch", 3, "--streams", 4, "--threads", 4]
+    check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(50, 3, 32, 32), *flags)
+
+
+def test_a_device_that_is_not_there_is_an_error(ortune, equipped, provider, tmp_path):
+    if "device_id" not in [each["key"] for each in options_of(equipped, provider)]:
+        pytest.skip("it does not number its devices")
+    np.save(tmp_path / "x.npy", graphs.normal(1, 3, 8, 8))
+    command = ["run", convnet(tmp_path / "net.onnx"), "--inputs", tmp_path / "x.npy"]
+    ortune.fails("provider", *command, "--provider", f"{provider}:device_id=99")
+
+
+def test_a_plan_that_was_tuned_for_it_runs_there(ortune, provider, tmp_path):
+    if provider in REQUIRED and not ONLY:
+        pytest.skip("other tests tune with it")
+    model, x = convnet(tmp_path / "net.onnx"), graphs.normal(8, 3, 16, 16)
+    np.save(tmp_path / "x.npy", x)
+    flags = ["--provider", provider, "--accuracy", "exact", "--budget", "4s"]
+    ortune("tune", model, "--inputs", tmp_path / "x.npy", "-o", tmp_path / "plan.json", *flags)
+    result = check(ortune, model, x[::-1], "--plan", tmp_path / "plan.json")
+    assert result["providers"][0].partition(":")[0] == provider
+
+
+def test_minilm(ortune, provider, device_minilm):
+    model, folder = device_minilm
     texts = SENTENCES.read_text().splitlines()[:6]
     result = ortune.json(
         "embed",
-        MINILM,
+        model,
         "--provider",
         provider,
+        "--batch",
+        2,
         "--streams",
         2,
         "--threads",
@@ -174,7 +169,7 @@ def test_minilm(ortune, provider, minilm_folder):
         stdin="\n".join(texts),
     )
     np.testing.assert_allclose(
-        result["embeddings"], graphs.embed_reference(minilm_folder, texts, 256), atol=2e-5
+        result["embeddings"], graphs.embed_reference(folder, texts, 256), atol=2e-5
     )
 
 
@@ -209,9 +204,15 @@ def test_webgpu_replays_a_captured_graph_on_new_inputs(ortune, equipped, tmp_pat
     check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(2, 3, 8, 8), *flags)
 
 
-def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped):
+def test_cuda_replays_a_graph_for_each_shape_on_new_inputs(ortune, equipped, tmp_path):
+    flags = ["--provider", f"{ready(equipped, 'cuda')}:enable_cuda_graph=true", "--batch", 4]
+    check(ortune, convnet(tmp_path / "net.onnx"), graphs.normal(23, 3, 8, 8), *flags)
+
+
+def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped, device_minilm):
+    model, _ = device_minilm
     result = ortune.json(
-        "explain", MINILM, "--provider", ready(equipped, "webgpu"), "--require-provider", "webgpu"
+        "explain", model, "--provider", ready(equipped, "webgpu"), "--require-provider", "webgpu"
     )
     assert sum(each["seconds"] for each in result["placement"]) == pytest.approx(result["seconds"])
     assert result["placement"][0]["nodes"] > 100
@@ -219,19 +220,19 @@ def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped):
     assert all(group["reason"] for group in result["left_on_cpu"])
 
 
-def test_tune_sees_lavapipe_lose(ortune, equipped):
-    ready(equipped, "webgpu")
-    report = ortune.json("tune", MINILM, "--inputs", SENTENCES, "--budget", "40s")
+def test_tune_sees_lavapipe_lose(ortune, lavapipe, device_minilm):
+    model, _ = device_minilm
+    report = ortune.json("tune", model, "--inputs", SENTENCES, "--budget", "40s")
     verdicts = {trial["providers"][0]: trial["verdict"] for trial in report["trials"]}
     assert verdicts["webgpu"] == "slower"
     assert "openvino" in verdicts
-    result = ortune.json("embed", MINILM, "--text", "a")
+    result = ortune.json("embed", model, "--text", "a")
     assert result["providers"] == report["plan"]["settings"]["providers"] != ["webgpu"]
 
 
-def test_auto_never_takes_a_software_device(ortune, equipped):
-    ready(equipped, "webgpu")
-    result = ortune.json("embed", MINILM, "--text", "a", "--runtime", REQUIRED["webgpu"])
+def test_auto_never_takes_a_software_device(ortune, lavapipe, device_minilm):
+    model, _ = device_minilm
+    result = ortune.json("embed", model, "--text", "a", "--runtime", REQUIRED["webgpu"])
     assert result["providers"] == ["cpu"]
     assert "webgpu" in [each["provider"] for each in result["passed_over"]]
 
