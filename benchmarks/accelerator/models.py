@@ -155,5 +155,5 @@ def pack(workload: str, quick: bool, packs: Path) -> Path:
         if workload == "whisper":
             fit_whisper_to_seeds(folder)
         with tarfile.open(archive, "w:xz") as tar:
-            tar.add(folder, ".", filter=lambda member: member.replace(mtime=0))
+            tar.add(folder, ".", filter=lambda member: member.replace(mtime=0, deep=False))
     return archive
