@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/platform/library.h"
+#include "base/platform/system.h"
 #include "base/strings.h"
 #include "engine/diagnose.h"
 #include "engine/engine_options.h"
@@ -13,6 +14,7 @@
 #include "engine/runtime_access.h"
 #include "ortune/error.h"
 #include "providers/wiring.h"
+#include "runtimes/flavours.h"
 #include "runtimes/lease.h"
 
 namespace ortune {
@@ -160,7 +162,20 @@ void claim_provider_libraries(const Runtime& runtime, const ProviderChoice& prov
   static std::mutex mutex;
   static std::pair<std::filesystem::path, std::string> owner;
   const std::scoped_lock lock(mutex);
-  if (owner.first.empty()) owner = {runtime.path(), runtime.id()};
+  if (owner.first.empty()) {
+    // Python's `onnxruntime` loads this library, which holds that symbol, as it is imported.
+    const auto host = platform::loaded_library(provider_library_name("shared", platform::name()));
+    std::error_code ignored;
+    if (!host.empty() &&
+        !std::filesystem::equivalent(host.parent_path(), runtime.path().parent_path(), ignored)) {
+      throw_cannot_start(
+          provider,
+          fmt::format("another ONNX Runtime in this process has loaded `{}`", host.string()),
+          "use a process for each; in Python, do not import `onnxruntime`, or call "
+          "ortune.onnxruntime.install() first");
+    }
+    owner = {runtime.path(), runtime.id()};
+  }
   if (owner.first == runtime.path()) return;
   throw_cannot_start(
       provider,

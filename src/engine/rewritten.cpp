@@ -129,11 +129,7 @@ Document rewrite_graph(const Context& context, const Runtime& runtime, const Mod
                   fmt::format("it changes the operators that `{}` makes", after),
                   fmt::format("put `{}` before it", after));
     }
-    // The kernels take what `fuse` could not, and report for themselves what is still left.
-    if (rewrite.name == kKernelsRewrite) {
-      for (FusionReport& report : reports) report.missed.clear();
-      std::erase_if(reports, [](const FusionReport& each) { return each.matched == 0; });
-    }
+    drop_misses_before(rewrite, reports);
     std::ranges::move(apply(document, for_this_processor(rewrite), evaluate),
                       std::back_inserter(reports));
   }

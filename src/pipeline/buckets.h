@@ -28,6 +28,7 @@ class Buckets {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] bool is_on_device() const { return device_of(options_.providers).has_value(); }
   [[nodiscard]] const Settings& settings() const { return options_.settings; }
 
  private:

@@ -82,7 +82,7 @@ const ProviderSpec kWebGpu{
         "install the GPU's driver; on Linux, also the Vulkan loader (`libvulkan1`) and the GPU's "
         "Vulkan driver",
     .rewrites = "fp16",
-    .recipe = "fuse gpu_ops fp16",
+    .recipe = "fuse webgpu_ops fp16",
     .concurrent = false,
     .device_memory = "WebGPU_Buffer",
     .options = kWebGpuOptions,

@@ -81,7 +81,8 @@ Environment find_environment(const Context& context, const Model& model,
                              const TuneOptions& options) {
   const Runtime reference = Runtime::open(context, options.runtime);
   const Providers named = parse_providers(options.providers);
-  Environment found{.machine = probe_machine(), .memory = usable_memory()};
+  const Hardware hardware = Hardware::probe(context);
+  Environment found{.machine = hardware.machine, .memory = usable_memory(), .gpus = hardware.gpus};
   warn_of_known_issues(context, model, named, reference.version(), found.machine);
   // Left to count its own threads in a confined process, ONNX Runtime would pin them to cores that
   // the candidates may not use.
@@ -102,7 +103,6 @@ Environment find_environment(const Context& context, const Model& model,
     return found;
   }
 
-  const Hardware hardware = Hardware::probe(context);
   const std::vector<Installed> runtimes =
       runtimes_to_race(context, reference, !options.runtime.empty());
   std::set<std::string> seen;

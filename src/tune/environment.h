@@ -13,7 +13,8 @@ namespace ortune {
 
 struct Environment {
   Machine machine;
-  std::uint64_t memory = 0;        ///< Usable bytes.
+  std::uint64_t memory = 0;  ///< Usable bytes.
+  std::vector<Gpu> gpus;
   Candidate reference;             ///< Plain ONNX Runtime on the CPU.
   std::vector<Candidate> rivals;   ///< The other providers and runtimes, accelerators first.
   std::vector<std::string> notes;  ///< On those that are left out.

@@ -90,7 +90,7 @@ Space space_for(const Tuning& tuning, const Candidate& candidate) {
   const int threads = options.overrides.threads.value_or(tuning.environment.machine.cores);
   Space space{
       .defaults = defaults_on(parse_providers(candidate.providers), tuning.task().use().defaults,
-                              threads, options.goal),
+                              threads, options.goal, tuning.environment.gpus),
       .fixed = options.overrides,
       .goal = options.goal,
       .rows = survey.rows,

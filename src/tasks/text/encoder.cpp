@@ -124,7 +124,13 @@ Tensor Encoder::run(std::span<const EncodedText* const> texts) const {
   std::size_t longest = 0;
   for (const EncodedText* text : texts) longest = std::max(longest, text->ids.size());
   // Beyond the limit, a model may have no positions.
-  const std::size_t bucket = bucket_for(engine_.settings().length_buckets, longest);
+  std::size_t bucket = bucket_for(engine_.settings().length_buckets, longest);
+  // A GPU's fused attention needs aligned rows of a bias, and prepares itself for each new length.
+  // Texts that share a batch are known not to see padding.
+  constexpr std::size_t kAlignment = 8;
+  if (bucket == 0 && texts.size() > 1 && engine_.is_on_device()) {
+    bucket = (longest + kAlignment - 1) / kAlignment * kAlignment;
+  }
   const Tensors inputs = spec_.graph.feed(texts, spec_.padding_id,
                                           std::cmp_greater(bucket, spec_.max_tokens) ? 0 : bucket);
   const Tensors outputs = engine_.run(inputs, {&output_, 1});
