@@ -113,6 +113,9 @@ def stock_variables(machine: Machine, offline: bool) -> dict[str, str]:
     return variables | before("PYTHONPATH", [str(folder)])
 
 
+SUITE = ("test_conformance.py", "test_device_values.py")
+
+
 def conformance(provider: str, minilm: Path | None, log: Path) -> dict[str, Any]:
     """How many tests `passed` and were `skipped`, and the names of those that `failed`."""
     variables = {"TEST_PROVIDER": provider, "TEST_STORE": os.environ["ORTUNE_HOME"]}
@@ -121,7 +124,7 @@ def conformance(provider: str, minilm: Path | None, log: Path) -> dict[str, Any]
     with tempfile.TemporaryDirectory() as scratch, log.open("w") as output:
         results = Path(scratch) / "results.xml"
         command = [sys.executable, "-m", "pytest", "-v", "--tb=short", f"--junitxml={results}"]
-        command += [str(HERE.parent / "tests/integration/test_conformance.py")]
+        command += [str(HERE.parent / "tests/integration" / name) for name in SUITE]
         command += [f"--numprocesses={workers}"] if workers > 1 else []
         subprocess.run(command, env=os.environ | variables, stdout=output, stderr=output)
         tests = [*ElementTree.parse(results).iter("testcase")] if results.exists() else []

@@ -13,7 +13,8 @@ import soundfile
 import torch
 from transformers import GenerationConfig, WhisperForConditionalGeneration, WhisperProcessor
 
-from support.cli import BUILD, ROOT
+from support import devices, traffic
+from support.cli import BUILD, ROOT, Ortune
 from support.whisper import RATE, write_clip
 
 TINY, BASE = "openai/whisper-tiny", "openai/whisper-base"
@@ -172,3 +173,15 @@ def test_dictation_gives_each_utterance(ortune, exported, clips):
     assert len(lines) >= 3
     said = words_of(" ".join(line.partition("]")[2] for line in lines))
     assert len(set(said) ^ set(words_of(" ".join(reference(TINY, clips)[5:8])))) <= 4
+
+
+def test_on_webgpu_a_step_moves_a_few_kilobytes(exported, clips, tmp_path):
+    ortune = Ortune(tmp_path / "with-webgpu")
+    ortune.env |= devices.lavapipe()
+    ortune("runtime", "install", devices.REQUIRED["webgpu"])
+    done = ortune("transcribe", exported(TINY, TASK), clips[0], "--provider", "webgpu", "--verbose")
+    assert done.stdout.strip() == reference(TINY, clips)[0].strip()
+    steps = traffic.calls(done.stderr, "logit_summary")
+    assert len(steps) > 20
+    assert set(steps) == {(12, 6444)}
+    assert traffic.copies_inside_a_step(ortune, "webgpu", tmp_path, 1500) == []

@@ -47,6 +47,12 @@ int nvmlDeviceGetName(void* /*device*/, char* text, unsigned size) {
   return 0;
 }
 
+int nvmlDeviceGetMemoryInfo(void* /*device*/, unsigned long long* total) {
+  const char* bytes = std::getenv("STAND_IN_MEMORY");
+  *total = bytes != nullptr ? std::strtoull(bytes, nullptr, 10) : 0;
+  return 0;
+}
+
 int nvmlDeviceGetCudaComputeCapability(void* /*device*/, int* major, int* minor) {
   *major = 8;
   *minor = 6;

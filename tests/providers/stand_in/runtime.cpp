@@ -207,6 +207,7 @@ void bind_options(Api& api) {
   api.CreateSession = [](const OrtEnv* env, const char* path, const OrtSessionOptions* options,
                          OrtSession** session) {
     record({"CreateSession", path});
+    record({"Tf32Override", variable("NVIDIA_TF32_OVERRIDE")});
     const Pending& pending = state().pending;
     if (!pending.provider.empty() && has_fault("compile")) {
       std::this_thread::sleep_for(std::chrono::minutes(1));
@@ -243,6 +244,18 @@ void* address_of(const OrtValue* value) {
   return address;
 }
 
+/// Whether a batch is more than the device has memory for.
+bool has_too_many_rows(const OrtValue* value) {
+  const std::string most = variable("STAND_IN_MOST_ROWS");
+  if (most.empty()) return false;
+  OrtTensorTypeAndShapeInfo* info = nullptr;
+  std::int64_t rows = 0;
+  real().check(real().GetTensorTypeAndShape(value, &info));
+  real().check(real().GetDimensions(info, &rows, 1));
+  real().ReleaseTensorTypeAndShapeInfo(info);
+  return rows > std::stoll(most);
+}
+
 void bind_runs(Api& api) {
   api.CreateMemoryInfo = [](const char* name, OrtAllocatorType type, int device, OrtMemType kind,
                             OrtMemoryInfo** info) {
@@ -260,11 +273,13 @@ void bind_runs(Api& api) {
     record({"BindInput", name, reinterpret_cast<std::uintptr_t>(address_of(value))});
     // The first input of the test's models is of floats, and a changed one changes the outputs.
     if (has_fault("wrong")) *static_cast<float*>(address_of(value)) += 1;
+    if (has_too_many_rows(value)) return failure("Failed to allocate memory for requested buffer");
     return real().BindInput(binding, name, value);
   };
   api.RunWithBinding = [](OrtSession* session, const OrtRunOptions* options,
                           const OrtIoBinding* binding) {
     if (OrtStatus* status = pace(session)) return status;
+    record({"Tf32Override", variable("NVIDIA_TF32_OVERRIDE")});
     return real().RunWithBinding(session, options, binding);
   };
   api.Run = [](OrtSession* session, const OrtRunOptions* options, Names names,
