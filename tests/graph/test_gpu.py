@@ -85,8 +85,7 @@ def test_texts_get_fused_kernels_from_a_calibration_that_had_no_promise(tmp_path
     assert not found.keys() & {"Softmax", "IsNaN", "ReduceMean", "Sum"}
 
     half, _ = gpu.rewritten(exact, "fp16", fp16=layers)
-    matrices = [each for each in onnx.load(half).graph.initializer if len(each.dims) == 2]
-    assert all(each.data_type != graphs.FLOAT for each in matrices if min(each.dims) >= 32)
+    assert gpu.float32_layers(half) == []
     # Only GPUs before Hopper lack a kernel for a bias, or for lengths with such narrow heads.
     reasons = gpu.rewritten(half, "cuda_check")[1]
     assert all(": on sm_75, sm_80, sm_86, sm_89, " in each for each in reasons)

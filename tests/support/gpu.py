@@ -26,6 +26,18 @@ def rewritten(model, recipe, promises=None, fp16=None, release=None):
     return model, missed
 
 
+def float32_layers(path):
+    """The GEMMs and norms whose weights are float32."""
+    graph = onnx.load(path).graph
+    full = {each.name for each in graph.initializer if each.data_type == onnx.TensorProto.FLOAT}
+    full -= {each.name for each in graph.initializer if len(each.dims) > 2}  # RoPE's frequencies.
+    return [
+        node.name
+        for node in graph.node
+        if node.op_type.endswith(("MatMul", "Attention", "Normalization")) and full & {*node.input}
+    ]
+
+
 def packed_attention(query, key, value, bias, offsets, starts, scores_bias=None, **attributes):
     """PackedMultiHeadAttention, from its specification."""
     heads, (texts, length) = attributes["num_heads"], offsets.shape
