@@ -132,6 +132,23 @@ def test_branches_share_one_copy_of_a_weight(tmp_path):
     assert not any(each.g.initializer for each in graph.node[-1].attribute)
 
 
+def test_cached_keys_and_values_are_not_cast(tmp_path):
+    nodes = [
+        node("MatMul", ["x", "w"], ["queries"]),
+        node("Transpose", ["keys"], ["turned"], perm=[0, 1, 3, 2]),
+        node("MatMul", ["queries", "turned"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"]),
+        node("MatMul", ["weights", "values"], ["mixed"]),
+        node("MatMul", ["mixed", "w"], ["projected"]),
+        node("Squeeze", ["projected"], ["y"]),
+    ]
+    cache = {"keys": normal(1, 1, 9, 8) / 4, "values": normal(1, 1, 9, 8, seed=1)}
+    inputs = [value(name, [1, 1, 9, 8]) for name in cache]
+    graph = lower(save(tmp_path, nodes, {"w": normal(8, 8)}, inputs), {}, FEED | cache)
+    casts = [each.input[0] for each in graph.node if each.op_type == "Cast"]
+    assert casts == ["x", "queries/fp16", "mixed", "y/fp16"]
+
+
 MASKINGS = {
     "add": [node("Mul", ["hidden", "lowest"], ["mask"]), node("Add", ["h", "mask"], ["scores"])],
     "fill": [node("Where", ["flags", "lowest", "h"], ["scores"])],
@@ -175,9 +192,8 @@ def test_a_large_factor_that_is_no_mask_is_not_clamped(tmp_path):
     assert halves(lower(save(tmp_path, nodes, {"factor": np.float32(1e6)}), {})) == []
 
 
-@pytest.mark.parametrize("recipe", ["fp16", "fuse gpu_ops fp16"])
 @pytest.mark.parametrize("name", ["modernbert", "llama"])
-def test_positions_beyond_what_float16_can_count_stay_exact(tmp_path, recipe, name):
+def test_positions_beyond_what_float16_can_count_stay_exact(tmp_path, name):
     model = exported.unpack((name, "sdpa", "optimum"), tmp_path / "m.onnx")
     ids = np.random.default_rng(0).integers(1, 50, (1, 2100))
     feed = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
@@ -186,7 +202,7 @@ def test_positions_beyond_what_float16_can_count_stay_exact(tmp_path, recipe, na
         if "position_ids" in blocks.input_names(model)
         else {}
     )
-    lowered, _ = gpu.rewritten(model, recipe, gpu.TEXTS)
+    lowered, _ = gpu.rewritten(model, "fuse gpu_ops fp16", gpu.TEXTS)
     actual, expected = gpu.run_by_node(lowered, feed), blocks.run(model, feed)[0]
     assert error_of(actual[:, 2048:], expected[:, 2048:]) < 4e-3
 

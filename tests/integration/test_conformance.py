@@ -197,6 +197,17 @@ def test_a_model_that_it_cannot_run_is_never_passed_off_as_its_work(ortune, prov
     assert ortune.json(*command, "--fallback")["outputs"][0]["values"] == ["aa"]
 
 
+@pytest.mark.parametrize(("recipe", "error"), [("", 1e-6), ("fp16", 2e-3)])
+def test_webgpus_fused_graph_keeps_minilms_vectors(ortune, equipped, tmp_path, recipe, error):
+    """Its flash attention would go wrong on the software device, from the ninth token on."""
+    texts = ["--text", "Short.", "--text", "This one has a good many more than eight tokens in it."]
+    flags = [f"--rewrite={name}" for name in f"fuse webgpu_ops {recipe}".split()]
+    provider = ready(equipped, "webgpu")
+    ortune("embed", MINILM, *texts, "-o", tmp_path / "a.npy", "--provider", provider, *flags)
+    ortune("embed", MINILM, *texts, "-o", tmp_path / "b.npy", "--provider", "cpu")
+    np.testing.assert_allclose(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"), atol=error)
+
+
 def test_webgpu_replays_a_captured_graph_on_new_inputs(ortune, equipped, tmp_path):
     ready(equipped, "webgpu")
     flags = ["--provider", "webgpu:enableGraphCapture=true", "--dim", "batch=2,side=8"]

@@ -13,7 +13,7 @@ namespace ortune {
 std::vector<FusionReport> use_gpu_ops(Document& document, const Json& parameters,
                                       const Evaluator& evaluate);
 /// `webgpu_ops`: the same without what WebGPU lacks, which is lengths, causal attention and fused
-/// embeddings.
+/// embeddings, and without its flash attention.
 std::vector<FusionReport> use_webgpu_ops(Document& document, const Json& parameters,
                                          const Evaluator& evaluate);
 

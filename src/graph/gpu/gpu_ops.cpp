@@ -13,6 +13,20 @@ void sums_as_adds(const Editor& editor) {
   }
 }
 
+/// WebGPU's flash attention gives wrong results on Mesa's software device, the only one that it has
+/// been tried on. A node that also gives its scores gets the plain kernel.
+void ask_for_scores(Editor& editor) {
+  for (Node* node : editor.nodes()) {
+    if (!node->is("MultiHeadAttention", kMicrosoft) || node->outputs.size() > 1) continue;
+    Node changed = *node;
+    const std::string scores = editor.unique_name(node->output() + "/scores");
+    changed.outputs.insert(changed.outputs.end(), {"", "", scores});
+    editor.replace(*node, std::move(changed));
+    // The runtime cannot infer its type.
+    editor.graph().values.push_back({{.name = scores, .type = DataType::float32}});
+  }
+}
+
 std::vector<FusionReport> fuse_for_gpu(Document& document, const Json& parameters,
                                        const Evaluator& evaluate, bool for_cuda) {
   constexpr std::int64_t kLeastOpset = 11;  // For Range, and negative axes.
@@ -58,7 +72,9 @@ std::vector<FusionReport> use_gpu_ops(Document& document, const Json& parameters
 
 std::vector<FusionReport> use_webgpu_ops(Document& document, const Json& parameters,
                                          const Evaluator& evaluate) {
-  return fuse_for_gpu(document, parameters, evaluate, false);
+  std::vector<FusionReport> reports = fuse_for_gpu(document, parameters, evaluate, false);
+  edit(document, ask_for_scores);
+  return reports;
 }
 
 }  // namespace ortune

@@ -207,8 +207,8 @@ constexpr auto kLayers = std::to_array<Operator>({
              "output present"}),
     contrib({"MultiHeadAttention", "query key value bias mask attention_bias past past_value",
              multi_head_shape, multi_head_axes, kBounded,
-             "query key value bias attention_bias past past_value present present_value", nullptr,
-             "output present present_value"}),
+             "query key value bias attention_bias past past_value present present_value scores",
+             nullptr, "output present present_value scores"}),
     contrib(
         {"QAttention",
          "input weights bias input_scale weights_scale mask input_zero_point weights_zero_point",

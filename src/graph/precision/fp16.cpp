@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/half.h"
+#include "base/named.h"
 #include "base/strings.h"
 #include "graph/ops/operator.h"
 #include "graph/passes/match.h"
@@ -59,9 +60,22 @@ bool gives_angles(const Editor& editor, const Node& node, int steps = 4) {
   });
 }
 
+/// Whether it multiplies by cached keys or values: an input of the model with four axes. A step
+/// reads those once, so casting them costs more than the product.
+bool reads_cache(const Editor& editor, const Node* node) {
+  if (node == nullptr || !node->is("MatMul")) return false;
+  const Node* turn = editor.producer(node->input(1), "Transpose");
+  const Declaration* input =
+      find_named(editor.document().graph.inputs, turn != nullptr ? turn->input() : node->input(1));
+  return input != nullptr && input->shape && input->shape->size() == 4;
+}
+
 bool needs_float32(const Editor& editor, const Node& node) {
   if (node.is("BatchNormalization")) return node.outputs.size() > 1;  // It is being trained.
-  if (gives_angles(editor, node)) return true;
+  if (gives_angles(editor, node) ||
+      reads_cache(editor, node.is("Softmax") ? editor.producer(node.input()) : &node)) {
+    return true;
+  }
   const Node* next = editor.sole_consumer(node.output());
   return next != nullptr && next->is("Sqrt");  // It gives a variance.
 }
@@ -212,6 +226,11 @@ class Converter {
     for (const std::size_t index : use.outputs) {
       changed.outputs[index] = twins_[names[index]] = editor_.unique_name(names[index] + "/fp16");
       computed_.insert(names[index]);
+      // The type of an optional output may not follow from the inputs.
+      if (index > 0 && find_named(editor_.graph().values, names[index]) != nullptr) {
+        editor_.graph().values.push_back(
+            {{.name = changed.outputs[index], .type = DataType::float16}});
+      }
     }
     editor_.replace(*use.node, std::move(changed));
     for (const std::size_t index : use.outputs) {
@@ -280,7 +299,9 @@ std::vector<std::string> values_of(const Editor& editor, const FloatNode& use,
     if (!editor.constant(value)) std::ranges::move(masks.unmasked(value), back_inserter(names));
   };
   for (const std::size_t index : use.inputs) note(use.node->inputs[index]);
-  for (const std::size_t index : use.outputs) note(use.node->outputs[index]);
+  for (const std::size_t index : use.outputs) {
+    if (editor.is_needed(use.node->outputs[index])) note(use.node->outputs[index]);
+  }
   return names;
 }
 
