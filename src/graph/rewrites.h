@@ -13,7 +13,7 @@
 namespace ortune {
 
 /// Raise this whenever a rewrite comes to make a different graph: it is part of the cache's keys.
-inline constexpr int kRewritesVersion = 11;
+inline constexpr int kRewritesVersion = 12;
 
 inline constexpr const char* kFuseRewrite = "fuse";
 inline constexpr const char* kUnsignedWeights = "unsigned_weights";

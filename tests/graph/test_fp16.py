@@ -186,10 +186,11 @@ def test_a_mask_is_clamped_and_a_hidden_row_gives_no_nan(tmp_path, masking, left
 def test_a_large_factor_that_is_no_mask_is_not_clamped(tmp_path):
     nodes = [
         node("Mul", ["x", "factor"], ["sharp"]),
-        node("Add", ["sharp", "x"], ["scores"]),
+        node("Add", ["sharp", "mask"], ["scores"]),
         node("Softmax", ["scores"], ["y"]),
     ]
-    assert halves(lower(save(tmp_path, nodes, {"factor": np.float32(1e6)}), {})) == []
+    weights = {"factor": np.float32(1e6), "mask": np.float32([0] * 7 + [-1e30])}
+    assert halves(lower(save(tmp_path, nodes, weights), {})) == []
 
 
 @pytest.mark.parametrize("name", ["modernbert", "llama"])

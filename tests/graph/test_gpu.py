@@ -5,6 +5,8 @@ import shutil
 import numpy as np
 import onnx
 import pytest
+from onnx.helper import make_node
+from onnx.numpy_helper import from_array
 from test_exported import feed_for
 
 from support import blocks, exported, gpu, graphs, precision
@@ -117,6 +119,44 @@ def test_packing_is_exact_and_texts_share_the_window(tmp_path, lengths):
     assert texts.error(gpu.run_by_node(packed, texts.feed)) < 1e-5
     bias = attention_nodes(packed)[1].input[6]
     assert gpu.run_by_node(packed, texts.feed, bias).shape[:2] == (1, 1)
+
+
+def test_a_pooling_in_the_graph_reads_the_restored_tokens(tmp_path):
+    model = exported.unpack(BERT, tmp_path / "m.onnx")
+    texts, pooled = Texts(model, BERT), onnx.load(model)
+    graph = pooled.graph
+    graph.initializer.extend(from_array(np.array([axis]), f"axis{axis}") for axis in (1, 2))
+    graph.node.extend([
+        make_node("Cast", ["attention_mask"], ["kept"], to=graphs.FLOAT),
+        make_node("Unsqueeze", ["kept", "axis2"], ["weights"]),
+        make_node("Mul", [graph.output[0].name, "weights"], ["masked"]),
+        make_node("ReduceSum", ["masked", "axis1"], ["sums"], keepdims=0),
+    ])  # fmt: skip
+    del graph.output[:]
+    graph.output.append(graphs.value("sums", ["texts", 32]))
+    onnx.save(pooled, model)
+    packed, missed = gpu.rewritten(model, "fuse gpu_ops fp16 packed", TEXTS)
+    assert (missed, blocks.operators(packed)["RestorePadding"]) == ([], 1)
+    expected = (texts.expected * texts.kept[..., None]).sum(1)
+    assert error_of(gpu.run_by_node(packed, texts.feed), expected) < 4e-3
+
+
+def test_heads_with_their_own_norm_and_shared_keys_stay_packed(tmp_path):
+    """Qwen3 without its causal mask has the layers of EmbeddingGemma."""
+    case = ("qwen3", "sdpa", "optimum")
+    exact, _ = gpu.rewritten(exported.unpack(case, tmp_path / "m.onnx"), "fuse gpu_ops", TEXTS)
+    model = onnx.load(exact)
+    for node in model.graph.node:
+        if node.op_type == "MultiHeadAttention":
+            node.input.extend(["", "int32_mask"])
+            next(each for each in node.attribute if each.name == "unidirectional").i = 0
+    cast = make_node("Cast", ["attention_mask"], ["int32_mask"], to=onnx.TensorProto.INT32)
+    model.graph.node.insert(0, cast)
+    onnx.save(model, exact)
+    texts = Texts(exact, case)
+    packed, missed = gpu.rewritten(exact, "packed", TEXTS)
+    assert (missed, blocks.operators(packed)["RestorePadding"]) == ([], 1)
+    assert texts.error(gpu.run_by_node(packed, texts.feed)) < 1e-5
 
 
 def test_results_for_padding_are_kept_where_a_task_reads_them(tmp_path):

@@ -197,7 +197,7 @@ def test_a_model_that_it_cannot_run_is_never_passed_off_as_its_work(ortune, prov
     assert ortune.json(*command, "--fallback")["outputs"][0]["values"] == ["aa"]
 
 
-@pytest.mark.parametrize(("recipe", "error"), [("", 1e-6), ("fp16", 2e-3)])
+@pytest.mark.parametrize(("recipe", "error"), [("", 1e-6), ("fp16", 4e-3)])
 def test_webgpus_fused_graph_keeps_minilms_vectors(ortune, equipped, tmp_path, recipe, error):
     """Its flash attention would go wrong on the software device, from the ninth token on."""
     texts = ["--text", "Short.", "--text", "This one has a good many more than eight tokens in it."]

@@ -95,7 +95,8 @@ class CudaPacker {
         mask_(mask),
         evaluate_(evaluate),
         report_(report),
-        places_(match.editor, mask) {}
+        places_(match.editor, mask),
+        layers_left_(std::ranges::count_if(editor_.graph().nodes, is_padded_attention)) {}
 
   /// Why the layer needs its padding; null if it does not.
   [[nodiscard]] const char* obstacle(const Node& node) const {
@@ -120,15 +121,16 @@ class CudaPacker {
     if (is_padded_attention(node)) {
       give(node, attention(node));
       ++report_.matched;
+      --layers_left_;
       return;
     }
     const ops::Positions inputs = token_inputs(node);
-    // The embeddings stay as they are, up to the first GEMM.
-    if (inputs.empty() || (!node.is("MatMul") && std::ranges::none_of(inputs, [&](std::size_t i) {
-          return packed_.contains(node.input(i));
-        }))) {
-      return;
-    }
+    const auto known = std::ranges::count_if(
+        inputs, [&](std::size_t i) { return packed_.contains(node.input(i)); });
+    // The embeddings stay as they are, up to the first GEMM, and so does a pooling with the mask.
+    const bool gains =
+        layers_left_ > 0 ? known > 0 || node.is("MatMul") : known == std::ssize(inputs);
+    if (inputs.empty() || !gains) return;
     Node changed = node;
     for (const std::size_t i : inputs) changed.inputs[i] = packed(node.input(i));
     if (node.is("RotaryEmbedding", kMicrosoft)) pack_tables(changed);
@@ -331,6 +333,7 @@ class CudaPacker {
   const Evaluator& evaluate_;
   FusionReport& report_;
   TokenPlaces places_;
+  std::ptrdiff_t layers_left_;
   std::map<std::string, std::string> packed_;
   /// What layers share, by the values that it is made from.
   std::map<std::pair<std::string, std::string>, std::string> shared_;

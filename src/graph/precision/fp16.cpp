@@ -196,6 +196,7 @@ void drop_misfits(const Editor& editor, std::vector<FloatNode>& nodes, Misfits& 
     }
     if (!is_huge) continue;
     dropped.insert(node);
+    if (clamps) misfits.masks.forget(node->output());  // The scores themselves are too large.
     if (ops::of(*node).is(ops::kBounded)) continue;
     misfits.huge.insert(node->outputs.begin(), node->outputs.end());
   }

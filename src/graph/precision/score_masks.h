@@ -26,6 +26,9 @@ class ScoreMasks {
   /// softmax. It can then compute in float16, if the inputs that needs_clamp() names are clamped.
   bool follow(const Editor& editor, const Node& node);
 
+  /// These masked scores must not be clamped.
+  void forget(const std::string& value) { scores_.erase(value); }
+
   [[nodiscard]] bool needs_clamp(const std::string& value) const {
     return masks_.contains(value) || scores_.contains(value);
   }
