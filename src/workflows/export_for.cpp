@@ -70,7 +70,8 @@ class ProviderExport {
                                                             const Work& work) const {
     TaskRequest request = work.request;
     request.inputs = work.inputs.kinds();
-    request.ranges = options_.session.ranges;
+    // Real inputs need not have the sizes that the file will, since those are fixed last.
+    if (is_generated()) request.ranges = options_.session.ranges;
     return open_task(context_, model, request);
   }
 

@@ -70,10 +70,11 @@ def test_chess_networks_stay_in_one_piece(ortune, rewrite, monkeypatch, tmp_path
         monkeypatch.setattr(maker, "LAYERS", 2)
         maker.write(model)
     np.save(tmp_path / "positions.npy", tower.positions(40, 0))
-    flags = ["--dim", "batch=1:8:64", "--inputs", tmp_path / "positions.npy"]
+    sizes = "batch=1:8:64" if network == "tower" else "batch=8"
+    flags = ["--dim", sizes, "--inputs", tmp_path / "positions.npy"]
     result = ortune.json("export", model, "--for", "coreml", "-o", out, *flags)
     assert (result["missed"], coreml.partitions(out, optimise=False)) == ([], (1, set()))
-    assert "`batch` is 8" in result["notes"][0]
+    assert ("`batch` is 8" in result["notes"][0]) == (network == "tower")
     assert set(types_into(out, "MatMul")) == {TensorProto.FLOAT16}
     assert_close(model, out, {tower.INPUT: tower.positions(8, 1)})
     assert coreml.partitions(rewrite(model, "coreml_ops"), batch=16) == (1, set())
