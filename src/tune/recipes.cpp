@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "base/strings.h"
+#include "graph/rewrites.h"
 
 namespace ortune {
 
@@ -37,6 +37,14 @@ std::string describe_optional_steps(const Candidate& candidate) {
     }
   }
   return text;
+}
+
+std::vector<FusionReport> left_by_recipe(const ProviderSpec& provider,
+                                         std::vector<FusionReport> reports) {
+  for (FusionReport& report : reports) {
+    if (report.rewrite == kFuseRewrite && !provider.recipe.empty()) report.missed.clear();
+  }
+  return reports;
 }
 
 std::string describe_placement(const Candidate& candidate) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "measure/candidate.h"
+#include "ortune/fusion.h"
 
 namespace ortune {
 
@@ -20,6 +21,11 @@ Candidate without_optional_steps(Candidate candidate);
 
 /// The names of the candidate's optional steps, each after a comma: `, packed`.
 std::string describe_optional_steps(const Candidate& candidate);
+
+/// Without the misses of `fuse`, if the recipe goes on from there: its later steps take what `fuse`
+/// could not, and report what is still left.
+std::vector<FusionReport> left_by_recipe(const ProviderSpec& provider,
+                                         std::vector<FusionReport> reports);
 
 /// Such as `cuda (cuda13@1.32.0), decoder on cpu`.
 std::string describe_placement(const Candidate& candidate);

@@ -9,6 +9,7 @@
 #include "plan/recipe.h"
 #include "tune/forecast.h"
 #include "tune/notes.h"
+#include "tune/recipes.h"
 #include "tune/report.h"
 #include "tune/saving.h"
 
@@ -66,7 +67,12 @@ std::vector<FusionReport> report_fusion(const Tuning& tuning, Candidate winner,
   winner.rewrites = of_main_graph(winner.rewrites);
   // With no rewrites, the report would be on those of the CPU.
   if (winner.rewrites.empty() && !winner.provider().spec->recipe.empty()) return {};
-  return tuning.runner.report_fusion(graph_run(tuning, winner, {}), deadline.timeout());
+  const ProviderSpec& provider = *winner.provider().spec;
+  if (const auto check = kernel_check(provider.recipe); check && is_lossy(winner.rewrites)) {
+    winner.rewrites.push_back(*check);
+  }
+  return left_by_recipe(
+      provider, tuning.runner.report_fusion(graph_run(tuning, winner, {}), deadline.timeout()));
 } catch (const Error& error) {
   if (error.code() == ErrorCode::cancelled) throw;
   return {};

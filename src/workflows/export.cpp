@@ -15,6 +15,7 @@
 #include "ortune/rewrites.h"
 #include "plan/recipe.h"
 #include "tasks/list.h"
+#include "tune/recipes.h"
 #include "workflows/export_for.h"
 
 namespace ortune {
@@ -143,10 +144,7 @@ Document document_for_provider(const Context& context, const Model& model, const
     context.throw_if_cancelled();
     std::ranges::move(apply(document, rewrite, evaluate), std::back_inserter(result.fusion));
   }
-  // The later steps of a recipe take what `fuse` could not, and report what is still left.
-  for (FusionReport& report : result.fusion) {
-    if (report.rewrite == kFuseRewrite && !providers[0].spec->recipe.empty()) report.missed.clear();
-  }
+  result.fusion = left_by_recipe(*providers[0].spec, std::move(result.fusion));
   note_shapes(document);
   return document;
 }

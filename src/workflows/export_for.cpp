@@ -57,6 +57,7 @@ class ProviderExport {
     calibrate(part);
     if (part.padded) promise(use.promises);
     const bool had_head = ModelAccess::head(made_.model).has_value();
+    if (provider_.is_accelerator()) made_.model = use.for_device(made_.model);
     if (ModelAccess::head(made_.model)) note_head(had_head);
     // Last, since calibrated rewrites name the values of the graph that they were calibrated on.
     if (const auto fix = fixing(made_.model, ranges)) {
@@ -71,7 +72,7 @@ class ProviderExport {
     TaskRequest request = work.request;
     request.inputs = work.inputs.kinds();
     // Real inputs need not have the sizes that the file will, since those are fixed last.
-    if (is_generated()) request.ranges = options_.session.ranges;
+    request.ranges = is_generated() ? options_.session.ranges : ShapeRanges();
     return open_task(context_, model, request);
   }
 

@@ -8,7 +8,7 @@ import pytest
 from support.cli import BUILD, ROOT, require
 
 # Commands that take any model share the flags of each task.
-ALSO = dict.fromkeys(["tune", "explain", "bench", "serve"], ("images", "speech"))
+ALSO = dict.fromkeys(["tune", "explain", "export", "bench", "serve"], ("images", "speech"))
 PAGES = {
     "commands": [
         "tune",

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from support import blocks, coreml, graphs
+from support import blocks, coreml, graphs, whisper
 from support.blocks import Builder
 from support.cli import MINILM, ROOT, SENTENCES
 from support.graphs import value
@@ -40,6 +40,7 @@ def test_minilm(ortune, minilm, out, provider):
     result = ortune.json("export", MINILM, "--for", provider, "-o", out, *flags)
     assert result["missed"] == []
     assert ("padded on the right" in " ".join(result["notes"])) == (provider == "cuda")
+    assert "pools the tokens into `pooled_embedding`" in " ".join(result["notes"])
     if provider != "cuda":
         assert types_into(out, "Softmax") == [TensorProto.FLOAT16] * 6
     if provider == "coreml":
@@ -55,8 +56,19 @@ def test_minilm(ortune, minilm, out, provider):
     )
     feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
     (vectors,) = blocks.run(out, feed)
-    vectors = (vectors * mask[..., None]).sum(1)
+    assert vectors.shape == (4, 384)
     assert graphs.cosines(vectors, graphs.embed_reference(minilm, texts, 32)).min() > 0.9999
+
+
+def test_one_graph_of_several_gets_the_recipe(ortune, tmp_path, out):
+    folder = tmp_path / "whisper"
+    whisper.write(folder)
+    for module, words in [("encoder_model", "generated inputs"), ("decoder_model", "in a decoder")]:
+        result = ortune.json("export", folder, "--module", module, "--for", "cuda", "-o", out)
+        assert words in " ".join(result["notes"])
+        (source,) = folder.rglob(f"{module}.onnx")
+        assert blocks.input_names(out) == blocks.input_names(source)
+        assert TensorProto.FLOAT16 in {each.data_type for each in onnx.load(out).graph.initializer}
 
 
 @pytest.mark.parametrize("network", ["tower", "chess_transformer"])
