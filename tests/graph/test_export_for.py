@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from support import blocks, coreml, graphs
+from support import blocks, coreml, graphs, whisper
 from support.blocks import Builder
 from support.cli import MINILM, ROOT, SENTENCES
 from support.graphs import value
@@ -40,6 +40,7 @@ def test_minilm(ortune, minilm, out, provider):
     result = ortune.json("export", MINILM, "--for", provider, "-o", out, *flags)
     assert result["missed"] == []
     assert ("padded on the right" in " ".join(result["notes"])) == (provider == "cuda")
+    assert "pools the tokens into `pooled_embedding`" in " ".join(result["notes"])
     if provider != "cuda":
         assert types_into(out, "Softmax") == [TensorProto.FLOAT16] * 6
     if provider == "coreml":
@@ -55,8 +56,19 @@ def test_minilm(ortune, minilm, out, provider):
     )
     feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
     (vectors,) = blocks.run(out, feed)
-    vectors = (vectors * mask[..., None]).sum(1)
+    assert vectors.shape == (4, 384)
     assert graphs.cosines(vectors, graphs.embed_reference(minilm, texts, 32)).min() > 0.9999
+
+
+def test_one_graph_of_several_gets_the_recipe(ortune, tmp_path, out):
+    folder = tmp_path / "whisper"
+    whisper.write(folder)
+    for module, words in [("encoder_model", "generated inputs"), ("decoder_model", "in a decoder")]:
+        result = ortune.json("export", folder, "--module", module, "--for", "cuda", "-o", out)
+        assert words in " ".join(result["notes"])
+        (source,) = folder.rglob(f"{module}.onnx")
+        assert blocks.input_names(out) == blocks.input_names(source)
+        assert TensorProto.FLOAT16 in {each.data_type for each in onnx.load(out).graph.initializer}
 
 
 @pytest.mark.parametrize("network", ["tower", "chess_transformer"])
@@ -70,10 +82,11 @@ def test_chess_networks_stay_in_one_piece(ortune, rewrite, monkeypatch, tmp_path
         monkeypatch.setattr(maker, "LAYERS", 2)
         maker.write(model)
     np.save(tmp_path / "positions.npy", tower.positions(40, 0))
-    flags = ["--dim", "batch=1:8:64", "--inputs", tmp_path / "positions.npy"]
+    sizes = "batch=1:8:64" if network == "tower" else "batch=8"
+    flags = ["--dim", sizes, "--inputs", tmp_path / "positions.npy"]
     result = ortune.json("export", model, "--for", "coreml", "-o", out, *flags)
     assert (result["missed"], coreml.partitions(out, optimise=False)) == ([], (1, set()))
-    assert "`batch` is 8" in result["notes"][0]
+    assert ("`batch` is 8" in result["notes"][0]) == (network == "tower")
     assert set(types_into(out, "MatMul")) == {TensorProto.FLOAT16}
     assert_close(model, out, {tower.INPUT: tower.positions(8, 1)})
     assert coreml.partitions(rewrite(model, "coreml_ops"), batch=16) == (1, set())
