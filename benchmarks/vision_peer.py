@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import cv2  # type: ignore[import-not-found]
+import cv2
 import numpy as np
 from PIL import Image, ImageOps
 

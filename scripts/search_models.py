@@ -207,7 +207,7 @@ def colbert_pylate_dense(folder: Path, residual: bool = False) -> None:
 def colbert_fastembed(folder: Path) -> None:
     """A checkpoint of Stanford's ColBERT, with the graph that is exported for Vespa."""
     import torch
-    from safetensors.torch import save_file  # type: ignore[import-not-found]
+    from safetensors.torch import save_file
     from transformers import AutoModel, AutoTokenizer
 
     name, source = "intfloat/e5-small-v2", folder / "source"

@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -43,9 +42,7 @@ class Machine:
 
     def recipe(self, for_texts: bool) -> list[str]:
         """The rewrites that `tune` tries first. Those marked `?` pay only for texts."""
-        source = HERE.parent / f"src/providers/{self.provider.replace('-', '_')}.cpp"
-        found = re.search(r'\.recipe = "(.*)"', source.read_text())
-        names = found[1].split() if found else []
+        names = ortune("providers", self.provider)["providers"][0]["recipe"]
         return [name.rstrip("?") for name in names if for_texts or not name.endswith("?")]
 
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -38,8 +39,9 @@ struct NodeGroup {
   std::vector<std::string> nodes;
   double seconds = 0;
   double share = 0;
-  std::string reason;  ///< For those left on the CPU.
-  std::string remedy;  ///< Where one is known.
+  std::string reason;       ///< For those left on the CPU.
+  std::string remedy;       ///< Where one is known.
+  std::uint64_t bytes = 0;  ///< Of their outputs. For copies, that is what crosses the bus.
 };
 
 /// Where a model's nodes ran, by ONNX Runtime's profile.

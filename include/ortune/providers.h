@@ -28,6 +28,8 @@ struct ProviderInfo {
   std::vector<std::string> systems;
   std::vector<std::string> flavours;  ///< The official runtimes and plugins that include it.
   std::vector<ProviderOption> options;
+  /// The rewrites that make its fastest graph. One that ends in `?` pays only for some inputs.
+  std::vector<std::string> recipe;
 };
 
 ORTUNE_API std::vector<ProviderInfo> provider_infos();

@@ -70,7 +70,10 @@ std::string placement_text(const Placement& placement) {
   text += groups_table(
       "costliest operators",
       std::span(placement.operators).first(std::min(kCostliest, placement.operators.size())));
-  text += groups_table("copies between devices", placement.copies);
+  std::uint64_t copied = 0;
+  for (const NodeGroup& group : placement.copies) copied += group.bytes;
+  text += groups_table(fmt::format("copies between devices ({} bytes)", copied).c_str(),
+                       placement.copies);
   text += groups_table("left on the CPU", placement.left_on_cpu);
   text +=
       groups_table("shape arithmetic on the CPU, which is harmless", placement.shape_arithmetic);

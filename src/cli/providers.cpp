@@ -23,7 +23,7 @@ Json provider_document(const ProviderInfo& provider) {
   return Object()
       .ORTUNE_ADD(provider, name, title)
       .or_null("ort_name", provider.ort_name)
-      .ORTUNE_ADD(provider, systems, flavours)
+      .ORTUNE_ADD(provider, systems, flavours, recipe)
       .add("options", list_of(provider.options, describe));
 }
 

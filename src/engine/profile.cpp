@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/json.h"
+#include "base/strings.h"
 #include "ortune/error.h"
 #include "providers/list.h"
 
@@ -25,7 +26,8 @@ NodeRun read_node(std::string name, const Json& event) {
   NodeRun node{.name = std::move(name),
                .op = details.value("op_name", ""),
                .provider = provider_named(details.value("provider", "")),
-               .seconds = event.at("dur").get<double>() / 1e6};
+               .seconds = event.at("dur").get<double>() / 1e6,
+               .bytes = parse_integer<std::uint64_t>(details.value("output_size", "")).value_or(0)};
   const Json& inputs = member(details, "input_type_shape");
   for (const Json& tensor : inputs) {
     for (const auto& entry : tensor.items()) {

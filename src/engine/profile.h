@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,8 @@ struct NodeRun {
   std::vector<std::string> types;  ///< The distinct element types of its inputs.
   /// Its inputs and outputs are all as small as a shape. Always true for Shape and Size nodes.
   bool shape_sized = false;
-  double gap = 0;  ///< Seconds since the previous node ended.
+  double gap = 0;           ///< Seconds since the previous node ended.
+  std::uint64_t bytes = 0;  ///< Of its outputs.
 };
 
 struct CallProfile {

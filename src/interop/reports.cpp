@@ -27,7 +27,7 @@ Json diagnosis_document(const ProviderReport& provider) {
 
 Json group_document(const NodeGroup& group) {
   return Object()
-      .ORTUNE_ADD(group, op, provider, nodes, seconds, share)
+      .ORTUNE_ADD(group, op, provider, nodes, seconds, share, bytes)
       .ORTUNE_OR_NULL(group, reason, remedy);
 }
 

@@ -40,7 +40,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, seconds, cpu_seconds, calls, items, la
                                    peak_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, p95_seconds, peak_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Calibrated, parameters, errors)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeRun, name, op, provider, seconds, types, shape_sized, gap)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeRun, name, op, provider, seconds, types, shape_sized, gap,
+                                   bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallProfile, nodes, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FusionMiss, reason, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FusionReport, rewrite, module, pattern, matched, missed, applied)

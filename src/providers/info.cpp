@@ -11,6 +11,7 @@ namespace {
 ProviderInfo info_of(const ProviderSpec& spec) {
   ProviderInfo info{std::string(spec.name), std::string(spec.title), std::string(spec.ort_name),
                     words_of(spec.systems), words_of(spec.flavours)};
+  info.recipe = words_of(spec.recipe);
   for (const OptionSpec& option : spec.options) {
     info.options.push_back(
         {.key = std::string(option.key),

@@ -86,6 +86,7 @@ void add_to(std::vector<NodeGroup>& groups, const NodeRun& node, const Finding& 
   // A node inside a loop runs many times.
   if (std::ranges::count(group->nodes, node.name) == 0) group->nodes.push_back(node.name);
   group->seconds += node.seconds;
+  group->bytes += node.bytes;
 }
 
 ProviderShare& share_for(Placement& placement, std::string_view provider) {

@@ -227,6 +227,7 @@ def test_explain_accounts_for_all_of_minilm_on_webgpu(ortune, equipped, device_m
     )
     assert sum(each["seconds"] for each in result["placement"]) == pytest.approx(result["seconds"])
     assert result["placement"][0]["nodes"] > 100
+    assert all(each["bytes"] > 0 for each in result["copies"])
     assert result["copies"]
     assert all(group["reason"] for group in result["left_on_cpu"])
 

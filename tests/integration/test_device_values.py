@@ -75,7 +75,11 @@ def test_a_whisper_step_moves_only_tokens_and_a_summary(ortune, provider, tmp_pa
     assert [each.op_type for each in graph.node].count("MultiHeadAttention") == 2 * whisper.LAYERS
     cache = {each.type.tensor_type.elem_type for each in graph.input if "past_key" in each.name}
     assert cache == {onnx.TensorProto.FLOAT16 if rewrites else graphs.FLOAT}
-    assert traffic.copies_inside_a_step(ortune, provider, tmp_path, whisper.AUDIO_POSITIONS) == []
+    short, long = (
+        traffic.bytes_inside_a_step(ortune, provider, tmp_path, whisper.AUDIO_POSITIONS, length)
+        for length in (4, 60)
+    )
+    assert short == long < 64  # This model computes its position from shapes.
 
 
 @pytest.mark.parametrize("apart", ["--decoder-provider", "--provider"])
@@ -117,9 +121,12 @@ def test_an_embedding_batch_downloads_only_its_vectors(ortune, provider, encoder
 
 def test_two_models_share_a_device(ortune, provider, tmp_path):
     """On CUDA each new shape is captured, while the other model allocates and runs."""
-    models = [graphs.dense(tmp_path / f"m{seed}.onnx", seed=seed) for seed in range(2)]
-    for model in models:  # A capture needs every node on the GPU.
-        onnx.utils.extract_model(model, model, ["x"], ["y"])
+    ends = [[graphs.value(name, ["batch", 64])] for name in "xy"]
+    nodes = [node("MatMul", ["x", "w"], ["y"])]
+    models = [
+        graphs.save(tmp_path / f"m{i}.onnx", nodes, *ends, {"w": graphs.normal(64, 64, seed=i)})
+        for i in range(2)
+    ]
     option = ":enable_cuda_graph=true" if provider == "cuda" else ""
 
     def check(number):

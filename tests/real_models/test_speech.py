@@ -184,4 +184,5 @@ def test_on_webgpu_a_step_moves_a_few_kilobytes(exported, clips, tmp_path):
     steps = traffic.calls(done.stderr, "logit_summary")
     assert len(steps) > 20
     assert set(steps) == {(12, 6444)}
-    assert traffic.copies_inside_a_step(ortune, "webgpu", tmp_path, 1500) == []
+    for length in (4, 400):
+        assert traffic.bytes_inside_a_step(ortune, "webgpu", tmp_path, 1500, length) < 64

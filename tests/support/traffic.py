@@ -23,16 +23,16 @@ def step_graph(ortune):
     return path, graphs[path]
 
 
-def copies_inside_a_step(ortune, provider, folder, audio_positions):
-    """ONNX Runtime's own copies, around nodes that the provider lacks. The log cannot see those."""
+def bytes_inside_a_step(ortune, provider, folder, audio_positions, length):
+    """What ONNX Runtime copies around nodes that the provider lacks, which the log cannot see."""
     path, graph = step_graph(ortune)
     inputs = {}
     for each in graph.input:
         declared = each.type.tensor_type
         shape = [axis.dim_value or 1 for axis in declared.shape.dim]
         if each.name.startswith("past_key_values"):
-            shape[2] = audio_positions if ".encoder." in each.name else 5
+            shape[2] = audio_positions if ".encoder." in each.name else length
         inputs[each.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type))
     np.savez(folder / "step.npz", **inputs)
     flags = ["--task", "tensors", "--inputs", folder / "step.npz", "--provider", provider]
-    return ortune.json("explain", path, *flags)["copies"]
+    return sum(each["bytes"] for each in ortune.json("explain", path, *flags)["copies"])
