@@ -56,7 +56,8 @@ void vary_threads(const Space& space, const Settings& base, Collector& out) {
 /// The likeliest first. A device may gain nothing from the next size up, and much from a later one.
 std::vector<int> sizes_near(const Space& space, int size) {
   if (space.on_device) return {size * 4, size * 2, size * 16, size / 2, size / 4};
-  return {size * 2, size / 2, size * 4, size / 4};
+  if (space.batching == Batching::tokens) return {size * 2, size / 2, size * 4, size / 4};
+  return {size * 2, size / 2, size * 4, size / 4, size / 16};
 }
 
 void vary_batching(const Space& space, const Settings& base, Collector& out) {
@@ -78,9 +79,7 @@ void vary_batching(const Space& space, const Settings& base, Collector& out) {
   if (space.batching == Batching::rows) {
     const int rows = within_share(base.batch > 0 ? base.batch : static_cast<int>(kWholeBatch),
                                   space, base.streams);
-    std::vector<int> sizes = sizes_near(space, rows);
-    if (!space.on_device) sizes.push_back(rows / 16);
-    for (const int size : sizes) {
+    for (const int size : sizes_near(space, rows)) {
       const int allowed = within_share(size, space, base.streams);
       if (allowed != rows) out.add([&](Settings& settings) { settings.batch = allowed; });
     }

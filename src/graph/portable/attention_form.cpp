@@ -46,7 +46,7 @@ ScorePath path_to_scores(const Matcher& match, const std::string& scores, int st
 /// PyTorch turns a boolean mask into a bias of -Inf, and then zeroes the weights of each row that
 /// became NaN since all its keys are masked. Zeroing that row of the result does the same, with a
 /// finite bias. Returns whether the guard is gone.
-bool move_nan_guard(Matcher& match, const ScorePath& path, Node& guard, Node& mixing) {
+bool move_nan_guard(Matcher& match, const ScorePath& path, const Node& guard, Node& mixing) {
   Editor& editor = match.editor;
   if (path.selects || path.biases.size() > 1 || match.number(guard.input("if_true")) != 0) {
     return false;
@@ -65,7 +65,7 @@ bool move_nan_guard(Matcher& match, const ScorePath& path, Node& guard, Node& mi
     editor.set_input(*add, position,
                      make.add("Where", {choice->input(), choice->input(1), lowest}));
   }
-  const std::string weights = guard.input("if_false");
+  const std::string& weights = guard.input("if_false");
   if (alive.empty()) {
     editor.set_input(mixing, 0, weights);
   } else {

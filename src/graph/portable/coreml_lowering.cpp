@@ -73,7 +73,7 @@ std::string lower_product(const Spelling& make) {
   };
   const std::string stacked =
       make.add("MatMul", {make.along("Unsqueeze", operand(0, "transA"), 0), operand(1, "transB")});
-  const std::string product = make.times(make.along("Squeeze", stacked, 0), node.real("alpha", 1));
+  std::string product = make.times(make.along("Squeeze", stacked, 0), node.real("alpha", 1));
   if (node.input(2).empty()) return product;
   return make.add("Add", {product, make.times(node.input(2), node.real("beta", 1))});
 }
@@ -89,8 +89,9 @@ std::string lower_global_pool(const Spelling& make) {
 
 std::string lower_sum(const Spelling& make) {
   std::string sum = make.node.input();
-  for (std::size_t i = 1; i < make.node.inputs.size(); ++i)
+  for (std::size_t i = 1; i < make.node.inputs.size(); ++i) {
     sum = make.add("Add", {sum, make.node.input(i)});
+  }
   return sum;
 }
 
@@ -122,8 +123,9 @@ std::string lower_activation(const Spelling& make) {
   if (node.is("Neg")) return make.times(x, -1);
   if (node.is("Abs")) return make.add("Max", {x, make.times(x, -1)});
   if (node.is("Mish")) return make.add("Mul", {x, make.add("Tanh", {make.add("Softplus", {x})})});
-  if (node.is("HardSwish"))
+  if (node.is("HardSwish")) {
     return make.add("Mul", {x, make.add("HardSigmoid", {x}, {{"alpha", 1.0F / 6}})});
+  }
   return make.times(make.add("Elu", {x}, {{"alpha", node.real("alpha", 1.67326319F)}}),
                     node.real("gamma", 1.05070102F));
 }
@@ -172,8 +174,9 @@ std::string lower_comparison(const Spelling& make) {
   // `a <= b` is `not a > b`, and `a >= b` is `not b > a`.
   const std::size_t larger = node.is_any({"Less", "GreaterOrEqual"}) ? 1 : 0;
   std::string excess = make.add("Sub", {operand(larger), operand(1 - larger)});
-  if (!node.is("Equal"))
+  if (!node.is("Equal")) {
     excess = make.add("Max", {excess, make.number(0, whole ? DataType::int64 : make.type)});
+  }
   const std::string differs = make.cast(excess, DataType::boolean);
   return node.is_any({"Less", "Greater"}) ? differs : negation(make, differs);
 }
@@ -197,8 +200,9 @@ std::string lower_to_int64(const Spelling& make) {
                              "Squeeze", "Transpose", "Unsqueeze"}))) {
     return {};
   }
-  for (std::size_t i = 0; i < (all ? wide.inputs.size() : 1); ++i)
+  for (std::size_t i = 0; i < (all ? wide.inputs.size() : 1); ++i) {
     wide.inputs[i] = as_integer(make, i);
+  }
   wide.name.clear();
   return make.cast(make.add(std::move(wide)), make.type);
 }

@@ -51,8 +51,9 @@ FusionReport report_partitions(const CoreMlRules& rules) {
   std::list<PlacedNode> placed = place_nodes(rules);
   std::set<int> partitions;
   for (const PlacedNode& each : placed) {
-    if (each.objection.empty() && !CoreMlRules::is_trivial(*each.node))
+    if (each.objection.empty() && !CoreMlRules::is_trivial(*each.node)) {
       partitions.insert(each.partition);
+    }
   }
   const auto on_coreml = [&](const PlacedNode& each) {
     return each.objection.empty() && partitions.contains(each.partition);
@@ -63,8 +64,9 @@ FusionReport report_partitions(const CoreMlRules& rules) {
     });
   }
   for (const PlacedNode& each : std::views::reverse(placed)) {
-    for (PlacedNode* source : each.sources)
+    for (PlacedNode* source : each.sources) {
       source->before_coreml |= each.before_coreml || on_coreml(each);
+    }
   }
   FusionReport report{.pattern = "partition", .matched = partitions.size()};
   for (const PlacedNode& each : placed) {

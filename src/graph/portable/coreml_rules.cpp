@@ -139,8 +139,9 @@ const char* pad_condition(const CoreMlNode& at) {
   const std::size_t rank = pads.size() / 2;
   for (std::size_t i = 0; i < 2 * rank; ++i) {
     if (pads[i] < 0) return "without negative padding";
-    if (pads[i] > 0 && mode == "reflect" && (i % rank) + 2 < rank)
+    if (pads[i] > 0 && mode == "reflect" && (i % rank) + 2 < rank) {
       return "reflecting the last two axes";
+    }
   }
   return with_fixed_operands(at);
 }
@@ -266,7 +267,7 @@ CoreMlRules::CoreMlRules(const Matcher& of) : match(of) {
   }
 }
 
-std::string CoreMlRules::objection_to_shapes(const Node& node) const {
+std::string_view CoreMlRules::objection_to_shapes(const Node& node) const {
   constexpr std::int64_t kMostAxes = 5;
   std::vector<std::string> values = node.inputs;
   values.push_back(node.output());
@@ -285,7 +286,7 @@ std::string CoreMlRules::objection(const Node& node) const {
     return node.domain.empty() && ops::position_in(each.names, node.op);
   });
   if (builder == kCoreMlBuilders.end()) return fmt::format("CoreML has no `{}`", node.op);
-  if (std::string shapes = objection_to_shapes(node); !shapes.empty()) return shapes;
+  if (const auto shapes = objection_to_shapes(node); !shapes.empty()) return std::string(shapes);
   if (const DataType type = match.facts[node.input()].type; !is_among(type, builder->types)) {
     return fmt::format("CoreML has no `{}` for {}", node.op, to_string(type));
   }

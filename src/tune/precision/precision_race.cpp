@@ -52,7 +52,7 @@ std::string name_of_recipe(const std::string& offered, const Candidate& whole) {
 }
 
 std::string name_of(const Prospect& prospect, const Candidate& whole) {
-  const std::string name = with_other_modules(prospect.offer, whole);
+  std::string name = with_other_modules(prospect.offer, whole);
   if (prospect.offer.is_recipe) return name_of_recipe(name, whole);
   if (whole.is_on_cpu() || prospect.base->form.empty()) return name;
   const bool as_base = whole.providers == prospect.base->candidate.providers ||
@@ -83,6 +83,65 @@ class PrecisionSearch final : public Attempts {
     deadline_ = options_.proof_deadline;
     field_.tuning.budget.status().phase = "accuracy check";
     for (const Standard& standard : options_.standards) prove(standard);
+  }
+
+  Attempt& take(const Prospect& prospect) override {
+    const Candidate whole = combined(prospect);
+    Attempt& attempt =
+        attempts_.emplace_back(Attempt{name_of(prospect, whole), whole, prospect.offer.kernels,
+                                       prospect.offer.for_kept, prospect.base});
+    const bool is_recipe = prospect.offer.is_recipe;
+    if (is_recipe) attempt.offered = with_other_modules(prospect.offer, whole);
+    const auto best = leader();
+    guarded(attempt, 0, best && !is_recipe ? options_.time.planned : deadline_, [&] {
+      show(attempt.name + ", calibrating");
+      attempt.errors = trials_.prepare(attempt.whole, prospect.offer.calibrated, deadline_);
+      if (prospect.offer.calibrated && attempt.errors.empty()) return;  // No layer is of that kind.
+      // Timing is cheaper than assessing, and most later offers lose.
+      if (best && is_strict(best->assessment())) {
+        const Entry& entry = timed(attempt, 0, false);
+        if (entry.has_failed() || is_too_slow(entry)) return;
+      }
+      mix(attempt, as_asked());
+    });
+    return attempt;
+  }
+
+  [[nodiscard]] bool is_nominee(const Attempt& attempt) const override {
+    return nominee_of(attempt).has_value();
+  }
+
+  [[nodiscard]] bool leads_its_provider(const Attempt& attempt) const override {
+    const auto best = leader(attempt.base);
+    return best && best->attempt == &attempt;
+  }
+
+  Attempt& vary(Attempt& from, const Variation& change) override {
+    const std::optional<Nominee> nominee = nominee_of(from);
+    const std::size_t kept = nominee ? nominee->kept : 0;
+    Entry* const before = fastest_of(from);
+    Candidate whole = change.candidate;
+    if (before != nullptr) whole.settings = before->candidate.settings;
+    Attempt& attempt = attempts_.emplace_back(Attempt{
+        name_of_recipe(from.offered, whole), whole, from.kernels, from.for_kept, from.base,
+        from.offered, change.tries_buckets || before == nullptr, from.errors, from.measured});
+    bool better = before == nullptr;
+    guarded(attempt, kept, change.is_owed || !leader() ? deadline_ : options_.time.planned, [&] {
+      Entry& entry = timed(attempt, kept, false);
+      if (entry.has_failed() || entry.rounds.empty()) return;
+      if (before != nullptr && !replaces(entry, *before, change.simpler)) return;
+      better = true;
+      if (nominee || !is_too_slow(entry)) mix(attempt, as_asked(), kept);
+    });
+    if (!nominee) return better && (before == nullptr || !attempt.is_broken()) ? attempt : from;
+    if (!nominee_of(attempt)) return from;
+    return attempt;
+  }
+
+  [[nodiscard]] double share_of_leader(const Attempt& attempt) const override {
+    const Entry* own = fastest_of(attempt);
+    if (own == nullptr || own->has_failed()) return 0;
+    return bar() == nullptr ? 1 : Speeds(field_, *bar()).value_of(*own);
   }
 
  private:
@@ -210,40 +269,19 @@ class PrecisionSearch final : public Attempts {
     return rival != nullptr && is_hopeless(field_.compare(entry, *rival));
   }
 
-  Attempt& take(const Prospect& prospect) override {
-    const Candidate whole = combined(prospect);
-    Attempt& attempt =
-        attempts_.emplace_back(Attempt{name_of(prospect, whole), whole, prospect.offer.kernels,
-                                       prospect.offer.for_kept, prospect.base});
-    const bool is_recipe = prospect.offer.is_recipe;
-    if (is_recipe) attempt.offered = with_other_modules(prospect.offer, whole);
-    const auto best = leader();
-    guarded(attempt, 0, best && !is_recipe ? options_.time.planned : deadline_, [&] {
-      show(attempt.name + ", calibrating");
-      attempt.errors = trials_.prepare(attempt.whole, prospect.offer.calibrated, deadline_);
-      if (prospect.offer.calibrated && attempt.errors.empty()) return;  // No layer is of that kind.
-      // Timing is cheaper than assessing, and most later offers lose.
-      if (best && is_strict(best->assessment())) {
-        const Entry& entry = timed(attempt, 0, false);
-        if (entry.has_failed() || is_too_slow(entry)) return;
-      }
-      mix(attempt, as_asked());
-    });
-    return attempt;
-  }
-
-  [[nodiscard]] bool is_nominee(const Attempt& attempt) const override {
-    return nominee_of(attempt).has_value();
-  }
-
-  [[nodiscard]] bool leads_its_provider(const Attempt& attempt) const override {
-    const auto best = leader(attempt.base);
-    return best && best->attempt == &attempt;
-  }
-
   [[nodiscard]] std::optional<Nominee> nominee_of(const Attempt& attempt) const {
     const auto found = std::ranges::find(nominees_, &attempt, &Nominee::attempt);
     return found == nominees_.end() ? std::nullopt : std::optional(*found);
+  }
+
+  bool replaces(Entry& entry, Entry& before, bool wins_tie) {
+    if (before.has_failed()) return true;
+    // One that is far behind the leader has had a single round, which is enough to tell.
+    if (Standing duel{&before}; !is_too_slow(entry)) {
+      contest(field_, duel, {&entry}, {deadline_.slice(0.05), deadline_});
+    }
+    return std::exp(field_.believed(entry, before).mean) >=
+           (wins_tie ? 1 / kLeastGain : kLeastGain);
   }
 
   /// The entry that shows the attempt's speed; null if it has not been timed.
@@ -253,41 +291,6 @@ class PrecisionSearch final : public Attempts {
     return found == attempt.timed.end() || found->second == nullptr || found->second->rounds.empty()
                ? nullptr
                : found->second;
-  }
-
-  Attempt& vary(Attempt& from, const Variation& change) override {
-    const std::optional<Nominee> nominee = nominee_of(from);
-    const std::size_t kept = nominee ? nominee->kept : 0;
-    Entry* const before = fastest_of(from);
-    Candidate whole = change.candidate;
-    if (before != nullptr) whole.settings = before->candidate.settings;
-    Attempt& attempt = attempts_.emplace_back(Attempt{
-        name_of_recipe(from.offered, whole), whole, from.kernels, from.for_kept, from.base,
-        from.offered, change.tries_buckets || before == nullptr, from.errors, from.measured});
-    bool better = before == nullptr;
-    guarded(attempt, kept, change.is_owed || !leader() ? deadline_ : options_.time.planned, [&] {
-      Entry& entry = timed(attempt, kept, false);
-      if (entry.has_failed() || entry.rounds.empty()) return;
-      if (before != nullptr && !before->has_failed()) {
-        // One that is far behind the leader has had a single round, which is enough to tell.
-        if (Standing duel{before}; !is_too_slow(entry)) {
-          contest(field_, duel, {&entry}, {deadline_.slice(0.05), deadline_});
-        }
-        const double gain = std::exp(field_.believed(entry, *before).mean);
-        if (gain < (change.simpler ? 1 / kLeastGain : kLeastGain)) return;
-      }
-      better = true;
-      if (nominee || !is_too_slow(entry)) mix(attempt, as_asked(), kept);
-    });
-    if (!nominee) return better && (before == nullptr || !attempt.is_broken()) ? attempt : from;
-    if (!nominee_of(attempt)) return from;
-    return attempt;
-  }
-
-  [[nodiscard]] double share_of_leader(const Attempt& attempt) const override {
-    const Entry* own = fastest_of(attempt);
-    if (own == nullptr || own->has_failed()) return 0;
-    return bar() == nullptr ? 1 : Speeds(field_, *bar()).value_of(*own);
   }
 
   /// With time to spare, the leader at `fast` gives a plan for `close` too.
