@@ -14,6 +14,7 @@
 #include "ortune/read_files.h"
 #include "ortune/rewrites.h"
 #include "plan/recipe.h"
+#include "tasks/export_work.h"
 #include "tasks/list.h"
 #include "tune/recipes.h"
 #include "workflows/export_for.h"
@@ -193,13 +194,7 @@ Exported export_model(const Context& ambient, const Model& model, const fs::path
 
 Exported export_model(const Context& context, const Model& model, const fs::path& path,
                       const ExportOptions& options) {
-  const Work work = work_of(ExplainOptions{.task = options.task,
-                                           .embed = options.embed,
-                                           .texts = options.texts,
-                                           .calls = options.calls,
-                                           .images = options.images,
-                                           .clips = options.clips});
-  return export_model(context, model, path, work, options);
+  return export_model(context, model, path, work_of(options), options);
 }
 
 }  // namespace ortune

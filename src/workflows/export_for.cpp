@@ -215,7 +215,7 @@ class ProviderExport {
     made_.rewrites = promised;
     made_.notes.push_back(fmt::format(
         "The graph assumes that texts are padded on the right, so each row of `{}` must be ones "
-        "and then zeros, and that any KV cache is empty.{} `--task tensors` assumes nothing.",
+        "and then zeros, and that any KV cache is empty.{}",
         promises.mask,
         promises.reads_padding ? "" : " Its results for padding are not the model's."));
   }
@@ -223,12 +223,11 @@ class ProviderExport {
   void note_head(bool of_task) {
     const std::string& output = made_.model.info().outputs.at(0).name;
     made_.notes.push_back(
-        of_task ? fmt::format("The graph gives only `{}`, which `{}` uses. `--task tensors` "
-                              "exports all of it.",
-                              output, task_->spec().name)
-                : fmt::format("The graph pools the tokens into `{}`. Any normalisation or `Dense` "
-                              "module of the model comes after that, and is not in the file.",
-                              output));
+        of_task
+            ? fmt::format("The graph gives only `{}`, which `{}` uses.", output, task_->spec().name)
+            : fmt::format("The graph pools the tokens into `{}`. Any normalisation or `Dense` "
+                          "module of the model comes after that, and is not in the file.",
+                          output));
   }
 
   const Context& context_;
