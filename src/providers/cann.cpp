@@ -45,7 +45,6 @@ const ProviderSpec kCann{
     .route = Route::cann,
     .library = "cann",
     .remedy = "install Huawei's CANN toolkit, and source its `set_env.sh`",
-    .rewrites = "fp16",
     .recipe = "fp16",
     .compiles = true,
     .options = kCannOptions,

@@ -56,7 +56,6 @@ const ProviderSpec kCoreMl{
     .route_since = 21,
     .symbol = "CoreML",
     .remedy = "it needs macOS 12; try `coreml:MLComputeUnits=CPUAndGPU`",
-    .rewrites = "fp16",
     .recipe = "coreml_ops fp16",
     .fixed_shapes = true,
     .compiles = true,

@@ -81,7 +81,7 @@ const ProviderSpec kCuda{
     .on_use = "libcudnn.so.9 cudnn64_9.dll",
     .optional = "nvrtc cufft",
     .remedy = "check that the GPU has free memory, with `nvidia-smi`",
-    .rewrites = "fuse fp16 weight_only",
+    .rewrites = "weight_only",
     .recipe = "fuse gpu_ops fp16 packed?",
     .numbered_graphs = true,
     .device_memory = "Cuda",

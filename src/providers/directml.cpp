@@ -35,7 +35,6 @@ const ProviderSpec kDirectMl{
     .booleans = Booleans::capitalised,
     .on_use = "DirectML.dll",
     .remedy = "it needs Windows 10 1903 and a GPU with DirectX 12; update the GPU's driver",
-    .rewrites = "fp16",
     .recipe = "fp16",
     .fixed_shapes = true,
     .concurrent = false,

@@ -72,7 +72,6 @@ const ProviderSpec kMiGraphX{
     .symbol = "MIGraphX",
     .library = "migraphx",
     .remedy = "install ROCm with its `migraphx` package, and join the `render` group",
-    .rewrites = "fp16",
     .recipe = "fp16",
     .compiles = true,
     .options = kMiGraphXOptions,

@@ -107,7 +107,7 @@ struct ProviderSpec {
   std::string_view optional;
   std::string_view remedy;  ///< The hint when its toolkit is missing or it fails to start.
 
-  /// The rewrites whose graphs it runs well, and that `tune` therefore offers it.
+  /// The rewrites, beyond those of `recipe`, that it runs well and that `tune` therefore offers it.
   std::string_view rewrites;
   /// The rewrites, in order, that make its fastest graph. `tune` tries that first, and `export
   /// --for` writes it. One that ends in `?` pays only for some inputs, so `tune` also omits it.

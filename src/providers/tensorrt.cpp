@@ -162,7 +162,7 @@ const ProviderSpec kTensorRt{
     .library = "tensorrt",
     .driver = "libcuda.so.1 nvcuda.dll",
     .remedy = "check that the GPU has free memory, or use `--provider cuda`",
-    .rewrites = "fp16 static_int8",
+    .rewrites = "static_int8",
     .recipe = "standard_ops fp16",
     .symmetric_int8 = true,
     .compiles = true,

@@ -62,7 +62,7 @@ const ProviderSpec kTensorRtRtx{
     .library = "nv_tensorrt_rtx",
     .driver = "libcuda.so.1 nvcuda.dll",
     .remedy = "it needs an RTX GPU of the 30 series or newer; on others, use `tensorrt` or `cuda`",
-    .rewrites = "fp16 static_int8",
+    .rewrites = "static_int8",
     .recipe = "standard_ops fp16",
     .symmetric_int8 = true,
     .compiles = true,

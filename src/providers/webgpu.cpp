@@ -81,7 +81,6 @@ const ProviderSpec kWebGpu{
     .remedy =
         "install the GPU's driver; on Linux, also the Vulkan loader (`libvulkan1`) and the GPU's "
         "Vulkan driver",
-    .rewrites = "fp16",
     .recipe = "fuse webgpu_ops fp16",
     .concurrent = false,
     .device_memory = "WebGPU_Buffer",
