@@ -11,10 +11,13 @@
 #include "base/version_number.h"
 #include "engine/model_versions.h"
 #include "engine/rewritten.h"
+#include "graph/gpu/gpu.h"
 #include "graph/rewrites.h"
 #include "hardware/int8.h"
 #include "hardware/machine.h"
 #include "models/model_files.h"
+#include "ortune/hardware.h"
+#include "providers/list.h"
 
 namespace ortune {
 namespace {
@@ -68,6 +71,16 @@ void allow_dynamic_shapes(ProviderChoice& provider) {
 
 bool needs_fp32_convolutions(const Situation& at) {
   return has_operator(at, {"Conv"}) && !at.provider.is_lossy();
+}
+
+bool has_multi_head(const Situation& at) { return has_operator(at, {"MultiHeadAttention"}); }
+
+/// Whether WebGPU is known to get Mesa's software device.
+bool has_software_vulkan(const Context& context, const Machine& machine) {
+  for (const char* drivers : {"VK_DRIVER_FILES", "VK_ICD_FILENAMES"}) {
+    if (contains(platform::get_variable(drivers).value_or(""), "lvp_icd")) return true;
+  }
+  return machine.platform.starts_with("linux") && Hardware::probe(context).gpus.empty();
 }
 
 struct KnownIssue {
@@ -144,6 +157,10 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      },
      "NVIDIA_TF32_OVERRIDE makes convolutions in this release use TF32 (onnxruntime#19470)",
      "unset it"},
+    // Its workaround is a rewrite.
+    {"webgpu", "", "", has_multi_head,
+     "on a software device, WebGPU's flash attention gives wrong answers from the ninth key on",
+     "so there MultiHeadAttention runs with the plain kernel", [](ProviderChoice& /*provider*/) {}},
 });
 
 std::vector<const KnownIssue*> listed_issues(const Situation& situation) {
@@ -200,8 +217,15 @@ Model work_around_known_issues(const Context& context, const Runtime& runtime, c
       if (issue->workaround != nullptr) issue->workaround(provider);
     }
   }
-  if (!use_unsigned_weights) return model;
-  return rewritten(context, runtime, model, {{kUnsignedWeights}}, options.cache);
+  std::vector<Rewrite> rewrites;
+  if (use_unsigned_weights) rewrites.push_back({kUnsignedWeights});
+  if (has_multi_head(last) &&
+      std::ranges::count(options.providers, &kWebGpu, &ProviderChoice::spec) > 0 &&
+      has_software_vulkan(context, machine)) {
+    Document trial = read_document(model);
+    if (ask_for_scores(trial)) rewrites.push_back({kScoresRewrite});
+  }
+  return rewrites.empty() ? model : rewritten(context, runtime, model, rewrites, options.cache);
 }
 
 }  // namespace ortune

@@ -83,6 +83,7 @@ constexpr auto kRewrites = std::to_array<RewriteSpec>({
     {.name = "embedding", .run = plain<fuse_embedding>},
     {.name = kGpuOpsRewrite, .run = use_gpu_ops, .takes_promises = true},
     {.name = kWebGpuOpsRewrite, .run = use_webgpu_ops, .takes_promises = true},
+    {.name = kScoresRewrite, .run = plain<ask_for_scores>},
     {.name = "packed", .run = pack_for_cuda, .takes_promises = true},
     {.name = kCudaCheckRewrite, .run = check_cuda_kernels},
     {.name = "standard_ops", .run = use_standard_ops},

@@ -20,6 +20,7 @@ inline constexpr const char* kUnsignedWeights = "unsigned_weights";
 inline constexpr const char* kLstmStepRewrite = "lstm_step";
 inline constexpr const char* kKernelsRewrite = "kernels";
 inline constexpr const char* kGpuOpsRewrite = "gpu_ops";
+inline constexpr const char* kScoresRewrite = "attention_scores";
 inline constexpr const char* kCudaCheckRewrite = "cuda_check";
 inline constexpr const char* kInt8ConvRewrite = "int8_conv";
 inline constexpr const char* kInt16Rewrite = "int16";

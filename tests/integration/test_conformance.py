@@ -197,14 +197,16 @@ def test_a_model_that_it_cannot_run_is_never_passed_off_as_its_work(ortune, prov
     assert ortune.json(*command, "--fallback")["outputs"][0]["values"] == ["aa"]
 
 
-@pytest.mark.parametrize(("recipe", "error"), [("", 1e-6), ("fp16", 4e-3)])
-def test_webgpus_fused_graph_keeps_minilms_vectors(ortune, equipped, tmp_path, recipe, error):
+@pytest.mark.parametrize(("recipe", "error"), [("", 1e-6), ("webgpu_ops fp16", 4e-3)])
+def test_webgpus_fused_graph_keeps_minilms_vectors(
+    ortune, equipped, device_minilm, tmp_path, recipe, error
+):
     """Its flash attention would go wrong on the software device, from the ninth token on."""
     texts = ["--text", "Short.", "--text", "This one has a good many more than eight tokens in it."]
-    flags = [f"--rewrite={name}" for name in f"fuse webgpu_ops {recipe}".split()]
-    provider = ready(equipped, "webgpu")
-    ortune("embed", MINILM, *texts, "-o", tmp_path / "a.npy", "--provider", provider, *flags)
-    ortune("embed", MINILM, *texts, "-o", tmp_path / "b.npy", "--provider", "cpu")
+    flags = [f"--rewrite={name}" for name in f"fuse {recipe}".split()]
+    provider, (model, _) = ready(equipped, "webgpu"), device_minilm
+    ortune("embed", model, *texts, "-o", tmp_path / "a.npy", "--provider", provider, *flags)
+    ortune("embed", model, *texts, "-o", tmp_path / "b.npy", "--provider", "cpu")
     np.testing.assert_allclose(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"), atol=error)
 
 

@@ -163,8 +163,9 @@ MatchResult check_cuda_layer(const Matcher& match, const Node& node, const std::
   const bool is_packed = node.op == "PackedMultiHeadAttention";
   const std::string mask = is_packed ? "" : node.input("mask");
   if (!is_packed && !node.input("past").empty()) return MatchResult::miss("it has a KV cache");
-  if (match.facts[mask].rank() > 1)
+  if (match.facts[mask].rank() > 1) {
     return MatchResult::miss("its mask is a matrix, and not lengths");
+  }
   const std::int64_t columns = match.facts[node.output()].width();
   const std::int64_t heads = node.integer("num_heads", 0);
   if (columns == 0 || heads <= 0) return MatchResult::miss("the width of its heads is not known");
@@ -184,8 +185,7 @@ MatchResult check_cuda_layer(const Matcher& match, const Node& node, const std::
 std::vector<FusionReport> check_cuda_kernels(Document& document, const Json& parameters,
                                              const Evaluator& /*evaluate*/) {
   const std::string release = parameters.value("release", "");
-  Document copy = document;
-  return {try_each_node(copy, "attention", [&](const Matcher& match, const Node& node) {
+  return {try_each_node(document, "attention", [&](const Matcher& match, const Node& node) {
     return check_cuda_layer(match, node, release);
   })};
 }

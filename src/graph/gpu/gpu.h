@@ -17,6 +17,11 @@ std::vector<FusionReport> use_gpu_ops(Document& document, const Json& parameters
 std::vector<FusionReport> use_webgpu_ops(Document& document, const Json& parameters,
                                          const Evaluator& evaluate);
 
+/// `attention_scores`: each MultiHeadAttention also gives its scores, which keeps WebGPU from using
+/// its flash attention. That is wrong on Mesa's software device, the only one it has been tried on.
+/// Returns whether that changed any node.
+bool ask_for_scores(Document& document);
+
 /// `packed`, which follows `fp16`: the layers compute only real tokens. Only CUDA runs the result.
 std::vector<FusionReport> pack_for_cuda(Document& document, const Json& parameters,
                                         const Evaluator& evaluate);

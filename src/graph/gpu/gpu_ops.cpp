@@ -13,20 +13,6 @@ void sums_as_adds(const Editor& editor) {
   }
 }
 
-/// WebGPU's flash attention gives wrong results on Mesa's software device, the only one that it has
-/// been tried on. A node that also gives its scores gets the plain kernel.
-void ask_for_scores(Editor& editor) {
-  for (Node* node : editor.nodes()) {
-    if (!node->is("MultiHeadAttention", kMicrosoft) || node->outputs.size() > 1) continue;
-    Node changed = *node;
-    const std::string scores = editor.unique_name(node->output() + "/scores");
-    changed.outputs.insert(changed.outputs.end(), {"", "", scores});
-    editor.replace(*node, std::move(changed));
-    // The runtime cannot infer its type.
-    editor.graph().values.push_back({{.name = scores, .type = DataType::float32}});
-  }
-}
-
 std::vector<FusionReport> fuse_for_gpu(Document& document, const Json& parameters,
                                        const Evaluator& evaluate, bool for_cuda) {
   constexpr std::int64_t kLeastOpset = 11;  // For Range, and negative axes.
@@ -65,6 +51,27 @@ std::vector<FusionReport> fuse_for_gpu(Document& document, const Json& parameter
 
 }  // namespace
 
+bool ask_for_scores(Document& document) {
+  constexpr std::size_t kScores = 3;
+  bool asked = false;
+  for_each_node(document, [&](const Matcher& match, Node& node) {
+    if (!node.is("MultiHeadAttention", kMicrosoft) || !node.output(kScores).empty()) return;
+    const Fact& queries = match.facts[node.input()];
+    const DataType type = queries.type;
+    const Sizes shape = queries.shape.value_or(Sizes());
+    // A decoder's step of one token has another kernel, which is right.
+    if (type == DataType::undefined || (shape.size() > 1 && shape[1].is(1))) return;
+    asked = true;
+    Node changed = node;
+    changed.outputs.resize(kScores);
+    changed.outputs.push_back(match.editor.unique_name(node.output() + "/scores"));
+    // The runtime cannot infer its type.
+    match.editor.graph().values.push_back({{.name = changed.outputs.back(), .type = type}});
+    match.editor.replace(node, std::move(changed));
+  });
+  return asked;
+}
+
 std::vector<FusionReport> use_gpu_ops(Document& document, const Json& parameters,
                                       const Evaluator& evaluate) {
   return fuse_for_gpu(document, parameters, evaluate, true);
@@ -73,7 +80,7 @@ std::vector<FusionReport> use_gpu_ops(Document& document, const Json& parameters
 std::vector<FusionReport> use_webgpu_ops(Document& document, const Json& parameters,
                                          const Evaluator& evaluate) {
   std::vector<FusionReport> reports = fuse_for_gpu(document, parameters, evaluate, false);
-  edit(document, ask_for_scores);
+  ask_for_scores(document);
   return reports;
 }
 

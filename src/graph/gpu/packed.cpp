@@ -351,8 +351,9 @@ const char* pack_scope(Editor& editor, const std::string& mask, const Evaluator&
   CudaPacker packer(match, mask, evaluate, report);
   bool has_attention = false;
   for (const Node* node : nodes) {
-    if (node->is("Softmax") && weighs_values(editor, *node))
+    if (node->is("Softmax") && weighs_values(editor, *node)) {
       return "an attention layer is not fused";
+    }
     if (!is_padded_attention(*node)) continue;
     if (const char* reason = packer.obstacle(*node)) return reason;
     has_attention = true;

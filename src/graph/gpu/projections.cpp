@@ -122,7 +122,8 @@ const std::string& ProjectionWriter::weights(const NodeBuilder& make,
     const Tensor all = make.editor.constant(part.weights).value_or(Tensor());
     const auto values = matrices.emplace_back(columns_of(all, part.columns)).mutable_data<float>();
     for (auto row = values.begin(); row != values.end(); row += std::ssize(part.scales)) {
-      std::transform(part.scales.begin(), part.scales.end(), row, row, std::multiplies());
+      std::ranges::transform(part.scales, std::span(row, part.scales.size()), row,
+                             std::multiplies());
     }
   }
   return name = make.constant(parts.size() == 1 ? matrices[0] : side_by_side(matrices));

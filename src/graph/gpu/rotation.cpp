@@ -91,7 +91,7 @@ std::vector<std::string> RotationWriter::operands(const std::string& value,
     each = each % layout.pairs * (tables.interleaved && !tables.by_pair ? 2 : 1);
   }
   const auto matrix = [&](const std::string& table) {
-    const std::string rows = make.add("Reshape", {table, make.list({-1, fact.width()})});
+    std::string rows = make.add("Reshape", {table, make.list({-1, fact.width()})});
     if (columns == column_range(0, fact.width())) return rows;
     return make.add("Gather", {rows, make.list(columns)}, {{"axis", std::int64_t{1}}});
   };

@@ -31,8 +31,9 @@ class RotationWriter {
 
  private:
   /// The operator's positions, cosines and sines.
-  std::vector<std::string> operands(const std::string& value, const RotaryTables& tables,
-                                    const RotaryLayout& layout) const;
+  [[nodiscard]] std::vector<std::string> operands(const std::string& value,
+                                                  const RotaryTables& tables,
+                                                  const RotaryLayout& layout) const;
 
   const Matcher& match_;
   std::map<std::pair<RotaryTables, std::int64_t>, std::vector<std::string>> made_;
