@@ -25,6 +25,8 @@
 namespace ortune {
 namespace {
 
+constexpr std::array kTriedUntuned{&kCuda, &kCoreMl, &kDirectMl};
+
 class ProviderChooser {
  public:
   ProviderChooser(const Context& context, const Model& model, const SessionOptions& options,
@@ -36,7 +38,7 @@ class ProviderChooser {
         choice_{.runtime = options.runtime} {}
 
   AutoChoice choose() && {
-    for (const ProviderSpec* spec : {&kCuda, &kCoreMl, &kDirectMl}) {
+    for (const ProviderSpec* spec : kTriedUntuned) {
       if (consider({.spec = spec})) break;
     }
     list_other_providers();
@@ -110,7 +112,7 @@ class ProviderChooser {
   void list_other_providers() {
     const std::vector<Installed> installed = list_usable(context_);
     for (const ProviderSpec* spec : all_providers()) {
-      const bool named = spec == &kCpu || spec == &kCuda || spec == &kCoreMl || spec == &kDirectMl;
+      const bool named = spec == &kCpu || is_tried_untuned(*spec);
       const auto includes_provider = [&](const Installed& each) {
         return std::ranges::count(words_of(spec->flavours), each.build.flavour) > 0;
       };
@@ -179,6 +181,10 @@ class ProviderChooser {
 };
 
 }  // namespace
+
+bool is_tried_untuned(const ProviderSpec& provider) {
+  return std::ranges::count(kTriedUntuned, &provider) > 0;
+}
 
 AutoChoice choose_provider(const Context& context, const Model& model,
                            const SessionOptions& options, const std::function<Tensors()>& sample) {

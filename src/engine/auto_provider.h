@@ -19,6 +19,9 @@ struct AutoChoice {
   std::vector<PassedOver> passed_over;
 };
 
+/// Whether choose_provider() tries it.
+bool is_tried_untuned(const ProviderSpec& provider);
+
 /// Chooses the provider for `auto` when there is no plan. It tries CUDA, CoreML and DirectML, and
 /// takes the first that matches the CPU's results on `sample` and is no slower. Otherwise it takes
 /// the CPU. Each check runs once, in a child process, and its result is saved.

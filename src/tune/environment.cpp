@@ -144,10 +144,6 @@ Candidate with_option_toggled(Candidate candidate, const OptionChange& change) {
   return candidate;
 }
 
-bool is_tried_untuned(const ProviderSpec& provider) {
-  return &provider == &kCuda || &provider == &kCoreMl || &provider == &kDirectMl;
-}
-
 std::vector<OptionChange> option_changes(const Candidate& candidate, bool lossy) {
   const ProviderChoice provider = candidate.provider();
   const int release =

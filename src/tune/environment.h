@@ -41,7 +41,4 @@ Candidate with_option(Candidate candidate, const OptionChange& change);
 /// The same, unless the candidate has that value already: then the option is left at its default.
 Candidate with_option_toggled(Candidate candidate, const OptionChange& change);
 
-/// Whether commands would try this provider if there were no plan.
-bool is_tried_untuned(const ProviderSpec& provider);
-
 }  // namespace ortune

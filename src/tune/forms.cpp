@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/auto_provider.h"
 #include "graph/rewrites.h"
 #include "tune/buckets.h"
 #include "tune/recipes.h"

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/names.h"
+#include "engine/auto_provider.h"
 #include "engine/plan_store.h"
 #include "tune/speeds.h"
 
