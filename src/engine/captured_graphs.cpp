@@ -83,8 +83,10 @@ bool CapturedGraphs::replay(Tensors inputs, Tensors& outputs) {
   for (const auto& [name, tensor] : inputs) shapes += name + to_string(tensor.shape());
   const auto known = std::ranges::find(graphs_, shapes, &Captured::shapes);
   const bool is_new = known == graphs_.end();
-  const bool captures = is_new || !known->threads.contains(thread_number());
   const ProviderSpec& provider = session_.provider;
+  // A provider with one graph first warms up for a few calls.
+  const std::size_t capturing_calls = provider.numbered_graphs ? 1 : 4;
+  const bool captures = is_new || known->calls[thread_number()] < capturing_calls;
   if (provider.numbered_graphs) {
     if (is_new && graphs_.size() == kMostGraphs) return false;
     if (captures && DeviceTurn::is_loading(provider)) return false;
@@ -92,9 +94,7 @@ bool CapturedGraphs::replay(Tensors inputs, Tensors& outputs) {
     throw Error(ErrorCode::invalid_input, {}, "the graph was captured for other shapes");
   }
 
-  // A provider with one graph captures it in some later call, so each call may be the one.
-  const DeviceTurn turn(&provider, captures || !provider.numbered_graphs ? DeviceTurn::Use::capture
-                                                                         : DeviceTurn::Use::call);
+  const DeviceTurn turn(&provider, captures ? DeviceTurn::Use::capture : DeviceTurn::Use::call);
   Captured& graph = is_new ? add(std::move(shapes), inputs) : *known;
   std::vector<DeviceMemory::Pair> pairs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -103,7 +103,7 @@ bool CapturedGraphs::replay(Tensors inputs, Tensors& outputs) {
   }
   session_.memory.upload(pairs);
   const std::vector<ort::Value> values = graph.binding.run(graph.options.get());
-  graph.threads.insert(thread_number());
+  ++graph.calls[thread_number()];
   pairs.clear();
   for (NamedTensor& output : outputs) {
     const auto index = std::ranges::find(outputs_, output.name) - outputs_.begin();

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <list>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -39,8 +39,8 @@ class CapturedGraphs {
     ort::Handle<ort::OrtRunOptions> options;
     DeviceBinding binding;
     std::vector<ort::Value> inputs;
-    /// ONNX Runtime captures again on each thread that calls it.
-    std::set<std::uint64_t> threads;
+    /// By thread, since ONNX Runtime captures again on each.
+    std::map<std::uint64_t, std::size_t> calls;
   };
 
   Captured& add(std::string shapes, const Tensors& inputs);

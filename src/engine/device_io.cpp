@@ -48,13 +48,31 @@ DeviceIo::DeviceIo(Context context, const ort::Library& library, ort::OrtSession
       graph_name_(model.info().outputs.empty() ? "" : model.info().outputs[0].name),
       session_(library, session, model.info(), provider),
       uncaptured_(session_.run_options(capture ? std::optional(kNoGraph) : std::nullopt)) {
-  if (capture) graphs_.emplace(session_, model.info());
+  if (capture) {
+    graphs_.emplace(session_, model.info());
+  } else if (provider.spec->vendor == Vendor::nvidia) {
+    shrinking_ = session_.run_options(std::nullopt);
+    const std::string arena = fmt::format("gpu:{}", device_index(provider));
+    library.api().check(library.api().AddRunConfigEntry(
+        shrinking_.get(), "memory.enable_memory_arena_shrinkage", arena.c_str()));
+  }
+}
+
+bool keeps_values_on(const Providers& providers) {
+  const ProviderSpec& first = *providers[0].spec;
+  return !first.device_memory.empty() && !first.compiles &&
+         capturing_provider(providers) == nullptr;
 }
 
 void DeviceIo::run(DeviceCall& call) {
-  if (!graphs_ || !call.resident.empty() || !call.kept.empty() ||
-      !graphs_->replay(call.uploads, call.downloads)) {
-    run_uncaptured(call);
+  try {
+    if (!graphs_ || !graphs_->replay(call.uploads, call.downloads)) {
+      run_uncaptured(call,
+                     (shrinking_ && ran_out_.exchange(false) ? shrinking_ : uncaptured_).get());
+    }
+  } catch (const Error& error) {
+    if (is_out_of_memory(error)) ran_out_ = true;
+    throw;
   }
   context_.log(LogLevel::debug,
                fmt::format("the call for `{}` sent {} bytes to the device, and took {} from it",
@@ -72,7 +90,7 @@ DeviceTensor DeviceIo::kept(std::string name, ort::Value value) const {
           std::shared_ptr<ort::OrtValue>(value.release(), release)};
 }
 
-void DeviceIo::run_uncaptured(DeviceCall& call) const {
+void DeviceIo::run_uncaptured(DeviceCall& call, const ort::OrtRunOptions* options) const {
   const DeviceTurn turn(&session_.provider, DeviceTurn::Use::call);
   const DeviceMemory& memory = session_.memory;
   const DeviceBinding binding(session_);
@@ -104,7 +122,7 @@ void DeviceIo::run_uncaptured(DeviceCall& call) const {
   for (const NamedTensor& each : call.downloads) bind(each.name, memory.is_pinned());
   for (const DeviceTensor& each : call.kept) bind(each.name, true);
 
-  std::vector<ort::Value> values = binding.run(uncaptured_.get());
+  std::vector<ort::Value> values = binding.run(options);
   pairs.clear();
   for (NamedTensor& each : call.downloads) {
     const DeviceMemory::Pair pair = binding.pair_for(each, values.at(place_of(each.name)).get());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,13 +23,14 @@ class DeviceIo {
   DeviceIo(Context context, const ort::Library& library, ort::OrtSession* session,
            const Model& model, const ProviderChoice& provider, bool capture);
 
-  /// Whether a call may have `resident` and `kept` values. Those run without capture.
-  [[nodiscard]] bool keeps_values() const { return !graphs_ || session_.provider.numbered_graphs; }
+  /// Whether a call may have `resident` and `kept` values. A replay writes to memory that the arena
+  /// counts as free, and might have given to such a value.
+  [[nodiscard]] bool keeps_values() const { return !graphs_; }
   /// Logs the bytes that cross in each direction.
   void run(DeviceCall& call);
 
  private:
-  void run_uncaptured(DeviceCall& call) const;
+  void run_uncaptured(DeviceCall& call, const ort::OrtRunOptions* options) const;
   [[nodiscard]] DeviceTensor kept(std::string name, ort::Value value) const;
 
   Context context_;
@@ -36,6 +38,14 @@ class DeviceIo {
   DeviceSession session_;
   ort::Handle<ort::OrtRunOptions> uncaptured_;
   std::optional<CapturedGraphs> graphs_;
+  /// For the call after one that ran out of memory. The session's arena would otherwise keep all
+  /// that it has taken from the other sessions.
+  ort::Handle<ort::OrtRunOptions> shrinking_{nullptr, nullptr};
+  std::atomic<bool> ran_out_ = false;
 };
+
+/// Whether a decoder's values can stay on the device of `providers` from step to step. A provider
+/// that compiles, or captures a graph, would have to do so again as their shapes change.
+bool keeps_values_on(const Providers& providers);
 
 }  // namespace ortune

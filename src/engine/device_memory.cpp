@@ -5,13 +5,10 @@
 #include "ortune/error.h"
 
 namespace ortune {
-namespace {
 
 int device_index(const ProviderChoice& provider) {
   return parse_integer<int>(provider.value_of(Role::device_index)).value_or(0);
 }
-
-}  // namespace
 
 DeviceMemory::DeviceMemory(const ort::Library& library, const ort::OrtSession* session,
                            const ProviderChoice& provider)

@@ -9,6 +9,8 @@
 
 namespace ortune {
 
+int device_index(const ProviderChoice& provider);
+
 /// Allocates a provider's device memory for one session, and copies to and from it.
 class DeviceMemory {
  public:

@@ -83,12 +83,13 @@ Engine::Engine(Context context, const Runtime& runtime, Model model, const Engin
       library_(RuntimeAccess::library(runtime)),
       all_outputs_(names_of(model_.info().outputs)),
       device_provider_(device_of(options.providers)),
-      compiles_(options.providers) {
+      precision_(precision_variable_of(options.providers)) {
   const DeviceTurn turn(device(), DeviceTurn::Use::loading);
-  const PrecisionScope precision(compiles_.variable());
   OpenSession session = open_session(context_, runtime, model_, options);
   device_ = DeviceIo::create(context_, *library_, session.handle.get(), model_, options);
   session_ = std::move(session);
+  // With a shape profile, all is compiled now. Without one, any call may compile again.
+  if (options.ranges.open.empty() && !options.ranges.min.empty()) precision_.reset();
   if (std::ranges::any_of(options.providers, [](const ProviderChoice& each) {
         return !each.spec->concurrent || each.value_of(Role::graph_capture) == "true";
       })) {
@@ -111,17 +112,10 @@ Engine::~Engine() {
 }
 
 template <class Call>
-void Engine::guarded(const Tensors& inputs, const DeviceTensors& resident, Call call) const {
+void Engine::guarded(Call call) const {
   const StageTimer timer(context_, Step::inference);
   const auto turn =
       one_at_a_time_ ? std::unique_lock(*one_at_a_time_) : std::unique_lock<std::mutex>();
-  bool may_compile = false;
-  if (!compiles_.variable().empty()) {
-    for (const auto& [name, tensor] : inputs) may_compile |= compiles_.widens(name, tensor.shape());
-    for (const DeviceTensor& each : resident)
-      may_compile |= compiles_.widens(each.name, each.shape);
-  }
-  const PrecisionScope precision(may_compile ? compiles_.variable() : "");
   try {
     call();
   } catch (const std::bad_alloc&) {
@@ -152,13 +146,13 @@ bool Engine::shares_device_with(const Engine& other) const {
 
 void Engine::run(DeviceCall& call) const {
   context_.throw_if_cancelled();
-  guarded(call.uploads, call.resident, [&] { device_->run(call); });
+  guarded([&] { device_->run(call); });
 }
 
 Tensors Engine::run_on_device(const Tensors& inputs, Tensors outputs) const {
   check_inputs(model_.info(), inputs);
   DeviceCall call{.uploads = inputs, .downloads = std::move(outputs)};
-  guarded(inputs, {}, [&] { device_->run(call); });
+  guarded([&] { device_->run(call); });
   return std::move(call.downloads);
 }
 
@@ -166,7 +160,7 @@ void Engine::execute(const Tensors& inputs, std::span<const char* const> names,
                      std::span<ort::OrtValue*> results) const {
   check_inputs(model_.info(), inputs);
   const ort::Api& api = library_->api();
-  guarded(inputs, {}, [&] {
+  guarded([&] {
     const DeviceTurn turn(device(), DeviceTurn::Use::call);
     const Feed feed(*library_, model_.info(), inputs);
     const auto run_on = [&](ort::OrtSession* session) {

@@ -23,9 +23,6 @@
 
 namespace ortune {
 
-/// For an error of Engine's calls, which read no files.
-inline bool is_out_of_memory(const Error& error) { return error.code() == ErrorCode::io; }
-
 /// One graph loaded into ONNX Runtime. Concurrent callers share it and its weights. It runs each
 /// call as given, and leaves batching to the layers above.
 class Engine {
@@ -63,7 +60,7 @@ class Engine {
   /// Runs `call` and translates its errors: `io` for lack of memory, `provider` for a failed
   /// device, and otherwise `invalid_input` or `runtime`, following ONNX Runtime's error code.
   template <class Call>
-  void guarded(const Tensors& inputs, const DeviceTensors& resident, Call call) const;
+  void guarded(Call call) const;
   [[nodiscard]] const ProviderSpec* device() const {
     return device_provider_ ? device_provider_->spec : nullptr;
   }
@@ -77,7 +74,7 @@ class Engine {
   std::vector<std::string> all_outputs_;
   Stopwatch since_loading_began_;
   std::optional<ProviderChoice> device_provider_;
-  mutable CompileWatch compiles_;
+  std::optional<PrecisionScope> precision_;
   OpenSession session_;
   std::unique_ptr<ThreadLending> lending_;
   std::unique_ptr<NarrowSession> narrow_;  ///< Only with `lending_`.

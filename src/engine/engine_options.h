@@ -32,6 +32,9 @@ inline std::optional<ProviderChoice> device_of(const Providers& providers) {
   return std::nullopt;
 }
 
+/// For an error of an engine's calls, which read no files.
+inline bool is_out_of_memory(const Error& error) { return error.code() == ErrorCode::io; }
+
 /// An Error (`provider`) that records which provider failed, and at which stage.
 class ProviderError : public Error {
  public:

@@ -10,6 +10,7 @@
 #include "base/strings.h"
 #include "base/version_number.h"
 #include "engine/model_versions.h"
+#include "engine/precision_scope.h"
 #include "engine/rewritten.h"
 #include "graph/gpu/gpu.h"
 #include "graph/rewrites.h"
@@ -145,11 +146,12 @@ constexpr auto kIssues = std::to_array<KnownIssue>({
      "use the FP32 or FP16 model, or a QDQ model on TensorRT"},
     {"cuda", "", "1.21",
      [](const Situation& at) {
-       return needs_fp32_convolutions(at) && !platform::get_variable(kTf32Variable);
+       return needs_fp32_convolutions(at) &&
+              platform::get_variable(kTf32Variable).value_or("0") == "0";
      },
      "convolutions in this release use TF32 even when it is off (onnxruntime#19470)",
      "so it runs with NVIDIA_TF32_OVERRIDE=0",
-     [](ProviderChoice& /*provider*/) { platform::set_variable(kTf32Variable, "0"); }},
+     [](ProviderChoice& /*provider*/) { static const PrecisionScope kForGood(kTf32Variable); }},
     {"cuda", "", "1.21",
      [](const Situation& at) {
        return needs_fp32_convolutions(at) &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "base/platform/system.h"
 
@@ -14,7 +15,7 @@ struct OpenScopes {
 };
 
 OpenScopes& open_scopes() {
-  static OpenScopes scopes;
+  static OpenScopes& scopes = *new OpenScopes;  // A model may outlive static objects.
   return scopes;
 }
 
@@ -35,25 +36,14 @@ PrecisionScope::~PrecisionScope() {
   if (--open_scopes().counts[variable_] == 0) platform::unset_variable(variable_.c_str());
 }
 
-CompileWatch::CompileWatch(const Providers& providers) {
-  if (std::ranges::any_of(providers, &ProviderChoice::is_lossy)) return;
+std::string precision_variable_of(const Providers& providers) {
+  if (std::ranges::any_of(providers, &ProviderChoice::is_lossy)) return {};
   for (const ProviderChoice& provider : providers) {
-    if (variable_.empty()) variable_ = provider.spec->precision_variable;
+    if (!provider.spec->precision_variable.empty()) {
+      return std::string(provider.spec->precision_variable);
+    }
   }
-}
-
-bool CompileWatch::widens(const std::string& input, const Shape& shape) {
-  const std::scoped_lock lock(mutex_);
-  Shape& least = least_[input];
-  Shape& most = most_[input];
-  bool wider = least.size() != shape.size();
-  if (wider) least = most = shape;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    wider |= shape[axis] < least[axis] || shape[axis] > most[axis];
-    least[axis] = std::min(least[axis], shape[axis]);
-    most[axis] = std::max(most[axis], shape[axis]);
-  }
-  return wider;
+  return {};
 }
 
 }  // namespace ortune

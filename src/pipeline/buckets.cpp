@@ -51,11 +51,6 @@ void check_inside(const GraphInfo& graph, const Ranges& ranges, std::size_t axis
 
 }  // namespace
 
-void warn_of_halving(const Context& context) {
-  context.log(LogLevel::warning,
-              "the device ran out of memory, so batches are cut in half until they fit");
-}
-
 std::size_t bucket_for(const std::vector<int>& buckets, std::size_t size) {
   const auto found =
       std::ranges::find_if(buckets, [&](int each) { return std::cmp_greater_equal(each, size); });
@@ -141,24 +136,22 @@ Buckets::Key Buckets::key_for(const Tensors& inputs, std::size_t rows) const {
 }
 
 bool Buckets::fits_memory(const Tensors& inputs, const std::function<void()>& run) const {
-  const auto can_cut = [&] { return batch_rows(model_.info(), inputs) > 1 && may_cut_(); };
   std::size_t size = 0;
   for (const auto& [name, tensor] : inputs) size += tensor.size();
-  // Calls of nearly that size would fail too, and a failure is slow.
-  if (size > too_large_ / 4 * 3 && can_cut()) return false;
+  if (limit_.excludes(size) && count_rows_(inputs) > 1) return false;
   try {
     run();
     return true;
   } catch (const Error& error) {
-    if (!is_out_of_memory(error) || !can_cut()) throw;
+    if (!is_out_of_memory(error) || count_rows_(inputs) < 2) throw;
   }
-  if (too_large_.exchange(std::min(size, too_large_.load())) == SIZE_MAX) warn_of_halving(context_);
+  limit_.note_failure(context_, size);
   return false;
 }
 
 Tensors Buckets::run_halves(const Tensors& inputs, std::span<const std::string> outputs) const {
   const GraphInfo& graph = model_.info();
-  const std::size_t rows = batch_rows(graph, inputs);
+  const std::size_t rows = count_rows_(inputs);
   std::vector<Tensors> halves;
   halves.push_back(run(slice_inputs(graph, inputs, 0, rows / 2), outputs));
   halves.push_back(run(slice_inputs(graph, inputs, rows / 2, rows - (rows / 2)), outputs));
@@ -167,7 +160,7 @@ Tensors Buckets::run_halves(const Tensors& inputs, std::span<const std::string> 
 }
 
 Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs) const {
-  if (!may_cut_) return run_whole(inputs, outputs);
+  if (!count_rows_) return run_whole(inputs, outputs);
   Tensors results;
   return fits_memory(inputs, [&] { results = run_whole(inputs, outputs); })
              ? results
@@ -175,7 +168,7 @@ Tensors Buckets::run(const Tensors& inputs, std::span<const std::string> outputs
 }
 
 void Buckets::run_into(const Tensors& inputs, const Tensors& outputs) const {
-  if (!may_cut_) {
+  if (!count_rows_) {
     run_whole_into(inputs, outputs);
   } else if (!fits_memory(inputs, [&] { run_whole_into(inputs, outputs); })) {
     copy_outputs(run_halves(inputs, names_of(outputs)), outputs);

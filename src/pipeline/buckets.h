@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "engine/engine.h"
+#include "pipeline/memory_limit.h"
 
 namespace ortune {
 
@@ -22,9 +22,11 @@ class Buckets {
   [[nodiscard]] Tensors run(const Tensors& inputs, std::span<const std::string> outputs) const;
   void run_into(const Tensors& inputs, const Tensors& outputs) const;
 
-  /// From now on a call that runs out of memory is cut in half, if `may_cut` says that its rows are
-  /// independent, and so are later calls of that size. Call it before any other thread does run().
-  void halve_when_full(std::function<bool()> may_cut) { may_cut_ = std::move(may_cut); }
+  /// The independent rows of a call; 0 if it cannot be cut.
+  using CountRows = std::function<std::size_t(const Tensors& inputs)>;
+  /// From now on a call that runs out of memory is cut in half. Call it before any other thread
+  /// does run().
+  void halve_when_full(CountRows count_rows) { count_rows_ = std::move(count_rows); }
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Context& context() const { return context_; }
@@ -56,12 +58,9 @@ class Buckets {
   EngineOptions options_;
   std::unique_ptr<Engine> only_;  ///< Where there are no buckets.
   mutable std::map<Key, Slot> slots_;
-  std::function<bool()> may_cut_;
-  /// The elements of the inputs of the smallest call that has run out of memory.
-  mutable std::atomic<std::size_t> too_large_ = SIZE_MAX;
+  CountRows count_rows_;
+  mutable MemoryLimit limit_;  ///< In elements of the inputs.
 };
-
-void warn_of_halving(const Context& context);
 
 /// The smallest of `buckets`, which ascend, that holds `size`; 0 if none does.
 std::size_t bucket_for(const std::vector<int>& buckets, std::size_t size);

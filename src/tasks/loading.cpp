@@ -103,6 +103,16 @@ void settle_items(const Model& model, const std::function<bool()>& independent,
   }
 }
 
+Buckets::CountRows row_counter(const Model& graph, Batching batching,
+                               const std::function<bool()>& independent) {
+  return [=](Tensors inputs) -> std::size_t {
+    if (batching == Batching::rows) return independent() ? batch_rows(graph.info(), inputs) : 0;
+    // Texts and pictures share a batch only if they are independent. Their KV cache is empty.
+    std::erase_if(inputs, [](const NamedTensor& each) { return each.tensor.size() == 0; });
+    return batch_rows(graph.info(), inputs);
+  };
+}
+
 Loaded load_configured(const Context& context, const Model& model, const GraphUse& task,
                        Batching batching, Configured configured, const SessionOptions& options) {
   Configuration& configuration = configured.configuration;
@@ -134,10 +144,7 @@ Loaded load_configured(const Context& context, const Model& model, const GraphUs
     engine =
         std::make_unique<Buckets>(context, configured.runtime, graph, wanted, options.lazy_buckets);
   }
-  // Texts and pictures that share a batch do not depend on each other.
-  if (device_of(providers)) {
-    engine->halve_when_full(batching == Batching::rows ? independent : [] { return true; });
-  }
+  if (device_of(providers)) engine->halve_when_full(row_counter(graph, batching, independent));
   configuration.settings.optimization = engine->settings().optimization;
   if (!options.ranges.empty() && wanted.settings.buckets.empty() &&
       wanted.settings.length_buckets.empty()) {

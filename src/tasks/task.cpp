@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/configure.h"
+#include "engine/engine_options.h"
 #include "models/model_files.h"
 #include "ortune/error.h"
 
@@ -53,7 +54,9 @@ std::string LoadedTask::fingerprint(const Model& graph,
   }
   // The copy that has the head attached is named for this release, and the file is not.
   const Model& own = task_->model();
-  return fingerprint_of(ModelAccess::head(own) ? own : graph, key, configuration());
+  const bool may_have_head =
+      ModelAccess::head(own) || device_of(parse_providers(configuration().providers));
+  return fingerprint_of(may_have_head ? own : graph, key, configuration());
 }
 
 void LoadedTask::run(const Call& call, std::span<const Item> items, const Pipeline::Sink& sink) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/auto_provider.h"
+#include "engine/device_io.h"
 #include "graph/rewrites.h"
 #include "tune/buckets.h"
 #include "tune/recipes.h"
@@ -138,6 +139,11 @@ class Forms {
   /// A named provider runs every module. Its plan must not slow the commands that name none.
   void race_untuned(Entry& named, const Deadlines& time) {
     if (tuning_.inputs.parts.size() < 2 || !is_tried_untuned(*named.candidate.provider().spec)) {
+      return;
+    }
+    // Without a plan too, only minor modules stay behind on the CPU.
+    if (keeps_values_on(parse_providers(named.candidate.providers)) &&
+        std::ranges::none_of(tuning_.inputs.parts, &Part::minor)) {
       return;
     }
     Entry& untuned =

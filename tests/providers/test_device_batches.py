@@ -1,6 +1,7 @@
 """Batches on a GPU: their size follows its memory, and they are halved when that runs out."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx.helper import make_node as node
 
@@ -63,9 +64,21 @@ def test_clips_are_halved(stand_in, tmp_path):
     assert done.stderr.count(HALVED) == 1
 
 
-def test_tf32_is_forbidden_only_while_tensorrt_may_compile(stand_in, encoder):
-    texts = ["a", "a", "a b", "a"]
-    command = ["embed", encoder, *(f"--text={text}" for text in texts), "--batch", 1]
-    stand_in.ortune(*command, *stand_in.runtime, "--provider", "tensorrt")
-    # Loading, the longest text, the first short one, and two more of that length.
-    assert [call[1] for call in stand_in.calls("Tf32Override")] == ["0", "0", "0", "", ""]
+def test_an_embedder_with_an_empty_cache_is_halved_too(stand_in, encoder):
+    path = encoder / "onnx/model.onnx"
+    model = onnx.load(path)
+    model.graph.input.append(graphs.value("past_key_values.0.key", ["batch", 1, "past", 4]))
+    onnx.save(model, path)
+    command = ["embed", encoder, *["--text=a b"] * 5]
+    expected = stand_in.ortune.json(*command, "--provider", "cpu")["embeddings"]
+    stand_in.set(most_rows="2")
+    actual = stand_in.ortune.json(*command, *on_cuda(stand_in))["embeddings"]
+    np.testing.assert_allclose(actual, expected, atol=1e-6)
+    assert stand_in.calls("RunConfig")[0][1:] == ["memory.enable_memory_arena_shrinkage", "gpu:0"]
+
+
+def test_tf32_is_forbidden_only_while_tensorrt_may_compile(stand_in):
+    for flags, in_calls in ((["--dim", "batch=1:8"], ""), ([], "0")):
+        stand_in.run("--provider", "tensorrt", *flags)
+        loading, *calls = (call[1] for call in stand_in.calls("Tf32Override"))
+        assert (loading, set(calls)) == ("0", {in_calls})

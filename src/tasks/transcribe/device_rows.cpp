@@ -2,38 +2,47 @@
 
 #include <numeric>
 
+#include "base/named.h"
 #include "engine/rewritten.h"
 
 namespace ortune {
+namespace {
 
-DeviceRows::DeviceRows(const RoleLoader& loader)
-    : context_(loader.context),
-      runtime_(loader.runtime),
-      options_{.providers = parse_providers(loader.providers)} {}
+constexpr const char* kMovedFrom = "first";
+constexpr const char* kMovedWith = "second";
+constexpr const char* kMoved = "moved";
 
-DeviceTensor DeviceRows::run(Node node, DeviceCall call) const {
-  const DataType type =
-      call.resident.empty() ? call.uploads.at(0).tensor.type() : call.resident[0].type;
-  call.kept = {{"moved"}};
-  std::unique_lock lock(mutex_);
-  std::unique_ptr<Engine>& engine = engines_[{node.op, type}];
-  if (!engine) {
-    Document document{.graph = {.name = node.op}, .opsets = {{"", 13}}};
-    Graph& graph = document.graph;
-    for (const DeviceTensor& each : call.resident) {
-      graph.inputs.push_back({{.name = each.name, .type = each.type}});
-    }
-    for (const auto& [name, tensor] : call.uploads) {
-      graph.inputs.push_back({{.name = name, .type = tensor.type()}});
-    }
-    for (const Declaration& input : graph.inputs) node.inputs.push_back(input.name);
-    node.outputs = {call.kept[0].name};
-    graph.outputs.push_back({{.name = node.output(), .type = type}});
-    graph.nodes.push_back(std::move(node));
-    engine = std::make_unique<Engine>(context_, runtime_, model_of(document), options_);
+Document graph_of_move(DeviceRows::Move move, DataType type) {
+  Document document{.graph = {.name = kMoved}, .opsets = {{"", 13}}};
+  Graph& graph = document.graph;
+  graph.inputs.push_back({{.name = kMovedFrom, .type = type}});
+  graph.outputs.push_back({{.name = kMoved, .type = type}});
+  Node node{.op = "Transpose", .outputs = {kMoved}};
+  if (move != DeviceRows::Move::transpose) {
+    const bool joins = move == DeviceRows::Move::join;
+    node.op = joins ? "Concat" : "Gather";
+    node.attributes["axis"] = std::int64_t{0};
+    graph.inputs.push_back({{.name = kMovedWith, .type = joins ? type : DataType::int32}});
   }
-  lock.unlock();
-  engine->run(call);
+  node.inputs = names_of(graph.inputs);
+  graph.nodes.push_back(std::move(node));
+  return document;
+}
+
+}  // namespace
+
+DeviceRows::DeviceRows(const RoleLoader& loader, std::initializer_list<Use> uses) {
+  const EngineOptions options{.providers = parse_providers(loader.providers)};
+  for (const Use& use : uses) {
+    if (engines_.contains(use)) continue;
+    engines_[use] = std::make_unique<Engine>(
+        loader.context, loader.runtime, model_of(graph_of_move(use.first, use.second)), options);
+  }
+}
+
+DeviceTensor DeviceRows::run(Use use, DeviceCall call) const {
+  call.kept = {{kMoved}};
+  engines_.at(use)->run(call);
   return call.kept[0];
 }
 
@@ -41,8 +50,8 @@ DeviceTensor DeviceRows::run(Node node, DeviceCall call) const {
 DeviceTensor DeviceRows::join(DeviceTensors pieces) const {
   for (std::size_t gap = 1; gap < pieces.size(); gap *= 2) {
     for (std::size_t i = 0; i + gap < pieces.size(); i += 2 * gap) {
-      pieces[i] = run({.op = "Concat", .attributes = {{"axis", std::int64_t{0}}}},
-                      {.resident = {pieces[i].as("front"), pieces[i + gap].as("back")}});
+      pieces[i] = run({Move::join, pieces[i].type},
+                      {.resident = {pieces[i].as(kMovedFrom), pieces[i + gap].as(kMovedWith)}});
       pieces[i + gap] = {};
     }
   }
@@ -54,17 +63,17 @@ DeviceTensor DeviceRows::take(const DeviceTensor& value,
   std::vector<std::int32_t> all(value.shape.at(0));
   std::iota(all.begin(), all.end(), 0);
   if (rows == all) return value;
-  return run({.op = "Gather"},
-             {.uploads = {{"rows", tensor_of(rows)}}, .resident = {value.as("all")}})
+  return run({Move::take, value.type},
+             {.uploads = {{kMovedWith, tensor_of(rows)}}, .resident = {value.as(kMovedFrom)}})
       .as(value.name);
 }
 
 DeviceTensor DeviceRows::transposed(const DeviceTensor& value) const {
-  return run({.op = "Transpose"}, {.resident = {value.as("all")}});
+  return run({Move::transpose, value.type}, {.resident = {value.as(kMovedFrom)}});
 }
 
 DeviceTensor DeviceRows::transposed(const Tensor& value) const {
-  return run({.op = "Transpose"}, {.uploads = {{"all", value}}});
+  return run({Move::transpose, value.type()}, {.uploads = {{kMovedFrom, value}}});
 }
 
 }  // namespace ortune

@@ -2,8 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
-#include <span>
 
 #include "tasks/transcribe/module_loading.h"
 
@@ -13,7 +11,11 @@ namespace ortune {
 /// several threads.
 class DeviceRows {
  public:
-  explicit DeviceRows(const RoleLoader& loader);
+  enum class Move { join, take, transpose };
+  using Use = std::pair<Move, DataType>;
+
+  /// Loads the graphs for `uses` now, while the device still has memory.
+  DeviceRows(const RoleLoader& loader, std::initializer_list<Use> uses);
 
   /// Concatenates one or more values along their first axis.
   [[nodiscard]] DeviceTensor join(DeviceTensors pieces) const;
@@ -25,13 +27,9 @@ class DeviceRows {
   [[nodiscard]] DeviceTensor transposed(const Tensor& value) const;
 
  private:
-  [[nodiscard]] DeviceTensor run(Node node, DeviceCall call) const;
+  [[nodiscard]] DeviceTensor run(Use use, DeviceCall call) const;
 
-  Context context_;
-  Runtime runtime_;
-  EngineOptions options_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::pair<std::string, DataType>, std::unique_ptr<Engine>> engines_;
+  std::map<Use, std::unique_ptr<Engine>> engines_;
 };
 
 }  // namespace ortune

@@ -1,9 +1,9 @@
 #include "tasks/transcribe/halving.h"
 
 #include <algorithm>
-#include <atomic>
 
-#include "pipeline/buckets.h"
+#include "engine/engine.h"
+#include "pipeline/memory_limit.h"
 
 namespace ortune {
 namespace {
@@ -16,24 +16,23 @@ class HalvingRecogniser final : public Recogniser {
   [[nodiscard]] const SpeechPlacement& placement() const override { return model_->placement(); }
 
   [[nodiscard]] std::vector<Heard> recognise(std::span<const Utterance> utterances) override {
-    std::vector<Heard> all;
-    while (all.size() < utterances.size()) {
-      const std::size_t count = std::min(most_.load(), utterances.size() - all.size());
-      try {
-        std::ranges::move(model_->recognise(utterances.subspan(all.size(), count)),
-                          std::back_inserter(all));
-      } catch (const Error& error) {
-        if (count == 1 || !is_out_of_memory(error)) throw;
-        if (most_.exchange(count / 2) == SIZE_MAX) warn_of_halving(context_);
-      }
+    const std::size_t count = utterances.size();
+    if (count < 2) return model_->recognise(utterances);
+    try {
+      if (!limit_.excludes(count)) return model_->recognise(utterances);
+    } catch (const Error& error) {
+      if (!is_out_of_memory(error)) throw;
+      limit_.note_failure(context_, count);
     }
+    std::vector<Heard> all = recognise(utterances.first(count / 2));
+    std::ranges::move(recognise(utterances.subspan(count / 2)), std::back_inserter(all));
     return all;
   }
 
  private:
   Context context_;
   std::unique_ptr<Recogniser> model_;
-  std::atomic<std::size_t> most_ = SIZE_MAX;
+  MemoryLimit limit_;
 };
 
 }  // namespace

@@ -4,8 +4,7 @@
 
 namespace ortune {
 
-/// When the device runs out of memory, the utterances are tried again in two halves, and later
-/// calls are no larger.
+/// When the device runs out of memory, the utterances are tried again in two halves.
 std::unique_ptr<Recogniser> halving_when_full(Context context, std::unique_ptr<Recogniser> model);
 
 }  // namespace ortune

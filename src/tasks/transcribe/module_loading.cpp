@@ -1,11 +1,14 @@
 #include "tasks/transcribe/module_loading.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "engine/provider_source.h"
 #include "engine/rewritten.h"
 #include "plan/overrides.h"
 #include "plan/recipe.h"
+#include "providers/list.h"
 #include "tasks/loading.h"
 #include "tasks/transcribe/task.h"
 
@@ -39,20 +42,14 @@ SessionOptions with_runtime(const Context& context, const std::vector<SteppingRo
   return session;
 }
 
-bool keeps_values_on(const std::vector<std::string>& names) {
-  const Providers providers = parse_providers(names);
-  const ProviderSpec& first = *providers[0].spec;
-  return !first.device_memory.empty() && !first.compiles &&
-         capturing_provider(providers) == nullptr;
-}
-
 /// A role's providers, if the caller names none for it.
 std::vector<std::string> providers_of_role(const SteppingRole& role,
                                            const Configuration& configuration,
                                            const SessionOptions& options) {
   if (!configuration.plan) {
-    const bool follows = !is_auto(options.providers) ||
-                         (role.follows_encoder && keeps_values_on(configuration.providers));
+    const bool follows =
+        !is_auto(options.providers) ||
+        (role.follows_encoder && keeps_values_on(parse_providers(configuration.providers)));
     return follows ? configuration.providers : std::vector<std::string>{"cpu"};
   }
   const ModuleProviders& planned = configuration.plan->module_providers;
@@ -73,8 +70,15 @@ void load_role(const Context& context, const SpeechModel& model, const SteppingR
     placement.providers[role.name] = providers;
   };
   if (!is_apart(role)) {
-    // If a plan's provider fails here, fallback leaves that provider out, and so the plan too.
-    load(runtime, providers_of_role(role, configuration, main));
+    try {
+      load(runtime, providers_of_role(role, configuration, main));
+    } catch (const ProviderError& error) {
+      // If a plan's provider fails here, fallback leaves that provider out, and so the plan too.
+      if (configuration.plan || !is_auto(main.providers) || error.spec() == &kCpu) throw;
+      context.log(LogLevel::warning, fmt::format("the {} runs on the CPU: {}: {}", role.name,
+                                                 error.message(), error.cause()));
+      load(runtime, {"cpu"});
+    }
     return;
   }
   const SessionOptions target{
@@ -96,7 +100,7 @@ void load_role(const Context& context, const SpeechModel& model, const SteppingR
 }  // namespace
 
 bool RoleLoader::can_keep_values() const {
-  return keeps_values_on(providers) && session.ranges.empty();
+  return keeps_values_on(parse_providers(providers)) && session.ranges.empty();
 }
 
 Model RoleLoader::graph_of(const Model& module) const {

@@ -15,8 +15,7 @@ struct RoleLoader {
   /// Its two steps, for a module that is loaded in parts.
   [[nodiscard]] Model graph_of(const Model& module) const;
   [[nodiscard]] std::unique_ptr<Engine> load_part(const Model& graph, Ranges ranges = {}) const;
-  /// Whether the role's values can stay on a device from step to step. A provider that compiles, or
-  /// captures a graph, would have to do so again as their shapes change.
+  /// Whether the role's values can stay on a device from step to step.
   [[nodiscard]] bool can_keep_values() const;
 
   const Context& context;

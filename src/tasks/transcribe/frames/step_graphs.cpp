@@ -108,6 +108,12 @@ std::unique_ptr<Engine> load_for_device(const RoleLoader& loader, const Model& g
   return loader.load_part(model_of(document, graph));
 }
 
+std::unique_ptr<DeviceRows> rows_of_frames(const RoleLoader& loader, const ValueInfo& frames) {
+  return std::make_unique<DeviceRows>(
+      loader, std::initializer_list<DeviceRows::Use>{{DeviceRows::Move::transpose, frames.type},
+                                                     {DeviceRows::Move::join, frames.type}});
+}
+
 }  // namespace
 
 Tensor JoinerInput::from(const Tensor& rows) const {
@@ -121,17 +127,21 @@ void StepGraphs::load_decoder(const RoleLoader& loader, const Model& module,
   *this = {};
   if (loader.can_keep_values()) {
     decoder = load_for_device(loader, with_free_states(loader.graph_of(module), spec), spec);
-    if (const ValueInfo* frames = find_named(module.info().inputs, kEncoded)) frame.input = *frames;
-    device_rows = std::make_unique<DeviceRows>(loader);
     reload_decoder_ = [this, loader, module, &spec] { load_host_decoder(loader, module, spec); };
-    if (decoder->keeps_values()) return;
+    if (decoder->keeps_values()) {
+      if (const ValueInfo* frames = find_named(decoder->model().info().inputs, kEncoded)) {
+        frame.input = *frames;
+        device_rows = rows_of_frames(loader, *frames);
+      }
+      return;
+    }
   }
   load_host_decoder(loader, module, spec);
 }
 
 void StepGraphs::load_host_decoder(const RoleLoader& loader, const Model& module,
                                    const TransducerSpec& spec) {
-  device_rows.reset();
+  reload_decoder_ = nullptr;
   const auto freed = [&](const Model& graph) { return with_free_states(graph, spec); };
   if (const ValueInfo* frames = find_named(module.info().inputs, kEncoded)) {
     const Model graph = freed(loader.graph_of(module));
@@ -152,12 +162,16 @@ void StepGraphs::load_joiner(const RoleLoader& loader, const Model& module,
   const Model graph = loader.graph_of(module);
   frame = {*find_named(module.info().inputs, kEncoded)};
   predicted = {*find_named(module.info().inputs, kPredicted)};
-  if (device_rows && loader.can_keep_values() &&
+  if (reload_decoder_ && loader.can_keep_values() &&
       predicted.input.type == decoder->model().info().outputs[0].type) {
     joiner = load_for_device(loader, graph, spec);
-    if (joiner->shares_device_with(*decoder)) return;
+    if (joiner->shares_device_with(*decoder)) {
+      frame.input = *find_named(joiner->model().info().inputs, kEncoded);
+      device_rows = rows_of_frames(loader, frame.input);
+      return;
+    }
   }
-  if (device_rows) reload_decoder_();
+  if (const auto reload = reload_decoder_) reload();
   if (JoinerCutter cutter(loader, graph, spec); cutter.cut({})) {
     joiner = std::move(cutter.rest);
     frame = {cutter.frames.result, std::move(cutter.frames.engine)};

@@ -33,7 +33,8 @@ class StepGraphs {
  private:
   void load_host_decoder(const RoleLoader& loader, const Model& module, const TransducerSpec& spec);
 
-  std::function<void()> reload_decoder_;  ///< For a joiner that turns out to run elsewhere.
+  /// Set while the decoder is for DeviceSteps, in case its joiner turns out to run elsewhere.
+  std::function<void()> reload_decoder_;
 };
 
 }  // namespace ortune

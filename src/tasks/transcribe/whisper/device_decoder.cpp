@@ -22,7 +22,9 @@ class DeviceDecoder final : public WhisperDecoder {
         step_(loader.load_part(device_graph(spec, loader, true))),
         first_graph_(first_->model(), spec.shape),
         step_graph_(step_->model(), spec.shape),
-        mover_(loader) {}
+        mover_(loader, {{DeviceRows::Move::join, hidden_type()},
+                        {DeviceRows::Move::take, hidden_type()},
+                        {DeviceRows::Move::take, first_graph_.cache_type()}}) {}
 
   [[nodiscard]] bool keeps_values() const { return first_->shares_device_with(*step_); }
   [[nodiscard]] std::unique_ptr<DecoderRows> make_rows(std::size_t most) const override;
