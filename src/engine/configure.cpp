@@ -96,8 +96,10 @@ Settings defaults_on(const Providers& providers, DefaultSettings defaults, int t
   const int scale = batch_scale(first, gpus);
   if (settings.batch_tokens > 0) settings.batch_tokens = kTokensOnDevice * scale;
   if (settings.batch > 1) settings.batch *= scale;
-  // One stream's copies and work on the host then overlap the other's kernels.
-  if (goal == Goal::throughput && first.spec->concurrent && !first.spec->device_memory.empty()) {
+  // One stream's copies and work on the host then overlap the other's kernels. Calls with capture
+  // could only take turns.
+  if (goal == Goal::throughput && first.spec->concurrent && !first.spec->device_memory.empty() &&
+      first.value_of(Role::graph_capture) != "true") {
     settings.streams = std::min(threads, 2);
   }
   return settings;

@@ -62,7 +62,9 @@ def test_whisper_says_what_it_does_on_the_cpu(ortune, provider, tmp_path, clips,
 
 
 @pytest.mark.parametrize("rewrites", [[], ["--rewrite", "fp16"]])
-def test_a_whisper_step_moves_only_tokens_and_a_summary(ortune, provider, tmp_path, clips, rewrites):
+def test_a_whisper_step_moves_only_tokens_and_a_summary(
+    ortune, provider, tmp_path, clips, rewrites
+):
     model = whisper.write(tmp_path / "model", SCRIPT)
     text, log = transcribe(ortune, model, clips[:2], "--greedy", "--provider", provider, *rewrites)
     assert text.count(" ".join(whisper.WORDS[4:34])) == 2
@@ -136,9 +138,9 @@ def test_two_models_share_a_device(ortune, provider, tmp_path):
         expected = graphs.run_reference(model, {"x": x})["y"]
         np.testing.assert_allclose(answer.json["outputs"][0]["data"], expected.ravel(), atol=1e-3)
 
-    with Server(ortune, *models, "--provider", provider + option) as server:
-        with ThreadPoolExecutor(6) as pool:
-            list(pool.map(check, range(120)))
+    server = Server(ortune, *models, "--provider", provider + option)
+    with server, ThreadPoolExecutor(6) as pool:
+        list(pool.map(check, range(120)))
 
 
 def test_a_batch_that_cuda_has_no_memory_for_is_halved(ortune, equipped, tmp_path):

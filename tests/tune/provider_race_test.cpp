@@ -202,6 +202,7 @@ struct Recipes {
 
 std::vector<std::string> steps_of(const Candidate& candidate) {
   std::vector<std::string> names;
+  names.reserve(candidate.rewrites.size());
   for (const Rewrite& each : candidate.rewrites) names.push_back(each.name);
   return names;
 }

@@ -93,8 +93,9 @@ class DeviceDecoder::Rows final : public DecoderRows {
     logits_ = converted(call.downloads[0].tensor, DataType::float32);
     std::vector<std::span<float>> rows;
     rows.reserve(slots_.size());
-    for (const std::int32_t slot : slots_)
+    for (const std::int32_t slot : slots_) {
       rows.push_back(logits_.rows(slot, 1).mutable_data<float>());
+    }
     return rows;
   }
 

@@ -155,8 +155,9 @@ std::vector<Heard> WhisperRecogniser::recognise(std::span<const Utterance> utter
   decode(open);
   std::vector<Heard> all;
   all.reserve(windows.size());
-  for (std::size_t i = 0; i < windows.size(); ++i)
+  for (std::size_t i = 0; i < windows.size(); ++i) {
     all.push_back(heard_in(utterances[i], windows[i]));
+  }
   return all;
 }
 
