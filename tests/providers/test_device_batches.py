@@ -61,6 +61,7 @@ def test_clips_are_halved(stand_in, tmp_path):
     stand_in.set(most_rows="2")
     done = stand_in.ortune(*command, *on_cuda(stand_in))
     assert done.stdout == expected
+    assert stand_in.record.read_text().count('"sdpa_kernel":"19"') == 1  # For the steps alone.
     assert done.stderr.count(HALVED) == 1
 
 

@@ -4,6 +4,7 @@
 
 #include "base/named.h"
 #include "pipeline/rows.h"
+#include "providers/list.h"
 #include "tasks/floats.h"
 #include "tasks/transcribe/device_rows.h"
 #include "tasks/transcribe/whisper/decoder_graph.h"
@@ -14,12 +15,27 @@ namespace {
 
 constexpr const char* kHidden = "encoder_hidden_states";
 
+/// From sm_90 on, CUDA prefers cuDNN's attention. That builds a plan for each new shape, and a
+/// step's shape is always new.
+RoleLoader for_steps(RoleLoader loader) {
+  constexpr const char* kKernels = "sdpa_kernel";
+  constexpr int kFlash = 1;
+  constexpr int kMemoryEfficient = 2;
+  constexpr int kUnfused = 16;
+  Providers providers = parse_providers(loader.providers);
+  if (providers[0].spec == &kCuda && !providers[0].options.contains(kKernels)) {
+    providers[0].set(kKernels, std::to_string(kFlash + kMemoryEfficient + kUnfused));
+    loader.providers = texts_of(providers);
+  }
+  return loader;
+}
+
 class DeviceDecoder final : public WhisperDecoder {
  public:
   DeviceDecoder(const SpeechSpec& spec, const RoleLoader& loader)
       : entries_(2 * spec.shape.layers),
         first_(loader.load_part(device_graph(spec, loader, false))),
-        step_(loader.load_part(device_graph(spec, loader, true))),
+        step_(for_steps(loader).load_part(device_graph(spec, loader, true))),
         first_graph_(first_->model(), spec.shape),
         step_graph_(step_->model(), spec.shape),
         mover_(loader, {{DeviceRows::Move::join, hidden_type()},
