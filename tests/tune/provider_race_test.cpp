@@ -327,10 +327,14 @@ TEST(ProviderRace, ABatchGrowsPastAPlateauOnADevice) {
 }
 
 TEST(ProviderRace, NamingAProviderDoesNotSlowAModelOfSeveralGraphs) {
-  for (const double decoder : {0.8, 0.1}) {
+  // Without a plan, only a minor decoder stays on the CPU.
+  for (const auto& each : {std::pair(0.8, true), std::pair(0.1, true), std::pair(0.8, false)}) {
+    const double decoder = each.first;
+    const bool minor = each.second;
     SimulatedMachine machine;
     machine.prepare();
-    machine.inputs.parts = {{.module = "decoder", .steps = true}, {.module = "encoder"}};
+    machine.inputs.parts = {{.module = "decoder", .steps = true, .minor = minor},
+                            {.module = "encoder"}};
     machine.add_rival("cuda");
     machine.options.providers = {"cuda"};
     machine.cost = [decoder](const Candidate& of) {
@@ -339,7 +343,7 @@ TEST(ProviderRace, NamingAProviderDoesNotSlowAModelOfSeveralGraphs) {
     };
     const Plan plan = machine.tune(std::nullopt).plan;
     EXPECT_TRUE(plan.module_providers.empty());
-    EXPECT_EQ(plan.only_by_name, decoder > 0.4);
+    EXPECT_EQ(plan.only_by_name, minor && decoder > 0.4);
   }
 }
 
