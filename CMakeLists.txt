@@ -7,6 +7,7 @@ option(ORTUNE_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL}
 option(ORTUNE_INSTALL "Add the rules that install and package ortune" ${PROJECT_IS_TOP_LEVEL})
 option(ORTUNE_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(ORTUNE_OPTIMIZE_BY_LAYER "Override the -O flag with a level for each library" OFF)
+set(ORTUNE_BUNDLED "" CACHE PATH "Codecs and notices to install, from scripts/release/libraries.sh")
 set(ORTUNE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -42,15 +42,16 @@ ortune_find_module(xxhash libxxhash libxxhash-dev xxhash)
 # These are loaded when a file needs them, so the build takes only their headers.
 ortune_find_module(avformat libavformat>=59.27 libavformat-dev ffmpeg)
 ortune_find_module(swresample libswresample libswresample-dev ffmpeg)
-ortune_find_module(heif libheif>=1.13 libheif-dev libheif)
 ortune_find_module(tiff libtiff-4>=4.5 libtiff-dev libtiff)
 ortune_find_module(webp libwebpdemux libwebp-dev webp)
 find_path(ORTUNE_GIF_INCLUDE gif_lib.h)
 ortune_require("${ORTUNE_GIF_INCLUDE}" giflib libgif-dev giflib)
+find_path(ORTUNE_HEIF_INCLUDE libheif/heif.h)
+ortune_require("${ORTUNE_HEIF_INCLUDE}" libheif libheif-dev libheif)
 add_library(ortune_codec_headers INTERFACE)
 target_include_directories(ortune_codec_headers SYSTEM INTERFACE
-  ${avformat_INCLUDE_DIRS} ${swresample_INCLUDE_DIRS} ${heif_INCLUDE_DIRS} ${tiff_INCLUDE_DIRS}
-  ${webp_INCLUDE_DIRS} ${ORTUNE_GIF_INCLUDE})
+  ${avformat_INCLUDE_DIRS} ${swresample_INCLUDE_DIRS} ${tiff_INCLUDE_DIRS}
+  ${webp_INCLUDE_DIRS} ${ORTUNE_GIF_INCLUDE} ${ORTUNE_HEIF_INCLUDE})
 
 # Only ONNX's messages are used. Debian's CMake package for it names files that it does not ship.
 find_library(ORTUNE_ONNX_PROTO onnx_proto)

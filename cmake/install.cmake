@@ -20,6 +20,14 @@ else()
   install(TARGETS ortune-worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/ortune)
 endif()
 install(TARGETS ortune ortune-io EXPORT ortune)
+if(ORTUNE_BUNDLED)
+  install(DIRECTORY ${ORTUNE_BUNDLED}/lib/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/ortune)
+  set(notices ${CMAKE_INSTALL_DOCDIR}/bundled)
+  if(SKBUILD)
+    set(notices ${SKBUILD_METADATA_DIR}/licenses/bundled)
+  endif()
+  install(DIRECTORY ${ORTUNE_BUNDLED}/licences/ DESTINATION ${notices})
+endif()
 
 if(SKBUILD)
   ortune_find_libraries_at(ortune-python ${CMAKE_INSTALL_LIBDIR})
@@ -44,12 +52,13 @@ install(FILES ${PROJECT_BINARY_DIR}/ortune.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 # Installs what `ortune manual FORMAT` prints.
 function(ortune_install_manual format folder name)
   set(file ${PROJECT_BINARY_DIR}/manual.${format})
-  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:ortune-cli>]] manual ${format}
+  install(CODE "execute_process(COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR}
+                                        [[$<TARGET_FILE:ortune-cli>]] manual ${format}
                                 OUTPUT_FILE [[${file}]] COMMAND_ERROR_IS_FATAL ANY)")
   install(FILES ${file} DESTINATION ${folder} RENAME ${name})
 endfunction()
 
-if(NOT CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   ortune_install_manual(man ${CMAKE_INSTALL_MANDIR}/man1 ortune.1)
   ortune_install_manual(bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions ortune)
   ortune_install_manual(zsh ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions _ortune)

@@ -29,7 +29,7 @@ def isolation():
 @pytest.fixture(scope="session")
 def kept_store(isolation, tmp_path_factory):
     """A store that outlives the run, so that downloads happen once. It has the runtime."""
-    ortune = Ortune(CACHE / "store")
+    ortune = Ortune(Path(os.environ.get("TEST_KEPT", CACHE / "store")))
     ortune("embed", graphs.encoder(tmp_path_factory.mktemp("first")), "--text", "a")
     yield ortune
     others = ortune.json("runtime", "list")["runtimes"][1:]

@@ -1,12 +1,10 @@
 #include "python/arrays.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
 #include <bit>
-#include <string_view>
 
 namespace ortune::python {
 namespace {
@@ -17,41 +15,39 @@ using Code = nb::dlpack::dtype_code;
 struct NativeType {
   DataType type;
   Code code;
-  std::string_view formats;  ///< Of the buffer protocol, whose sizes differ between systems.
 };
 
 constexpr auto kNativeTypes = std::to_array<NativeType>({
-    {DataType::float32, Code::Float, "f"},
-    {DataType::int64, Code::Int, "lq"},
-    {DataType::int32, Code::Int, "il"},
-    {DataType::float16, Code::Float, "e"},
-    {DataType::float64, Code::Float, "d"},
-    {DataType::boolean, Code::Bool, "?"},
-    {DataType::uint8, Code::UInt, "B"},
-    {DataType::int8, Code::Int, "b"},
-    {DataType::uint16, Code::UInt, "H"},
-    {DataType::int16, Code::Int, "h"},
-    {DataType::uint32, Code::UInt, "IL"},
-    {DataType::uint64, Code::UInt, "LQ"},
+    {DataType::float32, Code::Float},
+    {DataType::int64, Code::Int},
+    {DataType::int32, Code::Int},
+    {DataType::float16, Code::Float},
+    {DataType::float64, Code::Float},
+    {DataType::boolean, Code::Bool},
+    {DataType::uint8, Code::UInt},
+    {DataType::int8, Code::Int},
+    {DataType::uint16, Code::UInt},
+    {DataType::int16, Code::Int},
+    {DataType::uint32, Code::UInt},
+    {DataType::uint64, Code::UInt},
 });
 
-DataType type_of(const Py_buffer& buffer) {
-  const std::string_view format = buffer.format;
-  if (format.size() != 1 || std::bit_cast<std::intptr_t>(buffer.buf) % buffer.itemsize != 0) {
+DataType type_of(const Borrowed::Buffer& buffer) {
+  if (std::bit_cast<std::uintptr_t>(buffer.data()) % buffer.itemsize() != 0) {
     return DataType::undefined;
   }
   for (const NativeType& each : kNativeTypes) {
-    if (each.formats.find(format[0]) != std::string_view::npos &&
-        bit_width(each.type) == 8 * buffer.itemsize) {
+    if (static_cast<std::uint8_t>(each.code) == buffer.dtype().code &&
+        bit_width(each.type) == buffer.dtype().bits) {
       return each.type;
     }
   }
   return DataType::undefined;
 }
 
-Tensor view_of(DataType type, Shape shape, const Py_buffer& buffer) {
-  return Tensor::view(type, std::move(shape),
-                      std::span(static_cast<std::byte*>(buffer.buf), buffer.len));
+Tensor view_of(DataType type, Shape shape, const Borrowed::Buffer& buffer) {
+  auto* bytes = static_cast<std::byte*>(const_cast<void*>(buffer.data()));
+  return Tensor::view(type, std::move(shape), std::span(bytes, buffer.nbytes()));
 }
 
 nb::object helper(const char* name) { return nb::module_::import_("ortune._arrays").attr(name); }
@@ -69,24 +65,24 @@ nb::object sharing(const Tensor& tensor, std::span<const std::size_t> shape, Cod
 
 }  // namespace
 
-Borrowed::~Borrowed() {
-  for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
-}
-
-const Py_buffer* Borrowed::hold(nb::handle value, bool writable) {
-  const int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (writable ? PyBUF_WRITABLE : 0);
-  if (PyObject_GetBuffer(value.ptr(), &buffers_.emplace_back(), flags) == 0) {
-    return &buffers_.back();
+// Python 3.10's stable ABI has no buffer functions, so nanobind reads the buffer.
+const Borrowed::Buffer* Borrowed::hold(nb::handle value, bool writable) {
+  const nb::object view = nb::steal(PyMemoryView_FromObject(value.ptr()));
+  if (!view.is_valid()) {
+    PyErr_Clear();
+    return nullptr;
   }
-  PyErr_Clear();
-  buffers_.pop_back();
-  return nullptr;
+  Buffer buffer;
+  if (!nb::try_cast(view, buffer, false)) return nullptr;
+  if (writable && nb::cast<bool>(view.attr("readonly"))) return nullptr;
+  return &buffers_.emplace_back(std::move(buffer));
 }
 
 Tensor Borrowed::tensor(nb::handle value, bool writable) {
-  if (const Py_buffer* buffer = hold(value, writable)) {
+  if (const Buffer* buffer = hold(value, writable)) {
     if (const DataType type = type_of(*buffer); type != DataType::undefined) {
-      return view_of(type, Shape(buffer->shape, buffer->shape + buffer->ndim), *buffer);
+      return view_of(type, Shape(buffer->shape_ptr(), buffer->shape_ptr() + buffer->ndim()),
+                     *buffer);
     }
   }
   const nb::object parts = helper("take_apart")(value, writable);
@@ -95,7 +91,7 @@ Tensor Borrowed::tensor(nb::handle value, bool writable) {
   if (type == DataType::string) {
     return Tensor::from_strings(nb::cast<std::vector<std::string>>(parts[2]), std::move(shape));
   }
-  const Py_buffer* bytes = hold(nb::object(parts[2]), writable);
+  const Buffer* bytes = hold(nb::object(parts[2]), writable);
   if (bytes == nullptr) throw nb::type_error("the array's memory cannot be read");
   return view_of(type, std::move(shape), *bytes);
 }

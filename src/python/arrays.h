@@ -2,7 +2,7 @@
 
 // NumPy's arrays as tensors and back, with no copy of numbers. All of it needs the GIL.
 
-#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
 #include <deque>
 
@@ -15,10 +15,7 @@ namespace nb = nanobind;
 /// Keeps the memory of the tensors that it gave in place.
 class Borrowed {
  public:
-  Borrowed() = default;
-  Borrowed(const Borrowed&) = delete;
-  Borrowed& operator=(const Borrowed&) = delete;
-  ~Borrowed();
+  using Buffer = nb::ndarray<nb::ro, nb::c_contig>;
 
   /// What is not a dense array in this machine's byte order is copied, unless it is to be written.
   Tensor tensor(nb::handle value, bool writable = false);
@@ -26,9 +23,9 @@ class Borrowed {
 
  private:
   /// Null if `value` has no such buffer.
-  const Py_buffer* hold(nb::handle value, bool writable);
+  const Buffer* hold(nb::handle value, bool writable);
 
-  std::deque<Py_buffer> buffers_;
+  std::deque<Buffer> buffers_;
 };
 
 /// The array shares the tensor's memory.

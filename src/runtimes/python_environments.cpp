@@ -16,8 +16,22 @@ namespace {
 
 constexpr std::string_view kRecordSuffix = ".dist-info";
 
+/// `PREFIX/lib/python3.N/site-packages`, if ortune is a wheel that is installed there.
+fs::path own_site() {
+  for (fs::path path = platform::own_binary(); path.has_relative_path();
+       path = path.parent_path()) {
+    if (path.filename() == "site-packages") return path;
+  }
+  return {};
+}
+
+fs::path prefix_of_site(const fs::path& site) {
+  return site.parent_path().parent_path().parent_path();
+}
+
 std::vector<fs::path> python_prefixes() {
   std::vector<fs::path> prefixes = platform::path_list("VIRTUAL_ENV");
+  if (const fs::path site = own_site(); !site.empty()) prefixes.push_back(prefix_of_site(site));
   for (const fs::path& each : platform::path_list("CONDA_PREFIX")) prefixes.push_back(each);
   for (const fs::path& folder : platform::path_list("PATH")) {
     if (!is_file(folder / "python3") && !is_file(folder / "python.exe")) continue;
@@ -73,6 +87,13 @@ std::vector<fs::path> site_packages() {
     }
   }
   return distinct_folders(candidates);
+}
+
+std::string python_with_pip() {
+  const fs::path site = own_site();
+  const fs::path own = prefix_of_site(site) / "bin" / site.parent_path().filename();
+  if (!site.empty() && is_file(own) && is_folder(site / "pip")) return own.string();
+  return platform::name().starts_with("windows") ? "python" : "python3";
 }
 
 std::vector<std::string> packages_in(const fs::path& site) {

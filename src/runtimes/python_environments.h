@@ -10,8 +10,13 @@
 
 namespace ortune {
 
-/// The package folders of the active environment, of the Python on PATH, and of the user.
+/// The package folders of the active environment, of the one that holds ortune's wheel, of the
+/// Python on PATH, and of the user.
 std::vector<std::filesystem::path> site_packages();
+
+/// The Python that holds ortune's wheel, since its environment need not be active. If that has no
+/// pip, or there is none, the name of the one on PATH.
+std::string python_with_pip();
 
 /// The packages installed in such a folder, named as in `.dist-info`: `torch-2.9.0`.
 std::vector<std::string> packages_in(const std::filesystem::path& site);

@@ -9,7 +9,12 @@ namespace ortune {
 namespace {
 
 struct LibHeif {
-  LibHeif() { heif_init(nullptr); }
+  LibHeif() {
+    // Before 1.13, as on Ubuntu 22.04, there are no plugins to load.
+    if (!library.has("heif_init")) return;
+    ORTUNE_IMPORT(library, heif_init);
+    heif_init(nullptr);
+  }
 
   SystemLibrary library{"heif", 1, "libheif1", "libheif"};
   ORTUNE_IMPORT(library, heif_context_alloc);
@@ -26,7 +31,6 @@ struct LibHeif {
   ORTUNE_IMPORT(library, heif_image_handle_get_width);
   ORTUNE_IMPORT(library, heif_image_handle_release);
   ORTUNE_IMPORT(library, heif_image_release);
-  ORTUNE_IMPORT(library, heif_init);
 };
 
 }  // namespace

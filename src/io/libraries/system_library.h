@@ -5,14 +5,15 @@
 
 namespace ortune {
 
-/// One of the system's codec libraries. It is loaded on first use instead of linked, so programs
-/// that read no media start without it, and packages need not include it.
+/// A codec library, from the system or from beside ortune's own. It is loaded on first use instead
+/// of linked, so programs that read no media start without it, and packages need not include it.
 class SystemLibrary {
  public:
   /// Loads `libNAME.so.MAJOR`. Throws Error (`runtime`), which names the packages that have it.
   SystemLibrary(std::string_view name, int major, std::string_view debian,
                 std::string_view homebrew, std::string_view needed_by = "this file's format");
 
+  [[nodiscard]] bool has(const char* function) const;
   /// Throws if the library lacks it.
   [[nodiscard]] void* find(const char* function) const;
 

@@ -4,9 +4,10 @@ import functools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Unpack, overload
+from typing import Any, NamedTuple, overload
 
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Unpack
 
 from ortune._calls import encoded
 from ortune._loaded import Loaded, Stats, as_media, as_sounds, as_texts, warn_of_truncation

@@ -3,7 +3,9 @@
 import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Unpack
+from typing import Any
+
+from typing_extensions import Unpack
 
 from ortune import _core
 from ortune._calls import Caller

@@ -6,12 +6,17 @@
 
 #include "base/files.h"
 #include "base/platform/process.h"
-#include "base/platform/system.h"
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "runtimes/python_environments.h"
 
 namespace ortune {
 namespace {
+
+/// `python3 -m pip` would import from the current folder, and only Python 3.11 can be told not to.
+constexpr const char* kRunPip =
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)";
 
 /// The largest wheel under `folder`, whole or still growing.
 std::pair<fs::path, std::uint64_t> find_wheel(const fs::path& folder) {
@@ -50,10 +55,9 @@ fs::path download_wheel(const Context& context, const WantedWheel& wanted,
                         const fs::path& staging) {
   const fs::path wheels = staging / "wheels";
   platform::Command command{
-      .arguments = {platform::name().starts_with("windows") ? "python" : "python3", "-m", "pip"},
+      .arguments = {python_with_pip(), "-c", kRunPip},
       // pip reports no progress to a program, but its temporary file can be watched.
-      .environment = {"TMPDIR=" + staging.string(), "PYTHONSAFEPATH=1",
-                      "PIP_REQUIRE_VIRTUALENV=0"}};
+      .environment = {"TMPDIR=" + staging.string(), "PIP_REQUIRE_VIRTUALENV=0"}};
   std::ranges::copy(wanted.selection, std::back_inserter(command.arguments));
   command.arguments.insert(command.arguments.end(),
                            {wheels.string(), "--quiet", "--no-input", "--no-deps", "--no-cache-dir",

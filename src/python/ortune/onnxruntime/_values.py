@@ -4,10 +4,11 @@ import math
 import weakref
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from ortune._arrays import NUMBERS, STRING, dtype_of
 from ortune.onnxruntime import _cuda
