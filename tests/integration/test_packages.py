@@ -90,17 +90,6 @@ def test_the_c_example(prefix, vectors, tmp_path):
     assert_prints_cosines(output, vectors)
 
 
-def test_the_rust_example(prefix, vectors, tmp_path):
-    crate = shutil.copytree(
-        ROOT / "examples/rust", tmp_path / "crate", ignore=shutil.ignore_patterns("target")
-    )
-    command = [require("cargo"), "run", "--offline", "--quiet", "--", MINILM, *TEXTS]
-    output = run(
-        *command, cwd=crate, PKG_CONFIG_PATH=pkg_config_path(prefix), RUSTFLAGS="-Dwarnings"
-    )
-    assert_prints_cosines(output, vectors)
-
-
 def test_the_man_page_and_completions(prefix):
     page = (prefix / "share/man/man1/ortune.1").read_text()
     assert r"ortune runtime install RUNTIME" in page

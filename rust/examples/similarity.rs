@@ -1,5 +1,5 @@
 //! Prints how alike the first text is to each of the others:
-//! `cargo run -- hf:Xenova/all-MiniLM-L6-v2 "a small dog" "a puppy" "tax law"`
+//! `cargo run --example similarity -- hf:Xenova/all-MiniLM-L6-v2 "a small dog" "a puppy" "tax law"`
 
 use std::process::ExitCode;
 
