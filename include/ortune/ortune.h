@@ -6,7 +6,7 @@
  *   nothing. Free them before `main` ends.
  * - Text is UTF-8. An options pointer may be null. Start each options struct with ORTUNE_INIT():
  *   zero then means the default, and `size` tells later releases which members it has.
- * - `more` is null, or a JSON object of further options, as docs/python.md names them.
+ * - `more` is null, or a JSON object of further options, as docs/options.md names them.
  */
 #ifndef ORTUNE_ORTUNE_H
 #define ORTUNE_ORTUNE_H
@@ -347,8 +347,8 @@ typedef struct ortune_inputs {
   const ortune_text* true_labels;
 } ortune_inputs;
 
-/* Saves the best plan. `budget` is in seconds; 0 means what the model needs, from 20 to 600. If it
- * is cancelled, it keeps the best plan so far, and fails only if there is none. */
+/* Saves the best plan. `budget` is in seconds; 0 means what the model needs, from 20 to 1,200. If
+ * it is cancelled, it keeps the best plan so far, and fails only if there is none. */
 ORTUNE_API ortune_status ortune_tune(const ortune_model* model, const ortune_inputs* inputs,
                                      const ortune_load_options* options, double budget,
                                      ortune_result** json);
