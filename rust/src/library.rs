@@ -32,7 +32,9 @@ fn beside_program() -> Option<PathBuf> {
 }
 
 fn in_named_folder(folder: OsString) -> Result<PathBuf> {
-    library_under(Path::new(&folder)).ok_or_else(|| {
+    // The library finds its worker by its own path, perhaps after the working folder has changed.
+    let absolute = Path::new(&folder).canonicalize().ok();
+    absolute.and_then(|folder| library_under(&folder)).ok_or_else(|| {
         Error::new(
             ErrorKind::NotFound,
             "cannot find the ortune library",

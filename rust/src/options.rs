@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Options by their names in Python. Any other text of a JSON object will do as well, and `""`
-/// means the defaults.
+/// Options by their names in `docs/options.md`. Any other text of a JSON object will do as well,
+/// and `""` means the defaults.
 ///
 /// ```
 /// let options = ortune::Options::new()

@@ -181,7 +181,9 @@ def test_contracts(by_path, ortune, dense, tmp_path, check):
     x = graphs.value("x", ["batch", 4])
     graphs.save(tmp_path / "same.onnx", [], [x], [x])
     graphs.cross_encoder(tmp_path / "reranker")
-    run(by_path / "contracts", check, tmp_path, ORTUNE_HOME=ortune.home)
+    # glibc then overwrites what is freed, so a use after that gives wrong values.
+    freed = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    run(by_path / "contracts", check, tmp_path, ORTUNE_HOME=ortune.home, **freed)
 
 
 def test_the_manual(by_path, ortune, encoder, tmp_path):

@@ -40,6 +40,9 @@ fn tensors() -> Result<()> {
     assert_eq!((half.data_type(), half.bytes()?), (DataType::FLOAT16, &[0, 60][..]));
     assert!(half.data::<u16>().is_err() && half.strings().is_err());
     assert!(Tensor::from_bytes(DataType::STRING, &[1; 16], &[1]).is_err());
+    for unknown in [0, -1, 999] {
+        assert!(echo("bool", Tensor::from_bytes(DataType(unknown), &[1], &[1])?).is_err());
+    }
     for shape in [&[2][..], &[usize::MAX], &[1 << 62, 4]] {
         assert_eq!(
             kind(echo("bool", Tensor::new(&[true], shape))),
