@@ -7,6 +7,7 @@
 : "${arch:?}" "${prefix:?}" "${triple:?}" "${work:?}"
 # What the packages hold beside ortune's own files.
 bundled=$work/$arch/bundled
+apt=$work/$arch/apt
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # In the order of building. Each has a function `recipe_NAME`, which runs in its source folder.
@@ -20,7 +21,7 @@ header_packages=("$(dpkg-query --search /usr/include/boost/version.hpp | cut -d:
 
 with_cmake() {
   cmake -B out -DCMAKE_BUILD_TYPE=Release -DCMAKE_{C,CXX}_FLAGS_RELEASE= -DBUILD_SHARED_LIBS=OFF \
-    -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "$@"
+    -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR:PATH=lib "$@"
   cmake --build out --parallel "$jobs" --target install
 }
 
@@ -170,31 +171,31 @@ recipe_ffmpeg() {
 
 # apt-get, with lists of its own for the source packages of the system's repositories.
 apt_sources() {
-  apt-get -qq -o Dir::Etc::SourceList="$work/apt/sources.list" -o Dir::Etc::SourceParts=- \
-    -o Dir::State::Lists="$work/apt/lists" -o Dir::Cache="$work/apt" -o APT::Sandbox::User=root "$@"
+  apt-get -qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=- \
+    -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o APT::Sandbox::User=root "$@"
 }
 
 # A library is built again when its recipe, its source package or an earlier library has changed.
 build_libraries() {
-  local name file key="" folder=$work/$arch/source stamps=$work/$arch/built
-  mkdir -p "$work/apt/lists/partial" "$work/downloads" "$stamps" "$bundled"/{lib,licences}
+  local name file key folder=$work/$arch/source stamps=$work/$arch/built
+  key=$(declare -f with_cmake archive package_config codec)
+  mkdir -p "$apt/lists/partial" "$apt/downloads" "$stamps" "$bundled"/{lib,licences}
   # shellcheck disable=SC2016
   apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
-    sort -u >"$work/apt/sources.list"
+    sort -u >"$apt/sources.list"
   apt_sources update
   : >"$bundled/licences/SOURCES"
 
   for name in "${sources[@]}"; do
     file=$(apt_sources source --print-uris "$name" | awk '$2 ~ /\.dsc$/ { print $2 }')
-    if [[ -z $file ]]; then echo "apt has no source package '$name'" >&2 && exit 1; fi
     key=$({ echo "$key $file $CFLAGS" && declare -f "recipe_$name"; } | sha256sum)
-    (cd "$work/downloads" && apt_sources source --download-only "$name")
     echo "$file" >>"$bundled/licences/SOURCES"
     [[ $(cat "$stamps/$name" 2>/dev/null) != "$key" ]] || continue
 
     echo "building $name for $arch" >&2
     rm -rf "$folder" "$stamps/$name"
-    dpkg-source --no-copy --extract "$work/downloads/$file" "$folder" &>/dev/null
+    (cd "$apt/downloads" && apt_sources source --download-only "$name")
+    dpkg-source --no-copy --extract "$apt/downloads/$file" "$folder" &>/dev/null
     cp "$folder/debian/copyright" "$bundled/licences/$name"
     (
       cd "$folder" || exit
