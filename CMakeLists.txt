@@ -31,6 +31,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # False alarms inside std::string: GCC bug 105329.
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-Wno-dangling-reference)  # It suspects any look-up by a temporary key.
 endif()
 if(ORTUNE_SANITIZE)
   add_compile_options(-fsanitize=${ORTUNE_SANITIZE} -fno-sanitize-recover=all)

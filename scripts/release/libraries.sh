@@ -114,6 +114,7 @@ recipe_pcre2() {
 recipe_protobuf() { with_cmake -Dprotobuf_{BUILD_TESTS,BUILD_PROTOC_BINARIES,WITH_ZLIB}=OFF; }
 
 recipe_onnx() {
+  sed -i /LITE_RUNTIME/d onnx/onnx-ml.proto # As in Debian's own build.
   protoc --cpp_out=. onnx/onnx-ml.proto
   echo onnx/onnx-ml.pb.cc | archive onnx_proto "$CXX" -I.
   install -Dt "$prefix/include/onnx" onnx/{onnx_pb.h,onnx-ml.pb.h}
