@@ -32,16 +32,16 @@ settings=(
   -DORTUNE_BUILD_TESTS=false -DORTUNE_OPTIMIZE_BY_LAYER=true -DORTUNE_BUNDLED="$bundled"
   -DBoost_DIR="$(dirname "$prefix"/lib/host/cmake/Boost-*/BoostConfig.cmake)"
 )
-# The two build folders are equally deep, so that ccache serves the second from the first.
-archive_build=$work/$arch/archive
-cmake -S "$root" -B "$archive_build" --fresh --log-level=WARNING "${settings[@]}" >&2
-cmake --build "$archive_build" --parallel "$jobs" >&2
-cpack --config "$archive_build/CPackConfig.cmake" -G TGZ -B "$archive_build/packages" >&2
-mv -v "$archive_build"/packages/*.tar.gz "$output"
+# The two differ only in how they are linked and installed, so they share a build folder.
+build=$work/$arch/build
+cmake -S "$root" -B "$build" --fresh --log-level=WARNING "${settings[@]}" >&2
+cmake --build "$build" --parallel "$jobs" >&2
+cpack --config "$build/CPackConfig.cmake" -G TGZ -B "$build/packages" >&2
+mv -v "$build"/packages/*.tar.gz "$output"
 
 wheels=$work/$arch/unchecked
 rm -rf "$wheels"
 _PYTHON_HOST_PLATFORM=linux-$arch "$tools/bin/python" -m pip wheel --no-deps -w "$wheels" "$root" \
-  -C build-dir="$work/$arch/wheel" "${settings[@]/#/-Ccmake.args=}" >&2
+  -C build-dir="$build" "${settings[@]/#/-Ccmake.args=}" >&2
 # This refuses a wheel that needs more than such a system has.
 auditwheel repair --plat "manylinux_${glibc/./_}_$arch" --only-plat -w "$output" "$wheels"/*.whl
