@@ -1,6 +1,7 @@
 """Times `ortune serve` on all-MiniLM-L6-v2 over loopback, against the library in the same run.
 
 Run it with `./dev bench serve`, on an idle Linux machine. docs/performance.md describes the method.
+With `--memory`, it watches the server's memory instead, and the machine need not be idle.
 """
 
 import argparse
@@ -9,9 +10,7 @@ import base64
 import collections
 import itertools
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,8 +19,10 @@ from pathlib import Path
 import numpy as np
 
 import corpora
+import serve_memory
 from harness import MINILM, ORTUNE, check, say, use_own_store, write_corpus
 from measure import Command, run_json
+from serving import serving, usage_of
 
 ROUNDS = 7
 
@@ -76,14 +77,6 @@ class Clients:
         return latencies
 
 
-def usage_of(pid: int) -> tuple[float, float]:
-    """CPU seconds, and resident megabytes."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), int(
-        fields[21]
-    ) * os.sysconf("SC_PAGESIZE") / 1e6
-
-
 async def compare(clients: Clients, pid: int, bench: Command, overload: float) -> bool:
     count, extra, shares, rates = len(clients.texts), [], [], []
     for _ in range(ROUNDS):
@@ -135,8 +128,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench serve", description=__doc__)
     parser.add_argument("--plan", help="default: one that is tuned first")
     parser.add_argument("--overload", type=float, default=60, help="seconds (default: %(default)s)")
+    parser.add_argument(
+        "--memory", type=int, metavar="MINUTES", help="of mixed lengths; then reloads"
+    )
     args = parser.parse_args()
     use_own_store()
+    if args.memory:
+        return 0 if serve_memory.watch(args.memory) else 3
     texts = corpora.build()["short"]
     with tempfile.TemporaryDirectory() as folder:
         plan, vectors = args.plan or f"{folder}/plan.json", Path(folder) / "vectors.npy"
@@ -148,21 +146,10 @@ def main() -> int:
         corpus = write_corpus(Path(folder) / "texts.jsonl", texts)
         model = [MINILM, "--plan", plan, "--json"]
         run_json([ORTUNE, "embed", *model, corpus, "-o", vectors])
-        command: Command = [ORTUNE, "serve", *model, "--port", "0", "--max-queue", "512"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-            try:
-                assert server.stdout
-                port = int(json.loads(server.stdout.readline())["url"].rsplit(":", 1)[1])
-                bench: Command = [ORTUNE, "bench", *model, "--inputs", corpus]
-                return (
-                    0
-                    if asyncio.run(
-                        compare(Clients(port, texts, vectors), server.pid, bench, args.overload)
-                    )
-                    else 3
-                )
-            finally:
-                server.terminate()
+        bench: Command = [ORTUNE, "bench", *model, "--inputs", corpus]
+        with serving(MINILM, "--plan", plan, "--max-queue", "512") as (pid, port):
+            met = asyncio.run(compare(Clients(port, texts, vectors), pid, bench, args.overload))
+    return 0 if met else 3
 
 
 if __name__ == "__main__":

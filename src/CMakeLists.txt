@@ -29,7 +29,7 @@ ortune_layer(io USES store/archive LIBRARIES PkgConfig::jpeg PkgConfig::png PkgC
                                              ortune_codec_headers)
 ortune_layer(worker USES workflows runtimes/install)
 # The fronts call the shared library. They may include its headers, and link what it exports.
-ortune_layer(server USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers)
+ortune_layer(server USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers ZLIB::ZLIB)
 ortune_layer(interop USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers)
 ortune_layer(capi USES interop)
 ortune_layer(cli USES interop server LIBRARIES CLI11::CLI11)

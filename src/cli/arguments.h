@@ -63,6 +63,7 @@ struct Arguments {
   Words names;  ///< The runtimes, models or providers that a command is about.
   ModelOptions model_options;
   std::string config;
+  std::string served;    ///< The `[serve.NAME]` table of the configuration that applies, if any.
   OptionValues options;  ///< Of SessionOptions; for `tune`, of TuneOptions.
   TaskFlags task;
 

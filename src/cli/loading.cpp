@@ -14,7 +14,7 @@ namespace {
 ConfigValues configured_for(const Context& context, const Arguments& args, const Model& model) {
   if (args.config == "none") return {.session = args.options};
   return configured(args.config.empty() ? ModelConfig::find(model) : ModelConfig::load(args.config),
-                    context, model, args.options);
+                    context, model, args.options, args.served);
 }
 
 Words read_labels(const Context& context, const std::string& file) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <future>
 #include <thread>
@@ -12,6 +13,7 @@
 #include "cli/html/reports.h"
 #include "cli/loading.h"
 #include "cli/platform/terminal.h"
+#include "config/served.h"
 #include "schema/table.h"
 #include "server/server.h"
 #include "workflows/by_name.h"
@@ -33,6 +35,8 @@ const ortune::Schema& ortune::schema_of<ortune::server::ServerOptions>() {
            {"no_auth", "Answer anyone without ORTUNE_API_KEY, on any address and under any name"}),
        option(o.port,
               {.name = "port", .help = "Default: 8000; 0 for any that is free", .most = 65535}),
+       option(o.log_requests,
+              {"log_requests", "Print a line of JSON for each request, with none of its content"}),
        size(o.limits.body, "max_body", "Default: 32MiB"),
        size(o.limits.result, "max_result", "The results of a request (default: 128MiB)"),
        count(o.limits.inputs, "max_inputs", "Texts or rows in a request (default: 2048)"),
@@ -49,9 +53,6 @@ const ortune::Schema& ortune::schema_of<ortune::server::ServerOptions>() {
 
 namespace ortune::cli {
 namespace {
-
-constexpr std::string_view kNameCharacters =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
 /// The last part of the source that is not `model` or `onnx`, in characters that a route allows.
 std::string route_name(const std::string& source) {
@@ -70,15 +71,32 @@ std::string route_name(const std::string& source) {
   return name;
 }
 
-/// Opens `[NAME=]MODEL`, and returns the task flags that were given in `flags`.
-server::ModelEntry served_entry(const Invocation& call, const std::string& given,
-                                OptionValues& flags) {
+/// From `[NAME=]MODEL`.
+ServedModel served_model(const std::string& given) {
   const std::size_t end = given.find_first_not_of(kNameCharacters);
   std::error_code ignored;
   const bool named = end > 0 && end < given.size() && given[end] == '=' &&
                      !std::filesystem::exists(given, ignored);
   const std::string source = named ? given.substr(end + 1) : given;
-  const Model model = Model::open(call.context, source, call.args.model_options);
+  return {named ? given.substr(0, end) : route_name(source), source};
+}
+
+/// Those on the command line, or else those that the configuration lists now.
+std::vector<ServedModel> wanted_models(const Arguments& args) {
+  std::vector<ServedModel> models;
+  std::ranges::transform(args.names, std::back_inserter(models), served_model);
+  if (models.empty()) models = served_models(args.config);
+  if (!models.empty()) return models;
+  throw Error(ErrorCode::invalid_argument, "there is no model to serve",
+              "none is given, and no configuration lists any",
+              "pass MODEL, or add a table `[serve.NAME]` with a `model` to ortune.toml");
+}
+
+/// Returns the task flags that were given in `flags`.
+server::ModelEntry served_entry(const Invocation& call, const ServedModel& wanted,
+                                OptionValues& flags) {
+  const auto graph = OptionValues::of(call.args.model_options).as(wanted.graph);
+  const Model model = Model::open(call.context, wanted.source, graph);
   TaskRequest request = task_request(call, model);
   // The models share the flags, so each task takes only those that it has.
   flags = std::exchange(request.options, {});
@@ -86,8 +104,7 @@ server::ModelEntry served_entry(const Invocation& call, const std::string& given
   std::string passed_over;
   const std::shared_ptr<const Task> task = open_task(call.context, model, request, &passed_over);
   if (!passed_over.empty()) call.console.log(LogLevel::warning, passed_over);
-  return {named ? given.substr(0, end) : route_name(source), task,
-          load_options(call, model, *task)};
+  return {wanted.name, task, load_options(call, model, *task)};
 }
 
 /// The other task that the entry's model does, unless the user has named one.
@@ -119,22 +136,63 @@ void reject_unused(OptionValues flags, const std::vector<server::ModelEntry>& en
   }
 }
 
-std::vector<server::ModelEntry> served_entries(const Invocation& call) {
+/// The model's entry, and its companion's if it has one.
+std::vector<server::ModelEntry> entries_of(const Invocation& call, const ServedModel& wanted,
+                                           const BatcherOptions& batching, OptionValues& flags) {
+  Arguments args = call.args;
+  if (args.names.empty()) args.served = wanted.name;
+  const Invocation own{args, call.context, call.console};
+  std::vector entries{served_entry(own, wanted, flags)};
+  if (auto other = companion_of(own, entries[0])) entries.push_back(std::move(*other));
+  for (server::ModelEntry& each : entries) {
+    each.batching = OptionValues::of(batching).over(wanted.queue).as<BatcherOptions>();
+  }
+  return entries;
+}
+
+std::vector<server::ModelEntry> served_entries(const Invocation& call,
+                                               const BatcherOptions& batching) {
   std::vector<server::ModelEntry> entries;
   OptionValues flags;
-  for (const std::string& given : call.args.names) {
-    entries.push_back(served_entry(call, given, flags));
-    if (auto other = companion_of(call, entries.back())) entries.push_back(std::move(*other));
-  }
-  for (const server::ModelEntry& entry : entries) {
-    const std::string& name = entry.name;
-    if (std::ranges::count(entries, name, &server::ModelEntry::name) == 1) continue;
-    throw Error(ErrorCode::invalid_argument, fmt::format("two models are called `{}`", name),
-                "requests could not tell them apart",
-                "give one a name of its own, as `NAME=MODEL`");
+  for (const ServedModel& wanted : wanted_models(call.args)) {
+    std::ranges::move(entries_of(call, wanted, batching, flags), std::back_inserter(entries));
   }
   reject_unused(flags, entries);
   return entries;
+}
+
+/// Says what came of it, and does not throw.
+void reload(const Invocation& call, const BatcherOptions& batching, server::Server& server) try {
+  const server::Reloaded outcome = server.reload([&] {
+    std::vector<server::Listing> listings;
+    for (const ServedModel& wanted : wanted_models(call.args)) {
+      listings.push_back({wanted.name, [&call, &batching, wanted] {
+                            OptionValues flags;
+                            return entries_of(call, wanted, batching, flags);
+                          }});
+    }
+    return listings;
+  });
+  for (const auto& [name, why, stays] : outcome.failed) {
+    call.console.log(LogLevel::warning,
+                     fmt::format("`{}` failed to load, so {}: {}", name,
+                                 stays ? "the old one goes on serving" : "it is not served", why));
+  }
+  std::string said = "reloaded";
+  if (!outcome.loaded.empty()) said += "; now serving " + quoted_list(outcome.loaded);
+  if (!outcome.removed.empty()) said += "; no longer serving " + quoted_list(outcome.removed);
+  if (outcome.loaded.empty() && outcome.removed.empty()) said += "; nothing is replaced";
+  call.console.log(LogLevel::info, said);
+} catch (const std::exception& error) {
+  if (call.context.options().cancel.cancelled()) return;
+  call.console.log(LogLevel::warning,
+                   fmt::format("the reload failed, so nothing has changed: {}", error.what()));
+}
+
+/// Not through the console, whose other messages would wait whenever the reader does.
+void print_log_lines(std::string_view lines) {
+  std::fwrite(lines.data(), 1, lines.size(), stdout);
+  std::fflush(stdout);
 }
 
 /// A secret from a file often ends in a newline, which no header can carry, so it is trimmed.
@@ -160,44 +218,54 @@ Outcome serve_command(const Invocation& call, const server::ServerOptions& own) 
     return explain(loading.without_log(), entry.task->model(), Work{entry.task->request()},
                    entry.load.session);
   };
-  const std::vector<server::ModelEntry> entries = served_entries(call);
-  server::Server server(call.context, entries, options);
-  call.console.log(LogLevel::info, "listening on " + server.url());
-  auto loading = std::async(std::launch::async, &server::Server::load, &server);
-  while (loading.wait_for(kPoll) != std::future_status::ready) {
-    if (signal.cancelled()) break;
-  }
-  const auto finish = [&] {
-    call.console.log(LogLevel::info, "finishing the requests that were accepted");
-    server.stop();
-    return Outcome::done;
-  };
-  if (signal.cancelled()) return finish();
-  loading.get();
+  options.request_log = print_log_lines;
+  const CancelToken hangup;
+  cancel_on_hangup(hangup);
 
-  const auto describe_entry = [](const server::ModelEntry& each) {
-    return Json{{"name", each.name}, {"task", each.task->spec().name}};
-  };
-  if (call.args.json) {
-    call.console.print_json({{"url", server.url()}, {"models", list_of(entries, describe_entry)}});
-  }
+  std::vector<server::ModelEntry> entries = served_entries(call, options.batching);
+  Json models = Json::array();
+  Words notices;
   for (const server::ModelEntry& each : entries) {
-    call.console.log(LogLevel::info,
-                     fmt::format("`{}` is ready to {}", each.name, each.task->spec().command));
+    models.push_back({{"name", each.name}, {"task", each.task->spec().name}});
+    notices.push_back(fmt::format("`{}` is ready to {}", each.name, each.task->spec().command));
   }
-  while (!signal.cancelled()) std::this_thread::sleep_for(kPoll);
-  return finish();
+  server::Server server(call.context, std::move(entries), options);
+  call.console.log(LogLevel::info, "listening on " + server.url());
+  // Loading is on another thread, so that this one can stop it.
+  auto loading = std::async(std::launch::async, &server::Server::load, &server);
+  const auto wait_for_loading = [&] {
+    while (loading.wait_for(kPoll) != std::future_status::ready && !signal.cancelled()) {
+    }
+  };
+  wait_for_loading();
+  if (!signal.cancelled()) {
+    loading.get();
+    if (call.args.json) call.console.print_json({{"url", server.url()}, {"models", models}});
+    for (const std::string& notice : notices) call.console.log(LogLevel::info, notice);
+  }
+  while (!signal.cancelled()) {
+    std::this_thread::sleep_for(kPoll);
+    if (!hangup.cancelled()) continue;
+    hangup.reset();  // One that comes from now on brings another reload.
+    loading = std::async(std::launch::async, [&] { reload(call, options.batching, server); });
+    wait_for_loading();
+  }
+  call.console.log(LogLevel::info, "finishing the requests that were accepted");
+  server.stop();
+  return Outcome::done;
 }
 
 }  // namespace
 
 void add_serve(const Flags& program, Arguments& args) {
   const WithFlags own(serve_command);
-  const Flags command =
-      add_command(program, args, {"serve", "Serve models over HTTP, as OpenAI and KServe do", own});
+  const Flags command = add_command(
+      program, args, {"serve", "Serve models over HTTP, as OpenAI, TEI and KServe do", own});
   const Schema& schema = schema_of<server::ServerOptions>();
-  command.positional("MODEL", args.names, true, "[NAME=]MODEL, for each model to serve");
-  add_flags(command, schema, {"host", "no_auth", "port"}, into(*own));
+  command.positional(
+      "MODEL", args.names, false,
+      "[NAME=]MODEL, for each model to serve (default: the [serve.NAME] tables of ortune.toml)");
+  add_flags(command, schema, {"host", "no_auth", "port", "log_requests"}, into(*own));
   add_flags(command, schema, into(*own));
   add_file_flags(command, args);
   add_session_flags(command, args);

@@ -13,10 +13,12 @@
 #include "base/toml_file.h"
 #include "config/search.h"
 #include "config/section.h"
+#include "config/served.h"
 #include "models/model_files.h"
+#include "ortune/batcher.h"
 #include "plan/option_tables.h"
 #include "providers/choice.h"
-#include "schema/schema.h"
+#include "schema/table.h"
 #include "tasks/list.h"
 
 namespace ortune {
@@ -41,6 +43,18 @@ Json json_of(const toml::node& node) {
   return std::isfinite(number) ? Json(number) : Json(Json::value_t::discarded);
 }
 
+constexpr const char* kConfigName = "ortune.toml";
+
+/// What a `[serve.NAME]` table may say about its model's queue.
+const Schema& queue_schema() {
+  static const BatcherOptions o;
+  static const Schema schema("Queue", &o,
+                             {option(o.max_batch, {.name = "max_batch", .least = 1}),
+                              option(o.max_queue, {.name = "max_queue", .least = 1}),
+                              option(o.max_wait, {.name = "max_wait"})});
+  return schema;
+}
+
 class ConfigReader {
  public:
   /// A file that came `with_model` is untrusted, so it may name no library to load or path to
@@ -50,17 +64,25 @@ class ConfigReader {
         file_(path, ErrorCode::invalid_config, "correct that line; docs/options.md lists the keys"),
         with_model_(with_model) {}
 
-  void add_to(ModelConfig& config, bool any_model) const {
+  /// Returns the models that the file lists for the server.
+  std::vector<ServedModel> add_to(ModelConfig& config, bool any_model) const {
     const toml::table& root = file_.root();
     check_format(root);
-    add_model(config, root, {.any_model = any_model}, {kFormatKey, "models", "modules"});
-    if (!root.contains("models")) return;
-    for (const auto& [key, table] : file_.table(*root.get("models"), "models")) {
-      const std::string name(key.str());
-      if (name.empty()) file_.reject(table, "a model needs a name");
-      add_model(config, file_.table(table, name),
-                {.model = name.starts_with("hf:") ? name : beside_file(name)}, {"modules"});
+    add_model(config, root, {.any_model = any_model}, {kFormatKey, "models", "modules", "serve"});
+    if (root.contains("models")) {
+      for (const auto& [key, table] : file_.table(*root.get("models"), "models")) {
+        const std::string name(key.str());
+        if (name.empty()) file_.reject(table, "a model needs a name");
+        add_model(config, file_.table(table, name), {.model = source_of(name)}, {"modules"});
+      }
     }
+    std::vector<ServedModel> served;
+    // A model cannot choose what is served beside it, or under which options.
+    if (with_model_ || !root.contains("serve")) return served;
+    for (const auto& [name, table] : file_.table(*root.get("serve"), "serve")) {
+      served.push_back(add_served(config, std::string(name.str()), file_.table(table, name.str())));
+    }
+    return served;
   }
 
  private:
@@ -96,6 +118,36 @@ class ConfigReader {
 
   [[nodiscard]] std::string beside_file(const std::string& name) const {
     return (fs::absolute(path_).parent_path() / name).string();
+  }
+
+  [[nodiscard]] std::string source_of(const std::string& name) const {
+    return name.starts_with("hf:") ? name : beside_file(name);
+  }
+
+  ServedModel add_served(ModelConfig& config, const std::string& name,
+                         const toml::table& table) const {
+    if (name.empty() || name.find_first_not_of(kNameCharacters) != std::string::npos) {
+      file_.reject(table,
+                   "a served model's name must consist of letters, digits, `-`, `_` and `.`");
+    }
+    const auto text = [&](const char* key) {
+      return table.contains(key) ? file_.text(*table.get(key), key) : "";
+    };
+    if (text("model").empty()) {
+      file_.reject(table, fmt::format("`serve.{}` has no `model`", name),
+                   "set it to a path, or to `hf:owner/name`");
+    }
+    ServedModel served{name, source_of(text("model")), {text("file"), text("module")}};
+    Section scope{.served = name};
+    Keys keys{"model", "file", "module", "modules"};
+    for (const OptionField& field : queue_schema().fields) {
+      keys.push_back(field.name);
+      const toml::node* node = table.get(field.name);
+      if (node != nullptr)
+        served.queue = served.queue.with(field.name, value_of(field, *node, scope));
+    }
+    add_model(config, table, scope, keys);
+    return served;
   }
 
   /// Adds `table` and its `modules`. It may have `other_keys` besides options.
@@ -259,19 +311,26 @@ ModelConfig ModelConfig::load(const fs::path& file) {
   return config;
 }
 
+std::vector<ServedModel> served_models(const fs::path& file) {
+  const auto named = file.empty() ? read_path("ORTUNE_CONFIG") : file;
+  const fs::path path = named ? *named : find_project_file(kConfigName);
+  if (named ? path == "none" : !is_file(path)) return {};
+  ModelConfig unused;
+  return ConfigReader(path, false).add_to(unused, false);
+}
+
 ModelConfig ModelConfig::find(const Model& model) {
-  constexpr const char* kName = "ortune.toml";
   if (const auto named = read_path("ORTUNE_CONFIG")) {
     return *named == "none" ? ModelConfig() : load(*named);
   }
   ModelConfig config;
-  const fs::path project = find_project_file(kName);
+  const fs::path project = find_project_file(kConfigName);
   bool same = false;
   for (const fs::path& folder : ModelAccess::files(model).folders) {
-    if (!is_file(folder / kName)) continue;
+    if (!is_file(folder / kConfigName)) continue;
     std::error_code ignored;
-    same = fs::equivalent(folder / kName, project, ignored);
-    if (!same) ConfigReader(folder / kName, true).add_to(config, false);
+    same = fs::equivalent(folder / kConfigName, project, ignored);
+    if (!same) ConfigReader(folder / kConfigName, true).add_to(config, false);
     break;
   }
   // The project's file is also the model's own if it lies in the model's folder.

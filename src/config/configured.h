@@ -16,8 +16,10 @@ struct ConfigValues {
 };
 
 /// ModelConfig::options_for() for options by name. Here a value in `above` wins even if it is the
-/// default. Names that SessionOptions lacks pass through to ConfigValues::session.
+/// default. Names that SessionOptions lacks pass through to ConfigValues::session. The table
+/// `[serve.NAME]` applies only if `served` is its name, and then beats the others.
 ORTUNE_API ConfigValues configured(const ModelConfig& config, const Context& context,
-                                   const Model& model, const OptionValues& above);
+                                   const Model& model, const OptionValues& above,
+                                   std::string_view served = {});
 
 }  // namespace ortune

@@ -146,9 +146,11 @@ bool names_model(const std::string& name, const Model& model) {
 }
 
 /// The sections that may apply to `model`, the strongest first.
-std::vector<const Section*> sections_for(const ModelConfig& config, const Model& model) {
+std::vector<const Section*> sections_for(const ModelConfig& config, const Model& model,
+                                         std::string_view served) {
   std::vector<const Section*> sections;
   for (const auto& each : std::views::reverse(ConfigAccess::sections(config))) {
+    if (!each->served.empty() && each->served != served) continue;
     if (each->model.empty() || names_model(each->model, model)) sections.push_back(each.get());
   }
   return sections;
@@ -194,8 +196,8 @@ Options with_task_defaults(const ModelConfig& config, const Context& context, co
 }  // namespace
 
 ConfigValues configured(const ModelConfig& config, const Context& context, const Model& model,
-                        const OptionValues& above) {
-  const std::vector<const Section*> sections = sections_for(config, model);
+                        const OptionValues& above, std::string_view served) {
+  const std::vector<const Section*> sections = sections_for(config, model, served);
   check_modules(sections, model);
   std::vector<std::string> scopes{model.module(), module_role(model.module()), ""};
   scopes.erase(std::ranges::unique(scopes).begin(), scopes.end());

@@ -11,6 +11,7 @@ namespace ortune {
 struct ModelConfig::Section {
   std::string model;   ///< `hf:owner/name` or an absolute path. Empty for every model.
   std::string module;  ///< Empty for every module.
+  std::string served;  ///< The name of a `[serve.NAME]` table. Empty for any other.
   ConfigValues values;
   /// Where the section, and each name of a dimension or input, stands in a file.
   std::map<std::string, std::string> places;

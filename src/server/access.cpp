@@ -4,7 +4,7 @@
 
 #include "base/strings.h"
 #include "ortune/error.h"
-#include "server/apis.h"
+#include "server/routes.h"
 
 namespace ortune::server {
 namespace {
@@ -74,8 +74,7 @@ void check_caller(const ServerOptions& options, const HttpRequest& request) {
   }
   std::string given = request.header("authorization");
   if (given.starts_with("bearer ")) given[0] = 'B';
-  if (!request.path.starts_with("/v2/health/") &&
-      !is_same_secret(given, "Bearer " + *options.api_key)) {
+  if (!is_health_check(request.path) && !is_same_secret(given, "Bearer " + *options.api_key)) {
     throw Refusal(401, "pass the server's key as `Authorization: Bearer KEY`");
   }
 }

@@ -1,9 +1,12 @@
 #include "server/dispatch.h"
 
 #include <chrono>
+#include <numeric>
 
 #include "ortune/error.h"
 #include "ortune/memory.h"
+#include "server/routes.h"
+#include "server/tei.h"
 
 namespace ortune::server {
 namespace {
@@ -52,7 +55,15 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   void start(Inference (*translate)(const Incoming&)) {
     step(in_.request.body.size(), [translate](Exchange& self) {
       self.work_ = translate(self.in_);
-      self.step(bytes_to_tokenize(self.work_.query), &Exchange::submit);
+      self.in_.models.reset();  // A long request must not keep other models from being freed.
+      const Inference& work = self.work_;
+      if (work.query.items.empty() && work.query.files.empty()) {
+        self.deliver();
+        return;
+      }
+      // Loading takes as long as the largest bodies do.
+      const bool must_load = work.by_token && !work.model->token_states->is_loaded();
+      self.step(must_load ? SIZE_MAX : bytes_to_tokenize(work.query), &Exchange::submit);
     });
   }
 
@@ -75,12 +86,28 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         self->succeed(std::move(answer));
       }
     };
-    work_.model->service->submit(std::move(work_.query), gone_, done);
+    Served& model = *work_.model;
+    Service& service = work_.by_token ? model.token_states->service() : *model.service;
+    service.submit(std::move(work_.query), gone_, done);
   }
 
   void succeed(Answer answer) {
     work_.model->health->succeeded();
     answer_ = std::move(answer);
+    const auto between = [](auto from, auto to) {
+      return std::chrono::duration<double>(to - from).count();
+    };
+    account_ = {.inputs = answer_.results.size(),
+                .tokens = std::reduce(answer_.tokens.begin(), answer_.tokens.end()),
+                .truncated = answer_.truncated.size(),
+                .prepare = between(start_, answer_.queued),
+                .compute = between(answer_.started.value_or(answer_.queued),
+                                   std::chrono::steady_clock::now())};
+    if (answer_.started) account_.queue = between(answer_.queued, *answer_.started);
+    deliver();
+  }
+
+  void deliver() {
     std::size_t bytes = work_.echoed;
     for (const Result& result : answer_.results) bytes += bytes_of_result(result);
     reply_(bytes, [self = shared_from_this()](bool has_room) {
@@ -95,7 +122,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   [[nodiscard]] HttpResponse respond() const {
     HttpResponse response = work_.respond(answer_);
-    response.headers[kFingerprintHeader] = answer_.fingerprint;
+    if (!answer_.fingerprint.empty()) response.headers[kFingerprintHeader] = answer_.fingerprint;
     if (!answer_.truncated.empty()) {
       response.headers["Ortune-Truncated"] = std::to_string(answer_.truncated.size());
     }
@@ -138,21 +165,19 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   [[nodiscard]] HttpResponse finished(HttpResponse response) const {
-    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start_;
-    if (work_.model != nullptr) {
-      work_.model->metrics.add(response.status, time.count(), answer_.truncated.size());
-    }
-    return with_fingerprint(in_, std::move(response));
+    response.account = account_;
+    return about_model(in_, std::move(response));
   }
 
   const Workers& workers_;
-  Incoming in_;
+  Incoming in_;  // It keeps the model alive for the members below.
   std::string path_;
   CancelToken gone_;
   Reply reply_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Inference work_;
   Answer answer_;
+  Account account_;
 };
 
 }  // namespace
@@ -172,9 +197,12 @@ Refusal current_refusal() {
 }
 
 HttpResponse refusal_for(const std::string& path, const Refusal& refusal) {
-  Json body = path == "/predict" ? tei_error(refusal) : openai_error(refusal);
-  if (path.starts_with("/v2") && path != "/v2/rerank") body = {{"error", refusal.what()}};
-  HttpResponse response = json_response(body, refusal.status);
+  HttpResponse response;
+  switch (api_of(path)) {
+    case Api::openai: response = json_response(openai_error(refusal), refusal.status); break;
+    case Api::kserve: response = json_response({{"error", refusal.what()}}, refusal.status); break;
+    case Api::tei: response = tei_error(refusal); break;
+  }
   if (refusal.status == 429 || refusal.status == 503) response.headers["Retry-After"] = "1";
   if (refusal.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
   return response;

@@ -51,7 +51,8 @@ Json parse_object(std::string_view text) {
     require(document.is_object(), "the body is not a JSON object");
     return document;
   } catch (const Json::parse_error& error) {
-    throw Refusal(400, fmt::format("the body is not JSON in UTF-8, from byte {} on", error.byte));
+    throw Refusal(400, fmt::format("the body is not JSON in UTF-8, from byte {} on", error.byte),
+                  nullptr, Refusal::Flaw::syntax);
   } catch (const Json::out_of_range&) {
     throw Refusal(400, "a number in the body is too large");
   }

@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -25,11 +26,16 @@ inline constexpr int kMostJsonDepth = 32;
 
 /// Why a request is refused.
 struct Refusal : std::runtime_error {
-  Refusal(int code, const std::string& why, const char* parameter = nullptr)
-      : std::runtime_error(why), status(code), field(parameter) {}
+  /// TEI tells these kinds of bad request apart.
+  enum class Flaw { other, syntax, empty };
+
+  Refusal(int code, const std::string& why, const char* parameter = nullptr,
+          Flaw kind = Flaw::other)
+      : std::runtime_error(why), status(code), field(parameter), flaw(kind) {}
 
   int status;
   const char* field;  ///< The request's field that is at fault, or null.
+  Flaw flaw;
 };
 
 /// Throws a Refusal with the status 400.
@@ -65,6 +71,16 @@ void append_number(std::string& json, Number value) {
   }
   std::array<char, 32> digits{};
   json.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+}
+
+/// Appends a list.
+inline void append_numbers(std::string& json, std::span<const float> values) {
+  json += '[';
+  for (const float& value : values) {
+    if (&value != values.data()) json += ',';
+    append_number(json, value);
+  }
+  json += ']';
 }
 
 }  // namespace ortune::server

@@ -15,11 +15,13 @@
 #include <boost/beast/http/string_body.hpp>
 #include <list>
 #include <mutex>
+#include <random>
 #include <thread>
 #include <tuple>
 
 #include "base/strings.h"
 #include "ortune/error.h"
+#include "server/compression.h"
 #include "server/memory_budget.h"
 
 namespace ortune::server {
@@ -63,12 +65,13 @@ Tcp::endpoint endpoint_of(const std::string& host, int port) {
   return *found.begin();
 }
 
-std::string head_of(const HttpResponse& response, bool keep_alive,
+std::string head_of(const HttpResponse& response, const std::string& id, bool keep_alive,
                     std::optional<std::size_t> length) {
   const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
   std::string head = fmt::format(
       "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
       response.status, std::string(reason), response.type, keep_alive ? "keep-alive" : "close");
+  head += fmt::format("X-Request-Id: {}\r\n", id);
   if (length) head += fmt::format("Content-Length: {}\r\n", *length);
   for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
   return head + "\r\n";
@@ -92,6 +95,9 @@ struct HttpServer::State {
   MemoryBudget results{kResultsAtOnce * options.max_result};
   std::atomic<std::size_t> connections = 0;
   std::atomic<std::size_t> requests = 0;  ///< Requests that await a response.
+  /// A request's id is this and its number, so that those of replicas differ.
+  std::uint64_t instance = (std::uint64_t{std::random_device()()} << 32U) | std::random_device()();
+  std::atomic<std::uint64_t> numbered = 0;
   std::mutex mutex;
   std::list<std::weak_ptr<Connection>> waiting;  ///< Idle or slow, the oldest first.
   asio::io_context io;
@@ -228,10 +234,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     respond(server_.options.refuse(request_, status, why));
   }
 
+  void refuse_body() {
+    refuse(413, fmt::format("the body is over {} bytes", server_.options.max_body));
+  }
+
   /// Returns whether there was a failure, and answers it if the request was at fault.
   bool fails(const Failure& failure) {
     if (failure == http::error::body_limit) {
-      refuse(413, fmt::format("the body is over {} bytes", server_.options.max_body));
+      refuse_body();
     } else if (failure == http::error::header_limit || failure == http::error::buffer_overflow) {
       refuse(431, fmt::format("the head is over {} bytes", kLongestHead));
     } else if (failure &&
@@ -244,6 +254,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_head(const Failure& failure) {
     const auto& head = parser_->get();
+    request_.arrived = Clock::now();
+    request_.id = fmt::format("{:016x}{:016x}", server_.instance, ++server_.numbered);
     request_.method = std::string(head.method_string());
     const std::string target(head.target());
     request_.path = target.substr(0, target.find('?'));
@@ -259,6 +271,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     set_deadline(kTransferTime);
     headway_ = Clock::now();
     moved_ = 0;
+    if (!parser_->is_done() &&
+        coding_named(request_.header("content-encoding")) != Coding::identity) {
+      inflater_ = std::make_unique<BodyInflater>();
+    }
     if (parser_->is_done() || request_.header("expect") != "100-continue") {
       on_body({});
       return;
@@ -267,9 +283,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
     write(kContinue, {}, &Connection::on_body);
   }
 
+  /// Moves a piece of what has been read to the request's body. Returns whether more of that is
+  /// left, or nothing if the request has been refused.
+  std::optional<bool> inflate_piece() {
+    using State = BodyInflater::State;
+    const std::size_t room = server_.options.max_body - request_.body.size();
+    const State state =
+        inflater_->run(parser_->get().body(), request_.body, std::min(room + 1, kHeadwayBytes));
+    if (request_.body.size() > server_.options.max_body) {
+      refuse_body();
+    } else if (state == State::damaged || (state == State::hungry && parser_->is_done())) {
+      refuse(400, "the compressed body is damaged or cut short");
+    } else {
+      return state == State::working;
+    }
+    return std::nullopt;
+  }
+
   void on_body(const Failure& failure) {
     if (fails(failure)) return;
-    std::string& body = parser_->get().body();
+    const std::optional<bool> inflating = inflater_ ? inflate_piece() : false;
+    if (!inflating) return;
+    std::string& body = inflater_ ? request_.body : parser_->get().body();
     if (body.size() >= moved_ + kHeadwayBytes) {
       headway_ = Clock::now();
       moved_ = body.size();
@@ -278,12 +313,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
     hold(server_.uploads, body.size(), !parser_->is_done());
     if (!has_room()) {
       refuse(429, "too many large requests are under way");
+    } else if (*inflating) {
+      post([](Connection& self) { self.on_body({}); });  // Other connections get their turn first.
     } else if (!parser_->is_done()) {
       buffer_.reserve(
           std::min<std::size_t>(kSmallBody, parser_->content_length().value_or(kSmallBody)));
       http::async_read_some(socket_, buffer_, *parser_, then(&Connection::on_body));
     } else {
-      request_.body = std::move(body);
+      if (!inflater_) request_.body = std::move(body);
+      inflater_.reset();
+      request_.received = Clock::now();
       handle();
     }
   }
@@ -323,7 +362,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// It never waits for the client. What the socket does not take goes out with the next piece.
   void send_early(const HttpResponse& piece) {
-    if (!std::exchange(is_stream_, true)) head_ = head_of(piece, false, std::nullopt);
+    if (!std::exchange(is_stream_, true)) head_ = head_of(piece, request_.id, false, std::nullopt);
     head_ += piece.body;
     head_.erase(0, socket_.write_some(asio::buffer(head_), ignored_));
   }
@@ -346,9 +385,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void respond(HttpResponse response) {
+    server_.options.finish(request_, response);
+    inflater_.reset();
     keep_alive_ = parser_->is_done() && parser_->keep_alive() && !server_.stopping && !is_stream_;
     if (!is_stream_) {
-      head_ = head_of(response, keep_alive_, response.body.size());
+      head_ = head_of(response, request_.id, keep_alive_, response.body.size());
     } else if (response.type != kEventStream) {
       response.body = as_event(std::string(trim(response.body)));
     }
@@ -397,6 +438,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Timer timer_;
   boost::beast::flat_buffer buffer_{2 * kSmallBody};
   std::unique_ptr<Parser> parser_;
+  std::unique_ptr<BodyInflater> inflater_;  ///< Set while a compressed body is being read.
   /// Set while the server is waiting for the client.
   std::optional<std::list<std::weak_ptr<Connection>>::iterator> waiting_entry_;
   HttpRequest request_;

@@ -2,6 +2,7 @@
 
 // An asynchronous HTTP/1.1 server. Only it and the workers use Boost.
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -10,6 +11,7 @@
 #include <string>
 
 #include "ortune/context.h"
+#include "server/account.h"
 #include "server/workers.h"
 
 namespace ortune::server {
@@ -19,6 +21,7 @@ struct HttpResponse {
   std::string body;
   std::string type = "application/json";
   std::map<std::string, std::string> headers;
+  Account account;  ///< It is not sent.
 };
 
 inline constexpr const char* kEventStream = "text/event-stream";
@@ -36,7 +39,10 @@ struct HttpRequest {
   std::string path;  ///< Without the query, and not decoded.
   std::string query;
   std::map<std::string, std::string> headers;
-  std::string body;
+  std::string body;                               ///< Decompressed.
+  std::string id;                                 ///< Made here, and sent back as X-Request-Id.
+  std::chrono::steady_clock::time_point arrived;  ///< When its head was whole.
+  std::optional<std::chrono::steady_clock::time_point> received;  ///< When its body was.
   CancelToken gone;  ///< Triggered if the client leaves before it has the response.
   /// Starts a stream of events, or adds to it. Only the first piece's head is sent. The response
   /// then ends the stream, and becomes an event if it is none. Safe on any thread, until the reply.
@@ -61,6 +67,8 @@ struct HttpOptions {
   std::function<void(const HttpRequest&, Reply reply)> handle;
   /// Puts the server's own refusals in the form of the request's API.
   std::function<HttpResponse(const HttpRequest&, int status, const std::string& why)> refuse;
+  /// Sees every response just before it is sent. The request's body may be gone.
+  std::function<void(const HttpRequest&, HttpResponse&)> finish;
 };
 
 class HttpServer {

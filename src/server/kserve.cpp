@@ -6,6 +6,7 @@
 #include "base/named.h"
 #include "base/strings.h"
 #include "server/apis.h"
+#include "server/compression.h"
 #include "server/tensor_codec.h"
 
 namespace ortune::server {
@@ -21,6 +22,30 @@ Json metadata_of(const std::vector<ValueInfo>& values) {
     list.push_back({{"name", value.name}, {"datatype", kserve_type(value.type)}, {"shape", shape}});
   }
   return list;
+}
+
+/// As the ModelInput or ModelOutput of Triton's model_config.proto.
+Json config_of(const std::vector<ValueInfo>& values, bool inputs) {
+  Json list = Json::array();
+  for (const Json& each : metadata_of(values)) {
+    std::string type = each.at("datatype");
+    if (type == "BYTES") type = "STRING";
+    Json entry{{"name", each.at("name")},
+               {"data_type", "TYPE_" + (type.empty() ? "INVALID" : type)},
+               {"dims", each.at("shape")}};
+    if (inputs)
+      entry.update({{"format", "FORMAT_NONE"}, {"optional", values[list.size()].optional}});
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
+
+HttpResponse encoded_as(Coding coding, HttpResponse response) {
+  response.headers["Vary"] = "Accept-Encoding";
+  if (coding == Coding::identity) return response;
+  response.body = compressed(response.body, coding);
+  response.headers["Content-Encoding"] = coding == Coding::gzip ? "gzip" : "deflate";
+  return response;
 }
 
 const ValueInfo& declared_as(const std::vector<ValueInfo>& values, const Json& given) {
@@ -159,6 +184,20 @@ HttpResponse kserve_metadata(const Incoming& in) {
                         {"outputs", metadata_of(model.signature.outputs)}});
 }
 
+HttpResponse kserve_config(const Incoming& in) {
+  const Served& model = find_model(in, in.model);
+  return json_response(
+      {{"name", model.entry.name},
+       {"platform", "onnxruntime_onnx"},
+       {"backend", "onnxruntime"},
+       {"version_policy", {{"latest", {{"num_versions", 1}}}}},
+       // To Triton's clients, 0 says that `dims` is the whole shape.
+       {"max_batch_size", 0},
+       {"input", config_of(model.signature.inputs, true)},
+       {"output", config_of(model.signature.outputs, false)},
+       {"parameters", {{"fingerprint", {{"string_value", model.fingerprint()}}}}}});
+}
+
 Inference kserve_infer(const Incoming& in) {
   Served& model = find_model(in, in.model);
   const std::string_view whole = in.request.body;
@@ -185,10 +224,12 @@ Inference kserve_infer(const Incoming& in) {
                                    in.options.limits);
   Query query = query_of(model.spec(), std::move(inputs), std::move(parameters));
   const auto respond = [&model, opening,
+                        coding = preferred_coding(in.request.header("accept-encoding")),
                         wanted = wanted_outputs(body, model.signature)](const Answer& answer) {
-    return infer_response(
-        fmt::format(R"({}"parameters":{{"fingerprint":"{}"}},)", opening, answer.fingerprint),
-        wanted, tensors_of(model.spec(), answer));
+    return encoded_as(
+        coding, infer_response(fmt::format(R"({}"parameters":{{"fingerprint":"{}"}},)", opening,
+                                           answer.fingerprint),
+                               wanted, tensors_of(model.spec(), answer)));
   };
   return {&model, std::move(query), respond, opening.size()};
 }

@@ -41,30 +41,69 @@ struct Samples {
   std::string_view model;
 };
 
+std::string metric_heading(const char* name, const char* type, const char* help) {
+  return fmt::format("# HELP ortune_{0} {1}\n# TYPE ortune_{0} {2}\n", name, help, type);
+}
+
+std::string server_metrics(const ServerCounts& server) {
+  std::string text =
+      metric_heading("responses_total", "counter", "All responses, by route and status.");
+  for (const auto& [key, count] : server.responses) {
+    text += fmt::format("ortune_responses_total{{{},status=\"{}\"}} {}\n",
+                        label("route", key.first), key.second, count);
+  }
+  text += metric_heading("reloads_total", "counter", "Reloads, by whether anything failed.");
+  text += fmt::format("ortune_reloads_total{{outcome=\"done\"}} {}\n", server.reloads);
+  text += fmt::format("ortune_reloads_total{{outcome=\"failed\"}} {}\n", server.failed_reloads);
+  text += metric_heading("dropped_log_lines_total", "counter",
+                         "Lines that the log's reader was too slow for.");
+  return text + fmt::format("ortune_dropped_log_lines_total {}\n", server.dropped_lines);
+}
+
 }  // namespace
 
-void RequestMetrics::add(int status, double seconds, std::size_t truncated) {
+void RequestMetrics::add(const Answered& request) {
   constexpr std::size_t kLatest = 1024;
   const auto& bounds = RequestCounts::kBounds;
+  const Account& account = request.account;
   const std::scoped_lock lock(mutex_);
-  ++counts_.by_status[status];
-  if (status != 200) return;
-  ++counts_.by_time[std::ranges::lower_bound(bounds, seconds) - bounds.begin()];
-  counts_.seconds += seconds;
-  counts_.truncated += truncated;
-  counts_.latencies.resize(std::min(kLatest, succeeded_ + 1));
-  counts_.latencies[succeeded_++ % kLatest] = seconds;
+  ++server_.responses[{std::string(request.route), request.status}];
+  if (request.method != "POST") return;
+  if (account.model.empty()) {
+    ++server_.without_model[request.status];
+    return;
+  }
+  RequestCounts& counts = models_[account.model];
+  const std::uint64_t before = counts.by_status[request.status]++;
+  if (request.status != 200) return;
+  ++counts.by_time[std::ranges::lower_bound(bounds, request.seconds) - bounds.begin()];
+  counts.seconds += request.seconds;
+  counts.tokens += account.tokens;
+  counts.truncated += account.truncated;
+  if (before < kLatest) counts.latencies.emplace_back();
+  counts.latencies[before % kLatest] = request.seconds;
 }
 
-RequestCounts RequestMetrics::counts() const {
+void RequestMetrics::count(std::uint64_t ServerCounts::* event) {
   const std::scoped_lock lock(mutex_);
-  return counts_;
+  ++(server_.*event);
 }
 
-std::string prometheus_text(const std::vector<ModelStatus>& models) {
-  std::string text;
+RequestCounts RequestMetrics::of_model(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = models_.find(name);
+  return found == models_.end() ? RequestCounts() : found->second;
+}
+
+ServerCounts RequestMetrics::of_server() const {
+  const std::scoped_lock lock(mutex_);
+  return server_;
+}
+
+std::string prometheus_text(const std::vector<ModelStatus>& models, const ServerCounts& server) {
+  std::string text = server_metrics(server);
   const auto metric = [&](const char* name, const char* type, const char* help, const auto& write) {
-    text += fmt::format("# HELP ortune_{0} {1}\n# TYPE ortune_{0} {2}\n", name, help, type);
+    text += metric_heading(name, type, help);
     for (const ModelStatus& each : models) write(Samples{text, name, each.name}, each);
   };
   using Out = const Samples&;
@@ -78,14 +117,18 @@ std::string prometheus_text(const std::vector<ModelStatus>& models) {
                      label("runtime", used.runtime));
     }
   });
-  metric("requests_total", "counter", "Requests for the model, by status; 499 if the client left.",
-         [](Out out, Of of) {
-           for (const auto& [status, count] : of.by_status) {
-             out.add(count, label("status", std::to_string(status)));
-           }
-         });
+  const auto by_status = [](Out out, const std::map<int, std::uint64_t>& counts) {
+    for (const auto& [status, count] : counts)
+      out.add(count, label("status", std::to_string(status)));
+  };
+  metric("requests_total", "counter",
+         "POST requests for the model, by status; 499 if the client left.",
+         [&](Out out, Of of) { by_status(out, of.by_status); });
+  by_status({text, "requests_total", ""}, server.without_model);
   metric("request_seconds", "histogram", "From a whole request to its response.",
          [](Out out, Of of) { out.add_histogram(RequestCounts::kBounds, of.by_time, of.seconds); });
+  metric("tokens_total", "counter", "Tokens that the model has run, special ones included.",
+         [](Out out, Of of) { out.add(of.tokens); });
   metric("truncated_texts_total", "counter", "Texts that were cut to the model's length.",
          [](Out out, Of of) { out.add(of.truncated); });
   metric("queue_seconds_total", "counter", "Time that requests have waited.",

@@ -10,6 +10,7 @@
 
 #include "ortune/batcher.h"
 #include "ortune/explain.h"
+#include "server/account.h"
 
 namespace ortune::server {
 
@@ -19,22 +20,35 @@ struct RequestCounts {
 
   std::map<int, std::uint64_t> by_status;
   // The rest count only requests that succeeded.
+  std::uint64_t tokens = 0;
   std::uint64_t truncated = 0;  ///< Texts.
   std::array<std::uint64_t, kBounds.size() + 1> by_time{};
   double seconds = 0;
   std::vector<double> latencies;  ///< Of the latest requests. In a ModelStatus, they are sorted.
 };
 
-/// Counts the requests for one model. Safe to use from several threads.
+/// What is counted of the server as a whole.
+struct ServerCounts {
+  std::map<std::pair<std::string, int>, std::uint64_t> responses;  ///< By route and status.
+  std::map<int, std::uint64_t>
+      without_model;          ///< By status: those refused before a model was known.
+  std::uint64_t reloads = 0;  ///< In which nothing failed.
+  std::uint64_t failed_reloads = 0;
+  std::uint64_t dropped_lines = 0;  ///< Of the request log.
+};
+
+/// Models are counted by name, so their counts outlast a reload. Safe to use from several threads.
 class RequestMetrics {
  public:
-  void add(int status, double seconds, std::size_t truncated);
-  [[nodiscard]] RequestCounts counts() const;
+  void add(const Answered& request);
+  void count(std::uint64_t ServerCounts::* event);
+  [[nodiscard]] RequestCounts of_model(const std::string& name) const;
+  [[nodiscard]] ServerCounts of_server() const;
 
  private:
   mutable std::mutex mutex_;
-  RequestCounts counts_;
-  std::size_t succeeded_ = 0;
+  std::map<std::string, RequestCounts> models_;
+  ServerCounts server_;
 };
 
 struct ModelStatus : RequestCounts {
@@ -48,6 +62,6 @@ struct ModelStatus : RequestCounts {
 };
 
 /// In Prometheus's text format.
-std::string prometheus_text(const std::vector<ModelStatus>& models);
+std::string prometheus_text(const std::vector<ModelStatus>& models, const ServerCounts& server);
 
 }  // namespace ortune::server

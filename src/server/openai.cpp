@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include "base/base64.h"
@@ -8,35 +7,6 @@
 
 namespace ortune::server {
 namespace {
-
-TokenizedText token_ids(const Json& given, std::size_t most_tokens) {
-  if (!given.is_array() || given.empty() || given.size() > most_tokens) {
-    throw Refusal(400,
-                  fmt::format("`input` must hold strings, or lists of 1 to {} token ids; {}",
-                              most_tokens, kSendText),
-                  "input");
-  }
-  const auto is_id = [](const Json& id) {
-    return id.is_number_unsigned() && id.get<std::uint64_t>() <= INT32_MAX;
-  };
-  require(std::ranges::all_of(given, is_id), "a token id is not valid", "input");
-  return {given.get<std::vector<std::int32_t>>(), true};
-}
-
-std::vector<Item> embedding_items(const Json& input, std::size_t most_tokens,
-                                  const Limits& limits) {
-  if (input.is_string()) return {Text{input.get<std::string>()}};
-  require(input.is_array() && !input.empty(),
-          "`input` must be a string, or a list that is not empty", "input");
-  if (input[0].is_number()) return {token_ids(input, most_tokens)};
-  check_count(input.size(), limits, "input");
-  const bool texts = std::ranges::all_of(input, [](const Json& each) { return each.is_string(); });
-  std::vector<Item> items;
-  for (const Json& each : input) {
-    items.push_back(texts ? Item(Text{each.get<std::string>()}) : token_ids(each, most_tokens));
-  }
-  return items;
-}
 
 std::string embeddings_json(const Answer& answer, const std::string& model, bool base64) {
   std::string json = R"({"object":"list","data":[)";
@@ -48,10 +18,8 @@ std::string embeddings_json(const Answer& answer, const std::string& model, bool
       json += fmt::format(R"("{}"}})", pack_floats(vector));
       continue;
     }
-    for (const float& value : vector) {
-      append_number(json += &value == vector.data() ? '[' : ',', value);
-    }
-    json += "]}";
+    append_numbers(json, vector);
+    json += '}';
   }
   json += fmt::format(R"(],"model":{},"fingerprint":"{}","truncated":{},)", dump_json(model),
                       answer.fingerprint, dump_json(answer.truncated));
@@ -75,15 +43,15 @@ Json model_json(const Served& model) {
 Inference openai_embeddings(const Incoming& in) {
   const Json body = parse_object(in.request.body);
   Served& model =
-      find_model(in, text_field(body, "model"), Purpose{InputKind::text, ResultKind::embedding});
+      find_model(in, text_field(body, "model"), Purpose{InputKind::text, {ResultKind::embedding}});
   const std::string format = text_field(body, "encoding_format", "float");
   require(format == "float" || format == "base64", "`encoding_format` must be float or base64",
           "encoding_format");
   Query query{.field = "input"};
   query.parameters = known_fields(body, {"model", "input", "encoding_format", "user"},
                                   parameters_of(model.spec()));
-  query.items = embedding_items(member(body, "input"), model.service->loaded().max_tokens(),
-                                in.options.limits);
+  query.items = embedding_items(member(body, "input"), "input",
+                                model.service->loaded().max_tokens(), in.options.limits);
   return {&model, std::move(query), [&model, base64 = format == "base64"](const Answer& answer) {
             return HttpResponse{.body = embeddings_json(answer, model.entry.name, base64)};
           }};
@@ -91,7 +59,7 @@ Inference openai_embeddings(const Incoming& in) {
 
 HttpResponse openai_models(const Incoming& in) {
   Json list = Json::array();
-  for (const Served& model : in.models) list.push_back(model_json(model));
+  for (const auto& model : *in.models) list.push_back(model_json(*model));
   return json_response({{"object", "list"}, {"data", list}});
 }
 

@@ -117,7 +117,7 @@ HttpResponse transcription_as(const std::string& format, const Answer& answer, b
 Inference speech_inference(const Incoming& in, bool translate) {
   const Form form = parse_form(in.request);
   Served& model = find_model(in, std::string(form_field(form, "model")),
-                             Purpose{InputKind::audio, ResultKind::transcript});
+                             Purpose{InputKind::audio, {ResultKind::transcript}});
   require(form.contains("file"), "there is no `file`", "file");
   check_transcription_fields(form);
   std::string format(form_field(form, "response_format"));

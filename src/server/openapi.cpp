@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "ortune/version.h"
 #include "server/routes.h"
+#include "server/tei.h"
 
 namespace ortune::server {
 namespace {
@@ -51,7 +52,7 @@ constexpr std::string_view kSchemas = R"({
   "truncate": {"type": "boolean"},
   "rank_fields": {"const": ["text"]},
   "max_chunks_per_doc": {"const": 1},
-  "max_tokens_per_doc": {"description": "No less than the model's length", "type": "integer"},
+  "max_tokens_per_doc": {"type": "integer", "minimum": 1},
   "model": {"type": "string"},
   "query": {"type": "string", "minLength": 1},
   "documents": {"type": "array", "minItems": 1, "items": {"anyOf": [
@@ -59,30 +60,13 @@ constexpr std::string_view kSchemas = R"({
     {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}}]}},
   "top_n": {"type": "integer", "minimum": 0},
   "return_documents": {"type": "boolean"}}},
-"Ranking": {"type": "object", "required": ["model", "results", "fingerprint", "truncated"], "properties": {
+"Ranking": {"type": "object", "required": ["id", "model", "results", "fingerprint", "truncated"], "properties": {
   "fingerprint": {"type": "string"},
   "truncated": {"$ref": "#/components/schemas/Truncated"},
   "results": {"type": "array", "items": {"type": "object",
     "required": ["index", "relevance_score", "logit"], "properties": {
     "relevance_score": {"type": "number", "minimum": 0, "maximum": 1},
     "logit": {"type": "number"}}}}}},
-"Sequence": {"description": "One text, or a pair of texts",
-  "type": "array", "minItems": 1, "maxItems": 2, "items": {"type": "string"}},
-"Predict": {"type": "object", "required": ["inputs"], "additionalProperties": false, "properties": {
-  "model": {"type": "string"},
-  "raw_scores": {"description": "Give logits instead of probabilities", "type": "boolean"},
-  "truncate": {"type": "boolean"},
-  "truncation_direction": {"enum": ["right", "Right"]},
-  "inputs": {"anyOf": [
-    {"type": "string"},
-    {"$ref": "#/components/schemas/Sequence"},
-    {"type": "array", "minItems": 1, "items": {"$ref": "#/components/schemas/Sequence"}}]}}},
-"Classes": {"type": "array", "items": {"type": "object", "required": ["label", "score"], "properties": {
-  "label": {"type": "string"},
-  "score": {"type": "number"}}}},
-"Predictions": {"anyOf": [
-  {"$ref": "#/components/schemas/Classes"},
-  {"type": "array", "items": {"$ref": "#/components/schemas/Classes"}}]},
 "Tensor": {"type": "object", "required": ["name", "datatype", "shape"], "additionalProperties": false, "properties": {
   "name": {"type": "string"},
   "datatype": {"enum": ["BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32",
@@ -116,6 +100,7 @@ constexpr std::string_view kSchemas = R"({
   "required": ["name", "versions", "platform", "parameters", "inputs", "outputs"], "properties": {
   "parameters": {"type": "object", "required": ["fingerprint"]}}},
 "ModelReadiness": {"type": "object", "required": ["name", "ready", "fingerprint"]},
+"ModelConfig": {"type": "object", "required": ["name", "max_batch_size", "input", "output", "parameters"]},
 "Object": {"type": "object"},
 "Error": {"type": "object", "properties": {"error": {"anyOf": [
   {"type": "string"},
@@ -144,14 +129,18 @@ Json operation_document(const Route& each) {
     operation["parameters"][0] = {
         {"name", "model"}, {"in", "path"}, {"required", true}, {"schema", {{"type", "string"}}}};
   }
-  if (each.infer != nullptr || contains(path, "{model}")) {
+  for (Json& response : operation["responses"]) {
+    response["headers"]["X-Request-Id"] = {{"description", "As in the request log"},
+                                           {"schema", {{"type", "string"}}}};
+  }
+  if (each.infer != nullptr || contains(path, "{model}") || path == "/info") {
     for (Json& response : operation["responses"]) {
       response["headers"][kFingerprintHeader] = {
           {"description", "Changes when the answers do. A refusal has it if its model is known"},
           {"schema", {{"type", "string"}}}};
     }
   }
-  if (path.starts_with("/v2/health/")) operation["security"] = Json::array();
+  if (is_health_check(path)) operation["security"] = Json::array();
   return operation;
 }
 
@@ -161,6 +150,7 @@ HttpResponse openapi_document(const Incoming& /*in*/) {
   static const std::string text = [] {
     Json document{{"openapi", "3.1.0"}, {"info", {{"title", "ortune"}, {"version", version()}}}};
     document["components"]["schemas"] = parse_json(kSchemas);
+    document["components"]["schemas"].update(tei_schemas());
     document["components"]["securitySchemes"]["key"] = {{"type", "http"}, {"scheme", "bearer"}};
     document["security"] = parse_json(R"([{}, {"key": []}])");
     for (const Route& each : all_routes()) {

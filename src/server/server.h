@@ -16,6 +16,27 @@ struct ModelEntry {
   std::shared_ptr<const Task> task;
   LoadOptions load;
   std::string alias;  ///< Another name, for the routes that only this entry suits.
+  std::optional<BatcherOptions> batching;  ///< In the place of the server's.
+};
+
+/// A model that is to be served after a reload.
+struct Listing {
+  std::string name;
+  /// Gives the entry of that name, and then any whose alias it is. They are replaced together.
+  std::function<std::vector<ModelEntry>()> open;
+};
+
+/// What a reload did, by the models' names.
+struct Reloaded {
+  struct Failure {
+    std::string name;
+    std::string why;
+    bool stays = false;  ///< An older model of that name goes on serving.
+  };
+
+  std::vector<std::string> loaded;
+  std::vector<std::string> removed;
+  std::vector<Failure> failed;
 };
 
 struct Limits {
@@ -30,8 +51,11 @@ struct ServerOptions {
   int port = 8000;
   std::optional<std::string> api_key;
   bool no_auth = false;  ///< Answer anyone, on any address and under any name.
+  bool log_requests = false;
   Limits limits;
   BatcherOptions batching;
+  /// With `log_requests`, it is given a line of JSON for each request, on a thread of its own.
+  std::function<void(std::string_view lines)> request_log;
   /// Gives the HTML of `/`.
   std::function<std::string(const std::vector<ModelStatus>&)> status_page;
   /// Profiles a model before it is ready.
@@ -52,6 +76,11 @@ class Server {
 
   /// Throws Error (`cancelled`) if another thread calls stop().
   void load();
+  /// Loads and warms the models of `list` that are new or have changed, and then serves just those
+  /// of the list, all at once. One that fails leaves the old one serving. If `list` throws, or
+  /// names clash, nothing changes and it throws too. Call it after load(), from one thread at a
+  /// time.
+  Reloaded reload(const std::function<std::vector<Listing>()>& list);
   /// Stops listening and loading, and finishes the requests that were accepted. So does destroying.
   void stop();
   [[nodiscard]] std::string url() const;

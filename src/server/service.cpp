@@ -113,11 +113,15 @@ class Service::ItemRequest final : public QueuedRequest {
         gone_(gone),
         done_(std::move(done)) {
     for (const EncodedFile& file : files_) row_costs.push_back(cost_of(file));
-    for (Item& item : query.items) add_text(std::move(item), query.field);
+    for (Item& item : query.items) {
+      if (Text* text = std::get_if<Text>(&item)) text->keeps_end = query.keeps_end;
+      add_text(std::move(item), query.field);
+    }
     rows = row_costs.size();
     cancel = gone;
     answer_.results.resize(rows);
-    answer_.fingerprint = choice_->fingerprint;
+    answer_.fingerprint = choice_->fingerprint + (query.keeps_end ? "-left" : "");
+    answer_.queued = std::chrono::steady_clock::now();
   }
 
   [[nodiscard]] bool can_share_batch(const QueuedRequest& other) const override {
@@ -133,6 +137,8 @@ class Service::ItemRequest final : public QueuedRequest {
     std::vector<Place> places;
     for (Slice& slice : batch) {
       auto& request = dynamic_cast<ItemRequest&>(*slice.request);
+      if (!request.began_.exchange(true))
+        request.answer_.started = std::chrono::steady_clock::now();
       for (std::size_t i = 0; i < slice.count; ++i) {
         places.push_back({slice, request, slice.first + i});
       }
@@ -203,25 +209,27 @@ class Service::ItemRequest final : public QueuedRequest {
   std::vector<std::unique_ptr<Row>> texts_;
   CancelToken gone_;
   Done done_;
+  std::atomic<bool> began_ = false;
   Answer answer_;
 };
 
-Service::Service(const Context& context, const ModelEntry& entry, BatcherOptions batching)
-    : context_(context) {
+Service::Service(const Context& context, const ModelEntry& entry, const BatcherOptions& batching)
+    : context_(context), batching_(batching) {
   LoadOptions load = entry.load;
   load.callers = Callers::many;
   loaded_ = entry.task->load(context, load);
   const std::shared_ptr<const Choice> plain = cached_choice({});
   sample_.fingerprint = plain->fingerprint;
-  batching.express = true;
+  batching_.express = true;
   const Session* session = loaded_->session();
   if (session == nullptr) {
     warm_up_items(plain);
-    queue_ = std::make_unique<RequestQueue>(
-        queue_options(batching, entry.task->spec().batching, loaded_->configuration().settings));
+    batching_ =
+        queue_options(batching_, entry.task->spec().batching, loaded_->configuration().settings);
+    queue_ = std::make_unique<RequestQueue>(batching_);
     return;
   }
-  batcher_ = std::make_unique<Batcher>(*session, batching);
+  batcher_ = std::make_unique<Batcher>(*session, batching_);
   if (!session->warm_up()) return;
   check_ = [session] {
     if (session->warm_up()) return;
@@ -298,8 +306,9 @@ void Service::submit(Query query, const CancelToken& gone, Done done) {
   } else {
     accepted = batcher_->try_submit(
         {.inputs = std::get<Tensors>(std::move(query.items.at(0))), .cancel = gone},
-        [this, done = std::move(done)](Tensors outputs, std::exception_ptr error) {
-          Answer answer{.fingerprint = sample_.fingerprint};
+        [this, done = std::move(done), queued = std::chrono::steady_clock::now()](
+            Tensors outputs, std::exception_ptr error) {
+          Answer answer{.fingerprint = sample_.fingerprint, .queued = queued};
           answer.results.emplace_back(std::move(outputs));
           done(std::move(answer), std::move(error));
         });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -23,6 +24,7 @@ struct Query {
   std::vector<EncodedFile> files;
   Json parameters;             ///< The task's per-call options, and `input_type`.
   const char* field = "text";  ///< What the API calls the list of texts, for errors.
+  bool keeps_end = false;      ///< As in Text.
   /// As AudioStream::on_segment, for a query of one recording. It also gets the fingerprint.
   std::function<void(const Segment&, const std::string&)> on_segment;
 };
@@ -32,6 +34,9 @@ struct Answer {
   std::vector<std::size_t> tokens;     ///< Of each text.
   std::vector<std::size_t> truncated;  ///< The indices of the texts that were cut.
   std::string fingerprint;
+  std::chrono::steady_clock::time_point queued;
+  /// When its first batch began. The Batcher of raw tensors does not tell.
+  std::optional<std::chrono::steady_clock::time_point> started;
 };
 
 /// The memory that a result takes, roughly.
@@ -53,14 +58,18 @@ class Service {
   using Done = std::function<void(Answer answer, std::exception_ptr error)>;
 
   /// Also runs the model once, so that the first request does not wait for it to warm up.
-  Service(const Context& context, const ModelEntry& entry, BatcherOptions batching);
+  Service(const Context& context, const ModelEntry& entry, const BatcherOptions& batching);
 
   /// Tokenizes texts on the calling thread, and later calls `done` on a stream's thread. Throws if
   /// the query is invalid or the queue is full.
   void submit(Query query, const CancelToken& gone, Done done);
 
+  /// The prompt that a query with these parameters would get.
+  std::string prompt_for(const Json& parameters) { return cached_choice(parameters)->call.prompt; }
+
+  [[nodiscard]] const BatcherOptions& batching() const { return batching_; }
   [[nodiscard]] const LoadedTask& loaded() const { return *loaded_; }
-  /// The task's options that were set when the server started.
+  /// The task's options that were set when it was loaded.
   [[nodiscard]] const Json& options() const { return loaded_->task().request().options.json(); }
   /// The answer for one generated item. For raw tensors, it has only the fingerprint.
   [[nodiscard]] const Answer& sample() const { return sample_; }
@@ -82,6 +91,7 @@ class Service {
   void warm_up_items(const std::shared_ptr<const Choice>& plain);
 
   Context context_;
+  BatcherOptions batching_;
   std::shared_ptr<LoadedTask> loaded_;
   Answer sample_;
   std::function<void()> check_;

@@ -23,6 +23,8 @@ struct Text {
   std::string text;
   std::optional<std::string> query;  ///< The first of a pair. Unset: the call's option `query`.
   std::optional<std::size_t> true_class;  ///< For the gate. Child processes are not sent it.
+  bool keeps_end =
+      false;  ///< If it is too long, it loses its start. They are not sent this either.
 };
 
 /// A text that the caller has tokenized, prompt and special tokens included.

@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "media/tokenizer/placed_token.h"
 #include "ortune/chunks.h"
 #include "ortune/model.h"
 #include "ortune/session.h"
@@ -158,6 +159,15 @@ class ORTUNE_API Task : public std::enable_shared_from_this<Task> {
   /// As Embedder::chunk(). Throws Error (`invalid_argument`) unless the task embeds texts.
   [[nodiscard]] virtual std::vector<Chunk> chunk(std::string_view text,
                                                  const ChunkOptions& options) const;
+  /// As Tokenizer::place() and decode(). Both throw unless the task takes texts.
+  [[nodiscard]] virtual std::vector<PlacedToken> tokenize(std::string_view /*text*/,
+                                                          bool /*special*/) const {
+    reject_item();
+  }
+  [[nodiscard]] virtual std::string decode(std::span<const std::int32_t> /*ids*/,
+                                           bool /*special*/) const {
+    reject_item();
+  }
   /// A smaller item with the same answer, for keeping many. It skips some preprocessing, so it is
   /// not for timing.
   [[nodiscard]] virtual Item compact(Item item) const { return item; }
@@ -194,7 +204,12 @@ struct Call {
   std::function<std::string()> fingerprint;
   /// As Embedder::chunk(). Empty unless the task embeds texts.
   std::function<std::vector<Chunk>(std::string_view text, const ChunkOptions& options)> chunk;
+  std::string prompt;  ///< What goes before each text that is embedded.
 };
+
+/// A flag that LoadedTask::call() of an embedder takes besides its options: whether vectors have
+/// unit length, whatever the model declares.
+inline constexpr const char* kUnitLength = "unit_length";
 
 /// Safe to call from several threads.
 class ORTUNE_API LoadedTask : public Stages {

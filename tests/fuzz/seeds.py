@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zlib
 
 import numpy as np
 import soundfile
@@ -100,6 +101,12 @@ def requests(folder):
     yield b'0\n\n{"input": ["a", "b"], "dimensions": 4, "encoding_format": "base64"}'
     yield b'0\n\n{"model": "embed", "input": [[2, 5, 3]]}'
     yield b'1\n\n{"query": "a", "documents": ["b", {"text": "c"}], "top_n": 1}'
+    yield b'1\n\n{"query": "a", "documents": ["b cd e f g h i j k l m n o"], "max_tokens_per_doc": 1}'
+    yield b'3\n\n{"inputs": ["a"], "normalize": false, "truncation_direction": "left"}'
+    yield b'3\n\n{"inputs": {"source_sentence": "a", "sentences": ["b"]}, "parameters": {}}'
+    yield b'3\n\n{"query": "a", "texts": ["b"], "return_text": true}'
+    yield b'4\n\n{"model": "embed", "inputs": ["ab [SEP] \\u00e9"], "add_special_tokens": false}'
+    yield b'5\n\n{"model": "embed", "ids": [[2, 5, 3]], "skip_special_tokens": false}'
     audio = io.BytesIO()
     soundfile.write(audio, whisper.babble(0.01), whisper.RATE, format="WAV")
     part = b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n'
@@ -113,6 +120,11 @@ def requests(folder):
     yield b"xxx\n%d\n%s%s" % (len(head), head, bytes(16))
     text = {"name": "text", "shape": [1], "datatype": "BYTES", "data": ["a"]}
     yield b"\n\n" + json.dumps({"inputs": [text]}).encode()
+
+
+def bodies(folder):
+    yield b"gzip;q=0.5, deflate\n" + gzip.compress(b"a" * 500) * 2
+    yield b"*\n" + zlib.compress(b'{"inputs": "a"}')
 
 
 def texts(folder):
@@ -177,6 +189,7 @@ SEEDS = {
     "safetensors": safetensors,
     "texts": texts,
     "graphs": graph_files,
+    "bodies": bodies,
     "requests": requests,
     "tokenizer": tokenizer,
     "npy": npy,

@@ -24,7 +24,8 @@
 #include "ortune/shape_ranges.h"
 #include "providers/choice.h"
 #include "runtimes/binary/binary.h"
-#include "server/apis.h"
+#include "server/compression.h"
+#include "server/tei.h"
 #include "tasks/list.h"
 #include "tasks/text/chunks.h"
 #include "tasks/text/pair_template.h"
@@ -66,6 +67,11 @@ void fuzz_tokenizer(std::string_view input) {
   const Encoding single = tokenizer.encode(input, most);
   require(single.ids.size() <= most);
   std::ignore = tokenizer.decode(single.ids, SpecialTokens::keep);
+  if (!find_invalid_utf8(input)) {
+    for (const PlacedToken& token : tokenizer.place(input, SpecialTokens::keep)) {
+      require(token.start <= token.stop && token.stop <= input.size());
+    }
+  }
   require(tokenizer.encode_pair(input, input.substr(input.size() / 2), most).ids.size() <= most);
 }
 
@@ -225,8 +231,8 @@ server::Models& served_models() {
     const std::filesystem::path folder = platform::get_variable("FUZZ_MODELS").value_or("");
     for (const char* task : {"embed", "rerank", "transcribe", "tensors"}) {
       const Model model = Model::open(context, (folder / task).string());
-      server::Served& served =
-          all->emplace_back(server::ModelEntry{task, open_task(context, model, {.name = task})});
+      server::Served& served = *all->emplace_back(std::make_shared<server::Served>(
+          server::ModelEntry{task, open_task(context, model, {.name = task})}));
       served.service = std::make_unique<server::Service>(context, served.entry, BatcherOptions());
       served.signature = signature_of(*served.service);
       served.loaded = true;
@@ -243,8 +249,10 @@ void fuzz_requests(std::string_view input) {
   const std::string header(take_line(input));
   server::HttpRequest request{.method = "POST", .body = std::string(input)};
   const server::ServerOptions options;
-  const server::Incoming in{request, models, options,
-                            models.at(api.size() % models.size()).entry.name};
+  const server::RequestMetrics metrics;
+  const bool is_kserve = api.size() != 1 || api[0] < '0' || api[0] > '5';
+  const server::Incoming in{request, std::make_shared<server::Models>(models), options, metrics,
+                            is_kserve ? models.at(api.size() % models.size())->entry.name : ""};
   const auto translate = [&] {
     if (api == "0") return openai_embeddings(in);
     if (api == "1") return rerank(in);
@@ -252,13 +260,39 @@ void fuzz_requests(std::string_view input) {
       request.headers["content-type"] = header;
       return openai_transcription(in);
     }
+    if (api == "3") return tei_default(in);
+    if (api == "4") return tei_tokenize(in);
+    if (api == "5") return tei_decode(in);
     if (!header.empty()) request.headers["inference-header-content-length"] = header;
     return kserve_infer(in);
   };
   server::Inference inference = translate();
+  if (inference.query.items.empty() && inference.query.files.empty()) {
+    inference.respond({});
+    return;
+  }
   request.gone.cancel();  // So that the request is prepared, but does not run.
   inference.model->service->submit(std::move(inference.query), request.gone,
                                    [](const server::Answer&, const std::exception_ptr&) {});
+}
+
+/// The value of Accept-Encoding, and then a compressed body.
+void fuzz_bodies(std::string_view input) {
+  using State = server::BodyInflater::State;
+  std::ignore = server::preferred_coding(take_line(input));
+  const auto inflated = [](std::string given) {
+    server::BodyInflater inflater;
+    std::string body;
+    State state = State::working;
+    for (std::size_t most = 100; state == State::working && most < 200'000; most += 100) {
+      state = inflater.run(given, body, 100);
+      require(body.size() <= most);
+    }
+    return state == State::done ? std::optional(body) : std::nullopt;
+  };
+  std::ignore = inflated(std::string(input));
+  input = input.substr(0, 100'000);
+  require(inflated(server::compressed(input, server::Coding::gzip)) == input);
 }
 
 }  // namespace
@@ -275,6 +309,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"binaries", fuzz_binaries},
       {"graphs", fuzz_graphs},
       {"requests", fuzz_requests},
+      {"bodies", fuzz_bodies},
       {"texts", fuzz_texts},
       {"safetensors", fuzz_safetensors},
       {"pieces", fuzz_pieces},

@@ -15,7 +15,11 @@ def test_generated_requests_find_no_fault(ortune, encoder, dense, tmp_path):
     ]
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     with Server(ortune, *models) as server:
-        for name in ("dense", "encoder"):
+        # A route that has a twin under /models/NAME is tried there.
+        for name, paths in (
+            ("dense", "^/v./models/"),
+            ("encoder", "^(?!/(embed.*|decode|health)$)"),
+        ):
             (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.model" = "{name}"\n')
             command = [
                 require("schemathesis"),
@@ -23,6 +27,7 @@ def test_generated_requests_find_no_fault(ortune, encoder, dense, tmp_path):
                 f"{server.url}/openapi.json",
                 "--checks",
                 checks,
+                f"--include-path-regex={paths}",
             ]
             result = subprocess.run(
                 [*command, "--seed", "1", "--max-examples", "40"],

@@ -12,6 +12,7 @@
 
 #include "base/platform/file.h"
 #include "server/memory_budget.h"
+#include "server/request_log.h"
 #include "support/fixtures.h"
 #include "tasks/list.h"
 
@@ -87,6 +88,67 @@ TEST(Server, StoppingWhileAModelLoadsSparesTheRequestsOfAnother) {
   served.stop();
   EXPECT_THAT(answer.get(), HasSubstr("[1,0,0]"));
   expect_error(ErrorCode::cancelled, "interrupted", [&] { load.get(); });
+}
+
+TEST(Server, SwapsModelsUnderLoadAndFreesTheOldOnes) {
+  // The second cuts the text "a b" after its first letter.
+  const auto entry = [](int turn) {
+    const auto options = OptionValues().with("max_tokens", std::int64_t{turn % 2 == 0 ? 2 : 1});
+    return server::ModelEntry{
+        "letters", open_task(Context(), letters_model(), {.name = "embed", .options = options})};
+  };
+  std::atomic<std::size_t> logged = 0;
+  server::Server served(Context(), {entry(0)},
+                        {.port = 0,
+                         .log_requests = true,
+                         .request_log = [&](std::string_view lines) { logged += lines.size(); }});
+  served.load();
+  std::atomic<int> answered = 0;
+  const auto client = [&answered, url = served.url()](const std::stop_token& stop) {
+    for (int turn = 0; !stop.stop_requested(); ++turn) {
+      if (turn % 7 == 0) ask_server(url, "/metrics");
+      if (turn % 5 == 0) ask_server(url, "/embed_all", R"({"inputs": "a"})", turn % 2 == 0);
+      const std::string response = ask_server(url, "/embed", R"({"inputs": "a b"})");
+      const bool cut = response.find("Ortune-Truncated") != std::string::npos;
+      EXPECT_THAT(response, HasSubstr(cut ? "[[1,0,0]]" : "[[0.7071"));
+      ++answered;
+    }
+  };
+  std::vector<std::jthread> clients(4);
+  for (auto& each : clients) each = std::jthread(client);
+  std::vector<std::weak_ptr<const Task>> tasks;
+  for (int turn = 1; turn <= 6; ++turn) {
+    const auto open = [&] {
+      std::vector entries{entry(turn)};
+      tasks.push_back(entries[0].task);
+      return entries;
+    };
+    const auto outcome =
+        served.reload([&] { return std::vector<server::Listing>{{"letters", open}}; });
+    EXPECT_THAT(outcome.loaded, ElementsAre("letters"));
+    for (const int before = answered; answered < before + 20;) std::this_thread::yield();
+  }
+  tasks.pop_back();
+  while (!std::ranges::all_of(tasks, &std::weak_ptr<const Task>::expired) || logged == 0) {
+    std::this_thread::yield();
+  }
+}
+
+TEST(RequestLog, DropsLinesWhileItsReaderStalls) {
+  std::latch released(1);
+  std::size_t written = 0;
+  std::size_t accepted = 0;
+  {
+    server::RequestLog log([&](std::string_view lines) {
+      released.wait();
+      written += std::ranges::count(lines, '\n');
+    });
+    const server::Account account;
+    while (log.add({.account = account})) ++accepted;
+    released.count_down();
+  }
+  EXPECT_GT(accepted, 10'000);
+  EXPECT_EQ(written, accepted);
 }
 
 TEST(MemoryBudget, EvictsOnlyThoseWhoStallAndNeverCountsTheHugeAgainstTheSmall) {

@@ -23,6 +23,7 @@ def test_a_key_guards_all_but_the_health_checks(ortune, encoder):
             "paths"
         ]
         assert {path for path in paths if server.ask(path).status != 401} == {
+            "/health",
             "/v2/health/live",
             "/v2/health/ready",
         }

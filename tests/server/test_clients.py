@@ -62,7 +62,7 @@ def test_embeddings_equal_those_of_the_command(ortune, minilm, tmp_path):
         }
         assert {
             each.labels["status"]: each.value for each in families["ortune_requests"].samples
-        } == {"200": 6, "400": 1}
+        } == {"200": 6, "400": 5, "404": 1}
         assert families["ortune_provider"].samples[0].labels["provider"] == "cpu"
         assert families["ortune_compute_seconds"].samples[0].value > 0
         assert families["ortune_batch_rows"].type == "histogram"
@@ -173,7 +173,10 @@ def test_any_model_through_kserve(ortune, dense, tmp_path, binary):
                 True,
                 False,
             )
-            assert client.get_server_metadata()["extensions"] == ["binary_tensor_data"]
+            assert client.get_server_metadata()["extensions"] == [
+                "binary_tensor_data",
+                "model_configuration",
+            ]
             assert client.get_model_metadata("dense")["inputs"] == [
                 {"name": "x", "datatype": "FP32", "shape": [-1, 64]}
             ]

@@ -128,7 +128,7 @@ def test_no_field_is_ignored(ortune, encoder, dense, tmp_path):
             {"query": "a", "documents": ["b"], "rank_fields": ["text"], "max_tokens_per_doc": 4096},
             {
                 "rank_fields": {"rank_fields": ["title"]},
-                "max_tokens_per_doc": {"max_tokens_per_doc": 2},
+                "max_tokens_per_doc": {"max_tokens_per_doc": 0},
                 "max_chunks_per_doc": {"max_chunks_per_doc": 3},
                 "top_k": {"top_k": 1},
             },

@@ -37,7 +37,7 @@ def test_each_limit_has_its_status(ortune, encoder, dense):
         assert "nested" in server.ask(EMBED, b'{"a":' + b"[" * 100_000).json["error"]["message"]
         assert server.ask(EMBED, {"input": "[" * 100}).status == 200
         assert server.ask(EMBED, b'{"input": "\xff"}').status == 400
-        assert server.ask(EMBED, b"{}", Content_Encoding="gzip").status == 415
+        assert server.ask(EMBED, b"{}", Content_Encoding="br").status == 415
         assert server.ask(EMBED, Padding="x" * 20_000).status == 431
         assert (server.ask(EMBED).status, server.ask("/v1/files").status) == (405, 404)
         for shape, status in (([4, 64], 413), ([2**62, 64], 400), ([1, 64], 400)):

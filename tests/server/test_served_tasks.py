@@ -63,14 +63,14 @@ def test_predict_obeys_or_refuses_each_field(ortune, encoder, tmp_path):
         expected = softmax(logits(model, ["b " * 20], 8))[0]
         np.testing.assert_allclose(scores(cut.json[1]), expected, atol=1e-5)
         for body, status, words in (
-            (long | {"truncate": False}, 400, "inputs[1]"),
-            (long | {"truncation_direction": "left"}, 400, "`truncation_direction`"),
-            (long | {"top_k": 1}, 400, "`top_k`"),
+            (long | {"truncate": False}, 422, "inputs[1]"),
+            (long | {"truncation_direction": "up"}, 422, "`truncation_direction`"),
+            (long | {"top_k": 1}, 422, "`top_k`"),
             (long | {"model": "encoder"}, 404, "`encoder`"),
-            ({"inputs": [["a"]] * 3}, 413, "2 inputs"),
+            ({"inputs": [["a"]] * 3}, 422, "2 inputs"),
             *(
-                ({"inputs": wrong}, 400, "`inputs`")
-                for wrong in (None, [], [[]], TEXTS, [["a"], "b"], [1])
+                ({"inputs": wrong}, 422, "`inputs`")
+                for wrong in (None, [[]], TEXTS, [["a"], "b"], [1])
             ),
         ):
             refused = server.ask("/predict", body)

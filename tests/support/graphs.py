@@ -87,7 +87,9 @@ def letter_tokenizer():
     }
 
 
-def encoder(folder, shape=("batch", "length"), masked=True, kind=INT64, pooled=False):
+def encoder(
+    folder, shape=("batch", "length"), masked=True, kind=INT64, pooled=False, terms=56, seed=0
+):
     """A text model in which each token sees the others. Unless `masked`, it sees padding too."""
     nodes = [
         node("Gather", ["table", "input_ids"], ["tokens"]),
@@ -101,7 +103,11 @@ def encoder(folder, shape=("batch", "length"), masked=True, kind=INT64, pooled=F
     inputs = [value(name, shape, kind) for name in ("input_ids", "attention_mask")]
     outputs = [value("last_hidden_state", [*shape, WIDTH])]
     outputs += [value("sentence_embedding", [shape[0], WIDTH])] * pooled
-    weights = {"table": normal(56, WIDTH), "last": np.array([2]), "second": np.array([1])}
+    weights = {
+        "table": normal(terms, WIDTH, seed=seed),
+        "last": np.array([2]),
+        "second": np.array([1]),
+    }
     save(folder / "onnx/model.onnx", nodes, inputs, outputs, weights)
     write_json(folder / "tokenizer.json", letter_tokenizer())
     if not pooled:

@@ -7,6 +7,9 @@ import socket
 import tempfile
 import time
 
+RELOADS = "ortune_reloads_total"
+FAILED_RELOADS = RELOADS + '{outcome="failed"}'
+
 
 class Server:
     def __init__(self, ortune, *args):
@@ -21,7 +24,7 @@ class Server:
 
     def __exit__(self, kind, *_):
         self.process.send_signal(signal.SIGKILL if kind else signal.SIGTERM)
-        self.process.communicate(timeout=60)
+        self.printed = self.process.communicate(timeout=60)[0]
         self.log.seek(0)
         self.logged = self.log.read()
         self.log.close()
@@ -44,6 +47,13 @@ class Server:
     def metric(self, start):
         lines = self.ask("/metrics").text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
+
+    def reload(self):
+        """Sends SIGHUP, and returns whether all went well."""
+        before, failed = (self.metric(name) for name in (RELOADS, FAILED_RELOADS))
+        self.process.send_signal(signal.SIGHUP)
+        until(lambda: self.metric(RELOADS) > before)
+        return self.metric(FAILED_RELOADS) == failed
 
 
 def until(holds):

@@ -13,7 +13,9 @@ int terminal_columns();
 
 /// The first Ctrl-C or termination request triggers `token`; a second one ends the process.
 void cancel_on_interrupt(const CancelToken& token);
-/// If such a signal came, ends the process by it, so that a calling script stops too.
+/// From now on SIGHUP triggers `token`, and does not end the process. Windows has no such signal.
+void cancel_on_hangup(const CancelToken& token);
+/// If an interrupt came, ends the process by it, so that a calling script stops too.
 void exit_if_interrupted();
 
 /// Lets the process have up to so many files and sockets open, and returns how many it may.

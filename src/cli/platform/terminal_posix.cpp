@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <ctime>
 #include <tuple>
@@ -12,6 +13,8 @@
 
 namespace ortune::cli {
 namespace {
+
+std::atomic<const CancelToken*> hangup_token = nullptr;
 
 void die_by(int signal) {
   std::signal(signal, SIG_DFL);
@@ -44,6 +47,14 @@ void cancel_on_interrupt(const CancelToken& token) {
   action.sa_handler = on_interrupt;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+}
+
+void cancel_on_hangup(const CancelToken& token) {
+  hangup_token = new CancelToken(token);  // Never freed, as in set_interrupt_token().
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { hangup_token.load()->cancel(); };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGHUP, &action, nullptr);
 }
 
 void exit_if_interrupted() {

@@ -107,6 +107,8 @@ void cancel_on_interrupt(const CancelToken& token) {
   ::SetConsoleCtrlHandler(on_interrupt, TRUE);
 }
 
+void cancel_on_hangup(const CancelToken& /*token*/) {}
+
 void exit_if_interrupted() {
   if (received_signal() != 0) die_interrupted();
 }

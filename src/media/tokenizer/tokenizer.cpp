@@ -61,6 +61,11 @@ std::pair<std::size_t, std::size_t> truncate_pair(std::size_t first, std::size_t
   return {whole, room - whole};
 }
 
+std::span<const std::int32_t> kept_ids(const TokenIds& ids, std::size_t count, bool keep_end) {
+  count = std::min(count, ids.size());
+  return keep_end ? std::span(ids).last(count) : std::span(ids).first(count);
+}
+
 }  // namespace
 
 Tokenizer Tokenizer::parse(std::string_view text, bool lowercase, const Memos& memos,
@@ -145,7 +150,7 @@ bool Tokenizer::is_special(std::int32_t id) const {
 }
 
 bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
-                             TokenIds& ids) const {
+                             TokenIds& ids, const OnWord& on_word) const {
   std::u32string normalized(text);
   if (lowercase_) unicode::lowercase(normalized);
   opens_input = normalizer_.apply(normalized) && opens_input;
@@ -157,19 +162,23 @@ bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::si
     for (std::size_t i = 0; i < words.ends.size(); ++i) {
       if (ids.size() > enough) return true;
       unicode::to_utf8(words[i], bytes);
+      const std::size_t first = ids.size();
       model_->encode(bytes, ids);
+      if (on_word) on_word(bytes, first);
     }
   }
   return false;
 }
 
-bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const {
+bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids,
+                           const OnWord& on_word) const {
   const std::u32string decoded = decode_utf8(text);
   for (const auto& piece : raw_tokens_.split(decoded)) {
     if (ids.size() > enough) return true;
     if (piece.id) {
       ids.push_back(*piece.id);
-    } else if (append_plain(piece.text, piece.text.data() == decoded.data(), enough, ids)) {
+    } else if (append_plain(piece.text, piece.text.data() == decoded.data(), enough, ids,
+                            on_word)) {
       return true;
     }
   }
@@ -200,15 +209,11 @@ TokenIds Tokenizer::encode_enough(std::string_view text, std::size_t count) cons
   return ids;
 }
 
-std::span<const std::int32_t> Tokenizer::keep(const TokenIds& ids, std::size_t count) const {
-  count = std::min(count, ids.size());
-  return keeps_end_ ? std::span(ids).last(count) : std::span(ids).first(count);
-}
-
-Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens) const {
+Encoding Tokenizer::encode(std::string_view text, std::size_t max_tokens, bool keep_end) const {
+  keep_end = keep_end || keeps_end_;
   const std::size_t room = max_tokens - special_tokens();
-  const TokenIds ids = keeps_end_ ? encode_all(text) : encode_enough(text, room);
-  Encoding encoding = templates_.single.fill(keep(ids, room));
+  const TokenIds ids = keep_end ? encode_all(text) : encode_enough(text, room);
+  Encoding encoding = templates_.single.fill(kept_ids(ids, room, keep_end));
   encoding.truncated = ids.size() > room;
   return encoding;
 }
@@ -222,7 +227,8 @@ Encoding Tokenizer::encode_bare(std::string_view text, std::size_t max_tokens) c
 }
 
 Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
-                                std::size_t max_tokens, Truncation strategy) const {
+                                std::size_t max_tokens, Truncation strategy, bool keep_end) const {
+  keep_end = keep_end || keeps_end_;
   const Template& pair = templates_.pair;
   if (pair.count(Template::Source::first) != 1 || pair.count(Template::Source::second) != 1) {
     refuse_part("template for pairs", "one that does not hold each text once");
@@ -236,11 +242,12 @@ Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
   const std::size_t room = max_tokens - pair.special_tokens();
   const TokenIds first_ids = encode_all(first);
   // A long second text is encoded only until it fills the room and is longer than the first.
-  const TokenIds second_ids = keeps_end_ || strategy != Truncation::longest_first
+  const TokenIds second_ids = keep_end || strategy != Truncation::longest_first
                                   ? encode_all(second)
                                   : encode_enough(second, std::max(room, first_ids.size()));
   const auto kept = truncate_pair(first_ids.size(), second_ids.size(), room, strategy);
-  Encoding encoding = pair.fill(keep(first_ids, kept.first), keep(second_ids, kept.second));
+  Encoding encoding = pair.fill(kept_ids(first_ids, kept.first, keep_end),
+                                kept_ids(second_ids, kept.second, keep_end));
   encoding.truncated = first_ids.size() + second_ids.size() > room;
   return encoding;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "media/tokenizer/added_tokens.h"
 #include "media/tokenizer/decoder.h"
 #include "media/tokenizer/normalizer.h"
+#include "media/tokenizer/placed_token.h"
 #include "media/tokenizer/post_processor.h"
 #include "media/tokenizer/pre_tokenizer.h"
 #include "media/tokenizer/token_model.h"
@@ -33,14 +35,19 @@ class Tokenizer {
   static Tokenizer parse(std::string_view text, bool lowercase = false, const Memos& memos = {},
                          const Json& settings = {});
 
-  /// `max_tokens` counts the special tokens, and must exceed special_tokens().
-  [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens) const;
+  /// `max_tokens` counts the special tokens, and must exceed special_tokens(). A long text keeps
+  /// its end if the file says so, or with `keep_end`.
+  [[nodiscard]] Encoding encode(std::string_view text, std::size_t max_tokens,
+                                bool keep_end = false) const;
   /// The start of a text, with no special tokens around it.
   [[nodiscard]] Encoding encode_bare(std::string_view text, std::size_t max_tokens) const;
   /// Throws Error if `strategy` cannot make the texts fit.
   [[nodiscard]] Encoding encode_pair(std::string_view first, std::string_view second,
                                      std::size_t max_tokens,
-                                     Truncation strategy = Truncation::longest_first) const;
+                                     Truncation strategy = Truncation::longest_first,
+                                     bool keep_end = false) const;
+  /// All tokens of `text`, which is UTF-8. It is many times slower than encode().
+  [[nodiscard]] std::vector<PlacedToken> place(std::string_view text, SpecialTokens special) const;
   /// Ids that have no token are left out.
   [[nodiscard]] std::string decode(std::span<const std::int32_t> ids,
                                    SpecialTokens special = SpecialTokens::skip) const;
@@ -67,15 +74,20 @@ class Tokenizer {
     bool special;
   };
 
+  /// Called after each word, with the index of its first id. Added tokens are in no word.
+  using OnWord = std::function<void(std::string_view word, std::size_t first)>;
+
   Tokenizer(TokenizerFile& file, bool lowercase);
   void read_added_tokens(const Json& tokens, bool split_special);
   /// Appends ids until there are more than `enough`. Returns true if some text was left unread.
-  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
-  bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough,
-                    TokenIds& ids) const;
+  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids,
+                  const OnWord& on_word = {}) const;
+  bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough, TokenIds& ids,
+                    const OnWord& on_word) const;
   [[nodiscard]] TokenIds encode_all(std::string_view text) const;
   [[nodiscard]] TokenIds encode_enough(std::string_view text, std::size_t count) const;
-  [[nodiscard]] std::span<const std::int32_t> keep(const TokenIds& ids, std::size_t count) const;
+  /// As in places.cpp.
+  [[nodiscard]] std::size_t weigh(std::u32string_view text) const;
 
   std::shared_ptr<const TokenModel> model_;
   Normalizer normalizer_;

@@ -66,7 +66,7 @@ EncodedText LoadedEmbed::accept_ids(const Item& item, const TextCall& with) cons
     throw Error(ErrorCode::invalid_input, "this call takes no token ids",
                 "the prompt cannot be put before token ids", "pass the text itself");
   }
-  EncodedText encoded{.ids = given.ids, .unpooled = with.unpooled};
+  EncodedText encoded{.ids = given.ids, .unpooled = with.unpooled, .unscaled = with.unscaled};
   text().marks_of(with.kind).apply(encoded);
   return encoded;
 }
@@ -97,18 +97,26 @@ std::vector<Result> LoadedEmbed::results(std::span<const std::string> texts, Tex
   return all;
 }
 
-Call LoadedEmbed::call_with(const TextCall& with, std::size_t dimensions) {
+Call LoadedEmbed::call_with(const TextCall& with, std::size_t dimensions, bool to_unit) {
   const std::size_t kept = dimensions > 0 ? dimensions : width();
-  const auto finish = [this, kept](TextRow& row) { return result_of(row, kept); };
+  const auto finish = [this, kept, to_unit](TextRow& row) -> Result {
+    if (!row.input.unscaled) return result_of(row, kept);
+    row.output.resize(kept);
+    if (to_unit) normalize(row.output);
+    return std::move(row.output);
+  };
   const bool shortens = encoder().shortens() || kept < width();
-  const bool scales = text().normalize || (shortens && encoder().normalizes());
+  const bool scales =
+      with.unscaled ? to_unit : text().normalize || (shortens && encoder().normalizes());
   const bool is_marked_query = with.kind == TextKind::query && text().marks_of(with.kind).marker;
-  return text_call(with, finish,
-                   {{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
-                    {"max_tokens", std::to_string(text().limits.of(with.kind))},
-                    {"marked_as", is_marked_query ? "query" : ""},
-                    {"normalize", scales ? "true" : "false"},
-                    {"dimensions", shortens ? std::to_string(kept) : ""}});
+  Call made = text_call(with, finish,
+                        {{text().pools_prompt ? "prompt" : "unpooled_prompt", with.prompt},
+                         {"max_tokens", std::to_string(text().limits.of(with.kind))},
+                         {"marked_as", is_marked_query ? "query" : ""},
+                         {"normalize", scales ? "true" : "false"},
+                         {"dimensions", shortens ? std::to_string(kept) : ""}});
+  made.prompt = with.prompt;
+  return made;
 }
 
 Call LoadedEmbed::call(const OptionValues& options) {
@@ -122,7 +130,13 @@ Call LoadedEmbed::call(const OptionValues& options) {
     with = with_prompt(text(), with, prompts_.of(asked.kind));
   }
   if (asked.dimensions) check_dimensions(*asked.dimensions, width());
-  return call_with(with, static_cast<std::size_t>(asked.dimensions.value_or(0)));
+  const bool unit = options.json().value(kUnitLength, encoder().normalizes());
+  with.unscaled = unit != encoder().normalizes();
+  if (with.unscaled && !unit && text().pools_in_graph()) {
+    throw Error(ErrorCode::invalid_argument, "this model's vectors always have unit length",
+                "its graph scales them", "leave out `normalize`");
+  }
+  return call_with(with, static_cast<std::size_t>(asked.dimensions.value_or(0)), unit);
 }
 
 std::string LoadedEmbed::describe() const {

@@ -14,8 +14,10 @@ class LoadedEmbed : public LoadedText {
   [[nodiscard]] Call call(const OptionValues& options) override;
   [[nodiscard]] std::string describe() const override;
 
-  /// Its results keep `dimensions` numbers, or all for 0.
-  [[nodiscard]] Call call_with(const TextCall& with, std::size_t dimensions = 0);
+  /// Its results keep `dimensions` numbers, or all for 0. With `to_unit`, which is for
+  /// TextCall::unscaled, those are then scaled to length 1.
+  [[nodiscard]] Call call_with(const TextCall& with, std::size_t dimensions = 0,
+                               bool to_unit = false);
   /// For texts of this kind, with its prompt.
   [[nodiscard]] Call call_for(TextKind kind);
   /// The results for `texts`, in their order.

@@ -92,12 +92,13 @@ std::size_t Encoder::find_dimensions() const {
   return spec_.kept_dimensions > 0 ? std::min(spec_.kept_dimensions, size) : size;
 }
 
-void Encoder::append_vector(std::span<const float> states, std::vector<float>& vectors) const {
+void Encoder::append_vector(std::span<const float> states, bool unscaled,
+                            std::vector<float>& vectors) const {
   std::vector<float> projected;
   for (const VectorLayer& layer : spec_.layers) states = projected = layer.apply(states);
   vectors.insert(vectors.end(), states.begin(),
                  states.begin() + static_cast<std::ptrdiff_t>(dimensions_));
-  if (spec_.normalize || (normalizes_ && shortens())) {
+  if (!unscaled && (spec_.normalize || (normalizes_ && shortens()))) {
     normalize(std::span(vectors).last(dimensions_));
   }
 }
@@ -109,14 +110,14 @@ std::vector<float> Encoder::finish(const EncodedText& text, std::span<const floa
     vectors.reserve(tokens * dimensions_);
     for (std::size_t i = 0; i < tokens; ++i) {
       if (std::ranges::binary_search(text.skipped, text.ids[i])) continue;
-      append_vector(output.subspan(i * width_, width_), vectors);
+      append_vector(output.subspan(i * width_, width_), text.unscaled, vectors);
     }
     return vectors;
   }
   std::vector<float> pooled(width_);
   pool(pooling_, output.first(tokens * width_).subspan(std::min(text.unpooled, tokens) * width_),
        pooled);
-  append_vector(pooled, vectors);
+  append_vector(pooled, text.unscaled, vectors);
   return vectors;
 }
 

@@ -39,7 +39,8 @@ class Encoder {
   [[nodiscard]] std::vector<float> finish(const EncodedText& text,
                                           std::span<const float> output) const;
   /// Takes one vector of the graph through the layers that follow it.
-  void append_vector(std::span<const float> states, std::vector<float>& vectors) const;
+  void append_vector(std::span<const float> states, bool unscaled,
+                     std::vector<float>& vectors) const;
 
   const TextSpec& spec_;
   const Buckets& engine_;

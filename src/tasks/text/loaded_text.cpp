@@ -124,8 +124,15 @@ Call LoadedText::text_call(TextCall with, TextRow::Finish finish,
     row->make_result = shared;
     row->index = index.value_or(0);
     const Text* given = std::get_if<Text>(&item);
-    row->input = given != nullptr ? tokenize(given->text, given->query, index, with)
-                                  : accept_ids(item, with);
+    if (given == nullptr) {
+      row->input = accept_ids(item, with);
+    } else if (given->keeps_end) {
+      TextCall from_end = with;
+      from_end.keeps_end = true;
+      row->input = tokenize(given->text, given->query, index, from_end);
+    } else {
+      row->input = tokenize(given->text, given->query, index, with);
+    }
     row->tokens = row->input.ids.size();
     row->cost = std::max(row->tokens, text_.graph.fixed_length);
     row->truncated = row->input.truncated;

@@ -17,6 +17,7 @@ struct EncodedText {
   TokenIds types;  ///< Empty means all 0.
   bool truncated = false;
   std::size_t unpooled = 0;  ///< How many tokens at its start are left out of pooling.
+  bool unscaled = false;     ///< Its vector keeps its length.
   // As Marks give them.
   std::size_t filler = 0;  ///< How many tokens at its end only fill it up.
   bool attends_filler = true;

@@ -158,19 +158,25 @@ EncodedText TextSpec::encode(std::string_view text, const std::optional<std::str
     std::string whole;
     if (!with.prompt.empty()) text = whole = std::string(with.prompt).append(text);
     if (strips) text = whole = without_outer_spaces(text);
-    encoding = tokenizer.encode(text, limit - (own.marker ? 1 : 0));
+    encoding = tokenizer.encode(text, limit - (own.marker ? 1 : 0), with.keeps_end);
   } else if (const auto& first = query ? query : with.query) {
     encoding =
         pair_template
             ? encode_templated(tokenizer, pair_template->around(with.prompt, *first), text, limit)
-            : tokenizer.encode_pair(with.prompt + *first, text, limit);
+            : tokenizer.encode_pair(with.prompt + *first, text, limit, Truncation::longest_first,
+                                    with.keeps_end);
+    if (pair_template && encoding.truncated && with.keeps_end) {
+      throw Error(ErrorCode::invalid_input, "cannot cut the start of this text",
+                  "the model has a template, in which texts lose their end", "shorten the text");
+    }
   } else {
     reject_missing_query();
   }
   EncodedText encoded{.ids = std::move(encoding.ids),
                       .types = feeds_types ? std::move(encoding.type_ids) : TokenIds(),
                       .truncated = encoding.truncated,
-                      .unpooled = with.unpooled};
+                      .unpooled = with.unpooled,
+                      .unscaled = with.unscaled};
   own.apply(encoded);
   return encoded;
 }

@@ -24,6 +24,8 @@ struct TextCall {
   std::size_t unpooled = 0;          ///< As in EncodedText.
   std::optional<std::string> query;  ///< For texts that bring none.
   bool truncate = true;
+  bool keeps_end = false;  ///< As in Text.
+  bool unscaled = false;   ///< As in EncodedText.
 };
 
 /// Where texts are cut.

@@ -21,6 +21,13 @@ class TextTask : public Task {
   [[nodiscard]] std::vector<Item> generate(std::size_t count) const override;
   [[nodiscard]] std::vector<Item> for_trials(Item item, const Item& first) const override;
   [[nodiscard]] Tensors feed(const Model& module, std::span<const Item> items) const override;
+  [[nodiscard]] std::vector<PlacedToken> tokenize(std::string_view text,
+                                                  bool special) const override {
+    return text_.tokenizer.place(text, special ? SpecialTokens::keep : SpecialTokens::skip);
+  }
+  [[nodiscard]] std::string decode(std::span<const std::int32_t> ids, bool special) const override {
+    return text_.tokenizer.decode(ids, special ? SpecialTokens::keep : SpecialTokens::skip);
+  }
 
  private:
   TextSpec text_;
