@@ -62,7 +62,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         return;
       }
       // Loading takes as long as the largest bodies do.
-      const bool must_load = work.by_token && !work.model->token_states->is_loaded();
+      const bool must_load = work.by_token && !work.model->token_states->is_settled();
       self.step(must_load ? SIZE_MAX : bytes_to_tokenize(work.query), &Exchange::submit);
     });
   }

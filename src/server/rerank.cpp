@@ -22,16 +22,17 @@ void check_whole_documents(const Json& body) {
 /// `text` up to the end of its first `count` tokens.
 std::string_view first_tokens(const Task& task, std::string_view text, std::size_t count) {
   // Placing tokens is slow, so it reads little more of a long text than it keeps.
+  constexpr std::size_t kMostRead = std::size_t{1} << 20U;
   for (std::size_t length = 8 * (count + 1);; length *= 2) {
     std::size_t end = std::min(length, text.size());
     while (end < text.size() && continues_character(text[end])) ++end;
     const std::vector<PlacedToken> tokens = task.tokenize(text.substr(0, end), false);
     // The last tokens of a piece may not be the whole text's, so they must be well past the cut.
-    const bool is_whole = end == text.size();
-    if (tokens.size() > count && (is_whole || tokens[count].stop < end / 2)) {
+    const bool is_last = end == text.size() || end >= kMostRead;
+    if (tokens.size() > count && (is_last || tokens[count].stop < end / 2)) {
       return text.substr(0, tokens[count - 1].stop);
     }
-    if (is_whole) return text;
+    if (is_last) return text.substr(0, end);
   }
 }
 

@@ -4,9 +4,7 @@
 
 namespace ortune::server {
 
-Service& TokenStates::service() {
-  const std::scoped_lock lock(mutex_);
-  if (service_) return *service_;
+std::unique_ptr<Service> TokenStates::load() const {
   TaskRequest request = entry_.task->request();
   request.options =
       request.options.with("pooling", {}).with("dimensions", {}).with("normalize", false);
@@ -15,8 +13,20 @@ Service& TokenStates::service() {
                  open_task_as(task_named("embed_tokens"), context_, entry_.task->model(), request),
                  entry_.load};
   own.load.session.plan_file.clear();  // It is for the pooled vectors.
-  service_ = std::make_unique<Service>(context_, own, batching_);
-  loaded_ = true;
+  return std::make_unique<Service>(context_, own, batching_);
+}
+
+Service& TokenStates::service() {
+  const std::scoped_lock lock(mutex_);
+  try {
+    if (!settled_) service_ = load();
+  } catch (const Error& error) {
+    // Any other cause may pass.
+    if (error.code() != ErrorCode::invalid_argument) throw;
+    failure_ = std::current_exception();
+  }
+  settled_ = true;
+  if (failure_) std::rethrow_exception(failure_);
   return *service_;
 }
 

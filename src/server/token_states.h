@@ -16,17 +16,21 @@ class TokenStates {
   TokenStates(Context context, const ModelEntry& entry, const BatcherOptions& batching)
       : context_(std::move(context)), entry_(entry), batching_(batching) {}
 
-  [[nodiscard]] bool is_loaded() const { return loaded_; }
+  /// Whether service() returns or throws at once.
+  [[nodiscard]] bool is_settled() const { return settled_; }
   /// Waits for it to load. Throws if the graph gives no such vectors.
   Service& service();
 
  private:
+  [[nodiscard]] std::unique_ptr<Service> load() const;
+
   Context context_;
   const ModelEntry& entry_;
   BatcherOptions batching_;
   std::mutex mutex_;
   std::unique_ptr<Service> service_;
-  std::atomic<bool> loaded_ = false;
+  std::exception_ptr failure_;
+  std::atomic<bool> settled_ = false;
 };
 
 }  // namespace ortune::server

@@ -162,24 +162,21 @@ def test_a_reload_touches_only_what_has_changed(ortune, encoder, config, tmp_pat
 
 
 def test_a_reload_takes_up_a_new_plan(ortune, dense, tmp_path):
-    def settings():
+    def page_after_reload():
         assert server.reload()
         return server.ask("/").text
 
     with Server(ortune, dense) as server:
-        assert "exact" not in settings()
-        saved = plans.tuned(ortune, dense, "--goal", "latency")
-        assert "exact" in settings()
+        saved = plans.tuned(ortune, dense)
+        assert "exact" in page_after_reload()
         named = saved.rename(tmp_path / "plan.json")
-        assert "exact" not in settings()
+        assert "exact" not in page_after_reload()
     with Server(ortune, dense, "--plan", named) as server:
-        plans.save_variant(named, "plan", settings={"optimization": "basic"})
-        before = served(server)
-        assert server.reload()
+        plans.save_variant(named, "plan", settings={"batch": 137})
+        assert "batch 137" in page_after_reload()
         named.write_text("{")
         assert not server.reload()
-        assert served(server).keys() == before.keys()
-    assert "now serving `dense`" in server.logged
+        assert "batch 137" in server.ask("/").text
 
 
 def test_what_fails_to_load_leaves_the_old_one_serving(ortune, encoder, config, tmp_path):

@@ -87,3 +87,10 @@ def test_nothing_is_logged_unless_it_is_asked_for(ortune, encoder):
     with Server(ortune, encoder) as server:
         assert server.ask("/embed", {"inputs": "a"}).getheader("X-Request-Id")
     assert not server.printed
+
+
+def test_the_server_outlives_the_reader_of_its_log(ortune, encoder):
+    with Server(ortune, encoder, "--log-requests") as server:
+        server.process.stdout.close()
+        server.process.stdout = None
+        assert [server.ask("/embed", {"inputs": "a"}).status for _ in range(3)] == [200] * 3

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from huggingface_hub import InferenceClient
 from huggingface_hub.errors import HfHubHTTPError
@@ -151,6 +152,18 @@ def test_errors_have_teis_statuses_and_bodies(ortune, tmp_path):
             refused = server.ask(path, body)
             assert (refused.status, refused.json["error_type"]) == (status, kind), body
             assert words in refused.json["error"]
+
+
+def test_a_graph_that_only_pools_gives_no_token_vectors(ortune, tmp_path):
+    model = graphs.encoder(tmp_path / "m", pooled=True)
+    graph = onnx.load(model / "onnx/model.onnx")
+    del graph.graph.output[0]
+    onnx.save(graph, model / "onnx/model.onnx")
+    with Server(ortune, model, "--max-tokens", 8, "--normalize") as server:
+        for _ in range(2):
+            assert "one vector a text" in server.ask("/embed_all", {"inputs": "a"}).json["error"]
+        assert server.ask("/embed", {"inputs": "a", "normalize": False}).status == 422
+        assert server.ask("/embed", {"inputs": "a"}).status == 200
 
 
 def test_tokenize_adds_the_prompt_and_does_not_truncate(ortune, encoder):

@@ -13,7 +13,8 @@ int terminal_columns();
 
 /// The first Ctrl-C or termination request triggers `token`; a second one ends the process.
 void cancel_on_interrupt(const CancelToken& token);
-/// From now on SIGHUP triggers `token`, and does not end the process. Windows has no such signal.
+/// For a server. From now on SIGHUP triggers `token`, and neither it nor the end of a pipe's reader
+/// ends the process. Windows has no such signals.
 void cancel_on_hangup(const CancelToken& token);
 /// If an interrupt came, ends the process by it, so that a calling script stops too.
 void exit_if_interrupted();

@@ -55,6 +55,7 @@ void cancel_on_hangup(const CancelToken& token) {
   action.sa_handler = [](int /*signal*/) { hangup_token.load()->cancel(); };
   action.sa_flags = SA_RESTART;
   ::sigaction(SIGHUP, &action, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 void exit_if_interrupted() {
