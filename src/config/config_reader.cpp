@@ -143,8 +143,9 @@ class ConfigReader {
     for (const OptionField& field : queue_schema().fields) {
       keys.push_back(field.name);
       const toml::node* node = table.get(field.name);
-      if (node != nullptr)
+      if (node != nullptr) {
         served.queue = served.queue.with(field.name, value_of(field, *node, scope));
+      }
     }
     add_model(config, table, scope, keys);
     return served;

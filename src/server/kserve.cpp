@@ -33,8 +33,9 @@ Json config_of(const std::vector<ValueInfo>& values, bool inputs) {
     Json entry{{"name", each.at("name")},
                {"data_type", "TYPE_" + (type.empty() ? "INVALID" : type)},
                {"dims", each.at("shape")}};
-    if (inputs)
+    if (inputs) {
       entry.update({{"format", "FORMAT_NONE"}, {"optional", values[list.size()].optional}});
+    }
     list.push_back(std::move(entry));
   }
   return list;

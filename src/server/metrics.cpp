@@ -118,8 +118,9 @@ std::string prometheus_text(const std::vector<ModelStatus>& models, const Server
     }
   });
   const auto by_status = [](Out out, const std::map<int, std::uint64_t>& counts) {
-    for (const auto& [status, count] : counts)
+    for (const auto& [status, count] : counts) {
       out.add(count, label("status", std::to_string(status)));
+    }
   };
   metric("requests_total", "counter",
          "POST requests for the model, by status; 499 if the client left.",

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/platform/system.h"
+#include "server/eager_release.h"
 #include "tasks/identity.h"
 
 namespace ortune::server {
@@ -67,8 +67,8 @@ std::shared_ptr<Served> Roster::adopt(ModelEntry entry) {
   keepers_.push_back(std::async(std::launch::async,
                                 [model = std::move(owned), end = unused->get_future()]() mutable {
                                   end.wait();
+                                  const EagerRelease releasing;
                                   model.reset();
-                                  platform::release_free_memory();
                                 }));
   return shared;
 }
@@ -141,6 +141,7 @@ Models Roster::renewed(const Listing& listing, const Models& old) {
 }
 
 Reloaded Roster::reload(const std::vector<Listing>& listings) {
+  const EagerRelease releasing;
   const auto old = current();
   Models next;
   Reloaded outcome;

@@ -41,7 +41,8 @@ struct Server::Impl {
       : options(std::move(given)), roster(std::move(context), std::move(models), options) {}
 
   /// For a request whose body has not been read, so that only its path can name a model.
-  [[nodiscard]] HttpResponse refuse_early(const HttpRequest& request, const Refusal& refusal) {
+  [[nodiscard]] HttpResponse refuse_early(const HttpRequest& request,
+                                          const Refusal& refusal) const {
     Incoming in{request, roster.current(), options, metrics};
     try {
       check_caller(options, request);
@@ -53,7 +54,7 @@ struct Server::Impl {
   }
 
   /// The refusal for a request that its head alone rules out.
-  [[nodiscard]] std::optional<HttpResponse> screen(const HttpRequest& request) try {
+  [[nodiscard]] std::optional<HttpResponse> screen(const HttpRequest& request) const try {
     check_caller(options, request);
     std::string model;
     const Route* route = find_route(request.method, request.path, model);
@@ -74,7 +75,7 @@ struct Server::Impl {
   }
 
   /// For a request that has passed screen().
-  void handle(const HttpRequest& request, const Reply& reply) {
+  void handle(const HttpRequest& request, const Reply& reply) const {
     Incoming in{request, roster.current(), options, metrics};
     const Route& route = *find_route(request.method, request.path, in.model);
     if (route.infer != nullptr) {

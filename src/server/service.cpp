@@ -137,8 +137,9 @@ class Service::ItemRequest final : public QueuedRequest {
     std::vector<Place> places;
     for (Slice& slice : batch) {
       auto& request = dynamic_cast<ItemRequest&>(*slice.request);
-      if (!request.began_.exchange(true))
+      if (!request.began_.exchange(true)) {
         request.answer_.started = std::chrono::steady_clock::now();
+      }
       for (std::size_t i = 0; i < slice.count; ++i) {
         places.push_back({slice, request, slice.first + i});
       }

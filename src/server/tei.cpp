@@ -46,8 +46,9 @@ Inference tei_vectors(const Incoming& in, Served& model, const Json& body, Query
                                 model.service->loaded().max_tokens(), in.options.limits);
   return {&model, std::move(query), [write](const Answer& answer) {
             std::string json = "[";
-            for (const Result& each : answer.results)
+            for (const Result& each : answer.results) {
               write(json += json.size() > 1 ? "," : "", each);
+            }
             return HttpResponse{.body = std::move(json += ']')};
           }};
 }

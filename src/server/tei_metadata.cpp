@@ -42,7 +42,7 @@ void append_tokens(std::string& json, const Task& task, const std::string& text,
 Json model_type_of(const LoadedTask& loaded) {
   const ResultKind result = loaded.task().spec().result;
   if (is_vector(result)) {
-    std::string pooling = parse_json(loaded.describe()).at("pooling");
+    const std::string pooling = parse_json(loaded.describe()).at("pooling");
     return {{"embedding", {{"pooling", pooling == "last" ? "last_token" : pooling}}}};
   }
   const bool ranks = result == ResultKind::score;

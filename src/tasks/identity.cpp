@@ -33,8 +33,9 @@ std::string load_identity(const Context& context, const Task& task, const LoadOp
   hasher.add(task.spec().name).add(task.request().options.text());
   for (const Module& each : task.modules()) hash_model(each.model, hasher);
   hasher.add(OptionValues::of(options.session).text());
-  for (const auto& [role, own] : options.modules)
+  for (const auto& [role, own] : options.modules) {
     hasher.add(role).add(OptionValues::of(own).text());
+  }
   for (const fs::path& file : {options.session.plan_file, context.options().lock_file}) {
     if (is_file(file)) hasher.add_file(file);
   }

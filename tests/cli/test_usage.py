@@ -9,6 +9,7 @@ from support.cli import BUILD, ROOT, require
 
 # Commands that take any model share the flags of each task.
 ALSO = dict.fromkeys(["tune", "explain", "export", "bench", "serve"], ("images", "speech"))
+ALSO["serve"] += ("operating",)
 PAGES = {
     "commands": [
         "tune",

@@ -101,7 +101,7 @@ def requests(folder):
     yield b'0\n\n{"input": ["a", "b"], "dimensions": 4, "encoding_format": "base64"}'
     yield b'0\n\n{"model": "embed", "input": [[2, 5, 3]]}'
     yield b'1\n\n{"query": "a", "documents": ["b", {"text": "c"}], "top_n": 1}'
-    yield b'1\n\n{"query": "a", "documents": ["b cd e f g h i j k l m n o"], "max_tokens_per_doc": 1}'
+    yield b'1\n\n{"query": "a", "documents": ["b cd e f g h i j k l m n"], "max_tokens_per_doc": 1}'
     yield b'3\n\n{"inputs": ["a"], "normalize": false, "truncation_direction": "left"}'
     yield b'3\n\n{"inputs": {"source_sentence": "a", "sentences": ["b"]}, "parameters": {}}'
     yield b'3\n\n{"query": "a", "texts": ["b"], "return_text": true}'

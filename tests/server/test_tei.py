@@ -182,7 +182,7 @@ def test_tokens_and_their_places_are_those_of_tokenizers(ortune, tmp_path, publi
     reference = graphs.tokenizer_from(settings, tokenizing.NO_LIMIT)
     texts = [
         *SENTENCES.read_text().splitlines()[:100],
-        "Ünïcödé  naïve 中文 ひらがな 👍 ①, ΟΔΟΣ עברית [SEP] </s> unaffable\tend",
+        "Ünïcödé  naïve 中文 ひらがな 👍 ①, ΟΔΟΣ עברית [SEP] </s>\n<mask> unaffable\tend",
     ]
     varied = tokenizing.varied_texts(1000)
     with Server(ortune, encoder) as server:
@@ -201,7 +201,7 @@ def test_tokens_and_their_places_are_those_of_tokenizers(ortune, tmp_path, publi
             if token["special"]:
                 assert (token["text"], token["start"], token["stop"]) == (name, None, None)
             elif name.strip("▁Ġ"):
-                assert token["text"] == text[start:stop].strip(" ")
+                assert token["text"] == text[start:stop].strip(" ").replace("\n<", "<")
                 assert token["stop"] == len(text[:stop].encode())
     for text, tokens in zip(texts + varied, placed, strict=True):
         plain = [each for each in tokens if not each["special"]]

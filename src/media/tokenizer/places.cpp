@@ -103,17 +103,18 @@ std::size_t Tokenizer::weigh(std::u32string_view text) const {
   return std::reduce(weights.begin(), weights.end());
 }
 
-std::vector<PlacedToken> Tokenizer::place(std::string_view text, SpecialTokens special) const {
+void Tokenizer::place_plain(std::string_view text, std::size_t offset,
+                            std::vector<PlacedToken>& placed) const {
   TokenIds ids;
   std::vector<std::size_t> weights;
   const auto weigh_added = [&](std::size_t end) {
     while (weights.size() < end) weights.push_back(weigh(added_.at(ids[weights.size()]).text));
   };
-  append_ids(text, std::numeric_limits<std::size_t>::max(), ids,
-             [&](std::string_view word, std::size_t first) {
-               weigh_added(first);
-               weigh_tokens(vocabulary(), word, std::span(ids).subspan(first), weights);
-             });
+  append_plain(decode_utf8(text), offset == 0, std::numeric_limits<std::size_t>::max(), ids,
+               [&](std::string_view word, std::size_t first) {
+                 weigh_added(first);
+                 weigh_tokens(vocabulary(), word, std::span(ids).subspan(first), weights);
+               });
   weigh_added(ids.size());
 
   const auto pieces = traced_pieces(text, [this](std::u32string_view each) { return weigh(each); });
@@ -121,21 +122,40 @@ std::vector<PlacedToken> Tokenizer::place(std::string_view text, SpecialTokens s
     const auto found = std::ranges::upper_bound(pieces, weight, {}, &TracedPiece::weight_so_far);
     return found == pieces.end() ? TracedPiece{text.size(), text.size(), 0} : *found;
   };
+  for (std::size_t i = 0, weight = 0; i < ids.size(); weight += weights[i++]) {
+    const std::size_t start = piece_at(weight).start;
+    const std::size_t stop = weights[i] == 0 ? start : piece_at(weight + weights[i] - 1).stop;
+    placed.push_back({ids[i], offset + start, offset + stop});
+  }
+}
+
+std::vector<PlacedToken> Tokenizer::place(std::string_view text, SpecialTokens special) const {
+  const std::u32string decoded = decode_utf8(text);
+  const auto name_of = [this](std::int32_t id) {
+    const auto added = added_.find(id);
+    return added != added_.end() ? encode_utf8(added->second.text)
+                                 : std::string(vocabulary().token(id).value_or("?"));
+  };
   std::vector<PlacedToken> placed;
-  for (const Template::Part& part : layout().parts) {
-    if (part.source == Template::Source::special) {
-      if (special == SpecialTokens::skip) continue;
-      const auto added = added_.find(part.id);
-      placed.push_back({.id = part.id,
-                        .special = added != added_.end()
-                                       ? encode_utf8(added->second.text)
-                                       : std::string(vocabulary().token(part.id).value_or("?"))});
-      continue;
+  const auto place_text = [&] {
+    std::size_t at = 0;
+    for (const auto& piece : raw_tokens_.split(decoded)) {
+      const std::string own = piece.id ? name_of(*piece.id) : encode_utf8(piece.text);
+      // An added token may have swallowed white space before it, or after it.
+      const std::size_t start = std::min(text.find(own, at), text.size());
+      at = std::min(start + own.size(), text.size());
+      if (piece.id) {
+        placed.push_back({*piece.id, start, at});
+      } else {
+        place_plain(text.substr(start, at - start), start, placed);
+      }
     }
-    for (std::size_t i = 0, weight = 0; i < ids.size(); weight += weights[i++]) {
-      const std::size_t start = piece_at(weight).start;
-      placed.push_back(
-          {ids[i], start, weights[i] == 0 ? start : piece_at(weight + weights[i] - 1).stop});
+  };
+  for (const Template::Part& part : layout().parts) {
+    if (part.source != Template::Source::special) {
+      place_text();
+    } else if (special == SpecialTokens::keep) {
+      placed.push_back({.id = part.id, .special = name_of(part.id)});
     }
   }
   return placed;

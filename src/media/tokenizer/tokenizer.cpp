@@ -170,15 +170,13 @@ bool Tokenizer::append_plain(std::u32string_view text, bool opens_input, std::si
   return false;
 }
 
-bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids,
-                           const OnWord& on_word) const {
+bool Tokenizer::append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const {
   const std::u32string decoded = decode_utf8(text);
   for (const auto& piece : raw_tokens_.split(decoded)) {
     if (ids.size() > enough) return true;
     if (piece.id) {
       ids.push_back(*piece.id);
-    } else if (append_plain(piece.text, piece.text.data() == decoded.data(), enough, ids,
-                            on_word)) {
+    } else if (append_plain(piece.text, piece.text.data() == decoded.data(), enough, ids)) {
       return true;
     }
   }

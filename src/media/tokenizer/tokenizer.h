@@ -80,12 +80,14 @@ class Tokenizer {
   Tokenizer(TokenizerFile& file, bool lowercase);
   void read_added_tokens(const Json& tokens, bool split_special);
   /// Appends ids until there are more than `enough`. Returns true if some text was left unread.
-  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids,
-                  const OnWord& on_word = {}) const;
+  bool append_ids(std::string_view text, std::size_t enough, TokenIds& ids) const;
   bool append_plain(std::u32string_view text, bool opens_input, std::size_t enough, TokenIds& ids,
-                    const OnWord& on_word) const;
+                    const OnWord& on_word = {}) const;
   [[nodiscard]] TokenIds encode_all(std::string_view text) const;
   [[nodiscard]] TokenIds encode_enough(std::string_view text, std::size_t count) const;
+  /// For a text without added tokens, which starts at `offset` of the whole.
+  void place_plain(std::string_view text, std::size_t offset,
+                   std::vector<PlacedToken>& placed) const;
   /// As in places.cpp.
   [[nodiscard]] std::size_t weigh(std::u32string_view text) const;
 
