@@ -21,7 +21,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from model_cache import CACHE, whole_folder
+from model_cache import CACHE, convert_source, whole_folder
 
 REQUIREMENTS = Path(__file__).resolve().parents[1] / "requirements-pylate.txt"
 SAMPLE = "Paris is the capital of France, and its largest city."
@@ -91,24 +91,6 @@ def tiny_modernbert() -> tuple[Any, Any]:
 
     tokenizer = AutoTokenizer.from_pretrained("answerdotai/ModernBERT-base")
     return ModernBertModel(ModernBertConfig(**TINY, reference_compile=False)), tokenizer
-
-
-def copy_side_files(folder: Path) -> None:
-    """Everything of the source but the transformer's weights, which the graph has."""
-    shutil.copytree(
-        folder / "source",
-        folder,
-        ignore=lambda at, _: ["model.safetensors"] if Path(at) == folder / "source" else [],
-        dirs_exist_ok=True,
-    )
-
-
-def export_with_optimum(folder: Path, task: str) -> None:
-    from optimum.exporters.onnx import main_export
-
-    source = str(folder / "source")
-    main_export(source, folder, task=task, library_name="transformers", do_validation=False)
-    copy_side_files(folder)
 
 
 def export_projected(
@@ -201,7 +183,7 @@ def colbert_pylate_dense(folder: Path, residual: bool = False) -> None:
         model.append(pylate.Dense(32, 32, activation_function=torch.nn.GELU(), use_residual=True))
         model.append(pylate.Dense(32, 16, use_residual=True))
     save_pylate(folder, model)
-    export_with_optimum(folder, "feature-extraction")
+    convert_source(folder)
 
 
 def colbert_fastembed(folder: Path) -> None:
@@ -236,7 +218,9 @@ def colbert_fastembed(folder: Path) -> None:
     # That export gives both axes one name, although their sizes differ.
     axes = ["batch", "batch"]
     export_projected(folder / "vespa_colbert.onnx", encoder, [linear], "contextual", axes, 17)
-    copy_side_files(folder)
+    shutil.copytree(
+        source, folder, ignore=shutil.ignore_patterns("model.safetensors"), dirs_exist_ok=True
+    )
 
 
 def splade(folder: Path) -> None:
@@ -253,7 +237,7 @@ def splade(folder: Path) -> None:
     model = SparseEncoder(modules=[transformer, SpladePooling()], device="cpu")
     model.encode([SAMPLE])  # The pooling learns its width from this.
     model.save(str(folder / "source"), create_model_card=False)
-    export_with_optimum(folder, "fill-mask")
+    convert_source(folder)
 
 
 def tiny_qwen() -> tuple[Any, Any]:
@@ -302,7 +286,7 @@ def reranker_template() -> str:
     return "".join([*lines, PREFIX, body, SUFFIX, "\n"])  # Jinja drops the last newline.
 
 
-def reranker_causal(folder: Path, task: str) -> None:
+def reranker_causal(folder: Path, flags: tuple[str, ...] = ()) -> None:
     import torch
     from sentence_transformers import CrossEncoder
 
@@ -317,7 +301,7 @@ def reranker_causal(folder: Path, task: str) -> None:
             activation_fn=torch.nn.Identity(),
         )
         model.save(str(folder / "source"), create_model_card=False)
-    export_with_optimum(folder, task)
+    convert_source(folder, *flags)
 
 
 def reranker_causal_seqcls(folder: Path) -> None:
@@ -333,7 +317,7 @@ def reranker_causal_seqcls(folder: Path) -> None:
     model.score.weight.data[0] = yes - no
     for part in (model, tokenizer):
         part.save_pretrained(folder / "source")
-    export_with_optimum(folder, "text-classification")
+    convert_source(folder)
 
 
 def reranker_head(folder: Path) -> None:
@@ -357,7 +341,7 @@ def reranker_head(folder: Path) -> None:
         modules=[transformer, *head], device="cpu", activation_fn=torch.nn.Identity()
     )
     model.save(str(folder / "source"), create_model_card=False)
-    export_with_optimum(folder, "feature-extraction")
+    convert_source(folder)
 
 
 MAKERS: dict[str, Callable[[Path], None]] = {
@@ -366,8 +350,8 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "colbert-pylate-residual": partial(colbert_pylate_dense, residual=True),
     "colbert-fastembed": colbert_fastembed,
     "splade": splade,
-    "reranker-causal": partial(reranker_causal, task="text-generation"),
-    "reranker-causal-past": partial(reranker_causal, task="text-generation-with-past"),
+    "reranker-causal": reranker_causal,
+    "reranker-causal-past": partial(reranker_causal, flags=("--task", "text-generation-with-past")),
     "reranker-causal-seqcls": reranker_causal_seqcls,
     "reranker-head": reranker_head,
 }

@@ -19,6 +19,7 @@ ortune_layer(pipeline USES engine)
 ortune_layer(media USES models LIBRARIES PkgConfig::kissfft PkgConfig::pcre2)
 ortune_layer(tasks USES pipeline media LIBRARIES ZLIB::ZLIB)
 ortune_layer(config USES tasks)
+ortune_layer(convert USES tasks)
 ortune_layer(measure USES tasks)
 ortune_layer(tune USES measure LIBRARIES Boost::headers)
 ortune_layer(workflows USES tune config)
@@ -32,7 +33,7 @@ ortune_layer(worker USES workflows runtimes/install)
 ortune_layer(server USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers)
 ortune_layer(interop USES base SEES ${workflows_ALLOWED} LIBRARIES Boost::headers)
 ortune_layer(capi USES interop)
-ortune_layer(cli USES interop server LIBRARIES CLI11::CLI11)
+ortune_layer(cli USES interop server SEES convert LIBRARIES CLI11::CLI11)
 ortune_layer(python USES interop)
 
 # O2 is for code that runs for each token, pixel, sample or model call. O1 is for code that runs for
@@ -53,9 +54,22 @@ ortune_library(Og worker runtimes/install store/fetch)
 ortune_library(O2 kernels ort)
 ortune_library(O1 capi)
 ortune_library(O2 store/archive)
+ortune_library(Og convert)
 
-set(ORTUNE_CORE base engine graph kernels media plan tasks workflows)
+set(ORTUNE_CORE base convert engine graph kernels media plan tasks workflows)
 set(ORTUNE_CORE ${ORTUNE_CORE} PARENT_SCOPE)
+
+# The exporter's Python code is compiled in, so that `convert` works however ortune is installed.
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/convert/python
+     convert/python/*.py convert/python/*.txt)
+set(rows "")
+foreach(script IN LISTS scripts)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS convert/python/${script})
+  file(READ convert/python/${script} text)
+  string(APPEND rows "{\"${script}\", R\"python(${text})python\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/convert_python.inc CONTENT "@rows@" @ONLY)
+target_include_directories(ortune_convert PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 ortune_add_simd(ortune_kernels)
 set_source_files_properties(base/version.cpp PROPERTIES

@@ -1,7 +1,7 @@
 #pragma once
 
-// The cache holds engines compiled by providers and graphs optimised by ONNX Runtime. It does not
-// hold runtimes, models or plans.
+// The cache holds engines compiled by providers, graphs optimised by ONNX Runtime, and the Python
+// packages of `ortune convert`. It does not hold runtimes, models or plans.
 
 #include <cstdint>
 #include <filesystem>

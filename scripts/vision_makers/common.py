@@ -67,13 +67,6 @@ def copy_side_files(folder: Path) -> None:
             shutil.copy(file, folder)
 
 
-def export_with_optimum(folder: Path, task: str) -> None:
-    from optimum.exporters.onnx import main_export
-
-    source = str(folder / "source")
-    main_export(source, folder, task=task, library_name="transformers", do_validation=False)
-
-
 def randomize(model: Any) -> None:
     """Makes each layer keep its input's scale. The makers' own starts are near zero, or zero."""
     import torch

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from model_cache import convert_source
 from vision_makers.common import (
     CLASSES,
     as_module,
-    export_with_optimum,
     fit_batch_norms,
     fit_layer,
     photographs,
@@ -64,7 +64,7 @@ def rtdetr_source(folder: Path) -> Any:
 
 def rtdetr(folder: Path) -> None:
     rtdetr_source(folder)
-    export_with_optimum(folder, "object-detection")
+    convert_source(folder)
 
 
 def dfine(folder: Path) -> None:
@@ -81,7 +81,7 @@ def dfine(folder: Path) -> None:
         out_indices=[2, 3, 4],
     )
     detr_source(folder, DFineForObjectDetection, backbone)
-    export_with_optimum(folder, "object-detection")
+    convert_source(folder)
 
 
 def rtdetr_official(folder: Path) -> None:

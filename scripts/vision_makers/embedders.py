@@ -9,11 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from model_cache import convert_source
 from vision_makers.common import (
     TINY_TRANSFORMER,
     as_module,
-    copy_side_files,
-    export_with_optimum,
     randomize,
     save_source,
     trace,
@@ -33,13 +32,10 @@ SENTENCES = [
 
 def timm_backbone(folder: Path) -> None:
     import timm
-    import torch
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
     timm.models.save_for_hf(model, folder / "source", safe_serialization=True)
-    copy_side_files(folder)
-    axes = {"input": {0: "batch"}, "output": {0: "batch"}}
-    trace(model, folder / "model.onnx", {"input": torch.rand(2, 3, 224, 224)}, ["output"], axes)
+    convert_source(folder)
 
 
 def clip_tokenizer(scratch: Path) -> Any:
@@ -166,8 +162,7 @@ def siglip_source(folder: Path) -> Any:
 
 def joined(make_source: Callable[[Path], Any], folder: Path) -> Any:
     model = make_source(folder)
-    export_with_optimum(folder, "zero-shot-image-classification")
-    copy_side_files(folder)
+    convert_source(folder)
     return model
 
 

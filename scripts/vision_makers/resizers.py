@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from model_cache import convert_source
 from vision_makers.common import (
     IMAGENET,
     as_module,
     copy_side_files,
-    export_with_optimum,
     fit_layer,
     photographs,
     randomize,
@@ -90,4 +90,4 @@ def sam(folder: Path) -> None:
     model = SamModel(config).eval()
     randomize(model)
     save_source(folder, model, SamProcessor(SamImageProcessor()))
-    export_with_optimum(folder, "feature-extraction")
+    convert_source(folder)

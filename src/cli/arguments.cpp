@@ -22,6 +22,7 @@ void add_commands(const Flags& program, Arguments& args, const std::string& firs
                                                    {"explain", add_explain},
                                                    {"bench", add_bench},
                                                    {"serve", add_serve},
+                                                   {"convert", add_convert},
                                                    {"export", add_export},
                                                    {"bundle", add_bundle},
                                                    {"inspect", add_inspect},

@@ -72,7 +72,8 @@ Outcome cache_clear_command(const Invocation& call) {
 }  // namespace
 
 void add_cache(const Flags& program, Arguments& args) {
-  const Flags cache = program.command("cache", "List and prune compiled and optimised graphs");
+  const Flags cache =
+      program.command("cache", "List and prune compiled graphs and convert's packages");
   add_command(cache, args, {"list", "Show the entries, the last used first", cache_list_command});
   const WithFlags max_size(cache_prune_command);
   add_command(cache, args, {"prune", "Remove the oldest entries until the rest fit", max_size})

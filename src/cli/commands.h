@@ -45,6 +45,7 @@ void add_run(const Flags& program, Arguments& args);
 void add_explain(const Flags& program, Arguments& args);
 void add_bench(const Flags& program, Arguments& args);
 void add_serve(const Flags& program, Arguments& args);
+void add_convert(const Flags& program, Arguments& args);
 void add_export(const Flags& program, Arguments& args);
 void add_bundle(const Flags& program, Arguments& args);
 void add_inspect(const Flags& program, Arguments& args);

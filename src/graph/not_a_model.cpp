@@ -27,7 +27,7 @@ Error not_a_model(std::string_view name, std::string_view content) {
   };
   constexpr const char* kFetchAgain = "download or copy the model again";
   constexpr const char* kExport =
-      "export the model first, with `optimum-cli export onnx` or `torch.onnx.export`";
+      "convert its folder with `ortune convert FOLDER -o DIR`, or use `torch.onnx.export`";
   const auto has_at = [&](std::size_t offset, std::string_view magic) {
     return content.size() >= offset && content.substr(offset).starts_with(magic);
   };
@@ -38,7 +38,9 @@ Error not_a_model(std::string_view name, std::string_view content) {
     return error("it is a ZIP archive or a pickle, as PyTorch checkpoints are", kExport);
   }
   if (has_at(8, "{\"")) return error("it is a safetensors file, which holds weights only", kExport);
-  if (content.starts_with("GGUF")) return error("it is a GGUF file", kExport);
+  if (content.starts_with("GGUF")) {
+    return error("it is a GGUF file", "convert the original with `ortune convert MODEL -o DIR`");
+  }
   if (has_at(4, "ORTM")) {
     return error("it is in ONNX Runtime's own .ort format", "pass the .onnx file it was made from");
   }

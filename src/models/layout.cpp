@@ -1,11 +1,9 @@
 #include "models/layout.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>
-#include <set>
 
 #include "base/files.h"
 #include "base/named.h"
@@ -24,23 +22,6 @@ namespace {
               "there is no such file or folder",
               like_hub_id ? fmt::format("for a model on the Hub, write `hf:{}`", source)
                           : "pass an .onnx file, a folder that has one, or `hf:owner/name`");
-}
-
-/// A command for a hint, which copies the sentence-transformers files that an export leaves out.
-std::string copy_settings(std::string_view name, std::string_view origin,
-                          const std::vector<std::string>& listed, std::string_view to) {
-  const bool on_hub = name.starts_with("hf:");
-  std::set<std::string> words;
-  for (const std::string& file : on_hub ? listed : side_files_in(origin)) {
-    const std::string top = file.substr(0, file.find('/'));
-    const bool of_module = top != file && top.find_first_of("123456789") == 0;
-    if (!of_module && std::ranges::count(kSentenceFiles, file) == 0) continue;
-    words.insert(shell_quote(on_hub ? file : (fs::path(origin) / top).string()));
-  }
-  if (words.empty()) return {};
-  return on_hub ? fmt::format("\n  hf download {} {} --local-dir {}", origin, fmt::join(words, " "),
-                              to)
-                : fmt::format("\n  cp -R {} {}", fmt::join(words, " "), to);
 }
 
 }  // namespace
@@ -199,15 +180,12 @@ std::string choose_graph(std::string_view name, std::string_view origin,
   std::vector<std::string> graphs = files;
   std::erase_if(graphs, [](const std::string& file) { return !file.ends_with(".onnx"); });
   if (graphs.empty()) {
-    const std::string folder = shell_quote(fs::path(origin).filename().string() + "-onnx");
-    throw Error(
-        ErrorCode::not_found, fmt::format("`{}` has no ONNX file", name),
-        "none of its files ends in .onnx",
-        fmt::format("export it (a reranker with `--task text-classification`), then pass "
-                    "the new folder as the model:\n"
-                    "  pip install 'optimum[onnxruntime]'\n"
-                    "  optimum-cli export onnx --model {} {}{}",
-                    shell_quote(origin), folder, copy_settings(name, origin, files, folder)));
+    throw Error(ErrorCode::not_found, fmt::format("`{}` has no ONNX file", name),
+                "none of its files ends in .onnx",
+                fmt::format("convert it, then pass the new folder as the model:\n"
+                            "  ortune convert {} -o {}",
+                            shell_quote(name.substr(0, name.find("+hf:"))),
+                            shell_quote(fs::path(origin).filename().string() + "-onnx")));
   }
   if (wanted.empty() && graphs.size() == 1) return graphs[0];
 

@@ -66,7 +66,7 @@ std::string leading_graph(const std::vector<std::string>& files,
                           const std::function<std::string()>& config);
 
 /// Picks the graph from `files` (relative paths with `/`): `wanted` if given, else the conventional
-/// one, else the only one. `origin` is the Hub id or folder, used in the hint on how to export.
+/// one, else the only one. `origin` is the Hub id or folder, which names the folder in a hint.
 std::string choose_graph(std::string_view name, std::string_view origin,
                          const std::vector<std::string>& files, std::string_view wanted);
 

@@ -14,6 +14,8 @@
 namespace ortune {
 namespace {
 
+constexpr const char* kFinishedBytes = "finished";
+
 fs::path cache_root(const Context& context) { return store_root(context) / "cache"; }
 
 /// Lists only entries named like a hash, because the folder may also hold the user's files.
@@ -24,11 +26,21 @@ std::vector<fs::path> keys_in(const fs::path& folder) {
   return entries;
 }
 
+std::uint64_t bytes_below(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  for (const fs::path& file : list_files_below(folder)) bytes += size_of_file(file).value_or(0);
+  return bytes;
+}
+
+std::optional<std::uint64_t> finished_bytes(const fs::path& folder) try {
+  return parse_integer<std::uint64_t>(read_file(folder / kFinishedBytes));
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 CacheEntry read_entry(const fs::path& folder) {
-  CacheEntry entry{.path = folder};
-  for (const fs::path& file : list_files_below(folder)) {
-    entry.bytes += size_of_file(file).value_or(0);
-  }
+  const auto recorded = finished_bytes(folder);
+  CacheEntry entry{.path = folder, .bytes = recorded ? *recorded : bytes_below(folder)};
   std::error_code error;
   const auto written = fs::last_write_time(folder / kAboutEntry, error);
   if (error) return entry;
@@ -48,6 +60,7 @@ CacheEntry read_entry(const fs::path& folder) {
 bool remove_if_unused(const fs::path& folder) {
   const auto about = platform::File::append(folder / kAboutEntry);
   if (!about.try_lock()) return false;
+  discard(folder / kFinishedBytes);  // First, in case this is interrupted.
   discard(folder);
   return true;
 }
@@ -82,6 +95,14 @@ void CacheSlot::empty() const {
   for (const fs::path& file : list_folder(folder_)) {
     if (file.filename() != kAboutEntry && file.extension() != ".lock") discard(file);
   }
+}
+
+void CacheSlot::finish() const {
+  write_file(folder_ / kFinishedBytes, std::to_string(bytes_below(folder_)));
+}
+
+bool CacheSlot::is_finished(const Context& context, const std::string& key) {
+  return finished_bytes(cache_root(context) / key).has_value();
 }
 
 fs::path checks_folder(const Context& context) { return store_root(context) / "checks"; }

@@ -25,6 +25,11 @@ class CacheSlot {
   /// Deletes what was left in it.
   void empty() const;
 
+  /// Marks an entry of very many files as complete, and records its size, so that pruning need not
+  /// add them up each time.
+  void finish() const;
+  [[nodiscard]] static bool is_finished(const Context& context, const std::string& key);
+
  private:
   CacheSlot(std::filesystem::path folder, platform::File lease)
       : folder_(std::move(folder)), lease_(std::move(lease)) {}

@@ -76,7 +76,7 @@ def test_what_is_no_model_is_called_by_its_name(ortune, tmp_path, content, calle
 def test_choosing_a_graph_in_a_folder(ortune, tmp_path):
     folder = tmp_path / "my model"
     folder.mkdir()
-    assert f"optimum-cli export onnx --model '{folder}'" in ortune.fails(
+    assert f"ortune convert '{folder}' -o 'my model-onnx'" in ortune.fails(
         "not_found", "inspect", folder
     )
     graphs.unary(folder / "onnx/a.onnx", "Abs")

@@ -209,7 +209,7 @@ def test_failures_say_what_to_do(ortune, hub, folder):
     (folder / GRAPH).rename(folder / "model.safetensors")
     commit = hub.publish("acme/torch", folder)
     error = ortune.fails("not_found", "inspect", "hf:acme/torch")
-    assert "optimum-cli export onnx --model acme/torch torch-onnx" in error
+    assert "ortune convert hf:acme/torch -o torch-onnx" in error
     hub.commits["acme/evil", commit] = {"../../escape.onnx": b"x"}
     assert "safe file name" in ortune.fails("network", "inspect", f"hf:acme/evil@{commit}")
 
@@ -258,11 +258,3 @@ def test_a_sound_file_is_checked_again_with_no_request(ortune, hub, folder):
 def test_offline_a_damaged_file_in_the_hugging_face_cache_is_refused(ortune, hub, tmp_path):
     flip_a_byte(fill_hub_cache(hub, tmp_path, GRAPH).resolve())
     assert GRAPH in ortune.fails("integrity", "inspect", MODEL, "--offline")
-
-
-def test_the_export_command_brings_the_settings_along(ortune, hub, tmp_path):
-    source = graphs.declare(tmp_path / "source")
-    hub.publish("acme/torch", source)
-    wanted = "hf download acme/torch 1_Pooling/config.json modules.json sentence_bert_config.json"
-    assert wanted in ortune.fails("not_found", "inspect", "hf:acme/torch")
-    assert f"cp -R {source}/1_Pooling " in ortune.fails("not_found", "inspect", source)

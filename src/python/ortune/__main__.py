@@ -11,6 +11,7 @@ def main() -> None:
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    os.environ["_ORTUNE_PYTHON"] = sys.executable  # `convert` tries this one first.
     os.execv(program, ["ortune", *sys.argv[1:]])
 
 

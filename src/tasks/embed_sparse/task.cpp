@@ -64,7 +64,7 @@ Model with_splade(const Model& model, Head head) {
     throw Error(
         ErrorCode::invalid_model, fmt::format("`{}` is not a SPLADE model", model.name()),
         "that takes an `attention_mask`, and gives logits over the vocabulary for each token",
-        "export it with `optimum-cli export onnx --task fill-mask`");
+        "export it with `ortune convert MODEL -o DIR --task fill-mask`");
   }
   head.kind = Head::Kind::splade;
   head.output = logits->name;

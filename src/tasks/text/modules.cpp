@@ -55,8 +55,7 @@ Error not_in_graph(const std::string& name, const char* where) {
   return {
       ErrorCode::unsupported, "cannot give the answers that this model declares",
       fmt::format("they pass through a `{:.80}` module{}, which is not in the graph", name, where),
-      "export with `optimum-cli export onnx --library-name sentence_transformers`, which "
-      "includes it"};
+      "export it with `ortune convert MODEL -o DIR`, which puts an embedder's modules there"};
 }
 
 /// For a module after the transformer, on the way to one vector or its score.
@@ -66,6 +65,8 @@ void read_step(const ModelFiles& files, const std::string& name, const std::stri
     read_pooling(files, folder, declared);
     return;
   }
+  // A graph that holds these modules gives vectors of unit length only if `Normalize` is last.
+  const bool normalized = std::exchange(declared.normalize, false) == true;
   if (name != "Normalize" && name != "Dense" && name != "LayerNorm") throw not_in_graph(name, "");
   if (!pooled) throw not_in_graph(name, " before pooling");
   if (name == "Normalize") {
@@ -73,9 +74,7 @@ void read_step(const ModelFiles& files, const std::string& name, const std::stri
     declared.normalize = true;
     return;
   }
-  if (std::exchange(declared.normalize, false) == true) {
-    throw not_in_graph(name, " after normalising");
-  }
+  if (normalized) throw not_in_graph(name, " after normalising");
   declared.layers.push_back(name == "Dense" ? read_dense(files, folder, scores)
                                             : read_layer_norm(files, folder));
 }

@@ -13,8 +13,7 @@
 namespace ortune {
 namespace {
 
-constexpr const char* kExportHint =
-    "export it with `optimum-cli export onnx --task automatic-speech-recognition-with-past`";
+constexpr const char* kExportHint = "export it with `ortune convert MODEL -o DIR`";
 
 /// The first of `wanted` that there is, else the first whose name starts with `prefix`.
 Model open_any(const Siblings& siblings, const std::vector<std::string>& wanted,

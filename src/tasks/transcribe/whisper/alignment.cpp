@@ -101,9 +101,10 @@ Aligner::Aligner(const Context& context, const SpeechSpec& spec, const SpeechPla
     if (node.is("Softmax")) weights.push_back(node.output());
   }
   if (weights.size() != 2 * spec.shape.layers) {
-    throw Error(
-        ErrorCode::unsupported, fmt::format("`{}` cannot time words", spec.modules.decoder.name()),
-        "its decoder does not have two Softmax nodes in each layer", "export it with Optimum");
+    throw Error(ErrorCode::unsupported,
+                fmt::format("`{}` cannot time words", spec.modules.decoder.name()),
+                "its decoder does not have two Softmax nodes in each layer",
+                "export it with `ortune convert MODEL -o DIR`");
   }
   std::vector<std::string> wanted;
   wanted.reserve(heads_.size());
@@ -158,7 +159,7 @@ void Aligner::time(Prompt prompt, const Tensor& hidden, std::size_t samples,
     if (weights.size() != spec_.shape.heads * ids.size() * all_frames) {
       throw Error(ErrorCode::unsupported, "the words cannot be timed",
                   "the decoder's attention does not have the shape that config.json gives",
-                  "export it with Optimum");
+                  "export it with `ortune convert MODEL -o DIR`");
     }
     for (const std::size_t head : heads) {
       Scores own{frames};

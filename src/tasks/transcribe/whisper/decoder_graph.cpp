@@ -17,9 +17,7 @@ namespace {
 [[noreturn]] void reject(const Model& module, std::string cause) {
   throw Error(ErrorCode::unsupported,
               fmt::format("cannot transcribe with `{}` of `{}`", module.module(), module.name()),
-              std::move(cause),
-              "export the model with `optimum-cli export onnx --task "
-              "automatic-speech-recognition-with-past`");
+              std::move(cause), "export the model with `ortune convert MODEL -o DIR`");
 }
 
 Tensor integers(DataType type, std::size_t rows, std::span<const Token> values) {

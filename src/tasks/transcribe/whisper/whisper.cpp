@@ -34,7 +34,7 @@ class Whisper final : public SpeechModel {
       throw Error(ErrorCode::unsupported,
                   fmt::format("`{}` cannot time words", modules.encoder.name()),
                   "its decoder's attention is fused, which hides the weights that tell the times",
-                  "export it without `--optimize`");
+                  "export it with `ortune convert MODEL -o DIR`");
     }
     const Prompt prompt = spec_.prompt_for(asked, asked.timestamps);
     return {{"prompt", fmt::to_string(fmt::join(spec_.tokens_of(prompt), " "))},
