@@ -32,6 +32,10 @@ bool is_setting(const fs::path& file) {
          (file.has_parent_path() && name.ends_with(".json")) || is_notice(file.generic_string());
 }
 
+bool is_weights(const fs::path& file) {
+  return file.extension() == ".safetensors" || file.extension() == ".bin";
+}
+
 /// The root, and the folders of the sentence-transformers modules.
 std::set<fs::path> module_folders(const fs::path& view) {
   std::set<fs::path> folders{""};
@@ -107,7 +111,7 @@ void Checkpoint::link(const fs::path& file, const fs::path& view) {
   if (snapshot_) snapshot_->fetch(file.generic_string());
   const std::string message = ModelFiles{.name = name_}.cannot_read(file.generic_string());
   // A card may well start with HTML, and a vocabulary with `<pad>`.
-  if (file.extension() == ".safetensors" || file.extension() == ".bin") {
+  if (is_weights(file)) {
     if (auto failed = failed_download(message, platform::MappedFile(root_ / file).content())) {
       throw std::move(*failed);
     }
@@ -142,8 +146,8 @@ bool Checkpoint::link_weights_in(const fs::path& folder, const fs::path& view) {
     link(index, view);
     with_side_file(ModelFiles{.name = name_, .folders = {view}}, index, [&](const Json& content) {
       for (const std::string shard : content.at("weight_map")) {
-        if (!is_contained_path(shard) || !has(folder / shard)) {
-          reject_json(fmt::format("it lists `{}`, which the model lacks", shard));
+        if (!is_contained_path(shard) || !is_weights(shard) || !has(folder / shard)) {
+          reject_json(fmt::format("it lists `{}`, which is not among its weights", shard));
         }
         link(folder / shard, view);
       }

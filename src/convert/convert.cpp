@@ -5,11 +5,11 @@
 #include <random>
 
 #include "base/files.h"
-#include "base/strings.h"
 #include "convert/checkpoint.h"
 #include "convert/exporter.h"
 #include "convert/pythons.h"
 #include "ortune/error.h"
+#include "ortune/task.h"
 #include "tasks/list.h"
 
 namespace ortune {
@@ -22,11 +22,27 @@ void require_vacant(const fs::path& folder) {
               "something is there already", "remove that, or choose another name");
 }
 
+/// On the target's file system, so that a rename publishes the result. Missing parents wait too.
+fs::path work_folder_for(fs::path target) {
+  std::error_code ignored;
+  while (target.has_relative_path() && !fs::exists(target.parent_path(), ignored)) {
+    target = target.parent_path();
+  }
+  return hidden_sibling(target, fmt::format(".{}.partial", std::random_device()()));
+}
+
+/// For an export that is meant for no task. A language model may still be a reranker.
+std::string_view likely_command(const Context& context, const fs::path& folder) try {
+  return task_named(task_of(context, Model::open(context, folder.string()))).command;
+} catch (const Error&) {
+  return tensors_task().command;
+}
+
 /// Opens the export as each of `tasks`, so that a setting which ortune cannot follow shows now.
 void try_tasks(const Context& context, const fs::path& folder, const Json& tasks,
                const ConvertOptions& options, Converted& result) {
-  result.command = "run";
   const Context quiet = context.without_log();
+  if (tasks.empty()) result.command = likely_command(quiet, folder);
   for (const std::string task : tasks) {
     result.command = task_named(task).command;
     try {
@@ -49,14 +65,12 @@ void try_tasks(const Context& context, const fs::path& folder, const Json& tasks
 
 Converted convert_model(const Context& context, std::string_view source, const fs::path& folder,
                         const ConvertOptions& options) {
-  fs::path target = fs::absolute(folder);
-  while (!target.has_filename() && target.has_relative_path()) target = target.parent_path();
+  fs::path target = fs::absolute(folder).lexically_normal();
+  if (!target.has_filename()) target = target.parent_path();
   require_vacant(target);
   Checkpoint checkpoint(context, source);
 
-  // Beside the target, so that one rename publishes the result.
-  const ScratchFolder work(
-      hidden_sibling(target, fmt::format(".{}.partial", std::random_device()())));
+  const ScratchFolder work(work_folder_for(target));
   const Exporter exporter(context, work.path(), checkpoint.name(), options);
   checkpoint.link_settings(exporter.source(), options.trust_remote_code);
   // This refuses what it can tell from the settings, before the large downloads.
@@ -91,6 +105,7 @@ Converted convert_model(const Context& context, std::string_view source, const f
   }
   context.throw_if_cancelled();
   require_vacant(target);
+  make_folder(target.parent_path());
   move_path(exporter.output(), target);
   return result;
 }

@@ -18,8 +18,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(?:sh|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PYTHON = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:^|^\$ |\| )(?:ortune|\./dev run) (.*)", re.MULTILINE)
-# These need a GPU, or fetch runtimes as other tests do. Only their flags are checked.
-NOT_RUN = re.compile(r"cuda|tensorrt|--fix|^runtime (install|update)")
+# These need a GPU or PyTorch, or fetch runtimes as other tests do. Only their flags are checked.
+NOT_RUN = re.compile(r"cuda|tensorrt|--fix|^convert |^runtime (install|update)")
 STAND_INS = {MINILM: "minilm-source", "MODEL": "minilm-source", "hf:Xenova/whisper-tiny": "whisper"}
 STAND_INS["hf:csukuangfj/sherpa-onnx-nemo-parakeet-tdt-0.6b-v3"] = "parakeet"
 SHORT = {"tune": ["--budget", "10s"], "bench": ["--duration", "200ms"]}

@@ -119,7 +119,7 @@ def test_nothing_is_replaced(ortune, source, stand_in):
 
 def test_a_setting_that_cannot_be_followed_stops_it(ortune, source, stand_in):
     write(stand_in, {"sentence_bert_config.json": {"novelty": 1}})
-    error = ortune.fails("unsupported", "convert", source, "-o", "out")
+    error = ortune.fails("unsupported", "convert", source, "-o", "new/out")
     assert "novelty" in error
     assert "--task feature-extraction" in error
     assert left() == ["source"]
@@ -144,10 +144,11 @@ def test_shards_and_missing_weights(ortune, source, stand_in):
     (source / "model.safetensors").unlink()
     assert "neither" in ortune.fails("not_found", "convert", source, "-o", "out")
     index = "model.safetensors.index.json"
-    for shard in ("absent.safetensors", "../source/config.json", 3):
+    write(source, {"1.bin": "x", "2.bin": "x"})
+    for shard in ("absent.safetensors", "../source/1.bin", "config.json", 3):
         write(source, {index: {"weight_map": {"a": shard}}})
         assert index in ortune.fails("invalid_model", "convert", source, "-o", "out")
-    write(source, {index: {"weight_map": {"a": "1.bin", "b": "1.bin"}}, "1.bin": "x", "2.bin": "x"})
+    write(source, {index: {"weight_map": {"a": "1.bin", "b": "1.bin"}}})
     ortune("convert", source, "-o", "out")
     assert seen() == ["1.bin", "config.json", index]
 

@@ -15,7 +15,7 @@ from ortune_convert.samples import SHAPES, TRACED, sample
 from ortune_convert.source import Source
 
 
-def unbind_partials(recipe: type) -> None:
+def unbind_partials(recipe: Any) -> None:
     """Optimum keeps partial functions in its classes, and Python 3.14 binds them like methods."""
     for name, value in list(vars(recipe).items()):
         if isinstance(value, functools.partial):
