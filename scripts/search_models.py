@@ -317,7 +317,7 @@ def reranker_causal_seqcls(folder: Path) -> None:
     model.score.weight.data[0] = yes - no
     for part in (model, tokenizer):
         part.save_pretrained(folder / "source")
-    convert_source(folder)
+    convert_source(folder, "--task", "rerank")  # It needs `--pair-template`.
 
 
 def reranker_head(folder: Path) -> None:

@@ -53,7 +53,8 @@ void try_tasks(const Context& context, const fs::path& folder, const Json& tasks
       if (error.code() != ErrorCode::invalid_argument && options.task.empty()) {
         throw Error(ErrorCode::unsupported, fmt::format("cannot convert `{}`", result.source),
                     fmt::format("`ortune {}` would refuse it: {}", result.command, error.cause()),
-                    fmt::format("to get the graph all the same, add `--task {}`", result.task));
+                    fmt::format("add `--task {}` to convert it all the same, and then: {}",
+                                result.task, error.hint()));
       }
       result.warnings.push_back(fmt::format("`ortune {}` cannot run it as it is: {}; {}",
                                             result.command, error.cause(), error.hint()));

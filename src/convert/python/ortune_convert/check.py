@@ -74,8 +74,8 @@ def relative_error(expected: Any, actual: Any) -> float:
     if expected.shape != actual.shape or not np.isfinite(actual).all():
         return np.inf
     expected = expected.astype(np.float64)
-    # A lone logit may happen to be near zero.
-    return float(np.linalg.norm(actual - expected) / max(float(np.linalg.norm(expected)), 0.1))
+    least = 0.1 if expected.size < 10 else 1e-30  # A few logits may all happen to be near zero.
+    return float(np.linalg.norm(actual - expected) / max(float(np.linalg.norm(expected)), least))
 
 
 def in_order_of(expected: Arrays, actual: Arrays) -> Arrays:

@@ -24,12 +24,17 @@ def text(config: Any, rows: int, length: int, random: Any) -> dict[str, Any]:
     places = np.arange(length)
     # The special tokens are at either end of a vocabulary.
     ids = random.integers(config.vocab_size // 4, config.vocab_size // 2, (rows, length))
-    if isinstance(config.eos_token_id, int) and config.eos_token_id != config.pad_token_id:
-        ids[places == ends - 1] = config.eos_token_id  # Some models pool there.
+    # A default id may be outside the vocabulary, as SigLIP's is.
+    last, padding = (
+        each if isinstance(each, int) and 0 <= each < config.vocab_size else 0
+        for each in (config.eos_token_id, config.pad_token_id)
+    )
+    if last not in (0, padding):
+        ids[places == ends - 1] = last  # Some models pool there.
     mask = places < ends
     has_types = getattr(config, "type_vocab_size", 0) > 1
     return {
-        "input_ids": np.where(mask, ids, config.pad_token_id or 0),
+        "input_ids": np.where(mask, ids, padding),
         "attention_mask": mask,
         "token_type_ids": mask & (places >= ends // 2) & has_types,
     }
