@@ -39,9 +39,10 @@ cmake --build "$build" --parallel "$jobs" >&2
 cpack --config "$build/CPackConfig.cmake" -G TGZ -B "$build/packages" >&2
 mv -v "$build"/packages/*.tar.gz "$output"
 
-wheels=$work/$arch/unchecked
+wheels=$work/$arch/wheels
 rm -rf "$wheels"
 _PYTHON_HOST_PLATFORM=linux-$arch "$tools/bin/python" -m pip wheel --no-deps -w "$wheels" "$root" \
   -C build-dir="$build" "${settings[@]/#/-Ccmake.args=}" >&2
-# This refuses a wheel that needs more than such a system has.
-auditwheel repair --plat "manylinux_${glibc/./_}_$arch" --only-plat -w "$output" "$wheels"/*.whl
+# auditwheel tags the wheel by what it needs. With any other tag than this, the move fails.
+auditwheel repair -w "$wheels/checked" "$wheels"/*.whl
+mv -v "$wheels"/checked/*"manylinux_${glibc/./_}_$arch.whl" "$output"

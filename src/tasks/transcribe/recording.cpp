@@ -9,7 +9,7 @@ namespace ortune {
 namespace {
 
 void blank_controls(std::string& text) {
-  std::ranges::replace_if(text, [](char c) { return (c >= 0 && c < ' ') || c == '\x7F'; }, ' ');
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7F'; }, ' ');
 }
 
 }  // namespace
