@@ -23,20 +23,29 @@ MEAN_PAUSE = 4  # Seconds between a client's requests.
 SLACK = 1.05
 
 
-def keep_asking(port: int, seed: int, words: list[str], stop: threading.Event) -> list[int]:
-    """Sends 1 to 16 texts of 1 to 512 words, mostly few and short. Returns the statuses."""
-    rng, statuses = random.Random(seed), []
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    while not stop.wait(rng.expovariate(1 / MEAN_PAUSE)):
+class Client:
+    def __init__(self, seed: int, words: list[str]) -> None:
+        self.rng, self.words, self.asking = random.Random(seed), words, threading.Lock()
+
+    def texts(self) -> list[str]:
+        """1 to 16 of them, with 1 to 512 words. Mostly they are few and short."""
+        rng = self.rng
         lengths = [round(512 ** rng.random()) for _ in range(round(16 ** rng.random() ** 2))]
-        texts = [" ".join(rng.choices(words, k=length)) for length in lengths]
-        path, field = rng.choice([("/embed", "inputs"), ("/v1/embeddings", "input")])
-        connection.request("POST", path, json.dumps({field: texts}))
-        response = connection.getresponse()
-        response.read()
-        statuses.append(response.status)
-    connection.close()
-    return statuses
+        return [" ".join(rng.choices(self.words, k=length)) for length in lengths]
+
+    def keep_asking(self, port: int, stop: threading.Event) -> list[int]:
+        """Returns the statuses."""
+        statuses = []
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        while not stop.wait(self.rng.expovariate(1 / MEAN_PAUSE)):
+            path, field = self.rng.choice([("/embed", "inputs"), ("/v1/embeddings", "input")])
+            with self.asking:
+                connection.request("POST", path, json.dumps({field: self.texts()}))
+                response = connection.getresponse()
+                response.read()
+            statuses.append(response.status)
+        connection.close()
+        return statuses
 
 
 def megabytes(pid: int, seconds: int) -> int:
@@ -57,7 +66,7 @@ def reloads_done(port: int) -> int:
     return int(text.split('ortune_reloads_total{outcome="done"}')[1].split()[0])
 
 
-def reload_each(config: Path, pid: int, port: int) -> list[int]:
+def reload_each(config: Path, pid: int, port: int, clients: list[Client]) -> list[int]:
     """The memory after each reload. Another limit makes each load the model again."""
     after = []
     for turn in range(1, RELOADS + 1):
@@ -67,28 +76,32 @@ def reload_each(config: Path, pid: int, port: int) -> list[int]:
         while reloads_done(port) < turn:
             assert time.monotonic() < deadline, "the reload has failed"
             time.sleep(0.2)
-        after.append(megabytes(pid, 15))
+        for each in clients:
+            with each.asking:  # The old model stays until its last request has been answered.
+                pass
+        after.append(megabytes(pid, 5))
     return after
 
 
 def watch(minutes: int) -> bool:
     """Reloads come last, because a new model would hide any growth of the old one."""
     words, stop = " ".join(corpora.build()["short"]).split(), threading.Event()
+    clients = [Client(seed, words) for seed in range(CLIENTS)]
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "ortune.toml"
         config.write_text(f'[serve.minilm]\nmodel = "{MINILM}"')
         with serving("--config", str(config)) as (pid, port), ThreadPoolExecutor(CLIENTS) as pool:
-            clients = [pool.submit(keep_asking, port, i, words, stop) for i in range(CLIENTS)]
+            asking = [pool.submit(each.keep_asking, port, stop) for each in clients]
             try:
                 steady = [megabytes(pid, 60) for _ in range(minutes)]
-                after = reload_each(config, pid, port)
+                after = reload_each(config, pid, port, clients)
             finally:
                 stop.set()
-            statuses = collections.Counter(status for each in clients for status in each.result())
+            statuses = collections.Counter(status for each in asking for status in each.result())
     warm = steady[min(1, minutes - 1)]
     results = [
         check(set(statuses) == {200}, f"requests by status: {dict(statuses)}"),
         check(steady[-1] <= SLACK * warm, f"memory in each minute, in MB: {steady}"),
-        check(after[-1] <= SLACK * warm, f"memory after each reload, in MB: {after}"),
+        check(max(after) <= SLACK * warm, f"memory after each reload, in MB: {after}"),
     ]
     return all(results)

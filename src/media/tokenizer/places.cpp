@@ -122,7 +122,16 @@ void Tokenizer::place_plain(std::string_view text, std::size_t offset,
     const auto found = std::ranges::upper_bound(pieces, weight, {}, &TracedPiece::weight_so_far);
     return found == pieces.end() ? TracedPiece{text.size(), text.size(), 0} : *found;
   };
+  const auto is_blank = [&](const TracedPiece& piece) {
+    return piece.start < piece.stop &&
+           unicode::is_space(decode_utf8(text.substr(piece.start, piece.stop - piece.start))[0]);
+  };
   for (std::size_t i = 0, weight = 0; i < ids.size(); weight += weights[i++]) {
+    // An added token may have swallowed the line breaks before it.
+    const auto added = added_.find(ids[i]);
+    const bool may_swallow =
+        added != added_.end() && std::ranges::none_of(added->second.text, unicode::is_space);
+    while (may_swallow && is_blank(piece_at(weight))) weight = piece_at(weight).weight_so_far;
     const std::size_t start = piece_at(weight).start;
     const std::size_t stop = weights[i] == 0 ? start : piece_at(weight + weights[i] - 1).stop;
     placed.push_back({ids[i], offset + start, offset + stop});
