@@ -252,3 +252,14 @@ def test_stanfords_colbert_keeps_its_projection(ortune, convert, source):
         vectors = linear(encoder(torch.tensor([[101, 2, 7592, 102]])).last_hidden_state[0])
     expected = torch.nn.functional.normalize(vectors)
     np.testing.assert_allclose(json.loads(printed)["vectors"], expected, atol=1e-5)
+
+
+def test_an_encoder_that_optimum_has_no_recipe_for(ortune, convert, photos, tmp_path):
+    model = transformers.DINOv3ViTModel(transformers.DINOv3ViTConfig(**TINY)).eval()
+    processor = transformers.DINOv3ViTImageProcessorFast()
+    model.save_pretrained(tmp_path / "source", max_shard_size="50KB")
+    processor.save_pretrained(tmp_path / "source")
+    found = ortune.json("embed", convert(tmp_path / "source", "embed"), *photos)["embeddings"]
+    with torch.no_grad():
+        expected = model(**processor([Image.open(each) for each in photos], return_tensors="pt"))
+    assert graphs.cosines(found, expected.pooler_output.numpy()).min() > 0.9999
