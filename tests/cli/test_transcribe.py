@@ -268,7 +268,7 @@ def test_a_model_that_cannot_transcribe_says_why(ortune, model, clips, dense, tm
     copy = shutil.copytree(model, tmp_path / "copy")
     for name in ("decoder_model_merged", "decoder_with_past_model"):
         (copy / f"onnx/{name}.onnx").unlink()
-    assert "with-past" in ortune.fails("invalid_model", "transcribe", copy, clips[0])
+    assert "ortune convert" in ortune.fails("invalid_model", "transcribe", copy, clips[0])
 
 
 @pytest.mark.parametrize("header", [b"", OPEN_ENDED_WAV], ids=["raw", "wav"])
