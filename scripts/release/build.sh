@@ -39,6 +39,8 @@ cmake --build "$build" --parallel "$jobs" >&2
 cpack --config "$build/CPackConfig.cmake" -G TGZ -B "$build/packages" >&2
 mv -v "$build"/packages/*.tar.gz "$output"
 
+tar -cf "$output/ffmpeg-source-$arch.tar" -C "$apt/offered" . -C "$root" scripts/release
+
 wheels=$work/$arch/wheels
 rm -rf "$wheels"
 _PYTHON_HOST_PLATFORM=linux-$arch "$tools/bin/python" -m pip wheel --no-deps -w "$wheels" "$root" \

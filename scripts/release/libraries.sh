@@ -219,6 +219,8 @@ build_libraries() {
   mkdir -p "$prefix/share/cmake" "$prefix/lib/host/cmake"
   cp -a /usr/share/cmake/{CLI11,nlohmann_json} "$prefix/share/cmake"
   cp -a /usr/lib/*/cmake/[Bb]oost* "$prefix/lib/host/cmake"
+  # The LGPL asks that the source be offered with the binaries.
+  (mkdir -p "$apt/offered" && cd "$apt/offered" && rm -f ./* && apt_sources source --download-only ffmpeg)
   # Debian's notices refer to these for the licences' texts.
-  cp /usr/share/common-licenses/{Apache-2.0,BSD,LGPL-2.1} "$bundled/licences"
+  cp /usr/share/common-licenses/{Apache-2.0,BSD,LGPL-2.1,LGPL-3,GPL-3} "$bundled/licences"
 }

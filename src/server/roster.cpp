@@ -131,9 +131,11 @@ Models Roster::renewed(const Listing& listing, const Models& old) {
     std::string identity = identity_of(entry);
     std::shared_ptr<Served> model = served_named(old, entry.name);
     if (!model || !model->is_ready() || model->identity != identity) {
+      const bool by_token = model && model->token_states && model->token_states->is_loaded();
       model = adopt(std::move(entry));
       model->identity = std::move(identity);
       load(*model);
+      if (by_token) model->token_states->prepare();
     }
     models.push_back(std::move(model));
   }

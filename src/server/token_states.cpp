@@ -16,7 +16,7 @@ std::unique_ptr<Service> TokenStates::load() const {
   return std::make_unique<Service>(context_, own, batching_);
 }
 
-Service& TokenStates::service() {
+void TokenStates::prepare() {
   const std::scoped_lock lock(mutex_);
   try {
     if (!settled_) service_ = load();
@@ -26,6 +26,10 @@ Service& TokenStates::service() {
     failure_ = std::current_exception();
   }
   settled_ = true;
+}
+
+Service& TokenStates::service() {
+  prepare();
   if (failure_) std::rethrow_exception(failure_);
   return *service_;
 }

@@ -18,6 +18,9 @@ class TokenStates {
 
   /// Whether service() returns or throws at once.
   [[nodiscard]] bool is_settled() const { return settled_; }
+  [[nodiscard]] bool is_loaded() const { return settled_ && service_; }
+  /// Loads it, if the graph gives such vectors.
+  void prepare();
   /// Waits for it to load. Throws if the graph gives no such vectors.
   Service& service();
 

@@ -41,7 +41,11 @@ def test_it_needs_only_an_old_glibc(folder):
         for paths in re.findall(r"Library r(?:un)?path: \[(.*)\]", text):
             assert all(path.startswith("$ORIGIN") for path in paths.split(":")), binary
         for name, version in re.findall(r"Name: (G[A-Z]+|CXXABI)_([\d.]+) +Flags", text):
-            assert tuple(map(int, version.split("."))) <= NEWEST.get(name, ()), (binary, name, version)
+            assert tuple(map(int, version.split("."))) <= NEWEST.get(name, ()), (
+                binary,
+                name,
+                version,
+            )
 
 
 def test_it_holds_no_gpl_code(folder):

@@ -59,6 +59,6 @@ def test_a_library_by_its_path(project, kept_store, encoder, tmp_path):
 def test_pip_imports_nothing_from_the_current_folder(project, encoder, tmp_path, monkeypatch):
     shutil.copy(wheel_for("1.32.0"), project.links)
     monkeypatch.chdir(tmp_path)
-    for name in ("pip", "runpy", "logging"):
+    for name in ("pip", "runpy", "linecache", "logging"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
     assert project.json("embed", encoder, "--text", "a")["runtime"] == "cpu@1.32.0"

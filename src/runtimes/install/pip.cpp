@@ -13,7 +13,7 @@
 namespace ortune {
 namespace {
 
-/// `python3 -m pip` would import from the current folder, and only Python 3.11 can be told not to.
+/// Before 3.11, Python ignores PYTHONSAFEPATH, and `-m pip` would import from the current folder.
 constexpr const char* kRunPip =
     "import sys; sys.path[:] = filter(None, sys.path); "
     "import runpy; runpy.run_module('pip', run_name='__main__', alter_sys=True)";
@@ -57,7 +57,8 @@ fs::path download_wheel(const Context& context, const WantedWheel& wanted,
   platform::Command command{
       .arguments = {python_with_pip(), "-c", kRunPip},
       // pip reports no progress to a program, but its temporary file can be watched.
-      .environment = {"TMPDIR=" + staging.string(), "PIP_REQUIRE_VIRTUALENV=0"}};
+      .environment = {"TMPDIR=" + staging.string(), "PYTHONSAFEPATH=1",
+                      "PIP_REQUIRE_VIRTUALENV=0"}};
   std::ranges::copy(wanted.selection, std::back_inserter(command.arguments));
   command.arguments.insert(command.arguments.end(),
                            {wheels.string(), "--quiet", "--no-input", "--no-deps", "--no-cache-dir",

@@ -9,7 +9,7 @@ from optimum.exporters.utils import DisableCompileContextManager
 from ortune_convert.check import Graph, check, open_graphs
 from ortune_convert.export import export
 from ortune_convert.models import load
-from ortune_convert.settings import adapt_config, write_side_files
+from ortune_convert.settings import adapt_config, forget_paths, write_side_files
 from ortune_convert.source import SPEECH, Source
 
 
@@ -45,6 +45,7 @@ def warnings_about(source: Source) -> list[str]:
 
 def convert(source: Source, output: Path) -> dict[str, Any]:
     adapt_config(source)
+    forget_paths(source)
     with DisableCompileContextManager():
         model, config = load(source)
         export(source, model, output)

@@ -1,5 +1,6 @@
 """The side files: adapting the source's for loading, and writing the export's."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from ortune_convert.refusal import Refusal
 from ortune_convert.source import Source, read_json, write_json
 
 WEIGHTS = ("*.safetensors", "*.bin", "*.index.json")
+# The arguments by which tokenizers take their files.
+PATH_KEYS = r".*_file|.*_spm|(src_|tgt_|target_)?vocab|init_inputs"
 
 
 def with_older_rope(config: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +50,15 @@ def adapt_config(source: Source) -> None:
     if source.uses_timm or "use_pretrained_backbone" in config:
         config["use_pretrained_backbone"] = False  # The model's own weights replace it anyway.
     write_json(source.folder / "config.json", config)
+
+
+def forget_paths(source: Source) -> None:
+    """transformers would take these paths over the model's own files, and copy what they name."""
+    for name in ("tokenizer_config.json", "special_tokens_map.json"):
+        settings = read_json(source.folder / name)
+        kept = {k: v for k, v in settings.items() if not re.fullmatch(PATH_KEYS, k)}
+        if kept != settings:
+            write_json(source.folder / name, kept)
 
 
 def timm_config(source: Source, model: Any) -> dict[str, Any]:

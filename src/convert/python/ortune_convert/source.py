@@ -164,6 +164,10 @@ class Source:
             if read_json(self.folder / f"{file}.json").get("auto_map")
         ]
         places += [f"`{each.type}` in `modules.json`" for each in self.own_modules()]
+        for module in (each for each in self.modules if each.name == "Dense"):
+            name = read_json(self.root / module.path / "config.json").get("activation_function")
+            if name and not str(name).startswith("torch.nn."):
+                places.append(f"the activation `{name}` in `{module.path}`")
         if places and not trusted:
             raise Refusal(
                 "invalid_argument",
