@@ -179,6 +179,17 @@ def test_a_model_on_the_hub(ortune, hub, source, stand_in):
         ({"config.json": BERT | {"auto_map": {"a": "b.C"}}}, "invalid_argument", "--trust-remote"),
         ({"tokenizer_config.json": {"auto_map": ["a.B"]}}, "invalid_argument", "--trust-remote"),
         ({"modules.json": [TRANSFORMER, {"type": "os.system"}]}, "invalid_argument", "os.system"),
+        (
+            {
+                "modules.json": [
+                    TRANSFORMER,
+                    {"type": "sentence_transformers.Dense", "path": "2_Dense"},
+                ],
+                "2_Dense/config.json": {"activation_function": "os.abort"},
+            },
+            "invalid_argument",
+            "os.abort",
+        ),
         ({"modules.json": [{"type": "own.Transformer"}]}, "unsupported", "first module"),
         ({"modules.json": [TRANSFORMER | {"path": "../.."}]}, "invalid_model", "outside"),
         ({"modules.json": [7]}, "invalid_model", "modules.json"),

@@ -226,6 +226,14 @@ def test_a_pickle_runs_no_code(ortune, source, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_tokenizer_cannot_name_a_file_of_this_machine(convert, source, tmp_path):
+    (secret := tmp_path / "token").write_text("hf_secret")
+    named = {"tokenizer_class": "XLMRobertaTokenizerFast", "vocab_file": str(secret)}
+    edit_json(source / "tokenizer_config.json", lambda settings: settings | named)
+    files = [path for path in convert(source, "embed").rglob("*") if path.is_file()]
+    assert not [path for path in files if b"hf_secret" in path.read_bytes()]
+
+
 def test_rope_as_transformers_5_saves_it(ortune, convert, source, texts):
     config = transformers.LlamaConfig(**TINY, rope_theta=50.0, vocab_size=30522)
     transformers.LlamaModel(config).save_pretrained(source)

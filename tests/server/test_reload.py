@@ -73,6 +73,18 @@ def test_ten_reloads_under_load_lose_nothing_and_mix_nothing_up(ortune, encoder)
     )
 
 
+def test_a_reload_warms_the_copy_that_gives_token_vectors(ortune, encoder):
+    with Server(ortune, encoder) as server:
+        before = server.ask("/embed_all", {"inputs": "a b"}).json
+        graphs.encoder(encoder, seed=1)
+        assert server.reload()
+        graphs.encoder(encoder, seed=2)  # Loading it only now would fail.
+        after = server.ask("/embed_all", {"inputs": "a b"})
+    assert after.status == 200
+    assert np.shape(after.json) == np.shape(before)
+    assert after.json != before
+
+
 def test_each_listed_model_has_its_own_options(ortune, encoder, config):
     config.write_text("""
         pooling = "max"
