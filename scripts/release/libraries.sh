@@ -194,7 +194,7 @@ build_libraries() {
     [[ $(cat "$stamps/$name" 2>/dev/null) != "$key" ]] || continue
 
     echo "building $name for $arch" >&2
-    rm -rf "$folder" "$stamps/$name"
+    rm -rf "$folder" "${stamps:?}/$name"
     (cd "$apt/downloads" && apt_sources source --download-only "$name")
     dpkg-source --no-copy --extract "$apt/downloads/$file" "$folder" &>/dev/null
     cp "$folder/debian/copyright" "$bundled/licences/$name"
@@ -202,7 +202,7 @@ build_libraries() {
       cd "$folder" || exit
       version=${file#*_} && version=${version%%-*}
       CFLAGS="$CFLAGS -O2 -DNDEBUG -D_FORTIFY_SOURCE=2 -I$prefix/include -ffile-prefix-map=$folder=."
-      CXXFLAGS=$CFLAGS
+      export CXXFLAGS=$CFLAGS
       trap 'tail -n 40 "$stamps/$name.log" >&3' EXIT
       "recipe_$name"
       trap - EXIT

@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from support import graphs, pictures, whisper
 from support.cli import CACHE, MINILM, ROOT, SENTENCES, passes, require, skip_unless
@@ -51,7 +52,9 @@ class System:
         env |= {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "ORTUNE_VAD": "none"}
         wrapper = [require("bwrap"), *mounts, "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]
         wrapper += ["--ro-bind", "/sys", "/sys"]
-        done = subprocess.run([*wrapper, *command], env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            [*wrapper, *map(str, command)], env=env, capture_output=True, text=True
+        )
         assert done.returncode == status, done.stdout[-4000:] + done.stderr[-4000:]
         return done.stdout
 
@@ -104,8 +107,9 @@ def test_the_archive_runs_a_bundle_with_no_python(native, system, kept_store, ve
 def test_pictures_and_sounds_are_read_as_by_the_checkout(native, system, ortune):
     system.install(native.wheel)
     folder = system.shared
-    processor = {"do_resize": False, "do_rescale": False, "do_normalize": False}
-    mirror = pictures.mirror(folder / "mirror", preprocessor_config=processor)
+    config = {"size": 32, "do_resize": False, "do_center_crop": True, "crop_size": 32}
+    shape = ("batch", 32, 32, 3)
+    mirror = pictures.mirror(folder / "model", shape, TensorProto.UINT8, preprocessor_config=config)
     image = pictures.picture(32, 32)
     for kind in ("jpg", "png", "gif", "webp", "tiff", "bmp"):
         image.save(path := folder / f"a.{kind}")
