@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from support import graphs
-from support.cli import CACHE, MINILM, ROOT, passes, require
+from support.cli import CACHE, MINILM, ROOT, SENTENCES, passes, require
 
 PROGRAMS = {
     "example-dictation": "examples/dictation/main.cpp",
@@ -16,6 +16,10 @@ PROGRAMS = {
     "ortune-audio-samples": "tests/io/audio_samples.cpp",
     "exceptions": "tests/release/exceptions.cpp",
 }
+ARM_STORE = CACHE / "release/aarch64/store"
+# It expects the system's shared libraries.
+OF_THE_CHECKOUT = ["cli/test_usage.py::test_the_core_library_loads_no_network_or_archive_code"]
+NOT_UNDER_QEMU = []
 # For binfmt_misc: the start of an arm64 ELF header, and the bits of it that count.
 MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
@@ -31,8 +35,9 @@ def with_programs(release, compiler, folder):
     return prefix
 
 
-def pytest_on(*names):
+def pytest_on(*names, without=()):
     paths = [ROOT / "tests" / name for name in names]
+    paths += [f"--deselect=tests/{name}" for name in without]
     return [sys.executable, "-m", "pytest", "-q", "--numprocesses=2", "--dist=loadfile", *paths]
 
 
@@ -53,7 +58,8 @@ def emulated(arm):
 def test_the_commands(native, kept_store, tmp_path):
     prefix = with_programs(native, require("c++"), tmp_path)
     passes([prefix / "bin/exceptions"])
-    passes(pytest_on("cli", "io", "server", "store", "test_main_job.py"), TEST_BUILD=str(prefix))
+    tests = pytest_on("cli", "io", "server", "store", "test_main_job.py", without=OF_THE_CHECKOUT)
+    passes(tests, TEST_BUILD=str(prefix))
 
 
 def test_the_wheel_s_python_api(native, kept_store, tmp_path):
@@ -65,14 +71,33 @@ def test_the_wheel_s_python_api(native, kept_store, tmp_path):
     passes([*tests, "-o", path], TEST_BUILD=str(tmp_path))
 
 
-def test_the_commands_and_the_main_job_under_qemu(arm, tmp_path):
+def test_the_commands_under_qemu(arm, tmp_path):
     prefix = with_programs(arm, arm.tool("g++"), tmp_path)
     passes([*emulated(arm), prefix / "bin/exceptions"])
-    passes(
-        [*emulated(arm), *pytest_on("cli", "test_main_job.py")],
-        TEST_BUILD=str(prefix),
-        TEST_KEPT=str(CACHE / "release/aarch64/store"),
-    )
+    tests = pytest_on("cli", without=[*OF_THE_CHECKOUT, *NOT_UNDER_QEMU])
+    passes([*emulated(arm), *tests], TEST_BUILD=str(prefix), TEST_KEPT=str(ARM_STORE))
+
+
+def test_the_main_job_under_qemu(arm, minilm_folder, tmp_path):
+    """A text takes two seconds there, so these are too few for `tune` to try INT8."""
+    texts = SENTENCES.read_text().splitlines()[:6]
+    corpus, output = graphs.write_texts(tmp_path / "texts.jsonl", texts), tmp_path / "vectors.npy"
+    expected = graphs.embed_reference(minilm_folder, texts, 256)
+
+    def ortune(*arguments):
+        command = [*emulated(arm), f"ORTUNE_HOME={ARM_STORE}", arm.prefix / "bin/ortune"]
+        return json.loads(subprocess.check_output([*command, *arguments, "--json"]))
+
+    ortune("plan", "remove", "--all")
+    report = ortune("tune", MINILM, "--inputs", corpus, "--budget=4m")
+    assert any("kernels" in trial["name"] for trial in report["trials"])
+    assert not {"failed", "inaccurate"} & {trial["verdict"] for trial in report["trials"]}
+    assert ortune("embed", MINILM, corpus, "-o", output)["plan"] == report["plan"]
+    np.testing.assert_allclose(np.load(output), expected, atol=1e-4)
+
+    int8 = [f"--rewrite={name}" for name in ("fuse", "int8", "kernels")]
+    ortune("embed", MINILM, corpus, "-o", output, "--plan=none", *int8)
+    assert graphs.cosines(np.load(output), expected).min() >= 0.99
 
 
 def test_the_wheel_under_qemu(arm, minilm_folder, tmp_path):
@@ -85,7 +110,7 @@ def test_the_wheel_under_qemu(arm, minilm_folder, tmp_path):
     passes([sys.executable, "-m", "pip", "install", *tags, "--target", site, arm.wheel])
     texts = ["a small dog", "tax law"]
     program = f"import ortune; print(ortune.Embedder({MINILM!r}).embed({texts!r}).tolist())"
-    home = f"ORTUNE_HOME={CACHE}/release/aarch64/store"
+    home = f"ORTUNE_HOME={ARM_STORE}"
     output = subprocess.check_output([*emulated(arm), home, python / "bin/python", "-c", program])
     expected = graphs.embed_reference(minilm_folder, texts, 256)
     np.testing.assert_allclose(json.loads(output), expected, atol=1e-4)
