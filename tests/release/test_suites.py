@@ -19,7 +19,15 @@ PROGRAMS = {
 ARM_STORE = CACHE / "release/aarch64/store"
 # It expects the system's shared libraries.
 OF_THE_CHECKOUT = ["cli/test_usage.py::test_the_core_library_loads_no_network_or_archive_code"]
-NOT_UNDER_QEMU = []
+NOT_UNDER_QEMU = [
+    # These use this machine's `ldd`, or preload a library that is built for it.
+    "cli/test_usage.py::test_the_command_starts_without_the_codecs",
+    "cli/test_faults.py::test_a_fault_at_each_write_leaves_the_old_output_or_the_new",
+    "cli/test_faults.py::test_a_fault_in_tune_leaves_a_whole_plan",
+    # Their budgets run out first.
+    "cli/test_transducers.py::test_a_shipped_int8_file_is_a_candidate",
+    "cli/test_tune.py::test_a_trial_that_dies_or_hangs_is_a_row",
+]
 # For binfmt_misc: the start of an arm64 ELF header, and the bits of it that count.
 MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
