@@ -17,8 +17,11 @@ PROGRAMS = {
     "exceptions": "tests/release/exceptions.cpp",
 }
 ARM_STORE = CACHE / "release/aarch64/store"
-# It expects the system's shared libraries.
-OF_THE_CHECKOUT = ["cli/test_usage.py::test_the_core_library_loads_no_network_or_archive_code"]
+# These expect the system's shared libraries.
+OF_THE_CHECKOUT = [
+    "cli/test_usage.py::test_the_core_library_loads_no_network_or_archive_code",
+    "io/test_audio_files.py::test_a_missing_library_names_its_package",
+]
 NOT_UNDER_QEMU = [
     # These use this machine's `ldd`, or preload a library that is built for it.
     "cli/test_usage.py::test_the_command_starts_without_the_codecs",
