@@ -186,11 +186,10 @@ def test_content_opens_no_other_file_or_address(made, tmp_path, monkeypatch):
         lists["a.sdp"] = f"v=0\nc=IN IP4 127.0.0.1\nm=audio {port} RTP/AVP 0\n"
         for name, text in lists.items():
             (tmp_path / name).write_text(text)
-            said = refusal(tmp_path / name)
-            # A release's FFmpeg has no XML parser, and so does not know DASH.
-            is_unknown = name.endswith(".mpd") and "no audio format" in said
-            assert is_unknown or "list of other files" in said, name
-            assert "list of other files" in refusal("-", stdin=text.encode()), name
+            for said in (refusal(tmp_path / name), refusal("-", stdin=text.encode())):
+                # A release's FFmpeg has no XML or network code, and so does not know these two.
+                is_unknown = name.endswith((".mpd", ".sdp")) and "no audio format" in said
+                assert is_unknown or "list of other files" in said, name
         assert not select.select([listener], [], [], 0)[0]
 
     movie = made / "index-last.m4a"
