@@ -165,7 +165,8 @@ def reference_movie(movie, target):
     return bytes(changed)
 
 
-def test_content_opens_no_other_file_or_address(made, tmp_path, monkeypatch):
+@pytest.mark.parametrize("suffix", ["m3u8", "mpd", "mp3", "sdp"])
+def test_content_opens_no_other_file_or_address(made, tmp_path, monkeypatch, suffix):
     monkeypatch.chdir(made)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
@@ -184,14 +185,15 @@ def test_content_opens_no_other_file_or_address(made, tmp_path, monkeypatch):
             )
         lists["concat.mp3"] = "ffconcat version 1.0\nfile whole.mp3\n"
         lists["a.sdp"] = f"v=0\nc=IN IP4 127.0.0.1\nm=audio {port} RTP/AVP 0\n"
-        for name, text in lists.items():
-            (tmp_path / name).write_text(text)
-            for said in (refusal(tmp_path / name), refusal("-", stdin=text.encode())):
-                # A release's FFmpeg has no XML or network code, and so does not know these two.
-                is_unknown = name.endswith((".mpd", ".sdp")) and "no audio format" in said
-                assert is_unknown or "list of other files" in said, name
+        for name in (name for name in lists if name.endswith(suffix)):
+            (tmp_path / name).write_text(text := lists[name])
+            assert "list of other files" in refusal(tmp_path / name), name
+            assert "list of other files" in refusal("-", stdin=text.encode()), name
         assert not select.select([listener], [], [], 0)[0]
 
+
+def test_a_movie_opens_no_other_file(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(made)
     movie = made / "index-last.m4a"
     (tmp_path / "a.mov").write_bytes(reference_movie(movie.read_bytes(), movie))
     assert "in another file" in refusal(tmp_path / "a.mov")

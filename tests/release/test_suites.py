@@ -21,6 +21,9 @@ ARM_STORE = CACHE / "release/aarch64/store"
 OF_THE_CHECKOUT = [
     "cli/test_usage.py::test_the_core_library_loads_no_network_or_archive_code",
     "io/test_audio_files.py::test_a_missing_library_names_its_package",
+    # A release's FFmpeg has no XML or network code, and so does not know these two formats.
+    "io/test_recordings.py::test_content_opens_no_other_file_or_address[mpd]",
+    "io/test_recordings.py::test_content_opens_no_other_file_or_address[sdp]",
 ]
 NOT_UNDER_QEMU = [
     # These use this machine's `ldd`, or preload a library that is built for it.
