@@ -46,6 +46,4 @@ mkdir -p "$prefix"/{include,lib/pkgconfig}
   for kind in LIBRARY INCLUDE PACKAGE; do echo "set(CMAKE_FIND_ROOT_PATH_MODE_$kind ONLY)"; done
   echo "set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)"
   echo "set(PKG_CONFIG_ARGN --static)"
-} >"$CMAKE_TOOLCHAIN_FILE.new"
-# A newer file would make CMake start again.
-cmp -s "$CMAKE_TOOLCHAIN_FILE"{.new,} || mv "$CMAKE_TOOLCHAIN_FILE"{.new,}
+} >"$CMAKE_TOOLCHAIN_FILE"
